@@ -1,0 +1,41 @@
+"""Scratch projects, timing and reporting."""
+
+import contextlib
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tests.support.project import ScratchProject
+
+
+@contextlib.contextmanager
+def scratch_project() -> Iterator[ScratchProject]:
+    with tempfile.TemporaryDirectory() as scratch:
+        cache = Path(scratch, "cache")
+        cache.mkdir()
+        spwn = ScratchProject(Path(scratch), f"{Path(sys.executable).parent}:{os.environ['PATH']}", cache)
+        try:
+            yield spwn
+        finally:
+            spwn.close()
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return (time.perf_counter() - started) * 1000
+
+
+def side_by_side(rounds: int, *timers: Callable[[], float]) -> list[float]:
+    """The median of each timer. They take turns, so that the machine's moods fall on all alike, after one warm-up."""
+    times = [[timer() for timer in timers] for _ in range(rounds + 1)][1:]
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def report(what: str, value: float, unit: str, target: float | None = None, beside: str = "") -> None:
+    verdict = "" if target is None else f"target {target:.4g}: {'met' if value <= target else 'MISSED'}"
+    print(f"{what:<58}{value:>9.4g} {unit:<3} {verdict:<22} {beside}", flush=True)

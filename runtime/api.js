@@ -1,0 +1,58 @@
+// The `spwn` object. Each call named here is a function in spwn/host/, and is declared in stubs/spwn.d.ts.
+
+import { call, callSync, json } from "./bridge.js";
+import { error, log, warn } from "./console.js";
+import { agents, sessions } from "./sessions.js";
+import { stopping, untilStopped } from "./stop.js";
+
+const state = {
+  get(key, fallback) {
+    const text = callSync("state.get", { key });
+    return text === null ? fallback : JSON.parse(text);
+  },
+  set: (key, value) => void callSync("state.put", { key, json: json(value ?? undefined, `the value for ${key}`) }),
+  delete: (key) => state.set(key, null),
+  all: () => JSON.parse(callSync("state.everything")),
+};
+
+const fs = {
+  read: (path) => call("fs.read", { path }),
+  write: async (path, text) => void (await call("fs.write", { path, text })),
+  exists: (path) => call("fs.exists", { path }),
+};
+
+async function fetch(url, options) {
+  const given = { ...options, url, json: json(options?.json, "json") };
+  if (given.body instanceof URLSearchParams) {
+    given.body = String(given.body);
+    given.headers = { "content-type": "application/x-www-form-urlencoded", ...given.headers };
+  }
+  const response = await call("http.fetch", given);
+  return { ...response, text: () => response.body, json: () => JSON.parse(response.body) };
+}
+
+const github = {
+  rest: async (method, path, body) => call("github.rest", { method, path, json: json(body ?? undefined, "the body") }),
+  graphql: (query, variables) => call("github.graphql", { query, variables }),
+};
+
+export function createApi({ project, workflow }) {
+  return {
+    project,
+    workflow,
+    log,
+    warn,
+    error,
+    sleep: async (ms) => void (await call("time.sleep", { ms })),
+    get stopping() { return stopping; },
+    untilStopped,
+    state,
+    exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args }),
+    sh: (script, options) => call("commands.sh", { ...options, script }),
+    fs,
+    fetch,
+    github,
+    sessions,
+    agents,
+  };
+}

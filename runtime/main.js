@@ -1,0 +1,44 @@
+// What the host can ask of a sandbox: read a workflow's meta, or run it.
+
+import { createApi } from "./api.js";
+import { failure, handle, json, receive, send } from "./bridge.js";
+import { error, show } from "./console.js";
+import { isOutOfMemory } from "./errors.js";
+import "./timers.js";
+import "./web/globals.js";
+
+async function load(file) {
+  const module = await import(file);
+  if (typeof module.default === "function") return module;
+  const found = "default" in module ? "its default export is not a function" : "it has no default export";
+  throw failure("invalid", `${file}: ${found}; add \`export default async function main(spwn, inputs) { ... }\``);
+}
+
+function reportThrow(thrown) {
+  if (isOutOfMemory(thrown)) send("outOfMemory", thrown?.stack ?? "");
+  else send("threw", show(thrown), typeof thrown?.code === "string" ? thrown.code : null);
+}
+
+async function report(work) {
+  try {
+    send("returned", (await work()) ?? "null");
+  } catch (thrown) {
+    reportThrow(thrown);
+  }
+}
+
+handle("readMeta", (file) => report(async () => json((await load(file)).meta ?? {}, "meta")));
+
+handle("run", (file, about, inputs) =>
+  report(async () => {
+    const { default: main } = await load(file);
+    return json(await main(createApi(about), inputs), "what main returned");
+  }),
+);
+
+// What spwn/engine/native.py calls.
+Object.defineProperties(globalThis, {
+  __receive: { value: receive },
+  __rejected: { value: (reason) => void (reason?.code === "stopped" || error("Unhandled rejection:", reason)) },
+  __crashed: { value: reportThrow },
+});

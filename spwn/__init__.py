@@ -1,0 +1,14 @@
+"""spwn runs JavaScript and TypeScript workflows that put coding agents to work.
+
+Imports run one way, from the top of this list to the bottom:
+
+    cli, client, server     the interfaces
+    runs                    workflows on disk, and runs of them
+    host                    the calls that a workflow can make
+    sessions                agents at work in worktrees
+    agents, engine, git, github, processes, store
+
+The modules beside this one are shared by all of them. This file imports nothing, because every command pays for it.
+"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from spwn.cli.main import main
+
+main()

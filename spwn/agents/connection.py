@@ -1,0 +1,217 @@
+"""One agent process, and the one conversation that spwn holds with it."""
+
+import asyncio
+import contextlib
+import importlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spwn import __version__
+from spwn.agents import failures
+from spwn.agents.definitions import Agent
+from spwn.agents.protocol import Opened, Reply, Update
+from spwn.agents.requests import Ask, ask_form, ask_permission
+from spwn.errors import SpwnError, did_you_mean
+from spwn.processes import Child, Processes
+from spwn.waiting import Tasks
+
+if TYPE_CHECKING:
+    from acp.connection import Connection
+
+STANDARD_MODES = ("default", "acceptEdits", "plan", "bypassPermissions")
+
+_STDERR_KEPT = 2000
+_AUTH_STATUS_SECONDS = 10
+
+
+class AgentConnection:
+    """`on_update` hears of everything that the agent does, and `ask` of what it needs an answer to."""
+
+    def __init__(self, agent: Agent, processes: Processes, on_update: Callable[[Update], None], ask: Ask) -> None:
+        self.agent = agent
+        self.conversation = ""
+        self.model: str | None = None
+        self._processes = processes.scope()
+        self._on_update = on_update
+        self._ask = ask
+        self._child: Child | None = None
+        self._rpc: Connection | None = None
+        self._capabilities: dict[str, Any] = {}
+        self._stderr = b""
+        self._tool_titles: dict[str, str] = {}
+        self._tasks = Tasks()
+
+    @property
+    def can_load(self) -> bool:
+        return bool(self._capabilities.get("loadSession"))
+
+    @property
+    def alive(self) -> bool:
+        return self._child is not None and self._child.running
+
+    async def start(self, cwd: Path, env: Mapping[str, str]) -> None:
+        assert self.agent.argv
+        reader = asyncio.StreamReader(limit=1 << 20)
+
+        def feed(chunk: bytes) -> None:
+            reader.feed_data(chunk) if chunk else reader.feed_eof()
+
+        try:
+            child = self._child = await self._processes.start(
+                self.agent.argv, cwd=cwd, env={**env, **self.agent.definition.env}, stdout=feed, stderr=self._keep
+            )
+        except SpwnError as error:
+            raise SpwnError("agent-missing", f"{self.agent.name} cannot be started: {error}") from None
+        self._tasks.start(_hang_up_on_exit(child, reader))
+        sdk = await asyncio.to_thread(importlib.import_module, "acp.connection")  # slow, so while the agent starts
+        self._rpc = sdk.Connection(self._handle, _Pipe(child), reader)
+        hello = await self._request(
+            "initialize",
+            protocolVersion=1,
+            clientCapabilities={"elicitation": {"form": {}}},
+            clientInfo={"name": "spwn", "version": __version__},
+        )
+        self._capabilities = hello.get("agentCapabilities") or {}
+
+    async def is_logged_out(self) -> bool:
+        """The agent's own word, from those that give it before a prompt fails."""
+        if "status" in (self._capabilities.get("auth") or {}):
+            with contextlib.suppress(SpwnError, TimeoutError):
+                status = await asyncio.wait_for(self._request("auth/status"), _AUTH_STATUS_SECONDS)
+                return status.get("state") == "unauthenticated"
+        return False
+
+    async def open(self, cwd: Path, mode: str | None, model: str | None) -> None:
+        opened = Opened.model_validate(await self._request("session/new", cwd=str(cwd), mcpServers=[]))
+        self.conversation = opened.session_id or ""
+        await self._configure(opened, mode, model)
+
+    async def load(self, conversation: str, cwd: Path, mode: str | None, model: str | None) -> list[Update]:
+        """Gives the history that the agent replays. Fails with `not-found` if it does not have the conversation."""
+        history: list[Update] = []
+        listener, self._on_update, self.conversation = self._on_update, history.append, conversation
+        try:
+            loaded = await self._request("session/load", sessionId=conversation, cwd=str(cwd), mcpServers=[])
+        finally:
+            self._on_update = listener
+        await self._configure(Opened.model_validate(loaded), mode, model)
+        return history
+
+    async def prompt(self, text: str) -> Reply:
+        self._tool_titles.clear()
+        blocks = [{"type": "text", "text": text}]
+        return Reply.model_validate(await self._request("session/prompt", sessionId=self.conversation, prompt=blocks))
+
+    async def cancel(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            if self._rpc:
+                await self._rpc.send_notification("session/cancel", {"sessionId": self.conversation})
+
+    async def close(self) -> None:
+        await self._processes.end()
+        await self._tasks.cancel()
+        if self._rpc:
+            await self._rpc.close()
+
+    async def _configure(self, opened: Opened, mode: str | None, model: str | None) -> None:
+        """Done on every start: no agent asks before it writes in its initial mode, and some forget theirs."""
+        if option := opened.option("model"):
+            self.model = model or str(option.current_value)
+        if model:
+            await self._set_model(opened, model)
+        if opened.modes and (offered := [each.id for each in opened.modes.available_modes]):
+            if chosen := self._own_mode(mode, offered):
+                await self._request("session/set_mode", sessionId=self.conversation, modeId=chosen)
+        elif option := opened.option("mode"):
+            if chosen := self._own_mode(mode, option.values):
+                await self._set_option(option.id, chosen)
+        elif mode and mode not in STANDARD_MODES:
+            raise SpwnError("invalid", f"unknown permissionMode '{mode}': {did_you_mean(mode, list(STANDARD_MODES))}")
+
+    def _own_mode(self, mode: str | None, offered: list[str]) -> str | None:
+        modes = self.agent.definition.modes
+        chosen = modes.get(mode or "acceptEdits", mode or "acceptEdits")
+        if chosen in offered:
+            return chosen
+        if mode is None:
+            return None
+        usable = [name for name in dict.fromkeys([*modes, *offered]) if modes.get(name, name) in offered]
+        raise SpwnError(
+            "invalid", f"{self.agent.name} has no permissionMode '{mode}' here: {did_you_mean(mode, usable)}"
+        )
+
+    async def _set_model(self, opened: Opened, model: str) -> None:
+        if (option := opened.option("model")) is None:
+            raise SpwnError("invalid", f"{self.agent.name} offers no choice of model")
+        try:
+            await self._set_option(option.id, model)  # tried even if it is not listed: agents take full names too
+        except SpwnError as error:
+            if error.code != "agent-error" or model in option.values:
+                raise
+            raise SpwnError(
+                "invalid", f"{self.agent.name} has no model '{model}': {did_you_mean(model, option.values)}"
+            ) from None
+
+    async def _set_option(self, option: str, value: str) -> None:
+        await self._request("session/set_config_option", sessionId=self.conversation, configId=option, value=value)
+
+    async def _request(self, method: str, **params: object) -> dict[str, Any]:
+        from acp import RequestError
+
+        assert self._rpc and self._child
+        try:
+            return await self._rpc.send_request(method, params) or {}
+        except RequestError as error:
+            raise failures.translate(self.agent, error.code, str(error), error.data) from None
+        except ConnectionError:
+            raise await self._exited(self._child) from None
+
+    async def _exited(self, child: Child) -> SpwnError:
+        code = None
+        with contextlib.suppress(TimeoutError):
+            code = await asyncio.wait_for(child.wait(), 1)
+        how = "" if code is None else f" with code {code}"
+        said = "\n".join(self._stderr.decode(errors="replace").strip().splitlines()[-5:])
+        return SpwnError("agent-exited", f"{self.agent.name} exited{how}{said and f'. Its last words: {said}'}")
+
+    async def _handle(self, method: str, params: Any, is_notification: bool) -> object:
+        from acp import RequestError
+
+        if method == "session/update":
+            update = Update.model_validate(params["update"])
+            if update.tool_call_id and update.title:
+                self._tool_titles[update.tool_call_id] = update.title
+            self._on_update(update)
+        elif method == "session/request_permission":
+            return await ask_permission(params, self._tool_titles.get(params["toolCall"].get("toolCallId")), self._ask)
+        elif method == "elicitation/create":
+            return await ask_form(params, self._ask)
+        elif not is_notification:
+            raise RequestError.method_not_found(method)
+        return None
+
+    def _keep(self, chunk: bytes) -> None:
+        self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
+
+
+async def _hang_up_on_exit(child: Child, reader: asyncio.StreamReader) -> None:
+    """A process that the agent started can hold the pipe open after the agent itself has gone."""
+    await child.wait()
+    child.ignore_output()
+    reader.feed_eof()
+
+
+class _Pipe:
+    """As much of a `StreamWriter` as the SDK uses."""
+
+    def __init__(self, child: Child) -> None:
+        self._stdin = child.stdin
+
+    def write(self, data: bytes) -> None:
+        if self._stdin.is_closing():
+            raise ConnectionError
+        self._stdin.write(data)
+
+    async def drain(self) -> None:
+        pass

@@ -1,0 +1,104 @@
+"""An agent is a TOML file: the project's, the person's or a built-in one, in that order."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field
+
+from spwn.environment import Environment
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import TomlFile, parse_toml
+
+_BUILT_IN = Path(__file__).with_name("builtin")
+SIMULATED = "simulated"
+
+
+class Definition(TomlFile):
+    command: list[str] = Field(min_length=1)
+    name: str | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    modes: dict[str, str] = Field(default_factory=dict)
+    """From spwn's permission modes to the agent's own."""
+    attach: list[str] | None = None
+    package: str | None = None
+    """What `npx` runs when `command` is not on the PATH."""
+    cli: str | None = None
+    """The agent's own program. With it on the PATH, the agent counts as installed even without `command`."""
+    login: str | None = None
+
+
+class Agent(NamedTuple):
+    id: str
+    definition: Definition
+    argv: list[str] | None
+    """None if it cannot be started here."""
+    installed: bool
+
+    @property
+    def name(self) -> str:
+        return self.definition.name or self.id
+
+    @property
+    def how_to_install(self) -> str:
+        if self.definition.package:
+            return f"install it with `npm install -g {self.definition.package}`"
+        return "install it, or correct `command` in its definition"
+
+    @property
+    def how_to_log_in(self) -> str:
+        return self.definition.login or "log in with its own command line"
+
+
+class Agents:
+    """`project` is where a relative `command` is found. `folders` hold definitions, the most specific first."""
+
+    def __init__(self, folders: list[Path], project: Path, env: Environment, default: str | None) -> None:
+        self._project = project
+        self._env = env
+        self._default = env.get("SPWN_AGENT") or default
+        self._files: dict[str, Path] = {}
+        for folder in (*folders, _BUILT_IN):
+            for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
+                self._files.setdefault(path.stem, path)
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self._files)
+
+    def get(self, agent_id: str) -> Agent:
+        if agent_id not in self._files:
+            raise SpwnError("agent-missing", f"there is no agent '{agent_id}': {did_you_mean(agent_id, self.ids)}")
+        definition = parse_toml(Definition, self._files[agent_id])
+        path = definition.env.get("PATH") or self._env.get("PATH") or ""
+        program, *arguments = definition.command
+        if found := self._find(program, path):
+            return Agent(agent_id, definition, [found, *arguments], True)
+        if definition.package and (npx := shutil.which("npx", path=path)):
+            has_cli = bool(definition.cli and shutil.which(definition.cli, path=path))
+            return Agent(agent_id, definition, [npx, "--yes", definition.package, *arguments], has_cli)
+        return Agent(agent_id, definition, None, False)
+
+    def choose(self, agent_id: str | None) -> Agent:
+        """The named agent, or else the default one, ready to start."""
+        if agent_id := agent_id or self._default:
+            agent = self.get(agent_id.strip())
+            if agent.argv is None:
+                missing = f"{agent.name} is not installed ('{agent.definition.command[0]}' is not on the PATH)"
+                raise SpwnError("agent-missing", f"{missing}: {agent.how_to_install}")
+            return agent
+        for agent in map(self.get, self._files):
+            if agent.installed and agent.id != SIMULATED:
+                return agent
+        advice = (
+            f"for Claude Code, {self.get('claude').how_to_install}; to do without a model, set SPWN_AGENT=simulated"
+        )
+        raise SpwnError("agent-missing", f"no coding agent is installed: {advice}")
+
+    def _find(self, program: str, path: str) -> str | None:
+        if program == "{python}":
+            return sys.executable
+        if "/" in program:  # never in the worktree, where the agent could have changed it
+            program = str(self._project / Path(program).expanduser())
+        return shutil.which(program, path=path)

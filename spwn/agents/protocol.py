@@ -1,0 +1,91 @@
+"""The parts of the Agent Client Protocol that spwn reads.
+
+The SDK's own models refuse an update that they do not know and lack `usage`, so these are looser on purpose.
+"""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from spwn.models import Model
+
+
+class Cost(Model):
+    amount: float
+    currency: str
+
+
+class Update(Model):
+    """`session/update`. Which fields are there depends on the kind."""
+
+    kind: str = Field(alias="sessionUpdate")
+    content: Any = None
+    message_id: str | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+    title: str | None = None
+    status: Any = None
+    raw_input: Any = None
+    raw_output: Any = None
+    cost: Cost | None = None
+    meta: dict[str, Any] | None = Field(None, alias="_meta")
+
+    @property
+    def text(self) -> str:
+        return (self.content.get("text") if isinstance(self.content, dict) else None) or ""
+
+
+class Mode(Model):
+    id: str
+
+
+class Modes(Model):
+    available_modes: list[Mode] = Field(default_factory=list)
+
+
+class ConfigOption(Model):
+    id: str
+    category: str | None = None
+    current_value: Any = None
+    options: list[dict[str, Any]] = Field(default_factory=list)
+
+    @property
+    def values(self) -> list[str]:
+        """Options may come in groups."""
+        return [str(option["value"]) for entry in self.options for option in entry.get("options", [entry])]
+
+
+class Opened(Model):
+    """The answer to `session/new` and `session/load`."""
+
+    session_id: str | None = None
+    modes: Modes | None = None
+    config_options: list[ConfigOption] | None = None
+
+    def option(self, category: str) -> ConfigOption | None:
+        return next((option for option in self.config_options or [] if category in (option.category, option.id)), None)
+
+
+class TokenCount(Model):
+    total_tokens: int | None = None
+
+
+class Reply(Model):
+    """The answer to `session/prompt`."""
+
+    stop_reason: str = "end_turn"
+    usage: TokenCount | None = None
+
+
+class Choice(Model):
+    id: str
+    label: str
+    kind: str
+
+
+class Request(Model):
+    """What a blocked agent waits for, as workflows and people see it."""
+
+    kind: Literal["permission", "question"]
+    title: str
+    options: list[Choice]

@@ -1,0 +1,85 @@
+"""An agent's requests for permission and its questions, put to whoever can answer them one at a time."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from spwn.agents.protocol import Choice, Request
+from spwn.errors import SpwnError
+
+Answer = Choice | str | None
+"""One of the choices, free text, or a refusal to answer."""
+Ask = Callable[[Request], Awaitable[Answer]]
+
+_BY_WORD = {"allow": ("allow_once", "allow_always"), "deny": ("reject_once", "reject_always")}
+
+
+def interpret(request: Request, words: str) -> Answer:
+    """Reads "allow", "deny", a choice's id or label, or a question's free answer. Ids differ between agents."""
+    for kind in _BY_WORD.get(words, ()):
+        if choice := next((option for option in request.options if option.kind == kind), None):
+            return choice
+    for option in request.options:
+        if words == option.id or words.casefold() == option.label.casefold():
+            return option
+    if words == "deny":
+        return None
+    if request.kind == "question" and words != "allow":
+        return words
+    known = ", ".join(["allow", "deny"] if request.kind == "permission" else ["deny", "any text"])
+    choices = "".join(f", {option.id}" for option in request.options)
+    raise SpwnError("invalid", f"'{words}' does not answer \"{request.title}\": choose from {known}{choices}")
+
+
+async def ask_permission(params: dict[str, Any], known_title: str | None, ask: Ask) -> dict[str, Any]:
+    options = [Choice(id=each["optionId"], label=each["name"], kind=each["kind"]) for each in params["options"]]
+    title = params["toolCall"].get("title") or known_title or "use a tool"
+    answer = await ask(Request(kind="permission", title=title, options=options))
+    if isinstance(answer, Choice):
+        return {"outcome": {"outcome": "selected", "optionId": answer.id}}
+    return {"outcome": {"outcome": "cancelled"}}
+
+
+async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
+    """Each field is a question. A plain text field that follows a choice takes that question's free answer."""
+    fields = list(params.get("requestedSchema", {}).get("properties", {}).items())
+    content: dict[str, Any] = {}
+    several = False
+    while fields:
+        name, schema = fields.pop(0)
+        options = _choices(schema)
+        other = fields.pop(0)[0] if options and fields and _is_companion(name, *fields[0]) else None
+        several = several or bool(fields)
+        title = (schema.get("description") or schema.get("title")) if several else None
+        answer = await ask(Request(kind="question", title=title or params["message"], options=options))
+        if answer is None:
+            return {"action": "decline"}
+        if isinstance(answer, str) and other:
+            content[other] = answer
+        else:
+            content[name] = _as_type(answer.id if isinstance(answer, Choice) else answer, schema.get("type"))
+    return {"action": "accept", "content": content} if content else {"action": "decline"}
+
+
+def _choices(schema: dict[str, Any]) -> list[Choice]:
+    if schema.get("type") == "boolean":
+        return [Choice(id="true", label="Yes", kind="choice"), Choice(id="false", label="No", kind="choice")]
+    schema = schema.get("items", schema)
+    listed = schema.get("oneOf") or schema.get("anyOf") or [{"const": value} for value in schema.get("enum", [])]
+    return [
+        Choice(id=str(each["const"]), label=str(each.get("title") or each["const"]), kind="choice") for each in listed
+    ]
+
+
+def _is_companion(question: str, name: str, schema: dict[str, Any]) -> bool:
+    return name.startswith(question) and schema.get("type") == "string" and not _choices(schema)
+
+
+def _as_type(text: str, kind: str | None) -> object:
+    if kind == "array":
+        return [text]
+    if kind == "boolean":
+        return text == "true"
+    try:
+        return {"integer": int, "number": float}.get(kind or "", str)(text)
+    except ValueError:
+        return text

@@ -1,0 +1,10 @@
+"""Where `runtime/`, `stubs/` and `examples/` are: inside the package in a wheel, beside it in a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+_ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
+
+RUNTIME = _ROOT / "runtime"
+STUBS = _ROOT / "stubs"
+EXAMPLES = _ROOT / "examples" / "workflows"

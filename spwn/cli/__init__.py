@@ -1,0 +1,1 @@
+"""The `spwn` command. Each subcommand parses, makes one request and renders the answer."""

@@ -1,0 +1,54 @@
+"""The line at the foot of a terminal that says what is being waited for."""
+
+import itertools
+import threading
+import time
+
+from spwn.cli.terminal import Output, span
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FRAME_SECONDS = 0.12
+_ERASE = "\r\x1b[K"
+
+
+class LiveLine:
+    """Does nothing unless `output` is a terminal. Whatever else is written meanwhile must go through `write`."""
+
+    def __init__(self, output: Output, text: str = "") -> None:
+        self._output = output
+        self._text, self._since = text, time.monotonic()
+        self._lock = threading.Lock()
+        self._over = threading.Event()
+        self._shown = False
+
+    def __enter__(self) -> "LiveLine":
+        if self._output.is_terminal:
+            threading.Thread(target=self._spin, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over.set()
+        self.write(self._output, "")
+
+    def show(self, text: str) -> None:
+        self._text, self._since = " ".join(text.split()), time.monotonic()
+
+    def write(self, output: Output, text: str) -> None:
+        with self._lock:
+            if self._shown:
+                self._output.write(_ERASE)
+            self._shown = False
+            output.write(text)
+
+    def _spin(self) -> None:
+        for frame in itertools.cycle(_SPINNER):
+            self._over.wait(_FRAME_SECONDS)
+            waited = time.monotonic() - self._since
+            line = self._output.paint(
+                ("cyan", frame), " ", ("dim", self._text + (f" · {span(waited)}" if waited > 2 else ""))
+            )
+            with self._lock:
+                if self._over.is_set():
+                    return
+                self._output.write(f"{_ERASE}\x1b[?7l{line}\x1b[?7h")  # with wrapping off, it stays one line
+                self._shown = True

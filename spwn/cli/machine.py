@@ -1,0 +1,74 @@
+"""`token`, `status`, `shutdown` and `doctor`."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+from spwn.cli import terminal
+from spwn.cli.live import LiveLine
+from spwn.cli.terminal import ago, err, out
+from spwn.client.transport import Transport
+
+
+def set_token(server: Transport, arguments: Namespace) -> None:
+    import getpass
+
+    token = (
+        getpass.getpass("GitHub token: ")
+        if sys.stdin.isatty()
+        else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    )
+    answer = server.request("PUT", "/token", token=token)
+    out.json(answer) if arguments.json else out.line(f"Saved the GitHub token in {server.home.token}")
+
+
+def clear_token(server: Transport, arguments: Namespace) -> None:
+    answer = server.request("DELETE", "/token")
+    out.json(answer) if arguments.json else out.line("No GitHub token is saved now.")
+
+
+def status(server: Transport, arguments: Namespace) -> None:
+    found: dict[str, Any] = (
+        server.request("GET", "/status") if server.is_up() else {"pid": None, "home": str(server.home.path)}
+    )
+    if arguments.json:
+        out.json(found)
+    elif found["pid"] is None:
+        out.line("The server is not running. Any other command starts it.")
+    else:
+        out.line(
+            ("green", "The server is up"),
+            f": spwn {found['version']}, pid {found['pid']}, started {ago(found['startedAt'])}",
+        )
+        out.line(f"Live runs: {len(found['runs'])}. Agent turns under way: {found['turns']}. Home: {found['home']}")
+        if rows := [
+            [("bold", run["ref"]), terminal.status(run["status"]), run["project"], run["waitingFor"] or ""]
+            for run in found["runs"]
+        ]:
+            out.table(["run", "status", "project", "waiting for"], rows)
+
+
+def shutdown(server: Transport, arguments: Namespace) -> None:
+    if not server.is_up():
+        return out.json({"pid": None}) if arguments.json else out.line("The server is not running.")
+    with LiveLine(err, "shutting down"):
+        before = server.request("POST", "/shutdown")
+        server.wait_until_down()
+    if arguments.json:
+        return out.json(before)
+    for run in before["runs"]:
+        out.line(run["ref"], " carries on when the server next starts" if run["keepAlive"] else " was interrupted")
+    return out.line("The server has been shut down.")
+
+
+def doctor(server: Transport, arguments: Namespace) -> int:
+    with LiveLine(err, "checking"):
+        report = server.request("GET", "/doctor")
+    if arguments.json:
+        out.json(report)
+    else:
+        out.table(
+            ["", "", ""],
+            ([terminal.status(each["status"]), ("bold", each["name"]), each["detail"]] for each in report["checks"]),
+        )
+    return 0 if report["ok"] else 1

@@ -1,0 +1,100 @@
+"""Output: coloured on a terminal and plain in a pipe. Text from workflows and agents never acts as control codes."""
+
+import io
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+Piece = str | tuple[str, str]
+"""Text, or a style and text."""
+
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+_STATUS_STYLES = {
+    **dict.fromkeys(("finished", "done", "ok"), "green"),
+    **dict.fromkeys(("running", "thinking"), "cyan"),
+    **dict.fromkeys(("failed", "error", "fail", "interrupted"), "red"),
+    **dict.fromkeys(("stopping", "restarting", "blockedPermission", "blockedQuestion", "warn"), "yellow"),
+}
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """Drops a command's colours, and spells out any other control code."""
+    plain = _COLOURS.sub("", text).replace("\r\n", "\n")
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
+
+
+def status(word: str | None) -> Piece:
+    return _STATUS_STYLES.get(word or "", "dim"), word or "-"
+
+
+def span(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def ago(at_ms: int) -> str:
+    seconds = time.time() - at_ms / 1000
+    return "just now" if seconds < 10 else f"{span(seconds)} ago"
+
+
+class Output:
+    def __init__(self, stream: TextIO) -> None:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+        self.is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self._coloured = self.is_terminal and not os.environ.get("NO_COLOR")
+        self._stream = stream
+
+    def paint(self, *pieces: Piece) -> str:
+        return "".join(
+            f"\x1b[{_STYLES[style]}m{harmless(text)}\x1b[0m" if style and self._coloured else harmless(text)
+            for style, text in map(_styled, pieces)
+        )
+
+    def write(self, text: str) -> None:
+        self._stream.write(text)
+        self._stream.flush()
+
+    def line(self, *pieces: Piece) -> None:
+        self.write(f"{self.paint(*pieces)}\n")
+
+    def json(self, value: object) -> None:
+        self.write(f"{json.dumps(value, indent=2 if self.is_terminal else None)}\n")
+
+    def value(self, value: object) -> None:
+        """Text as it is and anything else as JSON. In a pipe it is data, so nothing in it is altered."""
+        text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+        self.write((harmless(text) if self.is_terminal else text).removesuffix("\n") + "\n")
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[Piece]]) -> None:
+        """In a pipe, a line for each row with tabs between its cells. On a terminal the last column wraps."""
+        cells = [[(style, " ".join(harmless(text).split())) for style, text in map(_styled, row)] for row in rows]
+        if not self.is_terminal:
+            return self.write("".join("\t".join(text for _, text in row) + "\n" for row in cells))
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headings))
+        for number, heading in enumerate(headings, start=1):
+            table.add_column(heading.upper(), no_wrap=number < len(headings), overflow="fold")
+        for row in cells:
+            table.add_row(*(Text(text, style=style) for style, text in row))
+        return Console(file=self._stream).print(table)
+
+
+def _styled(piece: Piece) -> tuple[str, str]:
+    return ("", piece) if isinstance(piece, str) else piece
+
+
+out, err = Output(sys.stdout), Output(sys.stderr)

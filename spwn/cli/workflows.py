@@ -1,0 +1,93 @@
+"""`new`, `allow`, `disallow`, `list`, `state` and `autostart`."""
+
+import json
+import shlex
+from argparse import Namespace
+from typing import Any
+
+from spwn.cli.live import LiveLine
+from spwn.cli.terminal import Piece, err, out, status
+from spwn.client.transport import Transport
+
+
+def new(server: Transport, arguments: Namespace) -> None:
+    made = server.request("POST", "/workflows", workflow=arguments.name, js=arguments.js, example=arguments.example)
+    if arguments.json:
+        return out.json(made)
+    for path in made["files"]:
+        out.line(("green", "wrote "), path)
+    command = f"spwn run {shlex.quote(made['name'])}{'' if made['allowed'] else ' --allow'}"
+    return out.line("Run it with: ", ("bold", command))
+
+
+def allow(server: Transport, arguments: Namespace) -> None:
+    answer = server.request("PUT", "/allowed", on=True)
+    if arguments.json:
+        return out.json(answer)
+    out.line(("green", "Allowed "), answer["project"]["dir"])
+    grants = "They can run commands, start agents and use your GitHub token, with your permissions."
+    return out.line(f"Its workflows, hooks and agent definitions may now run, later edits too.\n{grants}")
+
+
+def disallow(server: Transport, arguments: Namespace) -> None:
+    answer = server.request("PUT", "/allowed", on=False)
+    if arguments.json:
+        return out.json(answer)
+    for reference in answer["stopped"]:
+        out.line(reference, " ", status("stopped"))
+    return out.line(("yellow", "Disallowed "), answer["project"]["dir"])
+
+
+def listed(server: Transport, arguments: Namespace) -> None:
+    with LiveLine(err, "reading the workflows"):
+        workflows = server.request("GET", "/workflows")
+    if arguments.json:
+        out.json(workflows)
+    elif not workflows:
+        err.line("No workflows yet. Write one with `spwn new NAME`.")
+    else:
+        out.table(["workflow", "last run", "about"], map(_row, workflows))
+        if not workflows[0]["allowed"]:
+            err.line(("yellow", "This project is not allowed yet. Read its workflows, then run `spwn allow`."))
+
+
+def _row(workflow: dict[str, Any]) -> list[Piece]:
+    if workflow["error"]:
+        return [("bold", workflow["name"]), status(workflow["status"]), ("red", workflow["error"])]
+    meta = workflow["meta"]
+    inputs = [
+        name + ("*" if declared.get("required") and "default" not in declared else "")
+        for name, declared in meta.get("inputs", {}).items()
+    ]
+    traits = [f"inputs: {', '.join(inputs)}"] if inputs else []
+    traits += ["keep-alive"] * meta.get("keepAlive", False) + ["autostart"] * workflow["autostart"]
+    about = meta.get("description") or meta.get("name") or ""
+    return [
+        ("bold", workflow["name"]),
+        status(workflow["status"]),
+        about + (f" ({'; '.join(traits)})" if traits else ""),
+    ]
+
+
+def state(server: Transport, arguments: Namespace) -> None:
+    values = server.request("GET", "/state", workflow=arguments.name)
+    if arguments.json:
+        out.json(values)
+    elif not values:
+        err.line(f"{arguments.name} has no state.")
+    else:
+        out.table(
+            ["key", "value"], ([("bold", key), json.dumps(each, ensure_ascii=False)] for key, each in values.items())
+        )
+
+
+def autostart(server: Transport, arguments: Namespace) -> None:
+    answer = server.request("PUT", "/autostart", workflow=arguments.name, on=not arguments.off)
+    if arguments.json:
+        out.json(answer)
+    elif arguments.off:
+        out.line(
+            f"{answer['workflow']} no longer starts with the server. A run that is live goes on until `spwn stop`."
+        )
+    else:
+        out.line(f"{answer['workflow']} starts with the server, and is running as {answer['run']['ref']}.")

@@ -1,0 +1,37 @@
+"""Starting the server on demand."""
+
+import os
+import subprocess
+import sys
+
+from spwn import rendezvous
+from spwn.environment import basic
+from spwn.home import Home
+
+_LARGEST_LOG = 5 << 20
+
+
+def launch(home: Home) -> bool:
+    """False if another process has the lock: a server that is starting, or one that is on its way out."""
+    if (lock := rendezvous.lock(home, wait=False)) is None:
+        return False
+    if home.log.exists() and home.log.stat().st_size > _LARGEST_LOG:
+        home.log.replace(home.log.with_suffix(".log.old"))
+    log = os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    python = {name: value for name, value in os.environ.items() if name in ("PYTHONPATH", "PYTHONHOME")}
+    try:
+        with rendezvous.listen(home) as listener:
+            subprocess.Popen(
+                [sys.executable, "-P", "-m", "spwn.server", str(lock), str(listener.fileno())],
+                env={**basic(os.environ), **python, "SPWN_HOME": str(home.path)},
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=(lock, listener.fileno()),
+                start_new_session=True,
+            )
+    finally:
+        os.close(lock)
+        os.close(log)
+    return True

@@ -1,0 +1,121 @@
+"""HTTP over the server's Unix socket.
+
+Written on the socket itself because importing `http.client` would double the time of a command. HTTP/1.0 makes that
+short: one request for each connection, and the body ends when the connection does.
+"""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from spwn import __version__
+from spwn.errors import SpwnError
+from spwn.home import Home
+
+_PATIENCE_SECONDS = 30
+
+
+class Transport:
+    def __init__(self, home: Home | None = None) -> None:
+        self.home = home or Home()
+        self._log_size = 0
+
+    def is_up(self) -> bool:
+        if connection := self._try_to_connect():
+            connection.close()
+        return connection is not None
+
+    def request(self, method: str, path: str, **given: object) -> Any:
+        with self._open(method, path, given) as response:
+            return self._parse(response.read())
+
+    def stream(self, method: str, path: str, **given: object) -> Iterator[dict[str, Any]]:
+        with self._open(method, path, given) as response:
+            for line in response:
+                if "error" in (event := self._parse(line)):
+                    raise SpwnError.from_json(event["error"])
+                yield event
+
+    def wait_until_down(self) -> None:
+        """Until the server that is there now has exited."""
+        from spwn import rendezvous
+
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        before = self.home.socket.exists()
+        while time.monotonic() < give_up:
+            if (lock := rendezvous.lock(self.home, wait=False)) is not None:
+                return os.close(lock)
+            exists = self.home.socket.exists()
+            if exists and not before:  # the next one has started
+                return None
+            before = exists
+            time.sleep(0.005)
+        raise SpwnError("timeout", f"the server has not exited after {_PATIENCE_SECONDS} s; see {self.home.log}")
+
+    def gone(self) -> SpwnError:
+        said = self.home.log.read_bytes()[self._log_size :].decode(errors="replace").strip().rpartition("\n")[2]
+        return SpwnError("internal", f"the server went away{said and f': {said}'} (its log is {self.home.log})")
+
+    def _open(self, method: str, path: str, given: dict[str, object], *, may_replace: bool = True) -> BinaryIO:
+        response = self._send(method, path, json.dumps(given).encode())
+        try:
+            head = list(iter(lambda: response.readline().strip(), b""))
+        except ConnectionError:
+            head = []
+        if head and head[0].split()[1] == b"200":
+            return response
+        with response:
+            error = SpwnError.from_json(self._parse(response.read())["error"]) if head else self.gone()
+        if error.code != "outdated" or not may_replace:
+            raise error
+        self.wait_until_down()
+        return self._open(method, path, given, may_replace=False)
+
+    def _send(self, method: str, path: str, body: bytes) -> BinaryIO:
+        try:
+            folder: str | None = os.getcwd()  # noqa: PTH109
+        except FileNotFoundError:
+            folder = None
+        caller = json.dumps({"version": __version__, "cwd": folder, "env": dict(os.environ)})
+        head = f"{method} /api{path} HTTP/1.0\r\nSpwn-Caller: {caller}\r\nContent-Length: {len(body)}\r\n\r\n"
+        self._log_size = self.home.log.stat().st_size if self.home.log.exists() else 0
+        with self._connect() as connection:
+            try:
+                connection.sendall(head.encode() + body)
+            except ConnectionError:
+                raise self.gone() from None
+            return connection.makefile("rb")
+
+    def _connect(self) -> socket.socket:
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while not (connection := self._try_to_connect()):
+            from spwn.client.launch import launch
+
+            if not launch(self.home):
+                time.sleep(0.005)
+            if time.monotonic() > give_up:
+                raise SpwnError("timeout", f"a server holds {self.home.lock} but does not answer; see {self.home.log}")
+        return connection
+
+    def _try_to_connect(self) -> socket.socket | None:
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            connection.connect(str(self.home.socket))
+        except (FileNotFoundError, ConnectionRefusedError):
+            connection.close()
+            return None
+        return connection
+
+    def _parse(self, data: bytes) -> Any:
+        try:
+            return json.loads(data)
+        except ValueError:
+            raise self.gone() from None
+
+
+def segment(text: str) -> str:
+    """`text` as part of a path."""
+    return "".join(chr(byte) if chr(byte).isalnum() and byte < 128 else f"%{byte:02X}" for byte in os.fsencode(text))

@@ -1,0 +1,29 @@
+"""`$SPWN_HOME/config.toml`."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from spwn.models import TomlFile, parse_toml
+
+
+class Config(TomlFile):
+    default_agent: str | None = None
+    sign_commits: bool = False
+    max_agents: int = Field(8, ge=1)
+    agent_idle_seconds: float = Field(60, ge=0)
+    agent_silence_seconds: float = Field(30 * 60, gt=0)
+    git_timeout_seconds: float = Field(5 * 60, gt=0)
+    server_idle_seconds: float = Field(10 * 60, gt=0)
+    env: dict[str, str] = Field(default_factory=dict)
+
+
+class Settings:
+    """Holds the last `Config` that could be read, so that a slip in the file does not fail work under way."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.current = Config()
+
+    def reload(self) -> None:
+        self.current = parse_toml(Config, self._path) if self._path.exists() else Config()

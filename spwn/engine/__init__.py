@@ -1,0 +1,1 @@
+"""Runs JavaScript and TypeScript in QuickJS. It knows nothing of what the host calls do."""

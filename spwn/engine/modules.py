@@ -1,0 +1,101 @@
+"""One sandbox's modules: the bridge's own from `runtime/`, and the user's, compiled as they are imported."""
+
+import functools
+import json
+import posixpath
+import re
+import time
+
+from spwn import bundled
+from spwn.engine.sourcemap import SourceMap
+from spwn.engine.sources import FOLDER, Sources, resolve
+from spwn.engine.typescript import TypeScript
+from spwn.errors import SpwnError
+
+_OWN = "spwn:"
+_FRAME = re.compile(rf"({re.escape(FOLDER)}/.+):(\d+):(\d+)")
+
+
+class Modules:
+    """A user's module is named by its path in the project, which is what stacks then show."""
+
+    def __init__(self, sources: Sources, typescript: TypeScript) -> None:
+        self._sources = sources
+        self._typescript = typescript
+        self._maps: dict[str, SourceMap] = {}
+        self._compiled_for = 0.0
+        self._compiling_since: float | None = None
+        self.loaded: list[str] = []
+
+    @property
+    def compile_seconds(self) -> float:
+        """The time so far that was the compiler's and not the workflow's."""
+        since = self._compiling_since
+        return self._compiled_for + (time.monotonic() - since if since else 0)
+
+    def resolve(self, importer: str, specifier: str) -> str:
+        if importer.startswith(_OWN):
+            if specifier.startswith(FOLDER):
+                return specifier
+            return _OWN + posixpath.normpath(posixpath.join(posixpath.dirname(importer[len(_OWN) :]), specifier))
+        path = importer.removeprefix(f"{FOLDER}/")
+        try:
+            return f"{FOLDER}/{resolve(self._sources, path, specifier)}"
+        except SpwnError as error:
+            raise SpwnError(error.code, f"{importer}{self._position(path, specifier)}: {error}") from None
+
+    def load(self, name: str) -> str:
+        if name.startswith(_OWN):
+            return _runtime_module(name[len(_OWN) :])
+        path = name.removeprefix(f"{FOLDER}/")
+        self.loaded.append(path)
+        source = self._sources[path]
+        if source.problem:
+            raise SpwnError(*source.problem)
+        if path.lower().endswith(".json"):
+            return _json_module(name, source.text)
+        return self._compile(name, source.text) if path.lower().endswith("ts") else source.text
+
+    def map_stack(self, stack: str) -> str:
+        """Points each frame at the user's own line, and drops the bridge's frames."""
+        frames = (frame for frame in stack.splitlines(keepends=True) if FOLDER in frame)
+        return _FRAME.sub(self._map_frame, "".join(frames))
+
+    def _map_frame(self, frame: re.Match[str]) -> str:
+        if (source_map := self._maps.get(frame[1])) is None:
+            return frame[0]
+        line, column = source_map.original(int(frame[2]), int(frame[3]))
+        return f"{frame[1]}:{line}:{column}"
+
+    def _compile(self, name: str, text: str) -> str:
+        self._compiling_since = time.monotonic()
+        try:
+            compiled = self._typescript.compile(text)
+        finally:
+            self._compiled_for, self._compiling_since = self.compile_seconds, None
+        if compiled.problem:
+            raise SpwnError("invalid", f"{name}:{compiled.problem}", name="SyntaxError")
+        self._maps[name] = SourceMap(compiled.mappings)
+        return compiled.code
+
+    def _position(self, path: str, specifier: str) -> str:
+        """QuickJS does not tell a loader where the import stands, so look for it."""
+        text = self._sources[path].text if path in self._sources else ""
+        found = re.search(rf"""(?:from|import)[\s(]*(["'`]){re.escape(specifier)}\1""", text)
+        if not found:
+            return ""
+        lines = text[: found.start(1)].split("\n")
+        return f":{len(lines)}:{len(lines[-1]) + 1}"
+
+
+@functools.cache
+def _runtime_module(path: str) -> str:
+    return (bundled.RUNTIME / path).read_text("utf-8")
+
+
+def _json_module(name: str, text: str) -> str:
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        raise SpwnError("invalid", f"{name}:{error.lineno}:{error.colno}: {error.msg}", name="SyntaxError") from None
+    return f"export default JSON.parse({json.dumps(text)});"

@@ -1,0 +1,244 @@
+"""What the `quickjs-ng` binding lacks: a module loader, rejection tracking and a stop from another thread.
+
+Its extension exports the QuickJS C API, and this is the only file that reaches for it.
+
+A user's code is entered through that API too. The binding turns an exception into text while it holds the GIL, and
+aborts the process if doing so calls back into Python, as reading a `stack` does here.
+"""
+
+import contextlib
+import ctypes
+import itertools
+import json
+import threading
+from collections.abc import Callable, Mapping
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_void_p
+from typing import Any, Protocol
+
+import _quickjs
+
+from spwn.errors import SpwnError
+
+_THREAD_STACK = 16 << 20
+_JS_STACK = 4 << 20
+_HEADROOM = 256 << 10
+_TAG_EXCEPTION = 6
+_COMPILE_MODULE = 1 | 32
+
+
+class _Value(ctypes.Structure):
+    _fields_ = (("payload", ctypes.c_uint64), ("tag", ctypes.c_int64))
+
+
+class _ContextFields(ctypes.Structure):
+    """A `_quickjs.Context`, after its object header. Its callables take the GIL back with `thread`."""
+
+    _fields_ = (
+        ("runtime", c_void_p),
+        ("context", c_void_p),
+        ("has_time_limit", c_int),
+        ("time_limit", ctypes.c_long),
+        ("thread", c_void_p),
+    )
+
+
+_UNDEFINED = _Value(0, 3)
+_Normalize = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_void_p)
+_Load = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_void_p)
+_Rejection = ctypes.CFUNCTYPE(None, c_void_p, _Value, _Value, c_bool, c_void_p)
+_Interrupt = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
+_ALWAYS = _Interrupt(lambda _runtime, _opaque: 1)
+
+_releasing_the_gil, _keeping_the_gil = ctypes.CDLL(_quickjs.__file__), ctypes.PyDLL(_quickjs.__file__)
+
+
+def _bind(name: str, result: Any, *arguments: Any, runs_js: bool = False) -> Any:
+    """Whatever allocates can throw, and so run JavaScript, whose callables need the GIL to be free."""
+    function = (_releasing_the_gil if runs_js else _keeping_the_gil)[name]
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+_call = _bind("JS_Call", _Value, c_void_p, _Value, _Value, c_int, POINTER(_Value), runs_js=True)
+_eval = _bind("JS_Eval", _Value, c_void_p, c_char_p, c_size_t, c_char_p, c_int, runs_js=True)
+_run_job = _bind("JS_ExecutePendingJob", c_int, c_void_p, POINTER(c_void_p), runs_js=True)
+_collect = _bind("JS_RunGC", None, c_void_p, runs_js=True)
+_string = _bind("JS_NewStringLen", _Value, c_void_p, c_char_p, c_size_t, runs_js=True)
+_dup = _bind("JS_DupValue", _Value, c_void_p, _Value)
+_free = _bind("JS_FreeValue", None, c_void_p, _Value)
+_throw = _bind("JS_Throw", _Value, c_void_p, _Value)
+_take_exception = _bind("JS_GetException", _Value, c_void_p)
+_runtime_of = _bind("JS_GetRuntime", c_void_p, c_void_p)
+_set_interrupt = _bind("JS_SetInterruptHandler", None, c_void_p, c_void_p, c_void_p)
+_set_stack = _bind("JS_SetMaxStackSize", None, c_void_p, c_size_t)
+_set_loader = _bind("JS_SetModuleLoaderFunc", None, c_void_p, _Normalize, _Load, c_void_p)
+_set_tracker = _bind("JS_SetHostPromiseRejectionTracker", None, c_void_p, c_void_p, c_void_p)
+_strdup = _bind("js_strdup", c_void_p, c_void_p, c_char_p, runs_js=True)
+_allocate = _bind("js_malloc_rt", c_void_p, c_void_p, c_size_t)
+_release = _bind("js_free_rt", None, c_void_p, c_void_p)
+
+
+_this_thread = ctypes.PYFUNCTYPE(c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
+
+
+def start_thread(target: Callable[[], None], name: str) -> None:
+    """Deep recursion would crash the process on a small stack. A daemon, as some native loops cannot be stopped."""
+    threading.stack_size(_THREAD_STACK)
+    threading.Thread(target=target, name=name, daemon=True).start()
+
+
+def new_context() -> Any:
+    context = _quickjs.Context()
+    context.set_max_stack_size(_JS_STACK)
+    return context
+
+
+class Loader(Protocol):
+    def resolve(self, importer: str, specifier: str) -> str: ...
+
+    def load(self, name: str) -> str: ...
+
+
+class Runtime:
+    """A QuickJS runtime. Only `interrupt` and `kill` may be called from a thread other than the one that made it.
+
+    `functions` become globals that take and give text. `runtime/main.js` is then loaded, and defines the entry points.
+    """
+
+    def __init__(self, loader: Loader, functions: Mapping[str, Callable[[str], str | None]], heap_bytes: int) -> None:
+        self._interrupted = False
+        self._killed = False
+        self._loader = loader
+        self._unhandled: dict[int, tuple[_Value, _Value]] = {}
+        self._closing = threading.Lock()
+        self._owner = new_context()
+        self._owner.set_memory_limit(heap_bytes)
+        for name, function in functions.items():
+            self._owner.add_callable(name, function)
+        fields = self._fields = _ContextFields.from_address(id(self._owner) + object.__basicsize__)
+        self._runtime, self._context = fields.runtime, fields.context
+        if _runtime_of(self._context) != self._runtime or fields.thread:
+            raise SpwnError("internal", "this is not the build of quickjs-ng that spwn needs; install spwn again")
+        fields.thread = _this_thread()
+        self._callbacks: tuple[Any, ...] = (_Normalize(self._resolve), _Load(self._load), _Rejection(self._track))
+        _set_loader(self._runtime, *self._callbacks[:2], None)
+        _set_tracker(self._runtime, self._callbacks[2], None)
+        self._drop(self._evaluate("import('./main.js')"))
+        self._run_jobs()
+        self._receive, self._rejected, self._crashed = map(self._evaluate, ("__receive", "__rejected", "__crashed"))
+
+    def receive(self, text: bytes) -> None:
+        """Hands over a message, and runs until nothing is ready to. Raises `MemoryError` if the heap is full."""
+        if not self._enter(self._receive, _string(self._context, text, len(text))):
+            self._report_crash()
+        self._run_jobs()
+        while self._unhandled and not self._killed:
+            promise, reason = self._unhandled.pop(next(iter(self._unhandled)))
+            self._drop(promise)
+            if not self._enter(self._rejected, reason):
+                self._report_crash()
+            self._run_jobs()
+        if self._is_full():
+            raise MemoryError
+        with self._closing:
+            if self._interrupted and not self._killed:
+                self._interrupted = False
+                _set_interrupt(self._runtime, None, None)
+
+    def interrupt(self) -> None:
+        """Ends the code that is running, by an error that it cannot catch."""
+        with self._closing:
+            if self._owner:
+                self._interrupted = True
+                _set_interrupt(self._runtime, _ALWAYS, None)
+
+    def kill(self) -> None:
+        """Also ends code that outlives an interrupt by catching it in a Promise executor. Nothing runs afterwards."""
+        self._killed = True
+        self.interrupt()
+        with self._closing:
+            if self._owner:
+                _set_stack(self._runtime, 1)
+
+    def close(self) -> None:
+        _set_tracker(self._runtime, None, None)
+        self._drop(self._receive, self._rejected, self._crashed, *itertools.chain(*self._unhandled.values()))
+        with self._closing:
+            owner, self._owner = self._owner, None
+        self._fields.thread = None  # which tells the binding, as it frees them, that the GIL is held
+        del owner
+        self._callbacks = ()
+
+    def _enter(self, function: _Value, argument: _Value) -> bool:
+        """Takes over `argument`. False leaves an exception pending."""
+        if argument.tag == _TAG_EXCEPTION:
+            return False
+        result: _Value = _call(self._context, function, _UNDEFINED, 1, argument)
+        self._drop(argument, result)
+        return bool(result.tag != _TAG_EXCEPTION)
+
+    def _run_jobs(self) -> None:
+        context = ctypes.pointer(c_void_p())
+        while not self._killed and (ran := _run_job(self._runtime, context)):
+            if ran < 0:
+                self._report_crash()
+
+    def _report_crash(self) -> None:
+        """For an exception that reached no `catch` and no promise."""
+        thrown = _take_exception(self._context)
+        if self._interrupted:
+            self._drop(thrown)
+        elif not self._enter(self._crashed, thrown) and not self._interrupted:
+            raise MemoryError
+
+    def _is_full(self) -> bool:
+        """Whether the heap is so full that even a promise's reaction could be lost without a word."""
+        for _ in range(2):
+            if block := _allocate(self._runtime, _HEADROOM):
+                _release(self._runtime, block)
+                return False
+            _collect(self._runtime)
+        return True
+
+    def _resolve(self, _context: int, importer: bytes, specifier: bytes, _opaque: int) -> int | None:
+        try:
+            name = self._loader.resolve(importer.decode(), specifier.decode(errors="replace"))
+        except Exception as error:
+            self._fail(error)
+            return None
+        copy: int | None = _strdup(self._context, name.encode())
+        return copy
+
+    def _load(self, _context: int, name: bytes, _opaque: int) -> int | None:
+        try:
+            code = self._loader.load(name.decode()).encode()
+        except Exception as error:
+            self._fail(error)
+            return None
+        module = _eval(self._context, code, len(code), name, _COMPILE_MODULE)
+        if module.tag == _TAG_EXCEPTION:
+            return None
+        self._drop(module)  # the runtime's list of modules keeps it
+        pointer: int = module.payload
+        return pointer
+
+    def _track(self, _context: int, promise: _Value, reason: _Value, handled: bool, _opaque: int) -> None:
+        if not handled:
+            self._unhandled[promise.payload] = _dup(self._context, promise), _dup(self._context, reason)
+            return
+        with contextlib.suppress(KeyError):
+            self._drop(*self._unhandled.pop(promise.payload))
+
+    def _fail(self, error: Exception) -> None:
+        fields = json.dumps({**SpwnError.of(error).to_json(), "stack": ""})
+        thrown = self._evaluate(f"Object.assign(new Error(), {fields})")
+        if thrown.tag != _TAG_EXCEPTION:
+            _throw(self._context, thrown)
+
+    def _evaluate(self, script: str) -> _Value:
+        value: _Value = _eval(self._context, script.encode(), len(script), b"spwn:native", 0)
+        return value
+
+    def _drop(self, *values: _Value) -> None:
+        for value in values:
+            _free(self._context, value)

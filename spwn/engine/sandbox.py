@@ -1,0 +1,138 @@
+"""A sandbox as the event loop sees it: start some code, serve its calls, and end it whatever it is doing."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from spwn.engine.modules import Modules
+from spwn.engine.worker import Message, Worker, out_of_memory
+from spwn.errors import SpwnError
+
+_BUSY_SECONDS = 0.025
+_WIND_DOWN_SECONDS = 1.0
+
+
+class Host(Protocol):
+    async def call(self, name: str, arguments: object) -> object:
+        """Gives a JSON value, or raises `SpwnError`."""
+
+    def log(self, level: str, text: str) -> None: ...
+
+
+class Outcome(NamedTuple):
+    value: str = "null"
+    """JSON text."""
+    error: str | None = None
+    code: str | None = None
+
+
+class Sandbox:
+    """`outcome` is set when the code settles. `close` must be called in the end, whether it has or not."""
+
+    def __init__(self, modules: Modules, host: Host, heap_mb: int) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._host = host
+        self._heap_mb = heap_mb
+        self._calls: dict[int, asyncio.Task[None]] = {}
+        self._ending: set[asyncio.Task[None]] = set()
+        self._quiet: asyncio.Future[None] = self._loop.create_future()
+        self._cut_off = False
+        self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
+        self._worker = Worker(modules, heap_mb, self._deliver)
+
+    def post(self, kind: str, *arguments: object) -> None:
+        """Calls the handler that the JavaScript side has registered for `kind`."""
+        self._worker.post([kind, *arguments])
+
+    async def close(self) -> None:
+        """Rejects what is pending, lets `catch` and `finally` blocks run, and cuts the code off from the host."""
+        busy_with = self._worker.handling
+        self.post("stop")
+        if await self._yields(busy_with):
+            await asyncio.wait([self._quiet], timeout=_WIND_DOWN_SECONDS)
+        self._cut_off = True
+        self._worker.kill()
+        self._on_cancel(*self._calls)
+        if self._ending:
+            await asyncio.wait(self._ending)
+
+    async def _yields(self, busy_with: Message | None) -> bool:
+        """Whether the thread gets past what it was doing, if need be by an interrupt."""
+        if busy_with is None:
+            return True
+        for _ in range(2):
+            await asyncio.wait([self._quiet], timeout=_BUSY_SECONDS)
+            if self._worker.handling is not busy_with:
+                return True
+            self._worker.interrupt()
+        return False
+
+    def _deliver(self, message: Message) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed, and the server is on its way out
+            self._loop.call_soon_threadsafe(self._receive, *message)
+
+    def _receive(self, kind: str, *arguments: Any) -> None:
+        if not self._cut_off:
+            _HANDLERS[kind](self, *arguments)
+
+    def _on_call(self, number: int, name: str, arguments: object) -> None:
+        self._serve(number, name, arguments, lambda reply: self.post("reply", number, reply))
+
+    def _on_ask(self, number: int, name: str, arguments: object) -> None:
+        self._serve(number, name, arguments, self._worker.answer)
+
+    def _serve(self, number: int, name: str, arguments: object, reply: Callable[[object], None]) -> None:
+        async def serve() -> None:
+            try:
+                reply({"value": await self._host.call(name, arguments)})
+            except Exception as error:
+                reply({"error": SpwnError.of(error).to_json()})
+            finally:
+                self._calls.pop(number, None)
+
+        self._calls[number] = self._loop.create_task(serve())
+
+    def _on_cancel(self, *numbers: int) -> None:
+        for number in numbers:
+            if task := self._calls.pop(number, None):
+                task.cancel()
+                self._ending.add(task)
+                task.add_done_callback(self._ending.discard)
+
+    def _on_returned(self, value: str) -> None:
+        self._settle(Outcome(value))
+
+    def _on_threw(self, description: str, code: str | None) -> None:
+        self._settle(Outcome(error=description, code=code))
+
+    def _on_out_of_memory(self, stack: str) -> None:
+        error = out_of_memory(self._heap_mb)
+        self._on_threw(f"{error}\n{stack}".rstrip(), error.code)
+
+    def _on_crashed(self, error: SpwnError) -> None:
+        self._on_threw(error.message, error.code)
+        self._on_quiet()
+
+    def _on_quiet(self) -> None:
+        if not self._quiet.done():
+            self._quiet.set_result(None)
+
+    def _settle(self, outcome: Outcome) -> None:
+        if not self.outcome.done():
+            self.outcome.set_result(outcome)
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "call": Sandbox._on_call,
+    "ask": Sandbox._on_ask,
+    "cancel": Sandbox._on_cancel,
+    "log": lambda sandbox, level, text: sandbox._host.log(level, text),
+    "catchUp": lambda sandbox: sandbox._worker.answer(None),
+    "ping": lambda sandbox, number: sandbox.post("reply", number, {}),
+    "returned": Sandbox._on_returned,
+    "threw": Sandbox._on_threw,
+    "outOfMemory": Sandbox._on_out_of_memory,
+    "crashed": Sandbox._on_crashed,
+    "quiet": Sandbox._on_quiet,
+}

@@ -1,0 +1,74 @@
+"""The code that a sandbox may import, and the rules for finding one module from another."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+from unicodedata import normalize
+
+from spwn.errors import SpwnError
+
+FOLDER = ".spwn/workflows"
+SCRIPTS = (".ts", ".mts", ".js", ".mjs")
+
+_INSTEAD = {
+    "child_process": "spwn.exec or spwn.sh",
+    "fs": "spwn.fs",
+    "fs/promises": "spwn.fs",
+    "http": "spwn.fetch",
+    "https": "spwn.fetch",
+    "timers/promises": "spwn.sleep",
+}
+
+
+class Source(NamedTuple):
+    """A file's text, or else why it cannot be imported, as the code and message of an error."""
+
+    text: str = ""
+    problem: tuple[str, str] | None = None
+    link: str | None = None
+    """The path that this one is a link to."""
+
+
+Sources = Mapping[str, Source]
+"""By path within the workflows folder."""
+
+
+def resolve(sources: Sources, importer: str, specifier: str) -> str:
+    if not (specifier in (".", "..") or specifier.startswith(("./", "../"))):
+        raise SpwnError("invalid", f"cannot import '{specifier}': {_why_not_bare(specifier)}")
+    path = posixpath.normpath(posixpath.join(FOLDER, posixpath.dirname(importer), normalize("NFC", specifier)))
+    if not f"{path}/".startswith(f"{FOLDER}/"):
+        raise SpwnError("denied", f"cannot import '{specifier}': it is outside {FOLDER}/")
+    candidates = list(_candidates(posixpath.relpath(f"/{path}", f"/{FOLDER}"), specifier.endswith(("/", "."))))
+    for candidate in candidates:
+        if source := sources.get(candidate):
+            return source.link or candidate
+    raise _missing(sources, specifier, candidates)
+
+
+def _candidates(path: str, is_folder: bool) -> Iterator[str]:
+    if not is_folder:
+        yield path
+        stem, extension = posixpath.splitext(path)
+        if extension in (".js", ".mjs"):
+            yield stem + extension.replace("js", "ts")
+        yield from (path + extension for extension in SCRIPTS)
+    yield from (posixpath.normpath(f"{path}/index{extension}") for extension in SCRIPTS)
+
+
+def _why_not_bare(specifier: str) -> str:
+    if instead := _INSTEAD.get(specifier.removeprefix("node:")):
+        return f"workflows do not run in Node; use {instead}"
+    return f"workflows have no npm packages or Node built-ins; import a file in {FOLDER}/ by a path that starts with ./"
+
+
+def _missing(sources: Sources, specifier: str, candidates: list[str]) -> SpwnError:
+    if any(candidates[0].startswith(path) for path in sources if path.endswith("/")):
+        return SpwnError("denied", f"cannot import '{specifier}': it is behind a link that leads outside {FOLDER}/")
+    why = f"there is no such module in {FOLDER}/"
+    folded = {candidate.casefold() for candidate in candidates}
+    if other_case := next((path for path in sources if path.casefold() in folded), None):
+        why += f" (the letter case of {other_case} differs)"
+    elif candidates[0] in ("spwn", "spwn.js"):
+        why = "it holds only types, so use `import type`; the API is main's first argument"
+    return SpwnError("not-found", f"cannot import '{specifier}': {why}")

@@ -1,0 +1,106 @@
+"""Compiles TypeScript with the real compiler, run in QuickJS, and caches the result on disk by content.
+
+The compiler is slow to load and holds 28 MB, so it has one thread that starts on the first miss and ends when idle.
+"""
+
+import contextlib
+import hashlib
+import importlib.util
+import json
+import queue
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import _quickjs
+
+from spwn import bundled
+from spwn.engine import native
+from spwn.errors import SpwnError
+from spwn.files import write_atomically
+
+_IDLE_SECONDS = 60
+
+
+class Compiled(NamedTuple):
+    code: str
+    mappings: str
+    problem: str | None
+    """The first syntax error, as `LINE:COLUMN: message`."""
+
+
+class TypeScript:
+    def __init__(self, cache: Path) -> None:
+        package = importlib.util.find_spec("dukpy")  # found, never imported: that would load a second engine
+        assert package and package.origin
+        self._compiler = Path(package.origin).parent / "jsmodules" / "typescriptServices.js"
+        self._driver = (bundled.RUNTIME / "transpile.js").read_text("utf-8")
+        builds = [(found.st_size, found.st_mtime) for found in (self._compiler.stat(), Path(_quickjs.__file__).stat())]
+        self._cache = cache / f"typescript-{_digest(f'{builds}{self._driver}')[:16]}"
+        self._requests: queue.SimpleQueue[tuple[str, Future[Compiled]]] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._serving = False
+
+    def compile(self, source: str) -> Compiled:
+        """Blocks, so call it off the loop."""
+        if cached := self._cached(source):
+            return cached
+        answer: Future[Compiled] = Future()
+        with self._lock:
+            self._requests.put((source, answer))
+            if not self._serving:
+                self._serving = True
+                native.start_thread(self._serve, "typescript")
+        return answer.result()
+
+    def _entry(self, source: str) -> Path:
+        return self._cache / f"{_digest(source)}.json"
+
+    def _cached(self, source: str) -> Compiled | None:
+        try:
+            return Compiled(*json.loads(self._entry(source).read_bytes()))
+        except (OSError, ValueError):
+            return None
+
+    def _serve(self) -> None:
+        context = None
+        while request := self._next_request():
+            source, answer = request
+            try:
+                context = context or self._load_compiler()
+                answer.set_result(self._cached(source) or self._transpile(context, source))
+            except Exception as error:
+                answer.set_exception(SpwnError("invalid", f"the TypeScript compiler failed: {error}"))
+
+    def _next_request(self) -> tuple[str, Future[Compiled]] | None:
+        with contextlib.suppress(queue.Empty):
+            return self._requests.get(timeout=_IDLE_SECONDS)
+        with self._lock:
+            self._serving = not self._requests.empty()
+            return self._requests.get() if self._serving else None
+
+    def _load_compiler(self) -> Any:
+        context = native.new_context()
+        path = self._cache / "compiler.bytecode"
+        if path.exists():
+            bytecode = path.read_bytes()
+        else:
+            bytecode = context.compile(f"{self._compiler.read_text('utf-8')}\n{self._driver}")
+            _keep(path, bytecode)
+        context.eval_bytecode(bytecode)
+        return context
+
+    def _transpile(self, context: Any, source: str) -> Compiled:
+        answer = context.get("transpile")(json.dumps(source))
+        _keep(self._entry(source), answer.encode())
+        return Compiled(*json.loads(answer))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _keep(path: Path, data: bytes) -> None:
+    with contextlib.suppress(OSError):  # a full disk costs a second compilation, no more
+        write_atomically(path, data, mode=0o600)

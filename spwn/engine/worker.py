@@ -1,0 +1,99 @@
+"""The thread that owns a QuickJS runtime, and the Python half of `runtime/bridge.js`.
+
+Messages are JSON arrays that start with their kind. Nothing here touches the event loop's objects.
+"""
+
+import json
+import queue
+from collections.abc import Callable
+from typing import Any
+
+from spwn import limits
+from spwn.engine import native, web
+from spwn.engine.modules import Modules
+from spwn.errors import SpwnError
+
+Message = list[Any]
+
+_UNANSWERED_MESSAGES = 128
+
+
+class Worker:
+    """`deliver` passes a message to the loop. It is called on this thread."""
+
+    def __init__(self, modules: Modules, heap_mb: int, deliver: Callable[[Message], None]) -> None:
+        self._modules = modules
+        self._heap_mb = heap_mb
+        self._deliver = deliver
+        self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._runtime: native.Runtime | None = None
+        self._sent = 0
+        self._killed = False
+        self.handling: Message | None = None
+        """The message whose consequences are running, or None while the thread is idle."""
+        native.start_thread(self._serve, "sandbox")
+
+    def post(self, message: Message) -> None:
+        self._inbox.put(message)
+
+    def answer(self, reply: object) -> None:
+        """Releases the thread from an `ask` or a `catchUp`."""
+        self._answers.put(reply)
+
+    def interrupt(self) -> None:
+        """Ends the code that is running now. Later messages are still handled."""
+        if self._runtime:
+            self._runtime.interrupt()
+
+    def kill(self) -> None:
+        self._killed = True
+        if self._runtime:
+            self._runtime.kill()
+        self._inbox.put(None)
+        self._answers.put(None)
+
+    def _serve(self) -> None:
+        functions = {"__send": self._send, "__ask": self._ask, "__compute": self._compute}
+        try:
+            self._runtime = native.Runtime(self._modules, functions, self._heap_mb * limits.MB)
+            while (message := self._inbox.get()) is not None and not self._killed:
+                self.handling = message
+                self._runtime.receive(json.dumps(message).encode())
+                self.handling = message = None
+        except Exception as error:
+            self._deliver(
+                ["crashed", out_of_memory(self._heap_mb) if isinstance(error, MemoryError) else SpwnError.of(error)]
+            )
+        if self._runtime:
+            self._runtime.close()
+
+    # The three functions below are called by JavaScript. They must not raise.
+
+    def _send(self, text: str) -> None:
+        if self._killed:
+            return
+        self._deliver(json.loads(text))
+        self._sent += 1
+        if self._sent % _UNANSWERED_MESSAGES == 0:  # so that a loop that only logs cannot flood the server
+            self._deliver(["catchUp"])
+            self._answers.get()
+
+    def _ask(self, text: str) -> str:
+        if self._killed:
+            return "null"
+        self._deliver(json.loads(text))
+        return json.dumps(self._answers.get())
+
+    def _compute(self, text: str) -> str:
+        try:
+            name, *arguments = json.loads(text)
+            function = self._modules.map_stack if name == "mapStack" else web.FUNCTIONS[name]
+            return json.dumps(function(*arguments))
+        except Exception as error:
+            SpwnError.of(error)
+            return "null"
+
+
+def out_of_memory(heap_mb: int) -> SpwnError:
+    return SpwnError("too-large", f"the workflow ran out of memory: its limit is {heap_mb} MB, set by meta.memoryMb")

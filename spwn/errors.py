@@ -1,0 +1,44 @@
+"""The one exception that reaches users. Foreign errors are translated into it where they arise."""
+
+
+class SpwnError(Exception):
+    """Says what happened, to what, and what to do next.
+
+    `code` is one of `ErrorCode` in `stubs/spwn.d.ts`. In JavaScript, it and the `details` are properties of the error.
+    """
+
+    def __init__(self, code: str, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.details = details
+
+    def to_json(self) -> dict[str, object]:
+        return {"code": self.code, "message": self.message, **self.details}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, object]) -> "SpwnError":
+        details = dict(fields)
+        return cls(str(details.pop("code")), str(details.pop("message")), **details)
+
+    @classmethod
+    def of(cls, error: BaseException) -> "SpwnError":
+        """Whatever was raised, in a form fit to show. The traceback of a surprise goes to the server's log."""
+        if isinstance(error, SpwnError):
+            return error
+        import logging
+
+        logging.getLogger("spwn").error("unexpected failure", exc_info=error)
+        return cls("internal", f"{type(error).__name__}: {error} (the details are in server.log in SPWN_HOME)")
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    """The end of a sentence about an unknown word: the nearest known one, or else all of them."""
+    import difflib
+
+    by_folded = {name.casefold(): name for name in known}
+    if near := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+        return f"did you mean '{by_folded[near[0]]}'?"
+    if not known:
+        return "there are none"
+    return f"choose from {', '.join(known[:20])}{', ...' if len(known) > 20 else ''}"

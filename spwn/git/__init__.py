@@ -1,0 +1,1 @@
+"""Worktrees, commits and recovery refs, by git's own command line."""

@@ -1,0 +1,33 @@
+"""New files that no automatic commit should hold, since its branch may later be published."""
+
+import re
+import stat
+from pathlib import Path
+
+from spwn.limits import MB
+
+_LARGEST = 50 * MB
+_SECRET_NAME = re.compile(r"\.env(\..+)?|id_(rsa|dsa|ecdsa|ed25519)|.+\.(p12|pfx|ppk)", re.IGNORECASE)
+_SAMPLE_NAME = re.compile(r".+\.(example|sample|template|dist|defaults)", re.IGNORECASE)
+# At the start of a line, or of a JSON value as in a cloud service's key file. Code that mentions one is not a key.
+_PRIVATE_KEY = re.compile(rb'(^|^\xef\xbb\xbf|"private_key": *")-----BEGIN [A-Z ]*PRIVATE KEY', re.MULTILINE)
+_HEAD_BYTES = 16 << 10
+
+
+def is_held_back(path: Path) -> bool:
+    try:
+        found = path.lstat()
+        if stat.S_ISDIR(found.st_mode):  # a repository of its own, of which git would record only a commit's id
+            return not _is_submodule(path)
+        if not stat.S_ISREG(found.st_mode):
+            return False
+        if found.st_size > _LARGEST or (_SECRET_NAME.fullmatch(path.name) and not _SAMPLE_NAME.fullmatch(path.name)):
+            return True
+        with path.open("rb") as file:
+            return _PRIVATE_KEY.search(file.read(_HEAD_BYTES)) is not None
+    except OSError:
+        return False  # it has gone, or git will say why it cannot be read
+
+
+def _is_submodule(path: Path) -> bool:
+    return (path / ".git").is_file()

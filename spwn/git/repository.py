@@ -1,0 +1,73 @@
+"""Making and removing worktrees, which git cannot safely do twice at once in one repository."""
+
+import asyncio
+import shutil
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from spwn.errors import SpwnError
+from spwn.git.command import Git, failure, text
+
+_CHECKOUTS_AT_ONCE = 4  # more only makes all of them slower
+
+
+class Base(NamedTuple):
+    commit: str
+    branch: str | None
+    """Where the work is meant to land. None if it was cut from a bare commit or a tag."""
+
+
+class Repositories:
+    """The server's one set of locks. Several projects can share a repository, so they go by its `.git`."""
+
+    def __init__(self) -> None:
+        self._common_dirs: dict[Path, str] = {}
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._checkouts = asyncio.Semaphore(_CHECKOUTS_AT_ONCE)
+
+    async def open(self, git: Git) -> "Repository":
+        if git.folder not in self._common_dirs:
+            arguments = ("rev-parse", "--path-format=absolute", "--git-common-dir")
+            found = await git.attempt(*arguments)
+            if b"not a git repository" in found.stderr:
+                advice = "sessions work in git worktrees, so run `git init` and make a first commit"
+                raise SpwnError("git", f"{git.folder} is not a git repository: {advice}")
+            if found.code != 0:
+                raise failure(arguments, found)
+            self._common_dirs[git.folder] = text(found)
+        return Repository(git, self._locks[self._common_dirs[git.folder]], self._checkouts)
+
+
+class Repository:
+    def __init__(self, git: Git, lock: asyncio.Lock, checkouts: asyncio.Semaphore) -> None:
+        self.git = git
+        self._lock = lock
+        self._checkouts = checkouts
+
+    async def checked_out(self) -> Base:
+        found = await self.git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+        if found.code != 0:
+            advice = "a session's branch starts from one, so make a first commit"
+            raise SpwnError("git", f"the repository at {self.git.folder} has no commit yet: {advice}")
+        commit, ref = text(found).split("\n")
+        return Base(commit, None if ref == "HEAD" else ref.removeprefix("refs/heads/"))
+
+    async def add_worktree(self, path: Path, branch: str, commit: str) -> None:
+        """Leaves it empty for `fill`, which is slow and needs no lock. `--no-track` keeps clear of `.git/config`."""
+        async with self._lock:
+            await self.git("worktree", "add", "-q", "--no-checkout", "--no-track", "-b", branch, str(path), commit)
+
+    async def fill(self, path: Path) -> None:
+        async with self._checkouts:
+            await self.git.in_worktree(path)("-c", "checkout.workers=0", "reset", "-q", "--hard")
+
+    async def remove_worktree(self, path: Path, branch: str | None) -> None:
+        """Removes whatever there is of them, so it also clears up after a failure or a crash."""
+        await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
+        async with self._lock:
+            await self.git.attempt("worktree", "remove", "--force", "--force", str(path))
+            ref = f"refs/heads/{branch}"
+            # Not `branch -D`, which needs the lock on `.git/config`. A branch that a person has checked out stays.
+            if branch and not await self.git("for-each-ref", "--format=%(worktreepath)", ref):
+                await self.git("update-ref", "-d", ref)

@@ -1,0 +1,78 @@
+"""Which GitHub server a piece of work talks to, and with what token."""
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from spwn.environment import GITHUB_TOKENS, Environment
+from spwn.errors import SpwnError
+from spwn.files import write_atomically
+from spwn.processes import Processes
+
+_GH_SECONDS = 15
+
+
+class Server(NamedTuple):
+    api: str
+    graphql: str
+
+    @classmethod
+    def of(cls, env: Environment) -> "Server":
+        api = (env.get("GITHUB_API_URL") or "https://api.github.com").strip().rstrip("/")
+        return cls(api, env.get("GITHUB_GRAPHQL_URL") or f"{api.removesuffix('/v3')}/graphql")
+
+    @property
+    def host(self) -> str:
+        """Where its repositories are, and what `gh` calls it."""
+        return urlsplit(self.api).netloc.removeprefix("api.")
+
+
+class Token(NamedTuple):
+    value: str
+    source: str
+
+
+class SavedToken:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def read(self) -> str | None:
+        with contextlib.suppress(FileNotFoundError):
+            return self._path.read_text("utf-8-sig").strip() or None
+        return None
+
+    def save(self, token: str) -> None:
+        write_atomically(self._path, _checked(token, "standard input").value.encode(), mode=0o600)
+
+    def clear(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+async def find_token(env: Environment, saved: SavedToken, processes: Processes) -> Token:
+    for name in GITHUB_TOKENS:
+        if value := env.get(name):
+            return _checked(value, name)
+    value, source = saved.read(), "spwn token set"
+    if not value:
+        value, source = await _ask_gh(env, processes), "gh auth token"
+    if not value:
+        advice = "set GITHUB_TOKEN, save one with `spwn token set`, or log in with `gh auth login`"
+        raise SpwnError("denied", f"there is no GitHub token: {advice}")
+    env.hide(value)
+    return _checked(value, source)
+
+
+async def _ask_gh(env: Environment, processes: Processes) -> str | None:
+    command = ["gh", "auth", "token", "--hostname", Server.of(env).host]
+    with contextlib.suppress(SpwnError):
+        answer = await processes.run(command, cwd=Path("/"), env=env.for_child(), timeout=_GH_SECONDS)
+        return answer.stdout.decode(errors="replace") if answer.code == 0 else None
+    return None
+
+
+def _checked(token: str, source: str) -> Token:
+    token = token.strip()
+    if not (token and token.isascii() and token.isprintable() and " " not in token):
+        raise SpwnError("invalid", f"{source} does not hold a GitHub token: it should be one word of ASCII")
+    return Token(token, source)

@@ -1,0 +1,42 @@
+"""The layout of `SPWN_HOME`."""
+
+import os
+from pathlib import Path
+
+from spwn.errors import SpwnError
+
+_LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = Path(path or os.environ.get("SPWN_HOME") or "~/.spwn").expanduser().resolve()
+        self.agents = self.path / "agents"
+        self.cache = self.path / "cache"
+        self.config = self.path / "config.toml"
+        self.hooks = self.path / "hooks"
+        self.lock = self.path / "server.lock"
+        self.log = self.path / "server.log"
+        self.processes = self.path / "processes"
+        self.recovered = self.path / "recovered"
+        self.store = self.path / "spwn.db"
+        self.token = self.path / "github-token"
+        self.worktrees = self.path / "worktrees"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.chmod(0o700)
+
+    @property
+    def socket(self) -> Path:
+        inside = self.path / "server.sock"
+        if len(bytes(inside)) <= _LONGEST_SOCKET_PATH:
+            return inside
+        import hashlib
+
+        folder = Path(f"/tmp/spwn-{os.getuid()}")
+        folder.mkdir(mode=0o700, exist_ok=True)
+        found = folder.lstat()
+        if found.st_uid != os.getuid() or found.st_mode & 0o077:
+            raise SpwnError("denied", f"{folder} is open to other users; remove it, or use a shorter SPWN_HOME")
+        return folder / f"{hashlib.sha256(bytes(self.path)).hexdigest()[:16]}.sock"

@@ -1,0 +1,56 @@
+"""`spwn.agents`."""
+
+from pydantic import Field
+
+from spwn.errors import SpwnError
+from spwn.host.calls import host_call
+from spwn.host.context import Context
+from spwn.models import Written
+from spwn.sessions import views
+from spwn.sessions.lifecycle import Options
+from spwn.waiting import deadline
+
+
+class Run(Options):
+    cwd: str | None = None
+    timeout_ms: float | None = Field(None, gt=0)
+
+
+@host_call("spwn.agents.run", waiting=lambda given: f"an agent: {given.title or given.prompt}")
+async def run(context: Context, given: Run) -> object:
+    if not given.prompt.strip():
+        raise SpwnError("invalid", "spwn.agents.run: prompt is required")
+    cwd = None if given.cwd is None else (context.folder / given.cwd).resolve()
+    if cwd and not cwd.is_dir():
+        raise SpwnError("not-found", f"spwn.agents.run: there is no folder {cwd}")
+    nothing: dict[str, object] = {
+        "text": None,
+        "sessionId": None,
+        "commit": None,
+        "heldBack": [],
+        "usage": {"tokens": None, "usd": None},
+    }
+    try:
+        async with deadline(given.timeout_ms and given.timeout_ms / 1000, "the agent was ended, not having finished"):
+            session, turn = await context.sessions.run_once(context.sponsor, given, cwd)
+    except SpwnError as error:
+        if error.code in ("invalid", "git", "duplicate-key", "not-found"):  # the call's fault, not the agent's
+            raise
+        return {**nothing, **_failed(context, error)}
+    result = {**views.finished_turn(turn), "sessionId": session.row.id, "ok": True, "error": None, "code": None}
+    if turn.error:
+        return {**result, **_failed(context, SpwnError.from_json(turn.error))}
+    if turn.interrupted:
+        return {**result, **_failed(context, SpwnError("agent-error", "the agent stopped before it had finished"))}
+    return result
+
+
+@host_call("spwn.agents.list")
+async def listed(context: Context, given: Written) -> object:
+    agents = context.sessions.shared.agents(context.sponsor.project, context.sponsor.env)
+    return [{"id": agent.id, "name": agent.name, "installed": agent.installed} for agent in map(agents.get, agents.ids)]
+
+
+def _failed(context: Context, error: SpwnError) -> dict[str, object]:
+    context.sponsor.log("warn", f"agents.run failed [{error.code}]: {error}")
+    return {"ok": False, "error": error.message, "code": error.code, **error.details}

@@ -1,0 +1,70 @@
+"""Declaring a host call, and the one place that dispatches them."""
+
+import importlib
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, TypeVar, get_type_hints
+
+from pydantic.alias_generators import to_snake
+
+from spwn.errors import SpwnError
+from spwn.host.context import Context
+from spwn.models import Written, parse
+from spwn.waiting import Signal
+
+A = TypeVar("A", bound=Written)
+Function = Callable[[Context, A], Awaitable[object]]
+
+
+class HostCall(Generic[A]):
+    def __init__(self, function: Function[A], shown_as: str, waiting: Callable[[A], str] | None) -> None:
+        self.function = function
+        self.shown_as = shown_as
+        self.waiting = waiting
+        self.arguments: type[A] = get_type_hints(function)["given"]
+
+
+def host_call(shown_as: str, waiting: Callable[[Any], str] | None = None) -> Callable[[Function[A]], HostCall[A]]:
+    """Declares `function(context, given)`, whose `given` is validated by its annotation.
+
+    `shown_as` is its name in errors, and `waiting` says what a run that has made the call is waiting for.
+    """
+    return lambda function: HostCall(function, shown_as, waiting)
+
+
+class Dispatcher:
+    def __init__(self, context: Context, changed: Signal) -> None:
+        self._context = context
+        self._changed = changed
+        self._pending: dict[object, tuple[Callable[[Any], str], Written]] = {}
+
+    @property
+    def waiting_for(self) -> str | None:
+        if not self._pending:
+            return None
+        describe, given = next(reversed(self._pending.values()))
+        others = len(self._pending) - 1
+        return self._context.sponsor.env.mask(describe(given)) + (f" and {others} more" if others else "")
+
+    def log(self, level: str, text: str) -> None:
+        self._context.sponsor.log(level, text)
+
+    async def call(self, name: str, arguments: object) -> object:
+        declared = _declaration(name)
+        given, ticket = parse(declared.arguments, arguments, declared.shown_as), object()
+        if declared.waiting:
+            self._pending[ticket] = declared.waiting, given
+            self._changed.notify()
+        try:
+            return await declared.function(self._context, given)
+        finally:
+            if self._pending.pop(ticket, None):
+                self._changed.notify()
+
+
+def _declaration(name: str) -> HostCall[Any]:
+    """A module is imported when one of its calls is first made."""
+    module, _, function = name.partition(".")
+    found = getattr(importlib.import_module(f"spwn.host.{module}"), to_snake(function), None)
+    if not isinstance(found, HostCall):
+        raise SpwnError("invalid", f"there is no call {name}")
+    return found

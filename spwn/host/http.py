@@ -1,0 +1,27 @@
+"""`spwn.fetch`."""
+
+from pydantic import Field
+
+from spwn.host.calls import host_call
+from spwn.host.context import Context
+from spwn.models import Written
+
+
+class Request(Written):
+    url: str
+    method: str = "GET"
+    headers: dict[str, str] = Field(default_factory=dict)
+    body: str | None = None
+    json_text: str | None = Field(None, alias="json")
+    timeout_ms: float = Field(60_000, gt=0)
+
+
+@host_call("spwn.fetch", waiting=lambda given: f"{given.method} {given.url.partition('?')[0]}")
+async def fetch(context: Context, given: Request) -> object:
+    headers = {name.lower(): value for name, value in given.headers.items()}
+    if given.json_text is not None:
+        headers.setdefault("content-type", "application/json")
+    body = given.json_text or given.body
+    response = await context.http.request(given.method, given.url, headers, body, given.timeout_ms / 1000)
+    ok = 200 <= response.status < 300
+    return {"status": response.status, "ok": ok, "headers": response.headers, "body": response.text}

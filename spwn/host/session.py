@@ -1,0 +1,127 @@
+"""A Session's methods. Each reply carries the session's fields beside its value."""
+
+from pydantic import Field
+
+from spwn.errors import SpwnError
+from spwn.host.calls import host_call
+from spwn.host.context import Context
+from spwn.host.sessions import ById
+from spwn.sessions import views
+from spwn.sessions.session import Session, Status
+from spwn.store.sessions import TurnRow
+from spwn.waiting import deadline
+
+
+class Wait(ById):
+    timeout_ms: float | None = Field(None, ge=0)
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.timeout_ms is None else self.timeout_ms / 1000
+
+
+class Text(ById):
+    text: str
+    submit: bool = True
+
+
+class Prompt(Wait):
+    text: str
+
+
+class Statuses(Wait):
+    statuses: list[Status] = Field(min_length=1)
+
+
+class Answer(ById):
+    answer: str
+
+
+def _the_agent(given: ById) -> str:
+    return f"the agent in session {given.id[:8]}"
+
+
+@host_call("session.send")
+async def send(context: Context, given: Text) -> object:
+    session = adopted(context, given)
+    await (session.send(given.text) if given.submit else session.add_to_draft(given.text))
+    return reply(session)
+
+
+@host_call("session.prompt", waiting=_the_agent)
+async def prompt(context: Context, given: Prompt) -> object:
+    session = adopted(context, given)
+    return await _wait(session, await session.send(given.text), given)
+
+
+@host_call("session.waitForTurn", waiting=_the_agent)
+async def wait_for_turn(context: Context, given: Wait) -> object:
+    return await _wait(adopted(context, given), None, given)
+
+
+@host_call("session.status")
+async def status(context: Context, given: ById) -> object:
+    session = existing(context, given)
+    return reply(session, session.status)
+
+
+@host_call("session.waitForStatus", waiting=_the_agent)
+async def wait_for_status(context: Context, given: Statuses) -> object:
+    session = existing(context, given)
+    async with deadline(given.seconds, f"session {given.id} did not become {' or '.join(given.statuses)}"):
+        return reply(session, await session.wait_for_status(given.statuses))
+
+
+@host_call("session.answer")
+async def answer(context: Context, given: Answer) -> object:
+    session = existing(context, given)
+    session.answer(given.answer)
+    return reply(session)
+
+
+@host_call("session.interrupt", waiting=_the_agent)
+async def interrupt(context: Context, given: ById) -> object:
+    session = existing(context, given)
+    await session.interrupt()
+    return reply(session)
+
+
+@host_call("session.lastMessage")
+async def last_message(context: Context, given: ById) -> object:
+    return reply(existing(context, given), context.sessions.shared.table.last_reply(given.id))
+
+
+@host_call("session.transcript")
+async def transcript(context: Context, given: ById) -> object:
+    session = existing(context, given)
+    return reply(session, await session.transcript.read())
+
+
+@host_call("session.delete", waiting=lambda given: f"the deletion of session {given.id[:8]}")
+async def delete(context: Context, given: ById) -> object:
+    if context.sessions.get(context.sponsor, given.id):
+        await context.sessions.delete(adopted(context, given))
+    return {}
+
+
+def existing(context: Context, given: ById) -> Session:
+    if session := context.sessions.get(context.sponsor, given.id):
+        return session
+    raise SpwnError("not-found", f"session {given.id} has been deleted")
+
+
+def adopted(context: Context, given: ById) -> Session:
+    """For calls that set the session to work, which it then does with this run's variables and log."""
+    session = existing(context, given)
+    session.sponsor = context.sponsor
+    return session
+
+
+def reply(session: Session, value: object = None) -> object:
+    return {"session": views.fields(session), "value": value}
+
+
+async def _wait(session: Session, turn: TurnRow | None, given: Wait) -> object:
+    async with deadline(given.seconds, f"the turn of session {given.id}, which goes on, did not end"):
+        outcome = await session.wait_for(turn)
+    return reply(session, await views.turn_result(session, outcome))

@@ -1,0 +1,33 @@
+"""`spwn.state`. Values come and go as JSON text."""
+
+from pydantic import Field
+
+from spwn import limits
+from spwn.host.calls import host_call
+from spwn.host.context import Context
+from spwn.models import Written
+
+
+class Key(Written):
+    key: str
+
+
+class Entry(Key):
+    text: str | None = Field(None, alias="json")
+
+
+@host_call("spwn.state.get")
+async def get(context: Context, given: Key) -> str | None:
+    return context.state.get(context.run.project, context.run.workflow, given.key)
+
+
+@host_call("spwn.state.set")
+async def put(context: Context, given: Entry) -> None:
+    if given.text and len(given.text.encode()) > limits.STORED_VALUE:
+        raise limits.too_large(f"the state value for '{given.key}'", limits.STORED_VALUE)
+    await context.state.set(context.run, context.attempt, given.key, None if given.text == "null" else given.text)
+
+
+@host_call("spwn.state.all")
+async def everything(context: Context, given: Written) -> str:
+    return context.state.as_json(context.run.project, context.run.workflow)

@@ -1,0 +1,16 @@
+"""`spwn.sleep`, and the timers."""
+
+import asyncio
+
+from spwn.host.calls import host_call
+from spwn.host.context import Context
+from spwn.models import Written
+
+
+class Duration(Written):
+    ms: float
+
+
+@host_call("spwn.sleep", waiting=lambda given: f"a sleep of {given.ms / 1000:g} s")
+async def sleep(context: Context, given: Duration) -> None:
+    await asyncio.sleep(given.ms / 1000)

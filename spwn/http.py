@@ -1,0 +1,89 @@
+"""The server's one pooled HTTP client."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from spwn import __version__, limits
+from spwn.errors import SpwnError
+from spwn.waiting import deadline
+
+if TYPE_CHECKING:
+    import httpx
+
+_AT_ONCE = 64  # requests queue here, since httpx's own queue takes time in the square of its length
+_REDIRECTS = 20
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    """With lower-case names."""
+    text: str
+    url: str
+
+
+class Http:
+    def __init__(self) -> None:
+        self._client: asyncio.Future[httpx.AsyncClient] | None = None
+        self._places: dict[str, asyncio.Semaphore] = {}
+
+    async def request(
+        self, method: str, url: str, headers: Mapping[str, str], body: str | None, timeout: float
+    ) -> Response:
+        """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header."""
+        self._client = self._client or asyncio.ensure_future(asyncio.to_thread(_new_client))
+        client = await asyncio.shield(self._client)
+        import httpx
+
+        try:
+            request = client.build_request(method, url, headers=headers, content=body)
+            what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
+            place = self._places.setdefault(request.url.host, asyncio.Semaphore(_AT_ONCE))
+            async with place, deadline(timeout, f"{what} was not answered"):
+                return await _follow(client, request, what)
+        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
+            raise SpwnError("invalid", f"cannot make this request: {error}") from None
+        except httpx.HTTPError as error:
+            raise SpwnError("http", f"{what} failed: {str(error) or type(error).__name__}", status=None) from None
+
+    async def close(self) -> None:
+        if self._client:
+            await (await self._client).aclose()
+
+
+def _new_client() -> "httpx.AsyncClient":
+    """Slow, between the import and the certificates, so it is made off the loop."""
+    from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+    import httpx
+
+    return httpx.AsyncClient(
+        headers={"user-agent": f"spwn/{__version__}"},
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # one run's cookies are not another's
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+        timeout=None,
+    )
+
+
+async def _follow(client: "httpx.AsyncClient", request: "httpx.Request", what: str) -> Response:
+    """Not httpx's own `follow_redirects`, which reads each redirect's body whatever its size."""
+    for _ in range(_REDIRECTS):
+        response = await client.send(request, stream=True)
+        try:
+            if response.next_request is None:
+                return await _read(response, what)
+            request = response.next_request
+        finally:
+            await response.aclose()
+    raise SpwnError("http", f"{what} was redirected more than {_REDIRECTS} times", status=response.status_code)
+
+
+async def _read(response: "httpx.Response", what: str) -> Response:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > limits.PAYLOAD:
+            raise limits.too_large(f"the response to {what}", limits.PAYLOAD)
+    text = body.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
+    return Response(response.status_code, dict(response.headers), text, str(response.url))

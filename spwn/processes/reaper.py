@@ -1,0 +1,59 @@
+"""Remembers which processes were started, on disk, and ends them in batches.
+
+A sweep looks at every process on the machine, so a thousand commands that are stopped together share one.
+"""
+
+import asyncio
+import time
+from pathlib import Path
+
+from spwn.processes.child import Child
+from spwn.waiting import Tasks, to_the_end
+
+
+class Reaper:
+    """`ledger` holds an empty file for each live child, named `PID-STARTED`, for the next server to find."""
+
+    def __init__(self, ledger: Path) -> None:
+        ledger.mkdir(exist_ok=True)
+        self._ledger = ledger
+        self._live: dict[str, Path] = {}
+        self._batch: tuple[set[str], asyncio.Task[None]] | None = None
+        self._tasks = Tasks()
+
+    def record(self, mark: str, child: Child) -> None:
+        self._live[mark] = self._ledger / f"{child.pid}-{time.time():.2f}"
+        self._tasks.start(self._forget_when_gone(mark, child))
+        self._live[mark].touch()
+
+    async def _forget_when_gone(self, mark: str, child: Child) -> None:
+        await child.wait()
+        self._live.pop(mark).unlink(missing_ok=True)
+
+    async def end(self, mark: str) -> None:
+        """Returns once nothing that carries `mark`, or a mark below it, is left."""
+        if self._batch is None:
+            marks: set[str] = set()
+            self._batch = marks, self._tasks.start(self._end_batch(marks))
+        self._batch[0].add(mark)
+        await to_the_end(self._batch[1])
+
+    async def end_leftovers(self, mark: str) -> None:
+        """Ends what a server that was killed left running."""
+        entries = list(self._ledger.iterdir())
+        await _sweep({mark}, entries)
+        for entry in entries:
+            entry.unlink()
+
+    async def _end_batch(self, marks: set[str]) -> None:
+        await asyncio.sleep(0)
+        self._batch = None
+        prefixes = tuple(marks)
+        await _sweep(marks, [entry for mark, entry in self._live.items() if mark.startswith(prefixes)])
+
+
+async def _sweep(marks: set[str], entries: list[Path]) -> None:
+    from spwn.processes.sweep import sweep
+
+    named = (entry.name.partition("-") for entry in entries)
+    await asyncio.to_thread(sweep, marks, {int(pid): float(at) for pid, _, at in named if pid.isdigit()})

@@ -1,0 +1,138 @@
+"""A project's workflows, each with its `meta` or the reason that it cannot be run."""
+
+import asyncio
+import json
+import time
+import unicodedata
+from pathlib import Path
+from typing import NamedTuple
+
+from spwn import limits
+from spwn.engine.modules import Modules
+from spwn.engine.sandbox import Outcome, Sandbox
+from spwn.engine.sources import FOLDER, Source
+from spwn.engine.typescript import TypeScript
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import parse
+from spwn.runs import snapshots
+from spwn.runs.folder import Folder, workflow_files
+from spwn.runs.meta import Meta
+from spwn.store.code import CodeTable
+
+_TOP_LEVEL_SECONDS = 2
+_READ_AT_ONCE = 2
+
+
+class Workflow(NamedTuple):
+    name: str
+    file: str
+    """Within the workflows folder."""
+    sources: dict[str, Source]
+    meta: Meta | SpwnError
+
+    def valid_meta(self) -> Meta:
+        if isinstance(self.meta, SpwnError):
+            raise SpwnError(self.meta.code, self.meta.message)
+        return self.meta
+
+
+class Catalog:
+    """Every question starts with a scan, so a file saved a moment ago is never missed, watcher or not."""
+
+    def __init__(self, folder: Path, typescript: TypeScript, code: CodeTable) -> None:
+        self._folder = Folder(folder)
+        self._typescript = typescript
+        self._code = code
+        self._sources: dict[str, Source] = {}
+        self._files: dict[str, list[str]] = {}
+        self._snapshot: tuple[dict[str, Source], str] | None = None
+        self._metas: dict[str, tuple[dict[str, Source], Meta | SpwnError]] = {}
+        """By file, with the modules that it was read from."""
+        self._reading = asyncio.Semaphore(_READ_AT_ONCE)
+
+    async def all(self) -> list[Workflow]:
+        await self._scan()
+        return await asyncio.gather(
+            *(self._workflow(name, files, self._sources) for name, files in self._files.items())
+        )
+
+    async def get(self, name: str) -> Workflow:
+        name = await self.name_of(name)
+        return await self._workflow(name, self._files[name], self._sources)
+
+    async def name_of(self, typed: str) -> str:
+        """Takes a workflow's file for its name, as a shell's completion leaves it."""
+        await self._scan()
+        typed = unicodedata.normalize("NFC", typed)
+        if typed in self._files:
+            return typed
+        if Path(typed).name in self._files.get(Path(typed).stem, ()):
+            return Path(typed).stem
+        hint = did_you_mean(typed, list(self._files)) if self._files else f"write one with `spwn new {typed}`"
+        raise SpwnError("not-found", f"there is no workflow '{typed}' in {FOLDER}/: {hint}")
+
+    async def snapshot(self, sources: dict[str, Source]) -> str:
+        if not self._snapshot or self._snapshot[0] is not sources:
+            self._snapshot = sources, await snapshots.keep(self._code, sources)
+        return self._snapshot[1]
+
+    async def _scan(self) -> None:
+        sources = await asyncio.to_thread(self._folder.scan)
+        if sources is self._sources:
+            return
+        if sources.keys() != self._sources.keys():  # an import may now find another module
+            self._metas.clear()
+        self._sources, self._files = sources, workflow_files(sources)
+
+    async def _workflow(self, name: str, files: list[str], sources: dict[str, Source]) -> Workflow:
+        if len(files) > 1:
+            clash = SpwnError("invalid", f"{' and '.join(files)} are both the workflow '{name}': rename or remove one")
+            return Workflow(name, files[0], sources, clash)
+        known = self._metas.get(files[0])
+        if known and all(sources.get(path) == source for path, source in known[0].items()):
+            return Workflow(name, files[0], sources, known[1])
+        async with self._reading:
+            modules = Modules(sources, self._typescript)
+            meta = _meta_from(await _evaluate(modules, entry_of(files[0], sources)), files[0])
+        if sources is self._sources and not (isinstance(meta, SpwnError) and meta.code == "timeout"):
+            self._metas[files[0]] = {path: sources[path] for path in (files[0], *modules.loaded)}, meta
+        return Workflow(name, files[0], sources, meta)
+
+
+def entry_of(file: str, sources: dict[str, Source]) -> str:
+    return f"{FOLDER}/{sources[file].link or file}"
+
+
+class _NoApi:
+    """While `meta` is read there is no `spwn` to call, only timers, and the project may not be allowed yet."""
+
+    async def call(self, name: str, arguments: object) -> None:
+        assert name == "time.sleep" and isinstance(arguments, dict)
+        await asyncio.sleep(arguments["ms"] / 1000)
+
+    def log(self, level: str, text: str) -> None:
+        pass
+
+
+async def _evaluate(modules: Modules, entry: str) -> Outcome:
+    sandbox, started = Sandbox(modules, _NoApi(), limits.HEAP_MB), time.monotonic()
+    sandbox.post("readMeta", entry)
+    try:
+        while not sandbox.outcome.done():
+            left = _TOP_LEVEL_SECONDS - (time.monotonic() - started - modules.compile_seconds)
+            if left <= 0:
+                why = f"its top level did not finish within {_TOP_LEVEL_SECONDS} s; move slow work into main"
+                return Outcome(error=f"{entry}: {why}", code="timeout")
+            await asyncio.wait([sandbox.outcome], timeout=max(left, 0.05))
+        return sandbox.outcome.result()
+    finally:
+        await sandbox.close()
+
+
+def _meta_from(outcome: Outcome, file: str) -> Meta | SpwnError:
+    if outcome.error is not None:
+        return SpwnError(outcome.code or "invalid", outcome.error)
+    try:
+        return parse(Meta, json.loads(outcome.value), f"{FOLDER}/{file}: meta")
+    except SpwnError as error:
+        return error

@@ -1,0 +1,100 @@
+"""Reads a workflows folder whole, so that a run can keep the code that it started with, dynamic imports and all."""
+
+import os
+import threading
+import time
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from spwn import limits
+from spwn.engine.sources import FOLDER, SCRIPTS, Source
+
+_IMPORTABLE = (*SCRIPTS, ".json")
+_DECLARATIONS = (".d.ts", ".d.mts")
+_SKIPPED = ("node_modules", ".git")
+_SETTLED_NS = 100_000_000  # a file can change twice within one tick of its timestamp
+
+
+def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
+    """By workflow name. More than one file for a name is that workflow's error."""
+    files: dict[str, list[str]] = {}
+    for path in sorted(sources):
+        if "/" not in path and not path.startswith(("_", ".")) and path.lower().endswith(SCRIPTS):
+            files.setdefault(path.rpartition(".")[0], []).append(path)
+    return files
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._read: dict[str, tuple[object, Source]] = {}
+        self._sources: dict[str, Source] = {}
+        self._lock = threading.Lock()
+
+    def scan(self) -> dict[str, Source]:
+        """Blocks. Only files that have changed are read again, and if none has, the same object is given again."""
+        with self._lock:
+            root = Path(os.path.realpath(self._path))
+            earlier, self._read = self._read, {}
+            found = dict(self._walk(root, (root,), "", earlier))
+            # A module with two names is one module, known by its real name.
+            sources = {
+                name: source._replace(link=None) if source.link and source.link not in found else source
+                for name, source in found.items()
+            }
+            if sources != self._sources:
+                self._sources = sources
+            return self._sources
+
+    def _walk(
+        self, root: Path, above: tuple[Path, ...], prefix: str, earlier: dict[str, tuple[object, Source]]
+    ) -> Iterator[tuple[str, Source]]:
+        try:
+            entries = list(os.scandir(above[-1]))
+        except OSError:
+            return
+        inside = len(str(root)) + 1
+        for entry in entries:
+            name = prefix + _normal(entry.name)
+            if entry.name in _SKIPPED or not name.isprintable():
+                continue
+            real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            is_folder = os.path.isdir(real)  # noqa: PTH112 (a Path for each of 500 files is most of a scan's time)
+            if not is_folder and (not name.lower().endswith(_IMPORTABLE) or name.lower().endswith(_DECLARATIONS)):
+                continue
+            if not f"{real}/".startswith(f"{root}/"):
+                why = f"{FOLDER}/{name} is a link that leads outside {FOLDER}/"
+                yield name + "/" * is_folder, Source(problem=("denied", why))
+            elif not is_folder:
+                source = self._source(real, name, earlier)
+                yield name, source if _normal(real[inside:]) == name else source._replace(link=_normal(real[inside:]))
+            elif Path(real) not in above:
+                yield from self._walk(root, (*above, Path(real)), f"{name}/", earlier)
+
+    def _source(self, path: str, name: str, earlier: dict[str, tuple[object, Source]]) -> Source:
+        try:
+            found = os.stat(path)  # noqa: PTH116
+            stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+            source = earlier[name][1] if name in earlier and earlier[name][0] == stamp else _read(Path(path), name)
+        except OSError as error:
+            return Source(problem=("invalid", f"cannot read {FOLDER}/{name}: {error.strerror}"))
+        if time.time_ns() - found.st_ctime_ns > _SETTLED_NS:
+            self._read[name] = stamp, source
+        return source
+
+
+def _read(path: Path, name: str) -> Source:
+    if not path.is_file():
+        return Source(problem=("invalid", f"{FOLDER}/{name} is not a file"))
+    if path.stat().st_size > limits.MODULE:
+        return Source(problem=("too-large", limits.too_large(f"the module {FOLDER}/{name}", limits.MODULE).message))
+    try:
+        return Source(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        return Source(problem=("invalid", f"{FOLDER}/{name} is not UTF-8 text; save it as UTF-8"))
+
+
+def _normal(name: str) -> str:
+    """An accent can be typed as one character or two, and macOS tools differ."""
+    return unicodedata.normalize("NFC", name)

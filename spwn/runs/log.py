@@ -1,0 +1,63 @@
+"""A run's log: the last lines in memory for those who follow it, and written to the store in batches."""
+
+import asyncio
+import contextlib
+import itertools
+from collections import deque
+from collections.abc import Callable
+
+from spwn import limits
+from spwn.errors import SpwnError
+from spwn.store.runs import LogLine, RunTable
+from spwn.waiting import Signal, Tasks, now_ms
+
+_SAVE_AFTER_SECONDS = 0.05
+_CUT = "… [cut: a log line holds at most 64 KB]"
+
+
+def as_json(lines: list[LogLine], after: int = 0) -> list[dict[str, object]]:
+    """With a marker in place of any lines between `after` and these that are no longer kept."""
+    if lines and (missing := lines[0].line - after - 1):
+        said = f"[cut: {missing} earlier lines; a run keeps its last {limits.LOG_LINES}]"
+        lines = [LogLine(0, lines[0].at, "warn", said), *lines]
+    return [{"at": line.at, "level": line.level, "msg": line.msg} for line in lines]
+
+
+class RunLog:
+    def __init__(self, run: int, table: RunTable, mask: Callable[[str], str], changed: Signal, tasks: Tasks) -> None:
+        self._run = run
+        self._table = table
+        self._mask = mask
+        self._changed = changed
+        self._tasks = tasks
+        self._lines = deque(table.log(run), maxlen=limits.LOG_LINES)
+        self.count = self._saved = self._lines[-1].line if self._lines else 0
+        self._saving = False
+
+    def add(self, level: str, text: str) -> None:
+        encoded = self._mask(text).encode(errors="replace")
+        if len(encoded) > limits.LOG_LINE:
+            encoded = encoded[: limits.LOG_LINE - len(_CUT.encode())] + _CUT.encode()
+        self.count += 1
+        self._lines.append(LogLine(self.count, now_ms(), level, encoded.decode(errors="ignore")))
+        self._changed.notify()
+        if not self._saving:
+            self._saving = True
+            self._tasks.start(self._save_soon())
+
+    def after(self, line: int) -> list[LogLine]:
+        return list(itertools.islice(reversed(self._lines), self.count - line))[::-1]
+
+    async def save(self) -> None:
+        if lines := self.after(self._saved):
+            await self._table.append_log(self._run, lines)
+            self._saved = max(self._saved, lines[-1].line)
+
+    async def _save_soon(self) -> None:
+        try:
+            with contextlib.suppress(SpwnError):  # a full disk: the next line tries again
+                while self._saved < self.count:
+                    await asyncio.sleep(_SAVE_AFTER_SECONDS)
+                    await self.save()
+        finally:
+            self._saving = False

@@ -1,0 +1,79 @@
+"""A workflow's `meta`, and the inputs that it declares."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from spwn import limits
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import Written
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
+_WANTED = {"string": "text", "number": "a number", "boolean": "true or false"}
+
+
+class Input(Written):
+    type: Literal["string", "number", "boolean"] | None = None
+    default: Any = None
+    description: str | None = None
+    required: StrictBool = False
+
+    @property
+    def kind(self) -> str:
+        return self.type or _kind_of(self.default) or "string"
+
+    def convert(self, value: object) -> object:
+        if _kind_of(value) == self.kind:
+            return value
+        text = value.strip().lower() if isinstance(value, str) else ""
+        if self.kind == "boolean" and text in _BOOLEANS:
+            return _BOOLEANS[text]
+        if self.kind == "number" and _NUMBER.fullmatch(text) and math.isfinite(number := float(text)):
+            return int(number) if number.is_integer() else number
+        raise ValueError(f"should be {_WANTED[self.kind]}, not {value!r}")
+
+    @model_validator(mode="after")
+    def _default_fits(self) -> Self:
+        try:
+            if self.default is not None:
+                self.default = self.convert(self.default)
+        except ValueError as error:
+            raise ValueError(f"its default {error}") from None
+        return self
+
+
+class Meta(Written):
+    name: str | None = None
+    description: str | None = None
+    keep_alive: StrictBool = False
+    inputs: dict[str, Input] = Field(default_factory=dict)
+    memory_mb: int = Field(limits.HEAP_MB, ge=8, le=16384)
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+    def fill_inputs(self, given: Mapping[str, object]) -> dict[str, object]:
+        """What `main` is given. An optional input with neither a value nor a default is left out."""
+        for name in given.keys() - self.inputs.keys():
+            hint = did_you_mean(name, list(self.inputs)) if self.inputs else "the workflow declares none in meta.inputs"
+            raise SpwnError("invalid", f"unknown input '{name}': {hint}")
+        filled: dict[str, object] = {}
+        for name, declared in self.inputs.items():
+            value = declared.default if given.get(name) in (None, "") else given[name]
+            if value is not None:
+                try:
+                    filled[name] = declared.convert(value)
+                except ValueError as error:
+                    raise SpwnError("invalid", f"the input '{name}' {error}") from None
+            elif declared.required:
+                about = f" ({declared.description})" if declared.description else ""
+                raise SpwnError("invalid", f"the input '{name}'{about} is required: pass -i {name}=VALUE")
+        return filled
+
+
+def _kind_of(value: object) -> str | None:
+    return {bool: "boolean", int: "number", float: "number", str: "string"}.get(type(value))

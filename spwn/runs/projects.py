@@ -1,0 +1,68 @@
+"""The projects that the server has been asked about: their workflows, their variables, and whether they may run."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from spwn.config import Settings
+from spwn.engine.typescript import TypeScript
+from spwn.environment import OWNER, Environment, basic
+from spwn.errors import SpwnError
+from spwn.github.account import SavedToken
+from spwn.home import Home
+from spwn.project import Project
+from spwn.runs.catalog import Catalog
+from spwn.runs.watcher import Watcher
+from spwn.store import Store
+
+
+class Projects:
+    def __init__(self, home: Home, settings: Settings, store: Store, typescript: TypeScript, token: SavedToken) -> None:
+        self._home = home
+        self._settings = settings
+        self._store = store
+        self._typescript = typescript
+        self._token = token
+        self._catalogs: dict[Project, Catalog] = {}
+        self._variables: dict[str, Mapping[str, str]] = {}
+        self._watcher = Watcher()
+
+    def around(self, folder: Path) -> Project:
+        """A session's worktree belongs to the project that it was cut from."""
+        folder = folder.resolve()
+        if folder.is_relative_to(self._home.worktrees) and folder != self._home.worktrees:
+            return self.with_id(folder.relative_to(self._home.worktrees).parts[0])
+        return Project.around(folder)
+
+    def with_id(self, project_id: str) -> Project:
+        return Project(project_id, self._store.projects.folder(project_id))
+
+    def note_variables(self, project: Project, variables: Mapping[str, str]) -> None:
+        """They stay in memory. Those of a hook or an agent that calls spwn are not the person's own."""
+        if OWNER not in variables:
+            self._variables[project.id] = variables
+
+    def environment(self, variables: Mapping[str, str]) -> Environment:
+        return Environment({**self._settings.current.env, **variables}, self._token.read())
+
+    def unattended_environment(self, project: Project, stored: Mapping[str, str]) -> Environment:
+        """For work that no command has just asked for. It never holds another project's variables."""
+        if latest := self._variables.get(project.id):
+            return self.environment(latest)
+        return Environment({**basic(os.environ), **stored, **self._settings.current.env}, self._token.read())
+
+    def catalog(self, project: Project) -> Catalog:
+        if project not in self._catalogs:
+            self._catalogs[project] = Catalog(project.workflows, self._typescript, self._store.code)
+        self._watcher.watch(project.workflows, self._catalogs[project].all)
+        return self._catalogs[project]
+
+    def require_allowed(self, project: Project) -> None:
+        if not self._store.projects.is_allowed(project.id):
+            why = "they can run commands, start agents and use your GitHub token"
+            raise SpwnError(
+                "denied", f"workflows in {project.dir} are not allowed yet: {why}. Read them, then run `spwn allow`"
+            )
+
+    async def close(self) -> None:
+        await self._watcher.close()

@@ -1,0 +1,49 @@
+"""`spwn new`: a starter or an example, with the types and the guide for agents beside it."""
+
+import re
+from pathlib import Path
+
+from spwn import bundled
+from spwn.engine.sources import SCRIPTS
+from spwn.errors import SpwnError, did_you_mean
+from spwn.files import write_atomically
+from spwn.project import Project
+
+_NAME = re.compile(r"[^\W_][\w .-]*")
+
+
+def examples() -> list[str]:
+    return sorted(path.stem for path in bundled.EXAMPLES.glob("[!_]*.ts") if not path.name.endswith(".d.ts"))
+
+
+def write_workflow(project: Project, name: str, *, js: bool, example: str | None) -> list[Path]:
+    """Gives the files that it wrote, the workflow first. Nothing that a person may have written is replaced."""
+    if (extension := Path(name).suffix) in SCRIPTS:
+        name, js = name.removesuffix(extension), extension.endswith("js")
+    if not _NAME.fullmatch(name) or name.endswith(".d"):
+        raise SpwnError("invalid", f"'{name}' cannot name a workflow: start with a letter or digit, and use no slash")
+    template = _template(js, example)
+    for taken in (project.workflows / f"{name}{extension}" for extension in SCRIPTS):
+        if taken.exists() or taken.is_symlink():
+            raise SpwnError("conflict", f"{taken.relative_to(project.dir)} exists already: choose another name")
+    copies = {project.workflows / f"{name}{template.suffix}": template}
+    copies[project.workflows / "spwn.d.ts"] = bundled.STUBS / "spwn.d.ts"
+    for guide in ("AGENTS.md", "tsconfig.json"):
+        if not (project.workflows / guide).exists():
+            copies[project.workflows / guide] = bundled.STUBS / guide
+    try:
+        for path, original in copies.items():
+            write_atomically(path, original.read_bytes())
+    except OSError as error:
+        raise SpwnError("invalid", f"cannot write in {project.workflows}: {error.strerror}") from None
+    return list(copies)
+
+
+def _template(js: bool, example: str | None) -> Path:
+    if example is None:
+        return bundled.STUBS / ("starter.js" if js else "starter.ts")
+    if js:
+        raise SpwnError("invalid", "the examples are in TypeScript: leave out --js")
+    if example not in examples():
+        raise SpwnError("not-found", f"there is no example '{example}': {did_you_mean(example, examples())}")
+    return bundled.EXAMPLES / f"{example}.ts"

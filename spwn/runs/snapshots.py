@@ -1,0 +1,23 @@
+"""A workflows folder as it was at one moment, in the store."""
+
+import json
+
+from spwn.engine.sources import Source
+from spwn.store.code import CodeTable, digest
+
+
+async def keep(table: CodeTable, sources: dict[str, Source]) -> str:
+    """Gives the key for `restore`."""
+    texts = {digest(source.text): source.text for source in sources.values()}
+    listing = {name: [digest(source.text), source.problem, source.link] for name, source in sorted(sources.items())}
+    manifest = json.dumps(listing)
+    if not table.has(digest(manifest)):
+        await table.put([*(text for key, text in texts.items() if not table.has(key)), manifest])
+    return digest(manifest)
+
+
+def restore(table: CodeTable, key: str) -> dict[str, Source]:
+    return {
+        name: Source(table.get(text), problem and (problem[0], problem[1]), link)
+        for name, (text, problem, link) in json.loads(table.get(key)).items()
+    }

@@ -1,0 +1,48 @@
+"""`python -m spwn.server [LOCK_FD SOCKET_FD]`. A client that starts the server hands it both; see `spwn.rendezvous`."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import os
+import resource
+import socket
+import sys
+
+from spwn import rendezvous
+from spwn.errors import SpwnError
+from spwn.home import Home
+
+_OPEN_FILES = 10240  # a thousand commands at once hold three pipes each
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    home = Home()
+    if on_demand := len(sys.argv) == 3:
+        os.set_inheritable(int(sys.argv[1]), False)
+        listener = socket.socket(fileno=int(sys.argv[2]))
+    else:
+        rendezvous.lock(home, wait=True)
+        listener = rendezvous.listen(home)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard) if hard > 0 else _OPEN_FILES), hard)
+        )
+
+    gc.disable()  # imports make no garbage, and looking for some is a tenth of the start
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+    from spwn.server.serving import serve
+
+    gc.freeze()
+    gc.enable()
+    try:
+        asyncio.run(serve(home, listener, on_demand=on_demand))
+    except SpwnError as error:
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)  # a sandbox that is stuck in native code must not keep the process, and so the lock
+
+
+main()

@@ -1,0 +1,122 @@
+"""The HTTP API: its routes, and what is done for every request."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncGenerator, Awaitable, Callable
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import Receive, Scope, Send
+
+from spwn import __version__
+from spwn.errors import SpwnError
+from spwn.server import machine, runs, sessions, workflows
+from spwn.server.caller import Caller
+from spwn.server.service import Service
+
+Operation = Callable[[Service, Caller], Awaitable[object]]
+"""Gives a JSON value, or a generator of lists of them, which is sent as lines of JSON."""
+
+_ROUTES: list[tuple[str, str, Operation]] = [
+    ("GET", "/status", machine.status),
+    ("POST", "/shutdown", machine.shutdown),
+    ("GET", "/doctor", machine.doctor),
+    ("PUT", "/token", machine.set_token),
+    ("DELETE", "/token", machine.clear_token),
+    ("PUT", "/allowed", workflows.set_allowed),
+    ("GET", "/workflows", workflows.listed),
+    ("POST", "/workflows", workflows.new),
+    ("GET", "/state", workflows.state),
+    ("PUT", "/autostart", workflows.set_autostart),
+    ("GET", "/runs", runs.listed),
+    ("POST", "/runs", runs.start),
+    ("POST", "/runs/{run:path}/stop", runs.stop),
+    ("GET", "/runs/{run:path}/log", runs.log),
+    ("GET", "/sessions", sessions.listed),
+]
+_ANY_VERSION = (machine.status, machine.shutdown, runs.stop, runs.log, runs.listed)
+_STATUSES = {"denied": 403, "not-found": 404, "conflict": 409, "outdated": 409, "internal": 500, "store": 500}
+
+
+def create_app(service: Service) -> Router:
+    return Router(
+        [Route(f"/api{path}", _Endpoint(service, operation), methods=[method]) for method, path, operation in _ROUTES]
+    )
+
+
+class _Endpoint:
+    def __init__(self, service: Service, operation: Operation) -> None:
+        self._service = service
+        self._operation = operation
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._service.requests += 1
+        try:
+            try:
+                answer, status = await self._answer(Request(scope, receive)), 200
+            except Exception as error:
+                failure = SpwnError.of(error)
+                answer, status = {"error": failure.to_json()}, _STATUSES.get(failure.code, 400)
+            if isinstance(answer, AsyncGenerator):
+                await _stream(answer, receive, send)
+            else:
+                await Response(json.dumps(answer), status, media_type="application/json")(scope, receive, send)
+        finally:
+            self._service.requests -= 1
+            self._service.activity.notify()
+
+    async def _answer(self, request: Request) -> object:
+        service = self._service
+        caller = Caller(service, request, await request.body())
+        with contextlib.suppress(SpwnError):  # not every request is about a project
+            service.projects.note_variables(caller.project, caller.variables)
+        await asyncio.shield(service.resume())
+        if self._operation not in _ANY_VERSION and _is_newer(caller.version):
+            _make_way(service, caller)
+        return await self._operation(service, caller)
+
+
+def _is_newer(version: str | None) -> bool:
+    def numbers(text: str) -> list[int]:
+        return [int(part) for part in text.split(".") if part.isdigit()]
+
+    return version is not None and numbers(version) > numbers(__version__)
+
+
+def _make_way(service: Service, caller: Caller) -> None:
+    older = f"the server is spwn {__version__}, older than this command's {caller.version}"
+    if service.busy:
+        advice = "let its work end, or run `spwn shutdown`: keep-alive runs carry on in the next server"
+        raise SpwnError("conflict", f"{older}, and it is busy; {advice}")
+    service.ending.set()
+    raise SpwnError("outdated", older)
+
+
+async def _stream(batches: AsyncGenerator[list[object], None], receive: Receive, send: Send) -> None:
+    """Not starlette's `StreamingResponse`, whose first use imports anyio's back end during a command's first run."""
+
+    async def write() -> None:
+        await send(
+            {"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"application/x-ndjson")]}
+        )
+        async with contextlib.aclosing(batches):
+            try:
+                async for batch in batches:
+                    await send({"type": "http.response.body", "body": _lines(batch), "more_body": True})
+                last = b""
+            except Exception as error:
+                last = _lines([{"error": SpwnError.of(error).to_json()}])
+        await send({"type": "http.response.body", "body": last})
+
+    both = [asyncio.ensure_future(write()), asyncio.ensure_future(receive())]  # the next message is the hang-up
+    try:
+        await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in both:
+            task.cancel()
+
+
+def _lines(values: list[object]) -> bytes:
+    return "".join(f"{json.dumps(value)}\n" for value in values).encode()

@@ -1,0 +1,118 @@
+"""`spwn doctor`: tries the things that a workflow will need, and spends nothing in doing so."""
+
+import asyncio
+import re
+import tempfile
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Literal
+
+from spwn.agents.connection import AgentConnection
+from spwn.agents.definitions import SIMULATED, Agents
+from spwn.environment import Environment
+from spwn.errors import SpwnError
+from spwn.git.command import Git
+from spwn.github.account import Server, find_token
+from spwn.github.client import GitHub
+from spwn.project import Project
+from spwn.server.caller import Caller
+from spwn.server.service import Service
+from spwn.sessions.conversation import READY_SECONDS
+from spwn.sessions.sponsor import Sponsor
+from spwn.waiting import deadline
+
+Finding = tuple[Literal["ok", "warn", "fail"], str]
+
+_OLDEST_GIT = (2, 38)
+
+
+async def examine(service: Service, caller: Caller) -> object:
+    checks = {"settings": await _check(_settings(service))}
+    env = service.projects.environment(caller.variables)
+    try:
+        project = caller.project
+        here = _project(service, Sponsor(project, env, lambda level, text: None))
+    except SpwnError as error:
+        project, here = Project.at(service.home.path), _say(("warn", error.message))
+    agents = service.sessions.shared.agents(project, env)
+    pending = {
+        "git": _git(service, env),
+        "project": here,
+        "default agent": _default_agent(agents),
+        **{f"agent {name}": _agent(service, env, agents, name) for name in agents.ids if name != SIMULATED},
+        "GitHub": _github(service, env),
+    }
+    checks |= zip(pending, await asyncio.gather(*map(_check, pending.values())), strict=True)
+    found = [{"name": name, "status": status, "detail": env.mask(detail)} for name, (status, detail) in checks.items()]
+    return {"ok": all(status != "fail" for status, _ in checks.values()), "checks": found}
+
+
+async def _check(check: Awaitable[Finding]) -> Finding:
+    try:
+        return await check
+    except SpwnError as error:
+        return "fail", error.message
+
+
+async def _say(finding: Finding) -> Finding:
+    return finding
+
+
+async def _settings(service: Service) -> Finding:
+    service.settings.reload()
+    return "ok", str(service.home.config) if service.home.config.exists() else "the defaults"
+
+
+async def _git(service: Service, env: Environment) -> Finding:
+    version = await Git(service.processes, service.home.path, env.for_child(), 10)("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        return "fail", f"{version} is too old: spwn needs {'.'.join(map(str, _OLDEST_GIT))} or newer"
+    return "ok", version
+
+
+async def _project(service: Service, sponsor: Sponsor) -> Finding:
+    await (await service.sessions.shared.repository(sponsor)).checked_out()
+    if not service.store.projects.is_allowed(sponsor.project.id):
+        return "warn", f"{sponsor.project.dir} is not allowed yet: run `spwn allow`"
+    return "ok", str(sponsor.project.dir)
+
+
+async def _default_agent(agents: Agents) -> Finding:
+    return "ok", agents.choose(None).id
+
+
+async def _agent(service: Service, env: Environment, agents: Agents, name: str) -> Finding:
+    """Opens a conversation in an empty folder, and sends no prompt."""
+    agent = agents.get(name)
+    if not agent.installed:
+        return "warn", f"not installed: {agent.how_to_install}"
+
+    async def refuse(_: object) -> None:
+        return None
+
+    connection = AgentConnection(agent, service.processes, lambda update: None, refuse)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            async with deadline(READY_SECONDS, f"{agent.name} was not ready"):
+                await connection.start(Path(folder), env.for_child())
+                await connection.open(Path(folder), None, None)
+            if await connection.is_logged_out():
+                return "fail", f"{agent.name} is not logged in: {agent.how_to_log_in}"
+        finally:
+            await connection.close()
+    return "ok", f"{agent.name} starts and opens a conversation"
+
+
+async def _github(service: Service, env: Environment) -> Finding:
+    try:
+        token = await find_token(env, service.token, service.processes)
+    except SpwnError as error:
+        return "warn" if error.code == "denied" else "fail", error.message
+    server = Server.of(env)
+    github = GitHub(service.http, server, lambda: find_token(env, service.token, service.processes), lambda text: None)
+    try:
+        await github.rest("GET", "/rate_limit")  # which is free, and takes every kind of token
+    except SpwnError as error:
+        if error.details.get("status") != 404:  # an Enterprise server with no rate limits
+            return "fail" if error.details.get("status") == 401 else "warn", error.message
+    return "ok", f"{server.api} accepts the token from {token.source}"

@@ -1,0 +1,51 @@
+"""Operations on the server itself, and on what all projects share."""
+
+import os
+
+from spwn import __version__
+from spwn.models import Written
+from spwn.runs.manager import ref
+from spwn.server.caller import Caller
+from spwn.server.service import Service
+
+
+class NewToken(Written):
+    token: str
+
+
+async def status(service: Service, caller: Caller) -> object:
+    runs = [
+        {
+            "ref": ref(run.row),
+            "project": str(service.projects.with_id(run.row.project).dir),
+            "status": run.row.status,
+            "keepAlive": bool(run.row.meta.get("keepAlive")),
+            "waitingFor": run.waiting_for,
+        }
+        for run in service.runs.live.values()
+    ]
+    about = {"pid": os.getpid(), "version": __version__, "home": str(service.home.path)}
+    return {**about, "startedAt": service.started_at, "runs": runs, "turns": len(service.sessions.busy)}
+
+
+async def shutdown(service: Service, caller: Caller) -> object:
+    """Gives the status from just before."""
+    before = await status(service, caller)
+    service.ending.set()
+    return before
+
+
+async def doctor(service: Service, caller: Caller) -> object:
+    from spwn.server.doctor import examine
+
+    return await examine(service, caller)
+
+
+async def set_token(service: Service, caller: Caller) -> object:
+    service.token.save(caller.given(NewToken).token)
+    return {"saved": True}
+
+
+async def clear_token(service: Service, caller: Caller) -> object:
+    service.token.clear()
+    return {"saved": False}

@@ -1,0 +1,84 @@
+"""Operations on a project and its workflows."""
+
+import asyncio
+import json
+
+from spwn.engine.sources import FOLDER
+from spwn.errors import SpwnError
+from spwn.models import Written
+from spwn.runs.manager import ref
+from spwn.runs.meta import Meta
+from spwn.server.caller import Caller
+from spwn.server.service import Service
+
+
+class Switch(Written):
+    on: bool
+
+
+class Named(Written):
+    workflow: str
+
+
+class Autostart(Named, Switch):
+    pass
+
+
+class New(Named):
+    js: bool = False
+    example: str | None = None
+
+
+async def set_allowed(service: Service, caller: Caller) -> object:
+    project, on = caller.project, caller.given(Switch).on
+    await service.store.projects.set_allowed(project.id, project.dir, on)
+    stopped = [] if on else await service.runs.stop_all(project)
+    return {"project": project.to_json(), "allowed": on, "stopped": [ref(row) for row in stopped]}
+
+
+async def listed(service: Service, caller: Caller) -> object:
+    project, autostarts = caller.project, service.store.projects.autostarts()
+    allowed = service.store.projects.is_allowed(project.id)
+    return [
+        {
+            "name": workflow.name,
+            "file": f"{FOLDER}/{workflow.file}",
+            "meta": workflow.meta.to_json() if isinstance(workflow.meta, Meta) else None,
+            "error": workflow.meta.message if isinstance(workflow.meta, SpwnError) else None,
+            "status": service.store.runs.latest_status(project.id, workflow.name),
+            "autostart": (project.id, workflow.name) in autostarts,
+            "allowed": allowed,
+        }
+        for workflow in await service.projects.catalog(project).all()
+    ]
+
+
+async def new(service: Service, caller: Caller) -> object:
+    from spwn.runs.scaffold import write_workflow
+
+    project, given = caller.project, caller.given(New)
+    files = await asyncio.to_thread(write_workflow, project, given.workflow, js=given.js, example=given.example)
+    service.projects.catalog(project)
+    allowed = service.store.projects.is_allowed(project.id)
+    return {"name": files[0].stem, "files": [str(path.relative_to(project.dir)) for path in files], "allowed": allowed}
+
+
+async def state(service: Service, caller: Caller) -> object:
+    """State outlives its workflow's file, so the name is checked only when there is none."""
+    name = caller.given(Named).workflow
+    if (text := service.store.state.as_json(caller.project.id, name)) == "{}":
+        name = await service.projects.catalog(caller.project).name_of(name)
+        text = service.store.state.as_json(caller.project.id, name)
+    return json.loads(text)
+
+
+async def set_autostart(service: Service, caller: Caller) -> object:
+    project, given = caller.project, caller.given(Autostart)
+    if not given.on and await service.store.projects.remove_autostart(project.id, given.workflow):
+        return {"workflow": given.workflow, "autostart": False, "run": None}
+    name = await service.projects.catalog(project).name_of(given.workflow)
+    if not given.on:
+        await service.store.projects.remove_autostart(project.id, name)
+        return {"workflow": name, "autostart": False, "run": None}
+    row = await service.runs.autostart(project, caller.env, name)
+    return {"workflow": name, "autostart": True, "run": service.runs.to_json(row)}

@@ -1,0 +1,1 @@
+"""Agents at work in worktrees. A session outlives the run that made it, its agent's process, and the server."""

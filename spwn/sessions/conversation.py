@@ -1,0 +1,100 @@
+"""A session's link to its agent, whose process comes and goes while the conversation lasts."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from spwn.agents.connection import AgentConnection
+from spwn.agents.protocol import Update
+from spwn.agents.requests import Ask
+from spwn.errors import SpwnError
+from spwn.sessions.facilities import Facilities
+from spwn.sessions.sponsor import Sponsor
+from spwn.store.sessions import SessionRow
+from spwn.waiting import to_the_end
+
+READY_SECONDS = 120.0  # npx may have to download the agent first
+
+
+class Conversation:
+    def __init__(self, row: SessionRow, shared: Facilities, on_update: Callable[[Update], None], ask: Ask) -> None:
+        self.agent: AgentConnection | None = None
+        self._row = row
+        self._shared = shared
+        self._on_update = on_update
+        self._ask = ask
+        self._closing: asyncio.Task[None] | None = None
+
+    async def connect(
+        self, sponsor: Sponsor, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None
+    ) -> tuple[AgentConnection, list[Update] | None]:
+        """The agent, ready for a prompt, and the history that it replayed: None if it cannot tell.
+
+        It is started at once, but shown the folder only when `prepared` is done, since it reads its settings there.
+        """
+        self._shared.capacity.wake(self._begin_closing)
+        if self.agent and self.agent.alive:
+            return self.agent, None
+        await self.close()  # two processes on one conversation lose turns
+        definition = self._shared.agents(sponsor.project, sponsor.env).choose(self._row.agent)
+        agent = self.agent = AgentConnection(definition, self._shared.processes, self._on_update, self._ask)
+        try:
+            async with self._shared.capacity.starts, asyncio.timeout(seconds):
+                await agent.start(Path(self._row.cwd), self._variables(sponsor))
+            if prepared:
+                await prepared
+            async with self._shared.capacity.starts, asyncio.timeout(seconds):
+                return agent, await self._open(agent, sponsor)
+        except BaseException as error:
+            await self.close()
+            if isinstance(error, TimeoutError):
+                raise SpwnError("timeout", f"{definition.name} was not ready within {seconds:g} s") from None
+            raise
+
+    async def seems_logged_out(self) -> bool:
+        """Also if it is closed before it can say, as it is when a prompt fails for want of a login."""
+        agent = self.agent
+        return agent is not None and (await agent.is_logged_out() or agent is not self.agent)
+
+    def rest(self) -> None:
+        """Lets an agent be closed in time, if nothing would be lost with it."""
+        if self.agent and (self.agent.can_load or not self._was_prompted()):
+            self._shared.capacity.rest(self._begin_closing)
+
+    async def close(self) -> None:
+        self._begin_closing()
+        if self._closing:
+            await to_the_end(self._closing)
+
+    def _begin_closing(self) -> None:
+        self._shared.capacity.wake(self._begin_closing)
+        if agent := self.agent:
+            self.agent, self._closing = None, asyncio.create_task(agent.close())
+
+    async def _open(self, agent: AgentConnection, sponsor: Sponsor) -> list[Update] | None:
+        row, cwd = self._row, Path(self._row.cwd)
+        if row.conversation and agent.can_load and self._was_prompted():
+            try:
+                return await agent.load(row.conversation, cwd, row.mode, row.model)
+            except SpwnError as error:
+                if error.code != "not-found":
+                    raise
+        if self._shared.table.last_reply(row.id):
+            lost = "no longer has its conversation, and starts a new one in the same worktree"
+            sponsor.log("warn", f"{agent.agent.name} in session {row.id} {lost}")
+        await agent.open(cwd, row.mode, row.model)
+        row.conversation, row.conversation_usd = agent.conversation, 0
+        return [] if agent.can_load else None
+
+    def _was_prompted(self) -> bool:
+        """A conversation that never was cannot be loaded."""
+        return self._shared.table.next_message(self._row.id) > 0
+
+    def _variables(self, sponsor: Sponsor) -> dict[str, str]:
+        return sponsor.env.for_child(
+            {
+                "SPWN_HOME": str(self._shared.home.path),
+                "SPWN_PROJECT_DIR": str(sponsor.project.dir),
+                "SPWN_TERMINAL_ID": self._row.id,
+            }
+        )

@@ -1,0 +1,41 @@
+"""What all of a server's sessions share."""
+
+from pathlib import Path
+
+from spwn.agents.definitions import Agents
+from spwn.config import Settings
+from spwn.environment import Environment
+from spwn.git.command import Git
+from spwn.git.repository import Repositories, Repository
+from spwn.home import Home
+from spwn.processes import Processes
+from spwn.project import Project
+from spwn.sessions.capacity import Capacity
+from spwn.sessions.sponsor import Sponsor
+from spwn.store import Store
+from spwn.waiting import Signal, Tasks
+
+
+class Facilities:
+    def __init__(self, home: Home, settings: Settings, store: Store, processes: Processes, activity: Signal) -> None:
+        self.home = home
+        self.settings = settings
+        self.table = store.sessions
+        self.processes = processes
+        self.activity = activity
+        self.capacity = Capacity(settings)
+        self.tasks = Tasks()
+        self._projects = store.projects
+        self._repositories = Repositories()
+
+    def agents(self, project: Project, env: Environment) -> Agents:
+        """A definition names a command to run, so a project's own are read only once it is allowed."""
+        own: list[Path] = [project.dir / ".spwn" / "agents"] if self._projects.is_allowed(project.id) else []
+        return Agents([*own, self.home.agents], project.dir, env, self.settings.current.default_agent)
+
+    def git(self, sponsor: Sponsor) -> Git:
+        seconds = self.settings.current.git_timeout_seconds
+        return Git(self.processes, sponsor.project.dir, sponsor.env.for_child(), seconds)
+
+    async def repository(self, sponsor: Sponsor) -> Repository:
+        return await self._repositories.open(self.git(sponsor))

@@ -1,0 +1,141 @@
+"""All of a server's sessions: finding them, and seeing that a key names only one."""
+
+import asyncio
+import contextlib
+import weakref
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from spwn.errors import SpwnError
+from spwn.sessions.facilities import Facilities
+from spwn.sessions.lifecycle import Lifecycle, Options
+from spwn.sessions.session import Session
+from spwn.sessions.sponsor import Sponsor
+from spwn.store.sessions import SessionRow, TurnRow
+from spwn.waiting import to_the_end
+
+_LOGIN_FAILS_SECONDS = 5
+
+
+class Sessions:
+    def __init__(self, shared: Facilities) -> None:
+        self.shared = shared
+        self._lifecycle = Lifecycle(shared)
+        # A session that is at work, or that anything waits for, is kept alive by that.
+        self._loaded: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
+        self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    @property
+    def busy(self) -> list[Session]:
+        return [session for session in self._loaded.values() if session.working or session.row.phase == "creating"]
+
+    async def create(self, sponsor: Sponsor, options: Options) -> Session:
+        async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
+            if taken := self._with_key(sponsor, options.key):
+                advice = "use sessions.find or sessions.ensure, or delete it first"
+                raise SpwnError("duplicate-key", f"session {taken.id} has the key '{options.key}': {advice}")
+            return await self._create(sponsor, options)
+
+    async def find(self, sponsor: Sponsor, key: str) -> Session | None:
+        async with self._key_lock(sponsor.project.id, sponsor.workflow, key):
+            row = self._with_key(sponsor, key)
+            return self._load(row, sponsor) if row and row.phase == "open" else None
+
+    def get(self, sponsor: Sponsor, session_id: str) -> Session | None:
+        session = self._loaded.get(session_id)
+        if not session and (row := self.shared.table.get(sponsor.project.id, session_id)):
+            session = self._load(row, sponsor)
+        return (
+            session
+            if session and session.row.project == sponsor.project.id and session.row.phase != "deleting"
+            else None
+        )
+
+    def list(self, sponsor: Sponsor, *, everyones: bool) -> list[Session]:
+        rows = self.shared.table.open_in(sponsor.project.id)
+        return [self._load(row, sponsor) for row in rows if everyones or row.workflow == sponsor.workflow]
+
+    async def delete(self, session: Session) -> None:
+        async def delete() -> None:
+            async with self._key_lock(session.row.project, session.row.workflow, session.row.key):
+                if session.is_open:
+                    await self._lifecycle.delete(session)
+
+        await to_the_end(delete())
+
+    async def run_once(self, sponsor: Sponsor, options: Options, cwd: Path | None) -> tuple[Session, TurnRow]:
+        """One turn with nobody to ask. Unlike a session's, it ends with its caller."""
+        async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
+            if older := self._with_key(sponsor, options.key):
+                await self._release_key(self._load(older, sponsor))
+            session = await self._create(sponsor, options, headless=True, cwd=cwd)
+        assert session.last_turn
+        turn = session.last_turn
+        try:
+            with contextlib.suppress(SpwnError):  # it is on the turn
+                await session.wait_for(turn)
+        finally:
+            await to_the_end(self._retire(session))
+        return session, turn
+
+    def recover(self, sponsor_for: Callable[[str], Sponsor]) -> None:
+        """Finishes the creations and deletions that the last server was cut off in."""
+        for row in self.shared.table.half_done():
+            self.shared.tasks.start(self._clear_up(self._load(row, sponsor_for(row.project))))
+
+    async def close(self) -> None:
+        """Turns under way are left as they are stored, for the next server to carry on."""
+        await self.shared.tasks.cancel()
+        await asyncio.gather(*(session.conversation.close() for session in list(self._loaded.values())))
+
+    async def _create(
+        self, sponsor: Sponsor, options: Options, *, headless: bool = False, cwd: Path | None = None
+    ) -> Session:
+        session = self._load(await self._lifecycle.plan(sponsor, options, headless=headless, cwd=cwd), sponsor)
+        try:
+            await self._lifecycle.set_up(session, options)
+        finally:
+            self.shared.activity.notify()
+        await self._refuse_if_logged_out(session)
+        row = session.row
+        sponsor.log("info", f"session {row.id[:8]}: {row.title} ({row.agent}, {row.branch or row.cwd})")
+        return session
+
+    async def _refuse_if_logged_out(self, session: Session) -> None:
+        """Otherwise the key would stay with a session that never worked, and the next run would skip its task."""
+        if not (turn := session.last_turn):
+            return
+        if await session.conversation.seems_logged_out():
+            with contextlib.suppress(TimeoutError):  # some ways of logging in are ones that the agent cannot see
+                await asyncio.wait_for(session.changed.until(lambda: not session.working), _LOGIN_FAILS_SECONDS)
+        if turn.error and turn.error["code"] == "agent-login":
+            await to_the_end(self._lifecycle.delete(session))
+            raise SpwnError.from_json(turn.error)
+
+    async def _release_key(self, session: Session) -> None:
+        if not session.row.headless:
+            raise SpwnError("duplicate-key", f"session {session.row.id} has the key '{session.row.key}'")
+        session.row.key = None
+        await self.shared.table.save(session.row)
+
+    async def _retire(self, session: Session) -> None:
+        await session.interrupt(at_once=True)
+        await session.conversation.close()
+        if session.is_open:
+            await self._lifecycle.drop_unchanged_worktree(session)
+
+    async def _clear_up(self, session: Session) -> None:
+        async with self._key_lock(session.row.project, session.row.workflow, session.row.key):
+            await self._lifecycle.discard(session)
+
+    def _with_key(self, sponsor: Sponsor, key: str | None) -> SessionRow | None:
+        return None if key is None else self.shared.table.find(sponsor.project.id, sponsor.workflow, key)
+
+    def _load(self, row: SessionRow, sponsor: Sponsor) -> Session:
+        if (session := self._loaded.get(row.id)) is None:
+            session = self._loaded[row.id] = Session(row, sponsor, self.shared)
+        return session
+
+    def _key_lock(self, project: str, workflow: str | None, key: str | None) -> AbstractAsyncContextManager[None]:
+        return asyncio.Lock() if key is None else self._locks.setdefault((project, workflow, key), asyncio.Lock())

@@ -1,0 +1,45 @@
+"""Sessions and turns as JSON, with the names of `stubs/spwn.d.ts`."""
+
+from spwn.agents.protocol import Request
+from spwn.sessions.session import Session, status_after
+from spwn.store.sessions import TurnRow
+
+
+def fields(session: Session) -> dict[str, object]:
+    row = session.row
+    return {
+        "id": row.id,
+        "title": row.title,
+        "kind": "agent",
+        "agent": row.agent,
+        "workflow": row.workflow,
+        "key": row.key,
+        "branch": row.branch,
+        "baseBranch": row.base_branch,
+        "cwd": row.cwd,
+        "sessionId": row.conversation,
+        "awaitingTurn": session.awaiting_turn,
+    }
+
+
+def summary(session: Session) -> dict[str, object]:
+    request = session.request and session.request.model_dump()
+    return {**fields(session), "status": session.status, "request": request, "createdAt": session.row.created_at}
+
+
+async def turn_result(session: Session, outcome: TurnRow | Request) -> dict[str, object]:
+    if isinstance(outcome, Request):
+        status = session.status
+        return {"blocked": True, "status": status, "screen": await session.screen(), "request": outcome.model_dump()}
+    return finished_turn(outcome)
+
+
+def finished_turn(turn: TurnRow) -> dict[str, object]:
+    return {
+        "turnUuid": turn.id,
+        "text": turn.text,
+        "status": status_after(turn),
+        "commit": turn.commit_id,
+        "heldBack": turn.held_back,
+        "usage": {"tokens": turn.tokens, "usd": turn.usd},
+    }

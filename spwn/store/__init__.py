@@ -1,0 +1,26 @@
+"""Everything that outlives the server, in one SQLite file. All of spwn's SQL is in this package.
+
+Reads are plain calls: in WAL mode they never wait. Writes are awaited, and are on disk when they return.
+"""
+
+from pathlib import Path
+
+from spwn.store.code import CodeTable
+from spwn.store.database import Database
+from spwn.store.projects import ProjectTable
+from spwn.store.runs import RunTable
+from spwn.store.sessions import SessionTable
+from spwn.store.state import StateTable
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path)
+        self.code = CodeTable(self._database)
+        self.projects = ProjectTable(self._database)
+        self.runs = RunTable(self._database)
+        self.sessions = SessionTable(self._database)
+        self.state = StateTable(self._database)
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,141 @@
+"""The connections. One thread writes, and whatever has queued up behind a commit shares the next one."""
+
+import asyncio
+import json
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator
+
+from spwn.errors import SpwnError
+from spwn.models import Model
+from spwn.store.migrations import MIGRATIONS
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Model)
+Connection = sqlite3.Connection
+_Write = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
+
+AsJson = Annotated[T, BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)]
+"""A field of a row that is a list or a mapping, kept in its column as JSON text."""
+
+
+def saving(table: str, row: Model, key: str | None = None) -> Callable[[Connection], int]:
+    """A write of `row` as it is now, whose fields are the table's columns. With `key`, it updates a row that exists."""
+    fields = {name: json.dumps(value) if isinstance(value, dict | list) else value for name, value in row}
+    sql = f"INSERT INTO {table} ({', '.join(fields)}) VALUES ({', '.join(f':{name}' for name in fields)})"
+    if key:
+        sql += f" ON CONFLICT ({key}) DO UPDATE SET {', '.join(f'{name} = :{name}' for name in fields if name != key)}"
+    return lambda db: db.execute(sql, fields).lastrowid or 0
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._loop = asyncio.get_running_loop()
+        self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        with self._translating():
+            self._writer = self._open()
+            self._reader = sqlite3.connect(path, isolation_level=None)
+        self._reader.row_factory = sqlite3.Row
+        self._thread = threading.Thread(target=self._serve, name="store", daemon=True)
+        self._thread.start()
+
+    def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        with self._translating():
+            return self._reader.execute(sql, values).fetchall()
+
+    def all(self, model: type[M], sql: str, *values: object) -> list[M]:
+        return [model.model_validate(dict(row)) for row in self.rows(sql, *values)]
+
+    def one(self, model: type[M], sql: str, *values: object) -> M | None:
+        return next(iter(self.all(model, f"{sql} LIMIT 1", *values)), None)
+
+    def write(self, *steps: Callable[[Connection], T]) -> asyncio.Future[T]:
+        """Does all of `steps` or none, and gives the last one's result. Writes land in the order of these calls."""
+        done = self._loop.create_future()
+        self._writes.put((lambda db: [step(db) for step in steps][-1], done))
+        return done
+
+    def execute(self, sql: str, *values: object) -> asyncio.Future[int]:
+        """Gives the number of rows that changed."""
+        return self.write(lambda db: db.execute(sql, values).rowcount)
+
+    def close(self) -> None:
+        self._writes.put(None)
+        self._thread.join()
+        self._reader.close()
+        self._writer.close()
+
+    def _open(self) -> Connection:
+        if not self._path.exists():
+            self._create()
+        if self._path.stat().st_size == 0:  # which SQLite would take for a new store
+            raise sqlite3.DatabaseError("the file is empty")
+        return self._migrated(self._path)
+
+    def _create(self) -> None:
+        draft = self._path.with_suffix(".new")
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        self._migrated(draft).close()
+        draft.replace(self._path)
+
+    def _migrated(self, path: Path) -> Connection:
+        db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            raise SpwnError("store", f"{path} was written by a newer spwn; upgrade spwn to open it")
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+        for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
+            db.executescript(f"BEGIN; {migration}; PRAGMA user_version = {number}; COMMIT")
+        return db
+
+    def _serve(self) -> None:
+        closing = False
+        while not closing:
+            batch = [self._writes.get()]
+            while not self._writes.empty():
+                batch.append(self._writes.get())
+            closing = None in batch
+            self._commit([write for write in batch if write])
+
+    def _commit(self, batch: Sequence[_Write]) -> None:
+        try:
+            with self._translating(), self._writer as db:
+                db.execute("BEGIN IMMEDIATE")
+                results = [work(db) for work, _ in batch]
+        except Exception as error:
+            if len(batch) == 1:
+                self._loop.call_soon_threadsafe(_fail, batch[0][1], error)
+            else:  # so that only the write that is at fault fails
+                for write in batch:
+                    self._commit([write])
+        else:
+            self._loop.call_soon_threadsafe(_succeed, batch, results)
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:
+                raise SpwnError("store", f"cannot use the store {self._path}: {error}") from None
+            advice = "restore it from a backup, or move it aside to start afresh"
+            raise SpwnError("store", f"the store {self._path} is damaged ({error}); {advice}") from None
+
+
+def _succeed(batch: Sequence[_Write], results: Sequence[object]) -> None:
+    for (_, done), result in zip(batch, results, strict=True):
+        if not done.cancelled():
+            done.set_result(result)
+
+
+def _fail(done: asyncio.Future[Any], error: Exception) -> None:
+    if not done.cancelled():
+        done.set_exception(error)

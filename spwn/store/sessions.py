@@ -1,0 +1,142 @@
+"""Sessions, their turns and transcripts, and what they have cost."""
+
+from collections.abc import Awaitable, Mapping
+from typing import Any, Literal
+
+from spwn.models import Model
+from spwn.store.database import AsJson, Connection, Database, saving
+from spwn.waiting import now_ms
+
+
+class SessionRow(Model):
+    id: str
+    project: str
+    workflow: str | None
+    key: str | None
+    run: int | None
+    title: str
+    agent: str
+    mode: str | None
+    model: str | None
+    headless: bool
+    cwd: str
+    branch: str | None = None
+    """None for an agent that was sent to work in an existing folder."""
+    base_branch: str | None = None
+    base_commit: str | None = None
+    phase: Literal["creating", "open", "deleting"] = "creating"
+    conversation: str | None = None
+    """The agent's own id for it."""
+    conversation_usd: float = 0
+    """The running total that the agent last reported."""
+    draft: str = ""
+    created_at: int
+
+
+class TurnRow(Model):
+    id: str
+    session: str
+    position: int
+    key: str | None = None
+    run: int | None
+    prompt: str
+    phase: Literal["queued", "sent", "answered", "ended"] = "queued"
+    """Each phase is on disk before its work begins, so that the next server knows what is left to do."""
+    text: str | None = None
+    interrupted: bool = False
+    commit_id: str | None = None
+    held_back: AsJson[list[str]] = []  # noqa: RUF012 (pydantic copies defaults)
+    tokens: int | None = None
+    usd: float | None = None
+    error: AsJson[dict[str, Any]] | None = None
+    collected: bool = False
+
+
+class Usage(Model):
+    """None is "not reported", which is not the same as free."""
+
+    tokens: int | None = None
+    usd: float | None = None
+
+
+class SessionTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def save(self, session: SessionRow, *turns: TurnRow) -> Awaitable[int]:
+        """Spending is kept apart from turns, since it still counts after their session has been deleted."""
+        spent = [
+            (turn.id, session.project, session.workflow, turn.run, now_ms(), turn.tokens, turn.usd)
+            for turn in turns
+            if turn.tokens is not None or turn.usd is not None
+        ]
+        spend = (
+            "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (turn) DO UPDATE SET tokens = excluded.tokens, usd = excluded.usd"
+        )
+        return self._db.write(
+            saving("sessions", session, "id"),
+            *(saving("turns", turn, "id") for turn in turns),
+            lambda db: db.executemany(spend, spent).rowcount,
+        )
+
+    async def remove(self, session: str) -> None:
+        await self._db.execute("DELETE FROM sessions WHERE id = ?", session)
+
+    def get(self, project: str, session: str) -> SessionRow | None:
+        return self._db.one(SessionRow, "SELECT * FROM sessions WHERE project = ? AND id = ?", project, session)
+
+    def find(self, project: str, workflow: str | None, key: str) -> SessionRow | None:
+        sql = "SELECT * FROM sessions WHERE project = ? AND workflow IS ? AND key = ?"
+        return self._db.one(SessionRow, sql, project, workflow, key)
+
+    def open_in(self, project: str) -> list[SessionRow]:
+        sql = "SELECT * FROM sessions WHERE project = ? AND phase = 'open' ORDER BY rowid"
+        return self._db.all(SessionRow, sql, project)
+
+    def half_done(self) -> list[SessionRow]:
+        return self._db.all(SessionRow, "SELECT * FROM sessions WHERE phase != 'open'")
+
+    def last_turn(self, session: str) -> TurnRow | None:
+        return self._db.one(TurnRow, "SELECT * FROM turns WHERE session = ? ORDER BY position DESC", session)
+
+    def turn_with_key(self, session: str, key: str) -> TurnRow | None:
+        return self._db.one(TurnRow, "SELECT * FROM turns WHERE session = ? AND key = ?", session, key)
+
+    def unended_turns(self, session: str) -> list[TurnRow]:
+        sql = "SELECT * FROM turns WHERE session = ? AND phase != 'ended' ORDER BY position"
+        return self._db.all(TurnRow, sql, session)
+
+    def times_answered(self, turn: TurnRow) -> int:
+        """How many of the session's earlier turns had the same prompt, and a reply."""
+        sql = "SELECT 1 FROM turns WHERE session = ? AND position < ? AND prompt = ?"
+        sql += " AND error IS NULL AND NOT interrupted"
+        return len(self._db.rows(sql, turn.session, turn.position, turn.prompt))
+
+    def last_reply(self, session: str) -> str | None:
+        sql = "SELECT text FROM turns WHERE session = ? AND text IS NOT NULL ORDER BY position DESC LIMIT 1"
+        return next((row[0] for row in self._db.rows(sql, session)), None)
+
+    def messages(self, session: str, start: int = 0) -> list[str]:
+        sql = "SELECT message FROM messages WHERE session = ? AND position >= ? ORDER BY position"
+        return [row[0] for row in self._db.rows(sql, session, start)]
+
+    def next_message(self, session: str) -> int:
+        position: int = self._db.rows("SELECT coalesce(max(position) + 1, 0) FROM messages WHERE session = ?", session)[
+            0
+        ][0]
+        return position
+
+    def save_messages(self, session: str, messages: Mapping[int, str]) -> Awaitable[None]:
+        def save(db: Connection) -> None:
+            sql = "INSERT OR REPLACE INTO messages SELECT id, ?, ? FROM sessions WHERE id = ?"
+            db.executemany(sql, [(position, message, session) for position, message in messages.items()])
+
+        return self._db.write(save)
+
+    def spent_by_run(self, run: int) -> Usage:
+        return self._spent("run = ?", run)
+
+    def _spent(self, where: str, *values: object) -> Usage:
+        sql = f"SELECT sum(tokens) AS tokens, round(sum(usd), 6) AS usd FROM spending WHERE {where}"
+        return self._db.all(Usage, sql, *values)[0]

@@ -1,0 +1,285 @@
+// The API that spwn hands to a workflow. `spwn new` writes this file; AGENTS.md beside it is the guide.
+
+/** A workflow's default export. What it returns, as JSON, is the run's result. */
+export type WorkflowMain<Inputs = Record<string, any>> = (spwn: Spwn, inputs: Inputs) => unknown;
+
+/** A workflow's `export const meta`. */
+export interface WorkflowMeta {
+  name?: string;
+  description?: string;
+  /** Restart `main` whenever it returns or throws, after 5, 10, 20 ... 300 seconds. */
+  keepAlive?: boolean;
+  inputs?: Record<string, WorkflowInput>;
+  /** The limit on the JavaScript heap. 256 by default. */
+  memoryMb?: number;
+}
+
+export interface WorkflowInput {
+  /** When absent: the type of `default`, or else "string". */
+  type?: "string" | "number" | "boolean";
+  /** Taken when the input is missing or empty. */
+  default?: string | number | boolean;
+  description?: string;
+  required?: boolean;
+}
+
+export type ErrorCode =
+  | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
+  | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "commit-failed"
+  | "store" | "internal";
+
+/** What every failed call throws. */
+export interface SpwnError extends Error {
+  code: ErrorCode;
+  /** With `http`: the response's status, or null if there was no response. */
+  status?: number | null;
+  /** With `http` from GitHub: the parsed response. */
+  body?: any;
+  /** With a command's `timeout`: the end of what it had written. */
+  stdout?: string;
+  stderr?: string;
+}
+
+export interface Spwn {
+  readonly project: { readonly id: string; readonly name: string; readonly dir: string };
+  readonly workflow: { readonly name: string; readonly runId: string };
+
+  /** Writes to the run's log, as `console.log` does: objects as JSON, errors with their stack. */
+  log(...values: unknown[]): void;
+  warn(...values: unknown[]): void;
+  error(...values: unknown[]): void;
+
+  sleep(ms: number): Promise<void>;
+  /** True once the run is ending. From then on, calls reject with `stopped`; `log` and `state` still work. */
+  readonly stopping: boolean;
+  /** Resolves on Stop. */
+  untilStopped(): Promise<void>;
+
+  /** JSON that outlives runs, for each workflow. Synchronous. */
+  readonly state: {
+    get<T = any>(key: string): T | undefined;
+    get<T = any>(key: string, fallback: T): T;
+    /** On disk when it returns. Null or undefined deletes. */
+    set(key: string, value: unknown): void;
+    delete(key: string): void;
+    all(): Record<string, any>;
+  };
+
+  /** Runs a program, with no shell. A non-zero exit resolves too: check `ok`. */
+  exec(cmd: string, args?: readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  /** Runs a script with `/bin/sh`. Pass outside text in `env`, never in the script. */
+  sh(script: string, options?: ExecOptions): Promise<ExecResult>;
+
+  /** UTF-8 files inside the project. Paths are relative to it. */
+  readonly fs: {
+    read(path: string): Promise<string>;
+    /** Atomic, and makes the folders above. */
+    write(path: string, text: string): Promise<void>;
+    exists(path: string): Promise<boolean>;
+  };
+
+  /** Resolves for any status: check `ok`. */
+  fetch(url: string | URL, options?: FetchOptions): Promise<FetchResponse>;
+
+  readonly github: {
+    /** `path` starts with "/". Gives the parsed body, or null if it is empty. Any status but 2xx rejects. */
+    rest<T = any>(method: string, path: string, body?: unknown): Promise<T>;
+    /** Gives `data`. Errors with no data reject; errors beside data are logged. */
+    graphql<T = any>(query: string, variables?: Record<string, unknown>): Promise<T>;
+  };
+
+  readonly sessions: {
+    /** Starts an agent in a new worktree, on a new branch. If it fails, nothing is left. */
+    create(options?: SessionOptions): Promise<Session>;
+    /** This workflow's session with that key, from any run. */
+    find(key: string | number): Promise<Session | null>;
+    /** Any session in the project. */
+    get(id: string): Promise<Session | null>;
+    /** This workflow's sessions, or with `all` the project's, oldest first. */
+    list(options?: { all?: boolean }): Promise<Session[]>;
+  };
+
+  readonly agents: {
+    /** One turn with nobody to ask, so requests for permission are refused. A failed turn gives `ok: false`. */
+    run(prompt: string | AgentRunOptions): Promise<AgentRunResult>;
+    list(): Promise<AgentInfo[]>;
+  };
+}
+
+export interface ExecOptions {
+  /** Relative to the project. */
+  cwd?: string;
+  /** Added to the variables of the command that started the run. */
+  env?: Record<string, string>;
+  input?: string;
+  /** Ten minutes by default. */
+  timeoutMs?: number;
+}
+
+export interface ExecResult {
+  /** Null after a signal. */
+  code: number | null;
+  ok: boolean;
+  stdout: string;
+  stderr: string;
+}
+
+export interface FetchOptions {
+  method?: string;
+  headers?: Record<string, string>;
+  body?: string | URLSearchParams;
+  /** Sent as the body, with its content type. */
+  json?: unknown;
+  /** One minute by default. */
+  timeoutMs?: number;
+}
+
+export interface FetchResponse {
+  status: number;
+  ok: boolean;
+  /** With lower-case names. */
+  headers: Record<string, string>;
+  body: string;
+  text(): string;
+  json<T = any>(): T;
+}
+
+export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions" | (string & {});
+
+export interface SessionOptions {
+  title?: string;
+  /** Your own name for the session, unique within the workflow. */
+  key?: string;
+  /** An id from `agents.list()`. */
+  agent?: string;
+  /** Sent at once. `waitForTurn` gives the reply. */
+  prompt?: string;
+  /** "acceptEdits" by default: edits need no permission, and commands may. "default" asks for both. */
+  permissionMode?: PermissionMode;
+  model?: string;
+  /** How long the agent may take to start. Two minutes by default. */
+  readyTimeoutMs?: number;
+}
+
+export interface AgentRunOptions extends SessionOptions {
+  prompt: string;
+  /** Work in this folder, with no worktree and no commit. */
+  cwd?: string;
+  timeoutMs?: number;
+}
+
+export interface AgentRunResult {
+  ok: boolean;
+  error: string | null;
+  code: ErrorCode | null;
+  /** The session's `id`. Null if the agent never started. */
+  sessionId: string | null;
+  text: string | null;
+  commit: string | null;
+  heldBack: string[];
+  usage: Usage;
+}
+
+export interface AgentInfo {
+  id: string;
+  name: string;
+  installed: boolean;
+}
+
+export type SessionStatus = "thinking" | "blockedPermission" | "blockedQuestion" | "done" | "error" | "idle";
+
+/** Its fields are as fresh as its last call. */
+export interface Session {
+  readonly id: string;
+  readonly title: string;
+  readonly kind: "agent";
+  readonly agent: string;
+  readonly workflow: string | null;
+  readonly key: string | null;
+  /** Null only for an `agents.run` that had no worktree, or changed nothing. */
+  readonly branch: string | null;
+  readonly baseBranch: string | null;
+  /** The worktree. */
+  readonly cwd: string;
+  /** The agent's own id for the conversation. */
+  readonly sessionId: string | null;
+  /** A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts. */
+  readonly awaitingTurn: boolean;
+
+  /** Queues a prompt. `submit: false` keeps the text as the start of the next one. */
+  send(text: string, options?: { submit?: boolean }): Promise<void>;
+  /** The reply to the latest prompt, once it is committed, or what blocks the agent. A failed turn rejects. */
+  waitForTurn(options?: WaitOptions): Promise<TurnResult>;
+  /** `send`, then `waitForTurn`. */
+  prompt(text: string, options?: WaitOptions): Promise<TurnResult>;
+  /** Answers a blocked agent with "allow", "deny", an option's id or, for a question, any text. */
+  answer(answer: "allow" | "deny" | (string & {})): Promise<void>;
+  /** Ends the turn under way, and commits what the agent has written. */
+  interrupt(): Promise<void>;
+
+  status(): Promise<SessionStatus>;
+  waitForStatus(status: SessionStatus | readonly SessionStatus[], options?: WaitOptions): Promise<SessionStatus>;
+  lastMessage(): Promise<string | null>;
+  transcript(): Promise<TranscriptTurn[]>;
+  refresh(): Promise<Session>;
+  /** Removes the worktree and branch. Unmerged work is first saved under `refs/spwn/`. */
+  delete(): Promise<void>;
+}
+
+export interface WaitOptions {
+  /** Rejects with `timeout`, and the agent goes on. No limit by default. */
+  timeoutMs?: number;
+}
+
+export type TurnResult = FinishedTurn | BlockedTurn;
+
+export interface FinishedTurn {
+  blocked?: undefined;
+  turnUuid: string;
+  /** All that the agent said in the turn. */
+  text: string | null;
+  /** "idle" if the turn was interrupted. */
+  status: "done" | "idle";
+  /** Null if nothing changed. */
+  commit: string | null;
+  /** New files that were left out of the commit: secrets, and anything over 50 MB. */
+  heldBack: string[];
+  usage: Usage;
+}
+
+export interface BlockedTurn {
+  blocked: true;
+  status: "blockedPermission" | "blockedQuestion";
+  /** The recent conversation and the open question, as text. */
+  screen: string;
+  request: AgentRequest;
+  text?: undefined;
+}
+
+export interface AgentRequest {
+  kind: "permission" | "question";
+  title: string;
+  options: { id: string; label: string; kind: string }[];
+}
+
+/** What the agent does not report is null, never 0. */
+export interface Usage {
+  tokens: number | null;
+  usd: number | null;
+}
+
+export interface TranscriptTurn {
+  uuid: string;
+  parentUuid: string | null;
+  /** A tool's result is the user's. */
+  role: "user" | "assistant";
+  timestamp: string;
+  model: string | null;
+  blocks: {
+    kind: "text" | "thinking" | "toolUse" | "toolResult";
+    text: string;
+    name: string | null;
+    isError: boolean;
+    id: string | null;
+  }[];
+}

@@ -1,0 +1,18 @@
+// @ts-check
+
+/** @type {import("./spwn").WorkflowMeta} */
+export const meta = {
+  description: "Ask an agent about this repository",
+  inputs: {
+    question: { default: "Summarise this repository in five sentences." },
+  },
+};
+
+/** @type {import("./spwn").WorkflowMain<{ question: string }>} */
+export default async function main(spwn, inputs) {
+  // The agent works in a worktree of its own, on a new branch. Your checkout is not touched.
+  const session = await spwn.sessions.create({ prompt: inputs.question });
+  const turn = await session.waitForTurn();
+  if (turn.blocked) spwn.warn(`Session ${session.id} needs you: ${turn.request.title}`);
+  else spwn.log(turn.text);
+}

@@ -1,0 +1,16 @@
+import type { Spwn, WorkflowMeta } from "./spwn";
+
+export const meta: WorkflowMeta = {
+  description: "Ask an agent about this repository",
+  inputs: {
+    question: { default: "Summarise this repository in five sentences." },
+  },
+};
+
+export default async function main(spwn: Spwn, inputs: { question: string }) {
+  // The agent works in a worktree of its own, on a new branch. Your checkout is not touched.
+  const session = await spwn.sessions.create({ prompt: inputs.question });
+  const turn = await session.waitForTurn();
+  if (turn.blocked) spwn.warn(`Session ${session.id} needs you: ${turn.request.title}`);
+  else spwn.log(turn.text);
+}

@@ -1,0 +1,55 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.mock_github import MockGitHub
+from tests.support.mock_model import MockModel
+from tests.support.project import ScratchProject
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+# Whatever of these this machine has, a test sees only the ones that it asks for.
+HIDDEN = ("claude", "codex", "gemini", "opencode", "gh", "node", "npm", "npx", "systemctl", "launchctl")
+
+
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    """A folder of links to the system's programs, to serve as the whole PATH."""
+    folder = tmp_path_factory.mktemp("bin")
+    wanted = [Path(shutil.which("git")), *Path("/usr/bin").iterdir(), *Path("/bin").iterdir()]
+    for program in wanted:
+        if not program.name.startswith(HIDDEN) and not os.path.lexists(folder / program.name):
+            (folder / program.name).symlink_to(program)
+    (folder / "spwn").symlink_to(Path(sys.executable).with_name("spwn"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def compiler_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def spwn(tmp_path, programs, compiler_cache):
+    """An allowed git repository with one commit, and a SPWN_HOME of its own."""
+    project = ScratchProject(tmp_path, programs, compiler_cache)
+    yield project
+    project.close()
+
+
+@pytest.fixture
+def github(spwn):
+    with MockGitHub() as server:
+        spwn.env |= {"GITHUB_API_URL": server.url, "GITHUB_TOKEN": server.token}
+        yield server
+
+
+@pytest.fixture
+def model():
+    with MockModel() as server:
+        yield server

@@ -1,0 +1,103 @@
+"""Stands in for the model behind a real agent: Anthropic's Messages API, streamed.
+
+It keeps no state. A prompt holds its own script, made by `script(...)`, and the step that is played is the one after
+as many as there are tool results since that prompt. The steps:
+
+    {"text": "hi"}                    a reply
+    {"tool": "Write", "input": {}}    a tool call
+    {"recall": true}                  a reply that lists every TAG_word in the conversation
+    {"hang": true}                    the start of a reply, and then nothing
+    {"status": 500}                   an error
+
+After the last step, the reply quotes the last tool result.
+"""
+
+import json
+import re
+import uuid
+
+from tests.support.loopback import Loopback, Reply
+
+MARK = "MOCK"
+TOKENS_IN, TOKENS_OUT = 1000, 50
+
+
+def script(*steps):
+    return f"{MARK}{json.dumps(steps)}"
+
+
+class MockModel(Loopback):
+    def __init__(self):
+        super().__init__({"POST /v1/messages": self._messages})
+        self.played = []
+
+    def _messages(self, request):
+        body = request.json
+        step = self._next_step(_anthropic_history(body), request) if body.get("tools") else {"text": "ok"}
+        if status := step.get("status"):
+            error = {"type": "api_error", "message": f"mock {status}"}
+            return Reply(status, {"type": "error", "error": error}, step.get("headers", {}))
+        return self._stream(_anthropic_events(step, body["model"]), step)
+
+    def _next_step(self, history, request):
+        steps, results = [], []
+        for kind, text in history:
+            if kind == "result":
+                results.append(text)
+            elif kind == "reply":
+                steps = []
+            elif f"{MARK}[" in text:
+                steps, results = json.JSONDecoder().raw_decode(text, text.rindex(f"{MARK}[") + len(MARK))[0], []
+        if not steps:
+            return {"text": "ok"}
+        step = steps[len(results)] if len(results) < len(steps) else {"text": f"done: {results[-1][:300]}"}
+        self.played.append(step)
+        if step.get("recall"):
+            return {"text": " ".join(sorted(set(re.findall(r"TAG_[a-z]+", request.body.decode()))))}
+        return step
+
+    def _stream(self, events, step):
+        def chunks():
+            for event in events:
+                yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+                if step.get("hang") and event["type"].endswith("delta"):
+                    self.closing.wait()
+
+        return Reply(200, chunks(), {"content-type": "text/event-stream"})
+
+
+def _text_of(content):
+    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content or [])
+
+
+def _anthropic_history(body):
+    for message in body["messages"]:
+        content = message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        if message["role"] == "assistant":
+            # Claude Code closes a turn that was cut off with these words of its own.
+            if all(block["type"] != "tool_use" for block in blocks) and _text_of(blocks) != "No response requested.":
+                yield "reply", _text_of(blocks)
+            continue
+        for block in blocks:
+            is_result = block["type"] == "tool_result"
+            yield ("result", _text_of(block.get("content"))) if is_result else ("prompt", block.get("text", ""))
+
+
+def _anthropic_events(step, model):
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": 1}
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model, "content": []}
+    if "tool" in step:
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": step["tool"], "input": {}}
+        delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(step["input"])}, "tool_use"
+    else:
+        block = {"type": "text", "text": ""}
+        delta, reason = {"type": "text_delta", "text": step.get("text", "working")}, "end_turn"
+    return [
+        {"type": "message_start", "message": {**message, "stop_reason": None, "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": TOKENS_OUT}},
+        {"type": "message_stop"},
+    ]

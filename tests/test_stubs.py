@@ -1,0 +1,70 @@
+"""The declarations, starters, examples and the docs' samples all type-check, and describe the real runtime."""
+
+import json
+import re
+import shutil
+import subprocess
+
+from tests.support.project import NODE_PROGRAMS, ROOT
+
+# Every name that the original API exports, which workflows written for it may import.
+TYPE_NAMES = (
+    "WorkflowMain, WorkflowMeta, WorkflowInput, Spwn, ExecResult, Session, TurnResult, SessionStatus, TranscriptTurn"
+)
+
+SHAPES = """
+    const names = (object) => [object, Object.getPrototypeOf(object)]
+      .filter((each) => each !== Object.prototype)
+      .flatMap(Object.getOwnPropertyNames)
+      .filter((name) => name !== "constructor");
+    const session = await spwn.sessions.create();
+    const found = {
+      Spwn: spwn,
+      Session: session,
+      ExecResult: await spwn.exec("true"),
+      AgentInfo: (await spwn.agents.list())[0],
+      'Omit<FinishedTurn, "blocked">': await session.prompt("say Hi"),
+      'Omit<BlockedTurn, "text">': await session.prompt("ask to go on"),
+      TranscriptTurn: (await session.transcript())[0],
+      AgentRunResult: await spwn.agents.run("say Hi"),
+    };
+    for (const part of ["project", "workflow", "state", "fs", "github", "sessions", "agents"]) found[`Spwn["${part}"]`] = spwn[part];
+    return Object.entries(found).map(([type, object]) => [type, names(object)]);
+"""
+
+
+def type_check(folder, files):
+    shutil.copytree(ROOT / "stubs", folder, dirs_exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    command = [shutil.which("node"), NODE_PROGRAMS / "tsc", "--strict", "-p", folder]
+    checked = subprocess.run(command, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
+
+
+def test_starters_examples_and_samples_pass_tsc(tmp_path):
+    workflows = [*(ROOT / "examples").rglob("*.ts"), *(ROOT / ".spwn").rglob("*.ts")]
+    files = {f"example-{n}-{path.name}": path.read_text() for n, path in enumerate(workflows)}
+    for page in [ROOT / "README.md", ROOT / "stubs" / "AGENTS.md", *(ROOT / "docs").glob("*.md")]:
+        for n, sample in enumerate(re.findall(r"```ts\n(.*?)```", page.read_text(), re.DOTALL)):
+            context = 'declare const spwn: import("./spwn").Spwn, session: import("./spwn").Session;\nexport {};\n'
+            files[f"{page.stem}-{n}.ts"] = sample if "export default" in sample else context + sample
+    assert len(files) > 5
+    type_check(tmp_path, {**files, "names.ts": f'export type {{ {TYPE_NAMES} }} from "./spwn";'})
+
+
+def test_the_declarations_and_the_runtime_have_the_same_members(spwn, tmp_path):
+    """A `Record` of a type's keys is an error both with a key missing and with one too many."""
+    shapes = spwn.result(SHAPES)
+    imported = {name for kind, _ in shapes for name in re.findall(r"\b[A-Z]\w+", kind)} - {"Omit"}
+    lines = [f'import type {{ {", ".join(imported)} }} from "./spwn";']
+    for n, (kind, names) in enumerate(shapes):
+        lines.append(f"const shape{n}: Record<keyof {kind}, 1> = {json.dumps(dict.fromkeys(names, 1))};")
+    type_check(tmp_path / "check", {"shapes.ts": "\n".join(lines)})
+
+
+def test_every_error_code_in_the_source_is_declared():
+    source = "".join(path.read_text() for path in (ROOT / "spwn").rglob("*.py"))
+    raised = set(re.findall(r'SpwnError\(\s*"([a-z-]+)"', source)) - {"outdated"}  # which only the transport sees
+    declaration = re.search(r"type ErrorCode =(.*?);", (ROOT / "stubs" / "spwn.d.ts").read_text(), re.DOTALL)[1]
+    assert raised <= set(re.findall(r'"([a-z-]+)"', declaration))

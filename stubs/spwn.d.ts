@@ -25,7 +25,7 @@ export interface WorkflowInput {
 
 export type ErrorCode =
   | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
-  | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "commit-failed"
+  | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "commit-failed" | "conflict"
   | "store" | "internal";
 
 /** What every failed call throws. */

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from spwn.engine.modules import Modules
 from spwn.engine.worker import Message, Worker, out_of_memory
@@ -37,6 +38,8 @@ class Sandbox:
         self._calls: dict[int, asyncio.Task[None]] = {}
         self._ending: set[asyncio.Task[None]] = set()
         self._quiet: asyncio.Future[None] = self._loop.create_future()
+        self._arrived: deque[Message] = deque()
+        self._waking = False
         self._cut_off = False
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._worker = Worker(modules, heap_mb, self._deliver)
@@ -69,12 +72,19 @@ class Sandbox:
         return False
 
     def _deliver(self, message: Message) -> None:
-        with contextlib.suppress(RuntimeError):  # the loop has closed, and the server is on its way out
-            self._loop.call_soon_threadsafe(self._receive, *message)
+        """On the sandbox's thread. Waking the loop costs a system call, so a burst of messages shares one."""
+        self._arrived.append(message)
+        if not self._waking:
+            self._waking = True
+            with contextlib.suppress(RuntimeError):  # the loop has closed, and the server is on its way out
+                self._loop.call_soon_threadsafe(self._receive)
 
-    def _receive(self, kind: str, *arguments: Any) -> None:
-        if not self._cut_off:
-            _HANDLERS[kind](self, *arguments)
+    def _receive(self) -> None:
+        self._waking = False
+        for _ in range(len(self._arrived)):
+            kind, *arguments = self._arrived.popleft()
+            if not self._cut_off:
+                _HANDLERS[kind](self, *arguments)
 
     def _on_call(self, number: int, name: str, arguments: object) -> None:
         self._serve(number, name, arguments, lambda reply: self.post("reply", number, reply))

@@ -37,7 +37,8 @@ async def run(context: Context, given: Run) -> object:
         if error.code in ("invalid", "git", "duplicate-key", "not-found"):  # the call's fault, not the agent's
             raise
         return {**nothing, **_failed(context, error)}
-    result = {**views.finished_turn(turn), "sessionId": session.row.id, "ok": True, "error": None, "code": None}
+    result = {key: value for key, value in views.finished_turn(turn).items() if key in nothing}
+    result |= {"sessionId": session.row.id, "ok": True, "error": None, "code": None}
     if turn.error:
         return {**result, **_failed(context, SpwnError.from_json(turn.error))}
     if turn.interrupted:

@@ -1,0 +1,103 @@
+"""The commands and their arguments. A handler is `MODULE.FUNCTION` in this package."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import Sequence
+
+from spwn import __version__
+
+Argument = tuple[tuple[str, ...], dict[str, object]]
+
+
+def _word(name: str, about: str | None = None, **more: object) -> Argument:
+    return (name.lower(),), {"metavar": name, "help": about, **more}
+
+
+def _option(flags: str, about: str, **more: object) -> Argument:
+    return tuple(flags.split()), {"help": about, **more}
+
+
+def _switch(flags: str, about: str) -> Argument:
+    return _option(flags, about, action="store_true")
+
+
+_NAME = _word("NAME", "the workflow")
+_RUN = _word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
+
+_GROUPS = {"token": "save or forget the GitHub token"}
+_COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
+    "new": (
+        "workflows.new",
+        "write a starter workflow, or an example",
+        [_NAME, _switch("--js", "in JavaScript, not TypeScript"), _option("--example", "start from this example")],
+    ),
+    "allow": ("workflows.allow", "let this project's workflows, hooks and agent definitions run", []),
+    "disallow": ("workflows.disallow", "stop this project's runs, and let no more start", []),
+    "list": ("workflows.listed", "list this project's workflows", []),
+    "run": (
+        "runs.run",
+        "run a workflow and follow it; Ctrl-C stops it",
+        [
+            _NAME,
+            _option("-i --input", "give an input", action="append", default=[], metavar="KEY=VALUE"),
+            _option("--id", "the run's id; a run that has it, and the same inputs, is followed and not run again"),
+            _switch("-d --detach", "start it and return"),
+            _switch("--allow", "allow this project first"),
+        ],
+    ),
+    "stop": ("runs.stop", "stop a run", [_RUN]),
+    "runs": (
+        "runs.listed",
+        "list runs, newest first",
+        [
+            _word("NAME", "only this workflow's", nargs="?"),
+            _option("-n --limit", "at most this many (on a terminal, 30 unless given)", type=int),
+        ],
+    ),
+    "logs": ("runs.logs", "show a run's log", [_RUN, _switch("-f --follow", "keep showing it until the run ends")]),
+    "state": ("workflows.state", "show a workflow's state", [_NAME]),
+    "autostart": (
+        "workflows.autostart",
+        "start a workflow now, and whenever the server starts",
+        [_NAME, _switch("--off", "no longer start it with the server")],
+    ),
+    "sessions": ("sessions.listed", "list this project's agent sessions", []),
+    "token set": ("machine.set_token", "save the GitHub token from standard input", []),
+    "token clear": ("machine.clear_token", "forget the saved GitHub token", []),
+    "status": ("machine.status", "show whether the server is up, and what it is doing", []),
+    "shutdown": ("machine.shutdown", "end the server", []),
+    "doctor": ("machine.doctor", "check git, agents, logins and the GitHub token", []),
+}
+
+
+def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
+    """Builds only the command that `words` name, if they name one: building them all is a tenth of a command's time."""
+    parser = argparse.ArgumentParser(
+        prog="spwn",
+        description="Runs JavaScript and TypeScript workflows that put coding agents to work.",
+        epilog="To begin, in a git repository: spwn new hello && spwn run hello --allow",
+        formatter_class=_formatter,
+    )
+    parser.add_argument("--version", action="version", version=f"spwn {__version__}")
+    groups = {"": parser.add_subparsers(title="commands", metavar="COMMAND")}
+    for path in [path for path in _COMMANDS if path.split()[:1] == words[:1]] or _COMMANDS:
+        handler, about, arguments = _COMMANDS[path]
+        group, _, name = path.rpartition(" ")
+        if group not in groups:
+            groups[group] = (
+                groups[""].add_parser(group, help=_GROUPS[group]).add_subparsers(metavar="ACTION", required=True)
+            )
+        command = groups[group].add_parser(name, help=about, description=about, formatter_class=_formatter)
+        command.set_defaults(handler=handler)
+        for flags, settings in [*arguments, _switch("--json", "answer in JSON")]:
+            command.add_argument(*flags, **settings)  # type: ignore[arg-type]
+    return parser
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    """Left to find the width itself, argparse imports shutil and three compression libraries."""
+    width = 100
+    with contextlib.suppress(OSError):
+        width = os.get_terminal_size().columns or width
+    return argparse.HelpFormatter(prog, width=width - 2)

@@ -6,8 +6,8 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/python examples/demo/run.py
 
-test: .venv/installed-dev tests/node/node_modules/installed
-	$(BIN)/pytest -n 3 -q
+test: .venv/installed-dev tests/node/node_modules/installed .venv/node-checked
+	$(BIN)/pytest -n 3 -q -rs
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -25,6 +25,12 @@ bench: .venv/installed-dev tests/node/node_modules/installed
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+# The Codex adapter needs Node 22. With an older one and no micromamba to fetch it, its tests are skipped.
+.venv/node-checked: | .venv/installed
+	if ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' && command -v micromamba; then \
+		micromamba create -q -y -p "$(CURDIR)/.venv/node" -c conda-forge nodejs=22; fi
 	touch $@
 
 tests/node/node_modules/installed: tests/node/package-lock.json

@@ -2,8 +2,10 @@
 
 import { call, callSync, json } from "./bridge.js";
 import { error, log, warn } from "./console.js";
+import { off, on } from "./events.js";
+import { map, quote } from "./everyday.js";
 import { agents, sessions } from "./sessions.js";
-import { stopping, untilStopped } from "./stop.js";
+import { onStop, stopping, untilStopped } from "./stop.js";
 
 const state = {
   get(key, fallback) {
@@ -19,6 +21,8 @@ const fs = {
   read: (path) => call("fs.read", { path }),
   write: async (path, text) => void (await call("fs.write", { path, text })),
   exists: (path) => call("fs.exists", { path }),
+  glob: (pattern) => call("fs.glob", { pattern }),
+  remove: async (path) => void (await call("fs.remove", { path })),
 };
 
 async function fetch(url, options) {
@@ -46,6 +50,11 @@ export function createApi({ project, workflow }) {
     sleep: async (ms) => void (await call("time.sleep", { ms })),
     get stopping() { return stopping; },
     untilStopped,
+    onStop,
+    on,
+    off,
+    map,
+    quote,
     state,
     exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args }),
     sh: (script, options) => call("commands.sh", { ...options, script }),

@@ -3,8 +3,7 @@
 const { __send, __ask, __compute } = globalThis;
 for (const name of ["__send", "__ask", "__compute"]) delete globalThis[name];
 
-// A loop that catches every rejection would otherwise spin on them after Stop.
-const REFUSALS_BEFORE_GIVING_UP = 200;
+const MOST_REFUSALS = 1000;
 
 const { parse, stringify } = JSON;
 const handlers = new Map();
@@ -45,8 +44,8 @@ const stopped = () => ({ code: "stopped", message: "the run has been stopped" })
 export function begin(name, args, settle) {
   const number = ++lastNumber;
   if (refusing) {
-    if (++refusals === REFUSALS_BEFORE_GIVING_UP) send("quiet");
-    settle({ error: stopped() });
+    // A loop that catches every rejection would spin on them for ever, so in the end its call is left unsettled.
+    if (++refusals <= MOST_REFUSALS) settle({ error: stopped() });
   } else {
     send("call", number, name, args);
     pending.set(number, settle);
@@ -80,6 +79,8 @@ export function refuseCalls() {
   for (const settle of settlers) settle({ error: stopped() });
 }
 
+export const acceptCalls = () => void (refusing = false);
+
 /** Resolves once every promise reaction that is ready has run, and whatever those made ready. */
 export function idle() {
   return new Promise((resolve) => {
@@ -92,6 +93,15 @@ handle("reply", (number, reply) => {
   const settle = pending.get(number);
   pending.delete(number);
   settle?.(reply);
+});
+
+handle("question", async (number, kind, ...args) => {
+  let answer = null;
+  try {
+    answer = await handlers.get(kind)(...args);
+  } finally {
+    send("answer", number, answer);
+  }
 });
 
 export function receive(text) {

@@ -1,6 +1,6 @@
 // `spwn.sessions`, `spwn.agents` and the Session object.
 
-import { call } from "./bridge.js";
+import { call, failure, handle } from "./bridge.js";
 
 class Session {
   constructor(fields) {
@@ -21,6 +21,10 @@ class Session {
   waitForStatus(status, options) { return this.#call("waitForStatus", { ...options, statuses: [status].flat() }); }
   async answer(answer) { await this.#call("answer", { answer }); }
   async interrupt() { await this.#call("interrupt"); }
+  screen() { return this.#call("screen"); }
+  async press(key) { await this.#call("press", { key }); }
+  exec(cmd, args, options) { return this.#call("execute", { ...options, cmd, args }); }
+  sh(script, options) { return this.#call("sh", { ...options, script }); }
   lastMessage() { return this.#call("lastMessage"); }
   transcript() { return this.#call("transcript"); }
   async delete() { await this.#call("delete"); }
@@ -33,14 +37,44 @@ class Session {
 
 const session = (fields) => fields && new Session(fields);
 
+// A function cannot cross the bridge, so the host is given a number. Each session keeps only its latest handler.
+const hookHandlers = new Map();
+const numberOfSession = new Map();
+let lastNumber = 0;
+
+handle("hookPrompt", async (number, fields, prompt) => {
+  const answer = await hookHandlers.get(number)?.({ ...prompt, session: session(fields) });
+  return answer == null ? null : [answer].flat().join(",");
+});
+
+async function withHandler(name, options, more) {
+  if (options != null && typeof options !== "object") throw failure("invalid", `${name} takes an object of options`);
+  const { onHookPrompt, from, ...rest } = options ?? {};
+  if (onHookPrompt != null && typeof onHookPrompt !== "function") throw failure("invalid", "onHookPrompt is not a function");
+  const number = onHookPrompt && ++lastNumber;
+  let unused = number;
+  if (number) hookHandlers.set(number, onHookPrompt);
+  try {
+    const result = await call(name, { ...rest, ...more, from: from?.id ?? from, onHookPrompt: number });
+    if (number && result?.id) {
+      unused = numberOfSession.get(result.id);
+      numberOfSession.set(result.id, number);
+    }
+    return result;
+  } finally {
+    hookHandlers.delete(unused);
+  }
+}
+
 export const sessions = {
-  create: async (options) => session(await call("sessions.create", { ...options })),
-  find: async (key) => session(await call("sessions.find", { key })),
-  get: async (id) => session(await call("sessions.get", { id })),
+  create: (options) => withHandler("sessions.create", options).then(session),
+  ensure: (options) => withHandler("sessions.ensure", options).then(session),
+  find: (key, options) => withHandler("sessions.find", options, { key }).then(session),
+  get: (id, options) => withHandler("sessions.get", options, { id }).then(session),
   list: async (options) => (await call("sessions.listed", { ...options })).map(session),
 };
 
 export const agents = {
-  run: (options) => call("agents.run", typeof options === "string" ? { prompt: options } : { ...options }),
+  run: (options) => withHandler("agents.run", typeof options === "string" ? { prompt: options } : options),
   list: () => call("agents.listed"),
 };

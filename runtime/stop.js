@@ -1,16 +1,32 @@
 // The end of an attempt, whether by Stop or because main has settled.
 
-import { handle, idle, refuseCalls, send } from "./bridge.js";
+import { acceptCalls, failure, handle, idle, refuseCalls, send } from "./bridge.js";
+import { error } from "./console.js";
 
 const { promise, resolve } = Promise.withResolvers();
+const cleanups = new Set();
 
 export let stopping = false;
 export const untilStopped = () => promise;
 
-handle("stop", async () => {
+export function onStop(cleanup) {
+  if (typeof cleanup !== "function") throw failure("invalid", "spwn.onStop needs a function");
+  cleanups.add(cleanup);
+  return () => void cleanups.delete(cleanup);
+}
+
+handle("stop", async (byStop) => {
+  // Taken now, since a `finally` block that is about to run may well undo its own onStop.
+  const due = byStop ? [...cleanups] : [];
   stopping = true;
   refuseCalls();
   resolve();
+  // Main has unwound by then, its calls having been refused, so the calls that work next are the handlers'.
   await idle();
+  if (due.length) {
+    send("cleaningUp");
+    acceptCalls();
+    await Promise.all(due.map((cleanup) => Promise.try(cleanup).catch((thrown) => error("In onStop:", thrown))));
+  }
   send("quiet");
 });

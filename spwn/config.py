@@ -14,6 +14,9 @@ class Config(TomlFile):
     agent_idle_seconds: float = Field(60, ge=0)
     agent_silence_seconds: float = Field(30 * 60, gt=0)
     git_timeout_seconds: float = Field(5 * 60, gt=0)
+    hook_timeout_seconds: float = Field(10 * 60, gt=0)
+    integrate_timeout_seconds: float = Field(30 * 60, gt=0)
+    usage_limit_pause_seconds: float = Field(60, ge=0)
     server_idle_seconds: float = Field(10 * 60, gt=0)
     env: dict[str, str] = Field(default_factory=dict)
 

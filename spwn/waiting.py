@@ -26,13 +26,12 @@ class Signal:
             if not waiter.done():
                 waiter.set_result(None)
 
-    async def changed(self) -> None:
+    def changed(self) -> asyncio.Future[None]:
+        """Done at the first change after this call, even one from before it is awaited."""
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.add(waiter)
-        try:
-            await waiter
-        finally:
-            self._waiters.discard(waiter)
+        waiter.add_done_callback(self._waiters.discard)
+        return waiter
 
     async def until(self, condition: Callable[[], object]) -> None:
         while not condition():
@@ -79,6 +78,15 @@ async def to_the_end(work: Awaitable[T]) -> T:
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([task])
         raise
+
+
+async def unless(stop: asyncio.Future[None], work: Coroutine[Any, Any, None]) -> None:
+    """Does `work`, and cancels it if `stop` comes first."""
+    task = asyncio.create_task(work)
+    await asyncio.wait([task, stop], return_when=asyncio.FIRST_COMPLETED)
+    task.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await task
 
 
 @contextlib.asynccontextmanager

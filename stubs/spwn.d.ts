@@ -10,6 +10,8 @@ export interface WorkflowMeta {
   /** Restart `main` whenever it returns or throws, after 5, 10, 20 ... 300 seconds. */
   keepAlive?: boolean;
   inputs?: Record<string, WorkflowInput>;
+  /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
+  budget?: { usd?: number; tokens?: number; per?: "run" | "day" };
   /** The limit on the JavaScript heap. 256 by default. */
   memoryMb?: number;
 }
@@ -25,8 +27,8 @@ export interface WorkflowInput {
 
 export type ErrorCode =
   | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
-  | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "commit-failed" | "conflict"
-  | "store" | "internal";
+  | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
+  | "commit-failed" | "conflict" | "store" | "internal";
 
 /** What every failed call throws. */
 export interface SpwnError extends Error {
@@ -35,6 +37,8 @@ export interface SpwnError extends Error {
   status?: number | null;
   /** With `http` from GitHub: the parsed response. */
   body?: any;
+  /** With `usage-limit`: when it ends, in milliseconds since 1970, if the agent said. */
+  resetsAt?: number | null;
   /** With a command's `timeout`: the end of what it had written. */
   stdout?: string;
   stderr?: string;
@@ -54,6 +58,17 @@ export interface Spwn {
   readonly stopping: boolean;
   /** Resolves on Stop. */
   untilStopped(): Promise<void>;
+  /** On Stop, `cleanup` gets ten seconds in which calls work. Returns the undo. */
+  onStop(cleanup: () => unknown): () => void;
+
+  /** Listens to every session in the project. Returns the undo. */
+  on<E extends keyof SpwnEvents>(event: E, handler: (event: SpwnEvents[E]) => unknown): () => void;
+  off<E extends keyof SpwnEvents>(event: E, handler: (event: SpwnEvents[E]) => unknown): void;
+
+  /** Results in order, 8 at a time by default. After a failure it starts no more, and rejects when the rest end. */
+  map<T, R>(items: Iterable<T>, work: (item: T, index: number) => R | Promise<R>, options?: { concurrency?: number }): Promise<R[]>;
+  /** Fences outside text for a prompt, so that it cannot close its own fence. Control codes are dropped. */
+  quote(text: string | null | undefined): string;
 
   /** JSON that outlives runs, for each workflow. Synchronous. */
   readonly state: {
@@ -76,6 +91,10 @@ export interface Spwn {
     /** Atomic, and makes the folders above. */
     write(path: string, text: string): Promise<void>;
     exists(path: string): Promise<boolean>;
+    /** Files, sorted. `*`, `?`, `[a-z]`, `{a,b}` and `**`; names that start with a dot match only a dot. */
+    glob(pattern: string): Promise<string[]>;
+    /** A file, a link, or a folder with all that is in it. One that is not there is no error. */
+    remove(path: string): Promise<void>;
   };
 
   /** Resolves for any status: check `ok`. */
@@ -91,10 +110,12 @@ export interface Spwn {
   readonly sessions: {
     /** Starts an agent in a new worktree, on a new branch. If it fails, nothing is left. */
     create(options?: SessionOptions): Promise<Session>;
+    /** Finds the session with that key or creates it, in one step. `prompt` is sent only on creating. */
+    ensure(options: SessionOptions & { key: string }): Promise<Session>;
     /** This workflow's session with that key, from any run. */
-    find(key: string | number): Promise<Session | null>;
+    find(key: string | number, options?: HookOptions): Promise<Session | null>;
     /** Any session in the project. */
-    get(id: string): Promise<Session | null>;
+    get(id: string, options?: HookOptions): Promise<Session | null>;
     /** This workflow's sessions, or with `all` the project's, oldest first. */
     list(options?: { all?: boolean }): Promise<Session[]>;
   };
@@ -146,7 +167,46 @@ export interface FetchResponse {
 
 export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions" | (string & {});
 
-export interface SessionOptions {
+export interface HookOptions {
+  /** Answers a hook's `spwn prompt` with a label or several. Null, a throw or five minutes' wait declines. */
+  onHookPrompt?: (prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>;
+}
+
+export type HookAnswer = string | string[] | null | undefined;
+
+export interface HookPrompt {
+  event: string;
+  session: Session;
+  question: string;
+  header: string | null;
+  multiSelect: boolean;
+  options: { label: string; description: string | null }[];
+}
+
+/** The session events come after their hooks. */
+export interface SpwnEvents {
+  "session-created": SessionEvent;
+  "session-ready": SessionEvent;
+  "session-turn": SessionEvent;
+  "session-deleted": SessionEvent;
+  status: { terminalId: string; status: SessionStatus };
+}
+
+export interface SessionEvent {
+  event: string;
+  projectId: string;
+  /** The session's `id`. */
+  terminalId: string;
+  /** The agent's own id for the conversation. */
+  sessionId: string | null;
+  turnUuid: string | null;
+  branch: string | null;
+  worktree: string;
+  /** Null for a session that a person made. */
+  workflow: { name: string; key: string | null } | null;
+}
+
+export interface SessionOptions extends HookOptions {
   title?: string;
   /** Your own name for the session, unique within the workflow. */
   key?: string;
@@ -157,6 +217,12 @@ export interface SessionOptions {
   /** "acceptEdits" by default: edits need no permission, and commands may. "default" asks for both. */
   permissionMode?: PermissionMode;
   model?: string;
+  /** Any ref. By default, the branch that the project has checked out. */
+  base?: string;
+  /** Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer. */
+  fetch?: boolean;
+  /** Start at another session's last commit. */
+  from?: Session | string;
   /** How long the agent may take to start. Two minutes by default. */
   readyTimeoutMs?: number;
 }
@@ -210,12 +276,21 @@ export interface Session {
   send(text: string, options?: { submit?: boolean }): Promise<void>;
   /** The reply to the latest prompt, once it is committed, or what blocks the agent. A failed turn rejects. */
   waitForTurn(options?: WaitOptions): Promise<TurnResult>;
-  /** `send`, then `waitForTurn`. */
-  prompt(text: string, options?: WaitOptions): Promise<TurnResult>;
+  /** `send`, then `waitForTurn`. A `key` that this session has had is not sent again, and gives that turn's result. */
+  prompt(text: string, options?: WaitOptions & { key?: string }): Promise<TurnResult>;
   /** Answers a blocked agent with "allow", "deny", an option's id or, for a question, any text. */
   answer(answer: "allow" | "deny" | (string & {})): Promise<void>;
   /** Ends the turn under way, and commits what the agent has written. */
   interrupt(): Promise<void>;
+
+  /** The recent conversation, and any open question with numbered choices. */
+  screen(): Promise<string>;
+  /** Up and Down move, Enter or a digit chooses; Escape and C-c refuse or interrupt. Enter also sends a draft. */
+  press(key: "Up" | "Down" | "Enter" | "Escape" | "C-c" | (string & {})): Promise<void>;
+
+  /** Like `spwn.exec` and `spwn.sh`, in the worktree. */
+  exec(cmd: string, args?: readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  sh(script: string, options?: ExecOptions): Promise<ExecResult>;
 
   status(): Promise<SessionStatus>;
   waitForStatus(status: SessionStatus | readonly SessionStatus[], options?: WaitOptions): Promise<SessionStatus>;

@@ -34,8 +34,8 @@ def typescript(compiler_cache):
 
 def run_in_sandbox(typescript, file, source, inputs=None):
     async def run():
-        sandbox = Sandbox(Modules({file: Source(source)}, typescript), None, 64)
-        sandbox.post("run", f".spwn/workflows/{file}", {}, inputs)
+        sandbox = Sandbox(Modules({file: Source(source)}, typescript), 64)
+        sandbox.start(None, "run", f".spwn/workflows/{file}", {}, inputs)
         try:
             return await sandbox.outcome
         finally:

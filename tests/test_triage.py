@@ -2,6 +2,7 @@
 
 from tests.support.loopback import Reply
 from tests.support.mock_model import script
+from tests.support.real_agents import Claude
 
 TRIAGE = """
     import type { Spwn, WorkflowMeta } from "./spwn";
@@ -27,7 +28,7 @@ def fix(name):
 
 
 def test_each_issue_gets_one_session_however_often_triage_runs(spwn, github, model):
-    spwn.use_claude(model)
+    Claude(spwn, model)
     spwn.workflow("triage.ts", TRIAGE)
     needs_a_person = script({"tool": "Bash", "input": {"command": "python3 -c 'print(1)'"}})
     bodies = {1: fix("one.txt"), 2: needs_a_person, 3: fix("three.txt")}
@@ -56,7 +57,7 @@ def test_each_issue_gets_one_session_however_often_triage_runs(spwn, github, mod
 
 
 def test_an_issue_is_not_skipped_because_the_agent_was_logged_out(spwn, github, model):
-    spwn.use_claude(model)
+    Claude(spwn, model)
     spwn.workflow("triage.ts", TRIAGE)
     github.routes["GET /repos/o/r/issues"] = Reply(200, [{"number": 1, "title": "Bug", "body": fix("one.txt")}])
     logged_out = {"ANTHROPIC_API_KEY": ""}

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from spwn import __version__
 from spwn.agents import failures
 from spwn.agents.definitions import Agent
-from spwn.agents.protocol import Opened, Reply, Update
-from spwn.agents.requests import Ask, ask_form, ask_permission
+from spwn.agents.protocol import Opened, Reply, Request, Update
+from spwn.agents.requests import Answer, Ask, ask_form, ask_permission, interpret
 from spwn.errors import SpwnError, did_you_mean
 from spwn.processes import Child, Processes
 from spwn.waiting import Tasks
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 STANDARD_MODES = ("default", "acceptEdits", "plan", "bypassPermissions")
 
-_STDERR_KEPT = 2000
+_LAST_WORDS = 2000
 _AUTH_STATUS_SECONDS = 10
 
 
@@ -39,6 +39,10 @@ class AgentConnection:
         self._rpc: Connection | None = None
         self._capabilities: dict[str, Any] = {}
         self._stderr = b""
+        self._mode: str | None = None
+        self._said = ""
+        """The end of what it has said since its last tool call, which is where an agent puts an error."""
+        self._failed = False
         self._tool_titles: dict[str, str] = {}
         self._tasks = Tasks()
 
@@ -100,13 +104,20 @@ class AgentConnection:
 
     async def prompt(self, text: str) -> Reply:
         self._tool_titles.clear()
+        self._said, self._failed = "", False
         blocks = [{"type": "text", "text": text}]
-        return Reply.model_validate(await self._request("session/prompt", sessionId=self.conversation, prompt=blocks))
+        reply = Reply.model_validate(await self._request("session/prompt", sessionId=self.conversation, prompt=blocks))
+        if self._failed or failures.is_limit_message(self._said):
+            raise failures.translate(self.agent, None, self._said or "it gave no reason")
+        return reply
 
-    async def cancel(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            if self._rpc:
-                await self._rpc.send_notification("session/cancel", {"sessionId": self.conversation})
+    def cancel(self) -> None:
+        async def cancel(rpc: "Connection") -> None:
+            with contextlib.suppress(ConnectionError):
+                await rpc.send_notification("session/cancel", {"sessionId": self.conversation})
+
+        if self._rpc:
+            self._tasks.start(cancel(self._rpc))
 
     async def close(self) -> None:
         await self._processes.end()
@@ -116,6 +127,7 @@ class AgentConnection:
 
     async def _configure(self, opened: Opened, mode: str | None, model: str | None) -> None:
         """Done on every start: no agent asks before it writes in its initial mode, and some forget theirs."""
+        self._mode = mode or "acceptEdits"
         if option := opened.option("model"):
             self.model = model or str(option.current_value)
         if model:
@@ -172,27 +184,45 @@ class AgentConnection:
         with contextlib.suppress(TimeoutError):
             code = await asyncio.wait_for(child.wait(), 1)
         how = "" if code is None else f" with code {code}"
-        said = "\n".join(self._stderr.decode(errors="replace").strip().splitlines()[-5:])
+        lines = map(str.strip, self._stderr.decode(errors="replace").splitlines())
+        said = "\n".join([line for line in lines if line and not line.startswith("at ")][-5:])  # less stack frames
+        for words in (self._said, said.rpartition("\n")[2]):
+            if failures.is_limit_message(words):
+                return failures.translate(self.agent, None, words)
         return SpwnError("agent-exited", f"{self.agent.name} exited{how}{said and f'. Its last words: {said}'}")
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> object:
         from acp import RequestError
 
         if method == "session/update":
-            update = Update.model_validate(params["update"])
-            if update.tool_call_id and update.title:
-                self._tool_titles[update.tool_call_id] = update.title
-            self._on_update(update)
+            self._hear(Update.model_validate(params["update"]))
         elif method == "session/request_permission":
-            return await ask_permission(params, self._tool_titles.get(params["toolCall"].get("toolCallId")), self._ask)
+            title = self._tool_titles.get(params["toolCall"].get("toolCallId"))
+            return await ask_permission(params, title, _allow if self._mode_grants(params["toolCall"]) else self._ask)
         elif method == "elicitation/create":
             return await ask_form(params, self._ask)
         elif not is_notification:
             raise RequestError.method_not_found(method)
         return None
 
+    def _hear(self, update: Update) -> None:
+        if update.tool_call_id and update.title:
+            self._tool_titles[update.tool_call_id] = update.title
+        if update.kind in ("agent_message_chunk", "tool_call"):
+            self._said = (self._said + update.text)[-_LAST_WORDS:] if update.kind != "tool_call" else ""
+        self._failed = self._failed or update.fails_the_turn
+        self._on_update(update)
+
+    def _mode_grants(self, tool_call: dict[str, Any]) -> bool:
+        is_edit = self._mode == "acceptEdits" and tool_call.get("kind") == "edit"
+        return self.agent.definition.asks_always and (is_edit or self._mode == "bypassPermissions")
+
     def _keep(self, chunk: bytes) -> None:
-        self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
+        self._stderr = (self._stderr + chunk)[-_LAST_WORDS:]
+
+
+async def _allow(request: Request) -> Answer:
+    return interpret(request, "allow")
 
 
 async def _hang_up_on_exit(child: Child, reader: asyncio.StreamReader) -> None:

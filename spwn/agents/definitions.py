@@ -27,6 +27,9 @@ class Definition(TomlFile):
     cli: str | None = None
     """The agent's own program. With it on the PATH, the agent counts as installed even without `command`."""
     login: str | None = None
+    reports_cost: bool = True
+    asks_always: bool = False
+    """It asks for permission in every mode, and spwn grants what the session's mode would."""
 
 
 class Agent(NamedTuple):

@@ -27,12 +27,24 @@ class Update(Model):
     status: Any = None
     raw_input: Any = None
     raw_output: Any = None
+    used: int | None = None
     cost: Cost | None = None
     meta: dict[str, Any] | None = Field(None, alias="_meta")
 
     @property
     def text(self) -> str:
         return (self.content.get("text") if isinstance(self.content, dict) else None) or ""
+
+    @property
+    def ends_background_work(self) -> bool:
+        """Claude Code has finished speaking of its own accord, about a command that it left in the background."""
+        return bool((self.meta or {}).get("_claude/origin", {}).get("kind") == "task-notification")
+
+    @property
+    def fails_the_turn(self) -> bool:
+        """Codex ends a failed turn as it does any other, with the error as its reply. This is the only sign."""
+        status = (self.meta or {}).get("codex", {}).get("threadStatus") or {}
+        return status.get("type") == "systemError"
 
 
 class Mode(Model):

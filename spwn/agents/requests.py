@@ -43,14 +43,11 @@ async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
     """Each field is a question. A plain text field that follows a choice takes that question's free answer."""
     fields = list(params.get("requestedSchema", {}).get("properties", {}).items())
     content: dict[str, Any] = {}
-    several = False
     while fields:
         name, schema = fields.pop(0)
         options = _choices(schema)
         other = fields.pop(0)[0] if options and fields and _is_companion(name, *fields[0]) else None
-        several = several or bool(fields)
-        title = (schema.get("description") or schema.get("title")) if several else None
-        answer = await ask(Request(kind="question", title=title or params["message"], options=options))
+        answer = await ask(Request(kind="question", title=_wording(schema, params["message"]), options=options))
         if answer is None:
             return {"action": "decline"}
         if isinstance(answer, str) and other:
@@ -58,6 +55,12 @@ async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
         else:
             content[name] = _as_type(answer.id if isinstance(answer, Choice) else answer, schema.get("type"))
     return {"action": "accept", "content": content} if content else {"action": "decline"}
+
+
+def _wording(schema: dict[str, Any], message: str) -> str:
+    """Agents put the question in the field's title, in its description, or in the form's message."""
+    texts: list[str] = [schema.get("title") or "", schema.get("description") or message]
+    return max(texts, key=lambda text: (text.endswith("?"), len(text)))
 
 
 def _choices(schema: dict[str, Any]) -> list[Choice]:

@@ -37,13 +37,12 @@ def steps_for(prompt: str) -> list[Json]:
     named = os.environ.get("SPWN_SIMULATED_SCRIPT")
     path = Path(named or Path(os.environ.get("SPWN_PROJECT_DIR", "."), ".spwn", "simulated.toml"))
     rules = tomllib.loads(path.read_text("utf-8-sig")).get("turn", []) if named or path.exists() else []
-    steps = [
+    return [
         {key: found.expand(_template(value)) if isinstance(value, str) else value for key, value in step.items()}
         for rule in rules
         if (found := re.search(rule.get("when", ""), prompt))
         for step in rule["steps"]
     ]
-    return steps or [{"say": f"(simulated) I was asked: {prompt.strip().partition(chr(10))[0]}"}]
 
 
 def _template(text: str) -> str:
@@ -100,15 +99,25 @@ class Simulated:
         return {"sessionId": self._session, "modes": modes, "configOptions": [model]}
 
     def _turn(self, prompt: str) -> Json:
+        """The steps that are left are kept on disk, so that a turn that is cut off can be carried on."""
+        left = self._history.with_suffix(".left")
+        steps = steps_for(prompt) or (left.exists() and json.loads(left.read_text()))
+        steps = steps or [{"say": f"(simulated) I was asked: {prompt.strip().partition(chr(10))[0]}"}]
+        _keep(left, steps)
         self._remember(_chunk("user_message_chunk", prompt))
         self._tokens, reason = None, "end_turn"
         try:
-            for step in steps_for(prompt):
-                self._play(step)
+            while steps:
+                if "exit" in steps[0]:
+                    left.unlink()
+                self._play(steps.pop(0))
+                _keep(left, steps or [{"say": "(simulated) I had finished."}])
                 if self._cancelled.is_set():
                     raise Ended("cancelled")
         except Ended as ended:
             reason = ended.args[0]
+        finally:
+            left.unlink(missing_ok=True)
         return {"stopReason": reason, "usage": None if self._tokens is None else {"totalTokens": self._tokens}}
 
     def _play(self, step: Json) -> None:
@@ -180,7 +189,6 @@ class Simulated:
         return Path(os.environ["SPWN_HOME"], "simulated", f"{self._session}.jsonl")
 
     def _remember(self, update: Json) -> None:
-        self._history.parent.mkdir(exist_ok=True)
         with self._history.open("a") as history:
             history.write(json.dumps(update) + "\n")
 
@@ -195,6 +203,12 @@ class Simulated:
     def _send(self, **message: object) -> None:
         with self._writing:
             print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def _keep(path: Path, steps: list[Json]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.with_suffix(".new").write_text(json.dumps(steps))
+    path.with_suffix(".new").replace(path)
 
 
 def _chunk(kind: str, text: str) -> Json:

@@ -25,7 +25,14 @@ def _switch(flags: str, about: str) -> Argument:
 _NAME = _word("NAME", "the workflow")
 _RUN = _word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
 
-_GROUPS = {"token": "save or forget the GitHub token"}
+_SESSION = _word("SESSION", "its id, or the start of it")
+_DETACH = _switch("-d --detach", "return without waiting for the agent")
+
+_GROUPS = {
+    "session": "start, follow, unblock or delete a session",
+    "token": "save or forget the GitHub token",
+    "service": "keep the server up across crashes and reboots",
+}
 _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
     "new": (
         "workflows.new",
@@ -63,6 +70,50 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
         [_NAME, _switch("--off", "no longer start it with the server")],
     ),
     "sessions": ("sessions.listed", "list this project's agent sessions", []),
+    "session new": (
+        "sessions.new",
+        "start an agent in a new worktree",
+        [
+            _word("PROMPT", "its first prompt; - reads standard input", nargs="?"),
+            _option("--title", "the session's title, and its commits' subject"),
+            _option("--agent", "which agent"),
+            _option("--model", "which of the agent's models"),
+            _option("--mode", "default, acceptEdits (unless given), plan or bypassPermissions"),
+            _option("--base", "the ref to start from, instead of the checked-out branch"),
+            _switch("--fetch", "fetch the base first"),
+            _DETACH,
+        ],
+    ),
+    "session show": (
+        "sessions.show",
+        "show a session and its conversation",
+        [_SESSION, _switch("-f --follow", "keep showing it until the turn ends or is blocked")],
+    ),
+    "session send": (
+        "sessions.send",
+        "send a prompt and follow the turn; Ctrl-C leaves it going",
+        [_SESSION, _word("PROMPT", "- reads standard input"), _DETACH],
+    ),
+    "session answer": (
+        "sessions.answer",
+        "answer a blocked agent and follow the turn",
+        [_SESSION, _word("ANSWER", "allow, deny, a choice's number or label, or text for a question"), _DETACH],
+    ),
+    "session interrupt": ("sessions.interrupt", "end the turn under way, keeping its work", [_SESSION]),
+    "session attach": ("sessions.attach", "carry on in the agent's own command line", [_SESSION]),
+    "session delete": ("sessions.delete", "remove the worktree and branch, saving unmerged work", [_SESSION]),
+    "prompt": (
+        "sessions.prompt",
+        "inside a hook: ask the session's workflow, and print its answer",
+        [
+            _word("QUESTION"),
+            _word("OPTION", "a possible answer", nargs="*"),
+            _option("--header", "a short label for the question"),
+            _switch("--multi", "several options may be chosen; they are printed with commas between"),
+        ],
+    ),
+    "service install": ("service.install", "install and start a systemd or launchd user unit", []),
+    "service remove": ("service.remove", "stop and remove that unit", []),
     "token set": ("machine.set_token", "save the GitHub token from standard input", []),
     "token clear": ("machine.clear_token", "forget the saved GitHub token", []),
     "status": ("machine.status", "show whether the server is up, and what it is doing", []),

@@ -53,7 +53,7 @@ def shutdown(server: Transport, arguments: Namespace) -> None:
         return out.json({"pid": None}) if arguments.json else out.line("The server is not running.")
     with LiveLine(err, "shutting down"):
         before = server.request("POST", "/shutdown")
-        server.wait_until_down()
+        server.wait_until_gone(before["pid"])
     if arguments.json:
         return out.json(before)
     for run in before["runs"]:

@@ -16,7 +16,10 @@ _NOT_THE_CALLERS_FAULT = ("internal", "store")
 def main() -> None:
     gc.set_threshold(100_000)  # most commands are over before a collection could pay for itself
     parser = parser_for(sys.argv[1:])
-    arguments = parser.parse_args()
+    try:
+        arguments = parser.parse_args()
+    except SystemExit as leaving:  # to a hook, 2 from `spwn prompt` means that it was declined
+        sys.exit(3 if leaving.code and sys.argv[1:2] == ["prompt"] else leaving.code)
     if "handler" not in arguments:
         parser.print_help()
         sys.exit(2)

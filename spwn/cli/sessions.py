@@ -1,9 +1,20 @@
-"""`sessions`."""
+"""`sessions`, `session ...` and `prompt`."""
 
+import os
+import signal
+import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
 
+from spwn.cli.live import LiveLine
 from spwn.cli.terminal import err, out, status
-from spwn.client.transport import Transport
+from spwn.client.transport import Transport, segment
+from spwn.errors import SpwnError
+
+Json = dict[str, Any]
+
+_STYLES = {"prompt": "bold", "reply": "", "tool": "dim"}
 
 
 def listed(server: Transport, arguments: Namespace) -> None:
@@ -25,3 +36,116 @@ def listed(server: Transport, arguments: Namespace) -> None:
             for each in sessions
         ]
         out.table(["session", "status", "agent", "workflow", "branch", "title"], rows)
+
+
+def new(server: Transport, arguments: Namespace) -> int:
+    options = {name: getattr(arguments, name) for name in ("title", "agent", "model", "base", "fetch")}
+    given = {**options, "permissionMode": arguments.mode, "prompt": _text(arguments.prompt)}
+    return _follow(server, server.stream("POST", "/sessions", **given, follow=not arguments.detach), arguments)
+
+
+def show(server: Transport, arguments: Namespace) -> None:
+    _follow(server, server.stream("GET", path_of(arguments), follow=arguments.follow), arguments)
+
+
+def send(server: Transport, arguments: Namespace) -> int:
+    given = {"text": _text(arguments.prompt), "follow": not arguments.detach}
+    return _follow(server, server.stream("POST", f"{path_of(arguments)}/prompts", **given), arguments)
+
+
+def answer(server: Transport, arguments: Namespace) -> int:
+    given = {"text": arguments.answer, "follow": not arguments.detach}
+    return _follow(server, server.stream("POST", f"{path_of(arguments)}/answer", **given), arguments)
+
+
+def interrupt(server: Transport, arguments: Namespace) -> None:
+    with LiveLine(err, "interrupting"):
+        session = server.request("POST", f"{path_of(arguments)}/interrupt")
+    out.json(session) if arguments.json else _print_standing(session)
+
+
+def delete(server: Transport, arguments: Namespace) -> None:
+    with LiveLine(err, "deleting"):
+        deleted = server.request("DELETE", path_of(arguments))
+    out.json(deleted) if arguments.json else out.line(
+        "\n".join([*deleted["notes"], f"Deleted session {deleted['id'][:8]}."])
+    )
+
+
+def attach(server: Transport, arguments: Namespace) -> int:
+    import contextlib
+    import subprocess
+
+    from spwn.environment import Environment
+
+    with contextlib.closing(server.stream("POST", f"{path_of(arguments)}/attachment")) as lease:
+        given = next(lease)["attach"]
+        env = Environment(os.environ).for_child({**given["env"], "PWD": given["cwd"]})
+        before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the agent's now
+        try:
+            code = subprocess.call(given["command"], cwd=given["cwd"], env=env)
+        except FileNotFoundError as error:
+            raise SpwnError("not-found", f"cannot attach: '{error.filename}' was not found") from None
+        finally:
+            signal.signal(signal.SIGINT, before)
+    with LiveLine(err, "taking the session back"):
+        session = server.request("GET", f"{path_of(arguments)}/release")
+    out.json(session) if arguments.json else _print_standing(session)
+    return int(code != 0)
+
+
+def prompt(server: Transport, arguments: Namespace) -> int:
+    question = {"question": arguments.question, "header": arguments.header, "options": arguments.option}
+    try:
+        if not (ticket := os.environ.get("SPWN_HOOK")):
+            raise SpwnError("invalid", "`spwn prompt` works only inside a hook")
+        answered = server.request("POST", "/hook-prompts", ticket=ticket, multiSelect=arguments.multi, **question)
+    except SpwnError as error:
+        err.line(("red", "spwn: "), error.message)
+        return 3
+    if arguments.json or answered["answer"] is not None:
+        out.value(answered if arguments.json else answered["answer"])
+    return 2 if answered["answer"] is None else 0
+
+
+def path_of(arguments: Namespace) -> str:
+    return f"/sessions/{segment(arguments.session.removeprefix('spwn/') or '?')}"
+
+
+def _text(given: str | None) -> str | None:
+    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if given == "-" else given
+
+
+def _follow(server: Transport, events: Iterator[Json], arguments: Namespace) -> int:
+    transcript, session = [], None
+    with LiveLine(err, "waiting for the agent") as live:
+        for event in events:
+            session = event.get("session")
+            if "note" in event:
+                live.write(err, err.paint(("dim", event["note"])) + "\n")
+            elif "message" in event and arguments.json:
+                transcript.append(event["message"])
+            elif "message" in event:
+                live.write(out, "".join(out.paint((_STYLES[kind], text)) + "\n" for kind, text in event["shown"]))
+    if session is None:
+        raise server.gone()
+    out.json({**session, "transcript": transcript}) if arguments.json else _print_standing(session)
+    return int(session["status"] == "error")
+
+
+def _print_standing(session: Json) -> None:
+    name, turn, request = session["id"][:8], session.get("turn") or {}, session["request"]
+    commit = f" · committed {turn['commit'][:8]}" if turn.get("commit") else ""
+    out.line(
+        ("bold", name), " ", status(session["status"]), ("dim", f" · {session['title']} · {session['cwd']}{commit}")
+    )
+    if turn.get("error"):
+        out.line(("red", f"{turn['error']['code']}: {turn['error']['message']}"))
+    if request:
+        out.line(("yellow", f"Allow this? {request['title']}" if request["kind"] == "permission" else request["title"]))
+        for number, option in enumerate(request["options"], start=1):
+            out.line(f"  {number}. {option['label']}")
+        out.line(
+            "Answer with: ",
+            ("bold", f"spwn session answer {name} {'allow|deny' if request['kind'] == 'permission' else 'ANSWER'}"),
+        )

@@ -50,7 +50,7 @@ def ago(at_ms: int) -> str:
 class Output:
     def __init__(self, stream: TextIO) -> None:
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace")
         self.is_terminal = stream.isatty() and os.environ.get("TERM") != "dumb"
         self._coloured = self.is_terminal and not os.environ.get("NO_COLOR")
         self._stream = stream

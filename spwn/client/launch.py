@@ -8,7 +8,14 @@ from spwn import rendezvous
 from spwn.environment import basic
 from spwn.home import Home
 
+SERVER = (sys.executable, "-P", "-X", "utf8", "-m", "spwn.server")
+
 _LARGEST_LOG = 5 << 20
+
+
+def server_variables(home: Home) -> dict[str, str]:
+    python = {name: value for name, value in os.environ.items() if name in ("PYTHONPATH", "PYTHONHOME")}
+    return {**basic(os.environ), **python, "SPWN_HOME": str(home.path)}
 
 
 def launch(home: Home) -> bool:
@@ -18,12 +25,11 @@ def launch(home: Home) -> bool:
     if home.log.exists() and home.log.stat().st_size > _LARGEST_LOG:
         home.log.replace(home.log.with_suffix(".log.old"))
     log = os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-    python = {name: value for name, value in os.environ.items() if name in ("PYTHONPATH", "PYTHONHOME")}
     try:
         with rendezvous.listen(home) as listener:
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "spwn.server", str(lock), str(listener.fileno())],
-                env={**basic(os.environ), **python, "SPWN_HOME": str(home.path)},
+                [*SERVER, str(lock), str(listener.fileno())],
+                env=server_variables(home),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -8,7 +8,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any, BinaryIO
 
 from spwn import __version__
@@ -32,26 +32,23 @@ class Transport:
         with self._open(method, path, given) as response:
             return self._parse(response.read())
 
-    def stream(self, method: str, path: str, **given: object) -> Iterator[dict[str, Any]]:
+    def stream(self, method: str, path: str, **given: object) -> Generator[dict[str, Any], None, None]:
         with self._open(method, path, given) as response:
             for line in response:
                 if "error" in (event := self._parse(line)):
                     raise SpwnError.from_json(event["error"])
                 yield event
 
-    def wait_until_down(self) -> None:
-        """Until the server that is there now has exited."""
+    def wait_until_gone(self, pid: object) -> None:
+        """Until that server has let go of the lock, which another may take at once."""
         from spwn import rendezvous
 
         give_up = time.monotonic() + _PATIENCE_SECONDS
-        before = self.home.socket.exists()
         while time.monotonic() < give_up:
             if (lock := rendezvous.lock(self.home, wait=False)) is not None:
                 return os.close(lock)
-            exists = self.home.socket.exists()
-            if exists and not before:  # the next one has started
+            if self.home.lock.read_text() != str(pid):
                 return None
-            before = exists
             time.sleep(0.005)
         raise SpwnError("timeout", f"the server has not exited after {_PATIENCE_SECONDS} s; see {self.home.log}")
 
@@ -60,19 +57,30 @@ class Transport:
         return SpwnError("internal", f"the server went away{said and f': {said}'} (its log is {self.home.log})")
 
     def _open(self, method: str, path: str, given: dict[str, object], *, may_replace: bool = True) -> BinaryIO:
-        response = self._send(method, path, json.dumps(given).encode())
-        try:
-            head = list(iter(lambda: response.readline().strip(), b""))
-        except ConnectionError:
-            head = []
-        if head and head[0].split()[1] == b"200":
+        status, response = self._exchange(method, path, json.dumps(given).encode())
+        if status == b"200":
             return response
         with response:
-            error = SpwnError.from_json(self._parse(response.read())["error"]) if head else self.gone()
+            error = SpwnError.from_json(self._parse(response.read())["error"])
         if error.code != "outdated" or not may_replace:
             raise error
-        self.wait_until_down()
+        self.wait_until_gone(error.details["pid"])
         return self._open(method, path, given, may_replace=False)
+
+    def _exchange(self, method: str, path: str, body: bytes) -> tuple[bytes, BinaryIO]:
+        """A reset means that a server ended with the request unread, so it is safe to send it to the next one."""
+        for _ in range(2):
+            try:
+                response = self._send(method, path, body)
+                status = response.readline()
+            except ConnectionError:
+                continue
+            if not status:
+                break
+            while response.readline().strip():  # the headers
+                pass
+            return status.split()[1], response
+        raise self.gone()
 
     def _send(self, method: str, path: str, body: bytes) -> BinaryIO:
         try:
@@ -83,10 +91,7 @@ class Transport:
         head = f"{method} /api{path} HTTP/1.0\r\nSpwn-Caller: {caller}\r\nContent-Length: {len(body)}\r\n\r\n"
         self._log_size = self.home.log.stat().st_size if self.home.log.exists() else 0
         with self._connect() as connection:
-            try:
-                connection.sendall(head.encode() + body)
-            except ConnectionError:
-                raise self.gone() from None
+            connection.sendall(head.encode() + body)
             return connection.makefile("rb")
 
     def _connect(self) -> socket.socket:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -11,7 +12,8 @@ from spwn.engine.worker import Message, Worker, out_of_memory
 from spwn.errors import SpwnError
 
 _BUSY_SECONDS = 0.025
-_WIND_DOWN_SECONDS = 1.0
+_WIND_DOWN_SECONDS = 1
+_ON_STOP_SECONDS = 10
 
 
 class Host(Protocol):
@@ -31,9 +33,12 @@ class Outcome(NamedTuple):
 class Sandbox:
     """`outcome` is set when the code settles. `close` must be called in the end, whether it has or not."""
 
-    def __init__(self, modules: Modules, host: Host, heap_mb: int) -> None:
+    def __init__(self, modules: Modules, heap_mb: int) -> None:
         self._loop = asyncio.get_running_loop()
-        self._host = host
+        self._host: Host
+        self._questions: dict[int, asyncio.Future[object]] = {}
+        self._numbers = itertools.count()
+        self._cleaning_up = False
         self._heap_mb = heap_mb
         self._calls: dict[int, asyncio.Task[None]] = {}
         self._ending: set[asyncio.Task[None]] = set()
@@ -44,16 +49,39 @@ class Sandbox:
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._worker = Worker(modules, heap_mb, self._deliver)
 
+    def start(self, host: Host, kind: str, *arguments: object) -> None:
+        self._host = host
+        self.post(kind, *arguments)
+
     def post(self, kind: str, *arguments: object) -> None:
         """Calls the handler that the JavaScript side has registered for `kind`."""
         self._worker.post([kind, *arguments])
 
-    async def close(self) -> None:
+    async def ask(self, kind: str, *arguments: object) -> object:
+        """Like `post`, and gives what the handler resolves with: None if it throws, or the sandbox is closed first."""
+        if self._cut_off:
+            return None
+        number = next(self._numbers)
+        self._questions[number] = self._loop.create_future()
+        self.post("question", number, kind, *arguments)
+        try:
+            return await self._questions[number]
+        finally:
+            del self._questions[number]
+
+    async def close(self, *, by_stop: bool = False) -> None:
         """Rejects what is pending, lets `catch` and `finally` blocks run, and cuts the code off from the host."""
         busy_with = self._worker.handling
-        self.post("stop")
+        self.post("stop", by_stop)
         if await self._yields(busy_with):
             await asyncio.wait([self._quiet], timeout=_WIND_DOWN_SECONDS)
+            if (
+                self._cleaning_up
+                and not (await asyncio.wait([self._quiet], timeout=_ON_STOP_SECONDS - _WIND_DOWN_SECONDS))[0]
+            ):
+                self._host.log("warn", f"the onStop handlers were ended after {_ON_STOP_SECONDS} s")
+        for number in self._questions:
+            self._on_answer(number, None)
         self._cut_off = True
         self._worker.kill()
         self._on_cancel(*self._calls)
@@ -110,6 +138,13 @@ class Sandbox:
                 self._ending.add(task)
                 task.add_done_callback(self._ending.discard)
 
+    def _on_answer(self, number: int, value: object) -> None:
+        if (question := self._questions.get(number)) and not question.done():
+            question.set_result(value)
+
+    def _on_cleaning_up(self) -> None:
+        self._cleaning_up = True
+
     def _on_returned(self, value: str) -> None:
         self._settle(Outcome(value))
 
@@ -140,6 +175,8 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "log": lambda sandbox, level, text: sandbox._host.log(level, text),
     "catchUp": lambda sandbox: sandbox._worker.answer(None),
     "ping": lambda sandbox, number: sandbox.post("reply", number, {}),
+    "answer": Sandbox._on_answer,
+    "cleaningUp": Sandbox._on_cleaning_up,
     "returned": Sandbox._on_returned,
     "threw": Sandbox._on_threw,
     "outOfMemory": Sandbox._on_out_of_memory,

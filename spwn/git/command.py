@@ -20,6 +20,8 @@ class Git:
     folder: Path
     env: Mapping[str, str]
     timeout: float
+    doing: str | None = None
+    """What a timeout says did not finish, if the command's name would not explain it."""
 
     def in_worktree(self, folder: Path) -> "Git":
         """The ceiling keeps git from finding some repository further up if the worktree has lost its `.git`."""
@@ -52,7 +54,7 @@ class Git:
                 env={**self.env, **_VARIABLES},
                 timeout=self.timeout,
                 input=os.fsencode(input) if input else None,
-                name=_name(arguments),
+                name=self.doing or _name(arguments),
             )
         except SpwnError as error:
             raise SpwnError("git", error.message) from None

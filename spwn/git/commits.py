@@ -1,6 +1,7 @@
 """The commit that ends a turn."""
 
 import asyncio
+from dataclasses import replace
 from typing import NamedTuple
 
 from spwn.errors import SpwnError
@@ -8,6 +9,7 @@ from spwn.git.command import Git, failure, text
 from spwn.git.held_back import is_held_back
 from spwn.git.status import Change, Status, status
 
+_SIGNING_SECONDS = 30
 _NOBODY = ("-c", "user.name=spwn", "-c", "user.email=spwn@localhost")
 
 
@@ -49,6 +51,8 @@ async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, 
     """Commits as the person, or as spwn if git does not know who they are."""
     arguments = ("commit-tree", "-S" if sign else "--no-gpg-sign", *(f"-p{parent}" for parent in parents), tree)
     message = message.replace("\0", "") + "\n"
+    if sign:  # a signing program that waits for a passphrase would wait for ever
+        git = replace(git, timeout=min(git.timeout, _SIGNING_SECONDS), doing="signing the commit")
     made = await git.attempt(*arguments, input=message)
     if made.code == 0:
         return text(made)

@@ -3,19 +3,21 @@
 import asyncio
 import shutil
 from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from spwn.errors import SpwnError
+from spwn.git import bases
 from spwn.git.command import Git, failure, text
 
 _CHECKOUTS_AT_ONCE = 4  # more only makes all of them slower
 
 
-class Base(NamedTuple):
-    commit: str
-    branch: str | None
-    """Where the work is meant to land. None if it was cut from a bare commit or a tag."""
+@dataclass
+class _Locks:
+    worktrees: asyncio.Lock = field(default_factory=asyncio.Lock)
+    remotes: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Repositories:
@@ -23,7 +25,7 @@ class Repositories:
 
     def __init__(self) -> None:
         self._common_dirs: dict[Path, str] = {}
-        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: dict[str, _Locks] = defaultdict(_Locks)
         self._checkouts = asyncio.Semaphore(_CHECKOUTS_AT_ONCE)
 
     async def open(self, git: Git) -> "Repository":
@@ -40,22 +42,18 @@ class Repositories:
 
 
 class Repository:
-    def __init__(self, git: Git, lock: asyncio.Lock, checkouts: asyncio.Semaphore) -> None:
+    def __init__(self, git: Git, locks: _Locks, checkouts: asyncio.Semaphore) -> None:
         self.git = git
-        self._lock = lock
+        self._locks = locks
         self._checkouts = checkouts
 
-    async def checked_out(self) -> Base:
-        found = await self.git.attempt("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
-        if found.code != 0:
-            advice = "a session's branch starts from one, so make a first commit"
-            raise SpwnError("git", f"the repository at {self.git.folder} has no commit yet: {advice}")
-        commit, ref = text(found).split("\n")
-        return Base(commit, None if ref == "HEAD" else ref.removeprefix("refs/heads/"))
+    async def fetch(self, ref: str | None, credentials: Mapping[str, str]) -> bases.Base:
+        async with self._locks.remotes:
+            return await bases.fetch_and_resolve(self.git.with_env(**credentials), ref)
 
     async def add_worktree(self, path: Path, branch: str, commit: str) -> None:
         """Leaves it empty for `fill`, which is slow and needs no lock. `--no-track` keeps clear of `.git/config`."""
-        async with self._lock:
+        async with self._locks.worktrees:
             await self.git("worktree", "add", "-q", "--no-checkout", "--no-track", "-b", branch, str(path), commit)
 
     async def fill(self, path: Path) -> None:
@@ -65,7 +63,7 @@ class Repository:
     async def remove_worktree(self, path: Path, branch: str | None) -> None:
         """Removes whatever there is of them, so it also clears up after a failure or a crash."""
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
-        async with self._lock:
+        async with self._locks.worktrees:
             await self.git.attempt("worktree", "remove", "--force", "--force", str(path))
             ref = f"refs/heads/{branch}"
             # Not `branch -D`, which needs the lock on `.git/config`. A branch that a person has checked out stays.

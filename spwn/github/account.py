@@ -11,6 +11,7 @@ from spwn.files import write_atomically
 from spwn.processes import Processes
 
 _GH_SECONDS = 15
+_CREDENTIAL_HELPER = """!f() { printf 'username=x-access-token\\npassword=%s\\n' "$SPWN_GIT_TOKEN"; }; f"""
 
 
 class Server(NamedTuple):
@@ -61,6 +62,20 @@ async def find_token(env: Environment, saved: SavedToken, processes: Processes) 
         raise SpwnError("denied", f"there is no GitHub token: {advice}")
     env.hide(value)
     return _checked(value, source)
+
+
+async def git_credentials(env: Environment, saved: SavedToken, processes: Processes) -> dict[str, str]:
+    """Variables with which git offers the token to this GitHub alone, and no credential helper gets to store it."""
+    try:
+        token = await find_token(env, saved, processes)
+    except SpwnError:
+        return {}  # git may have a way in of its own
+    server, first = Server.of(env), int(env.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"SPWN_GIT_TOKEN": token.value, "GIT_CONFIG_COUNT": str(first + 2)}
+    for number, helper in enumerate(("", _CREDENTIAL_HELPER), start=first):
+        variables[f"GIT_CONFIG_KEY_{number}"] = f"credential.{urlsplit(server.api).scheme}://{server.host}.helper"
+        variables[f"GIT_CONFIG_VALUE_{number}"] = helper
+    return variables
 
 
 async def _ask_gh(env: Environment, processes: Processes) -> str | None:

@@ -5,13 +5,13 @@ from pydantic import Field
 from spwn.errors import SpwnError
 from spwn.host.calls import host_call
 from spwn.host.context import Context
+from spwn.host.sessions import New, asker
 from spwn.models import Written
 from spwn.sessions import views
-from spwn.sessions.lifecycle import Options
 from spwn.waiting import deadline
 
 
-class Run(Options):
+class Run(New):
     cwd: str | None = None
     timeout_ms: float | None = Field(None, gt=0)
 
@@ -32,7 +32,7 @@ async def run(context: Context, given: Run) -> object:
     }
     try:
         async with deadline(given.timeout_ms and given.timeout_ms / 1000, "the agent was ended, not having finished"):
-            session, turn = await context.sessions.run_once(context.sponsor, given, cwd)
+            session, turn = await context.sessions.run_once(context.sponsor, given, asker(context, given), cwd)
     except SpwnError as error:
         if error.code in ("invalid", "git", "duplicate-key", "not-found"):  # the call's fault, not the agent's
             raise

@@ -20,29 +20,45 @@ class Command(Options):
     cmd: str = Field(min_length=1)
     args: list[str] = Field(default_factory=list)
 
+    @property
+    def argv(self) -> list[str]:
+        return [self.cmd, *self.args]
+
+    @property
+    def shown(self) -> str:
+        return " ".join(self.argv)
+
 
 class Script(Options):
     script: str
 
+    @property
+    def argv(self) -> list[str]:
+        return ["/bin/sh", "-c", self.script]
 
-@host_call("spwn.exec", waiting=lambda given: " ".join([given.cmd, *given.args]))
+    @property
+    def shown(self) -> str:
+        return self.script
+
+
+@host_call("spwn.exec", waiting=lambda given: given.shown)
 async def execute(context: Context, given: Command) -> object:
-    return await _run(context, context.folder, [given.cmd, *given.args], given)
+    return await run(context, context.folder, given)
 
 
-@host_call("spwn.sh", waiting=lambda given: given.script)
+@host_call("spwn.sh", waiting=lambda given: given.shown)
 async def sh(context: Context, given: Script) -> object:
-    return await _run(context, context.folder, ["/bin/sh", "-c", given.script], given)
+    return await run(context, context.folder, given)
 
 
-async def _run(context: Context, folder: Path, argv: list[str], options: Options) -> object:
+async def run(context: Context, folder: Path, options: Command | Script) -> object:
     finished = await context.processes.run(
-        argv,
+        options.argv,
         cwd=folder / options.cwd,
         env=context.sponsor.env.for_child(options.env),
         input=options.input.encode(),
         timeout=options.timeout_ms / 1000,
-        name=f"`{' '.join(argv).removeprefix('/bin/sh -c ')[:80]}`",
+        name=f"`{options.shown[:80]}`",
     )
     return {
         "code": finished.code,

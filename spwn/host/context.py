@@ -1,8 +1,10 @@
 """What one attempt's calls work with."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from spwn.engine.sandbox import Sandbox
 from spwn.github.client import GitHub
 from spwn.http import Http
 from spwn.processes import Processes
@@ -17,11 +19,14 @@ class Context:
     sponsor: Sponsor
     run: RunRow
     attempt: int
+    sandbox: Sandbox
     state: StateTable
     processes: Processes
     http: Http
     github: GitHub
     sessions: Sessions
+    held: dict[object, Callable[[], None]] = field(default_factory=dict)
+    """What the attempt has registered elsewhere, each with what undoes that when it ends."""
 
     @property
     def folder(self) -> Path:

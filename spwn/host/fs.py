@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +21,10 @@ T = TypeVar("T")
 
 class Place(Written):
     path: str = Field(min_length=1)
+
+
+class Pattern(Written):
+    pattern: str = Field(min_length=1)
 
 
 class Content(Place):
@@ -53,9 +58,45 @@ async def exists(context: Context, given: Place) -> bool:
     return await _off_the_loop("look for", context, given, Path.exists)
 
 
+@host_call("spwn.fs.glob")
+async def glob(context: Context, given: Pattern) -> list[str]:
+    root, pattern = context.folder, given.pattern.removeprefix(f"{context.folder}/")
+    if pattern.startswith("/") or ".." in pattern.split("/"):
+        raise SpwnError("denied", f"{given.pattern} is outside the project")
+
+    def files() -> list[str]:
+        from wcmatch import glob as wc
+
+        found = wc.iglob(pattern, root_dir=root, flags=wc.GLOBSTAR | wc.BRACE | wc.NODIR)
+        return sorted(path.removeprefix("./") for path in found if _real(root / path).is_relative_to(root))
+
+    return await asyncio.to_thread(files)
+
+
+@host_call("spwn.fs.remove")
+async def remove(context: Context, given: Place) -> None:
+    """A link is removed itself, so it is the folder that holds it that must be inside."""
+    folder, name = os.path.split(given.path.rstrip("/"))
+
+    def remove_from(parent: Path) -> None:
+        path = parent / name
+        if name in ("", ".", "..") or ".git" in path.relative_to(context.folder).parts:
+            raise SpwnError("denied", f"will not remove {given.path}")
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+    await _off_the_loop("remove from", context, Place(path=folder or "."), remove_from)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
 def confined(root: Path, path: str) -> Path:
     """Where `path` really leads, which must be inside `root`."""
-    real = Path(os.path.realpath(root / path))
+    real = _real(root / path)
     if not real.is_relative_to(root):
         raise SpwnError("denied", f"{path} is outside the project: it leads to {real}")
     return real

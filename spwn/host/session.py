@@ -1,15 +1,23 @@
 """A Session's methods. Each reply carries the session's fields beside its value."""
 
+from pathlib import Path
+
 from pydantic import Field
 
 from spwn.errors import SpwnError
+from spwn.host import commands
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.host.sessions import ById
+from spwn.models import Written
+from spwn.sessions import screen as terminal
 from spwn.sessions import views
 from spwn.sessions.session import Session, Status
 from spwn.store.sessions import TurnRow
 from spwn.waiting import deadline
+
+
+class ById(Written):
+    id: str
 
 
 class Wait(ById):
@@ -27,6 +35,7 @@ class Text(ById):
 
 class Prompt(Wait):
     text: str
+    key: str | None = None
 
 
 class Statuses(Wait):
@@ -35,6 +44,18 @@ class Statuses(Wait):
 
 class Answer(ById):
     answer: str
+
+
+class Key(ById):
+    key: str
+
+
+class Command(commands.Command, ById):
+    pass
+
+
+class Script(commands.Script, ById):
+    pass
 
 
 def _the_agent(given: ById) -> str:
@@ -51,7 +72,7 @@ async def send(context: Context, given: Text) -> object:
 @host_call("session.prompt", waiting=_the_agent)
 async def prompt(context: Context, given: Prompt) -> object:
     session = adopted(context, given)
-    return await _wait(session, await session.send(given.text), given)
+    return await _wait(session, await session.send(given.text, given.key), given)
 
 
 @host_call("session.waitForTurn", waiting=_the_agent)
@@ -67,7 +88,7 @@ async def status(context: Context, given: ById) -> object:
 
 @host_call("session.waitForStatus", waiting=_the_agent)
 async def wait_for_status(context: Context, given: Statuses) -> object:
-    session = existing(context, given)
+    session = adopted(context, given)
     async with deadline(given.seconds, f"session {given.id} did not become {' or '.join(given.statuses)}"):
         return reply(session, await session.wait_for_status(given.statuses))
 
@@ -91,10 +112,33 @@ async def last_message(context: Context, given: ById) -> object:
     return reply(existing(context, given), context.sessions.shared.table.last_reply(given.id))
 
 
+@host_call("session.screen")
+async def screen(context: Context, given: ById) -> object:
+    session = existing(context, given)
+    return reply(session, await terminal.screen(session))
+
+
+@host_call("session.press")
+async def press(context: Context, given: Key) -> object:
+    session = adopted(context, given)
+    await terminal.press(session, given.key)
+    return reply(session)
+
+
+@host_call("session.exec", waiting=lambda given: given.shown)
+async def execute(context: Context, given: Command) -> object:
+    return await _in_worktree(context, given)
+
+
+@host_call("session.sh", waiting=lambda given: given.shown)
+async def sh(context: Context, given: Script) -> object:
+    return await _in_worktree(context, given)
+
+
 @host_call("session.transcript")
 async def transcript(context: Context, given: ById) -> object:
     session = existing(context, given)
-    return reply(session, await session.transcript.read())
+    return reply(session, await session.desk.transcript.read())
 
 
 @host_call("session.delete", waiting=lambda given: f"the deletion of session {given.id[:8]}")
@@ -113,12 +157,17 @@ def existing(context: Context, given: ById) -> Session:
 def adopted(context: Context, given: ById) -> Session:
     """For calls that set the session to work, which it then does with this run's variables and log."""
     session = existing(context, given)
-    session.sponsor = context.sponsor
+    session.desk.sponsor = context.sponsor
     return session
 
 
 def reply(session: Session, value: object = None) -> object:
     return {"session": views.fields(session), "value": value}
+
+
+async def _in_worktree(context: Context, given: Command | Script) -> object:
+    session = existing(context, given)
+    return reply(session, await commands.run(context, Path(session.row.cwd), given))
 
 
 async def _wait(session: Session, turn: TurnRow | None, given: Wait) -> object:

@@ -1,17 +1,33 @@
 """`spwn.sessions`."""
 
+import asyncio
+import contextlib
+
+from spwn.hooks import Asker
 from spwn.host.calls import host_call
 from spwn.host.context import Context
 from spwn.models import Written
 from spwn.sessions import views
 from spwn.sessions.lifecycle import Options
+from spwn.sessions.session import Session
+
+_HOOK_PROMPT_SECONDS = 5 * 60
 
 
-class ByKey(Written):
+class Handled(Written):
+    on_hook_prompt: int | None = None
+    """The number that `runtime/sessions.js` knows the handler by."""
+
+
+class New(Options, Handled):
+    pass
+
+
+class ByKey(Handled):
     key: str
 
 
-class ById(Written):
+class Wanted(Handled):
     id: str
 
 
@@ -19,23 +35,57 @@ class Listing(Written):
     all: bool = False
 
 
-@host_call("spwn.sessions.create", waiting=lambda given: f"a new session {given.title or given.key or ''}".strip())
-async def create(context: Context, given: Options) -> object:
-    return views.fields(await context.sessions.create(context.sponsor, given))
+def _a_new_session(given: New) -> str:
+    return f"a new session {given.title or given.key or ''}".strip()
+
+
+@host_call("spwn.sessions.create", waiting=_a_new_session)
+async def create(context: Context, given: New) -> object:
+    return _handled(context, given, await context.sessions.create(context.sponsor, given, asker(context, given)))
+
+
+@host_call("spwn.sessions.ensure", waiting=_a_new_session)
+async def ensure(context: Context, given: New) -> object:
+    return _handled(context, given, await context.sessions.ensure(context.sponsor, given, asker(context, given)))
 
 
 @host_call("spwn.sessions.find")
 async def find(context: Context, given: ByKey) -> object:
-    session = await context.sessions.find(context.sponsor, given.key)
-    return session and views.fields(session)
+    return _handled(context, given, await context.sessions.find(context.sponsor, given.key))
 
 
 @host_call("spwn.sessions.get")
-async def get(context: Context, given: ById) -> object:
-    session = context.sessions.get(context.sponsor, given.id)
-    return session and views.fields(session)
+async def get(context: Context, given: Wanted) -> object:
+    return _handled(context, given, context.sessions.get(context.sponsor, given.id))
 
 
 @host_call("spwn.sessions.list")
 async def listed(context: Context, given: Listing) -> object:
     return [views.fields(session) for session in context.sessions.list(context.sponsor, everyones=given.all)]
+
+
+def asker(context: Context, given: Handled) -> Asker | None:
+    async def ask(question: dict[str, object]) -> str | None:
+        session = context.sessions.get(context.sponsor, str(question.pop("terminalId")))
+        with contextlib.suppress(TimeoutError):
+            asked = context.sandbox.ask("hookPrompt", given.on_hook_prompt, session and views.fields(session), question)
+            answer = await asyncio.wait_for(asked, _HOOK_PROMPT_SECONDS)
+            return None if answer is None else str(answer)
+        return None
+
+    return None if given.on_hook_prompt is None else ask
+
+
+def _handled(context: Context, given: Handled, session: Session | None) -> object:
+    """Has the run's handler answer the session's hooks, for as long as the attempt lasts."""
+    if session is None:
+        return None
+    if ask := asker(context, given):
+        session.desk.herald.asker = ask
+
+        def let_go() -> None:
+            if session.desk.herald.asker is ask:
+                session.desk.herald.asker = None
+
+        context.held[session.row.id] = let_go
+    return views.fields(session)

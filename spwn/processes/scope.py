@@ -65,15 +65,22 @@ class Processes:
         timeout: float,
         input: bytes | None = None,
         name: str | None = None,
+        keep_last: int | None = None,
     ) -> Finished:
-        """Runs a command until its own process exits. A timeout, too much output or a cancellation ends its tree."""
+        """Runs a command until its own process exits. A timeout, too much output or a cancellation ends its tree.
+
+        With `keep_last`, there is no limit on output, and `stdout` is that many of the last bytes of both streams.
+        """
         name = name or argv[0]
         scope, stdout, stderr = self.scope(), bytearray(), bytearray()
         limit = asyncio.timeout(timeout)
 
         def keep_in(output: bytearray) -> Sink:
             def keep(chunk: bytes) -> None:
-                if len(output) <= limits.PAYLOAD:
+                if keep_last:
+                    stdout.extend(chunk)
+                    del stdout[:-keep_last]
+                elif len(output) <= limits.PAYLOAD:
                     output.extend(chunk)
                 elif not limit.expired():
                     limit.reschedule(0)

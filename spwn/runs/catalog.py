@@ -115,8 +115,8 @@ class _NoApi:
 
 
 async def _evaluate(modules: Modules, entry: str) -> Outcome:
-    sandbox, started = Sandbox(modules, _NoApi(), limits.HEAP_MB), time.monotonic()
-    sandbox.post("readMeta", entry)
+    sandbox, started = Sandbox(modules, limits.HEAP_MB), time.monotonic()
+    sandbox.start(_NoApi(), "readMeta", entry)
     try:
         while not sandbox.outcome.done():
             left = _TOP_LEVEL_SECONDS - (time.monotonic() - started - modules.compile_seconds)

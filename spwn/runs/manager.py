@@ -92,7 +92,7 @@ class Runs:
             "error": row.error,
             "code": row.error_code,
             "restarts": row.attempt - 1,
-            "usage": self._store.sessions.spent_by_run(row.number).model_dump(),
+            "usage": self._store.spending.by_run(row.number).model_dump(exclude={"estimate"}),
             "startedAt": row.started_at,
             "endedAt": row.ended_at,
         }

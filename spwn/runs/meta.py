@@ -10,6 +10,7 @@ from pydantic import Field, StrictBool, model_validator
 from spwn import limits
 from spwn.errors import SpwnError, did_you_mean
 from spwn.models import Written
+from spwn.sessions.sponsor import Budget
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
@@ -51,6 +52,7 @@ class Meta(Written):
     description: str | None = None
     keep_alive: StrictBool = False
     inputs: dict[str, Input] = Field(default_factory=dict)
+    budget: Budget | None = None
     memory_mb: int = Field(limits.HEAP_MB, ge=8, le=16384)
 
     def to_json(self) -> dict[str, Any]:

@@ -4,17 +4,20 @@ import asyncio
 import time
 
 from spwn import limits
-from spwn.engine.sandbox import Outcome
+from spwn.engine.modules import Modules
+from spwn.engine.sandbox import Outcome, Sandbox
 from spwn.engine.sources import Source
 from spwn.environment import Environment
 from spwn.errors import SpwnError
+from spwn.hooks import Occasion
 from spwn.project import Project
 from spwn.runs.attempt import Attempt, Equipment
+from spwn.runs.catalog import entry_of
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.runs import RunRow, RunStatus
-from spwn.waiting import Signal, Tasks, now_ms
+from spwn.waiting import Signal, Tasks, now_ms, unless
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 
@@ -42,12 +45,13 @@ class Run:
         self.log = RunLog(row.number, equipment.store.runs, env.mask, self.changed, tasks)
         self.over = False
         self._meta = Meta.model_validate(row.meta)
-        self._sponsor = Sponsor(project, env, self.log.add, row.workflow, row.number)
+        self._sponsor = Sponsor(project, env, self.log.add, row.workflow, row.number, row.id, self._meta.budget)
         self._sources = sources
         self._equipment = equipment
         self._attempt: Attempt | None = None
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._by_shutdown = False
+        self._hook_processes = equipment.processes.scope()
 
     @property
     def waiting_for(self) -> str | None:
@@ -57,12 +61,17 @@ class Run:
 
     async def live(self) -> None:
         try:
+            if self.row.attempt == 1:
+                await unless(self._stop, self._run_hooks("workflow-started"))
             status = await self._make_attempts()
         except Exception as error:
             failure, status = SpwnError.of(error), "failed"
             self._record(Outcome(error=failure.message, code=failure.code))
         self.row.ended_at = None if status == "restarting" else now_ms()
         await self._become(status)
+        if self.row.ended_at:
+            await self._run_hooks("workflow-stopped", {"finished": "ok", "failed": "error"}.get(status, "stopped"))
+        await self._hook_processes.end()
 
     async def stop(self, *, by_shutdown: bool = False) -> None:
         """Returns once it has stopped. A shutdown leaves a keep-alive run for the next server to carry on."""
@@ -73,12 +82,26 @@ class Run:
                 await self._become("stopping")
         await self.changed.until(lambda: self.over)
 
+    async def _run_hooks(self, event: str, status: str | None = None) -> None:
+        sponsor = self._sponsor
+        variables = {
+            "SPWN_WORKFLOW": self.row.workflow,
+            "SPWN_WORKFLOW_RUN_ID": self.row.id,
+            "SPWN_WORKFLOW_STATUS": status,
+            "SPWN_TERMINAL_ID": None,
+        }
+        occasion = Occasion(
+            sponsor.project, sponsor.env, sponsor.log, self._hook_processes, sponsor.project.dir, variables
+        )
+        await self._equipment.sessions.shared.hooks.run(event, occasion)
+
     async def _make_attempts(self) -> RunStatus:
         delay = None
         while not self._stop.done():
             started = time.monotonic()
-            self._attempt = Attempt(self.row, self._sponsor, self._equipment, self.changed)
-            outcome = await self._attempt.run(self._sources, self._meta.memory_mb, self._stop)
+            sandbox = Sandbox(Modules(self._sources, self._equipment.typescript), self._meta.memory_mb)
+            self._attempt = Attempt(self.row, self._sponsor, sandbox, self._equipment, self.changed)
+            outcome = await self._attempt.run(entry_of(self.row.file, self._sources), self._stop)
             self._attempt = None
             if outcome is None:
                 break

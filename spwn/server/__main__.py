@@ -25,6 +25,7 @@ def main() -> None:
     else:
         rendezvous.lock(home, wait=True)
         listener = rendezvous.listen(home)
+    home.lock.write_text(str(os.getpid()))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from starlette.requests import Request
@@ -35,8 +36,17 @@ _ROUTES: list[tuple[str, str, Operation]] = [
     ("POST", "/runs/{run:path}/stop", runs.stop),
     ("GET", "/runs/{run:path}/log", runs.log),
     ("GET", "/sessions", sessions.listed),
+    ("POST", "/sessions", sessions.create),
+    ("GET", "/sessions/{session}", sessions.show),
+    ("DELETE", "/sessions/{session}", sessions.delete),
+    ("POST", "/sessions/{session}/prompts", sessions.send),
+    ("POST", "/sessions/{session}/answer", sessions.answer),
+    ("POST", "/sessions/{session}/interrupt", sessions.interrupt),
+    ("POST", "/sessions/{session}/attachment", sessions.attach),
+    ("GET", "/sessions/{session}/release", sessions.await_release),
+    ("POST", "/hook-prompts", sessions.hook_prompt),
 ]
-_ANY_VERSION = (machine.status, machine.shutdown, runs.stop, runs.log, runs.listed)
+_ANY_VERSION = (machine.status, machine.shutdown, runs.stop, runs.log, runs.listed, sessions.hook_prompt)
 _STATUSES = {"denied": 403, "not-found": 404, "conflict": 409, "outdated": 409, "internal": 500, "store": 500}
 
 
@@ -91,7 +101,7 @@ def _make_way(service: Service, caller: Caller) -> None:
         advice = "let its work end, or run `spwn shutdown`: keep-alive runs carry on in the next server"
         raise SpwnError("conflict", f"{older}, and it is busy; {advice}")
     service.ending.set()
-    raise SpwnError("outdated", older)
+    raise SpwnError("outdated", older, pid=os.getpid())
 
 
 async def _stream(batches: AsyncGenerator[list[object], None], receive: Receive, send: Send) -> None:

@@ -48,4 +48,4 @@ class Caller:
 
     @cached_property
     def sponsor(self) -> Sponsor:
-        return Sponsor(self.project, self.env, lambda level, text: self.notes.append(text))
+        return Sponsor(self.project, self.env, lambda level, text: self.notes.append(self.env.mask(text)))

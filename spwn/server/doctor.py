@@ -11,6 +11,7 @@ from spwn.agents.connection import AgentConnection
 from spwn.agents.definitions import SIMULATED, Agents
 from spwn.environment import Environment
 from spwn.errors import SpwnError
+from spwn.git import bases
 from spwn.git.command import Git
 from spwn.github.account import Server, find_token
 from spwn.github.client import GitHub
@@ -71,7 +72,7 @@ async def _git(service: Service, env: Environment) -> Finding:
 
 
 async def _project(service: Service, sponsor: Sponsor) -> Finding:
-    await (await service.sessions.shared.repository(sponsor)).checked_out()
+    await bases.resolve((await service.sessions.shared.repository(sponsor)).git, None)
     if not service.store.projects.is_allowed(sponsor.project.id):
         return "warn", f"{sponsor.project.dir} is not allowed yet: run `spwn allow`"
     return "ok", str(sponsor.project.dir)

@@ -1,9 +1,143 @@
 """Operations on sessions."""
 
+import asyncio
+from collections.abc import AsyncGenerator
+
+from pydantic import Field
+
+from spwn.errors import SpwnError
+from spwn.models import Written
 from spwn.server.caller import Caller
 from spwn.server.service import Service
-from spwn.sessions import views
+from spwn.sessions import screen, views
+from spwn.sessions.attach import handed_over
+from spwn.sessions.lifecycle import Options
+from spwn.sessions.session import Session
+
+Events = AsyncGenerator[list[object], None]
+
+
+class Follow(Written):
+    follow: bool = False
+
+
+class New(Options, Follow):
+    pass
+
+
+class Named(Follow):
+    session: str = Field(min_length=1)
+
+
+class Words(Named):
+    text: str
+
+
+class Question(Written):
+    ticket: str
+    question: str
+    header: str | None = None
+    multi_select: bool = False
+    options: list[str] = Field(default_factory=list)
 
 
 async def listed(service: Service, caller: Caller) -> object:
     return [views.summary(session) for session in service.sessions.list(caller.sponsor, everyones=True)]
+
+
+async def create(service: Service, caller: Caller) -> object:
+    given = caller.given(New)
+    await service.store.projects.remember(caller.project.id, caller.project.dir)
+    return _follow(await service.sessions.create(caller.sponsor, given), caller, 0, given.follow)
+
+
+async def show(service: Service, caller: Caller) -> object:
+    given = caller.given(Named)
+    return _follow(named(service, caller, given), caller, 0, given.follow)
+
+
+async def send(service: Service, caller: Caller) -> object:
+    given = caller.given(Words)
+    session = adopted(service, caller, given)
+    start = await session.desk.transcript.length()
+    await session.send(given.text)
+    return _follow(session, caller, start, given.follow)
+
+
+async def answer(service: Service, caller: Caller) -> object:
+    """A person may also give a choice by its number on the screen."""
+    given = caller.given(Words)
+    session = named(service, caller, given)
+    start = await session.desk.transcript.length()
+    numbered = {
+        str(n): option.id for n, option in enumerate(session.request.options if session.request else [], start=1)
+    }
+    session.answer(given.text if given.text in numbered.values() else numbered.get(given.text, given.text))
+    return _follow(session, caller, start, given.follow)
+
+
+async def interrupt(service: Service, caller: Caller) -> object:
+    session = named(service, caller, caller.given(Named))
+    await session.interrupt()
+    return views.summary(session)
+
+
+async def delete(service: Service, caller: Caller) -> object:
+    session = adopted(service, caller, caller.given(Named))
+    await service.sessions.delete(session)
+    return {"id": session.row.id, "notes": caller.notes}
+
+
+async def attach(service: Service, caller: Caller) -> object:
+    """The session is the caller's for as long as the connection stays open, so one that dies gives it back too."""
+    session = adopted(service, caller, caller.given(Named))
+
+    async def lease() -> Events:
+        async with handed_over(session) as command:
+            yield [{"attach": command}]
+            await asyncio.Future()
+
+    return lease()
+
+
+async def await_release(service: Service, caller: Caller) -> object:
+    session = named(service, caller, caller.given(Named))
+    async with session.floor:
+        return views.summary(session)
+
+
+async def hook_prompt(service: Service, caller: Caller) -> object:
+    given = caller.given(Question)
+    options = [{"label": label, "description": None} for label in given.options]
+    question = {**given.model_dump(exclude={"ticket"}), "options": options}
+    return {"answer": await service.sessions.shared.hooks.ask(given.ticket, question)}
+
+
+def named(service: Service, caller: Caller, given: Named) -> Session:
+    """By the start of its id."""
+    ids = service.store.sessions.ids_starting(caller.project.id, given.session)
+    if len(ids) > 1:
+        raise SpwnError("invalid", f"{len(ids)} sessions start with '{given.session}': give more of the id")
+    if ids and (session := service.sessions.get(caller.sponsor, ids[0])):
+        return session
+    raise SpwnError("not-found", f"there is no session '{given.session}': `spwn sessions` lists them")
+
+
+def adopted(service: Service, caller: Caller, given: Named) -> Session:
+    session = named(service, caller, given)
+    session.desk.sponsor = caller.sponsor
+    return session
+
+
+async def _follow(session: Session, caller: Caller, position: int, until_rest: bool) -> Events:
+    """`{note}` and `{message, shown}` as they come, then `{session}`. A message is sent when it is whole."""
+    is_last = False
+    while not is_last:
+        changed, is_last = session.changed.changed(), not (until_rest and session.status == "thinking")
+        messages = (await session.desk.transcript.read(start=position))[: None if is_last else -1]
+        position += len(messages)
+        notes, caller.notes[:] = [{"note": note} for note in caller.notes], []
+        yield [*notes, *({"message": each, "shown": screen.paragraphs(each)} for each in messages)]
+        if not is_last:
+            await changed
+    yield [{"session": views.detail(session)}]

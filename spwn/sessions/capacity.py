@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable
 
 from spwn.config import Settings
@@ -10,7 +11,8 @@ from spwn.config import Settings
 class Place:
     """One of `max_agents`. A turn gives its place up while it is blocked, and queues for another afterwards."""
 
-    def __init__(self, capacity: "Capacity") -> None:
+    def __init__(self, capacity: "Capacity", agent: str) -> None:
+        self.agent = agent
         self._capacity = capacity
 
     async def take(self) -> None:
@@ -29,15 +31,29 @@ class Capacity:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._idle: dict[Callable[[], None], asyncio.TimerHandle] = {}
+        self._paused: dict[str, float] = {}
         self.queue: dict[Place, asyncio.Event] = {}
         self.working: set[Place] = set()
         self.starts = asyncio.Semaphore(max(4, os.cpu_count() or 1))
 
     def admit(self) -> None:
-        while self.queue and len(self.working) < self._settings.current.max_agents:
-            place = next(iter(self.queue))
+        now = time.time()
+        while len(self.working) < self._settings.current.max_agents:
+            place = next((place for place in self.queue if self._paused.get(place.agent, 0) <= now), None)
+            if place is None:
+                return
             self.working.add(place)
             self.queue.pop(place).set()
+
+    def pause(self, agent: str, seconds: float) -> None:
+        self._paused[agent] = max(self._paused.get(agent, 0), time.time() + seconds)
+        self._resume_in_time(agent)
+
+    def _resume_in_time(self, agent: str) -> None:
+        """Goes by the wall clock, and looks again now and then: the loop's clock stands still while a laptop sleeps."""
+        if (left := self._paused[agent] - time.time()) > 0:
+            asyncio.get_running_loop().call_later(min(left, 60), self._resume_in_time, agent)
+        self.admit()
 
     def rest(self, close: Callable[[], None]) -> None:
         """Calls `close` once its agent has been idle for long, or is the longest idle of too many."""

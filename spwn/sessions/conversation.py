@@ -1,6 +1,7 @@
 """A session's link to its agent, whose process comes and goes while the conversation lasts."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from spwn.store.sessions import SessionRow
 from spwn.waiting import to_the_end
 
 READY_SECONDS = 120.0  # npx may have to download the agent first
+_HELD_SECONDS = 90
 
 
 class Conversation:
@@ -23,6 +25,7 @@ class Conversation:
         self._shared = shared
         self._on_update = on_update
         self._ask = ask
+        self._held_until = 0.0
         self._closing: asyncio.Task[None] | None = None
 
     async def connect(
@@ -56,6 +59,15 @@ class Conversation:
         agent = self.agent
         return agent is not None and (await agent.is_logged_out() or agent is not self.agent)
 
+    async def abandon(self) -> None:
+        """The next `connect` starts a new conversation."""
+        self._row.conversation = None
+        await self.close()
+
+    def note_takeover(self) -> None:
+        """An agent's own command line can hold on to the conversation for a while after it has quit."""
+        self._held_until = time.monotonic() + _HELD_SECONDS
+
     def rest(self) -> None:
         """Lets an agent be closed in time, if nothing would be lost with it."""
         if self.agent and (self.agent.can_load or not self._was_prompted()):
@@ -75,7 +87,7 @@ class Conversation:
         row, cwd = self._row, Path(self._row.cwd)
         if row.conversation and agent.can_load and self._was_prompted():
             try:
-                return await agent.load(row.conversation, cwd, row.mode, row.model)
+                return await self._load(agent, row.conversation)
             except SpwnError as error:
                 if error.code != "not-found":
                     raise
@@ -85,6 +97,15 @@ class Conversation:
         await agent.open(cwd, row.mode, row.model)
         row.conversation, row.conversation_usd = agent.conversation, 0
         return [] if agent.can_load else None
+
+    async def _load(self, agent: AgentConnection, conversation: str) -> list[Update]:
+        while True:
+            try:
+                return await agent.load(conversation, Path(self._row.cwd), self._row.mode, self._row.model)
+            except SpwnError as error:
+                if error.code != "agent-error" or time.monotonic() > self._held_until:
+                    raise
+            await asyncio.sleep(2)
 
     def _was_prompted(self) -> bool:
         """A conversation that never was cannot be loaded."""

@@ -1,49 +1,59 @@
 """The agent's part of one turn: from a place in the queue to its last word, with every way that can end."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 
 from spwn.agents.protocol import Reply, Request, Update
 from spwn.agents.requests import Answer
 from spwn.errors import SpwnError
 from spwn.sessions.capacity import Place
-from spwn.sessions.conversation import Conversation
-from spwn.sessions.facilities import Facilities
+from spwn.sessions.desk import Desk
 from spwn.sessions.sponsor import Sponsor
 
 _CANCEL_SECONDS = 10
 
 
 class Exchange:
-    def __init__(self, conversation: Conversation, shared: Facilities, on_change: Callable[[], None]) -> None:
+    def __init__(self, desk: Desk) -> None:
         self.request: Request | None = None
-        self.interrupted = False
-        self._conversation = conversation
-        self._shared = shared
-        self._on_change = on_change
-        self._place = Place(shared.capacity)
+        self.selected = 0
+        """The option of the request that Enter would choose."""
+        self._desk = desk
+        self._silence = desk.shared.settings.current.agent_silence_seconds
+        self._place = Place(desk.shared.capacity, desk.row.agent)
         self._limit: asyncio.Timeout | None = None
         self._prompted = False
+        self._interrupted = False
         self._asking = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
 
     async def run(self, sponsor: Sponsor, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
         """`compose` is given the agent's history once it is ready, and gives the text to send."""
-        silence = self._shared.settings.current.agent_silence_seconds
         try:
             async with asyncio.timeout(None) as self._limit:
                 await self._place.take()
-                agent, history = await self._conversation.connect(sponsor)
-                text = await compose(history)
-                self._prompted = not self.interrupted
-                self.heard()
-                return await agent.prompt(text) if self._prompted else Reply(stop_reason="cancelled")
+                try:
+                    return await self._prompt(sponsor, compose)
+                except SpwnError as error:
+                    if error.code != "not-found":
+                        raise
+                # Codex loads a conversation that it has lost, and says so only when it is prompted.
+                self._prompted = False
+                await self._desk.conversation.abandon()
+                return await self._prompt(sponsor, compose)
         except TimeoutError:
-            await self._conversation.close()
-            if self.interrupted:
+            await self._desk.conversation.close()
+            if self._interrupted:
                 return Reply(stop_reason="cancelled")
-            said = f"the agent said nothing for {silence:g} s, and was ended (agent_silence_seconds in config.toml)"
+            said = (
+                f"the agent said nothing for {self._silence:g} s, and was ended (agent_silence_seconds in config.toml)"
+            )
             raise SpwnError("agent-silent", said) from None
+        except SpwnError as error:
+            if error.code == "usage-limit":
+                self._pause(sponsor, error)
+            raise
         finally:
             self._limit = None
             self.answer(None)
@@ -51,24 +61,25 @@ class Exchange:
 
     def heard(self) -> None:
         """The agent has shown a sign of life."""
-        if self._prompted and not self._asking.locked() and not self.interrupted:
-            self._give_up_in(self._shared.settings.current.agent_silence_seconds)
+        if self._prompted and not self._asking.locked() and not self._interrupted:
+            self._give_up_in(self._silence)
 
     async def ask(self, request: Request) -> Answer:
         async with self._asking:
-            if self.interrupted or not self._limit:
+            if self._interrupted or not self._limit:
                 return None
             self._give_up_in(None)
             self._place.leave()
             self.request, self._answer = request, asyncio.get_running_loop().create_future()
-            self._on_change()
+            self.selected = next((n for n, option in enumerate(request.options) if option.kind == "allow_once"), 0)
+            self._desk.notify()
             try:
                 answer = await self._answer
             finally:
                 self.answer(None)  # the agent may have withdrawn the request
-                if self._limit and not self.interrupted:
+                if self._limit and not self._interrupted:
                     await self._place.take()
-                    self._give_up_in(self._shared.settings.current.agent_silence_seconds)
+        self.heard()
         return answer
 
     def answer(self, answer: Answer) -> None:
@@ -76,16 +87,37 @@ class Exchange:
             self._answer.set_result(answer)
         if self.request:
             self.request = None
-            self._on_change()
+            self._desk.notify()
 
-    async def interrupt(self, *, at_once: bool = False) -> None:
+    def interrupt(self, *, at_once: bool = False) -> None:
         """Asks the agent to stop, and ends it if it will not."""
-        self.interrupted = True
+        if not self._limit:
+            return
+        self._interrupted = True
         self._give_up_in(_CANCEL_SECONDS if self._prompted and not at_once else 0)
-        if self._prompted and self._conversation.agent:
-            await self._conversation.agent.cancel()
+        if self._prompted and (agent := self._desk.conversation.agent):
+            agent.cancel()
         self.answer(None)
         self._place.leave()
+
+    async def _prompt(self, sponsor: Sponsor, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
+        if not self._interrupted:
+            agent, history = await self._desk.conversation.connect(sponsor)
+            text = await compose(history)
+        if self._interrupted:
+            return Reply(stop_reason="cancelled")
+        self._prompted = True
+        self.heard()
+        return await agent.prompt(text)
+
+    def _pause(self, sponsor: Sponsor, limit: SpwnError) -> None:
+        """Before this turn's place is given up, so that no other runs into the same limit."""
+        resets_at, shared = limit.details.get("resetsAt"), self._desk.shared
+        seconds = resets_at / 1000 - time.time() if isinstance(resets_at, int) else 0
+        seconds = seconds if seconds > 0 else shared.settings.current.usage_limit_pause_seconds
+        shared.capacity.pause(self._desk.row.agent, seconds)
+        until = time.strftime("%b %d %H:%M:%S", time.localtime(time.time() + seconds))
+        sponsor.log("warn", f"{self._desk.row.agent} has reached a usage limit; its turns wait until {until}")
 
     def _give_up_in(self, seconds: float | None) -> None:
         if self._limit and not self._limit.expired():

@@ -7,10 +7,14 @@ from spwn.config import Settings
 from spwn.environment import Environment
 from spwn.git.command import Git
 from spwn.git.repository import Repositories, Repository
+from spwn.github.account import SavedToken, git_credentials
 from spwn.home import Home
+from spwn.hooks import Hooks
 from spwn.processes import Processes
 from spwn.project import Project
 from spwn.sessions.capacity import Capacity
+from spwn.sessions.events import Events
+from spwn.sessions.ledger import Ledger
 from spwn.sessions.sponsor import Sponsor
 from spwn.store import Store
 from spwn.waiting import Signal, Tasks
@@ -24,6 +28,9 @@ class Facilities:
         self.processes = processes
         self.activity = activity
         self.capacity = Capacity(settings)
+        self.events = Events()
+        self.hooks = Hooks(home, settings, store.projects)
+        self.ledger = Ledger(store.spending)
         self.tasks = Tasks()
         self._projects = store.projects
         self._repositories = Repositories()
@@ -32,6 +39,13 @@ class Facilities:
         """A definition names a command to run, so a project's own are read only once it is allowed."""
         own: list[Path] = [project.dir / ".spwn" / "agents"] if self._projects.is_allowed(project.id) else []
         return Agents([*own, self.home.agents], project.dir, env, self.settings.current.default_agent)
+
+    def admit(self, sponsor: Sponsor, agent: str | None) -> None:
+        if sponsor.budget:
+            self.ledger.admit(sponsor, self.agents(sponsor.project, sponsor.env).choose(agent))
+
+    async def git_credentials(self, sponsor: Sponsor) -> dict[str, str]:
+        return await git_credentials(sponsor.env, SavedToken(self.home.token), self.processes)
 
     def git(self, sponsor: Sponsor) -> Git:
         seconds = self.settings.current.git_timeout_seconds

@@ -1,6 +1,7 @@
 """Setting a session up so that a failure leaves nothing, and taking one down so that nothing is lost."""
 
 import asyncio
+import contextlib
 import secrets
 import uuid
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from pydantic import Field
 
 from spwn.errors import SpwnError
-from spwn.git.repository import Repository
+from spwn.git import bases
 from spwn.git.rescue import rescue
 from spwn.git.status import status
 from spwn.models import Written
@@ -27,6 +28,9 @@ class Options(Written):
     prompt: str = ""
     permission_mode: str | None = None
     model: str | None = None
+    base: str | None = None
+    fetch: bool = False
+    from_session: str | None = Field(None, alias="from")
     ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
 
 
@@ -36,7 +40,11 @@ class Lifecycle:
 
     async def plan(self, sponsor: Sponsor, options: Options, *, headless: bool, cwd: Path | None) -> SessionRow:
         """Checks all that can be checked before anything is made."""
-        base = None if cwd else await (await self._shared.repository(sponsor)).checked_out()
+        if cwd and (options.base or options.fetch or options.from_session):
+            raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
+        base = None if cwd else await self._base(sponsor, options)
+        if options.prompt.strip():
+            self._shared.admit(sponsor, options.agent)
         agent = self._shared.agents(sponsor.project, sponsor.env).choose(options.agent)
         name = secrets.token_hex(4)
         return SessionRow(
@@ -59,76 +67,106 @@ class Lifecycle:
 
     async def set_up(self, session: Session, options: Options) -> None:
         """The row is stored first, so that the next server can clear up after a crash at any point."""
-        row, filling = session.row, None
+        row, desk, preparing = session.row, session.desk, None
         try:
-            await self._shared.table.save(row)
+            await to_the_end(self._shared.table.add(row))
             if row.branch and row.base_commit:
-                repository = await self._shared.repository(session.sponsor)
+                repository = await self._shared.repository(desk.sponsor)
                 await to_the_end(repository.add_worktree(Path(row.cwd), row.branch, row.base_commit))
-                filling = asyncio.create_task(repository.fill(Path(row.cwd)))
-            await session.conversation.connect(
-                session.sponsor, seconds=options.ready_timeout_ms / 1000, prepared=filling
-            )
+            preparing = asyncio.create_task(self._prepare(session))
+            await desk.conversation.connect(desk.sponsor, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
+            await desk.herald.run_hooks("session-ready")
+            if options.prompt.strip():
+                self._shared.admit(desk.sponsor, row.agent)
         except BaseException:
-            await to_the_end(self.discard(session, filling))
+            await to_the_end(self._undo(session, preparing))
             raise
         row.phase = "open"
-        session.conversation.rest()
+        desk.conversation.rest()
+        desk.herald.emit("session-ready")
         # The first prompt is stored with the change of phase, so no crash leaves an open session without it.
         await (session.send(options.prompt) if options.prompt.strip() else self._shared.table.save(row))
 
-    async def discard(self, session: Session, filling: asyncio.Task[None] | None = None) -> None:
-        """Removes a session in which no agent has worked."""
+    async def discard(self, session: Session) -> None:
+        """Removes a session that has no work to lose."""
         session.row.phase = "deleting"
-        if filling:
-            filling.cancel()
-            await asyncio.gather(filling, return_exceptions=True)
-        await session.conversation.close()
-        await self._remove_worktree(
-            session, await self._shared.repository(session.sponsor) if session.row.branch else None
-        )
+        await session.desk.conversation.close()
+        await self._remove_worktree(session)
         await self._shared.table.remove(session.row.id)
+        session.desk.herald.emit("session-deleted")
 
     async def delete(self, session: Session) -> None:
-        row = session.row
-        session.closing = True
+        row, desk = session.row, session.desk
+        if desk.attached:
+            raise SpwnError("conflict", f"session {row.id} was not deleted: a person is attached to it")
+        desk.closing = True
+        session.changed.notify()
         try:
+            await desk.herald.processes.end()
             await session.interrupt(at_once=True)
-            await session.conversation.close()
-            if row.branch:
-                await self._rescue(session, row.branch)
+            async with session.floor:
+                await desk.conversation.close()
+                await desk.herald.run_hooks("session-deleted")
+                if row.branch:
+                    await self._rescue(session, row.branch)
             row.phase = "deleting"
             await self._shared.table.save(row)
         except Exception as error:
-            row.phase, session.closing = "open", False
+            row.phase, desk.closing = "open", False
             why = error if isinstance(error, OSError) else SpwnError.of(error)
             raise SpwnError(
                 "git", f"session {row.id} was not deleted, since its work could not be saved: {why}"
             ) from None
         await self.discard(session)
-        session.changed.notify()
 
     async def drop_unchanged_worktree(self, session: Session) -> None:
         row = session.row
         if not row.branch:
             return
-        repository = await self._shared.repository(session.sponsor)
-        found = await status(repository.git.in_worktree(Path(row.cwd)))
-        if (found.head, found.branch, found.changes) == (row.base_commit, row.branch, []):
-            await self._remove_worktree(session, repository)
-            row.branch = None
-            await self._shared.table.save(row)
+        with contextlib.suppress(SpwnError):  # whatever git cannot vouch for stays
+            found = await status(self._shared.git(session.desk.sponsor).in_worktree(Path(row.cwd)))
+            if (found.head, found.branch, found.changes) == (row.base_commit, row.branch, []):
+                await session.desk.herald.run_hooks("session-deleted")
+                await self._remove_worktree(session)
+                row.branch = None
+                await self._shared.table.save(row)
+
+    async def _base(self, sponsor: Sponsor, options: Options) -> bases.Base:
+        repository = await self._shared.repository(sponsor)
+        if options.from_session is None:
+            if options.fetch:
+                return await repository.fetch(options.base, await self._shared.git_credentials(sponsor))
+            return await bases.resolve(repository.git, options.base)
+        if options.base or options.fetch:
+            raise SpwnError("invalid", "from says where the session starts, so leave out base and fetch")
+        other = self._shared.table.get(sponsor.project.id, options.from_session)
+        if not (other and other.branch):
+            raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
+        return bases.Base((await bases.resolve(repository.git, f"refs/heads/{other.branch}")).commit, other.base_branch)
+
+    async def _prepare(self, session: Session) -> None:
+        if session.row.branch:
+            await (await self._shared.repository(session.desk.sponsor)).fill(Path(session.row.cwd))
+        await session.desk.herald.announce("session-created")
+
+    async def _undo(self, session: Session, preparing: asyncio.Task[None] | None) -> None:
+        if preparing:
+            preparing.cancel()
+            if (await asyncio.gather(preparing, return_exceptions=True))[0] is None:
+                await session.desk.herald.run_hooks("session-deleted")  # to undo what session-created's did
+        await self.discard(session)
 
     async def _rescue(self, session: Session, branch: str) -> None:
-        row, name = session.row, branch.removeprefix("spwn/")
+        row, sponsor, name = session.row, session.desk.sponsor, branch.removeprefix("spwn/")
         recovered = self._shared.home.recovered / name
-        git = self._shared.git(session.sponsor)
-        saved = await rescue(git, Path(row.cwd), branch, f"refs/spwn/deleted/{name}", recovered)
+        saved = await rescue(self._shared.git(sponsor), Path(row.cwd), branch, f"refs/spwn/deleted/{name}", recovered)
         if saved.ref:
-            session.sponsor.log("info", f"session {row.id}: its unmerged work is saved as {saved.ref}")
+            sponsor.log("info", f"session {name}: its unmerged work is saved as {saved.ref}")
         if saved.moved:
-            session.sponsor.log("info", f"session {row.id}: moved {', '.join(saved.moved)} to {recovered}")
+            sponsor.log("info", f"session {name}: moved {', '.join(saved.moved)} to {recovered}")
 
-    async def _remove_worktree(self, session: Session, repository: Repository | None) -> None:
-        if repository:
+    async def _remove_worktree(self, session: Session) -> None:
+        await session.desk.herald.processes.end()
+        if session.row.branch:
+            repository = await self._shared.repository(session.desk.sponsor)
             await repository.remove_worktree(Path(session.row.cwd), session.row.branch)

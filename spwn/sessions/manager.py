@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from spwn.errors import SpwnError
+from spwn.hooks import Asker
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.lifecycle import Lifecycle, Options
 from spwn.sessions.session import Session
@@ -22,20 +23,31 @@ class Sessions:
     def __init__(self, shared: Facilities) -> None:
         self.shared = shared
         self._lifecycle = Lifecycle(shared)
-        # A session that is at work, or that anything waits for, is kept alive by that.
+        # A session that is at work, that anything waits for, or that a live run has a handler for, is kept by that.
         self._loaded: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
         self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
 
     @property
     def busy(self) -> list[Session]:
-        return [session for session in self._loaded.values() if session.working or session.row.phase == "creating"]
+        return [
+            session
+            for session in self._loaded.values()
+            if session.working or session.floor.locked() or session.row.phase == "creating"
+        ]
 
-    async def create(self, sponsor: Sponsor, options: Options) -> Session:
+    async def create(self, sponsor: Sponsor, options: Options, asker: Asker | None = None) -> Session:
         async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
             if taken := self._with_key(sponsor, options.key):
                 advice = "use sessions.find or sessions.ensure, or delete it first"
                 raise SpwnError("duplicate-key", f"session {taken.id} has the key '{options.key}': {advice}")
-            return await self._create(sponsor, options)
+            return await self._create(sponsor, options, asker)
+
+    async def ensure(self, sponsor: Sponsor, options: Options, asker: Asker | None) -> Session:
+        if options.key is None:
+            raise SpwnError("invalid", "sessions.ensure needs a key")
+        async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
+            row = self._with_key(sponsor, options.key)
+            return self._load(row, sponsor) if row else await self._create(sponsor, options, asker)
 
     async def find(self, sponsor: Sponsor, key: str) -> Session | None:
         async with self._key_lock(sponsor.project.id, sponsor.workflow, key):
@@ -59,17 +71,19 @@ class Sessions:
     async def delete(self, session: Session) -> None:
         async def delete() -> None:
             async with self._key_lock(session.row.project, session.row.workflow, session.row.key):
-                if session.is_open:
+                if session.desk.is_open:
                     await self._lifecycle.delete(session)
 
         await to_the_end(delete())
 
-    async def run_once(self, sponsor: Sponsor, options: Options, cwd: Path | None) -> tuple[Session, TurnRow]:
+    async def run_once(
+        self, sponsor: Sponsor, options: Options, asker: Asker | None, cwd: Path | None
+    ) -> tuple[Session, TurnRow]:
         """One turn with nobody to ask. Unlike a session's, it ends with its caller."""
         async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
             if older := self._with_key(sponsor, options.key):
                 await self._release_key(self._load(older, sponsor))
-            session = await self._create(sponsor, options, headless=True, cwd=cwd)
+            session = await self._create(sponsor, options, asker, headless=True, cwd=cwd)
         assert session.last_turn
         turn = session.last_turn
         try:
@@ -87,12 +101,19 @@ class Sessions:
     async def close(self) -> None:
         """Turns under way are left as they are stored, for the next server to carry on."""
         await self.shared.tasks.cancel()
-        await asyncio.gather(*(session.conversation.close() for session in list(self._loaded.values())))
+        await asyncio.gather(*(session.desk.conversation.close() for session in list(self._loaded.values())))
 
     async def _create(
-        self, sponsor: Sponsor, options: Options, *, headless: bool = False, cwd: Path | None = None
+        self,
+        sponsor: Sponsor,
+        options: Options,
+        asker: Asker | None,
+        *,
+        headless: bool = False,
+        cwd: Path | None = None,
     ) -> Session:
         session = self._load(await self._lifecycle.plan(sponsor, options, headless=headless, cwd=cwd), sponsor)
+        session.desk.herald.asker = asker
         try:
             await self._lifecycle.set_up(session, options)
         finally:
@@ -106,7 +127,7 @@ class Sessions:
         """Otherwise the key would stay with a session that never worked, and the next run would skip its task."""
         if not (turn := session.last_turn):
             return
-        if await session.conversation.seems_logged_out():
+        if await session.desk.conversation.seems_logged_out():
             with contextlib.suppress(TimeoutError):  # some ways of logging in are ones that the agent cannot see
                 await asyncio.wait_for(session.changed.until(lambda: not session.working), _LOGIN_FAILS_SECONDS)
         if turn.error and turn.error["code"] == "agent-login":
@@ -121,8 +142,8 @@ class Sessions:
 
     async def _retire(self, session: Session) -> None:
         await session.interrupt(at_once=True)
-        await session.conversation.close()
-        if session.is_open:
+        await session.desk.conversation.close()
+        if session.desk.is_open:
             await self._lifecycle.drop_unchanged_worktree(session)
 
     async def _clear_up(self, session: Session) -> None:

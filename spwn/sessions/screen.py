@@ -1,29 +1,56 @@
-"""A session as text, the way that a terminal would show it."""
+"""A session as a terminal would show it, and the keys that a person would press there."""
 
 from typing import Any
 
-from spwn.agents.protocol import Request
+from spwn.errors import SpwnError
+from spwn.sessions.session import Session
 
-MESSAGES = 12
-
+_MESSAGES = 12
 _LINES = 60
 _TOOL_CHARACTERS = 200
+_KEYS = ("up", "down", "enter", "escape", "c-c", *"123456789")
 
 
-def render(messages: list[dict[str, Any]], request: Request | None, selected: int = 0) -> str:
-    paragraphs = [text for message in messages for block in message["blocks"] if (text := _show(message, block))]
-    lines = "\n\n".join(paragraphs).splitlines()[-_LINES:]
+async def screen(session: Session) -> str:
+    request, selected = session.request, session.exchange.selected if session.exchange else 0
+    messages = await session.desk.transcript.read(last=_MESSAGES)
+    lines = "\n\n".join(text for message in messages for _, text in paragraphs(message)).splitlines()[-_LINES:]
     if request:
         lines += ["", f"Allow this? {request.title}" if request.kind == "permission" else request.title]
         lines += [f"{'>' if n == selected else ' '} {n + 1}. {each.label}" for n, each in enumerate(request.options)]
-    return "\n".join(lines).lstrip("\n")
+    return "\n".join([*lines, *([f"> {session.row.draft}"] if session.row.draft else [])]).lstrip("\n")
 
 
-def _show(message: dict[str, Any], block: dict[str, Any]) -> str:
-    text: str = block["text"]
-    if block["kind"] == "text":
-        return f"> {text}" if message["role"] == "user" else text
-    if block["kind"] == "thinking":
-        return ""
-    label = block["name"] if block["kind"] == "toolUse" else "failed" if block["isError"] else "result"
-    return f"[{label}] {' '.join(text[:_TOOL_CHARACTERS].split())}"
+def paragraphs(message: dict[str, Any]) -> list[tuple[str, str]]:
+    """Each is a prompt, a reply or a tool, and its text."""
+    shown = []
+    for block in message["blocks"]:
+        if block["kind"] == "text":
+            shown.append(("prompt", f"> {block['text']}") if message["role"] == "user" else ("reply", block["text"]))
+        elif block["kind"] != "thinking":
+            label = block["name"] if block["kind"] == "toolUse" else "failed" if block["isError"] else "result"
+            shown.append(("tool", f"[{label}] {' '.join(block['text'][:_TOOL_CHARACTERS].split())}"))
+    return shown
+
+
+async def press(session: Session, named: str) -> None:
+    if (key := named.lower()) not in _KEYS:
+        raise SpwnError("invalid", f"unknown key '{named}': press Up, Down, Enter, Escape, C-c or a digit")
+    exchange, request, draft = session.exchange, session.request, session.row.draft
+    if not (exchange and request):
+        if key in ("escape", "c-c"):
+            await session.interrupt()
+        elif key == "enter" and draft.strip():
+            await session.send("")
+    elif key in ("escape", "c-c"):
+        session.answer("deny")
+    elif key in ("up", "down"):
+        exchange.selected = max(0, min(exchange.selected + (1 if key == "down" else -1), len(request.options) - 1))
+    elif key == "enter" and draft and request.kind == "question":
+        session.row.draft = ""
+        session.answer(draft)
+        await session.add_to_draft("")
+    elif (number := exchange.selected if key == "enter" else int(key) - 1) < len(request.options):
+        exchange.answer(request.options[number])
+    else:
+        raise SpwnError("invalid", f"there is no choice {number + 1}: the agent offers {len(request.options)}")

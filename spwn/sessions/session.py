@@ -1,54 +1,48 @@
 """One session: prompts go in, turns come out, one at a time and in order."""
 
+import asyncio
 import uuid
 from pathlib import Path
 from typing import Literal
 
-from spwn.agents.protocol import Reply, Request, Update
+from spwn.agents.protocol import Request, Update
 from spwn.agents.requests import Answer, interpret
 from spwn.errors import SpwnError
-from spwn.git.commits import commit_all
-from spwn.sessions import screen
-from spwn.sessions.conversation import Conversation
+from spwn.sessions.desk import Desk
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.facilities import Facilities
-from spwn.sessions.recovery import words_to_resume
 from spwn.sessions.sponsor import Sponsor
-from spwn.sessions.transcript import Transcript
+from spwn.sessions.turn import Turn
 from spwn.store.sessions import SessionRow, TurnRow
 from spwn.waiting import Signal, to_the_end
 
 Status = Literal["thinking", "blockedPermission", "blockedQuestion", "done", "error", "idle"]
 
-_CUT_SHORT = {
-    "max_tokens": "its reply reached the model's limit on tokens",
-    "max_turn_requests": "it reached its limit on model requests for one turn",
-    "refusal": "the model refused to go on",
-}
-
 
 class Session:
     def __init__(self, row: SessionRow, sponsor: Sponsor, shared: Facilities) -> None:
         self.row = row
-        self.sponsor = sponsor
         self.changed = Signal()
-        self.conversation = Conversation(row, shared, self._on_update, self._ask)
-        self.transcript = Transcript(row.id, shared.table, shared.tasks, lambda text: self.sponsor.env.mask(text))
-        self._shared = shared
-        self._queue = shared.table.unended_turns(row.id)
-        self.last_turn = self._queue[-1] if self._queue else shared.table.last_turn(row.id)
+        self.desk = Desk(row, sponsor, shared, self._hear, self._ask, self._notify)
+        self.floor = asyncio.Lock()
+        """Held by whoever has the worktree: a turn, or a person who has attached."""
         self.working = False
-        self.closing = False
-        """It is being deleted. Its row says so only once its work has been saved."""
-        self._exchange: Exchange | None = None
+        self._shared = shared
+        self._queue: dict[str, tuple[TurnRow, Sponsor | None]] = {
+            turn.id: (turn, None) for turn in shared.table.unended_turns(row.id)
+        }
+        last = shared.table.last_turn(row.id)
+        self.last_turn = last and self._live(last)
+        self._turn: Turn | None = None
+        self._told_status = self.status
 
     @property
-    def is_open(self) -> bool:
-        return self.row.phase == "open" and not self.closing
+    def exchange(self) -> Exchange | None:
+        return self._turn.exchange if self._turn and self.working else None
 
     @property
     def request(self) -> Request | None:
-        return self._exchange.request if self._exchange else None
+        return self.exchange.request if self.exchange else None
 
     @property
     def status(self) -> Status:
@@ -62,34 +56,37 @@ class Session:
     def awaiting_turn(self) -> bool:
         return self.last_turn is not None and not self.last_turn.collected
 
-    async def screen(self) -> str:
-        messages = await self.transcript.read(last=screen.MESSAGES)
-        return screen.render(messages, self.request)
+    @property
+    def mid_turn(self) -> bool:
+        """A turn is queued or under way, or was cut off by a restart and has yet to be carried on."""
+        return bool(self._queue)
 
     async def add_to_draft(self, text: str) -> None:
         self.require_open()
         self.row.draft += text
         await self._shared.table.save(self.row)
 
-    async def send(self, text: str) -> TurnRow:
+    async def send(self, text: str, key: str | None = None) -> TurnRow:
         """Queues a turn. It is on disk when this returns, and then runs whatever becomes of the caller."""
         self.require_open()
+        if key is not None and (earlier := self._with_key(key)):
+            self.carry_on()
+            return earlier
         if not Path(self.row.cwd).is_dir():
             raise SpwnError("not-found", f"session {self.row.id} can take no prompt: its folder {self.row.cwd} is gone")
         if not (prompt := self.row.draft + text).strip():
             raise SpwnError("invalid", "the prompt is empty")
-        position = self.last_turn.position + 1 if self.last_turn else 0
-        turn = TurnRow(
-            id=str(uuid.uuid4()), session=self.row.id, position=position, run=self.sponsor.run, prompt=prompt
-        )
-        before, self.last_turn, self.row.draft = self.last_turn, turn, ""
-        self._queue.append(turn)
+        sponsor, before = self.desk.sponsor, self.last_turn
+        self._shared.admit(sponsor, self.row.agent)
+        position = before.position + 1 if before else 0
+        turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
+        self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", (turn, sponsor)
         await to_the_end(self._store_and_start(turn, before))
         return turn
 
     def carry_on(self) -> None:
         """Starts on the queue, which after a restart holds the turns that were cut off."""
-        if self._queue and not self.working and self.is_open:
+        if self._queue and not self.working and self.desk.is_open:
             self.working = True
             self._shared.tasks.start(self._work())
             self._notify()
@@ -98,155 +95,100 @@ class Session:
         """Waits until a turn has ended, or the agent needs an answer. By default, the turn of the latest prompt."""
         self.carry_on()
         if turn is None and not self.awaiting_turn:
-            self.sponsor.log("warn", f"session {self.row.id} has no prompt to answer; waiting for someone to send one")
-            await self.changed.until(lambda: self.awaiting_turn or not self.is_open)
-        turn = turn or self.last_turn
-        while True:
-            self.require_open()
-            assert turn
-            if turn not in self._queue:
-                break
-            if self.request:
-                return self.request
-            await self.changed.changed()
-        turn.collected = True
-        await self._shared.table.save(self.row, turn)
-        if turn.error:
-            raise SpwnError.from_json(turn.error)
-        return turn
+            note = "has no prompt to answer; waiting for someone to send one"
+            self.desk.sponsor.log("warn", f"session {self.row.id[:8]} {note}")
+            await self.changed.until(lambda: self.awaiting_turn or not self.desk.is_open)
+        self.require_open()
+        awaited = turn or self.last_turn
+        assert awaited
+        await self.changed.until(lambda: awaited.id not in self._queue or self.request or not self.desk.is_open)
+        self.require_open()
+        if awaited.id in self._queue and self.request:
+            return self.request
+        awaited.collected = True
+        await self._shared.table.save(self.row, awaited)
+        if awaited.error:
+            raise SpwnError.from_json(awaited.error)
+        return awaited
 
     async def wait_for_status(self, wanted: list[Status]) -> Status:
         self.carry_on()
-        await self.changed.until(lambda: self.status in wanted or not self.is_open)
+        await self.changed.until(lambda: self.status in wanted or not self.desk.is_open)
         self.require_open()
         return self.status
 
     def answer(self, words: str) -> None:
-        if not (self._exchange and self.request):
+        if not (self.exchange and self.request):
             raise SpwnError("invalid", f"session {self.row.id} is not waiting for an answer: it is {self.status}")
-        self._exchange.answer(interpret(self.request, words))
+        self.exchange.answer(interpret(self.request, words))
 
     async def interrupt(self, *, at_once: bool = False) -> None:
         """Ends the turn under way and drops those behind it. What the agent has written is committed."""
         dropped = list(self._queue)
-        for turn in dropped:
-            turn.interrupted = turn.interrupted or turn.phase != "answered"
-        if self._exchange:
-            await self._exchange.interrupt(at_once=at_once)
+        for turn, _ in self._queue.values():
+            turn.interrupted = turn.interrupted or turn.phase in ("queued", "sent")
+        if self.exchange:
+            self.exchange.interrupt(at_once=at_once)
         self.carry_on()
-        await self.changed.until(lambda: not self.working or not any(turn in self._queue for turn in dropped))
+        await self.changed.until(lambda: not self.working or not self._queue.keys() & dropped)
 
     def require_open(self) -> None:
-        if not self.is_open:
+        if not self.desk.is_open:
             why = "is not ready yet" if self.row.phase == "creating" else "has been deleted"
             raise SpwnError("not-found", f"session {self.row.id} {why}")
+
+    def _with_key(self, key: str) -> TurnRow | None:
+        queued = next((turn for turn, _ in self._queue.values() if turn.key == key), None)
+        turn = queued or self._shared.table.turn_with_key(self.row.id, key)
+        return self.last_turn if turn and self.last_turn and turn.id == self.last_turn.id else turn
+
+    def _live(self, stored: TurnRow) -> TurnRow:
+        return self._queue[stored.id][0] if stored.id in self._queue else stored
 
     async def _store_and_start(self, turn: TurnRow, before: TurnRow | None) -> None:
         try:
             await self._shared.table.save(self.row, turn)
         except SpwnError:
-            self._queue.remove(turn)
+            del self._queue[turn.id]
             self.last_turn = before
             raise
         self.carry_on()
+        self.changed.notify()
 
     async def _work(self) -> None:
         try:
             while self._queue:
-                await self._take(self._queue[0])
-                self._queue.pop(0)
-                self.changed.notify()
+                row, sponsor = next(iter(self._queue.values()))
+                async with self.floor:
+                    self._turn = Turn(row, self.desk, sponsor or self.desk.sponsor)
+                    await self._turn.take()
+                del self._queue[row.id]
+                self.working = bool(self._queue)
+                self._notify()
+                if not row.error and self.desk.is_open:
+                    self.desk.herald.emit("session-turn", row.id)
         finally:
             self.working = False
-            self.conversation.rest()
-            self._notify()
+            self.desk.conversation.rest()
 
-    async def _take(self, turn: TurnRow) -> None:
-        try:
-            if turn.phase != "answered" and not turn.interrupted:
-                await self._hear_out(turn)
-            if turn.phase != "queued" and self.is_open:
-                await self._commit(turn)
-        except Exception as error:
-            failure = SpwnError.of(error)
-            turn.error = {**failure.to_json(), "message": self.sponsor.env.mask(failure.message)}
-        turn.phase = "ended"
-        try:
-            await self._shared.table.save(self.row, turn)
-        except SpwnError as error:
-            turn.error = error.to_json()
-
-    async def _hear_out(self, turn: TurnRow) -> None:
-        self._exchange = Exchange(self.conversation, self._shared, self._notify)
-        reply: Reply | None = None
-        try:
-            reply = await self._exchange.run(self.sponsor, lambda history: self._compose(turn, history))
-        finally:
-            self._exchange = None
-            turn.text = self.transcript.take_reply() if turn.phase == "sent" else None
-            agent = self.conversation.agent
-            if agent and agent.can_load and (reply is None or turn.interrupted):
-                await self.conversation.close()  # a cancelled command can outlive the turn, and a new login needs it
-            await self.transcript.save()
-        if reply.usage and reply.usage.total_tokens is not None:
-            turn.tokens = (turn.tokens or 0) + reply.usage.total_tokens
-        if reply.stop_reason in _CUT_SHORT:
-            raise SpwnError("agent-error", f"the agent did not finish: {_CUT_SHORT[reply.stop_reason]}")
-        turn.interrupted = reply.stop_reason == "cancelled"
-        if turn.phase == "sent":
-            turn.phase = "answered"
-            await self._shared.table.save(self.row, turn)
-
-    async def _compose(self, turn: TurnRow, history: list[Update] | None) -> str:
-        text = turn.prompt
-        if turn.phase == "sent":
-            text = words_to_resume(turn.prompt, self._shared.table.times_answered(turn), history)
-        self.transcript.model = self.conversation.agent.model if self.conversation.agent else None
-        self.transcript.add_prompt(text, turn.id if turn.phase == "queued" else None)
-        await self.transcript.save()
-        turn.phase = "sent"
-        await self._shared.table.save(self.row, turn)
-        return text
-
-    async def _commit(self, turn: TurnRow) -> None:
-        if not (branch := self.row.branch):
-            return
-        git = self._shared.git(self.sponsor).in_worktree(Path(self.row.cwd))
-        message = f"{' '.join(self.row.title.split())[:72]}\n\nTurn {turn.position + 1} of spwn session {self.row.id}."
-        try:
-            made = await commit_all(git, branch, message, sign=self._shared.settings.current.sign_commits)
-        except SpwnError as error:
-            raise SpwnError(
-                "commit-failed", f"the turn's work is in {self.row.cwd}, but not committed: {error}"
-            ) from None
-        turn.commit_id, turn.held_back = made
-        if made.held_back:
-            self.sponsor.log("warn", f"session {self.row.id}: left out of the commit: {', '.join(made.held_back)}")
-
-    def _on_update(self, update: Update) -> None:
-        self.transcript.add(update)
-        if self._exchange:
-            self._exchange.heard()
-        turn = self._queue[0] if self._queue else self.last_turn
-        if turn and update.cost and update.cost.currency == "USD":
-            total, before = update.cost.amount, self.row.conversation_usd
-            turn.usd = round((turn.usd or 0) + (total - before if total >= before else total), 9)
-            self.row.conversation_usd = total
-            self._shared.tasks.start(self._save(turn))
-
-    async def _save(self, turn: TurnRow) -> None:
-        if self.is_open:
-            await self._shared.table.save(self.row, turn)
+    def _hear(self, update: Update) -> None:
+        if self.desk.transcript.add(update):
+            self.changed.notify()
+        if self._turn:
+            self._turn.hear(update)
 
     async def _ask(self, request: Request) -> Answer:
-        if self.row.headless or not self._exchange:
+        if self.row.headless or not self.exchange:
             return interpret(request, "deny")
-        request.title = self.sponsor.env.mask(request.title)
-        return await self._exchange.ask(request)
+        request.title = self.desk.sponsor.env.mask(request.title)
+        return await self.exchange.ask(request)
 
     def _notify(self) -> None:
         self.changed.notify()
         self._shared.activity.notify()
+        if self.status != self._told_status:
+            self._told_status = self.status
+            self._shared.events.emit(self.row.project, "status", {"terminalId": self.row.id, "status": self.status})
 
 
 def status_after(turn: TurnRow) -> Status:

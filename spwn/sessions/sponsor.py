@@ -2,14 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from spwn.environment import Environment
+from spwn.models import Written
 from spwn.project import Project
+
+
+class Budget(Written):
+    usd: float | None = Field(None, ge=0)
+    tokens: int | None = Field(None, ge=0)
+    per: Literal["run", "day"] = "run"
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.usd is None and self.tokens is None:
+            raise ValueError("give usd, tokens or both")
+        return self
 
 
 @dataclass(frozen=True)
 class Sponsor:
-    """A run, or a person at the command line. A session takes its variables from the last one to use it."""
+    """A run, or a person at the command line. A session takes its variables from the last one to set it to work."""
 
     project: Project
     env: Environment
@@ -17,3 +33,5 @@ class Sponsor:
     """Takes a level and a message."""
     workflow: str | None = None
     run: int | None = None
+    run_id: str | None = None
+    budget: Budget | None = None

@@ -57,11 +57,14 @@ class Transcript:
         self._reply.clear()
         self._begin("user", message_id).blocks.append(_Block("text", [text]))
 
-    def add(self, update: Update) -> None:
+    def add(self, update: Update) -> bool:
+        """Whether it began a new message."""
+        before = self._last
         if kind := _SPOKEN.get(update.kind):
             self._add_words(kind, update)
         elif update.kind in ("tool_call", "tool_call_update") and update.tool_call_id:
             self._add_tool(update.tool_call_id, update)
+        return self._last is not before
 
     def take_reply(self) -> str | None:
         """What the agent has said since the prompt. Anything that it says later is a new block."""
@@ -75,10 +78,14 @@ class Transcript:
         unsaved, self._unsaved, self._timer = self._unsaved, {}, None
         await self._table.save_messages(self._session, {at: self._as_json(each) for at, each in unsaved.items()})
 
-    async def read(self, last: int | None = None) -> list[dict[str, Any]]:
+    async def read(self, *, start: int = 0, last: int | None = None) -> list[dict[str, Any]]:
         await self.save()
-        start = self._table.next_message(self._session) - last if last else 0
+        start = self._table.next_message(self._session) - last if last else start
         return [json.loads(message) for message in self._table.messages(self._session, start)]
+
+    async def length(self) -> int:
+        await self.save()
+        return self._table.next_message(self._session)
 
     def _add_words(self, kind: str, update: Update) -> None:
         message = self._assistant()

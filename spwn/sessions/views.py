@@ -1,6 +1,7 @@
 """Sessions and turns as JSON, with the names of `stubs/spwn.d.ts`."""
 
 from spwn.agents.protocol import Request
+from spwn.sessions.screen import screen
 from spwn.sessions.session import Session, status_after
 from spwn.store.sessions import TurnRow
 
@@ -27,10 +28,15 @@ def summary(session: Session) -> dict[str, object]:
     return {**fields(session), "status": session.status, "request": request, "createdAt": session.row.created_at}
 
 
+def detail(session: Session) -> dict[str, object]:
+    turn = None if session.mid_turn else session.last_turn
+    return {**summary(session), "turn": turn and {**finished_turn(turn), "error": turn.error}}
+
+
 async def turn_result(session: Session, outcome: TurnRow | Request) -> dict[str, object]:
     if isinstance(outcome, Request):
         status = session.status
-        return {"blocked": True, "status": status, "screen": await session.screen(), "request": outcome.model_dump()}
+        return {"blocked": True, "status": status, "screen": await screen(session), "request": outcome.model_dump()}
     return finished_turn(outcome)
 
 

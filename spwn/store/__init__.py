@@ -10,6 +10,7 @@ from spwn.store.database import Database
 from spwn.store.projects import ProjectTable
 from spwn.store.runs import RunTable
 from spwn.store.sessions import SessionTable
+from spwn.store.spending import SpendingTable
 from spwn.store.state import StateTable
 
 
@@ -20,6 +21,7 @@ class Store:
         self.projects = ProjectTable(self._database)
         self.runs = RunTable(self._database)
         self.sessions = SessionTable(self._database)
+        self.spending = SpendingTable(self._database)
         self.state = StateTable(self._database)
 
     def close(self) -> None:

@@ -56,10 +56,10 @@ class Database:
     def one(self, model: type[M], sql: str, *values: object) -> M | None:
         return next(iter(self.all(model, f"{sql} LIMIT 1", *values)), None)
 
-    def write(self, *steps: Callable[[Connection], T]) -> asyncio.Future[T]:
-        """Does all of `steps` or none, and gives the last one's result. Writes land in the order of these calls."""
+    def write(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
+        """Does all of `work` or none of it. Writes land in the order of these calls."""
         done = self._loop.create_future()
-        self._writes.put((lambda db: [step(db) for step in steps][-1], done))
+        self._writes.put((work, done))
         return done
 
     def execute(self, sql: str, *values: object) -> asyncio.Future[int]:

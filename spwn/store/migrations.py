@@ -81,7 +81,6 @@ MIGRATIONS = [
         session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
         position INTEGER NOT NULL,
         key TEXT,
-        run INTEGER,
         prompt TEXT NOT NULL,
         phase TEXT NOT NULL,
         text TEXT,
@@ -102,13 +101,15 @@ MIGRATIONS = [
         PRIMARY KEY (session, position)
     );
     CREATE TABLE spending (
-        turn TEXT PRIMARY KEY,
         project TEXT NOT NULL,
         workflow TEXT,
         run INTEGER,
+        agent TEXT NOT NULL,
         at INTEGER NOT NULL,
         tokens INTEGER,
-        usd REAL
+        usd REAL,
+        estimate INTEGER NOT NULL,
+        unpriced INTEGER NOT NULL
     );
     CREATE INDEX spending_of_run ON spending (run);
     CREATE INDEX spending_of_workflow ON spending (project, workflow, at);

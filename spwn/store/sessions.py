@@ -1,11 +1,10 @@
-"""Sessions, their turns and transcripts, and what they have cost."""
+"""Sessions, their turns and their transcripts."""
 
 from collections.abc import Awaitable, Mapping
 from typing import Any, Literal
 
 from spwn.models import Model
 from spwn.store.database import AsJson, Connection, Database, saving
-from spwn.waiting import now_ms
 
 
 class SessionRow(Model):
@@ -38,7 +37,6 @@ class TurnRow(Model):
     session: str
     position: int
     key: str | None = None
-    run: int | None
     prompt: str
     phase: Literal["queued", "sent", "answered", "ended"] = "queued"
     """Each phase is on disk before its work begins, so that the next server knows what is left to do."""
@@ -52,33 +50,22 @@ class TurnRow(Model):
     collected: bool = False
 
 
-class Usage(Model):
-    """None is "not reported", which is not the same as free."""
-
-    tokens: int | None = None
-    usd: float | None = None
-
-
 class SessionTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def save(self, session: SessionRow, *turns: TurnRow) -> Awaitable[int]:
-        """Spending is kept apart from turns, since it still counts after their session has been deleted."""
-        spent = [
-            (turn.id, session.project, session.workflow, turn.run, now_ms(), turn.tokens, turn.usd)
-            for turn in turns
-            if turn.tokens is not None or turn.usd is not None
-        ]
-        spend = (
-            "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?)"
-            " ON CONFLICT (turn) DO UPDATE SET tokens = excluded.tokens, usd = excluded.usd"
-        )
-        return self._db.write(
-            saving("sessions", session, "id"),
-            *(saving("turns", turn, "id") for turn in turns),
-            lambda db: db.executemany(spend, spent).rowcount,
-        )
+        """Does nothing to a session that has been removed, as a late word from its agent could ask for."""
+        steps = [saving("sessions", session, "id"), *(saving("turns", turn, "id") for turn in turns)]
+
+        def save(db: Connection) -> int:
+            exists = db.execute("SELECT 1 FROM sessions WHERE id = ?", (session.id,)).fetchone()
+            return len([step(db) for step in steps if exists])
+
+        return self._db.write(save)
+
+    async def add(self, session: SessionRow) -> None:
+        await self._db.write(saving("sessions", session))
 
     async def remove(self, session: str) -> None:
         await self._db.execute("DELETE FROM sessions WHERE id = ?", session)
@@ -89,6 +76,10 @@ class SessionTable:
     def find(self, project: str, workflow: str | None, key: str) -> SessionRow | None:
         sql = "SELECT * FROM sessions WHERE project = ? AND workflow IS ? AND key = ?"
         return self._db.one(SessionRow, sql, project, workflow, key)
+
+    def ids_starting(self, project: str, start: str) -> list[str]:
+        sql = "SELECT id FROM sessions WHERE project = ? AND substr(id, 1, ?) = ?"
+        return [row[0] for row in self._db.rows(sql, project, len(start), start)]
 
     def open_in(self, project: str) -> list[SessionRow]:
         sql = "SELECT * FROM sessions WHERE project = ? AND phase = 'open' ORDER BY rowid"
@@ -133,10 +124,3 @@ class SessionTable:
             db.executemany(sql, [(position, message, session) for position, message in messages.items()])
 
         return self._db.write(save)
-
-    def spent_by_run(self, run: int) -> Usage:
-        return self._spent("run = ?", run)
-
-    def _spent(self, where: str, *values: object) -> Usage:
-        sql = f"SELECT sum(tokens) AS tokens, round(sum(usd), 6) AS usd FROM spending WHERE {where}"
-        return self._db.all(Usage, sql, *values)[0]

@@ -1,10 +1,10 @@
-"""Stands in for the model behind a real agent: Anthropic's Messages API, streamed.
+"""Stands in for the model behind a real agent: Anthropic's Messages API and OpenAI's Responses API, streamed.
 
 It keeps no state. A prompt holds its own script, made by `script(...)`, and the step that is played is the one after
 as many as there are tool results since that prompt. The steps:
 
     {"text": "hi"}                    a reply
-    {"tool": "Write", "input": {}}    a tool call
+    {"tool": "Write", "input": {}}    a tool call; a text input makes it one of OpenAI's custom tools
     {"recall": true}                  a reply that lists every TAG_word in the conversation
     {"hang": true}                    the start of a reply, and then nothing
     {"status": 500}                   an error
@@ -28,16 +28,20 @@ def script(*steps):
 
 class MockModel(Loopback):
     def __init__(self):
-        super().__init__({"POST /v1/messages": self._messages})
+        super().__init__({"POST /v1/messages": self._messages, "POST /v1/responses": self._responses})
         self.played = []
+        self.hangs = True
 
     def _messages(self, request):
         body = request.json
         step = self._next_step(_anthropic_history(body), request) if body.get("tools") else {"text": "ok"}
-        if status := step.get("status"):
-            error = {"type": "api_error", "message": f"mock {status}"}
-            return Reply(status, {"type": "error", "error": error}, step.get("headers", {}))
-        return self._stream(_anthropic_events(step, body["model"]), step)
+        return _error(step) or self._stream(_anthropic_events(step, body["model"]), step)
+
+    def _responses(self, request):
+        body = request.json
+        wants_a_title = "title" in json.dumps(body.get("text", {}))
+        step = {"text": '{"title": "A title"}'} if wants_a_title else self._next_step(_openai_history(body), request)
+        return _error(step) or self._stream(_openai_events(step), step)
 
     def _next_step(self, history, request):
         steps, results = [], []
@@ -60,10 +64,15 @@ class MockModel(Loopback):
         def chunks():
             for event in events:
                 yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
-                if step.get("hang") and event["type"].endswith("delta"):
+                if self.hangs and step.get("hang") and event["type"].endswith("delta"):
                     self.closing.wait()
 
         return Reply(200, chunks(), {"content-type": "text/event-stream"})
+
+
+def _error(step):
+    error = {"type": "api_error", "message": f"mock {step.get('status')}", **step.get("error", {})}
+    return "status" in step and Reply(step["status"], {"type": "error", "error": error}, step.get("headers", {}))
 
 
 def _text_of(content):
@@ -101,3 +110,33 @@ def _anthropic_events(step, model):
         {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": TOKENS_OUT}},
         {"type": "message_stop"},
     ]
+
+
+def _openai_history(body):
+    for item in body["input"]:
+        if item.get("type", "").endswith("_call_output"):
+            yield "result", _text_of(item["output"])
+        elif item.get("role") in ("user", "assistant"):
+            yield "prompt" if item["role"] == "user" else "reply", _text_of(item["content"])
+
+
+def _openai_events(step):
+    response = {"id": f"resp_{uuid.uuid4().hex}"}
+    yield {"type": "response.created", "response": response}
+    if "tool" not in step:
+        item, text = (
+            {"type": "message", "id": f"msg_{uuid.uuid4().hex}", "role": "assistant"},
+            step.get("text", "working"),
+        )
+        yield {"type": "response.output_item.added", "output_index": 0, "item": {**item, "content": []}}
+        yield {"type": "response.output_text.delta", "item_id": item["id"], "output_index": 0, "delta": text}
+        item["content"] = [{"type": "output_text", "text": text}]
+    elif isinstance(step["input"], str):
+        item = {"type": "custom_tool_call", "input": step["input"]}
+    else:
+        item = {"type": "function_call", "arguments": json.dumps(step["input"])}
+    if "tool" in step:
+        item |= {"call_id": f"call_{uuid.uuid4().hex}", "name": step["tool"]}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+    yield {"type": "response.completed", "response": {**response, "usage": usage}}

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import textwrap
@@ -144,6 +143,9 @@ class ScratchProject:
         file = self.scratch / name
         return int(wait_until(lambda: file.exists() and file.read_text().strip()))
 
+    def descendants(self):
+        return psutil.Process(self.json("status")["pid"]).children(recursive=True)
+
     def kill_server(self):
         pid = self.json("status")["pid"]
         with contextlib.suppress(ProcessLookupError):
@@ -165,16 +167,3 @@ class ScratchProject:
 
     def add_program(self, name, script):
         self.add_to_path(self.write(self.scratch / "programs" / name, f"#!/bin/sh\n{script}\n", executable=True))
-
-    def use_claude(self, model):
-        """The real adapter, with a dummy key. Whatever is not for loopback is sent to the mock, which refuses it."""
-        self.add_to_path(shutil.which("node"), NODE_PROGRAMS / "claude-agent-acp")
-        del self.env["SPWN_AGENT"]
-        self.env |= {
-            "ANTHROPIC_BASE_URL": model.url,
-            "ANTHROPIC_API_KEY": "dummy",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "1",
-            "HTTPS_PROXY": model.url,
-            "NO_PROXY": "127.0.0.1",
-        }

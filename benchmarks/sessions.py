@@ -1,0 +1,100 @@
+"""Sessions on a repository of 5,000 files, beside the same work done by hand."""
+
+import itertools
+import json
+import subprocess
+import time
+from pathlib import Path
+
+from benchmarks.harness import milliseconds, report, side_by_side
+from tests.support.mock_model import MockModel
+from tests.support.project import ScratchProject, wait_until
+from tests.support.real_agents import Claude
+
+FILES = 5000
+
+
+def fill(spwn: ScratchProject, files: int = FILES) -> None:
+    for n in range(files):
+        spwn.write(f"src/{n % 100}/{n}.txt", f"line {n}\n" * 100)
+    spwn.git("add", ".")
+    spwn.git("commit", "-q", "-m", "Many files")
+
+
+def start_agent(spwn: ScratchProject, folder: Path) -> float:
+    """From nothing to an open conversation, with no spwn."""
+    requests = {"initialize": {"protocolVersion": 1}, "session/new": {"cwd": str(folder), "mcpServers": []}}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    started = time.perf_counter()
+    with subprocess.Popen([Claude.program], cwd=folder, env=spwn.env, text=True, **pipes) as agent:
+        for method, params in requests.items():
+            print(
+                json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}),
+                file=agent.stdin,
+                flush=True,
+            )
+            next(line for line in agent.stdout if json.loads(line).get("id") == method)
+        took = (time.perf_counter() - started) * 1000
+        agent.terminate()
+    return took
+
+
+def create(spwn: ScratchProject) -> None:
+    fill(spwn)
+    folders = (spwn.scratch / f"by-hand-{n}" for n in itertools.count())
+
+    def by_hand() -> float:
+        folder = next(folders)
+        return milliseconds(lambda: spwn.git("worktree", "add", "-q", str(folder))) + start_agent(spwn, folder)
+
+    with MockModel() as model:
+        Claude(spwn, model)
+        spwn.configure(agent_idle_seconds=0)
+        body = "const at = performance.now(); await spwn.sessions.create(); return performance.now() - at;"
+        ours, theirs = side_by_side(7, lambda: spwn.result(body), by_hand)
+        report("sessions.create, Claude Code", ours, "ms", theirs * 1.25, f"worktree add and its start {theirs:.0f} ms")
+        body = "return (await Promise.all(Array.from({ length: 20 }, () => spwn.sessions.create()))).length"
+        report("20 sessions created at once, all started", milliseconds(lambda: spwn.result(body)), "ms")
+
+
+def end_of_turn(spwn: ScratchProject) -> None:
+    """The agent's last act is to write the time into a file, and its last word follows at once."""
+    fill(spwn)
+    body = """
+        const session = await spwn.sessions.ensure({ key: KEY });
+        await session.prompt("run `date +%s%3N > stamp`");
+        const ended = Date.now();
+        return ended - (await session.exec("cat", ["stamp"])).stdout;
+    """
+    numbers = itertools.count()
+
+    def by_hand(name: str) -> float:
+        folder = spwn.scratch / name
+        if not folder.exists():
+            spwn.git("worktree", "add", "-q", str(folder))
+        (folder / "stamp").write_text(str(next(numbers)))
+        return milliseconds(lambda: (spwn.git("add", "-A", cwd=folder), spwn.git("commit", "-qm", "Turn", cwd=folder)))
+
+    for which, name in (("first", lambda: f"new-{next(numbers)}"), ("later", lambda: "same")):
+        ours, theirs = side_by_side(
+            15, lambda name=name: spwn.result(body.replace("KEY", repr(name()))), lambda name=name: by_hand(name())
+        )
+        report(
+            f"last word to waitForTurn, a session's {which} turn",
+            ours,
+            "ms",
+            theirs * 1.25,
+            f"add and commit {theirs:.0f} ms",
+        )
+
+
+def idle_sessions(spwn: ScratchProject) -> None:
+    body = "await spwn.map([...Array(200).keys()], async () => (await spwn.sessions.create()).prompt('write a 1'))"
+    report("200 simulated sessions, a turn each", milliseconds(lambda: spwn.result(body)), "ms")
+    report("spwn sessions, of 200", milliseconds(lambda: spwn("sessions")), "ms")
+    report("200 idle sessions: processes, at once", len(spwn.descendants()), "")
+    wait_until(lambda: not spwn.descendants(), seconds=70)
+    report("200 idle sessions: processes, after a minute", len(spwn.descendants()), "", 0)
+
+
+MEASURES = [create, end_of_turn, idle_sessions]

@@ -1,0 +1,23 @@
+// `spwn.on` and `spwn.off`.
+
+import { callSync, failure, handle } from "./bridge.js";
+import { guarded } from "./console.js";
+import { stopping } from "./stop.js";
+
+const handlers = new Map();
+
+export function on(event, handler) {
+  if (typeof handler !== "function") throw failure("invalid", "spwn.on needs a function to call");
+  if (!handlers.has(event)) {
+    callSync("events.listen", { event }); // synchronous, so that nothing after this line is missed
+    handlers.set(event, new Set());
+  }
+  handlers.get(event).add(handler);
+  return () => off(event, handler);
+}
+
+export const off = (event, handler) => void handlers.get(event)?.delete(handler);
+
+handle("event", (event, payload) => {
+  if (!stopping) for (const handler of [...(handlers.get(event) ?? [])]) guarded(`a ${event} handler`, handler, payload);
+});

@@ -1,0 +1,57 @@
+"""Where a session's branch starts, and where it is meant to land."""
+
+from typing import NamedTuple
+
+from spwn.errors import SpwnError
+from spwn.git.command import Git, text
+
+
+class Base(NamedTuple):
+    commit: str
+    branch: str | None
+    """None if it was cut from a bare commit or a tag."""
+
+
+async def resolve(git: Git, ref: str | None) -> Base:
+    """With no `ref`, what the project has checked out. `origin/main` is meant to land on `main`."""
+    if ref is not None and (ref.startswith("-") or not await git.commit_of(ref)):
+        raise SpwnError("git", f"the base '{ref}' names no commit in {git.folder}")
+    found = await git.attempt("rev-parse", f"{ref or 'HEAD'}^{{commit}}", "--symbolic-full-name", ref or "HEAD", "--")
+    if found.code != 0:
+        advice = "a session's branch starts from one, so make a first commit"
+        raise SpwnError("git", f"the repository at {git.folder} has no commit yet: {advice}")
+    commit, name, *_ = text(found).split("\n")
+    if name.startswith("refs/remotes/"):
+        return Base(commit, name.split("/", 3)[3])
+    return Base(commit, name.removeprefix("refs/heads/") if name.startswith("refs/heads/") else None)
+
+
+async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
+    """A local branch is never moved. The session starts from its upstream instead, unless the branch holds that."""
+    remotes = (await git("remote")).split()
+    if not remotes:
+        raise SpwnError("git", f"cannot fetch: {git.folder} has no remote")
+    default = "origin" if "origin" in remotes else remotes[0]
+    if ref and (remote := next((name for name in remotes if ref.startswith(f"{name}/")), None)):
+        return await resolve(git, await _fetch_branch(git, remote, ref.removeprefix(f"{remote}/")))
+    local = await resolve(git, ref) if ref is None or await git.commit_of(f"refs/heads/{ref}") else None
+    if not (local and local.branch):
+        await git("fetch", "-q", "--no-write-fetch-head", "--", default)
+        is_remote_branch = ref and await git.commit_of(f"refs/remotes/{default}/{ref}")
+        return await resolve(git, f"refs/remotes/{default}/{ref}" if is_remote_branch else ref)
+    upstream = "--format=%(upstream:remotename) %(upstream:remoteref)"
+    remote, _, name = (await git("for-each-ref", upstream, f"refs/heads/{local.branch}")).partition(" ")
+    if remote not in remotes:
+        remote, name = default, local.branch
+    theirs = await resolve(git, await _fetch_branch(git, remote, name.removeprefix("refs/heads/")))
+    return (
+        local
+        if await git.holds("merge-base", "--is-ancestor", theirs.commit, local.commit)
+        else Base(theirs.commit, local.branch)
+    )
+
+
+async def _fetch_branch(git: Git, remote: str, branch: str) -> str:
+    tracking = f"refs/remotes/{remote}/{branch}"
+    await git("fetch", "-q", "--no-write-fetch-head", "--", remote, f"+refs/heads/{branch}:{tracking}")
+    return tracking

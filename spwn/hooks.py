@@ -1,0 +1,127 @@
+"""Finds and runs hook scripts, and lets one that is running ask a question through `spwn prompt`."""
+
+import codecs
+import os
+import secrets
+import shlex
+import sys
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from spwn.config import Settings
+from spwn.environment import Environment
+from spwn.errors import SpwnError
+from spwn.home import Home
+from spwn.models import Model
+from spwn.processes import Processes
+from spwn.project import Project
+from spwn.store.projects import ProjectTable
+
+Asker = Callable[[dict[str, object]], Awaitable[str | None]]
+"""Is given a `HookPrompt`, and gives the answer, or None to decline."""
+
+_OUTPUT_KEPT = 16 << 10
+_LARGEST_SCRIPT = 100 << 10  # that can be passed to a shell as one argument
+
+
+class HookRun(Model):
+    script: str
+    ok: bool
+    exit_code: int | None
+    output: str
+    """The end of it, which is where a failure says why."""
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """Where, and for whom, hooks are run."""
+
+    project: Project
+    env: Environment
+    log: Callable[[str, str], None]
+    processes: Processes
+    cwd: Path
+    variables: Mapping[str, str | None]
+    ask: Asker | None = None
+
+
+class Hooks:
+    def __init__(self, home: Home, settings: Settings, projects: ProjectTable) -> None:
+        self._home = home
+        self._settings = settings
+        self._projects = projects
+        self._running: dict[str, tuple[str, Occasion]] = {}
+
+    def scripts(self, project: Project, event: str) -> list[Path]:
+        """The project's come from its own folder, never from a worktree, where an agent could have edited them."""
+        own = [project.dir / ".spwn" / "hooks"] if self._projects.is_allowed(project.id) else []
+        found = (
+            path
+            for folder in dict.fromkeys((self._home.hooks, *own))
+            for path in (folder / f"{event}.sh", *sorted((folder / f"{event}.d").glob("[!.]*")))
+        )
+        return [path for path in found if path.is_file() and (path.suffix.lower() == ".sh" or os.access(path, os.X_OK))]
+
+    async def run(self, event: str, occasion: Occasion) -> list[HookRun]:
+        """Runs them all, even after one has failed. A failure is logged."""
+        return [await self._run(script, event, occasion) for script in self.scripts(occasion.project, event)]
+
+    async def ask(self, ticket: str, question: dict[str, object]) -> str | None:
+        if ticket not in self._running:
+            raise SpwnError("invalid", "`spwn prompt` works only inside a hook that is running")
+        event, occasion = self._running[ticket]
+        about = {"event": event, "terminalId": occasion.variables["SPWN_TERMINAL_ID"]}
+        return await occasion.ask({**about, **question}) if occasion.ask else None
+
+    async def _run(self, script: Path, event: str, occasion: Occasion) -> HookRun:
+        config, ticket = self._settings.current, secrets.token_hex(16)
+        name = str(script.relative_to(occasion.project.dir) if script.is_relative_to(occasion.project.dir) else script)
+        variables = {
+            **{key: value or "" for key, value in occasion.variables.items()},
+            "SPWN_EVENT": event,
+            "SPWN_BIN": str(Path(sys.executable).with_name("spwn")),
+            "SPWN_HOME": str(self._home.path),
+            "SPWN_PROJECT_DIR": str(occasion.project.dir),
+            "SPWN_WORKTREE": str(occasion.cwd),
+            "SPWN_HOOK": ticket,
+        }
+        self._running[ticket] = event, occasion
+        try:
+            finished = await occasion.processes.run(
+                _command(script),
+                cwd=occasion.cwd,
+                env=occasion.env.for_child(variables),
+                timeout=config.integrate_timeout_seconds
+                if event == "session-integrate"
+                else config.hook_timeout_seconds,
+                name="it",
+                keep_last=_OUTPUT_KEPT,
+            )
+            code, output = finished.code, finished.stdout.decode(errors="replace")
+            problem = "it was killed" if code is None else f"exit code {code}"
+        except (SpwnError, OSError) as error:
+            code, problem = None, str(error)
+            output = f"{error.details.get('stdout', '') if isinstance(error, SpwnError) else ''}{problem}"
+        finally:
+            del self._running[ticket]
+        if output.strip():
+            occasion.log("hook", f"{name}: {output.rstrip()}")
+        if code != 0:
+            occasion.log("warn", f"the hook {name} failed: {problem}")
+        return HookRun(script=name, ok=code == 0, exit_code=code, output=occasion.env.mask(output))
+
+
+def _command(script: Path) -> list[str]:
+    """The kernel and the shell both trip over the BOM and the CRLF that a Windows editor saves."""
+    with script.open("rb") as file:
+        saved = file.read(_LARGEST_SCRIPT)
+    text = saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    names_interpreter = text.startswith(b"#!") and os.access(script, os.X_OK)
+    if not names_interpreter and script.suffix.lower() != ".sh":
+        return [str(script)]
+    if text == saved or len(saved) == _LARGEST_SCRIPT:
+        return [str(script)] if names_interpreter else ["/bin/sh", str(script)]
+    interpreter = shlex.split(os.fsdecode(text[2:].partition(b"\n")[0])) if names_interpreter else ["/bin/sh"]
+    is_shell = any(word.endswith("sh") for word in interpreter)
+    return [*interpreter, *(["-c", os.fsdecode(text)] if is_shell else []), str(script)]

@@ -1,0 +1,19 @@
+"""`spwn.on`."""
+
+from spwn.host.calls import host_call
+from spwn.host.context import Context
+from spwn.models import Written
+from spwn.sessions.events import Name
+
+
+class Subscription(Written):
+    event: Name
+
+
+@host_call("spwn.on")
+async def listen(context: Context, given: Subscription) -> None:
+    def pass_on(name: str, payload: dict[str, object]) -> None:
+        context.sandbox.post("event", name, payload)
+
+    if given.event not in context.held:
+        context.held[given.event] = context.sessions.shared.events.listen(context.run.project, given.event, pass_on)

@@ -1,0 +1,55 @@
+"""The parts of a session that its turns work with: the agent, the transcript, the hooks and the worktree."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from spwn.agents.protocol import Update
+from spwn.agents.requests import Ask
+from spwn.errors import SpwnError
+from spwn.git.commits import Committed, commit_all
+from spwn.sessions.conversation import Conversation
+from spwn.sessions.facilities import Facilities
+from spwn.sessions.herald import Herald
+from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.transcript import Transcript
+from spwn.store.sessions import SessionRow
+
+
+class Desk:
+    def __init__(
+        self,
+        row: SessionRow,
+        sponsor: Sponsor,
+        shared: Facilities,
+        hear: Callable[[Update], None],
+        ask: Ask,
+        notify: Callable[[], None],
+    ) -> None:
+        self.row = row
+        self.sponsor = sponsor
+        self.shared = shared
+        self.notify = notify
+        self.closing = False
+        """It is being deleted. Its row says so only once its work has been saved."""
+        self.attached = False
+        self.conversation = Conversation(row, shared, hear, ask)
+        self.transcript = Transcript(row.id, shared.table, shared.tasks, lambda text: self.sponsor.env.mask(text))
+        self.herald = Herald(row, shared, lambda: self.sponsor)
+
+    @property
+    def is_open(self) -> bool:
+        return self.row.phase == "open" and not self.closing
+
+    async def commit(self, sponsor: Sponsor, occasion: str) -> Committed:
+        row = self.row
+        if not row.branch:
+            return Committed(None, [])
+        git = self.shared.git(sponsor).in_worktree(Path(row.cwd))
+        message = f"{' '.join(row.title.split())[:72]}\n\n{occasion} of spwn session {row.id}."
+        try:
+            made = await commit_all(git, row.branch, message, sign=self.shared.settings.current.sign_commits)
+        except SpwnError as error:
+            raise SpwnError("commit-failed", f"the work is in {row.cwd}, but not committed: {error}") from None
+        if made.held_back:
+            sponsor.log("warn", f"session {row.id[:8]}: left out of the commit: {', '.join(made.held_back)}")
+        return made

@@ -1,0 +1,22 @@
+"""What happens to a project's sessions, for the runs that listen."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Literal
+
+Name = Literal["session-created", "session-ready", "session-turn", "session-deleted", "status"]
+Listener = Callable[[str, dict[str, object]], None]
+
+
+class Events:
+    def __init__(self) -> None:
+        self._listeners: dict[tuple[str, Name], set[Listener]] = defaultdict(set)
+
+    def listen(self, project: str, name: Name, listener: Listener) -> Callable[[], None]:
+        """Gives the undo."""
+        self._listeners[project, name].add(listener)
+        return lambda: self._listeners[project, name].discard(listener)
+
+    def emit(self, project: str, name: Name, payload: dict[str, object]) -> None:
+        for listener in self._listeners.get((project, name), ()):
+            listener(name, payload)

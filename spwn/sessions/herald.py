@@ -1,0 +1,59 @@
+"""Tells the hooks and the listening runs about one session."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from spwn.hooks import Asker, HookRun, Occasion
+from spwn.sessions.events import Name
+from spwn.sessions.facilities import Facilities
+from spwn.sessions.sponsor import Sponsor
+from spwn.store.sessions import SessionRow
+
+
+class Herald:
+    def __init__(self, row: SessionRow, shared: Facilities, sponsor: Callable[[], Sponsor]) -> None:
+        self.asker: Asker | None = None
+        """Answers `spwn prompt`: the `onHookPrompt` that was last given for this session."""
+        self.processes = shared.processes.scope()
+        """What a hook leaves running, such as a development server, lasts as long as the session."""
+        self._row = row
+        self._shared = shared
+        self._sponsor = sponsor
+
+    async def announce(self, event: Name) -> None:
+        await self.run_hooks(event)
+        self.emit(event)
+
+    async def run_hooks(self, event: str, turn: str | None = None) -> list[HookRun]:
+        row, sponsor = self._row, self._sponsor()
+        if not (row.branch and Path(row.cwd).is_dir()):  # a person's own folder is no place for a worktree's hooks
+            return []
+        variables = {**self.variables(), "SPWN_SESSION_ID": row.conversation, "SPWN_TURN_UUID": turn}
+        occasion = Occasion(
+            sponsor.project, sponsor.env, sponsor.log, self.processes, Path(row.cwd), variables, self.asker
+        )
+        return await self._shared.hooks.run(event, occasion)
+
+    def variables(self) -> dict[str, str | None]:
+        row, sponsor = self._row, self._sponsor()
+        return {
+            "SPWN_TERMINAL_ID": row.id,
+            "SPWN_BRANCH": row.branch,
+            "SPWN_BASE_BRANCH": row.base_branch,
+            "SPWN_WORKFLOW": row.workflow,
+            "SPWN_WORKFLOW_RUN_ID": sponsor.run_id,
+        }
+
+    def emit(self, event: Name, turn: str | None = None) -> None:
+        row = self._row
+        payload: dict[str, object] = {
+            "event": event,
+            "projectId": row.project,
+            "terminalId": row.id,
+            "sessionId": row.conversation,
+            "turnUuid": turn,
+            "branch": row.branch,
+            "worktree": row.cwd,
+            "workflow": row.workflow and {"name": row.workflow, "key": row.key},
+        }
+        self._shared.events.emit(row.project, event, payload)

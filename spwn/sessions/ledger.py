@@ -1,0 +1,61 @@
+"""Records what turns cost, and holds runs to their budgets. The totals are the store's, so they survive a restart."""
+
+import datetime
+from collections.abc import Callable
+
+from spwn.agents.definitions import Agent
+from spwn.errors import SpwnError
+from spwn.sessions.sponsor import Budget, Sponsor
+from spwn.store.spending import Charge, SpendingTable, Spent
+
+
+class Ledger:
+    def __init__(self, table: SpendingTable) -> None:
+        self.live: dict[Callable[[SpwnError], None], Sponsor] = {}
+        """How to end each turn that is queued or under way, and who pays for it."""
+        self._table = table
+
+    def admit(self, sponsor: Sponsor, agent: Agent) -> None:
+        """Refuses a turn that the budget has no room for, or could not keep count of."""
+        if refusal := self._overspent(sponsor):
+            raise refusal
+        if counts_only_usd(sponsor) and (
+            not agent.definition.reports_cost or self._table.went_unpriced(sponsor.run, agent.id)
+        ):
+            raise unpriced(agent.name)
+
+    async def record(self, charge: Charge) -> None:
+        await self._table.add(charge)
+        payers = [(end, sponsor) for end, sponsor in self.live.items() if sponsor.workflow == charge.workflow]
+        for end, sponsor in payers:
+            if refusal := self._overspent(sponsor):
+                end(refusal)
+
+    def _overspent(self, sponsor: Sponsor) -> SpwnError | None:
+        if (budget := sponsor.budget) is None:
+            return None
+        spent = self._spent(sponsor, budget)
+        usd, tokens = spent.usd or 0, (spent.tokens or 0) + spent.estimate
+        if budget.usd is not None and usd >= budget.usd:
+            return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
+        if budget.tokens is not None and tokens >= budget.tokens:
+            return SpwnError(
+                "budget", f"the budget of {budget.tokens:,} tokens a {budget.per} is spent ({tokens:,} so far)"
+            )
+        return None
+
+    def _spent(self, sponsor: Sponsor, budget: Budget) -> Spent:
+        if budget.per == "run":
+            return self._table.by_run(sponsor.run)
+        midnight = datetime.datetime.combine(datetime.date.today(), datetime.time())
+        return self._table.by_workflow(sponsor.project.id, sponsor.workflow, int(midnight.timestamp() * 1000))
+
+
+def counts_only_usd(sponsor: Sponsor) -> bool:
+    return sponsor.budget is not None and sponsor.budget.tokens is None
+
+
+def unpriced(agent: str) -> SpwnError:
+    return SpwnError(
+        "budget", f"{agent} reports no cost, so a budget in usd cannot hold it: set meta.budget.tokens too"
+    )

@@ -1,0 +1,124 @@
+"""One turn, from its prompt to its commit and hooks. Each phase is stored, so any server can take it from there."""
+
+from pathlib import Path
+
+from spwn.agents.protocol import Reply, Update
+from spwn.errors import SpwnError
+from spwn.sessions import ledger
+from spwn.sessions.desk import Desk
+from spwn.sessions.exchange import Exchange
+from spwn.sessions.meter import Meter
+from spwn.sessions.recovery import words_to_resume
+from spwn.sessions.sponsor import Sponsor
+from spwn.store.sessions import TurnRow
+
+_CUT_SHORT = {
+    "max_tokens": "its reply reached the model's limit on tokens",
+    "max_turn_requests": "it reached its limit on model requests for one turn",
+    "refusal": "the model refused to go on",
+}
+_WORTH_SENDING_AGAIN = ("usage-limit", "agent-login", "agent-missing", "budget")
+
+
+class Turn:
+    def __init__(self, row: TurnRow, desk: Desk, sponsor: Sponsor) -> None:
+        self.row = row
+        self.exchange = Exchange(desk)
+        self._desk = desk
+        self._shared = desk.shared
+        self._sponsor = sponsor
+        self._meter = Meter(desk.row, row, sponsor, desk.shared)
+        self._refusal: SpwnError | None = None
+        self._has_own_result = False
+
+    async def take(self) -> None:
+        """Never raises: a failure is put on the row."""
+        row, was_answered = self.row, self.row.phase == "answered"
+        try:
+            if not was_answered and not row.interrupted:
+                await self._hear_out()
+            if row.phase != "queued" and self._desk.is_open:
+                await self._commit(look_back=was_answered)
+                await self._desk.herald.run_hooks("session-turn", row.id)
+            if self._refusal:
+                raise self._refusal
+        except Exception as error:
+            failure = SpwnError.of(error)
+            row.error = {**failure.to_json(), "message": self._sponsor.env.mask(failure.message)}
+            if failure.code in _WORTH_SENDING_AGAIN and (row.interrupted or row.phase != "answered"):
+                row.key = None
+        row.phase = "ended"
+        try:
+            await self._save()
+        except SpwnError as error:
+            row.error = error.to_json()
+
+    def hear(self, update: Update) -> None:
+        """Updates go on arriving after the turn, when an agent's background work ends."""
+        self.exchange.heard()
+        self._meter.read(update)
+        if update.ends_background_work and not self._has_own_result:
+            self._desk.transcript.take_reply()  # which was about an earlier prompt
+        elif update.cost:
+            self._has_own_result = True
+
+    async def _hear_out(self) -> None:
+        row, desk = self.row, self._desk
+        reply: Reply | None = None
+        self._shared.ledger.live[self._refuse] = self._sponsor
+        try:
+            reply = await self.exchange.run(self._sponsor, self._compose)
+        finally:
+            del self._shared.ledger.live[self._refuse]
+            row.text = desk.transcript.take_reply() if row.phase == "sent" else None
+            agent = desk.conversation.agent
+            if agent and agent.can_load and (reply is None or reply.stop_reason == "cancelled"):
+                await desk.conversation.close()  # a cancelled command can outlive its turn, and a new login needs it
+            await desk.transcript.save()
+        row.interrupted = reply.stop_reason == "cancelled"
+        if not row.interrupted:  # it finished before the budget could stop it
+            self._refusal = None
+        if row.phase == "sent":
+            await self._meter.close(reply)
+            self._judge(reply)
+            row.phase = "answered"
+            await self._save()
+
+    def _judge(self, reply: Reply) -> None:
+        if reply.stop_reason in _CUT_SHORT:
+            raise SpwnError("agent-error", f"the agent did not finish: {_CUT_SHORT[reply.stop_reason]}")
+        if self.row.usd is None and not self.row.interrupted and ledger.counts_only_usd(self._sponsor):
+            self._refusal = ledger.unpriced(self._desk.row.agent)
+
+    def _refuse(self, refusal: SpwnError) -> None:
+        if not self._refusal:
+            self._refusal = refusal
+            self.exchange.interrupt()
+
+    async def _compose(self, history: list[Update] | None) -> str:
+        row, agent, transcript = self.row, self._desk.conversation.agent, self._desk.transcript
+        assert agent
+        self._shared.ledger.admit(self._sponsor, agent.agent)
+        text = row.prompt
+        if row.phase == "sent":
+            text = words_to_resume(row.prompt, self._shared.table.times_answered(row), history)
+        transcript.model = agent.model
+        transcript.add_prompt(text, row.id if row.phase == "queued" else None)
+        await transcript.save()
+        row.phase = "sent"
+        await self._save()
+        return text
+
+    async def _commit(self, *, look_back: bool) -> None:
+        """With `look_back`, an earlier server may have made the commit already."""
+        row, session = self.row, self._desk.row
+        made = await self._desk.commit(self._sponsor, f"Turn {row.position + 1} ({row.id})")
+        row.commit_id, row.held_back = made
+        if look_back and session.branch and not row.commit_id:
+            git = self._shared.git(self._sponsor).in_worktree(Path(session.cwd))
+            row.commit_id = (
+                await git("rev-list", "-1", "-F", f"--grep={row.id}", f"{session.base_commit}..HEAD") or None
+            )
+
+    async def _save(self) -> None:
+        await self._shared.table.save(self._desk.row, self.row)

@@ -1,0 +1,51 @@
+"""What agents have cost. It is kept apart from sessions, since it still counts after one has been deleted."""
+
+from collections.abc import Awaitable
+
+from spwn.models import Model
+from spwn.store.database import Database, saving
+
+
+class Charge(Model):
+    project: str
+    workflow: str | None
+    run: int | None
+    agent: str
+    at: int
+    tokens: int | None = None
+    usd: float | None = None
+    estimate: int = 0
+    """Tokens guessed at while a turn goes on. The turn's own report takes them back."""
+    unpriced: bool = False
+    """A turn has ended with no cost reported."""
+
+
+class Spent(Model):
+    """None is "not reported", which is not the same as free."""
+
+    tokens: int | None
+    usd: float | None
+    estimate: int
+
+
+class SpendingTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, charge: Charge) -> Awaitable[int]:
+        return self._db.write(saving("spending", charge))
+
+    def by_run(self, run: int | None) -> Spent:
+        return self._sum("run = ?", run)
+
+    def by_workflow(self, project: str, workflow: str | None, since: int) -> Spent:
+        return self._sum("project = ? AND workflow = ? AND at >= ?", project, workflow, since)
+
+    def went_unpriced(self, run: int | None, agent: str) -> bool:
+        return bool(
+            self._db.rows("SELECT 1 FROM spending WHERE run = ? AND agent = ? AND unpriced LIMIT 1", run, agent)
+        )
+
+    def _sum(self, where: str, *values: object) -> Spent:
+        sums = "sum(tokens) AS tokens, round(sum(usd), 6) AS usd, coalesce(sum(estimate), 0) AS estimate"
+        return self._db.all(Spent, f"SELECT {sums} FROM spending WHERE {where}", *values)[0]

@@ -38,4 +38,4 @@ def side_by_side(rounds: int, *timers: Callable[[], float]) -> list[float]:
 
 def report(what: str, value: float, unit: str, target: float | None = None, beside: str = "") -> None:
     verdict = "" if target is None else f"target {target:.4g}: {'met' if value <= target else 'MISSED'}"
-    print(f"{what:<58}{value:>9.4g} {unit:<3} {verdict:<22} {beside}", flush=True)
+    print(f"{what:<58}{value:>10,.{2 if value < 10 else 0}f} {unit:<3} {verdict:<22} {beside}", flush=True)

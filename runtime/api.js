@@ -38,6 +38,8 @@ async function fetch(url, options) {
 const github = {
   rest: async (method, path, body) => call("github.rest", { method, path, json: json(body ?? undefined, "the body") }),
   graphql: (query, variables) => call("github.graphql", { query, variables }),
+  paginate: (path) => call("github.paginate", { path }),
+  waitForChecks: (repo, sha, options) => call("github.waitForChecks", { ...options, repo, sha }),
 };
 
 export function createApi({ project, workflow }) {

@@ -9,25 +9,34 @@ class Session {
 
   /** Each call's reply carries the session's fields, so that they are as fresh as the last call. */
   async #call(name, args) {
-    const { session, value } = await call(`session.${name}`, { ...args, id: this.id });
+    const { session, value } = await call(name, { ...args, id: this.id });
     Object.assign(this, session);
     return value;
   }
 
-  async send(text, options) { await this.#call("send", { ...options, text }); }
-  prompt(text, options) { return this.#call("prompt", { ...options, text }); }
-  waitForTurn(options) { return this.#call("waitForTurn", options); }
-  status() { return this.#call("status"); }
-  waitForStatus(status, options) { return this.#call("waitForStatus", { ...options, statuses: [status].flat() }); }
-  async answer(answer) { await this.#call("answer", { answer }); }
-  async interrupt() { await this.#call("interrupt"); }
-  screen() { return this.#call("screen"); }
-  async press(key) { await this.#call("press", { key }); }
-  exec(cmd, args, options) { return this.#call("execute", { ...options, cmd, args }); }
-  sh(script, options) { return this.#call("sh", { ...options, script }); }
-  lastMessage() { return this.#call("lastMessage"); }
-  transcript() { return this.#call("transcript"); }
-  async delete() { await this.#call("delete"); }
+  async send(text, options) { await this.#call("session.send", { ...options, text }); }
+  prompt(text, options) { return this.#call("session.prompt", { ...options, text }); }
+  waitForTurn(options) { return this.#call("session.waitForTurn", options); }
+  status() { return this.#call("session.status"); }
+  waitForStatus(status, options) { return this.#call("session.waitForStatus", { ...options, statuses: [status].flat() }); }
+  async answer(answer) { await this.#call("session.answer", { answer }); }
+  async interrupt() { await this.#call("session.interrupt"); }
+  screen() { return this.#call("session.screen"); }
+  async press(key) { await this.#call("session.press", { key }); }
+  exec(cmd, args, options) { return this.#call("session.execute", { ...options, cmd, args }); }
+  sh(script, options) { return this.#call("session.sh", { ...options, script }); }
+  lastMessage() { return this.#call("session.lastMessage"); }
+  transcript() { return this.#call("session.transcript"); }
+  async delete() { await this.#call("session.delete"); }
+
+  mergeStatus() { return this.#call("merging.mergeStatus"); }
+  diff() { return this.#call("merging.diff"); }
+  sync() { return this.#call("merging.sync"); }
+  async abortSync() { await this.#call("merging.abortSync"); }
+  verifyMerge() { return this.#call("merging.verifyMerge"); }
+  merge(options) { return this.#call("merging.merge", options); }
+  async markReady() { await this.#call("merging.markReady"); }
+  push(options) { return this.#call("merging.push", options); }
 
   async refresh() {
     await this.status();

@@ -20,7 +20,7 @@ class Response(NamedTuple):
     headers: dict[str, str]
     """With lower-case names."""
     text: str
-    url: str
+    cached: bool = False
 
 
 class Http:
@@ -29,9 +29,19 @@ class Http:
         self._places: dict[str, asyncio.Semaphore] = {}
 
     async def request(
-        self, method: str, url: str, headers: Mapping[str, str], body: str | None, timeout: float
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: str | None,
+        timeout: float,
+        *,
+        keep_method: bool = False,
     ) -> Response:
-        """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header."""
+        """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header.
+
+        A browser turns a write into a GET after a 301 or 302. With `keep_method`, the write is repeated instead.
+        """
         self._client = self._client or asyncio.ensure_future(asyncio.to_thread(_new_client))
         client = await asyncio.shield(self._client)
         import httpx
@@ -41,7 +51,7 @@ class Http:
             what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
             place = self._places.setdefault(request.url.host, asyncio.Semaphore(_AT_ONCE))
             async with place, deadline(timeout, f"{what} was not answered"):
-                return await _follow(client, request, what)
+                return await _follow(client, request, what, keep_method)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
             raise SpwnError("invalid", f"cannot make this request: {error}") from None
         except httpx.HTTPError as error:
@@ -66,14 +76,17 @@ def _new_client() -> "httpx.AsyncClient":
     )
 
 
-async def _follow(client: "httpx.AsyncClient", request: "httpx.Request", what: str) -> Response:
+async def _follow(client: "httpx.AsyncClient", request: "httpx.Request", what: str, keep_method: bool) -> Response:
     """Not httpx's own `follow_redirects`, which reads each redirect's body whatever its size."""
     for _ in range(_REDIRECTS):
         response = await client.send(request, stream=True)
         try:
             if response.next_request is None:
                 return await _read(response, what)
-            request = response.next_request
+            after = response.next_request
+            if keep_method and after.method != request.method and response.status_code != 303:
+                after = client.build_request(request.method, after.url, headers=after.headers, content=request.read())
+            request = after
         finally:
             await response.aclose()
     raise SpwnError("http", f"{what} was redirected more than {_REDIRECTS} times", status=response.status_code)
@@ -86,4 +99,4 @@ async def _read(response: "httpx.Response", what: str) -> Response:
         if len(body) > limits.PAYLOAD:
             raise limits.too_large(f"the response to {what}", limits.PAYLOAD)
     text = body.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    return Response(response.status_code, dict(response.headers), text, str(response.url))
+    return Response(response.status_code, dict(response.headers), text)

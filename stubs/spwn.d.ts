@@ -28,7 +28,7 @@ export interface WorkflowInput {
 export type ErrorCode =
   | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
   | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
-  | "commit-failed" | "conflict" | "store" | "internal";
+  | "commit-failed" | "conflict" | "base-busy" | "stale" | "verify" | "store" | "internal";
 
 /** What every failed call throws. */
 export interface SpwnError extends Error {
@@ -39,6 +39,8 @@ export interface SpwnError extends Error {
   body?: any;
   /** With `usage-limit`: when it ends, in milliseconds since 1970, if the agent said. */
   resetsAt?: number | null;
+  /** With `conflict` and `base-busy`: the files in question, if it is about files. */
+  files?: string[];
   /** With a command's `timeout`: the end of what it had written. */
   stdout?: string;
   stderr?: string;
@@ -105,6 +107,10 @@ export interface Spwn {
     rest<T = any>(method: string, path: string, body?: unknown): Promise<T>;
     /** Gives `data`. Errors with no data reject; errors beside data are logged. */
     graphql<T = any>(query: string, variables?: Record<string, unknown>): Promise<T>;
+    /** The items of every page of a GET, also where they are wrapped in an object, as a search's are. */
+    paginate<T = any>(path: string): Promise<T[]>;
+    /** Waits for one commit's check runs and statuses. "None yet" is no pass. Rejects after an hour by default. */
+    waitForChecks(repo: string, sha: string, options?: { timeoutMs?: number }): Promise<ChecksOutcome>;
   };
 
   readonly sessions: {
@@ -165,6 +171,11 @@ export interface FetchResponse {
   json<T = any>(): T;
 }
 
+export interface ChecksOutcome {
+  ok: boolean;
+  failed: { name: string; url: string | null; summary: string }[];
+}
+
 export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions" | (string & {});
 
 export interface HookOptions {
@@ -189,8 +200,12 @@ export interface SpwnEvents {
   "session-ready": SessionEvent;
   "session-turn": SessionEvent;
   "session-deleted": SessionEvent;
+  "marked-ready": SessionEvent;
+  "run-ended": { workflow: string; runId: string; status: RunStatus };
   status: { terminalId: string; status: SessionStatus };
 }
+
+export type RunStatus = "running" | "stopping" | "restarting" | "finished" | "failed" | "stopped" | "interrupted";
 
 export interface SessionEvent {
   event: string;
@@ -271,6 +286,10 @@ export interface Session {
   readonly sessionId: string | null;
   /** A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts. */
   readonly awaitingTurn: boolean;
+  /** `markReady` has said that its work may land. A prompt clears it, unless a merge is open. */
+  readonly ready: boolean;
+  /** Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it. */
+  readonly runStatus: RunStatus | null;
 
   /** Queues a prompt. `submit: false` keeps the text as the start of the next one. */
   send(text: string, options?: { submit?: boolean }): Promise<void>;
@@ -299,6 +318,73 @@ export interface Session {
   refresh(): Promise<Session>;
   /** Removes the worktree and branch. Unmerged work is first saved under `refs/spwn/`. */
   delete(): Promise<void>;
+
+  /** Against the local base. Nothing is fetched. */
+  mergeStatus(): Promise<SessionMergeStatus>;
+  /** A unified diff from where it left its base, with work that is not yet committed. */
+  diff(): Promise<string>;
+  /** Merges the base into the worktree. A conflict is left open: the turn that resolves it commits the merge. */
+  sync(): Promise<SyncOutcome>;
+  /** Takes back a sync that is open. What was done towards it is first saved under `refs/spwn/`. */
+  abortSync(): Promise<void>;
+  /** Runs the `session-integrate` hooks on the merged result of its committed work, in a throwaway worktree. */
+  verifyMerge(): Promise<VerifyOutcome>;
+  /** Lands on the base and gives a summary, or rejects with `conflict`, `base-busy`, `stale` or `verify`. */
+  merge(options?: MergeOptions): Promise<string>;
+  markReady(): Promise<void>;
+  /** Pushes its branch under the same name, never by force. */
+  push(options?: { remote?: string }): Promise<{ remote: string; branch: string; commit: string }>;
+}
+
+export interface SessionMergeStatus {
+  branch: string | null;
+  baseBranch: string | null;
+  /** The two commits that were compared. */
+  head: string | null;
+  base: string | null;
+  ahead: number;
+  behind: number;
+  changedFiles: string[];
+  /** The files that would conflict. */
+  conflicts: string[];
+  /** Why `conflicts` could not be worked out. */
+  previewUnavailable: string | null;
+  uncommitted: boolean;
+  midTurn: boolean;
+  willFastForward: boolean;
+  /** The files of a sync that are not resolved yet. */
+  syncConflicts: string[];
+  /** Other sessions, for the same base, that have changed some of the same files. */
+  overlaps: { terminalId: string; title: string; files: string[] }[];
+  /** The base, then that one's base for as long as it is a session's branch. */
+  mergePath: string[];
+  /** Why it cannot land at all. */
+  blocker: string | null;
+  /** Files with a person's uncommitted work that landing would touch. */
+  humanBlockers: string[];
+}
+
+export type SyncOutcome =
+  | { outcome: "upToDate" }
+  | { outcome: "merged"; summary: string }
+  | { outcome: "conflicted"; conflicts: string[] }
+  | { outcome: "replayedResolution"; files: string[] };
+
+export interface VerifyOutcome {
+  /** False if there are no scripts. */
+  ok: boolean;
+  noScripts: boolean;
+  /** `output` is the end of what the script wrote. */
+  runs: { script: string; ok: boolean; exitCode: number | null; output: string }[];
+  head: string;
+  base: string;
+}
+
+export interface MergeOptions {
+  /** Commit what is uncommitted first. True by default. */
+  commitFirst?: boolean;
+  /** Land only what this verified: if either end has moved since, reject with `stale`. */
+  verified?: VerifyOutcome;
 }
 
 export interface WaitOptions {

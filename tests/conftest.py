@@ -53,3 +53,14 @@ def github(spwn):
 def model():
     with MockModel() as server:
         yield server
+
+
+@pytest.fixture
+def origin(spwn):
+    """A remote that `main` tracks."""
+    path = spwn.scratch / "origin.git"
+    spwn.git("clone", "-q", "--bare", ".", str(path))
+    spwn.git("remote", "add", "origin", str(path))
+    spwn.git("fetch", "-q", "origin")
+    spwn.git("branch", "-q", "-u", "origin/main")
+    return path

@@ -44,5 +44,6 @@ def test_an_installed_spwn_runs_typescript_with_no_node(spwn, source):
 def test_the_demo_runs_and_says_that_its_agent_is_simulated(spwn):
     demo = subprocess.run([sys.executable, ROOT / "examples/demo/run.py"], env=spwn.env, capture_output=True, text=True)
     assert demo.returncode == 0, demo.stderr
-    assert "simulated" in demo.stdout.splitlines()[0] and "greet.py" in demo.stderr
+    assert "simulated" in demo.stdout.splitlines()[0] and "a conflict in greet.py" in demo.stdout
+    assert demo.stdout.count("Landed") == 3 and "Hello, {name}!" in demo.stdout
     assert not (spwn.home / "spwn.db").exists()

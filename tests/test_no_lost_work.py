@@ -10,17 +10,6 @@ from tests.support.project import alive
 KEY = "printf -- '-----BEGIN RSA PRIVATE KEY-----\\\\nAAAA\\\\n'"
 
 
-@pytest.fixture
-def origin(spwn):
-    """A remote that `main` tracks."""
-    path = spwn.scratch / "origin.git"
-    spwn.git("clone", "-q", "--bare", ".", str(path))
-    spwn.git("remote", "add", "origin", str(path))
-    spwn.git("fetch", "-q", "origin")
-    spwn.git("branch", "-q", "-u", "origin/main")
-    return path
-
-
 def saved_ref(spwn):
     (line,) = [line for line in spwn.log() if "refs/spwn/" in line]
     return line.split()[-1]

@@ -8,7 +8,7 @@ import subprocess
 from tests.support.project import NODE_PROGRAMS, ROOT
 
 # Every name that the original API exports, which workflows written for it may import.
-TYPE_NAMES = "WorkflowMain, WorkflowMeta, WorkflowInput, Spwn, ExecResult, Session, TurnResult, SessionStatus, TranscriptTurn, SpwnEvents, SessionEvent, HookPrompt"
+TYPE_NAMES = "WorkflowMain, WorkflowMeta, WorkflowInput, Spwn, ExecResult, Session, TurnResult, SessionStatus, TranscriptTurn, SpwnEvents, SessionEvent, HookPrompt, SessionMergeStatus, SyncOutcome, VerifyOutcome"
 
 SHAPES = """
     const names = (object) => [object, Object.getPrototypeOf(object)]
@@ -23,6 +23,8 @@ SHAPES = """
       AgentInfo: (await spwn.agents.list())[0],
       'Omit<FinishedTurn, "blocked">': await session.prompt("say Hi"),
       'Omit<BlockedTurn, "text">': await session.prompt("ask to go on"),
+      SessionMergeStatus: await session.mergeStatus(),
+      VerifyOutcome: await session.verifyMerge(),
       TranscriptTurn: (await session.transcript())[0],
       AgentRunResult: await spwn.agents.run("say Hi"),
     };

@@ -29,7 +29,7 @@ _SESSION = _word("SESSION", "its id, or the start of it")
 _DETACH = _switch("-d --detach", "return without waiting for the agent")
 
 _GROUPS = {
-    "session": "start, follow, unblock or delete a session",
+    "session": "start, follow, unblock, land or delete a session",
     "token": "save or forget the GitHub token",
     "service": "keep the server up across crashes and reboots",
 }
@@ -101,6 +101,13 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
     ),
     "session interrupt": ("sessions.interrupt", "end the turn under way, keeping its work", [_SESSION]),
     "session attach": ("sessions.attach", "carry on in the agent's own command line", [_SESSION]),
+    "session diff": ("landing.diff", "show what a session would bring to its base", [_SESSION]),
+    "session ready": ("landing.ready", "say that its work may land, for a merge queue to take", [_SESSION]),
+    "session merge": (
+        "landing.merge",
+        "land its work on its base",
+        [_SESSION, _switch("--verify", "only if the session-integrate hooks pass on the merged result")],
+    ),
     "session delete": ("sessions.delete", "remove the worktree and branch, saving unmerged work", [_SESSION]),
     "prompt": (
         "sessions.prompt",

@@ -10,7 +10,7 @@ import sys
 from spwn.cli.grammar import parser_for
 from spwn.errors import SpwnError
 
-_NOT_THE_CALLERS_FAULT = ("internal", "store")
+_FAILURES = ("internal", "store", "verify")  # any other error is a refusal
 
 
 def main() -> None:
@@ -38,7 +38,7 @@ def _exit_code(arguments: argparse.Namespace) -> int:
         err.line(("red", "spwn: "), error.message)
         if arguments.json:
             out.json({"error": error.to_json()})
-        return 1 if error.code in _NOT_THE_CALLERS_FAULT else 2
+        return 1 if error.code in _FAILURES else 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # `| head`

@@ -31,7 +31,9 @@ def listed(server: Transport, arguments: Namespace) -> None:
                 each["agent"],
                 each["workflow"] or "-",
                 each["branch"] or "-",
-                each["title"] + (f" (asks: {each['request']['title']})" if each["request"] else ""),
+                each["title"]
+                + " (ready)" * each["ready"]
+                + (f" (asks: {each['request']['title']})" if each["request"] else ""),
             ]
             for each in sessions
         ]

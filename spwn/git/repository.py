@@ -10,22 +10,25 @@ from pathlib import Path
 from spwn.errors import SpwnError
 from spwn.git import bases
 from spwn.git.command import Git, failure, text
+from spwn.git.comparing import Comparisons, Standing
 
 _CHECKOUTS_AT_ONCE = 4  # more only makes all of them slower
 
 
 @dataclass
-class _Locks:
+class Locks:
     worktrees: asyncio.Lock = field(default_factory=asyncio.Lock)
     remotes: asyncio.Lock = field(default_factory=asyncio.Lock)
+    landing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Repositories:
     """The server's one set of locks. Several projects can share a repository, so they go by its `.git`."""
 
     def __init__(self) -> None:
-        self._common_dirs: dict[Path, str] = {}
-        self._locks: dict[str, _Locks] = defaultdict(_Locks)
+        self._common_dirs: dict[Path, Path] = {}
+        self._locks: dict[Path, Locks] = defaultdict(Locks)
+        self._comparisons = Comparisons()
         self._checkouts = asyncio.Semaphore(_CHECKOUTS_AT_ONCE)
 
     async def open(self, git: Git) -> "Repository":
@@ -37,33 +40,40 @@ class Repositories:
                 raise SpwnError("git", f"{git.folder} is not a git repository: {advice}")
             if found.code != 0:
                 raise failure(arguments, found)
-            self._common_dirs[git.folder] = text(found)
-        return Repository(git, self._locks[self._common_dirs[git.folder]], self._checkouts)
+            self._common_dirs[git.folder] = Path(text(found))
+        common_dir = self._common_dirs[git.folder]
+        return Repository(git, common_dir, self._locks[common_dir], self._comparisons, self._checkouts)
 
 
+@dataclass(frozen=True)
 class Repository:
-    def __init__(self, git: Git, locks: _Locks, checkouts: asyncio.Semaphore) -> None:
-        self.git = git
-        self._locks = locks
-        self._checkouts = checkouts
+    git: Git
+    common_dir: Path
+    locks: Locks
+    comparisons: Comparisons
+    checkouts: asyncio.Semaphore
+
+    async def standing(self, base: str, head: str) -> Standing:
+        return await self.comparisons.standing(self.git, base, head)
 
     async def fetch(self, ref: str | None, credentials: Mapping[str, str]) -> bases.Base:
-        async with self._locks.remotes:
+        async with self.locks.remotes:
             return await bases.fetch_and_resolve(self.git.with_env(**credentials), ref)
 
-    async def add_worktree(self, path: Path, branch: str, commit: str) -> None:
+    async def add_worktree(self, path: Path, branch: str | None, commit: str) -> None:
         """Leaves it empty for `fill`, which is slow and needs no lock. `--no-track` keeps clear of `.git/config`."""
-        async with self._locks.worktrees:
-            await self.git("worktree", "add", "-q", "--no-checkout", "--no-track", "-b", branch, str(path), commit)
+        head = ("--no-track", "-b", branch) if branch else ("--detach",)
+        async with self.locks.worktrees:
+            await self.git("worktree", "add", "-q", "--no-checkout", *head, str(path), commit)
 
     async def fill(self, path: Path) -> None:
-        async with self._checkouts:
+        async with self.checkouts:
             await self.git.in_worktree(path)("-c", "checkout.workers=0", "reset", "-q", "--hard")
 
     async def remove_worktree(self, path: Path, branch: str | None) -> None:
         """Removes whatever there is of them, so it also clears up after a failure or a crash."""
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
-        async with self._locks.worktrees:
+        async with self.locks.worktrees:
             await self.git.attempt("worktree", "remove", "--force", "--force", str(path))
             ref = f"refs/heads/{branch}"
             # Not `branch -D`, which needs the lock on `.git/config`. A branch that a person has checked out stays.

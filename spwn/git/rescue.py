@@ -2,13 +2,11 @@
 
 import asyncio
 import shutil
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from spwn.git.command import Git
-from spwn.git.commits import commit_tree, stage
-from spwn.git.status import status
+from spwn.git.commits import commit_tree, snapshot
 
 
 class Rescued(NamedTuple):
@@ -21,8 +19,8 @@ async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered:
     tips = [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
     held_back: list[str] = []
     if (worktree / ".git").exists():
-        snapshot, held_back = await _snapshot(project.in_worktree(worktree))
-        tips.insert(0, snapshot)
+        files, held_back = await snapshot(project.in_worktree(worktree), "Save a deleted session's uncommitted work")
+        tips.insert(0, files)
     elif worktree.is_dir():  # git no longer knows the folder, so all of it is kept
         held_back = sorted(path.name for path in worktree.iterdir())
     unmerged = [tip for tip in dict.fromkeys(tips) if tip and await _is_unmerged(project, tip, branch)]
@@ -30,25 +28,6 @@ async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered:
         await project("update-ref", ref, await _join(project, unmerged))
     await asyncio.to_thread(_move, held_back, worktree, recovered)
     return Rescued(ref if unmerged else None, held_back)
-
-
-async def _snapshot(git: Git) -> tuple[str, list[str]]:
-    """A commit of the files as they are, made with a copy of the index so that a failure changes nothing."""
-    found = await status(git)
-    if not found.changes:
-        return found.head, []
-    index = Path(await git("rev-parse", "--path-format=absolute", "--git-path", "index"))
-    with tempfile.TemporaryDirectory() as scratch:
-        git = git.with_env(GIT_INDEX_FILE=f"{scratch}/index")
-        if index.exists():
-            shutil.copy2(index, f"{scratch}/index")
-        held_back = await stage(git, found.changes)
-        tree = await git("write-tree")
-    if tree == await git("rev-parse", f"{found.head}^{{tree}}"):
-        return found.head, held_back
-    return await commit_tree(
-        git, tree, [found.head], "Save a deleted session's uncommitted work", sign=False
-    ), held_back
 
 
 async def _is_unmerged(git: Git, tip: str, branch: str) -> bool:

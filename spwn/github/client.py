@@ -2,41 +2,78 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Callable
 from typing import Any
+from urllib.parse import parse_qs, urlsplit
 
+from spwn import limits
+from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.github.account import Server, Token
-from spwn.http import Http, Response
+from spwn.github.gateway import Call, Gateway
+from spwn.http import Response
 
-_SECONDS = 60
+_NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
+_NOT_CODE = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n]*', re.DOTALL)
+_MUTATION = re.compile(r"(^|})[\s,]*mutation\b")
+_ALL_PAGES = 4 * limits.PAYLOAD
 
 
 class GitHub:
-    def __init__(
-        self, http: Http, server: Server, find_token: Callable[[], Awaitable[Token]], warn: Callable[[str], None]
-    ) -> None:
-        self._http = http
-        self._server = server
-        self._find_token = find_token
+    def __init__(self, gateway: Gateway, env: Environment, warn: Callable[[str], None]) -> None:
+        self.server = Server.of(env)
+        self._gateway = gateway
+        self._env = env
         self._warn = warn
         self._token: Token | None = None
         self._finding = asyncio.Lock()
+        self._warned: set[str] = set()
+
+    async def token(self) -> Token:
+        async with self._finding:
+            self._token = self._token or await self._gateway.token_for(self._env)
+            return self._token
 
     async def rest(self, method: str, path: str, body: str | None = None) -> Any:
-        return _parsed(await self._request(method.upper(), self._address(path), body))
+        method, url = method.upper(), self._address(path)
+        response = await self._request(Call(method, url, body, is_read=method in ("GET", "HEAD")))
+        if _next_page(response) and "page" not in _query(url):
+            advice = "use spwn.github.paginate for all of them"
+            self._warn_once(f"GitHub has more pages for {urlsplit(url).path} than this first one: {advice}")
+        return _parsed(response)
+
+    async def paginate(self, path: str) -> list[Any]:
+        url: str | None = self._address(
+            path if "per_page" in _query(path) else f"{path}{'&' if '?' in path else '?'}per_page=100"
+        )
+        items: list[Any] = []
+        seen: set[str] = set()
+        size = 0
+        while url and url not in seen:
+            seen.add(url)
+            response = await self._request(Call("GET", url))
+            page = _items(response, path)
+            # An ETag is about the body. A last page that was full can be the same, and no longer the last.
+            if response.cached and not _next_page(response) and [str(len(page))] == _query(url).get("per_page"):
+                response = await self._request(Call("GET", url, conditional=False))
+                page = _items(response, path)
+            if (size := size + len(response.text)) > _ALL_PAGES:
+                raise limits.too_large(f"the sum of the pages of {path}", _ALL_PAGES)
+            items += page
+            url = (following := _next_page(response)) and self._address(following)
+        return items
 
     async def graphql(self, query: str, variables: dict[str, Any]) -> Any:
-        response = await self._request(
-            "POST", self._server.graphql, json.dumps({"query": query, "variables": variables})
-        )
+        body, is_read = json.dumps({"query": query, "variables": variables}), not is_mutation(query)
+        response = await self._request(Call("POST", self.server.graphql, body, is_read))
         answer = _parsed(response)
         if not isinstance(answer, dict):
-            raise SpwnError("http", f"{self._server.graphql} did not answer with GraphQL", status=response.status)
+            raise SpwnError("http", f"{self.server.graphql} did not answer with GraphQL", status=response.status)
         errors = answer.get("errors") or []
         said = f"GitHub GraphQL: {'; '.join(str(error.get('message')) for error in errors) or 'no data'}"
         if answer.get("data") is None:
-            raise SpwnError("http", said, status=response.status, errors=errors)
+            raise SpwnError("http", said, status=response.status, body=answer)
         if errors:
             self._warn(said)
         return answer["data"]
@@ -44,23 +81,48 @@ class GitHub:
     def _address(self, path: str) -> str:
         """The token goes to the configured server and nowhere else."""
         if path.startswith("/"):
-            return self._server.api + path
-        if path.startswith(f"{self._server.api}/"):
+            return self.server.api + path
+        if path.startswith(f"{self.server.api}/"):
             return path
-        raise SpwnError("invalid", f"a GitHub path starts with / or with {self._server.api}/, unlike '{path}'")
+        raise SpwnError("invalid", f"a GitHub path starts with / or with {self.server.api}/, unlike '{path}'")
 
-    async def _request(self, method: str, url: str, body: str | None) -> Response:
-        async with self._finding:
-            token = self._token = self._token or await self._find_token()
-        headers = {"authorization": f"Bearer {token.value}", "accept": "application/vnd.github+json"}
-        if body is not None:
-            headers["content-type"] = "application/json"
-        response = await self._http.request(method, url, headers, body, _SECONDS)
+    async def _request(self, call: Call) -> Response:
+        token = await self.token()
+        unknown = "" if call.is_read else ". It may have been carried out, so it was not sent again"
+        try:
+            response = await self._gateway.send(token, call, self._warn_once)
+        except SpwnError as error:
+            raise SpwnError(error.code, error.message + unknown * (error.code != "invalid"), **error.details) from None
         if response.status == 401:
             self._token = None  # so that a run of weeks picks up a token that has been replaced
         if response.status >= 300:
-            raise _refusal(method, url.removeprefix(self._server.api), response, token)
+            hint = (
+                f". The token came from {token.source}"
+                if response.status == 401
+                else unknown * (response.status >= 500)
+            )
+            said = f"GitHub {response.status}: {_complaint(response)}"
+            what = f"{call.method} {call.url.removeprefix(self.server.api)}"
+            raise SpwnError("http", f"{said} ({what}){hint}", status=response.status, body=_parsed(response))
         return response
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._warn(text)
+
+
+def is_mutation(document: str) -> bool:
+    return _MUTATION.search(_NOT_CODE.sub(" ", document.removeprefix("\ufeff"))) is not None
+
+
+def _query(url: str) -> dict[str, list[str]]:
+    return parse_qs(urlsplit(url).query)
+
+
+def _next_page(response: Response) -> str | None:
+    found = _NEXT.search(response.headers.get("link", ""))
+    return found[1] if found else None
 
 
 def _parsed(response: Response) -> Any:
@@ -70,12 +132,20 @@ def _parsed(response: Response) -> Any:
         return response.text or None
 
 
-def _refusal(method: str, path: str, response: Response, token: Token) -> SpwnError:
+def _items(response: Response, path: str) -> list[Any]:
+    """Searches and checks wrap their list in an object, beside a `total_count`."""
+    body: Any = _parsed(response) or []
+    is_wrapped = isinstance(body, dict) and "total_count" in body
+    for candidate in body.values() if is_wrapped else [body]:
+        if isinstance(candidate, list):
+            return candidate
+    raise SpwnError("invalid", f"{path} does not give a list: use spwn.github.rest")
+
+
+def _complaint(response: Response) -> str:
     body = _parsed(response)
-    said = str(body.get("message", "")) if isinstance(body, dict) else response.text[:200]
-    if isinstance(body, dict) and isinstance(errors := body.get("errors"), list):
-        said += "".join(f"; {error.get('message', error) if isinstance(error, dict) else error}" for error in errors)
-    if response.status == 401:
-        said += f"; the token came from {token.source}"
-    message = f"GitHub {response.status}: {said} ({method} {path})"
-    return SpwnError("http", message, status=response.status, body=body)
+    if not isinstance(body, dict):
+        return response.text[:200]
+    errors = body["errors"] if isinstance(body.get("errors"), list) else []
+    details = [error.get("message") or json.dumps(error) if isinstance(error, dict) else error for error in errors]
+    return "; ".join(map(str, [body.get("message", ""), *details]))

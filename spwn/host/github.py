@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from spwn.github import checks
 from spwn.host.calls import host_call
 from spwn.host.context import Context
 from spwn.models import Written
@@ -18,6 +19,26 @@ class Rest(Written):
 class Document(Written):
     query: str
     variables: dict[str, Any] = Field(default_factory=dict)
+
+
+class Listing(Written):
+    path: str
+
+
+class Commit(Written):
+    repo: str = Field(pattern=r"^[\w.-]+/[\w.-]+$")
+    sha: str = Field(min_length=1)
+    timeout_ms: float = Field(3_600_000, gt=0)
+
+
+@host_call("spwn.github.paginate", waiting=lambda given: f"GitHub: all of {given.path}")
+async def paginate(context: Context, given: Listing) -> object:
+    return await context.github.paginate(given.path)
+
+
+@host_call("spwn.github.waitForChecks", waiting=lambda given: f"the checks on {given.sha[:12]}")
+async def wait_for_checks(context: Context, given: Commit) -> object:
+    return await checks.wait_for_checks(context.github, given.repo, given.sha, given.timeout_ms / 1000)
 
 
 @host_call("spwn.github.rest", waiting=lambda given: f"GitHub: {given.method} {given.path}")

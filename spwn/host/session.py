@@ -8,7 +8,7 @@ from spwn.errors import SpwnError
 from spwn.host import commands
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.models import Written
+from spwn.models import Model, Written
 from spwn.sessions import screen as terminal
 from spwn.sessions import views
 from spwn.sessions.session import Session, Status
@@ -162,7 +162,7 @@ def adopted(context: Context, given: ById) -> Session:
 
 
 def reply(session: Session, value: object = None) -> object:
-    return {"session": views.fields(session), "value": value}
+    return {"session": views.fields(session), "value": value.model_dump() if isinstance(value, Model) else value}
 
 
 async def _in_worktree(context: Context, given: Command | Script) -> object:

@@ -4,12 +4,25 @@ asyncio's own `Process.wait` also waits for the pipes, which a background grandc
 """
 
 import asyncio
+import contextlib
+import os
+import sys
 from collections.abc import Callable
 from typing import cast
 
 Sink = Callable[[bytes], None]
 
 _LAST_OUTPUT_SECONDS = 0.05
+
+
+def watch_exits_without_threads() -> None:
+    """Python 3.11 starts a thread for each child, which takes as long as starting the child. Later ones do this."""
+    if sys.version_info < (3, 12) and sys.platform == "linux":
+        with contextlib.suppress(OSError, AttributeError):  # a kernel before 5.3
+            os.close(os.pidfd_open(os.getpid()))
+            watcher = asyncio.PidfdChildWatcher()
+            watcher.attach_loop(asyncio.get_running_loop())
+            asyncio.set_child_watcher(watcher)
 
 
 class Child(asyncio.SubprocessProtocol):

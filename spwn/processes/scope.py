@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spwn import limits
 from spwn.environment import OWNER
 from spwn.errors import SpwnError
-from spwn.processes.child import Child, Sink
+from spwn.processes.child import Child, Sink, watch_exits_without_threads
 from spwn.processes.reaper import Reaper
 from spwn.waiting import to_the_end
 
@@ -35,6 +35,7 @@ class Processes:
     @classmethod
     async def of_server(cls, ledger: Path) -> "Processes":
         """The outermost scope. The ledger outlives only a server that was killed, whose leftovers are ended here."""
+        watch_exits_without_threads()
         was_killed = ledger.exists()
         scope = cls(Reaper(ledger), f"{hashlib.sha256(bytes(ledger)).hexdigest()[:16]}/")
         if was_killed:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from spwn.engine.sandbox import Outcome, Sandbox
 from spwn.engine.typescript import TypeScript
-from spwn.github.account import SavedToken, Server, find_token
 from spwn.github.client import GitHub
+from spwn.github.gateway import Gateway
 from spwn.host.calls import Dispatcher
 from spwn.host.context import Context
 from spwn.http import Http
@@ -26,19 +26,15 @@ class Equipment:
     typescript: TypeScript
     processes: Processes
     http: Http
-    saved_token: SavedToken
+    github: Gateway
     sessions: Sessions
 
 
 class Attempt:
-    def __init__(self, run: RunRow, sponsor: Sponsor, sandbox: Sandbox, equipment: Equipment, changed: Signal) -> None:
+    def __init__(
+        self, run: RunRow, sponsor: Sponsor, github: GitHub, sandbox: Sandbox, equipment: Equipment, changed: Signal
+    ) -> None:
         processes = equipment.processes.scope()
-        github = GitHub(
-            equipment.http,
-            Server.of(sponsor.env),
-            lambda: find_token(sponsor.env, equipment.saved_token, processes),
-            lambda text: sponsor.log("warn", text),
-        )
         self._context = Context(
             sponsor,
             run,

@@ -9,6 +9,7 @@ from spwn.engine.sandbox import Outcome, Sandbox
 from spwn.engine.sources import Source
 from spwn.environment import Environment
 from spwn.errors import SpwnError
+from spwn.github.client import GitHub
 from spwn.hooks import Occasion
 from spwn.project import Project
 from spwn.runs.attempt import Attempt, Equipment
@@ -46,6 +47,7 @@ class Run:
         self.over = False
         self._meta = Meta.model_validate(row.meta)
         self._sponsor = Sponsor(project, env, self.log.add, row.workflow, row.number, row.id, self._meta.budget)
+        self._github = GitHub(equipment.github, env, lambda text: self.log.add("warn", text))
         self._sources = sources
         self._equipment = equipment
         self._attempt: Attempt | None = None
@@ -70,6 +72,8 @@ class Run:
         self.row.ended_at = None if status == "restarting" else now_ms()
         await self._become(status)
         if self.row.ended_at:
+            ended: dict[str, object] = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
+            self._equipment.sessions.shared.events.emit(self.row.project, "run-ended", ended)
             await self._run_hooks("workflow-stopped", {"finished": "ok", "failed": "error"}.get(status, "stopped"))
         await self._hook_processes.end()
 
@@ -100,7 +104,7 @@ class Run:
         while not self._stop.done():
             started = time.monotonic()
             sandbox = Sandbox(Modules(self._sources, self._equipment.typescript), self._meta.memory_mb)
-            self._attempt = Attempt(self.row, self._sponsor, sandbox, self._equipment, self.changed)
+            self._attempt = Attempt(self.row, self._sponsor, self._github, sandbox, self._equipment, self.changed)
             outcome = await self._attempt.run(entry_of(self.row.file, self._sources), self._stop)
             self._attempt = None
             if outcome is None:

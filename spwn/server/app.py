@@ -44,6 +44,9 @@ _ROUTES: list[tuple[str, str, Operation]] = [
     ("POST", "/sessions/{session}/interrupt", sessions.interrupt),
     ("POST", "/sessions/{session}/attachment", sessions.attach),
     ("GET", "/sessions/{session}/release", sessions.await_release),
+    ("GET", "/sessions/{session}/diff", sessions.diff),
+    ("POST", "/sessions/{session}/ready", sessions.ready),
+    ("POST", "/sessions/{session}/merge", sessions.merge),
     ("POST", "/hook-prompts", sessions.hook_prompt),
 ]
 _ANY_VERSION = (machine.status, machine.shutdown, runs.stop, runs.log, runs.listed, sessions.hook_prompt)

@@ -13,7 +13,6 @@ from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.git import bases
 from spwn.git.command import Git
-from spwn.github.account import Server, find_token
 from spwn.github.client import GitHub
 from spwn.project import Project
 from spwn.server.caller import Caller
@@ -24,6 +23,7 @@ from spwn.waiting import deadline
 
 Finding = tuple[Literal["ok", "warn", "fail"], str]
 
+_GITHUB_SECONDS = 10
 _OLDEST_GIT = (2, 38)
 
 
@@ -105,15 +105,12 @@ async def _agent(service: Service, env: Environment, agents: Agents, name: str) 
 
 
 async def _github(service: Service, env: Environment) -> Finding:
+    github = GitHub(service.github, env, lambda text: None)
     try:
-        token = await find_token(env, service.token, service.processes)
-    except SpwnError as error:
-        return "warn" if error.code == "denied" else "fail", error.message
-    server = Server.of(env)
-    github = GitHub(service.http, server, lambda: find_token(env, service.token, service.processes), lambda text: None)
-    try:
-        await github.rest("GET", "/rate_limit")  # which is free, and takes every kind of token
+        token = await github.token()
+        async with deadline(_GITHUB_SECONDS, "GitHub did not answer, or its rate limit did not end,"):
+            await github.rest("GET", "/rate_limit")  # which is free, and takes every kind of token
     except SpwnError as error:
         if error.details.get("status") != 404:  # an Enterprise server with no rate limits
-            return "fail" if error.details.get("status") == 401 else "warn", error.message
-    return "ok", f"{server.api} accepts the token from {token.source}"
+            return "fail" if error.code == "invalid" or error.details.get("status") == 401 else "warn", error.message
+    return "ok", f"{github.server.api} accepts the token from {token.source}"

@@ -9,6 +9,7 @@ from spwn.config import Settings
 from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError
 from spwn.github.account import SavedToken
+from spwn.github.gateway import Gateway
 from spwn.home import Home
 from spwn.http import Http
 from spwn.processes import Processes
@@ -34,10 +35,11 @@ class Service:
         self.store = Store(home.store)
         self.token = SavedToken(home.token)
         self.http = Http()
+        self.github = Gateway(self.http, self.token, processes)
         typescript = TypeScript(home.cache)
         self.projects = Projects(home, self.settings, self.store, typescript, self.token)
         self.sessions = Sessions(Facilities(home, self.settings, self.store, processes, self.activity))
-        equipment = Equipment(self.store, typescript, processes, self.http, self.token, self.sessions)
+        equipment = Equipment(self.store, typescript, processes, self.http, self.github, self.sessions)
         self.runs = Runs(self.projects, equipment, self.activity)
         self._resuming: asyncio.Task[None] | None = None
         with contextlib.suppress(SpwnError):  # the commands that need the settings say what is wrong with them

@@ -9,9 +9,10 @@ from spwn.errors import SpwnError
 from spwn.models import Written
 from spwn.server.caller import Caller
 from spwn.server.service import Service
-from spwn.sessions import screen, views
+from spwn.sessions import screen, standing, views
 from spwn.sessions.attach import handed_over
 from spwn.sessions.lifecycle import Options
+from spwn.sessions.merging import Merging
 from spwn.sessions.session import Session
 
 Events = AsyncGenerator[list[object], None]
@@ -31,6 +32,10 @@ class Named(Follow):
 
 class Words(Named):
     text: str
+
+
+class Merge(Named):
+    verify: bool = False
 
 
 class Question(Written):
@@ -86,6 +91,30 @@ async def delete(service: Service, caller: Caller) -> object:
     session = adopted(service, caller, caller.given(Named))
     await service.sessions.delete(session)
     return {"id": session.row.id, "notes": caller.notes}
+
+
+async def diff(service: Service, caller: Caller) -> object:
+    session = named(service, caller, caller.given(Named))
+    found = await standing.merge_status(session, caller.sponsor)
+    return {"diff": await standing.diff(session, caller.sponsor), "mergeStatus": found.model_dump()}
+
+
+async def ready(service: Service, caller: Caller) -> object:
+    session = named(service, caller, caller.given(Named))
+    await session.mark_ready()
+    return views.summary(session)
+
+
+async def merge(service: Service, caller: Caller) -> object:
+    given = caller.given(Merge)
+    merging = await Merging.of(named(service, caller, given), caller.sponsor)
+    verified = await merging.verify() if given.verify else None
+    if verified and not verified.ok:
+        outputs = "".join(f"\n{run.script}:\n{run.output}" for run in verified.runs if not run.ok)
+        raise SpwnError(
+            "verify", f"not landed: {'a check failed' if outputs else 'there is no session-integrate hook'}{outputs}"
+        )
+    return {"summary": await merging.merge(verified=verified), "notes": caller.notes}
 
 
 async def attach(service: Service, caller: Caller) -> object:

@@ -7,6 +7,7 @@ from spwn.agents.protocol import Update
 from spwn.agents.requests import Ask
 from spwn.errors import SpwnError
 from spwn.git.commits import Committed, commit_all
+from spwn.git.conflicts import merge_head
 from spwn.sessions.conversation import Conversation
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.herald import Herald
@@ -40,12 +41,21 @@ class Desk:
     def is_open(self) -> bool:
         return self.row.phase == "open" and not self.closing
 
+    @property
+    def subject(self) -> str:
+        return " ".join(self.row.title.split())[:72]
+
+    @property
+    def sync_subject(self) -> str:
+        return f"Merge {self.row.base_branch} into {self.row.branch}"
+
     async def commit(self, sponsor: Sponsor, occasion: str) -> Committed:
         row = self.row
         if not row.branch:
-            return Committed(None, [])
+            return Committed(None, [], [])
         git = self.shared.git(sponsor).in_worktree(Path(row.cwd))
-        message = f"{' '.join(row.title.split())[:72]}\n\n{occasion} of spwn session {row.id}."
+        subject = self.sync_subject if merge_head(git.folder) else self.subject
+        message = f"{subject}\n\n{occasion}, in spwn session {row.id}."
         try:
             made = await commit_all(git, row.branch, message, sign=self.shared.settings.current.sign_commits)
         except SpwnError as error:

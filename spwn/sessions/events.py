@@ -1,10 +1,12 @@
-"""What happens to a project's sessions, for the runs that listen."""
+"""What happens to a project's sessions and runs, for the runs that listen."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Literal
 
-Name = Literal["session-created", "session-ready", "session-turn", "session-deleted", "status"]
+Name = Literal[
+    "session-created", "session-ready", "session-turn", "session-deleted", "status", "marked-ready", "run-ended"
+]
 Listener = Callable[[str, dict[str, object]], None]
 
 

@@ -11,6 +11,7 @@ from spwn.errors import SpwnError
 from spwn.hooks import Asker
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.lifecycle import Lifecycle, Options
+from spwn.sessions.merging import TRIAL
 from spwn.sessions.session import Session
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.sessions import SessionRow, TurnRow
@@ -94,9 +95,11 @@ class Sessions:
         return session, turn
 
     def recover(self, sponsor_for: Callable[[str], Sponsor]) -> None:
-        """Finishes the creations and deletions that the last server was cut off in."""
+        """Finishes the creations, deletions and verifications that the last server was cut off in."""
         for row in self.shared.table.half_done():
             self.shared.tasks.start(self._clear_up(self._load(row, sponsor_for(row.project))))
+        for trial in self.shared.home.worktrees.glob(f"*/{TRIAL}*"):
+            self.shared.tasks.start(self._remove_trial(trial, sponsor_for(trial.parent.name)))
 
     async def close(self) -> None:
         """Turns under way are left as they are stored, for the next server to carry on."""
@@ -149,6 +152,9 @@ class Sessions:
     async def _clear_up(self, session: Session) -> None:
         async with self._key_lock(session.row.project, session.row.workflow, session.row.key):
             await self._lifecycle.discard(session)
+
+    async def _remove_trial(self, trial: Path, sponsor: Sponsor) -> None:
+        await (await self.shared.repository(sponsor)).remove_worktree(trial, None)
 
     def _with_key(self, sponsor: Sponsor, key: str | None) -> SessionRow | None:
         return None if key is None else self.shared.table.find(sponsor.project.id, sponsor.workflow, key)

@@ -8,6 +8,7 @@ from typing import Literal
 from spwn.agents.protocol import Request, Update
 from spwn.agents.requests import Answer, interpret
 from spwn.errors import SpwnError
+from spwn.git import conflicts
 from spwn.sessions.desk import Desk
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.facilities import Facilities
@@ -78,11 +79,21 @@ class Session:
             raise SpwnError("invalid", "the prompt is empty")
         sponsor, before = self.desk.sponsor, self.last_turn
         self._shared.admit(sponsor, self.row.agent)
+        if sponsor.workflow and sponsor.workflow == self.row.workflow:
+            self.row.run = sponsor.run
+        if not conflicts.merge_head(Path(self.row.cwd)):  # resolving a conflict is part of landing, not new work
+            self.row.ready = False
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
         self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", (turn, sponsor)
         await to_the_end(self._store_and_start(turn, before))
         return turn
+
+    async def mark_ready(self) -> None:
+        self.require_open()
+        self.row.ready = True
+        await self._shared.table.save(self.row)
+        self.desk.herald.emit("marked-ready")
 
     def carry_on(self) -> None:
         """Starts on the queue, which after a restart holds the turns that were cut off."""

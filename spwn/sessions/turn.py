@@ -113,7 +113,7 @@ class Turn:
         """With `look_back`, an earlier server may have made the commit already."""
         row, session = self.row, self._desk.row
         made = await self._desk.commit(self._sponsor, f"Turn {row.position + 1} ({row.id})")
-        row.commit_id, row.held_back = made
+        row.commit_id, row.held_back = made.commit, made.held_back
         if look_back and session.branch and not row.commit_id:
             git = self._shared.git(self._sponsor).in_worktree(Path(session.cwd))
             row.commit_id = (

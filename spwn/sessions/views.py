@@ -20,6 +20,8 @@ def fields(session: Session) -> dict[str, object]:
         "cwd": row.cwd,
         "sessionId": row.conversation,
         "awaitingTurn": session.awaiting_turn,
+        "ready": row.ready,
+        "runStatus": session.desk.shared.table.run_status(row),
     }
 
 

@@ -73,6 +73,7 @@ MIGRATIONS = [
         conversation TEXT,
         conversation_usd REAL NOT NULL,
         draft TEXT NOT NULL,
+        ready INTEGER NOT NULL,
         created_at INTEGER NOT NULL,
         UNIQUE (project, workflow, key)
     );

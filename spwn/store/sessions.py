@@ -1,7 +1,7 @@
 """Sessions, their turns and their transcripts."""
 
 from collections.abc import Awaitable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from spwn.models import Model
 from spwn.store.database import AsJson, Connection, Database, saving
@@ -13,6 +13,7 @@ class SessionRow(Model):
     workflow: str | None
     key: str | None
     run: int | None
+    """The run that made it, or a later one of the same workflow that has prompted it."""
     title: str
     agent: str
     mode: str | None
@@ -29,6 +30,7 @@ class SessionRow(Model):
     conversation_usd: float = 0
     """The running total that the agent last reported."""
     draft: str = ""
+    ready: bool = False
     created_at: int
 
 
@@ -48,6 +50,13 @@ class TurnRow(Model):
     usd: float | None = None
     error: AsJson[dict[str, Any]] | None = None
     collected: bool = False
+
+
+class Branch(NamedTuple):
+    id: str
+    title: str
+    branch: str
+    base_branch: str | None
 
 
 class SessionTable:
@@ -84,6 +93,15 @@ class SessionTable:
     def open_in(self, project: str) -> list[SessionRow]:
         sql = "SELECT * FROM sessions WHERE project = ? AND phase = 'open' ORDER BY rowid"
         return self._db.all(SessionRow, sql, project)
+
+    def branches_in(self, project: str) -> list[Branch]:
+        sql = (
+            "SELECT id, title, branch, base_branch FROM sessions WHERE project = ? AND phase = 'open' AND branch != ''"
+        )
+        return [Branch(*row) for row in self._db.rows(f"{sql} ORDER BY rowid", project)]
+
+    def run_status(self, session: SessionRow) -> str | None:
+        return next((row[0] for row in self._db.rows("SELECT status FROM runs WHERE number = ?", session.run)), None)
 
     def half_done(self) -> list[SessionRow]:
         return self._db.all(SessionRow, "SELECT * FROM sessions WHERE phase != 'open'")

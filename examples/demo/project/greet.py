@@ -1,2 +1,2 @@
 def greet(name):
-    return "Helo, " + name
+    return f"Helo, {name}"

@@ -1,0 +1,1 @@
+../../stubs/spwn.d.ts

@@ -1,0 +1,99 @@
+"""mergeStatus, the merge queue beside a shell loop, and polling GitHub."""
+
+import subprocess
+from functools import partial
+
+from benchmarks.harness import milliseconds, report, scratch_project, side_by_side
+from benchmarks.sessions import FILES, fill
+from tests.support.mock_github import MockGitHub
+from tests.support.project import ScratchProject
+
+SAME_COMMANDS = """
+for worktree in "$SPWN_HOME"/worktrees/*/*; do
+  branch=spwn/${worktree##*/}
+  tips() { git for-each-ref --format='%(refname) %(objectname) %(worktreepath)' refs/heads/main "refs/heads/$1"; }
+  own_status() { git -C "$worktree" status --porcelain=v2 --branch --untracked-files=all; }
+  blockers() { git diff-tree -r --name-status main "$branch"; git status --porcelain --untracked-files=no; }
+  # mergeStatus
+  tips spwn/; own_status; git rev-list --left-right --parents "main...$branch"; git merge-tree --write-tree main "$branch"
+  blockers; git rev-list --parents "$branch" ^main; git diff --name-only "main...$branch"
+  # sync
+  own_status; tips "$branch"; git -C "$worktree" -c maintenance.auto=false merge --no-edit main
+  # verifyMerge
+  tips "$branch"; git rev-list --left-right --parents "main...$branch"; git diff --name-only -G'^<{7}' "main...$branch"
+  git worktree add -q --no-checkout --detach ../trial "$branch"; git -C ../trial -c checkout.workers=0 reset -q --hard
+  (cd ../trial && sh "$OLDPWD/.spwn/hooks/session-integrate.sh"); git worktree remove --force ../trial
+  # merge
+  own_status; tips "$branch"; blockers; git symbolic-ref HEAD; git merge -q --ff-only "$branch"
+done > /dev/null
+"""
+FEWEST_COMMANDS = """
+for worktree in "$SPWN_HOME"/worktrees/*/*; do
+  git -C "$worktree" merge -q --no-edit main
+  git worktree add -q --detach ../trial "spwn/${worktree##*/}"
+  (cd ../trial && sh "$OLDPWD/.spwn/hooks/session-integrate.sh"); git worktree remove --force ../trial
+  git merge -q --ff-only "spwn/${worktree##*/}"
+done
+"""
+
+
+def make_sessions(spwn: ScratchProject, count: int) -> None:
+    spwn.result(
+        f"await spwn.map([...Array({count}).keys()], () => spwn.agents.run(`write ${{crypto.randomUUID()}} 1`))"
+    )
+
+
+def merge_status(spwn: ScratchProject) -> None:
+    body = """
+        const sessions = await spwn.sessions.list(), at = performance.now();
+        for (const session of sessions) await session.mergeStatus();
+        return (performance.now() - at) / sessions.length;
+    """
+    each = []
+    for more in (10, 40):
+        make_sessions(spwn, more)
+        spwn.commit({f"later-{more}": ""})
+        each += side_by_side(5, lambda: spwn.result(body))
+    report("mergeStatus of 50 sessions, each", each[1], "ms", each[0] * 1.25, f"of 10, each {each[0]:.1f} ms")
+
+
+def land_twenty(files: int, shell_loop: str | None) -> float:
+    with scratch_project() as spwn:
+        if files:
+            fill(spwn, files)
+        spwn.write(".spwn/hooks/session-integrate.sh", "true")
+        spwn("new", "queue", "--example", "merge-queue")
+        make_sessions(spwn, 20)
+        spwn("list")
+        if shell_loop:
+            return milliseconds(
+                lambda: subprocess.run(["sh", "-ec", shell_loop], cwd=spwn.dir, env=spwn.env, check=True)
+            )
+
+        def follow() -> None:
+            with spwn.popen("run", "queue") as queue:
+                landings = (line for line in queue.stderr if "Landed" in line)
+                for _ in range(20):
+                    next(landings)
+                queue.kill()
+
+        return milliseconds(follow)
+
+
+def queue(_: ScratchProject) -> None:
+    for files, rounds in ((0, 3), (FILES, 1)):
+        timers = (partial(land_twenty, files, loop) for loop in (None, SAME_COMMANDS, FEWEST_COMMANDS))
+        ours, same, fewest = side_by_side(rounds, *timers)
+        beside = f"the same commands in a shell {same:,.0f} ms, the fewest with no checks {fewest:,.0f} ms"
+        report(f"the queue lands 20 sessions, {files + 1:,} files", ours, "ms", same * 2, beside)
+
+
+def polling(spwn: ScratchProject) -> None:
+    with MockGitHub() as github:
+        github.routes["GET /issues"] = github.paged(list(range(20)))
+        body = "for (let n = 0; n <= 1000; n++) await spwn.github.rest('GET', '/issues');"
+        spwn.result(body, env={"GITHUB_API_URL": github.url, "GITHUB_TOKEN": github.token})
+    report("1,000 more polls of an unchanged resource: charged", github.charged - 1, "", 0)
+
+
+MEASURES = [merge_status, queue, polling]

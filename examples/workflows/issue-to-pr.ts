@@ -1,0 +1,81 @@
+// Takes one issue to a pull request with green checks: implement, review, push, and fix what CI finds.
+// Every prompt has a key, so running it again carries on from where it stopped.
+import type { Spwn, WorkflowMeta } from "./spwn";
+
+export const meta: WorkflowMeta = {
+  description: "Implement an issue, review it, open a pull request and get its checks to pass",
+  inputs: {
+    repo: { description: "owner/name, which must be the remote `origin`", required: true },
+    issue: { type: "number", required: true },
+    fixes: { default: 3, description: "How often failed checks are handed back" },
+    anyAuthor: { default: false, description: "Also take an issue from an outsider, whose text then reaches the agent" },
+  },
+};
+
+type Inputs = { repo: string; issue: number; fixes: number; anyAuthor: boolean };
+
+const TRUSTED = ["OWNER", "MEMBER", "COLLABORATOR"];
+
+export default async function main(spwn: Spwn, { repo, issue: number, fixes, anyAuthor }: Inputs) {
+  const issue = await spwn.github.rest("GET", `/repos/${repo}/issues/${number}`);
+  if (!anyAuthor && !TRUSTED.includes(issue.author_association)) {
+    throw new Error(`#${number} is from an outsider. Read it, then run again with -i anyAuthor=true`);
+  }
+  const key = `${repo}#${number}`;
+  const task = spwn.quote(`${issue.title}\n\n${issue.body ?? ""}`);
+  const author = await spwn.sessions.ensure({ key, title: issue.title, fetch: true });
+
+  const summary = await tell("implement", `Implement what this issue asks for, with tests.${task}`);
+  if (!(await author.mergeStatus()).ahead) throw new Error(`The agent changed nothing: ${summary}`);
+
+  const remarks = await review();
+  if (!/^\W*APPROVED\W*$/.test(remarks.trim().split("\n").at(-1)!)) {
+    await tell("revise", `A reviewer has read your change. Fix what they are right about.${spwn.quote(remarks)}`);
+  }
+
+  let { commit } = await author.push();
+  const pull = await findOrOpenPullRequest();
+  spwn.log(pull.html_url);
+
+  for (let round = 1; ; round++) {
+    const { ok, failed } = await spwn.github.waitForChecks(repo, commit);
+    if (ok) return pull.html_url;
+    const report = failed.map((check) => `${check.name}: ${check.summary} ${check.url ?? ""}`).join("\n");
+    if (round > fixes) throw new Error(`The checks still fail after ${fixes} fixes:\n${report}`);
+    await tell(`fix ${commit}`, `These checks failed on your branch. Fix the cause.${spwn.quote(report)}`);
+    const before = commit;
+    ({ commit } = await author.push());
+    if (commit === before) throw new Error(`The checks fail, and the agent changed nothing:\n${report}`);
+  }
+
+  async function tell(step: string, prompt: string) {
+    spwn.log(step);
+    const turn = await author.prompt(prompt, { key: step });
+    if (turn.blocked) throw new Error(`The agent needs you: see \`spwn session show ${author.id.slice(0, 8)}\`, then run again`);
+    return turn.text ?? "";
+  }
+
+  /** A second agent, with fresh eyes, on a copy of the author's branch. */
+  async function review(): Promise<string> {
+    const earlier = spwn.state.get<string>(`review ${author.id}`);
+    if (earlier) return earlier;
+    const result = await spwn.agents.run({
+      title: `Review #${number}`,
+      from: author,
+      permissionMode: "default", // so any edit would need permission, which nobody is there to give
+      prompt:
+        `Review this change, which is checked out here.${spwn.quote(await author.diff())}It is meant to resolve this issue.${task}` +
+        "List what must be fixed. If nothing must, end with a line that says only APPROVED.",
+    });
+    if (!result.ok || !result.text) throw new Error(`The review failed: ${result.error ?? "it was empty"}`);
+    spwn.state.set(`review ${author.id}`, result.text);
+    return result.text;
+  }
+
+  async function findOrOpenPullRequest() {
+    const head = encodeURIComponent(`${repo.split("/")[0]}:${author.branch}`);
+    const [existing] = await spwn.github.rest("GET", `/repos/${repo}/pulls?state=all&head=${head}`);
+    const pull = { title: issue.title, head: author.branch, base: author.baseBranch, body: `Closes #${number}.\n\n${summary}` };
+    return existing ?? (await spwn.github.rest("POST", `/repos/${repo}/pulls`, pull));
+  }
+}

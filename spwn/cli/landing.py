@@ -1,0 +1,34 @@
+"""`session diff`, `session ready` and `session merge`."""
+
+from argparse import Namespace
+
+from spwn.cli.live import LiveLine
+from spwn.cli.sessions import path_of
+from spwn.cli.terminal import err, out
+from spwn.client.transport import Transport
+
+_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+
+
+def diff(server: Transport, arguments: Namespace) -> None:
+    answer = server.request("GET", f"{path_of(arguments)}/diff")
+    if arguments.json:
+        return out.json(answer)
+    if not out.is_terminal:
+        return out.write(answer["diff"])
+    out.write("".join(out.paint((_STYLES.get(line[:1], ""), line)) + "\n" for line in answer["diff"].split("\n")[:-1]))
+    found = answer["mergeStatus"]
+    conflicts = ", ".join(found["syncConflicts"] or found["conflicts"])
+    standing = found["blocker"] or f"{found['ahead']} ahead of {found['baseBranch']} and {found['behind']} behind"
+    return err.line(("dim", standing), ("red", conflicts and f"; conflicts in {conflicts}"))
+
+
+def ready(server: Transport, arguments: Namespace) -> None:
+    session = server.request("POST", f"{path_of(arguments)}/ready")
+    out.json(session) if arguments.json else out.line(f"Session {session['id'][:8]} is marked ready to land.")
+
+
+def merge(server: Transport, arguments: Namespace) -> None:
+    with LiveLine(err, "landing"):
+        landed = server.request("POST", f"{path_of(arguments)}/merge", verify=arguments.verify)
+    out.json(landed) if arguments.json else out.line("\n".join([*landed["notes"], landed["summary"]]))

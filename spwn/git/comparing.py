@@ -1,0 +1,125 @@
+"""How branches stand against their base. Nothing here changes anything."""
+
+import asyncio
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from spwn.errors import SpwnError
+from spwn.git.command import Git, failure, text
+from spwn.git.conflicts import committed_markers
+
+_REMEMBERED = 2000
+
+
+class Tip(NamedTuple):
+    commit: str
+    checkout: Path | None
+    """The worktree that has the branch checked out."""
+    exists: bool = True
+    """False for a base that so far is only a remote's branch."""
+
+
+class Standing(NamedTuple):
+    behind: int
+    ahead: int
+    marked: list[str]
+    """Files in which conflict markers have been committed."""
+
+
+class Preview(NamedTuple):
+    tree: str
+    conflicts: list[str]
+
+
+async def tips(git: Git, *branches: str) -> dict[str, Tip]:
+    """By branch. A name that ends in a slash stands for all that start with it."""
+    patterns = [f"refs/heads/{name}" for name in branches]
+    listed = await git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)", *patterns)
+    rows = (line.split(" ", 2) for line in listed.splitlines())
+    return {name: Tip(commit, Path(checkout) if checkout else None) for name, commit, checkout in rows}
+
+
+async def base_tip(git: Git, branch: str, known: dict[str, Tip]) -> Tip:
+    if branch in known:
+        return known[branch]
+    remote = await git("for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{branch}")
+    if not remote:
+        raise SpwnError("git", f"the base branch {branch} no longer exists")
+    return Tip(remote, None, exists=False)
+
+
+async def preview(git: Git, base: str, head: str) -> Preview:
+    """merge-tree exits with 1 for a conflict and for a bad ref alike, so its output decides."""
+    arguments = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", base, head)
+    merged = await git.attempt(*arguments)
+    tree, *conflicts = text(merged).split("\0")
+    if merged.code not in (0, 1) or not tree:
+        raise failure(arguments, merged)
+    found = list(dict.fromkeys(filter(None, conflicts)))
+    return Preview(tree, found or ["."] * (merged.code == 1))  # a clash between renamed folders names no file
+
+
+async def blockers(git: Git, checkout: Path, base: str, result: str) -> list[str]:
+    """A person's uncommitted work in `checkout` that moving it from `base` to `result` would touch."""
+    there = git.in_worktree(checkout)
+    touched, dirty = await asyncio.gather(
+        git("diff-tree", "-r", "-z", "--no-renames", "--name-status", base, result),
+        there("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"),
+    )
+    fields = touched.split("\0")
+    kinds = dict(zip(fields[1::2], fields[::2], strict=False))
+    edited = {entry[3:] for entry in dirty.split("\0") if entry}
+    # Untracked and ignored files alike: git would overwrite the second kind without a word.
+    in_the_way = {path for path, kind in kinds.items() if kind == "A" and _is_file_or_link(checkout / path)}
+    return sorted((edited & kinds.keys()) | in_the_way)
+
+
+class Comparisons:
+    """What is known about pairs of commits. It never goes out of date, and a landing asks for it at every step."""
+
+    def __init__(self) -> None:
+        self._standings: dict[tuple[str, str], Standing] = {}
+        self._changed: dict[tuple[str, frozenset[str]], frozenset[str]] = {}
+        self._lock = asyncio.Lock()
+
+    async def standing(self, git: Git, base: str, head: str) -> Standing:
+        if known := self._standings.get((base, head)):
+            return known
+        listed = (await git("rev-list", "--left-right", "--parents", f"{base}...{head}")).splitlines()
+        own = [line[1:].split() for line in listed if line[0] == ">"]
+        marked = await committed_markers(git, base, head, [commit for commit in own if len(commit) > 2])
+        if len(self._standings) > _REMEMBERED:
+            self._standings.clear()
+        self._standings[base, head] = Standing(len(listed) - len(own), len(own), marked)
+        return self._standings[base, head]
+
+    async def changed_files(self, git: Git, base: str, heads: Collection[str]) -> dict[str, frozenset[str]]:
+        """By head, for those that are ahead. Asking of N sessions costs N diffs and not N², even as the base moves,
+        since a diff holds until its branch meets the base somewhere else.
+        """
+        listed = await git("rev-list", "--parents", "--stdin", input="\n".join([*heads, f"^{base}", ""]))
+        parents = {commit: others for commit, *others in map(str.split, listed.splitlines())}
+        keys = {head: (head, _meeting_points(head, parents)) for head in heads if head in parents}
+        async with self._lock:
+            if len(self._changed) > _REMEMBERED:
+                self._changed.clear()
+            for head, key in keys.items():
+                if key not in self._changed:
+                    names = text(await git.attempt("diff", "-z", "--name-only", "--no-renames", f"{base}...{head}"))
+                    self._changed[key] = frozenset(filter(None, names.split("\0")))
+            return {head: self._changed[key] for head, key in keys.items()}
+
+
+def _meeting_points(head: str, parents: dict[str, list[str]]) -> frozenset[str]:
+    reached, pending = {head}, [head]
+    while pending:
+        new = set(parents.get(pending.pop(), ())) - reached
+        reached |= new
+        pending += new
+    return frozenset(commit for commit in reached if commit not in parents)
+
+
+def _is_file_or_link(path: Path) -> bool:
+    return os.path.lexists(path) and (path.is_symlink() or not path.is_dir())

@@ -1,0 +1,88 @@
+"""Which of a merge's conflicts are still open. Git's own answer is "none" as soon as everything has been staged."""
+
+import asyncio
+import re
+from collections import Counter
+from pathlib import Path
+
+from spwn.git.command import Git, text
+from spwn.git.status import Status
+
+_MARKER = re.compile(rb"^(?:(<{7,}|>{7,}|\|{7,})(?: .*)?|(={7}))\r?$", re.MULTILINE)
+
+
+def merge_head(worktree: Path) -> str | None:
+    """The commit that an open merge brings in. Read from the file, since most turns have none and a process is slow."""
+    try:
+        folder = (worktree / ".git").read_text().removeprefix("gitdir: ").strip()
+        return (worktree / folder / "MERGE_HEAD").read_text().split()[0]
+    except (OSError, IndexError):
+        return None
+
+
+async def still_open(git: Git, found: Status, theirs: str | None) -> list[str]:
+    """Those that still have markers, staged or not, and those that never had any and have been left as they were."""
+    unmerged = {change.path for change in found.changes if change.unmerged}
+    staged = await git("ls-files", "-z", "--resolve-undo") if theirs else ""
+    conflicted = unmerged | {entry.partition("\t")[2] for entry in staged.split("\0") if entry}
+    sides = [found.head, theirs or found.head]
+    return [
+        path
+        for path in sorted(conflicted)
+        if await _has_new_markers(git, path, await asyncio.to_thread(_content, git.folder / path), sides)
+        or (path in unmerged and await _is_untouched(git, path))
+    ]
+
+
+async def committed_markers(git: Git, base: str, head: str, merges: list[list[str]]) -> list[str]:
+    """Files with markers that an agent has committed itself, in closing one of `merges`: commits with their parents."""
+    if not merges:
+        return []
+    suspects = await git("diff", "-z", "--name-only", "--no-renames", "-G^(<{7}|>{7})", f"{base}...{head}")
+    found = []
+    for path in filter(None, suspects.split("\0")):
+        for merge, *parents in merges:
+            if all(
+                [await _has_new_markers(git, path, await _blob(git, each, path), parents[:2]) for each in (merge, head)]
+            ):
+                found.append(path)
+                break
+    return found
+
+
+async def _has_new_markers(git: Git, path: str, content: bytes, sides: list[str]) -> bool:
+    """A test's fixture, or a heading's underline, can look like a marker. Only more than the sides had counts."""
+    if not (count := _markers(content)):
+        return False
+    ancestor = text(await git.attempt("merge-base", *sides)) or sides[0]
+    ours, theirs, common = [_markers(await _blob(git, commit, path)) for commit in (*sides, ancestor)]
+    return any(n > max(ours[kind], theirs[kind], ours[kind] + theirs[kind] - common[kind]) for kind, n in count.items())
+
+
+async def _is_untouched(git: Git, path: str) -> bool:
+    """AUTO_MERGE is the tree that the merge left in the worktree."""
+    file = git.folder / path
+    left = text(await git.attempt("rev-parse", "-q", "--verify", f"AUTO_MERGE:{path}"))
+    if file.is_symlink():
+        return bytes(file.readlink()) == await _blob(git, "AUTO_MERGE", path) or not left
+    if not file.is_file():
+        return file.exists() or not left  # a submodule has to be staged
+    return not await git.holds("rev-parse", "-q", "--verify", "AUTO_MERGE") or left == await git(
+        "hash-object", "--", path
+    )
+
+
+def _markers(content: bytes) -> Counter[bytes]:
+    return Counter((found[1] or found[2])[:1] for found in _MARKER.finditer(content))
+
+
+async def _blob(git: Git, commit: str, path: str) -> bytes:
+    return (await git.attempt("cat-file", "blob", f"{commit}:{path}")).stdout
+
+
+def _content(path: Path) -> bytes:
+    """Git puts no markers in a binary file."""
+    if path.is_symlink() or not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return b"" if b"\0" in (start := file.read(8000)) else start + file.read()

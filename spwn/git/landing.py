@@ -1,0 +1,71 @@
+"""Moves a base branch forward, and never touches a person's staged, unstaged or untracked files in doing so."""
+
+import asyncio
+from pathlib import Path
+
+from spwn.errors import SpwnError
+from spwn.git import comparing
+from spwn.git.command import Git
+from spwn.git.commits import commit_tree
+from spwn.git.comparing import Tip
+from spwn.git.repository import Repository
+
+_LOCKED_RETRY_SECONDS = (0.05, 0.2, 0.5, 1)  # editors take the index's lock for a moment all day long
+
+
+async def merged(repository: Repository, base: str, head: str, message: str, *, sign: bool) -> str:
+    """The commit that the base would move to, which is `base` itself if there is nothing to land."""
+    git, (behind, ahead, _) = repository.git, await repository.standing(base, head)
+    if not (ahead and behind):
+        return head if ahead else base
+    tree, conflicts = await comparing.preview(git, base, head)
+    if conflicts:
+        raise SpwnError(
+            "conflict", f"it conflicts with its base in {', '.join(conflicts)}: sync it first", files=conflicts
+        )
+    return await commit_tree(git, tree, [base, head], message, sign=sign)
+
+
+async def advance(repository: Repository, branch: str, tip: Tip, result: str) -> bool:
+    """False if someone else moved the branch first."""
+    git = repository.git
+    if why := being_rewritten(repository.common_dir, branch):
+        raise SpwnError("base-busy", why)
+    if tip.checkout and tip.checkout.is_dir():
+        said = await _advance_checkout(git, branch, tip.commit, tip.checkout, result)
+    else:
+        old = tip.commit if tip.exists else ""
+        moved = await git.attempt("update-ref", "-m", "spwn: land", f"refs/heads/{branch}", result, old)
+        said = None if moved.code == 0 else moved.stderr.decode(errors="replace")
+    if said is None:
+        return True
+    if await git.commit_of(f"refs/heads/{branch}") not in (tip.commit, None):
+        return False
+    raise SpwnError("base-busy", f"{branch} cannot be moved just now: {said.strip()}")
+
+
+def being_rewritten(common_dir: Path, branch: str) -> str | None:
+    """During a rebase a branch is checked out nowhere, and moving it would wreck the rebase's last step."""
+    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
+        if any(file.read_text().strip() == f"refs/heads/{branch}" for file in common_dir.glob(pattern)):
+            return f"{branch} is being rebased"
+    return None
+
+
+async def _advance_checkout(git: Git, branch: str, base: str, checkout: Path, result: str) -> str | None:
+    """Gives git's complaint, if it refuses."""
+    if files := await comparing.blockers(git, checkout, base, result):
+        why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
+        raise SpwnError("base-busy", why, files=files)
+    there = git.in_worktree(checkout)
+    for pause in (*_LOCKED_RETRY_SECONDS, 0):
+        if (await there.attempt("symbolic-ref", "-q", "HEAD")).stdout.strip() != f"refs/heads/{branch}".encode():
+            return f"{checkout} has just left it"
+        moved = await there.attempt(
+            *("-c", f"branch.{branch}.mergeOptions=", "merge", "-q", "--ff-only", "--no-autostash"),
+            *("--no-overwrite-ignore", "--no-verify-signatures", result),
+        )
+        if moved.code == 0 or b"index.lock" not in moved.stderr:
+            break
+        await asyncio.sleep(pause)
+    return None if moved.code == 0 else moved.stderr.decode(errors="replace")

@@ -1,0 +1,153 @@
+"""What all runs share in talking to GitHub: one pause for a rate limit, and one cache for conditional requests.
+
+It follows GitHub's "Best practices for using the REST API", and its pages on the limits of REST and GraphQL.
+"""
+
+import asyncio
+import contextlib
+import json
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spwn.environment import Environment
+from spwn.errors import SpwnError
+from spwn.github.account import SavedToken, Token, find_token
+from spwn.http import Http, Response
+from spwn.limits import MB
+from spwn.processes import Processes
+
+_SECONDS = 60
+_AT_ONCE = 4
+_READ_RETRY_SECONDS = (0.5, 2, 5)
+_LIMIT_RETRIES = 6
+_SECONDARY_SECONDS = 60
+_CACHE_BYTES = 32 * MB
+_SAYS_LIMIT = re.compile(r"rate.limit|abuse detection", re.IGNORECASE)
+
+
+class Call(NamedTuple):
+    method: str
+    url: str
+    body: str | None = None
+    is_read: bool = True
+    conditional: bool = True
+
+
+@dataclass
+class _Quota:
+    paused_until: float = 0
+    places: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Gateway:
+    def __init__(self, http: Http, saved: SavedToken, processes: Processes) -> None:
+        self._http = http
+        self._saved = saved
+        self._processes = processes
+        self._quotas: dict[str, _Quota] = defaultdict(_Quota)
+        """By token, since that is what GitHub counts by."""
+        self._cache: dict[tuple[str, str], Response] = {}
+        self._cached_bytes = 0
+
+    async def token_for(self, env: Environment) -> Token:
+        return await find_token(env, self._saved, self._processes)
+
+    async def send(self, token: Token, call: Call, warn: Callable[[str], None]) -> Response:
+        """A request that a limit refused was not carried out, so even a write is sent again after the pause."""
+        quota = self._quotas[token.value]
+        retries, refusals = list(_READ_RETRY_SECONDS if call.is_read else ()), 0
+        while True:
+            try:
+                response = await self._in_turn(quota, token, call, warn)
+            except SpwnError as error:
+                if not retries or error.code not in ("http", "timeout"):
+                    raise
+            else:
+                limited = _is_limited(response, call)
+                quota.paused_until = max(quota.paused_until, time.time() + _pause(response, limited, refusals))
+                if limited and (refusals := refusals + 1) <= _LIMIT_RETRIES:
+                    continue
+                if response.status < 500 or not retries:
+                    return response
+            await asyncio.sleep(retries.pop(0))
+
+    async def _in_turn(self, quota: _Quota, token: Token, call: Call, warn: Callable[[str], None]) -> Response:
+        while True:
+            if quota.paused_until > time.time():
+                until = time.strftime("%H:%M:%S", time.localtime(quota.paused_until))
+                warn(f"GitHub's rate limit has been reached; requests wait until {until}")
+            while (left := quota.paused_until - time.time()) > 0:
+                await asyncio.sleep(min(left, 60))  # the loop's clock stands still while a laptop sleeps
+            async with contextlib.nullcontext() if call.is_read else quota.writing, quota.places:
+                if quota.paused_until <= time.time():
+                    return await self._once(token, call)
+
+    async def _once(self, token: Token, call: Call) -> Response:
+        headers = {"authorization": f"Bearer {token.value}", "accept": "application/vnd.github+json"}
+        if call.body is not None:
+            headers["content-type"] = "application/json"
+        key = (token.value, call.url)
+        if cached := self._cache.get(key) if call.method == "GET" and call.conditional else None:
+            headers["if-none-match"] = cached.headers["etag"]
+        response = await self._http.request(call.method, call.url, headers, call.body, _SECONDS, keep_method=True)
+        if cached and response.status == 304:
+            kept: dict[str, str] = {name: cached.headers[name] for name in ("etag", "link") if name in cached.headers}
+            response = cached._replace(headers={**kept, **response.headers}, cached=True)
+        if call.method == "GET" and response.status == 200 and "etag" in response.headers:
+            self._remember(key, response)
+        return response
+
+    def _remember(self, key: tuple[str, str], response: Response) -> None:
+        """The entry that was used longest ago is the first to go."""
+        self._forget(key)
+        self._cache[key] = response
+        self._cached_bytes += _size(response)
+        while self._cached_bytes > _CACHE_BYTES:
+            self._forget(next(iter(self._cache)))
+
+    def _forget(self, key: tuple[str, str]) -> None:
+        if response := self._cache.pop(key, None):
+            self._cached_bytes -= _size(response)
+
+
+def _size(response: Response) -> int:
+    return len(response.text) + 4096  # for its headers
+
+
+def _is_limited(response: Response, call: Call) -> bool:
+    if response.status == 200:  # which is how GraphQL refuses
+        return call.method == "POST" and call.url.endswith("/graphql") and _graphql_is_limited(response.text)
+    says_so = "retry-after" in response.headers or _is_used_up(response) or _SAYS_LIMIT.search(response.text)
+    return response.status == 429 or (response.status == 403 and bool(says_so))
+
+
+def _graphql_is_limited(text: str) -> bool:
+    try:
+        answer = json.loads(text) if '"errors"' in text else {}
+        return not answer.get("data") and bool(_SAYS_LIMIT.search(json.dumps(answer.get("errors"))))
+    except (ValueError, AttributeError):
+        return False
+
+
+def _is_used_up(response: Response) -> bool:
+    return response.headers.get("x-ratelimit-remaining") == "0"
+
+
+def _pause(response: Response, limited: bool, refusals: int) -> float:
+    """The seconds for which no request should be made. The reset is measured on GitHub's clock, not on this one."""
+    from email.utils import parsedate_to_datetime
+
+    headers = response.headers
+    with contextlib.suppress(KeyError, ValueError):
+        if limited:
+            return max(float(headers["retry-after"]), 1)
+    with contextlib.suppress(KeyError, ValueError):
+        if _is_used_up(response):
+            now = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else time.time()
+            return max(float(headers["x-ratelimit-reset"]) - now, 1 if limited else 0)
+    return float(_SECONDARY_SECONDS << refusals) if limited else 0

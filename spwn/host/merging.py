@@ -1,0 +1,67 @@
+"""A Session's methods for getting its work onto its base."""
+
+from collections.abc import Awaitable, Callable
+
+from spwn.host.calls import host_call
+from spwn.host.context import Context
+from spwn.host.session import ById, existing, reply
+from spwn.sessions import standing
+from spwn.sessions.merging import Merging, Verified
+
+
+class Merge(ById):
+    commit_first: bool = True
+    verified: Verified | None = None
+
+
+class Push(ById):
+    remote: str = "origin"
+
+
+@host_call("session.mergeStatus")
+async def merge_status(context: Context, given: ById) -> object:
+    session = existing(context, given)
+    return reply(session, await standing.merge_status(session, context.sponsor))
+
+
+@host_call("session.diff")
+async def diff(context: Context, given: ById) -> object:
+    session = existing(context, given)
+    return reply(session, await standing.diff(session, context.sponsor))
+
+
+@host_call("session.markReady")
+async def mark_ready(context: Context, given: ById) -> object:
+    session = existing(context, given)
+    await session.mark_ready()
+    return reply(session)
+
+
+@host_call("session.sync", waiting=lambda given: f"the sync of session {given.id[:8]}")
+async def sync(context: Context, given: ById) -> object:
+    return await _do(context, given, Merging.sync)
+
+
+@host_call("session.abortSync")
+async def abort_sync(context: Context, given: ById) -> object:
+    return await _do(context, given, Merging.abort_sync)
+
+
+@host_call("session.verifyMerge", waiting=lambda given: f"the checks on session {given.id[:8]}")
+async def verify_merge(context: Context, given: ById) -> object:
+    return await _do(context, given, Merging.verify)
+
+
+@host_call("session.merge", waiting=lambda given: f"the landing of session {given.id[:8]}")
+async def merge(context: Context, given: Merge) -> object:
+    return await _do(context, given, lambda it: it.merge(commit_first=given.commit_first, verified=given.verified))
+
+
+@host_call("session.push", waiting=lambda given: f"a push to {given.remote}")
+async def push(context: Context, given: Push) -> object:
+    return await _do(context, given, lambda it: it.push(given.remote))
+
+
+async def _do(context: Context, given: ById, step: Callable[[Merging], Awaitable[object]]) -> object:
+    session = existing(context, given)
+    return reply(session, await step(await Merging.of(session, context.sponsor)))

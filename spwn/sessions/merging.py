@@ -1,0 +1,176 @@
+"""Getting a session's work onto its base: sync, verify, merge and push."""
+
+import contextlib
+import secrets
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from spwn.errors import SpwnError
+from spwn.git import conflicts, landing, syncing
+from spwn.git.commits import to_hold_back
+from spwn.git.repository import Repository
+from spwn.git.status import status
+from spwn.hooks import HookRun, Occasion
+from spwn.models import Model
+from spwn.sessions.session import Session
+from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.standing import branch_of, ends
+from spwn.waiting import to_the_end
+
+TRIAL = "trial-"
+_RACES = 5
+
+
+class Verified(Model):
+    ok: bool
+    no_scripts: bool = False
+    runs: list[HookRun] = []  # noqa: RUF012 (pydantic copies defaults)
+    head: str
+    base: str
+
+
+class Merging:
+    """Whatever changes a worktree or a branch is seen through to its end, even if its run is stopped meanwhile."""
+
+    def __init__(self, session: Session, sponsor: Sponsor, repository: Repository) -> None:
+        self._repository = repository
+        self._session = session
+        self._row = session.row
+        self._sponsor = sponsor
+        self._shared = session.desk.shared
+        self._branch = branch_of(session.row)
+        self._git = repository.git
+        self._worktree = self._git.in_worktree(Path(session.row.cwd))
+        self._sign = self._shared.settings.current.sign_commits
+
+    @classmethod
+    async def of(cls, session: Session, sponsor: Sponsor) -> "Merging":
+        session.require_open()
+        return cls(session, sponsor, await session.desk.shared.repository(sponsor))
+
+    async def sync(self) -> dict[str, object]:
+        async with self._floor("synced"):
+            return await to_the_end(self._sync())
+
+    async def abort_sync(self) -> None:
+        async with self._floor("reset"):
+            if conflicts.merge_head(self._worktree.folder):
+                ref = f"refs/spwn/aborted/{self._row.id[:8]}"
+                await to_the_end(syncing.abort(self._worktree, ref))
+                self._sponsor.log("info", f"session {self._row.id[:8]}: the aborted sync is saved as {ref}")
+
+    async def verify(self) -> Verified:
+        """Holds no lock while the hooks run, so `merge` checks that nothing has moved."""
+        head, base, _ = await ends(self._row, self._git)
+        await self._refuse_conflicts(base.commit, head, await self._open_conflicts())
+        result = await landing.merged(self._repository, base.commit, head, self._message(), sign=False)
+        if not self._shared.hooks.scripts(self._sponsor.project, "session-integrate"):
+            return Verified(ok=False, no_scripts=True, head=head, base=base.commit)
+        runs = await self._try_out(result)
+        return Verified(ok=bool(runs) and all(run.ok for run in runs), runs=runs, head=head, base=base.commit)
+
+    async def merge(self, *, commit_first: bool = True, verified: Verified | None = None) -> str:
+        if verified and not (verified.ok or verified.no_scripts):
+            raise SpwnError("verify", f"{self._branch} was not landed: its verification failed")
+        if self._session.mid_turn or self._session.desk.attached:
+            found = await status(self._worktree)
+            if len(found.changes) > len(await to_hold_back(self._worktree, found.changes)):
+                raise self._busy("landed")
+            return await self._land(verified, await self._open_conflicts())
+        async with self._floor("landed"):
+            if commit_first and self._worktree.folder.is_dir():
+                made = await to_the_end(self._session.desk.commit(self._sponsor, "What was left uncommitted"))
+                return await self._land(verified, made.conflicts)
+            return await self._land(verified, await self._open_conflicts())
+
+    async def push(self, remote: str) -> dict[str, object]:
+        """Never forced, and sets no upstream, which would need the lock on `.git/config`."""
+        git = self._git.with_env(**await self._shared.git_credentials(self._sponsor))
+        commit = await git("rev-parse", "--verify", f"refs/heads/{self._branch}")
+        options = ("-q", "--no-follow-tags", "--recurse-submodules=no")
+        await git("push", *options, "--", remote, f"{commit}:refs/heads/{self._branch}")
+        return {"remote": remote, "branch": self._branch, "commit": commit}
+
+    async def _sync(self) -> dict[str, object]:
+        if still_open := (await self._session.desk.commit(self._sponsor, "What was left uncommitted")).conflicts:
+            return {"outcome": "conflicted", "conflicts": still_open}
+        head, base, _ = await ends(self._row, self._git)
+        behind, _, marked = await self._repository.standing(base.commit, head)
+        if marked:
+            return {"outcome": "conflicted", "conflicts": marked}
+        if not behind:
+            return {"outcome": "upToDate"}
+        replayed = await syncing.merge_in(self._worktree, base.commit, self._session.desk.sync_subject, sign=self._sign)
+        if replayed is None:
+            return {"outcome": "merged", "summary": f"Merged {_commits(behind)} from {self._row.base_branch}."}
+        if still_open := (await self._session.desk.commit(self._sponsor, "A recorded resolution")).conflicts:
+            return {"outcome": "conflicted", "conflicts": still_open}
+        return {"outcome": "replayedResolution", "files": replayed}
+
+    async def _land(self, verified: Verified | None, still_open: list[str]) -> str:
+        name = self._row.base_branch or ""
+        async with self._repository.locks.landing:
+            for _ in range(_RACES):  # against a person, or another program
+                head, base, _ = await ends(self._row, self._git)
+                await self._refuse_conflicts(base.commit, head, still_open)
+                if verified and (verified.head, verified.base) != (head, base.commit):
+                    moved = self._branch if verified.head != head else name
+                    raise SpwnError("stale", f"{moved} has moved since the verification: verify again")
+                result = await landing.merged(self._repository, base.commit, head, self._message(), sign=self._sign)
+                if result == base.commit:
+                    return f"{name} already has all of {self._branch}."
+                if await to_the_end(landing.advance(self._repository, name, base, result)):
+                    how = "by fast-forward" if result == head else "with a merge commit"
+                    return f"Landed {self._branch} on {name} at {result[:8]}, {how}."
+        raise SpwnError("base-busy", f"{name} kept moving while {self._branch} was being landed")
+
+    async def _try_out(self, commit: str) -> list[HookRun]:
+        sponsor, repository, processes = self._sponsor, self._repository, self._shared.processes.scope()
+        trial = self._shared.home.worktrees / sponsor.project.id / f"{TRIAL}{secrets.token_hex(4)}"
+        places = {"SPWN_TRIAL_WORKTREE": str(trial), "SPWN_SESSION_WORKTREE": self._row.cwd}
+        occasion = Occasion(
+            sponsor.project, sponsor.env, sponsor.log, processes, trial, self._session.desk.herald.variables() | places
+        )
+
+        async def clear_up() -> None:
+            await processes.end()
+            await repository.remove_worktree(trial, None)
+
+        try:
+            await to_the_end(repository.add_worktree(trial, None, commit))
+            await repository.fill(trial)
+            return await self._shared.hooks.run("session-integrate", occasion)
+        finally:
+            await to_the_end(clear_up())
+
+    async def _open_conflicts(self) -> list[str]:
+        if theirs := conflicts.merge_head(self._worktree.folder):
+            return await conflicts.still_open(self._worktree, await status(self._worktree), theirs)
+        return []
+
+    async def _refuse_conflicts(self, base: str, head: str, still_open: list[str]) -> None:
+        if files := still_open or (await self._repository.standing(base, head)).marked:
+            raise SpwnError("conflict", f"{self._branch} has unresolved conflicts in {', '.join(files)}", files=files)
+        if conflicts.merge_head(self._worktree.folder):
+            raise SpwnError(
+                "conflict", f"{self._branch} has a merge that is resolved but not committed: sync it", files=[]
+            )
+
+    @contextlib.asynccontextmanager
+    async def _floor(self, verb: str) -> AsyncIterator[None]:
+        if self._session.mid_turn or self._session.desk.attached:
+            raise self._busy(verb)
+        async with self._session.floor:
+            self._session.require_open()
+            yield
+
+    def _busy(self, verb: str) -> SpwnError:
+        why = "a person is attached to it" if self._session.desk.attached else "it is in the middle of a turn"
+        return SpwnError("conflict", f"session {self._row.id[:8]} cannot be {verb} now: {why}", files=[])
+
+    def _message(self) -> str:
+        return f"Merge {self._branch}: {self._session.desk.subject}"
+
+
+def _commits(count: int) -> str:
+    return f"{count} commit{'s' * (count != 1)}"

@@ -15,8 +15,9 @@ for worktree in "$SPWN_HOME"/worktrees/*/*; do
   own_status() { git -C "$worktree" status --porcelain=v2 --branch --untracked-files=all; }
   blockers() { git diff-tree -r --name-status main "$branch"; git status --porcelain --untracked-files=no; }
   # mergeStatus
-  tips spwn/; own_status; git rev-list --left-right --parents "main...$branch"; git merge-tree --write-tree main "$branch"
-  blockers; git rev-list --parents "$branch" ^main; git diff --name-only "main...$branch"
+  tips spwn/; own_status; git rev-list --left-right --parents "main...$branch"
+  git merge-tree --write-tree main "$branch"; blockers
+  git rev-list --parents "$branch" ^main; git diff --name-only "main...$branch"
   # sync
   own_status; tips "$branch"; git -C "$worktree" -c maintenance.auto=false merge --no-edit main
   # verifyMerge

@@ -1,6 +1,7 @@
 """A live run: its attempts, the waits between them, and how it ends."""
 
 import asyncio
+import contextlib
 import time
 
 from spwn import limits
@@ -76,6 +77,8 @@ class Run:
             self._equipment.sessions.shared.events.emit(self.row.project, "run-ended", ended)
             await self._run_hooks("workflow-stopped", {"finished": "ok", "failed": "error"}.get(status, "stopped"))
         await self._hook_processes.end()
+        with contextlib.suppress(SpwnError):
+            await self.log.save()
 
     async def stop(self, *, by_shutdown: bool = False) -> None:
         """Returns once it has stopped. A shutdown leaves a keep-alive run for the next server to carry on."""

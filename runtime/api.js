@@ -1,6 +1,6 @@
 // The `spwn` object. Each call named here is a function in spwn/host/, and is declared in stubs/spwn.d.ts.
 
-import { call, callSync, json } from "./bridge.js";
+import { call, callSync, failure, json } from "./bridge.js";
 import { error, log, warn } from "./console.js";
 import { off, on } from "./events.js";
 import { map, quote } from "./everyday.js";
@@ -32,7 +32,15 @@ async function fetch(url, options) {
     given.headers = { "content-type": "application/x-www-form-urlencoded", ...given.headers };
   }
   const response = await call("http.fetch", given);
-  return { ...response, text: () => response.body, json: () => JSON.parse(response.body) };
+  function parsed() {
+    try {
+      return JSON.parse(response.body);
+    } catch {
+      const error = failure("http", `the ${response.status} response is not JSON: ${response.body.slice(0, 100)}`);
+      throw Object.assign(error, { status: response.status });
+    }
+  }
+  return { ...response, text: () => response.body, json: parsed };
 }
 
 const github = {

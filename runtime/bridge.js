@@ -27,11 +27,19 @@ export const handle = (kind, handler) => void handlers.set(kind, handler);
 
 export const failure = (code, message) => Object.assign(new Error(message), { code });
 
+// JSON.stringify would turn each of these into {}, without a word.
+function refuseOpaque(_, value) {
+  if (value instanceof Promise) throw new TypeError("it holds a Promise; is an await missing?");
+  if (value instanceof Set || value instanceof Map) throw new TypeError(`it holds a ${value.constructor.name}; spread it into an array`);
+  return value;
+}
+
 /** JSON text, or undefined for undefined. Values cross the bridge as text, so that the host never alters them. */
-export function json(value, what) {
+export function json(value, what, replace = refuseOpaque) {
   try {
-    const text = stringify(value);
+    const text = stringify(value, replace);
     if (text === undefined && value !== undefined) throw new TypeError(`it is a ${typeof value}`);
+    if (text === "null" && typeof value === "number" && replace === refuseOpaque) throw new TypeError(`it is ${value}`);
     return text;
   } catch (thrown) {
     throw thrown instanceof TypeError ? failure("invalid", `${what} is not JSON: ${thrown.message}`) : thrown;

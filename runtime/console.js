@@ -48,14 +48,33 @@ export function guarded(what, handler, ...args) {
   }
 }
 
+/** `console`, unlike `spwn.log`, fills in %s and its like. */
+function formatting(write) {
+  return (...values) => {
+    if (typeof values[0] !== "string" || values.length < 2) return write(...values);
+    const rest = values.slice(1);
+    const first = values[0].replace(/%([%sdifjoO])/g, (all, kind) => (kind === "%" ? "%" : rest.length ? show(rest.shift()) : all));
+    write(first, ...rest);
+  };
+}
+
+const counts = new Map(), starts = new Map(), info = formatting(log);
+const elapsed = (label = "default") => log(`${label}: ${(performance.now() - starts.get(label)).toFixed(1)} ms`);
+
 globalThis.console = {
-  debug: logger("debug"),
-  log,
-  info: log,
+  debug: formatting(logger("debug")),
+  log: info,
+  info,
   dir: log,
   table: log,
-  warn,
-  error,
+  warn: formatting(warn),
+  error: formatting(error),
   trace: (...values) => logger("debug")(...values, `\n${new Error().stack}`),
   assert: (holds, ...values) => void (holds || error("Assertion failed:", ...values)),
+  group: (...values) => void (values.length && info(...values)),
+  groupEnd() {},
+  count: (label = "default") => log(`${label}: ${counts.set(label, (counts.get(label) ?? 0) + 1).get(label)}`),
+  time: (label = "default") => void starts.set(label, performance.now()),
+  timeLog: elapsed,
+  timeEnd: elapsed,
 };

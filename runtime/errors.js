@@ -10,7 +10,7 @@ const INSTEAD = {
   fetch: "use spwn.fetch",
   Buffer: "use TextEncoder, TextDecoder and Uint8Array",
   __dirname: "use spwn.project.dir",
-  spwn: "it is the first argument of main(spwn, inputs)",
+  Intl: "use toISOString, toFixed and the like",
 };
 
 // Mapped when it is read, not when it is made: most errors are never looked at, and each host call makes one.
@@ -27,17 +27,17 @@ Error.stackTraceLimit = 20;
 /** An error's name, message, stack and causes. */
 export function describeError(error, depth = 0) {
   const missing = error instanceof ReferenceError && /^(\w+) is not defined$/.exec(error.message)?.[1];
-  const hint = Object.hasOwn(INSTEAD, missing) ? `. Workflows do not run in Node: ${INSTEAD[missing]}` : "";
+  let hint = Object.hasOwn(INSTEAD, missing) ? `. Workflows do not run in Node: ${INSTEAD[missing]}.` : "";
+  if (missing === "spwn") hint = ". It is the first argument of main(spwn, inputs).";
   const code = typeof error.code === "string" ? ` [${error.code}]` : "";
   // Runaway recursion repeats one frame.
   const frames = String(error.stack ?? "").split("\n").filter((frame, n, all) => frame && frame !== all[n - 1]);
   const lines = [`${error.name}${code}: ${error.message}${hint}`, ...frames];
-  if (error.cause !== undefined && depth < 5) {
-    lines.push(`caused by ${error.cause instanceof Error ? describeError(error.cause, depth + 1) : error.cause}`);
+  const causes = [...(error instanceof AggregateError ? error.errors : []), ...(error.cause === undefined ? [] : [error.cause])];
+  for (const cause of depth < 5 ? causes : []) {
+    lines.push(`caused by ${cause instanceof Error ? describeError(cause, depth + 1) : String(cause)}`);
   }
   return lines.join("\n");
 }
 
-/** With no memory left for an error object, QuickJS throws null. */
-export const isOutOfMemory = (thrown) =>
-  thrown === null || (thrown instanceof InternalError && thrown.message === "out of memory");
+export const isOutOfMemory = (thrown) => thrown instanceof InternalError && thrown.message === "out of memory";

@@ -3,7 +3,9 @@
 import { failure } from "./bridge.js";
 
 /** After a failure nothing more is started. What has started is waited for, so that no paid work is cut off. */
-export async function map(items, work, { concurrency = 8 } = {}) {
+export async function map(items, work, options = {}) {
+  if (typeof options !== "object") throw failure("invalid", "spwn.map takes its limit as { concurrency }");
+  const concurrency = options?.concurrency ?? 8;
   if (!(concurrency >= 1)) throw failure("invalid", `spwn.map: concurrency should be 1 or more, not ${concurrency}`);
   const all = [...items], results = new Array(all.length), failures = [];
   let next = 0;

@@ -27,12 +27,15 @@ async function report(work) {
   }
 }
 
+// A result is only read, so it is better shown somehow than refused after all the work.
+const readable = (_, value) => (value instanceof Set || value instanceof Map ? [...value] : value instanceof Error ? { ...value, message: value.message } : value);
+
 handle("readMeta", (file) => report(async () => json((await load(file)).meta ?? {}, "meta")));
 
 handle("run", (file, about, inputs) =>
   report(async () => {
     const { default: main } = await load(file);
-    return json(await main(createApi(about), inputs), "what main returned");
+    return json(await main(createApi(about), inputs), "what main returned", readable);
   }),
 );
 

@@ -11,7 +11,6 @@ from spwn.waiting import deadline
 if TYPE_CHECKING:
     import httpx
 
-_AT_ONCE = 64  # requests queue here, since httpx's own queue takes time in the square of its length
 _REDIRECTS = 20
 
 
@@ -26,7 +25,6 @@ class Response(NamedTuple):
 class Http:
     def __init__(self) -> None:
         self._client: asyncio.Future[httpx.AsyncClient] | None = None
-        self._places: dict[str, asyncio.Semaphore] = {}
 
     async def request(
         self,
@@ -49,11 +47,12 @@ class Http:
         try:
             request = client.build_request(method, url, headers=headers, content=body)
             what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
-            place = self._places.setdefault(request.url.host, asyncio.Semaphore(_AT_ONCE))
-            async with place, deadline(timeout, f"{what} was not answered"):
+            async with deadline(timeout, f"{what} was not answered"):
                 return await _follow(client, request, what, keep_method)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
-            raise SpwnError("invalid", f"cannot make this request: {error}") from None
+            is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
+            why = "a header holds a line break or a character that is not ASCII" if is_header else error
+            raise SpwnError("invalid", f"cannot make this request: {why}") from None
         except httpx.HTTPError as error:
             raise SpwnError("http", f"{what} failed: {str(error) or type(error).__name__}", status=None) from None
 

@@ -1,5 +1,7 @@
 """The sizes that spwn refuses to go past. `docs/configuration.md` lists them for users."""
 
+import json
+
 from spwn.errors import SpwnError
 
 MB = 1 << 20
@@ -12,6 +14,19 @@ STORED_VALUE = 8 * MB
 LOG_LINES = 2000
 LOG_LINE = 64 << 10
 
+_STACK_TO_SPARE = 300
+
 
 def too_large(what: str, limit: int) -> SpwnError:
     return SpwnError("too-large", f"{what} is over the limit of {limit // MB} MB")
+
+
+def require_storable(text: str, what: str) -> None:
+    """Of JSON text, which Python must be able to read again from any depth of its own stack."""
+    if len(text.encode()) > STORED_VALUE:
+        raise too_large(what, STORED_VALUE)
+    if text.count("[") + text.count("{") > _STACK_TO_SPARE:
+        try:
+            json.loads("[" * _STACK_TO_SPARE + text + "]" * _STACK_TO_SPARE)
+        except RecursionError:
+            raise SpwnError("too-large", f"{what} is nested too deeply") from None

@@ -76,7 +76,7 @@ export interface Spwn {
   readonly state: {
     get<T = any>(key: string): T | undefined;
     get<T = any>(key: string, fallback: T): T;
-    /** On disk when it returns. Null or undefined deletes. */
+    /** On disk when it returns, so each call costs a disk write. Null or undefined deletes; a Set or a Map is refused. */
     set(key: string, value: unknown): void;
     delete(key: string): void;
     all(): Record<string, any>;
@@ -286,7 +286,7 @@ export interface Session {
   readonly sessionId: string | null;
   /** A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts. */
   readonly awaitingTurn: boolean;
-  /** `markReady` has said that its work may land. A prompt clears it, unless a merge is open. */
+  /** `markReady` has said that its work may land. Landing clears it, and so does a prompt unless a merge is open. */
   readonly ready: boolean;
   /** Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it. */
   readonly runStatus: RunStatus | null;

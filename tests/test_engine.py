@@ -188,6 +188,20 @@ def test_stray_failures_are_logged_and_do_not_end_the_run(spwn):
     assert "unhandled" in log[0]["msg"] and "w.js:" in log[0]["msg"] and "in a timer" in log[1]["msg"]
 
 
+def test_garbage_does_not_count_against_the_heap_and_null_can_be_thrown(spwn):
+    body = "const kept = new Uint8Array(28 << 20); for (let n = 0; n < 1e6; n++) { const a = {}; a.a = a; } throw kept.x ?? null;"
+    spwn.main(body, meta={"memoryMb": 32})
+    assert spwn.json("run", "w", "--allow", code=1)["error"] == "null"
+
+
+def test_console_has_its_usual_helpers(spwn):
+    spwn.result(
+        "console.log('%s=%d%%', 'a', 1, 'more'); console.count(); console.count(); console.time('t'); console.timeEnd('t');"
+    )
+    *lines, timed = spwn.log()
+    assert lines == ["a=1% more", "default: 1", "default: 2"] and timed.startswith("t: ") and timed.endswith(" ms")
+
+
 def test_the_log_shows_objects_as_json(spwn):
     spwn.result("""
         const loop = { n: 1n }; loop.self = loop;
@@ -244,6 +258,14 @@ def test_the_web_globals_agree_with_nodes(spwn):
         ("const all = []; for (;;) all.push('x'.repeat(1 << 20) + all.length);", "its limit is 32 MB"),
         ("for (;;) globalThis.chain = { next: globalThis.chain };", "its limit is 32 MB"),
         ("for (;;) { globalThis.chain = { next: globalThis.chain }; await null; }", "its limit is 32 MB"),
+        ("await 0; const all = []; for (;;) all.push([all.length]);", "its limit is 32 MB"),
+        (
+            "setInterval(() => { const all = []; for (;;) all.push({}); }); await spwn.untilStopped();",
+            "its limit is 32 MB",
+        ),
+        ("await 0; const all = []; for (;;) all.push(`${all.length}`.repeat(9));", "its limit is 32 MB"),
+        ("const big = new Uint8Array(40 << 20); return [big.length];", "its limit is 32 MB"),
+        ("let deep = []; for (let n = 0; n < 1100; n++) deep = [deep]; return deep;", "nested too deeply"),
         ("JSON.parse('['.repeat(1e6))", "stack"),
     ],
 )

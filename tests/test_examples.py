@@ -223,10 +223,12 @@ def test_the_queue_lands_what_is_finished_and_checked_and_nothing_else(spwn):
     by_hand = spwn.json("session", "new", "write by-hand 1")["id"]
     start_queue(spwn, "deleteAfterMerge=true")
 
+    cut = spwn.result("return spwn.agents.run({ prompt: 'write half 1; sleep 1000', timeoutMs: 2000 })", name="cut")
+    assert cut["code"] == "timeout" and cut["commit"] and cut["sessionId"]
     spwn.result(make.replace("PROMPTS", "['write a 1', 'write breaks-a 1', 'ask to go on', 'write b 1']"))
     wait_until(lambda: landed(spwn) == {"a", "b"}, seconds=20)  # well within the time between two looks
     spwn("session", "ready", by_hand)
-    wait_until(lambda: len(spwn.json("sessions")) == 3, seconds=20)
+    wait_until(lambda: len(spwn.json("sessions")) == 4, seconds=20)
 
     assert landed(spwn) == {"a", "b", "by-hand"} and spwn.git("status", "--short") == ""
     assert sum("session-integrate.sh failed on the merged result" in line for line in spwn.log("merge-queue")) == 1

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.loopback import Loopback, Reply
-from tests.support.project import alive
+from tests.support.project import alive, wait_until
 
 # Children that a plain kill of the process group misses: one ignores TERM, one is a daemon, one has no variables.
 STUBBORN = """
@@ -67,6 +67,10 @@ def test_a_background_process_lives_as_long_as_the_run(spwn):
         ("spwn.state.set('k', 'x'.repeat(8 << 20))", "too-large", "8 MB"),
         ("spwn.state.set('k', 1n)", "invalid", "not JSON"),
         ("spwn.state.set('k', () => {})", "invalid", "not JSON"),
+        ("spwn.state.set('k', { seen: new Set([1]) })", "invalid", "a Set"),
+        ("spwn.state.set('k', NaN)", "invalid", "NaN"),
+        ("spwn.exec('git status')", "not-found", "spwn.sh"),
+        ("spwn.fs.write('new/', '')", "invalid", "a folder"),
         ("spwn.sleep('soon')", "invalid", "ms should be a valid number"),
     ],
 )
@@ -154,6 +158,15 @@ def test_fetch_resolves_for_any_status(spwn):
     first, second, _ = server.requests
     assert (first.json, first.headers["content-type"], first.headers["x-n"]) == ({"a": None}, "application/json", "1")
     assert not {"cookie", "authorization"} & second.headers.keys()
+
+
+def test_one_runs_hanging_requests_do_not_hold_up_anothers(spwn):
+    with Loopback({"GET /quick": Reply(200, b"<html>")}) as server:
+        server.routes["GET /hang"] = lambda _: server.closing.wait() and Reply()
+        spwn.start(f"await Promise.all(Array.from({{ length: 200 }}, () => spwn.fetch('{server.url}/hang')))", name="a")
+        wait_until(lambda: len(server.requests) == 100)
+        error = spwn.result(f"return failure(async () => (await spwn.fetch('{server.url}/quick')).json())")
+    assert (error["code"], error["status"]) == ("http", 200) and "is not JSON" in error["message"]
 
 
 def test_fetch_fails_with_a_code(spwn):

@@ -107,7 +107,13 @@ def test_sync_merges_the_base_and_needs_no_identity(spwn):
 
 @pytest.mark.parametrize(
     "script",
-    ["true", "git add -A", "grep -v '^[<>]' README.md > x; mv x README.md; git add -A", "git commit -qam lazy"],
+    [
+        "true",
+        "git add -A",
+        "grep -v '^[<>]' README.md > x; mv x README.md; git add -A",
+        "git commit -qam lazy",
+        "git reset -q",
+    ],
 )
 def test_markers_are_never_landed(spwn, conflicted, script):
     base = spwn.git("rev-parse", "main")
@@ -142,6 +148,22 @@ def test_a_conflict_with_no_markers_stays_open_until_it_is_changed_or_staged(spw
     ]""")  # fmt: skip
     assert synced["conflicts"] == status["syncConflicts"] == ["data", "doomed"] and lazy["commit"] is None
     assert "unrelated" in spwn.git("ls-tree", "--name-only", resolved["commit"])
+
+
+def test_markers_from_a_stash_are_not_committed_either(spwn):
+    session_with(spwn, "true")
+    spwn.commit({"README.md": "theirs\n"})
+    script = "echo mine > README.md; git stash; git merge main; git stash pop; git add -A"
+    turn, error = on(spwn, f"return [await session.prompt('run `{script}`'), await failure(() => session.merge())]")
+    assert turn["commit"] is None and error["files"] == ["README.md"]
+
+
+def test_the_diff_of_a_session_on_a_fetched_base_is_only_its_own(spwn, origin):
+    spwn.commit({"upstream": "1"})
+    spwn.git("push", "-q", "origin", "main")
+    spwn.git("reset", "-q", "--hard", "HEAD~")
+    session_with(spwn, "echo 1 > mine", fetch=True)
+    assert on(spwn, "return session.diff()").count("diff --git") == 1
 
 
 def test_text_that_only_looks_like_a_marker_is_no_conflict(spwn):
@@ -304,6 +326,7 @@ def test_a_person_reads_marks_and_lands_a_session(spwn):
     spwn.write(f"{session['cwd']}/.env", "SECRET=1\n")
     diff = spwn("session", "diff", name).stdout
     assert "+né" in diff and "+uncommitted" in diff and "SECRET" not in diff
+    assert spwn.json("session", "sync", name) == {"outcome": "upToDate"}
     assert spwn.json("session", "ready", name)["ready"]
     assert "no session-integrate hook" in spwn("session", "merge", name, "--verify", code=1).stderr
     spwn.write("a.txt", "in the way")

@@ -178,3 +178,67 @@ def test_tokens_stay_out_of_children_logs_and_transcripts(spwn):
     spwn("shutdown")
     stored = (spwn.home / "spwn.db").read_bytes()
     assert token.encode() not in stored and key.encode() not in stored
+
+
+def test_sessions_that_share_commits_cannot_count_on_each_other(spwn):
+    spwn.result("""
+        const first = await spwn.sessions.create();
+        await first.prompt("write a 1");
+        const second = await spwn.sessions.create({ from: first });
+        await Promise.all([first.delete(), second.delete()]);
+    """)
+    assert len(spwn.git("for-each-ref", "refs/spwn").splitlines()) == 2
+
+
+def test_work_in_a_submodule_or_a_nested_worktree_is_reported_and_recovered(spwn, origin):
+    spwn.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", str(origin), "sub")
+    spwn.git("commit", "-qm", "Add a submodule")
+    script = (
+        "git -c protocol.file.allow=always submodule -q update --init; git worktree add -q --detach nested; touch nested/x;"
+        "cd sub; touch made; git add made; git -c user.name=a -c user.email=a@b commit -qm Made; touch loose"
+    )
+    turn = spwn.result(f"""
+        const session = await spwn.sessions.create();
+        return session.prompt("run `{script}`").finally(() => session.delete());
+    """)
+    (recovered,) = (spwn.home / "recovered").iterdir()
+    assert turn["heldBack"] == ["nested/", "sub"] and (recovered / "nested/x").exists()
+    assert spwn.git("log", "-1", "--format=%s", cwd=recovered / "sub") == "Made"
+    assert spwn.git("status", "--short", cwd=recovered / "sub") == "?? loose"
+
+
+def test_a_tracked_file_that_is_moved_is_not_held_back(spwn):
+    spwn.commit({"a/.env.test": "A=1"})
+    result = spwn.result("return spwn.agents.run('run `git mv a b`')")
+    assert result["heldBack"] == [] and spwn.git("show", f"{result['commit']}:b/.env.test") == "A=1"
+
+
+def test_work_is_saved_before_a_hook_can_tidy_it_away(spwn):
+    spwn.write(".spwn/hooks/session-deleted.sh", "git clean -fdxq")
+    spwn.result(
+        "const session = await spwn.sessions.create(); await session.sh('touch loose .env'); await session.delete();"
+    )
+    assert "loose" in spwn.git("ls-tree", saved_ref(spwn)) and list(spwn.home.glob("recovered/*/.env"))
+
+
+def test_what_agents_run_writes_to_an_ignored_path_is_kept(spwn):
+    spwn.commit({".gitignore": "out/\ncache/\n"})
+    spwn.write(".spwn/hooks/session-created.sh", "mkdir cache; touch cache/x")
+    spwn.result("await spwn.agents.run('say Hi'); await spwn.agents.run('write out/report.md 1');")
+    (worktree,) = spwn.worktrees()
+    assert (worktree / "out/report.md").exists()
+
+
+def test_a_persons_branch_that_the_agent_looks_at_does_not_become_the_sessions(spwn):
+    spwn.git("checkout", "-qb", "wip")
+    spwn.commit({"private": ""})
+    spwn.git("checkout", "-q", "main")
+    result = spwn.result("return spwn.agents.run('run `git checkout -q wip`')")
+    assert result["code"] == "commit-failed" and spwn.git("rev-parse", spwn.branches()[0]) == spwn.git(
+        "rev-parse", "main"
+    )
+
+
+def test_a_secret_is_masked_whoever_sends_the_next_prompt(spwn):
+    session = spwn.result("return spwn.sessions.create()", env={"FOO_API_KEY": "sk-dummy0123456789"})
+    assert "[result] ***" in spwn("session", "send", session["id"], "run `echo $FOO_API_KEY`").stdout

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import signal
+import sys
 import time
 from datetime import datetime
 
@@ -161,6 +162,9 @@ def test_a_usage_limit_pauses_that_agents_turns_until_it_resets(spwn, how):
         ("You’ve hit your usage limit. Upgrade, or try again at 9:05 AM.", "2027-01-03T09:05:00+00:00"),
         ("You've hit your usage limit. Try again in 1 day 2 hours 30 minutes.", "2027-01-03T12:30:00+00:00"),
         ("5-hour limit reached, until 2027-01-02T11:00:00Z", "2027-01-02T11:00:00+00:00"),
+        ("Weekly limit reached · resets Jan 5, 3pm", "2027-01-05T15:00:00+00:00"),
+        ("You've hit your usage limit. Try again at Jan 5th, 2027 3:00 PM.", "2027-01-05T15:00:00+00:00"),
+        ("You've hit your limit · resets 10am", "2027-01-02T10:00:00+00:00"),
         ("Usage limit reached · resets 3pm (No/Where)", None),
     ],
 )
@@ -171,6 +175,7 @@ def test_reset_times_are_read_from_agents_words(text, resets):
 
 def test_a_reply_that_talks_about_limits_is_a_reply():
     assert not is_limit_message("I changed the banner to say: You've hit your limit.")
+    assert not is_limit_message("Usage limit reached banner added.")
 
 
 def test_a_spent_budget_interrupts_live_turns_and_holds_across_a_crash(spwn):
@@ -221,3 +226,41 @@ def test_only_so_many_idle_agents_keep_a_process(spwn):
     spwn.configure(max_agents=2)
     spwn.result("await spwn.map([...Array(6).keys()], async () => (await spwn.sessions.create()).prompt('say Hi'))")
     wait_until(lambda: len(processes_of(spwn)) == 2)
+
+
+def test_a_key_is_not_used_up_by_a_prompt_that_was_never_sent(spwn):
+    command = f"[ ! -e '{spwn.scratch}/broken' ] && exec '{sys.executable}' -m spwn.agents.simulated"
+    spwn.write(".spwn/agents/simulated.toml", f"command = {json.dumps(['sh', '-c', command])}")
+    spwn.result("await spwn.sessions.create({ key: 'k' })")
+    spwn("shutdown")
+    broken = spwn.write("../broken", "")
+    body = "return failure(async () => (await (await spwn.sessions.find('k')).prompt('say Hi', { key: 'p' })).text)"
+    assert spwn.result(body)["code"] == "agent-exited"
+    broken.unlink()
+    assert spwn.result(body) == {"unexpected": "Hi"}
+
+
+@pytest.mark.parametrize(("code", "carried_on"), [(-32000, True), (-32002, False)])
+def test_a_keyed_prompt_that_failed_after_some_work_is_not_sent_again(spwn, code, carried_on):
+    count, again = spwn.result(f"""
+        const session = await spwn.sessions.create();
+        const ask = () => failure(() => session.prompt("run `echo x >> count`; fail with {code} No", {{ key: "p" }}));
+        await ask();
+        const again = await ask();
+        return [(await session.sh("cat count")).stdout, again];
+    """)
+    assert count == "x\n" and ("unexpected" in again) == carried_on
+
+
+def test_half_an_emoji_in_a_reply_ends_the_turn_like_any_other(spwn):
+    agent = """
+        import json, sys
+        for request in map(json.loads, sys.stdin):
+            update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "half \\ud83d"}}
+            if request["method"] == "session/prompt":
+                print(json.dumps({"jsonrpc": "2.0", "method": "session/update", "params": {"update": update}}))
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": {"sessionId": "s"}}), flush=True)
+    """
+    spwn.write(".spwn/agents/simulated.toml", f'command = ["{{python}}", "{spwn.write("agent.py", agent)}"]')
+    body = "const session = await spwn.sessions.create(); await session.prompt('Hi'); return session.lastMessage();"
+    assert spwn.result(body) == "half \ufffd"

@@ -23,10 +23,12 @@ export default async function main(spwn: Spwn, { repo, issue: number, fixes, any
   }
   const key = `${repo}#${number}`;
   const task = spwn.quote(`${issue.title}\n\n${issue.body ?? ""}`);
-  const author = await spwn.sessions.ensure({ key, title: issue.title, fetch: true });
+  // From the remote's branch, so that no commit of yours that is not pushed yet goes out with it.
+  const base = `origin/${(await spwn.exec("git", ["branch", "--show-current"])).stdout.trim()}`;
+  const author = await spwn.sessions.ensure({ key, title: issue.title, base, fetch: true });
 
   const summary = await tell("implement", `Implement what this issue asks for, with tests.${task}`);
-  if (!(await author.mergeStatus()).ahead) throw new Error(`The agent changed nothing: ${summary}`);
+  if (!(await author.diff())) throw new Error(`The agent changed nothing: ${summary}`);
 
   const remarks = await review();
   if (!/^\W*APPROVED\W*$/.test(remarks.trim().split("\n").at(-1)!)) {
@@ -50,8 +52,15 @@ export default async function main(spwn: Spwn, { repo, issue: number, fixes, any
 
   async function tell(step: string, prompt: string) {
     spwn.log(step);
-    const turn = await author.prompt(prompt, { key: step });
+    // A key gives the same result for ever, so a turn that did not finish needs a new one next time.
+    const tries = spwn.state.get(`tries ${author.id} ${step}`, 0);
+    const giveUp = (error: unknown): never => {
+      if (!spwn.stopping) spwn.state.set(`tries ${author.id} ${step}`, tries + 1);
+      throw error;
+    };
+    const turn = await author.prompt(prompt, { key: `${step} ${tries}` }).catch(giveUp);
     if (turn.blocked) throw new Error(`The agent needs you: see \`spwn session show ${author.id.slice(0, 8)}\`, then run again`);
+    if (turn.status !== "done") giveUp(new Error("The agent was interrupted"));
     return turn.text ?? "";
   }
 

@@ -21,6 +21,9 @@ const HAND_BACKS = 2;
 /** Sessions and runs send events. A person who commits, or tidies their checkout, does not. */
 const LOOK_AGAIN_MS = 30_000;
 
+const isWorking = async (session: Session) => !["done", "idle", "error"].includes(await session.status());
+const wasCutShort = async (session: Session) => (await session.status()) !== "done" && (await session.transcript()).length > 0;
+
 export default async function main(spwn: Spwn, inputs: Inputs) {
   /** Sessions that need no look until something happens to them. */
   const seen = new Set<string>();
@@ -68,7 +71,7 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
   async function land(session: Session): Promise<string | void> {
     const status = await session.mergeStatus();
     if (status.midTurn || !status.ahead || !isOffered(session)) return;
-    if (!session.ready && !handBacks(session) && (await session.status()) === "error") return "its last turn failed";
+    if (!session.ready && !handBacks(session) && (await wasCutShort(session))) return "its last turn did not finish";
     if (status.blocker) return status.blocker;
     if (status.humanBlockers.length) return `you have uncommitted work in ${status.humanBlockers.join(", ")}`;
     if (status.conflicts.length && !inputs.resolveConflicts) return `it conflicts in ${status.conflicts.join(", ")}`;
@@ -87,9 +90,9 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
       failed.set(session.id, `${verified.head} ${verified.base}`);
       return `${verified.runs.filter((run) => !run.ok).map((run) => run.script).join(", ")} failed on the merged result`;
     }
-    if (!isOffered(session)) return; // it was given more work while the checks ran
+    if (await isWorking(session)) return; // it was given more to do while the checks ran
     spwn.log(`${session.title}: ${await session.merge({ verified })}`);
-    if (inputs.deleteAfterMerge) await session.delete();
+    if (inputs.deleteAfterMerge && !(await isWorking(session))) await session.delete();
   }
 
   /** Does not wait for the turn, so the queue goes on. The session's next status brings it back here. */

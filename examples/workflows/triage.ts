@@ -1,4 +1,4 @@
-// Gives each labelled issue a session that reproduces and fixes it. Run it again at any time: nothing is done twice.
+// Gives each labelled issue a session that reproduces and fixes it. Run it again at any time: what is done stays done.
 import type { Spwn, SpwnError, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
@@ -26,7 +26,8 @@ export default async function main(spwn: Spwn, { repo, label, anyAuthor }: Input
     if (!session.awaitingTurn && (await session.status()) === "done") return;
     try {
       const report = spwn.quote(`${title}\n\n${body ?? ""}`);
-      const turn = await session.prompt(`Reproduce the bug in this report, and fix it.${report}`, { key: "fix" });
+      if (!session.awaitingTurn) await session.send(`Reproduce the bug in this report, and fix it.${report}`);
+      const turn = await session.waitForTurn();
       spwn.log(`#${number}:`, turn.blocked ? `needs you: spwn session show ${session.id.slice(0, 8)}` : turn.text);
     } catch (error) {
       // Any other failure, such as a missing login, would be the same for every issue.

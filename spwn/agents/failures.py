@@ -18,9 +18,17 @@ _MENTIONS_LIMIT = re.compile(
 )
 # A whole reply, as some agents give it in place of an error. One that only talks about limits does not start so.
 _IS_LIMIT = re.compile(
-    r"\W*(You['’]ve (hit|reached) your [\w -]*limit|(Claude (AI )?)?(\d+-hour|weekly|usage) limit reached)\b.{0,300}",
+    r"\W*(You['’]ve (hit|reached) your [\w -]*limit|(Claude (AI )?)?(\d+-hour|weekly|usage) limit reached)"
+    r"( ?[.,:;!|·∙•-].{0,300})?",
     re.I | re.S,
 )
+_CLOCK_TIME = re.compile(
+    r"(?:again|resets?)(?: at| on)? "
+    r"(?:(?P<month>[a-z]{3})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,?(?: \d{4},?)?(?: at)? )?"
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?",
+    re.I,
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MENTIONS_LOGIN = re.compile(r"\b401 Unauthorized\b", re.I)
 _MENTIONS_NO_CONVERSATION = re.compile(r"thread not found|no rollout found|Invalid session identifier")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -56,11 +64,17 @@ def reset_time(text: str, now: datetime) -> datetime | None:
         if found := re.search(r"(?:again|resets?|retry) (?:in|after) ((?:[\d.]+ ?[smhd][a-z]*,? ?)+)", text, re.I):
             parts = re.findall(r"([\d.]+) ?([smhd])", found[1].lower())
             return now + timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in parts))
-        if found := re.search(
-            r"(?:again|resets?)(?: at)? (\d\d?)(?::(\d\d))? ?([ap])m(?: \(([\w/+-]+)\))?", text, re.I
-        ):
-            there = now.astimezone(zoneinfo.ZoneInfo(found[4])) if found[4] else now
-            hour = int(found[1]) % 12 + 12 * (found[3].lower() == "p")
-            moment = there.replace(hour=hour, minute=int(found[2] or 0), second=0, microsecond=0)
-            return moment if moment > now else moment + timedelta(days=1)
+        if found := _CLOCK_TIME.search(text):
+            return _next_on_the_clock(found, now)
     return None
+
+
+def _next_on_the_clock(found: re.Match[str], now: datetime) -> datetime:
+    """A time that has only just passed is today's: the limit is slow to lift, and not a whole day away."""
+    there = now.astimezone(zoneinfo.ZoneInfo(found["zone"])) if found["zone"] else now
+    hour = int(found["hour"]) % 12 + 12 * (found["half"].lower() == "p")
+    moment = there.replace(hour=hour, minute=int(found["minute"] or 0), second=0, microsecond=0)
+    if found["month"]:
+        month = _MONTHS.index(found["month"].lower()) + 1
+        return moment.replace(year=there.year + (month < there.month - 6), month=month, day=int(found["day"]))
+    return moment if moment > now - timedelta(minutes=30) else moment + timedelta(days=1)

@@ -102,6 +102,7 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
     "session interrupt": ("sessions.interrupt", "end the turn under way, keeping its work", [_SESSION]),
     "session attach": ("sessions.attach", "carry on in the agent's own command line", [_SESSION]),
     "session diff": ("landing.diff", "show what a session would bring to its base", [_SESSION]),
+    "session sync": ("landing.sync", "merge its base into its worktree", [_SESSION]),
     "session ready": ("landing.ready", "say that its work may land, for a merge queue to take", [_SESSION]),
     "session merge": (
         "landing.merge",

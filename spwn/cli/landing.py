@@ -1,4 +1,4 @@
-"""`session diff`, `session ready` and `session merge`."""
+"""`session diff`, `session sync`, `session ready` and `session merge`."""
 
 from argparse import Namespace
 
@@ -21,6 +21,20 @@ def diff(server: Transport, arguments: Namespace) -> None:
     conflicts = ", ".join(found["syncConflicts"] or found["conflicts"])
     standing = found["blocker"] or f"{found['ahead']} ahead of {found['baseBranch']} and {found['behind']} behind"
     return err.line(("dim", standing), ("red", conflicts and f"; conflicts in {conflicts}"))
+
+
+def sync(server: Transport, arguments: Namespace) -> int:
+    synced = server.request("POST", f"{path_of(arguments)}/sync")
+    if arguments.json:
+        out.json(synced)
+    elif conflicts := synced.get("conflicts"):
+        out.line(
+            ("yellow", f"Conflicts in {', '.join(conflicts)}."), " Resolve them in the worktree and sync again, or:"
+        )
+        out.line(("bold", f"spwn session send {arguments.session} 'Resolve the conflicts.'"))
+    else:
+        out.line(synced.get("summary", "It is up to date with its base."))
+    return int("conflicts" in synced)
 
 
 def ready(server: Transport, arguments: Namespace) -> None:

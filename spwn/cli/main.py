@@ -17,7 +17,10 @@ def main() -> None:
     gc.set_threshold(100_000)  # most commands are over before a collection could pay for itself
     parser = parser_for(sys.argv[1:])
     try:
-        arguments = parser.parse_args()
+        arguments, stray = parser.parse_known_args()
+        if stray:
+            hint = f"; an input is given as -i {stray[0]}" if "=" in stray[0] and stray[0][0] != "-" else ""
+            parser.exit(2, f"spwn: unexpected argument '{stray[0]}'{hint}. See --help.\n")
     except SystemExit as leaving:  # to a hook, 2 from `spwn prompt` means that it was declined
         sys.exit(3 if leaving.code and sys.argv[1:2] == ["prompt"] else leaving.code)
     if "handler" not in arguments:

@@ -141,6 +141,8 @@ def _print_standing(session: Json) -> None:
     out.line(
         ("bold", name), " ", status(session["status"]), ("dim", f" · {session['title']} · {session['cwd']}{commit}")
     )
+    if session.get("queued"):
+        out.line(("dim", f"Prompts queued behind this turn: {session['queued']}"))
     if turn.get("error"):
         out.line(("red", f"{turn['error']['code']}: {turn['error']['message']}"))
     if request:

@@ -21,7 +21,6 @@ from spwn.errors import SpwnError
 
 _THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20
-_HEADROOM = 256 << 10
 _TAG_EXCEPTION = 6
 _COMPILE_MODULE = 1 | 32
 
@@ -62,7 +61,6 @@ def _bind(name: str, result: Any, *arguments: Any, runs_js: bool = False) -> Any
 _call = _bind("JS_Call", _Value, c_void_p, _Value, _Value, c_int, POINTER(_Value), runs_js=True)
 _eval = _bind("JS_Eval", _Value, c_void_p, c_char_p, c_size_t, c_char_p, c_int, runs_js=True)
 _run_job = _bind("JS_ExecutePendingJob", c_int, c_void_p, POINTER(c_void_p), runs_js=True)
-_collect = _bind("JS_RunGC", None, c_void_p, runs_js=True)
 _string = _bind("JS_NewStringLen", _Value, c_void_p, c_char_p, c_size_t, runs_js=True)
 _dup = _bind("JS_DupValue", _Value, c_void_p, _Value)
 _free = _bind("JS_FreeValue", None, c_void_p, _Value)
@@ -74,8 +72,7 @@ _set_stack = _bind("JS_SetMaxStackSize", None, c_void_p, c_size_t)
 _set_loader = _bind("JS_SetModuleLoaderFunc", None, c_void_p, _Normalize, _Load, c_void_p)
 _set_tracker = _bind("JS_SetHostPromiseRejectionTracker", None, c_void_p, c_void_p, c_void_p)
 _strdup = _bind("js_strdup", c_void_p, c_void_p, c_char_p, runs_js=True)
-_allocate = _bind("js_malloc_rt", c_void_p, c_void_p, c_size_t)
-_release = _bind("js_free_rt", None, c_void_p, c_void_p)
+_threshold = _bind("JS_GetGCThreshold", c_size_t, c_void_p)
 
 
 _this_thread = ctypes.PYFUNCTYPE(c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
@@ -112,7 +109,8 @@ class Runtime:
         self._unhandled: dict[int, tuple[_Value, _Value]] = {}
         self._closing = threading.Lock()
         self._owner = new_context()
-        self._owner.set_memory_limit(heap_bytes)
+        self._hard_limit = heap_bytes * 3 // 2
+        self._owner.set_memory_limit(self._hard_limit)
         for name, function in functions.items():
             self._owner.add_callable(name, function)
         fields = self._fields = _ContextFields.from_address(id(self._owner) + object.__basicsize__)
@@ -138,12 +136,21 @@ class Runtime:
             if not self._enter(self._rejected, reason):
                 self._report_crash()
             self._run_jobs()
-        if self._is_full():
+        if self.is_over_its_limit():
             raise MemoryError
         with self._closing:
             if self._interrupted and not self._killed:
                 self._interrupted = False
                 _set_interrupt(self._runtime, None, None)
+
+    def is_over_its_limit(self) -> bool:
+        """Whether the live heap has ever been, which stays true even once that memory has been freed.
+
+        An allocation that fails cannot be relied on to say so: the error, or the promise reaction that would carry it,
+        needs memory too. But after each collection QuickJS sets its next one at 1.5 times the live heap, so that
+        threshold is a high-water mark. The hard limit is put at the same multiple, where the mark has always moved.
+        """
+        return bool(_threshold(self._runtime) >= self._hard_limit)
 
     def interrupt(self) -> None:
         """Ends the code that is running, by an error that it cannot catch."""
@@ -190,15 +197,6 @@ class Runtime:
             self._drop(thrown)
         elif not self._enter(self._crashed, thrown) and not self._interrupted:
             raise MemoryError
-
-    def _is_full(self) -> bool:
-        """Whether the heap is so full that even a promise's reaction could be lost without a word."""
-        for _ in range(2):
-            if block := _allocate(self._runtime, _HEADROOM):
-                _release(self._runtime, block)
-                return False
-            _collect(self._runtime)
-        return True
 
     def _resolve(self, _context: int, importer: bytes, specifier: bytes, _opaque: int) -> int | None:
         try:

@@ -68,10 +68,16 @@ class Worker:
         if self._runtime:
             self._runtime.close()
 
+    def _is_over(self) -> bool:
+        if not self._killed and self._runtime and self._runtime.is_over_its_limit():
+            self._deliver(["crashed", out_of_memory(self._heap_mb)])
+            self.kill()
+        return self._killed
+
     # The three functions below are called by JavaScript. They must not raise.
 
     def _send(self, text: str) -> None:
-        if self._killed:
+        if self._is_over():
             return
         self._deliver(json.loads(text))
         self._sent += 1
@@ -80,7 +86,7 @@ class Worker:
             self._answers.get()
 
     def _ask(self, text: str) -> str:
-        if self._killed:
+        if self._is_over():
             return "null"
         self._deliver(json.loads(text))
         return json.dumps(self._answers.get())

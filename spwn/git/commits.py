@@ -25,20 +25,21 @@ class Committed(NamedTuple):
     """Those of a merge that is open, in which case nothing has been committed."""
 
 
-async def commit_all(git: Git, branch: str, message: str, *, sign: bool) -> Committed:
+async def commit_all(git: Git, branch: str, base: str | None, message: str, *, sign: bool) -> Committed:
     """Commits what has changed in a worktree, less what is held back, and so closes a merge that is resolved.
 
     The files are never touched.
     """
-    found, theirs = await status(git), conflicts.merge_head(git.folder)
+    found, staged = await asyncio.gather(status(git), conflicts.staged_resolutions(git))
+    theirs = conflicts.merge_head(git.folder)
     if found.branch != branch:
-        await _return_to(git, branch, found)
-    if still_open := await conflicts.still_open(git, found, theirs):
+        await _return_to(git, branch, base, found)
+    if still_open := await conflicts.still_open(git, found, staged):
         return Committed(None, [], still_open)
     if theirs:
         await git("rerere")  # which records the resolutions, for those who have it switched on
     held_back = await _stage(git, found.changes)
-    if not theirs and len(held_back) == len(found.changes):
+    if not theirs and all(change.is_new and change.path in held_back for change in found.changes):
         return Committed(None, held_back, [])
     tree, before = await asyncio.gather(git("write-tree"), git("rev-parse", f"{found.head}^{{tree}}"))
     if not theirs and tree == before:
@@ -68,13 +69,10 @@ async def snapshot(git: Git, message: str) -> tuple[str, list[str]]:
 
 
 async def to_hold_back(git: Git, changes: list[Change]) -> set[Change]:
-    """What an open merge brings in is not new, whatever it is."""
     if not (new := [change for change in changes if change.is_new]):
         return set()
-    held = await asyncio.to_thread(lambda: {change for change in new if is_held_back(git.folder / change.path)})
-    if theirs := conflicts.merge_head(git.folder):
-        return {each for each in held if not await git.holds("rev-parse", "-q", "--verify", f"{theirs}:{each.path}")}
-    return held
+    suspects = await asyncio.to_thread(lambda: [change for change in new if is_held_back(git.folder / change.path)])
+    return {change for change in suspects if not await _is_known(git, change.path.rstrip("/"), changes)}
 
 
 async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, sign: bool) -> str:
@@ -96,6 +94,18 @@ async def committing(git: Git, command: str, *arguments: str, sign: bool, input:
     return made
 
 
+async def _is_known(git: Git, path: str, changes: list[Change]) -> bool:
+    """Whether it only looks new: it comes in with a merge, has been moved, or is a proper submodule."""
+    theirs = conflicts.merge_head(git.folder)
+    if theirs and await git.holds("rev-parse", "-q", "--verify", f"{theirs}:{path}"):
+        return True
+    if (git.folder / path).is_dir():
+        listed = await git.attempt("config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$")
+        return f"\n{path}\0" in text(listed)
+    deleted = {change.blob_before for change in changes if "D" in change.state}
+    return bool(deleted) and await git("hash-object", "--", path) in deleted
+
+
 async def _stage(git: Git, changes: list[Change]) -> list[str]:
     """Stages `changes`, and gives the paths of those that are held back instead."""
     held = await to_hold_back(git, changes)
@@ -103,15 +113,19 @@ async def _stage(git: Git, changes: list[Change]) -> list[str]:
         await git("update-index", "--force-remove", "-z", "--stdin", input="\0".join(staged))
     if paths := [change.path.rstrip("/") for change in changes if change not in held and change.state[1] != "."]:
         await git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input="\0".join(paths))
-    return sorted(change.path for change in held)
+    return sorted({change.path for change in changes if change in held or change.is_dirty_submodule})
 
 
-async def _return_to(git: Git, branch: str, found: Status) -> None:
+async def _return_to(git: Git, branch: str, base: str | None, found: Status) -> None:
     """Agents like to make a branch of their own. Follow it if it continues the session's, and never commit to it."""
     ref = f"refs/heads/{branch}"
     tip = await git.commit_of(ref)
-    if tip and not await git.holds("merge-base", "--is-ancestor", tip, found.head):
+    known = [f"^{commit}" for commit in (tip, base and await git.commit_of(f"refs/heads/{base}")) if commit]
+    moves = (line.partition(" ") for line in (await git("reflog", "--format=%H %gs", "HEAD")).splitlines())
+    made_here = {commit for commit, _, how in moves if not how.startswith(("checkout", "reset"))}
+    is_foreign = not made_here.issuperset((await git("rev-list", found.head, *known)).split())
+    if tip and (is_foreign or not await git.holds("merge-base", "--is-ancestor", tip, found.head)):
         where = found.branch or f"the commit {found.head[:12]}"
-        raise SpwnError("git", f"the agent left {branch} for {where}, which does not continue it")
+        raise SpwnError("git", f"the agent left {branch} for {where}, which is other work: have it switch back")
     await git("update-ref", ref, found.head)
     await git("symbolic-ref", "HEAD", ref)

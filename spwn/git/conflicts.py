@@ -1,37 +1,50 @@
 """Which of a merge's conflicts are still open. Git's own answer is "none" as soon as everything has been staged."""
 
 import asyncio
+import os
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 from spwn.git.command import Git, text
 from spwn.git.status import Status
 
+_NOTE = "spwn-conflicts"
 _MARKER = re.compile(rb"^(?:(<{7,}|>{7,}|\|{7,})(?: .*)?|(={7}))\r?$", re.MULTILINE)
 
 
 def merge_head(worktree: Path) -> str | None:
     """The commit that an open merge brings in. Read from the file, since most turns have none and a process is slow."""
-    try:
-        folder = (worktree / ".git").read_text().removeprefix("gitdir: ").strip()
-        return (worktree / folder / "MERGE_HEAD").read_text().split()[0]
-    except (OSError, IndexError):
-        return None
+    return next(iter(_read(worktree, "MERGE_HEAD").split()), None)
 
 
-async def still_open(git: Git, found: Status, theirs: str | None) -> list[str]:
-    """Those that still have markers, staged or not, and those that never had any and have been left as they were."""
+def may_have_any(worktree: Path) -> bool:
+    return bool(merge_head(worktree) or _read(worktree, _NOTE))
+
+
+async def staged_resolutions(git: Git) -> set[str]:
+    """Paths that were in conflict until they were staged, after a merge, a cherry-pick or a stash alike."""
+    return {entry.partition("\t")[2] for entry in (await git("ls-files", "-z", "--resolve-undo")).split("\0") if entry}
+
+
+async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> list[str]:
+    """Those that still have markers, and those that never had any and have been left as they were.
+
+    They are noted beside the index, because a `git reset` makes git forget them and leaves their markers.
+    """
     unmerged = {change.path for change in found.changes if change.unmerged}
-    staged = await git("ls-files", "-z", "--resolve-undo") if theirs else ""
-    conflicted = unmerged | {entry.partition("\t")[2] for entry in staged.split("\0") if entry}
-    sides = [found.head, theirs or found.head]
-    return [
+    noted = list(filter(None, _read(git.folder, _NOTE).split("\0")))
+    sides = [found.head, merge_head(git.folder) or found.head]
+    paths = [
         path
-        for path in sorted(conflicted)
+        for path in sorted({*unmerged, *staged, *noted})
         if await _has_new_markers(git, path, await asyncio.to_thread(_content, git.folder / path), sides)
         or (path in unmerged and await _is_untouched(git, path))
     ]
+    if paths != noted:
+        (_git_dir(git.folder) / _NOTE).write_bytes(os.fsencode("\0".join(paths)))
+    return paths
 
 
 async def committed_markers(git: Git, base: str, head: str, merges: list[list[str]]) -> list[str]:
@@ -70,6 +83,17 @@ async def _is_untouched(git: Git, path: str) -> bool:
     return not await git.holds("rev-parse", "-q", "--verify", "AUTO_MERGE") or left == await git(
         "hash-object", "--", path
     )
+
+
+def _git_dir(worktree: Path) -> Path:
+    return worktree / os.fsdecode((worktree / ".git").read_bytes()).removeprefix("gitdir: ").strip()
+
+
+def _read(worktree: Path, name: str) -> str:
+    try:
+        return os.fsdecode((_git_dir(worktree) / name).read_bytes())
+    except OSError:
+        return ""
 
 
 def _markers(content: bytes) -> Counter[bytes]:

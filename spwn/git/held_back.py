@@ -18,7 +18,7 @@ def is_held_back(path: Path) -> bool:
     try:
         found = path.lstat()
         if stat.S_ISDIR(found.st_mode):  # a repository of its own, of which git would record only a commit's id
-            return not _is_submodule(path)
+            return True
         if not stat.S_ISREG(found.st_mode):
             return False
         if found.st_size > _LARGEST or (_SECRET_NAME.fullmatch(path.name) and not _SAMPLE_NAME.fullmatch(path.name)):
@@ -27,7 +27,3 @@ def is_held_back(path: Path) -> bool:
             return _PRIVATE_KEY.search(file.read(_HEAD_BYTES)) is not None
     except OSError:
         return False  # it has gone, or git will say why it cannot be read
-
-
-def _is_submodule(path: Path) -> bool:
-    return (path / ".git").is_file()

@@ -1,12 +1,18 @@
 """Saves what would be lost with a worktree and its branch."""
 
 import asyncio
+import os
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from spwn.git.command import Git
 from spwn.git.commits import commit_tree, snapshot
+
+_REPORT_IF_IT_HAS_WORK = (
+    'test -z "$(git status --porcelain; git rev-list -1 --all --not --remotes --tags)"'
+    ' || { printf "%s\\n" "$sm_path"; git rev-parse --absolute-git-dir; }'
+)
 
 
 class Rescued(NamedTuple):
@@ -15,24 +21,45 @@ class Rescued(NamedTuple):
 
 
 async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered: Path) -> Rescued:
-    """Points `ref` at everything that no other branch has, and moves what no commit may hold into `recovered`."""
+    """Points `ref` at whatever only sessions' branches have, and puts what no commit may hold into `recovered`.
+
+    The worktree is left as it is, since its hooks have yet to run.
+    """
     tips = [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
     held_back: list[str] = []
+    submodules: dict[str, Path] = {}
     if (worktree / ".git").exists():
-        files, held_back = await snapshot(project.in_worktree(worktree), "Save a deleted session's uncommitted work")
+        git = project.in_worktree(worktree)
+        files, held_back = await snapshot(git, "Save a deleted session's uncommitted work")
         tips.insert(0, files)
+        submodules = await _submodules_with_work(git)
     elif worktree.is_dir():  # git no longer knows the folder, so all of it is kept
-        held_back = sorted(path.name for path in worktree.iterdir())
-    unmerged = [tip for tip in dict.fromkeys(tips) if tip and await _is_unmerged(project, tip, branch)]
+        held_back = [path.name for path in worktree.iterdir()]
+    unmerged = [tip for tip in dict.fromkeys(tips) if tip and await _is_unmerged(project, tip)]
     if unmerged:
         await project("update-ref", ref, await _join(project, unmerged))
-    await asyncio.to_thread(_move, held_back, worktree, recovered)
-    return Rescued(ref if unmerged else None, held_back)
+    moved = sorted({*held_back, *submodules})
+    for path in moved:
+        await asyncio.to_thread(_keep, worktree / path, recovered / path)
+    for path, git_dir in submodules.items():
+        (recovered / path / ".git").unlink()
+        await asyncio.to_thread(_keep, git_dir, recovered / path / ".git")
+        await project.attempt("config", "--file", str(recovered / path / ".git" / "config"), "--unset", "core.worktree")
+    return Rescued(ref if unmerged else None, moved)
 
 
-async def _is_unmerged(git: Git, tip: str, branch: str) -> bool:
-    """Other sessions' branches count, since each of those is rescued in its turn."""
-    return bool(await git("rev-list", "-1", tip, "--not", f"--exclude={branch}", "--branches"))
+async def _submodules_with_work(git: Git) -> dict[str, Path]:
+    """With the repository of each, which is inside the worktree's own and would go with it."""
+    if not (git.folder / ".gitmodules").exists():
+        return {}
+    listed = (await git("submodule", "--quiet", "foreach", _REPORT_IF_IT_HAS_WORK)).splitlines()
+    found = dict(zip(listed[::2], map(Path, listed[1::2]), strict=True))
+    return {path: git_dir for path, git_dir in found.items() if (git.folder / path / ".git").is_file()}
+
+
+async def _is_unmerged(git: Git, tip: str) -> bool:
+    """Another session's branch does not count, since it may be on its way out too."""
+    return bool(await git("rev-list", "-1", tip, "--not", "--exclude=spwn/*", "--branches"))
 
 
 async def _join(git: Git, tips: list[str]) -> str:
@@ -43,7 +70,18 @@ async def _join(git: Git, tips: list[str]) -> str:
     return await commit_tree(git, f"{tips[0]}^{{tree}}", tips, "Save a deleted session's commits", sign=False)
 
 
-def _move(paths: list[str], source: Path, destination: Path) -> None:
-    for path in paths:
-        (destination / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(source / path, destination / path)
+def _keep(source: Path, destination: Path) -> None:
+    """By hard links, which cost nothing for a huge file. Both folders are in `SPWN_HOME`."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, destination, symlinks=True, copy_function=_link, dirs_exist_ok=True)
+    else:
+        _link(source, destination)
+
+
+def _link(source: str | Path, destination: str | Path) -> None:
+    Path(destination).unlink(missing_ok=True)
+    try:
+        os.link(source, destination, follow_symlinks=False)
+    except OSError:  # another file system after all
+        shutil.copy2(source, destination, follow_symlinks=False)

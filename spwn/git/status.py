@@ -11,7 +11,9 @@ class Change(NamedTuple):
     path: str
     state: str
     """Git's two letters, for the index and then the file: ".M", "A.", "UU". "??" for an untracked file."""
-    unmerged: bool
+    unmerged: bool = False
+    blob_before: str | None = None
+    is_dirty_submodule: bool = False
 
     @property
     def is_new(self) -> bool:
@@ -36,6 +38,14 @@ async def status(git: Git) -> Status:
             _, name, headers[name] = entry.split(" ", 2)
         else:
             fields = entry.split(" ", _FIELDS_BEFORE_PATH[kind])
-            changes.append(Change(fields[-1], "??" if kind == "?" else fields[1], kind == "u"))
+            if kind == "?":
+                changes.append(Change(fields[-1], "??"))
+            else:
+                is_dirty = fields[2][0] == "S" and fields[2][2:] != ".."
+                changes.append(Change(fields[-1], fields[1], kind == "u", fields[6] if kind == "1" else None, is_dirty))
     branch = headers["branch.head"]
     return Status(headers["branch.oid"], None if branch == "(detached)" else branch, changes)
+
+
+async def ignored(git: Git) -> set[str]:
+    return set((await git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")).split("\0"))

@@ -37,6 +37,8 @@ class GitHub:
 
     async def rest(self, method: str, path: str, body: str | None = None) -> Any:
         method, url = method.upper(), self._address(path)
+        if method == "GET" and body not in (None, "{}"):
+            raise SpwnError("invalid", "GitHub ignores the body of a GET: put its parameters in the path, after a ?")
         response = await self._request(Call(method, url, body, is_read=method in ("GET", "HEAD")))
         if _next_page(response) and "page" not in _query(url):
             advice = "use spwn.github.paginate for all of them"

@@ -8,7 +8,6 @@ from spwn.host.context import Context
 from spwn.host.sessions import New, asker
 from spwn.models import Written
 from spwn.sessions import views
-from spwn.waiting import deadline
 
 
 class Run(New):
@@ -31,16 +30,18 @@ async def run(context: Context, given: Run) -> object:
         "usage": {"tokens": None, "usd": None},
     }
     try:
-        async with deadline(given.timeout_ms and given.timeout_ms / 1000, "the agent was ended, not having finished"):
-            session, turn = await context.sessions.run_once(context.sponsor, given, asker(context, given), cwd)
+        seconds = given.timeout_ms and given.timeout_ms / 1000
+        session, turn, failure = await context.sessions.run_once(
+            context.sponsor, given, asker(context, given), cwd, seconds
+        )
     except SpwnError as error:
         if error.code in ("invalid", "git", "duplicate-key", "not-found"):  # the call's fault, not the agent's
             raise
         return {**nothing, **_failed(context, error)}
     result = {key: value for key, value in views.finished_turn(turn).items() if key in nothing}
     result |= {"sessionId": session.row.id, "ok": True, "error": None, "code": None}
-    if turn.error:
-        return {**result, **_failed(context, SpwnError.from_json(turn.error))}
+    if failure:
+        return {**result, **_failed(context, failure)}
     if turn.interrupted:
         return {**result, **_failed(context, SpwnError("agent-error", "the agent stopped before it had finished"))}
     return result

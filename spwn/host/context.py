@@ -1,5 +1,6 @@
 """What one attempt's calls work with."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ from spwn.sessions.sponsor import Sponsor
 from spwn.store.runs import RunRow
 from spwn.store.state import StateTable
 
+_FETCHES_AT_ONCE = 100  # the rest queue here, since httpx takes time in the square of its connections
+
 
 @dataclass(frozen=True)
 class Context:
@@ -25,6 +28,7 @@ class Context:
     http: Http
     github: GitHub
     sessions: Sessions
+    fetches: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_FETCHES_AT_ONCE))
     held: dict[object, Callable[[], None]] = field(default_factory=dict)
     """What the attempt has registered elsewhere, each with what undoes that when it ends."""
 

@@ -46,7 +46,7 @@ async def read(context: Context, given: Place) -> str:
 @host_call("spwn.fs.write")
 async def write(context: Context, given: Content) -> None:
     def write_text(path: Path) -> None:
-        if path.is_dir():
+        if path.is_dir() or given.path.endswith("/"):
             raise SpwnError("invalid", f"cannot write {given.path}: it is a folder")
         write_atomically(path, given.text.encode())
 
@@ -107,6 +107,8 @@ async def _off_the_loop(verb: str, context: Context, given: Place, action: Calla
         return await asyncio.to_thread(lambda: action(confined(context.folder, given.path)))
     except FileNotFoundError:
         raise SpwnError("not-found", f"cannot {verb} {given.path}: there is no such file") from None
+    except (FileExistsError, NotADirectoryError):
+        raise SpwnError("invalid", f"cannot {verb} {given.path}: a folder in that path is a file") from None
     except UnicodeDecodeError:
         raise SpwnError("invalid", f"cannot {verb} {given.path}: it is not UTF-8 text") from None
     except (OSError, ValueError) as error:

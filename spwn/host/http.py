@@ -22,6 +22,7 @@ async def fetch(context: Context, given: Request) -> object:
     if given.json_text is not None:
         headers.setdefault("content-type", "application/json")
     body = given.json_text or given.body
-    response = await context.http.request(given.method, given.url, headers, body, given.timeout_ms / 1000)
+    async with context.fetches:
+        response = await context.http.request(given.method, given.url, headers, body, given.timeout_ms / 1000)
     ok = 200 <= response.status < 300
     return {"status": response.status, "ok": ok, "headers": response.headers, "body": response.text}

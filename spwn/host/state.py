@@ -23,8 +23,7 @@ async def get(context: Context, given: Key) -> str | None:
 
 @host_call("spwn.state.set")
 async def put(context: Context, given: Entry) -> None:
-    if given.text and len(given.text.encode()) > limits.STORED_VALUE:
-        raise limits.too_large(f"the state value for '{given.key}'", limits.STORED_VALUE)
+    limits.require_storable(given.text or "", f"the state value for '{given.key}'")
     await context.state.set(context.run, context.attempt, given.key, None if given.text == "null" else given.text)
 
 

@@ -58,6 +58,9 @@ class Catalog:
 
     async def get(self, name: str) -> Workflow:
         name = await self.name_of(name)
+        _, meta = self._metas.get(self._files[name][0], (None, None))
+        if isinstance(meta, SpwnError) and meta.code == "timeout":  # which a busy machine can be the cause of
+            del self._metas[self._files[name][0]]
         return await self._workflow(name, self._files[name], self._sources)
 
     async def name_of(self, typed: str) -> str:
@@ -94,7 +97,7 @@ class Catalog:
         async with self._reading:
             modules = Modules(sources, self._typescript)
             meta = _meta_from(await _evaluate(modules, entry_of(files[0], sources)), files[0])
-        if sources is self._sources and not (isinstance(meta, SpwnError) and meta.code == "timeout"):
+        if sources is self._sources:
             self._metas[files[0]] = {path: sources[path] for path in (files[0], *modules.loaded)}, meta
         return Workflow(name, files[0], sources, meta)
 

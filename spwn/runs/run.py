@@ -133,10 +133,10 @@ class Run:
             await self._become("running")
 
     def _record(self, outcome: Outcome) -> None:
-        if len(outcome.value.encode()) > limits.STORED_VALUE:
-            outcome = Outcome(
-                error=limits.too_large("what main returned", limits.STORED_VALUE).message, code="too-large"
-            )
+        try:
+            limits.require_storable(outcome.value, "what main returned")
+        except SpwnError as error:
+            outcome = Outcome(error=error.message, code=error.code)
         self.row.result, self.row.error_code = outcome.value, outcome.code
         self.row.error = None
         if outcome.error is not None:

@@ -22,6 +22,8 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
         name, js = name.removesuffix(extension), extension.endswith("js")
     if not _NAME.fullmatch(name) or name.endswith(".d"):
         raise SpwnError("invalid", f"'{name}' cannot name a workflow: start with a letter or digit, and use no slash")
+    if name == "spwn":
+        raise SpwnError("invalid", "'spwn' cannot name a workflow: ./spwn is where the types are")
     template = _template(js, example)
     for taken in (project.workflows / f"{name}{extension}" for extension in SCRIPTS):
         if taken.exists() or taken.is_symlink():

@@ -45,6 +45,7 @@ _ROUTES: list[tuple[str, str, Operation]] = [
     ("POST", "/sessions/{session}/attachment", sessions.attach),
     ("GET", "/sessions/{session}/release", sessions.await_release),
     ("GET", "/sessions/{session}/diff", sessions.diff),
+    ("POST", "/sessions/{session}/sync", sessions.sync),
     ("POST", "/sessions/{session}/ready", sessions.ready),
     ("POST", "/sessions/{session}/merge", sessions.merge),
     ("POST", "/hook-prompts", sessions.hook_prompt),

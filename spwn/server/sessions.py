@@ -99,6 +99,10 @@ async def diff(service: Service, caller: Caller) -> object:
     return {"diff": await standing.diff(session, caller.sponsor), "mergeStatus": found.model_dump()}
 
 
+async def sync(service: Service, caller: Caller) -> object:
+    return await (await Merging.of(named(service, caller, caller.given(Named)), caller.sponsor)).sync()
+
+
 async def ready(service: Service, caller: Caller) -> object:
     session = named(service, caller, caller.given(Named))
     await session.mark_ready()

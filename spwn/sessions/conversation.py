@@ -8,6 +8,7 @@ from pathlib import Path
 from spwn.agents.connection import AgentConnection
 from spwn.agents.protocol import Update
 from spwn.agents.requests import Ask
+from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.sponsor import Sponsor
@@ -21,6 +22,7 @@ _HELD_SECONDS = 90
 class Conversation:
     def __init__(self, row: SessionRow, shared: Facilities, on_update: Callable[[Update], None], ask: Ask) -> None:
         self.agent: AgentConnection | None = None
+        self.env: Environment | None = None
         self._row = row
         self._shared = shared
         self._on_update = on_update
@@ -40,6 +42,7 @@ class Conversation:
             return self.agent, None
         await self.close()  # two processes on one conversation lose turns
         definition = self._shared.agents(sponsor.project, sponsor.env).choose(self._row.agent)
+        self.env = sponsor.env
         agent = self.agent = AgentConnection(definition, self._shared.processes, self._on_update, self._ask)
         try:
             async with self._shared.capacity.starts, asyncio.timeout(seconds):

@@ -33,8 +33,10 @@ class Desk:
         self.closing = False
         """It is being deleted. Its row says so only once its work has been saved."""
         self.attached = False
+        self.ignored_at_first: set[str] = set()
+        """For `agents.run`, which tells by them whether its agent wrote to an ignored path."""
         self.conversation = Conversation(row, shared, hear, ask)
-        self.transcript = Transcript(row.id, shared.table, shared.tasks, lambda text: self.sponsor.env.mask(text))
+        self.transcript = Transcript(row.id, shared.table, shared.tasks, self.mask)
         self.herald = Herald(row, shared, lambda: self.sponsor)
 
     @property
@@ -49,6 +51,10 @@ class Desk:
     def sync_subject(self) -> str:
         return f"Merge {self.row.base_branch} into {self.row.branch}"
 
+    def mask(self, text: str) -> str:
+        """The agent's process may have been started with the secrets of an earlier sponsor."""
+        return self.sponsor.env.mask((self.conversation.env or self.sponsor.env).mask(text))
+
     async def commit(self, sponsor: Sponsor, occasion: str) -> Committed:
         row = self.row
         if not row.branch:
@@ -57,7 +63,9 @@ class Desk:
         subject = self.sync_subject if merge_head(git.folder) else self.subject
         message = f"{subject}\n\n{occasion}, in spwn session {row.id}."
         try:
-            made = await commit_all(git, row.branch, message, sign=self.shared.settings.current.sign_commits)
+            made = await commit_all(
+                git, row.branch, row.base_branch, message, sign=self.shared.settings.current.sign_commits
+            )
         except SpwnError as error:
             raise SpwnError("commit-failed", f"the work is in {row.cwd}, but not committed: {error}") from None
         if made.held_back:

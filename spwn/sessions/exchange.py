@@ -19,6 +19,9 @@ class Exchange:
         self.request: Request | None = None
         self.selected = 0
         """The option of the request that Enter would choose."""
+        self.has_worked = False
+        """The agent has used a tool, so its prompt must not simply be sent again."""
+        self._was_loaded = False
         self._desk = desk
         self._silence = desk.shared.settings.current.agent_silence_seconds
         self._place = Place(desk.shared.capacity, desk.row.agent)
@@ -36,7 +39,7 @@ class Exchange:
                 try:
                     return await self._prompt(sponsor, compose)
                 except SpwnError as error:
-                    if error.code != "not-found":
+                    if error.code != "not-found" or self.has_worked or not self._was_loaded:
                         raise
                 # Codex loads a conversation that it has lost, and says so only when it is prompted.
                 self._prompted = False
@@ -103,6 +106,7 @@ class Exchange:
     async def _prompt(self, sponsor: Sponsor, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
         if not self._interrupted:
             agent, history = await self._desk.conversation.connect(sponsor)
+            self._was_loaded = history is not None
             text = await compose(history)
         if self._interrupted:
             return Reply(stop_reason="cancelled")

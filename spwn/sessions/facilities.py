@@ -1,5 +1,6 @@
 """What all of a server's sessions share."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from spwn.agents.definitions import Agents
@@ -30,6 +31,8 @@ class Facilities:
         self.capacity = Capacity(settings)
         self.events = Events()
         self.hooks = Hooks(home, settings, store.projects)
+        self.hook_scopes: dict[str, Processes] = defaultdict(processes.scope)
+        """By session. They are kept here, since an idle session is dropped from memory."""
         self.ledger = Ledger(store.spending)
         self.tasks = Tasks()
         self._projects = store.projects

@@ -1,9 +1,10 @@
 """Tells the hooks and the listening runs about one session."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from spwn.hooks import Asker, HookRun, Occasion
+from spwn.processes import Processes
 from spwn.sessions.events import Name
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.sponsor import Sponsor
@@ -14,11 +15,14 @@ class Herald:
     def __init__(self, row: SessionRow, shared: Facilities, sponsor: Callable[[], Sponsor]) -> None:
         self.asker: Asker | None = None
         """Answers `spwn prompt`: the `onHookPrompt` that was last given for this session."""
-        self.processes = shared.processes.scope()
-        """What a hook leaves running, such as a development server, lasts as long as the session."""
         self._row = row
         self._shared = shared
         self._sponsor = sponsor
+
+    @property
+    def processes(self) -> Processes:
+        """What a hook leaves running, such as a development server, lasts as long as the session."""
+        return self._shared.hook_scopes[self._row.id]
 
     async def announce(self, event: Name) -> None:
         await self.run_hooks(event)
@@ -28,21 +32,21 @@ class Herald:
         row, sponsor = self._row, self._sponsor()
         if not (row.branch and Path(row.cwd).is_dir()):  # a person's own folder is no place for a worktree's hooks
             return []
-        variables = {**self.variables(), "SPWN_SESSION_ID": row.conversation, "SPWN_TURN_UUID": turn}
-        occasion = Occasion(
-            sponsor.project, sponsor.env, sponsor.log, self.processes, Path(row.cwd), variables, self.asker
-        )
+        occasion = self.occasion(sponsor, self.processes, Path(row.cwd), {"SPWN_TURN_UUID": turn})
         return await self._shared.hooks.run(event, occasion)
 
-    def variables(self) -> dict[str, str | None]:
-        row, sponsor = self._row, self._sponsor()
-        return {
+    def occasion(self, sponsor: Sponsor, processes: Processes, cwd: Path, more: Mapping[str, str | None]) -> Occasion:
+        row = self._row
+        variables = {
             "SPWN_TERMINAL_ID": row.id,
+            "SPWN_SESSION_ID": row.conversation,
             "SPWN_BRANCH": row.branch,
             "SPWN_BASE_BRANCH": row.base_branch,
             "SPWN_WORKFLOW": row.workflow,
             "SPWN_WORKFLOW_RUN_ID": sponsor.run_id,
+            **more,
         }
+        return Occasion(sponsor.project, sponsor.env, sponsor.log, processes, cwd, variables, self.asker)
 
     def emit(self, event: Name, turn: str | None = None) -> None:
         row = self._row

@@ -11,7 +11,7 @@ from pydantic import Field
 from spwn.errors import SpwnError
 from spwn.git import bases
 from spwn.git.rescue import rescue
-from spwn.git.status import status
+from spwn.git.status import ignored, status
 from spwn.models import Written
 from spwn.sessions.conversation import READY_SECONDS
 from spwn.sessions.facilities import Facilities
@@ -76,6 +76,8 @@ class Lifecycle:
             preparing = asyncio.create_task(self._prepare(session))
             await desk.conversation.connect(desk.sponsor, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
             await desk.herald.run_hooks("session-ready")
+            if row.headless and row.branch:
+                desk.ignored_at_first = await ignored(self._shared.git(desk.sponsor).in_worktree(Path(row.cwd)))
             if options.prompt.strip():
                 self._shared.admit(desk.sponsor, row.agent)
         except BaseException:
@@ -93,6 +95,7 @@ class Lifecycle:
         await session.desk.conversation.close()
         await self._remove_worktree(session)
         await self._shared.table.remove(session.row.id)
+        self._shared.hook_scopes.pop(session.row.id, None)
         session.desk.herald.emit("session-deleted")
 
     async def delete(self, session: Session) -> None:
@@ -106,9 +109,9 @@ class Lifecycle:
             await session.interrupt(at_once=True)
             async with session.floor:
                 await desk.conversation.close()
-                await desk.herald.run_hooks("session-deleted")
                 if row.branch:
                     await self._rescue(session, row.branch)
+                await desk.herald.run_hooks("session-deleted")
             row.phase = "deleting"
             await self._shared.table.save(row)
         except Exception as error:
@@ -124,8 +127,9 @@ class Lifecycle:
         if not row.branch:
             return
         with contextlib.suppress(SpwnError):  # whatever git cannot vouch for stays
-            found = await status(self._shared.git(session.desk.sponsor).in_worktree(Path(row.cwd)))
-            if (found.head, found.branch, found.changes) == (row.base_commit, row.branch, []):
+            git = self._shared.git(session.desk.sponsor).in_worktree(Path(row.cwd))
+            found, wrote_ignored = await status(git), await ignored(git) - session.desk.ignored_at_first
+            if (found.head, found.branch, found.changes) == (row.base_commit, row.branch, []) and not wrote_ignored:
                 await session.desk.herald.run_hooks("session-deleted")
                 await self._remove_worktree(session)
                 row.branch = None

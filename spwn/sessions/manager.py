@@ -15,7 +15,7 @@ from spwn.sessions.merging import TRIAL
 from spwn.sessions.session import Session
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.sessions import SessionRow, TurnRow
-from spwn.waiting import to_the_end
+from spwn.waiting import deadline, to_the_end
 
 _LOGIN_FAILS_SECONDS = 5
 
@@ -78,8 +78,8 @@ class Sessions:
         await to_the_end(delete())
 
     async def run_once(
-        self, sponsor: Sponsor, options: Options, asker: Asker | None, cwd: Path | None
-    ) -> tuple[Session, TurnRow]:
+        self, sponsor: Sponsor, options: Options, asker: Asker | None, cwd: Path | None, seconds: float | None
+    ) -> tuple[Session, TurnRow, SpwnError | None]:
         """One turn with nobody to ask. Unlike a session's, it ends with its caller."""
         async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
             if older := self._with_key(sponsor, options.key):
@@ -88,11 +88,13 @@ class Sessions:
         assert session.last_turn
         turn = session.last_turn
         try:
-            with contextlib.suppress(SpwnError):  # it is on the turn
+            async with deadline(seconds, "the agent was ended, not having finished"):
                 await session.wait_for(turn)
+        except SpwnError as error:
+            return session, turn, error
         finally:
             await to_the_end(self._retire(session))
-        return session, turn
+        return session, turn, None
 
     def recover(self, sponsor_for: Callable[[str], Sponsor]) -> None:
         """Finishes the creations, deletions and verifications that the last server was cut off in."""
@@ -119,9 +121,13 @@ class Sessions:
         session.desk.herald.asker = asker
         try:
             await self._lifecycle.set_up(session, options)
+            await self._refuse_if_logged_out(session)
+        except BaseException:
+            if headless and session.desk.is_open:
+                await to_the_end(self._retire(session))
+            raise
         finally:
             self.shared.activity.notify()
-        await self._refuse_if_logged_out(session)
         row = session.row
         sponsor.log("info", f"session {row.id[:8]}: {row.title} ({row.agent}, {row.branch or row.cwd})")
         return session

@@ -10,7 +10,7 @@ from spwn.git import conflicts, landing, syncing
 from spwn.git.commits import to_hold_back
 from spwn.git.repository import Repository
 from spwn.git.status import status
-from spwn.hooks import HookRun, Occasion
+from spwn.hooks import HookRun
 from spwn.models import Model
 from spwn.sessions.session import Session
 from spwn.sessions.sponsor import Sponsor
@@ -120,6 +120,8 @@ class Merging:
                 if result == base.commit:
                     return f"{name} already has all of {self._branch}."
                 if await to_the_end(landing.advance(self._repository, name, base, result)):
+                    self._row.ready = False
+                    await self._shared.table.save(self._row)
                     how = "by fast-forward" if result == head else "with a merge commit"
                     return f"Landed {self._branch} on {name} at {result[:8]}, {how}."
         raise SpwnError("base-busy", f"{name} kept moving while {self._branch} was being landed")
@@ -128,9 +130,7 @@ class Merging:
         sponsor, repository, processes = self._sponsor, self._repository, self._shared.processes.scope()
         trial = self._shared.home.worktrees / sponsor.project.id / f"{TRIAL}{secrets.token_hex(4)}"
         places = {"SPWN_TRIAL_WORKTREE": str(trial), "SPWN_SESSION_WORKTREE": self._row.cwd}
-        occasion = Occasion(
-            sponsor.project, sponsor.env, sponsor.log, processes, trial, self._session.desk.herald.variables() | places
-        )
+        occasion = self._session.desk.herald.occasion(sponsor, processes, trial, places)
 
         async def clear_up() -> None:
             await processes.end()
@@ -144,8 +144,8 @@ class Merging:
             await to_the_end(clear_up())
 
     async def _open_conflicts(self) -> list[str]:
-        if theirs := conflicts.merge_head(self._worktree.folder):
-            return await conflicts.still_open(self._worktree, await status(self._worktree), theirs)
+        if conflicts.may_have_any(self._worktree.folder):
+            return await conflicts.still_open(self._worktree, await status(self._worktree))
         return []
 
     async def _refuse_conflicts(self, base: str, head: str, still_open: list[str]) -> None:

@@ -6,15 +6,15 @@ from spwn.agents.protocol import Update
 from spwn.errors import SpwnError
 
 CARRY_ON = (
-    "Your last turn was cut off by a restart. Carry on with the request from where you stopped, without redoing "
-    "what is done. If you had finished, give your final reply again."
+    "Your last turn was cut off by a restart or a limit. Carry on with the request from where you stopped, "
+    "without redoing what is done. If you had finished, give your final reply again."
 )
 
 
 def words_to_resume(prompt: str, answered_before: int, history: list[Update] | None) -> str:
     """`answered_before` counts the session's earlier turns with the very same prompt."""
     if history is None:
-        why = "the server ended during this turn, and the agent cannot load a conversation to carry it on"
+        why = "this turn was cut off, and the agent cannot load a conversation to carry it on"
         raise SpwnError("agent-exited", f"{why}; what it wrote is in the worktree")
     heard = sum(_squeezed(prompt) in _squeezed(said) for said in _prompts(history) if said != CARRY_ON)
     return CARRY_ON if heard > answered_before else prompt

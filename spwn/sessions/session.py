@@ -62,6 +62,11 @@ class Session:
         """A turn is queued or under way, or was cut off by a restart and has yet to be carried on."""
         return bool(self._queue)
 
+    @property
+    def queued(self) -> int:
+        """The prompts behind the turn that is under way."""
+        return max(len(self._queue) - 1, 0)
+
     async def add_to_draft(self, text: str) -> None:
         self.require_open()
         self.row.draft += text
@@ -70,7 +75,8 @@ class Session:
     async def send(self, text: str, key: str | None = None) -> TurnRow:
         """Queues a turn. It is on disk when this returns, and then runs whatever becomes of the caller."""
         self.require_open()
-        if key is not None and (earlier := self._with_key(key)):
+        earlier = None if key is None else self._with_key(key)
+        if earlier and not earlier.again:
             self.carry_on()
             return earlier
         if not Path(self.row.cwd).is_dir():
@@ -85,8 +91,12 @@ class Session:
             self.row.ready = False
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
+        if earlier:
+            earlier.key = None
+            if earlier.again == "resume":
+                turn.prompt, turn.phase = earlier.prompt, "sent"
         self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", (turn, sponsor)
-        await to_the_end(self._store_and_start(turn, before))
+        await to_the_end(self._store_and_start(turn, before, earlier))
         return turn
 
     async def mark_ready(self) -> None:
@@ -156,9 +166,9 @@ class Session:
     def _live(self, stored: TurnRow) -> TurnRow:
         return self._queue[stored.id][0] if stored.id in self._queue else stored
 
-    async def _store_and_start(self, turn: TurnRow, before: TurnRow | None) -> None:
+    async def _store_and_start(self, turn: TurnRow, before: TurnRow | None, replaced: TurnRow | None) -> None:
         try:
-            await self._shared.table.save(self.row, turn)
+            await self._shared.table.save(self.row, *filter(None, (replaced, turn)))
         except SpwnError:
             del self._queue[turn.id]
             self.last_turn = before
@@ -181,6 +191,7 @@ class Session:
         finally:
             self.working = False
             self.desk.conversation.rest()
+            self._notify()
 
     def _hear(self, update: Update) -> None:
         if self.desk.transcript.add(update):
@@ -191,7 +202,7 @@ class Session:
     async def _ask(self, request: Request) -> Answer:
         if self.row.headless or not self.exchange:
             return interpret(request, "deny")
-        request.title = self.desk.sponsor.env.mask(request.title)
+        request.title = self.desk.mask(request.title)
         return await self.exchange.ask(request)
 
     def _notify(self) -> None:

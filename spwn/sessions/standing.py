@@ -77,7 +77,7 @@ async def merge_status(session: Session, sponsor: Sponsor) -> MergeStatus:
 
 
 async def diff(session: Session, sponsor: Sponsor) -> str:
-    """What landing it would bring, with what is not yet committed."""
+    """Its own work, with what is not yet committed."""
     row, git = session.row, session.desk.shared.git(sponsor)
     branch = branch_of(row)
     base = (await ends(row, git))[1].commit if row.base_branch else row.base_commit
@@ -85,7 +85,10 @@ async def diff(session: Session, sponsor: Sponsor) -> str:
     if worktree.folder.is_dir() and not conflicts.merge_head(worktree.folder):
         head, _ = await snapshot(worktree, "A snapshot for a diff")
     options = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
-    shown = await git("-c", "core.quotePath=false", "diff", *options, f"{base}...{head}")
+    # A session that was cut from a fetched base has not written what the local one lacks.
+    upstream = await git("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{row.base_branch}")
+    start = await git("merge-base", head, str(base), *upstream.split())
+    shown = await git("-c", "core.quotePath=false", "diff", *options, start, head)
     return shown.encode(errors="surrogateescape").decode(errors="replace") + "\n" * bool(shown)
 
 
@@ -110,7 +113,7 @@ async def _look_at_worktree(found: MergeStatus, git: Git) -> None:
     if git.folder.is_dir():
         state, theirs = await status(git), conflicts.merge_head(git.folder)
         found.uncommitted = bool(theirs) or len(state.changes) > len(await to_hold_back(git, state.changes))
-        still_open = await conflicts.still_open(git, state, theirs)
+        still_open = await conflicts.still_open(git, state)
         found.sync_conflicts = sorted({*found.sync_conflicts, *still_open})
 
 

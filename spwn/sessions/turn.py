@@ -17,7 +17,7 @@ _CUT_SHORT = {
     "max_turn_requests": "it reached its limit on model requests for one turn",
     "refusal": "the model refused to go on",
 }
-_WORTH_SENDING_AGAIN = ("usage-limit", "agent-login", "agent-missing", "budget")
+_WORTH_TAKING_UP_AGAIN = ("usage-limit", "agent-login", "agent-missing", "budget")
 
 
 class Turn:
@@ -33,7 +33,7 @@ class Turn:
 
     async def take(self) -> None:
         """Never raises: a failure is put on the row."""
-        row, was_answered = self.row, self.row.phase == "answered"
+        row, was_sent, was_answered = self.row, self.row.phase == "sent", self.row.phase == "answered"
         try:
             if not was_answered and not row.interrupted:
                 await self._hear_out()
@@ -44,17 +44,19 @@ class Turn:
                 raise self._refusal
         except Exception as error:
             failure = SpwnError.of(error)
-            row.error = {**failure.to_json(), "message": self._sponsor.env.mask(failure.message)}
-            if failure.code in _WORTH_SENDING_AGAIN and (row.interrupted or row.phase != "answered"):
-                row.key = None
+            row.error = {**failure.to_json(), "message": self._desk.mask(failure.message)}
+            was_cut_short = failure.code in _WORTH_TAKING_UP_AGAIN and (row.interrupted or row.phase == "sent")
+            if row.phase == "queued" or was_cut_short:
+                row.again = "resume" if was_sent or self.exchange.has_worked else "send"
         row.phase = "ended"
         try:
             await self._save()
-        except SpwnError as error:
-            row.error = error.to_json()
+        except Exception as error:
+            row.error = SpwnError.of(error).to_json()
 
     def hear(self, update: Update) -> None:
         """Updates go on arriving after the turn, when an agent's background work ends."""
+        self.exchange.has_worked |= update.kind == "tool_call"
         self.exchange.heard()
         self._meter.read(update)
         if update.ends_background_work and not self._has_own_result:
@@ -65,6 +67,8 @@ class Turn:
     async def _hear_out(self) -> None:
         row, desk = self.row, self._desk
         reply: Reply | None = None
+        if row.phase == "sent":  # only a load shows what the agent has had of it
+            await desk.conversation.close()
         self._shared.ledger.live[self._refuse] = self._sponsor
         try:
             reply = await self.exchange.run(self._sponsor, self._compose)

@@ -27,11 +27,17 @@ AsJson = Annotated[T, BeforeValidator(lambda value: json.loads(value) if isinsta
 
 def saving(table: str, row: Model, key: str | None = None) -> Callable[[Connection], int]:
     """A write of `row` as it is now, whose fields are the table's columns. With `key`, it updates a row that exists."""
-    fields = {name: json.dumps(value) if isinstance(value, dict | list) else value for name, value in row}
+    fields = {name: _storable(value) for name, value in row}
     sql = f"INSERT INTO {table} ({', '.join(fields)}) VALUES ({', '.join(f':{name}' for name in fields)})"
     if key:
         sql += f" ON CONFLICT ({key}) DO UPDATE SET {', '.join(f'{name} = :{name}' for name in fields if name != key)}"
     return lambda db: db.execute(sql, fields).lastrowid or 0
+
+
+def _storable(value: object) -> object:
+    if isinstance(value, str) and not value.isascii():  # half of a surrogate pair is not text to SQLite
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return json.dumps(value) if isinstance(value, dict | list) else value
 
 
 class Database:

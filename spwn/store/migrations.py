@@ -91,6 +91,7 @@ MIGRATIONS = [
         tokens INTEGER,
         usd REAL,
         error TEXT,
+        again TEXT,
         collected INTEGER NOT NULL,
         UNIQUE (session, position),
         UNIQUE (session, key)

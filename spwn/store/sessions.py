@@ -49,6 +49,8 @@ class TurnRow(Model):
     tokens: int | None = None
     usd: float | None = None
     error: AsJson[dict[str, Any]] | None = None
+    again: Literal["send", "resume"] | None = None
+    """What a prompt with the same key does, if the turn failed for a reason that passes, or before it was sent."""
     collected: bool = False
 
 

@@ -15,6 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy --strict spwn
 
 bench: .venv/installed-dev tests/node/node_modules/installed
+	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
 
 .venv/installed: pyproject.toml

@@ -2,6 +2,7 @@
 
 import { call, callSync, failure, json } from "./bridge.js";
 import { error, log, warn } from "./console.js";
+import { ask, step, wait } from "./durable.js";
 import { off, on } from "./events.js";
 import { map, quote } from "./everyday.js";
 import { agents, sessions } from "./sessions.js";
@@ -66,6 +67,12 @@ export function createApi({ project, workflow }) {
     map,
     quote,
     state,
+    step,
+    wait,
+    ask,
+    post: async (text) => void (await call("durable.post", { text })),
+    emit: async (workflow, id, event, data, options) =>
+      call("durable.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),
     exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args }),
     sh: (script, options) => call("commands.sh", { ...options, script }),
     fs,

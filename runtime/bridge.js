@@ -25,6 +25,11 @@ export const compute = (...message) => parse(__compute(encode(message)));
 /** Says what to do with one kind of message from the host. */
 export const handle = (kind, handler) => void handlers.set(kind, handler);
 
+/** In an event workflow, the host allows calls with effects only while a step is open. */
+export const steps = { open: 0 };
+
+export const pendingCalls = () => pending.size;
+
 export const failure = (code, message) => Object.assign(new Error(message), { code });
 
 // JSON.stringify would turn each of these into {}, without a word.
@@ -55,7 +60,7 @@ export function begin(name, args, settle) {
     // A loop that catches every rejection would spin on them for ever, so in the end its call is left unsettled.
     if (++refusals <= MOST_REFUSALS) settle({ error: stopped() });
   } else {
-    send("call", number, name, args);
+    send("call", number, name, args, steps.open > 0);
     pending.set(number, settle);
   }
   return number;
@@ -74,7 +79,7 @@ export function call(name, args = {}) {
 
 /** A call that holds the thread until it is answered. It still works after Stop, so that progress can be saved. */
 export function callSync(name, args = {}) {
-  const reply = parse(__ask(encode(["ask", ++lastNumber, name, args]))) ?? { error: stopped() };
+  const reply = parse(__ask(encode(["ask", ++lastNumber, name, args, steps.open > 0]))) ?? { error: stopped() };
   if (reply.error) throw Object.assign(new Error(), reply.error);
   return reply.value;
 }

@@ -33,7 +33,10 @@ export function show(value) {
   }
 }
 
-const logger = (level) => (...values) => send("log", level, values.map(show).join(" ").slice(0, LONGEST));
+let muted = false;
+export const setMuted = (on) => void (muted = on);
+
+const logger = (level) => (...values) => void (muted || send("log", level, values.map(show).join(" ").slice(0, LONGEST)));
 
 export const log = logger("info");
 export const warn = logger("warn");

@@ -1,8 +1,9 @@
-// What the host can ask of a sandbox: read a workflow's meta, or run it.
+// What the host can ask of a sandbox: read a workflow's meta, map a delivery to it, or run it.
 
 import { createApi } from "./api.js";
 import { failure, handle, json, receive, send } from "./bridge.js";
 import { error, show } from "./console.js";
+import { prepare } from "./durable.js";
 import { isOutOfMemory } from "./errors.js";
 import "./timers.js";
 import "./web/globals.js";
@@ -32,8 +33,17 @@ const readable = (_, value) => (value instanceof Set || value instanceof Map ? [
 
 handle("readMeta", (file) => report(async () => json((await load(file)).meta ?? {}, "meta")));
 
-handle("run", (file, about, inputs) =>
+handle("mapDelivery", (file, delivery) =>
   report(async () => {
+    const { webhook } = await load(file);
+    if (typeof webhook !== "function") throw failure("not-found", `${file} does not export a function \`webhook\``);
+    return json(await webhook(delivery), "what webhook returned");
+  }),
+);
+
+handle("run", (file, about, inputs, journal) =>
+  report(async () => {
+    prepare(journal);
     const { default: main } = await load(file);
     return json(await main(createApi(about), inputs), "what main returned", readable);
   }),

@@ -1,7 +1,7 @@
 // The end of an attempt, whether by Stop or because main has settled.
 
-import { acceptCalls, failure, handle, idle, refuseCalls, send } from "./bridge.js";
-import { error } from "./console.js";
+import { acceptCalls, failure, handle, idle, refuseCalls, send, steps } from "./bridge.js";
+import { error, setMuted } from "./console.js";
 
 const { promise, resolve } = Promise.withResolvers();
 const cleanups = new Set();
@@ -19,6 +19,7 @@ handle("stop", async (byStop) => {
   // Taken now, since a `finally` block that is about to run may well undo its own onStop.
   const due = byStop ? [...cleanups] : [];
   stopping = true;
+  setMuted(false);
   refuseCalls();
   resolve();
   // Main has unwound by then, its calls having been refused, so the calls that work next are the handlers'.
@@ -26,6 +27,7 @@ handle("stop", async (byStop) => {
   if (due.length) {
     send("cleaningUp");
     acceptCalls();
+    steps.open++; // a cleanup is never replayed, so it needs no step
     await Promise.all(due.map((cleanup) => Promise.try(cleanup).catch((thrown) => error("In onStop:", thrown))));
   }
   send("quiet");

@@ -12,3 +12,16 @@ The modules beside this one are shared by all of them. This file imports nothing
 """
 
 __version__ = "0.1.0"
+__all__ = ["Client", "ClientError", "Emitted", "InboxItem", "Run", "RunStatus", "Started"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from spwn.client.client import Client, ClientError, Emitted, InboxItem, Run, RunStatus, Started
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'spwn' has no attribute '{name}'")
+        from spwn.client import client
+
+        return getattr(client, name)

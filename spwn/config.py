@@ -17,6 +17,7 @@ class Config(TomlFile):
     hook_timeout_seconds: float = Field(10 * 60, gt=0)
     integrate_timeout_seconds: float = Field(30 * 60, gt=0)
     usage_limit_pause_seconds: float = Field(60, ge=0)
+    keep_runs_days: float = Field(30, ge=0, le=1e6)
     server_idle_seconds: float = Field(10 * 60, gt=0)
     env: dict[str, str] = Field(default_factory=dict)
 

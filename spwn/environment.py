@@ -11,7 +11,7 @@ GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
 # The GIT_ ones are set while git runs a hook, and would point every git command at the person's own checkout.
 _NEVER_INHERITED = {
     *GITHUB_TOKENS,
-    *("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_WEBHOOK_SECRET"),
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
     *("PWD", "OLDPWD"),
 }

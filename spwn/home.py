@@ -21,6 +21,7 @@ class Home:
         self.recovered = self.path / "recovered"
         self.store = self.path / "spwn.db"
         self.token = self.path / "github-token"
+        self.webhook_secret = self.path / "webhook-secret"
         self.worktrees = self.path / "worktrees"
 
     def create(self) -> None:

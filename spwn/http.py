@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 _REDIRECTS = 20
 
 
+def is_read(method: str) -> bool:
+    return method.upper() in ("GET", "HEAD", "OPTIONS")
+
+
 class Response(NamedTuple):
     status: int
     headers: dict[str, str]

@@ -15,6 +15,11 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
+def seconds_until(at_ms: int | None) -> float | None:
+    """How long to sleep for a wall-clock time. A minute at most: the loop's clock stops while a laptop sleeps."""
+    return None if at_ms is None else min(max(at_ms + 1 - now_ms(), 0) / 1000, 60)
+
+
 class Signal:
     """Wakes whoever waits for something to change."""
 

@@ -1,7 +1,7 @@
 // The API that spwn hands to a workflow. `spwn new` writes this file; AGENTS.md beside it is the guide.
 
 /** A workflow's default export. What it returns, as JSON, is the run's result. */
-export type WorkflowMain<Inputs = Record<string, any>> = (spwn: Spwn, inputs: Inputs) => unknown;
+export type WorkflowMain<Inputs = Record<string, any>, Events = Record<string, any>> = (spwn: Spwn<Events>, inputs: Inputs) => unknown;
 
 /** A workflow's `export const meta`. */
 export interface WorkflowMeta {
@@ -10,6 +10,15 @@ export interface WorkflowMeta {
   /** Restart `main` whenever it returns or throws, after 5, 10, 20 ... 300 seconds. */
   keepAlive?: boolean;
   inputs?: Record<string, WorkflowInput>;
+  /**
+   * From each event's name to the JSON Schema of its data. This makes an event workflow: it has many runs, which park
+   * while they wait, and its calls with effects must be in steps.
+   */
+  events?: Record<string, object>;
+  /** The events that may create a run. */
+  starts?: readonly string[];
+  /** A cron expression. On while the workflow's autostart is. */
+  schedule?: string | { cron: string; timezone?: string };
   /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
   budget?: { usd?: number; tokens?: number; per?: "run" | "day" };
   /** The limit on the JavaScript heap. 256 by default. */
@@ -28,7 +37,7 @@ export interface WorkflowInput {
 export type ErrorCode =
   | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
   | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
-  | "commit-failed" | "conflict" | "base-busy" | "stale" | "verify" | "store" | "internal";
+  | "commit-failed" | "conflict" | "base-busy" | "stale" | "verify" | "needs-step" | "store" | "internal";
 
 /** What every failed call throws. */
 export interface SpwnError extends Error {
@@ -46,7 +55,8 @@ export interface SpwnError extends Error {
   stderr?: string;
 }
 
-export interface Spwn {
+/** `Events` maps each event's name to the type of its data: `main(spwn: Spwn<{ pushed: { sha: string } }>)`. */
+export interface Spwn<Events = Record<string, any>> {
   readonly project: { readonly id: string; readonly name: string; readonly dir: string };
   readonly workflow: { readonly name: string; readonly runId: string };
 
@@ -81,6 +91,19 @@ export interface Spwn {
     delete(key: string): void;
     all(): Record<string, any>;
   };
+
+  /** Records `work`'s result, as JSON, under a name that is unique in the run. A later attempt does not call it. */
+  step<T>(name: string, work: () => T | PromiseLike<T>): Promise<Recorded<T>>;
+  /** The next of `events` (by default, any), or null at the deadline, which is fixed when the wait is first reached. */
+  wait<E extends keyof Events & string>(name: string, options?: { events?: readonly E[]; timeoutMs?: undefined }): Promise<RunEvent<Events, E>>;
+  wait<E extends keyof Events & string>(name: string, options: { events?: readonly E[]; timeoutMs?: number }): Promise<RunEvent<Events, E> | null>;
+  /** Waits for a person's reply in the inbox. Null at the deadline. */
+  ask<const O extends string>(name: string, question: string, options: { options: readonly O[]; timeoutMs?: number }): Promise<O | null>;
+  ask<T = string>(name: string, question: string, options?: { schema?: object; timeoutMs?: number }): Promise<T | null>;
+  /** Leaves a note in the inbox. */
+  post(text: string): Promise<void>;
+  /** Sends an event to a run of one of this project's workflows. */
+  emit(workflow: string, id: string, event: string, data?: unknown, options?: { eventId?: string }): Promise<Emitted>;
 
   /** Runs a program, with no shell. A non-zero exit resolves too: check `ok`. */
   exec(cmd: string, args?: readonly string[], options?: ExecOptions): Promise<ExecResult>;
@@ -132,6 +155,30 @@ export interface Spwn {
     list(): Promise<AgentInfo[]>;
   };
 }
+
+/** A value as it is after a trip through JSON: a Date is text, and methods are gone. */
+export type Recorded<T> = 0 extends 1 & T ? any
+  : T extends { toJSON(): infer Json } ? Json
+  : T extends readonly unknown[] ? { [K in keyof T]: Recorded<T[K]> }
+  : T extends object ? { [K in keyof T as 0 extends 1 & T[K] ? K : T[K] extends Function ? never : K]: Recorded<T[K]> }
+  : T;
+
+export type RunEvent<Events, Name extends keyof Events = keyof Events> = {
+  [E in Name]: { name: E; data: Events[E]; id: string; source: string | null };
+}[Name];
+
+export interface Emitted {
+  /** The run has the event, and needs nobody. */
+  ok: boolean;
+  outcome: "accepted" | "duplicate" | "refused";
+  did: "started" | "nudged" | "continued" | "none";
+  why: "returned" | "not-a-start" | "nothing-due" | "stuck" | "stopped" | null;
+  ref: string;
+  eventId: string;
+}
+
+/** A workflow's `export const webhook`: from a GitHub delivery to a run's id and an event, or null to ignore it. */
+export type Webhook = (delivery: { id: string; event: string; payload: any }) => { id: string; event: string; data?: unknown } | null | undefined;
 
 export interface ExecOptions {
   /** Relative to the project. */
@@ -205,7 +252,7 @@ export interface SpwnEvents {
   status: { terminalId: string; status: SessionStatus };
 }
 
-export type RunStatus = "running" | "stopping" | "restarting" | "finished" | "failed" | "stopped" | "interrupted";
+export type RunStatus = "running" | "stopping" | "restarting" | "parked" | "finished" | "failed" | "stopped" | "interrupted" | "stuck";
 
 export interface SessionEvent {
   event: string;

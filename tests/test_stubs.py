@@ -53,6 +53,25 @@ def test_starters_examples_and_samples_pass_tsc(tmp_path):
     type_check(tmp_path, {**files, "names.ts": f'export type {{ {TYPE_NAMES} }} from "./spwn";'})
 
 
+def test_step_wait_and_ask_have_their_types(tmp_path):
+    typed = """
+        import type { Spwn } from "./spwn";
+        export default async function main(spwn: Spwn<{ pushed: { sha: string }; closed: null }>) {
+          const made: { at: string; n: number[] } = await spwn.step("a", async () => ({ at: new Date(), n: [1] }));
+          const event = await spwn.wait("b");
+          const sha: string = event.name === "pushed" ? event.data.sha : "";
+          const answer: "yes" | "no" | null = await spwn.ask("c", "Go?", { options: ["yes", "no"] });
+          // @ts-expect-error: it can time out
+          (await spwn.wait("d", { events: ["pushed"], timeoutMs: 1 })).data;
+          // @ts-expect-error: there is no such event
+          await spwn.wait("e", { events: ["opened"] });
+          // @ts-expect-error: a recorded response has no methods
+          (await spwn.step("f", () => spwn.fetch("/"))).json();
+        }
+    """
+    type_check(tmp_path, {"typed.ts": typed})
+
+
 def test_the_declarations_and_the_runtime_have_the_same_members(spwn, tmp_path):
     """A `Record` of a type's keys is an error both with a key missing and with one too many."""
     shapes = spwn.result(SHAPES)

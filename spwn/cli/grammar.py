@@ -54,6 +54,38 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
         ],
     ),
     "stop": ("runs.stop", "stop a run", [_RUN]),
+    "resume": (
+        "runs.resume",
+        "continue a run that did not finish, on the current code, and follow it until it ends or parks",
+        [
+            _RUN,
+            _option("--from", "do this step, and all that ended after it, again", dest="step"),
+            _switch("-d --detach", "resume it and return"),
+        ],
+    ),
+    "emit": (
+        "inbox.emit",
+        "send an event to a run, which it may start",
+        [
+            _NAME,
+            _word("ID", "the run's id"),
+            _word("EVENT", "one of the workflow's meta.events"),
+            (("data",), {"metavar": "JSON", "nargs": "?", "help": "its data; - reads standard input"}),
+            _option("--event-id", "names this occurrence, so that sending it again does nothing"),
+            _option("--source", "who is sending it"),
+        ],
+    ),
+    "inbox": ("inbox.listed", "list what waits for a person", [_option("--after", "only what came after this cursor")]),
+    "reply": (
+        "inbox.reply",
+        "answer an item in the inbox",
+        [_word("ITEM"), _word("ANSWER", "an option, text, or JSON for a schema")],
+    ),
+    "serve": (
+        "inbox.serve",
+        "open the HTTP API and the GitHub webhook address on loopback, until Ctrl-C",
+        [_option("--port", "any free one unless given", type=int)],
+    ),
     "runs": (
         "runs.listed",
         "list runs, newest first",

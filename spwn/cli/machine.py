@@ -57,7 +57,7 @@ def shutdown(server: Transport, arguments: Namespace) -> None:
     if arguments.json:
         return out.json(before)
     for run in before["runs"]:
-        out.line(run["ref"], " carries on when the server next starts" if run["keepAlive"] else " was interrupted")
+        out.line(run["ref"], " carries on when the server next starts" if run["carriesOn"] else " was interrupted")
     return out.line("The server has been shut down.")
 
 

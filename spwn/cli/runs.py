@@ -1,4 +1,4 @@
-"""`run`, `stop`, `runs` and `logs`."""
+"""`run`, `resume`, `stop`, `runs` and `logs`."""
 
 import json
 import signal
@@ -14,20 +14,29 @@ from spwn.errors import SpwnError
 
 Json = dict[str, Any]
 
-_EXIT_CODES = {"finished": 0, "stopped": 130}
+_EXIT_CODES = {"finished": 0, "parked": 0, "stopped": 130}
 _LEVEL_STYLES = {"debug": "dim", "hook": "dim", "warn": "yellow", "error": "red"}
 _SHOWN_ON_A_TERMINAL = 30
+_STEPS_SHOWN = 4
 
 
 def run(server: Transport, arguments: Namespace) -> int:
     start = {"workflow": arguments.name, "inputs": _inputs(arguments.input), "id": arguments.id}
     if arguments.allow:
         server.request("PUT", "/allowed", on=True)
+    return _launch(server, arguments, "/runs", start, "final")
+
+
+def resume(server: Transport, arguments: Namespace) -> int:
+    return _launch(server, arguments, f"/runs/{segment(arguments.run)}/resume", {"from": arguments.step}, "rest")
+
+
+def _launch(server: Transport, arguments: Namespace, path: str, given: Json, until: str) -> int:
     if arguments.detach:
-        started = server.request("POST", "/runs", **start)
+        started = server.request("POST", path, **given)
         out.json(started) if arguments.json else out.line(started["ref"])
         return 0
-    events = _stopping_on_ctrl_c(server, server.stream("POST", "/runs", **start, follow=True, waits=err.is_terminal))
+    events = _stopping_on_ctrl_c(server, server.stream("POST", path, **given, follow=until, waits=err.is_terminal))
     ended = _follow(server, events, err, lambda line: _log_line(err, line, dated=False))
     if arguments.json:
         out.json(ended)
@@ -48,7 +57,9 @@ def stop(server: Transport, arguments: Namespace) -> None:
 
 
 def listed(server: Transport, arguments: Namespace) -> None:
-    limit = arguments.limit or (_SHOWN_ON_A_TERMINAL if out.is_terminal and not arguments.json else None)
+    limit = (
+        _SHOWN_ON_A_TERMINAL if arguments.limit is None and out.is_terminal and not arguments.json else arguments.limit
+    )
     runs = server.request("GET", "/runs", workflow=arguments.name, limit=limit)
     if arguments.json:
         out.json(runs)
@@ -76,7 +87,7 @@ def logs(server: Transport, arguments: Namespace) -> None:
         return f"{json.dumps(line)}\n" if arguments.json else _log_line(out, line, dated=True)
 
     if arguments.follow:
-        _follow(server, server.stream("GET", path, follow=True, waits=err.is_terminal), out, show)
+        _follow(server, server.stream("GET", path, follow="final", waits=err.is_terminal), out, show)
     elif arguments.json:
         out.json(server.request("GET", path))
     else:
@@ -151,5 +162,11 @@ def _cost(run: Json) -> str:
 
 
 def _note(run: Json) -> Piece:
-    restarts = f"restarts: {run['restarts']}. " if run["restarts"] else ""
-    return "dim", restarts + (run["error"] or "").partition("\n")[0][:100]
+    steps = [f"{step['name']} {span((step['endedAt'] - step['startedAt']) / 1000)}" for step in run["steps"]]
+    notes = [
+        run["waitingFor"] and f"waits for {run['waitingFor']}",
+        (run["error"] or "").partition("\n")[0][:100],
+        run["restarts"] and f"restarts: {run['restarts']}",
+        steps and f"steps: {'..., ' * (len(steps) > _STEPS_SHOWN)}{', '.join(steps[-_STEPS_SHOWN:])}",
+    ]
+    return "dim", "; ".join(str(note) for note in notes if note)

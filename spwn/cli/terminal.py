@@ -16,8 +16,8 @@ _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", 
 _STATUS_STYLES = {
     **dict.fromkeys(("finished", "done", "ok"), "green"),
     **dict.fromkeys(("running", "thinking"), "cyan"),
-    **dict.fromkeys(("failed", "error", "fail", "interrupted"), "red"),
-    **dict.fromkeys(("stopping", "restarting", "blockedPermission", "blockedQuestion", "warn"), "yellow"),
+    **dict.fromkeys(("failed", "error", "fail", "interrupted", "stuck"), "red"),
+    **dict.fromkeys(("stopping", "restarting", "parked", "blockedPermission", "blockedQuestion", "warn"), "yellow"),
 }
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import time
 from argparse import Namespace
 from typing import Any
 
@@ -61,6 +62,8 @@ def _row(workflow: dict[str, Any]) -> list[Piece]:
     ]
     traits = [f"inputs: {', '.join(inputs)}"] if inputs else []
     traits += ["keep-alive"] * meta.get("keepAlive", False) + ["autostart"] * workflow["autostart"]
+    traits += [f"events: {', '.join(meta['events'])}"] if meta.get("events") else []
+    traits += [f"schedule: {meta['schedule']['cron']}"] if "schedule" in meta else []
     about = meta.get("description") or meta.get("name") or ""
     return [
         ("bold", workflow["name"]),
@@ -89,5 +92,12 @@ def autostart(server: Transport, arguments: Namespace) -> None:
         out.line(
             f"{answer['workflow']} no longer starts with the server. A run that is live goes on until `spwn stop`."
         )
+    elif answer["run"] is None:
+        first = (
+            time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(answer["nextRunAt"] / 1000))
+            if answer["nextRunAt"]
+            else "never"
+        )
+        out.line(f"{answer['workflow']} runs on its schedule. Next: {first}")
     else:
         out.line(f"{answer['workflow']} starts with the server, and is running as {answer['run']['ref']}.")

@@ -19,7 +19,8 @@ _PATIENCE_SECONDS = 30
 
 
 class Transport:
-    def __init__(self, home: Home | None = None) -> None:
+    def __init__(self, home: Home | None = None, folder: str | None = None) -> None:
+        self._folder = folder
         self.home = home or Home()
         self._log_size = 0
 
@@ -54,7 +55,9 @@ class Transport:
 
     def gone(self) -> SpwnError:
         said = self.home.log.read_bytes()[self._log_size :].decode(errors="replace").strip().rpartition("\n")[2]
-        return SpwnError("internal", f"the server went away{said and f': {said}'} (its log is {self.home.log})")
+        return SpwnError(
+            "internal", f"the server went away{said and f': {said}'} (its log is {self.home.log})", reason="unreachable"
+        )
 
     def _open(self, method: str, path: str, given: dict[str, object], *, may_replace: bool = True) -> BinaryIO:
         status, response = self._exchange(method, path, json.dumps(given).encode())
@@ -84,7 +87,7 @@ class Transport:
 
     def _send(self, method: str, path: str, body: bytes) -> BinaryIO:
         try:
-            folder: str | None = os.getcwd()  # noqa: PTH109
+            folder: str | None = self._folder or os.getcwd()  # noqa: PTH109
         except FileNotFoundError:
             folder = None
         caller = json.dumps({"version": __version__, "cwd": folder, "env": dict(os.environ)})

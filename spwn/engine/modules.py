@@ -1,18 +1,17 @@
 """One sandbox's modules: the bridge's own from `runtime/`, and the user's, compiled as they are imported."""
 
-import functools
 import json
 import posixpath
 import re
 import time
 
 from spwn import bundled
+from spwn.engine.native import OWN
 from spwn.engine.sourcemap import SourceMap
 from spwn.engine.sources import FOLDER, Sources, resolve
 from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError
 
-_OWN = "spwn:"
 _FRAME = re.compile(rf"({re.escape(FOLDER)}/.+):(\d+):(\d+)")
 
 
@@ -34,10 +33,10 @@ class Modules:
         return self._compiled_for + (time.monotonic() - since if since else 0)
 
     def resolve(self, importer: str, specifier: str) -> str:
-        if importer.startswith(_OWN):
+        if importer.startswith(OWN):
             if specifier.startswith(FOLDER):
                 return specifier
-            return _OWN + posixpath.normpath(posixpath.join(posixpath.dirname(importer[len(_OWN) :]), specifier))
+            return OWN + posixpath.normpath(posixpath.join(posixpath.dirname(importer[len(OWN) :]), specifier))
         path = importer.removeprefix(f"{FOLDER}/")
         try:
             return f"{FOLDER}/{resolve(self._sources, path, specifier)}"
@@ -45,8 +44,8 @@ class Modules:
             raise SpwnError(error.code, f"{importer}{self._position(path, specifier)}: {error}") from None
 
     def load(self, name: str) -> str:
-        if name.startswith(_OWN):
-            return _runtime_module(name[len(_OWN) :])
+        if name.startswith(OWN):
+            return (bundled.RUNTIME / name.removeprefix(OWN)).read_text("utf-8")
         path = name.removeprefix(f"{FOLDER}/")
         self.loaded.append(path)
         source = self._sources[path]
@@ -86,11 +85,6 @@ class Modules:
             return ""
         lines = text[: found.start(1)].split("\n")
         return f":{len(lines)}:{len(lines[-1]) + 1}"
-
-
-@functools.cache
-def _runtime_module(path: str) -> str:
-    return (bundled.RUNTIME / path).read_text("utf-8")
 
 
 def _json_module(name: str, text: str) -> str:

@@ -13,7 +13,7 @@ import json
 import threading
 from collections.abc import Callable, Mapping
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_void_p
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import _quickjs
 
@@ -23,6 +23,11 @@ _THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20
 _TAG_EXCEPTION = 6
 _COMPILE_MODULE = 1 | 32
+_BYTECODE, _WITHOUT_SOURCE = 1, 1 << 4
+
+OWN = "spwn:"
+"""How the names of the modules in `runtime/` start."""
+_own_bytecode: dict[bytes, bytes] = {}
 
 
 class _Value(ctypes.Structure):
@@ -62,6 +67,9 @@ _call = _bind("JS_Call", _Value, c_void_p, _Value, _Value, c_int, POINTER(_Value
 _eval = _bind("JS_Eval", _Value, c_void_p, c_char_p, c_size_t, c_char_p, c_int, runs_js=True)
 _run_job = _bind("JS_ExecutePendingJob", c_int, c_void_p, POINTER(c_void_p), runs_js=True)
 _string = _bind("JS_NewStringLen", _Value, c_void_p, c_char_p, c_size_t, runs_js=True)
+_read_object = _bind("JS_ReadObject", _Value, c_void_p, c_char_p, c_size_t, c_int, runs_js=True)
+_write_object = _bind("JS_WriteObject", c_void_p, c_void_p, POINTER(c_size_t), _Value, c_int, runs_js=True)
+_free_memory = _bind("js_free", None, c_void_p, c_void_p)
 _dup = _bind("JS_DupValue", _Value, c_void_p, _Value)
 _free = _bind("JS_FreeValue", None, c_void_p, _Value)
 _throw = _bind("JS_Throw", _Value, c_void_p, _Value)
@@ -209,16 +217,28 @@ class Runtime:
 
     def _load(self, _context: int, name: bytes, _opaque: int) -> int | None:
         try:
-            code = self._loader.load(name.decode()).encode()
+            module = self._compile(name)
         except Exception as error:
             self._fail(error)
             return None
-        module = _eval(self._context, code, len(code), name, _COMPILE_MODULE)
         if module.tag == _TAG_EXCEPTION:
             return None
         self._drop(module)  # the runtime's list of modules keeps it
         pointer: int = module.payload
         return pointer
+
+    def _compile(self, name: bytes) -> _Value:
+        """The bridge's own modules are parsed once. As bytecode with no source, they also take much less memory."""
+        if bytecode := _own_bytecode.get(name):
+            return cast(_Value, _read_object(self._context, bytecode, len(bytecode), _BYTECODE))
+        code = self._loader.load(name.decode()).encode()
+        module = cast(_Value, _eval(self._context, code, len(code), name, _COMPILE_MODULE))
+        if name.startswith(OWN.encode()) and module.tag != _TAG_EXCEPTION:
+            size = c_size_t()
+            if written := _write_object(self._context, size, module, _BYTECODE | _WITHOUT_SOURCE):
+                _own_bytecode[name] = ctypes.string_at(written, size.value)
+                _free_memory(self._context, written)
+        return module
 
     def _track(self, _context: int, promise: _Value, reason: _Value, handled: bool, _opaque: int) -> None:
         if not handled:
@@ -234,7 +254,7 @@ class Runtime:
             _throw(self._context, thrown)
 
     def _evaluate(self, script: str) -> _Value:
-        value: _Value = _eval(self._context, script.encode(), len(script), b"spwn:native", 0)
+        value: _Value = _eval(self._context, script.encode(), len(script), f"{OWN}native".encode(), 0)
         return value
 
     def _drop(self, *values: _Value) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 from spwn.engine.modules import Modules
 from spwn.engine.worker import Message, Worker, out_of_memory
 from spwn.errors import SpwnError
+from spwn.waiting import Signal
 
 _BUSY_SECONDS = 0.025
 _WIND_DOWN_SECONDS = 1
@@ -17,7 +18,7 @@ _ON_STOP_SECONDS = 10
 
 
 class Host(Protocol):
-    async def call(self, name: str, arguments: object) -> object:
+    async def call(self, name: str, arguments: object, in_step: bool) -> object:
         """Gives a JSON value, or raises `SpwnError`."""
 
     def log(self, level: str, text: str) -> None: ...
@@ -46,8 +47,14 @@ class Sandbox:
         self._arrived: deque[Message] = deque()
         self._waking = False
         self._cut_off = False
+        self.activity = Signal()
+        """Notified when a call ends."""
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._worker = Worker(modules, heap_mb, self._deliver)
+
+    @property
+    def pending(self) -> int:
+        return len(self._calls)
 
     def start(self, host: Host, kind: str, *arguments: object) -> None:
         self._host = host
@@ -75,11 +82,14 @@ class Sandbox:
         self.post("stop", by_stop)
         if await self._yields(busy_with):
             await asyncio.wait([self._quiet], timeout=_WIND_DOWN_SECONDS)
-            if (
-                self._cleaning_up
-                and not (await asyncio.wait([self._quiet], timeout=_ON_STOP_SECONDS - _WIND_DOWN_SECONDS))[0]
-            ):
-                self._host.log("warn", f"the onStop handlers were ended after {_ON_STOP_SECONDS} s")
+            if self._cleaning_up:
+                await asyncio.wait([self._quiet], timeout=_ON_STOP_SECONDS - _WIND_DOWN_SECONDS)
+                if not self._quiet.done():
+                    self._host.log("warn", f"the onStop handlers were ended after {_ON_STOP_SECONDS} s")
+        await self.abandon()
+
+    async def abandon(self) -> None:
+        """Cuts the code off where it is, without its knowing."""
         for number in self._questions:
             self._on_answer(number, None)
         self._cut_off = True
@@ -114,20 +124,21 @@ class Sandbox:
             if not self._cut_off:
                 _HANDLERS[kind](self, *arguments)
 
-    def _on_call(self, number: int, name: str, arguments: object) -> None:
-        self._serve(number, name, arguments, lambda reply: self.post("reply", number, reply))
+    def _on_call(self, number: int, name: str, arguments: object, in_step: bool) -> None:
+        self._serve(number, name, arguments, in_step, lambda reply: self.post("reply", number, reply))
 
-    def _on_ask(self, number: int, name: str, arguments: object) -> None:
-        self._serve(number, name, arguments, self._worker.answer)
+    def _on_ask(self, number: int, name: str, arguments: object, in_step: bool) -> None:
+        self._serve(number, name, arguments, in_step, self._worker.answer)
 
-    def _serve(self, number: int, name: str, arguments: object, reply: Callable[[object], None]) -> None:
+    def _serve(self, number: int, name: str, arguments: object, in_step: bool, reply: Callable[[object], None]) -> None:
         async def serve() -> None:
             try:
-                reply({"value": await self._host.call(name, arguments)})
+                reply({"value": await self._host.call(name, arguments, in_step)})
             except Exception as error:
                 reply({"error": SpwnError.of(error).to_json()})
             finally:
                 self._calls.pop(number, None)
+                self.activity.notify()
 
         self._calls[number] = self._loop.create_task(serve())
 
@@ -174,7 +185,6 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "cancel": Sandbox._on_cancel,
     "log": lambda sandbox, level, text: sandbox._host.log(level, text),
     "catchUp": lambda sandbox: sandbox._worker.answer(None),
-    "ping": lambda sandbox, number: sandbox.post("reply", number, {}),
     "answer": Sandbox._on_answer,
     "cleaningUp": Sandbox._on_cleaning_up,
     "returned": Sandbox._on_returned,

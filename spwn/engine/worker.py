@@ -79,7 +79,11 @@ class Worker:
     def _send(self, text: str) -> None:
         if self._is_over():
             return
-        self._deliver(json.loads(text))
+        message = json.loads(text)
+        if message[0] == "ping":  # asks only to be called back once all that is ready has run
+            self.post(["reply", message[1], {}])
+            return
+        self._deliver(message)
         self._sent += 1
         if self._sent % _UNANSWERED_MESSAGES == 0:  # so that a loop that only logs cannot flood the server
             self._deliver(["catchUp"])

@@ -82,6 +82,7 @@ class Comparisons:
     def __init__(self) -> None:
         self._standings: dict[tuple[str, str], Standing] = {}
         self._changed: dict[tuple[str, frozenset[str]], frozenset[str]] = {}
+        self._last_asked: tuple[object, dict[str, frozenset[str]]] = None, {}
         self._lock = asyncio.Lock()
 
     async def standing(self, git: Git, base: str, head: str) -> Standing:
@@ -99,17 +100,20 @@ class Comparisons:
         """By head, for those that are ahead. Asking of N sessions costs N diffs and not N², even as the base moves,
         since a diff holds until its branch meets the base somewhere else.
         """
-        listed = await git("rev-list", "--parents", "--stdin", input="\n".join([*heads, f"^{base}", ""]))
-        parents = {commit: others for commit, *others in map(str.split, listed.splitlines())}
-        keys = {head: (head, _meeting_points(head, parents)) for head in heads if head in parents}
         async with self._lock:
+            if self._last_asked[0] == (asked := (base, frozenset(heads))):  # as it is for one session after another
+                return self._last_asked[1]
+            listed = await git("rev-list", "--parents", "--stdin", input="\n".join([*heads, f"^{base}", ""]))
+            parents = {commit: others for commit, *others in map(str.split, listed.splitlines())}
+            keys = {head: (head, _meeting_points(head, parents)) for head in heads if head in parents}
             if len(self._changed) > _REMEMBERED:
                 self._changed.clear()
             for head, key in keys.items():
                 if key not in self._changed:
                     names = text(await git.attempt("diff", "-z", "--name-only", "--no-renames", f"{base}...{head}"))
                     self._changed[key] = frozenset(filter(None, names.split("\0")))
-            return {head: self._changed[key] for head, key in keys.items()}
+            self._last_asked = asked, {head: self._changed[key] for head, key in keys.items()}
+            return self._last_asked[1]
 
 
 def _meeting_points(head: str, parents: dict[str, list[str]]) -> frozenset[str]:

@@ -12,7 +12,7 @@ from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.github.account import Server, Token
 from spwn.github.gateway import Call, Gateway
-from spwn.http import Response
+from spwn.http import Response, is_read
 
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 _NOT_CODE = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n]*', re.DOTALL)
@@ -39,7 +39,7 @@ class GitHub:
         method, url = method.upper(), self._address(path)
         if method == "GET" and body not in (None, "{}"):
             raise SpwnError("invalid", "GitHub ignores the body of a GET: put its parameters in the path, after a ?")
-        response = await self._request(Call(method, url, body, is_read=method in ("GET", "HEAD")))
+        response = await self._request(Call(method, url, body, is_read(method)))
         if _next_page(response) and "page" not in _query(url):
             advice = "use spwn.github.paginate for all of them"
             self._warn_once(f"GitHub has more pages for {urlsplit(url).path} than this first one: {advice}")
@@ -67,8 +67,8 @@ class GitHub:
         return items
 
     async def graphql(self, query: str, variables: dict[str, Any]) -> Any:
-        body, is_read = json.dumps({"query": query, "variables": variables}), not is_mutation(query)
-        response = await self._request(Call("POST", self.server.graphql, body, is_read))
+        body, only_reads = json.dumps({"query": query, "variables": variables}), not is_mutation(query)
+        response = await self._request(Call("POST", self.server.graphql, body, only_reads))
         answer = _parsed(response)
         if not isinstance(answer, dict):
             raise SpwnError("http", f"{self.server.graphql} did not answer with GraphQL", status=response.status)

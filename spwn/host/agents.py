@@ -15,7 +15,7 @@ class Run(New):
     timeout_ms: float | None = Field(None, gt=0)
 
 
-@host_call("spwn.agents.run", waiting=lambda given: f"an agent: {given.title or given.prompt}")
+@host_call("spwn.agents.run", effects=True, waiting=lambda given: f"an agent: {given.title or given.prompt}")
 async def run(context: Context, given: Run) -> object:
     if not given.prompt.strip():
         raise SpwnError("invalid", "spwn.agents.run: prompt is required")

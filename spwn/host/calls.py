@@ -1,5 +1,6 @@
 """Declaring a host call, and the one place that dispatches them."""
 
+import functools
 import importlib
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar, get_type_hints
@@ -15,20 +16,29 @@ A = TypeVar("A", bound=Written)
 Function = Callable[[Context, A], Awaitable[object]]
 
 
+Effects = bool | Callable[[Any], bool]
+
+
 class HostCall(Generic[A]):
-    def __init__(self, function: Function[A], shown_as: str, waiting: Callable[[A], str] | None) -> None:
+    def __init__(
+        self, function: Function[A], shown_as: str, waiting: Callable[[A], str] | None, effects: Effects
+    ) -> None:
         self.function = function
         self.shown_as = shown_as
         self.waiting = waiting
         self.arguments: type[A] = get_type_hints(function)["given"]
+        self.has_effects: Callable[[A], bool] = effects if callable(effects) else lambda given: effects
 
 
-def host_call(shown_as: str, waiting: Callable[[Any], str] | None = None) -> Callable[[Function[A]], HostCall[A]]:
+def host_call(
+    shown_as: str, *, waiting: Callable[[Any], str] | None = None, effects: Effects = False
+) -> Callable[[Function[A]], HostCall[A]]:
     """Declares `function(context, given)`, whose `given` is validated by its annotation.
 
-    `shown_as` is its name in errors, and `waiting` says what a run that has made the call is waiting for.
+    `shown_as` is its name in errors, and `waiting` says what a run that has made the call is waiting for. A call has
+    `effects` if making it again would do something twice.
     """
-    return lambda function: HostCall(function, shown_as, waiting)
+    return lambda function: HostCall(function, shown_as, waiting, effects)
 
 
 class Dispatcher:
@@ -48,9 +58,12 @@ class Dispatcher:
     def log(self, level: str, text: str) -> None:
         self._context.sponsor.log(level, text)
 
-    async def call(self, name: str, arguments: object) -> object:
+    async def call(self, name: str, arguments: object, in_step: bool) -> object:
         declared = _declaration(name)
         given, ticket = parse(declared.arguments, arguments, declared.shown_as), object()
+        if self._context.parks and not in_step and declared.has_effects(given):
+            advice = f'put it in a step, as in spwn.step("a name", () => {declared.shown_as}(...))'
+            raise SpwnError("needs-step", f"every wake of an event run would do {declared.shown_as} again: {advice}")
         if declared.waiting:
             self._pending[ticket] = declared.waiting, given
             self._changed.notify()
@@ -61,6 +74,7 @@ class Dispatcher:
                 self._changed.notify()
 
 
+@functools.cache
 def _declaration(name: str) -> HostCall[Any]:
     """A module is imported when one of its calls is first made."""
     module, _, function = name.partition(".")

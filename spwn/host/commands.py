@@ -41,12 +41,12 @@ class Script(Options):
         return self.script
 
 
-@host_call("spwn.exec", waiting=lambda given: given.shown)
+@host_call("spwn.exec", effects=True, waiting=lambda given: given.shown)
 async def execute(context: Context, given: Command) -> object:
     return await run(context, context.folder, given)
 
 
-@host_call("spwn.sh", waiting=lambda given: given.shown)
+@host_call("spwn.sh", effects=True, waiting=lambda given: given.shown)
 async def sh(context: Context, given: Script) -> object:
     return await run(context, context.folder, given)
 

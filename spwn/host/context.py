@@ -1,20 +1,38 @@
 """What one attempt's calls work with."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from pydantic import Field
 
 from spwn.engine.sandbox import Sandbox
 from spwn.github.client import GitHub
+from spwn.host.journal import Journal
 from spwn.http import Http
+from spwn.models import Written
 from spwn.processes import Processes
 from spwn.sessions.manager import Sessions
 from spwn.sessions.sponsor import Sponsor
+from spwn.store.inbox import InboxTable
 from spwn.store.runs import RunRow
 from spwn.store.state import StateTable
 
 _FETCHES_AT_ONCE = 100  # the rest queue here, since httpx takes time in the square of its connections
+
+
+class Emit(Written):
+    workflow: str
+    id: str
+    event: str
+    data: Any = None
+    event_id: str | None = None
+    source: str | None = Field(None, max_length=200)
+
+
+Emitter = Callable[[Sponsor, Emit], Awaitable[object]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +41,10 @@ class Context:
     run: RunRow
     attempt: int
     sandbox: Sandbox
+    journal: Journal
     state: StateTable
+    inbox: InboxTable
+    emit: Emitter
     processes: Processes
     http: Http
     github: GitHub
@@ -31,6 +52,11 @@ class Context:
     fetches: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_FETCHES_AT_ONCE))
     held: dict[object, Callable[[], None]] = field(default_factory=dict)
     """What the attempt has registered elsewhere, each with what undoes that when it ends."""
+
+    @property
+    def parks(self) -> bool:
+        """An event workflow's `main` is run again from the top at every wake."""
+        return "events" in self.run.meta
 
     @property
     def folder(self) -> Path:

@@ -43,7 +43,7 @@ async def read(context: Context, given: Place) -> str:
     return await _off_the_loop("read", context, given, read_text)
 
 
-@host_call("spwn.fs.write")
+@host_call("spwn.fs.write", effects=True)
 async def write(context: Context, given: Content) -> None:
     def write_text(path: Path) -> None:
         if path.is_dir() or given.path.endswith("/"):
@@ -73,7 +73,7 @@ async def glob(context: Context, given: Pattern) -> list[str]:
     return await asyncio.to_thread(files)
 
 
-@host_call("spwn.fs.remove")
+@host_call("spwn.fs.remove", effects=True)
 async def remove(context: Context, given: Place) -> None:
     """A link is removed itself, so it is the folder that holds it that must be inside."""
     folder, name = os.path.split(given.path.rstrip("/"))

@@ -5,8 +5,10 @@ from typing import Any
 from pydantic import Field
 
 from spwn.github import checks
+from spwn.github.client import is_mutation
 from spwn.host.calls import host_call
 from spwn.host.context import Context
+from spwn.http import is_read
 from spwn.models import Written
 
 
@@ -41,11 +43,17 @@ async def wait_for_checks(context: Context, given: Commit) -> object:
     return await checks.wait_for_checks(context.github, given.repo, given.sha, given.timeout_ms / 1000)
 
 
-@host_call("spwn.github.rest", waiting=lambda given: f"GitHub: {given.method} {given.path}")
+@host_call(
+    "spwn.github.rest",
+    effects=lambda given: not is_read(given.method),
+    waiting=lambda given: f"GitHub: {given.method} {given.path}",
+)
 async def rest(context: Context, given: Rest) -> object:
     return await context.github.rest(given.method, given.path, given.body)
 
 
-@host_call("spwn.github.graphql", waiting=lambda given: "GitHub: GraphQL")
+@host_call(
+    "spwn.github.graphql", effects=lambda given: is_mutation(given.query), waiting=lambda given: "GitHub: GraphQL"
+)
 async def graphql(context: Context, given: Document) -> object:
     return await context.github.graphql(given.query, given.variables)

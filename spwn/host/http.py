@@ -4,6 +4,7 @@ from pydantic import Field
 
 from spwn.host.calls import host_call
 from spwn.host.context import Context
+from spwn.http import is_read
 from spwn.models import Written
 
 
@@ -16,7 +17,11 @@ class Request(Written):
     timeout_ms: float = Field(60_000, gt=0)
 
 
-@host_call("spwn.fetch", waiting=lambda given: f"{given.method} {given.url.partition('?')[0]}")
+@host_call(
+    "spwn.fetch",
+    effects=lambda given: not is_read(given.method),
+    waiting=lambda given: f"{given.method} {given.url.partition('?')[0]}",
+)
 async def fetch(context: Context, given: Request) -> object:
     headers = {name.lower(): value for name, value in given.headers.items()}
     if given.json_text is not None:

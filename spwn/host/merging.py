@@ -30,34 +30,34 @@ async def diff(context: Context, given: ById) -> object:
     return reply(session, await standing.diff(session, context.sponsor))
 
 
-@host_call("session.markReady")
+@host_call("session.markReady", effects=True)
 async def mark_ready(context: Context, given: ById) -> object:
     session = existing(context, given)
     await session.mark_ready()
     return reply(session)
 
 
-@host_call("session.sync", waiting=lambda given: f"the sync of session {given.id[:8]}")
+@host_call("session.sync", effects=True, waiting=lambda given: f"the sync of session {given.id[:8]}")
 async def sync(context: Context, given: ById) -> object:
     return await _do(context, given, Merging.sync)
 
 
-@host_call("session.abortSync")
+@host_call("session.abortSync", effects=True)
 async def abort_sync(context: Context, given: ById) -> object:
     return await _do(context, given, Merging.abort_sync)
 
 
-@host_call("session.verifyMerge", waiting=lambda given: f"the checks on session {given.id[:8]}")
+@host_call("session.verifyMerge", effects=True, waiting=lambda given: f"the checks on session {given.id[:8]}")
 async def verify_merge(context: Context, given: ById) -> object:
     return await _do(context, given, Merging.verify)
 
 
-@host_call("session.merge", waiting=lambda given: f"the landing of session {given.id[:8]}")
+@host_call("session.merge", effects=True, waiting=lambda given: f"the landing of session {given.id[:8]}")
 async def merge(context: Context, given: Merge) -> object:
     return await _do(context, given, lambda it: it.merge(commit_first=given.commit_first, verified=given.verified))
 
 
-@host_call("session.push", waiting=lambda given: f"a push to {given.remote}")
+@host_call("session.push", effects=True, waiting=lambda given: f"a push to {given.remote}")
 async def push(context: Context, given: Push) -> object:
     return await _do(context, given, lambda it: it.push(given.remote))
 

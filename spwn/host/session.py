@@ -62,14 +62,14 @@ def _the_agent(given: ById) -> str:
     return f"the agent in session {given.id[:8]}"
 
 
-@host_call("session.send")
+@host_call("session.send", effects=True)
 async def send(context: Context, given: Text) -> object:
     session = adopted(context, given)
     await (session.send(given.text) if given.submit else session.add_to_draft(given.text))
     return reply(session)
 
 
-@host_call("session.prompt", waiting=_the_agent)
+@host_call("session.prompt", effects=lambda given: given.key is None, waiting=_the_agent)
 async def prompt(context: Context, given: Prompt) -> object:
     session = adopted(context, given)
     return await _wait(session, await session.send(given.text, given.key), given)
@@ -93,14 +93,14 @@ async def wait_for_status(context: Context, given: Statuses) -> object:
         return reply(session, await session.wait_for_status(given.statuses))
 
 
-@host_call("session.answer")
+@host_call("session.answer", effects=True)
 async def answer(context: Context, given: Answer) -> object:
     session = existing(context, given)
     session.answer(given.answer)
     return reply(session)
 
 
-@host_call("session.interrupt", waiting=_the_agent)
+@host_call("session.interrupt", effects=True, waiting=_the_agent)
 async def interrupt(context: Context, given: ById) -> object:
     session = existing(context, given)
     await session.interrupt()
@@ -118,19 +118,19 @@ async def screen(context: Context, given: ById) -> object:
     return reply(session, await terminal.screen(session))
 
 
-@host_call("session.press")
+@host_call("session.press", effects=True)
 async def press(context: Context, given: Key) -> object:
     session = adopted(context, given)
     await terminal.press(session, given.key)
     return reply(session)
 
 
-@host_call("session.exec", waiting=lambda given: given.shown)
+@host_call("session.exec", effects=True, waiting=lambda given: given.shown)
 async def execute(context: Context, given: Command) -> object:
     return await _in_worktree(context, given)
 
 
-@host_call("session.sh", waiting=lambda given: given.shown)
+@host_call("session.sh", effects=True, waiting=lambda given: given.shown)
 async def sh(context: Context, given: Script) -> object:
     return await _in_worktree(context, given)
 
@@ -141,7 +141,7 @@ async def transcript(context: Context, given: ById) -> object:
     return reply(session, await session.desk.transcript.read())
 
 
-@host_call("session.delete", waiting=lambda given: f"the deletion of session {given.id[:8]}")
+@host_call("session.delete", effects=True, waiting=lambda given: f"the deletion of session {given.id[:8]}")
 async def delete(context: Context, given: ById) -> object:
     if context.sessions.get(context.sponsor, given.id):
         await context.sessions.delete(adopted(context, given))

@@ -39,7 +39,7 @@ def _a_new_session(given: New) -> str:
     return f"a new session {given.title or given.key or ''}".strip()
 
 
-@host_call("spwn.sessions.create", waiting=_a_new_session)
+@host_call("spwn.sessions.create", effects=True, waiting=_a_new_session)
 async def create(context: Context, given: New) -> object:
     return _handled(context, given, await context.sessions.create(context.sponsor, given, asker(context, given)))
 

@@ -21,7 +21,7 @@ async def get(context: Context, given: Key) -> str | None:
     return context.state.get(context.run.project, context.run.workflow, given.key)
 
 
-@host_call("spwn.state.set")
+@host_call("spwn.state.set", effects=True)
 async def put(context: Context, given: Entry) -> None:
     limits.require_storable(given.text or "", f"the state value for '{given.key}'")
     await context.state.set(context.run, context.attempt, given.key, None if given.text == "null" else given.text)

@@ -1,66 +1,51 @@
 """One call of a workflow's `main`, in a sandbox of its own."""
 
 import asyncio
-from dataclasses import dataclass
 
-from spwn.engine.sandbox import Outcome, Sandbox
-from spwn.engine.typescript import TypeScript
-from spwn.github.client import GitHub
-from spwn.github.gateway import Gateway
+from spwn.engine.sandbox import Outcome
 from spwn.host.calls import Dispatcher
 from spwn.host.context import Context
-from spwn.http import Http
-from spwn.processes import Processes
-from spwn.sessions.manager import Sessions
-from spwn.sessions.sponsor import Sponsor
-from spwn.store import Store
-from spwn.store.runs import RunRow
+from spwn.store.runs import Wait
 from spwn.waiting import Signal
 
 
-@dataclass(frozen=True)
-class Equipment:
-    """What the server lends to every attempt."""
-
-    store: Store
-    typescript: TypeScript
-    processes: Processes
-    http: Http
-    github: Gateway
-    sessions: Sessions
-
-
 class Attempt:
-    def __init__(
-        self, run: RunRow, sponsor: Sponsor, github: GitHub, sandbox: Sandbox, equipment: Equipment, changed: Signal
-    ) -> None:
-        processes = equipment.processes.scope()
-        self._context = Context(
-            sponsor,
-            run,
-            run.attempt,
-            sandbox,
-            equipment.store.state,
-            processes,
-            equipment.http,
-            github,
-            equipment.sessions,
-        )
-        self.calls = Dispatcher(self._context, changed)
+    def __init__(self, context: Context, changed: Signal) -> None:
+        self._context = context
+        self.calls = Dispatcher(context, changed)
 
-    async def run(self, entry: str, stop: asyncio.Future[None]) -> Outcome | None:
-        """Gives None if `stop` came first. Either way, nothing that the attempt started is left running."""
-        run, sandbox = self._context.run, self._context.sandbox
-        about = {
-            "project": self._context.sponsor.project.to_json(),
-            "workflow": {"name": run.workflow, "runId": run.id},
+    async def run(self, entry: str, stop: asyncio.Future[None], *, woken: bool) -> Outcome | list[Wait] | None:
+        """Gives the waits to park on, or None if `stop` came first. Nothing that it started is left running."""
+        context, run, sandbox = self._context, self._context.run, self._context.sandbox
+        about = {"project": context.sponsor.project.to_json(), "workflow": {"name": run.workflow, "runId": run.id}}
+        journal = {
+            "entries": context.journal.table.recorded(run.key) if run.attempt > 1 else [],
+            "quiet": context.parks,
+            "wokenFor": [wait["name"] for wait in run.waits] if woken else None,
         }
-        sandbox.start(self.calls, "run", entry, about, run.inputs)
+        sandbox.start(self.calls, "run", entry, about, run.inputs, journal)
+        parking = asyncio.ensure_future(self._only_waits_are_left() if context.parks else asyncio.Future())
         try:
-            await asyncio.wait([sandbox.outcome, stop], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
-            return sandbox.outcome.result() if sandbox.outcome.done() else None
+            await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
+            if sandbox.outcome.done():
+                return sandbox.outcome.result()
+            return None if stop.done() else parking.result()
         finally:
-            await sandbox.close(by_stop=not sandbox.outcome.done())
-            for undo in self._context.held.values():
+            if parking.done() and not stop.done():
+                await sandbox.abandon()  # no `catch` or `finally` runs: to the code, it is still waiting
+            else:
+                parking.cancel()
+                await sandbox.close(by_stop=not sandbox.outcome.done())
+            for undo in context.held.values():
                 undo()
-            await self._context.processes.end()
+            await context.processes.end()
+
+    async def _only_waits_are_left(self) -> list[Wait]:
+        sandbox, blocked = self._context.sandbox, self._context.journal.blocked
+        while True:
+            await sandbox.activity.until(lambda: blocked and len(blocked) == sandbox.pending)
+            changed = sandbox.activity.changed()
+            pending = await sandbox.ask("pendingUnlessInStep")
+            if not changed.done() and pending == len(blocked) == sandbox.pending:
+                return list(blocked.values())
+            await changed

@@ -2,24 +2,23 @@
 
 import asyncio
 import json
-import time
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
-from spwn import limits
+from spwn import schemas
 from spwn.engine.modules import Modules
-from spwn.engine.sandbox import Outcome, Sandbox
+from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import FOLDER, Source
 from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError, did_you_mean
 from spwn.models import parse
 from spwn.runs import snapshots
+from spwn.runs.evaluation import evaluate
 from spwn.runs.folder import Folder, workflow_files
 from spwn.runs.meta import Meta
 from spwn.store.code import CodeTable
 
-_TOP_LEVEL_SECONDS = 2
 _READ_AT_ONCE = 2
 
 
@@ -74,6 +73,16 @@ class Catalog:
         hint = did_you_mean(typed, list(self._files)) if self._files else f"write one with `spwn new {typed}`"
         raise SpwnError("not-found", f"there is no workflow '{typed}' in {FOLDER}/: {hint}")
 
+    async def map_delivery(self, name: str, delivery: object) -> object:
+        """What the workflow's `webhook` makes of it."""
+        workflow = await self.get(name)
+        async with self._reading:
+            modules = Modules(workflow.sources, self._typescript)
+            outcome = await evaluate(modules, "mapDelivery", entry_of(workflow.file, workflow.sources), delivery)
+        if outcome.error is not None:
+            raise SpwnError(outcome.code or "invalid", outcome.error)
+        return json.loads(outcome.value)
+
     async def snapshot(self, sources: dict[str, Source]) -> str:
         if not self._snapshot or self._snapshot[0] is not sources:
             self._snapshot = sources, await snapshots.keep(self._code, sources)
@@ -96,7 +105,7 @@ class Catalog:
             return Workflow(name, files[0], sources, known[1])
         async with self._reading:
             modules = Modules(sources, self._typescript)
-            meta = _meta_from(await _evaluate(modules, entry_of(files[0], sources)), files[0])
+            meta = _meta_from(await evaluate(modules, "readMeta", entry_of(files[0], sources)), files[0])
         if sources is self._sources:
             self._metas[files[0]] = {path: sources[path] for path in (files[0], *modules.loaded)}, meta
         return Workflow(name, files[0], sources, meta)
@@ -106,36 +115,13 @@ def entry_of(file: str, sources: dict[str, Source]) -> str:
     return f"{FOLDER}/{sources[file].link or file}"
 
 
-class _NoApi:
-    """While `meta` is read there is no `spwn` to call, only timers, and the project may not be allowed yet."""
-
-    async def call(self, name: str, arguments: object) -> None:
-        assert name == "time.sleep" and isinstance(arguments, dict)
-        await asyncio.sleep(arguments["ms"] / 1000)
-
-    def log(self, level: str, text: str) -> None:
-        pass
-
-
-async def _evaluate(modules: Modules, entry: str) -> Outcome:
-    sandbox, started = Sandbox(modules, limits.HEAP_MB), time.monotonic()
-    sandbox.start(_NoApi(), "readMeta", entry)
-    try:
-        while not sandbox.outcome.done():
-            left = _TOP_LEVEL_SECONDS - (time.monotonic() - started - modules.compile_seconds)
-            if left <= 0:
-                why = f"its top level did not finish within {_TOP_LEVEL_SECONDS} s; move slow work into main"
-                return Outcome(error=f"{entry}: {why}", code="timeout")
-            await asyncio.wait([sandbox.outcome], timeout=max(left, 0.05))
-        return sandbox.outcome.result()
-    finally:
-        await sandbox.close()
-
-
 def _meta_from(outcome: Outcome, file: str) -> Meta | SpwnError:
     if outcome.error is not None:
         return SpwnError(outcome.code or "invalid", outcome.error)
     try:
-        return parse(Meta, json.loads(outcome.value), f"{FOLDER}/{file}: meta")
+        meta = parse(Meta, json.loads(outcome.value), f"{FOLDER}/{file}: meta")
+        for name, schema in (meta.events or {}).items():
+            schemas.check(schema, f"{FOLDER}/{file}: meta.events.{name}")
     except SpwnError as error:
         return error
+    return meta

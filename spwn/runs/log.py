@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import itertools
+import weakref
 from collections import deque
-from collections.abc import Callable
 
 from spwn import limits
 from spwn.errors import SpwnError
@@ -24,29 +24,33 @@ def as_json(lines: list[LogLine], after: int = 0) -> list[dict[str, object]]:
 
 
 class RunLog:
-    def __init__(self, run: int, table: RunTable, mask: Callable[[str], str], changed: Signal, tasks: Tasks) -> None:
+    def __init__(self, run: int, table: RunTable, tasks: Tasks) -> None:
+        self.changed = Signal()
+        """For a new line, and for any other change to the run."""
+        self.count = self._saved = table.last_line(run)
         self._run = run
         self._table = table
-        self._mask = mask
-        self._changed = changed
         self._tasks = tasks
-        self._lines = deque(table.log(run), maxlen=limits.LOG_LINES)
-        self.count = self._saved = self._lines[-1].line if self._lines else 0
+        self._lines: deque[LogLine] = deque(maxlen=limits.LOG_LINES)
         self._saving = False
 
     def add(self, level: str, text: str) -> None:
-        encoded = self._mask(text).encode(errors="replace")
+        encoded = text.encode(errors="replace")
         if len(encoded) > limits.LOG_LINE:
             encoded = encoded[: limits.LOG_LINE - len(_CUT.encode())] + _CUT.encode()
         self.count += 1
         self._lines.append(LogLine(self.count, now_ms(), level, encoded.decode(errors="ignore")))
-        self._changed.notify()
+        self.changed.notify()
         if not self._saving:
             self._saving = True
             self._tasks.start(self._save_soon())
 
     def after(self, line: int) -> list[LogLine]:
-        return list(itertools.islice(reversed(self._lines), self.count - line))[::-1]
+        recent = list(itertools.islice(reversed(self._lines), self.count - line))[::-1]
+        if len(recent) in (self.count - line, limits.LOG_LINES):
+            return recent
+        stored = [each for each in self._table.log(self._run, line) if each.line <= self.count - len(recent)]
+        return [*stored, *recent][-limits.LOG_LINES :]
 
     async def save(self) -> None:
         if lines := self.after(self._saved):
@@ -61,3 +65,21 @@ class RunLog:
                     await self.save()
         finally:
             self._saving = False
+
+
+class Logs:
+    """One `RunLog` for a run, for as long as its attempts, its sessions or a follower hold on to it."""
+
+    def __init__(self, table: RunTable, tasks: Tasks) -> None:
+        self._table = table
+        self._tasks = tasks
+        self._open: weakref.WeakValueDictionary[int, RunLog] = weakref.WeakValueDictionary()
+
+    def of(self, run: int) -> RunLog:
+        if (log := self._open.get(run)) is None:
+            log = self._open[run] = RunLog(run, self._table, self._tasks)
+        return log
+
+    def wake_followers(self) -> None:
+        for log in self._open.values():
+            log.changed.notify()

@@ -1,69 +1,107 @@
-"""Starting, finding and stopping runs, and picking up where the last server left off."""
+"""Starting, finding and resuming runs."""
 
 import asyncio
-import json
-import logging
 import re
 import secrets
-from collections import defaultdict
 from collections.abc import Mapping
 
-from spwn.engine.sources import Source
 from spwn.environment import Environment
-from spwn.errors import SpwnError
+from spwn.errors import SpwnError, did_you_mean
 from spwn.project import Project
-from spwn.runs import snapshots
-from spwn.runs.attempt import Equipment
 from spwn.runs.catalog import Workflow
+from spwn.runs.live import LiveRuns
 from spwn.runs.projects import Projects
-from spwn.runs.run import Run
-from spwn.store.runs import LogLine, RunRow
-from spwn.waiting import Signal, Tasks, now_ms, to_the_end
+from spwn.store import Store
+from spwn.store.runs import RunRow
+from spwn.waiting import now_ms, to_the_end
 
-_RUN_ID = re.compile(r"\w[\w.@-]{0,127}")
+_ID = re.compile(r"\w[\w.@:-]{0,127}")
+
+
+def require_id(text: str, what: str) -> None:
+    if not _ID.fullmatch(text):
+        raise SpwnError(
+            "invalid", f"'{text}' cannot be {what}: use up to 128 letters, digits and . _ @ : -", reason="id"
+        )
 
 
 class Runs:
-    def __init__(self, projects: Projects, equipment: Equipment, activity: Signal) -> None:
-        self.live: dict[tuple[str, str], Run] = {}
-        """By project and workflow, of which there is one run at a time."""
+    def __init__(self, projects: Projects, store: Store, live: LiveRuns) -> None:
+        self.live = live
         self._projects = projects
-        self._equipment = equipment
-        self._store = equipment.store
-        self._activity = activity
-        self._starting: dict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._tasks = Tasks()
-        self._closing = False
+        self._store = store
 
     async def start(
         self, project: Project, env: Environment, name: str, inputs: Mapping[str, object], run_id: str | None = None
-    ) -> RunRow:
-        """An id that has been used, with the same inputs, gives that run again."""
+    ) -> tuple[RunRow, bool]:
+        """And whether it is new: an id that has been used, with the same inputs, gives that run again."""
         self._projects.require_allowed(project)
-        if run_id is not None and not _RUN_ID.fullmatch(run_id):
-            raise SpwnError("invalid", f"'{run_id}' cannot be a run's id: use up to 128 letters, digits and . _ @ -")
+        require_id(run_id := secrets.token_hex(4) if run_id is None else run_id, "a run's id")
         workflow = await self._projects.catalog(project).get(name)
-        filled = workflow.valid_meta().fill_inputs(inputs)
-        async with self._starting[project.id, workflow.name]:
-            if run_id and (earlier := self._store.runs.find(project.id, workflow.name, run_id)):
-                if earlier.inputs != filled:
-                    raise SpwnError("invalid", f"{ref(earlier)} was started with other inputs: choose another id")
-                return earlier
-            if running := self.live.get((project.id, workflow.name)):
-                advice = f"follow it with `spwn logs {workflow.name} -f`, or end it with `spwn stop {workflow.name}`"
-                raise SpwnError("conflict", f"{ref(running.row)} is already running: {advice}")
-            return await to_the_end(self._begin(project, env, workflow, filled, run_id))
+        row = await self.draft(project, env, workflow, inputs, run_id)
+        async with self.live.lock(project.id, run_id), self.live.lock(project.id, f"/{workflow.name}"):
+            if earlier := self._store.runs.find(project.id, workflow.name, run_id):
+                if earlier.inputs != row.inputs:
+                    why = f"{earlier.ref} was started with other inputs: choose another id"
+                    raise SpwnError("invalid", why, reason="other-args")
+                return self.live.current(earlier), False
+            await self._require_room(project, workflow)
 
-    async def autostart(self, project: Project, env: Environment, name: str) -> RunRow:
-        """Has a workflow start with every server from now on, and starts it if it is not running."""
+            async def begin() -> None:
+                row.number = await self._store.runs.add(row)
+                self.live.launch(row, "start", env)
+
+            await to_the_end(begin())
+        return row, True
+
+    async def draft(
+        self, project: Project, env: Environment, workflow: Workflow, inputs: Mapping[str, object], run_id: str
+    ) -> RunRow:
+        """A new run, with its code kept, that is not stored yet."""
+        meta = workflow.valid_meta()
+        return RunRow(
+            project=project.id,
+            workflow=workflow.name,
+            id=run_id,
+            file=workflow.file,
+            inputs=meta.fill_inputs(inputs),
+            code=await self._projects.catalog(project).snapshot(workflow.sources),
+            meta=meta.to_json(),
+            env=env.for_store(),
+            started_at=now_ms(),
+        )
+
+    async def resume(self, project: Project, env: Environment, row: RunRow, from_step: str | None = None) -> RunRow:
+        """Continues a run on the current code. With `from_step`, that step and all that ended after it run again."""
         self._projects.require_allowed(project)
-        meta = (await self._projects.catalog(project).get(name)).valid_meta()
-        if needed := [key for key, declared in meta.inputs.items() if declared.required and declared.default is None]:
-            why = f"an automatic start takes the defaults, and the required input '{needed[0]}' has none"
-            raise SpwnError("invalid", f"{name} cannot autostart: {why}")
-        await self._store.projects.add_autostart(project.id, name, env.for_store())
-        running = self.live.get((project.id, name))
-        return running.row if running else await self.start(project, env, name, {})
+        workflow = await self._projects.catalog(project).get(row.workflow)
+        inputs = {name: value for name, value in row.inputs.items() if name in workflow.valid_meta().inputs}
+        fresh = await self.draft(project, env, workflow, inputs, row.id)
+        async with self.live.lock(project.id, row.id), self.live.lock(project.id, f"/{workflow.name}"):
+            row = await self._once_over(row)
+            if row.status not in ("failed", "stopped", "interrupted", "stuck"):
+                raise SpwnError("conflict", f"{row.ref} is {row.status}: only a run that did not finish can be resumed")
+            names = [name for name, _, _ in self._store.journal.recorded(row.key)]
+            if from_step is not None and from_step not in names:
+                raise SpwnError(
+                    "not-found", f"{row.ref} has recorded no step '{from_step}': {did_you_mean(from_step, names)}"
+                )
+            await self._require_room(project, workflow)
+            fresh.number, fresh.started_at, fresh.attempt, fresh.restarts = (
+                row.key,
+                row.started_at,
+                row.attempt + 1,
+                row.restarts + 1,
+            )
+
+            async def reopen() -> None:
+                await self._store.journal.reopen(fresh, from_step)
+                self.live.launch(fresh, "start", env).log.add(
+                    "info", f"resumed{f' from {from_step}' if from_step else ''}"
+                )
+
+            await to_the_end(reopen())
+        return fresh
 
     def find(self, project: Project, reference: str) -> RunRow:
         """`workflow/id`, or a workflow's name for its latest run."""
@@ -73,105 +111,22 @@ class Runs:
         else:
             row = next(iter(self._store.runs.newest(project.id, workflow, 1)), None)
         if row is None:
-            raise SpwnError("not-found", f"there is no run of '{reference}': `spwn runs` lists them")
+            raise SpwnError("not-found", f"there is no run of '{reference}': `spwn runs` lists them", reason="no-run")
         return row
-
-    def live_run(self, row: RunRow) -> Run | None:
-        run = self.live.get((row.project, row.workflow))
-        return run if run and run.row.number == row.number else None
-
-    def to_json(self, row: RunRow) -> dict[str, object]:
-        assert row.number
-        return {
-            "id": row.id,
-            "workflow": row.workflow,
-            "ref": ref(row),
-            "status": row.status,
-            "inputs": row.inputs,
-            "result": json.loads(row.result),
-            "error": row.error,
-            "code": row.error_code,
-            "restarts": row.attempt - 1,
-            "usage": self._store.spending.by_run(row.number).model_dump(exclude={"estimate"}),
-            "startedAt": row.started_at,
-            "endedAt": row.ended_at,
-        }
 
     async def stop_all(self, project: Project) -> list[RunRow]:
-        runs = [run for (owner, _), run in self.live.items() if owner == project.id]
-        await asyncio.gather(*(run.stop() for run in runs))
-        return [run.row for run in runs]
+        return await asyncio.gather(*map(self.live.stop, self._store.runs.not_ended(project.id)))
 
-    async def recover(self) -> None:
-        await asyncio.gather(*map(self._recover, self._store.runs.not_ended()))
-        for (project_id, workflow), stored in self._store.projects.autostarts().items():
-            if self._store.projects.is_allowed(project_id) and (project_id, workflow) not in self.live:
-                self._tasks.start(self._autostart(self._projects.with_id(project_id), workflow, stored))
-
-    async def close(self) -> None:
-        self._closing = True
-        await asyncio.gather(*(run.stop(by_shutdown=True) for run in self.live.values()))
-
-    async def finish(self) -> None:
-        """Waits for the last log lines, which sessions can add after their runs have ended."""
-        await self._tasks.finish()
-
-    async def _begin(
-        self, project: Project, env: Environment, workflow: Workflow, inputs: dict[str, object], run_id: str | None
-    ) -> RunRow:
-        row = RunRow(
-            project=project.id,
-            workflow=workflow.name,
-            id=run_id or secrets.token_hex(4),
-            file=workflow.file,
-            code=await self._projects.catalog(project).snapshot(workflow.sources),
-            meta=workflow.valid_meta().to_json(),
-            inputs=inputs,
-            env=env.for_store(),
-            started_at=now_ms(),
-        )
-        row.number = await self._store.runs.add(row)
-        run = self._launch(row, project, env, workflow.sources)
-        if self._closing or not self._store.projects.is_allowed(project.id):  # since this start was asked for
-            await run.stop(by_shutdown=self._closing)
-        return row
-
-    def _launch(self, row: RunRow, project: Project, env: Environment, sources: dict[str, Source]) -> Run:
-        run = self.live[row.project, row.workflow] = Run(row, project, env, sources, self._equipment, self._tasks)
-        self._tasks.start(self._see_through(run))
-        return run
-
-    async def _see_through(self, run: Run) -> None:
-        try:
-            await run.live()
-        finally:
-            del self.live[run.row.project, run.row.workflow]
-            run.over = True
-            run.changed.notify()
-            self._activity.notify()
-
-    async def _recover(self, row: RunRow) -> None:
-        assert row.number
-        is_allowed = self._store.projects.is_allowed(row.project)
-        if row.meta.get("keepAlive") and row.status != "stopping" and is_allowed:
-            row.status, row.attempt = "running", row.attempt + 1
-            await self._store.runs.save(row)
-            project = self._projects.with_id(row.project)
-            env = self._projects.unattended_environment(project, row.env)
-            run = self._launch(row, project, env, snapshots.restore(self._store.code, row.code))
-            run.log.add("info", "carrying on after a restart of the server")
+    async def _require_room(self, project: Project, workflow: Workflow) -> None:
+        """Only an event workflow has many runs at once."""
+        if workflow.valid_meta().has_events:
             return
-        row.status, row.ended_at = "stopped" if row.status == "stopping" else "interrupted", now_ms()
-        last = self._store.runs.log(row.number)[-1:]
-        line = LogLine(last[0].line + 1 if last else 1, now_ms(), "warn", "the server ended while this run was live")
-        await asyncio.gather(self._store.runs.append_log(row.number, [line]), self._store.runs.save(row))
+        for running in self._store.runs.not_ended(project.id, workflow.name, 1):
+            advice = f"follow it with `spwn logs {workflow.name} -f`, or end it with `spwn stop {workflow.name}`"
+            raise SpwnError("conflict", f"{running.ref} is already running: {advice}")
 
-    async def _autostart(self, project: Project, workflow: str, stored: Mapping[str, str]) -> None:
-        try:
-            await self.start(project, self._projects.unattended_environment(project, stored), workflow, {})
-        except SpwnError as error:
-            logging.getLogger("spwn").warning("cannot autostart %s in %s: %s", workflow, project.dir, error)
-
-
-def ref(row: RunRow) -> str:
-    return f"{row.workflow}/{row.id}"
+    async def _once_over(self, row: RunRow) -> RunRow:
+        """A run that has ended may still be at its hooks."""
+        if (run := self.live.runs.get(row.key)) and run.row.ended_at:
+            await run.log.changed.until(lambda: run.over)
+        return self.live.current(row)

@@ -10,6 +10,7 @@ from pydantic import Field, StrictBool, model_validator
 from spwn import limits
 from spwn.errors import SpwnError, did_you_mean
 from spwn.models import Written
+from spwn.runs.schedule import Schedule
 from spwn.sessions.sponsor import Budget
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
@@ -52,8 +53,30 @@ class Meta(Written):
     description: str | None = None
     keep_alive: StrictBool = False
     inputs: dict[str, Input] = Field(default_factory=dict)
+    events: dict[str, dict[str, Any]] | None = None
+    starts: list[str] = Field(default_factory=list)
+    schedule: Schedule | None = None
     budget: Budget | None = None
     memory_mb: int = Field(limits.HEAP_MB, ge=8, le=16384)
+
+    @property
+    def has_events(self) -> bool:
+        return self.events is not None
+
+    @property
+    def carries_on(self) -> bool:
+        """After a restart of the server."""
+        return self.keep_alive or self.has_events
+
+    @model_validator(mode="after")
+    def _holds_together(self) -> Self:
+        if self.keep_alive and self.has_events:
+            raise ValueError("a workflow with events cannot also be keepAlive")
+        for name in set(self.starts) - set(self.events or {}):
+            raise ValueError(
+                f"starts has '{name}', which is not in events: {did_you_mean(name, list(self.events or {}))}"
+            )
+        return self
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)

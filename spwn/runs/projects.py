@@ -1,7 +1,7 @@
 """The projects that the server has been asked about: their workflows, their variables, and whether they may run."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from spwn.config import Settings
@@ -18,6 +18,7 @@ from spwn.store import Store
 
 class Projects:
     def __init__(self, home: Home, settings: Settings, store: Store, typescript: TypeScript, token: SavedToken) -> None:
+        self.on_change: Callable[[Project], Awaitable[object]] = lambda project: self.catalog(project).all()
         self._home = home
         self._settings = settings
         self._store = store
@@ -54,7 +55,7 @@ class Projects:
     def catalog(self, project: Project) -> Catalog:
         if project not in self._catalogs:
             self._catalogs[project] = Catalog(project.workflows, self._typescript, self._store.code)
-        self._watcher.watch(project.workflows, self._catalogs[project].all)
+        self._watcher.watch(project.workflows, lambda: self.on_change(project))
         return self._catalogs[project]
 
     def require_allowed(self, project: Project) -> None:

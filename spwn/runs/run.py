@@ -1,8 +1,9 @@
-"""A live run: its attempts, the waits between them, and how it ends."""
+"""A run while it is live: its attempts, the waits between them, and how it ends or parks."""
 
 import asyncio
 import contextlib
 import time
+from typing import Literal
 
 from spwn import limits
 from spwn.engine.modules import Modules
@@ -12,20 +13,27 @@ from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.github.client import GitHub
 from spwn.hooks import Occasion
+from spwn.host.context import Context
+from spwn.host.journal import Journal
 from spwn.project import Project
-from spwn.runs.attempt import Attempt, Equipment
+from spwn.runs import views
+from spwn.runs.attempt import Attempt
 from spwn.runs.catalog import entry_of
+from spwn.runs.equipment import Equipment
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
 from spwn.sessions.sponsor import Sponsor
-from spwn.store.runs import RunRow, RunStatus
-from spwn.waiting import Signal, Tasks, now_ms, unless
+from spwn.store.runs import RunRow, RunStatus, Wait
+from spwn.waiting import Signal, now_ms, unless
+
+Cause = Literal["start", "wake", "recovery"]
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
+_FAILURES_TO_STICK = 3
 
 
 def next_delay(last_delay: float | None, attempt_seconds: float) -> float:
-    """The seconds before a keep-alive run's next attempt."""
+    """The seconds before a run's next attempt."""
     if last_delay is None or attempt_seconds >= _HEALTHY_SECONDS:
         return _FIRST_DELAY
     return min(last_delay * 2, _LONGEST_DELAY)
@@ -38,17 +46,17 @@ class Run:
         project: Project,
         env: Environment,
         sources: dict[str, Source],
+        log: RunLog,
         equipment: Equipment,
-        tasks: Tasks,
     ) -> None:
-        assert row.number
         self.row = row
-        self.changed = Signal()
-        self.log = RunLog(row.number, equipment.store.runs, env.mask, self.changed, tasks)
+        self.log = log
+        self.meta = Meta.model_validate(row.meta)
+        self.poke = Signal()
+        """Notified when an event or an answer has been stored for it."""
         self.over = False
-        self._meta = Meta.model_validate(row.meta)
-        self._sponsor = Sponsor(project, env, self.log.add, row.workflow, row.number, row.id, self._meta.budget)
-        self._github = GitHub(equipment.github, env, lambda text: self.log.add("warn", text))
+        self._sponsor = Sponsor(project, env, self._say, row.workflow, row.key, row.id, self.meta.budget)
+        self._github = GitHub(equipment.github, env, lambda text: self._say("warn", text))
         self._sources = sources
         self._equipment = equipment
         self._attempt: Attempt | None = None
@@ -58,36 +66,132 @@ class Run:
 
     @property
     def waiting_for(self) -> str | None:
-        if self.row.status == "restarting":
-            return "its next attempt"
         return self._attempt.calls.waiting_for if self._attempt else None
 
-    async def live(self) -> None:
+    async def live(self, cause: Cause) -> None:
         try:
-            if self.row.attempt == 1:
+            if cause == "start":
                 await unless(self._stop, self._run_hooks("workflow-started"))
-            status = await self._make_attempts()
+            status = await self._make_attempts(woken=cause == "wake")
         except Exception as error:
             failure, status = SpwnError.of(error), "failed"
             self._record(Outcome(error=failure.message, code=failure.code))
-        self.row.ended_at = None if status == "restarting" else now_ms()
-        await self._become(status)
+        if status != "parked":  # after which the row belongs to whoever wakes it
+            self.row.ended_at, self.row.wake_at = None if status == "restarting" else now_ms(), None
+            await self._become(status)
         if self.row.ended_at:
             ended: dict[str, object] = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
             self._equipment.sessions.shared.events.emit(self.row.project, "run-ended", ended)
-            await self._run_hooks("workflow-stopped", {"finished": "ok", "failed": "error"}.get(status, "stopped"))
+            how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
+            await self._run_hooks("workflow-stopped", how)
+            with contextlib.suppress(SpwnError):
+                await self.log.save()
         await self._hook_processes.end()
-        with contextlib.suppress(SpwnError):
-            await self.log.save()
 
     async def stop(self, *, by_shutdown: bool = False) -> None:
-        """Returns once it has stopped. A shutdown leaves a keep-alive run for the next server to carry on."""
+        """Returns once it is no longer live. A shutdown leaves a run that can for the next server to carry on."""
         if not self._stop.done():
             self._by_shutdown = by_shutdown
             self._stop.set_result(None)
-            if not by_shutdown and self.row.ended_at is None:
+            if not by_shutdown and self.row.ended_at is None and self.row.status != "parked":
                 await self._become("stopping")
-        await self.changed.until(lambda: self.over)
+        await self.log.changed.until(lambda: self.over)
+
+    async def _make_attempts(self, *, woken: bool) -> RunStatus:
+        delay = None
+        while not self._stop.done():
+            started = time.monotonic()
+            outcome = await self._make_attempt(woken)
+            if woken := isinstance(outcome, list):
+                if await self._park(outcome):
+                    return "parked"
+            elif outcome is not None:
+                self._record(outcome)
+                if ending := await self._ending():
+                    return ending
+                delay = next_delay(delay, time.monotonic() - started)
+                await self._wait_to_restart(delay)
+        if not self._by_shutdown:
+            self._say("info", "stopped")
+            return "stopped"
+        self._say("warn", "the server was shut down")
+        return "restarting" if self.meta.carries_on else "interrupted"
+
+    async def _make_attempt(self, woken: bool) -> Outcome | list[Wait] | None:
+        row, kit = self.row, self._equipment
+        sandbox = Sandbox(Modules(self._sources, kit.typescript), self.meta.memory_mb)
+        context = Context(
+            sponsor=self._sponsor,
+            run=row,
+            attempt=row.attempt,
+            sandbox=sandbox,
+            journal=Journal(kit.store.journal, row.key, row.attempt, self.poke, sandbox.activity),
+            state=kit.store.state,
+            inbox=kit.store.inbox,
+            emit=kit.emit,
+            processes=kit.processes.scope(),
+            http=kit.http,
+            github=self._github,
+            sessions=kit.sessions,
+        )
+        self._attempt = Attempt(context, self.log.changed)
+        try:
+            return await self._attempt.run(entry_of(row.file, self._sources), self._stop, woken=woken)
+        finally:
+            self._attempt = None
+
+    async def _park(self, waits: list[Wait]) -> bool:
+        """False if it has to go on after all: for something that has just come, or to stop."""
+        if self._stop.done():
+            return False
+        self.row.waits = [wait.model_dump() for wait in waits]
+        self._say("debug", f"parked until {views.awaited(waits)}")
+        _, parked = await asyncio.gather(self.log.save(), self._equipment.store.journal.park(self.row, waits))
+        if parked and (not self._stop.done() or self._by_shutdown):
+            self.row.status = "parked"
+            return True
+        self.row.attempt, self.row.failures = self.row.attempt + 1, 0
+        await self._become(self.row.status)
+        return False
+
+    async def _ending(self) -> RunStatus | None:
+        """How the run ends now that `main` has settled, or None if it is to be tried again."""
+        if self.meta.keep_alive:
+            if not self.row.error:
+                await self._equipment.store.journal.clear(self.row.key)
+            return None
+        if not (self.row.error and self.meta.has_events):
+            return "failed" if self.row.error else "finished"
+        self.row.failures += 1
+        return "stuck" if self.row.failures >= _FAILURES_TO_STICK else None
+
+    async def _wait_to_restart(self, delay: float) -> None:
+        if not self._stop.done():
+            self._say("info", f"main {'threw' if self.row.error else 'returned'}; restarting in {delay:g} s")
+            await self._become("restarting")
+            await asyncio.wait([self._stop], timeout=delay)
+        if not self._stop.done():
+            self.row.attempt, self.row.restarts = self.row.attempt + 1, self.row.restarts + 1
+            await self._become("running")
+
+    def _record(self, outcome: Outcome) -> None:
+        try:
+            limits.require_storable(outcome.value, "what main returned")
+        except SpwnError as error:
+            outcome = Outcome(error=error.message, code=error.code)
+        self.row.result, self.row.error_code, self.row.error = outcome.value, outcome.code, None
+        if outcome.error is not None:
+            self.row.error = self._sponsor.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
+            self._say("error", self.row.error)
+
+    async def _become(self, status: RunStatus) -> None:
+        """A store that cannot be written to must not keep a run from stopping or restarting."""
+        self.row.status = status
+        try:
+            await asyncio.gather(self.log.save(), self._equipment.store.runs.save(self.row))
+        except SpwnError as error:
+            self._say("error", error.message)
+        self.log.changed.notify()
 
     async def _run_hooks(self, event: str, status: str | None = None) -> None:
         sponsor = self._sponsor
@@ -102,52 +206,5 @@ class Run:
         )
         await self._equipment.sessions.shared.hooks.run(event, occasion)
 
-    async def _make_attempts(self) -> RunStatus:
-        delay = None
-        while not self._stop.done():
-            started = time.monotonic()
-            sandbox = Sandbox(Modules(self._sources, self._equipment.typescript), self._meta.memory_mb)
-            self._attempt = Attempt(self.row, self._sponsor, self._github, sandbox, self._equipment, self.changed)
-            outcome = await self._attempt.run(entry_of(self.row.file, self._sources), self._stop)
-            self._attempt = None
-            if outcome is None:
-                break
-            self._record(outcome)
-            if not self._meta.keep_alive:
-                return "failed" if self.row.error else "finished"
-            delay = next_delay(delay, time.monotonic() - started)
-            await self._wait_to_restart(delay)
-        if not self._by_shutdown:
-            self.log.add("info", "stopped")
-            return "stopped"
-        self.log.add("warn", "the server was shut down")
-        return "restarting" if self._meta.keep_alive else "interrupted"
-
-    async def _wait_to_restart(self, delay: float) -> None:
-        if not self._stop.done():
-            self.log.add("info", f"main {'threw' if self.row.error else 'returned'}; restarting in {delay:g} s")
-            await self._become("restarting")
-            await asyncio.wait([self._stop], timeout=delay)
-        if not self._stop.done():
-            self.row.attempt += 1
-            await self._become("running")
-
-    def _record(self, outcome: Outcome) -> None:
-        try:
-            limits.require_storable(outcome.value, "what main returned")
-        except SpwnError as error:
-            outcome = Outcome(error=error.message, code=error.code)
-        self.row.result, self.row.error_code = outcome.value, outcome.code
-        self.row.error = None
-        if outcome.error is not None:
-            self.row.error = self._sponsor.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
-            self.log.add("error", self.row.error)
-
-    async def _become(self, status: RunStatus) -> None:
-        """A store that cannot be written to must not keep a run from stopping or restarting."""
-        self.row.status = status
-        try:
-            await asyncio.gather(self.log.save(), self._equipment.store.runs.save(self.row))
-        except SpwnError as error:
-            self.log.add("error", error.message)
-        self.changed.notify()
+    def _say(self, level: str, text: str) -> None:
+        self.log.add(level, self._sponsor.env.mask(text))

@@ -12,7 +12,7 @@ async def keep(table: CodeTable, sources: dict[str, Source]) -> str:
     listing = {name: [digest(source.text), source.problem, source.link] for name, source in sorted(sources.items())}
     manifest = json.dumps(listing)
     if not table.has(digest(manifest)):
-        await table.put([*(text for key, text in texts.items() if not table.has(key)), manifest])
+        await table.put([text for key, text in texts.items() if not table.has(key)], manifest)
     return digest(manifest)
 
 

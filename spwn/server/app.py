@@ -11,21 +11,29 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from spwn import __version__
+from spwn import __version__, limits
 from spwn.errors import SpwnError
-from spwn.server import machine, runs, sessions, workflows
+from spwn.server import inbox, machine, runs, sessions, workflows
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 
 Operation = Callable[[Service, Caller], Awaitable[object]]
 """Gives a JSON value, or a generator of lists of them, which is sent as lines of JSON."""
 
-_ROUTES: list[tuple[str, str, Operation]] = [
-    ("GET", "/status", machine.status),
+_Routes = list[tuple[str, str, Operation]]
+
+_ON_THE_SOCKET_ONLY: _Routes = [
     ("POST", "/shutdown", machine.shutdown),
-    ("GET", "/doctor", machine.doctor),
     ("PUT", "/token", machine.set_token),
     ("DELETE", "/token", machine.clear_token),
+    ("POST", "/listener", machine.listen),
+    ("POST", "/sessions/{session}/attachment", sessions.attach),
+    ("GET", "/sessions/{session}/release", sessions.await_release),
+    ("POST", "/hook-prompts", sessions.hook_prompt),
+]
+_ROUTES: _Routes = [
+    ("GET", "/status", machine.status),
+    ("GET", "/doctor", machine.doctor),
     ("PUT", "/allowed", workflows.set_allowed),
     ("GET", "/workflows", workflows.listed),
     ("POST", "/workflows", workflows.new),
@@ -35,6 +43,11 @@ _ROUTES: list[tuple[str, str, Operation]] = [
     ("POST", "/runs", runs.start),
     ("POST", "/runs/{run:path}/stop", runs.stop),
     ("GET", "/runs/{run:path}/log", runs.log),
+    ("GET", "/runs/{run:path}/status", runs.status),
+    ("POST", "/runs/{run:path}/resume", runs.resume),
+    ("POST", "/events", inbox.emit),
+    ("GET", "/inbox", inbox.listed),
+    ("POST", "/inbox/{item}/reply", inbox.reply),
     ("GET", "/sessions", sessions.listed),
     ("POST", "/sessions", sessions.create),
     ("GET", "/sessions/{session}", sessions.show),
@@ -42,22 +55,32 @@ _ROUTES: list[tuple[str, str, Operation]] = [
     ("POST", "/sessions/{session}/prompts", sessions.send),
     ("POST", "/sessions/{session}/answer", sessions.answer),
     ("POST", "/sessions/{session}/interrupt", sessions.interrupt),
-    ("POST", "/sessions/{session}/attachment", sessions.attach),
-    ("GET", "/sessions/{session}/release", sessions.await_release),
     ("GET", "/sessions/{session}/diff", sessions.diff),
     ("POST", "/sessions/{session}/sync", sessions.sync),
     ("POST", "/sessions/{session}/ready", sessions.ready),
     ("POST", "/sessions/{session}/merge", sessions.merge),
-    ("POST", "/hook-prompts", sessions.hook_prompt),
 ]
 _ANY_VERSION = (machine.status, machine.shutdown, runs.stop, runs.log, runs.listed, sessions.hook_prompt)
-_STATUSES = {"denied": 403, "not-found": 404, "conflict": 409, "outdated": 409, "internal": 500, "store": 500}
+_STATUSES = {
+    "denied": 403,
+    "not-found": 404,
+    "conflict": 409,
+    "outdated": 409,
+    "too-large": 413,
+    "internal": 500,
+    "store": 500,
+}
 
 
-def create_app(service: Service) -> Router:
-    return Router(
-        [Route(f"/api{path}", _Endpoint(service, operation), methods=[method]) for method, path, operation in _ROUTES]
-    )
+def create_app(service: Service, *, on_a_port: bool = False) -> Router:
+    routes = [
+        (method, f"/api{path}", does) for method, path, does in [*_ROUTES, *([] if on_a_port else _ON_THE_SOCKET_ONLY)]
+    ]
+    if on_a_port:
+        from spwn.server import webhooks
+
+        routes.append(("POST", f"{webhooks.PATH}{{workflow}}", webhooks.deliver))
+    return Router([Route(path, _Endpoint(service, does), methods=[method]) for method, path, does in routes])
 
 
 class _Endpoint:
@@ -83,13 +106,22 @@ class _Endpoint:
 
     async def _answer(self, request: Request) -> object:
         service = self._service
-        caller = Caller(service, request, await request.body())
+        caller = Caller(service, request, await _body(request))
         with contextlib.suppress(SpwnError):  # not every request is about a project
             service.projects.note_variables(caller.project, caller.variables)
         await asyncio.shield(service.resume())
         if self._operation not in _ANY_VERSION and _is_newer(caller.version):
             _make_way(service, caller)
         return await self._operation(service, caller)
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limits.PAYLOAD:
+            raise limits.too_large("the request", limits.PAYLOAD)
+    return bytes(body)
 
 
 def _is_newer(version: str | None) -> bool:

@@ -3,7 +3,7 @@
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 
@@ -21,18 +21,26 @@ class Caller:
     """The `Spwn-Caller` header is JSON: `{version, cwd, env}`."""
 
     def __init__(self, service: Service, request: Request, body: bytes) -> None:
-        about = json.loads(request.headers.get("spwn-caller", "{}"))
-        self.version: str | None = about.get("version")
-        self.variables: dict[str, str] = about.get("env", {})
+        """On a port, the header is ignored: `listener.py` says who the caller is."""
+        self.about: dict[str, Any] = request.scope.get("spwn.caller") or json.loads(
+            request.headers.get("spwn-caller", "{}")
+        )
+        self.version: str | None = self.about.get("version")
+        self.variables: dict[str, str] = self.about.get("env", {})
+        self.request = request
+        self.body = body
         self.notes: list[str] = []
         """What the work had to say, for a caller that has no run's log to find it in."""
-        self._cwd: str | None = about.get("cwd")
+        self._cwd: str | None = self.about.get("cwd")
         self._service = service
-        self._given = {**request.query_params, **(json.loads(body) if body else {}), **request.path_params}
 
     def given(self, model: type[W]) -> W:
         """The path's parameters, the query and the body, as one."""
-        return parse(model, self._given, "the request")
+        try:
+            given = {**self.request.query_params, **json.loads(self.body or "{}"), **self.request.path_params}
+        except (ValueError, TypeError, RecursionError):
+            raise SpwnError("invalid", "the request's body is not a JSON object") from None
+        return parse(model, given, "the request")
 
     @cached_property
     def project(self) -> Project:

@@ -4,8 +4,8 @@ import os
 
 from spwn import __version__
 from spwn.models import Written
-from spwn.runs.manager import ref
 from spwn.server.caller import Caller
+from spwn.server.runs import waiting_for
 from spwn.server.service import Service
 
 
@@ -16,13 +16,13 @@ class NewToken(Written):
 async def status(service: Service, caller: Caller) -> object:
     runs = [
         {
-            "ref": ref(run.row),
+            "ref": run.row.ref,
             "project": str(service.projects.with_id(run.row.project).dir),
             "status": run.row.status,
-            "keepAlive": bool(run.row.meta.get("keepAlive")),
-            "waitingFor": run.waiting_for,
+            "carriesOn": run.meta.carries_on,
+            "waitingFor": waiting_for(service, run.row),
         }
-        for run in service.runs.live.values()
+        for run in service.live.runs.values()
     ]
     about = {"pid": os.getpid(), "version": __version__, "home": str(service.home.path)}
     return {**about, "startedAt": service.started_at, "runs": runs, "turns": len(service.sessions.busy)}
@@ -39,6 +39,12 @@ async def doctor(service: Service, caller: Caller) -> object:
     from spwn.server.doctor import examine
 
     return await examine(service, caller)
+
+
+async def listen(service: Service, caller: Caller) -> object:
+    from spwn.server import listener
+
+    return await listener.listen(service, caller)
 
 
 async def set_token(service: Service, caller: Caller) -> object:

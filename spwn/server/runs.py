@@ -1,94 +1,134 @@
 """Operations on runs."""
 
+import asyncio
+import contextlib
 from collections.abc import AsyncGenerator
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 from spwn.models import Written
 from spwn.runs import log as run_log
-from spwn.runs.run import Run
+from spwn.runs import views
 from spwn.server.caller import Caller
 from spwn.server.service import Service
-from spwn.store.runs import RunRow
+from spwn.store.runs import RunRow, Wait
+
+Until = Literal["rest", "final"]
+"""A run rests when it ends, parks, or waits to be tried again."""
 
 
 class Listing(Written):
     workflow: str | None = None
-    limit: int = Field(-1, ge=-1)
+    limit: int | None = Field(None, ge=1)
 
 
-class Start(Written):
+class Following(Written):
+    follow: Until | None = None
+    waits: bool = False
+
+
+class Start(Following):
     workflow: str
     inputs: dict[str, Any] = Field(default_factory=dict)
     id: str | None = None
-    follow: bool = False
-    waits: bool = False
 
 
-class Reference(Written):
+class Reference(Following):
     run: str
-    follow: bool = False
-    waits: bool = False
+
+
+class Resume(Reference):
+    from_step: str | None = Field(None, alias="from")
+
+
+class Awaited(Written):
+    run: str
+    until: Until | None = None
+    timeout_ms: float | None = Field(None, ge=0)
 
 
 async def listed(service: Service, caller: Caller) -> object:
     given = caller.given(Listing)
-    rows = service.store.runs.newest(caller.project.id, given.workflow, given.limit)
+    rows = service.store.runs.newest(caller.project.id, given.workflow, given.limit or -1)
     if given.workflow and not rows:
         await service.projects.catalog(caller.project).name_of(given.workflow)
-    return [service.runs.to_json(row) for row in rows]
+    return [views.run(row, service.store) for row in rows]
 
 
 async def start(service: Service, caller: Caller) -> object:
     """Following is part of the same request, so that not even the first lines can be missed."""
     given = caller.given(Start)
-    row = await service.runs.start(caller.project, caller.env, given.workflow, given.inputs, given.id)
-    return _events(service, row, given.waits) if given.follow else service.runs.to_json(row)
+    row, is_new = await service.runs.start(caller.project, caller.env, given.workflow, given.inputs, given.id)
+    if given.follow:
+        return _events(service, row, given, 0)
+    return {**views.run(row, service.store), "did": "started" if is_new else "exists"}
+
+
+async def resume(service: Service, caller: Caller) -> object:
+    given = caller.given(Resume)
+    row = service.runs.find(caller.project, given.run)
+    seen = service.live.logs.of(row.key).count
+    row = await service.runs.resume(caller.project, caller.env, row, given.from_step)
+    return _events(service, row, given, seen) if given.follow else views.run(row, service.store)
 
 
 async def stop(service: Service, caller: Caller) -> object:
     row = service.runs.find(caller.project, caller.given(Reference).run)
-    if run := service.runs.live_run(row):
-        await run.stop()
-    return service.runs.to_json(run.row if run else row)
+    return views.run(await service.live.stop(row), service.store)
+
+
+async def status(service: Service, caller: Caller) -> object:
+    """With `until`, the run once it has come that far, or as it is when `timeoutMs` is up."""
+    given = caller.given(Awaited)
+    row = service.runs.find(caller.project, given.run)
+
+    async def later(until: Until) -> AsyncGenerator[list[object], None]:
+        log, seconds = service.live.logs.of(row.key), None if given.timeout_ms is None else given.timeout_ms / 1000
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await log.changed.until(lambda: _has_come_to(service, row, until))
+        yield [views.run(service.live.current(row), service.store)]
+
+    return later(given.until) if given.until else views.run(service.live.current(row), service.store)
 
 
 async def log(service: Service, caller: Caller) -> object:
     given = caller.given(Reference)
     row = service.runs.find(caller.project, given.run)
     if given.follow:
-        return _events(service, row, given.waits)
-    if run := service.runs.live_run(row):
-        await run.log.save()
-    return _stored_log(service, row)
+        return _events(service, row, given, 0)
+    found = service.live.logs.of(row.key)
+    await found.save()  # what has been shown is on disk
+    return run_log.as_json(found.after(0))
 
 
-def _stored_log(service: Service, row: RunRow) -> list[dict[str, object]]:
-    return run_log.as_json(service.store.runs.log(row.number or 0))
+def _has_come_to(service: Service, row: RunRow, until: Until | None) -> bool:
+    if service.ending.is_set() and row.key not in service.live.runs:
+        return True
+    if run := service.live.runs.get(row.key):
+        return until == "rest" and run.row.status == "restarting"
+    now = service.live.current(row)
+    return now.ended_at is not None or (until == "rest" and now.status == "parked")
 
 
-async def _events(service: Service, row: RunRow, waits: bool) -> AsyncGenerator[list[object], None]:
+async def _events(service: Service, row: RunRow, given: Following, sent: int) -> AsyncGenerator[list[object], None]:
     """`{run}`, then `{log}` and if asked for `{waiting}` as they come, and at the end `{ended}`."""
-    run = service.runs.live_run(row)
-    yield [{"run": service.runs.to_json(row)}]
-    if run:
-        async for batch in _live_events(run, waits):
-            yield batch
-    else:
-        yield [{"log": line} for line in _stored_log(service, row)]
-    yield [{"ended": service.runs.to_json(run.row if run else service.store.runs.get(row.number or 0) or row)}]
-
-
-async def _live_events(run: Run, waits: bool) -> AsyncGenerator[list[object], None]:
-    sent, waiting = 0, None
-    while not run.over or sent < run.log.count:
-        batch: list[object] = [{"log": line} for line in run_log.as_json(run.log.after(sent), sent)]
-        sent = run.log.count
-        if waits and waiting != run.waiting_for:
-            waiting = run.waiting_for
+    log, waiting = service.live.logs.of(row.key), None
+    yield [{"run": views.run(row, service.store)}]
+    while sent < log.count or not _has_come_to(service, row, given.follow):
+        batch: list[object] = [{"log": line} for line in run_log.as_json(log.after(sent), sent)]
+        sent = log.count
+        if given.waits and waiting != (waiting := waiting_for(service, row)):
             batch.append({"waiting": waiting and waiting[:200]})
         if batch:
             yield batch
         else:
-            await run.changed.changed()
+            await log.changed.changed()
+    yield [{"ended": views.run(service.live.current(row), service.store)}]
+
+
+def waiting_for(service: Service, row: RunRow) -> str | None:
+    if run := service.live.runs.get(row.key):
+        return "its next attempt" if run.row.status == "restarting" else run.waiting_for
+    return views.awaited([Wait.model_validate(wait) for wait in service.live.current(row).waits]) or None

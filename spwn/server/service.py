@@ -11,16 +11,22 @@ from spwn.errors import SpwnError
 from spwn.github.account import SavedToken
 from spwn.github.gateway import Gateway
 from spwn.home import Home
+from spwn.host.context import Emit
 from spwn.http import Http
 from spwn.processes import Processes
-from spwn.runs.attempt import Equipment
+from spwn.runs.autostarts import Autostarts
+from spwn.runs.clock import Clock
+from spwn.runs.equipment import Equipment
+from spwn.runs.events import Events
+from spwn.runs.live import LiveRuns
 from spwn.runs.manager import Runs
 from spwn.runs.projects import Projects
+from spwn.runs.replies import Replies
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.manager import Sessions
 from spwn.sessions.sponsor import Sponsor
 from spwn.store import Store
-from spwn.waiting import Signal, now_ms
+from spwn.waiting import Signal, Tasks, now_ms
 
 
 class Service:
@@ -39,8 +45,14 @@ class Service:
         typescript = TypeScript(home.cache)
         self.projects = Projects(home, self.settings, self.store, typescript, self.token)
         self.sessions = Sessions(Facilities(home, self.settings, self.store, processes, self.activity))
-        equipment = Equipment(self.store, typescript, processes, self.http, self.github, self.sessions)
-        self.runs = Runs(self.projects, equipment, self.activity)
+        equipment = Equipment(self.store, typescript, processes, self.http, self.github, self.sessions, self._emit)
+        self.live = LiveRuns(self.projects, equipment, self.activity)
+        self.runs = Runs(self.projects, self.store, self.live)
+        self.events = Events(self.projects, self.store, self.runs)
+        self.replies = Replies(self.store, self.runs, self.sessions)
+        self.autostarts = Autostarts(self.projects, self.store, self.runs, self.activity)
+        self.clock = Clock(self.store, self.settings, self.live, self.autostarts, self.activity)
+        self._ticking = Tasks()
         self._resuming: asyncio.Task[None] | None = None
         with contextlib.suppress(SpwnError):  # the commands that need the settings say what is wrong with them
             self.settings.reload()
@@ -51,7 +63,7 @@ class Service:
 
     @property
     def busy(self) -> bool:
-        return bool(self.runs.live or self.sessions.busy)
+        return bool(self.live.runs or self.sessions.busy)
 
     def resume(self) -> asyncio.Task[None]:
         """Picks up what the last server left, the first time that it is called."""
@@ -59,20 +71,31 @@ class Service:
         return self._resuming
 
     async def wind_down(self) -> None:
-        await self.runs.close()
+        await self._ticking.cancel()
+        await self.live.close()
+        self.live.logs.wake_followers()
         await self.sessions.close()
 
     async def close(self) -> None:
         await self.projects.close()
         await self.processes.end()
-        await self.runs.finish()
+        await self.live.tasks.finish()  # the last log lines, which sessions can add after their runs have ended
         await self.http.close()
         self.store.close()
         shutil.rmtree(self.home.processes, ignore_errors=True)
 
     async def _resume(self) -> None:
         self.sessions.recover(self._unattended)
-        await self.runs.recover()
+        with contextlib.suppress(SpwnError):  # tidying up is no reason not to serve
+            await self.clock.prune()
+            await self.store.code.drop_unused()
+            await self.store.inbox.close_blocked()
+        await self.live.recover()
+        self.autostarts.with_the_server()
+        self._ticking.start(self.clock.tick())
+
+    async def _emit(self, sponsor: Sponsor, event: Emit) -> object:
+        return (await self.events.emit(sponsor.project, sponsor.env, event)).model_dump()
 
     def _unattended(self, project_id: str) -> Sponsor:
         project = self.projects.with_id(project_id)

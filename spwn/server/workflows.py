@@ -6,7 +6,7 @@ import json
 from spwn.engine.sources import FOLDER
 from spwn.errors import SpwnError
 from spwn.models import Written
-from spwn.runs.manager import ref
+from spwn.runs import views
 from spwn.runs.meta import Meta
 from spwn.server.caller import Caller
 from spwn.server.service import Service
@@ -33,11 +33,12 @@ async def set_allowed(service: Service, caller: Caller) -> object:
     project, on = caller.project, caller.given(Switch).on
     await service.store.projects.set_allowed(project.id, project.dir, on)
     stopped = [] if on else await service.runs.stop_all(project)
-    return {"project": project.to_json(), "allowed": on, "stopped": [ref(row) for row in stopped]}
+    return {"project": project.to_json(), "allowed": on, "stopped": [row.ref for row in stopped]}
 
 
 async def listed(service: Service, caller: Caller) -> object:
-    project, autostarts = caller.project, service.store.projects.autostarts()
+    project = caller.project
+    autostarts = {entry.workflow: entry for entry in service.store.projects.autostarts(project.id)}
     allowed = service.store.projects.is_allowed(project.id)
     return [
         {
@@ -46,7 +47,8 @@ async def listed(service: Service, caller: Caller) -> object:
             "meta": workflow.meta.to_json() if isinstance(workflow.meta, Meta) else None,
             "error": workflow.meta.message if isinstance(workflow.meta, SpwnError) else None,
             "status": service.store.runs.latest_status(project.id, workflow.name),
-            "autostart": (project.id, workflow.name) in autostarts,
+            "autostart": workflow.name in autostarts,
+            "nextRunAt": autostarts[workflow.name].next_at if workflow.name in autostarts else None,
             "allowed": allowed,
         }
         for workflow in await service.projects.catalog(project).all()
@@ -80,5 +82,10 @@ async def set_autostart(service: Service, caller: Caller) -> object:
     if not given.on:
         await service.store.projects.remove_autostart(project.id, name)
         return {"workflow": name, "autostart": False, "run": None}
-    row = await service.runs.autostart(project, caller.env, name)
-    return {"workflow": name, "autostart": True, "run": service.runs.to_json(row)}
+    entry, row = await service.autostarts.switch_on(project, caller.env, name)
+    return {
+        "workflow": name,
+        "autostart": True,
+        "run": row and views.run(row, service.store),
+        "nextRunAt": entry.next_at,
+    }

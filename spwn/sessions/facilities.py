@@ -26,6 +26,7 @@ class Facilities:
         self.home = home
         self.settings = settings
         self.table = store.sessions
+        self.inbox = store.inbox
         self.processes = processes
         self.activity = activity
         self.capacity = Capacity(settings)

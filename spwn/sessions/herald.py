@@ -1,13 +1,15 @@
-"""Tells the hooks and the listening runs about one session."""
+"""Tells the hooks, the listening runs and the inbox about one session."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from spwn.agents.protocol import Request
 from spwn.hooks import Asker, HookRun, Occasion
 from spwn.processes import Processes
 from spwn.sessions.events import Name
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.sponsor import Sponsor
+from spwn.store.inbox import Item
 from spwn.store.sessions import SessionRow
 
 
@@ -48,6 +50,25 @@ class Herald:
         }
         return Occasion(sponsor.project, sponsor.env, sponsor.log, processes, cwd, variables, self.asker)
 
+    def show_in_inbox(self, request: Request | None, *, instead_of: str | None) -> str | None:
+        """Gives the new item's id."""
+        row, inbox, tasks = self._row, self._shared.inbox, self._shared.tasks
+        if instead_of:
+            tasks.start(_written(inbox.close(instead_of)))
+        if request is None:
+            return None
+        is_question = request.kind == "question"
+        item = Item(
+            project=row.project,
+            kind="blocked",
+            run=self._sponsor().run,
+            name=row.id,
+            text=f"{row.title}: {'' if is_question else 'allow this? '}{request.title}",
+            options=[option.label for option in request.options] if is_question else ["allow", "deny"],
+        )
+        tasks.start(_written(inbox.add(item)))
+        return item.id
+
     def emit(self, event: Name, turn: str | None = None) -> None:
         row = self._row
         payload: dict[str, object] = {
@@ -61,3 +82,7 @@ class Herald:
             "workflow": row.workflow and {"name": row.workflow, "key": row.key},
         }
         self._shared.events.emit(row.project, event, payload)
+
+
+async def _written(write: Awaitable[object]) -> None:
+    await write

@@ -36,6 +36,8 @@ class Session:
         self.last_turn = last and self._live(last)
         self._turn: Turn | None = None
         self._told_status = self.status
+        self._told_request: Request | None = None
+        self.inbox_item: str | None = None
 
     @property
     def exchange(self) -> Exchange | None:
@@ -208,6 +210,9 @@ class Session:
     def _notify(self) -> None:
         self.changed.notify()
         self._shared.activity.notify()
+        if self.request is not self._told_request:
+            self._told_request = self.request
+            self.inbox_item = self.desk.herald.show_in_inbox(self.request, instead_of=self.inbox_item)
         if self.status != self._told_status:
             self._told_status = self.status
             self._shared.events.emit(self.row.project, "status", {"terminalId": self.row.id, "status": self.status})

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from spwn.store.code import CodeTable
 from spwn.store.database import Database
+from spwn.store.inbox import InboxTable
+from spwn.store.journal import JournalTable
 from spwn.store.projects import ProjectTable
 from spwn.store.runs import RunTable
 from spwn.store.sessions import SessionTable
@@ -18,6 +20,8 @@ class Store:
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
         self.code = CodeTable(self._database)
+        self.inbox = InboxTable(self._database)
+        self.journal = JournalTable(self._database)
         self.projects = ProjectTable(self._database)
         self.runs = RunTable(self._database)
         self.sessions = SessionTable(self._database)

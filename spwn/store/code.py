@@ -21,6 +21,15 @@ class CodeTable:
         text: str = self._db.rows("SELECT text FROM texts WHERE digest = ?", key)[0]["text"]
         return text
 
-    async def put(self, texts: Iterable[str]) -> None:
-        rows = [(digest(text), text) for text in texts]
-        await self._db.write(lambda db: db.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?)", rows).rowcount)
+    async def put(self, texts: Iterable[str], manifest: str) -> None:
+        """A manifest is a JSON object, each of whose values is a list that starts with a text's digest."""
+        rows = [*((digest(text), text, False) for text in texts), (digest(manifest), manifest, True)]
+        await self._db.write(lambda db: db.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?, ?)", rows).rowcount)
+
+    async def drop_unused(self) -> None:
+        """Only while no run is being started, whose code is stored a moment before the run itself."""
+        unused = "FROM texts WHERE is_manifest AND NOT EXISTS (SELECT 1 FROM runs WHERE code = digest)"
+        listed = "SELECT json_extract(value, '$[0]') FROM texts AS each, json_each(each.text) WHERE each.is_manifest"
+        if self._db.rows(f"SELECT 1 {unused} LIMIT 1"):
+            await self._db.execute(f"DELETE {unused}")
+            await self._db.execute(f"DELETE FROM texts WHERE NOT is_manifest AND digest NOT IN ({listed})")

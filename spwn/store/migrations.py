@@ -11,12 +11,16 @@ MIGRATIONS = [
         project TEXT NOT NULL,
         workflow TEXT NOT NULL,
         env TEXT NOT NULL,
+        schedule TEXT,
+        next_at INTEGER,
         PRIMARY KEY (project, workflow)
     );
     CREATE TABLE texts (
         digest TEXT PRIMARY KEY,
-        text TEXT NOT NULL
+        text TEXT NOT NULL,
+        is_manifest INTEGER NOT NULL
     );
+    CREATE INDEX manifests ON texts (digest) WHERE is_manifest;
     CREATE TABLE runs (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         project TEXT NOT NULL,
@@ -29,6 +33,10 @@ MIGRATIONS = [
         env TEXT NOT NULL,
         status TEXT NOT NULL,
         attempt INTEGER NOT NULL,
+        restarts INTEGER NOT NULL,
+        failures INTEGER NOT NULL,
+        waits TEXT NOT NULL,
+        wake_at INTEGER,
         result TEXT NOT NULL,
         error TEXT,
         error_code TEXT,
@@ -38,7 +46,53 @@ MIGRATIONS = [
     );
     CREATE INDEX runs_of_project ON runs (project, number);
     CREATE INDEX runs_of_workflow ON runs (project, workflow, number);
-    CREATE INDEX runs_not_ended ON runs (number) WHERE ended_at IS NULL;
+    CREATE INDEX runs_live ON runs (number) WHERE ended_at IS NULL AND status != 'parked';
+    CREATE INDEX runs_open ON runs (project, workflow) WHERE ended_at IS NULL;
+    CREATE INDEX runs_by_wake ON runs (wake_at) WHERE wake_at NOT NULL;
+    CREATE INDEX runs_by_end ON runs (ended_at) WHERE ended_at NOT NULL;
+    CREATE INDEX runs_by_code ON runs (code);
+    CREATE TABLE journal (
+        run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        value TEXT,
+        place INTEGER NOT NULL, -- counts from 1 in the order of ending, and is 0 until then
+        deadline INTEGER,
+        started_at INTEGER NOT NULL,
+        ended_at INTEGER,
+        PRIMARY KEY (run, name)
+    );
+    CREATE INDEX journal_in_order ON journal (run, place);
+    CREATE TABLE events (
+        number INTEGER PRIMARY KEY,
+        run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        name TEXT NOT NULL,
+        data TEXT NOT NULL,
+        source TEXT,
+        at INTEGER NOT NULL,
+        taken_by TEXT,
+        UNIQUE (run, id)
+    );
+    CREATE INDEX events_not_taken ON events (run, number) WHERE taken_by IS NULL;
+    CREATE TABLE inbox (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        project TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        run INTEGER REFERENCES runs ON DELETE CASCADE,
+        name TEXT,
+        text TEXT NOT NULL,
+        options TEXT NOT NULL,
+        answer_schema TEXT,
+        at INTEGER NOT NULL,
+        deadline INTEGER,
+        closed_at INTEGER,
+        answer TEXT
+    );
+    CREATE INDEX inbox_of_run ON inbox (run);
+    CREATE INDEX inbox_open ON inbox (project, number) WHERE closed_at IS NULL;
+    CREATE INDEX inbox_blocked ON inbox (kind) WHERE closed_at IS NULL;
     CREATE TABLE log (
         run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
         line INTEGER NOT NULL,

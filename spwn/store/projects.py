@@ -2,8 +2,19 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
-from spwn.store.database import Database
+from spwn.errors import SpwnError
+from spwn.models import Model
+from spwn.store.database import AsJson, Database
+
+
+class Autostart(Model):
+    project: str
+    workflow: str
+    env: AsJson[dict[str, str]]
+    schedule: AsJson[dict[str, Any]] | None = None
+    next_at: int | None = None
 
 
 class ProjectTable:
@@ -11,7 +22,9 @@ class ProjectTable:
         self._db = database
 
     def folder(self, project: str) -> Path:
-        return Path(self._db.rows("SELECT dir FROM projects WHERE id = ?", project)[0]["dir"])
+        for row in self._db.rows("SELECT dir FROM projects WHERE id = ?", project):
+            return Path(row[0])
+        raise SpwnError("not-found", f"the store has no project {project}")
 
     def is_allowed(self, project: str) -> bool:
         return bool(self._db.rows("SELECT 1 FROM projects WHERE id = ? AND allowed", project))
@@ -22,12 +35,22 @@ class ProjectTable:
     async def set_allowed(self, project: str, folder: Path, allowed: bool) -> None:
         await self._db.execute("INSERT OR REPLACE INTO projects VALUES (?, ?, ?)", project, str(folder), allowed)
 
-    def autostarts(self) -> dict[tuple[str, str], dict[str, str]]:
-        """The stored variables, by project and workflow."""
-        return {(row[0], row[1]): json.loads(row[2]) for row in self._db.rows("SELECT * FROM autostarts")}
+    def autostarts(self, project: str | None = None) -> list[Autostart]:
+        """One project's, or those of all that are allowed."""
+        sql = "SELECT autostarts.* FROM autostarts JOIN projects ON id = project WHERE "
+        return self._db.all(Autostart, f"{sql}id = ?", project) if project else self._db.all(Autostart, f"{sql}allowed")
 
-    async def add_autostart(self, project: str, workflow: str, env: dict[str, str]) -> None:
-        await self._db.execute("INSERT OR REPLACE INTO autostarts VALUES (?, ?, ?)", project, workflow, json.dumps(env))
+    async def add_autostart(self, entry: Autostart) -> None:
+        """One that is there keeps its place in its schedule."""
+        sql = "INSERT INTO autostarts (project, workflow, env) VALUES (?, ?, ?)"
+        sql += " ON CONFLICT DO UPDATE SET env = excluded.env"
+        await self._db.execute(sql, entry.project, entry.workflow, json.dumps(entry.env))
+
+    async def set_schedule(self, entry: Autostart) -> None:
+        sql = "UPDATE autostarts SET schedule = ?, next_at = ? WHERE project = ? AND workflow = ?"
+        await self._db.execute(
+            sql, entry.schedule and json.dumps(entry.schedule), entry.next_at, entry.project, entry.workflow
+        )
 
     async def remove_autostart(self, project: str, workflow: str) -> bool:
         return bool(

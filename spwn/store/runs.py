@@ -3,11 +3,29 @@
 from collections.abc import Awaitable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from pydantic import Field
+
 from spwn import limits
+from spwn.errors import SpwnError
 from spwn.models import Model
+from spwn.store import inbox
 from spwn.store.database import AsJson, Connection, Database, saving
 
-RunStatus = Literal["running", "stopping", "restarting", "finished", "failed", "stopped", "interrupted"]
+RunStatus = Literal[
+    "running", "stopping", "restarting", "parked", "finished", "failed", "stopped", "interrupted", "stuck"
+]
+
+_PRUNABLE = (
+    "FROM runs WHERE ended_at < ? AND status != 'stuck' AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)"
+)
+
+
+class Wait(Model):
+    name: str
+    events: list[str] | None = None
+    """None is any event."""
+    question: str | None = None
+    deadline: int | None = None
 
 
 class RunRow(Model):
@@ -23,6 +41,13 @@ class RunRow(Model):
     env: AsJson[dict[str, str]]
     status: RunStatus = "running"
     attempt: int = 1
+    """Counts every call of `main`, wakes included."""
+    restarts: int = 0
+    failures: int = 0
+    """Of an event run, since it last parked."""
+    waits: AsJson[list[dict[str, Any]]] = Field(default_factory=list)
+    """The `Wait`s that it last parked on."""
+    wake_at: int | None = None
     result: str = "null"
     """JSON text."""
     error: str | None = None
@@ -30,12 +55,28 @@ class RunRow(Model):
     started_at: int
     ended_at: int | None = None
 
+    @property
+    def key(self) -> int:
+        assert self.number
+        return self.number
+
+    @property
+    def ref(self) -> str:
+        return f"{self.workflow}/{self.id}"
+
 
 class LogLine(NamedTuple):
     line: int
     at: int
     level: str
     msg: str
+
+
+def require_current(db: Connection, run: int, attempt: int) -> None:
+    """An attempt that is no longer its run's current one cannot write."""
+    sql = "SELECT 1 FROM runs WHERE number = ? AND attempt = ? AND ended_at IS NULL"
+    if not db.execute(sql, (run, attempt)).fetchone():
+        raise SpwnError("stopped", "this attempt of the run has ended")
 
 
 class RunTable:
@@ -46,7 +87,22 @@ class RunTable:
         return await self._db.write(saving("runs", run))
 
     async def save(self, run: RunRow) -> None:
-        await self._db.write(saving("runs", run, "number"))
+        """A run that ends takes its questions out of the inbox, and one that is stuck says so there."""
+        row, has_ended, is_stuck = saving("runs", run, "number"), run.ended_at is not None, run.status == "stuck"
+        said = f"{run.ref} is stuck after {run.failures} failures: {(run.error or '').partition(chr(10))[0]}"
+
+        def save(db: Connection) -> None:
+            row(db)
+            if has_ended:
+                inbox.close_questions(db, run.key)
+                inbox.close_notice_of_stuck(db, run.key)
+            if is_stuck:
+                notice = inbox.Item(
+                    project=run.project, kind="stuck", run=run.key, text=said, options=["resume", "stop"]
+                )
+                saving("inbox", notice)(db)
+
+        await self._db.write(save)
 
     def get(self, number: int) -> RunRow | None:
         return self._db.one(RunRow, "SELECT * FROM runs WHERE number = ?", number)
@@ -65,12 +121,34 @@ class RunTable:
         sql = "SELECT status FROM runs WHERE project = ? AND workflow = ? ORDER BY number DESC LIMIT 1"
         return next((row[0] for row in self._db.rows(sql, project, workflow)), None)
 
-    def not_ended(self) -> list[RunRow]:
-        return self._db.all(RunRow, "SELECT * FROM runs WHERE ended_at IS NULL ORDER BY number")
+    def left_live(self) -> list[RunRow]:
+        """By an index that parked runs are not in, so that they do not slow a server's start."""
+        sql = "SELECT * FROM runs INDEXED BY runs_live WHERE ended_at IS NULL AND status != 'parked'"
+        return self._db.all(RunRow, sql)
 
-    def log(self, run: int) -> list[LogLine]:
-        sql = "SELECT line, at, level, msg FROM log WHERE run = ? ORDER BY line"
-        return [LogLine(*row) for row in self._db.rows(sql, run)]
+    def not_ended(self, project: str, workflow: str | None = None, limit: int = -1) -> list[RunRow]:
+        sql = "SELECT * FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?"
+        where, values = (" AND workflow = ?", [project, workflow]) if workflow else ("", [project])
+        return self._db.all(RunRow, f"{sql}{where} LIMIT ?", *values, limit)
+
+    def next_wake(self) -> int | None:
+        at: int | None = self._db.rows("SELECT min(wake_at) FROM runs WHERE wake_at NOT NULL")[0][0]
+        return at
+
+    def due(self, now: int, limit: int) -> list[RunRow]:
+        return self._db.all(RunRow, "SELECT * FROM runs WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit)
+
+    async def prune(self, ended_before: int) -> None:
+        """A run whose session is still there stays, since the merge queue goes by how it ended."""
+        if self._db.rows(f"SELECT 1 {_PRUNABLE} LIMIT 1", ended_before):
+            await self._db.execute(f"DELETE {_PRUNABLE}", ended_before)
+
+    def log(self, run: int, after: int = 0) -> list[LogLine]:
+        sql = "SELECT line, at, level, msg FROM log WHERE run = ? AND line > ? ORDER BY line"
+        return [LogLine(*row) for row in self._db.rows(sql, run, after)]
+
+    def last_line(self, run: int) -> int:
+        return self._db.rows("SELECT max(line) FROM log WHERE run = ?", run)[0][0] or 0
 
     def append_log(self, run: int, lines: Sequence[LogLine]) -> Awaitable[None]:
         def append(db: Connection) -> None:

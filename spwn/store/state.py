@@ -2,9 +2,8 @@
 
 import json
 
-from spwn.errors import SpwnError
 from spwn.store.database import Connection, Database
-from spwn.store.runs import RunRow
+from spwn.store.runs import RunRow, require_current
 
 
 class StateTable:
@@ -21,13 +20,11 @@ class StateTable:
         return f"{{{','.join(members)}}}"
 
     async def set(self, run: RunRow, attempt: int, key: str, value: str | None) -> None:
-        """None deletes. An attempt that is no longer the run's current one cannot write."""
+        """None deletes."""
         place = (run.project, run.workflow, key)
 
         def write(db: Connection) -> None:
-            current = "SELECT 1 FROM runs WHERE number = ? AND attempt = ? AND ended_at IS NULL"
-            if not db.execute(current, (run.number, attempt)).fetchone():
-                raise SpwnError("stopped", "this attempt of the run has ended")
+            require_current(db, run.key, attempt)
             if value is None:
                 db.execute("DELETE FROM state WHERE project = ? AND workflow = ? AND key = ?", place)
             else:

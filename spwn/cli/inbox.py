@@ -1,0 +1,68 @@
+"""`emit`, `inbox`, `reply` and `serve`."""
+
+import json
+import sys
+from argparse import Namespace
+
+from spwn.cli.terminal import ago, err, out
+from spwn.client.transport import Transport, segment
+from spwn.errors import SpwnError
+
+
+def emit(server: Transport, arguments: Namespace) -> int:
+    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if arguments.data == "-" else arguments.data
+    try:
+        data = None if text is None else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SpwnError("invalid", f"the event's data is not JSON: {error}") from None
+    event = {"workflow": arguments.name, "id": arguments.id, "event": arguments.event, "data": data}
+    answer = server.request("POST", "/events", **event, eventId=arguments.event_id, source=arguments.source)
+    if arguments.json:
+        out.json(answer)
+    else:
+        outcome = ("green" if answer["ok"] else "red", answer["outcome"])
+        out.line(answer["ref"], " ", outcome, f": {answer['why'] or answer['did']}")
+    return int(not answer["ok"])
+
+
+def listed(server: Transport, arguments: Namespace) -> None:
+    items = server.request("GET", "/inbox", after=arguments.after)
+    if arguments.json:
+        return out.json(items)
+    if not items:
+        return err.line("Nothing waits for you.")
+    rows = [
+        [
+            ("bold", item["id"]),
+            ("dim" if item["kind"] == "post" else "yellow", item["kind"]),
+            item["run"] or "-",
+            ago(item["at"]),
+            item["text"] + (f" [{' | '.join(item['options'])}]" if item["options"] else ""),
+        ]
+        for item in items
+    ]
+    out.table(["item", "kind", "run", "since", ""], rows)
+    return err.line(("dim", "Answer with: spwn reply ITEM ANSWER")) if err.is_terminal else None
+
+
+def reply(server: Transport, arguments: Namespace) -> None:
+    item = server.request("POST", f"/inbox/{segment(arguments.item or '?')}/reply", answer=arguments.answer)
+    out.json(item) if arguments.json else out.line(
+        f"{'Dismissed' if item['kind'] == 'post' else 'Answered'}: {item['text']}"
+    )
+
+
+def serve(server: Transport, arguments: Namespace) -> int:
+    try:
+        for found in server.stream("POST", "/listener", port=arguments.port):
+            if arguments.json:
+                out.write(f"{json.dumps(found)}\n")
+                continue
+            out.line("API:            ", ("bold", f"{found['url']}/api"))
+            out.line("Bearer token:   ", found["token"])
+            out.line("GitHub webhook: ", f"{found['webhook']['url']}WORKFLOW")
+            out.line("Webhook secret: ", found["webhook"]["secret"])
+            err.line(("dim", "Ctrl-C closes the port. Runs go on."))
+    except KeyboardInterrupt:
+        return 0
+    raise server.gone()

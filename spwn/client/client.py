@@ -1,0 +1,153 @@
+"""`spwn.Client`: reaching a project's runs from a Python program. What a run decided is a value, never an exception."""
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Protocol, TypeVar
+
+from spwn.client.transport import Transport, segment
+from spwn.errors import SpwnError
+from spwn.home import Home
+
+T = TypeVar("T")
+
+
+class ClientError(Exception):
+    """A mistake of the caller's. `docs/client.md` lists the codes."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Emitted:
+    ok: bool
+    """The run has the event, and needs nobody."""
+    outcome: Literal["accepted", "duplicate", "refused"]
+    did: Literal["started", "nudged", "continued", "none"]
+    why: Literal["returned", "not-a-start", "nothing-due", "stuck", "stopped"] | None
+    ref: str
+    event_id: str
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    ref: str
+    status: Literal[
+        "running", "stopping", "restarting", "parked", "finished", "failed", "stopped", "interrupted", "stuck"
+    ]
+    final: bool
+    """Nothing will continue it but a person."""
+    result: Any
+    error: str | None
+    waiting_for: str | None
+
+
+@dataclass(frozen=True)
+class InboxItem:
+    id: str
+    kind: Literal["question", "post", "blocked", "stuck"]
+    run: str | None
+    text: str
+    options: list[str]
+    cursor: str
+
+
+class Server(Protocol):
+    def request(self, method: str, path: str, **given: object) -> Any: ...
+
+
+class Run:
+    def __init__(self, server: Server, ref: str) -> None:
+        self.ref = ref
+        self.workflow, _, self.id = ref.partition("/")
+        self._server = server
+
+    def status(self) -> RunStatus:
+        return _read(RunStatus, _call(self._server, "GET", f"/runs/{segment(self.ref)}/status"))
+
+    def wait(self, *, final: bool = False, timeout: float | None = None) -> RunStatus:
+        """Until it ends, parks or waits to be tried again; with `final`, until it ends. Raises `TimeoutError`."""
+        give_up = None if timeout is None else time.monotonic() + timeout
+        while True:
+            left_ms = None if give_up is None else max(give_up - time.monotonic(), 0) * 1000
+            until = "final" if final else "rest"
+            try:
+                found = _read(
+                    RunStatus,
+                    _call(self._server, "GET", f"/runs/{segment(self.ref)}/status", until=until, timeoutMs=left_ms),
+                )
+            except ClientError as error:
+                if error.code != "unreachable":
+                    raise
+                found = self.status()  # which starts the next server, or says why that cannot be done
+            if found.final or (not final and found.status in ("parked", "restarting")):
+                return found
+            if give_up is not None and time.monotonic() >= give_up:
+                raise TimeoutError(f"{self.ref} is still {found.status} after {timeout:g} s")
+
+    def stop(self) -> RunStatus:
+        return _read(RunStatus, _call(self._server, "POST", f"/runs/{segment(self.ref)}/stop"))
+
+
+@dataclass(frozen=True)
+class Started:
+    did: Literal["started", "exists"]
+    run: Run
+
+
+class Client:
+    """For the project that `project`, or else the current folder, is in. Threads can share one."""
+
+    def __init__(
+        self, project: str | os.PathLike[str] | None = None, *, home: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._server: Server = Transport(Home(home), os.path.abspath(project or "."))  # noqa: PTH100
+
+    def emit(
+        self,
+        workflow: str,
+        id: str,
+        event: str,
+        data: object = None,
+        *,
+        event_id: str | None = None,
+        source: str | None = None,
+    ) -> Emitted:
+        """Returns once the event is on disk. With an `event_id`, it is safe to send again."""
+        given = {"workflow": workflow, "id": id, "event": event, "data": data, "eventId": event_id, "source": source}
+        return _read(Emitted, _call(self._server, "POST", "/events", **given))
+
+    def start(self, workflow: str, inputs: Mapping[str, object] | None = None, *, id: str | None = None) -> Started:
+        run = _call(self._server, "POST", "/runs", workflow=workflow, inputs=dict(inputs or {}), id=id)
+        return Started(run["did"], Run(self._server, run["ref"]))
+
+    def get(self, workflow: str, id: str) -> Run:
+        return Run(self._server, Run(self._server, f"{workflow}/{id}").status().ref)
+
+    def inbox(self, *, after: str | None = None) -> list[InboxItem]:
+        """What waits for a person, oldest first. `after` is the `cursor` of the last item that was read."""
+        return [_read(InboxItem, item) for item in _call(self._server, "GET", "/inbox", after=after)]
+
+    def reply(self, item: InboxItem | str, answer: object) -> None:
+        name = item.id if isinstance(item, InboxItem) else item
+        _call(self._server, "POST", f"/inbox/{segment(name or '?')}/reply", answer=answer)
+
+
+def _call(server: Server, method: str, path: str, **given: object) -> Any:
+    try:
+        return server.request(method, path, **given)
+    except SpwnError as error:
+        raise ClientError(str(error.details.get("reason", error.code)), error.message) from None
+    except TypeError as error:  # from json.dumps
+        raise ClientError("invalid", str(error)) from None
+
+
+def _read(kind: type[T], found: dict[str, Any]) -> T:
+    def in_json(name: str) -> str:
+        first, *rest = name.split("_")
+        return first + "".join(map(str.title, rest))
+
+    return kind(**{field.name: found[in_json(field.name)] for field in fields(kind)})  # type: ignore[arg-type]

@@ -1,0 +1,95 @@
+"""`spwn.step`, `wait`, `ask`, `post` and `emit`. Replaying what is recorded is `runtime/durable.js`'s part."""
+
+from typing import Any
+
+from pydantic import Field
+
+from spwn import limits, schemas
+from spwn.errors import SpwnError, did_you_mean
+from spwn.host.calls import host_call
+from spwn.host.context import Context, Emit
+from spwn.models import Written
+from spwn.store.inbox import Item
+from spwn.store.runs import Wait
+from spwn.waiting import now_ms
+
+
+class Named(Written):
+    name: str
+
+
+class Step(Named):
+    started_at: int
+    text: str = Field("", alias="json")
+    """Empty for undefined."""
+
+
+class Timed(Named):
+    timeout_ms: float | None = Field(None, ge=0, le=2**52)
+
+    @property
+    def deadline(self) -> int | None:
+        return None if self.timeout_ms is None else now_ms() + round(self.timeout_ms)
+
+
+class Awaited(Timed):
+    events: list[str] | None = None
+
+
+class Question(Timed):
+    question: str = Field(min_length=1, max_length=limits.LOG_LINE)
+    options: list[str] = Field(default_factory=list)
+    answer_schema: dict[str, Any] | None = Field(None, alias="schema")
+
+
+class Note(Written):
+    text: str = Field(min_length=1, max_length=limits.LOG_LINE)
+
+
+@host_call("spwn.step")
+async def record(context: Context, given: Step) -> None:
+    limits.require_storable(given.text, f"the result of the step '{given.name}'")
+    await context.journal.table.record_step(context.run.key, context.attempt, given.name, given.text, given.started_at)
+    context.sponsor.log("debug", f"step {given.name} took {now_ms() - given.started_at:,} ms")
+
+
+@host_call("spwn.step")
+async def failed(context: Context, given: Step) -> None:
+    context.sponsor.log("debug", f"step {given.name} failed after {now_ms() - given.started_at:,} ms")
+
+
+@host_call("spwn.step")
+async def recorded(context: Context, given: Named) -> str:
+    return context.journal.table.value(context.run.key, given.name)
+
+
+@host_call("spwn.wait", waiting=lambda given: " or ".join(given.events or [given.name]))
+async def wait(context: Context, given: Awaited) -> str:
+    declared = list(context.run.meta.get("events", []))
+    for event in given.events or []:
+        if context.parks and event not in declared:
+            raise SpwnError("invalid", f"spwn.wait: '{event}' is not in meta.events: {did_you_mean(event, declared)}")
+    if given.events == [] and given.timeout_ms is None:
+        raise SpwnError("invalid", "spwn.wait: with no events and no timeoutMs, it could never end")
+    return await context.journal.wait(Wait(name=given.name, events=given.events, deadline=given.deadline))
+
+
+@host_call("spwn.ask", waiting=lambda given: f"an answer in the inbox: {given.question}")
+async def ask(context: Context, given: Question) -> str:
+    if given.answer_schema:
+        schemas.check(given.answer_schema, "spwn.ask: schema")
+    text = context.sponsor.env.mask(given.question)
+    about: dict[str, Any] = {"project": context.run.project, "run": context.run.key, "name": given.name, "text": text}
+    item = Item(kind="question", options=given.options, answer_schema=given.answer_schema, **about)
+    return await context.journal.wait(Wait(name=given.name, events=[], question=text, deadline=given.deadline), item)
+
+
+@host_call("spwn.post", effects=True)
+async def post(context: Context, given: Note) -> None:
+    text = context.sponsor.env.mask(given.text)
+    await context.inbox.add(Item(project=context.run.project, kind="post", run=context.run.key, text=text))
+
+
+@host_call("spwn.emit", effects=True)
+async def emit(context: Context, given: Emit) -> object:
+    return await context.emit(context.sponsor, given.model_copy(update={"source": given.source or context.run.ref}))

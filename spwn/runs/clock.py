@@ -1,0 +1,61 @@
+"""The one timer behind every stored deadline and schedule, however many there are. It also prunes old runs."""
+
+import asyncio
+
+from spwn.config import Settings
+from spwn.errors import SpwnError
+from spwn.runs.autostarts import Autostarts
+from spwn.runs.live import LiveRuns
+from spwn.store import Store
+from spwn.store.runs import RunRow
+from spwn.waiting import Signal, now_ms, seconds_until
+
+_DAY_MS = 86_400_000
+_WAKES_AT_ONCE, _BETWEEN_WAKES_SECONDS = 16, 0.05  # so that 10,000 equal deadlines are not 10,000 threads
+_AFTER_A_FAILURE_SECONDS = 5
+
+
+class Clock:
+    def __init__(
+        self, store: Store, settings: Settings, live: LiveRuns, autostarts: Autostarts, activity: Signal
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._live = live
+        self._autostarts = autostarts
+        self._activity = activity
+        self._prune_at = 0
+
+    @property
+    def is_set(self) -> bool:
+        return self._store.runs.next_wake() is not None or any(
+            each.next_at for each in self._store.projects.autostarts()
+        )
+
+    async def prune(self) -> None:
+        self._prune_at = now_ms() + _DAY_MS // 24
+        await self._store.runs.prune(now_ms() - int(self._settings.current.keep_runs_days * _DAY_MS))
+
+    async def tick(self) -> None:
+        while True:
+            changed = self._activity.changed()
+            try:
+                await asyncio.wait([changed], timeout=seconds_until(await self._do_what_is_due()))
+            except Exception as error:  # as when the disk is full
+                SpwnError.of(error)
+                await asyncio.sleep(_AFTER_A_FAILURE_SECONDS)
+            changed.cancel()
+
+    async def _do_what_is_due(self) -> int:
+        due = self._store.runs.due(now_ms(), _WAKES_AT_ONCE)
+        await asyncio.gather(*map(self._wake, due))
+        if len(due) == _WAKES_AT_ONCE:
+            await asyncio.sleep(_BETWEEN_WAKES_SECONDS)
+        if self._prune_at <= now_ms():
+            await self.prune()
+        scheduled = await self._autostarts.start_what_is_due()
+        return min(at for at in (self._store.runs.next_wake(), scheduled, self._prune_at) if at is not None)
+
+    async def _wake(self, row: RunRow) -> None:
+        async with self._live.lock(row.project, row.id):
+            await self._live.pass_on(row.key, woke=await self._store.journal.wake_if_due(row.key))

@@ -1,0 +1,37 @@
+"""Runs a workflow's module with no API and a short deadline: to read its `meta`, or to map a webhook's delivery."""
+
+import asyncio
+import time
+
+from spwn import limits
+from spwn.engine.modules import Modules
+from spwn.engine.sandbox import Outcome, Sandbox
+
+_SECONDS = 2
+
+
+class _NoApi:
+    """There is no `spwn` to call, only timers, and the project may not be allowed yet."""
+
+    async def call(self, name: str, arguments: object, in_step: bool) -> None:
+        assert name == "time.sleep" and isinstance(arguments, dict)
+        await asyncio.sleep(arguments["ms"] / 1000)
+
+    def log(self, level: str, text: str) -> None:
+        pass
+
+
+async def evaluate(modules: Modules, kind: str, entry: str, *arguments: object) -> Outcome:
+    """`kind` is one of the handlers in `runtime/main.js`."""
+    sandbox, started = Sandbox(modules, limits.HEAP_MB), time.monotonic()
+    sandbox.start(_NoApi(), kind, entry, *arguments)
+    try:
+        while not sandbox.outcome.done():
+            left = _SECONDS - (time.monotonic() - started - modules.compile_seconds)
+            if left <= 0:
+                why = f"its top level did not finish within {_SECONDS} s; move slow work into main"
+                return Outcome(error=f"{entry}: {why}", code="timeout")
+            await asyncio.wait([sandbox.outcome], timeout=max(left, 0.05))
+        return sandbox.outcome.result()
+    finally:
+        await sandbox.close()

@@ -1,0 +1,100 @@
+"""The runs that are in memory, and how a stored run comes to be one of them."""
+
+import asyncio
+import functools
+import weakref
+
+from spwn.environment import Environment
+from spwn.runs import snapshots
+from spwn.runs.equipment import Equipment
+from spwn.runs.log import Logs
+from spwn.runs.projects import Projects
+from spwn.runs.run import Cause, Run
+from spwn.store.runs import RunRow
+from spwn.waiting import Signal, Tasks, now_ms
+
+
+class LiveRuns:
+    def __init__(self, projects: Projects, equipment: Equipment, activity: Signal) -> None:
+        self.runs: dict[int, Run] = {}
+        self.tasks = Tasks()
+        self.logs = Logs(equipment.store.runs, self.tasks)
+        self._projects = projects
+        self._equipment = equipment
+        self._table = equipment.store.runs
+        self._activity = activity
+        self._sources = functools.lru_cache(maxsize=16)(functools.partial(snapshots.restore, equipment.store.code))
+        self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._closing = False
+
+    def lock(self, project: str, name: str) -> asyncio.Lock:
+        """Held, by a run's id, by whatever starts, wakes, stops or resumes it."""
+        return self._locks.setdefault((project, name), asyncio.Lock())
+
+    def current(self, row: RunRow) -> RunRow:
+        run = self.runs.get(row.key)
+        return run.row if run and run.row.status != "parked" else self._table.get(row.key) or row
+
+    def launch(self, row: RunRow, cause: Cause, env: Environment | None = None) -> Run:
+        """A run keeps the code that it started with, so that comes from the store."""
+        project = self._projects.with_id(row.project)
+        env = env or self._projects.unattended_environment(project, row.env)
+        run = self.runs[row.key] = Run(
+            row, project, env, self._sources(row.code), self.logs.of(row.key), self._equipment
+        )
+        if self._closing or not self._equipment.store.projects.is_allowed(row.project):  # since this was asked for
+            self.tasks.start(run.stop(by_shutdown=self._closing))
+        self.tasks.start(self._see_through(run, cause))
+        return run
+
+    async def pass_on(self, number: int, *, woke: bool) -> None:
+        """Tells a run of what has been stored for it. `woke` is the store's word that it is no longer parked."""
+        run = self.runs.get(number)
+        if run and woke:  # which is just leaving
+            await run.log.changed.until(lambda: run.over)
+        elif run:
+            run.poke.notify()
+        if woke and (row := self._table.get(number)) and row.status == "running":
+            self.launch(row, "wake")
+
+    async def stop(self, row: RunRow) -> RunRow:
+        async with self.lock(row.project, row.id):
+            if run := self.runs.get(row.key):
+                await run.stop()
+            row = run.row if run and run.row.ended_at else self.current(row)
+            if row.status == "stuck":
+                row.status = "stopped"
+                await self._table.save(row)
+            elif row.ended_at is None:  # parked, so it is brought back only to stop, hooks and all
+                row.status = "running"
+                await self.launch(row, "recovery").stop()
+        return row
+
+    async def recover(self) -> None:
+        """Deals with the runs that were live when the last server ended."""
+        await asyncio.gather(*map(self._recover, self._table.left_live()))
+
+    async def close(self) -> None:
+        self._closing = True
+        await asyncio.gather(*(run.stop(by_shutdown=True) for run in self.runs.values()))
+
+    async def _see_through(self, run: Run, cause: Cause) -> None:
+        try:
+            await run.live(cause)
+        finally:
+            del self.runs[run.row.key]
+            run.over = True
+            run.log.changed.notify()
+            self._activity.notify()
+
+    async def _recover(self, row: RunRow) -> None:
+        log = self.logs.of(row.key)
+        if (row.meta.get("keepAlive") or "events" in row.meta) and row.status != "stopping":
+            row.status, row.attempt, row.restarts = "running", row.attempt + 1, row.restarts + 1
+            await self._table.save(row)
+            log.add("info", "carrying on after a restart of the server")
+            self.launch(row, "recovery")
+        else:
+            row.status, row.ended_at = "stopped" if row.status == "stopping" else "interrupted", now_ms()
+            log.add("warn", "the server ended while this run was live")
+            await asyncio.gather(log.save(), self._table.save(row))

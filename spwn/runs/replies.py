@@ -1,0 +1,71 @@
+"""A person's reply to an item in the inbox."""
+
+import contextlib
+import json
+
+from spwn import limits, schemas
+from spwn.errors import SpwnError
+from spwn.runs.manager import Runs
+from spwn.sessions.manager import Sessions
+from spwn.sessions.sponsor import Sponsor
+from spwn.store import Store
+from spwn.store.inbox import Item
+from spwn.waiting import now_ms, to_the_end
+
+
+class Replies:
+    def __init__(self, store: Store, runs: Runs, sessions: Sessions) -> None:
+        self._store = store
+        self._runs = runs
+        self._sessions = sessions
+
+    async def reply(self, sponsor: Sponsor, item_id: str, answer: object) -> Item:
+        item = self._open_item(sponsor, item_id)
+        row = self._store.runs.get(item.run) if item.run else None
+        if item.kind == "blocked":
+            session = self._sessions.get(sponsor, item.name or "")
+            if not session or session.inbox_item != item.id:
+                raise SpwnError("conflict", "the agent is no longer waiting for that answer", reason="answered")
+            session.answer(str(answer))
+        elif item.kind == "post":
+            await self._store.inbox.close(item.id)
+        elif row and item.kind == "stuck":
+            is_resumed = _fitting(item, answer) == "resume"
+            await (self._runs.resume(sponsor.project, sponsor.env, row) if is_resumed else self._runs.live.stop(row))
+        elif row:
+            limits.require_storable(text := json.dumps(_fitting(item, answer)), "the answer")
+            async with self._runs.live.lock(row.project, row.id):
+                await to_the_end(self._answer(sponsor, item, text))
+        return item
+
+    async def _answer(self, sponsor: Sponsor, item: Item, text: str) -> None:
+        is_first, woke = await self._store.journal.answer(item, text)
+        if not is_first:
+            self._open_item(sponsor, item.id)  # which says why not
+        await self._runs.live.pass_on(item.run or 0, woke=woke)
+
+    def _open_item(self, sponsor: Sponsor, item_id: str) -> Item:
+        if (item := self._store.inbox.get(sponsor.project.id, item_id)) is None:
+            raise SpwnError("not-found", f"there is no item '{item_id}': `spwn inbox` lists them", reason="no-item")
+        if item.answer is not None:
+            raise SpwnError("conflict", f"{item.id} has been answered already: {item.answer[:200]}", reason="answered")
+        if item.closed_at or (item.deadline is not None and item.deadline <= now_ms()):
+            raise SpwnError("conflict", f"it is too late: {item.id} is no longer waiting for an answer", reason="late")
+        return item
+
+
+def _fitting(item: Item, answer: object) -> object:
+    """A terminal can only give text, so for a schema, text that does not fit is tried as JSON."""
+    if item.options:
+        matches = [option for option in item.options if option.casefold() == str(answer).strip().casefold()]
+        if answer not in item.options and len(matches) != 1:
+            raise SpwnError(
+                "invalid", f"'{answer}' is not one of the options: {', '.join(item.options)}", reason="answer"
+            )
+        answer = answer if answer in item.options else matches[0]
+    if isinstance(answer, str) and schemas.misfit(answer, item.answer_schema):
+        with contextlib.suppress(ValueError):
+            answer = json.loads(answer, parse_constant=lambda word: word)
+    if why := schemas.misfit(answer, item.answer_schema):
+        raise SpwnError("invalid", f"the answer does not fit the question's schema: {why}", reason="answer")
+    return answer

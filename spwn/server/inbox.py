@@ -1,0 +1,38 @@
+"""Operations by which the world reaches runs: events, and replies to the inbox."""
+
+from typing import Any
+
+from spwn.errors import SpwnError
+from spwn.host.context import Emit
+from spwn.models import Written
+from spwn.runs import views
+from spwn.server.caller import Caller
+from spwn.server.service import Service
+
+
+class Listing(Written):
+    after: str = "0"
+
+
+class Reply(Written):
+    item: str
+    answer: Any
+
+
+async def emit(service: Service, caller: Caller) -> object:
+    return (await service.events.emit(caller.project, caller.env, caller.given(Emit))).model_dump()
+
+
+async def listed(service: Service, caller: Caller) -> object:
+    after = caller.given(Listing).after
+    if not (after.isascii() and after.isdigit() and len(after) < 18):
+        raise SpwnError("invalid", f"'{after}' is not a cursor: give the `cursor` of an item", reason="cursor")
+    return [views.item(item, service.store) for item in service.store.inbox.waiting(caller.project.id, int(after))]
+
+
+async def reply(service: Service, caller: Caller) -> object:
+    given = caller.given(Reply)
+    return {
+        "ok": True,
+        **views.item(await service.replies.reply(caller.sponsor, given.item, given.answer), service.store),
+    }

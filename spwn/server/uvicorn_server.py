@@ -1,0 +1,36 @@
+"""uvicorn, on a socket that is already listening."""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator
+
+import uvicorn
+from starlette.types import ASGIApp
+
+_LARGEST_HEAD = 4 << 20  # it holds the caller's environment
+
+
+class Uvicorn(uvicorn.Server):
+    """Serves while `lifetime` runs. uvicorn's own loop wakes ten times a second to see whether it should exit."""
+
+    def __init__(self, app: ASGIApp, lifetime: Callable[[], Awaitable[object]]) -> None:
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            timeout_graceful_shutdown=2,
+            h11_max_incomplete_event_size=_LARGEST_HEAD,
+        )
+        super().__init__(config)
+        self._lifetime = lifetime
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+    async def main_loop(self) -> None:
+        await self._lifetime()

@@ -1,0 +1,76 @@
+"""What waits for a person. The functions here are parts of other tables' transactions."""
+
+import secrets
+from collections.abc import Awaitable
+from typing import Any, Literal
+
+from pydantic import Field
+
+from spwn.models import Model
+from spwn.store.database import AsJson, Connection, Database, saving
+from spwn.waiting import now_ms
+
+_OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
+
+
+class Item(Model):
+    number: int | None = None
+    """Only ever grows, so it serves as the cursor."""
+    id: str = Field(default_factory=lambda: secrets.token_hex(5))
+    project: str
+    kind: Literal["question", "post", "blocked", "stuck"]
+    run: int | None
+    name: str | None = None
+    """A question's name in its run's journal, or a blocked session's id."""
+    text: str
+    options: AsJson[list[str]] = Field(default_factory=list)
+    answer_schema: AsJson[dict[str, Any]] | None = None
+    at: int = Field(default_factory=now_ms)
+    deadline: int | None = None
+    closed_at: int | None = None
+    answer: str | None = None
+
+
+class InboxTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def waiting(self, project: str, after: int) -> list[Item]:
+        sql = f"SELECT * FROM inbox WHERE project = ? AND number > ? AND {_OPEN} ORDER BY number"
+        return self._db.all(Item, sql, project, after, now_ms())
+
+    def get(self, project: str, item: str) -> Item | None:
+        return self._db.one(Item, "SELECT * FROM inbox WHERE project = ? AND id = ?", project, item)
+
+    def add(self, item: Item) -> Awaitable[int]:
+        return self._db.write(saving("inbox", item))
+
+    def close(self, item: str, answer: str | None = None) -> Awaitable[bool]:
+        return self._db.write(lambda db: close(db, item, answer))
+
+    async def close_blocked(self) -> None:
+        """An agent's request does not outlive the server."""
+        if self._db.rows("SELECT 1 FROM inbox WHERE kind = 'blocked' AND closed_at IS NULL LIMIT 1"):
+            await self._db.execute(
+                "UPDATE inbox SET closed_at = ? WHERE kind = 'blocked' AND closed_at IS NULL", now_ms()
+            )
+
+
+def close(db: Connection, item: str, answer: str | None) -> bool:
+    sql = f"UPDATE inbox SET closed_at = ?, answer = ? WHERE id = ? AND {_OPEN}"
+    return db.execute(sql, (now_ms(), answer, item, now_ms())).rowcount == 1
+
+
+def open_question(db: Connection, question: Item) -> None:
+    sql = "SELECT 1 FROM inbox WHERE run = ? AND kind = 'question' AND name = ? AND closed_at IS NULL"
+    if not db.execute(sql, (question.run, question.name)).fetchone():
+        saving("inbox", question)(db)
+
+
+def close_questions(db: Connection, run: int, name: str | None = None) -> None:
+    sql = "UPDATE inbox SET closed_at = ? WHERE run = ? AND kind = 'question' AND closed_at IS NULL"
+    db.execute(f"{sql} AND name = coalesce(?, name)", (now_ms(), run, name))
+
+
+def close_notice_of_stuck(db: Connection, run: int) -> None:
+    db.execute("UPDATE inbox SET closed_at = ? WHERE run = ? AND kind = 'stuck' AND closed_at IS NULL", (now_ms(), run))

@@ -1,0 +1,200 @@
+"""What a run has done and is waiting for, and the events that have been sent to it.
+
+Each method is one transaction, which is what keeps an event from being lost between a sender and a run, or taken twice.
+"""
+
+import json
+from collections.abc import Awaitable, Sequence
+from typing import Literal, NamedTuple
+
+from spwn.store import inbox
+from spwn.store.database import Connection, Database, saving
+from spwn.store.inbox import Item
+from spwn.store.runs import RunRow, Wait, require_current
+from spwn.waiting import now_ms
+
+Kind = Literal["step", "wait", "ask"]
+
+_INLINE = 2048
+_NEXT_PLACE = "(SELECT coalesce(max(place), 0) + 1 FROM journal WHERE run = :run)"
+
+
+class Event(NamedTuple):
+    id: str
+    name: str
+    data: str
+    """JSON text."""
+    source: str | None
+
+
+class Delivery(NamedTuple):
+    is_new: bool
+    woke: bool
+
+
+class JournalTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def recorded(self, run: int) -> list[tuple[str, Kind, str | None]]:
+        """In the order that they ended, each with its JSON text unless that is long."""
+        sql = "SELECT name, kind, iif(length(value) <= ?, value, NULL) FROM journal WHERE run = ? AND place > 0"
+        return [(name, kind, value) for name, kind, value in self._db.rows(f"{sql} ORDER BY place", _INLINE, run)]
+
+    def value(self, run: int, name: str) -> str:
+        text: str = self._db.rows("SELECT value FROM journal WHERE run = ? AND name = ?", run, name)[0][0]
+        return text
+
+    def latest(self, run: int, count: int) -> list[dict[str, object]]:
+        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal WHERE run = ? AND place > 0"
+        return [dict(row) for row in reversed(self._db.rows(f"{sql} ORDER BY place DESC LIMIT ?", run, count))]
+
+    def has_event(self, run: int, event_id: str) -> bool:
+        return bool(self._db.rows("SELECT 1 FROM events WHERE run = ? AND id = ?", run, event_id))
+
+    def record_step(self, run: int, attempt: int, name: str, value: str, started_at: int) -> Awaitable[None]:
+        def record(db: Connection) -> None:
+            require_current(db, run, attempt)
+            db.execute(
+                f"INSERT OR REPLACE INTO journal VALUES (:run, :name, 'step', :value, {_NEXT_PLACE}, NULL, :at, :now)",
+                {"run": run, "name": name, "value": value, "at": started_at, "now": now_ms()},
+            )
+
+        return self._db.write(record)
+
+    def reach(self, run: int, attempt: int, wait: Wait, question: Item | None) -> Awaitable[str | Wait]:
+        """The wait's result if it has one by now, or else the wait, with the deadline that it was first given."""
+
+        def reach(db: Connection) -> str | Wait:
+            require_current(db, run, attempt)
+            sql = "INSERT OR IGNORE INTO journal VALUES (?, ?, ?, NULL, 0, ?, ?, NULL)"
+            db.execute(sql, (run, wait.name, "ask" if question else "wait", wait.deadline, now_ms()))
+            sql = "SELECT value, deadline FROM journal WHERE run = ? AND name = ?"
+            value, deadline = db.execute(sql, (run, wait.name)).fetchone()
+            if value is not None:
+                return str(value)
+            fixed = wait.model_copy(update={"deadline": deadline})
+            if event := _next_event(db, run, fixed):
+                db.execute("UPDATE events SET taken_by = ? WHERE number = ?", (wait.name, event[0]))
+                return _end(db, run, wait.name, event[1])
+            if deadline is not None and deadline <= now_ms():
+                inbox.close_questions(db, run, wait.name)
+                return _end(db, run, wait.name, "null")
+            if question:
+                inbox.open_question(db, question.model_copy(update={"deadline": deadline}))
+            return fixed
+
+        return self._db.write(reach)
+
+    def park(self, row: RunRow, waits: Sequence[Wait]) -> Awaitable[bool]:
+        """False if something that it waits for has come in the meantime."""
+        parked = saving("runs", row.model_copy(update=_parked_on(waits)), "number")
+
+        def park(db: Connection) -> bool:
+            if _is_due(db, row.key, waits):
+                return False
+            parked(db)
+            return True
+
+        return self._db.write(park)
+
+    def begin_with(self, row: RunRow, event: Event) -> Awaitable[int]:
+        add = saving("runs", row)
+
+        def begin(db: Connection) -> int:
+            _add_event(db, number := add(db), event)
+            return number
+
+        return self._db.write(begin)
+
+    def deliver(self, run: int, event: Event) -> Awaitable[Delivery]:
+        return self._db.write(lambda db: Delivery(_add_event(db, run, event), _wake_if_due(db, run)))
+
+    def answer(self, question: Item, value: str) -> Awaitable[Delivery]:
+        """Only the first answer that is in time is new."""
+
+        def answer(db: Connection) -> Delivery:
+            assert question.run and question.name
+            if not inbox.close(db, question.id, value):
+                return Delivery(False, False)
+            _end(db, question.run, question.name, value)
+            return Delivery(True, _wake_if_due(db, question.run))
+
+        return self._db.write(answer)
+
+    def wake_if_due(self, run: int) -> Awaitable[bool]:
+        return self._db.write(lambda db: _wake_if_due(db, run))
+
+    def clear(self, run: int) -> Awaitable[None]:
+        def clear(db: Connection) -> None:
+            db.execute("DELETE FROM journal WHERE run = ?", (run,))
+            inbox.close_questions(db, run)
+
+        return self._db.write(clear)
+
+    def reopen(self, row: RunRow, forget_from: str | None) -> Awaitable[None]:
+        """Saves a run that is being resumed. What is forgotten gives back the events that it took."""
+        save = saving("runs", row, "number")
+
+        def reopen(db: Connection) -> None:
+            if forget_from is not None:
+                first = "(SELECT place FROM journal WHERE run = :run AND name = :name)"
+                later = f"FROM journal WHERE run = :run AND (place = 0 OR place >= {first})"
+                given = {"run": row.key, "name": forget_from}
+                db.execute(
+                    f"UPDATE events SET taken_by = NULL WHERE run = :run AND taken_by IN (SELECT name {later})", given
+                )
+                db.execute(f"DELETE {later}", given)
+            inbox.close_notice_of_stuck(db, row.key)
+            save(db)
+
+        return self._db.write(reopen)
+
+
+def _parked_on(waits: Sequence[Wait]) -> dict[str, object]:
+    wake_at = min((wait.deadline for wait in waits if wait.deadline is not None), default=None)
+    fresh: dict[str, object] = {"failures": 0, "error": None, "error_code": None}
+    return {**fresh, "status": "parked", "waits": [wait.model_dump() for wait in waits], "wake_at": wake_at}
+
+
+def _end(db: Connection, run: int, name: str, value: str) -> str:
+    sql = f"UPDATE journal SET value = :value, place = {_NEXT_PLACE}, ended_at = :now WHERE run = :run AND name = :name"
+    db.execute(sql, {"run": run, "name": name, "value": value, "now": now_ms()})
+    return value
+
+
+def _add_event(db: Connection, run: int, event: Event) -> bool:
+    sql = "INSERT OR IGNORE INTO events (run, id, name, data, source, at) VALUES (?, ?, ?, ?, ?, ?)"
+    return db.execute(sql, (run, *event, now_ms())).rowcount == 1
+
+
+def _next_event(db: Connection, run: int, wait: Wait) -> tuple[int, str] | None:
+    """Its number, and its JSON. One that came after the deadline is left for a later wait."""
+    found = db.execute(
+        "SELECT number, id, name, data, source FROM events WHERE run = :run AND taken_by IS NULL"
+        " AND (:names = 'null' OR name IN (SELECT value FROM json_each(:names)))"
+        " AND (:deadline IS NULL OR at <= :deadline) ORDER BY number LIMIT 1",
+        {"run": run, "names": json.dumps(wait.events), "deadline": wait.deadline},
+    ).fetchone()
+    if found is None:
+        return None
+    number, event_id, name, data, source = found
+    return number, json.dumps({"name": name, "id": event_id, "source": source})[:-1] + f', "data": {data}}}'
+
+
+def _is_due(db: Connection, run: int, waits: Sequence[Wait]) -> bool:
+    answered = "SELECT 1 FROM journal WHERE run = ? AND name = ? AND place > 0"
+    return any(
+        (wait.deadline is not None and wait.deadline <= now_ms())
+        or _next_event(db, run, wait)
+        or db.execute(answered, (run, wait.name)).fetchone()
+        for wait in waits
+    )
+
+
+def _wake_if_due(db: Connection, run: int) -> bool:
+    parked = db.execute("SELECT waits FROM runs WHERE number = ? AND status = 'parked'", (run,)).fetchone()
+    if not parked or not _is_due(db, run, [Wait.model_validate(wait) for wait in json.loads(parked[0])]):
+        return False
+    db.execute("UPDATE runs SET status = 'running', attempt = attempt + 1, wake_at = NULL WHERE number = ?", (run,))
+    return True

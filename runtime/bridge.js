@@ -19,7 +19,7 @@ const encode = (message) => stringify(message, wellFormed);
 /** Tells the host something that needs no answer. */
 export const send = (...message) => void __send(encode(message));
 
-/** Runs one of the functions in spwn/engine/web.py. */
+/** Runs one of the host's functions on this thread: those in spwn/engine/web.py, and any that it lends. */
 export const compute = (...message) => parse(__compute(encode(message)));
 
 /** Says what to do with one kind of message from the host. */

@@ -1,11 +1,13 @@
 // Steps, waits and questions: what is recorded is replayed here, by name, without troubling the host.
 
-import { call, callSync, failure, handle, idle, json, pendingCalls, steps } from "./bridge.js";
+import { call, callSync, compute, failure, handle, idle, json, pendingCalls, send, steps } from "./bridge.js";
 import { setMuted } from "./console.js";
 
 const recorded = new Map();
 const used = new Set();
 const due = [];
+const unrecorded = [];
+let committing = null;
 let pump = null;
 let isWake = false;
 let leftToReplay = 0;
@@ -54,21 +56,30 @@ async function replay(name, { text, place, isNew }) {
   return parsed(text ?? callSync("durable.recorded", { name }));
 }
 
+/** Steps that end together share a commit. */
+async function record(...step) {
+  const index = unrecorded.push(step) - 1;
+  const commit = () => ((committing = null), compute("recordSteps", ...unrecorded.splice(0)));
+  if (steps.open > 1) committing ??= idle().then(commit);
+  const error = (committing ? await committing : commit())[index];
+  if (error) throw Object.assign(new Error(), error);
+}
+
 export async function step(name, work) {
   if (typeof work !== "function") throw failure("invalid", "spwn.step needs a function, such as () => spwn.exec(...)");
   const entry = claim(name, "step"), startedAt = Date.now();
   if (entry) return replay(name, entry);
+  let outcome = "failed after";
   setMuted(false);
   steps.open++;
   try {
     const text = json(await work(), `the result of the step '${name}'`);
-    await call("durable.record", { name, startedAt, json: text });
+    await record(name, text ?? "", startedAt);
+    outcome = "took";
     return parsed(text); // so that the first attempt sees what every later one will
-  } catch (error) {
-    call("durable.failed", { name, startedAt });
-    throw error;
   } finally {
     steps.open--;
+    send("logSoon", "debug", `step ${name} ${outcome} ${Date.now() - startedAt} ms`);
   }
 }
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -12,6 +13,7 @@ from spwn.engine.worker import Message, Worker, out_of_memory
 from spwn.errors import SpwnError
 from spwn.waiting import Signal
 
+_LOG_SOON_SECONDS = 0.02
 _BUSY_SECONDS = 0.025
 _WIND_DOWN_SECONDS = 1
 _ON_STOP_SECONDS = 10
@@ -45,10 +47,10 @@ class Sandbox:
         self._ending: set[asyncio.Task[None]] = set()
         self._quiet: asyncio.Future[None] = self._loop.create_future()
         self._arrived: deque[Message] = deque()
-        self._waking = False
+        self._waking_in = math.inf
         self._cut_off = False
         self.activity = Signal()
-        """Notified when a call ends."""
+        """Notified when the code does anything but answer a question, and when a call ends."""
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._worker = Worker(modules, heap_mb, self._deliver)
 
@@ -59,6 +61,10 @@ class Sandbox:
     def start(self, host: Host, kind: str, *arguments: object) -> None:
         self._host = host
         self.post(kind, *arguments)
+
+    def lend(self, name: str, function: Callable[..., object]) -> None:
+        """Offers a function that is to run on the sandbox's own thread."""
+        self._worker.functions[name] = function
 
     def post(self, kind: str, *arguments: object) -> None:
         """Calls the handler that the JavaScript side has registered for `kind`."""
@@ -110,19 +116,23 @@ class Sandbox:
         return False
 
     def _deliver(self, message: Message) -> None:
-        """On the sandbox's thread. Waking the loop costs a system call, so a burst of messages shares one."""
+        """On the sandbox's thread. Waking the loop costs both threads time, so a burst of messages shares one wake."""
         self._arrived.append(message)
-        if not self._waking:
-            self._waking = True
+        delay = _LOG_SOON_SECONDS if message[0] == "logSoon" else 0
+        if delay < self._waking_in:
+            self._waking_in = delay
             with contextlib.suppress(RuntimeError):  # the loop has closed, and the server is on its way out
-                self._loop.call_soon_threadsafe(self._receive)
+                wake = (self._loop.call_later, delay, self._receive) if delay else (self._receive,)
+                self._loop.call_soon_threadsafe(*wake)  # type: ignore[arg-type]
 
     def _receive(self) -> None:
-        self._waking = False
+        self._waking_in = math.inf
         for _ in range(len(self._arrived)):
             kind, *arguments = self._arrived.popleft()
             if not self._cut_off:
                 _HANDLERS[kind](self, *arguments)
+            if kind != "answer":
+                self.activity.notify()
 
     def _on_call(self, number: int, name: str, arguments: object, in_step: bool) -> None:
         self._serve(number, name, arguments, in_step, lambda reply: self.post("reply", number, reply))
@@ -148,6 +158,9 @@ class Sandbox:
                 task.cancel()
                 self._ending.add(task)
                 task.add_done_callback(self._ending.discard)
+
+    def _on_log(self, level: str, text: str) -> None:
+        self._host.log(level, text)
 
     def _on_answer(self, number: int, value: object) -> None:
         if (question := self._questions.get(number)) and not question.done():
@@ -183,7 +196,8 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "call": Sandbox._on_call,
     "ask": Sandbox._on_ask,
     "cancel": Sandbox._on_cancel,
-    "log": lambda sandbox, level, text: sandbox._host.log(level, text),
+    "log": Sandbox._on_log,
+    "logSoon": Sandbox._on_log,
     "catchUp": lambda sandbox: sandbox._worker.answer(None),
     "answer": Sandbox._on_answer,
     "cleaningUp": Sandbox._on_cleaning_up,

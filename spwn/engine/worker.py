@@ -23,6 +23,8 @@ class Worker:
 
     def __init__(self, modules: Modules, heap_mb: int, deliver: Callable[[Message], None]) -> None:
         self._modules = modules
+        self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, "mapStack": modules.map_stack}
+        """What the code can have run on this thread, with no trip to the loop."""
         self._heap_mb = heap_mb
         self._deliver = deliver
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
@@ -98,8 +100,7 @@ class Worker:
     def _compute(self, text: str) -> str:
         try:
             name, *arguments = json.loads(text)
-            function = self._modules.map_stack if name == "mapStack" else web.FUNCTIONS[name]
-            return json.dumps(function(*arguments))
+            return json.dumps(None if self._killed else self.functions[name](*arguments))
         except Exception as error:
             SpwnError.of(error)
             return "null"

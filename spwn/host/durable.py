@@ -1,4 +1,4 @@
-"""`spwn.step`, `wait`, `ask`, `post` and `emit`. Replaying what is recorded is `runtime/durable.js`'s part."""
+"""`spwn.wait`, `ask`, `post` and `emit`. Replaying what is recorded is `runtime/durable.js`'s part."""
 
 from typing import Any
 
@@ -16,12 +16,6 @@ from spwn.waiting import now_ms
 
 class Named(Written):
     name: str
-
-
-class Step(Named):
-    started_at: int
-    text: str = Field("", alias="json")
-    """Empty for undefined."""
 
 
 class Timed(Named):
@@ -44,18 +38,6 @@ class Question(Timed):
 
 class Note(Written):
     text: str = Field(min_length=1, max_length=limits.LOG_LINE)
-
-
-@host_call("spwn.step")
-async def record(context: Context, given: Step) -> None:
-    limits.require_storable(given.text, f"the result of the step '{given.name}'")
-    await context.journal.table.record_step(context.run.key, context.attempt, given.name, given.text, given.started_at)
-    context.sponsor.log("debug", f"step {given.name} took {now_ms() - given.started_at:,} ms")
-
-
-@host_call("spwn.step")
-async def failed(context: Context, given: Step) -> None:
-    context.sponsor.log("debug", f"step {given.name} failed after {now_ms() - given.started_at:,} ms")
 
 
 @host_call("spwn.step")

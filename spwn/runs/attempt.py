@@ -23,6 +23,7 @@ class Attempt:
             "quiet": context.parks,
             "wokenFor": [wait["name"] for wait in run.waits] if woken else None,
         }
+        sandbox.lend("recordSteps", context.journal.record_steps)
         sandbox.start(self.calls, "run", entry, about, run.inputs, journal)
         parking = asyncio.ensure_future(self._only_waits_are_left() if context.parks else asyncio.Future())
         try:

@@ -1,4 +1,4 @@
-"""The connections. One thread writes, and whatever has queued up behind a commit shares the next one."""
+"""The connections. Writes are made off the loop, and whatever has queued up behind a commit shares the next one."""
 
 import asyncio
 import json
@@ -48,6 +48,7 @@ class Database:
         with self._translating():
             self._writer = self._open()
             self._reader = sqlite3.connect(path, isolation_level=None)
+        self._writing = threading.Lock()
         self._reader.row_factory = sqlite3.Row
         self._thread = threading.Thread(target=self._serve, name="store", daemon=True)
         self._thread.start()
@@ -68,6 +69,23 @@ class Database:
         self._writes.put((work, done))
         return done
 
+    def write_here(self, work: Callable[[Connection], T]) -> T:
+        """Like `write`, for a thread other than the loop's, which it blocks.
+
+        Going by way of the loop and the store's thread takes longer than the commit does. So if nothing else is being
+        written, this thread commits. Otherwise the write queues, to share a commit with the others.
+        """
+        if not self._writing.acquire(blocking=False):
+
+            async def queued() -> T:
+                return await self.write(work)
+
+            return asyncio.run_coroutine_threadsafe(queued(), self._loop).result()
+        try:
+            return self._transact([work])[0]  # type: ignore[no-any-return]
+        finally:
+            self._writing.release()
+
     def execute(self, sql: str, *values: object) -> asyncio.Future[int]:
         """Gives the number of rows that changed."""
         return self.write(lambda db: db.execute(sql, values).rowcount)
@@ -76,7 +94,8 @@ class Database:
         self._writes.put(None)
         self._thread.join()
         self._reader.close()
-        self._writer.close()
+        with self._writing:
+            self._writer.close()
 
     def _open(self) -> Connection:
         if not self._path.exists():
@@ -113,9 +132,8 @@ class Database:
 
     def _commit(self, batch: Sequence[_Write]) -> None:
         try:
-            with self._translating(), self._writer as db:
-                db.execute("BEGIN IMMEDIATE")
-                results = [work(db) for work, _ in batch]
+            with self._writing:
+                results = self._transact([work for work, _ in batch])
         except Exception as error:
             if len(batch) == 1:
                 self._loop.call_soon_threadsafe(_fail, batch[0][1], error)
@@ -124,6 +142,11 @@ class Database:
                     self._commit([write])
         else:
             self._loop.call_soon_threadsafe(_succeed, batch, results)
+
+    def _transact(self, works: Sequence[Callable[[Connection], Any]]) -> list[Any]:
+        with self._translating(), self._writer as db:
+            db.execute("BEGIN IMMEDIATE")
+            return [work(db) for work in works]
 
     @contextmanager
     def _translating(self) -> Iterator[None]:

@@ -16,7 +16,6 @@ from spwn.waiting import now_ms
 Kind = Literal["step", "wait", "ask"]
 
 _INLINE = 2048
-_NEXT_PLACE = "(SELECT coalesce(max(place), 0) + 1 FROM journal WHERE run = :run)"
 
 
 class Event(NamedTuple):
@@ -25,6 +24,13 @@ class Event(NamedTuple):
     data: str
     """JSON text."""
     source: str | None
+
+
+class Step(NamedTuple):
+    name: str
+    value: str
+    """JSON text, or empty for undefined."""
+    at: int
 
 
 class Delivery(NamedTuple):
@@ -38,7 +44,7 @@ class JournalTable:
 
     def recorded(self, run: int) -> list[tuple[str, Kind, str | None]]:
         """In the order that they ended, each with its JSON text unless that is long."""
-        sql = "SELECT name, kind, iif(length(value) <= ?, value, NULL) FROM journal WHERE run = ? AND place > 0"
+        sql = "SELECT name, kind, iif(length(value) <= ?, value, NULL) FROM journal WHERE run = ? AND ended_at"
         return [(name, kind, value) for name, kind, value in self._db.rows(f"{sql} ORDER BY place", _INLINE, run)]
 
     def value(self, run: int, name: str) -> str:
@@ -46,28 +52,28 @@ class JournalTable:
         return text
 
     def latest(self, run: int, count: int) -> list[dict[str, object]]:
-        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal WHERE run = ? AND place > 0"
+        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal WHERE run = ? AND ended_at"
         return [dict(row) for row in reversed(self._db.rows(f"{sql} ORDER BY place DESC LIMIT ?", run, count))]
 
     def has_event(self, run: int, event_id: str) -> bool:
         return bool(self._db.rows("SELECT 1 FROM events WHERE run = ? AND id = ?", run, event_id))
 
-    def record_step(self, run: int, attempt: int, name: str, value: str, started_at: int) -> Awaitable[None]:
+    def record_steps(self, run: int, attempt: int, steps: Sequence[Step]) -> None:
+        """Blocks, and is called on the sandbox's thread."""
+
         def record(db: Connection) -> None:
             require_current(db, run, attempt)
-            db.execute(
-                f"INSERT OR REPLACE INTO journal VALUES (:run, :name, 'step', :value, {_NEXT_PLACE}, NULL, :at, :now)",
-                {"run": run, "name": name, "value": value, "at": started_at, "now": now_ms()},
-            )
+            sql = "INSERT OR REPLACE INTO journal VALUES (:run, :name, 'step', :value, NULL, NULL, :at, :now)"
+            db.executemany(sql, ({"run": run, "now": now_ms(), **step._asdict()} for step in steps))
 
-        return self._db.write(record)
+        self._db.write_here(record)
 
     def reach(self, run: int, attempt: int, wait: Wait, question: Item | None) -> Awaitable[str | Wait]:
         """The wait's result if it has one by now, or else the wait, with the deadline that it was first given."""
 
         def reach(db: Connection) -> str | Wait:
             require_current(db, run, attempt)
-            sql = "INSERT OR IGNORE INTO journal VALUES (?, ?, ?, NULL, 0, ?, ?, NULL)"
+            sql = "INSERT OR IGNORE INTO journal VALUES (?, ?, ?, NULL, NULL, ?, ?, NULL)"
             db.execute(sql, (run, wait.name, "ask" if question else "wait", wait.deadline, now_ms()))
             sql = "SELECT value, deadline FROM journal WHERE run = ? AND name = ?"
             value, deadline = db.execute(sql, (run, wait.name)).fetchone()
@@ -139,7 +145,7 @@ class JournalTable:
         def reopen(db: Connection) -> None:
             if forget_from is not None:
                 first = "(SELECT place FROM journal WHERE run = :run AND name = :name)"
-                later = f"FROM journal WHERE run = :run AND (place = 0 OR place >= {first})"
+                later = f"FROM journal WHERE run = :run AND (ended_at IS NULL OR place >= {first})"
                 given = {"run": row.key, "name": forget_from}
                 db.execute(
                     f"UPDATE events SET taken_by = NULL WHERE run = :run AND taken_by IN (SELECT name {later})", given
@@ -158,8 +164,8 @@ def _parked_on(waits: Sequence[Wait]) -> dict[str, object]:
 
 
 def _end(db: Connection, run: int, name: str, value: str) -> str:
-    sql = f"UPDATE journal SET value = :value, place = {_NEXT_PLACE}, ended_at = :now WHERE run = :run AND name = :name"
-    db.execute(sql, {"run": run, "name": name, "value": value, "now": now_ms()})
+    sql = "UPDATE journal SET value = ?, ended_at = ?, place = (SELECT max(place) + 1 FROM journal)"
+    db.execute(f"{sql} WHERE run = ? AND name = ?", (value, now_ms(), run, name))
     return value
 
 
@@ -183,7 +189,7 @@ def _next_event(db: Connection, run: int, wait: Wait) -> tuple[int, str] | None:
 
 
 def _is_due(db: Connection, run: int, waits: Sequence[Wait]) -> bool:
-    answered = "SELECT 1 FROM journal WHERE run = ? AND name = ? AND place > 0"
+    answered = "SELECT 1 FROM journal WHERE run = ? AND name = ? AND ended_at"
     return any(
         (wait.deadline is not None and wait.deadline <= now_ms())
         or _next_event(db, run, wait)

@@ -56,13 +56,12 @@ MIGRATIONS = [
         name TEXT NOT NULL,
         kind TEXT NOT NULL,
         value TEXT,
-        place INTEGER NOT NULL, -- counts from 1 in the order of ending, and is 0 until then
+        place INTEGER PRIMARY KEY, -- moved to the end when the entry ends, so it is the order of ending
         deadline INTEGER,
         started_at INTEGER NOT NULL,
         ended_at INTEGER,
-        PRIMARY KEY (run, name)
+        UNIQUE (run, name)
     );
-    CREATE INDEX journal_in_order ON journal (run, place);
     CREATE TABLE events (
         number INTEGER PRIMARY KEY,
         run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,

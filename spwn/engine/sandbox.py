@@ -123,7 +123,7 @@ class Sandbox:
             self._waking_in = delay
             with contextlib.suppress(RuntimeError):  # the loop has closed, and the server is on its way out
                 wake = (self._loop.call_later, delay, self._receive) if delay else (self._receive,)
-                self._loop.call_soon_threadsafe(*wake)  # type: ignore[arg-type]
+                self._loop.call_soon_threadsafe(*wake)
 
     def _receive(self) -> None:
         self._waking_in = math.inf

@@ -2,6 +2,7 @@
 
 import { call, callSync, compute, failure, handle, idle, json, pendingCalls, send, steps } from "./bridge.js";
 import { setMuted } from "./console.js";
+import { stopping } from "./stop.js";
 
 const recorded = new Map();
 const used = new Set();
@@ -9,18 +10,21 @@ const due = [];
 const unrecorded = [];
 let committing = null;
 let pump = null;
-let isWake = false;
-let leftToReplay = 0;
+let isCaughtUp = true;
 
 /**
- * `entries` are in the order that they ended. While they are replayed, an event run does not log again what it logged
- * the first time: after a wake, up to what it was woken for; after a failure, up to its last entry.
+ * `entries` are in the order that they ended. While it catches up, an event run does not log again what it logged the
+ * first time: that is, until it has replayed one of `catchesUpAt`, or does something new.
  */
-export function prepare({ entries, quiet, wokenFor }) {
-  entries.forEach(([name, kind, text], place) => recorded.set(name, { kind, text, place, isNew: wokenFor?.includes(name) }));
-  isWake = wokenFor !== null;
-  leftToReplay = entries.length;
-  setMuted(quiet && (isWake || leftToReplay > 0));
+export function prepare({ entries, catchesUpAt }) {
+  entries.forEach(([name, kind, text], place) => recorded.set(name, { kind, text, place, isLast: catchesUpAt.includes(name) }));
+  isCaughtUp = catchesUpAt.length === 0;
+  setMuted(!isCaughtUp);
+}
+
+function catchUp() {
+  isCaughtUp = true;
+  setMuted(false);
 }
 
 function claim(name, kind) {
@@ -50,9 +54,9 @@ function inTurn(place) {
 
 const parsed = (text) => (text ? JSON.parse(text) : undefined);
 
-async function replay(name, { text, place, isNew }) {
+async function replay(name, { text, place, isLast }) {
   await inTurn(place);
-  if (isNew || (--leftToReplay === 0 && !isWake)) setMuted(false);
+  if (isLast) catchUp();
   return parsed(text ?? callSync("durable.recorded", { name }));
 }
 
@@ -69,16 +73,21 @@ export async function step(name, work) {
   if (typeof work !== "function") throw failure("invalid", "spwn.step needs a function, such as () => spwn.exec(...)");
   const entry = claim(name, "step"), startedAt = Date.now();
   if (entry) return replay(name, entry);
+  const wasStopping = stopping;
   let outcome = "failed after";
   setMuted(false);
   steps.open++;
   try {
     const text = json(await work(), `the result of the step '${name}'`);
+    // Its calls were rejected, and if it caught that, then this is not what it would have come to.
+    if (stopping && !wasStopping) throw failure("stopped", `the step '${name}' was cut short, and is not recorded`);
     await record(name, text ?? "", startedAt);
     outcome = "took";
+    catchUp();
     return parsed(text); // so that the first attempt sees what every later one will
   } finally {
     steps.open--;
+    setMuted(!isCaughtUp && !stopping); // a step that always throws runs again at every wake
     send("logSoon", "debug", `step ${name} ${outcome} ${Date.now() - startedAt} ms`);
   }
 }
@@ -88,7 +97,7 @@ async function waitFor(kind, name, args) {
   if (entry) return replay(name, entry);
   const text = await call(`durable.${kind}`, { ...args, name });
   await inTurn(Infinity);
-  setMuted(false);
+  catchUp();
   return parsed(text);
 }
 

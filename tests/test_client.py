@@ -67,6 +67,8 @@ def test_the_client_and_its_fake_agree(client, is_fake):
 def test_the_callers_mistakes_have_codes(client):
     assert code_of(client.emit, "w", "r", "nope") == "event" and code_of(client.emit, "w", "", "go") == "id"
     assert code_of(client.emit, "w", "r", "go", {1, 2}) == code_of(client.start, "w", {"m": 1}) == "invalid"
+    assert code_of(client.emit, "w", "r", "go", "x" * (33 << 20)) == "too-large"
+    assert client.emit("w", "r", "go", event_id="-a").ok and code_of(client.get, "w", "") == "no-run"
     assert code_of(client.inbox, after="x") == "cursor" and code_of(client.start, "absent") == "not-found"
 
 

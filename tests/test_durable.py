@@ -332,3 +332,64 @@ def test_under_random_kills_no_event_is_lost_or_taken_twice_and_no_recorded_step
         [each for each in got if each[0] == name] == [f"{name}-{n}" for n in range(15)] for name in "abc"
     )
     assert len(set((spwn.dir / "seen").read_text().splitlines())) == len(got) == 45
+
+
+def test_a_step_that_catches_the_shutdown_is_not_recorded(spwn):
+    event_workflow(
+        spwn,
+        "return spwn.step('s', () => spwn.sh('echo $$ > ../pid; [ -e go ] || sleep 1000').then(() => 'real', () => 'bogus'));",
+    )
+    emit(spwn, "go")
+    spwn.pid_from("pid")
+    spwn("shutdown")
+    spwn.write("go", "")
+    assert spwn.wait_for_end()["result"] == "real"
+
+
+def test_a_step_that_always_throws_does_not_make_wakes_repeat_the_log(spwn):
+    event_workflow(spwn, """
+        await failure(() => spwn.step("optional", () => { throw new Error(); }));
+        for (const n of [0, 1, 2]) spwn.log(n), await spwn.wait(`w${n}`, { events: ["end"] });
+    """)  # fmt: skip
+    emit(spwn, "go")
+    for _ in range(3):
+        rests_as(spwn, "parked")
+        emit(spwn, "end")
+    spwn.wait_for_end()
+    assert [line for line in spwn.log() if line.isdigit()] == ["0", "1", "2"]
+
+
+def test_resumed_code_logs_and_can_turn_a_wait_into_a_question(spwn):
+    nested = "await spwn.step('outer', () => spwn.step('inner', () => 1));"
+    event_workflow(spwn, nested + "await spwn.wait('approval', { events: ['end'] });")
+    emit(spwn, "go")
+    emit(spwn, "item", {"n": 1}, "--event-id", "spare")
+    rests_as(spwn, "parked")
+    spwn("stop", "w")
+    event_workflow(spwn, nested + "spwn.log('new'); return spwn.ask('approval', 'Go?');")
+    assert "new" in spwn("resume", "w").stderr.splitlines()
+    spwn("reply", spwn.json("inbox")[0]["id"], "yes")
+    assert spwn.wait_for_end()["result"] == "yes" and "without taking these events: item (spare)" in spwn.log()[-1]
+
+
+def test_a_cleanup_can_emit(spwn):
+    event_workflow(
+        spwn,
+        "spwn.onStop(() => spwn.emit('w', 'r', 'end', null, { eventId: 'bye' })); spwn.log('up'); await spwn.sleep(1e9);",
+    )
+    emit(spwn, "go")
+    spwn.wait_for_log("w", "up")
+    spwn("stop", "w")
+    assert emit(spwn, "end", None, "--event-id", "bye", code=1)[0] == "duplicate"
+
+
+def test_an_event_of_an_earlier_round_is_never_given_back(spwn):
+    body = "spwn.log('took', (await spwn.wait('next')).id); if (spwn.state.get('round')) await spwn.untilStopped(); spwn.state.set('round', 2);"
+    run = spwn.start(body, meta={"keepAlive": True})["id"]
+    for name in ("e1", "e2"):
+        emit(spwn, "any", None, "--event-id", name, run=run)
+        spwn.wait_for_log("w", f"took {name}")
+    spwn("stop", "w")
+    assert emit(spwn, "any", None, "--event-id", "e1", run=run, code=1)[0] == "duplicate"
+    spwn("resume", "w", "--from", "next", "--detach")
+    spwn.wait_for_log("w", "took e2", times=2)

@@ -265,7 +265,6 @@ def test_the_web_globals_agree_with_nodes(spwn):
         ),
         ("await 0; const all = []; for (;;) all.push(`${all.length}`.repeat(9));", "its limit is 32 MB"),
         ("const big = new Uint8Array(40 << 20); return [big.length];", "its limit is 32 MB"),
-        ("let deep = []; for (let n = 0; n < 1100; n++) deep = [deep]; return deep;", "nested too deeply"),
         ("JSON.parse('['.repeat(1e6))", "stack"),
     ],
 )

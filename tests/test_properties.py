@@ -35,7 +35,7 @@ def typescript(compiler_cache):
 def run_in_sandbox(typescript, file, source, inputs=None):
     async def run():
         sandbox = Sandbox(Modules({file: Source(source)}, typescript), 64)
-        sandbox.start(None, "run", f".spwn/workflows/{file}", {}, inputs, {"entries": [], "wokenFor": None})
+        sandbox.start(None, "run", f".spwn/workflows/{file}", {}, inputs, {"entries": [], "catchesUpAt": []})
         try:
             return await sandbox.outcome
         finally:

@@ -209,6 +209,15 @@ def test_a_result_that_cannot_be_kept_fails_the_run(spwn):
     assert spwn.json("run", "w", code=1)["code"] == "too-large"
 
 
+def test_a_result_too_deep_for_python_does_not_break_the_list_of_runs(spwn):
+    """How deep that is depends on Python's version."""
+    spwn.main("let deep = []; for (let n = 0; n < 1100; n++) deep = [deep]; return deep;")
+    spwn("run", "w", "--allow", "--detach")
+    spwn("logs", "w", "-f")
+    listed = spwn("runs").stdout
+    assert "nested too deeply" in listed or "finished" in listed
+
+
 def test_an_edit_is_seen_by_the_very_next_command(spwn):
     spwn.workflow("w.js", "export { meta, default } from './lib/it.js'")
     for n in range(3):

@@ -11,7 +11,7 @@ import time
 from collections.abc import Generator
 from typing import Any, BinaryIO
 
-from spwn import __version__
+from spwn import __version__, limits
 from spwn.errors import SpwnError
 from spwn.home import Home
 
@@ -60,7 +60,9 @@ class Transport:
         )
 
     def _open(self, method: str, path: str, given: dict[str, object], *, may_replace: bool = True) -> BinaryIO:
-        status, response = self._exchange(method, path, json.dumps(given).encode())
+        if len(body := json.dumps(given).encode()) > limits.PAYLOAD:
+            raise limits.too_large("the request", limits.PAYLOAD)
+        status, response = self._exchange(method, path, body)
         if status == b"200":
             return response
         with response:

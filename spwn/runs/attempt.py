@@ -1,6 +1,7 @@
 """One call of a workflow's `main`, in a sandbox of its own."""
 
 import asyncio
+from typing import Literal
 
 from spwn.engine.sandbox import Outcome
 from spwn.host.calls import Dispatcher
@@ -8,21 +9,22 @@ from spwn.host.context import Context
 from spwn.store.runs import Wait
 from spwn.waiting import Signal
 
+Cause = Literal["start", "wake", "recovery"]
+"""A resume is a start, on new code. A recovery follows a throw or the end of a server."""
+
 
 class Attempt:
     def __init__(self, context: Context, changed: Signal) -> None:
         self._context = context
         self.calls = Dispatcher(context, changed)
 
-    async def run(self, entry: str, stop: asyncio.Future[None], *, woken: bool) -> Outcome | list[Wait] | None:
+    async def run(self, entry: str, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         """Gives the waits to park on, or None if `stop` came first. Nothing that it started is left running."""
         context, run, sandbox = self._context, self._context.run, self._context.sandbox
         about = {"project": context.sponsor.project.to_json(), "workflow": {"name": run.workflow, "runId": run.id}}
-        journal = {
-            "entries": context.journal.table.recorded(run.key) if run.attempt > 1 else [],
-            "quiet": context.parks,
-            "wokenFor": [wait["name"] for wait in run.waits] if woken else None,
-        }
+        entries = context.journal.table.recorded(run.key) if run.attempt > 1 else []
+        last = {"wake": [wait["name"] for wait in run.waits], "recovery": [name for name, _, _ in entries[-1:]]}
+        journal = {"entries": entries, "catchesUpAt": last.get(cause, []) if context.parks else []}
         sandbox.lend("recordSteps", context.journal.record_steps)
         sandbox.start(self.calls, "run", entry, about, run.inputs, journal)
         parking = asyncio.ensure_future(self._only_waits_are_left() if context.parks else asyncio.Future())

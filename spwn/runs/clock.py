@@ -57,5 +57,5 @@ class Clock:
         return min(at for at in (self._store.runs.next_wake(), scheduled, self._prune_at) if at is not None)
 
     async def _wake(self, row: RunRow) -> None:
-        async with self._live.lock(row.project, row.id):
+        async with self._live.lock(row.project, row.workflow, row.id):
             await self._live.pass_on(row.key, woke=await self._store.journal.wake_if_due(row.key))

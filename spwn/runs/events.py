@@ -50,15 +50,17 @@ class Events:
         except ValueError as error:
             raise SpwnError("invalid", f"the data of '{given.event}' is not JSON: {error}", reason="event") from None
         limits.require_storable(event.data, f"the data of '{given.event}'")
-        async with self._runs.live.lock(project.id, given.id):
-            return await to_the_end(self._emit(project, env, given, event))
+        name = given.workflow
+        if not self._store.runs.find(project.id, name, given.id):  # a run outlives its workflow's file
+            name = await self._projects.catalog(project).name_of(name)
+        async with self._runs.live.lock(project.id, name, given.id):
+            row = self._store.runs.find(project.id, name, given.id)
+            return await to_the_end(
+                self._deliver(row, given, event) if row else self._start(project, env, given, event)
+            )
 
-    async def _emit(self, project: Project, env: Environment, given: Emit, event: Event) -> Emitted:
-        if row := self._store.runs.find(project.id, given.workflow, given.id):
-            return await self._deliver(row, given, event)
+    async def _start(self, project: Project, env: Environment, given: Emit, event: Event) -> Emitted:
         workflow = await self._projects.catalog(project).get(given.workflow)
-        if row := self._store.runs.find(project.id, workflow.name, given.id):
-            return await self._deliver(row, given, event)
         meta, ref = workflow.valid_meta(), f"{workflow.name}/{given.id}"
         _require_declared(given, meta.events or {})
         if given.event not in meta.starts:
@@ -70,11 +72,11 @@ class Events:
 
     async def _deliver(self, row: RunRow, given: Emit, event: Event) -> Emitted:
         """By the events of the code that the run started with. A plain run declares none, and takes any."""
-        if "events" in row.meta or row.ended_at:
+        is_known = self._store.journal.has_event(row.key, event.id)
+        if not is_known and ("events" in row.meta or row.ended_at):
             _require_declared(given, row.meta.get("events", {}))
         answer = Emitted(ok=True, outcome="duplicate", ref=row.ref, event_id=event.id)
         if self._runs.live.current(row).status == "finished":
-            is_known = self._store.journal.has_event(row.key, event.id)
             return answer.model_copy(
                 update={"why": "returned", **({} if is_known else {"ok": False, "outcome": "refused"})}
             )

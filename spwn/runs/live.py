@@ -6,10 +6,11 @@ import weakref
 
 from spwn.environment import Environment
 from spwn.runs import snapshots
+from spwn.runs.attempt import Cause
 from spwn.runs.equipment import Equipment
 from spwn.runs.log import Logs
 from spwn.runs.projects import Projects
-from spwn.runs.run import Cause, Run
+from spwn.runs.run import Run
 from spwn.store.runs import RunRow
 from spwn.waiting import Signal, Tasks, now_ms
 
@@ -27,9 +28,9 @@ class LiveRuns:
         self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
         self._closing = False
 
-    def lock(self, project: str, name: str) -> asyncio.Lock:
-        """Held, by a run's id, by whatever starts, wakes, stops or resumes it."""
-        return self._locks.setdefault((project, name), asyncio.Lock())
+    def lock(self, project: str, workflow: str, run_id: str | None) -> asyncio.Lock:
+        """Held by whatever starts, wakes, stops or resumes a run. With no id, it guards "one run at a time"."""
+        return self._locks.setdefault((project, workflow, run_id), asyncio.Lock())
 
     def current(self, row: RunRow) -> RunRow:
         run = self.runs.get(row.key)
@@ -43,7 +44,7 @@ class LiveRuns:
             row, project, env, self._sources(row.code), self.logs.of(row.key), self._equipment
         )
         if self._closing or not self._equipment.store.projects.is_allowed(row.project):  # since this was asked for
-            self.tasks.start(run.stop(by_shutdown=self._closing))
+            self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
         self.tasks.start(self._see_through(run, cause))
         return run
 
@@ -51,24 +52,32 @@ class LiveRuns:
         """Tells a run of what has been stored for it. `woke` is the store's word that it is no longer parked."""
         run = self.runs.get(number)
         if run and woke:  # which is just leaving
-            await run.log.changed.until(lambda: run.over)
+            await run.until_over()
         elif run:
             run.poke.notify()
         if woke and (row := self._table.get(number)) and row.status == "running":
             self.launch(row, "wake")
 
     async def stop(self, row: RunRow) -> RunRow:
-        async with self.lock(row.project, row.id):
-            if run := self.runs.get(row.key):
-                await run.stop()
-            row = run.row if run and run.row.ended_at else self.current(row)
-            if row.status == "stuck":
+        """The lock is not held while it winds down, since its cleanup may emit."""
+        while run := await self._begin_to_stop(row):
+            await run.until_over()
+            if run.row.ended_at or self._closing:  # and not just parked, a moment too soon
+                return run.row
+        return self.current(row)
+
+    async def _begin_to_stop(self, row: RunRow) -> Run | None:
+        async with self.lock(row.project, row.workflow, row.id):
+            run, row = self.runs.get(row.key), self.current(row)
+            if not run and row.status == "stuck":
                 row.status = "stopped"
                 await self._table.save(row)
-            elif row.ended_at is None:  # parked, so it is brought back only to stop, hooks and all
+            elif not run and row.ended_at is None:  # parked, so it is brought back only to stop, hooks and all
                 row.status = "running"
-                await self.launch(row, "recovery").stop()
-        return row
+                run = self.launch(row, "recovery")
+            if run:
+                await run.begin_to_stop()
+            return run
 
     async def recover(self) -> None:
         """Deals with the runs that were live when the last server ended."""
@@ -76,7 +85,9 @@ class LiveRuns:
 
     async def close(self) -> None:
         self._closing = True
-        await asyncio.gather(*(run.stop(by_shutdown=True) for run in self.runs.values()))
+        for run in list(self.runs.values()):
+            await run.begin_to_stop(by_shutdown=True)
+        await asyncio.gather(*(run.until_over() for run in self.runs.values()))
 
     async def _see_through(self, run: Run, cause: Cause) -> None:
         try:

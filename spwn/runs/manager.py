@@ -15,7 +15,7 @@ from spwn.store import Store
 from spwn.store.runs import RunRow
 from spwn.waiting import now_ms, to_the_end
 
-_ID = re.compile(r"\w[\w.@:-]{0,127}")
+_ID = re.compile(r"(?!\.+$)[\w.@:-]{1,128}")
 
 
 def require_id(text: str, what: str) -> None:
@@ -39,7 +39,7 @@ class Runs:
         require_id(run_id := secrets.token_hex(4) if run_id is None else run_id, "a run's id")
         workflow = await self._projects.catalog(project).get(name)
         row = await self.draft(project, env, workflow, inputs, run_id)
-        async with self.live.lock(project.id, run_id), self.live.lock(project.id, f"/{workflow.name}"):
+        async with self.live.lock(project.id, row.workflow, run_id), self.live.lock(project.id, row.workflow, None):
             if earlier := self._store.runs.find(project.id, workflow.name, run_id):
                 if earlier.inputs != row.inputs:
                     why = f"{earlier.ref} was started with other inputs: choose another id"
@@ -77,9 +77,11 @@ class Runs:
         workflow = await self._projects.catalog(project).get(row.workflow)
         inputs = {name: value for name, value in row.inputs.items() if name in workflow.valid_meta().inputs}
         fresh = await self.draft(project, env, workflow, inputs, row.id)
-        async with self.live.lock(project.id, row.id), self.live.lock(project.id, f"/{workflow.name}"):
-            row = await self._once_over(row)
-            if row.status not in ("failed", "stopped", "interrupted", "stuck"):
+        if (run := self.live.runs.get(row.key)) and run.row.ended_at:  # it is still at its hooks
+            await run.until_over()
+        async with self.live.lock(project.id, row.workflow, row.id), self.live.lock(project.id, row.workflow, None):
+            row = self.live.current(row)
+            if row.key in self.live.runs or row.status not in ("failed", "stopped", "interrupted", "stuck"):
                 raise SpwnError("conflict", f"{row.ref} is {row.status}: only a run that did not finish can be resumed")
             names = [name for name, _, _ in self._store.journal.recorded(row.key)]
             if from_step is not None and from_step not in names:
@@ -105,8 +107,8 @@ class Runs:
 
     def find(self, project: Project, reference: str) -> RunRow:
         """`workflow/id`, or a workflow's name for its latest run."""
-        workflow, _, run_id = reference.partition("/")
-        if run_id:
+        workflow, has_id, run_id = reference.partition("/")
+        if has_id:
             row = self._store.runs.find(project.id, workflow, run_id)
         else:
             row = next(iter(self._store.runs.newest(project.id, workflow, 1)), None)
@@ -124,9 +126,3 @@ class Runs:
         for running in self._store.runs.not_ended(project.id, workflow.name, 1):
             advice = f"follow it with `spwn logs {workflow.name} -f`, or end it with `spwn stop {workflow.name}`"
             raise SpwnError("conflict", f"{running.ref} is already running: {advice}")
-
-    async def _once_over(self, row: RunRow) -> RunRow:
-        """A run that has ended may still be at its hooks."""
-        if (run := self.live.runs.get(row.key)) and run.row.ended_at:
-            await run.log.changed.until(lambda: run.over)
-        return self.live.current(row)

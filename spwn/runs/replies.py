@@ -34,7 +34,7 @@ class Replies:
             await (self._runs.resume(sponsor.project, sponsor.env, row) if is_resumed else self._runs.live.stop(row))
         elif row:
             limits.require_storable(text := json.dumps(_fitting(item, answer)), "the answer")
-            async with self._runs.live.lock(row.project, row.id):
+            async with self._runs.live.lock(row.project, row.workflow, row.id):
                 await to_the_end(self._answer(sponsor, item, text))
         return item
 

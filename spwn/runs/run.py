@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from typing import Literal
 
 from spwn import limits
 from spwn.engine.modules import Modules
@@ -17,7 +16,7 @@ from spwn.host.context import Context
 from spwn.host.journal import Journal
 from spwn.project import Project
 from spwn.runs import views
-from spwn.runs.attempt import Attempt
+from spwn.runs.attempt import Attempt, Cause
 from spwn.runs.catalog import entry_of
 from spwn.runs.equipment import Equipment
 from spwn.runs.log import RunLog
@@ -25,8 +24,6 @@ from spwn.runs.meta import Meta
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.runs import RunRow, RunStatus, Wait
 from spwn.waiting import Signal, now_ms, unless
-
-Cause = Literal["start", "wake", "recovery"]
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 _FAILURES_TO_STICK = 3
@@ -72,7 +69,7 @@ class Run:
         try:
             if cause == "start":
                 await unless(self._stop, self._run_hooks("workflow-started"))
-            status = await self._make_attempts(woken=cause == "wake")
+            status = await self._make_attempts(cause)
         except Exception as error:
             failure, status = SpwnError.of(error), "failed"
             self._record(Outcome(error=failure.message, code=failure.code))
@@ -80,6 +77,7 @@ class Run:
             self.row.ended_at, self.row.wake_at = None if status == "restarting" else now_ms(), None
             await self._become(status)
         if self.row.ended_at:
+            self._note_events_not_taken()
             ended: dict[str, object] = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
             self._equipment.sessions.shared.events.emit(self.row.project, "run-ended", ended)
             how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
@@ -88,21 +86,24 @@ class Run:
                 await self.log.save()
         await self._hook_processes.end()
 
-    async def stop(self, *, by_shutdown: bool = False) -> None:
-        """Returns once it is no longer live. A shutdown leaves a run that can for the next server to carry on."""
+    async def begin_to_stop(self, *, by_shutdown: bool = False) -> None:
+        """A shutdown leaves a run that can be carried on for the next server."""
         if not self._stop.done():
             self._by_shutdown = by_shutdown
             self._stop.set_result(None)
             if not by_shutdown and self.row.ended_at is None and self.row.status != "parked":
                 await self._become("stopping")
+
+    async def until_over(self) -> None:
         await self.log.changed.until(lambda: self.over)
 
-    async def _make_attempts(self, *, woken: bool) -> RunStatus:
+    async def _make_attempts(self, cause: Cause) -> RunStatus:
         delay = None
         while not self._stop.done():
             started = time.monotonic()
-            outcome = await self._make_attempt(woken)
-            if woken := isinstance(outcome, list):
+            outcome = await self._make_attempt(cause)
+            cause = "wake" if isinstance(outcome, list) else "recovery"
+            if isinstance(outcome, list):
                 if await self._park(outcome):
                     return "parked"
             elif outcome is not None:
@@ -117,7 +118,7 @@ class Run:
         self._say("warn", "the server was shut down")
         return "restarting" if self.meta.carries_on else "interrupted"
 
-    async def _make_attempt(self, woken: bool) -> Outcome | list[Wait] | None:
+    async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
         row, kit = self.row, self._equipment
         sandbox = Sandbox(Modules(self._sources, kit.typescript), self.meta.memory_mb)
         context = Context(
@@ -136,7 +137,7 @@ class Run:
         )
         self._attempt = Attempt(context, self.log.changed)
         try:
-            return await self._attempt.run(entry_of(row.file, self._sources), self._stop, woken=woken)
+            return await self._attempt.run(entry_of(row.file, self._sources), self._stop, cause)
         finally:
             self._attempt = None
 
@@ -192,6 +193,10 @@ class Run:
         except SpwnError as error:
             self._say("error", error.message)
         self.log.changed.notify()
+
+    def _note_events_not_taken(self) -> None:
+        if self.row.status == "finished" and (left := self._equipment.store.journal.not_taken(self.row.key)):
+            self._say("warn", f"main returned without taking these events: {', '.join(left)}")
 
     async def _run_hooks(self, event: str, status: str | None = None) -> None:
         sponsor = self._sponsor

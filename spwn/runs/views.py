@@ -54,7 +54,8 @@ def awaited(waits: Sequence[Wait]) -> str:
 
 
 def _awaited(wait: Wait) -> str:
-    things = [f'an answer to "{wait.question[:200]}"'] if wait.question else list(wait.events or [])
+    question = (wait.question or "").strip().partition("\n")[0][:200]
+    things = [f'an answer to "{question}"'] if wait.question else list(wait.events or [])
     if wait.events is None:
         things.append("any event")
     if wait.deadline is not None:

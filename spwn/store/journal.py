@@ -58,6 +58,12 @@ class JournalTable:
     def has_event(self, run: int, event_id: str) -> bool:
         return bool(self._db.rows("SELECT 1 FROM events WHERE run = ? AND id = ?", run, event_id))
 
+    def not_taken(self, run: int) -> list[str]:
+        """Less the run's first event, which may only have been meant to start it."""
+        sql = "SELECT name, id FROM events WHERE run = ? AND taken_by IS NULL"
+        rows = self._db.rows(f"{sql} AND number > (SELECT min(number) FROM events WHERE run = ?) LIMIT 20", run, run)
+        return [f"{name} ({event_id})" for name, event_id in rows]
+
     def record_steps(self, run: int, attempt: int, steps: Sequence[Step]) -> None:
         """Blocks, and is called on the sandbox's thread."""
 
@@ -73,7 +79,8 @@ class JournalTable:
 
         def reach(db: Connection) -> str | Wait:
             require_current(db, run, attempt)
-            sql = "INSERT OR IGNORE INTO journal VALUES (?, ?, ?, NULL, NULL, ?, ?, NULL)"
+            sql = "INSERT INTO journal VALUES (?, ?, ?, NULL, NULL, ?, ?, NULL)"
+            sql += " ON CONFLICT (run, name) DO UPDATE SET kind = excluded.kind WHERE kind != excluded.kind"
             db.execute(sql, (run, wait.name, "ask" if question else "wait", wait.deadline, now_ms()))
             sql = "SELECT value, deadline FROM journal WHERE run = ? AND name = ?"
             value, deadline = db.execute(sql, (run, wait.name)).fetchone()
@@ -134,6 +141,8 @@ class JournalTable:
     def clear(self, run: int) -> Awaitable[None]:
         def clear(db: Connection) -> None:
             db.execute("DELETE FROM journal WHERE run = ?", (run,))
+            # They stay taken, but no longer by a name that a later wait can have.
+            db.execute("UPDATE events SET taken_by = '' WHERE run = ? AND taken_by != ''", (run,))
             inbox.close_questions(db, run)
 
         return self._db.write(clear)

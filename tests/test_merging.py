@@ -246,6 +246,17 @@ def test_a_base_that_is_checked_out_nowhere_is_landed_on(spwn, origin):
     assert spwn.git("status", "--short") == ""
 
 
+def test_a_crash_does_not_leave_the_checkout_half_updated(spwn):
+    session_with(spwn, "echo 1 > a; echo 2 > slow; echo 3 > z")
+    spwn.write(".git/info/attributes", "slow filter=slow")
+    spwn.git("config", "filter.slow.smudge", f"echo $$ > '{spwn.scratch}/pid'; sleep 2; cat")
+    spwn.start("await (await spwn.sessions.find('k')).merge()")
+    spwn.pid_from("pid")
+    spwn.kill_server()
+    spwn("runs")
+    assert spwn.git("status", "--short") == "" and (spwn.dir / "z").exists()
+
+
 def test_landings_at_once_lose_none(spwn):
     spwn.result("""
         const sessions = await spwn.map([...Array(8).keys()], (n) => spwn.sessions.create({ prompt: `write f${n} ${n}` }));

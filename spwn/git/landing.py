@@ -1,6 +1,7 @@
 """Moves a base branch forward, and never touches a person's staged, unstaged or untracked files in doing so."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 from spwn.errors import SpwnError
@@ -57,7 +58,8 @@ async def _advance_checkout(git: Git, branch: str, base: str, checkout: Path, re
     if files := await comparing.blockers(git, checkout, base, result):
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
-    there = git.in_worktree(checkout)
+    # Cut short, it would leave a person's checkout half updated.
+    there = replace(git.in_worktree(checkout), processes=git.processes.scope(must_finish=True))
     for pause in (*_LOCKED_RETRY_SECONDS, 0):
         if (await there.attempt("symbolic-ref", "-q", "HEAD")).stdout.strip() != f"refs/heads/{branch}".encode():
             return f"{checkout} has just left it"

@@ -10,9 +10,11 @@ from pathlib import Path
 from spwn.processes.child import Child
 from spwn.waiting import Tasks, to_the_end
 
+_MUST_FINISH = "must-finish"
+
 
 class Reaper:
-    """`ledger` holds an empty file for each live child, named `PID-STARTED`, for the next server to find."""
+    """`ledger` holds an empty file for each live child, named `PID-STARTED-NOTE`, for the next server to find."""
 
     def __init__(self, ledger: Path) -> None:
         ledger.mkdir(exist_ok=True)
@@ -21,8 +23,8 @@ class Reaper:
         self._batch: tuple[set[str], asyncio.Task[None]] | None = None
         self._tasks = Tasks()
 
-    def record(self, mark: str, child: Child) -> None:
-        self._live[mark] = self._ledger / f"{child.pid}-{time.time():.2f}"
+    def record(self, mark: str, child: Child, *, must_finish: bool) -> None:
+        self._live[mark] = self._ledger / f"{child.pid}-{time.time():.2f}-{_MUST_FINISH * must_finish}"
         self._tasks.start(self._forget_when_gone(mark, child))
         self._live[mark].touch()
 
@@ -40,7 +42,10 @@ class Reaper:
 
     async def end_leftovers(self, mark: str) -> None:
         """Ends what a server that was killed left running."""
+        from spwn.processes.sweep import wait_for
+
         entries = list(self._ledger.iterdir())
+        await asyncio.to_thread(wait_for, _roots([entry for entry in entries if entry.name.endswith(_MUST_FINISH)]))
         await _sweep({mark}, entries)
         for entry in entries:
             entry.unlink()
@@ -55,5 +60,9 @@ class Reaper:
 async def _sweep(marks: set[str], entries: list[Path]) -> None:
     from spwn.processes.sweep import sweep
 
-    named = (entry.name.partition("-") for entry in entries)
-    await asyncio.to_thread(sweep, marks, {int(pid): float(at) for pid, _, at in named if pid.isdigit()})
+    await asyncio.to_thread(sweep, marks, _roots(entries))
+
+
+def _roots(entries: list[Path]) -> dict[int, float]:
+    named = (entry.name.split("-") for entry in entries if entry.name[0].isdigit())
+    return {int(pid): float(at) for pid, at, *_ in named}

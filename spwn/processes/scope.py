@@ -31,6 +31,7 @@ class Processes:
         self._outer = outer
         self._numbers = itertools.count(1)
         self._used = False
+        self._must_finish = False
 
     @classmethod
     async def of_server(cls, ledger: Path) -> "Processes":
@@ -42,8 +43,11 @@ class Processes:
             await scope._reaper.end_leftovers(scope._mark)
         return scope
 
-    def scope(self) -> "Processes":
-        return Processes(self._reaper, f"{self._mark}{next(self._numbers)}/", self)
+    def scope(self, *, must_finish: bool = False) -> "Processes":
+        """If this server is killed, the next one waits a while for what `must_finish` before it ends anything."""
+        inner = Processes(self._reaper, f"{self._mark}{next(self._numbers)}/", self)
+        inner._must_finish = must_finish or self._must_finish
+        return inner
 
     async def end(self) -> None:
         """Ends everything that was started in this scope, and whatever that left running in the background."""
@@ -125,7 +129,7 @@ class Processes:
             )
         except (OSError, ValueError) as error:
             raise _cannot_start(argv[0], cwd, error) from None
-        self._reaper.record(self._mark, child)
+        self._reaper.record(self._mark, child, must_finish=self._must_finish)
         return child
 
     def _note_use(self) -> None:

@@ -16,6 +16,7 @@ import psutil
 from spwn.environment import OWNER
 
 _GRACE_SECONDS = 2.0
+_FINISH_SECONDS = 20.0
 _SAME_START_SECONDS = 2.0  # start times are derived from the boot time, which is known to about a second
 
 
@@ -36,6 +37,20 @@ def sweep(marks: Collection[str], roots: Mapping[int, float]) -> None:
         _wait(members)
 
 
+def wait_for(roots: Mapping[int, float]) -> None:
+    """Gives processes that are better not cut short a while to finish. Blocks."""
+    found = set()
+    for pid in roots:
+        with contextlib.suppress(psutil.Error):
+            if _is_root(process := psutil.Process(pid), roots):
+                found.add(process)
+    _wait(found, _FINISH_SECONDS)
+
+
+def _is_root(process: psutil.Process, roots: Mapping[int, float]) -> bool:
+    return abs(process.create_time() - roots.get(process.pid, 0)) < _SAME_START_SECONDS
+
+
 def _members(marks: tuple[str, ...], roots: Mapping[int, float], known: set[psutil.Process]) -> set[psutil.Process]:
     found: list[psutil.Process] = []
     children: dict[int, list[psutil.Process]] = defaultdict(list)
@@ -53,8 +68,7 @@ def _members(marks: tuple[str, ...], roots: Mapping[int, float], known: set[psut
                     continue
                 children[process.ppid()].append(process)
             sessions[session_of[pid]].append(process)
-            is_root = abs(process.create_time() - roots.get(pid, 0)) < _SAME_START_SECONDS
-            if is_root or process in known or process.environ().get(OWNER, "").startswith(marks):
+            if _is_root(process, roots) or process in known or process.environ().get(OWNER, "").startswith(marks):
                 found.append(process)
     members: set[psutil.Process] = set()
     while found:
@@ -64,9 +78,9 @@ def _members(marks: tuple[str, ...], roots: Mapping[int, float], known: set[psut
     return members
 
 
-def _wait(processes: set[psutil.Process]) -> None:
+def _wait(processes: set[psutil.Process], seconds: float = _GRACE_SECONDS) -> None:
     """Not `psutil.wait_procs`, which would take the exit codes that asyncio waits for, and counts zombies as alive."""
-    give_up, pause = time.monotonic() + _GRACE_SECONDS, 0.001
+    give_up, pause = time.monotonic() + seconds, 0.001
     while (processes := set(filter(_alive, processes))) and time.monotonic() < give_up:
         time.sleep(pause)
         pause = min(pause * 2, 0.02)

@@ -8,7 +8,14 @@ from pathlib import Path
 from spwn.errors import SpwnError
 from spwn.processes import Finished, Processes
 
-_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+_VARIABLES = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "LC_ALL": "C",
+    # Even with -q, a slow checkout reports its progress, and would die of that if the server had been killed.
+    "GIT_PROGRESS_DELAY": "86400",
+}
 _SETTINGS = ("-c", f"core.hooksPath={os.devnull}")
 
 

@@ -140,7 +140,6 @@ def test_a_token_budget_ends_a_turn_that_loops(spwn, model):
 
 
 def test_what_background_work_says_later_belongs_to_no_turn(spwn, model):
-    """Field fault 12."""
     claude = Claude(spwn, model)
     late = claude.run(f"until [ -e {spwn.scratch}/go ]; do sleep 0.05; done; touch late.txt", run_in_background=True)
     first, second, cwd = spwn.result(f"""

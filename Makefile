@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/python examples/demo/run.py
 
-test: .venv/installed-dev tests/node/node_modules/installed .venv/node-checked
+test: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked
 	$(BIN)/pytest -n 3 -q -rs
 
 lint: .venv/installed-dev
@@ -28,10 +28,12 @@ bench: .venv/installed-dev tests/node/node_modules/installed
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@
 
-# The Codex adapter needs Node 22. With an older one and no micromamba to fetch it, its tests are skipped.
-.venv/node-checked: | .venv/installed
+# Tests that need Node 22 (the Codex adapter) or Git LFS are skipped if it is missing and micromamba cannot fetch it.
+.venv/programs-checked: | .venv/installed
 	if ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' && command -v micromamba; then \
 		micromamba create -q -y -p "$(CURDIR)/.venv/node" -c conda-forge nodejs=22; fi
+	if ! command -v git-lfs && command -v micromamba; then \
+		micromamba create -q -y -p "$(CURDIR)/.venv/lfs" -c conda-forge git-lfs; fi
 	touch $@
 
 tests/node/node_modules/installed: tests/node/package-lock.json

@@ -2,12 +2,16 @@
 
 import base64
 import json
+import os
+import shutil
 import subprocess
 
 import pytest
 
 from tests.support.loopback import Loopback, Reply
-from tests.support.project import alive, wait_until
+from tests.support.project import ROOT, alive, wait_until
+
+GIT_LFS = shutil.which("git-lfs", path=f"{ROOT}/.venv/lfs/bin:{os.environ['PATH']}")
 
 
 def session_with(spwn, script, key="k", **options):
@@ -356,6 +360,18 @@ def test_push_is_never_forced(spwn, origin):
     }
     error = on(spwn, "await session.sh('git commit -q --amend -m rewritten'); return failure(() => session.push())")
     assert error["code"] == "git" and "rejected" in error["message"]
+
+
+@pytest.mark.skipif(not GIT_LFS and not os.environ.get("CI"), reason="Git LFS is not installed")
+def test_files_in_git_lfs_are_pushed_and_landed_whole(spwn, origin):
+    spwn.add_to_path(GIT_LFS)
+    spwn.git("lfs", "install")
+    spwn.commit({".gitattributes": "*.bin filter=lfs -text\n"})
+    session = session_with(spwn, "echo weights > model.bin")
+    assert "git-lfs" in spwn.git("show", f"{session['branch']}:model.bin")
+    on(spwn, "await session.push(); await session.merge()")
+    spwn.git("clone", "-q", "-b", session["branch"], origin.as_uri(), str(spwn.scratch / "clone"))
+    assert (spwn.scratch / "clone/model.bin").read_text() == (spwn.dir / "model.bin").read_text() == "weights\n"
 
 
 def test_git_is_given_the_token_for_the_configured_github_only(spwn):

@@ -87,6 +87,8 @@ class Merging:
         """Never forced, and sets no upstream, which would need the lock on `.git/config`."""
         git = self._git.with_env(**await self._shared.git_credentials(self._sponsor))
         commit = await git("rev-parse", "--verify", f"refs/heads/{self._branch}")
+        if (self._repository.common_dir / "lfs/objects").exists():  # the pre-push hook's job, but no hook runs
+            await git("lfs", "push", "--", remote, f"refs/heads/{self._branch}")
         options = ("-q", "--no-follow-tags", "--recurse-submodules=no")
         await git("push", *options, "--", remote, f"{commit}:refs/heads/{self._branch}")
         return {"remote": remote, "branch": self._branch, "commit": commit}

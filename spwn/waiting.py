@@ -10,14 +10,17 @@ from spwn.errors import SpwnError
 
 T = TypeVar("T")
 
+LONGEST_SLEEP_SECONDS = 60
+"""Before the wall clock is looked at again: the loop's clock stands still while a laptop sleeps."""
+
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
 def seconds_until(at_ms: int | None) -> float | None:
-    """How long to sleep for a wall-clock time. A minute at most: the loop's clock stops while a laptop sleeps."""
-    return None if at_ms is None else min(max(at_ms + 1 - now_ms(), 0) / 1000, 60)
+    """How long to sleep for a wall-clock time."""
+    return None if at_ms is None else min(max(at_ms + 1 - now_ms(), 0) / 1000, LONGEST_SLEEP_SECONDS)
 
 
 class Signal:

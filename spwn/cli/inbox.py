@@ -1,16 +1,15 @@
 """`emit`, `inbox`, `reply` and `serve`."""
 
 import json
-import sys
 from argparse import Namespace
 
-from spwn.cli.terminal import ago, err, out
+from spwn.cli.terminal import ago, err, out, read_input
 from spwn.client.transport import Transport, segment
 from spwn.errors import SpwnError
 
 
 def emit(server: Transport, arguments: Namespace) -> int:
-    text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if arguments.data == "-" else arguments.data
+    text = read_input() if arguments.data == "-" else arguments.data
     try:
         data = None if text is None else json.loads(text)
     except (ValueError, RecursionError) as error:

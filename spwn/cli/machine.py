@@ -6,18 +6,14 @@ from typing import Any
 
 from spwn.cli import terminal
 from spwn.cli.live import LiveLine
-from spwn.cli.terminal import ago, err, out
+from spwn.cli.terminal import ago, err, out, read_input
 from spwn.client.transport import Transport
 
 
 def set_token(server: Transport, arguments: Namespace) -> None:
     import getpass
 
-    token = (
-        getpass.getpass("GitHub token: ")
-        if sys.stdin.isatty()
-        else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    )
+    token = getpass.getpass("GitHub token: ") if sys.stdin.isatty() else read_input()
     answer = server.request("PUT", "/token", token=token)
     out.json(answer) if arguments.json else out.line(f"Saved the GitHub token in {server.home.token}")
 

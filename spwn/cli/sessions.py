@@ -2,13 +2,12 @@
 
 import os
 import signal
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
 from spwn.cli.live import LiveLine
-from spwn.cli.terminal import err, out, status
+from spwn.cli.terminal import err, out, read_input, status
 from spwn.client.transport import Transport, segment
 from spwn.errors import SpwnError
 
@@ -115,7 +114,7 @@ def path_of(arguments: Namespace) -> str:
 
 
 def _text(given: str | None) -> str | None:
-    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if given == "-" else given
+    return read_input() if given == "-" else given
 
 
 def _follow(server: Transport, events: Iterator[Json], arguments: Namespace) -> int:

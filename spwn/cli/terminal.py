@@ -93,6 +93,10 @@ class Output:
         return Console(file=self._stream).print(table)
 
 
+def read_input() -> str:
+    return sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+
+
 def _styled(piece: Piece) -> tuple[str, str]:
     return ("", piece) if isinstance(piece, str) else piece
 

@@ -19,6 +19,7 @@ from spwn.github.account import SavedToken, Token, find_token
 from spwn.http import Http, Response
 from spwn.limits import MB
 from spwn.processes import Processes
+from spwn.waiting import LONGEST_SLEEP_SECONDS
 
 _SECONDS = 60
 _AT_ONCE = 4
@@ -82,7 +83,7 @@ class Gateway:
                 until = time.strftime("%H:%M:%S", time.localtime(quota.paused_until))
                 warn(f"GitHub's rate limit has been reached; requests wait until {until}")
             while (left := quota.paused_until - time.time()) > 0:
-                await asyncio.sleep(min(left, 60))  # the loop's clock stands still while a laptop sleeps
+                await asyncio.sleep(min(left, LONGEST_SLEEP_SECONDS))
             async with contextlib.nullcontext() if call.is_read else quota.writing, quota.places:
                 if quota.paused_until <= time.time():
                     return await self._once(token, call)

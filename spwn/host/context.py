@@ -56,7 +56,7 @@ class Context:
     @property
     def parks(self) -> bool:
         """An event workflow's `main` is run again from the top at every wake."""
-        return "events" in self.run.meta
+        return self.run.has_events
 
     @property
     def folder(self) -> Path:

@@ -73,7 +73,7 @@ class Events:
     async def _deliver(self, row: RunRow, given: Emit, event: Event) -> Emitted:
         """By the events of the code that the run started with. A plain run declares none, and takes any."""
         is_known = self._store.journal.has_event(row.key, event.id)
-        if not is_known and ("events" in row.meta or row.ended_at):
+        if not is_known and (row.has_events or row.ended_at):
             _require_declared(given, row.meta.get("events", {}))
         answer = Emitted(ok=True, outcome="duplicate", ref=row.ref, event_id=event.id)
         if self._runs.live.current(row).status == "finished":

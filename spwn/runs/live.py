@@ -100,7 +100,7 @@ class LiveRuns:
 
     async def _recover(self, row: RunRow) -> None:
         log = self.logs.of(row.key)
-        if (row.meta.get("keepAlive") or "events" in row.meta) and row.status != "stopping":
+        if row.carries_on and row.status != "stopping":
             row.status, row.attempt, row.restarts = "running", row.attempt + 1, row.restarts + 1
             await self._table.save(row)
             log.add("info", "carrying on after a restart of the server")

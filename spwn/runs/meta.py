@@ -63,11 +63,6 @@ class Meta(Written):
     def has_events(self) -> bool:
         return self.events is not None
 
-    @property
-    def carries_on(self) -> bool:
-        """After a restart of the server."""
-        return self.keep_alive or self.has_events
-
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
         if self.keep_alive and self.has_events:

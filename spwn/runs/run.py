@@ -116,7 +116,7 @@ class Run:
             self._say("info", "stopped")
             return "stopped"
         self._say("warn", "the server was shut down")
-        return "restarting" if self.meta.carries_on else "interrupted"
+        return "restarting" if self.row.carries_on else "interrupted"
 
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
         row, kit = self.row, self._equipment

@@ -12,7 +12,7 @@ _STEPS_SHOWN = 100
 
 
 def run(row: RunRow, store: Store) -> dict[str, object]:
-    waits = [Wait.model_validate(wait) for wait in row.waits] if row.status == "parked" else []
+    waits = row.parked_on if row.status == "parked" else []
     return {
         "id": row.id,
         "workflow": row.workflow,

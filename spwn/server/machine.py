@@ -19,7 +19,7 @@ async def status(service: Service, caller: Caller) -> object:
             "ref": run.row.ref,
             "project": str(service.projects.with_id(run.row.project).dir),
             "status": run.row.status,
-            "carriesOn": run.meta.carries_on,
+            "carriesOn": run.row.carries_on,
             "waitingFor": waiting_for(service, run.row),
         }
         for run in service.live.runs.values()

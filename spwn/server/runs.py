@@ -12,7 +12,7 @@ from spwn.runs import log as run_log
 from spwn.runs import views
 from spwn.server.caller import Caller
 from spwn.server.service import Service
-from spwn.store.runs import RunRow, Wait
+from spwn.store.runs import RunRow
 
 Until = Literal["rest", "final"]
 """A run rests when it ends, parks, or waits to be tried again."""
@@ -131,4 +131,4 @@ async def _events(service: Service, row: RunRow, given: Following, sent: int) ->
 def waiting_for(service: Service, row: RunRow) -> str | None:
     if run := service.live.runs.get(row.key):
         return "its next attempt" if run.row.status == "restarting" else run.waiting_for
-    return views.awaited([Wait.model_validate(wait) for wait in service.live.current(row).waits]) or None
+    return views.awaited(service.live.current(row).parked_on) or None

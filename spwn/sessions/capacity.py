@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from spwn.config import Settings
+from spwn.waiting import LONGEST_SLEEP_SECONDS
 
 
 class Place:
@@ -50,9 +51,8 @@ class Capacity:
         self._resume_in_time(agent)
 
     def _resume_in_time(self, agent: str) -> None:
-        """Goes by the wall clock, and looks again now and then: the loop's clock stands still while a laptop sleeps."""
         if (left := self._paused[agent] - time.time()) > 0:
-            asyncio.get_running_loop().call_later(min(left, 60), self._resume_in_time, agent)
+            asyncio.get_running_loop().call_later(min(left, LONGEST_SLEEP_SECONDS), self._resume_in_time, agent)
         self.admit()
 
     def rest(self, close: Callable[[], None]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spwn.errors import SpwnError
 from spwn.git import conflicts, landing, syncing
-from spwn.git.commits import to_hold_back
+from spwn.git.commits import is_uncommitted_work
 from spwn.git.repository import Repository
 from spwn.git.status import status
 from spwn.hooks import HookRun
@@ -73,8 +73,7 @@ class Merging:
         if verified and not (verified.ok or verified.no_scripts):
             raise SpwnError("verify", f"{self._branch} was not landed: its verification failed")
         if self._session.mid_turn or self._session.desk.attached:
-            found = await status(self._worktree)
-            if len(found.changes) > len(await to_hold_back(self._worktree, found.changes)):
+            if await is_uncommitted_work(self._worktree, (await status(self._worktree)).changes):
                 raise self._busy("landed")
             return await self._land(verified, await self._open_conflicts())
         async with self._floor("landed"):

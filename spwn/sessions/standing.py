@@ -6,7 +6,7 @@ from pathlib import Path
 from spwn.errors import SpwnError
 from spwn.git import comparing, conflicts, landing
 from spwn.git.command import Git
-from spwn.git.commits import snapshot, to_hold_back
+from spwn.git.commits import is_uncommitted_work, snapshot
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.git.status import status
@@ -112,7 +112,7 @@ async def ends(row: SessionRow, git: Git, *also: str) -> tuple[str, Tip, dict[st
 async def _look_at_worktree(found: MergeStatus, git: Git) -> None:
     if git.folder.is_dir():
         state, theirs = await status(git), conflicts.merge_head(git.folder)
-        found.uncommitted = bool(theirs) or len(state.changes) > len(await to_hold_back(git, state.changes))
+        found.uncommitted = bool(theirs) or await is_uncommitted_work(git, state.changes)
         still_open = await conflicts.still_open(git, state)
         found.sync_conflicts = sorted({*found.sync_conflicts, *still_open})
 

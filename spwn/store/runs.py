@@ -64,6 +64,19 @@ class RunRow(Model):
     def ref(self) -> str:
         return f"{self.workflow}/{self.id}"
 
+    @property
+    def has_events(self) -> bool:
+        return "events" in self.meta
+
+    @property
+    def carries_on(self) -> bool:
+        """After a restart of the server."""
+        return bool(self.meta.get("keepAlive")) or self.has_events
+
+    @property
+    def parked_on(self) -> list[Wait]:
+        return [Wait.model_validate(wait) for wait in self.waits]
+
 
 class LogLine(NamedTuple):
     line: int

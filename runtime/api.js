@@ -75,6 +75,7 @@ export function createApi({ project, workflow }) {
       call("durable.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),
     exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args }),
     sh: (script, options) => call("commands.sh", { ...options, script }),
+    verify: (contract, options) => call("checks.verify", { ...options, contract }),
     fs,
     fetch,
     github,

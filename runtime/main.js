@@ -1,4 +1,4 @@
-// What the host can ask of a sandbox: read a workflow's meta, map a delivery to it, or run it.
+// What the host can ask of a sandbox: read a workflow's meta, map a delivery to it, run it, or run a test.
 
 import { createApi } from "./api.js";
 import { failure, handle, json, receive, send } from "./bridge.js";
@@ -46,6 +46,14 @@ handle("run", (file, about, inputs, journal) =>
     prepare(journal);
     const { default: main } = await load(file);
     return json(await main(createApi(about), inputs), "what main returned", readable);
+  }),
+);
+
+handle("test", (file, number) =>
+  report(async () => {
+    const { listOrRun } = await import("./testing/index.js");
+    await import(file);
+    return listOrRun(number);
   }),
 );
 

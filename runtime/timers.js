@@ -1,6 +1,6 @@
 // Timers are host calls like any other, so that Stop ends them with everything else.
 
-import { begin, cancel } from "./bridge.js";
+import { begin, cancel, compute, handle } from "./bridge.js";
 import { guarded } from "./console.js";
 
 const timers = new Map();
@@ -24,6 +24,17 @@ function clear(id) {
   cancel(timers.get(id));
   timers.delete(id);
 }
+
+// Under `spwn test`, the time is the host's.
+handle("useLentClock", () => {
+  const now = () => compute("now"), start = now();
+  Date.now = now;
+  globalThis.performance = { now: () => now() - start, timeOrigin: start };
+  globalThis.Date = new Proxy(Date, {
+    construct: (real, given, target) => Reflect.construct(real, given.length ? given : [now()], target),
+    apply: (real) => String(new real(now())),
+  });
+});
 
 const enqueue = queueMicrotask;
 

@@ -4,19 +4,20 @@ Imports run one way, from the top of this list to the bottom:
 
     cli, client, server     the interfaces
     runs                    workflows on disk, and runs of them
-    host                    the calls that a workflow can make
+    host, packets           the calls that a workflow can make; prompt packets
     sessions                agents at work in worktrees
+    checks                  contracts and the correction loop
     agents, engine, git, github, processes, store
 
 The modules beside this one are shared by all of them. This file imports nothing, because every command pays for it.
 """
 
 __version__ = "0.1.0"
-__all__ = ["Client", "ClientError", "Emitted", "InboxItem", "Run", "RunStatus", "Started"]
+__all__ = ["Client", "ClientError", "Emitted", "InboxItem", "PacketEvent", "Run", "RunStatus", "Started"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from spwn.client.client import Client, ClientError, Emitted, InboxItem, Run, RunStatus, Started
+    from spwn.client.client import Client, ClientError, Emitted, InboxItem, PacketEvent, Run, RunStatus, Started
 else:
 
     def __getattr__(name: str) -> object:

@@ -41,6 +41,11 @@ class Environment:
     def get(self, name: str) -> str | None:
         return self._variables.get(name) or None
 
+    def with_variables(self, more: Mapping[str, str]) -> "Environment":
+        other = Environment({**self._variables, **more})
+        other._secrets = self._secrets
+        return other
+
     def for_child(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         inherited = {name: value for name, value in self._variables.items() if name not in _NEVER_INHERITED}
         return {**inherited, **(extra or {})}

@@ -34,7 +34,7 @@ class Written(Model):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in known and key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}': {did_you_mean(key, known)}")
+                raise ValueError(f"unknown key '{key}': {did_you_mean(str(key), known)}")
         return {key: value for key, value in given.items() if value is not None}
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from spwn.errors import SpwnError
 
+PACKET_MANIFEST = "prompt_runner_packet.md"
+
 
 class Project(NamedTuple):
     id: str
@@ -20,6 +22,8 @@ class Project(NamedTuple):
         for candidate in (folder, *folder.parents):
             if (candidate / ".spwn" / "workflows").is_dir() or (candidate / ".git").exists():
                 return cls.at(candidate)
+        if (folder / PACKET_MANIFEST).exists():
+            return cls.at(folder)
         raise SpwnError("not-found", f"{folder} is not in a git repository: go to one, or run `git init` here")
 
     @property

@@ -26,7 +26,10 @@ def misfit(value: object, schema: object) -> str | None:
         errors = list(_validator(json.dumps(schema)).iter_errors(value))
     except Unresolvable as error:
         return f"the schema refers to {error.ref}, and no schema is fetched"
-    said = (f"{'.'.join(map(str, each.absolute_path))}: {each.message[:300]}".removeprefix(": ") for each in errors[:5])
+    errors.sort(key=lambda error: len(error.absolute_path))
+    said = (
+        f"{'.'.join(map(str, each.absolute_path))}: {each.message[:300]}".removeprefix(": ") for each in errors[:20]
+    )
     return "; ".join(said) or None
 
 

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -54,7 +56,7 @@ class _FakeServer:
     answers: dict[str, object] = field(default_factory=dict)
     _numbers: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
 
-    def request(self, method: str, path: str, **given: Any) -> Any:
+    def request(self, method: str, path: str, /, **given: Any) -> Any:
         given = json.loads(json.dumps(given))
         match [unquote(part) for part in path.split("/")[1:]]:
             case ["events"]:
@@ -70,6 +72,12 @@ class _FakeServer:
                 return [vars(item) for item in self.items[int(given["after"] or 0) :] if item.id not in self.answers]
             case [_, item, _]:
                 return self._reply(item, given["answer"])
+
+    def stream(self, method: str, path: str, /, **given: Any) -> Iterator[dict[str, Any]]:
+        """A packet ends as `end("packet:FOLDER")` says, by the name of its folder."""
+        ref = f"packet:{Path(given['folder']).name}"
+        self.inputs[ref] = given
+        yield {"ended": self._status(ref, stop=False, must_end=True)}
 
     def _emit(self, sent: SentEvent) -> dict[str, object]:
         is_new = not any((each.ref, each.event_id) == (sent.ref, sent.event_id) for each in self.events)

@@ -10,17 +10,30 @@ from spwn.errors import SpwnError
 
 T = TypeVar("T")
 
-LONGEST_SLEEP_SECONDS = 60
-"""Before the wall clock is looked at again: the loop's clock stands still while a laptop sleeps."""
+
+class WallClock:
+    """The time of day is the whole process's. `spwn test`, in a process of its own, sets this to its virtual time."""
+
+    def __init__(self) -> None:
+        self.read_ms: Callable[[], int] = lambda: time.time_ns() // 1_000_000
+        self.longest_sleep: float = 60
+        """Before it is looked at again: the loop's clock stands still while a laptop sleeps."""
+
+
+wall_clock = WallClock()
 
 
 def now_ms() -> int:
-    return time.time_ns() // 1_000_000
+    return wall_clock.read_ms()
 
 
-def seconds_until(at_ms: int | None) -> float | None:
+def now() -> float:
+    return now_ms() / 1000
+
+
+def seconds_until(at_ms: float | None) -> float | None:
     """How long to sleep for a wall-clock time."""
-    return None if at_ms is None else min(max(at_ms + 1 - now_ms(), 0) / 1000, LONGEST_SLEEP_SECONDS)
+    return None if at_ms is None else min(max(at_ms - now_ms(), 1) / 1000, wall_clock.longest_sleep)
 
 
 class Signal:

@@ -37,7 +37,8 @@ export interface WorkflowInput {
 export type ErrorCode =
   | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
   | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
-  | "commit-failed" | "conflict" | "base-busy" | "stale" | "verify" | "needs-step" | "store" | "internal";
+  | "commit-failed" | "conflict" | "base-busy" | "stale" | "schema" | "verify" | "check-fault" | "needs-step"
+  | "store" | "internal";
 
 /** What every failed call throws. */
 export interface SpwnError extends Error {
@@ -53,6 +54,10 @@ export interface SpwnError extends Error {
   /** With a command's `timeout`: the end of what it had written. */
   stdout?: string;
   stderr?: string;
+  /** From a checked turn: its last report and reply, and every attempt. */
+  report?: Report | null;
+  text?: string | null;
+  attempts?: Attempt[];
 }
 
 /** `Events` maps each event's name to the type of its data: `main(spwn: Spwn<{ pushed: { sha: string } }>)`. */
@@ -110,6 +115,9 @@ export interface Spwn<Events = Record<string, any>> {
   /** Runs a script with `/bin/sh`. Pass outside text in `env`, never in the script. */
   sh(script: string, options?: ExecOptions): Promise<ExecResult>;
 
+  /** Evaluates a contract in the project, or in `cwd`, with no agent. */
+  verify(contract: Contract, options?: { cwd?: string }): Promise<Report>;
+
   /** UTF-8 files inside the project. Paths are relative to it. */
   readonly fs: {
     read(path: string): Promise<string>;
@@ -151,7 +159,7 @@ export interface Spwn<Events = Record<string, any>> {
 
   readonly agents: {
     /** One turn with nobody to ask, so requests for permission are refused. A failed turn gives `ok: false`. */
-    run(prompt: string | AgentRunOptions): Promise<AgentRunResult>;
+    run<T = any>(prompt: string | AgentRunOptions): Promise<AgentRunResult<T>>;
     list(): Promise<AgentInfo[]>;
   };
 }
@@ -289,14 +297,14 @@ export interface SessionOptions extends HookOptions {
   readyTimeoutMs?: number;
 }
 
-export interface AgentRunOptions extends SessionOptions {
+export interface AgentRunOptions extends SessionOptions, Checks {
   prompt: string;
   /** Work in this folder, with no worktree and no commit. */
   cwd?: string;
   timeoutMs?: number;
 }
 
-export interface AgentRunResult {
+export interface AgentRunResult<T = any> extends Checked<T> {
   ok: boolean;
   error: string | null;
   code: ErrorCode | null;
@@ -341,9 +349,9 @@ export interface Session {
   /** Queues a prompt. `submit: false` keeps the text as the start of the next one. */
   send(text: string, options?: { submit?: boolean }): Promise<void>;
   /** The reply to the latest prompt, once it is committed, or what blocks the agent. A failed turn rejects. */
-  waitForTurn(options?: WaitOptions): Promise<TurnResult>;
+  waitForTurn<T = any>(options?: WaitOptions): Promise<TurnResult<T>>;
   /** `send`, then `waitForTurn`. A `key` that this session has had is not sent again, and gives that turn's result. */
-  prompt(text: string, options?: WaitOptions & { key?: string }): Promise<TurnResult>;
+  prompt<T = any>(text: string, options?: WaitOptions & Checks & { key?: string }): Promise<TurnResult<T>>;
   /** Answers a blocked agent with "allow", "deny", an option's id or, for a question, any text. */
   answer(answer: "allow" | "deny" | (string & {})): Promise<void>;
   /** Ends the turn under way, and commits what the agent has written. */
@@ -434,14 +442,119 @@ export interface MergeOptions {
   verified?: VerifyOutcome;
 }
 
+/** What fails goes back to the agent. If it still fails, the turn rejects with `schema` or `verify`. */
+export interface Checks {
+  /** A JSON Schema for the agent's answer, which becomes `value`. */
+  schema?: object;
+  verify?: Contract;
+  recovery?: Recovery;
+}
+
+/** What a turn gains from `Checks`. */
+export interface Checked<T> {
+  value?: T;
+  report?: Report | null;
+  attempts?: Attempt[];
+}
+
+type Several<T> = T | readonly T[];
+/** `repo` is a folder, relative to where the contract is evaluated. */
+type Place = { path: string; repo?: string };
+
+export interface Contract {
+  files_exist?: Several<string | Place>;
+  files_absent?: Several<string | Place>;
+  contains?: Several<Place & { text: string }>;
+  matches?: Several<Place & { pattern: string }>;
+  /** It is not blank, has each section, and has no line that starts with a marker such as TODO. */
+  doc?: Several<string | (Place & { requires_sections?: Several<string>; forbids_markers?: Several<string>; min_lines?: number })>;
+  yaml?: Several<Place & { root?: "map" | "list" | "scalar" }>;
+  /** Its paths are keys with dots between. */
+  json?: Several<Place & {
+    root?: "map" | "list";
+    required_paths?: Several<string>;
+    non_empty_paths?: Several<string>;
+    array_items_require?: Record<string, Several<string>>;
+    array_none_match?: Several<{ path: string; field: string; equals: unknown }>;
+  }>;
+  glob?: Several<Place & { min_matches?: number; max_matches?: number; non_empty?: boolean }>;
+  /** No line under `path` matches any of the patterns. */
+  source_absent?: Several<Place & { patterns: Several<string>; extensions?: Several<string>; prune?: Several<string> }>;
+  /** Text is a script for bash. */
+  commands?: Several<string | CommandCheck>;
+  /** Since the commit from before the prompt. A path that ends in a slash allows all that is under it. */
+  changed_paths_only?: Several<string | Place>;
+  repos_clean?: Several<string | { repo?: string; pushed?: boolean; network?: boolean; remote_timeout_ms?: number }>;
+}
+
+export type CommandCheck = ({ exec: string; args?: readonly string[] } | { run: string }) & {
+  repo?: string;
+  cwd?: string;
+  env?: Record<string, string>;
+  /** 30 seconds by default for `exec`, and a day for `run`. To run out is a fault, not a failure. */
+  timeout_ms?: number;
+  stdout_contains?: string;
+  stdout_matches?: string;
+  /** Files that it must write anew. */
+  regenerates?: Several<string>;
+  /** Exit codes which mean that the check could not run. */
+  fault_exit_codes?: Several<number>;
+};
+
+export interface Recovery {
+  /** In each attempt, after the agent has died or fallen silent. 2 by default. */
+  resume_attempts?: number;
+  /** After the agent has failed: 3 to 5 times by default, by the class of failure. */
+  retry?: { max_attempts?: number; class_attempts?: Record<string, number>; base_delay_ms?: number; max_delay_ms?: number; jitter?: boolean };
+  /** After a check has failed: 2 times by default. */
+  repair?: {
+    enabled?: boolean;
+    max_attempts?: number;
+    trigger_on_nominal_success_with_failed_verifier?: boolean;
+    trigger_on_provider_failure_with_workspace_changes?: boolean;
+    trigger_on_retry_exhaustion_with_workspace_changes?: boolean;
+  };
+}
+
+export interface Report {
+  ok: boolean;
+  items: ReportItem[];
+  failures: ReportItem[];
+  /** The checks that could not run. */
+  faults: ReportItem[];
+}
+
+export interface ReportItem {
+  kind: string;
+  repo: string | null;
+  path: string | null;
+  command: string | null;
+  cwd: string | null;
+  ok: boolean;
+  fault: boolean;
+  details: string;
+}
+
+export interface Attempt {
+  attempt: number;
+  mode: "run" | "retry" | "repair";
+  status: "running" | "completed" | "failed" | "verification_failed" | "verifier_fault";
+  resumes: number;
+  failureClass: string | null;
+  error: string | null;
+  report: Report | null;
+  startedAt: number;
+  completedAt: number | null;
+}
+
 export interface WaitOptions {
   /** Rejects with `timeout`, and the agent goes on. No limit by default. */
   timeoutMs?: number;
 }
 
-export type TurnResult = FinishedTurn | BlockedTurn;
+export type TurnResult<T = any> = FinishedTurn<T> | BlockedTurn;
 
-export interface FinishedTurn {
+export interface FinishedTurn<T = any> extends Checked<T> {
   blocked?: undefined;
   turnUuid: string;
   /** All that the agent said in the turn. */
@@ -462,6 +575,7 @@ export interface BlockedTurn {
   screen: string;
   request: AgentRequest;
   text?: undefined;
+  value?: undefined;
 }
 
 export interface AgentRequest {

@@ -76,7 +76,7 @@ def test_issue_to_pr_hands_failed_checks_back_a_bounded_number_of_times(spwn, gi
         steps = [{ run = "echo $1 >> work" }, { say = "Did it" }]
         [[turn]]
         when = '^Review'
-        steps = [{ run = "test -e work" }, { write = "meddling" }]
+        steps = [{ run = "test -e work" }, { say = '{"mustFix": ["All of it"]}' }, { write = "meddling" }]
     """
     install(spwn, "issue-to-pr", script)
     pulls, answer = [], github.answer

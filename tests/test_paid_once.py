@@ -81,7 +81,7 @@ def test_a_prompt_is_sent_again_only_if_the_history_lacks_it(spwn, agent_got_it)
 
     assert spwn.result("return (await spwn.sessions.find('k')).waitForTurn()")["text"] == "Done"
     assert history.read_text().count("; say Done") == 2
-    assert ("cut off by a restart" in history.read_text()) == agent_got_it
+    assert ("was cut off" in history.read_text()) == agent_got_it
 
 
 def test_one_key_created_twice_at_once_is_one_session(spwn):

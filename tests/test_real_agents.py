@@ -112,7 +112,7 @@ def test_after_a_kill_the_agent_carries_on_and_is_not_prompted_again(spwn, agent
     assert not any(process.is_running() and alive(process.pid) for process in processes)
     assert spwn.git("diff", "--name-only", "main", turn["commit"]) == "a.txt"
     assert model.played.count(agent.write("a.txt")) == 1
-    assert max(request.body.count(b"TAG_once") for request in model.requests if b"cut off by a" in request.body) == 1
+    assert max(request.body.count(b"TAG_once") for request in model.requests if b"was cut off" in request.body) == 1
 
 
 def test_a_conversation_that_the_agent_has_lost_is_started_again(spwn, agent):

@@ -16,17 +16,21 @@ SHAPES = """
       .flatMap(Object.getOwnPropertyNames)
       .filter((name) => name !== "constructor");
     const session = await spwn.sessions.create();
+    const checked = await spwn.agents.run({ prompt: "say 1;", schema: {} });
     const found = {
       Spwn: spwn,
       Session: session,
       ExecResult: await spwn.exec("true"),
       AgentInfo: (await spwn.agents.list())[0],
-      'Omit<FinishedTurn, "blocked">': await session.prompt("say Hi"),
-      'Omit<BlockedTurn, "text">': await session.prompt("ask to go on"),
+      'Omit<FinishedTurn, "blocked">': await session.prompt("say 1;", { schema: {} }),
+      'Omit<BlockedTurn, "text" | "value">': await session.prompt("ask to go on"),
       SessionMergeStatus: await session.mergeStatus(),
       VerifyOutcome: await session.verifyMerge(),
       TranscriptTurn: (await session.transcript())[0],
-      AgentRunResult: await spwn.agents.run("say Hi"),
+      AgentRunResult: checked,
+      Report: checked.report,
+      ReportItem: checked.report.items[0],
+      Attempt: checked.attempts[0],
     };
     for (const part of ["project", "workflow", "state", "fs", "github", "sessions", "agents"]) found[`Spwn["${part}"]`] = spwn[part];
     return Object.entries(found).map(([type, object]) => [type, names(object)]);
@@ -48,7 +52,9 @@ def test_starters_examples_and_samples_pass_tsc(tmp_path):
     for page in [ROOT / "README.md", ROOT / "stubs" / "AGENTS.md", *(ROOT / "docs").glob("*.md")]:
         for n, sample in enumerate(re.findall(r"```ts\n(.*?)```", page.read_text(), re.DOTALL)):
             context = 'declare const spwn: import("./spwn").Spwn, session: import("./spwn").Session;\nexport {};\n'
-            files[f"{page.stem}-{n}.ts"] = sample if "export default" in sample else context + sample
+            files[f"{page.stem}-{n}.ts"] = (
+                sample if "export default" in sample or "spwn:test" in sample else context + sample
+            )
     assert len(files) > 5
     type_check(tmp_path, {**files, "names.ts": f'export type {{ {TYPE_NAMES} }} from "./spwn";'})
 

@@ -30,9 +30,9 @@ export default async function main(spwn: Spwn, { repo, issue: number, fixes, any
   const summary = await tell("implement", `Implement what this issue asks for, with tests.${task}`);
   if (!(await author.diff())) throw new Error(`The agent changed nothing: ${summary}`);
 
-  const remarks = await review();
-  if (!/^\W*APPROVED\W*$/.test(remarks.trim().split("\n").at(-1)!)) {
-    await tell("revise", `A reviewer has read your change. Fix what they are right about.${spwn.quote(remarks)}`);
+  const mustFix = await review();
+  if (mustFix.length) {
+    await tell("revise", `A reviewer has read your change. Fix what they are right about.${spwn.quote(mustFix.join("\n\n"))}`);
   }
 
   let { commit } = await author.push();
@@ -65,20 +65,21 @@ export default async function main(spwn: Spwn, { repo, issue: number, fixes, any
   }
 
   /** A second agent, with fresh eyes, on a copy of the author's branch. */
-  async function review(): Promise<string> {
-    const earlier = spwn.state.get<string>(`review ${author.id}`);
+  async function review(): Promise<string[]> {
+    const earlier = spwn.state.get<string[]>(`review ${author.id}`);
     if (earlier) return earlier;
-    const result = await spwn.agents.run({
+    const result = await spwn.agents.run<{ mustFix: string[] }>({
       title: `Review #${number}`,
       from: author,
       permissionMode: "default", // so any edit would need permission, which nobody is there to give
       prompt:
         `Review this change, which is checked out here.${spwn.quote(await author.diff())}It is meant to resolve this issue.${task}` +
-        "List what must be fixed. If nothing must, end with a line that says only APPROVED.",
+        "List what must be fixed, which may be nothing.",
+      schema: { type: "object", required: ["mustFix"], properties: { mustFix: { type: "array", items: { type: "string" } } } },
     });
-    if (!result.ok || !result.text) throw new Error(`The review failed: ${result.error ?? "it was empty"}`);
-    spwn.state.set(`review ${author.id}`, result.text);
-    return result.text;
+    if (!result.ok) throw new Error(`The review failed: ${result.error}`);
+    spwn.state.set(`review ${author.id}`, result.value!.mustFix);
+    return result.value!.mustFix;
   }
 
   async function findOrOpenPullRequest() {

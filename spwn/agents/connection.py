@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from spwn import __version__
 from spwn.agents import failures
 from spwn.agents.definitions import Agent
-from spwn.agents.protocol import Opened, Reply, Request, Update
+from spwn.agents.protocol import Opened, Reply, Request, Tuning, Update
 from spwn.agents.requests import Answer, Ask, ask_form, ask_permission, interpret
 from spwn.errors import SpwnError, did_you_mean
 from spwn.processes import Child, Processes
@@ -32,6 +32,8 @@ class AgentConnection:
         self.agent = agent
         self.conversation = ""
         self.model: str | None = None
+        self.unheeded: list[str] = []
+        """What it was asked for, and has no way to take."""
         self._processes = processes.scope()
         self._on_update = on_update
         self._ask = ask
@@ -86,20 +88,22 @@ class AgentConnection:
                 return status.get("state") == "unauthenticated"
         return False
 
-    async def open(self, cwd: Path, mode: str | None, model: str | None) -> None:
-        opened = Opened.model_validate(await self._request("session/new", cwd=str(cwd), mcpServers=[]))
+    async def open(self, cwd: Path, mode: str | None, model: str | None, tuning: Tuning) -> None:
+        opened = Opened.model_validate(await self._request("session/new", **self._opening(cwd, tuning)))
         self.conversation = opened.session_id or ""
-        await self._configure(opened, mode, model)
+        await self._configure(opened, mode, model, tuning)
 
-    async def load(self, conversation: str, cwd: Path, mode: str | None, model: str | None) -> list[Update]:
+    async def load(
+        self, conversation: str, cwd: Path, mode: str | None, model: str | None, tuning: Tuning
+    ) -> list[Update]:
         """Gives the history that the agent replays. Fails with `not-found` if it does not have the conversation."""
         history: list[Update] = []
         listener, self._on_update, self.conversation = self._on_update, history.append, conversation
         try:
-            loaded = await self._request("session/load", sessionId=conversation, cwd=str(cwd), mcpServers=[])
+            loaded = await self._request("session/load", sessionId=conversation, **self._opening(cwd, tuning))
         finally:
             self._on_update = listener
-        await self._configure(Opened.model_validate(loaded), mode, model)
+        await self._configure(Opened.model_validate(loaded), mode, model, tuning)
         return history
 
     async def prompt(self, text: str) -> Reply:
@@ -125,13 +129,30 @@ class AgentConnection:
         if self._rpc:
             await self._rpc.close()
 
-    async def _configure(self, opened: Opened, mode: str | None, model: str | None) -> None:
+    def _opening(self, cwd: Path, tuning: Tuning) -> dict[str, object]:
+        given: dict[str, object] = {"cwd": str(cwd), "mcpServers": []}
+        instructions = tuning.instructions and {
+            "mode": "append",
+            "content": [{"type": "text", "text": tuning.instructions}],
+        }
+        for name, value in (("systemPrompt", instructions), ("additionalDirectories", tuning.folders)):
+            if value and name in (self._capabilities.get("sessionCapabilities") or {}):
+                given[name] = value
+            elif value:
+                self.unheeded.append(name)
+        # The protocol has no word for these. Other agents ignore what is meant for Claude Code.
+        options = {"allowedTools": tuning.allowed_tools, "maxTurns": tuning.max_turns}
+        if options := {name: value for name, value in options.items() if value}:
+            given["_meta"] = {"claudeCode": {"options": options}}
+        return given
+
+    async def _configure(self, opened: Opened, mode: str | None, model: str | None, tuning: Tuning) -> None:
         """Done on every start: no agent asks before it writes in its initial mode, and some forget theirs."""
         self._mode = mode or "acceptEdits"
         if option := opened.option("model"):
             self.model = model or str(option.current_value)
-        if model:
-            await self._set_model(opened, model)
+        await self._choose(opened, "model", model, tuning)
+        await self._choose(opened, "thought_level", tuning.effort, tuning)
         if opened.modes and (offered := [each.id for each in opened.modes.available_modes]):
             if chosen := self._own_mode(mode, offered):
                 await self._request("session/set_mode", sessionId=self.conversation, modeId=chosen)
@@ -153,17 +174,24 @@ class AgentConnection:
             "invalid", f"{self.agent.name} has no permissionMode '{mode}' here: {did_you_mean(mode, usable)}"
         )
 
-    async def _set_model(self, opened: Opened, model: str) -> None:
-        if (option := opened.option("model")) is None:
-            raise SpwnError("invalid", f"{self.agent.name} offers no choice of model")
+    async def _choose(self, opened: Opened, category: str, value: str | None, tuning: Tuning) -> None:
+        if not value:
+            return
+        what = "model" if category == "model" else "reasoning effort"
+        if (option := opened.option(category)) is None:
+            if tuning.insists:
+                raise SpwnError("invalid", f"{self.agent.name} offers no choice of {what}")
+            self.unheeded.append(what)
+            return
         try:
-            await self._set_option(option.id, model)  # tried even if it is not listed: agents take full names too
+            await self._set_option(option.id, value)  # tried even if it is not listed: agents take full names too
         except SpwnError as error:
-            if error.code != "agent-error" or model in option.values:
+            if error.code != "agent-error" or (category == "model" and value in option.values):
                 raise
-            raise SpwnError(
-                "invalid", f"{self.agent.name} has no model '{model}': {did_you_mean(model, option.values)}"
-            ) from None
+            if category == "model" or tuning.insists:
+                hint = did_you_mean(value, option.values)
+                raise SpwnError("invalid", f"{self.agent.name} has no {what} '{value}': {hint}") from None
+            self.unheeded.append(what)  # which levels there are depends on the model
 
     async def _set_option(self, option: str, value: str) -> None:
         await self._request("session/set_config_option", sessionId=self.conversation, configId=option, value=value)

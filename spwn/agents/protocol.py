@@ -78,6 +78,20 @@ class Opened(Model):
         return next((option for option in self.config_options or [] if category in (option.category, option.id)), None)
 
 
+class Tuning(Model):
+    """What a packet can ask of an agent, beyond its mode and model."""
+
+    instructions: str | None = None
+    """Added to its system prompt."""
+    effort: str | None = None
+    allowed_tools: list[str] = Field(default_factory=list)
+    max_turns: int | None = None
+    folders: list[str] = Field(default_factory=list)
+    """That it may work in, beside its own."""
+    insists: bool = True
+    """An agent that offers no choice of model or effort is refused, and not used as it is."""
+
+
 class TokenCount(Model):
     total_tokens: int | None = None
 

@@ -1,4 +1,4 @@
-"""The commands and their arguments. A handler is `MODULE.FUNCTION` in this package."""
+"""The commands and their arguments."""
 
 import argparse
 import contextlib
@@ -6,38 +6,26 @@ import os
 from collections.abc import Sequence
 
 from spwn import __version__
+from spwn.cli.arguments import Command, option, switch, word
+from spwn.cli.packet_grammar import PACKET_COMMANDS
 
-Argument = tuple[tuple[str, ...], dict[str, object]]
+_NAME = word("NAME", "the workflow")
+_RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
 
-
-def _word(name: str, about: str | None = None, **more: object) -> Argument:
-    return (name.lower(),), {"metavar": name, "help": about, **more}
-
-
-def _option(flags: str, about: str, **more: object) -> Argument:
-    return tuple(flags.split()), {"help": about, **more}
-
-
-def _switch(flags: str, about: str) -> Argument:
-    return _option(flags, about, action="store_true")
-
-
-_NAME = _word("NAME", "the workflow")
-_RUN = _word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
-
-_SESSION = _word("SESSION", "its id, or the start of it")
-_DETACH = _switch("-d --detach", "return without waiting for the agent")
+_SESSION = word("SESSION", "its id, or the start of it")
+_DETACH = switch("-d --detach", "return without waiting for the agent")
 
 _GROUPS = {
     "session": "start, follow, unblock, land or delete a session",
+    "packet": "write, check and run a folder of prompts with contracts",
     "token": "save or forget the GitHub token",
     "service": "keep the server up across crashes and reboots",
 }
-_COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
+_COMMANDS: dict[str, Command] = {
     "new": (
         "workflows.new",
         "write a starter workflow, or an example",
-        [_NAME, _switch("--js", "in JavaScript, not TypeScript"), _option("--example", "start from this example")],
+        [_NAME, switch("--js", "in JavaScript, not TypeScript"), option("--example", "start from this example")],
     ),
     "allow": ("workflows.allow", "let this project's workflows, hooks and agent definitions run", []),
     "disallow": ("workflows.disallow", "stop this project's runs, and let no more start", []),
@@ -47,10 +35,10 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
         "run a workflow and follow it; Ctrl-C stops it",
         [
             _NAME,
-            _option("-i --input", "give an input", action="append", default=[], metavar="KEY=VALUE"),
-            _option("--id", "the run's id; a run that has it, and the same inputs, is followed and not run again"),
-            _switch("-d --detach", "start it and return"),
-            _switch("--allow", "allow this project first"),
+            option("-i --input", "give an input", action="append", default=[], metavar="KEY=VALUE"),
+            option("--id", "the run's id; a run that has it, and the same inputs, is followed and not run again"),
+            switch("-d --detach", "start it and return"),
+            switch("--allow", "allow this project first"),
         ],
     ),
     "stop": ("runs.stop", "stop a run", [_RUN]),
@@ -59,8 +47,8 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
         "continue a run that did not finish, on the current code, and follow it until it ends or parks",
         [
             _RUN,
-            _option("--from", "do this step, and all that ended after it, again", dest="step"),
-            _switch("-d --detach", "resume it and return"),
+            option("--from", "do this step, and all that ended after it, again", dest="step"),
+            switch("-d --detach", "resume it and return"),
         ],
     ),
     "emit": (
@@ -68,68 +56,68 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
         "send an event to a run, which it may start",
         [
             _NAME,
-            _word("ID", "the run's id"),
-            _word("EVENT", "one of the workflow's meta.events"),
+            word("ID", "the run's id"),
+            word("EVENT", "one of the workflow's meta.events"),
             (("data",), {"metavar": "JSON", "nargs": "?", "help": "its data; - reads standard input"}),
-            _option("--event-id", "names this occurrence, so that sending it again does nothing"),
-            _option("--source", "who is sending it"),
+            option("--event-id", "names this occurrence, so that sending it again does nothing"),
+            option("--source", "who is sending it"),
         ],
     ),
-    "inbox": ("inbox.listed", "list what waits for a person", [_option("--after", "only what came after this cursor")]),
+    "inbox": ("inbox.listed", "list what waits for a person", [option("--after", "only what came after this cursor")]),
     "reply": (
         "inbox.reply",
         "answer an item in the inbox",
-        [_word("ITEM"), _word("ANSWER", "an option, text, or JSON for a schema")],
+        [word("ITEM"), word("ANSWER", "an option, text, or JSON for a schema")],
     ),
     "serve": (
         "inbox.serve",
         "open the HTTP API and the GitHub webhook address on loopback, until Ctrl-C",
-        [_option("--port", "any free one unless given", type=int)],
+        [option("--port", "any free one unless given", type=int)],
     ),
     "runs": (
         "runs.listed",
         "list runs, newest first",
         [
-            _word("NAME", "only this workflow's", nargs="?"),
-            _option("-n --limit", "at most this many (on a terminal, 30 unless given)", type=int),
+            word("NAME", "only this workflow's", nargs="?"),
+            option("-n --limit", "at most this many (on a terminal, 30 unless given)", type=int),
         ],
     ),
-    "logs": ("runs.logs", "show a run's log", [_RUN, _switch("-f --follow", "keep showing it until the run ends")]),
+    "logs": ("runs.logs", "show a run's log", [_RUN, switch("-f --follow", "keep showing it until the run ends")]),
     "state": ("workflows.state", "show a workflow's state", [_NAME]),
     "autostart": (
         "workflows.autostart",
         "start a workflow now, and whenever the server starts",
-        [_NAME, _switch("--off", "no longer start it with the server")],
+        [_NAME, switch("--off", "no longer start it with the server")],
     ),
     "sessions": ("sessions.listed", "list this project's agent sessions", []),
     "session new": (
         "sessions.new",
         "start an agent in a new worktree",
         [
-            _word("PROMPT", "its first prompt; - reads standard input", nargs="?"),
-            _option("--title", "the session's title, and its commits' subject"),
-            _option("--agent", "which agent"),
-            _option("--model", "which of the agent's models"),
-            _option("--mode", "default, acceptEdits (unless given), plan or bypassPermissions"),
-            _option("--base", "the ref to start from, instead of the checked-out branch"),
-            _switch("--fetch", "fetch the base first"),
+            word("PROMPT", "its first prompt; - reads standard input", nargs="?"),
+            option("--title", "the session's title, and its commits' subject"),
+            option("--agent", "which agent"),
+            option("--model", "which of the agent's models"),
+            option("--mode", "default, acceptEdits (unless given), plan or bypassPermissions"),
+            option("--base", "the ref to start from, instead of the checked-out branch"),
+            switch("--fetch", "fetch the base first"),
             _DETACH,
         ],
     ),
     "session show": (
         "sessions.show",
         "show a session and its conversation",
-        [_SESSION, _switch("-f --follow", "keep showing it until the turn ends or is blocked")],
+        [_SESSION, switch("-f --follow", "keep showing it until the turn ends or is blocked")],
     ),
     "session send": (
         "sessions.send",
         "send a prompt and follow the turn; Ctrl-C leaves it going",
-        [_SESSION, _word("PROMPT", "- reads standard input"), _DETACH],
+        [_SESSION, word("PROMPT", "- reads standard input"), _DETACH],
     ),
     "session answer": (
         "sessions.answer",
         "answer a blocked agent and follow the turn",
-        [_SESSION, _word("ANSWER", "allow, deny, a choice's number or label, or text for a question"), _DETACH],
+        [_SESSION, word("ANSWER", "allow, deny, a choice's number or label, or text for a question"), _DETACH],
     ),
     "session interrupt": ("sessions.interrupt", "end the turn under way, keeping its work", [_SESSION]),
     "session attach": ("sessions.attach", "carry on in the agent's own command line", [_SESSION]),
@@ -139,17 +127,26 @@ _COMMANDS: dict[str, tuple[str, str, list[Argument]]] = {
     "session merge": (
         "landing.merge",
         "land its work on its base",
-        [_SESSION, _switch("--verify", "only if the session-integrate hooks pass on the merged result")],
+        [_SESSION, switch("--verify", "only if the session-integrate hooks pass on the merged result")],
     ),
     "session delete": ("sessions.delete", "remove the worktree and branch, saving unmerged work", [_SESSION]),
+    "test": (
+        "tests.run",
+        "run the tests in .spwn/tests/, with scripted agents and a virtual clock",
+        [
+            word("FILTER", "only files or tests whose names hold this", nargs="*"),
+            switch("--allow", "allow this project first"),
+        ],
+    ),
+    **PACKET_COMMANDS,
     "prompt": (
         "sessions.prompt",
         "inside a hook: ask the session's workflow, and print its answer",
         [
-            _word("QUESTION"),
-            _word("OPTION", "a possible answer", nargs="*"),
-            _option("--header", "a short label for the question"),
-            _switch("--multi", "several options may be chosen; they are printed with commas between"),
+            word("QUESTION"),
+            word("OPTION", "a possible answer", nargs="*"),
+            option("--header", "a short label for the question"),
+            switch("--multi", "several options may be chosen; they are printed with commas between"),
         ],
     ),
     "service install": ("service.install", "install and start a systemd or launchd user unit", []),
@@ -181,7 +178,7 @@ def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
             )
         command = groups[group].add_parser(name, help=about, description=about, formatter_class=_formatter)
         command.set_defaults(handler=handler)
-        for flags, settings in [*arguments, _switch("--json", "answer in JSON")]:
+        for flags, settings in [*arguments, switch("--json", "answer in JSON")]:
             command.add_argument(*flags, **settings)  # type: ignore[arg-type]
     return parser
 

@@ -16,8 +16,14 @@ _FAILURES = ("internal", "store", "verify")  # any other error is a refusal
 def main() -> None:
     gc.set_threshold(100_000)  # most commands are over before a collection could pay for itself
     parser = parser_for(sys.argv[1:])
+    if sys.argv[1:2] == ["packet"] and any(
+        each.startswith("--workspace") for each in [f"--{sys.argv[2:3] and sys.argv[2]}", *sys.argv]
+    ):
+        parser.exit(2, "spwn: operator workspaces are not supported: name the packet's own folder\n")
     try:
         arguments, stray = parser.parse_known_args()
+        if "prompts" in arguments and all(each.isdigit() for each in stray):  # ids that came after a flag
+            arguments.prompts, stray = [*arguments.prompts, *stray], []
         if stray:
             hint = f"; an input is given as -i {stray[0]}" if "=" in stray[0] and stray[0][0] != "-" else ""
             parser.exit(2, f"spwn: unexpected argument '{stray[0]}'{hint}. See --help.\n")

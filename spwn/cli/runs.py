@@ -24,14 +24,16 @@ def run(server: Transport, arguments: Namespace) -> int:
     start = {"workflow": arguments.name, "inputs": _inputs(arguments.input), "id": arguments.id}
     if arguments.allow:
         server.request("PUT", "/allowed", on=True)
-    return _launch(server, arguments, "/runs", start, "final")
+    return launch(server, arguments, "/runs", start, "final")
 
 
 def resume(server: Transport, arguments: Namespace) -> int:
-    return _launch(server, arguments, f"/runs/{segment(arguments.run)}/resume", {"from": arguments.step}, "rest")
+    return launch(server, arguments, f"/runs/{segment(arguments.run)}/resume", {"from": arguments.step}, "rest")
 
 
-def _launch(server: Transport, arguments: Namespace, path: str, given: Json, until: str) -> int:
+def launch(
+    server: Transport, arguments: Namespace, path: str, given: Json, until: str, show: Callable[[Any], None] = out.value
+) -> int:
     if arguments.detach:
         started = server.request("POST", path, **given)
         out.json(started) if arguments.json else out.line(started["ref"])
@@ -40,8 +42,8 @@ def _launch(server: Transport, arguments: Namespace, path: str, given: Json, unt
     ended = _follow(server, events, err, lambda line: _log_line(err, line, dated=False))
     if arguments.json:
         out.json(ended)
-    elif ended["result"] is not None and ended["status"] == "finished":
-        out.value(ended["result"])
+    elif ended["result"] is not None and ended["status"] in ("finished", "failed"):
+        show(ended["result"])
     if err.is_terminal:
         err.line(
             status(ended["status"]),
@@ -134,7 +136,7 @@ def _follow(server: Transport, events: Iterator[Json], output: Output, show: Cal
             elif "ended" in event:
                 ended: Json = event["ended"]
                 return ended
-            else:
+            elif "event" not in event:
                 live.show(f"waiting for {event['waiting']}" if event.get("waiting") else "running")
     raise server.gone()
 

@@ -14,9 +14,10 @@ Piece = str | tuple[str, str]
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 _STATUS_STYLES = {
-    **dict.fromkeys(("finished", "done", "ok"), "green"),
+    **dict.fromkeys(("finished", "completed", "done", "ok"), "green"),
     **dict.fromkeys(("running", "thinking"), "cyan"),
     **dict.fromkeys(("failed", "error", "fail", "interrupted", "stuck"), "red"),
+    **dict.fromkeys(("verification_failed", "verifier_fault", "commit_failed", "blocked_by_dependency"), "red"),
     **dict.fromkeys(("stopping", "restarting", "parked", "blockedPermission", "blockedQuestion", "warn"), "yellow"),
 }
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")

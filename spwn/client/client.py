@@ -1,8 +1,9 @@
 """`spwn.Client`: reaching a project's runs from a Python program. What a run decided is a value, never an exception."""
 
+import contextlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -55,8 +56,20 @@ class InboxItem:
     cursor: str
 
 
+@dataclass(frozen=True)
+class PacketEvent:
+    type: Literal[
+        "run_started", "prompt_started", "attempt_started", "prompt_completed", "prompt_failed", "run_completed"
+    ]
+    prompt: str | None
+    at: int
+    data: dict[str, Any]
+
+
 class Server(Protocol):
-    def request(self, method: str, path: str, **given: object) -> Any: ...
+    def request(self, method: str, path: str, /, **given: object) -> Any: ...
+
+    def stream(self, method: str, path: str, /, **given: object) -> Iterator[dict[str, Any]]: ...
 
 
 class Run:
@@ -124,6 +137,26 @@ class Client:
         run = _call(self._server, "POST", "/runs", workflow=workflow, inputs=dict(inputs or {}), id=id)
         return Started(run["did"], Run(self._server, run["ref"]))
 
+    def run_packet(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        on_event: Callable[[PacketEvent], object] | None = None,
+        **options: object,
+    ) -> RunStatus:
+        """Runs a packet to its end. `options` are the flags of `spwn packet run`, as in `keep_going=True`."""
+        given = {name.rstrip("_"): value for name, value in options.items()}
+        lines = self._server.stream("POST", "/packets/run", folder=os.path.abspath(path), follow="final", **given)  # noqa: PTH100
+        while True:
+            with _translated():
+                line = next(lines, None)
+            if line is None:
+                raise ClientError("unreachable", "the server went away while the packet was running")
+            if "ended" in line:
+                return _read(RunStatus, line["ended"])
+            if "event" in line and on_event:
+                on_event(_read(PacketEvent, line["event"]))
+
     def get(self, workflow: str, id: str) -> Run:
         return Run(self._server, Run(self._server, f"{workflow}/{id}").status().ref)
 
@@ -136,9 +169,15 @@ class Client:
         _call(self._server, "POST", f"/inbox/{segment(name or '?')}/reply", answer=answer)
 
 
-def _call(server: Server, method: str, path: str, **given: object) -> Any:
-    try:
+def _call(server: Server, method: str, path: str, /, **given: object) -> Any:
+    with _translated():
         return server.request(method, path, **given)
+
+
+@contextlib.contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
     except SpwnError as error:
         raise ClientError(str(error.details.get("reason", error.code)), error.message) from None
     except TypeError as error:  # from json.dumps

@@ -29,11 +29,11 @@ class Transport:
             connection.close()
         return connection is not None
 
-    def request(self, method: str, path: str, **given: object) -> Any:
+    def request(self, method: str, path: str, /, **given: object) -> Any:
         with self._open(method, path, given) as response:
             return self._parse(response.read())
 
-    def stream(self, method: str, path: str, **given: object) -> Generator[dict[str, Any], None, None]:
+    def stream(self, method: str, path: str, /, **given: object) -> Generator[dict[str, Any], None, None]:
         with self._open(method, path, given) as response:
             for line in response:
                 if "error" in (event := self._parse(line)):

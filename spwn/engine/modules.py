@@ -12,13 +12,14 @@ from spwn.engine.sources import FOLDER, Sources, resolve
 from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError
 
-_FRAME = re.compile(rf"({re.escape(FOLDER)}/.+):(\d+):(\d+)")
+_FRAME = re.compile(r"(\.spwn/.+):(\d+):(\d+)")
 
 
 class Modules:
     """A user's module is named by its path in the project, which is what stacks then show."""
 
-    def __init__(self, sources: Sources, typescript: TypeScript) -> None:
+    def __init__(self, sources: Sources, typescript: TypeScript, folder: str = FOLDER) -> None:
+        self._folder = folder
         self._sources = sources
         self._typescript = typescript
         self._maps: dict[str, SourceMap] = {}
@@ -34,19 +35,21 @@ class Modules:
 
     def resolve(self, importer: str, specifier: str) -> str:
         if importer.startswith(OWN):
-            if specifier.startswith(FOLDER):
+            if specifier.startswith(self._folder):
                 return specifier
             return OWN + posixpath.normpath(posixpath.join(posixpath.dirname(importer[len(OWN) :]), specifier))
-        path = importer.removeprefix(f"{FOLDER}/")
+        if specifier == "spwn:test" and self._folder != FOLDER:
+            return f"{OWN}testing/index.js"
+        path = importer.removeprefix(f"{self._folder}/")
         try:
-            return f"{FOLDER}/{resolve(self._sources, path, specifier)}"
+            return f"{self._folder}/{resolve(self._sources, path, specifier, self._folder)}"
         except SpwnError as error:
             raise SpwnError(error.code, f"{importer}{self._position(path, specifier)}: {error}") from None
 
     def load(self, name: str) -> str:
         if name.startswith(OWN):
             return (bundled.RUNTIME / name.removeprefix(OWN)).read_text("utf-8")
-        path = name.removeprefix(f"{FOLDER}/")
+        path = name.removeprefix(f"{self._folder}/")
         self.loaded.append(path)
         source = self._sources[path]
         if source.problem:
@@ -57,7 +60,7 @@ class Modules:
 
     def map_stack(self, stack: str) -> str:
         """Points each frame at the user's own line, and drops the bridge's frames."""
-        frames = (frame for frame in stack.splitlines(keepends=True) if FOLDER in frame)
+        frames = (frame for frame in stack.splitlines(keepends=True) if self._folder in frame)
         return _FRAME.sub(self._map_frame, "".join(frames))
 
     def _map_frame(self, frame: re.Match[str]) -> str:

@@ -48,7 +48,7 @@ class Sandbox:
         self._quiet: asyncio.Future[None] = self._loop.create_future()
         self._arrived: deque[Message] = deque()
         self._waking_in = math.inf
-        self._cut_off = False
+        self.is_cut_off = False
         self.activity = Signal()
         """Notified when the code does anything but answer a question, and when a call ends."""
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
@@ -57,6 +57,13 @@ class Sandbox:
     @property
     def pending(self) -> int:
         return len(self._calls)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._worker.is_busy
+
+    def on_pause(self, callback: Callable[[], object]) -> None:
+        self._worker.on_pause = callback
 
     def start(self, host: Host, kind: str, *arguments: object) -> None:
         self._host = host
@@ -72,7 +79,7 @@ class Sandbox:
 
     async def ask(self, kind: str, *arguments: object) -> object:
         """Like `post`, and gives what the handler resolves with: None if it throws, or the sandbox is closed first."""
-        if self._cut_off:
+        if self.is_cut_off:
             return None
         number = next(self._numbers)
         self._questions[number] = self._loop.create_future()
@@ -98,7 +105,7 @@ class Sandbox:
         """Cuts the code off where it is, without its knowing."""
         for number in self._questions:
             self._on_answer(number, None)
-        self._cut_off = True
+        self.is_cut_off = True
         self._worker.kill()
         self._on_cancel(*self._calls)
         if self._ending:
@@ -129,7 +136,7 @@ class Sandbox:
         self._waking_in = math.inf
         for _ in range(len(self._arrived)):
             kind, *arguments = self._arrived.popleft()
-            if not self._cut_off:
+            if not self.is_cut_off:
                 _HANDLERS[kind](self, *arguments)
             if kind != "answer":
                 self.activity.notify()

@@ -33,17 +33,17 @@ Sources = Mapping[str, Source]
 """By path within the workflows folder."""
 
 
-def resolve(sources: Sources, importer: str, specifier: str) -> str:
+def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDER) -> str:
     if not (specifier in (".", "..") or specifier.startswith(("./", "../"))):
-        raise SpwnError("invalid", f"cannot import '{specifier}': {_why_not_bare(specifier)}")
-    path = posixpath.normpath(posixpath.join(FOLDER, posixpath.dirname(importer), normalize("NFC", specifier)))
-    if not f"{path}/".startswith(f"{FOLDER}/"):
-        raise SpwnError("denied", f"cannot import '{specifier}': it is outside {FOLDER}/")
-    candidates = list(_candidates(posixpath.relpath(f"/{path}", f"/{FOLDER}"), specifier.endswith(("/", "."))))
+        raise SpwnError("invalid", f"cannot import '{specifier}': {_why_not_bare(specifier, folder)}")
+    path = posixpath.normpath(posixpath.join(folder, posixpath.dirname(importer), normalize("NFC", specifier)))
+    if not f"{path}/".startswith(f"{folder}/"):
+        raise SpwnError("denied", f"cannot import '{specifier}': it is outside {folder}/")
+    candidates = list(_candidates(posixpath.relpath(f"/{path}", f"/{folder}"), specifier.endswith(("/", "."))))
     for candidate in candidates:
         if source := sources.get(candidate):
             return source.link or candidate
-    raise _missing(sources, specifier, candidates)
+    raise _missing(sources, specifier, candidates, folder)
 
 
 def _candidates(path: str, is_folder: bool) -> Iterator[str]:
@@ -56,16 +56,16 @@ def _candidates(path: str, is_folder: bool) -> Iterator[str]:
     yield from (posixpath.normpath(f"{path}/index{extension}") for extension in SCRIPTS)
 
 
-def _why_not_bare(specifier: str) -> str:
+def _why_not_bare(specifier: str, folder: str) -> str:
     if instead := _INSTEAD.get(specifier.removeprefix("node:")):
         return f"workflows do not run in Node; use {instead}"
-    return f"workflows have no npm packages or Node built-ins; import a file in {FOLDER}/ by a path that starts with ./"
+    return f"workflows have no npm packages or Node built-ins; import a file in {folder}/ by a path that starts with ./"
 
 
-def _missing(sources: Sources, specifier: str, candidates: list[str]) -> SpwnError:
+def _missing(sources: Sources, specifier: str, candidates: list[str], folder: str) -> SpwnError:
     if any(candidates[0].startswith(path) for path in sources if path.endswith("/")):
-        return SpwnError("denied", f"cannot import '{specifier}': it is behind a link that leads outside {FOLDER}/")
-    why = f"there is no such module in {FOLDER}/"
+        return SpwnError("denied", f"cannot import '{specifier}': it is behind a link that leads outside {folder}/")
+    why = f"there is no such module in {folder}/"
     folded = {candidate.casefold() for candidate in candidates}
     if other_case := next((path for path in sources if path.casefold() in folded), None):
         why += f" (the letter case of {other_case} differs)"

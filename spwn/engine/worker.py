@@ -30,6 +30,10 @@ class Worker:
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._runtime: native.Runtime | None = None
+        self._unhandled: list[None] = []
+        """A count that two threads can keep."""
+        self.on_pause: Callable[[], object] = lambda: None
+        """Called on this thread whenever it is about to wait."""
         self._sent = 0
         self._killed = False
         self.handling: Message | None = None
@@ -37,7 +41,12 @@ class Worker:
         native.start_thread(self._serve, "sandbox")
 
     def post(self, message: Message) -> None:
+        self._unhandled.append(None)
         self._inbox.put(message)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._unhandled) and not self._killed
 
     def answer(self, reply: object) -> None:
         """Releases the thread from an `ask` or a `catchUp`."""
@@ -63,10 +72,13 @@ class Worker:
                 self.handling = message
                 self._runtime.receive(json.dumps(message).encode())
                 self.handling = message = None
+                self._unhandled.pop()
+                self.on_pause()
         except Exception as error:
             self._deliver(
                 ["crashed", out_of_memory(self._heap_mb) if isinstance(error, MemoryError) else SpwnError.of(error)]
             )
+        self._killed = True
         if self._runtime:
             self._runtime.close()
 
@@ -95,6 +107,7 @@ class Worker:
         if self._is_over():
             return "null"
         self._deliver(json.loads(text))
+        self.on_pause()
         return json.dumps(self._answers.get())
 
     def _compute(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs git: with a deadline, no terminal and none of the repository's hooks."""
+"""Runs git: with a deadline, no terminal and, unless asked, none of the repository's hooks."""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ _VARIABLES = {
     # Even with -q, a slow checkout reports its progress, and would die of that if the server had been killed.
     "GIT_PROGRESS_DELAY": "86400",
 }
-_SETTINGS = ("-c", f"core.hooksPath={os.devnull}")
+_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Git:
     timeout: float
     doing: str | None = None
     """What a timeout says did not finish, if the command's name would not explain it."""
+
+    runs_hooks: bool = False
 
     def in_worktree(self, folder: Path) -> "Git":
         """The ceiling keeps git from finding some repository further up if the worktree has lost its `.git`."""
@@ -56,7 +58,7 @@ class Git:
     async def attempt(self, *arguments: str, input: str | None = None) -> Finished:
         try:
             return await self.processes.run(
-                ["git", *_SETTINGS, *arguments],
+                ["git", *(() if self.runs_hooks else _NO_HOOKS), *arguments],
                 cwd=self.folder,
                 env={**self.env, **_VARIABLES},
                 timeout=self.timeout,

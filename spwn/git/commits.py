@@ -70,10 +70,10 @@ async def snapshot(git: Git, message: str) -> tuple[str, list[str]]:
 
 async def is_uncommitted_work(git: Git, changes: list[Change]) -> bool:
     """Whether a commit would take any of them."""
-    return len(changes) > len(await _to_hold_back(git, changes))
+    return len(changes) > len(await to_hold_back(git, changes))
 
 
-async def _to_hold_back(git: Git, changes: list[Change]) -> set[Change]:
+async def to_hold_back(git: Git, changes: list[Change]) -> set[Change]:
     if not (new := [change for change in changes if change.is_new]):
         return set()
     suspects = await asyncio.to_thread(lambda: [change for change in new if is_held_back(git.folder / change.path)])
@@ -113,7 +113,7 @@ async def _is_known(git: Git, path: str, changes: list[Change]) -> bool:
 
 async def _stage(git: Git, changes: list[Change]) -> list[str]:
     """Stages `changes`, and gives the paths of those that are held back instead."""
-    held = await _to_hold_back(git, changes)
+    held = await to_hold_back(git, changes)
     if staged := [change.path for change in held if change.state != "??"]:
         await git("update-index", "--force-remove", "-z", "--stdin", input="\0".join(staged))
     if paths := [change.path.rstrip("/") for change in changes if change not in held and change.state[1] != "."]:

@@ -19,7 +19,7 @@ from spwn.github.account import SavedToken, Token, find_token
 from spwn.http import Http, Response
 from spwn.limits import MB
 from spwn.processes import Processes
-from spwn.waiting import LONGEST_SLEEP_SECONDS
+from spwn.waiting import now, wall_clock
 
 _SECONDS = 60
 _AT_ONCE = 4
@@ -70,7 +70,7 @@ class Gateway:
                     raise
             else:
                 limited = _is_limited(response, call)
-                quota.paused_until = max(quota.paused_until, time.time() + _pause(response, limited, refusals))
+                quota.paused_until = max(quota.paused_until, now() + _pause(response, limited, refusals))
                 if limited and (refusals := refusals + 1) <= _LIMIT_RETRIES:
                     continue
                 if response.status < 500 or not retries:
@@ -79,13 +79,13 @@ class Gateway:
 
     async def _in_turn(self, quota: _Quota, token: Token, call: Call, warn: Callable[[str], None]) -> Response:
         while True:
-            if quota.paused_until > time.time():
+            if quota.paused_until > now():
                 until = time.strftime("%H:%M:%S", time.localtime(quota.paused_until))
                 warn(f"GitHub's rate limit has been reached; requests wait until {until}")
-            while (left := quota.paused_until - time.time()) > 0:
-                await asyncio.sleep(min(left, LONGEST_SLEEP_SECONDS))
+            while (left := quota.paused_until - now()) > 0:
+                await asyncio.sleep(min(left + 0.001, wall_clock.longest_sleep))
             async with contextlib.nullcontext() if call.is_read else quota.writing, quota.places:
-                if quota.paused_until <= time.time():
+                if quota.paused_until <= now():
                     return await self._once(token, call)
 
     async def _once(self, token: Token, call: Call) -> Response:
@@ -149,6 +149,6 @@ def _pause(response: Response, limited: bool, refusals: int) -> float:
             return max(float(headers["retry-after"]), 1)
     with contextlib.suppress(KeyError, ValueError):
         if _is_used_up(response):
-            now = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else time.time()
-            return max(float(headers["x-ratelimit-reset"]) - now, 1 if limited else 0)
+            theirs = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else now()
+            return max(float(headers["x-ratelimit-reset"]) - theirs, 1 if limited else 0)
     return float(_SECONDARY_SECONDS << refusals) if limited else 0

@@ -8,9 +8,11 @@ from spwn.host.context import Context
 from spwn.host.sessions import New, asker
 from spwn.models import Written
 from spwn.sessions import views
+from spwn.sessions.demands import Demands
+from spwn.sessions.lifecycle import Errand
 
 
-class Run(New):
+class Run(New, Demands):
     cwd: str | None = None
     timeout_ms: float | None = Field(None, gt=0)
 
@@ -30,15 +32,14 @@ async def run(context: Context, given: Run) -> object:
         "usage": {"tokens": None, "usd": None},
     }
     try:
-        seconds = given.timeout_ms and given.timeout_ms / 1000
-        session, turn, failure = await context.sessions.run_once(
-            context.sponsor, given, asker(context, given), cwd, seconds
-        )
+        errand = Errand(cwd, given.checked("spwn.agents.run"))
+        session = await context.sessions.send_on(errand, context.sponsor, given, asker(context, given))
+        turn, failure = await context.sessions.see_off(session, given.timeout_ms and given.timeout_ms / 1000)
     except SpwnError as error:
         if error.code in ("invalid", "git", "duplicate-key", "not-found"):  # the call's fault, not the agent's
             raise
         return {**nothing, **_failed(context, error)}
-    result = {key: value for key, value in views.finished_turn(turn).items() if key in nothing}
+    result = {key: value for key, value in views.finished_turn(turn).items() if key not in ("turnUuid", "status")}
     result |= {"sessionId": session.row.id, "ok": True, "error": None, "code": None}
     if failure:
         return {**result, **_failed(context, failure)}

@@ -11,6 +11,7 @@ from spwn.host.context import Context
 from spwn.models import Model, Written
 from spwn.sessions import screen as terminal
 from spwn.sessions import views
+from spwn.sessions.demands import Demands
 from spwn.sessions.session import Session, Status
 from spwn.store.sessions import TurnRow
 from spwn.waiting import deadline
@@ -33,7 +34,7 @@ class Text(ById):
     submit: bool = True
 
 
-class Prompt(Wait):
+class Prompt(Wait, Demands):
     text: str
     key: str | None = None
 
@@ -72,7 +73,7 @@ async def send(context: Context, given: Text) -> object:
 @host_call("session.prompt", effects=lambda given: given.key is None, waiting=_the_agent)
 async def prompt(context: Context, given: Prompt) -> object:
     session = adopted(context, given)
-    return await _wait(session, await session.send(given.text, given.key), given)
+    return await _wait(session, await session.send(given.text, given.key, given.checked("session.prompt")), given)
 
 
 @host_call("session.waitForTurn", waiting=_the_agent)

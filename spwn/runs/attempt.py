@@ -16,7 +16,11 @@ Cause = Literal["start", "wake", "recovery"]
 class Attempt:
     def __init__(self, context: Context, changed: Signal) -> None:
         self._context = context
-        self.calls = Dispatcher(context, changed)
+        self._calls = Dispatcher(context, changed)
+
+    @property
+    def waiting_for(self) -> str | None:
+        return self._calls.waiting_for
 
     async def run(self, entry: str, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         """Gives the waits to park on, or None if `stop` came first. Nothing that it started is left running."""
@@ -26,7 +30,7 @@ class Attempt:
         last = {"wake": [wait["name"] for wait in run.waits], "recovery": [name for name, _, _ in entries[-1:]]}
         journal = {"entries": entries, "catchesUpAt": last.get(cause, []) if context.parks else []}
         sandbox.lend("recordSteps", context.journal.record_steps)
-        sandbox.start(self.calls, "run", entry, about, run.inputs, journal)
+        sandbox.start(self._calls, "run", entry, about, run.inputs, journal)
         parking = asyncio.ensure_future(self._only_waits_are_left() if context.parks else asyncio.Future())
         try:
             await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]

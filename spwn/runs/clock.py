@@ -33,8 +33,9 @@ class Clock:
         )
 
     async def prune(self) -> None:
-        self._prune_at = now_ms() + _DAY_MS // 24
-        await self._store.runs.prune(now_ms() - int(self._settings.current.keep_runs_days * _DAY_MS))
+        kept_ms = int(self._settings.current.keep_runs_days * _DAY_MS)
+        self._prune_at = now_ms() + max(kept_ms // 1000, _DAY_MS // 24)
+        await self._store.runs.prune(now_ms() - kept_ms)
 
     async def tick(self) -> None:
         while True:

@@ -1,7 +1,10 @@
 """What the server lends to every run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from spwn.engine.modules import Modules
+from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
 from spwn.github.gateway import Gateway
 from spwn.host.context import Emitter
@@ -20,3 +23,4 @@ class Equipment:
     github: Gateway
     sessions: Sessions
     emit: Emitter
+    sandbox: Callable[[Modules, int], Sandbox]

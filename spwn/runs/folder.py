@@ -26,7 +26,8 @@ def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
 
 
 class Folder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, shown_as: str = FOLDER) -> None:
+        self._shown_as = shown_as
         self._path = path
         self._read: dict[str, tuple[object, Source]] = {}
         self._sources: dict[str, Source] = {}
@@ -64,7 +65,7 @@ class Folder:
             if not is_folder and (not name.lower().endswith(_IMPORTABLE) or name.lower().endswith(_DECLARATIONS)):
                 continue
             if not f"{real}/".startswith(f"{root}/"):
-                why = f"{FOLDER}/{name} is a link that leads outside {FOLDER}/"
+                why = f"{self._shown_as}/{name} is a link that leads outside {self._shown_as}/"
                 yield name + "/" * is_folder, Source(problem=("denied", why))
             elif not is_folder:
                 source = self._source(real, name, earlier)
@@ -73,12 +74,13 @@ class Folder:
                 yield from self._walk(root, (*above, Path(real)), f"{name}/", earlier)
 
     def _source(self, path: str, name: str, earlier: dict[str, tuple[object, Source]]) -> Source:
+        shown = f"{self._shown_as}/{name}"
         try:
             found = os.stat(path)  # noqa: PTH116
             stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-            source = earlier[name][1] if name in earlier and earlier[name][0] == stamp else _read(Path(path), name)
+            source = earlier[name][1] if name in earlier and earlier[name][0] == stamp else _read(Path(path), shown)
         except OSError as error:
-            return Source(problem=("invalid", f"cannot read {FOLDER}/{name}: {error.strerror}"))
+            return Source(problem=("invalid", f"cannot read {shown}: {error.strerror}"))
         if time.time_ns() - found.st_ctime_ns > _SETTLED_NS:
             self._read[name] = stamp, source
         return source
@@ -86,13 +88,13 @@ class Folder:
 
 def _read(path: Path, name: str) -> Source:
     if not path.is_file():
-        return Source(problem=("invalid", f"{FOLDER}/{name} is not a file"))
+        return Source(problem=("invalid", f"{name} is not a file"))
     if path.stat().st_size > limits.MODULE:
-        return Source(problem=("too-large", limits.too_large(f"the module {FOLDER}/{name}", limits.MODULE).message))
+        return Source(problem=("too-large", limits.too_large(f"the module {name}", limits.MODULE).message))
     try:
         return Source(path.read_text("utf-8-sig"))
     except UnicodeDecodeError:
-        return Source(problem=("invalid", f"{FOLDER}/{name} is not UTF-8 text; save it as UTF-8"))
+        return Source(problem=("invalid", f"{name} is not UTF-8 text; save it as UTF-8"))
 
 
 def _normal(name: str) -> str:

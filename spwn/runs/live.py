@@ -43,7 +43,8 @@ class LiveRuns:
         run = self.runs[row.key] = Run(
             row, project, env, self._sources(row.code), self.logs.of(row.key), self._equipment
         )
-        if self._closing or not self._equipment.store.projects.is_allowed(row.project):  # since this was asked for
+        is_allowed = row.is_packet or self._equipment.store.projects.is_allowed(row.project)
+        if self._closing or not is_allowed:  # since this was asked for
             self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
         self.tasks.start(self._see_through(run, cause))
         return run

@@ -28,6 +28,8 @@ class RunLog:
         self.changed = Signal()
         """For a new line, and for any other change to the run."""
         self.count = self._saved = table.last_line(run)
+        self.events: list[object] = []
+        """A packet's, for those who follow it. They are not stored."""
         self._run = run
         self._table = table
         self._tasks = tasks
@@ -44,6 +46,10 @@ class RunLog:
         if not self._saving:
             self._saving = True
             self._tasks.start(self._save_soon())
+
+    def publish(self, event: object) -> None:
+        self.events.append(event)
+        self.changed.notify()
 
     def after(self, line: int) -> list[LogLine]:
         recent = list(itertools.islice(reversed(self._lines), self.count - line))[::-1]

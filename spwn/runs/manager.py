@@ -25,6 +25,11 @@ def require_id(text: str, what: str) -> None:
         )
 
 
+def _require_resumable(row: RunRow, *, is_live: bool = False) -> None:
+    if is_live or row.status not in ("failed", "stopped", "interrupted", "stuck"):
+        raise SpwnError("conflict", f"{row.ref} is {row.status}: only a run that did not finish can be resumed")
+
+
 class Runs:
     def __init__(self, projects: Projects, store: Store, live: LiveRuns) -> None:
         self.live = live
@@ -54,6 +59,19 @@ class Runs:
             await to_the_end(begin())
         return row, True
 
+    async def start_packet(self, row: RunRow, env: Environment) -> None:
+        """One that has a number is being resumed."""
+
+        async def begin() -> None:
+            row.number = row.number or await self._store.runs.add(row)
+            await self._store.runs.save(row)
+            self.live.launch(row, "start", env)
+
+        async with self.live.lock("", row.file, None):
+            for other in [run.row for run in self.live.runs.values() if run.row.file == row.file]:
+                raise SpwnError("conflict", f"this packet is already running, as {other.ref}")
+            await to_the_end(begin())
+
     async def draft(
         self, project: Project, env: Environment, workflow: Workflow, inputs: Mapping[str, object], run_id: str
     ) -> RunRow:
@@ -73,6 +91,12 @@ class Runs:
 
     async def resume(self, project: Project, env: Environment, row: RunRow, from_step: str | None = None) -> RunRow:
         """Continues a run on the current code. With `from_step`, that step and all that ended after it run again."""
+        if row.is_packet:
+            _require_resumable(row)
+            again = {"status": "running", "ended_at": None, "error": None, "error_code": None, "result": "null"}
+            row = row.model_copy(update={**again, "attempt": row.attempt + 1, "restarts": row.restarts + 1})
+            await self.start_packet(row, env)
+            return row
         self._projects.require_allowed(project)
         workflow = await self._projects.catalog(project).get(row.workflow)
         inputs = {name: value for name, value in row.inputs.items() if name in workflow.valid_meta().inputs}
@@ -81,8 +105,7 @@ class Runs:
             await run.until_over()
         async with self.live.lock(project.id, row.workflow, row.id), self.live.lock(project.id, row.workflow, None):
             row = self.live.current(row)
-            if row.key in self.live.runs or row.status not in ("failed", "stopped", "interrupted", "stuck"):
-                raise SpwnError("conflict", f"{row.ref} is {row.status}: only a run that did not finish can be resumed")
+            _require_resumable(row, is_live=row.key in self.live.runs)
             names = [name for name, _, _ in self._store.journal.recorded(row.key)]
             if from_step is not None and from_step not in names:
                 raise SpwnError(

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import time
+from typing import TYPE_CHECKING
 
 from spwn import limits
 from spwn.engine.modules import Modules
-from spwn.engine.sandbox import Outcome, Sandbox
+from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import Source
 from spwn.environment import Environment
 from spwn.errors import SpwnError
@@ -24,6 +24,9 @@ from spwn.runs.meta import Meta
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.runs import RunRow, RunStatus, Wait
 from spwn.waiting import Signal, now_ms, unless
+
+if TYPE_CHECKING:
+    from spwn.packets.attempt import PacketAttempt
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 _FAILURES_TO_STICK = 3
@@ -52,18 +55,18 @@ class Run:
         self.poke = Signal()
         """Notified when an event or an answer has been stored for it."""
         self.over = False
-        self._sponsor = Sponsor(project, env, self._say, row.workflow, row.key, row.id, self.meta.budget)
+        self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._sponsor = Sponsor(project, env, self._say, row.workflow, row.key, row.id, self.meta.budget, self._stop)
         self._github = GitHub(equipment.github, env, lambda text: self._say("warn", text))
         self._sources = sources
         self._equipment = equipment
-        self._attempt: Attempt | None = None
-        self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._attempt: Attempt | PacketAttempt | None = None
         self._by_shutdown = False
         self._hook_processes = equipment.processes.scope()
 
     @property
     def waiting_for(self) -> str | None:
-        return self._attempt.calls.waiting_for if self._attempt else None
+        return self._attempt.waiting_for if self._attempt else None
 
     async def live(self, cause: Cause) -> None:
         try:
@@ -100,7 +103,7 @@ class Run:
     async def _make_attempts(self, cause: Cause) -> RunStatus:
         delay = None
         while not self._stop.done():
-            started = time.monotonic()
+            started = asyncio.get_running_loop().time()
             outcome = await self._make_attempt(cause)
             cause = "wake" if isinstance(outcome, list) else "recovery"
             if isinstance(outcome, list):
@@ -110,7 +113,7 @@ class Run:
                 self._record(outcome)
                 if ending := await self._ending():
                     return ending
-                delay = next_delay(delay, time.monotonic() - started)
+                delay = next_delay(delay, asyncio.get_running_loop().time() - started)
                 await self._wait_to_restart(delay)
         if not self._by_shutdown:
             self._say("info", "stopped")
@@ -120,7 +123,12 @@ class Run:
 
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
         row, kit = self.row, self._equipment
-        sandbox = Sandbox(Modules(self._sources, kit.typescript), self.meta.memory_mb)
+        if row.is_packet:
+            from spwn.packets.attempt import PacketAttempt
+
+            self._attempt = PacketAttempt(row, self._sponsor, kit.sessions, self.log.publish)
+            return await self._attempt.run(self._stop)
+        sandbox = kit.sandbox(Modules(self._sources, kit.typescript), self.meta.memory_mb)
         context = Context(
             sponsor=self._sponsor,
             run=row,

@@ -1,4 +1,4 @@
-"""`spwn new`: a starter or an example, with the types and the guide for agents beside it."""
+"""`spwn new`: a starter or an example, with its test, the types and the guide for agents beside it."""
 
 import re
 from pathlib import Path
@@ -28,17 +28,29 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
     for taken in (project.workflows / f"{name}{extension}" for extension in SCRIPTS):
         if taken.exists() or taken.is_symlink():
             raise SpwnError("conflict", f"{taken.relative_to(project.dir)} exists already: choose another name")
-    copies = {project.workflows / f"{name}{template.suffix}": template}
-    copies[project.workflows / "spwn.d.ts"] = bundled.STUBS / "spwn.d.ts"
-    for guide in ("AGENTS.md", "tsconfig.json"):
-        if not (project.workflows / guide).exists():
-            copies[project.workflows / guide] = bundled.STUBS / guide
+    texts = {project.workflows / f"{name}{template.suffix}": template.read_text("utf-8")}
+    tests, test = project.workflows.with_name("tests"), _test_of(template)
+    stubs = {
+        project.workflows: ["spwn.d.ts", "AGENTS.md", "tsconfig.json"],
+        tests: ["spwn-test.d.ts", "tsconfig.json"] if test.exists() else [],
+    }
+    if test.exists() and not any(tests.glob(f"{name}.test.*")):
+        texts[tests / f"{name}.test.ts"] = test.read_text("utf-8").replace(f'"{template.stem}"', f'"{name}"')
+    for path in (folder / stub for folder, names in stubs.items() for stub in names):
+        if path.name.endswith(".d.ts") or not path.exists():
+            texts[path] = (bundled.STUBS / path.name).read_text("utf-8")
     try:
-        for path, original in copies.items():
-            write_atomically(path, original.read_bytes())
+        for path, text in texts.items():
+            write_atomically(path, text.encode())
     except OSError as error:
-        raise SpwnError("invalid", f"cannot write in {project.workflows}: {error.strerror}") from None
-    return list(copies)
+        raise SpwnError("invalid", f"cannot write in {path.parent}: {error.strerror}") from None
+    return list(texts)
+
+
+def _test_of(template: Path) -> Path:
+    return (
+        bundled.STUBS if template.parent == bundled.STUBS else bundled.EXAMPLES.with_name("tests")
+    ) / f"{template.stem}.test.ts"
 
 
 def _template(js: bool, example: str | None) -> Path:

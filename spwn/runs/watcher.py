@@ -21,15 +21,17 @@ class Watcher:
         self._observer: BaseObserver | None = None
         self._watched: dict[Path, int] = {}
         self._tasks = Tasks()
+        self._is_closed = False
 
     def watch(self, folder: Path, on_change: Callable[[], Awaitable[object]]) -> None:
         """Does nothing if `folder` is being watched, unless it has been made anew since, as a checkout can do."""
         with contextlib.suppress(OSError):
-            if self._watched.get(folder) != (inode := folder.stat().st_ino):
+            if not self._is_closed and self._watched.get(folder) != (inode := folder.stat().st_ino):
                 self._watched[folder] = inode
                 self._tasks.start(self._follow(folder, inode, on_change))
 
     async def close(self) -> None:
+        self._is_closed = True
         await self._tasks.cancel()
         if self._observer:
             self._observer.stop()

@@ -29,11 +29,13 @@ _ON_THE_SOCKET_ONLY: _Routes = [
     ("POST", "/listener", machine.listen),
     ("POST", "/sessions/{session}/attachment", sessions.attach),
     ("GET", "/sessions/{session}/release", sessions.await_release),
+    ("POST", "/packets/{operation}", machine.packet),
     ("POST", "/hook-prompts", sessions.hook_prompt),
 ]
 _ROUTES: _Routes = [
     ("GET", "/status", machine.status),
     ("GET", "/doctor", machine.doctor),
+    ("GET", "/project", workflows.project),
     ("PUT", "/allowed", workflows.set_allowed),
     ("GET", "/workflows", workflows.listed),
     ("POST", "/workflows", workflows.new),

@@ -9,6 +9,7 @@ from typing import Literal
 
 from spwn.agents.connection import AgentConnection
 from spwn.agents.definitions import SIMULATED, Agents
+from spwn.agents.protocol import Tuning
 from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.git import bases
@@ -96,7 +97,7 @@ async def _agent(service: Service, env: Environment, agents: Agents, name: str) 
         try:
             async with deadline(READY_SECONDS, f"{agent.name} was not ready"):
                 await connection.start(Path(folder), env.for_child())
-                await connection.open(Path(folder), None, None)
+                await connection.open(Path(folder), None, None, Tuning())
             if await connection.is_logged_out():
                 return "fail", f"{agent.name} is not logged in: {agent.how_to_log_in}"
         finally:

@@ -3,6 +3,7 @@
 import os
 
 from spwn import __version__
+from spwn.errors import SpwnError
 from spwn.models import Written
 from spwn.server.caller import Caller
 from spwn.server.runs import waiting_for
@@ -45,6 +46,15 @@ async def listen(service: Service, caller: Caller) -> object:
     from spwn.server import listener
 
     return await listener.listen(service, caller)
+
+
+async def packet(service: Service, caller: Caller) -> object:
+    from spwn.server import packets
+
+    name = caller.request.path_params.pop("operation")
+    if name not in packets.OPERATIONS:
+        raise SpwnError("not-found", f"there is no operation '{name}' on packets")
+    return await packets.OPERATIONS[name](service, caller)
 
 
 async def set_token(service: Service, caller: Caller) -> object:

@@ -61,7 +61,7 @@ async def start(service: Service, caller: Caller) -> object:
     given = caller.given(Start)
     row, is_new = await service.runs.start(caller.project, caller.env, given.workflow, given.inputs, given.id)
     if given.follow:
-        return _events(service, row, given, 0)
+        return followed(service, row, given, 0)
     return {**views.run(row, service.store), "did": "started" if is_new else "exists"}
 
 
@@ -70,7 +70,7 @@ async def resume(service: Service, caller: Caller) -> object:
     row = service.runs.find(caller.project, given.run)
     seen = service.live.logs.of(row.key).count
     row = await service.runs.resume(caller.project, caller.env, row, given.from_step)
-    return _events(service, row, given, seen) if given.follow else views.run(row, service.store)
+    return followed(service, row, given, seen) if given.follow else views.run(row, service.store)
 
 
 async def stop(service: Service, caller: Caller) -> object:
@@ -97,7 +97,7 @@ async def log(service: Service, caller: Caller) -> object:
     given = caller.given(Reference)
     row = service.runs.find(caller.project, given.run)
     if given.follow:
-        return _events(service, row, given, 0)
+        return followed(service, row, given, 0)
     found = service.live.logs.of(row.key)
     await found.save()  # what has been shown is on disk
     return run_log.as_json(found.after(0))
@@ -112,20 +112,26 @@ def _has_come_to(service: Service, row: RunRow, until: Until | None) -> bool:
     return now.ended_at is not None or (until == "rest" and now.status == "parked")
 
 
-async def _events(service: Service, row: RunRow, given: Following, sent: int) -> AsyncGenerator[list[object], None]:
-    """`{run}`, then `{log}` and if asked for `{waiting}` as they come, and at the end `{ended}`."""
-    log, waiting = service.live.logs.of(row.key), None
-    yield [{"run": views.run(row, service.store)}]
-    while sent < log.count or not _has_come_to(service, row, given.follow):
-        batch: list[object] = [{"log": line} for line in run_log.as_json(log.after(sent), sent)]
-        sent = log.count
-        if given.waits and waiting != (waiting := waiting_for(service, row)):
-            batch.append({"waiting": waiting and waiting[:200]})
-        if batch:
-            yield batch
-        else:
-            await log.changed.changed()
-    yield [{"ended": views.run(service.live.current(row), service.store)}]
+def followed(service: Service, row: RunRow, given: Following, sent: int) -> AsyncGenerator[list[object], None]:
+    """`{run}`; then `{log}`, a packet's `{event}` and if asked for `{waiting}` as they come; then `{ended}`."""
+    log = service.live.logs.of(row.key)  # held from now, since a short run can end before the first line is sent
+
+    async def follow(sent: int) -> AsyncGenerator[list[object], None]:
+        waiting, told = None, 0
+        yield [{"run": views.run(row, service.store)}]
+        while sent < log.count or told < len(log.events) or not _has_come_to(service, row, given.follow):
+            batch: list[object] = [{"log": line} for line in run_log.as_json(log.after(sent), sent)]
+            batch += [{"event": event} for event in log.events[told:]]
+            sent, told = log.count, len(log.events)
+            if given.waits and waiting != (waiting := waiting_for(service, row)):
+                batch.append({"waiting": waiting and waiting[:200]})
+            if batch:
+                yield batch
+            else:
+                await log.changed.changed()
+        yield [{"ended": views.run(service.live.current(row), service.store)}]
+
+    return follow(sent)
 
 
 def waiting_for(service: Service, row: RunRow) -> str | None:

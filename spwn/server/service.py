@@ -4,8 +4,12 @@ import asyncio
 import contextlib
 import logging
 import shutil
+from collections.abc import Callable
 
+from spwn.agents.scripted import Script
 from spwn.config import Settings
+from spwn.engine.modules import Modules
+from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError
 from spwn.github.account import SavedToken
@@ -30,7 +34,17 @@ from spwn.waiting import Signal, Tasks, now_ms
 
 
 class Service:
-    def __init__(self, home: Home, processes: Processes) -> None:
+    """`spwn test` gives the last three, to put its own network, agents and clock in place of the world's."""
+
+    def __init__(
+        self,
+        home: Home,
+        processes: Processes,
+        typescript: TypeScript,
+        http: Http | None = None,
+        script: Script | None = None,
+        sandbox: Callable[[Modules, int], Sandbox] = Sandbox,
+    ) -> None:
         self.home = home
         self.processes = processes
         self.started_at = now_ms()
@@ -40,12 +54,13 @@ class Service:
         self.settings = Settings(home.config)
         self.store = Store(home.store)
         self.token = SavedToken(home.token)
-        self.http = Http()
+        self.http = http or Http()
         self.github = Gateway(self.http, self.token, processes)
-        typescript = TypeScript(home.cache)
         self.projects = Projects(home, self.settings, self.store, typescript, self.token)
-        self.sessions = Sessions(Facilities(home, self.settings, self.store, processes, self.activity))
-        equipment = Equipment(self.store, typescript, processes, self.http, self.github, self.sessions, self._emit)
+        self.sessions = Sessions(Facilities(home, self.settings, self.store, processes, self.activity, script))
+        equipment = Equipment(
+            self.store, typescript, processes, self.http, self.github, self.sessions, self._emit, sandbox
+        )
         self.live = LiveRuns(self.projects, equipment, self.activity)
         self.runs = Runs(self.projects, self.store, self.live)
         self.events = Events(self.projects, self.store, self.runs)
@@ -59,7 +74,7 @@ class Service:
 
     @classmethod
     async def open(cls, home: Home) -> "Service":
-        return cls(home, await Processes.of_server(home.processes))
+        return cls(home, await Processes.of_server(home.processes), TypeScript(home.cache))
 
     @property
     def busy(self) -> bool:

@@ -29,6 +29,10 @@ class New(Named):
     example: str | None = None
 
 
+async def project(service: Service, caller: Caller) -> object:
+    return {"project": caller.project.to_json(), "allowed": service.store.projects.is_allowed(caller.project.id)}
+
+
 async def set_allowed(service: Service, caller: Caller) -> object:
     project, on = caller.project, caller.given(Switch).on
     await service.store.projects.set_allowed(project.id, project.dir, on)

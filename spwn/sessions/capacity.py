@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Callable
 
 from spwn.config import Settings
-from spwn.waiting import LONGEST_SLEEP_SECONDS
+from spwn.waiting import now, wall_clock
 
 
 class Place:
@@ -38,21 +37,22 @@ class Capacity:
         self.starts = asyncio.Semaphore(max(4, os.cpu_count() or 1))
 
     def admit(self) -> None:
-        now = time.time()
         while len(self.working) < self._settings.current.max_agents:
-            place = next((place for place in self.queue if self._paused.get(place.agent, 0) <= now), None)
+            place = next((place for place in self.queue if self._paused.get(place.agent, 0) <= now()), None)
             if place is None:
                 return
             self.working.add(place)
             self.queue.pop(place).set()
 
     def pause(self, agent: str, seconds: float) -> None:
-        self._paused[agent] = max(self._paused.get(agent, 0), time.time() + seconds)
+        self._paused[agent] = max(self._paused.get(agent, 0), now() + seconds)
         self._resume_in_time(agent)
 
     def _resume_in_time(self, agent: str) -> None:
-        if (left := self._paused[agent] - time.time()) > 0:
-            asyncio.get_running_loop().call_later(min(left, LONGEST_SLEEP_SECONDS), self._resume_in_time, agent)
+        if (left := self._paused[agent] - now()) > 0:
+            asyncio.get_running_loop().call_later(
+                min(left + 0.001, wall_clock.longest_sleep), self._resume_in_time, agent
+            )
         self.admit()
 
     def rest(self, close: Callable[[], None]) -> None:

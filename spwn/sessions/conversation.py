@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from spwn.agents.connection import AgentConnection
-from spwn.agents.protocol import Update
+from spwn.agents.protocol import Tuning, Update
 from spwn.agents.requests import Ask
+from spwn.agents.scripted import ScriptedConnection
 from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.sessions.facilities import Facilities
@@ -15,24 +16,26 @@ from spwn.sessions.sponsor import Sponsor
 from spwn.store.sessions import SessionRow
 from spwn.waiting import to_the_end
 
+Connection = AgentConnection | ScriptedConnection
 READY_SECONDS = 120.0  # npx may have to download the agent first
 _HELD_SECONDS = 90
 
 
 class Conversation:
     def __init__(self, row: SessionRow, shared: Facilities, on_update: Callable[[Update], None], ask: Ask) -> None:
-        self.agent: AgentConnection | None = None
+        self.agent: Connection | None = None
         self.env: Environment | None = None
         self._row = row
         self._shared = shared
         self._on_update = on_update
         self._ask = ask
+        self._tuning = Tuning.model_validate(row.tuning or {})
         self._held_until = 0.0
         self._closing: asyncio.Task[None] | None = None
 
     async def connect(
         self, sponsor: Sponsor, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None
-    ) -> tuple[AgentConnection, list[Update] | None]:
+    ) -> tuple[Connection, list[Update] | None]:
         """The agent, ready for a prompt, and the history that it replayed: None if it cannot tell.
 
         It is started at once, but shown the folder only when `prepared` is done, since it reads its settings there.
@@ -41,9 +44,13 @@ class Conversation:
         if self.agent and self.agent.alive:
             return self.agent, None
         await self.close()  # two processes on one conversation lose turns
-        definition = self._shared.agents(sponsor.project, sponsor.env).choose(self._row.agent)
+        definition = self._shared.agent(sponsor, self._row.agent)
         self.env = sponsor.env
-        agent = self.agent = AgentConnection(definition, self._shared.processes, self._on_update, self._ask)
+        agent = self.agent = (
+            ScriptedConnection(definition, script, self._row.id, self._on_update, self._ask)
+            if (script := self._shared.script_for(sponsor))
+            else AgentConnection(definition, self._shared.processes, self._on_update, self._ask)
+        )
         try:
             async with self._shared.capacity.starts, asyncio.timeout(seconds):
                 await agent.start(Path(self._row.cwd), self._variables(sponsor))
@@ -86,7 +93,7 @@ class Conversation:
         if agent := self.agent:
             self.agent, self._closing = None, asyncio.create_task(agent.close())
 
-    async def _open(self, agent: AgentConnection, sponsor: Sponsor) -> list[Update] | None:
+    async def _open(self, agent: Connection, sponsor: Sponsor) -> list[Update] | None:
         row, cwd = self._row, Path(self._row.cwd)
         if row.conversation and agent.can_load and self._was_prompted():
             try:
@@ -97,14 +104,18 @@ class Conversation:
         if self._shared.table.last_reply(row.id):
             lost = "no longer has its conversation, and starts a new one in the same worktree"
             sponsor.log("warn", f"{agent.agent.name} in session {row.id} {lost}")
-        await agent.open(cwd, row.mode, row.model)
+        await agent.open(cwd, row.mode, row.model, self._tuning)
+        if agent.unheeded:
+            sponsor.log("warn", f"{agent.agent.name} goes on without what it cannot take: {', '.join(agent.unheeded)}")
         row.conversation, row.conversation_usd = agent.conversation, 0
         return [] if agent.can_load else None
 
-    async def _load(self, agent: AgentConnection, conversation: str) -> list[Update]:
+    async def _load(self, agent: Connection, conversation: str) -> list[Update]:
         while True:
             try:
-                return await agent.load(conversation, Path(self._row.cwd), self._row.mode, self._row.model)
+                return await agent.load(
+                    conversation, Path(self._row.cwd), self._row.mode, self._row.model, self._tuning
+                )
             except SpwnError as error:
                 if error.code != "agent-error" or time.monotonic() > self._held_until:
                     raise

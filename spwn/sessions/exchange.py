@@ -10,6 +10,7 @@ from spwn.errors import SpwnError
 from spwn.sessions.capacity import Place
 from spwn.sessions.desk import Desk
 from spwn.sessions.sponsor import Sponsor
+from spwn.waiting import now
 
 _CANCEL_SECONDS = 10
 
@@ -117,10 +118,10 @@ class Exchange:
     def _pause(self, sponsor: Sponsor, limit: SpwnError) -> None:
         """Before this turn's place is given up, so that no other runs into the same limit."""
         resets_at, shared = limit.details.get("resetsAt"), self._desk.shared
-        seconds = resets_at / 1000 - time.time() if isinstance(resets_at, int) else 0
+        seconds = resets_at / 1000 - now() if isinstance(resets_at, int) else 0
         seconds = seconds if seconds > 0 else shared.settings.current.usage_limit_pause_seconds
         shared.capacity.pause(self._desk.row.agent, seconds)
-        until = time.strftime("%b %d %H:%M:%S", time.localtime(time.time() + seconds))
+        until = time.strftime("%b %d %H:%M:%S", time.localtime(now() + seconds))
         sponsor.log("warn", f"{self._desk.row.agent} has reached a usage limit; its turns wait until {until}")
 
     def _give_up_in(self, seconds: float | None) -> None:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
-from spwn.agents.definitions import Agents
+from spwn.agents.definitions import Agent, Agents
+from spwn.agents.scripted import Script
 from spwn.config import Settings
 from spwn.environment import Environment
 from spwn.git.command import Git
@@ -22,7 +23,16 @@ from spwn.waiting import Signal, Tasks
 
 
 class Facilities:
-    def __init__(self, home: Home, settings: Settings, store: Store, processes: Processes, activity: Signal) -> None:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        store: Store,
+        processes: Processes,
+        activity: Signal,
+        script: Script | None,
+    ) -> None:
+        self._script = script
         self.home = home
         self.settings = settings
         self.table = store.sessions
@@ -44,9 +54,17 @@ class Facilities:
         own: list[Path] = [project.dir / ".spwn" / "agents"] if self._projects.is_allowed(project.id) else []
         return Agents([*own, self.home.agents], project.dir, env, self.settings.current.default_agent)
 
+    def script_for(self, sponsor: Sponsor) -> Script | None:
+        return sponsor.script or self._script
+
+    def agent(self, sponsor: Sponsor, agent_id: str | None) -> Agent:
+        if self.script_for(sponsor):
+            return Script.agent(agent_id)
+        return self.agents(sponsor.project, sponsor.env).choose(agent_id)
+
     def admit(self, sponsor: Sponsor, agent: str | None) -> None:
         if sponsor.budget:
-            self.ledger.admit(sponsor, self.agents(sponsor.project, sponsor.env).choose(agent))
+            self.ledger.admit(sponsor, self.agent(sponsor, agent))
 
     async def git_credentials(self, sponsor: Sponsor) -> dict[str, str]:
         return await git_credentials(sponsor.env, SavedToken(self.home.token), self.processes)

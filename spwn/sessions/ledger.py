@@ -7,6 +7,7 @@ from spwn.agents.definitions import Agent
 from spwn.errors import SpwnError
 from spwn.sessions.sponsor import Budget, Sponsor
 from spwn.store.spending import Charge, SpendingTable, Spent
+from spwn.waiting import now
 
 
 class Ledger:
@@ -47,7 +48,7 @@ class Ledger:
     def _spent(self, sponsor: Sponsor, budget: Budget) -> Spent:
         if budget.per == "run":
             return self._table.by_run(sponsor.run)
-        midnight = datetime.datetime.combine(datetime.date.today(), datetime.time())
+        midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())
         return self._table.by_workflow(sponsor.project.id, sponsor.workflow, int(midnight.timestamp() * 1000))
 
 

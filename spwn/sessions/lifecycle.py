@@ -5,9 +5,11 @@ import contextlib
 import secrets
 import uuid
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from spwn.agents.protocol import Tuning
 from spwn.errors import SpwnError
 from spwn.git import bases
 from spwn.git.rescue import rescue
@@ -34,18 +36,28 @@ class Options(Written):
     ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
 
 
+class Errand(NamedTuple):
+    """What makes a session headless: it has nobody to ask, and ends with its caller."""
+
+    cwd: Path | None = None
+    """An existing folder to work in, with no worktree and no commit."""
+    checks: dict[str, Any] | None = None
+    tuning: Tuning | None = None
+
+
 class Lifecycle:
     def __init__(self, shared: Facilities) -> None:
         self._shared = shared
 
-    async def plan(self, sponsor: Sponsor, options: Options, *, headless: bool, cwd: Path | None) -> SessionRow:
+    async def plan(self, sponsor: Sponsor, options: Options, errand: Errand | None) -> SessionRow:
         """Checks all that can be checked before anything is made."""
+        cwd = errand.cwd if errand else None
         if cwd and (options.base or options.fetch or options.from_session):
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
         base = None if cwd else await self._base(sponsor, options)
         if options.prompt.strip():
             self._shared.admit(sponsor, options.agent)
-        agent = self._shared.agents(sponsor.project, sponsor.env).choose(options.agent)
+        agent = self._shared.agent(sponsor, options.agent)
         name = secrets.token_hex(4)
         return SessionRow(
             id=name + str(uuid.uuid4())[8:],
@@ -57,7 +69,8 @@ class Lifecycle:
             agent=agent.id,
             mode=options.permission_mode,
             model=options.model,
-            headless=headless,
+            tuning=errand.tuning.model_dump() if errand and errand.tuning else None,
+            headless=errand is not None,
             cwd=str(cwd or self._shared.home.worktrees / sponsor.project.id / name),
             branch=base and f"spwn/{name}",
             base_branch=base and base.branch,
@@ -65,7 +78,7 @@ class Lifecycle:
             created_at=now_ms(),
         )
 
-    async def set_up(self, session: Session, options: Options) -> None:
+    async def set_up(self, session: Session, options: Options, checks: dict[str, Any] | None) -> None:
         """The row is stored first, so that the next server can clear up after a crash at any point."""
         row, desk, preparing = session.row, session.desk, None
         try:
@@ -87,7 +100,7 @@ class Lifecycle:
         desk.conversation.rest()
         desk.herald.emit("session-ready")
         # The first prompt is stored with the change of phase, so no crash leaves an open session without it.
-        await (session.send(options.prompt) if options.prompt.strip() else self._shared.table.save(row))
+        await (session.send(options.prompt, checks=checks) if options.prompt.strip() else self._shared.table.save(row))
 
     async def discard(self, session: Session) -> None:
         """Removes a session that has no work to lose."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from spwn.errors import SpwnError
 from spwn.hooks import Asker
 from spwn.sessions.facilities import Facilities
-from spwn.sessions.lifecycle import Lifecycle, Options
+from spwn.sessions.lifecycle import Errand, Lifecycle, Options
 from spwn.sessions.merging import TRIAL
 from spwn.sessions.session import Session
 from spwn.sessions.sponsor import Sponsor
@@ -77,24 +77,25 @@ class Sessions:
 
         await to_the_end(delete())
 
-    async def run_once(
-        self, sponsor: Sponsor, options: Options, asker: Asker | None, cwd: Path | None, seconds: float | None
-    ) -> tuple[Session, TurnRow, SpwnError | None]:
-        """One turn with nobody to ask. Unlike a session's, it ends with its caller."""
+    async def send_on(self, errand: Errand, sponsor: Sponsor, options: Options, asker: Asker | None = None) -> Session:
+        """The caller must then `see_off` the session."""
         async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
             if older := self._with_key(sponsor, options.key):
                 await self._release_key(self._load(older, sponsor))
-            session = await self._create(sponsor, options, asker, headless=True, cwd=cwd)
+            return await self._create(sponsor, options, asker, errand)
+
+    async def see_off(self, session: Session, seconds: float | None) -> tuple[TurnRow, SpwnError | None]:
+        """Waits for an errand's turn, and ends its agent whatever happens."""
         assert session.last_turn
         turn = session.last_turn
         try:
             async with deadline(seconds, "the agent was ended, not having finished"):
                 await session.wait_for(turn)
         except SpwnError as error:
-            return session, turn, error
+            return turn, error
         finally:
             await to_the_end(self._retire(session))
-        return session, turn, None
+        return turn, None
 
     def recover(self, sponsor_for: Callable[[str], Sponsor]) -> None:
         """Finishes the creations, deletions and verifications that the last server was cut off in."""
@@ -109,21 +110,15 @@ class Sessions:
         await asyncio.gather(*(session.desk.conversation.close() for session in list(self._loaded.values())))
 
     async def _create(
-        self,
-        sponsor: Sponsor,
-        options: Options,
-        asker: Asker | None,
-        *,
-        headless: bool = False,
-        cwd: Path | None = None,
+        self, sponsor: Sponsor, options: Options, asker: Asker | None, errand: Errand | None = None
     ) -> Session:
-        session = self._load(await self._lifecycle.plan(sponsor, options, headless=headless, cwd=cwd), sponsor)
+        session = self._load(await self._lifecycle.plan(sponsor, options, errand), sponsor)
         session.desk.herald.asker = asker
         try:
-            await self._lifecycle.set_up(session, options)
+            await self._lifecycle.set_up(session, options, errand.checks if errand else None)
             await self._refuse_if_logged_out(session)
         except BaseException:
-            if headless and session.desk.is_open:
+            if errand and session.desk.is_open:
                 await to_the_end(self._retire(session))
             raise
         finally:

@@ -6,7 +6,7 @@ from spwn.agents.protocol import Update
 from spwn.errors import SpwnError
 
 CARRY_ON = (
-    "Your last turn was cut off by a restart or a limit. Carry on with the request from where you stopped, "
+    "Your last turn was cut off. Continue with the request from where you stopped, "
     "without redoing what is done. If you had finished, give your final reply again."
 )
 

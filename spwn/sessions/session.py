@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from spwn.agents.protocol import Request, Update
 from spwn.agents.requests import Answer, interpret
@@ -74,8 +74,13 @@ class Session:
         self.row.draft += text
         await self._shared.table.save(self.row)
 
-    async def send(self, text: str, key: str | None = None) -> TurnRow:
-        """Queues a turn. It is on disk when this returns, and then runs whatever becomes of the caller."""
+    async def send(
+        self, text: str, key: str | None = None, checks: dict[str, Any] | None = None, *, was_cut_off: bool = False
+    ) -> TurnRow:
+        """Queues a turn. It is on disk when this returns, and then runs whatever becomes of the caller.
+
+        If it `was_cut_off`, the agent may have had the text, and is then only told to continue.
+        """
         self.require_open()
         earlier = None if key is None else self._with_key(key)
         if earlier and not earlier.again:
@@ -93,10 +98,9 @@ class Session:
             self.row.ready = False
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
+        turn.checks, turn.run, turn.phase = checks, sponsor.run, "sent" if was_cut_off else "queued"
         if earlier:
-            earlier.key = None
-            if earlier.again == "resume":
-                turn.prompt, turn.phase = earlier.prompt, "sent"
+            _take_over(turn, earlier)
         self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", (turn, sponsor)
         await to_the_end(self._store_and_start(turn, before, earlier))
         return turn
@@ -149,9 +153,9 @@ class Session:
         """Ends the turn under way and drops those behind it. What the agent has written is committed."""
         dropped = list(self._queue)
         for turn, _ in self._queue.values():
-            turn.interrupted = turn.interrupted or turn.phase in ("queued", "sent")
-        if self.exchange:
-            self.exchange.interrupt(at_once=at_once)
+            turn.interrupted = turn.interrupted or turn.phase in ("queued", "sent") or turn.checks is not None
+        if self._turn and self.working:
+            self._turn.interrupt(at_once=at_once)
         self.carry_on()
         await self.changed.until(lambda: not self.working or not self._queue.keys() & dropped)
 
@@ -185,6 +189,11 @@ class Session:
                 async with self.floor:
                     self._turn = Turn(row, self.desk, sponsor or self.desk.sponsor)
                     await self._turn.take()
+                if row.phase != "ended":  # its run was stopped before it had been checked
+                    self._queue[row.id] = row, None
+                    if self.desk.sponsor is self._turn.sponsor and not row.interrupted:
+                        return
+                    continue
                 del self._queue[row.id]
                 self.working = bool(self._queue)
                 self._notify()
@@ -216,6 +225,16 @@ class Session:
         if self.status != self._told_status:
             self._told_status = self.status
             self._shared.events.emit(self.row.project, "status", {"terminalId": self.row.id, "status": self.status})
+
+
+def _take_over(turn: TurnRow, earlier: TurnRow) -> None:
+    """From a turn with the same key that failed, so that what was paid for then is not paid for again."""
+    earlier.key = None
+    if earlier.again in ("resume", "check"):
+        turn.prompt, turn.phase = earlier.prompt, "sent" if earlier.again == "resume" else "answered"
+        turn.text, turn.commit_id = earlier.text, earlier.commit_id
+    if turn.checks and earlier.checks:
+        turn.checks |= {name: earlier.checks[name] for name in ("baselines", "answer") if name in earlier.checks}
 
 
 def status_after(turn: TurnRow) -> Status:

@@ -1,11 +1,13 @@
 """On whose behalf a session works."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from spwn.agents.scripted import Script
 from spwn.environment import Environment
 from spwn.models import Written
 from spwn.project import Project
@@ -35,3 +37,6 @@ class Sponsor:
     run: int | None = None
     run_id: str | None = None
     budget: Budget | None = None
+    stopped: asyncio.Future[None] | None = None
+    script: Script | None = None
+    """With one, no real agent is started."""

@@ -42,8 +42,17 @@ async def turn_result(session: Session, outcome: TurnRow | Request) -> dict[str,
     return finished_turn(outcome)
 
 
+def checks_on(turn: TurnRow) -> dict[str, object]:
+    if turn.checks is None:
+        return {}
+    from spwn.sessions.checking import Progress, outcome
+
+    return outcome(Progress.model_validate(turn.checks))
+
+
 def finished_turn(turn: TurnRow) -> dict[str, object]:
     return {
+        **checks_on(turn),
         "turnUuid": turn.id,
         "text": turn.text,
         "status": status_after(turn),

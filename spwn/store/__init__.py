@@ -28,5 +28,9 @@ class Store:
         self.spending = SpendingTable(self._database)
         self.state = StateTable(self._database)
 
+    @property
+    def is_writing(self) -> bool:
+        return self._database.unfinished > 0
+
     def close(self) -> None:
         self._database.close()

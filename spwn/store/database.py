@@ -42,6 +42,7 @@ def _storable(value: object) -> object:
 
 class Database:
     def __init__(self, path: Path) -> None:
+        self.unfinished = 0
         self._path = path
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
@@ -66,6 +67,7 @@ class Database:
     def write(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         """Does all of `work` or none of it. Writes land in the order of these calls."""
         done = self._loop.create_future()
+        self.unfinished += 1
         self._writes.put((work, done))
         return done
 
@@ -136,12 +138,12 @@ class Database:
                 results = self._transact([work for work, _ in batch])
         except Exception as error:
             if len(batch) == 1:
-                self._loop.call_soon_threadsafe(_fail, batch[0][1], error)
+                self._loop.call_soon_threadsafe(self._fail, batch[0][1], error)
             else:  # so that only the write that is at fault fails
                 for write in batch:
                     self._commit([write])
         else:
-            self._loop.call_soon_threadsafe(_succeed, batch, results)
+            self._loop.call_soon_threadsafe(self._succeed, batch, results)
 
     def _transact(self, works: Sequence[Callable[[Connection], Any]]) -> list[Any]:
         with self._translating(), self._writer as db:
@@ -158,13 +160,13 @@ class Database:
             advice = "restore it from a backup, or move it aside to start afresh"
             raise SpwnError("store", f"the store {self._path} is damaged ({error}); {advice}") from None
 
+    def _succeed(self, batch: Sequence[_Write], results: Sequence[object]) -> None:
+        self.unfinished -= len(batch)
+        for (_, done), result in zip(batch, results, strict=True):
+            if not done.cancelled():
+                done.set_result(result)
 
-def _succeed(batch: Sequence[_Write], results: Sequence[object]) -> None:
-    for (_, done), result in zip(batch, results, strict=True):
+    def _fail(self, done: asyncio.Future[Any], error: Exception) -> None:
+        self.unfinished -= 1
         if not done.cancelled():
-            done.set_result(result)
-
-
-def _fail(done: asyncio.Future[Any], error: Exception) -> None:
-    if not done.cancelled():
-        done.set_exception(error)
+            done.set_exception(error)

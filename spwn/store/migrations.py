@@ -169,4 +169,13 @@ MIGRATIONS = [
     CREATE INDEX spending_of_run ON spending (run);
     CREATE INDEX spending_of_workflow ON spending (project, workflow, at);
     """,
+    """
+    ALTER TABLE sessions ADD COLUMN tuning TEXT;
+    ALTER TABLE turns ADD COLUMN checks TEXT;
+    ALTER TABLE turns ADD COLUMN run INTEGER;
+    ALTER TABLE turns ADD COLUMN started_at INTEGER;
+    ALTER TABLE turns ADD COLUMN ended_at INTEGER;
+    CREATE INDEX turns_of_run ON turns (run);
+    CREATE INDEX sessions_of_run ON sessions (run);
+    """,
 ]

@@ -8,6 +8,7 @@ from pydantic import Field
 from spwn import limits
 from spwn.errors import SpwnError
 from spwn.models import Model
+from spwn.project import PACKET_MANIFEST
 from spwn.store import inbox
 from spwn.store.database import AsJson, Connection, Database, saving
 
@@ -67,6 +68,10 @@ class RunRow(Model):
     @property
     def has_events(self) -> bool:
         return "events" in self.meta
+
+    @property
+    def is_packet(self) -> bool:
+        return self.file.endswith(PACKET_MANIFEST)
 
     @property
     def carries_on(self) -> bool:

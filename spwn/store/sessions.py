@@ -18,6 +18,7 @@ class SessionRow(Model):
     agent: str
     mode: str | None
     model: str | None
+    tuning: AsJson[dict[str, Any]] | None = None
     headless: bool
     cwd: str
     branch: str | None = None
@@ -49,9 +50,14 @@ class TurnRow(Model):
     tokens: int | None = None
     usd: float | None = None
     error: AsJson[dict[str, Any]] | None = None
-    again: Literal["send", "resume"] | None = None
+    again: Literal["send", "resume", "check"] | None = None
     """What a prompt with the same key does, if the turn failed for a reason that passes, or before it was sent."""
     collected: bool = False
+    checks: AsJson[dict[str, Any]] | None = None
+    """What is demanded of it, and how far the correction loop has come."""
+    run: int | None = None
+    started_at: int | None = None
+    ended_at: int | None = None
 
 
 class Branch(NamedTuple):

@@ -5,6 +5,8 @@ import json
 from spwn.store.database import Connection, Database
 from spwn.store.runs import RunRow, require_current
 
+_PUT = "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)"
+
 
 class StateTable:
     def __init__(self, database: Database) -> None:
@@ -19,6 +21,10 @@ class StateTable:
         members = (f"{json.dumps(key)}:{value}" for key, value in self._db.rows(sql, project, workflow))
         return f"{{{','.join(members)}}}"
 
+    async def seed(self, project: str, workflow: str, key: str, value: str) -> None:
+        """For a test, before any run."""
+        await self._db.execute(_PUT, project, workflow, key, value)
+
     async def set(self, run: RunRow, attempt: int, key: str, value: str | None) -> None:
         """None deletes."""
         place = (run.project, run.workflow, key)
@@ -28,6 +34,6 @@ class StateTable:
             if value is None:
                 db.execute("DELETE FROM state WHERE project = ? AND workflow = ? AND key = ?", place)
             else:
-                db.execute("INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?)", (*place, value))
+                db.execute(_PUT, (*place, value))
 
         await self._db.write(write)

@@ -1,0 +1,35 @@
+// "spwn:test", which is declared in stubs/spwn-test.d.ts. Each test has a sandbox of its own, so the file is loaded anew.
+import { failure, json } from "../bridge.js";
+import { Script } from "./script.js";
+import { createStage } from "./stage.js";
+
+export { expect } from "./expect.js";
+
+const TIMEOUT_MS = 30_000;
+const tests = [];
+let groups = [];
+
+function add(skip, name, ...rest) {
+  const body = rest.pop(), timeoutMs = rest[0]?.timeoutMs ?? TIMEOUT_MS;
+  if (typeof body !== "function") throw failure("invalid", "test takes a name and a function");
+  if (!(typeof timeoutMs === "number" && timeoutMs > 0 && timeoutMs < 1e9)) throw failure("invalid", "timeoutMs is a number of milliseconds");
+  tests.push({ name: [...groups, name].join(" › "), skip, timeoutMs, body });
+}
+
+export const test = Object.assign((...given) => add(false, ...given), { skip: (...given) => add(true, ...given) });
+
+export function describe(name, define) {
+  groups = [...groups, name];
+  define();
+  groups = groups.slice(0, -1);
+}
+
+/** Once the file has been loaded: with no `number`, lists its tests. */
+export async function listOrRun(number) {
+  if (!tests.length) throw failure("invalid", 'it has no tests: import { test } from "spwn:test"');
+  if (number === null) return json(tests.map(({ body, ...about }) => about));
+  const script = new Script(), stage = createStage(script);
+  await Promise.race([script.broken, tests[number].body(stage.t)]);
+  stage.requireAwaited();
+  script.requireUsedUp();
+}

@@ -1,0 +1,148 @@
+"""An agent that is only a script, played inside the server: for a simulated packet, and for `spwn test`."""
+
+import asyncio
+import uuid
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from spwn.agents.definitions import Agent, Definition
+from spwn.agents.protocol import Choice, Cost, Reply, Request, TokenCount, Tuning, Update
+from spwn.agents.requests import Ask
+from spwn.errors import SpwnError
+from spwn.waiting import unless
+
+_ALLOW_OR_NOT = [
+    Choice(id="allow", label="Allow", kind="allow_once"),
+    Choice(id="deny", label="Deny", kind="reject_once"),
+]
+
+
+class Write(NamedTuple):
+    path: Path
+    """Relative to where the agent works, unless it is absolute."""
+    text: str | None
+    """None removes the file."""
+    append: bool = False
+
+
+class Step(NamedTuple):
+    """One turn, in the order that it happens. If its request is refused, the turn ends there."""
+
+    request: Request | None = None
+    seconds: float = 0
+    writes: tuple[Write, ...] = ()
+    messages: tuple[str, ...] = ()
+    tokens: int | None = None
+    usd: float | None = None
+    error: SpwnError | None = None
+
+
+def permission(title: str) -> Request:
+    return Request(kind="permission", title=title, options=_ALLOW_OR_NOT)
+
+
+class Script:
+    """Takes the place of every agent of its sponsor's. `play` is given a prompt and a session's id."""
+
+    def __init__(self, play: Callable[[str, str], Awaitable[Step]]) -> None:
+        self.play = play
+        self.histories: dict[str, list[Update]] = defaultdict(list)
+        self.costs: dict[str, float] = defaultdict(float)
+
+    @staticmethod
+    def agent(agent_id: str | None) -> Agent:
+        return Agent(agent_id or "simulated", Definition(command=["-"]), ["-"], True)
+
+
+class ScriptedConnection:
+    """As much of `AgentConnection` as a session uses."""
+
+    can_load = True
+    unheeded = ()
+
+    def __init__(self, agent: Agent, script: Script, session: str, hear: Callable[[Update], None], ask: Ask) -> None:
+        self.agent = agent
+        self.alive = True
+        self.conversation = ""
+        self.model: str | None = None
+        self._script = script
+        self._session = session
+        self._hear = hear
+        self._ask = ask
+        self._cwd = Path()
+        self._cancelled: asyncio.Future[None] = asyncio.Future()
+
+    async def start(self, cwd: Path, env: Mapping[str, str]) -> None:
+        self._cwd = cwd
+
+    async def is_logged_out(self) -> bool:
+        return False
+
+    async def open(self, cwd: Path, mode: str | None, model: str | None, tuning: Tuning) -> None:
+        self.conversation, self.model = str(uuid.uuid4()), model
+
+    async def load(
+        self, conversation: str, cwd: Path, mode: str | None, model: str | None, tuning: Tuning
+    ) -> list[Update]:
+        self.conversation, self.model = conversation, model
+        return self._script.histories[conversation]
+
+    async def prompt(self, text: str) -> Reply:
+        self._cancelled = asyncio.Future()
+        self._script.histories[self.conversation].append(_chunk("user_message_chunk", text))
+        step = await self._script.play(text, self._session)
+        answer = await self._ask(step.request) if step.request else ""
+        if step.seconds:
+            await unless(self._cancelled, asyncio.sleep(step.seconds))
+        if self._cancelled.done():
+            return Reply(stop_reason="cancelled")
+        if answer is None or (isinstance(answer, Choice) and answer.kind == "reject_once"):
+            self._hear(_chunk("agent_message_chunk", "I was refused."))
+            return Reply()
+        self._act(step)
+        if step.error:
+            raise step.error
+        return Reply(usage=TokenCount(total_tokens=step.tokens))
+
+    def cancel(self) -> None:
+        if not self._cancelled.done():
+            self._cancelled.set_result(None)
+
+    async def close(self) -> None:
+        self.alive = False
+
+    def _act(self, step: Step) -> None:
+        for write in step.writes:
+            _write(self._cwd / write.path, write)
+            call = {
+                "tool_call_id": str(uuid.uuid4()),
+                "name": "Write",
+                "title": str(write.path),
+                "raw_output": "written",
+            }
+            self._hear(Update.model_validate({"kind": "tool_call", "status": "completed", **call}))
+        for message in step.messages:
+            self._hear(_chunk("agent_message_chunk", message))
+        if step.usd is not None:
+            self._script.costs[self.conversation] += step.usd
+            self._hear(
+                Update(kind="usage_update", cost=Cost(amount=self._script.costs[self.conversation], currency="USD"))
+            )
+
+
+def _write(path: Path, write: Write) -> None:
+    try:
+        if write.text is None:
+            return path.unlink(missing_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab" if write.append else "wb") as file:
+            file.write(write.text.encode())
+    except OSError as error:
+        raise SpwnError("invalid", f"the script cannot write {write.path}: {error.strerror}") from None
+    return None
+
+
+def _chunk(kind: str, text: str) -> Update:
+    return Update(kind=kind, content={"type": "text", "text": text}, message_id=str(uuid.uuid4()))

@@ -1,0 +1,101 @@
+"""The `commands` clause."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import regex
+
+from spwn import limits
+from spwn.checks import patterns
+from spwn.checks.contract import Command
+from spwn.checks.files import as_text
+from spwn.checks.report import Fault, Unmet
+from spwn.checks.workspace import Workspace
+from spwn.errors import SpwnError
+from spwn.processes import Processes
+
+_PROGRAM_SECONDS, _SCRIPT_SECONDS = 30, 24 * 3600
+_SHELL_FAULTS = (124, 126, 127)  # timed out, not executable, not found
+_BACKUP = ".prompt-runner-verifier-backup"
+_KEPT = limits.LOG_LINE // 4
+
+
+async def passes(workspace: Workspace, entry: Command) -> str:
+    folder, processes = workspace.folder(entry.repo), workspace.git.processes.scope()
+    outputs = [folder / path for path in entry.regenerates]
+    with _set_aside(outputs):
+        try:
+            output = await _run(workspace, processes, folder / entry.cwd, entry)
+        finally:
+            await processes.end()
+        if entry.stdout_contains is not None:
+            if entry.stdout_contains not in output:
+                raise Unmet(f"its output does not contain: {entry.stdout_contains}\n{_ends(output)}")
+        elif entry.stdout_matches is not None:
+            wanted = patterns.compiled(entry.stdout_matches, regex.IGNORECASE)
+            if not await asyncio.to_thread(patterns.is_found, wanted, output):
+                raise Unmet(f"its output does not match /{entry.stdout_matches}/\n{_ends(output)}")
+        for name, path in zip(entry.regenerates, outputs, strict=True):
+            if not (path.is_file() and path.stat().st_size):
+                raise Unmet(f"it did not write {name}\n{_ends(output)}")
+    return _ends(output)
+
+
+async def _run(workspace: Workspace, processes: Processes, cwd: Path, entry: Command) -> str:
+    if entry.program:
+        argv, seconds = [_expanded(workspace, word) for word in (entry.program, *entry.args)], _PROGRAM_SECONDS
+    else:
+        argv, seconds = ["bash", "-c", entry.subject], _SCRIPT_SECONDS
+    faults = [*entry.fault_exit_codes, *(() if entry.program else _SHELL_FAULTS)]
+    try:
+        finished = await processes.run(
+            argv,
+            cwd=cwd,
+            env=workspace.env.for_child(entry.env),
+            timeout=entry.timeout_ms / 1000 if entry.timeout_ms else seconds,
+            name="it",
+            keep_last=limits.PAYLOAD,
+        )
+    except SpwnError as error:
+        is_the_agents_to_make = not cwd.is_dir() or ("/" in argv[0] and not argv[0].startswith("/"))
+        problem = Unmet if error.code != "timeout" and is_the_agents_to_make else Fault
+        raise problem(f"{error}\n{_ends(str(error.details.get('stdout', '')))}".strip()) from None
+    output = workspace.env.mask(as_text(finished.stdout))
+    if finished.code != 0:
+        ending = "it was killed" if finished.code is None else f"exit code {finished.code}"
+        problem = Fault if finished.code in faults else Unmet
+        raise problem(f"{ending}\n{_ends(output)}".strip())
+    return output
+
+
+def _expanded(workspace: Workspace, word: str) -> str:
+    if not word.startswith("@repo:"):
+        return word
+    name, _, inside = word.removeprefix("@repo:").partition("/")
+    return str(workspace.folder(name) / inside)
+
+
+@contextlib.contextmanager
+def _set_aside(outputs: list[Path]) -> Iterator[None]:
+    """A backup that is there with no file beside it is from a check that was killed, and is put back like any other."""
+    backups = {path: path.with_name(path.name + _BACKUP) for path in outputs}
+    if folders := [path for path in outputs if path.is_dir()]:
+        raise Fault(f"regenerates takes files, and {folders[0]} is a folder")
+    try:
+        for path, backup in backups.items():
+            if path.exists():
+                path.replace(backup)
+        yield
+    except BaseException:
+        for path, backup in backups.items():
+            if backup.exists():
+                backup.replace(path)
+        raise
+    for backup in backups.values():
+        backup.unlink(missing_ok=True)
+
+
+def _ends(output: str) -> str:
+    return output if len(output) <= 2 * _KEPT else f"{output[:_KEPT]}\n[...]\n{output[-_KEPT:]}"

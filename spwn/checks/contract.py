@@ -1,0 +1,199 @@
+"""A `verify` contract: its twelve clauses, as they are written. `docs/checks.md` says what each one demands."""
+
+from collections.abc import Collection, Iterator
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_validator
+
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import Model, Written
+
+T = TypeVar("T")
+Several = Annotated[list[T], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
+"""One alone is a list of one."""
+
+_MARKERS = ["TODO", "TBD", "FIXME", "XXX", "...placeholder", "<fill in>", "LOREM"]
+
+
+def _either(*names: str, **more: Any) -> Any:
+    return Field(validation_alias=AliasChoices(*names), **more)
+
+
+class Entry(Model):
+    """Keys that it does not know are kept, for the caller to refuse or to warn of."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+    shorthand: ClassVar[str | None] = "path"
+    """The key that an entry written as plain text stands for."""
+    repo: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelt_out(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: value for key, value in given.items() if value is not None}
+        return {cls.shorthand: given} if cls.shorthand and isinstance(given, str) else given
+
+    @property
+    def subject(self) -> str:
+        return self.repo or "."
+
+
+class Place(Entry):
+    path: str = Field(min_length=1)
+
+    @property
+    def subject(self) -> str:
+        return self.path
+
+
+class Contains(Place):
+    text: str = _either("text", "contains")
+
+
+class Matches(Place):
+    pattern: str = _either("pattern", "matches")
+
+
+class Doc(Place):
+    requires_sections: Several[str] = Field(default_factory=list)
+    forbids_markers: Several[str] = _MARKERS
+    min_lines: int | None = None
+
+
+class Yaml(Place):
+    root: Literal["map", "list", "scalar"] | None = None
+
+
+class Unwanted(Written):
+    path: str = ""
+    field: str
+    equals: Any = None
+
+
+class Json(Place):
+    root: Literal["map", "list"] | None = None
+    required_paths: Several[str] = Field(default_factory=list)
+    non_empty_paths: Several[str] = Field(default_factory=list)
+    array_items_require: dict[str, Several[str]] = Field(default_factory=dict)
+    array_none_match: Several[Unwanted] = Field(default_factory=list)
+
+
+class Glob(Place):
+    min_matches: int = Field(1, ge=0)
+    max_matches: int | None = Field(None, ge=0)
+    non_empty: bool = False
+
+
+class SourceAbsent(Place):
+    patterns: Several[str] = _either("patterns", "pattern", default_factory=list)
+    extensions: Several[str] = Field(default_factory=list)
+    prune: Several[str] = Field(default_factory=list)
+
+
+class Command(Entry):
+    shorthand = "run"
+    program: str | None = _either("exec", "program", default=None)
+    args: Several[str] = _either("args", "argv", default_factory=list)
+    script: str | None = _either("run", "command", default=None)
+    cwd: str = "."
+    env: dict[str, Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]] = Field(
+        default_factory=dict
+    )
+    timeout_ms: float | None = Field(None, ge=0)
+    stdout_contains: str | None = None
+    stdout_matches: str | None = None
+    regenerates: Several[str] = Field(default_factory=list)
+    fault_exit_codes: Several[int] = Field(default_factory=list)
+
+    @property
+    def subject(self) -> str:
+        return " ".join([self.program, *self.args]) if self.program else self.script or ""
+
+    @model_validator(mode="after")
+    def _runs_something(self) -> Self:
+        if not (self.program or (self.script or "").strip()):
+            raise ValueError("give the program as `exec`, or a shell script as `run`")
+        if any(word.startswith("@artifact:") for word in (self.program or "", *self.args)):
+            raise ValueError("@artifact: needs an operator workspace, which spwn does not have")
+        return self
+
+
+class CleanRepo(Entry):
+    shorthand = "repo"
+    pushed: bool = False
+    network: bool = False
+    remote_timeout_ms: float = Field(90_000, gt=0)
+
+
+class Contract(Written):
+    """Its fields are in the order that they are evaluated."""
+
+    files_exist: Several[Place] = Field(default_factory=list)
+    files_absent: Several[Place] = Field(default_factory=list)
+    contains: Several[Contains] = Field(default_factory=list)
+    matches: Several[Matches] = Field(default_factory=list)
+    doc: Several[Doc] = Field(default_factory=list)
+    yaml: Several[Yaml] = Field(default_factory=list)
+    json_files: Several[Json] = Field(default_factory=list, alias="json")
+    glob: Several[Glob] = Field(default_factory=list)
+    source_absent: Several[SourceAbsent] = Field(default_factory=list)
+    commands: Several[Command] = Field(default_factory=list)
+    changed_paths_only: Several[Place] | None = None
+    """An empty list lets nothing change."""
+    repos_clean: Several[CleanRepo] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias for field in cls.model_fields.values()]
+        for key in given:
+            if key not in CLAUSES and key not in known:
+                raise ValueError(f"unknown clause '{key}': {did_you_mean(str(key), CLAUSES)}")
+        return {key: value for key, value in given.items() if value is not None}
+
+    def entries(self) -> Iterator[tuple[str, Entry]]:
+        """Each with its clause."""
+        for clause, (_, entries) in zip(CLAUSES, self, strict=True):
+            yield from ((clause, entry) for entry in entries or [])
+
+    @property
+    def is_empty(self) -> bool:
+        return self.changed_paths_only is None and not any(self.entries())
+
+    def stray_keys(self) -> list[str]:
+        found = []
+        for clause, entry in self.entries():
+            known = [str(name) for name in _keys_of(type(entry))]
+            found += [f"{clause}: unknown key '{key}': {did_you_mean(key, known)}" for key in entry.model_extra or {}]
+        return found
+
+    def unknown_repos(self, known: Collection[str]) -> list[str]:
+        return sorted({entry.repo for _, entry in self.entries() if entry.repo and entry.repo not in known})
+
+    def require_passable(self, where: str) -> None:
+        """Refuses, before an agent is paid to try, what no work could satisfy."""
+        from spwn.checks.patterns import compiled
+
+        written = [
+            *(entry.pattern for entry in self.matches),
+            *(pattern for entry in self.source_absent for pattern in entry.patterns),
+            *(entry.stdout_matches for entry in self.commands if entry.stdout_matches),
+        ]
+        try:
+            for pattern in written:
+                compiled(pattern)
+        except ValueError as error:
+            raise SpwnError("invalid", f"{where}: {error}") from None
+        if not all(entry.patterns for entry in self.source_absent):
+            raise SpwnError("invalid", f"{where}: source_absent needs patterns")
+
+
+CLAUSES = [name.removesuffix("_files") for name in Contract.model_fields]
+
+
+def _keys_of(kind: type[Entry]) -> Iterator[object]:
+    for name, field in kind.model_fields.items():
+        yield from field.validation_alias.choices if isinstance(field.validation_alias, AliasChoices) else [name]

@@ -1,0 +1,103 @@
+"""The bounds on trying again, and the classes of failure that they go by."""
+
+import random
+from typing import NamedTuple
+
+from pydantic import Field, field_validator
+
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import Written
+
+RETRIES = {
+    **dict.fromkeys(("provider_capacity", "provider_rate_limit"), 5),
+    **dict.fromkeys(("provider_auth_claim", "provider_config_claim", "provider_runtime_claim", "unknown"), 3),
+    **dict.fromkeys(("protocol_error", "transport_disconnect", "transport_timeout"), 4),
+}
+RESUMABLE = ("protocol_error", "transport_disconnect", "transport_timeout")
+REFUSALS = ("approval_denied", "cli_confirmation_missing", "cli_confirmation_mismatch")
+NEVER_RETRIED = ("user_cancelled", "guardrail_blocked", *REFUSALS)
+
+_BY_CODE = {
+    "usage-limit": "provider_rate_limit",
+    "agent-login": "provider_auth_claim",
+    "agent-exited": "transport_disconnect",
+    "agent-silent": "transport_timeout",
+    "timeout": "transport_timeout",
+}
+_BY_WORDS = {
+    "provider_capacity": ("overloaded", "capacity", "high demand"),
+    "guardrail_blocked": ("refused to go on", "guardrail"),
+    "transport_disconnect": ("disconnected", "connection reset", "connection error", "econnreset"),
+    "transport_timeout": ("timed out",),
+    "protocol_error": ("protocol error",),
+}
+
+
+class Failure(NamedTuple):
+    kind: str
+    retryable: bool
+    resumable: bool
+    delay_ms: float | None = None
+    most_retries: int | None = None
+
+    @classmethod
+    def of_class(cls, kind: str) -> "Failure":
+        return cls(kind, kind not in NEVER_RETRIED, kind in RESUMABLE)
+
+    @classmethod
+    def of(cls, error: SpwnError) -> "Failure | None":
+        """None if it is not the agent's, as a spent budget or a failed commit is not: trying again cannot help."""
+        if isinstance(stated := error.details.get("failure"), dict):
+            return cls(**stated)
+        if error.code != "agent-error":
+            return cls.of_class(_BY_CODE[error.code]) if error.code in _BY_CODE else None
+        said = error.message.lower()
+        kinds = (kind for kind, words in _BY_WORDS.items() if any(word in said for word in words))
+        return cls.of_class(next(kinds, "provider_runtime_claim"))
+
+
+class Retry(Written):
+    max_attempts: int | None = Field(None, ge=0, le=1000)
+    base_delay_ms: float = Field(1000, ge=0)
+    max_delay_ms: float = Field(30_000, ge=0)
+    jitter: bool = True
+    class_attempts: dict[str, int] = Field(default_factory=dict)
+
+    @field_validator("class_attempts")
+    @classmethod
+    def _are_bounded(cls, given: dict[str, int]) -> dict[str, int]:
+        for kind, count in given.items():
+            if not 0 <= count <= 1000:
+                raise ValueError(f"{kind} should be from 0 to 1000, not {count}")
+        return given
+
+    def require_known_classes(self, where: str) -> None:
+        known = [*RETRIES, *NEVER_RETRIED]
+        for kind in self.class_attempts.keys() - known:
+            raise SpwnError("invalid", f"{where}: unknown class of failure '{kind}': {did_you_mean(kind, known)}")
+
+    def limit(self, failure: Failure) -> int:
+        general = RETRIES.get(failure.kind, 3) if self.max_attempts is None else self.max_attempts
+        limit = self.class_attempts.get(failure.kind, general) if failure.retryable else 0
+        return limit if failure.most_retries is None else min(limit, failure.most_retries)
+
+    def seconds_before(self, number: int, failure: Failure) -> float:
+        base = self.base_delay_ms if failure.delay_ms is None else failure.delay_ms
+        delay = min(base * 2.0 ** (number - 1), max(base, self.max_delay_ms)) / 1000
+        return random.uniform(delay / 2, delay) if self.jitter else delay
+
+
+class Repair(Written):
+    enabled: bool = True
+    max_attempts: int = Field(2, ge=0, le=1000)
+    trigger_on_nominal_success_with_failed_verifier: bool = True
+    trigger_on_provider_failure_with_workspace_changes: bool = True
+    trigger_on_retry_exhaustion_with_workspace_changes: bool = True
+
+
+class Recovery(Written):
+    resume_attempts: int = Field(2, ge=0, le=1000)
+    max_steers: int = 3
+    """Part of the format. A person steers a session with `spwn session send`, which has no bound."""
+    retry: Retry = Field(default_factory=Retry)
+    repair: Repair = Field(default_factory=Repair)

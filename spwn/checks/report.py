@@ -1,0 +1,83 @@
+"""What a contract's evaluation found, for programs and for the agent that has to put it right."""
+
+import re
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from spwn.models import Model
+
+_LINES_SHOWN = 40
+_CHARACTERS_SHOWN = 6000
+
+
+class Unmet(Exception):
+    """Raised by a clause that fails. Its argument says how."""
+
+
+class Fault(Exception):
+    """Raised by a clause that could not be evaluated, which says nothing about the work."""
+
+
+class Item(Model):
+    kind: str
+    repo: str | None = None
+    path: str | None = None
+    command: str | None = None
+    cwd: str | None = None
+    ok: bool = True
+    fault: bool = False
+    details: str = ""
+
+    @property
+    def label(self) -> str:
+        where = f" in {self.repo}" if self.repo else ""
+        return f"{self.kind} {self.path or self.command or ''}".strip() + where
+
+
+class Report(Model):
+    items: list[Item] = Field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return all(item.ok for item in self.items)
+
+    @property
+    def failures(self) -> list[Item]:
+        return [item for item in self.items if not item.ok and not item.fault]
+
+    @property
+    def faults(self) -> list[Item]:
+        return [item for item in self.items if item.fault]
+
+    def to_json(self) -> dict[str, object]:
+        lists = {"items": self.items, "failures": self.failures, "faults": self.faults}
+        return {"ok": self.ok, **{name: [item.model_dump() for item in items] for name, items in lists.items()}}
+
+
+def in_brief(items: list[Item]) -> str:
+    said = [f"{item.label}: {' '.join(item.details[:200].split())}" for item in items[:5]]
+    return "; ".join(said) + (f"; and {len(items) - 5} more" if len(items) > 5 else "")
+
+
+def for_the_agent(items: Iterable[Item]) -> str:
+    """A command's output is anyone's text, so each item's details are in a fence that they cannot close."""
+    parts = []
+    for item in items:
+        details = _excerpt(item.details)
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", details))])
+        parts.append(f"- {item.label}{f' (run in {item.cwd})' if item.cwd else ''}\n{fence}\n{details}\n{fence}")
+    return "\n".join(parts)
+
+
+def _excerpt(details: str) -> str:
+    """A compiler says why at the start, and a test runner at the end."""
+    lines = re.sub(r"\x1b\[[\d;]*[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]", "", details).strip().split("\n")
+    if len(lines) > 2 * _LINES_SHOWN:
+        lines[_LINES_SHOWN:-_LINES_SHOWN] = [f"[{len(lines) - 2 * _LINES_SHOWN} lines left out]"]
+    text = "\n".join(lines)
+    return (
+        text
+        if len(text) <= 2 * _CHARACTERS_SHOWN
+        else f"{text[:_CHARACTERS_SHOWN]}\n[...]\n{text[-_CHARACTERS_SHOWN:]}"
+    )

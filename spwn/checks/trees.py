@@ -1,0 +1,116 @@
+"""The clauses about many files. Each blocks, and gives its details or raises `Unmet`."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+import regex
+
+from spwn.checks import contract, patterns
+from spwn.checks.files import as_text
+from spwn.checks.report import Unmet
+
+_PRUNED = {".git", "_build", "deps", "node_modules", ".elixir_ls", "cover", ".prompt_runner"}
+_BATCH_BYTES = 256 << 10
+_MOST_SHOWN = 50
+# What can hold for a line alone, and not for the same line among others.
+_NEEDS_ITS_OWN_LINE = re.compile(r"\\[AzZG]|\(\?(<?!|>|\w*-)|[*+?}]\+|\(\*")
+
+_Piece = tuple[str, int, bytes]
+"""Whole lines of a file: its path, the number of the first, and their bytes."""
+
+
+def count_matches(folder: Path, pattern: str, entry: contract.Glob) -> str:
+    from wcmatch import glob
+
+    found = glob.glob(pattern, root_dir=folder, flags=glob.GLOBSTAR | glob.BRACE)
+    if len(found) < entry.min_matches:
+        raise Unmet(f"{len(found)} paths match, and at least {entry.min_matches} should")
+    if entry.max_matches is not None and len(found) > entry.max_matches:
+        shown = "\n".join(sorted(found)[:_MOST_SHOWN])
+        raise Unmet(f"{len(found)} paths match, and at most {entry.max_matches} should:\n{shown}")
+    if entry.non_empty and (empty := [path for path in found if not _has_content(folder, path)]):
+        raise Unmet("\n".join(f"{path} is empty, or not a file" for path in sorted(empty)[:_MOST_SHOWN]))
+    return f"{len(found)} paths match"
+
+
+def is_absent_from_source(path: Path, entry: contract.SourceAbsent) -> str:
+    """Small files are searched many at a time, and line by line only where that finds something."""
+    if not entry.patterns:
+        raise Unmet("the entry has no pattern")
+    if not path.exists():
+        raise Unmet("it does not exist")
+    wanted = [patterns.compiled(pattern, regex.MULTILINE) for pattern in entry.patterns]
+    files = _files(str(path), tuple(entry.extensions), {*_PRUNED, *entry.prune}) if path.is_dir() else [str(path)]
+    hits: list[str] = []
+    for batch in _batches(files):
+        if suspects := _suspects(wanted, as_text(b"\n".join(data for _, _, data in batch))):
+            hits += _hits(suspects, batch, path if path.is_dir() else path.parent)
+        if len(hits) >= _MOST_SHOWN:
+            break
+    if hits:
+        raise Unmet("\n".join(sorted(hits[:_MOST_SHOWN])))
+    return "no line matches"
+
+
+def _has_content(folder: Path, path: str) -> bool:
+    try:
+        found = os.stat(os.path.join(folder, path))  # noqa: PTH116, PTH118 (a Path for each of 50,000 files would double the time)
+    except OSError:
+        return False
+    return stat.S_ISREG(found.st_mode) and found.st_size > 0
+
+
+def _files(root: str, extensions: tuple[str, ...], pruned: set[str]) -> Iterator[str]:
+    folders = [root]
+    while folders:
+        with os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if entry.name in pruned:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                elif entry.name.endswith(extensions or "") and entry.is_file():
+                    yield entry.path
+
+
+def _batches(files: Iterator[str] | list[str]) -> Iterator[list[_Piece]]:
+    batch: list[_Piece] = []
+    size = 0
+    for path in files:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            data = os.read(descriptor, _BATCH_BYTES)
+        finally:
+            os.close(descriptor)
+        if len(data) == _BATCH_BYTES:
+            yield from ([piece] for piece in _pieces(path))
+            continue
+        batch.append((path, 1, data.removeprefix(b"\xef\xbb\xbf")))
+        if (size := size + len(data) + 1) >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _pieces(path: str) -> Iterator[_Piece]:
+    line = 1
+    with Path(path).open("rb") as file:
+        while data := file.read(_BATCH_BYTES) + file.readline(64 * _BATCH_BYTES):
+            yield path, line, data
+            line += data.count(b"\n")
+
+
+def _suspects(wanted: list[patterns.Pattern], text: str) -> list[patterns.Pattern]:
+    return [each for each in wanted if _NEEDS_ITS_OWN_LINE.search(each.pattern) or patterns.is_found(each, text)]
+
+
+def _hits(wanted: list[patterns.Pattern], batch: list[_Piece], root: Path) -> Iterator[str]:
+    for path, first, data in batch:
+        text = as_text(data)
+        if data and (suspects := _suspects(wanted, text)):
+            for number, line in enumerate(text.removesuffix("\n").split("\n"), start=first):
+                if any(patterns.is_found(pattern, line) for pattern in suspects):
+                    yield f"{Path(path).relative_to(root)}:{number}: {line.strip()[:200]}"

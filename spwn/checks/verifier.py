@@ -1,0 +1,71 @@
+"""Evaluates a contract: every entry, in the order of its clauses."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from spwn.checks import commands, files, repos, trees
+from spwn.checks.contract import Contract, Glob, Place
+from spwn.checks.report import Fault, Item, Report, Unmet
+from spwn.checks.workspace import Workspace
+from spwn.errors import SpwnError
+
+_KINDS = {"files_exist": "file_exists", "files_absent": "file_absent"}
+_BY_PATH: dict[str, Callable[[Path, Any], str]] = {
+    "files_exist": files.exists,
+    "files_absent": files.is_absent,
+    "contains": files.contains,
+    "matches": files.matches,
+    "doc": files.is_finished_doc,
+    "yaml": files.is_yaml,
+    "json": files.is_json,
+    "source_absent": trees.is_absent_from_source,
+}
+
+
+async def verify(contract: Contract, workspace: Workspace) -> Report:
+    items = []
+
+    async def add(check: Awaitable[str], kind: str, repo: str | None, **about: Any) -> None:
+        item = Item(kind=kind, repo=repo or workspace.default_repo, **about)
+        try:
+            item.details = await check
+        except (Unmet, Fault, SpwnError, OSError, ValueError) as error:
+            item.ok, item.fault, item.details = False, isinstance(error, Fault | SpwnError), str(error)
+        item.details = workspace.env.mask(item.details).encode(errors="replace").decode()
+        items.append(item)
+
+    for clause, entry in contract.entries():
+        if isinstance(entry, Place) and clause != "changed_paths_only":
+            repo, path = workspace.locate(entry.repo, entry.path)
+            check = asyncio.to_thread(_look, workspace, clause, repo, path, entry)
+            await add(check, _KINDS.get(clause, clause), repo, path=path)
+    for command in contract.commands:
+        cwd = None if command.cwd == "." else command.cwd
+        await add(commands.passes(workspace, command), "command", command.repo, command=command.subject, cwd=cwd)
+    for repo, allowed in allowed_paths(contract, workspace).items():
+        await add(repos.changed_only(workspace, repo, allowed), "changed_paths_only", repo)
+    for clean in contract.repos_clean:
+        await add(repos.is_clean(workspace, clean), "repos_clean", clean.repo)
+    return Report(items=items)
+
+
+def allowed_paths(contract: Contract, workspace: Workspace) -> dict[str | None, list[str]]:
+    """`changed_paths_only`, by repo."""
+    allowed: dict[str | None, list[str]] = {None: []} if contract.changed_paths_only == [] else {}
+    for entry in contract.changed_paths_only or []:
+        repo, path = workspace.locate(entry.repo, entry.path)
+        allowed.setdefault(repo or workspace.default_repo, []).append(path)
+    return allowed
+
+
+async def note_baselines(contract: Contract, workspace: Workspace) -> None:
+    for repo in (None, *allowed_paths(contract, workspace)):
+        await workspace.note_baseline(repo)
+
+
+def _look(workspace: Workspace, clause: str, repo: str | None, path: str, entry: Place) -> str:
+    if isinstance(entry, Glob):
+        return trees.count_matches(workspace.folder(repo), path, entry)
+    return _BY_PATH[clause](workspace.folder(repo) / path, entry)

@@ -1,0 +1,128 @@
+"""The `packet` commands and their arguments."""
+
+import argparse
+
+from spwn.cli.arguments import Argument, Command, option, switch, word
+
+_FOLDER = word("FOLDER", "the packet's")
+_HERE = word("FOLDER", "the packet's; the current one unless given", nargs="?", default=".")
+_AGENT = [
+    option("--provider", "this agent for every prompt, whatever the packet says"),
+    option("--model", "this model"),
+]
+_CHOICE: list[Argument] = [
+    _HERE,
+    (("prompts",), {"metavar": "ID", "nargs": "*", "help": "only these prompts, in this order"}),
+    option("--phase", "only this phase's prompts", type=int),
+    switch("--remaining", "every prompt that is not completed"),
+    switch("--continue", "the prompts after the highest that is completed"),
+    option("--from", "leave out the prompts before this one", metavar="ID"),
+    option("--through", "leave out the prompts after this one", metavar="ID"),
+]
+_RUNNING = [
+    *_AGENT,
+    option("--no-commit", "leave the work uncommitted", action="store_false", dest="commit"),
+    switch("-d --detach", "start it and return"),
+]
+_NO_PREFLIGHT = switch("--skip-preflight", "do not check the repositories first")
+
+PACKET_COMMANDS: dict[str, Command] = {
+    "packet new": (
+        "packets.new",
+        "start a packet in a folder",
+        [
+            _FOLDER,
+            option("--name", "the folder's, unless given"),
+            option("--profile", "the profile that it takes its options from"),
+            option("--provider", "its agent"),
+            option("--model", "its model"),
+            option("--template --prompt-template", "for its new prompts", dest="prompt_template"),
+        ],
+    ),
+    "packet add": (
+        "packets.add",
+        "write a new prompt from a template",
+        [
+            _FOLDER,
+            word("TITLE", "the prompt's name", nargs="?"),
+            option("--name", "the same as TITLE"),
+            option("--id", "the next number, unless given"),
+            option("--phase", "1 unless given", type=int),
+            option("--targets --target", "its repos, with commas between", action="append", default=[]),
+            option("--commit", "its commit's message"),
+            option("--template", "the packet's prompt_template, unless given"),
+        ],
+    ),
+    "packet repo": (
+        "packets.repo",
+        "add a repository to a packet",
+        [
+            _FOLDER,
+            word("NAME", "what prompts call it"),
+            word("PATH"),
+            switch("--default", "for prompts with no targets"),
+        ],
+    ),
+    "packet profile": (
+        "packets.profile",
+        "list the profiles, show one, or with any option write one",
+        [
+            word("NAME", nargs="?"),
+            *(
+                option(f"--{name}", f"its {name}")
+                for name in ("provider", "model", "reasoning-effort", "permission-mode")
+            ),
+        ],
+    ),
+    "packet templates": ("packets.templates", "list the templates for new prompts", [_HERE]),
+    "packet lint": (
+        "packets.lint",
+        "find mistakes and weak contracts",
+        [_HERE, switch("--strict", "warnings fail too")],
+    ),
+    "packet doctor": ("packets.doctor", "check the repositories, and look for what is unfinished", [_HERE]),
+    "packet preflight": ("packets.preflight", "check that every repository is there", [_HERE]),
+    "packet explain": ("packets.explain", "show the manifest, with its profile and defaults", [_HERE]),
+    "packet plan": ("packets.plan", "show what would be run, in order", [*_CHOICE, *_AGENT, _NO_PREFLIGHT]),
+    "packet run": (
+        "packets.run",
+        "run the prompts and follow them; Ctrl-C stops the run",
+        [
+            *_CHOICE,
+            *_RUNNING,
+            _NO_PREFLIGHT,
+            option(
+                "--verify-first",
+                "skip a prompt whose contract passes already; on under --remaining",
+                action=argparse.BooleanOptionalAction,
+            ),
+            switch("--keep-going", "after a prompt has failed, try the rest"),
+            switch("--dry-run", "only show the plan"),
+        ],
+    ),
+    "packet status": ("packets.status", "show how far each prompt has come", [_HERE]),
+    "packet verify": ("packets.verify", "evaluate the contracts, with no agent", _CHOICE),
+    "packet repair": (
+        "packets.repair",
+        "send a prompt's last failures to an agent",
+        [_FOLDER, word("ID", "the prompt's", nargs="?"), option("--prompt", "the same as ID"), *_RUNNING],
+    ),
+    "packet watch": (
+        "packets.watch",
+        "print a line about the packet's run at an interval",
+        [
+            _HERE,
+            option("--interval", "in seconds; 60 unless given", type=float, default=60),
+            switch("--once", "one line"),
+        ],
+    ),
+    "packet agent-control": (
+        "packets.agent_control",
+        "for a packet's agent: say what comes after this iteration",
+        [
+            word("ACTION", "%(choices)s", choices=("continue", "repeat", "finish", "blocked", "progress")),
+            option("--reason", "why it is finished or blocked"),
+            *(option(f"--{name}", "for progress") for name in ("cursor", "unit", "summary")),
+        ],
+    ),
+}

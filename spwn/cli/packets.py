@@ -1,0 +1,227 @@
+"""`packet ...`."""
+
+import json
+import os
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from spwn.cli.live import LiveLine
+from spwn.cli.runs import launch
+from spwn.cli.terminal import Piece, err, out
+from spwn.cli.terminal import status as painted
+from spwn.client.transport import Transport
+from spwn.errors import SpwnError
+
+Json = dict[str, Any]
+_ORDERS = ("prompts", "phase", "remaining", "continue", "from", "through", "provider", "model")
+_RUN_ORDERS = ("verify_first", "keep_going", "commit", "skip_preflight")
+
+
+def new(server: Transport, arguments: Namespace) -> None:
+    _wrote(
+        arguments,
+        _ask(
+            server,
+            "new",
+            arguments,
+            fields=_given(arguments, "name", "profile", "provider", "model", "prompt_template"),
+        ),
+    )
+    if not arguments.json:
+        err.line(
+            "Next: ",
+            ("bold", "spwn packet repo"),
+            " names a repository, and ",
+            ("bold", "spwn packet add"),
+            " writes a prompt.",
+        )
+
+
+def add(server: Transport, arguments: Namespace) -> None:
+    targets = [name.strip() for names in arguments.targets for name in names.split(",")]
+    given = _given(arguments, "id", "phase", "commit", "template")
+    _wrote(arguments, _ask(server, "add", arguments, name=arguments.name or arguments.title, targets=targets, **given))
+
+
+def repo(server: Transport, arguments: Namespace) -> None:
+    given = {"name": arguments.name, "path": _absolute(arguments.path), "default": arguments.default}
+    _wrote(arguments, _ask(server, "repo", arguments, **given))
+
+
+def profile(server: Transport, arguments: Namespace) -> None:
+    fields = _given(arguments, "provider", "model", "reasoning_effort", "permission_mode")
+    found = server.request("POST", "/packets/profile", name=arguments.name, fields=fields)
+    if arguments.json:
+        return out.json(found[0] if arguments.name else found)
+    rows: list[list[Piece]] = [
+        [("bold", each.pop("name")), ", ".join(f"{key}: {value}" for key, value in each.items())] for each in found
+    ]
+    return out.table(["profile", ""], rows)
+
+
+def templates(server: Transport, arguments: Namespace) -> None:
+    found = _ask(server, "templates", arguments)
+    out.json(found) if arguments.json else out.table(
+        ["template", "file"], ([("bold", each["name"]), each["file"]] for each in found)
+    )
+
+
+def lint(server: Transport, arguments: Namespace) -> int:
+    return _findings(arguments, _ask(server, "lint", arguments, strict=arguments.strict))
+
+
+def doctor(server: Transport, arguments: Namespace) -> int:
+    return _findings(arguments, _ask(server, "doctor", arguments))
+
+
+def preflight(server: Transport, arguments: Namespace) -> int:
+    return _findings(arguments, _ask(server, "preflight", arguments))
+
+
+def explain(server: Transport, arguments: Namespace) -> None:
+    (out.json if arguments.json else out.value)(_ask(server, "explain", arguments))
+
+
+def plan(server: Transport, arguments: Namespace) -> None:
+    planned = _ask(server, "plan", arguments, **_given(arguments, *_ORDERS, *_RUN_ORDERS))
+    if arguments.json:
+        return out.json(planned)
+    for warning in planned["warnings"] + ([] if planned["prompts"] else ["There is nothing left to do."]):
+        err.line(("yellow", warning))
+    rows = [
+        [
+            ("bold", each["id"]),
+            str(each["phase"]),
+            each["provider"] or "default",
+            ", ".join(each["targets"]),
+            str(len(each["checks"])),
+            each["name"],
+        ]
+        for each in planned["prompts"]
+    ]
+    return out.table(["prompt", "phase", "agent", "targets", "checks", "name"], rows) if rows else None
+
+
+def run(server: Transport, arguments: Namespace) -> int:
+    if arguments.dry_run:
+        plan(server, arguments)
+        return 0
+    return _launch(server, arguments, _given(arguments, *_ORDERS, *_RUN_ORDERS))
+
+
+def repair(server: Transport, arguments: Namespace) -> int:
+    if not (prompt := arguments.id or arguments.prompt):
+        raise SpwnError("invalid", "say which prompt to repair: spwn packet repair FOLDER ID")
+    return _launch(
+        server, arguments, {"prompts": [prompt], "repair": True, **_given(arguments, "provider", "model", "commit")}
+    )
+
+
+def verify(server: Transport, arguments: Namespace) -> int:
+    with LiveLine(err, "checking"):
+        verified = _ask(server, "verify", arguments, **_given(arguments, *_ORDERS))
+    if arguments.json:
+        out.json(verified)
+    for report in [] if arguments.json else verified["prompts"]:
+        out.line(painted("ok" if report["ok"] else "fail"), f" {report['id']} {report['name']}")
+        for item in report["failures"] + report["faults"]:
+            out.line(
+                f"  {item['kind']} {item['path'] or item['command'] or item['repo']}",
+                " (could not run)" * item["fault"],
+            )
+            out.line(("dim", "    " + item["details"].replace("\n", "\n    ")))
+    return int(not verified["ok"])
+
+
+def status(server: Transport, arguments: Namespace) -> None:
+    found = _ask(server, "status", arguments)
+    if arguments.json:
+        return out.json(found)
+    rows = [
+        [
+            ("bold", key),
+            painted(each["status"]),
+            str(each.get("last_attempt") or "-"),
+            each["name"],
+            ("dim", _note(each)),
+        ]
+        for key, each in found["prompts"].items()
+    ]
+    return out.table(["prompt", "status", "attempts", "name", ""], rows)
+
+
+def watch(server: Transport, arguments: Namespace) -> None:
+    if not 0 < arguments.interval < 1e9:
+        raise SpwnError("invalid", "--interval is a number of seconds above 0")
+    while True:
+        found = _ask(server, "sample", arguments)
+        quiet = "?" if found["quiet_minutes"] is None else found["quiet_minutes"]
+        line = (
+            f"WATCH {time.strftime('%H:%MZ', time.gmtime(found['at'] / 1000))} runner={found['runner'].upper()} "
+            f"prompt={found['prompt'] or 'none'} quiet={quiet}min "
+            f"repos={found['repos']} dirty={found['dirty']} commits={found['commits']}"
+        )
+        out.line(json.dumps(found) if arguments.json else line)
+        if arguments.once:
+            return
+        time.sleep(arguments.interval)
+
+
+def agent_control(server: Transport, arguments: Namespace) -> None:
+    from spwn.packets.control import Channel
+
+    channel = Channel.of_this_agent()
+    if arguments.action != "progress":
+        channel.direct(arguments.action, arguments.reason)
+    elif arguments.cursor and arguments.summary:
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        channel.note_progress({**_given(arguments, "cursor", "unit", "summary"), "updated_at": at})
+    else:
+        raise SpwnError("invalid", "progress needs --cursor and --summary")
+    out.json({"ok": True}) if arguments.json else out.line(f"Recorded: {arguments.action}")
+
+
+def _launch(server: Transport, arguments: Namespace, orders: Json) -> int:
+    def summary(result: Json) -> None:
+        rows = [[("bold", each["id"]), painted(each["status"]), each["name"]] for each in result["prompts"]]
+        out.table(["prompt", "status", "name"], rows) if rows else None
+
+    return launch(
+        server, arguments, "/packets/run", {"folder": _absolute(arguments.folder), **orders}, "final", summary
+    )
+
+
+def _ask(server: Transport, operation: str, arguments: Namespace, **given: object) -> Any:
+    return server.request("POST", f"/packets/{operation}", folder=_absolute(arguments.folder), **given)
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(Path(path).expanduser())  # noqa: PTH100
+
+
+def _given(arguments: Namespace, *names: str) -> Json:
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def _wrote(arguments: Namespace, answer: Json) -> None:
+    out.json(answer) if arguments.json else out.line(("green", "wrote "), os.path.relpath(answer["file"]))
+
+
+def _findings(arguments: Namespace, report: Json) -> int:
+    if arguments.json:
+        out.json(report)
+    else:
+        for each in report["findings"]:
+            severity = ("red" if each["severity"] == "error" else "yellow", each["severity"])
+            out.line(severity, f" {each['file']} ", ("bold", each["kind"]), f": {each['message']}")
+        out.line(f"Errors: {report['errors']}. Warnings: {report['warnings']}.")
+    return int(not report["ok"])
+
+
+def _note(entry: Json) -> str:
+    progress = (entry.get("agent_control") or {}).get("progress") or {}
+    left_out = entry.get("left_out") and f"not committed: {', '.join(entry['left_out'])}"
+    notes = (entry.get("reason"), left_out, progress and f"at {progress.get('cursor')}: {progress.get('summary')}")
+    return "; ".join(str(note) for note in notes if note)

@@ -1,0 +1,53 @@
+"""`test`."""
+
+import textwrap
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from spwn.cli.live import LiveLine
+from spwn.cli.terminal import err, out, span
+from spwn.client.transport import Transport
+from spwn.errors import SpwnError
+from spwn.project import Project
+from spwn.tester.runner import Result, run_tests
+
+_MARKS = {"passed": ("green", "  ✓ "), "failed": ("red", "  ✗ "), "skipped": ("yellow", "  - ")}
+
+
+def run(server: Transport, arguments: Namespace) -> int:
+    found = server.request("PUT", "/allowed", on=True) if arguments.allow else server.request("GET", "/project")
+    if not found["allowed"]:
+        why = "tests run their workflows' commands and hooks. Read them, then run `spwn allow`"
+        raise SpwnError("denied", f"workflows in {found['project']['dir']} are not allowed yet: {why}")
+    project, results, started = Project.around(Path.cwd()), list[Result](), time.monotonic()
+    if (project.dir / ".spwn" / "tests").is_dir():
+        with LiveLine(err, "testing") as live:
+
+            def note(result: Result) -> None:
+                if not arguments.json:
+                    live.write(out, _shown(result, is_first=not results or results[-1].file != result.file))
+                results.append(result)
+
+            run_tests(project, server.home, arguments.filter, note)
+    if not results:
+        which = f"matches {' or '.join(arguments.filter)}" if arguments.filter else "is in .spwn/tests/NAME.test.ts"
+        raise SpwnError("not-found", f"no test {which}: `spwn new NAME` writes one beside a starter")
+    counts = {status: sum(result.status == status for result in results) for status in _MARKS}
+    if arguments.json:
+        out.json({"ok": not counts["failed"], **counts, "tests": [result._asdict() for result in results]})
+    else:
+        summary = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
+        out.line(
+            "\n", ("red" if counts["failed"] else "green", summary), ("dim", f" in {span(time.monotonic() - started)}")
+        )
+    return int(counts["failed"] > 0)
+
+
+def _shown(result: Result, *, is_first: bool) -> str:
+    lines = [out.paint(("bold", result.file))] if is_first else []
+    took = f" {span(result.ms / 1000)}" if result.ms else ""
+    lines.append(out.paint(_MARKS[result.status], result.name or "it cannot be loaded", ("dim", took)))
+    lines += [out.paint(("red", textwrap.indent(result.error, " " * 6)))] if result.error else []
+    lines += [out.paint(("dim", textwrap.indent(said, " " * 6))) for said in result.output]
+    return "".join(f"{line}\n" for line in lines)

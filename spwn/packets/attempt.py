@@ -1,0 +1,120 @@
+"""A packet's run. It stands where a workflow's `main` would, so that it is an ordinary run in every other way."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from spwn.engine.sandbox import Outcome
+from spwn.errors import SpwnError
+from spwn.packets.packet import Packet
+from spwn.packets.prompt_run import Job, PromptRun
+from spwn.packets.prompts import Prompt
+from spwn.packets.records import Records
+from spwn.packets.selection import Orders, select
+from spwn.sessions.manager import Sessions
+from spwn.sessions.sponsor import Sponsor
+from spwn.store.runs import RunRow
+from spwn.waiting import now_ms, unless
+
+
+class PacketAttempt:
+    def __init__(self, row: RunRow, sponsor: Sponsor, sessions: Sessions, publish: Callable[[object], None]) -> None:
+        self.waiting_for: str | None = None
+        self._row = row
+        self._sponsor = sponsor
+        self._sessions = sessions
+        self._publish = publish
+        self._results: list[dict[str, object]] = []
+        self._outcome: Outcome | None = None
+
+    async def run(self, stop: asyncio.Future[None]) -> Outcome | None:
+        """None if `stop` came first."""
+        await unless(stop, self._run())
+        return self._outcome
+
+    async def _run(self) -> None:
+        processes, failure = self._sessions.shared.processes.scope(), None
+        git, orders = (
+            replace(self._sessions.shared.git(self._sponsor), processes=processes),
+            Orders.model_validate(self._row.inputs),
+        )
+        try:
+            packet = await asyncio.to_thread(Packet, Path(self._row.file), self._sponsor.env, orders.agent_options)
+            records = await asyncio.to_thread(Records, packet.require_sound().root)
+            records.claim()
+            try:
+                await self._run_prompts(Job(packet, orders, records, self._sponsor, self._sessions, git, self._emit))
+            finally:
+                records.release()
+                await processes.end()
+        except SpwnError as error:
+            failure = error
+        except OSError as error:
+            failure = SpwnError("store", f"cannot keep the packet's progress: {error}")
+        self._emit("run_completed", None, ok=failure is None)
+        result = json.dumps({"ok": failure is None, "prompts": self._results})
+        self._outcome = Outcome(result, failure.message, failure.code) if failure else Outcome(result)
+
+    async def _run_prompts(self, job: Job) -> None:
+        prompts, warnings = select(job.packet, job.orders, job.records)
+        for warning in warnings:
+            self._sponsor.log("warn", warning)
+        if self._row.attempt > 1:  # resumed
+            done = {
+                key
+                for key, entry in job.records.prompts.items()
+                if entry.get("run_id") == self._row.id and entry["status"] == "completed"
+            }
+            prompts = [prompt for prompt in prompts if prompt.id not in done]
+        self._emit("run_started", None, run=self._row.ref, prompts=[prompt.id for prompt in prompts])
+        if not prompts or (job.packet.control and not job.orders.prompts and (await job.is_complete()).ok):
+            return self._sponsor.log("info", "there is nothing left to do")
+        failures: list[SpwnError] = []
+        for prompt in prompts:
+            try:
+                if await self._run_prompt(job, prompt):
+                    break
+            except SpwnError as error:
+                failures.append(SpwnError(error.code, f"prompt {prompt.id} failed: {error}"))
+                if error.code == "check-fault" or not job.orders.keep_going:
+                    break
+                self._sponsor.log("error", failures[-1].message)
+        if len(failures) > 1:
+            failed = ", ".join(str(each["id"]) for each in self._results if each["status"] != "completed")
+            raise SpwnError(failures[-1].code, f"these prompts were not completed: {failed}")
+        if failures:
+            raise failures[0]
+        return None
+
+    async def _run_prompt(self, job: Job, prompt: Prompt) -> bool:
+        """Whether it has finished the whole packet."""
+        run, self.waiting_for = PromptRun(job, prompt), f"prompt {prompt.id}: {prompt.name}"
+        try:
+            if missing := [other for other in prompt.depends_on if other not in job.records.completed]:
+                run.entry |= {
+                    "status": "blocked_by_dependency",
+                    "reason": f"it depends on {', '.join(missing)}, not completed",
+                }
+                await asyncio.to_thread(
+                    job.records.save, prompt.id, {**job.records.prompts.get(prompt.id, {}), **run.entry}
+                )
+                raise SpwnError("conflict", f"{run.entry['reason']} (blocked_by_dependency)")
+            self._sponsor.log("info", self.waiting_for)
+            self._emit("prompt_started", prompt.id, name=prompt.name)
+            await run.run()
+        except SpwnError as error:
+            self._note("prompt_failed", prompt, run, error=error.message, code=error.code)
+            raise
+        self._sponsor.log("info", f"prompt {prompt.id} completed: {run.entry['commit_info']}")
+        self._note("prompt_completed", prompt, run, commit=run.entry["commit_info"])
+        return run.finishes_the_packet
+
+    def _note(self, event: str, prompt: Prompt, run: PromptRun, **more: object) -> None:
+        result = {"status": run.entry["status"], "attempts": run.entry.get("last_attempt", 0), **more}
+        self._results.append({"id": prompt.id, "name": prompt.name, **result})
+        self._emit(event, prompt.id, **result)
+
+    def _emit(self, kind: str, prompt: str | None, **data: object) -> None:
+        self._publish({"type": kind, "prompt": prompt, "at": now_ms(), "data": data})

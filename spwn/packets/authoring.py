@@ -1,0 +1,126 @@
+"""Writing packets, prompts and profiles. Nothing that a person may have written is replaced."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from spwn.errors import SpwnError, did_you_mean
+from spwn.files import write_atomically
+from spwn.models import Written, parse
+from spwn.packets import front_matter, prompts
+from spwn.packets.manifest import Manifest
+from spwn.packets.options import AgentOptions, ConfigHome, plain_name
+from spwn.packets.packet import Packet
+from spwn.project import PACKET_MANIFEST
+
+_BUILT_IN = Path(__file__).with_name("templates")
+_SUFFIX = ".prompt.md"
+
+
+class NewPrompt(Written):
+    name: str = Field(min_length=1)
+    id: str | None = Field(None, pattern=r"^[0-9]{1,9}$")
+    phase: int = 1
+    targets: list[str] = Field(default_factory=list)
+    commit: str | None = None
+    template: str | None = None
+
+
+def new_packet(root: Path, fields: dict[str, Any]) -> Path:
+    parse(AgentOptions, fields, "the packet")
+    _create(root / PACKET_MANIFEST, front_matter.text_of({"name": root.name, **fields}, f"# {root.name}\n"))
+    (root / "prompts").mkdir(exist_ok=True)
+    return root / PACKET_MANIFEST
+
+
+def add_repo(manifest: Manifest, name: str, folder: Path, *, default: bool) -> Path:
+    """Its path is kept relative to the packet, so that both can move together."""
+    repos = {repo.name: repo.model_dump(exclude={"name"}, exclude_defaults=True) for repo in manifest.settings.repos}
+    if plain_name(name, "a repo") in manifest.folders:
+        raise SpwnError("conflict", f"the packet has a repo '{name}' already")
+    for other in repos.values() if default else ():
+        other.pop("default", None)
+    repos[name] = {
+        "path": os.path.relpath(folder.resolve(), manifest.root),
+        **({"default": True} if default or not repos else {}),
+    }
+    file = manifest.root / PACKET_MANIFEST
+    write_atomically(file, front_matter.with_field(file, "repos", repos).encode())
+    return file
+
+
+def add_prompt(packet: Packet, given: NewPrompt, home: ConfigHome) -> Path:
+    manifest, known = packet.manifest, templates(packet.root, home)
+    folder = packet.root / manifest.settings.prompt_dir
+    taken = {
+        *(int(prompt.id) for prompt in packet.prompts),
+        *filter(None, map(prompts.number_of, prompts.files_in(folder))),
+    }
+    number = int(given.id) if given.id else max(taken, default=0) + 1
+    if number in taken:
+        raise SpwnError("conflict", f"the packet has a prompt {number:02} already")
+    if (template := given.template or manifest.settings.prompt_template) not in known:
+        raise SpwnError("not-found", f"there is no template '{template}': {did_you_mean(template, list(known))}")
+    for target in (targets := given.targets or [manifest.default_repo]):
+        if target not in manifest.folders:
+            raise SpwnError("not-found", f"there is no repo '{target}': {did_you_mean(target, list(manifest.folders))}")
+    own = {
+        "id": f"{number:02}",
+        "phase": given.phase,
+        "name": given.name,
+        "targets": targets,
+        "commit": given.commit or f"feat: {given.name}",
+    }
+    words = {**own, "targets_csv": ", ".join(targets), "targets_bullets": "\n".join(f"- `{name}`" for name in targets)}
+    fields, body = front_matter.read(known[template], _as_yaml_words)
+    slug = "_".join(re.findall(r"[^\W_]+", given.name.lower()))[:60] or "prompt"
+    text = front_matter.text_of({**own, **_filled(fields, words), **own}, _filled(body, words))
+    return _create(folder / f"{own['id']}_{slug}{_SUFFIX}", text)
+
+
+def templates(root: Path | None, home: ConfigHome) -> dict[str, Path]:
+    folders = [_BUILT_IN, home.templates, *([root / "templates"] if root else [])]
+    return dict(
+        sorted(
+            {path.name.removesuffix(_SUFFIX): path for folder in folders for path in folder.glob(f"*{_SUFFIX}")}.items()
+        )
+    )
+
+
+def new_profile(home: ConfigHome, name: str, fields: dict[str, Any]) -> Path:
+    parse(AgentOptions, fields, "the profile")
+    return _create(home.profile_file(name), front_matter.text_of(fields))
+
+
+def _as_yaml_words(matter: str) -> str:
+    """`name: {{name}}` is not YAML until it is filled in, and filled in as text it could be anything."""
+    return (
+        re.sub(r"^\{\{targets_bullets}}$", "  - {{targets_csv}}", matter, flags=re.MULTILINE)
+        .replace("{{", "⦃")
+        .replace("}}", "⦄")
+    )
+
+
+def _filled(value: Any, words: dict[str, Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(each, words) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_filled(each, words) for each in value]
+    if not isinstance(value, str):
+        return value
+    return re.sub(
+        r"\{\{(\w+)}}", lambda found: str(words.get(found[1], found[0])), value.replace("⦃", "{{").replace("⦄", "}}")
+    )
+
+
+def _create(path: Path, text: str) -> Path:
+    if os.path.lexists(path):
+        raise SpwnError("conflict", f"{path} exists already")
+    try:
+        write_atomically(path, text.encode())
+    except OSError as error:
+        raise SpwnError("invalid", f"cannot write {path}: {error.strerror}") from None
+    return path

@@ -1,0 +1,79 @@
+"""Agent control: how an agent says, from inside one iteration, what should happen after it.
+
+The channel is a private temporary folder and not the server's socket, which an agent's own sandbox may shut off.
+The command that the agent runs imports this file, so it imports little.
+"""
+
+import contextlib
+import json
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from spwn.errors import SpwnError
+from spwn.files import write_atomically
+
+VARIABLE = "PROMPT_RUNNER_AGENT_CONTROL"
+ALLOWED_TOOL = "Bash(prompt_runner agent-control:*)"
+INSTRUCTIONS = """
+
+## Agent Control
+
+This is iteration {iteration} of at most {most}. Before you end your reply, say what comes next by running one of:
+
+- `prompt_runner agent-control continue`: this prompt is done, so go on to the next
+- `prompt_runner agent-control repeat`: there is more to do here, in a fresh session
+- `prompt_runner agent-control finish --reason TEXT`: the whole packet is done
+- `prompt_runner agent-control blocked --reason TEXT`: a person has to step in
+
+The first one counts, and with none it is `{default}`. At any time, you can record where you are with
+`prompt_runner agent-control progress --cursor POSITION --summary TEXT`."""
+
+
+class Channel:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    @contextlib.contextmanager
+    def opened(cls) -> Iterator["Channel"]:
+        with tempfile.TemporaryDirectory(prefix="spwn-control-") as folder:
+            command = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m spwn packet "$@"\n'
+            write_atomically(Path(folder, "prompt_runner"), command.encode(), mode=0o700)
+            yield cls(Path(folder))
+
+    @classmethod
+    def of_this_agent(cls) -> "Channel":
+        if not (folder := os.environ.get(VARIABLE)) or not Path(folder, "prompt_runner").exists():
+            raise SpwnError("invalid", "agent-control works only for a packet's agent, during its own iteration")
+        return cls(Path(folder))
+
+    def variables(self, path: str | None) -> dict[str, str]:
+        return {VARIABLE: str(self.folder), "PATH": f"{self.folder}:{path or os.defpath}"}
+
+    def direct(self, action: str, reason: str | None) -> None:
+        if action in ("finish", "blocked") and not (reason or "").strip():
+            raise SpwnError("invalid", f"{action} needs --reason")
+        try:
+            with (self.folder / "directive").open("x") as file:
+                json.dump({"action": action, "reason": reason}, file)
+        except FileExistsError:
+            raise SpwnError(
+                "conflict", "this iteration has given its directive already, and the first counts"
+            ) from None
+
+    def note_progress(self, position: dict[str, object]) -> None:
+        write_atomically(self.folder / "progress", json.dumps(position).encode())
+
+    def discard_directive(self) -> None:
+        (self.folder / "directive").unlink(missing_ok=True)
+
+    def read(self, name: str) -> dict[str, Any]:
+        """`directive` or `progress`. It is empty if there has been none."""
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.folder / name).read_bytes()))
+        return {}

@@ -1,0 +1,84 @@
+"""Markdown files that start with YAML between two lines of `---`."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from spwn import limits, yaml_text
+from spwn.errors import SpwnError
+
+_OPENS = re.compile(r"\s*---[ \t]*(\n|$)")
+_CLOSES = re.compile(r"^---[ \t]*(\n|\Z)", re.MULTILINE)
+# Read as all body, such a file would be a prompt with no contract, or a manifest that names no simulated provider.
+_ASTRAY = re.compile(
+    r"\A(?:(?!```).*\n){0,40}?(?:verify|provider|repos|targets):.*\n(?:(?!```).*\n)*?---[ \t]*$", re.MULTILINE
+)
+
+
+class Page(NamedTuple):
+    fields: dict[str, Any]
+    body: str
+
+
+def read(path: Path, prepare: Callable[[str], str] = str) -> Page:
+    before, matter, after = _split(path)
+    try:
+        fields = next(iter(yaml_text.documents(prepare(matter), before.count("\n") + 1)), None) or {}
+    except ValueError as error:
+        raise SpwnError("invalid", f"{path}: its front matter is not YAML: {error}") from None
+    if not isinstance(fields, dict):
+        raise SpwnError("invalid", f"{path}: its front matter should be a mapping, with lines such as `name: ...`")
+    return Page(
+        {str(key): value for key, value in fields.items() if value is not None},
+        _CLOSES.sub("", after, 1) if before else after,
+    )
+
+
+def text_of(fields: dict[str, Any], body: str = "") -> str:
+    return f"---\n{_dump(fields)}---\n{body}"
+
+
+def with_field(path: Path, key: str, value: object) -> str:
+    """The file's text with one key replaced or added, and the comments around it kept."""
+    before, matter, after = _split(path)
+    start = end = len(matter)
+    for name, old in node.value if (node := yaml.compose(matter, yaml_text.Loader)) else []:
+        if name.value == key:
+            while isinstance(old, yaml.CollectionNode) and old.value and not old.flow_style:
+                old = old.value[-1][1] if isinstance(old, yaml.MappingNode) else old.value[-1]
+            start, end = name.start_mark.index, matter.find("\n", old.end_mark.index - 1) + 1
+    return (
+        f"{before}{matter[:start]}{_dump({key: value})}{matter[end:]}{after}"
+        if before
+        else text_of({key: value}, after)
+    )
+
+
+def text_in(path: Path) -> str:
+    try:
+        if path.stat().st_size > limits.MODULE:
+            raise limits.too_large(str(path), limits.MODULE)
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SpwnError("invalid", f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise SpwnError("invalid", f"cannot read {path}: {error.strerror}") from None
+
+
+def _split(path: Path) -> tuple[str, str, str]:
+    """Up to the front matter, the front matter, and the rest."""
+    text = text_in(path)
+    if not (opening := _OPENS.match(text)):
+        if _ASTRAY.search(text):
+            raise SpwnError("invalid", f"{path}: its front matter must be at the very top, after a first line of ---")
+        return "", "", text
+    if not (closing := _CLOSES.search(text, opening.end())):
+        raise SpwnError("invalid", f"{path}: its front matter is never closed by a line of ---")
+    return text[: opening.end()], text[opening.end() : closing.start()], text[closing.start() :]
+
+
+def _dump(fields: dict[str, Any]) -> str:
+    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True, width=1000) if fields else ""

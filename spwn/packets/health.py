@@ -1,0 +1,122 @@
+"""How a packet and its repositories stand: `preflight`, `doctor`, `status` and `watch`."""
+
+import contextlib
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from spwn.checks.workspace import uncommitted
+from spwn.errors import SpwnError
+from spwn.git.command import Git
+from spwn.packets.control import Channel
+from spwn.packets.options import PASS_THROUGH, ConfigHome
+from spwn.packets.packet import Finding, Packet
+from spwn.packets.records import Records
+from spwn.waiting import now_ms
+
+
+async def preflight(packet: Packet, git: Git) -> list[Finding]:
+    findings = [
+        packet.finding("missing_path", f"the repo {repo.name} has no path")
+        for repo in packet.manifest.settings.repos
+        if not repo.path
+    ]
+    for name, folder in _repos(packet).items():
+        if kind := await _what_is_wrong(replace(git, folder=folder)):
+            findings.append(packet.finding(kind, f"the repo {name}, at {folder}: {kind.replace('_', ' ')}"))
+    return findings
+
+
+async def require_ready(packet: Packet, git: Git) -> None:
+    if findings := await preflight(packet, git):
+        raise SpwnError("invalid", "; ".join(f"{finding.message} ({finding.kind})" for finding in findings))
+
+
+def doubts(packet: Packet, home: ConfigHome) -> list[Finding]:
+    settings = packet.manifest.settings
+    flagged = [repo.name for repo in settings.repos if repo.default]
+    is_unknown = settings.profile != "codex-default" and home.profile(settings.profile) is None
+    unused = [key for key in PASS_THROUGH if packet.manifest.fields.get(key)]
+    about_it = {
+        "no_prompts": not (packet.prompts or packet.faults) and f"there are no prompts in {settings.prompt_dir}/",
+        "no_default_repo": not flagged and f"no repo is marked default, so it is {packet.manifest.default_repo}",
+        "multiple_default_repos": len(flagged) > 1 and f"{' and '.join(flagged)} are both marked default",
+        "unknown_profile": is_unknown and f"there is no profile {settings.profile} in {home.path}",
+        "inert_manifest_key": unused and f"{', '.join(unused)} has no effect",
+    }
+    found = [packet.finding(kind, str(said), warning=True) for kind, said in about_it.items() if said]
+    for prompt in packet.prompts:
+        about_it = {
+            "prompt_no_targets": not prompt.targets and "it names no targets",
+            "prompt_empty_verify": prompt.contract.is_empty and "nothing checks its work",
+            "prompt_placeholder_body": "prompt_runner:placeholder" in prompt.body and "a placeholder is left in it",
+        }
+        found += [packet.finding(kind, str(said), prompt, warning=True) for kind, said in about_it.items() if said]
+    return found
+
+
+def status(packet: Packet, records: Records) -> dict[str, object]:
+    """`progress.log` has the last word, since that is what `--remaining` goes by."""
+    is_up, prompts = records.runner() is not None, {}
+    for prompt in packet.prompts:
+        entry = {"name": prompt.name, "status": "pending", **records.prompts.get(prompt.id, {})}
+        if entry["status"] == "running" and not is_up:
+            entry["status"] = "interrupted"
+        if prompt.id in records.completed and entry["status"] != "running":
+            entry["status"] = "completed"
+        elif entry["status"] in ("completed", "pending"):
+            entry["status"] = "failed" if prompt.id in records.failed else "pending"
+        if entry.get("agent_control"):
+            entry["agent_control"] = _with_live_progress(entry["agent_control"], entry["status"] == "running")
+        prompts[prompt.id] = entry
+    return {"version": 1, "name": packet.name, "runner": "up" if is_up else "down", "prompts": prompts}
+
+
+async def sample(packet: Packet, records: Records, git: Git) -> dict[str, object]:
+    touched, dirty, commits = [records.folder / "state.json", records.folder / "progress.log"], 0, 0
+    for folder in _repos(packet).values():
+        with contextlib.suppress(SpwnError):
+            top = replace(git, folder=Path(await replace(git, folder=folder)("rev-parse", "--show-toplevel")))
+            changes = (await uncommitted(top)).changes
+            touched += [top.folder / change.path for change in changes]
+            dirty += len(changes)
+            commits += int(await top("rev-list", "--count", "HEAD"))
+    times = [path.lstat().st_mtime for path in touched if os.path.lexists(path)]
+    began = {
+        key: str(entry["attempts"][-1].get("started_at"))
+        for key, entry in records.prompts.items()
+        if entry.get("attempts")
+    }
+    return {
+        "at": now_ms(),
+        "runner": "down" if records.runner() is None else "up",
+        "prompt": max(began, key=began.__getitem__, default=None),
+        "quiet_minutes": max(int(now_ms() / 1000 - max(times)) // 60, 0) if times else None,
+        "repos": len(_repos(packet)),
+        "dirty": dirty,
+        "commits": commits,
+    }
+
+
+def _repos(packet: Packet) -> dict[str, Path]:
+    return packet.manifest.repos or {"packet": packet.root}
+
+
+async def _what_is_wrong(git: Git) -> str | None:
+    if not git.folder.is_dir():
+        return "not_a_directory" if git.folder.exists() else "path_not_found"
+    try:
+        return None if (await git.attempt("rev-parse", "--is-inside-work-tree")).stdout == b"true\n" else "not_git_repo"
+    except SpwnError:
+        return "git_unavailable"
+
+
+def _with_live_progress(control: dict[str, Any], is_running: bool) -> dict[str, object]:
+    iteration = control.get("iteration")
+    live = Channel(Path(control["channel"])).read("progress") if is_running and "channel" in control else {}
+    progress = {**live, "iteration": iteration} if live else control.get("progress")
+    return {
+        "iteration": iteration,
+        "progress": progress and {**progress, "stale": progress.get("iteration") != iteration},
+    }

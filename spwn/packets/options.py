@@ -1,0 +1,120 @@
+"""Which agent a prompt gets, and how: from the environment, a profile, the manifest, the prompt and the command."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from spwn.checks.contract import Several
+from spwn.environment import Environment
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import Model
+from spwn.packets import front_matter
+
+PASS_THROUGH = tuple(
+    f"{name}_opts" for name in ("sdk", "adapter", "claude", "codex", "codex_thread", "amp", "cursor", "antigravity")
+)
+BUILT_IN_PROFILES: dict[str, dict[str, Any]] = {"simulated-default": {"provider": "simulated"}}
+
+_MODES = {
+    "default": "default",
+    "plan": "plan",
+    **dict.fromkeys(("auto", "full_auto", "accept_edits", "auto_edit", "delegate", "dont_ask"), "acceptEdits"),
+    **dict.fromkeys(
+        ("bypass", "yolo", "bypass_permissions", "dangerously_skip_permissions", "dangerously_allow_all"),
+        "bypassPermissions",
+    ),
+}
+_WEEK_MS = 7 * 24 * 3_600_000
+
+
+class Lenient(Model):
+    """Part of a packet's format, in which a key that is not known is ignored."""
+
+    model_config = ConfigDict(alias_generator=None, coerce_numbers_to_str=True)
+
+
+class AgentOptions(Lenient):
+    provider: str | None = None
+    model: str | None = None
+    reasoning_effort: str | None = None
+    allowed_tools: Several[str] = Field(default_factory=list)
+    system_prompt: str | None = None
+    append_system_prompt: str | None = None
+    max_turns: int | None = Field(None, ge=1)
+    timeout: float = Field(_WEEK_MS, gt=0)
+    permission_mode: str | None = None
+    cli_confirmation: Literal["off", "warn", "require"] = "warn"
+
+    @field_validator("provider", "cli_confirmation", mode="before")
+    @classmethod
+    def _in_any_case(cls, given: Any) -> Any:
+        return "off" if given is False else given.strip().lower() if isinstance(given, str) else given
+
+    @field_validator("timeout", mode="before")
+    @classmethod
+    def _may_be_unbounded(cls, given: Any) -> Any:
+        return _WEEK_MS if str(given).lower() in ("unbounded", "infinity", "infinite") else given
+
+    @field_validator("permission_mode")
+    @classmethod
+    def _as_spwn_calls_it(cls, given: str) -> str:
+        by_letters = {name.replace("_", ""): mode for name, mode in _MODES.items()}
+        if mode := by_letters.get(re.sub(r"[\s_-]", "", given.lower())):
+            return mode
+        raise ValueError(f"there is no mode '{given}': {did_you_mean(given, list(_MODES))}")
+
+    @property
+    def agent(self) -> str | None:
+        """None is spwn's default agent."""
+        if self.provider or not self.model:
+            return self.provider
+        return "codex" if "gpt" in self.model.lower() else "amp" if "amp" in self.model.lower() else "claude"
+
+
+def layered(*layers: dict[str, Any]) -> dict[str, Any]:
+    """Later ones win. One that changes the provider leaves behind the model that was named for the other."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        layer = {key: value for key, value in layer.items() if value is not None}
+        if (
+            "provider" in merged
+            and str(layer.get("provider", merged["provider"])).lower() != str(merged["provider"]).lower()
+        ):
+            merged.pop("model", None)
+        merged |= layer
+    return merged
+
+
+def from_environment(env: Environment) -> dict[str, Any]:
+    return {"provider": env.get("PROMPT_RUNNER_PROVIDER"), "model": env.get("PROMPT_RUNNER_MODEL")}
+
+
+class ConfigHome:
+    def __init__(self, env: Environment) -> None:
+        self.path = Path(env.get("PROMPT_RUNNER_CONFIG_HOME") or f"{env.get('HOME')}/.config/prompt_runner")
+        self.templates = self.path / "templates"
+
+    @property
+    def default_profile(self) -> str:
+        config = self.path / "config.md"
+        return str(
+            (front_matter.read(config).fields if config.exists() else {}).get("default_profile", "codex-default")
+        )
+
+    def profiles(self) -> list[str]:
+        return sorted({*BUILT_IN_PROFILES, *(path.stem for path in (self.path / "profiles").glob("*.md"))})
+
+    def profile_file(self, name: str) -> Path:
+        return self.path / "profiles" / f"{plain_name(name, 'a profile')}.md"
+
+    def profile(self, name: str) -> dict[str, Any] | None:
+        path = self.profile_file(name)
+        return front_matter.read(path).fields if path.exists() else BUILT_IN_PROFILES.get(name)
+
+
+def plain_name(name: str, what: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]*", name):
+        raise SpwnError("invalid", f"'{name}' cannot name {what}: start with a letter or digit, and use no slash")
+    return name

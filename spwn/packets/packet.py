@@ -1,0 +1,123 @@
+"""A whole packet, read from disk, with every reason that it could not be run."""
+
+import contextlib
+import graphlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from spwn.checks.contract import Contract
+from spwn.environment import Environment
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import parse
+from spwn.packets import prompts
+from spwn.packets.manifest import AgentControl, Execution, Manifest
+from spwn.packets.options import Lenient
+from spwn.packets.prompts import Prompt
+from spwn.project import PACKET_MANIFEST
+
+
+class Finding(Lenient):
+    kind: str
+    severity: Literal["error", "warning"] = "error"
+    prompt_id: str | None = None
+    file: str = PACKET_MANIFEST
+    message: str
+
+
+class Packet:
+    """Blocks. Only a manifest that cannot be read raises: other faults are gathered, for `lint` to show at once."""
+
+    def __init__(self, path: Path, env: Environment, command_line: dict[str, Any] | None = None) -> None:
+        self.manifest = manifest = Manifest.read(path, env)
+        self.root, self.name = manifest.root, manifest.settings.name
+        self.faults: list[Finding] = []
+        self.prompts: list[Prompt] = []
+        self.agent_owned = False
+        self.control: AgentControl | None = None
+        self.completion = Contract()
+        with self._noting("invalid_execution_policy"):
+            policy = parse(Execution, manifest.settings.execution or {}, "execution")
+            self.agent_owned = policy.completion == "agent_owned"
+        if manifest.settings.agent_control is not None:
+            with self._noting("invalid_agent_control"):
+                self._read_control(manifest.settings.agent_control)
+        for file in prompts.files_in(self.root / manifest.settings.prompt_dir):
+            with self._noting("invalid_front_matter", file):
+                self.prompts.append(prompts.read(file, manifest, command_line or {}))
+        self._cross_check(all_were_read=not self.faults)
+
+    def require_sound(self) -> "Packet":
+        if self.faults:
+            listed = "".join(f"\n  {fault.file}: {fault.message} ({fault.kind})" for fault in self.faults[:10])
+            raise SpwnError("invalid", f"the packet in {self.root} cannot be run:{listed}")
+        return self
+
+    def targets_of(self, prompt: Prompt) -> list[str]:
+        return prompt.targets or [self.manifest.default_repo]
+
+    def finding(self, kind: str, message: str, prompt: Prompt | None = None, *, warning: bool = False) -> Finding:
+        where = {"prompt_id": prompt.id, "file": prompt.file.name} if prompt else {}
+        return Finding(kind=kind, severity="warning" if warning else "error", message=message, **where)
+
+    def _read_control(self, written: object) -> None:
+        control = parse(AgentControl, written, "agent_control")
+        if control.enabled:
+            self.control = control
+            self.completion = prompts.contract_from(control.completion_verify, "agent_control.completion_verify")
+            if self.completion.is_empty:
+                raise SpwnError("invalid", "agent_control needs a completion_verify contract")
+            self._check_repos(self.completion, None)
+
+    def _cross_check(self, *, all_were_read: bool) -> None:
+        known, first = list(self.manifest.folders), {prompt.id: prompt for prompt in reversed(self.prompts)}
+        for prompt in self.prompts:
+            if first[prompt.id] is not prompt:
+                self._fault("duplicate_prompt_id", f"{first[prompt.id].file.name} has the id {prompt.id} too", prompt)
+            for name in sorted({*prompt.targets, *prompt.simulation.repos}.difference(known)):
+                kind = "repo_group_in_targets" if name.startswith("@") else "unknown_target_repo"
+                self._fault(kind, f"there is no repo '{name}': {did_you_mean(name, known)}", prompt)
+            for other in prompt.depends_on:
+                if other not in first and all_were_read:
+                    self._fault("unknown_dependency", f"it depends on {other}, and no prompt has that id", prompt)
+            self._check_repos(prompt.contract, prompt)
+            if self.agent_owned:
+                self._check_evidence(prompt)
+        try:
+            graphlib.TopologicalSorter({prompt.id: prompt.depends_on for prompt in self.prompts}).prepare()
+        except graphlib.CycleError as error:
+            cycle = error.args[1]
+            self._fault(
+                "dependency_cycle", f"its dependencies go round in a cycle: {', '.join(cycle)}", first[cycle[0]]
+            )
+
+    def _check_repos(self, contract: Contract, prompt: Prompt | None) -> None:
+        known = list(self.manifest.folders)
+        for name in contract.unknown_repos(known):
+            self._fault("unknown_verify_repo", f"there is no repo '{name}': {did_you_mean(name, known)}", prompt)
+
+    def _check_evidence(self, prompt: Prompt) -> None:
+        clauses = {clause for clause, _ in prompt.contract.entries()}
+        if "commands" in clauses:
+            self._fault("agent_owned_verify_commands", "an agent-owned prompt can have no commands", prompt)
+        if not clauses - {"commands", "changed_paths_only", "repos_clean"}:
+            said = "an agent-owned prompt needs a clause about its files"
+            self._fault("agent_owned_structural_evidence_required", said, prompt)
+
+    def _fault(self, kind: str, message: str, prompt: Prompt | None) -> None:
+        self.faults.append(self.finding(kind, message, prompt))
+
+    @contextlib.contextmanager
+    def _noting(self, kind: str, file: Path | None = None) -> Iterator[None]:
+        try:
+            yield
+        except SpwnError as error:
+            number = file and prompts.number_of(file)
+            self.faults.append(
+                Finding(
+                    kind=str(error.details.get("kind", kind)),
+                    prompt_id=None if number is None else prompts.normal_id(number),
+                    file=file.name if file else PACKET_MANIFEST,
+                    message=error.message.removeprefix(f"{file}: "),
+                )
+            )

@@ -1,0 +1,160 @@
+"""One prompt file, with the defaults that its body and the manifest give it."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import AliasChoices, Field, field_validator
+
+from spwn.checks.contract import CLAUSES, Contract, Several
+from spwn.checks.recovery import RETRIES, Recovery
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import parse
+from spwn.packets import front_matter
+from spwn.packets.manifest import Manifest
+from spwn.packets.options import AgentOptions, Lenient, layered
+from spwn.packets.simulation import Simulation
+
+_UNNUMBERED = 9999
+
+
+class Matter(Lenient):
+    id: str | None = Field(None, validation_alias=AliasChoices("id", "num"))
+    name: str | None = None
+    phase: int = 1
+    targets: Several[str] = Field(default_factory=list)
+    commit: str | None = None
+    depends_on: Several[str] = Field(default_factory=list)
+    verify: dict[str, Any] = Field(default_factory=dict)
+    validation: Several[Any] = Field(default_factory=list)
+    simulate: Simulation = Field(default_factory=Simulation)
+    recovery: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("id")
+    @classmethod
+    def _is_a_number(cls, given: str) -> str:
+        if not re.fullmatch(r"[0-9]{1,9}", given.strip()):
+            raise ValueError(f"it should be a number, not '{given}'")
+        return given
+
+
+@dataclass(frozen=True)
+class Prompt:
+    id: str
+    file: Path
+    name: str
+    phase: int
+    body: str
+    targets: list[str]
+    """Empty if it names none."""
+    commit: str
+    depends_on: list[str]
+    contract: Contract
+    recovery: Recovery
+    simulation: Simulation
+    options: AgentOptions
+    keys: list[str]
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            **{name: getattr(self, name) for name in ("id", "name", "phase", "targets", "commit", "depends_on")},
+            "file": str(self.file),
+            "provider": self.options.agent,
+            "model": self.options.model,
+            "checks": [f"{clause} {entry.subject}" for clause, entry in self.contract.entries()],
+        }
+
+
+def normal_id(written: object) -> str:
+    text = str(written).strip()
+    return f"{int(text):02}" if re.fullmatch(r"[0-9]{1,9}", text) else text
+
+
+def number_of(file: Path) -> int | None:
+    return int(found[0]) if (found := re.match(r"[0-9]+", file.name)) else None
+
+
+def files_in(folder: Path) -> list[Path]:
+    pages = [path for path in folder.glob("[!.]*") if path.name.lower().endswith(".md") and path.is_file()]
+    prompts = [path for path in pages if path.name.lower().endswith(".prompt.md")]
+    found = prompts or [
+        path for path in pages if not path.name.lower().endswith((".checklist.md", "prompt_runner_packet.md"))
+    ]
+    return sorted(found, key=lambda path: (_UNNUMBERED if number_of(path) is None else number_of(path), path.name))
+
+
+def read(file: Path, manifest: Manifest, command_line: dict[str, Any]) -> Prompt:
+    """The command line wins over the prompt, so that `--provider simulated` can never start a real agent."""
+    (fields, body), where = front_matter.read(file), str(file)
+    _refuse_a_misspelt_contract(fields, where)
+    matter, number = parse(Matter, fields, where), number_of(file)
+    heading = re.search(r"^# +(.+)", body, re.MULTILINE)
+    title = re.sub(r"^\d+|(\.prompt)?\.md$|[_-]", " ", file.name, flags=re.IGNORECASE).strip().title()
+    name = matter.name or (heading[1].strip() if heading else title)
+    commands = matter.validation or _bullets(body, "Validation Commands")
+    # In this format a class's own number of retries beats `retry.max_attempts`, even if it is only the default.
+    recovery = _merged({"retry": {"class_attempts": RETRIES}}, _merged(manifest.settings.recovery, matter.recovery))
+    return Prompt(
+        id=normal_id(matter.id or (_UNNUMBERED if number is None else number)),
+        file=file,
+        name=name,
+        phase=matter.phase,
+        body=body.strip("\n"),
+        targets=matter.targets or [_repo_at(path, manifest) for path in _bullets(body, "Repository Root")],
+        commit=matter.commit or _commit_message(body, name),
+        depends_on=[normal_id(each) for each in matter.depends_on],
+        contract=contract_from({"commands": commands, **matter.verify}, f"{where}: verify"),
+        recovery=parse(Recovery, recovery, f"{where}: recovery"),
+        simulation=matter.simulate,
+        options=parse(AgentOptions, layered(manifest.fields, fields, command_line), where),
+        keys=list(fields),
+    )
+
+
+def contract_from(written: dict[str, Any], where: str) -> Contract:
+    for clause in [key for key in written if key not in CLAUSES]:
+        said = f"{where}: unknown clause '{clause}': {did_you_mean(str(clause), CLAUSES)}"
+        raise SpwnError("invalid", said, kind="unknown_verify_clause")
+    try:
+        contract = parse(Contract, written, where)
+        contract.require_passable(where)
+    except SpwnError as error:
+        raise SpwnError("invalid", error.message, kind="invalid_verify_entry") from None
+    return contract
+
+
+def _refuse_a_misspelt_contract(fields: dict[str, Any], where: str) -> None:
+    for key, value in fields.items():
+        if key in CLAUSES:
+            raise SpwnError("invalid", f"{where}: '{key}' belongs under `verify:`, indented")
+        if key != "verify" and isinstance(value, dict) and value.keys() & set(CLAUSES):
+            raise SpwnError("invalid", f"{where}: '{key}' holds a contract: did you mean 'verify'?")
+
+
+def _section(body: str, title: str) -> list[str]:
+    found = re.search(rf"^## +{title}[ \t]*\n(.*?)(?=^##? |\Z)", body, re.MULTILINE | re.DOTALL | re.IGNORECASE)
+    return [line.strip() for line in found[1].split("\n") if line.strip()] if found else []
+
+
+def _bullets(body: str, title: str) -> list[str]:
+    return [line[2:].replace("`", "").strip() for line in _section(body, title) if line.startswith(("- ", "* "))]
+
+
+def _repo_at(path: str, manifest: Manifest) -> str:
+    last = Path(path).name
+    return (
+        last
+        if last in manifest.folders
+        else next((name for name, at in manifest.repos.items() if at.name == last), last)
+    )
+
+
+def _commit_message(body: str, name: str) -> str:
+    mission = next(iter(_section(body, "Mission")), None)
+    return mission if mission and (":" in mission or mission.startswith("feat")) else f"feat: {mission or name}"
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    both = {key for key in under.keys() & over.keys() if isinstance(under[key], dict) and isinstance(over[key], dict)}
+    return {**under, **over, **{key: _merged(under[key], over[key]) for key in both}}

@@ -1,0 +1,140 @@
+"""A packet's `.prompt_runner/`: `progress.log`, which decides what is left to do, `state.json` and `run.pid`."""
+
+import json
+import os
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from spwn.checks.loop import Attempt
+from spwn.checks.report import Item, Report
+from spwn.checks.workspace import STATE_FOLDER
+from spwn.errors import SpwnError
+from spwn.files import write_atomically
+from spwn.packets.front_matter import text_in
+from spwn.packets.prompts import normal_id
+from spwn.waiting import now_ms
+
+_LINE = re.compile(r"([0-9]+):(completed|failed):\d.*", re.IGNORECASE)
+
+
+class Records:
+    """Blocks. `prompts` is `state.json`'s entry for each id."""
+
+    def __init__(self, root: Path) -> None:
+        self.folder = root / STATE_FOLDER
+        self._log, self._state, self._pid = (self.folder / name for name in ("progress.log", "state.json", "run.pid"))
+        self.completed: set[str] = set()
+        self.failed: set[str] = set()
+        self._doubt: str | None = None
+        if self._log.exists():
+            self._read_log()
+        self.prompts: dict[str, dict[str, Any]] = self._read_state() if self._state.exists() else {}
+        self._texts = {key: json.dumps(entry) for key, entry in self.prompts.items()}
+
+    def require_trustworthy(self) -> None:
+        """To take a damaged log for an empty one would be to pay for every prompt again."""
+        if self._doubt:
+            raise SpwnError("invalid", f"{self._log} {self._doubt}: mend it, or remove it to start from the beginning")
+
+    def runner(self) -> int | None:
+        """The pid of whatever is running the packet. A process that is newer than the file only shares its number."""
+        try:
+            pid = int(re.findall(r"\d+", self._pid.read_text())[0])
+            process = psutil.Process(pid)
+            is_live = process.status() != psutil.STATUS_ZOMBIE and process.create_time() < self._pid.stat().st_mtime + 2
+        except (OSError, IndexError, ValueError, psutil.Error):
+            return None
+        return pid if is_live else None
+
+    def require_no_other_runner(self) -> None:
+        if (pid := self.runner()) not in (None, os.getpid()):
+            raise SpwnError("conflict", f"process {pid} is running this packet already, says {self._pid}")
+
+    def claim(self) -> None:
+        self.require_no_other_runner()
+        if not (self.folder / ".gitignore").exists():
+            write_atomically(self.folder / ".gitignore", b"*\n")
+        write_atomically(self._pid, f"{os.getpid()} {psutil.Process().create_time():.0f}\n".encode())
+
+    def release(self) -> None:
+        self._pid.unlink(missing_ok=True)
+
+    def log_progress(self, prompt: str, suffix: str | None) -> None:
+        """With a suffix it is completed, and with none it has failed."""
+        line = f"{prompt}:completed:{iso(now_ms())}:{suffix}\n" if suffix else f"{prompt}:failed:{iso(now_ms())}\n"
+        with self._log.open("a+b") as log:
+            if log.tell() and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n":
+                line = f"\n{line}"
+            log.write(line.encode())
+            log.flush()
+            os.fsync(log.fileno())
+        self._note(prompt, is_completed=suffix is not None)
+
+    def save(self, prompt: str, entry: dict[str, Any]) -> None:
+        """Each entry is turned into text once, so that a prompt's time does not grow with those before it."""
+        self.prompts[prompt], self._texts[prompt] = entry, json.dumps(entry)
+        entries = ",\n".join(f'"{key}": {text}' for key, text in self._texts.items())
+        write_atomically(
+            self._state, f'{{"version": 1, "updated_at": "{iso(now_ms())}", "prompts": {{\n{entries}\n}}}}\n'.encode()
+        )
+
+    def last_report(self, prompt: str) -> Report | None:
+        items = (self.prompts.get(prompt, {}).get("last_verifier") or {}).get("items") or []
+        wanted = ("kind", "repo", "path", "command", "cwd", "details")
+        read = [
+            Item.model_validate(
+                {"ok": item.get("pass?", False), **{key: str(item[key]) for key in wanted if item.get(key)}}
+            )
+            for item in items
+        ]
+        return Report(items=read) if read else None
+
+    def _note(self, prompt: str, *, is_completed: bool) -> None:
+        (self.completed if is_completed else self.failed).add(prompt)
+        (self.failed if is_completed else self.completed).discard(prompt)
+
+    def _read_log(self) -> None:
+        lines = [
+            (number, line.strip()) for number, line in enumerate(text_in(self._log).split("\n"), 1) if line.strip()
+        ]
+        self._doubt = None if lines else "is empty"
+        for number, line in lines:
+            if found := _LINE.fullmatch(line):
+                self._note(normal_id(found[1]), is_completed=found[2].lower() == "completed")
+            else:
+                self._doubt = f"has a line, number {number}, that is not progress"
+
+    def _read_state(self) -> dict[str, dict[str, Any]]:
+        try:
+            return {
+                normal_id(int(key)): dict(entry)
+                for key, entry in json.loads(self._state.read_bytes())["prompts"].items()
+            }
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise SpwnError("invalid", f"{self._state} is damaged: remove it, which loses no progress") from None
+
+
+def iso(at_ms: int) -> str:
+    return datetime.fromtimestamp(at_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def report_json(report: Report | None) -> dict[str, object] | None:
+    if report is None:
+        return None
+    items = [{**item.model_dump(exclude={"ok"}, exclude_defaults=True), "pass?": item.ok} for item in report.items]
+    return {"pass?": report.ok, "items": items, "failures": [item for item in items if not item["pass?"]]}
+
+
+def attempt_json(attempt: Attempt) -> dict[str, object]:
+    return {
+        **attempt.model_dump(
+            by_alias=False, include={"attempt", "mode", "status", "resumes", "failure_class", "error"}
+        ),
+        "verifier": report_json(attempt.report),
+        "started_at": iso(attempt.started_at),
+        "completed_at": attempt.completed_at and iso(attempt.completed_at),
+    }

@@ -1,0 +1,79 @@
+"""Which of a packet's prompts a command runs, and in what order."""
+
+import graphlib
+import heapq
+from typing import Any
+
+from pydantic import Field
+
+from spwn.errors import SpwnError, did_you_mean
+from spwn.models import Written
+from spwn.packets.packet import Packet
+from spwn.packets.prompts import Prompt, normal_id
+from spwn.packets.records import Records
+
+
+class Orders(Written):
+    """What `spwn packet run` was asked for. They are stored as the run's inputs."""
+
+    prompts: list[str] = Field(default_factory=list)
+    phase: int | None = None
+    remaining: bool = False
+    carry_on: bool = Field(False, alias="continue")
+    first: str | None = Field(None, alias="from")
+    through: str | None = None
+    verify_first: bool | None = None
+    keep_going: bool = False
+    commit: bool = True
+    skip_preflight: bool = False
+    provider: str | None = None
+    model: str | None = None
+    repair: bool = False
+
+    @property
+    def agent_options(self) -> dict[str, Any]:
+        return {"provider": self.provider, "model": self.model}
+
+
+def select(packet: Packet, orders: Orders, records: Records) -> tuple[list[Prompt], list[str]]:
+    """The prompts, and warnings about the choice."""
+    places, warnings = {prompt.id: place for place, prompt in enumerate(packet.prompts)}, []
+
+    def place_of(written: str) -> int:
+        if (wanted := normal_id(written)) not in places:
+            raise SpwnError("not-found", f"the packet has no prompt {wanted}: {did_you_mean(wanted, list(places))}")
+        return places[wanted]
+
+    chosen = packet.prompts
+    if orders.prompts:
+        chosen = [packet.prompts[place] for place in dict.fromkeys(map(place_of, orders.prompts))]
+    elif orders.phase is not None:
+        if not (chosen := [prompt for prompt in chosen if prompt.phase == orders.phase]):
+            raise SpwnError("not-found", f"the packet has no prompt in phase {orders.phase}")
+    elif orders.remaining or orders.carry_on:
+        records.require_trustworthy()
+        chosen = [prompt for prompt in chosen if prompt.id not in records.completed]
+        highest = -1 if orders.remaining else max(map(int, records.completed), default=-1)
+        if behind := [prompt.id for prompt in chosen if int(prompt.id) < highest]:
+            warnings.append(f"--continue leaves behind {', '.join(behind)}, not completed: --remaining takes them too")
+        chosen = [prompt for prompt in chosen if int(prompt.id) > highest]
+    first = 0 if orders.first is None else place_of(orders.first)
+    last = len(places) if orders.through is None else place_of(orders.through)
+    return _in_order([prompt for prompt in chosen if first <= places[prompt.id] <= last]), warnings
+
+
+def _in_order(chosen: list[Prompt]) -> list[Prompt]:
+    """Always the earliest whose chosen dependencies have been placed."""
+    places = {prompt.id: place for place, prompt in enumerate(chosen)}
+    graph = graphlib.TopologicalSorter(
+        {places[each.id]: [places[on] for on in each.depends_on if on in places] for each in chosen}
+    )
+    graph.prepare()
+    ready: list[int] = []
+    ordered = []
+    while graph.is_active():
+        for place in graph.get_ready():
+            heapq.heappush(ready, place)
+        graph.done(place := heapq.heappop(ready))
+        ordered.append(chosen[place])
+    return ordered

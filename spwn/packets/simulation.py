@@ -1,0 +1,88 @@
+"""A prompt's `simulate` script, as steps for the scripted agent."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from spwn.agents import scripted
+from spwn.checks.contract import Several
+from spwn.checks.recovery import RETRIES, Failure
+from spwn.errors import SpwnError
+from spwn.packets.options import Lenient
+
+_CLASSES = {
+    **{kind: kind for kind in (*RETRIES, "user_cancelled", "approval_denied", "guardrail_blocked")},
+    **dict.fromkeys(("unknown", "transport_disconnect"), "provider_runtime_claim"),
+    **dict.fromkeys(("transport_error", "transport_exit"), "transport_disconnect"),
+    "rate_limit": "provider_rate_limit",
+    "auth_error": "provider_auth_claim",
+    "config_invalid": "provider_config_claim",
+}
+
+
+class Write(Lenient):
+    path: str
+    text: str = ""
+    append: bool = False
+    repo: str | None = None
+
+
+class Stated(Lenient):
+    kind: str = Field("unknown", alias="class")
+    retryable: bool = False
+    resumeable: bool = False
+    local_deterministic: bool = False
+    suggested_delay_ms: float | None = Field(None, ge=0)
+    suggested_max_attempts: int | None = Field(None, ge=0)
+
+
+class Error(Lenient):
+    kind: str = "unknown"
+    message: str | None = None
+    stderr: str | None = None
+    recovery: Stated | None = None
+
+    @field_validator("recovery", mode="before")
+    @classmethod
+    def _without_question_marks(cls, given: Any) -> Any:
+        return (
+            {str(key).rstrip("?"): value for key, value in given.items()} or None if isinstance(given, dict) else given
+        )
+
+    def raised(self) -> SpwnError:
+        failure = Failure.of_class(_CLASSES.get(self.kind, "provider_runtime_claim"))
+        if stated := self.recovery:
+            passes = not stated.local_deterministic
+            flags = (stated.retryable and passes, stated.resumeable and passes)
+            failure = Failure(stated.kind, *flags, stated.suggested_delay_ms, stated.suggested_max_attempts)
+        said = "\n".join(filter(None, (self.message or self.kind, self.stderr)))
+        return SpwnError("agent-error", said, failure=failure._asdict())
+
+
+class Step(Lenient):
+    writes: Several[Write] = Field(default_factory=list)
+    messages: Several[str] = Field(default_factory=list)
+    error: Error | None = None
+
+    def played(self, folders: Mapping[str, Path]) -> scripted.Step:
+        writes = [
+            scripted.Write(Path(folders[each.repo] if each.repo else "", each.path), each.text, each.append)
+            for each in self.writes
+        ]
+        return scripted.Step(
+            writes=tuple(writes), messages=tuple(self.messages), error=self.error.raised() if self.error else None
+        )
+
+
+class Simulation(Lenient):
+    attempts: Several[Step | None] = Field(default_factory=list)
+    resume: Several[Step | None] = Field(default_factory=list)
+
+    def step(self, attempt: int, *, is_resume: bool) -> Step:
+        return next(iter(self.resume if is_resume else self.attempts[attempt - 1 :]), None) or Step()
+
+    @property
+    def repos(self) -> set[str]:
+        return {write.repo for step in (*self.attempts, *self.resume) if step for write in step.writes if write.repo}

@@ -1,0 +1,107 @@
+"""Where tests run: a clone of the project's last commit with today's `.spwn/`, a remote for it, and a `SPWN_HOME`."""
+
+import asyncio
+import os
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from spwn.environment import basic
+from spwn.git.command import Git
+from spwn.home import Home
+from spwn.processes import Processes
+from spwn.project import Project
+from spwn.store import Store
+
+GITHUB = "https://api.github.test"
+_GIT_SECONDS = 300
+_SOMEONE = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "spwn test"), ("EMAIL", "spwn@localhost"))
+}
+
+
+class Scratch:
+    """The files are checked out once, and put back between tests, so a large repository is paid for once."""
+
+    def __init__(self, folder: Path, real: Project, processes: Processes) -> None:
+        self.home = Home(folder / "home")
+        self.programs = folder / "user" / "bin"
+        self.project = Project.at(folder / "clone" / real.dir.name)
+        self._real = real
+        self._folder = folder
+        self._pristine = folder / "pristine"
+        self._git = Git(
+            processes, real.dir, {**basic(os.environ), **_SOMEONE, "GIT_LFS_SKIP_SMUDGE": "1"}, _GIT_SECONDS
+        )
+        self._top = self.project.dir
+        self._is_used = False
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """None of the person's keys, logins or proxies."""
+        path = os.pathsep.join(
+            [str(self.programs), os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
+        )
+        github = {"GITHUB_API_URL": GITHUB, "GITHUB_TOKEN": "spwn-test-token"}
+        places = {"HOME": str(self.programs.parent), "SPWN_HOME": str(self.home.path), "PATH": path}
+        return {
+            **{name: os.environ[name] for name in ("LANG", "TZ", "USER") if name in os.environ},
+            **_SOMEONE,
+            **github,
+            **places,
+        }
+
+    async def create(self) -> None:
+        git, origin = self._git, str(self._folder / "origin.git")
+        if await git.commit_of("HEAD"):
+            top = Path(await git("rev-parse", "--show-toplevel"))
+            self._top = self._folder / "clone" / top.name
+            self.project = Project.at(self._top / self._real.dir.relative_to(top))
+            await git("clone", "-q", "--bare", "--shared", "--template=", str(top), origin)
+        else:
+            await git("init", "-q", "--bare", "--template=", "-b", "main", origin)
+            bare = replace(git, folder=Path(origin))
+            await bare("update-ref", "HEAD", await bare("commit-tree", "-m", "Start", await bare("mktree")))
+        await git("clone", "-q", "--shared", "--template=", origin, str(self._top))
+        (self._top / ".git/info").mkdir(exist_ok=True)
+        (self._top / ".git/info/exclude").write_text(".spwn/\n")
+        self.home.create()
+        Store(self.home.store).close()
+        self._pristine.mkdir()
+        for path in self._kept_pristine:
+            await asyncio.to_thread(_copy, path, self._pristine / path.name)
+
+    async def reset(self) -> None:
+        await asyncio.to_thread(self._put_back_own_files)
+        if self._is_used:
+            clone = replace(self._git, folder=self._top)
+            await clone("reset", "-q", "--hard")
+            await clone("clean", "-qffdx")
+        await asyncio.to_thread(self._copy_workflows)
+        self._is_used = True
+
+    @property
+    def _kept_pristine(self) -> list[Path]:
+        return [self._top / ".git", self._folder / "origin.git", self.home.store]
+
+    def _put_back_own_files(self) -> None:
+        for folder in (self.home.worktrees, self.programs.parent):
+            shutil.rmtree(folder, ignore_errors=True)
+        self.programs.mkdir(parents=True)
+        for path in self._kept_pristine if self._is_used else []:
+            _copy(self._pristine / path.name, path)
+
+    def _copy_workflows(self) -> None:
+        """Links are followed, so that nothing written in the clone can reach the real project through one."""
+        own = self.project.dir / ".spwn"
+        own.unlink() if own.is_symlink() else shutil.rmtree(own, ignore_errors=True)
+        ignore = shutil.ignore_patterns("node_modules", ".git", "*.d.ts")
+        shutil.copytree(self._real.dir / ".spwn", own, ignore=ignore, ignore_dangling_symlinks=True)
+
+
+def _copy(source: Path, to: Path) -> None:
+    shutil.rmtree(to, ignore_errors=True)
+    shutil.copytree(source, to) if source.is_dir() else shutil.copy2(source, to)

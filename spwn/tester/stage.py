@@ -1,0 +1,202 @@
+"""One test's server, and what the test can do to it: the calls behind `t` in `runtime/testing/stage.js`."""
+
+import asyncio
+import contextlib
+import json
+import queue
+from typing import Any
+
+from spwn.engine.modules import Modules
+from spwn.engine.sandbox import Sandbox
+from spwn.engine.typescript import TypeScript
+from spwn.errors import SpwnError
+from spwn.files import write_atomically
+from spwn.host.context import Emit
+from spwn.host.fs import confined
+from spwn.models import Written, parse
+from spwn.processes import Processes
+from spwn.runs import log, views
+from spwn.server.runs import waiting_for
+from spwn.server.service import Service
+from spwn.sessions import views as session_views
+from spwn.sessions.sponsor import Sponsor
+from spwn.tester.scratch import Scratch
+from spwn.tester.stand_ins import StubbedHttp, agents_of
+from spwn.tester.virtual_time import VirtualLoop
+from spwn.waiting import now_ms, wall_clock
+
+_YEAR_SECONDS = 366 * 86400
+_COMMAND_SECONDS = 600
+
+
+class Given(Written):
+    """The arguments of any of the calls."""
+
+    name: str = ""
+    text: str = ""
+    value: Any = None
+    ms: float = 0
+    id: str | None = None
+    inputs: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+
+
+class Stage:
+    def __init__(
+        self, scratch: Scratch, loop: VirtualLoop, processes: Processes, typescript: TypeScript, test: Sandbox
+    ) -> None:
+        self.output: list[str] = []
+        self.service = Service(scratch.home, processes, typescript, StubbedHttp(test), agents_of(test), self._sandbox)
+        self._scratch = scratch
+        self._loop = loop
+        self._project = scratch.project
+        self._env = self.service.projects.environment(scratch.variables)
+        self._sponsor = Sponsor(self._project, self._env, self.log)
+        self._paused: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._sandboxes: list[Sandbox] = []
+        self._enlist(test)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.service.store.is_writing or any(sandbox.is_busy for sandbox in self._sandboxes)
+
+    def wait_for_sandboxes(self) -> None:
+        while not self._paused.empty():
+            self._paused.get()
+        if any(sandbox.is_busy for sandbox in self._sandboxes):
+            with contextlib.suppress(queue.Empty):
+                self._paused.get(timeout=0.0005)
+
+    async def open(self) -> None:
+        service = self.service
+        await service.projects.close()  # which is only its watching for saved files
+        service.settings.current.keep_runs_days = 1e6
+        await service.store.projects.set_allowed(self._project.id, self._project.dir, True)
+        service.projects.note_variables(self._project, self._scratch.variables)
+        await service.resume()
+
+    async def close(self) -> None:
+        async def close() -> None:
+            await self.service.wind_down()
+            await self.service.close()
+
+        closing = asyncio.create_task(close())
+        await self._loop.run_for(_COMMAND_SECONDS, closing.done)  # or its timers would take real time
+        await closing
+
+    def log(self, level: str, text: str) -> None:
+        self.output.append(text)
+
+    def logs(self) -> list[str]:
+        """The end of each run's log, for a test that has failed."""
+        return [f"{run['ref']} {line['level']}: {line['msg']}" for run in self._runs() for line in run["log"][-10:]]
+
+    async def call(self, name: str, arguments: object, in_step: bool) -> object:
+        """Each call returns once all that it set off has come to rest, and gives every run as it then is."""
+        action = name.partition(".")[2]
+        given = parse(Emit if action == "emit" else Given, arguments, f"t.{action}")
+        try:
+            value = await getattr(self, f"_{action}")(given)
+        except OSError as error:
+            raise SpwnError("invalid", f"t.{action}: {error}") from None
+        await self._loop.run_for(0)
+        return {"value": value, "runs": self._runs()}
+
+    async def _start(self, given: Given) -> str:
+        return (await self.service.runs.start(self._project, self._env, given.name, given.inputs, given.id))[0].ref
+
+    async def _finish(self, given: Given) -> None:
+        row = self.service.runs.find(self._project, given.name)
+
+        def is_over() -> bool:
+            now = self.service.live.current(row)
+            return now.ended_at is not None or (
+                now.status == "parked"
+                and now.wake_at is None
+                and not self.service.busy
+                and not self.service.clock.is_set
+            )
+
+        await self._loop.run_for(_YEAR_SECONDS, is_over)
+
+    async def _sleep(self, given: Given) -> None:
+        await self._loop.run_for(max(given.ms, 0) / 1000)
+
+    async def _set_time(self, given: Given) -> None:
+        if self._runs() or self.service.clock.is_set:
+            raise SpwnError("invalid", "t.setTime comes before anything is started; afterwards, use t.advance")
+        start_clock(self._loop, given.ms)
+        await self.service.clock.prune()
+
+    async def _emit(self, given: Emit) -> object:
+        return (await self.service.events.emit(self._project, self._env, given)).model_dump()
+
+    async def _stop(self, given: Given) -> None:
+        await self.service.live.stop(self.service.runs.find(self._project, given.name))
+
+    async def _resume(self, given: Given) -> None:
+        await self.service.runs.resume(self._project, self._env, self.service.runs.find(self._project, given.name))
+
+    async def _autostart(self, given: Given) -> None:
+        await self.service.autostarts.switch_on(self._project, self._env, given.name)
+
+    async def _inbox(self, given: Given) -> object:
+        return [views.item(item, self.service.store) for item in self.service.store.inbox.waiting(self._project.id, 0)]
+
+    async def _reply(self, given: Given) -> None:
+        waiting = [item.id for item in self.service.store.inbox.waiting(self._project.id, 0) if item.kind != "post"]
+        if not (item := given.id or next(iter(waiting), None)):
+            raise SpwnError("not-found", "t.reply: nothing in the inbox is waiting for an answer")
+        await self.service.replies.reply(self._sponsor, item, given.value)
+
+    async def _sessions(self, given: Given) -> object:
+        return list(map(session_views.summary, self.service.sessions.list(self._sponsor, everyones=True)))
+
+    async def _state(self, given: Given) -> object:
+        for key, value in given.inputs.items():
+            await self.service.store.state.seed(self._project.id, given.name, key, json.dumps(value))
+        return json.loads(self.service.store.state.as_json(self._project.id, given.name))
+
+    async def _write(self, given: Given) -> None:
+        write_atomically(confined(self._project.dir, given.name), given.text.encode())
+
+    async def _read(self, given: Given) -> str:
+        return confined(self._project.dir, given.name).read_text("utf-8-sig", "replace")
+
+    async def _program(self, given: Given) -> None:
+        path = confined(self._scratch.programs, given.name)
+        write_atomically(path, f"#!/bin/sh\n{given.text}\n".encode(), mode=0o700)
+
+    async def _sh(self, given: Given) -> str:
+        ran = await self.service.processes.run(
+            ["/bin/sh", "-c", given.text], cwd=self._project.dir, env=self._env.for_child(), timeout=_COMMAND_SECONDS
+        )
+        if ran.code != 0:
+            raise SpwnError(
+                "invalid", f"t.sh: `{given.text}` exited with {ran.code}: {ran.stderr.decode(errors='replace')}"
+            )
+        return ran.stdout.decode(errors="replace")
+
+    def _runs(self) -> list[dict[str, Any]]:
+        return [
+            {
+                **views.run(row, self.service.store),
+                "waitingFor": waiting_for(self.service, row) if row.ended_at is None else None,
+                "log": log.as_json(self.service.live.logs.of(row.key).after(0)),
+            }
+            for row in reversed(self.service.store.runs.newest(self._project.id, None, -1))
+        ]
+
+    def _sandbox(self, modules: Modules, heap_mb: int) -> Sandbox:
+        return self._enlist(Sandbox(modules, heap_mb))
+
+    def _enlist(self, sandbox: Sandbox) -> Sandbox:
+        self._sandboxes = [*(each for each in self._sandboxes if not each.is_cut_off), sandbox]
+        sandbox.on_pause(lambda: self._paused.put(None))
+        sandbox.lend("now", now_ms)
+        sandbox.post("useLentClock")
+        return sandbox
+
+
+def start_clock(loop: VirtualLoop, at_ms: float) -> None:
+    start = at_ms - loop.time() * 1000
+    wall_clock.read_ms, wall_clock.longest_sleep = lambda: round(start + loop.time() * 1000), _YEAR_SECONDS

@@ -1,0 +1,129 @@
+// What `spwn test` gives to the files in .spwn/tests/. `spwn new` writes this file.
+
+declare module "spwn:test" {
+  /** `timeoutMs` is real time: 30 seconds by default. */
+  export const test: TestFunction & { skip: TestFunction };
+  export function describe(name: string, define: () => void): void;
+  export function expect(found: unknown): Matchers & { not: Matchers };
+
+  export interface TestFunction {
+    (name: string, body: (t: Stage) => unknown): void;
+    (name: string, options: { timeoutMs?: number }, body: (t: Stage) => unknown): void;
+  }
+
+  export interface Matchers {
+    toBe(wanted: unknown): void;
+    toEqual(wanted: unknown): void;
+    /** Like `toEqual`, but objects may have more keys. */
+    toMatchObject(wanted: object): void;
+    /** Part of a text, or an item of a list. */
+    toContain(wanted: unknown): void;
+    toMatch(wanted: string | RegExp): void;
+    toHaveLength(wanted: number): void;
+    toBeGreaterThan(wanted: number): void;
+    toBeLessThan(wanted: number): void;
+    toBeTruthy(): void;
+    toBeNull(): void;
+    toBeUndefined(): void;
+  }
+
+  /** A clone of the project and an empty store. Each call resolves once all that it set off has come to rest. */
+  export interface Stage {
+    /** Each reply is used once, by the first prompt that fits. A prompt with none, or one left over, fails the test. */
+    agent(...replies: (string | AgentReply)[]): void;
+    /** `route` is as in "GET https://example.com/a?b=1". The latest that fits answers, as often as it is asked. */
+    fetch(route: string | RegExp, reply: Response | ((request: Request) => Response | Promise<Response>)): void;
+    /** `route` is as in "POST /graphql", and `body` is the JSON to answer with. */
+    github(route: string | RegExp, body: object | null | ((request: Request) => unknown), more?: Omit<Response, "json" | "body">): void;
+    /** Puts a shell script first on the PATH. */
+    program(name: string, script: string): Promise<void>;
+
+    readonly prompts: readonly { text: string; session: string }[];
+    readonly requests: readonly Request[];
+    /** Oldest first. */
+    readonly runs: readonly Run[];
+
+    /** `start`, then `finish`. */
+    run(workflow: string, inputs?: object, options?: { id?: string }): Promise<Run>;
+    /** Runs it until it has to wait. The clock stands still. */
+    start(workflow: string, inputs?: object, options?: { id?: string }): Promise<Run>;
+    /** Moves the clock until the run ends, by a year at most. Rejects unless it has finished. */
+    finish(run: Run): Promise<Run>;
+    advance(span: number | Partial<Record<"ms" | "seconds" | "minutes" | "hours" | "days" | "weeks", number>>): Promise<void>;
+    /** Before anything is started. The clock otherwise starts at the real time. */
+    setTime(time: string | number | Date): Promise<void>;
+    stop(run: Run): Promise<void>;
+    resume(run: Run): Promise<void>;
+    /** Turns its schedule on. */
+    autostart(workflow: string): Promise<void>;
+    emit(workflow: string, id: string, event: string, data?: unknown, options?: { eventId?: string }): Promise<{ ok: boolean; outcome: string; did: string; why: string | null; run: Run | null }>;
+
+    inbox(): Promise<InboxItem[]>;
+    /** Answers `item`, or else the oldest question or blocked agent. */
+    reply(answer: unknown, item?: InboxItem): Promise<void>;
+    sessions(): Promise<{ id: string; title: string; key: string | null; branch: string | null; cwd: string; status: string; ready: boolean }[]>;
+    /** The workflow's `spwn.state`, after `values` have been put in it. */
+    state(workflow: string, values?: object): Promise<Record<string, any>>;
+    read(path: string): Promise<string>;
+    write(path: string, text: string): Promise<void>;
+    /** Runs a script in the clone, and gives its output. Rejects unless it exits with 0. */
+    sh(script: string): Promise<string>;
+  }
+
+  /** Its fields are as fresh as the test's last call. */
+  export interface Run {
+    readonly ref: string;
+    readonly status: "running" | "stopping" | "restarting" | "parked" | "finished" | "failed" | "stopped" | "stuck";
+    readonly result: any;
+    readonly error: string | null;
+    readonly code: string | null;
+    readonly restarts: number;
+    readonly waitingFor: string | null;
+    readonly usage: { tokens: number | null; usd: number | null };
+    readonly log: readonly string[];
+  }
+
+  export interface AgentReply {
+    /** Only for a prompt that holds this. */
+    when?: string | RegExp;
+    /** First blocks on this request. If it is refused, the turn ends there. */
+    permission?: string;
+    question?: string;
+    options?: string[];
+    takesMs?: number;
+    /** From each path in its worktree to the text, or to null to remove the file. */
+    writes?: Record<string, string | null>;
+    say?: string;
+    /** Said in a code fence, as the answer to a `schema`. */
+    json?: unknown;
+    tokens?: number;
+    usd?: number;
+    /** The turn then fails with this code. */
+    fail?: string | { code?: string; message?: string; resetsAt?: number };
+  }
+
+  export interface Request {
+    method: string;
+    /** For GitHub, from the first slash of the path. */
+    url: string;
+    headers: Record<string, string>;
+    body: string | null;
+    json?: any;
+  }
+
+  export interface Response {
+    status?: number;
+    headers?: Record<string, string>;
+    body?: string;
+    json?: unknown;
+    takesMs?: number;
+  }
+
+  export interface InboxItem {
+    id: string;
+    kind: "question" | "post" | "blocked" | "stuck";
+    run: string | null;
+    text: string;
+    options: string[];
+  }
+}

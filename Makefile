@@ -14,7 +14,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict spwn
 
-bench: .venv/installed-dev tests/node/node_modules/installed
+bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked
 	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
 
@@ -28,11 +28,14 @@ bench: .venv/installed-dev tests/node/node_modules/installed
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@
 
-# Tests that need Node 22 (the Codex adapter) or Git LFS are skipped if it is missing and micromamba cannot fetch it.
-.venv/programs-checked: | .venv/installed
-	if ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' && command -v micromamba; then \
+# Tests that need Node 22 (the Codex adapter), Git LFS or Chromium are skipped, by name, if it cannot be fetched.
+.venv/programs-checked: Makefile | .venv/installed
+	-if ! command -v chromium && command -v apt-get; then as_root=$$([ "$$(id -u)" = 0 ] || echo sudo -n); \
+		$$as_root apt-get update -qq && $$as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq --no-install-recommends chromium fonts-dejavu-core > /dev/null; fi
+	if [ ! -d .venv/node ] && ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' && command -v micromamba; then \
 		micromamba create -q -y -p "$(CURDIR)/.venv/node" -c conda-forge nodejs=22; fi
-	if ! command -v git-lfs && command -v micromamba; then \
+	if [ ! -d .venv/lfs ] && ! command -v git-lfs && command -v micromamba; then \
 		micromamba create -q -y -p "$(CURDIR)/.venv/lfs" -c conda-forge git-lfs; fi
 	touch $@
 

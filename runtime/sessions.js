@@ -84,6 +84,6 @@ export const sessions = {
 };
 
 export const agents = {
-  run: (options) => withHandler("agents.run", typeof options === "string" ? { prompt: options } : options),
+  run: (first, more) => withHandler("agents.run", typeof first === "string" ? { ...more, prompt: first } : first),
   list: () => call("agents.listed"),
 };

@@ -1,4 +1,4 @@
-"""Where `runtime/`, `stubs/` and `examples/` are: inside the package in a wheel, beside it in a checkout."""
+"""Where the files that are not Python are: inside the package in a wheel, beside it in a checkout."""
 
 from pathlib import Path
 
@@ -6,5 +6,6 @@ _PACKAGE = Path(__file__).parent
 _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
 
 RUNTIME = _ROOT / "runtime"
+PANEL = _ROOT / "panel"
 STUBS = _ROOT / "stubs"
 EXAMPLES = _ROOT / "examples" / "workflows"

@@ -1,8 +1,19 @@
-"""Writing a file so that a reader, or a crash, sees all of it or none."""
+"""Finding files, and writing one so that a reader, or a crash, sees all of it or none."""
 
 import os
 import secrets
 from pathlib import Path
+
+from spwn.errors import SpwnError
+
+
+def matching(pattern: str, root: Path, *, folders: bool) -> list[str]:
+    from wcmatch import _wcparse, glob
+
+    try:
+        return glob.glob(pattern, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE | (0 if folders else glob.NODIR))
+    except _wcparse.PatternLimitException:
+        raise SpwnError("too-large", f"the braces in {pattern} make over {_wcparse.PATTERN_LIMIT} patterns") from None
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:

@@ -22,8 +22,6 @@ class Project(NamedTuple):
         for candidate in (folder, *folder.parents):
             if (candidate / ".spwn" / "workflows").is_dir() or (candidate / ".git").exists():
                 return cls.at(candidate)
-        if (folder / PACKET_MANIFEST).exists():
-            return cls.at(folder)
         raise SpwnError("not-found", f"{folder} is not in a git repository: go to one, or run `git init` here")
 
     @property

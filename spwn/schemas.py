@@ -16,6 +16,23 @@ def check(schema: object, what: str) -> None:
         raise SpwnError("invalid", f"{what} is not a JSON Schema: {error.message}") from None
 
 
+def require_resolvable(schema: dict[str, Any], what: str) -> None:
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    root = Resource.from_contents(schema, default_specification=DRAFT202012)
+    unseen: list[tuple[Any, Any]] = [(Registry().resolver_with_root(root), root)]
+    while unseen:
+        resolver, part = unseen.pop()
+        try:
+            if isinstance(part.contents, dict) and "$ref" in part.contents:
+                resolver.lookup(part.contents["$ref"])
+        except Unresolvable:
+            raise SpwnError("invalid", f"{what} refers to {part.contents['$ref']}, which is not in it") from None
+        unseen += [(resolver.in_subresource(inner), inner) for inner in part.subresources()]
+
+
 def misfit(value: object, schema: object) -> str | None:
     """Why `value` does not fit, by field."""
     if not schema:

@@ -37,12 +37,15 @@ def seconds_until(at_ms: float | None) -> float | None:
 
 
 class Signal:
-    """Wakes whoever waits for something to change."""
+    """Wakes whoever waits for something to change, and calls `also`."""
 
-    def __init__(self) -> None:
+    def __init__(self, also: Callable[[], None] | None = None) -> None:
+        self._also = also
         self._waiters: set[asyncio.Future[None]] = set()
 
     def notify(self) -> None:
+        if self._also:
+            self._also()
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_result(None)

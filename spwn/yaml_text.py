@@ -30,6 +30,9 @@ class Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+Loader.add_multi_constructor("!", lambda loader, tag, node: f"!{tag}")
+
+
 def documents(text: str, first_line: int = 1) -> list[Any]:
     """Raises `ValueError`, with the line."""
     try:

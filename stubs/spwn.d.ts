@@ -159,7 +159,7 @@ export interface Spwn<Events = Record<string, any>> {
 
   readonly agents: {
     /** One turn with nobody to ask, so requests for permission are refused. A failed turn gives `ok: false`. */
-    run<T = any>(prompt: string | AgentRunOptions): Promise<AgentRunResult<T>>;
+    run<T = any>(prompt: string | AgentRunOptions, options?: Omit<AgentRunOptions, "prompt">): Promise<AgentRunResult<T>>;
     list(): Promise<AgentInfo[]>;
   };
 }

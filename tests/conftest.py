@@ -9,6 +9,7 @@ from hypothesis import settings
 from tests.support.mock_github import MockGitHub
 from tests.support.mock_model import MockModel
 from tests.support.project import ScratchProject
+from tests.support.served import Served
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -47,6 +48,14 @@ def github(spwn):
     with MockGitHub() as server:
         spwn.env |= {"GITHUB_API_URL": server.url, "GITHUB_TOKEN": server.token}
         yield server
+
+
+@pytest.fixture
+def serve(spwn):
+    started = []
+    yield lambda: started.append(Served(spwn)) or started[-1]
+    for served in started:
+        served.close()
 
 
 @pytest.fixture

@@ -74,12 +74,13 @@ def test_a_mistake_is_refused_before_any_prompt_is_paid_for(spwn):
         {"verify": {"exists": "a"}},
         {"verify": {"matches": {"path": "a", "pattern": "("}}},
         {"schema": {"type": "text"}},
+        {"schema": {"$ref": "#/$defs/gone"}},
         {"recovery": {"retries": 1}},
         {"recovery": {"retry": {"class_attempts": {"capacity": 1}}}},
     ]
     assert [(found["code"], found["sent"]) for found in (prompt(spwn, **each) for each in mistakes)] == [
         ("invalid", [])
-    ] * 5
+    ] * 6
 
 
 def test_changed_paths_are_counted_from_before_the_prompt(spwn):
@@ -90,9 +91,7 @@ def test_changed_paths_are_counted_from_before_the_prompt(spwn):
 
 def test_a_persons_uncommitted_files_are_not_the_agents_to_undo(spwn):
     spwn.write("mine.txt", "mine")
-    result = spwn.result(
-        'return spwn.agents.run({ cwd: ".", prompt: "write a A", verify: { changed_paths_only: "a" } });'
-    )
+    result = spwn.result('return spwn.agents.run("write a A", { cwd: ".", verify: { changed_paths_only: "a" } });')
     assert result["ok"] and modes(result) == ["run"]
 
 
@@ -122,6 +121,27 @@ def test_work_that_passes_is_kept_though_the_agent_then_failed(spwn):
     play(spwn, first='{ write = "a" }, { fail = "Oops" }')
     turn = prompt(spwn, verify={"files_exist": "a"})
     assert turn["sent"] == ["Go"] and turn["commit"] and turn["status"] == "done"
+
+
+def test_what_a_failed_turn_had_said_is_no_answer(spwn):
+    play(spwn, first="""{ say = 'For example {"n": 0}' }, { fail = "Oops" }""")
+    assert prompt(spwn, schema=SCHEMA, recovery={"retry": {"max_attempts": 0}})["code"] == "agent-error"
+
+
+def test_what_a_check_writes_is_not_blamed_on_the_agent_and_survives_a_crash(spwn):
+    play(spwn, first='{ write = "a" }')
+    pid = spwn.scratch / "pid"
+    command = {
+        "run": f"echo log > out.log; test -e '{pid}' || {{ echo $$ > '{pid}'; exec sleep 600; }}; echo new > README.md",
+        "regenerates": "README.md",
+    }
+    options = {"key": "once", "verify": {"commands": command, "changed_paths_only": ["a", "out.log"]}}
+    spwn.start(f'await (await spwn.sessions.ensure({{ key: "k" }})).prompt("Go", {json.dumps(options)});')
+    spwn.pid_from("pid")
+    spwn.kill_server()
+    turn = prompt(spwn, **options)
+    assert modes(turn) == ["run"] and spwn.git("show", f"{turn['commit']}:README.md") == "new"
+    assert "backup" not in spwn.git("log", "--name-only", turn["commit"])
 
 
 def test_a_blocked_turn_is_still_checked_once_it_is_answered(spwn):

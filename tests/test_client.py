@@ -1,15 +1,10 @@
 """`spwn.Client` and its fake, the HTTP API, webhooks, and the examples that use them."""
 
-import hashlib
-import hmac
-import http.client
-import json
 import os
 import runpy
 import signal
 import subprocess
 import sys
-from urllib.parse import urlencode, urlsplit
 
 import pytest
 
@@ -70,46 +65,6 @@ def test_the_callers_mistakes_have_codes(client):
     assert code_of(client.emit, "w", "r", "go", "x" * (33 << 20)) == "too-large"
     assert client.emit("w", "r", "go", event_id="-a").ok and code_of(client.get, "w", "") == "no-run"
     assert code_of(client.inbox, after="x") == "cursor" and code_of(client.start, "absent") == "not-found"
-
-
-class Served:
-    def __init__(self, process):
-        self.process = process
-        self.about = json.loads(process.stdout.readline())
-
-    def request(self, method, path, body=None, **headers):
-        sent = {"Authorization": f"Bearer {self.about['token']}", "Content-Type": "application/json", **headers}
-        connection = http.client.HTTPConnection(urlsplit(self.about["url"]).netloc)
-        encoded = body if isinstance(body, bytes | None) else json.dumps(body)
-        connection.request(
-            method, path, encoded, {name.replace("_", "-"): value for name, value in sent.items() if value}
-        )
-        response = connection.getresponse()
-        text = response.read()
-        return response.status, json.loads(text) if text[:1] in b"{[" else text
-
-    def deliver(self, workflow, delivery, payload, *, secret=None, as_form=False):
-        body = (urlencode({"payload": json.dumps(payload)}) if as_form else json.dumps(payload)).encode()
-        signature = hmac.new((secret or self.about["webhook"]["secret"]).encode(), body, hashlib.sha256).hexdigest()
-        headers = {
-            "X_Hub_Signature_256": f"sha256={signature}",
-            "X_GitHub_Delivery": delivery,
-            "X_GitHub_Event": "pull_request",
-        }
-        if as_form:
-            headers["Content-Type"] = "application/x-www-form-urlencoded"
-        return self.request(
-            "POST", f"/webhooks/github/{workflow}", body, Authorization=None, Host="tunnel.example", **headers
-        )
-
-
-@pytest.fixture
-def serve(spwn):
-    started = []
-    yield lambda: started.append(spwn.popen("serve", "--json")) or Served(started[-1])
-    for process in started:
-        process.send_signal(signal.SIGINT)
-        process.communicate()
 
 
 def test_the_same_calls_work_over_http(spwn, client, serve):

@@ -142,4 +142,21 @@ def test_an_answer_is_found_among_prose(value, before, after, wrapping):
 
 @pytest.mark.parametrize("reply", ['{"all": [{"n": 1}, {"n": 2', '{"all": [{"n": 1},]}', '{"n": NaN}', "[" * 100_000])
 def test_part_of_a_broken_answer_is_not_taken_for_the_answer(reply):
-    assert answers.find(reply, {"type": "object"}) is None
+    assert "not valid JSON" in answers.find(reply, {"type": "object"}).misfit
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("It starts as `items = []`.\n```json\n[1]\n```", None),
+        ('```json\n["draft"]\n```\n```json\n["a",]\n```', None),
+        ("I could not finish.\n- [ ] look at auth", None),
+        ("Its type is string[]", None),
+        ('Bugs: ["a"], as [1] says. The cause is `string[]`', ["a"]),
+        ('```json\n["draft"]\n```\nThat was wrong. It is ["a"].', ["a"]),
+        ("There are none: []", []),
+    ],
+)
+def test_a_fragment_that_happens_to_fit_is_not_the_answer(reply, value):
+    found = answers.find(reply, {"type": "array", "items": {"type": "string"}})
+    assert (found.value if found and not found.misfit else None) == value

@@ -69,7 +69,7 @@ def test_a_background_process_lives_as_long_as_the_run(spwn):
         ("spwn.state.set('k', () => {})", "invalid", "not JSON"),
         ("spwn.state.set('k', { seen: new Set([1]) })", "invalid", "a Set"),
         ("spwn.state.set('k', NaN)", "invalid", "NaN"),
-        ("spwn.exec('git status')", "not-found", "spwn.sh"),
+        ("spwn.exec('git status')", "not-found", "as a list"),
         ("spwn.fs.write('new/', '')", "invalid", "a folder"),
         ("spwn.sleep('soon')", "invalid", "ms should be a valid number"),
     ],

@@ -201,6 +201,36 @@ def test_a_persons_uncommitted_work_is_never_committed(spwn, packet):
     assert spwn.git("status", "--porcelain").replace("?? .env\n", "") == before
 
 
+def test_a_persons_work_stays_theirs_when_it_is_moved_or_no_longer_ignored(spwn, packet):
+    spwn.commit({".gitignore": "private/\n"})
+    spwn.write("private/notes", "mine"), spwn.write("draft", "mine too")
+    packet.use_agent("touch 1.txt; mv draft moved; : > .gitignore")
+    packet.prompt(1)
+    packet("run")
+    assert spwn.git("show", "--name-only", "--format=").split() == [".gitignore", "1.txt"]
+
+
+def test_what_a_failed_prompt_left_is_committed_by_the_next_that_changes_it(spwn, packet):
+    packet.prompt(1, writes("README.md", "other"))
+    packet.prompt(2, {"writes": [{"path": "README.md", "text": "more", "append": True}, {"path": "2.txt"}]})
+    packet("run", "--keep-going", code=1)
+    assert spwn.git("show", "--name-only", "--format=").split() == ["2.txt", "README.md"]
+
+
+def test_after_a_crash_the_agents_work_is_told_from_what_a_person_did_since(spwn, packet):
+    packet.use_agent(f"touch half; echo $$ > '{spwn.scratch}/pid'; exec sleep 600", "touch 1.txt")
+    packet.prompt(1)
+    ref = spwn.json("packet", "run", str(packet.root), "-d", cwd=spwn.scratch)["ref"]
+    spwn.pid_from("pid")
+    other = shutil.copytree(packet.root, spwn.scratch / "other", ignore=shutil.ignore_patterns(".*"))
+    assert "another packet is running" in spwn("packet", "run", str(other), code=1).stderr
+    spwn.kill_server()
+    sign = packet.root / ".prompt_runner/crashed"
+    wait_until(lambda: sign.exists() and spwn.write("mine", "mine").stat().st_ctime > sign.stat().st_mtime)
+    spwn("resume", ref, cwd=spwn.scratch)
+    assert spwn.git("show", "--name-only", "--format=").split() == ["1.txt", "half"]
+
+
 def test_several_repositories_get_a_commit_each_and_their_own_hooks(spwn, packet):
     lib = spwn.scratch / "lib"
     spwn.git("init", "-q", str(lib))
@@ -210,7 +240,8 @@ def test_several_repositories_get_a_commit_each_and_their_own_hooks(spwn, packet
     hook = spwn.write(".git/hooks/pre-commit", "#!/bin/sh\necho not today; exit 1", executable=True)
     assert "not today" in packet("run", code=1).stderr and packet.state(1)["status"] == "commit_failed"
     hook.unlink()
-    packet("run")
+    packet("run", "--remaining")
+    assert len(spwn.json("sessions")) == 1
     assert (
         packet.state(1)["commit_info"]
         == f"app={spwn.git('rev-parse', 'HEAD')},lib={spwn.git('rev-parse', 'HEAD', cwd=lib)}"
@@ -243,6 +274,10 @@ def test_files_as_windows_saves_them_give_the_same_plan(packet):
         ("---\nverify: {files_exist: a}\nBody", "invalid_front_matter"),
         ("Title\n---\nverify: {files_exist: a}\n---\n", "invalid_front_matter"),
         ("---\nverify: {files_exist: a}\nverify: {}\n---\n", "invalid_front_matter"),
+        ("----\nverify: {files_exist: a}\n----\n", "invalid_front_matter"),
+        ("---\nname: x\n---\nverify:\n  files_exist: a\n---\n", "invalid_front_matter"),
+        ("---\nverify:files_exist: [a]\n---\n", "invalid_front_matter"),
+        ("---\nverify: {commands: {exec: ls, arg: [a]}}\n---\n", "invalid_verify_entry"),
         ("---\nverfiy: {files_exist: a}\n---\n", "invalid_front_matter"),
         ("---\nverify: {file_exist: a}\n---\n", "unknown_verify_clause"),
         ("---\nverify: {commands: {exec: '@artifact:x'}}\n---\n", "invalid_verify_entry"),

@@ -36,13 +36,14 @@ def test_each_way_to_fail_says_why_and_where(spwn):
         unstubbed='await t.run("fetches");',
         endless='await t.run("waits");',
         unawaited='t.agent("Hi"); t.run("w");',
+        dropped="[1].forEach(async (n) => expect(new Error('a')).toEqual(new Error('b')));",
         fine='t.agent("Hi"); await t.run("w");',
     )
     assert "expected 1 to equal" in errors["wrong"] and ".spwn/tests/w.test.ts:2:" in errors["wrong"]
     assert 'no reply for the prompt "Go"' in errors["unscripted"] and '"More"' in errors["unused"]
     assert "GET https://example.com/a" in errors["unstubbed"] and "still waiting for any event" in errors["endless"]
     assert "await missing" in errors["unawaited"] and errors["fine"] is None
-    assert "6 failed" in spwn("test", code=1).stdout
+    assert "7 failed" in spwn("test", code=1).stdout
 
 
 @pytest.mark.parametrize(

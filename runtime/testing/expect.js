@@ -3,7 +3,12 @@ import { show } from "../console.js";
 
 const isObject = (value) => typeof value === "object" && value !== null;
 const shown = (value) => (typeof value === "string" ? JSON.stringify(value) : show(value));
-const comparable = (value) => (value instanceof Set || value instanceof Map ? [...value] : value instanceof Date || value instanceof RegExp ? [String(value), +value] : value);
+
+function comparable(value) {
+  if (value instanceof Set || value instanceof Map) return [...value];
+  if (value instanceof Error) return { ...value, name: value.name, message: value.message };
+  return value instanceof Date || value instanceof RegExp ? [String(value), +value] : value;
+}
 
 /** With `partly`, an object may have keys that the wanted one does not. A key that is undefined is as good as absent. */
 function equal(found, wanted, partly) {

@@ -1,5 +1,5 @@
 // "spwn:test", which is declared in stubs/spwn-test.d.ts. Each test has a sandbox of its own, so the file is loaded anew.
-import { failure, json } from "../bridge.js";
+import { failure, idle, json } from "../bridge.js";
 import { Script } from "./script.js";
 import { createStage } from "./stage.js";
 
@@ -31,5 +31,6 @@ export async function listOrRun(number) {
   const script = new Script(), stage = createStage(script);
   await Promise.race([script.broken, tests[number].body(stage.t)]);
   stage.requireAwaited();
+  await idle(); // so that a rejection that nothing handled has been reported
   script.requireUsedUp();
 }

@@ -1,6 +1,5 @@
 """Typed answers: asking for JSON that fits a schema, and finding it in what the agent says."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -9,9 +8,10 @@ from typing import Any, NamedTuple
 from spwn import schemas
 from spwn.checks.files import refuse_constant
 
-_FENCED = re.compile(r"```+[ \t]*\w*[ \t]*\r?\n(.*?)```", re.DOTALL)
-_OPENING = re.compile(r'\{\s*["}]|\[\s*(?:[\[\]{"\d-]|true|false|null)')
+_FENCED = re.compile(r"```+[ \t]*(\w*)[ \t]*\r?\n(.*?)```", re.DOTALL)
+_OPENING = re.compile(r'\{\s*(?:"[^"\n]*"\s*:|})|\[\s*(?:[\[\]{"\d-]|true|false|null)')
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[\[\]{}]')
+_COMMON_IN_PROSE = re.compile(r"\[\s*\d*\s*]|\{\s*}")
 _MOST_CANDIDATES = 50
 
 
@@ -25,28 +25,50 @@ def request_for(schema: object) -> str:
     return f"\n\nEnd your reply with your answer, as JSON in a code fence. It must fit this JSON Schema:\n\n{shown}"
 
 
-def find(reply: str, schema: object) -> Answer | None:
-    """The likeliest value that fits, or else the longest that does not. None if the reply holds no JSON."""
-    misfits = []
-    for text in dict.fromkeys(_candidates(reply)):
-        with contextlib.suppress(ValueError, RecursionError):
-            value = json.loads(text, parse_constant=refuse_constant)
-            json.dumps(value, allow_nan=False)  # 1e999
-            if value == schema and value:  # only repeated
-                continue
-            if not (why := schemas.misfit(value, schema)):
-                return Answer(value, None)
-            misfits.append((len(text), Answer(value, why)))
-    return max(misfits, key=lambda misfit: misfit[0])[1] if misfits else None
+def find(reply: str, schema: dict[str, Any]) -> Answer | None:
+    """The last thing that is meant as the answer, whether it fits or not: a draft before it is no answer.
 
-
-def _candidates(reply: str) -> Iterator[str]:
-    """Later ones first, since an agent thinks aloud before it answers."""
+    None if the reply holds no JSON.
+    """
     reply = reply.strip().removeprefix("\ufeff")
-    yield reply
-    yield from _FENCED.findall(reply)[::-1][:_MOST_CANDIDATES]
-    yield from list(_bracketed(reply))[::-1][:_MOST_CANDIDATES]
-    yield reply.rpartition("\n")[2].strip("`")
+    if whole := _read(reply, schema, leniently=False):
+        return whole
+    others = []
+    for text in _candidates(reply)[::-1][:_MOST_CANDIDATES]:
+        if answer := _read(text, schema, leniently=True):
+            if _is_meant(text, answer, schema):
+                return answer
+            others.append(answer)
+    # A bare value counts only as the reply's last word: `[]` and `[1]` are also types, tick boxes and footnotes.
+    last_word = re.search(r"(?:^|[\s:])[`*]*(\[\d*]|\{})[`*.]*$", reply[-40:])
+    ending = _read(last_word[1] if last_word else reply.rpartition("\n")[2].strip("`"), schema, leniently=False)
+    return min(filter(None, [*others, ending]), key=lambda answer: answer.misfit is not None, default=None)
+
+
+def _read(text: str, schema: object, *, leniently: bool) -> Answer | None:
+    try:
+        value = json.loads(text, parse_constant=refuse_constant)
+        json.dumps(value, allow_nan=False)  # 1e999
+        return None if value and value == schema else Answer(value, schemas.misfit(value, schema))
+    except (ValueError, RecursionError) as error:
+        return Answer(None, f"it is not valid JSON: {error}") if leniently else None
+
+
+def _is_meant(text: str, answer: Answer, schema: dict[str, Any]) -> bool:
+    if text.startswith("{") and (keys := [*schema.get("properties", {}), *schema.get("required", [])]):
+        return any(json.dumps(key, ensure_ascii=False) in text for key in keys)
+    return answer.misfit is None or {"{": "object", "[": "array"}.get(text[:1]) == schema.get("type")
+
+
+def _candidates(reply: str) -> list[str]:
+    found: list[str] = []
+    position = 0
+    for fence in _FENCED.finditer(reply):
+        found += _bracketed(reply[position : fence.start()])
+        if fence[1].lower() in ("", "json", "jsonc", "json5") or _OPENING.match(fence[2].strip()):
+            found += [fence[2].strip()] if fence[1] or re.match(r'\s*([\[{"\d-]|true|false|null)', fence[2]) else []
+        position = fence.end()
+    return [*found, *_bracketed(reply[position:])]
 
 
 def _bracketed(text: str) -> Iterator[str]:
@@ -57,10 +79,11 @@ def _bracketed(text: str) -> Iterator[str]:
         for token in _TOKEN.finditer(text, opening.start()):
             depth += (token[0] in "[{") - (token[0] in "]}")
             if depth == 0:
-                yield text[opening.start() : token.end()]
-                position = token.end()
+                value, position = text[opening.start() : token.end()], token.end()
+                yield from [] if _COMMON_IN_PROSE.fullmatch(value) else [value]
                 break
         else:
             if not opening[0][-1].isdigit():  # which "[0, 1)" is
+                yield text[opening.start() :]
                 return
             unclosed += 1

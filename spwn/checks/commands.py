@@ -9,7 +9,7 @@ import regex
 
 from spwn import limits
 from spwn.checks import patterns
-from spwn.checks.contract import Command
+from spwn.checks.contract import Command, Contract
 from spwn.checks.files import as_text
 from spwn.checks.report import Fault, Unmet
 from spwn.checks.workspace import Workspace
@@ -41,6 +41,14 @@ async def passes(workspace: Workspace, entry: Command) -> str:
             if not (path.is_file() and path.stat().st_size):
                 raise Unmet(f"it did not write {name}\n{_ends(output)}")
     return _ends(output)
+
+
+def put_back(contract: Contract, workspace: Workspace) -> None:
+    """What a check had set aside when the server was killed."""
+    for entry in contract.commands:
+        for name in entry.regenerates:
+            with contextlib.suppress(Fault, OSError):
+                (workspace.folder(entry.repo) / f"{name}{_BACKUP}").replace(workspace.folder(entry.repo) / name)
 
 
 async def _run(workspace: Workspace, processes: Processes, cwd: Path, entry: Command) -> str:
@@ -79,7 +87,6 @@ def _expanded(workspace: Workspace, word: str) -> str:
 
 @contextlib.contextmanager
 def _set_aside(outputs: list[Path]) -> Iterator[None]:
-    """A backup that is there with no file beside it is from a check that was killed, and is put back like any other."""
     backups = {path: path.with_name(path.name + _BACKUP) for path in outputs}
     if folders := [path for path in outputs if path.is_dir()]:
         raise Fault(f"regenerates takes files, and {folders[0]} is a folder")

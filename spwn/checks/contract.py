@@ -171,7 +171,9 @@ class Contract(Written):
         return found
 
     def unknown_repos(self, known: Collection[str]) -> list[str]:
-        return sorted({entry.repo for _, entry in self.entries() if entry.repo and entry.repo not in known})
+        words = (word for entry in self.commands for word in (entry.program or "", *entry.args))
+        named = {word.removeprefix("@repo:").partition("/")[0] for word in words if word.startswith("@repo:")}
+        return sorted({*named, *(entry.repo for _, entry in self.entries() if entry.repo)}.difference(known))
 
     def require_passable(self, where: str) -> None:
         """Refuses, before an agent is paid to try, what no work could satisfy."""

@@ -21,7 +21,10 @@ async def changed_only(workspace: Workspace, repo: str | None, allowed: list[str
         os.path.relpath(start / path, git.folder) + "/" * path.endswith("/")
         for path in allowed
         for start in (folder, git.folder)
+        if start == folder or (start / path).is_relative_to(folder)
     }
+    if baseline := workspace.baselines.get(str(git.folder)):
+        named.update(baseline.written_by_checks)
     folders, changed = tuple(path for path in named if path.endswith("/")), await workspace.changed_paths(git)
     if strays := [path for path in changed if path not in named and not path.startswith(folders)]:
         raise Unmet("these have changed, and should not have:\n" + "\n".join(strays[:_MOST_SHOWN]))

@@ -11,6 +11,7 @@ import regex
 from spwn.checks import contract, patterns
 from spwn.checks.files import as_text
 from spwn.checks.report import Unmet
+from spwn.files import matching
 
 _PRUNED = {".git", "_build", "deps", "node_modules", ".elixir_ls", "cover", ".prompt_runner"}
 _BATCH_BYTES = 256 << 10
@@ -23,9 +24,7 @@ _Piece = tuple[str, int, bytes]
 
 
 def count_matches(folder: Path, pattern: str, entry: contract.Glob) -> str:
-    from wcmatch import glob
-
-    found = glob.glob(pattern, root_dir=folder, flags=glob.GLOBSTAR | glob.BRACE)
+    found = matching(pattern, folder, folders=True)
     if len(found) < entry.min_matches:
         raise Unmet(f"{len(found)} paths match, and at least {entry.min_matches} should")
     if entry.max_matches is not None and len(found) > entry.max_matches:

@@ -1,6 +1,7 @@
 """Evaluates a contract: every entry, in the order of its clauses."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -41,9 +42,11 @@ async def verify(contract: Contract, workspace: Workspace) -> Report:
             repo, path = workspace.locate(entry.repo, entry.path)
             check = asyncio.to_thread(_look, workspace, clause, repo, path, entry)
             await add(check, _KINDS.get(clause, clause), repo, path=path)
-    for command in contract.commands:
-        cwd = None if command.cwd == "." else command.cwd
-        await add(commands.passes(workspace, command), "command", command.repo, command=command.subject, cwd=cwd)
+    minds_changes = contract.commands and contract.changed_paths_only is not None
+    async with workspace.excusing_what_is_written() if minds_changes else contextlib.nullcontext():
+        for command in contract.commands:
+            cwd = None if command.cwd == "." else command.cwd
+            await add(commands.passes(workspace, command), "command", command.repo, command=command.subject, cwd=cwd)
     for repo, allowed in allowed_paths(contract, workspace).items():
         await add(repos.changed_only(workspace, repo, allowed), "changed_paths_only", repo)
     for clean in contract.repos_clean:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,6 +26,8 @@ class Baseline(Model):
     head: str
     dirty: dict[str, str] = Field(default_factory=dict)
     """Uncommitted work that was there already, and so is someone else's: each path's `stamp`."""
+    ignored: list[str] = Field(default_factory=list)
+    written_by_checks: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,9 @@ class Workspace:
         with contextlib.suppress(Fault, SpwnError):  # a clause that needs git will say so
             git = self.checkout(repo)
             if str(git.folder) not in self.baselines:
-                found = await uncommitted(git)
+                found = await uncommitted(git, with_ignored=True)
                 dirty = {change.path: stamp(git.folder / change.path) for change in found.changes}
-                self.baselines[str(git.folder)] = Baseline(head=found.head, dirty=dirty)
+                self.baselines[str(git.folder)] = Baseline(head=found.head, dirty=dirty, ignored=found.ignored)
 
     async def changed_paths(self, git: Git) -> list[str]:
         """Committed since the baseline, or not yet committed. With no baseline, only the second."""
@@ -79,6 +81,17 @@ class Workspace:
             paths = {*filter(is_work, differing.split("\0")), *(each.path for each in found.changes if each.is_new)}
         return sorted(path for path in {*paths, *before.dirty} if before.dirty.get(path) != stamp(git.folder / path))
 
+    @contextlib.asynccontextmanager
+    async def excusing_what_is_written(self) -> AsyncIterator[None]:
+        """A check's own logs and build output are not the agent's doing."""
+        before = [(git, set(await self.changed_paths(git))) for git in self.checkouts()]
+        yield
+        for git, paths in before:
+            baseline = self.baselines[str(git.folder)]
+            baseline.written_by_checks = sorted(
+                {*baseline.written_by_checks, *set(await self.changed_paths(git)) - paths}
+            )
+
     def checkouts(self) -> list[Git]:
         """Those that have a baseline."""
         return [replace(self.git, folder=Path(top)) for top in self.baselines]
@@ -87,8 +100,8 @@ class Workspace:
         return any([await self.changed_paths(git) for git in self.checkouts()])
 
 
-async def uncommitted(git: Git) -> Status:
-    found = await status(git)
+async def uncommitted(git: Git, *, with_ignored: bool = False) -> Status:
+    found = await status(git, with_ignored=with_ignored)
     return found._replace(changes=[change for change in found.changes if is_work(change.path)])
 
 

@@ -70,9 +70,9 @@ _COMMANDS: dict[str, Command] = {
         [word("ITEM"), word("ANSWER", "an option, text, or JSON for a schema")],
     ),
     "serve": (
-        "inbox.serve",
-        "open the HTTP API and the GitHub webhook address on loopback, until Ctrl-C",
-        [option("--port", "any free one unless given", type=int)],
+        "serve.serve",
+        "open the panel, the HTTP API and the webhook address on loopback, until Ctrl-C",
+        [option("--port", "any free one unless given", type=int), switch("--no-open", "do not open a browser")],
     ),
     "runs": (
         "runs.listed",

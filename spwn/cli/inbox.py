@@ -1,4 +1,4 @@
-"""`emit`, `inbox`, `reply` and `serve`."""
+"""`emit`, `inbox` and `reply`."""
 
 import json
 from argparse import Namespace
@@ -49,19 +49,3 @@ def reply(server: Transport, arguments: Namespace) -> None:
     out.json(item) if arguments.json else out.line(
         f"{'Dismissed' if item['kind'] == 'post' else 'Answered'}: {item['text']}"
     )
-
-
-def serve(server: Transport, arguments: Namespace) -> int:
-    try:
-        for found in server.stream("POST", "/listener", port=arguments.port):
-            if arguments.json:
-                out.write(f"{json.dumps(found)}\n")
-                continue
-            out.line("API:            ", ("bold", f"{found['url']}/api"))
-            out.line("Bearer token:   ", found["token"])
-            out.line("GitHub webhook: ", f"{found['webhook']['url']}WORKFLOW")
-            out.line("Webhook secret: ", found["webhook"]["secret"])
-            err.line(("dim", "Ctrl-C closes the port. Runs go on."))
-    except KeyboardInterrupt:
-        return 0
-    raise server.gone()

@@ -24,18 +24,23 @@ class Status(NamedTuple):
     head: str
     branch: str | None
     changes: list[Change]
+    ignored: list[str]
+    """If they were asked for. A folder that is ignored as a whole ends in a slash."""
 
 
-async def status(git: Git) -> Status:
+async def status(git: Git, *, with_ignored: bool = False) -> Status:
     output = await git(
         *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind"),
         *("--untracked-files=all", "--no-renames", "--ignore-submodules=none"),
+        *["--ignored=matching"] * with_ignored,
     )
-    headers, changes = {}, []
+    headers, changes, left_alone = {}, [], []
     for entry in filter(None, output.split("\0")):
         kind = entry[0]
         if kind == "#":
             _, name, headers[name] = entry.split(" ", 2)
+        elif kind == "!":
+            left_alone.append(entry[2:])
         else:
             fields = entry.split(" ", _FIELDS_BEFORE_PATH[kind])
             if kind == "?":
@@ -44,7 +49,7 @@ async def status(git: Git) -> Status:
                 is_dirty = fields[2][0] == "S" and fields[2][2:] != ".."
                 changes.append(Change(fields[-1], fields[1], kind == "u", fields[6] if kind == "1" else None, is_dirty))
     branch = headers["branch.head"]
-    return Status(headers["branch.oid"], None if branch == "(detached)" else branch, changes)
+    return Status(headers["branch.oid"], None if branch == "(detached)" else branch, changes, left_alone)
 
 
 async def ignored(git: Git) -> set[str]:

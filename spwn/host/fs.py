@@ -11,7 +11,7 @@ from pydantic import Field
 
 from spwn import limits
 from spwn.errors import SpwnError
-from spwn.files import write_atomically
+from spwn.files import matching, write_atomically
 from spwn.host.calls import host_call
 from spwn.host.context import Context
 from spwn.models import Written
@@ -65,9 +65,7 @@ async def glob(context: Context, given: Pattern) -> list[str]:
         raise SpwnError("denied", f"{given.pattern} is outside the project")
 
     def files() -> list[str]:
-        from wcmatch import glob as wc
-
-        found = wc.iglob(pattern, root_dir=root, flags=wc.GLOBSTAR | wc.BRACE | wc.NODIR)
+        found = matching(pattern, root, folders=False)
         return sorted(path.removeprefix("./") for path in found if _real(root / path).is_relative_to(root))
 
     return await asyncio.to_thread(files)

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from spwn.checks.workspace import Workspace
 from spwn.engine.sandbox import Outcome
 from spwn.errors import SpwnError
+from spwn.packets import leftovers
 from spwn.packets.packet import Packet
-from spwn.packets.prompt_run import Job, PromptRun
+from spwn.packets.prompt_run import Job, PromptRun, workspace_of
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import Records
 from spwn.packets.selection import Orders, select
@@ -17,6 +19,8 @@ from spwn.sessions.manager import Sessions
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.runs import RunRow
 from spwn.waiting import now_ms, unless
+
+_CRASHED = "crashed"
 
 
 class PacketAttempt:
@@ -45,10 +49,15 @@ class PacketAttempt:
             records = await asyncio.to_thread(Records, packet.require_sound().root)
             records.claim()
             try:
-                await self._run_prompts(Job(packet, orders, records, self._sponsor, self._sessions, git, self._emit))
+                job = Job(packet, orders, records, self._sponsor, self._sessions, git, self._emit)
+                workspace = await _with_baselines(job)
+                with leftovers.alone_in(map(Path, workspace.baselines)):
+                    _take_up_after_a_crash(records, workspace)
+                    await leftovers.sign_on_a_crash(records.folder / _CRASHED, processes)
+                    await self._run_prompts(job)
             finally:
-                records.release()
                 await processes.end()
+                records.release()
         except SpwnError as error:
             failure = error
         except OSError as error:
@@ -62,6 +71,7 @@ class PacketAttempt:
         for warning in warnings:
             self._sponsor.log("warn", warning)
         if self._row.attempt > 1:  # resumed
+            job = replace(job, orders=job.orders.model_copy(update={"remaining": True}))
             done = {
                 key
                 for key, entry in job.records.prompts.items()
@@ -118,3 +128,19 @@ class PacketAttempt:
 
     def _emit(self, kind: str, prompt: str | None, **data: object) -> None:
         self._publish({"type": kind, "prompt": prompt, "at": now_ms(), "data": data})
+
+
+async def _with_baselines(job: Job) -> Workspace:
+    """Of every checkout that a prompt works in."""
+    workspace = workspace_of(job.packet, "packet", job.git, job.sponsor)
+    for repo in {name for prompt in job.packet.prompts for name in job.packet.targets_of(prompt)}:
+        await workspace.note_baseline(repo)
+    return workspace
+
+
+def _take_up_after_a_crash(records: Records, workspace: Workspace) -> None:
+    dirty_now = {top: baseline.dirty for top, baseline in workspace.baselines.items()}
+    for prompt, entry in list(records.prompts.items()):
+        if entry.get("status") == "running":
+            left = leftovers.left_by_a_crash(entry.pop("dirty_before", {}), dirty_now, records.folder / _CRASHED)
+            records.save(prompt, {**entry, "status": "interrupted", "uncommitted": left})

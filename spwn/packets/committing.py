@@ -1,6 +1,7 @@
 """A prompt's commit, in a checkout that may also hold a person's uncommitted work."""
 
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from spwn.checks.workspace import Baseline, is_work, stamp
@@ -15,15 +16,23 @@ class Committed(NamedTuple):
     """What the prompt changed, and is not in the commit."""
 
 
-async def commit_own(git: Git, before: Baseline, message: str, *, sign: bool) -> Committed:
-    """Takes only paths that were clean before the prompt. The checkout is a person's own, so its hooks run."""
-    changes = (await status(git)).changes
-    own = [change for change in changes if change.path not in before.dirty and is_work(change.path)]
-    held = {*await to_hold_back(git, own), *(change for change in own if change.is_dirty_submodule)}
-    shared = [each.path for each in changes if before.dirty.get(each.path) not in (None, stamp(git.folder / each.path))]
-    left_out = sorted({*shared, *(change.path for change in held)})
-    if not (taken := {change.path for change in own if change not in held}):
-        return Committed(None, left_out)
+async def commit_own(git: Git, before: Baseline, packets: set[str], message: str, *, sign: bool) -> Committed:
+    """Takes what was clean before the prompt, or is among the `packets` own. The checkout's hooks run."""
+    found = await status(git)
+    changes, stamps = found.changes, {change.path: stamp(git.folder / change.path) for change in found.changes}
+    changed = [each for each in changes if is_work(each.path) and before.dirty.get(each.path) != stamps[each.path]]
+    persons = {path: found for path, found in before.dirty.items() if path not in packets}
+    moved = {found for path, found in persons.items() if stamp(git.folder / path) == "absent"} - {"absent"}
+    were_ignored = {*before.ignored}
+
+    def is_a_persons(path: str) -> bool:
+        places = (path, *(f"{folder}/" for folder in PurePosixPath(path).parents))
+        return path in persons or stamps[path] in moved or not were_ignored.isdisjoint(places)
+
+    held = await to_hold_back(git, changed)
+    left_out = {each.path for each in changed if each in held or each.is_dirty_submodule or is_a_persons(each.path)}
+    if not (taken := {change.path for change in changed} - left_out):
+        return Committed(None if found.head == before.head else found.head, sorted(left_out))
     paths = "\0".join(taken)
     await git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=paths)
     others_are_staged = any(change.state[0] not in ".?" and change.path not in taken for change in changes)
@@ -32,4 +41,4 @@ async def commit_own(git: Git, before: Baseline, message: str, *, sign: bool) ->
     made = await committing(replace(git, runs_hooks=True), *arguments, sign=sign, input=paths if only else None)
     if made.code != 0:
         raise failure(arguments, made)
-    return Committed(await git("rev-parse", "HEAD"), left_out)
+    return Committed(await git("rev-parse", "HEAD"), sorted(left_out))

@@ -13,9 +13,9 @@ from spwn.errors import SpwnError
 _OPENS = re.compile(r"\s*---[ \t]*(\n|$)")
 _CLOSES = re.compile(r"^---[ \t]*(\n|\Z)", re.MULTILINE)
 # Read as all body, such a file would be a prompt with no contract, or a manifest that names no simulated provider.
-_ASTRAY = re.compile(
-    r"\A(?:(?!```).*\n){0,40}?(?:verify|provider|repos|targets):.*\n(?:(?!```).*\n)*?---[ \t]*$", re.MULTILINE
-)
+_ASTRAY = re.compile(r"^(verify|provider|profile|repos|simulate):", re.MULTILINE)
+_ASTRAY_CONTRACT = re.compile(r"^verify:[\s{]*[a-z_]+:", re.MULTILINE)
+_FENCED = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
 
 
 class Page(NamedTuple):
@@ -72,11 +72,15 @@ def _split(path: Path) -> tuple[str, str, str]:
     """Up to the front matter, the front matter, and the rest."""
     text = text_in(path)
     if not (opening := _OPENS.match(text)):
-        if _ASTRAY.search(text):
-            raise SpwnError("invalid", f"{path}: its front matter must be at the very top, after a first line of ---")
+        if astray := _ASTRAY.search(_FENCED.sub("", text)):
+            raise SpwnError(
+                "invalid", f"{path}: `{astray[0]}` belongs in front matter, at the top and between two lines of ---"
+            )
         return "", "", text
     if not (closing := _CLOSES.search(text, opening.end())):
         raise SpwnError("invalid", f"{path}: its front matter is never closed by a line of ---")
+    if _ASTRAY_CONTRACT.search(_FENCED.sub("", text[closing.end() :])):
+        raise SpwnError("invalid", f"{path}: `verify:` comes after the line of --- that ends the front matter")
     return text[: opening.end()], text[opening.end() : closing.start()], text[closing.start() :]
 
 

@@ -107,7 +107,9 @@ async def _what_is_wrong(git: Git) -> str | None:
     if not git.folder.is_dir():
         return "not_a_directory" if git.folder.exists() else "path_not_found"
     try:
-        return None if (await git.attempt("rev-parse", "--is-inside-work-tree")).stdout == b"true\n" else "not_git_repo"
+        if (await git.attempt("rev-parse", "--is-inside-work-tree")).stdout != b"true\n":
+            return "not_git_repo"
+        return "merge_in_progress" if await git.commit_of("MERGE_HEAD") else None
     except SpwnError:
         return "git_unavailable"
 

@@ -7,15 +7,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from spwn.checks.commands import put_back
 from spwn.checks.contract import Glob, Place
-from spwn.checks.loop import Attempt, Loop
+from spwn.checks.loop import Attempt, Loop, Mode
 from spwn.checks.report import Fault, Report, in_brief
 from spwn.checks.verifier import note_baselines, verify
-from spwn.checks.workspace import Workspace, stamp
+from spwn.checks.workspace import Workspace
 from spwn.errors import SpwnError
 from spwn.git.command import Git
 from spwn.packets import control
 from spwn.packets.committing import commit_own
+from spwn.packets.leftovers import Leftovers
 from spwn.packets.manifest import MOST_ITERATIONS, AgentControl
 from spwn.packets.packet import Packet
 from spwn.packets.prompts import Prompt
@@ -63,8 +65,8 @@ class PromptRun:
         self._prompt = prompt
         self._targets = job.packet.targets_of(prompt)
         self._workspace = workspace_of(job.packet, self._targets[0], job.git, job.sponsor)
-        self._left: dict[str, dict[str, str]] = job.records.prompts.get(prompt.id, {}).get("uncommitted") or {}
-        """What its own attempts have left uncommitted, by checkout and path, so that it is not taken for a person's."""
+        self._leftovers = Leftovers(prompt.id, job.records.prompts, self._workspace)
+        self._earlier = job.records.prompts.get(prompt.id, {})
         self._attempts: list[Attempt] = []
         self._commits: dict[str, str] = {}
 
@@ -72,17 +74,19 @@ class PromptRun:
         """Raises if the prompt is not completed."""
         job, prompt = self._job, self._prompt
         try:
+            put_back(prompt.contract, self._workspace)
             await self._note_baselines()
-            if await self._needs_no_session():
-                return await self._complete("no_session")
-            if job.packet.control:
+            report = await self._verify_first()
+            if report and report.ok:
+                self.entry |= {"session_ran": False, "source": "preflight_verify", "last_verifier": report_json(report)}
+                await self._keep_the_work()
+            elif job.packet.control:
                 await self._iterate(job.packet.control)
+            elif report and job.orders.repair:
+                await self._work(prompt.body + repair_instructions(report, None), job.sponsor, mode="repair")
             else:
                 await self._work(prompt.body, job.sponsor)
-            commits = [
-                f"{name}={commit}" if len(self._targets) > 1 else commit for name, commit in self._commits.items()
-            ]
-            await self._complete(",".join(commits) or ("no_changes" if job.orders.commit else "no_commit"))
+            await self._complete()
         except BaseException as error:
             await to_the_end(self._fail(error))
             raise
@@ -92,24 +96,27 @@ class PromptRun:
         for repo in self._targets:
             await self._workspace.note_baseline(repo)
         await note_baselines(self._prompt.contract, self._workspace)
-        for top, baseline in self._workspace.baselines.items():
-            own = self._left.get(top, {})
-            baseline.dirty = {path: found for path, found in baseline.dirty.items() if own.get(path) != found}
+        self._leftovers.claim()
 
-    async def _needs_no_session(self) -> bool:
+    async def _verify_first(self) -> Report | None:
+        """Only where a pass would show that there is nothing for an agent to do."""
         job, contract = self._job, self._prompt.contract
+        if contract.is_empty or job.packet.control:
+            return None
         is_wanted = job.orders.remaining if job.orders.verify_first is None else job.orders.verify_first
-        cannot_tell = contract.is_empty or contract.changed_paths_only is not None or job.packet.control
-        if not is_wanted or cannot_tell or job.packet.agent_owned or job.orders.repair:
-            return False
-        if await self._workspace.has_changed() or any(self._is_dirty(entry) for _, entry in contract.entries()):
-            return False
+        # The agent had done its part, and then a check could not run, or the commit failed.
+        was_worked = self._earlier.get("status") in ("verifier_fault", "commit_failed") and any(
+            self._leftovers.own.values()
+        )
+        if not (job.orders.repair or (is_wanted and was_worked)):
+            if not is_wanted or contract.changed_paths_only is not None or job.packet.agent_owned:
+                return None
+            if await self._workspace.has_changed() or any(self._is_dirty(entry) for _, entry in contract.entries()):
+                return None
         report = await verify(contract, self._workspace)
         if report.faults:
             raise SpwnError("check-fault", f"a check could not run: {in_brief(report.faults)}")
-        if report.ok:
-            self.entry |= {"session_ran": False, "source": "preflight_verify", "last_verifier": report_json(report)}
-        return report.ok
+        return report
 
     def _is_dirty(self, entry: object) -> bool:
         from wcmatch import glob
@@ -122,17 +129,16 @@ class PromptRun:
         dirty = [f"{top}/{path}" for top, baseline in self._workspace.baselines.items() for path in baseline.dirty]
         return bool(glob.globfilter(dirty, [named, f"{named}/**"], flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB))
 
-    async def _work(self, text: str, sponsor: Sponsor, channel: control.Channel | None = None) -> None:
-        job, attempts = self._job, [Attempt()]
-        if job.orders.repair and not self._attempts:
-            report = job.records.last_report(self._prompt.id) or await verify(self._prompt.contract, self._workspace)
-            attempts[0].mode, text = "repair", text + repair_instructions(report, None)
+    async def _work(
+        self, text: str, sponsor: Sponsor, channel: control.Channel | None = None, mode: Mode = "run"
+    ) -> None:
+        job, attempts = self._job, [Attempt(mode=mode)]
 
         async def on_new_attempt() -> None:
             if channel:
                 channel.discard_directive()
             if len(attempts) > 1:
-                await self._note_what_is_left()
+                await self._leftovers.note()
                 await asyncio.to_thread(job.records.log_progress, self._prompt.id, None)
             self._attempts.append(attempts[-1])
             job.emit("attempt_started", self._prompt.id, attempt=len(attempts), mode=attempts[-1].mode)
@@ -144,7 +150,7 @@ class PromptRun:
         await on_new_attempt()
         repeats = MOST_ITERATIONS if job.packet.agent_owned else None
         await Loop(self._prompt.recovery, attempts, sponsor.log, trusts_a_pass=not channel, repeats=repeats).run(worker)
-        await to_the_end(self._commit()) if job.orders.commit else await self._note_what_is_left()
+        await self._keep_the_work()
 
     async def _iterate(self, rules: AgentControl) -> None:
         sponsor, unmet = self._job.sponsor, ""
@@ -174,32 +180,37 @@ class PromptRun:
             await self._note_baselines()
         raise SpwnError("agent-error", f"it is not done after {rules.max_iterations} iterations (max_iterations)")
 
+    async def _keep_the_work(self) -> None:
+        await (to_the_end(self._commit()) if self._job.orders.commit else self._leftovers.note())
+
     async def _commit(self) -> None:
         sign = self._job.sessions.shared.settings.current.sign_commits
         for name in self._targets:
             try:
                 git = self._workspace.checkout(name)
-                made = await commit_own(git, self._workspace.baselines[str(git.folder)], self._prompt.commit, sign=sign)
+                before, packets = (
+                    self._workspace.baselines[str(git.folder)],
+                    self._leftovers.of_other_prompts[str(git.folder)],
+                )
+                made = await commit_own(git, before, packets, self._prompt.commit, sign=sign)
             except (Fault, KeyError, SpwnError) as error:
                 why = "git could not read it before the prompt" if isinstance(error, KeyError) else error
                 raise SpwnError("commit-failed", f"the work is in {name}, but not committed: {why}") from None
             if made.commit:
                 self._commits[name] = made.commit
-            if made.left_out:
-                self.entry["left_out"] = sorted({*self.entry.get("left_out", []), *made.left_out})
+            if left_out := sorted({*made.left_out, *self._leftovers.taken_over & before.dirty.keys()}):
+                self.entry["left_out"] = sorted({*self.entry.get("left_out", []), *left_out})
                 because = "they hold work that was uncommitted before the prompt, or look like secrets"
-                self._job.sponsor.log(
-                    "warn", f"left out of the commit in {name}, as {because}: {', '.join(made.left_out)}"
-                )
-        self._left = {}
+                self._job.sponsor.log("warn", f"left out of the commit in {name}, as {because}: {', '.join(left_out)}")
+        self._leftovers.own = {}
 
-    async def _note_what_is_left(self) -> None:
-        for git in self._workspace.checkouts():
-            top, changed = str(git.folder), await self._workspace.changed_paths(git)
-            others = self._workspace.baselines[top].dirty
-            self._left[top] = {path: stamp(git.folder / path) for path in changed if path not in others}
+    async def _complete(self) -> None:
+        commits = [f"{name}={commit}" if len(self._targets) > 1 else commit for name, commit in self._commits.items()]
+        is_uncommitted = not self._job.orders.commit or "left_out" in self.entry
+        suffix = ",".join(commits) or (
+            "no_session" if not self._attempts else "no_commit" if is_uncommitted else "no_changes"
+        )
 
-    async def _complete(self, suffix: str) -> None:
         def record() -> None:
             self._job.records.log_progress(self._prompt.id, suffix)
             self._save()
@@ -216,7 +227,7 @@ class PromptRun:
         for attempt in self._attempts[-1:]:
             attempt.status = "failed" if attempt.status == "running" else attempt.status
         with contextlib.suppress(SpwnError):
-            await self._note_what_is_left()
+            await self._leftovers.note()
         if status not in ("verifier_fault", "stopped"):
             await asyncio.to_thread(self._job.records.log_progress, self._prompt.id, None)
         await asyncio.to_thread(self._save)
@@ -225,5 +236,7 @@ class PromptRun:
         attempts = [attempt_json(attempt) for attempt in self._attempts]
         if report := next((each.report for each in reversed(self._attempts) if each.report), None):
             self.entry["last_verifier"] = report_json(report)
-        self.entry |= {"last_attempt": len(attempts), "attempts": attempts, "uncommitted": self._left}
+        self.entry |= {"last_attempt": len(attempts), "attempts": attempts, "uncommitted": self._leftovers.own}
+        is_running = self.entry["status"] == "running"
+        self.entry["dirty_before"] = {top: each.dirty for top, each in self._workspace.baselines.items() if is_running}
         self._job.records.save(self._prompt.id, self.entry)

@@ -1,5 +1,6 @@
 """One prompt file, with the defaults that its body and the manifest give it."""
 
+import difflib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from spwn.errors import SpwnError, did_you_mean
 from spwn.models import parse
 from spwn.packets import front_matter
 from spwn.packets.manifest import Manifest
-from spwn.packets.options import AgentOptions, Lenient, layered
+from spwn.packets.options import PASS_THROUGH, AgentOptions, Lenient, layered
 from spwn.packets.simulation import Simulation
 
 _UNNUMBERED = 9999
@@ -119,6 +120,9 @@ def contract_from(written: dict[str, Any], where: str) -> Contract:
     try:
         contract = parse(Contract, written, where)
         contract.require_passable(where)
+        for stray in contract.stray_keys():
+            if "did you mean" in stray:  # any other may be a note of the author's, and is only linted
+                raise SpwnError("invalid", f"{where}: {stray}")
     except SpwnError as error:
         raise SpwnError("invalid", error.message, kind="invalid_verify_entry") from None
     return contract
@@ -126,10 +130,12 @@ def contract_from(written: dict[str, Any], where: str) -> Contract:
 
 def _refuse_a_misspelt_contract(fields: dict[str, Any], where: str) -> None:
     for key, value in fields.items():
-        if key in CLAUSES:
+        if key in CLAUSES and (isinstance(value, list | dict) or key.startswith("files_")):
             raise SpwnError("invalid", f"{where}: '{key}' belongs under `verify:`, indented")
-        if key != "verify" and isinstance(value, dict) and value.keys() & set(CLAUSES):
-            raise SpwnError("invalid", f"{where}: '{key}' holds a contract: did you mean 'verify'?")
+        holds_clauses = isinstance(value, dict) and value.keys() & {"files_exist", "commands", "contains"}
+        is_near = difflib.SequenceMatcher(None, key.lower().partition(":")[0], "verify").ratio() > 0.8
+        if key != "verify" and key not in PASS_THROUGH and (holds_clauses or is_near):
+            raise SpwnError("invalid", f"{where}: unknown key '{key}': did you mean 'verify'?")
 
 
 def _section(body: str, title: str) -> list[str]:

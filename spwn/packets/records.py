@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from spwn.checks.loop import Attempt
-from spwn.checks.report import Item, Report
+from spwn.checks.report import Report
 from spwn.checks.workspace import STATE_FOLDER
 from spwn.errors import SpwnError
 from spwn.files import write_atomically
@@ -81,17 +81,6 @@ class Records:
         write_atomically(
             self._state, f'{{"version": 1, "updated_at": "{iso(now_ms())}", "prompts": {{\n{entries}\n}}}}\n'.encode()
         )
-
-    def last_report(self, prompt: str) -> Report | None:
-        items = (self.prompts.get(prompt, {}).get("last_verifier") or {}).get("items") or []
-        wanted = ("kind", "repo", "path", "command", "cwd", "details")
-        read = [
-            Item.model_validate(
-                {"ok": item.get("pass?", False), **{key: str(item[key]) for key in wanted if item.get(key)}}
-            )
-            for item in items
-        ]
-        return Report(items=read) if read else None
 
     def _note(self, prompt: str, *, is_completed: bool) -> None:
         (self.completed if is_completed else self.failed).add(prompt)

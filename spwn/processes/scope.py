@@ -148,6 +148,6 @@ def _cannot_start(program: str, cwd: Path, error: OSError | ValueError) -> SpwnE
         return SpwnError("not-found", f"cannot run {program}: there is no folder {cwd}")
     if isinstance(error, FileNotFoundError):
         where = "it, or the interpreter on its first line, is missing" if "/" in program else "it is not on the PATH"
-        hint = ". Give its arguments as a list, or use spwn.sh" if " " in program and "/" not in program else ""
+        hint = ". Give its arguments as a list" if " " in program and "/" not in program else ""
         return SpwnError("not-found", f"cannot run '{program}': {where}{hint}")
     return SpwnError("invalid", f"cannot run '{program}': {getattr(error, 'strerror', error)}")

@@ -22,7 +22,7 @@ class Autostarts:
         self._store = store
         self._runs = runs
         self._activity = activity
-        projects.on_change = self._reread
+        projects.listeners.append(self._reread)
 
     async def switch_on(self, project: Project, env: Environment, name: str) -> tuple[Autostart, RunRow | None]:
         self._projects.require_allowed(project)

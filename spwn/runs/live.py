@@ -19,7 +19,7 @@ class LiveRuns:
     def __init__(self, projects: Projects, equipment: Equipment, activity: Signal) -> None:
         self.runs: dict[int, Run] = {}
         self.tasks = Tasks()
-        self.logs = Logs(equipment.store.runs, self.tasks)
+        self.logs = Logs(equipment.store.runs, self.tasks, equipment.sessions.shared.changes)
         self._projects = projects
         self._equipment = equipment
         self._table = equipment.store.runs

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import weakref
 from collections import deque
 
 from spwn import limits
+from spwn.changes import Changes
 from spwn.errors import SpwnError
 from spwn.store.runs import LogLine, RunTable
 from spwn.waiting import Signal, Tasks, now_ms
@@ -24,8 +26,8 @@ def as_json(lines: list[LogLine], after: int = 0) -> list[dict[str, object]]:
 
 
 class RunLog:
-    def __init__(self, run: int, table: RunTable, tasks: Tasks) -> None:
-        self.changed = Signal()
+    def __init__(self, run: int, table: RunTable, tasks: Tasks, changes: Changes) -> None:
+        self.changed = Signal(functools.partial(changes.note, f"log:{run}"))
         """For a new line, and for any other change to the run."""
         self.count = self._saved = table.last_line(run)
         self.events: list[object] = []
@@ -52,7 +54,7 @@ class RunLog:
         self.changed.notify()
 
     def after(self, line: int) -> list[LogLine]:
-        recent = list(itertools.islice(reversed(self._lines), self.count - line))[::-1]
+        recent = list(itertools.islice(reversed(self._lines), max(self.count - line, 0)))[::-1]
         if len(recent) in (self.count - line, limits.LOG_LINES):
             return recent
         stored = [each for each in self._table.log(self._run, line) if each.line <= self.count - len(recent)]
@@ -76,14 +78,15 @@ class RunLog:
 class Logs:
     """One `RunLog` for a run, for as long as its attempts, its sessions or a follower hold on to it."""
 
-    def __init__(self, table: RunTable, tasks: Tasks) -> None:
+    def __init__(self, table: RunTable, tasks: Tasks, changes: Changes) -> None:
+        self._changes = changes
         self._table = table
         self._tasks = tasks
         self._open: weakref.WeakValueDictionary[int, RunLog] = weakref.WeakValueDictionary()
 
     def of(self, run: int) -> RunLog:
         if (log := self._open.get(run)) is None:
-            log = self._open[run] = RunLog(run, self._table, self._tasks)
+            log = self._open[run] = RunLog(run, self._table, self._tasks, self._changes)
         return log
 
     def wake_followers(self) -> None:

@@ -18,7 +18,8 @@ from spwn.store import Store
 
 class Projects:
     def __init__(self, home: Home, settings: Settings, store: Store, typescript: TypeScript, token: SavedToken) -> None:
-        self.on_change: Callable[[Project], Awaitable[object]] = lambda project: self.catalog(project).all()
+        self.listeners: list[Callable[[Project], Awaitable[object]]] = []
+        """Are told when a project's workflows have changed on disk."""
         self._home = home
         self._settings = settings
         self._store = store
@@ -33,7 +34,12 @@ class Projects:
         folder = folder.resolve()
         if folder.is_relative_to(self._home.worktrees) and folder != self._home.worktrees:
             return self.with_id(folder.relative_to(self._home.worktrees).parts[0])
-        return Project.around(folder)
+        try:
+            return Project.around(folder)
+        except SpwnError:
+            if folder in self._store.projects.folders():  # a packet has been run from it
+                return Project.at(folder)
+            raise
 
     def with_id(self, project_id: str) -> Project:
         return Project(project_id, self._store.projects.folder(project_id))
@@ -55,7 +61,7 @@ class Projects:
     def catalog(self, project: Project) -> Catalog:
         if project not in self._catalogs:
             self._catalogs[project] = Catalog(project.workflows, self._typescript, self._store.code)
-        self._watcher.watch(project.workflows, lambda: self.on_change(project))
+        self._watcher.watch(project.workflows, lambda: self._tell_listeners(project))
         return self._catalogs[project]
 
     def require_allowed(self, project: Project) -> None:
@@ -67,3 +73,7 @@ class Projects:
 
     async def close(self) -> None:
         await self._watcher.close()
+
+    async def _tell_listeners(self, project: Project) -> None:
+        for listener in self.listeners:
+            await listener(project)

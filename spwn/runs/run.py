@@ -22,6 +22,7 @@ from spwn.runs.equipment import Equipment
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
 from spwn.sessions.sponsor import Sponsor
+from spwn.store.attempts import AttemptRow
 from spwn.store.runs import RunRow, RunStatus, Wait
 from spwn.waiting import Signal, now_ms, unless
 
@@ -104,7 +105,19 @@ class Run:
         delay = None
         while not self._stop.done():
             started = asyncio.get_running_loop().time()
+            record = AttemptRow(run=self.row.key, attempt=self.row.attempt, cause=cause, started_at=now_ms())
+            self._note_attempt(record)
             outcome = await self._make_attempt(cause)
+            how = (
+                "parked"
+                if isinstance(outcome, list)
+                else "stopped"
+                if outcome is None
+                else "failed"
+                if outcome.error is not None
+                else "done"
+            )
+            self._note_attempt(record.model_copy(update={"ended_at": now_ms(), "outcome": how}))
             cause = "wake" if isinstance(outcome, list) else "recovery"
             if isinstance(outcome, list):
                 if await self._park(outcome):
@@ -182,6 +195,10 @@ class Run:
         if not self._stop.done():
             self.row.attempt, self.row.restarts = self.row.attempt + 1, self.row.restarts + 1
             await self._become("running")
+
+    def _note_attempt(self, record: AttemptRow) -> None:
+        """Nothing waits for this write, nor minds if it fails."""
+        asyncio.ensure_future(self._equipment.store.attempts.save(record)).add_done_callback(asyncio.Future.exception)
 
     def _record(self, outcome: Outcome) -> None:
         try:

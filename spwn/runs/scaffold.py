@@ -9,11 +9,15 @@ from spwn.errors import SpwnError, did_you_mean
 from spwn.files import write_atomically
 from spwn.project import Project
 
+_DESCRIPTION = re.compile(r'description: "(.*?)"')
 _NAME = re.compile(r"[^\W_][\w .-]*")
 
 
-def examples() -> list[str]:
-    return sorted(path.stem for path in bundled.EXAMPLES.glob("[!_]*.ts") if not path.name.endswith(".d.ts"))
+def examples() -> dict[str, str]:
+    """Each with its description."""
+    return {
+        path.stem: _DESCRIPTION.findall(path.read_text("utf-8"))[0] for path in sorted(bundled.EXAMPLES.glob("*.ts"))
+    }
 
 
 def write_workflow(project: Project, name: str, *, js: bool, example: str | None) -> list[Path]:
@@ -59,5 +63,5 @@ def _template(js: bool, example: str | None) -> Path:
     if js:
         raise SpwnError("invalid", "the examples are in TypeScript: leave out --js")
     if example not in examples():
-        raise SpwnError("not-found", f"there is no example '{example}': {did_you_mean(example, examples())}")
+        raise SpwnError("not-found", f"there is no example '{example}': {did_you_mean(example, list(examples()))}")
     return bundled.EXAMPLES / f"{example}.ts"

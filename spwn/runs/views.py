@@ -12,20 +12,29 @@ _STEPS_SHOWN = 100
 
 
 def run(row: RunRow, store: Store) -> dict[str, object]:
+    return {
+        **brief(row, store),
+        "inputs": row.inputs,
+        "result": json.loads(row.result),
+        "error": row.error,
+        "steps": store.journal.latest(row.key, _STEPS_SHOWN),
+    }
+
+
+def brief(row: RunRow, store: Store) -> dict[str, object]:
+    """Without what can be large."""
     waits = row.parked_on if row.status == "parked" else []
     return {
+        "number": row.number,
         "id": row.id,
         "workflow": row.workflow,
         "ref": row.ref,
         "status": row.status,
         "final": row.ended_at is not None,
-        "inputs": row.inputs,
-        "result": json.loads(row.result),
-        "error": row.error,
+        "error": row.error and row.error[:300].partition("\n")[0],
         "code": row.error_code,
         "restarts": row.restarts,
         "usage": store.spending.by_run(row.key).model_dump(exclude={"estimate"}),
-        "steps": store.journal.latest(row.key, _STEPS_SHOWN),
         "waits": [wait.model_dump() for wait in waits],
         "waitingFor": awaited(waits) or None,
         "startedAt": row.started_at,

@@ -12,23 +12,22 @@ from spwn.waiting import Tasks
 if TYPE_CHECKING:
     from watchdog.observers.api import BaseObserver
 
-_QUIET_SECONDS = 0.1  # an editor's save, or a `git pull`, is a burst of events
+_QUIET_SECONDS = 0.05  # an editor's save, or a `git pull`, is a burst of events
 _START_AFTER_SECONDS = 0.3  # out of the way of the command that started the server
 
 
 class Watcher:
     def __init__(self) -> None:
         self._observer: BaseObserver | None = None
-        self._watched: dict[Path, int] = {}
+        self._watched: set[Path] = set()
         self._tasks = Tasks()
         self._is_closed = False
 
     def watch(self, folder: Path, on_change: Callable[[], Awaitable[object]]) -> None:
-        """Does nothing if `folder` is being watched, unless it has been made anew since, as a checkout can do."""
-        with contextlib.suppress(OSError):
-            if not self._is_closed and self._watched.get(folder) != (inode := folder.stat().st_ino):
-                self._watched[folder] = inode
-                self._tasks.start(self._follow(folder, inode, on_change))
+        """The folder need not exist yet, and may be made anew, as a checkout can do."""
+        if not self._is_closed and folder not in self._watched:
+            self._watched.add(folder)
+            self._tasks.start(self._follow(folder, on_change))
 
     async def close(self) -> None:
         self._is_closed = True
@@ -36,25 +35,27 @@ class Watcher:
         if self._observer:
             self._observer.stop()
 
-    async def _follow(self, folder: Path, inode: int, on_change: Callable[[], Awaitable[object]]) -> None:
+    async def _follow(self, folder: Path, on_change: Callable[[], Awaitable[object]]) -> None:
         await asyncio.sleep(_START_AFTER_SECONDS)
         await asyncio.to_thread(importlib.import_module, "watchdog.observers")
-        changed = asyncio.Event()
-        changed.set()
-        try:
-            stop_watching = self._schedule(folder, changed)
-        except OSError:  # the folder has gone, or the system has no watches left; scans find changes all the same
-            return
-        while self._watched[folder] == inode and folder.exists():
-            changed.clear()
-            await on_change()
-            await changed.wait()
-            await asyncio.sleep(_QUIET_SECONDS)
-        stop_watching()
-        if self._watched[folder] == inode:
-            del self._watched[folder]
+        # An error means that the folder has just gone, or the system has no watches left. Scans find changes anyway.
+        with contextlib.suppress(OSError):
+            while target := _nearest(folder):
+                changed, lost = asyncio.Event(), asyncio.Event()
+                stop_watching = self._schedule(target, changed, lost, recursive=target == folder)
+                try:
+                    while _nearest(folder) == target and not lost.is_set():
+                        changed.clear()
+                        await on_change()
+                        await changed.wait()
+                        await asyncio.sleep(_QUIET_SECONDS)
+                finally:
+                    stop_watching()
+        self._watched.discard(folder)
 
-    def _schedule(self, folder: Path, changed: asyncio.Event) -> Callable[[], None]:
+    def _schedule(
+        self, folder: Path, changed: asyncio.Event, lost: asyncio.Event, *, recursive: bool
+    ) -> Callable[[], None]:
         from watchdog import events
         from watchdog.observers import Observer
 
@@ -62,7 +63,10 @@ class Watcher:
 
         class Handler(events.FileSystemEventHandler):
             def on_any_event(self, event: events.FileSystemEvent) -> None:
-                loop.call_soon_threadsafe(changed.set)
+                if event.src_path == str(folder):
+                    loop.call_soon_threadsafe(lost.set)
+                if recursive or event.is_directory:
+                    loop.call_soon_threadsafe(changed.set)
 
         if self._observer is None:
             self._observer = Observer()
@@ -72,5 +76,10 @@ class Watcher:
             *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent),
         ]
         observer = self._observer
-        watch = observer.schedule(Handler(), str(folder), recursive=True, event_filter=kinds)
+        watch = observer.schedule(Handler(), str(folder), recursive=recursive, event_filter=kinds)
         return lambda: observer.unschedule(watch)
+
+
+def _nearest(folder: Path) -> Path | None:
+    """The folder, or else `.spwn/` or the project, where it would appear."""
+    return next((each for each in (folder, *folder.parents[:2]) if each.is_dir()), None)

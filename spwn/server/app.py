@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from spwn import __version__, limits
 from spwn.errors import SpwnError
-from spwn.server import inbox, machine, runs, sessions, workflows
+from spwn.server import inbox, machine, projects, runs, sessions, workflows
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 
@@ -35,8 +35,11 @@ _ON_THE_SOCKET_ONLY: _Routes = [
 _ROUTES: _Routes = [
     ("GET", "/status", machine.status),
     ("GET", "/doctor", machine.doctor),
-    ("GET", "/project", workflows.project),
-    ("PUT", "/allowed", workflows.set_allowed),
+    ("GET", "/changes", projects.changes),
+    ("GET", "/projects", projects.listed),
+    ("GET", "/project", projects.show),
+    ("PUT", "/allowed", projects.set_allowed),
+    ("GET", "/examples", workflows.examples),
     ("GET", "/workflows", workflows.listed),
     ("POST", "/workflows", workflows.new),
     ("GET", "/state", workflows.state),
@@ -46,6 +49,7 @@ _ROUTES: _Routes = [
     ("POST", "/runs/{run:path}/stop", runs.stop),
     ("GET", "/runs/{run:path}/log", runs.log),
     ("GET", "/runs/{run:path}/status", runs.status),
+    ("GET", "/runs/{run:path}/timeline", runs.timeline),
     ("POST", "/runs/{run:path}/resume", runs.resume),
     ("POST", "/events", inbox.emit),
     ("GET", "/inbox", inbox.listed),
@@ -57,6 +61,7 @@ _ROUTES: _Routes = [
     ("POST", "/sessions/{session}/prompts", sessions.send),
     ("POST", "/sessions/{session}/answer", sessions.answer),
     ("POST", "/sessions/{session}/interrupt", sessions.interrupt),
+    ("GET", "/sessions/{session}/transcript", sessions.transcript),
     ("GET", "/sessions/{session}/diff", sessions.diff),
     ("POST", "/sessions/{session}/sync", sessions.sync),
     ("POST", "/sessions/{session}/ready", sessions.ready),
@@ -110,7 +115,8 @@ class _Endpoint:
         service = self._service
         caller = Caller(service, request, await _body(request))
         with contextlib.suppress(SpwnError):  # not every request is about a project
-            service.projects.note_variables(caller.project, caller.variables)
+            if caller.is_in_project:
+                service.projects.note_variables(caller.project, caller.variables)
         await asyncio.shield(service.resume())
         if self._operation not in _ANY_VERSION and _is_newer(caller.version):
             _make_way(service, caller)
@@ -119,6 +125,10 @@ class _Endpoint:
 
 async def _body(request: Request) -> bytes:
     body = bytearray()
+    if (
+        int(request.headers.get("content-length", 0)) > 2 * limits.PAYLOAD
+    ):  # nearer the limit, it is read so as to answer
+        raise limits.too_large("the request", limits.PAYLOAD)
     async for chunk in request.stream():
         body += chunk
         if len(body) > limits.PAYLOAD:

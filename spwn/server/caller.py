@@ -33,25 +33,36 @@ class Caller:
         """What the work had to say, for a caller that has no run's log to find it in."""
         self._cwd: str | None = self.about.get("cwd")
         self._service = service
+        self._query = dict(request.query_params)
+        self._named: str | None = self._query.pop("project", None)
 
     def given(self, model: type[W]) -> W:
         """The path's parameters, the query and the body, as one."""
         try:
-            given = {**self.request.query_params, **json.loads(self.body or "{}"), **self.request.path_params}
+            given = {**self._query, **json.loads(self.body or "{}"), **self.request.path_params}
         except (ValueError, TypeError, RecursionError):
             raise SpwnError("invalid", "the request's body is not a JSON object") from None
         return parse(model, given, "the request")
 
     @cached_property
     def project(self) -> Project:
+        """The one that `?project=ID` names, or else the caller's own."""
+        if self._named:
+            return self._service.projects.with_id(self._named)
         if self._cwd is None:
-            raise SpwnError("invalid", "the request does not say which folder it is about")
+            raise SpwnError("invalid", "the request does not say which project it is about")
         return self._service.projects.around(Path(self._cwd))
+
+    @property
+    def is_in_project(self) -> bool:
+        return not self._named or str(self.project.dir) == self._cwd
 
     @cached_property
     def env(self) -> Environment:
         """For work that is about to start, which is when a change to the settings is noticed."""
         self._service.settings.reload()
+        if not self.is_in_project:  # one project's keys are not another's
+            return self._service.projects.unattended_environment(self.project, {})
         return self._service.projects.environment(self.variables)
 
     @cached_property

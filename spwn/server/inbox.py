@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from spwn.errors import SpwnError
 from spwn.host.context import Emit
 from spwn.models import Written
@@ -12,6 +14,7 @@ from spwn.server.service import Service
 
 class Listing(Written):
     after: str = "0"
+    limit: int | None = Field(None, ge=1, le=2**31)
 
 
 class Reply(Written):
@@ -24,10 +27,14 @@ async def emit(service: Service, caller: Caller) -> object:
 
 
 async def listed(service: Service, caller: Caller) -> object:
-    after = caller.given(Listing).after
+    given = caller.given(Listing)
+    after = given.after
     if not (after.isascii() and after.isdigit() and len(after) < 18):
         raise SpwnError("invalid", f"'{after}' is not a cursor: give the `cursor` of an item", reason="cursor")
-    return [views.item(item, service.store) for item in service.store.inbox.waiting(caller.project.id, int(after))]
+    return [
+        views.item(item, service.store)
+        for item in service.store.inbox.waiting(caller.project.id, int(after), given.limit or -1)
+    ]
 
 
 async def reply(service: Service, caller: Caller) -> object:

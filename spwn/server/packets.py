@@ -68,9 +68,11 @@ class Profile(Written):
 
 async def run(service: Service, caller: Caller) -> object:
     given = caller.given(Start)
-    packet, records, _ = await _planned(service, caller, given)
+    packet, records, planned = await _planned(service, caller, given)
     records.require_no_other_runner()
     project = _project(caller, packet.root)
+    for provider in {prompt["provider"] for prompt in planned["prompts"]}:
+        service.sessions.shared.agents(project, caller.env).choose(provider)
     await service.store.projects.remember(project.id, project.dir)
     row = RunRow(
         project=project.id,
@@ -215,7 +217,7 @@ def _project(caller: Caller, root: Path) -> Project:
     """The caller's, so that `spwn runs` shows it where the command was given."""
     with contextlib.suppress(SpwnError):
         return caller.project
-    return Project.around(root)
+    return Project.at(Path(caller.about.get("cwd") or root).resolve())
 
 
 def _git(service: Service, caller: Caller) -> Git:

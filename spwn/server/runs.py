@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import Field
@@ -10,9 +11,14 @@ from pydantic import Field
 from spwn.models import Written
 from spwn.runs import log as run_log
 from spwn.runs import views
+from spwn.runs.timeline import timeline as timeline_of
 from spwn.server.caller import Caller
 from spwn.server.service import Service
+from spwn.sessions import views as session_views
+from spwn.sessions.sponsor import Budget
 from spwn.store.runs import RunRow
+
+_SESSIONS_SHOWN = 50
 
 Until = Literal["rest", "final"]
 """A run rests when it ends, parks, or waits to be tried again."""
@@ -20,7 +26,10 @@ Until = Literal["rest", "final"]
 
 class Listing(Written):
     workflow: str | None = None
-    limit: int | None = Field(None, ge=1)
+    limit: int | None = Field(None, ge=1, le=2**31)
+    status: str = ""
+    before: int | None = Field(None, ge=1, le=2**62)
+    brief: bool = False
 
 
 class Following(Written):
@@ -38,6 +47,10 @@ class Reference(Following):
     run: str
 
 
+class Log(Reference):
+    after: int | None = Field(None, ge=0, le=2**62)
+
+
 class Resume(Reference):
     from_step: str | None = Field(None, alias="from")
 
@@ -50,10 +63,16 @@ class Awaited(Written):
 
 async def listed(service: Service, caller: Caller) -> object:
     given = caller.given(Listing)
-    rows = service.store.runs.newest(caller.project.id, given.workflow, given.limit or -1)
-    if given.workflow and not rows:
+    rows = service.store.runs.newest(
+        caller.project.id,
+        given.workflow,
+        given.limit or -1,
+        given.status.split(",") if given.status else [],
+        given.before,
+    )
+    if given.workflow and not (rows or given.status or given.before):
         await service.projects.catalog(caller.project).name_of(given.workflow)
-    return [views.run(row, service.store) for row in rows]
+    return [(views.brief if given.brief else views.run)(row, service.store) for row in rows]
 
 
 async def start(service: Service, caller: Caller) -> object:
@@ -93,12 +112,37 @@ async def status(service: Service, caller: Caller) -> object:
     return later(given.until) if given.until else views.run(service.live.current(row), service.store)
 
 
+async def timeline(service: Service, caller: Caller) -> object:
+    """The run, with its timeline, its newest sessions, and its budget with what has been spent of that."""
+    row = service.live.current(service.runs.find(caller.project, caller.given(Reference).run))
+    budget = Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None
+    payer = replace(caller.sponsor, workflow=row.workflow, run=row.key)
+    sessions = (
+        service.sessions.get(caller.sponsor, each.id)
+        for each in service.store.sessions.made_by(row.key, _SESSIONS_SHOWN)
+    )
+    return {
+        **views.run(row, service.store),
+        "timeline": timeline_of(row, service.store),
+        "sessions": [session_views.summary(session) for session in sessions if session],
+        "budget": budget
+        and {**budget.model_dump(), "spent": service.sessions.shared.ledger.spent(payer, budget).model_dump()},
+    }
+
+
 async def log(service: Service, caller: Caller) -> object:
-    given = caller.given(Reference)
+    """With `after`, the lines since that count, the count to ask with next, and what the run is waiting for."""
+    given = caller.given(Log)
     row = service.runs.find(caller.project, given.run)
     if given.follow:
-        return followed(service, row, given, 0)
+        return followed(service, row, given, given.after or 0)
     found = service.live.logs.of(row.key)
+    if given.after is not None:
+        lines, waiting = (
+            run_log.as_json(found.after(given.after), given.after),
+            None if row.ended_at else waiting_for(service, row),
+        )
+        return {"lines": lines, "count": found.count, "waitingFor": waiting and waiting[:300]}
     await found.save()  # what has been shown is on disk
     return run_log.as_json(found.after(0))
 

@@ -18,6 +18,7 @@ from spwn.home import Home
 from spwn.host.context import Emit
 from spwn.http import Http
 from spwn.processes import Processes
+from spwn.project import Project
 from spwn.runs.autostarts import Autostarts
 from spwn.runs.clock import Clock
 from spwn.runs.equipment import Equipment
@@ -61,6 +62,8 @@ class Service:
         equipment = Equipment(
             self.store, typescript, processes, self.http, self.github, self.sessions, self._emit, sandbox
         )
+        self.changes = self.sessions.shared.changes
+        self.projects.listeners.append(self._note_saved_files)
         self.live = LiveRuns(self.projects, equipment, self.activity)
         self.runs = Runs(self.projects, self.store, self.live)
         self.events = Events(self.projects, self.store, self.runs)
@@ -108,6 +111,9 @@ class Service:
         await self.live.recover()
         self.autostarts.with_the_server()
         self._ticking.start(self.clock.tick())
+
+    async def _note_saved_files(self, project: Project) -> None:
+        self.changes.note("workflows")
 
     async def _emit(self, sponsor: Sponsor, event: Emit) -> object:
         return (await self.events.emit(sponsor.project, sponsor.env, event)).model_dump()

@@ -34,6 +34,17 @@ class Words(Named):
     text: str
 
 
+class Answer(Words):
+    item: str | None = None
+    """The request that was shown, so that an answer to one is never given to the next."""
+
+
+class Page(Named):
+    start: int | None = Field(None, ge=0, le=2**31)
+    """By default, so that the page ends with the last message."""
+    count: int = Field(100, ge=1, le=2**31)
+
+
 class Merge(Named):
     verify: bool = False
 
@@ -61,6 +72,15 @@ async def show(service: Service, caller: Caller) -> object:
     return _follow(named(service, caller, given), caller, 0, given.follow)
 
 
+async def transcript(service: Service, caller: Caller) -> object:
+    given = caller.given(Page)
+    session = named(service, caller, given)
+    total = await session.desk.transcript.length()
+    start = max(total - given.count, 0) if given.start is None else given.start
+    messages = await session.desk.transcript.read(start=start, count=given.count)
+    return {"session": views.detail(session), "start": start, "total": total, "messages": messages}
+
+
 async def send(service: Service, caller: Caller) -> object:
     given = caller.given(Words)
     session = adopted(service, caller, given)
@@ -71,9 +91,11 @@ async def send(service: Service, caller: Caller) -> object:
 
 async def answer(service: Service, caller: Caller) -> object:
     """A person may also give a choice by its number on the screen."""
-    given = caller.given(Words)
+    given = caller.given(Answer)
     session = named(service, caller, given)
     start = await session.desk.transcript.length()
+    if given.item not in (None, session.inbox_item):
+        raise SpwnError("conflict", "the agent is no longer waiting for that answer")
     numbered = {
         str(n): option.id for n, option in enumerate(session.request.options if session.request else [], start=1)
     }

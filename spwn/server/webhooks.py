@@ -33,6 +33,8 @@ def secret_for(service: Service, caller: Caller) -> str:
 
 
 async def deliver(service: Service, caller: Caller) -> object:
+    if not caller.is_in_project:
+        raise SpwnError("denied", "a delivery goes to the project that is being served")
     headers, workflow = caller.request.headers, caller.request.path_params["workflow"]
     signature = hmac.new(caller.about["webhookSecret"].encode(), caller.body, hashlib.sha256).hexdigest()
     if not hmac.compare_digest(

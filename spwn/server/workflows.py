@@ -1,4 +1,4 @@
-"""Operations on a project and its workflows."""
+"""Operations on a project's workflows."""
 
 import asyncio
 import json
@@ -12,32 +12,17 @@ from spwn.server.caller import Caller
 from spwn.server.service import Service
 
 
-class Switch(Written):
-    on: bool
-
-
 class Named(Written):
     workflow: str
 
 
-class Autostart(Named, Switch):
-    pass
+class Autostart(Named):
+    on: bool
 
 
 class New(Named):
     js: bool = False
     example: str | None = None
-
-
-async def project(service: Service, caller: Caller) -> object:
-    return {"project": caller.project.to_json(), "allowed": service.store.projects.is_allowed(caller.project.id)}
-
-
-async def set_allowed(service: Service, caller: Caller) -> object:
-    project, on = caller.project, caller.given(Switch).on
-    await service.store.projects.set_allowed(project.id, project.dir, on)
-    stopped = [] if on else await service.runs.stop_all(project)
-    return {"project": project.to_json(), "allowed": on, "stopped": [row.ref for row in stopped]}
 
 
 async def listed(service: Service, caller: Caller) -> object:
@@ -50,13 +35,21 @@ async def listed(service: Service, caller: Caller) -> object:
             "file": f"{FOLDER}/{workflow.file}",
             "meta": workflow.meta.to_json() if isinstance(workflow.meta, Meta) else None,
             "error": workflow.meta.message if isinstance(workflow.meta, SpwnError) else None,
-            "status": service.store.runs.latest_status(project.id, workflow.name),
+            "status": last and last["status"],
+            "lastRun": last,
             "autostart": workflow.name in autostarts,
             "nextRunAt": autostarts[workflow.name].next_at if workflow.name in autostarts else None,
             "allowed": allowed,
         }
         for workflow in await service.projects.catalog(project).all()
+        for last in [service.store.runs.latest(project.id, workflow.name)]
     ]
+
+
+async def examples(service: Service, caller: Caller) -> object:
+    from spwn.runs import scaffold
+
+    return [{"name": name, "description": description} for name, description in scaffold.examples().items()]
 
 
 async def new(service: Service, caller: Caller) -> object:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import Field
 
 from spwn.checks import answers
+from spwn.checks.commands import put_back
 from spwn.checks.contract import Contract
 from spwn.checks.loop import Attempt, Loop, Mode
 from spwn.checks.recovery import Recovery
@@ -53,6 +54,7 @@ class Checking:
         """False if it has been left for whoever next waits for it, as a turn that a restart cut off is."""
         row, progress = self._row, self._progress
         try:
+            put_back(self._contract, self._workspace)
             if not progress.attempts:
                 await note_baselines(self._contract, self._workspace)
                 progress.attempts.append(Attempt())
@@ -62,6 +64,8 @@ class Checking:
             await Loop(Recovery.model_validate(progress.recovery or {}), progress.attempts, self._log).run(self)
             if row.phase != "answered":  # the agent failed, but only after it had done the work
                 await self._turn.wrap_up()
+            elif any(command.regenerates for command in self._contract.commands):
+                await self._turn.commit()
         except _LetGo:
             return False
         except SpwnError as error:
@@ -104,8 +108,10 @@ class Checking:
         await self._save()
         await self._unless_halted(asyncio.sleep(after_seconds))
 
-    def _judge_answer(self, schema: object) -> Item:
+    def _judge_answer(self, schema: dict[str, Any]) -> Item:
         """After a repair of something else, an answer that the agent does not give again stands."""
+        if self._row.phase != "answered":  # what a turn had said when it was cut off is no answer
+            return Item(kind="schema", ok=False, details="the turn ended before the answer")
         found = answers.find(self._row.text or "", schema)
         if found:
             self._progress.answer = [] if found.misfit else [found.value]

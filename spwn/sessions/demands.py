@@ -27,6 +27,7 @@ class Demands(Written):
 
         if self.answer_schema is not None:
             schemas.check(self.answer_schema, f"{where}: schema")
+            schemas.require_resolvable(self.answer_schema, f"{where}: schema")
         contract_from(self.verify or {}, f"{where}: verify").require_passable(f"{where}: verify")
         parse(Recovery, self.recovery or {}, f"{where}: recovery").retry.require_known_classes(f"{where}: recovery")
         return given

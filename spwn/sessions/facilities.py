@@ -5,6 +5,7 @@ from pathlib import Path
 
 from spwn.agents.definitions import Agent, Agents
 from spwn.agents.scripted import Script
+from spwn.changes import Changes
 from spwn.config import Settings
 from spwn.environment import Environment
 from spwn.git.command import Git
@@ -40,6 +41,7 @@ class Facilities:
         self.processes = processes
         self.activity = activity
         self.capacity = Capacity(settings)
+        self.changes = Changes()
         self.events = Events()
         self.hooks = Hooks(home, settings, store.projects)
         self.hook_scopes: dict[str, Processes] = defaultdict(processes.scope)

@@ -35,7 +35,7 @@ class Ledger:
     def _overspent(self, sponsor: Sponsor) -> SpwnError | None:
         if (budget := sponsor.budget) is None:
             return None
-        spent = self._spent(sponsor, budget)
+        spent = self.spent(sponsor, budget)
         usd, tokens = spent.usd or 0, (spent.tokens or 0) + spent.estimate
         if budget.usd is not None and usd >= budget.usd:
             return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
@@ -45,7 +45,7 @@ class Ledger:
             )
         return None
 
-    def _spent(self, sponsor: Sponsor, budget: Budget) -> Spent:
+    def spent(self, sponsor: Sponsor, budget: Budget) -> Spent:
         if budget.per == "run":
             return self._table.by_run(sponsor.run)
         midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())

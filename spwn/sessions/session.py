@@ -219,6 +219,7 @@ class Session:
     def _notify(self) -> None:
         self.changed.notify()
         self._shared.activity.notify()
+        self._shared.changes.note("sessions", f"session:{self.row.id}", f"run:{self.row.run}")
         if self.request is not self._told_request:
             self._told_request = self.request
             self.inbox_item = self.desk.herald.show_in_inbox(self.request, instead_of=self.inbox_item)

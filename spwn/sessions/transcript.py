@@ -12,7 +12,7 @@ from spwn.agents.protocol import Update
 from spwn.store.sessions import SessionTable
 from spwn.waiting import Tasks
 
-_SAVE_AFTER_SECONDS = 0.2
+_SAVE_AFTER_SECONDS = 0.1
 _SPOKEN = {"agent_message_chunk": "text", "agent_thought_chunk": "thinking"}
 
 
@@ -78,10 +78,10 @@ class Transcript:
         unsaved, self._unsaved, self._timer = self._unsaved, {}, None
         await self._table.save_messages(self._session, {at: self._as_json(each) for at, each in unsaved.items()})
 
-    async def read(self, *, start: int = 0, last: int | None = None) -> list[dict[str, Any]]:
+    async def read(self, *, start: int = 0, count: int = -1, last: int | None = None) -> list[dict[str, Any]]:
         await self.save()
         start = self._table.next_message(self._session) - last if last else start
-        return [json.loads(message) for message in self._table.messages(self._session, start)]
+        return [json.loads(message) for message in self._table.messages(self._session, start, count)]
 
     async def length(self) -> int:
         await self.save()

@@ -73,7 +73,7 @@ class Turn:
             raise failure from None
 
     async def wrap_up(self, *, look_back: bool = False) -> None:
-        await self._commit(look_back=look_back)
+        await self.commit(look_back=look_back)
         await self._desk.herald.run_hooks("session-turn", self.row.id)
 
     def interrupt(self, *, at_once: bool) -> None:
@@ -146,7 +146,7 @@ class Turn:
         await self.save()
         return text
 
-    async def _commit(self, *, look_back: bool) -> None:
+    async def commit(self, *, look_back: bool = False) -> None:
         """With `look_back`, an earlier server may have made the commit already."""
         row, session = self.row, self._desk.row
         made = await self._desk.commit(self.sponsor, f"Turn {row.position + 1} ({row.id})")

@@ -32,7 +32,12 @@ def summary(session: Session) -> dict[str, object]:
 
 def detail(session: Session) -> dict[str, object]:
     turn = None if session.mid_turn else session.last_turn
-    return {**summary(session), "queued": session.queued, "turn": turn and {**finished_turn(turn), "error": turn.error}}
+    return {
+        **summary(session),
+        "queued": session.queued,
+        "item": session.inbox_item,
+        "turn": turn and {**finished_turn(turn), "error": turn.error},
+    }
 
 
 async def turn_result(session: Session, outcome: TurnRow | Request) -> dict[str, object]:

@@ -3,8 +3,11 @@
 Reads are plain calls: in WAL mode they never wait. Writes are awaited, and are on disk when they return.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 
+from spwn.store import topics
+from spwn.store.attempts import AttemptTable
 from spwn.store.code import CodeTable
 from spwn.store.database import Database
 from spwn.store.inbox import InboxTable
@@ -19,6 +22,7 @@ from spwn.store.state import StateTable
 class Store:
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
+        self.attempts = AttemptTable(self._database)
         self.code = CodeTable(self._database)
         self.inbox = InboxTable(self._database)
         self.journal = JournalTable(self._database)
@@ -31,6 +35,11 @@ class Store:
     @property
     def is_writing(self) -> bool:
         return self._database.unfinished > 0
+
+    async def report_changes(self, listener: Callable[..., None]) -> None:
+        """From now on. A server that nobody watches does not pay for it."""
+        self._database.on_change = listener
+        await self._database.write(topics.add_triggers)
 
     def close(self) -> None:
         self._database.close()

@@ -43,12 +43,16 @@ def _storable(value: object) -> object:
 class Database:
     def __init__(self, path: Path) -> None:
         self.unfinished = 0
+        self.on_change: Callable[..., None] = lambda *topics: None
+        """Is given, after a commit, whatever its SQL passed to `changed(...)`."""
+        self._changed: set[str] = set()
         self._path = path
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
         with self._translating():
             self._writer = self._open()
             self._reader = sqlite3.connect(path, isolation_level=None)
+        self._writer.create_function("changed", -1, lambda *topics: self._changed.update(filter(None, topics)))
         self._writing = threading.Lock()
         self._reader.row_factory = sqlite3.Row
         self._thread = threading.Thread(target=self._serve, name="store", daemon=True)
@@ -148,7 +152,11 @@ class Database:
     def _transact(self, works: Sequence[Callable[[Connection], Any]]) -> list[Any]:
         with self._translating(), self._writer as db:
             db.execute("BEGIN IMMEDIATE")
-            return [work(db) for work in works]
+            results = [work(db) for work in works]
+        if self._changed:
+            self._loop.call_soon_threadsafe(self.on_change, *self._changed)
+            self._changed.clear()
+        return results
 
     @contextmanager
     def _translating(self) -> Iterator[None]:

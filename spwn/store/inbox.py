@@ -35,9 +35,16 @@ class InboxTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def waiting(self, project: str, after: int) -> list[Item]:
-        sql = f"SELECT * FROM inbox WHERE project = ? AND number > ? AND {_OPEN} ORDER BY number"
-        return self._db.all(Item, sql, project, after, now_ms())
+    def waiting(self, project: str, after: int, limit: int = -1) -> list[Item]:
+        sql = f"SELECT * FROM inbox WHERE project = ? AND number > ? AND {_OPEN} ORDER BY number LIMIT ?"
+        return self._db.all(Item, sql, project, after, now_ms(), limit)
+
+    def counts(self) -> dict[str, int]:
+        """By project."""
+        return {
+            row[0]: row[1]
+            for row in self._db.rows(f"SELECT project, count(*) FROM inbox WHERE {_OPEN} GROUP BY project", now_ms())
+        }
 
     def get(self, project: str, item: str) -> Item | None:
         return self._db.one(Item, "SELECT * FROM inbox WHERE project = ? AND id = ?", project, item)

@@ -55,6 +55,14 @@ class JournalTable:
         sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal WHERE run = ? AND ended_at"
         return [dict(row) for row in reversed(self._db.rows(f"{sql} ORDER BY place DESC LIMIT ?", run, count))]
 
+    def begun(self, run: int, count: int) -> list[dict[str, object]]:
+        """Like `latest`, with the waits that have not ended."""
+        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt, deadline FROM journal WHERE run = ?"
+        return [
+            dict(row)
+            for row in reversed(self._db.rows(f"{sql} ORDER BY ended_at IS NULL DESC, place DESC LIMIT ?", run, count))
+        ]
+
     def has_event(self, run: int, event_id: str) -> bool:
         return bool(self._db.rows("SELECT 1 FROM events WHERE run = ? AND id = ?", run, event_id))
 

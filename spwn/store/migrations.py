@@ -178,4 +178,15 @@ MIGRATIONS = [
     CREATE INDEX turns_of_run ON turns (run);
     CREATE INDEX sessions_of_run ON sessions (run);
     """,
+    """
+    CREATE TABLE attempts (
+        run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        attempt INTEGER NOT NULL,
+        cause TEXT NOT NULL,
+        started_at INTEGER NOT NULL,
+        ended_at INTEGER,
+        outcome TEXT,
+        PRIMARY KEY (run, attempt)
+    );
+    """,
 ]

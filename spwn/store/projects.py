@@ -26,6 +26,9 @@ class ProjectTable:
             return Path(row[0])
         raise SpwnError("not-found", f"the store has no project {project}")
 
+    def folders(self) -> list[Path]:
+        return [Path(row[0]) for row in self._db.rows("SELECT dir FROM projects")]
+
     def is_allowed(self, project: str) -> bool:
         return bool(self._db.rows("SELECT 1 FROM projects WHERE id = ? AND allowed", project))
 

@@ -1,5 +1,6 @@
 """Runs and their logs."""
 
+import json
 from collections.abc import Awaitable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -129,15 +130,23 @@ class RunTable:
         sql = "SELECT * FROM runs WHERE project = ? AND workflow = ? AND id = ?"
         return self._db.one(RunRow, sql, project, workflow, run_id)
 
-    def newest(self, project: str, workflow: str | None, limit: int) -> list[RunRow]:
-        where, values = (
-            ("project = ? AND workflow = ?", [project, workflow]) if workflow else ("project = ?", [project])
-        )
-        return self._db.all(RunRow, f"SELECT * FROM runs WHERE {where} ORDER BY number DESC LIMIT ?", *values, limit)
+    def newest(
+        self, project: str, workflow: str | None, limit: int, statuses: Sequence[str] = (), before: int | None = None
+    ) -> list[RunRow]:
+        conditions = {
+            "project = ?": project,
+            "workflow = ?": workflow,
+            "status IN (SELECT value FROM json_each(?))": statuses and json.dumps(statuses),
+            "number < ?": before,
+        }
+        given = {condition: value for condition, value in conditions.items() if value}
+        sql = f"SELECT * FROM runs WHERE {' AND '.join(given)} ORDER BY number DESC LIMIT ?"
+        return self._db.all(RunRow, sql, *given.values(), limit)
 
-    def latest_status(self, project: str, workflow: str) -> RunStatus | None:
-        sql = "SELECT status FROM runs WHERE project = ? AND workflow = ? ORDER BY number DESC LIMIT 1"
-        return next((row[0] for row in self._db.rows(sql, project, workflow)), None)
+    def latest(self, project: str, workflow: str) -> dict[str, Any] | None:
+        sql = "SELECT workflow || '/' || id AS ref, status, started_at AS startedAt, ended_at AS endedAt FROM runs"
+        sql += " WHERE project = ? AND workflow = ? ORDER BY number DESC LIMIT 1"
+        return next(map(dict, self._db.rows(sql, project, workflow)), None)
 
     def left_live(self) -> list[RunRow]:
         """By an index that parked runs are not in, so that they do not slow a server's start."""

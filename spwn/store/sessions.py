@@ -108,6 +108,20 @@ class SessionTable:
         )
         return [Branch(*row) for row in self._db.rows(f"{sql} ORDER BY rowid", project)]
 
+    def made_by(self, run: int, count: int) -> list[SessionRow]:
+        sql = "SELECT * FROM sessions WHERE run = ? AND phase = 'open' ORDER BY rowid DESC LIMIT ?"
+        return self._db.all(SessionRow, sql, run, count)
+
+    def turns_of(self, run: int, count: int) -> list[dict[str, object]]:
+        sql = """
+            SELECT title AS name, session, started_at AS startedAt, ended_at AS endedAt,
+                CASE WHEN ended_at IS NULL THEN 'open' WHEN error NOT NULL THEN 'failed'
+                    WHEN interrupted THEN 'interrupted' ELSE 'done' END AS outcome
+            FROM turns JOIN sessions ON sessions.id = session
+            WHERE turns.run = ? AND started_at ORDER BY turns.rowid DESC LIMIT ?
+        """
+        return [dict(row) for row in self._db.rows(sql, run, count)]
+
     def run_status(self, session: SessionRow) -> str | None:
         return next((row[0] for row in self._db.rows("SELECT status FROM runs WHERE number = ?", session.run)), None)
 
@@ -134,9 +148,9 @@ class SessionTable:
         sql = "SELECT text FROM turns WHERE session = ? AND text IS NOT NULL ORDER BY position DESC LIMIT 1"
         return next((row[0] for row in self._db.rows(sql, session)), None)
 
-    def messages(self, session: str, start: int = 0) -> list[str]:
-        sql = "SELECT message FROM messages WHERE session = ? AND position >= ? ORDER BY position"
-        return [row[0] for row in self._db.rows(sql, session, start)]
+    def messages(self, session: str, start: int = 0, count: int = -1) -> list[str]:
+        sql = "SELECT message FROM messages WHERE session = ? AND position >= ? ORDER BY position LIMIT ?"
+        return [row[0] for row in self._db.rows(sql, session, start, count)]
 
     def next_message(self, session: str) -> int:
         position: int = self._db.rows("SELECT coalesce(max(position) + 1, 0) FROM messages WHERE session = ?", session)[

@@ -107,7 +107,7 @@ class _Runner:
             timer.start()
             test.start(stage, "test", file, number)
             ended, _ = await asyncio.wait([test.outcome, late], return_when=asyncio.FIRST_COMPLETED)
-            error = ended.pop().result().error
+            error = stage.uncaught or ended.pop().result().error
             return error, (*stage.output, *(stage.logs() if error else []))
         finally:
             timer.cancel()

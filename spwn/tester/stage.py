@@ -45,6 +45,7 @@ class Stage:
         self, scratch: Scratch, loop: VirtualLoop, processes: Processes, typescript: TypeScript, test: Sandbox
     ) -> None:
         self.output: list[str] = []
+        self.uncaught: str | None = None
         self.service = Service(scratch.home, processes, typescript, StubbedHttp(test), agents_of(test), self._sandbox)
         self._scratch = scratch
         self._loop = loop
@@ -84,7 +85,12 @@ class Stage:
         await closing
 
     def log(self, level: str, text: str) -> None:
-        self.output.append(text)
+        if level == "error" and text.startswith(
+            ("Unhandled rejection:", "Uncaught in ")
+        ):  # as an unawaited `expect` is
+            self.uncaught = self.uncaught or text
+        else:
+            self.output.append(text)
 
     def logs(self) -> list[str]:
         """The end of each run's log, for a test that has failed."""

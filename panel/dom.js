@@ -1,0 +1,74 @@
+// Building elements. Text only ever becomes a text node: nothing in the panel parses HTML, and its policy forbids that.
+
+const COLOURS = /\x1b\[[\d;]*m/g;
+const CONTROLS = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/** Drops a command's colours, and spells out any other control code, so that none can hide or reorder text. */
+export const harmless = (text) =>
+  String(text).replace(COLOURS, "").replaceAll("\r\n", "\n").replace(CONTROLS, (code) => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+const nodes = (children) =>
+  children.flat(Infinity).filter((child) => child || child === 0).map((child) => (child instanceof Node ? child : harmless(child)));
+
+/** `h("a.button.primary", { href, onclick }, "text", child)`. Children that are null, false or empty are left out. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  if (classes.length) element.className = classes.join(" ").trim();
+  if (children[0]?.constructor === Object) {
+    for (const [name, value] of Object.entries(children.shift())) {
+      if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+      else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    }
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+const FOCUSABLE = "a[href], button, input, select, textarea, summary";
+const drawnFrom = new WeakMap();
+
+/** Whoever is using the keyboard keeps their place when what they are on is drawn again. */
+function keepingFocus(parent, change) {
+  const place = parent.contains(document.activeElement) ? [...parent.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement) : -1;
+  change();
+  if (place >= 0 && !parent.contains(document.activeElement)) parent.querySelectorAll(FOCUSABLE)[place]?.focus({ preventScroll: true });
+}
+
+export const fill = (element, ...children) => keepingFocus(element, () => element.replaceChildren(...nodes(children)));
+
+/** Fills `element` with `draw(data)`, unless it already shows that data. */
+export function show(element, data, draw) {
+  const text = JSON.stringify(data);
+  if (drawnFrom.get(element)?.text === text) return;
+  drawnFrom.set(element, { text });
+  fill(element, draw(data));
+}
+
+/** Gives `parent` a child for each item. One whose item has not changed is left alone, with whatever is typed in it. */
+export function showEach(parent, items, keyOf, draw) {
+  const before = new Map([...parent.children].map((child) => [drawnFrom.get(child)?.key, child]));
+  const wanted = items.map((item) => {
+    const key = keyOf(item), text = JSON.stringify(item), old = before.get(key);
+    if (old && drawnFrom.get(old).text === text) return old;
+    const child = draw(item, old);
+    drawnFrom.set(child, { key, text });
+    return child;
+  });
+  keepingFocus(parent, () => {
+    const kept = new Set(wanted);
+    for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
+    let next = parent.firstChild;
+    for (const child of wanted) {
+      if (child === next) next = next.nextSibling;
+      else parent.insertBefore(child, next);
+    }
+  });
+}
+
+/** Keeps a pane scrolled to its end through `change`, unless the reader has scrolled up. */
+export function followingEnd(pane, change) {
+  const wasAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 48;
+  change();
+  if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
+}

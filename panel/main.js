@@ -1,0 +1,80 @@
+// From the address to a view: #/PROJECT/SECTION, and then a run's reference or a session's id.
+import { apiOf, pathOf, request } from "./api.js";
+import { fill, h } from "./dom.js";
+import { drawFrame, main, mountFrame, SECTIONS } from "./frame.js";
+import { watch } from "./live.js";
+import { inboxView } from "./views/inbox.js";
+import { runView } from "./views/run.js";
+import { runsView } from "./views/runs.js";
+import { sessionView } from "./views/session.js";
+import { sessionsView } from "./views/sessions.js";
+import { workflowsView } from "./views/workflows.js";
+import { empty } from "./widgets.js";
+
+const LISTS = { workflows: workflowsView, runs: runsView, sessions: sessionsView, inbox: inboxView };
+const DETAILS = { runs: runView, sessions: sessionView };
+
+let projects = null, leaving = new AbortController();
+
+function place() {
+  const [path, query] = location.hash.slice(2).split("?");
+  const [id, section, ...rest] = path.split("/");
+  const project = projects.find((each) => each.id === id) ?? projects[0];
+  return { project, section: Object.hasOwn(SECTIONS, section) ? section : "workflows", rest: rest.join("/"), query: new URLSearchParams(query) };
+}
+
+function navigate() {
+  const { project, section, rest, query } = place();
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  drawFrame(projects, project, section);
+  if (!project) return fill(main, empty("workflows", "No projects yet", ["In a git repository, run ", h("code", "spwn serve"), " or ", h("code", "spwn allow"), "."]));
+
+  const problem = h("p.problem", { role: "alert" });
+  let unloaded = 0;
+  function onError(error) {
+    main.ariaBusy = "false";
+    if (error.code !== "not-found") return fill(problem, error.message);
+    fill(main, empty(section, "Not found", error.message, h("a.button", { href: `#/${project.id}/${section}` }, `See all ${section}`)));
+  }
+  const page = {
+    project,
+    query,
+    api: apiOf(project.id, signal),
+    link: (section, name = "") => `#/${project.id}/${section}${name && `/${pathOf(name)}`}`,
+    watchAside: (topics, load) => watch(topics, load, signal, onError),
+    /** The view is busy until each of these has loaded once. */
+    watch(topics, load) {
+      let isFirst = ++unloaded;
+      return watch(topics, async () => {
+        await load();
+        fill(problem);
+        if (isFirst && !--unloaded) main.ariaBusy = "false";
+        isFirst = false;
+      }, signal, onError);
+    },
+  };
+  main.ariaBusy = "true";
+  const detail = rest && DETAILS[section];
+  main.className = detail ? "detail" : "";
+  main.replaceChildren(problem, ...(detail ? detail(page, decodeURIComponent(rest)) : LISTS[section](page)));
+  main.focus({ preventScroll: true });
+  main.scrollTop = 0;
+}
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
+  const section = Object.keys(SECTIONS)[event.key - 1], search = event.key === "/" && main.querySelector(".search");
+  if (section && projects?.length) location.hash = `/${place().project.id}/${section}`;
+  if (search) event.preventDefault(), search.focus();
+});
+addEventListener("hashchange", () => projects && navigate());
+
+history.replaceState(null, "", `/${location.hash}`); // the token has been traded for a cookie
+mountFrame();
+watch(["projects", "inbox", "runs"], async () => {
+  const hadNone = !projects?.length;
+  projects = await request("GET", "/projects");
+  if (hadNone) navigate();
+  else drawFrame(projects, place().project, place().section);
+});

@@ -1,0 +1,71 @@
+// Allowing a project, turning it off, writing a workflow and starting one.
+import { h } from "../dom.js";
+import { check, dialog, field, toast } from "../widgets.js";
+
+export function allowDialog(page, workflows) {
+  dialog({
+    title: `Allow workflows in ${page.project.name}?`,
+    body: [
+      h("p", "Its workflows, hooks and agent definitions will run with your permissions. They can:"),
+      h("ul", ["run any command, and read and change your files", "start coding agents, which spend your money", "use your GitHub token, and reach the network"].map((text) => h("li", text))),
+      h("p", "That includes later edits, and whatever a ", h("code", "git pull"), " brings in. Read ", h("code", ".spwn/"), " first."),
+    ],
+    action: "Allow",
+    submit: () => page.api.put("/allowed", { on: true }),
+  });
+}
+
+export function turnOffDialog(page) {
+  dialog({
+    title: `Turn off workflows in ${page.project.name}?`,
+    body: h("p", "Every run is stopped, and none can start until you allow them again. Sessions and their work stay."),
+    action: "Turn off",
+    kind: "danger",
+    submit: () => page.api.put("/allowed", { on: false }),
+  });
+}
+
+export async function newDialog(page) {
+  const examples = await page.api.get("/examples");
+  const name = h("input", { required: true, autocomplete: "off", placeholder: "nightly-review" });
+  const about = h("span", "Asks an agent about this repository"), language = check("TypeScript", { checked: true });
+  const typed = language.firstChild;
+  const template = h("select", { onchange() {
+    about.textContent = examples.find((each) => each.name === template.value)?.description ?? "Asks an agent about this repository";
+    typed.checked ||= !!template.value; // as the examples are
+    typed.disabled = !!template.value;
+  } }, h("option", { value: "" }, "The starter"), h("optgroup", { label: "Examples" }, examples.map((each) => h("option", each.name))));
+  dialog({
+    title: "New workflow",
+    body: [field("Name", name), field("Start from", template, about), language],
+    action: "Create",
+    async submit() {
+      const { files } = await page.api.post("/workflows", { workflow: name.value.trim(), js: !typed.checked, example: template.value || null });
+      toast(`Wrote ${files[0]}. Open it in your editor.`, "good");
+    },
+  });
+}
+
+/** With no inputs there is nothing to ask, so it starts at once. */
+export async function runDialog(page, { name, meta }) {
+  const inputs = Object.entries(meta.inputs ?? {}).map(([key, declared]) => inputFor(key, declared));
+  async function submit() {
+    const run = await page.api.post("/runs", { workflow: name, inputs: Object.fromEntries(inputs.map(({ key, read }) => [key, read()])) });
+    location.hash = page.link("runs", run.ref);
+  }
+  if (!inputs.length) return submit();
+  dialog({ title: `Run ${meta.name ?? name}`, body: [meta.description && h("p.muted", meta.description), inputs.map(({ element }) => element)], action: "Run", submit });
+}
+
+function inputFor(key, { type, default: fallback, description, required }) {
+  const kind = type ?? typeof (fallback ?? "");
+  if (kind === "boolean") {
+    const element = check(key, { name: key, checked: fallback === true }, description);
+    return { key, element, read: () => element.firstChild.checked };
+  }
+  const attributes = { name: key, required: !!required && fallback == null, autocomplete: "off" };
+  const isLong = kind === "string" && /\n|.{70}/.test(fallback ?? "");
+  const control = isLong ? h("textarea", { ...attributes, rows: 4 }) : h("input", { ...attributes, type: kind === "number" ? "number" : "text", step: kind === "number" && "any" });
+  control.value = fallback ?? "";
+  return { key, element: field([key, attributes.required && h("span.required", { "aria-hidden": "true" }, " *")], control, description), read: () => control.value };
+}

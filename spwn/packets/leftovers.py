@@ -1,0 +1,87 @@
+"""Telling what a packet's own agents have left uncommitted from a person's work."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from spwn.checks.workspace import Workspace, stamp
+from spwn.errors import SpwnError
+from spwn.processes import Processes
+
+Stamps = dict[str, dict[str, str]]
+"""By checkout, and then by path."""
+
+
+class Leftovers:
+    """One prompt's. `entries` are the packet's in `state.json`, where each keeps its `uncommitted`."""
+
+    def __init__(self, prompt: str, entries: dict[str, dict[str, Any]], workspace: Workspace) -> None:
+        self.own: Stamps = entries.get(prompt, {}).get("uncommitted") or {}
+        self.of_other_prompts: dict[str, set[str]] = {}
+        """These may be committed too, if this prompt changes them."""
+        self.taken_over: set[str] = set()
+        """Were its own, until someone else changed them."""
+        self._entries = entries
+        self._workspace = workspace
+
+    def claim(self) -> None:
+        """Takes its own out of the baselines."""
+        recorded = [entry["uncommitted"] for entry in self._entries.values() if entry.get("uncommitted")]
+        for top, baseline in self._workspace.baselines.items():
+            own = self.own.get(top, {})
+            baseline.dirty = {path: found for path, found in baseline.dirty.items() if own.get(path) != found}
+            self.of_other_prompts[top] = {
+                path
+                for left in recorded
+                for path, found in left.get(top, {}).items()
+                if baseline.dirty.get(path) == found
+            }
+            self.taken_over |= (own.keys() & baseline.dirty.keys()) - self.of_other_prompts[top]
+
+    async def note(self) -> None:
+        for git in self._workspace.checkouts():
+            top, changed = str(git.folder), await self._workspace.changed_paths(git)
+            persons = self._workspace.baselines[top].dirty.keys() - self.of_other_prompts.get(top, set())
+            self.own[top] = {path: stamp(git.folder / path) for path in changed if path not in persons}
+
+
+def left_by_a_crash(dirty_before: Stamps, dirty_now: Stamps, sign: Path) -> Stamps:
+    """What changed between a prompt's start and the end of the server, or else of the machine."""
+    ended = sign.stat().st_mtime if sign.exists() else psutil.boot_time()
+
+    def is_from_then(path: Path) -> bool:
+        return next(each for each in (path, *path.parents) if os.path.lexists(each)).lstat().st_ctime <= ended
+
+    return {
+        top: {
+            path: found
+            for path, found in dirty_now.get(top, {}).items()
+            if path not in before and is_from_then(Path(top, path))
+        }
+        for top, before in dirty_before.items()
+    }
+
+
+async def sign_on_a_crash(sign: Path, processes: Processes) -> None:
+    """A shell that outlives a killed server just long enough to say when that was."""
+    sign.unlink(missing_ok=True)
+    script = ["/bin/sh", "-c", 'read -r _; : > "$0"', str(sign)]
+    await processes.scope().start(script, cwd=sign.parent, env={}, stdout=lambda _: None, stderr=lambda _: None)
+
+
+@contextlib.contextmanager
+def alone_in(checkouts: Iterable[Path]) -> Iterator[None]:
+    """Two packets in one checkout would commit each other's work."""
+    with contextlib.ExitStack() as held:
+        for folder in checkouts:
+            held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SpwnError("conflict", f"another packet is running in {folder}: wait for it to end") from None
+        yield

@@ -1,0 +1,31 @@
+"""The panel's files, from `panel/`. They hold no data: the page gets all of that from the API."""
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from spwn import bundled
+from spwn.server.guard import Guard
+
+FILES = "/panel/"
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+class Panel:
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+        self._files = {
+            path.relative_to(bundled.PANEL).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
+            for path in bundled.PANEL.rglob("*")
+            if path.suffix in _TYPES
+        }
+
+    def page(self, request: Request) -> Response:
+        if self._guard.signs_in(request):
+            return self.file("index.html", headers={"set-cookie": self._guard.cookie})
+        return self.file("index.html") if self._guard.knows(request) else self.file("sign-in.html", 401)
+
+    def file(self, name: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+        if name not in self._files:
+            return Response("There is no such file.", 404, media_type="text/plain")
+        content, media_type = self._files[name]
+        return Response(content, status, headers, media_type)

@@ -1,0 +1,56 @@
+"""`spwn serve`, as a program and as a browser meet it."""
+
+import hashlib
+import hmac
+import http.client
+import json
+import os
+import shutil
+import signal
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+
+
+class Served:
+    def __init__(self, spwn):
+        self.process = spwn.popen("serve", "--json")
+        self.about = json.loads(self.process.stdout.readline())
+        self.link = f"{self.about['url']}/?token={self.about['token']}"
+
+    def close(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait()
+
+    def request(self, method, path, body=None, **headers):
+        sent = {"Authorization": f"Bearer {self.about['token']}", "Content-Type": "application/json", **headers}
+        connection = http.client.HTTPConnection(urlsplit(self.about["url"]).netloc)
+        encoded = body if isinstance(body, bytes | None) else json.dumps(body)
+        connection.request(
+            method, path, encoded, {name.replace("_", "-"): value for name, value in sent.items() if value}
+        )
+        response = connection.getresponse()
+        text = response.read()
+        return response.status, json.loads(text) if text[:1] in b"{[" else text
+
+    def deliver(self, workflow, delivery, payload, *, secret=None, as_form=False):
+        body = (urlencode({"payload": json.dumps(payload)}) if as_form else json.dumps(payload)).encode()
+        signature = hmac.new((secret or self.about["webhook"]["secret"]).encode(), body, hashlib.sha256).hexdigest()
+        headers = {
+            "X_Hub_Signature_256": f"sha256={signature}",
+            "X_GitHub_Delivery": delivery,
+            "X_GitHub_Event": "pull_request",
+        }
+        if as_form:
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+        return self.request(
+            "POST", f"/webhooks/github/{workflow}", body, Authorization=None, Host="tunnel.example", **headers
+        )
+
+
+def launch_chromium(playwright):
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "the panel's tests need Chromium: apt-get install chromium"
+        )
+    return playwright.chromium.launch(executable_path=program)

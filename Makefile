@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEER := benchmarks/atp_peer
 
 .PHONY: demo test lint bench
 
@@ -14,7 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict spwn
 
-bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked
+bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked $(PEER)/node_modules/installed
 	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
 
@@ -41,4 +42,9 @@ bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-chec
 
 tests/node/node_modules/installed: tests/node/package-lock.json
 	cd tests/node && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	touch $@
+
+$(PEER)/node_modules/installed: $(PEER)/package-lock.json
+	cd $(PEER) && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+	cd $(PEER)/node_modules/isolated-vm && npx --yes node-gyp rebuild --nodedir="$$(node -p 'path.resolve(process.execPath, "../..")')"
 	touch $@

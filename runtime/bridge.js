@@ -102,11 +102,13 @@ export function idle() {
   });
 }
 
-handle("reply", (number, reply) => {
-  const settle = pending.get(number);
+export function settle(number, reply) {
+  const settler = pending.get(number);
   pending.delete(number);
-  settle?.(reply);
-});
+  settler?.(reply);
+}
+
+handle("reply", settle);
 
 handle("question", async (number, kind, ...args) => {
   let answer = null;

@@ -1,9 +1,10 @@
 // What the host can ask of a sandbox: read a workflow's meta, map a delivery to it, run it, or run a test.
 
 import { createApi } from "./api.js";
-import { failure, handle, json, receive, send } from "./bridge.js";
+import { failure, handle, json, send } from "./bridge.js";
 import { error, show } from "./console.js";
 import { prepare } from "./durable.js";
+import { offerToHost } from "./entry.js";
 import { isOutOfMemory } from "./errors.js";
 import "./timers.js";
 import "./web/globals.js";
@@ -57,9 +58,7 @@ handle("test", (file, number) =>
   }),
 );
 
-// What spwn/engine/native.py calls.
-Object.defineProperties(globalThis, {
-  __receive: { value: receive },
-  __rejected: { value: (reason) => void (reason?.code === "stopped" || error("Unhandled rejection:", reason)) },
-  __crashed: { value: reportThrow },
+offerToHost({
+  rejected: (reason) => void (reason?.code === "stopped" || error("Unhandled rejection:", reason)),
+  crashed: reportThrow,
 });

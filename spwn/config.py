@@ -19,6 +19,7 @@ class Config(TomlFile):
     usage_limit_pause_seconds: float = Field(60, ge=0)
     keep_runs_days: float = Field(30, ge=0, le=1e6)
     server_idle_seconds: float = Field(10 * 60, gt=0)
+    atp_pause_seconds: float = Field(60 * 60, gt=0, le=2 * 60 * 60)
     env: dict[str, str] = Field(default_factory=dict)
 
 

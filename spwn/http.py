@@ -1,7 +1,7 @@
 """The server's one pooled HTTP client."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from spwn import __version__, limits
@@ -10,6 +10,9 @@ from spwn.waiting import deadline
 
 if TYPE_CHECKING:
     import httpx
+
+Vet = Callable[[str, int], None]
+"""Is given the host and port of the request and of each redirect, and raises to refuse one."""
 
 _REDIRECTS = 20
 
@@ -39,6 +42,7 @@ class Http:
         timeout: float,
         *,
         keep_method: bool = False,
+        vet: Vet | None = None,
     ) -> Response:
         """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header.
 
@@ -52,7 +56,7 @@ class Http:
             request = client.build_request(method, url, headers=headers, content=body)
             what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
             async with deadline(timeout, f"{what} was not answered"):
-                return await _follow(client, request, what, keep_method)
+                return await _follow(client, request, what, keep_method, vet)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
             is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
             why = "a header holds a line break or a character that is not ASCII" if is_header else error
@@ -79,9 +83,13 @@ def _new_client() -> "httpx.AsyncClient":
     )
 
 
-async def _follow(client: "httpx.AsyncClient", request: "httpx.Request", what: str, keep_method: bool) -> Response:
+async def _follow(
+    client: "httpx.AsyncClient", request: "httpx.Request", what: str, keep_method: bool, vet: Vet | None
+) -> Response:
     """Not httpx's own `follow_redirects`, which reads each redirect's body whatever its size."""
     for _ in range(_REDIRECTS):
+        if vet:
+            vet(request.url.host, request.url.port or (443 if request.url.scheme == "https" else 80))
         response = await client.send(request, stream=True)
         try:
             if response.next_request is None:

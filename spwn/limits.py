@@ -7,6 +7,8 @@ from spwn.errors import SpwnError
 MB = 1 << 20
 
 HEAP_MB = 256
+SCRIPT_HEAP_MB = 128
+"""For the Agent Tool Protocol."""
 MODULE = 5 * MB
 PAYLOAD = 32 * MB
 """A command's output, a file read or an HTTP body."""

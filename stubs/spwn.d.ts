@@ -21,8 +21,26 @@ export interface WorkflowMeta {
   schedule?: string | { cron: string; timezone?: string };
   /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
   budget?: { usd?: number; tokens?: number; per?: "run" | "day" };
+  /** Absent, everything is allowed. Present, only what it lists: any other call rejects with `denied`. */
+  permissions?: Permissions;
+  /** Offers it to Agent Tool Protocol clients, as `api.workflows.NAME(inputs)`. */
+  expose?: boolean;
   /** The limit on the JavaScript heap. 256 by default. */
   memoryMb?: number;
+}
+
+/** A program or an agent that the workflow starts is not confined by these. */
+export interface Permissions {
+  /** Programs, by name or by path. `spwn.sh` needs "sh", which is as good as `true`. */
+  exec?: readonly string[] | boolean;
+  /** Hosts, as in "example.com", "*.example.com" or "localhost:3000". Each redirect is checked too. */
+  fetch?: readonly string[] | boolean;
+  /** Patterns for `spwn.fs`, with links resolved. `.spwn/` and `.git/` are never writable. */
+  fs?: { read?: readonly string[] | boolean; write?: readonly string[] | boolean } | boolean;
+  /** `session.push` needs "write". */
+  github?: "read" | "write";
+  /** `spwn.sessions`, `spwn.agents` and `spwn.on`. */
+  sessions?: boolean;
 }
 
 export interface WorkflowInput {

@@ -212,6 +212,7 @@ def test_outside_text_stays_text_everywhere(spwn, page):
             0,
         ]
 
+    expect(page.get_by_role("article", name="w", exact=True)).to_contain_text("unrestricted")
     shows(".workflow h2, .workflow .about, .workflow pre", 3)
     go(page, "Inbox")
     shows(".item .text", 3)

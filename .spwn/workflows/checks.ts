@@ -2,6 +2,7 @@ import type { Spwn, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Run this repository's checks",
+  permissions: { exec: ["make"] },
   inputs: { targets: { default: "lint test", description: "The Makefile's targets, with spaces between" } },
 };
 

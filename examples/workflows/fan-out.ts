@@ -3,6 +3,7 @@ import type { Spwn, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Apply one prompt to every file that matches a pattern",
+  permissions: { exec: ["git"], fs: { read: ["**"] }, sessions: true },
   // Whichever is reached first. `tokens` also holds agents that report no cost.
   budget: { usd: 10, tokens: 10_000_000 },
   inputs: {

@@ -6,6 +6,7 @@ import type { Spwn, SpwnError, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Move a board's tickets through their columns, with a persona for each",
+  permissions: { github: "write", sessions: true },
   keepAlive: true,
   inputs: {
     repo: { description: "owner/name of this repository; the board's other tickets are left alone", required: true },

@@ -4,6 +4,7 @@ import type { Spwn, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Implement an issue, review it, open a pull request and get its checks to pass",
+  permissions: { exec: ["git"], github: "write", sessions: true },
   inputs: {
     repo: { description: "owner/name, which must be the remote `origin`", required: true },
     issue: { type: "number", required: true },

@@ -6,6 +6,7 @@ import type { Session, Spwn, SpwnError, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Land finished sessions one at a time, each checked on its merged result",
+  permissions: { sessions: true },
   keepAlive: true,
   inputs: {
     requireVerified: { default: true, description: "Land nothing while there is no session-integrate hook" },

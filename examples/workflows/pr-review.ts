@@ -6,6 +6,7 @@ import type { Spwn, Webhook, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Review a pull request at every push",
+  permissions: { exec: ["git"], github: "write", sessions: true },
   events: {
     pushed: {
       type: "object",

@@ -6,6 +6,7 @@ import type { Spwn, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Draft a release, and publish it once a person approves",
+  permissions: { exec: ["git"], github: "write", sessions: true },
   events: {}, // it takes none, but as an event workflow it parks while it waits, and survives restarts
   inputs: {
     repo: { description: "owner/name", required: true },

@@ -3,6 +3,7 @@ import type { Spwn, SpwnError, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Give each new bug report a session that reproduces and fixes it",
+  permissions: { github: "read", sessions: true },
   inputs: {
     repo: { description: "owner/name", required: true },
     label: { default: "bug" },

@@ -1,6 +1,8 @@
 // Allowing a project, turning it off, writing a workflow and starting one.
 import { h } from "../dom.js";
-import { check, dialog, field, toast } from "../widgets.js";
+import { check, dialog, facts, field, toast } from "../widgets.js";
+
+export const permissionsOf = ({ permissions }) => (permissions ? permissions.join(" · ") || "no permissions" : "unrestricted");
 
 export function allowDialog(page, workflows) {
   dialog({
@@ -8,7 +10,9 @@ export function allowDialog(page, workflows) {
     body: [
       h("p", "Its workflows, hooks and agent definitions will run with your permissions. They can:"),
       h("ul", ["run any command, and read and change your files", "start coding agents, which spend your money", "use your GitHub token, and reach the network"].map((text) => h("li", text))),
-      h("p", "That includes later edits, and whatever a ", h("code", "git pull"), " brings in. Read ", h("code", ".spwn/"), " first."),
+      workflows.length > 0 && h(".declared", { tabindex: 0 }, facts(workflows.map((each) => [each.name, each.error ? "does not load" : permissionsOf(each)]))),
+      workflows.some((each) => each.permissions) && h("p", "A workflow is held to what it declares. A program or an agent that it starts is not confined."),
+      h("p", "Allowing covers later edits, and whatever a ", h("code", "git pull"), " brings in. Read ", h("code", ".spwn/"), " first."),
     ],
     action: "Allow",
     submit: () => page.api.put("/allowed", { on: true }),

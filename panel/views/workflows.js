@@ -4,7 +4,7 @@ import { h, show, showEach } from "../dom.js";
 import { pill, when } from "../format.js";
 import { icon } from "../icons.js";
 import { button, check, clipped, empty, heading, searchBox, toast } from "../widgets.js";
-import { allowDialog, newDialog, runDialog, turnOffDialog } from "./workflow-dialogs.js";
+import { allowDialog, newDialog, permissionsOf, runDialog, turnOffDialog } from "./workflow-dialogs.js";
 
 const SEARCH_FROM = 10;
 
@@ -48,6 +48,7 @@ function card(page, workflow) {
     h("p.file", workflow.file.split("/").at(-1), lastRun && [" · ", lastRun.endedAt ? "ran " : "started ", when(lastRun.endedAt ?? lastRun.startedAt)]),
     error ? h("pre.failure", clipped(error)) : h("p.about", meta.description ?? h("span.muted", "No description.")),
     meta && h(".chips", traits(workflow)),
+    meta && h(`p.permissions.${workflow.permissions ? "" : "wide"}`, icon("shield"), permissionsOf(workflow)),
     h("footer",
       check("Start with spwn", { checked: workflow.autostart, disabled: !workflow.autostart && !!why, onchange: ({ target }) => setAutostart(page, name, target) }),
       h(".actions",
@@ -61,6 +62,7 @@ function traits({ meta, nextRunAt }) {
     schedule && h("span.chip", icon("clock"), h("code", schedule.cron), schedule.timezone, nextRunAt ? [" · next ", when(nextRunAt)] : " · off"),
     keepAlive && h("span.chip", icon("resume"), "keep-alive"),
     events && h("span.chip", Object.keys(events).length ? `on ${Object.keys(events).join(", ")}` : "durable"),
+    meta.expose && h("span.chip", "exposed to ATP"),
     budget && h("span.chip", `${budget.usd == null ? `${budget.tokens.toLocaleString()} tokens` : `$${budget.usd}`} a ${budget.per ?? "run"}`),
   ];
 }

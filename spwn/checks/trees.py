@@ -71,8 +71,12 @@ def _files(root: str, extensions: tuple[str, ...], pruned: set[str]) -> Iterator
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
-                elif entry.name.endswith(extensions or "") and entry.is_file():
+                elif entry.name.endswith(extensions or "") and entry.is_file() and not _leads_out(entry, root):
                     yield entry.path
+
+
+def _leads_out(entry: os.DirEntry[str], root: str) -> bool:
+    return entry.is_symlink() and not Path(entry.path).resolve().is_relative_to(Path(root).resolve())
 
 
 def _batches(files: Iterator[str] | list[str]) -> Iterator[list[_Piece]]:

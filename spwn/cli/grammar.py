@@ -71,7 +71,7 @@ _COMMANDS: dict[str, Command] = {
     ),
     "serve": (
         "serve.serve",
-        "open the panel, the HTTP API and the webhook address on loopback, until Ctrl-C",
+        "open the panel, the HTTP API, webhooks and ATP on loopback, until Ctrl-C",
         [option("--port", "any free one unless given", type=int), switch("--no-open", "do not open a browser")],
     ),
     "runs": (

@@ -20,6 +20,8 @@ def serve(server: Transport, arguments: Namespace) -> int:
                 continue
             out.line("Panel:          ", ("bold", f"{found['url']}/?token={found['token']}"))
             out.line("API:            ", f"{found['url']}/api", ("dim", ", with that token as a Bearer"))
+            out.line("ATP:            ", found["atp"]["url"])
+            out.line("ATP key:        ", found["atp"]["key"])
             out.line("GitHub webhook: ", f"{found['webhook']['url']}WORKFLOW")
             out.line("Webhook secret: ", found["webhook"]["secret"])
             err.line(("dim", "Ctrl-C closes the port. Runs go on."))

@@ -78,7 +78,7 @@ class Output:
         self.write((harmless(text) if self.is_terminal else text).removesuffix("\n") + "\n")
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[Piece]]) -> None:
-        """In a pipe, a line for each row with tabs between its cells. On a terminal the last column wraps."""
+        """In a pipe, a line for each row with tabs between its cells. On a terminal long columns wrap."""
         cells = [[(style, " ".join(harmless(text).split())) for style, text in map(_styled, row)] for row in rows]
         if not self.is_terminal:
             return self.write("".join("\t".join(text for _, text in row) + "\n" for row in cells))
@@ -88,7 +88,11 @@ class Output:
 
         table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headings))
         for number, heading in enumerate(headings, start=1):
-            table.add_column(heading.upper(), no_wrap=number < len(headings), overflow="fold")
+            table.add_column(
+                heading.upper(),
+                no_wrap=number < len(headings) and all(len(row[number - 1][1]) < 32 for row in cells),
+                overflow="fold",
+            )
         for row in cells:
             table.add_row(*(Text(text, style=style) for style, text in row))
         return Console(file=self._stream).print(table)

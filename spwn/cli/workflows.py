@@ -23,11 +23,17 @@ def new(server: Transport, arguments: Namespace) -> None:
 
 def allow(server: Transport, arguments: Namespace) -> None:
     answer = server.request("PUT", "/allowed", on=True)
+    workflows = server.request("GET", "/workflows")
     if arguments.json:
-        return out.json(answer)
+        return out.json({**answer, "permissions": {each["name"]: each["permissions"] for each in workflows}})
     out.line(("green", "Allowed "), answer["project"]["dir"])
     grants = "They can run commands, start agents and use your GitHub token, with your permissions."
-    return out.line(f"Its workflows, hooks and agent definitions may now run, later edits too.\n{grants}")
+    out.line(f"Its workflows, hooks and agent definitions may now run, later edits too.\n{grants}")
+    if workflows:
+        out.table(["workflow", "permissions"], ([("bold", each["name"]), _permissions(each)] for each in workflows))
+    return out.line(
+        "A workflow is held to the permissions that it declares. A program or an agent that it starts is not confined."
+    )
 
 
 def disallow(server: Transport, arguments: Namespace) -> None:
@@ -47,14 +53,20 @@ def listed(server: Transport, arguments: Namespace) -> None:
     elif not workflows:
         err.line("No workflows yet. Write one with `spwn new NAME`.")
     else:
-        out.table(["workflow", "last run", "about"], map(_row, workflows))
+        out.table(["workflow", "last run", "permissions", "about"], map(_row, workflows))
         if not workflows[0]["allowed"]:
             err.line(("yellow", "This project is not allowed yet. Read its workflows, then run `spwn allow`."))
 
 
+def _permissions(workflow: dict[str, Any]) -> Piece:
+    if workflow["error"] or workflow["permissions"] is None:
+        return "yellow", "unknown: it does not load" if workflow["error"] else "everything"
+    return "; ".join(workflow["permissions"]) or "none"
+
+
 def _row(workflow: dict[str, Any]) -> list[Piece]:
     if workflow["error"]:
-        return [("bold", workflow["name"]), status(workflow["status"]), ("red", workflow["error"])]
+        return [("bold", workflow["name"]), status(workflow["status"]), "-", ("red", workflow["error"])]
     meta = workflow["meta"]
     inputs = [
         name + ("*" if declared.get("required") and "default" not in declared else "")
@@ -62,12 +74,14 @@ def _row(workflow: dict[str, Any]) -> list[Piece]:
     ]
     traits = [f"inputs: {', '.join(inputs)}"] if inputs else []
     traits += ["keep-alive"] * meta.get("keepAlive", False) + ["autostart"] * workflow["autostart"]
+    traits += ["exposed to ATP"] * meta.get("expose", False)
     traits += [f"events: {', '.join(meta['events'])}"] if meta.get("events") else []
     traits += [f"schedule: {meta['schedule']['cron']}"] if "schedule" in meta else []
     about = meta.get("description") or meta.get("name") or ""
     return [
         ("bold", workflow["name"]),
         status(workflow["status"]),
+        _permissions(workflow),
         about + (f" ({'; '.join(traits)})" if traits else ""),
     ]
 

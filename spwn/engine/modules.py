@@ -1,5 +1,6 @@
 """One sandbox's modules: the bridge's own from `runtime/`, and the user's, compiled as they are imported."""
 
+import functools
 import json
 import posixpath
 import re
@@ -18,7 +19,7 @@ _FRAME = re.compile(r"(\.spwn/.+):(\d+):(\d+)")
 class Modules:
     """A user's module is named by its path in the project, which is what stacks then show."""
 
-    def __init__(self, sources: Sources, typescript: TypeScript, folder: str = FOLDER) -> None:
+    def __init__(self, sources: Sources, typescript: TypeScript | None, folder: str = FOLDER) -> None:
         self._folder = folder
         self._sources = sources
         self._typescript = typescript
@@ -37,7 +38,7 @@ class Modules:
         if importer.startswith(OWN):
             if specifier.startswith(self._folder):
                 return specifier
-            return OWN + posixpath.normpath(posixpath.join(posixpath.dirname(importer[len(OWN) :]), specifier))
+            return _resolve_own(importer, specifier)
         if specifier == "spwn:test" and self._folder != FOLDER:
             return f"{OWN}testing/index.js"
         path = importer.removeprefix(f"{self._folder}/")
@@ -48,6 +49,10 @@ class Modules:
 
     def load(self, name: str) -> str:
         if name.startswith(OWN):
+            if not re.fullmatch(
+                r"(\w+/)?\w+\.js", name.removeprefix(OWN)
+            ):  # code that has got hold of the bridge can ask
+                raise SpwnError("denied", f"cannot import {name}")
             return (bundled.RUNTIME / name.removeprefix(OWN)).read_text("utf-8")
         path = name.removeprefix(f"{self._folder}/")
         self.loaded.append(path)
@@ -70,6 +75,7 @@ class Modules:
         return f"{frame[1]}:{line}:{column}"
 
     def _compile(self, name: str, text: str) -> str:
+        assert self._typescript
         self._compiling_since = time.monotonic()
         try:
             compiled = self._typescript.compile(text)
@@ -88,6 +94,11 @@ class Modules:
             return ""
         lines = text[: found.start(1)].split("\n")
         return f":{len(lines)}:{len(lines[-1]) + 1}"
+
+
+@functools.lru_cache(maxsize=256)  # each new sandbox asks the same forty times
+def _resolve_own(importer: str, specifier: str) -> str:
+    return OWN + posixpath.normpath(posixpath.join(posixpath.dirname(importer.removeprefix(OWN)), specifier))
 
 
 def _json_module(name: str, text: str) -> str:

@@ -19,7 +19,7 @@ import _quickjs
 
 from spwn.errors import SpwnError
 
-_THREAD_STACK = 16 << 20
+THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20
 _TAG_EXCEPTION = 6
 _COMPILE_MODULE = 1 | 32
@@ -86,9 +86,9 @@ _threshold = _bind("JS_GetGCThreshold", c_size_t, c_void_p)
 _this_thread = ctypes.PYFUNCTYPE(c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
 
 
-def start_thread(target: Callable[[], None], name: str) -> None:
+def start_thread(target: Callable[[], None], name: str = "sandbox") -> None:
     """Deep recursion would crash the process on a small stack. A daemon, as some native loops cannot be stopped."""
-    threading.stack_size(_THREAD_STACK)
+    threading.stack_size(THREAD_STACK)
     threading.Thread(target=target, name=name, daemon=True).start()
 
 
@@ -107,10 +107,12 @@ class Loader(Protocol):
 class Runtime:
     """A QuickJS runtime. Only `interrupt` and `kill` may be called from a thread other than the one that made it.
 
-    `functions` become globals that take and give text. `runtime/main.js` is then loaded, and defines the entry points.
+    `functions` become globals that take and give text. `entry`, in `runtime/`, then defines the entry points.
     """
 
-    def __init__(self, loader: Loader, functions: Mapping[str, Callable[[str], str | None]], heap_bytes: int) -> None:
+    def __init__(
+        self, loader: Loader, functions: Mapping[str, Callable[[str], str | None]], heap_bytes: int, entry: str
+    ) -> None:
         self._interrupted = False
         self._killed = False
         self._loader = loader
@@ -129,9 +131,10 @@ class Runtime:
         self._callbacks: tuple[Any, ...] = (_Normalize(self._resolve), _Load(self._load), _Rejection(self._track))
         _set_loader(self._runtime, *self._callbacks[:2], None)
         _set_tracker(self._runtime, self._callbacks[2], None)
-        self._drop(self._evaluate("import('./main.js')"))
+        self._drop(self._evaluate(f"import('./{entry}')"))
         self._run_jobs()
         self._receive, self._rejected, self._crashed = map(self._evaluate, ("__receive", "__rejected", "__crashed"))
+        self._drop(self._evaluate("delete __receive, delete __rejected, delete __crashed"))
 
     def receive(self, text: bytes) -> None:
         """Hands over a message, and runs until nothing is ready to. Raises `MemoryError` if the heap is full."""
@@ -159,6 +162,11 @@ class Runtime:
         threshold is a high-water mark. The hard limit is put at the same multiple, where the mark has always moved.
         """
         return bool(_threshold(self._runtime) >= self._hard_limit)
+
+    @property
+    def heap_bytes(self) -> int:
+        """About what was live at the last collection."""
+        return int(_threshold(self._runtime)) * 2 // 3
 
     def interrupt(self) -> None:
         """Ends the code that is running, by an error that it cannot catch."""

@@ -42,7 +42,7 @@ class TypeScript:
         self._lock = threading.Lock()
         self._serving = False
 
-    def compile(self, source: str) -> Compiled:
+    def compile(self, source: str, *, keep: bool = True) -> Compiled:
         """Blocks, so call it off the loop."""
         if cached := self._cached(source):
             return cached
@@ -52,6 +52,8 @@ class TypeScript:
             if not self._serving:
                 self._serving = True
                 native.start_thread(self._serve, "typescript")
+        if keep:
+            _keep(self._entry(source), json.dumps(answer.result()).encode())
         return answer.result()
 
     def _entry(self, source: str) -> Path:
@@ -93,7 +95,6 @@ class TypeScript:
 
     def _transpile(self, context: Any, source: str) -> Compiled:
         answer = context.get("transpile")(json.dumps(source))
-        _keep(self._entry(source), answer.encode())
         return Compiled(*json.loads(answer))
 
 

@@ -21,7 +21,15 @@ _UNANSWERED_MESSAGES = 128
 class Worker:
     """`deliver` passes a message to the loop. It is called on this thread."""
 
-    def __init__(self, modules: Modules, heap_mb: int, deliver: Callable[[Message], None]) -> None:
+    def __init__(
+        self,
+        modules: Modules,
+        heap_mb: int,
+        deliver: Callable[[Message], None],
+        entry: str = "main.js",
+        start: Callable[[Callable[[], None]], object] = native.start_thread,
+    ) -> None:
+        self._entry = entry
         self._modules = modules
         self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, "mapStack": modules.map_stack}
         """What the code can have run on this thread, with no trip to the loop."""
@@ -38,7 +46,7 @@ class Worker:
         self._killed = False
         self.handling: Message | None = None
         """The message whose consequences are running, or None while the thread is idle."""
-        native.start_thread(self._serve, "sandbox")
+        start(self._serve)
 
     def post(self, message: Message) -> None:
         self._unhandled.append(None)
@@ -47,6 +55,10 @@ class Worker:
     @property
     def is_busy(self) -> bool:
         return bool(self._unhandled) and not self._killed
+
+    @property
+    def heap_bytes(self) -> int:
+        return self._runtime.heap_bytes if self._runtime else 0
 
     def answer(self, reply: object) -> None:
         """Releases the thread from an `ask` or a `catchUp`."""
@@ -67,13 +79,14 @@ class Worker:
     def _serve(self) -> None:
         functions = {"__send": self._send, "__ask": self._ask, "__compute": self._compute}
         try:
-            self._runtime = native.Runtime(self._modules, functions, self._heap_mb * limits.MB)
+            self._runtime = native.Runtime(self._modules, functions, self._heap_mb * limits.MB, self._entry)
             while (message := self._inbox.get()) is not None and not self._killed:
                 self.handling = message
                 self._runtime.receive(json.dumps(message).encode())
                 self.handling = message = None
                 self._unhandled.pop()
-                self.on_pause()
+                if not self._killed:
+                    self.on_pause()
         except Exception as error:
             self._deliver(
                 ["crashed", out_of_memory(self._heap_mb) if isinstance(error, MemoryError) else SpwnError.of(error)]
@@ -120,4 +133,6 @@ class Worker:
 
 
 def out_of_memory(heap_mb: int) -> SpwnError:
-    return SpwnError("too-large", f"the workflow ran out of memory: its limit is {heap_mb} MB, set by meta.memoryMb")
+    return SpwnError(
+        "too-large", f"the workflow ran out of memory: its limit is {heap_mb} MB, set by meta.memoryMb", reason="heap"
+    )

@@ -15,8 +15,8 @@ from spwn.github.gateway import Call, Gateway
 from spwn.http import Response, is_read
 
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
-_NOT_CODE = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n]*', re.DOTALL)
-_MUTATION = re.compile(r"(^|})[\s,]*mutation\b")
+_NOT_CODE = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*', re.DOTALL)
+_MUTATION = re.compile(r"(^|})[\s,\ufeff]*mutation\b")
 _ALL_PAGES = 4 * limits.PAYLOAD
 
 
@@ -115,7 +115,7 @@ class GitHub:
 
 
 def is_mutation(document: str) -> bool:
-    return _MUTATION.search(_NOT_CODE.sub(" ", document.removeprefix("\ufeff"))) is not None
+    return _MUTATION.search(_NOT_CODE.sub(" ", document)) is not None
 
 
 def _query(url: str) -> dict[str, list[str]]:

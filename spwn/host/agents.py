@@ -3,8 +3,9 @@
 from pydantic import Field
 
 from spwn.errors import SpwnError
-from spwn.host.calls import host_call
+from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
+from spwn.host.session import may_demand
 from spwn.host.sessions import New, asker
 from spwn.models import Written
 from spwn.sessions import views
@@ -17,7 +18,9 @@ class Run(New, Demands):
     timeout_ms: float | None = Field(None, gt=0)
 
 
-@host_call("spwn.agents.run", effects=True, waiting=lambda given: f"an agent: {given.title or given.prompt}")
+@host_call(
+    "spwn.agents.run", needs=may_demand, effects=True, waiting=lambda given: f"an agent: {given.title or given.prompt}"
+)
 async def run(context: Context, given: Run) -> object:
     if not given.prompt.strip():
         raise SpwnError("invalid", "spwn.agents.run: prompt is required")
@@ -48,7 +51,7 @@ async def run(context: Context, given: Run) -> object:
     return result
 
 
-@host_call("spwn.agents.list")
+@host_call("spwn.agents.list", needs=sessions_permission)
 async def listed(context: Context, given: Written) -> object:
     agents = context.sessions.shared.agents(context.sponsor.project, context.sponsor.env)
     return [{"id": agent.id, "name": agent.name, "installed": agent.installed} for agent in map(agents.get, agents.ids)]

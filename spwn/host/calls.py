@@ -1,5 +1,6 @@
 """Declaring a host call, and the one place that dispatches them."""
 
+import asyncio
 import functools
 import importlib
 from collections.abc import Awaitable, Callable
@@ -9,6 +10,7 @@ from pydantic.alias_generators import to_snake
 
 from spwn.errors import SpwnError
 from spwn.host.context import Context
+from spwn.host.permissions import Permit
 from spwn.models import Written, parse
 from spwn.waiting import Signal
 
@@ -16,29 +18,37 @@ A = TypeVar("A", bound=Written)
 Function = Callable[[Context, A], Awaitable[object]]
 
 
+Needs = Callable[[Permit, Any], object] | None
 Effects = bool | Callable[[Any], bool]
 
 
 class HostCall(Generic[A]):
     def __init__(
-        self, function: Function[A], shown_as: str, waiting: Callable[[A], str] | None, effects: Effects
+        self, function: Function[A], shown_as: str, needs: Needs, waiting: Callable[[A], str] | None, effects: Effects
     ) -> None:
         self.function = function
         self.shown_as = shown_as
+        self.needs = needs
         self.waiting = waiting
         self.arguments: type[A] = get_type_hints(function)["given"]
         self.has_effects: Callable[[A], bool] = effects if callable(effects) else lambda given: effects
 
 
 def host_call(
-    shown_as: str, *, waiting: Callable[[Any], str] | None = None, effects: Effects = False
+    shown_as: str, *, needs: Needs, waiting: Callable[[Any], str] | None = None, effects: Effects = False
 ) -> Callable[[Function[A]], HostCall[A]]:
     """Declares `function(context, given)`, whose `given` is validated by its annotation.
 
     `shown_as` is its name in errors, and `waiting` says what a run that has made the call is waiting for. A call has
     `effects` if making it again would do something twice.
+
+    `needs` checks a workflow that declares permissions. It has no default, so no call is left open by oversight.
     """
-    return lambda function: HostCall(function, shown_as, waiting, effects)
+    return lambda function: HostCall(function, shown_as, needs, waiting, effects)
+
+
+def sessions_permission(permit: Permit, given: object) -> None:
+    permit.sessions()
 
 
 class Dispatcher:
@@ -61,6 +71,8 @@ class Dispatcher:
     async def call(self, name: str, arguments: object, in_step: bool) -> object:
         declared = _declaration(name)
         given, ticket = parse(declared.arguments, arguments, declared.shown_as), object()
+        if declared.needs and (permit := self._context.permit):
+            await asyncio.to_thread(declared.needs, permit, given)
         if self._context.parks and not in_step and declared.has_effects(given):
             advice = f'put it in a step, as in spwn.step("a name", () => {declared.shown_as}(...))'
             raise SpwnError("needs-step", f"every wake of an event run would do {declared.shown_as} again: {advice}")

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from spwn.host.calls import host_call
 from spwn.host.context import Context
+from spwn.host.permissions import Permit
 from spwn.models import Written
 
 
@@ -41,12 +42,16 @@ class Script(Options):
         return self.script
 
 
-@host_call("spwn.exec", effects=True, waiting=lambda given: given.shown)
+def may_run(permit: Permit, given: Command | Script) -> None:
+    permit.program(given.argv[0], given.cwd, given.env)
+
+
+@host_call("spwn.exec", needs=may_run, effects=True, waiting=lambda given: given.shown)
 async def execute(context: Context, given: Command) -> object:
     return await run(context, context.folder, given)
 
 
-@host_call("spwn.sh", effects=True, waiting=lambda given: given.shown)
+@host_call("spwn.sh", needs=may_run, effects=True, waiting=lambda given: given.shown)
 async def sh(context: Context, given: Script) -> object:
     return await run(context, context.folder, given)
 

@@ -11,6 +11,7 @@ from pydantic import Field
 from spwn.engine.sandbox import Sandbox
 from spwn.github.client import GitHub
 from spwn.host.journal import Journal
+from spwn.host.permissions import Permit
 from spwn.http import Http
 from spwn.models import Written
 from spwn.processes import Processes
@@ -49,6 +50,8 @@ class Context:
     http: Http
     github: GitHub
     sessions: Sessions
+    permit: Permit | None
+    """None for a workflow that declares no permissions, and so has them all."""
     fetches: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_FETCHES_AT_ONCE))
     held: dict[object, Callable[[], None]] = field(default_factory=dict)
     """What the attempt has registered elsewhere, each with what undoes that when it ends."""

@@ -40,12 +40,12 @@ class Note(Written):
     text: str = Field(min_length=1, max_length=limits.LOG_LINE)
 
 
-@host_call("spwn.step")
+@host_call("spwn.step", needs=None)
 async def recorded(context: Context, given: Named) -> str:
     return context.journal.table.value(context.run.key, given.name)
 
 
-@host_call("spwn.wait", waiting=lambda given: " or ".join(given.events or [given.name]))
+@host_call("spwn.wait", needs=None, waiting=lambda given: " or ".join(given.events or [given.name]))
 async def wait(context: Context, given: Awaited) -> str:
     declared = list(context.run.meta.get("events", []))
     for event in given.events or []:
@@ -56,7 +56,7 @@ async def wait(context: Context, given: Awaited) -> str:
     return await context.journal.wait(Wait(name=given.name, events=given.events, deadline=given.deadline))
 
 
-@host_call("spwn.ask", waiting=lambda given: f"an answer in the inbox: {given.question}")
+@host_call("spwn.ask", needs=None, waiting=lambda given: f"an answer in the inbox: {given.question}")
 async def ask(context: Context, given: Question) -> str:
     if given.answer_schema:
         schemas.check(given.answer_schema, "spwn.ask: schema")
@@ -66,12 +66,12 @@ async def ask(context: Context, given: Question) -> str:
     return await context.journal.wait(Wait(name=given.name, events=[], question=text, deadline=given.deadline), item)
 
 
-@host_call("spwn.post", effects=True)
+@host_call("spwn.post", needs=None, effects=True)
 async def post(context: Context, given: Note) -> None:
     text = context.sponsor.env.mask(given.text)
     await context.inbox.add(Item(project=context.run.project, kind="post", run=context.run.key, text=text))
 
 
-@host_call("spwn.emit", effects=True)
+@host_call("spwn.emit", needs=None, effects=True)
 async def emit(context: Context, given: Emit) -> object:
     return await context.emit(context.sponsor, given.model_copy(update={"source": given.source or context.run.ref}))

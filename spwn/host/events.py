@@ -1,6 +1,6 @@
 """`spwn.on`."""
 
-from spwn.host.calls import host_call
+from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
 from spwn.models import Written
 from spwn.sessions.events import Name
@@ -10,7 +10,7 @@ class Subscription(Written):
     event: Name
 
 
-@host_call("spwn.on")
+@host_call("spwn.on", needs=sessions_permission)
 async def listen(context: Context, given: Subscription) -> None:
     def pass_on(name: str, payload: dict[str, object]) -> None:
         context.sandbox.post("event", name, payload)

@@ -31,7 +31,7 @@ class Content(Place):
     text: str
 
 
-@host_call("spwn.fs.read")
+@host_call("spwn.fs.read", needs=lambda permit, given: permit.read(given.path))
 async def read(context: Context, given: Place) -> str:
     def read_text(path: Path) -> str:
         if path.stat().st_size > limits.PAYLOAD:
@@ -43,7 +43,7 @@ async def read(context: Context, given: Place) -> str:
     return await _off_the_loop("read", context, given, read_text)
 
 
-@host_call("spwn.fs.write", effects=True)
+@host_call("spwn.fs.write", needs=lambda permit, given: permit.write(given.path), effects=True)
 async def write(context: Context, given: Content) -> None:
     def write_text(path: Path) -> None:
         if path.is_dir() or given.path.endswith("/"):
@@ -53,25 +53,28 @@ async def write(context: Context, given: Content) -> None:
     await _off_the_loop("write", context, given, write_text)
 
 
-@host_call("spwn.fs.exists")
+@host_call("spwn.fs.exists", needs=lambda permit, given: permit.look_for(given.path))
 async def exists(context: Context, given: Place) -> bool:
     return await _off_the_loop("look for", context, given, Path.exists)
 
 
-@host_call("spwn.fs.glob")
+@host_call("spwn.fs.glob", needs=lambda permit, given: permit.list_files())
 async def glob(context: Context, given: Pattern) -> list[str]:
     root, pattern = context.folder, given.pattern.removeprefix(f"{context.folder}/")
     if pattern.startswith("/") or ".." in pattern.split("/"):
         raise SpwnError("denied", f"{given.pattern} is outside the project")
 
+    def is_visible(real: Path) -> bool:
+        return context.permit.may("read", real) if context.permit else real.is_relative_to(root)
+
     def files() -> list[str]:
         found = matching(pattern, root, folders=False)
-        return sorted(path.removeprefix("./") for path in found if _real(root / path).is_relative_to(root))
+        return sorted(path.removeprefix("./") for path in found if is_visible(_real(root / path)))
 
     return await asyncio.to_thread(files)
 
 
-@host_call("spwn.fs.remove", effects=True)
+@host_call("spwn.fs.remove", needs=lambda permit, given: permit.remove(given.path), effects=True)
 async def remove(context: Context, given: Place) -> None:
     """A link is removed itself, so it is the folder that holds it that must be inside."""
     folder, name = os.path.split(given.path.rstrip("/"))

@@ -33,18 +33,27 @@ class Commit(Written):
     timeout_ms: float = Field(3_600_000, gt=0)
 
 
-@host_call("spwn.github.paginate", waiting=lambda given: f"GitHub: all of {given.path}")
+@host_call(
+    "spwn.github.paginate",
+    needs=lambda permit, given: permit.github(writes=False),
+    waiting=lambda given: f"GitHub: all of {given.path}",
+)
 async def paginate(context: Context, given: Listing) -> object:
     return await context.github.paginate(given.path)
 
 
-@host_call("spwn.github.waitForChecks", waiting=lambda given: f"the checks on {given.sha[:12]}")
+@host_call(
+    "spwn.github.waitForChecks",
+    needs=lambda permit, given: permit.github(writes=False),
+    waiting=lambda given: f"the checks on {given.sha[:12]}",
+)
 async def wait_for_checks(context: Context, given: Commit) -> object:
     return await checks.wait_for_checks(context.github, given.repo, given.sha, given.timeout_ms / 1000)
 
 
 @host_call(
     "spwn.github.rest",
+    needs=lambda permit, given: permit.github(writes=not is_read(given.method)),
     effects=lambda given: not is_read(given.method),
     waiting=lambda given: f"GitHub: {given.method} {given.path}",
 )
@@ -53,7 +62,10 @@ async def rest(context: Context, given: Rest) -> object:
 
 
 @host_call(
-    "spwn.github.graphql", effects=lambda given: is_mutation(given.query), waiting=lambda given: "GitHub: GraphQL"
+    "spwn.github.graphql",
+    needs=lambda permit, given: permit.github(writes=is_mutation(given.query)),
+    effects=lambda given: is_mutation(given.query),
+    waiting=lambda given: "GitHub: GraphQL",
 )
 async def graphql(context: Context, given: Document) -> object:
     return await context.github.graphql(given.query, given.variables)

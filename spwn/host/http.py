@@ -19,6 +19,7 @@ class Request(Written):
 
 @host_call(
     "spwn.fetch",
+    needs=lambda permit, given: permit.url(given.url),
     effects=lambda given: not is_read(given.method),
     waiting=lambda given: f"{given.method} {given.url.partition('?')[0]}",
 )
@@ -28,6 +29,13 @@ async def fetch(context: Context, given: Request) -> object:
         headers.setdefault("content-type", "application/json")
     body = given.json_text or given.body
     async with context.fetches:
-        response = await context.http.request(given.method, given.url, headers, body, given.timeout_ms / 1000)
+        response = await context.http.request(
+            given.method,
+            given.url,
+            headers,
+            body,
+            given.timeout_ms / 1000,
+            vet=context.permit.host if context.permit else None,
+        )
     ok = 200 <= response.status < 300
     return {"status": response.status, "ok": ok, "headers": response.headers, "body": response.text}

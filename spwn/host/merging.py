@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from spwn.host.calls import host_call
+from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
+from spwn.host.permissions import Permit
 from spwn.host.session import ById, existing, reply
 from spwn.sessions import standing
 from spwn.sessions.merging import Merging, Verified
@@ -18,46 +19,68 @@ class Push(ById):
     remote: str = "origin"
 
 
-@host_call("session.mergeStatus")
+def _may_push(permit: Permit, given: Push) -> None:
+    permit.sessions()
+    permit.github(writes=True)
+
+
+@host_call("session.mergeStatus", needs=sessions_permission)
 async def merge_status(context: Context, given: ById) -> object:
     session = existing(context, given)
     return reply(session, await standing.merge_status(session, context.sponsor))
 
 
-@host_call("session.diff")
+@host_call("session.diff", needs=sessions_permission)
 async def diff(context: Context, given: ById) -> object:
     session = existing(context, given)
     return reply(session, await standing.diff(session, context.sponsor))
 
 
-@host_call("session.markReady", effects=True)
+@host_call("session.markReady", needs=sessions_permission, effects=True)
 async def mark_ready(context: Context, given: ById) -> object:
     session = existing(context, given)
     await session.mark_ready()
     return reply(session)
 
 
-@host_call("session.sync", effects=True, waiting=lambda given: f"the sync of session {given.id[:8]}")
+@host_call(
+    "session.sync", needs=sessions_permission, effects=True, waiting=lambda given: f"the sync of session {given.id[:8]}"
+)
 async def sync(context: Context, given: ById) -> object:
     return await _do(context, given, Merging.sync)
 
 
-@host_call("session.abortSync", effects=True)
+@host_call("session.abortSync", needs=sessions_permission, effects=True)
 async def abort_sync(context: Context, given: ById) -> object:
     return await _do(context, given, Merging.abort_sync)
 
 
-@host_call("session.verifyMerge", effects=True, waiting=lambda given: f"the checks on session {given.id[:8]}")
+@host_call(
+    "session.verifyMerge",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda given: f"the checks on session {given.id[:8]}",
+)
 async def verify_merge(context: Context, given: ById) -> object:
     return await _do(context, given, Merging.verify)
 
 
-@host_call("session.merge", effects=True, waiting=lambda given: f"the landing of session {given.id[:8]}")
+@host_call(
+    "session.merge",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda given: f"the landing of session {given.id[:8]}",
+)
 async def merge(context: Context, given: Merge) -> object:
     return await _do(context, given, lambda it: it.merge(commit_first=given.commit_first, verified=given.verified))
 
 
-@host_call("session.push", effects=True, waiting=lambda given: f"a push to {given.remote}")
+@host_call(
+    "session.push",
+    needs=_may_push,
+    effects=True,
+    waiting=lambda given: f"a push to {given.remote}",
+)
 async def push(context: Context, given: Push) -> object:
     return await _do(context, given, lambda it: it.push(given.remote))
 

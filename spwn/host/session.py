@@ -6,12 +6,13 @@ from pydantic import Field
 
 from spwn.errors import SpwnError
 from spwn.host import commands
-from spwn.host.calls import host_call
+from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
+from spwn.host.permissions import Permit
 from spwn.models import Model, Written
 from spwn.sessions import screen as terminal
 from spwn.sessions import views
-from spwn.sessions.demands import Demands
+from spwn.sessions.demands import Demands, contract_from
 from spwn.sessions.session import Session, Status
 from spwn.store.sessions import TurnRow
 from spwn.waiting import deadline
@@ -59,90 +60,107 @@ class Script(commands.Script, ById):
     pass
 
 
+def may_demand(permit: Permit, given: Demands) -> None:
+    """An agent can read and write what it likes, so of a contract only the commands are held to the permissions."""
+    permit.sessions()
+    for command in contract_from(given.verify, "verify").commands if given.verify else []:
+        permit.program(command.program or "bash", Path(command.repo or "", command.cwd), command.env)
+
+
+def _may_run(permit: Permit, given: Command | Script) -> None:
+    permit.sessions()
+    commands.may_run(permit, given)
+
+
 def _the_agent(given: ById) -> str:
     return f"the agent in session {given.id[:8]}"
 
 
-@host_call("session.send", effects=True)
+@host_call("session.send", needs=sessions_permission, effects=True)
 async def send(context: Context, given: Text) -> object:
     session = adopted(context, given)
     await (session.send(given.text) if given.submit else session.add_to_draft(given.text))
     return reply(session)
 
 
-@host_call("session.prompt", effects=lambda given: given.key is None, waiting=_the_agent)
+@host_call("session.prompt", needs=may_demand, effects=lambda given: given.key is None, waiting=_the_agent)
 async def prompt(context: Context, given: Prompt) -> object:
     session = adopted(context, given)
     return await _wait(session, await session.send(given.text, given.key, given.checked("session.prompt")), given)
 
 
-@host_call("session.waitForTurn", waiting=_the_agent)
+@host_call("session.waitForTurn", needs=sessions_permission, waiting=_the_agent)
 async def wait_for_turn(context: Context, given: Wait) -> object:
     return await _wait(adopted(context, given), None, given)
 
 
-@host_call("session.status")
+@host_call("session.status", needs=sessions_permission)
 async def status(context: Context, given: ById) -> object:
     session = existing(context, given)
     return reply(session, session.status)
 
 
-@host_call("session.waitForStatus", waiting=_the_agent)
+@host_call("session.waitForStatus", needs=sessions_permission, waiting=_the_agent)
 async def wait_for_status(context: Context, given: Statuses) -> object:
     session = adopted(context, given)
     async with deadline(given.seconds, f"session {given.id} did not become {' or '.join(given.statuses)}"):
         return reply(session, await session.wait_for_status(given.statuses))
 
 
-@host_call("session.answer", effects=True)
+@host_call("session.answer", needs=sessions_permission, effects=True)
 async def answer(context: Context, given: Answer) -> object:
     session = existing(context, given)
     session.answer(given.answer)
     return reply(session)
 
 
-@host_call("session.interrupt", effects=True, waiting=_the_agent)
+@host_call("session.interrupt", needs=sessions_permission, effects=True, waiting=_the_agent)
 async def interrupt(context: Context, given: ById) -> object:
     session = existing(context, given)
     await session.interrupt()
     return reply(session)
 
 
-@host_call("session.lastMessage")
+@host_call("session.lastMessage", needs=sessions_permission)
 async def last_message(context: Context, given: ById) -> object:
     return reply(existing(context, given), context.sessions.shared.table.last_reply(given.id))
 
 
-@host_call("session.screen")
+@host_call("session.screen", needs=sessions_permission)
 async def screen(context: Context, given: ById) -> object:
     session = existing(context, given)
     return reply(session, await terminal.screen(session))
 
 
-@host_call("session.press", effects=True)
+@host_call("session.press", needs=sessions_permission, effects=True)
 async def press(context: Context, given: Key) -> object:
     session = adopted(context, given)
     await terminal.press(session, given.key)
     return reply(session)
 
 
-@host_call("session.exec", effects=True, waiting=lambda given: given.shown)
+@host_call("session.exec", needs=_may_run, effects=True, waiting=lambda given: given.shown)
 async def execute(context: Context, given: Command) -> object:
     return await _in_worktree(context, given)
 
 
-@host_call("session.sh", effects=True, waiting=lambda given: given.shown)
+@host_call("session.sh", needs=_may_run, effects=True, waiting=lambda given: given.shown)
 async def sh(context: Context, given: Script) -> object:
     return await _in_worktree(context, given)
 
 
-@host_call("session.transcript")
+@host_call("session.transcript", needs=sessions_permission)
 async def transcript(context: Context, given: ById) -> object:
     session = existing(context, given)
     return reply(session, await session.desk.transcript.read())
 
 
-@host_call("session.delete", effects=True, waiting=lambda given: f"the deletion of session {given.id[:8]}")
+@host_call(
+    "session.delete",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda given: f"the deletion of session {given.id[:8]}",
+)
 async def delete(context: Context, given: ById) -> object:
     if context.sessions.get(context.sponsor, given.id):
         await context.sessions.delete(adopted(context, given))

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from spwn.hooks import Asker
-from spwn.host.calls import host_call
+from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
 from spwn.models import Written
 from spwn.sessions import views
@@ -39,27 +39,27 @@ def _a_new_session(given: New) -> str:
     return f"a new session {given.title or given.key or ''}".strip()
 
 
-@host_call("spwn.sessions.create", effects=True, waiting=_a_new_session)
+@host_call("spwn.sessions.create", needs=sessions_permission, effects=True, waiting=_a_new_session)
 async def create(context: Context, given: New) -> object:
     return _handled(context, given, await context.sessions.create(context.sponsor, given, asker(context, given)))
 
 
-@host_call("spwn.sessions.ensure", waiting=_a_new_session)
+@host_call("spwn.sessions.ensure", needs=sessions_permission, waiting=_a_new_session)
 async def ensure(context: Context, given: New) -> object:
     return _handled(context, given, await context.sessions.ensure(context.sponsor, given, asker(context, given)))
 
 
-@host_call("spwn.sessions.find")
+@host_call("spwn.sessions.find", needs=sessions_permission)
 async def find(context: Context, given: ByKey) -> object:
     return _handled(context, given, await context.sessions.find(context.sponsor, given.key))
 
 
-@host_call("spwn.sessions.get")
+@host_call("spwn.sessions.get", needs=sessions_permission)
 async def get(context: Context, given: Wanted) -> object:
     return _handled(context, given, context.sessions.get(context.sponsor, given.id))
 
 
-@host_call("spwn.sessions.list")
+@host_call("spwn.sessions.list", needs=sessions_permission)
 async def listed(context: Context, given: Listing) -> object:
     return [views.fields(session) for session in context.sessions.list(context.sponsor, everyones=given.all)]
 

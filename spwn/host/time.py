@@ -11,6 +11,6 @@ class Duration(Written):
     ms: float
 
 
-@host_call("spwn.sleep", waiting=lambda given: f"a sleep of {given.ms / 1000:g} s")
+@host_call("spwn.sleep", needs=None, waiting=lambda given: f"a sleep of {given.ms / 1000:g} s")
 async def sleep(context: Context, given: Duration) -> None:
     await asyncio.sleep(given.ms / 1000)

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from spwn import schemas
+from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import FOLDER, Source
@@ -14,10 +16,10 @@ from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError, did_you_mean
 from spwn.models import parse
 from spwn.runs import snapshots
-from spwn.runs.evaluation import evaluate
 from spwn.runs.folder import Folder, workflow_files
 from spwn.runs.meta import Meta
 from spwn.store.code import CodeTable
+from spwn.workers.jobs import Jobs
 
 _READ_AT_ONCE = 2
 
@@ -38,7 +40,11 @@ class Workflow(NamedTuple):
 class Catalog:
     """Every question starts with a scan, so a file saved a moment ago is never missed, watcher or not."""
 
-    def __init__(self, folder: Path, typescript: TypeScript, code: CodeTable) -> None:
+    def __init__(
+        self, folder: Path, typescript: TypeScript, code: CodeTable, quarantine: Callable[[], Jobs | None]
+    ) -> None:
+        """`quarantine` gives worker processes for as long as the project is not allowed."""
+        self._quarantine = quarantine
         self._folder = Folder(folder)
         self._typescript = typescript
         self._code = code
@@ -76,9 +82,9 @@ class Catalog:
     async def map_delivery(self, name: str, delivery: object) -> object:
         """What the workflow's `webhook` makes of it."""
         workflow = await self.get(name)
-        async with self._reading:
-            modules = Modules(workflow.sources, self._typescript)
-            outcome = await evaluate(modules, "mapDelivery", entry_of(workflow.file, workflow.sources), delivery)
+        outcome, _ = await self._evaluate(
+            workflow.sources, "mapDelivery", entry_of(workflow.file, workflow.sources), delivery
+        )
         if outcome.error is not None:
             raise SpwnError(outcome.code or "invalid", outcome.error)
         return json.loads(outcome.value)
@@ -103,12 +109,20 @@ class Catalog:
         known = self._metas.get(files[0])
         if known and all(sources.get(path) == source for path, source in known[0].items()):
             return Workflow(name, files[0], sources, known[1])
+        outcome, loaded = await self._evaluate(sources, "readMeta", entry_of(files[0], sources))
+        meta = _meta_from(outcome, files[0])
+        if sources is self._sources:
+            self._metas[files[0]] = {path: sources[path] for path in (files[0], *loaded)}, meta
+        return Workflow(name, files[0], sources, meta)
+
+    async def _evaluate(
+        self, sources: dict[str, Source], kind: str, entry: str, *arguments: object
+    ) -> tuple[Outcome, list[str]]:
+        if jobs := self._quarantine():
+            return await jobs.evaluate(sources, kind, entry, *arguments)
         async with self._reading:
             modules = Modules(sources, self._typescript)
-            meta = _meta_from(await evaluate(modules, "readMeta", entry_of(files[0], sources)), files[0])
-        if sources is self._sources:
-            self._metas[files[0]] = {path: sources[path] for path in (files[0], *modules.loaded)}, meta
-        return Workflow(name, files[0], sources, meta)
+            return await evaluate(modules, kind, entry, *arguments), modules.loaded
 
 
 def entry_of(file: str, sources: dict[str, Source]) -> str:

@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool, model_validator
 
 from spwn import limits
 from spwn.errors import SpwnError, did_you_mean
+from spwn.host.permissions import Permissions
 from spwn.models import Written
 from spwn.runs.schedule import Schedule
 from spwn.sessions.sponsor import Budget
@@ -57,6 +58,8 @@ class Meta(Written):
     starts: list[str] = Field(default_factory=list)
     schedule: Schedule | None = None
     budget: Budget | None = None
+    permissions: Permissions | None = None
+    expose: StrictBool = False
     memory_mb: int = Field(limits.HEAP_MB, ge=8, le=16384)
 
     @property
@@ -67,6 +70,8 @@ class Meta(Written):
     def _holds_together(self) -> Self:
         if self.keep_alive and self.has_events:
             raise ValueError("a workflow with events cannot also be keepAlive")
+        if self.keep_alive and self.expose:
+            raise ValueError("a keepAlive workflow never gives a result, so it cannot be exposed")
         for name in set(self.starts) - set(self.events or {}):
             raise ValueError(
                 f"starts has '{name}', which is not in events: {did_you_mean(name, list(self.events or {}))}"

@@ -14,10 +14,14 @@ from spwn.project import Project
 from spwn.runs.catalog import Catalog
 from spwn.runs.watcher import Watcher
 from spwn.store import Store
+from spwn.workers.jobs import Jobs
 
 
 class Projects:
-    def __init__(self, home: Home, settings: Settings, store: Store, typescript: TypeScript, token: SavedToken) -> None:
+    def __init__(
+        self, home: Home, settings: Settings, store: Store, typescript: TypeScript, token: SavedToken, jobs: Jobs
+    ) -> None:
+        self._jobs = jobs
         self.listeners: list[Callable[[Project], Awaitable[object]]] = []
         """Are told when a project's workflows have changed on disk."""
         self._home = home
@@ -60,12 +64,20 @@ class Projects:
 
     def catalog(self, project: Project) -> Catalog:
         if project not in self._catalogs:
-            self._catalogs[project] = Catalog(project.workflows, self._typescript, self._store.code)
+            self._catalogs[project] = Catalog(
+                project.workflows,
+                self._typescript,
+                self._store.code,
+                lambda: None if self.is_allowed(project) else self._jobs,
+            )
         self._watcher.watch(project.workflows, lambda: self._tell_listeners(project))
         return self._catalogs[project]
 
+    def is_allowed(self, project: Project) -> bool:
+        return self._store.projects.is_allowed(project.id)
+
     def require_allowed(self, project: Project) -> None:
-        if not self._store.projects.is_allowed(project.id):
+        if not self.is_allowed(project):
             why = "they can run commands, start agents and use your GitHub token"
             raise SpwnError(
                 "denied", f"workflows in {project.dir} are not allowed yet: {why}. Read them, then run `spwn allow`"
@@ -73,6 +85,7 @@ class Projects:
 
     async def close(self) -> None:
         await self._watcher.close()
+        self._jobs.pool.close()
 
     async def _tell_listeners(self, project: Project) -> None:
         for listener in self.listeners:

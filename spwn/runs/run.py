@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from typing import TYPE_CHECKING
 
 from spwn import limits
@@ -14,6 +15,7 @@ from spwn.github.client import GitHub
 from spwn.hooks import Occasion
 from spwn.host.context import Context
 from spwn.host.journal import Journal
+from spwn.host.permissions import Permit
 from spwn.project import Project
 from spwn.runs import views
 from spwn.runs.attempt import Attempt, Cause
@@ -142,6 +144,7 @@ class Run:
             self._attempt = PacketAttempt(row, self._sponsor, kit.sessions, self.log.publish)
             return await self._attempt.run(self._stop)
         sandbox = kit.sandbox(Modules(self._sources, kit.typescript), self.meta.memory_mb)
+        project, search_path = self._sponsor.project.dir, self._sponsor.env.get("PATH") or os.defpath
         context = Context(
             sponsor=self._sponsor,
             run=row,
@@ -155,6 +158,7 @@ class Run:
             http=kit.http,
             github=self._github,
             sessions=kit.sessions,
+            permit=Permit(granted, project, search_path) if (granted := self.meta.permissions) else None,
         )
         self._attempt = Attempt(context, self.log.changed)
         try:

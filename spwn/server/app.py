@@ -113,7 +113,7 @@ class _Endpoint:
 
     async def _answer(self, request: Request) -> object:
         service = self._service
-        caller = Caller(service, request, await _body(request))
+        caller = Caller(service, request, await read_body(request, limits.PAYLOAD))
         with contextlib.suppress(SpwnError):  # not every request is about a project
             if caller.is_in_project:
                 service.projects.note_variables(caller.project, caller.variables)
@@ -123,17 +123,17 @@ class _Endpoint:
         return await self._operation(service, caller)
 
 
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    if (
-        int(request.headers.get("content-length", 0)) > 2 * limits.PAYLOAD
-    ):  # nearer the limit, it is read so as to answer
-        raise limits.too_large("the request", limits.PAYLOAD)
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limits.PAYLOAD:
-            raise limits.too_large("the request", limits.PAYLOAD)
-    return bytes(body)
+async def read_body(request: Request, limit: int) -> bytes:
+    """One that is not far over the limit is read to its end, or its sender would never get to read the refusal."""
+    body, size = bytearray(), 0
+    if int(request.headers.get("content-length", 0)) <= 2 * limit:
+        async for chunk in request.stream():
+            body += chunk if (size := size + len(chunk)) <= limit else b""
+            if size > 2 * limit:
+                break
+        if size <= limit:
+            return bytes(body)
+    raise limits.too_large("the request", limit)
 
 
 def _is_newer(version: str | None) -> bool:

@@ -1,4 +1,4 @@
-"""`spwn serve`: the panel and the same API on a loopback port."""
+"""`spwn serve`: the panel, the same API and the Agent Tool Protocol on a loopback port."""
 
 import asyncio
 import contextlib
@@ -10,9 +10,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from spwn.atp.functions import Functions
 from spwn.errors import SpwnError
 from spwn.models import Written
-from spwn.server import panel, webhooks
+from spwn.server import atp, panel, webhooks
 from spwn.server.app import create_app
 from spwn.server.caller import Caller
 from spwn.server.guard import Guard, has_foreign_body
@@ -40,35 +41,42 @@ async def listen(service: Service, caller: Caller) -> object:
     """It listens for as long as the caller's connection stays open."""
     port, secret = caller.given(Port).port, webhooks.secret_for(service, caller)
     about: dict[str, object] = {"env": caller.variables, "webhookSecret": secret}
+    project = None
     with contextlib.suppress(SpwnError):  # outside a project, the panel shows the others
-        about["cwd"] = str(caller.project.dir)
-        await service.store.projects.remember(caller.project.id, caller.project.dir)
+        project, about["cwd"] = caller.project, str(caller.project.dir)
+        await service.store.projects.remember(project.id, project.dir)
     try:
         listener = socket.create_server(("127.0.0.1", port), backlog=1024)
     except OSError as error:
         raise SpwnError("conflict", f"cannot listen on port {port}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms behind its headers
     port = listener.getsockname()[1]
-    site, url = _Site(service, Guard(port), about), f"http://127.0.0.1:{port}"
+    url, functions = f"http://127.0.0.1:{port}", Functions(project, service.projects, service.runs, lambda: caller.env)
 
     async def lease() -> AsyncGenerator[list[object], None]:
-        over = asyncio.Event()
+        over, tools = asyncio.Event(), atp.Atp(service, functions)
+        site = _Site(service, Guard(port), tools, about)
         service.live.tasks.start(Uvicorn(site, over.wait).serve([listener]))
         try:
             webhook = {"url": f"{url}{webhooks.PATH}", "secret": secret}
-            yield [{"url": url, "token": site.guard.token, "ticket": site.guard.ticket, "webhook": webhook}]
+            keys = {"token": site.guard.token, "ticket": site.guard.ticket}
+            yield [
+                {"url": url, **keys, "atp": {"url": f"{url}{atp.PATH}", "key": tools.clients.key}, "webhook": webhook}
+            ]
             await service.ending.wait()
         finally:
             over.set()
+            tools.executions.close()
 
     return lease()
 
 
 class _Site:
-    def __init__(self, service: Service, guard: Guard, about: dict[str, object]) -> None:
+    def __init__(self, service: Service, guard: Guard, tools: atp.Atp, about: dict[str, object]) -> None:
         self.guard = guard
         self._api = create_app(service, on_a_port=True)
         self._panel = panel.Panel(guard)
+        self._tools = tools
         self._about = about
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -81,13 +89,16 @@ class _Site:
 
     def _route(self, request: Request) -> ASGIApp:
         path = request.scope["path"]
+        is_atp = path.startswith(f"{atp.PATH}/")
         # A delivery comes through a tunnel, under another host's name, and is vouched for by its signature.
         if path.startswith(webhooks.PATH):
             return self._api
         try:
             self.guard.require_own_site(request)
         except SpwnError as error:
-            return _refusal(403, error.message)
+            return JSONResponse({"error": error.message}, 403) if is_atp else _refusal(403, error.message)
+        if is_atp:
+            return self._tools
         if path == "/":
             return self._panel.page(request)
         if path.startswith(panel.FILES):

@@ -32,6 +32,7 @@ from spwn.sessions.manager import Sessions
 from spwn.sessions.sponsor import Sponsor
 from spwn.store import Store
 from spwn.waiting import Signal, Tasks, now_ms
+from spwn.workers.jobs import Jobs
 
 
 class Service:
@@ -57,7 +58,9 @@ class Service:
         self.token = SavedToken(home.token)
         self.http = http or Http()
         self.github = Gateway(self.http, self.token, processes)
-        self.projects = Projects(home, self.settings, self.store, typescript, self.token)
+        self.projects = Projects(
+            home, self.settings, self.store, typescript, self.token, Jobs(processes, home.cache, idle_seconds=3)
+        )
         self.sessions = Sessions(Facilities(home, self.settings, self.store, processes, self.activity, script))
         equipment = Equipment(
             self.store, typescript, processes, self.http, self.github, self.sessions, self._emit, sandbox

@@ -35,6 +35,7 @@ async def listed(service: Service, caller: Caller) -> object:
             "file": f"{FOLDER}/{workflow.file}",
             "meta": workflow.meta.to_json() if isinstance(workflow.meta, Meta) else None,
             "error": workflow.meta.message if isinstance(workflow.meta, SpwnError) else None,
+            "permissions": _permissions_of(workflow.meta),
             "status": last and last["status"],
             "lastRun": last,
             "autostart": workflow.name in autostarts,
@@ -44,6 +45,11 @@ async def listed(service: Service, caller: Caller) -> object:
         for workflow in await service.projects.catalog(project).all()
         for last in [service.store.runs.latest(project.id, workflow.name)]
     ]
+
+
+def _permissions_of(meta: Meta | SpwnError) -> list[str] | None:
+    """In words. None is all of them."""
+    return meta.permissions.in_words() if isinstance(meta, Meta) and meta.permissions else None
 
 
 async def examples(service: Service, caller: Caller) -> object:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from starlette.types import Receive, Scope, Send
 
 from spwn import limits, rendezvous
+from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome, Sandbox
 from spwn.engine.sources import SCRIPTS, Source
@@ -20,7 +21,6 @@ from spwn.engine.typescript import TypeScript
 from spwn.home import Home
 from spwn.processes import Processes
 from spwn.project import Project
-from spwn.runs.evaluation import evaluate
 from spwn.runs.folder import Folder
 from spwn.server.app import create_app
 from spwn.server.uvicorn_server import Uvicorn

@@ -7,9 +7,12 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+
+from tests.support.project import ROOT
 
 
 class Served:
@@ -30,7 +33,7 @@ class Served:
             method, path, encoded, {name.replace("_", "-"): value for name, value in sent.items() if value}
         )
         response = connection.getresponse()
-        text = response.read()
+        text, self.headers = response.read(), response.headers
         return response.status, json.loads(text) if text[:1] in b"{[" else text
 
     def deliver(self, workflow, delivery, payload, *, secret=None, as_form=False):
@@ -54,3 +57,28 @@ def launch_chromium(playwright):
             "the panel's tests need Chromium: apt-get install chromium"
         )
     return playwright.chromium.launch(executable_path=program)
+
+
+def run_node(served, source, seconds=120):
+    """As a module that can import the tests' npm packages."""
+    env = {"ATP_URL": served.about["atp"]["url"], "ATP_KEY": served.about["atp"]["key"]}
+    command = [shutil.which("node"), "--input-type=module"]
+    done = subprocess.run(
+        command, input=source, cwd=ROOT / "tests/node", env=env, capture_output=True, text=True, timeout=seconds
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def run_with_atp_client(served, body, seconds=120):
+    """What `body` returns. It has `connect(serviceProviders)`, which gives a client."""
+    source = f"""
+        import {{ AgentToolProtocolClient }} from "@mondaydotcomorg/atp-client";
+        async function connect(serviceProviders, baseUrl = process.env.ATP_URL) {{
+          const client = new AgentToolProtocolClient({{ baseUrl, serviceProviders, headers: {{ Authorization: `Bearer ${{process.env.ATP_KEY}}` }} }});
+          await client.init();
+          return client;
+        }}
+        console.log("\\n" + JSON.stringify(await (async () => {{ {body} }})()));
+    """
+    return json.loads(run_node(served, source, seconds).splitlines()[-1])

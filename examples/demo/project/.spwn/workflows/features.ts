@@ -1,4 +1,6 @@
-import type { Spwn } from "./spwn";
+import type { Spwn, WorkflowMeta } from "./spwn";
+
+export const meta: WorkflowMeta = { permissions: { sessions: true } };
 
 // The first two change the same line, so whichever lands second has a conflict.
 const TASKS = ["Fix the spelling of the greeting", "End the greeting with an exclamation mark", "Write a README"];

@@ -1,0 +1,157 @@
+"""All that a script can ask of the host. Limits and approvals are kept here, as a script can alter its own side."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple
+
+from spwn.atp.clients import Client
+from spwn.atp.functions import Functions
+from spwn.atp.wire import Answers, Config, Refusal, Tool
+from spwn.errors import SpwnError
+
+NOT_PROVIDED = "SERVICE_NOT_PROVIDED"
+_OPERATIONS = {"llm": ("call", "extract", "classify"), "approval": ("request",), "embedding": ("embed", "search")}
+
+Reply = dict[str, object]
+"""`{value}`, `{}` for undefined, or `{error}`."""
+
+
+class OverTheLimit(Exception):
+    """On model calls. It ends the execution, and so cannot be caught and tried again."""
+
+
+class Callback(NamedTuple):
+    wire: dict[str, object]
+    then: Callable[[Reply], None]
+
+
+class Calls:
+    def __init__(
+        self, client: Client, config: Config, functions: Functions, reply: Callable[[int, Reply], None]
+    ) -> None:
+        self.counts = {"llm": 0, "approval": 0}
+        self.callbacks: dict[str, Callback] = {}
+        """What the client has to answer."""
+        self.under_way: dict[int, asyncio.Task[None]] = {}
+        self._client = client
+        self._config = config
+        self._services = config.client_services or client.hello.services
+        self._functions = functions
+        self._reply = reply
+        self._numbers = itertools.count(1)
+
+    def make(self, number: int, name: str, given: dict[str, Any]) -> None:
+        kind, _, operation = name.partition(".")
+
+        def reply(answer: Reply) -> None:
+            self._reply(number, answer)
+
+        try:
+            if operation in _OPERATIONS.get(kind, ()):
+                self._ask(kind, operation, given, reply)
+            elif name == "tool.call":
+                self._use(given["namespace"], given["toolName"], given.get("input"), reply)
+            elif kind == "cache":
+                reply({"value": self._in_cache(operation, given)})
+            elif name == "time.sleep":
+                self._start(number, asyncio.sleep(float(given["ms"]) / 1000))
+            elif name == "workflows.call":
+                self._start(number, self._functions.call(str(given["name"]), dict(given["inputs"])))
+            else:
+                raise SpwnError("denied", f"there is no call {name}")
+        except SpwnError as error:
+            reply({"error": error.to_json()})
+
+    def cancel(self, *numbers: int) -> None:
+        for task in filter(None, (self.under_way.pop(number, None) for number in numbers)):
+            task.cancel()
+
+    def answer(self, answers: Answers) -> None:
+        """All of the callbacks, or none."""
+        if answers.results is None and len(self.callbacks) > 1:
+            raise Refusal(400, "this pause is a batch: answer it with `results`, an `{id, result}` for each callback")
+        given = (
+            {each.id: each for each in answers.results}
+            if answers.results is not None
+            else dict.fromkeys(self.callbacks, answers)
+        )
+        if missing := self.callbacks.keys() - given.keys():
+            raise Refusal(400, f"there is no result for {', '.join(sorted(missing)[:5])}")
+        asked, self.callbacks = self.callbacks, {}
+        for name, callback in asked.items():
+            callback.then(_as_reply(given[name].result, is_given="result" in given[name].model_fields_set))
+
+    def _ask(self, kind: str, operation: str, payload: dict[str, Any], then: Callable[[Reply], None]) -> None:
+        if not getattr(self._services, kind, True):
+            raise SpwnError(NOT_PROVIDED, f"{kind} service not provided by client")
+        if kind == "llm" and self.counts[kind] + 1 > self._config.llm_calls:
+            raise OverTheLimit
+        if kind in self.counts:
+            self.counts[kind] += 1
+        # The client does whatever a payload's own `operation` says, so it is never the script's to set.
+        payload = {key: value for key, value in payload.items() if key not in ("operation", "calls")}
+        self.callbacks[f"call_{next(self._numbers)}"] = Callback(
+            {"type": kind, "operation": operation, "payload": payload}, then
+        )
+
+    def _use(self, namespace: str, name: str, given: object, reply: Callable[[Reply], None]) -> None:
+        """The client picks a handler by its name alone, so a guard on one tool holds for any other of that name."""
+        named = [tool for tool in self._client.hello.tools if tool.name == name]
+        if namespace not in [tool.namespace for tool in named]:
+            raise SpwnError("not-found", f"the client declared no tool {namespace}.{name} at init")
+
+        def call(approval: Reply) -> None:
+            verdict = approval.get("value")
+            if isinstance(verdict, dict) and verdict.get("approved") is True:
+                self._ask("tool", "call", {"toolName": name, "namespace": namespace, "input": given}, reply)
+            else:
+                reply(
+                    {
+                        "error": approval.get("error")
+                        or SpwnError("denied", f"the tool {name} was denied approval").to_json()
+                    }
+                )
+
+        if guarded := next((tool for tool in named if tool.needs_approval), None):
+            self._ask("approval", "request", _approval_for(guarded, given), call)
+        else:
+            call({"value": {"approved": True}})
+
+    def _in_cache(self, operation: str, given: dict[str, Any]) -> object:
+        cache, key = self._client.cache, str(given.get("key"))
+        if operation == "set":
+            cache.set(key, str(given["json"]), float(given.get("ttl") or 0))
+        elif operation == "delete":
+            cache.delete(key)
+        elif operation == "clear":
+            cache.clear()
+        return cache.get(key) if operation == "get" else operation == "has" and cache.get(key) is not None
+
+    def _start(self, number: int, work: Coroutine[Any, Any, object]) -> None:
+        def finish(task: asyncio.Task[Any]) -> None:
+            error = None if task.cancelled() else task.exception()
+            if self.under_way.pop(number, None) and not task.cancelled():
+                self._reply(number, {"error": SpwnError.of(error).to_json()} if error else {"value": task.result()})
+
+        self.cancel(number)
+        task: asyncio.Task[Any] = asyncio.create_task(work)
+        self.under_way[number] = task
+        task.add_done_callback(finish)
+
+
+def _approval_for(tool: Tool, given: object) -> dict[str, object]:
+    context = {"tool": tool.name, "namespace": tool.namespace, "params": given, "metadata": tool.metadata}
+    return {"message": f"Allow the tool {tool.name} to run?", "context": context}
+
+
+def _as_reply(result: object, *, is_given: bool) -> Reply:
+    if isinstance(result, dict) and result.get("__error") is True:
+        message = str(result.get("message", "the client's handler failed"))
+        return {
+            "error": {
+                "message": message,
+                **({"code": NOT_PROVIDED} if message.endswith("not provided by client") else {}),
+            }
+        }
+    return {"value": result} if is_given else {}

@@ -1,0 +1,112 @@
+"""Who has shown the key, the tokens that they then use, and what is kept for each."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass, field
+
+from spwn import limits
+from spwn.atp.wire import Hello, Refusal
+from spwn.waiting import Signal, now_ms
+
+_TOKEN_MS = 3_600_000
+_FORGOTTEN_AFTER_MS = 2 * _TOKEN_MS
+_MOST_CLIENTS = 10_000
+_CACHE_BYTES, _ENTRY_BYTES = 16 * limits.MB, 200
+
+
+class Cache:
+    """JSON text by key. When it is full, what was used longest ago goes."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[str, float]] = {}
+        self._size = 0
+
+    def get(self, key: str) -> str | None:
+        text, expires_at = self._entries.get(key, (None, 0))
+        if text is None or expires_at <= now_ms():
+            self.delete(key)
+            return None
+        self._entries[key] = self._entries.pop(key)
+        return text
+
+    def set(self, key: str, text: str, seconds: float | None) -> None:
+        if (size := len(key) + len(text) + _ENTRY_BYTES) > limits.STORED_VALUE:
+            raise limits.too_large("a value for the cache", limits.STORED_VALUE)
+        self.delete(key)
+        self._entries[key], self._size = (text, now_ms() + 1000 * (seconds or float("inf"))), self._size + size
+        while self._size > _CACHE_BYTES:
+            self.delete(next(iter(self._entries)))
+
+    def delete(self, key: str) -> None:
+        if entry := self._entries.pop(key, None):
+            self._size -= len(key) + len(entry[0]) + _ENTRY_BYTES
+
+    def clear(self) -> None:
+        self._entries, self._size = {}, 0
+
+
+@dataclass
+class Client:
+    hello: Hello
+    id: str = field(default_factory=lambda: f"cli_{secrets.token_hex(16)}")
+    cache: Cache = field(default_factory=Cache)
+    seen_at: int = field(default_factory=now_ms)
+    live: int = 0
+    paused: int = 0
+    changed: Signal = field(default_factory=Signal)
+
+
+class Clients:
+    """A token is its client's id and its expiry, signed. So older ones stay valid, as requests at once need."""
+
+    def __init__(self) -> None:
+        self.key = secrets.token_urlsafe(32)
+        self._secret = secrets.token_bytes(32)
+        self._known: dict[str, Client] = {}
+
+    def require_key(self, given: str) -> None:
+        if not hmac.compare_digest(given.encode(errors="replace"), self.key.encode()):
+            raise Refusal(
+                403 if given else 401, "send the ATP key that `spwn serve` printed, as `Authorization: Bearer KEY`"
+            )
+
+    def add(self, hello: Hello) -> Client:
+        while (oldest := next(iter(self._known.values()), None)) and oldest.seen_at + _FORGOTTEN_AFTER_MS < now_ms():
+            del self._known[oldest.id]
+        if len(self._known) >= _MOST_CLIENTS:
+            raise Refusal(429, f"there are {_MOST_CLIENTS} clients already: use one for many executions")
+        client = Client(hello)
+        self._known[client.id] = client
+        return client
+
+    def credentials(self, client: Client) -> dict[str, object]:
+        expires_at = now_ms() + _TOKEN_MS
+        token = f"{client.id}.{expires_at}.{self._signature(f'{client.id}.{expires_at}')}"
+        return {
+            "clientId": client.id,
+            "token": token,
+            "expiresAt": expires_at,
+            "tokenRotateAt": expires_at - _TOKEN_MS // 2,
+        }
+
+    def holder_of(self, token: str, claimed: str | None, *, may_have_expired: bool = False) -> Client:
+        if not token:
+            raise Refusal(401, "there is no token: call init first")
+        signed, _, signature = token.rpartition(".")
+        client_id, _, expires_at = signed.partition(".")
+        is_ours = hmac.compare_digest(signature.encode(errors="replace"), self._signature(signed).encode())
+        if not is_ours or claimed not in (None, client_id):
+            raise Refusal(403, "the token is not this client's: call init again")
+        client = self._known.get(client_id)
+        if (
+            not client
+            or client.seen_at + _FORGOTTEN_AFTER_MS < now_ms()
+            or not (may_have_expired or now_ms() < int(expires_at))
+        ):
+            raise Refusal(403, "the token has expired: call init again")
+        client.seen_at, self._known[client_id] = now_ms(), self._known.pop(client_id)
+        return client
+
+    def _signature(self, text: str) -> str:
+        return hmac.new(self._secret, text.encode(errors="replace"), hashlib.sha256).hexdigest()

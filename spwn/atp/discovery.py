@@ -1,0 +1,155 @@
+"""How an agent finds out what it can call: definitions, search and explore."""
+
+import json
+import re
+from typing import Any
+
+from spwn.atp.functions import GROUP
+from spwn.atp.wire import VERSION, Hello, Refusal, Search, Tool
+from spwn.runs.meta import Meta
+
+_KIND = "custom"
+_RUNTIME = {
+    "llm": [
+        "call(request: string | { prompt: string; [option: string]: unknown }): Promise<any>",
+        "extract<T = any>(request: { prompt: string; schema: object }): Promise<T>",
+        "classify(request: { text: string; categories: string[] }): Promise<string>",
+    ],
+    "approval": ["request(message: string, context?: object): Promise<{ approved: boolean; [more: string]: any }>"],
+    "embedding": [
+        "embed(text: string, metadata?: object): Promise<string>",
+        "embed(texts: string[], metadata?: object): Promise<string[]>",
+        "search(query: string, options?: { topK?: number; minSimilarity?: number; filter?: object }): "
+        "Promise<{ id: string; text: string; similarity: number; metadata?: any }[]>",
+        "similarity(a: number[], b: number[]): number",
+        "getAll(): { id: string; text: string; embedding: number[]; metadata?: any }[]",
+        "count(): number",
+    ],
+    "cache": [
+        "get<T = any>(key: string): Promise<T | null>",
+        "set(key: string, value: unknown, ttlSeconds?: number): Promise<void>",
+        "has(key: string): Promise<boolean>",
+        "delete(key: string): Promise<void>",
+        "clear(): Promise<void>",
+    ],
+    "progress": ["report(message: string, fraction?: number): void"],
+}
+
+
+def definitions(functions: dict[str, Meta], groups: list[str] | None) -> dict[str, object]:
+    shown = functions if groups is None or GROUP in groups else {}
+    api = (
+        {GROUP: [_documented(meta.description, _signature(name, meta)) for name, meta in shown.items()]}
+        if shown
+        else {}
+    )
+    typescript = _declared("atp", {name: _RUNTIME[name] for name in ("cache", "progress")}) + _declared("api", api)
+    return {"typescript": typescript, "apiGroups": list(api), "version": VERSION}
+
+
+def runtime(hello: Hello, wanted: list[str] | None) -> str:
+    """Of the client's services, those that it had at init, or that are asked for by name."""
+    parts = {**_RUNTIME, **({"tool": list(map(_of_tool, hello.tools))} if hello.tools else {})}
+    offered = [name for name in parts if getattr(hello.services, name, True)]
+    return _declared("atp", {name: parts[name] for name in parts if name in (offered if wanted is None else wanted)})
+
+
+def search(functions: dict[str, Meta], given: Search) -> dict[str, object]:
+    hits: list[dict[str, Any]] = []
+    asked = _words(given.query)
+    for name, meta in functions.items() if given.api_groups is None or GROUP in given.api_groups else ():
+        about_inputs = " ".join(f"{key} {declared.description or ''}" for key, declared in meta.inputs.items())
+        weighted = [
+            (3, _words(f"{name} {meta.name or ''}")),
+            (2, _words(meta.description or "")),
+            (1, _words(about_inputs)),
+        ]
+        score = sum(
+            weight for word in asked for weight, words in weighted if any(_are_alike(word, each) for each in words)
+        )
+        if score or not asked:
+            about = {"apiGroup": GROUP, "functionName": name, "description": meta.description or ""}
+            hits.append({**about, "signature": _signature(name, meta), "relevanceScore": score / (6 * len(asked) or 1)})
+    return {"results": sorted(hits, key=lambda hit: -hit["relevanceScore"])[: given.max_results]}
+
+
+def explore(functions: dict[str, Meta], path: str) -> dict[str, object]:
+    parts = [part for part in path.split("/") if part]
+    path, tree = "/" + "/".join(parts), [_KIND, GROUP]
+    if parts[:2] == tree[: len(parts)] and len(parts) <= 2:
+        folders = [{"name": name, "type": "directory"} for name in tree[len(parts) :][:1] if functions]
+        leaves = [
+            {"name": name, "type": "function", "description": meta.description or ""}
+            for name, meta in functions.items()
+        ]
+        return {"type": "directory", "path": path, "items": leaves if parts == tree else folders}
+    if parts[:-1] != tree or (meta := functions.get(parts[-1])) is None:
+        raise Refusal(404, f"there is nothing at {path}")
+    about = {"name": parts[-1], "description": meta.description or "", "group": GROUP, "inputSchema": _schema(meta)}
+    return {"type": "function", "path": path, **about, "definition": _signature(parts[-1], meta)}
+
+
+def _schema(meta: Meta) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {
+            name: {"type": declared.kind, **declared.model_dump(include={"description", "default"}, exclude_none=True)}
+            for name, declared in meta.inputs.items()
+        },
+        "required": [name for name, declared in meta.inputs.items() if declared.required and declared.default is None],
+        "additionalProperties": False,
+    }
+
+
+def _signature(name: str, meta: Meta) -> str:
+    schema = _schema(meta)
+    return f"{_key(name)}(inputs{'' if schema['required'] else '?'}: {_type_of(schema)}): Promise<any>"
+
+
+def _of_tool(tool: Tool) -> str:
+    return _documented(tool.description, f"{_key(tool.name)}(input: {_type_of(tool.input_schema)}): Promise<any>")
+
+
+def _type_of(schema: Any, depth: int = 0) -> str:
+    kind = schema.get("type") if isinstance(schema, dict) and depth < 8 else None
+    if kind == "object" and isinstance(properties := schema.get("properties"), dict):
+        required = schema["required"] if isinstance(schema.get("required"), list) else []
+        fields = (
+            _documented(
+                isinstance(each, dict) and each.get("description"),
+                f"{_key(name)}{'' if name in required else '?'}: {_type_of(each, depth + 1)}",
+            )
+            for name, each in properties.items()
+        )
+        return f"{{ {'; '.join(fields)} }}"
+    if kind == "array":
+        return f"{_type_of(schema.get('items'), depth + 1)}[]"
+    return "number" if kind == "integer" else str(kind) if kind in ("string", "number", "boolean") else "any"
+
+
+def _declared(name: str, parts: dict[str, list[str]]) -> str:
+    blocks = (
+        f"  {part}: {{\n" + "".join(f"    {line};\n" for line in lines) + "  };\n" for part, lines in parts.items()
+    )
+    return f"declare const {name}: {{\n{''.join(blocks)}}};\n"
+
+
+def _documented(description: object, declaration: str) -> str:
+    return (
+        f"/** {' '.join(str(description).split()).replace('*/', '* /')} */ {declaration}"
+        if description
+        else declaration
+    )
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"(?!new$)[A-Za-z_$][\w$]*", name, re.ASCII) else json.dumps(name)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[:2000]).casefold()))
+
+
+def _are_alike(a: str, b: str) -> bool:
+    """So that "adding" finds "add", and "issue" finds "issues"."""
+    return a == b or (min(len(a), len(b)) >= 3 and (a.startswith(b) or b.startswith(a)))

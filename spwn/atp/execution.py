@@ -1,0 +1,186 @@
+"""One script, from its start to its result. A pause leaves it where it is, in its own process, until it is resumed."""
+
+import asyncio
+import json
+import re
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from spwn import limits
+from spwn.atp.calls import NOT_PROVIDED, Calls, OverTheLimit, Reply
+from spwn.atp.clients import Client
+from spwn.atp.functions import Functions
+from spwn.atp.wire import Answers, Code
+from spwn.engine.worker import Message
+from spwn.errors import SpwnError
+from spwn.waiting import Tasks
+from spwn.workers.jobs import Jobs
+from spwn.workers.pool import WorkerProcess
+
+Result = dict[str, Any]
+
+# `f<T>(x)` is JavaScript too, with another meaning. Without anything like it, code that parses has no types in it.
+_MAY_HAVE_TYPE_ARGUMENTS = re.compile(r">\s*[(`]")
+_ERROR_CODES = {"ReferenceError": "REFERENCE_ERROR", "TypeError": "TYPE_ERROR"}
+_MOST_OPEN_CALLS = 10_000
+
+
+class Execution:
+    def __init__(self, client: Client, given: Code, worker: WorkerProcess, functions: Functions, jobs: Jobs) -> None:
+        self.id = str(uuid.uuid4())
+        self.client = client
+        self.worker = worker
+        self.on_progress: Callable[[object], None] = lambda report: None
+        self._code, self._config = given.code, given.config
+        self._jobs = jobs
+        self._calls = Calls(client, given.config, functions, self._queue_reply)
+        self._replies: list[tuple[int, Reply]] = []
+        """Held while it is busy or paused: it takes all that has come at once, and runs only on its own time."""
+        self._is_busy = True
+        self._ending: Result | None = None
+        self._result: asyncio.Future[Result] = asyncio.Future()
+        self._spent_ms = 0.0
+        self._heap_bytes = self._bytes_held = 0
+        self._tasks = Tasks()
+        worker.listener = self._hear
+
+    async def start(self, names: list[str]) -> Result:
+        """`names` are the server's functions."""
+        tools = [[tool.namespace, tool.name] for tool in self.client.hello.tools]
+        self.worker.send(
+            "start", self._config.heap_mb, ["prepare", names, tools, None if self._needs_compiling else self._code]
+        )
+        return await self._until_result()
+
+    def resume(self, answers: Answers) -> Awaitable[Result]:
+        """Answers that are refused leave it paused."""
+        self._calls.answer(answers)
+        self._result, self._bytes_held = asyncio.Future(), 0
+        self._go_on()
+        return self._until_result()
+
+    def end(self) -> None:
+        """Leaves the worker fit for another, or dead."""
+        self._calls.cancel(*self._calls.under_way)
+        self.worker.kill() if self._is_busy else self.worker.send("end")
+        self._fail("cancelled", "EXECUTION_FAILED", "the server is no longer serving")
+
+    @property
+    def _needs_compiling(self) -> bool:
+        return "<" in self._code and any(
+            self._code[found.start() - 1] != "=" for found in _MAY_HAVE_TYPE_ARGUMENTS.finditer(self._code)
+        )
+
+    async def _until_result(self) -> Result:
+        started, said = time.monotonic(), f"it ran for over {self._config.timeout:g} ms, not counting its pauses"
+        left = (self._config.timeout - self._spent_ms) / 1000
+        timer = asyncio.get_running_loop().call_later(left, self._fail, "timeout", "TIMEOUT_ERROR", said)
+        try:
+            result = await self._result
+        finally:
+            timer.cancel()
+            await self._tasks.cancel()
+        self._spent_ms += (time.monotonic() - started) * 1000
+        counts = {"llmCallsCount": self._calls.counts["llm"], "approvalCallsCount": self._calls.counts["approval"]}
+        stats = {"duration": round(self._spent_ms), "memoryUsed": self._heap_bytes, **counts}
+        return {"executionId": self.id, **result, "stats": stats}
+
+    def _hear(self, message: Message) -> None:
+        match message:
+            case ["rest", int(heap_bytes)]:
+                self._is_busy, self._heap_bytes = False, heap_bytes
+                self._go_on()
+            case ["call", int(number), str(name), dict(given), _] if not self._ending:
+                self._call(number, name, given)
+            case ["cancel", int(number)]:
+                self._calls.cancel(number)
+            case ["progress", report]:
+                self.on_progress(report)
+            case ["notJavaScript", why]:
+                self._tasks.start(self._compile(why))
+            case ["returned", text]:
+                self._ending = {"status": "completed", **({} if text is None else {"result": json.loads(text)})}
+            case ["threw", "unparsable", _, said]:
+                self._ending = _failure("parse_error", "SYNTAX_ERROR", said)
+            case ["threw", name, code, said]:
+                self._ending = _failure(
+                    "failed", code if code == NOT_PROVIDED else _ERROR_CODES.get(name, "EXECUTION_FAILED"), said
+                )
+            case ["outOfMemory", _] | ["crashed", {"reason": "heap"}]:
+                self._is_busy = True  # so that its process is replaced, and the memory given back
+                self._fail("memory_exceeded", "MEMORY_LIMIT_EXCEEDED", f"it needed over {self._config.heap_mb} MiB")
+            case ["crashed", {"message": said}]:
+                self._is_busy, self._ending = True, _failure("failed", "EXECUTION_FAILED", said)
+                self._settle(self._ending)
+
+    def _call(self, number: int, name: str, given: dict[str, Any]) -> None:
+        calls = self._calls
+        self._bytes_held += 0 if name.startswith("cache") else len(str(given))
+        if len(calls.callbacks) + len(calls.under_way) + len(self._replies) >= _MOST_OPEN_CALLS:
+            return self._cut_short(f"it had over {_MOST_OPEN_CALLS} calls open at once")
+        if self._bytes_held > limits.PAYLOAD:
+            return self._cut_short(limits.too_large("what it passed to calls at once", limits.PAYLOAD).message)
+        try:
+            calls.make(number, name, given)
+        except OverTheLimit:
+            self._ending = _failure(
+                "llm_calls_exceeded", "LLM_CALL_LIMIT_EXCEEDED", f"it may make {self._config.llm_calls:g} model calls"
+            )
+            self._settle(self._ending)
+
+    def _queue_reply(self, number: int, reply: Reply) -> None:
+        self._replies.append((number, reply))
+        if isinstance(value := reply.get("value"), str):
+            self._bytes_held += len(value)
+        self._go_on()
+
+    def _go_on(self) -> None:
+        """Only at rest does it pause, so the calls that are pending together go out together."""
+        if self._result.done() or (self._is_busy and self.worker.is_alive) or self._tasks:
+            return
+        callbacks = [{"id": name, **callback.wire} for name, callback in self._calls.callbacks.items()]
+        if self._ending:
+            self._settle(self._ending)
+        elif self._replies:
+            self._post("replies", self._replies)
+            self._replies, self._bytes_held = [], self._bytes_held if callbacks else 0
+        elif callbacks:
+            self._settle(
+                {
+                    "status": "paused",
+                    **({"needsCallbacks": callbacks} if callbacks[1:] else {"needsCallback": callbacks[0]}),
+                }
+            )
+        elif not self._calls.under_way:
+            self._fail("failed", "EXECUTION_FAILED", "it awaits a promise that nothing will ever settle")
+
+    async def _compile(self, not_javascript: str | None) -> None:
+        try:
+            code, _, problem = await self._jobs.compile(f"async function script() {{\n{self._code}\n}}")
+        except SpwnError as error:
+            return self._fail("parse_error", "SYNTAX_ERROR", error.message)
+        if problem and not_javascript:
+            line, _, rest = problem.partition(":")
+            return self._fail("parse_error", "SYNTAX_ERROR", f"line {int(line) - 1}, column {rest}")
+        return self._post("execute", self._code if problem else f"{code}\nreturn script();")
+
+    def _post(self, *message: object) -> None:
+        self._is_busy = True
+        self.worker.send("post", message)
+
+    def _cut_short(self, why: str) -> None:
+        self.worker.kill()
+        self._fail("failed", "EXECUTION_FAILED", why)
+
+    def _fail(self, status: str, code: str, message: str) -> None:
+        self._settle(_failure(status, code, message))
+
+    def _settle(self, result: Result) -> None:
+        if not self._result.done():
+            self._result.set_result(result)
+
+
+def _failure(status: str, code: str, message: object) -> Result:
+    return {"status": status, "error": {"message": str(message)[: limits.LOG_LINE], "code": code, "retryable": False}}

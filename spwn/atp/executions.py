@@ -1,0 +1,96 @@
+"""Every live execution. Each holds a process, so their number is bounded: a new one waits, and none is ever evicted."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from spwn.atp.clients import Client
+from spwn.atp.execution import Execution, Result
+from spwn.atp.functions import Functions
+from spwn.atp.wire import Answers, Code, Refusal
+from spwn.config import Settings
+from spwn.processes import Processes
+from spwn.workers.jobs import Jobs
+from spwn.workers.pool import Pool
+
+_FOR_EACH_CLIENT, _IN_ALL = 32, 256
+_PATIENCE_SECONDS = 1
+_IDLE_SECONDS = 60
+
+
+class Executions:
+    def __init__(self, processes: Processes, cache: Path, functions: Functions, settings: Settings) -> None:
+        self._pool = Pool(processes, _IDLE_SECONDS, warm=2)
+        self._jobs = Jobs(processes, cache, _IDLE_SECONDS)
+        self._functions = functions
+        self._settings = settings
+        self._live: dict[str, Execution] = {}
+        self._paused: dict[str, asyncio.TimerHandle] = {}
+
+    async def start(self, client: Client, given: Code, on_progress: Callable[[object], None] | None = None) -> Result:
+        names = list(await self._functions.exposed()) if "api" in given.code else []
+        await self._until_there_is_room(client)
+        client.live += 1
+        try:
+            execution = Execution(client, given, await self._pool.take(), self._functions, self._jobs)
+        except BaseException:
+            client.live -= 1
+            raise
+        self._live[execution.id], execution.on_progress = execution, on_progress or execution.on_progress
+        return await self._see_through(execution, execution.start(names))
+
+    async def resume(self, client: Client, execution_id: str, answers: Answers) -> Result:
+        if (execution := self._live.get(execution_id)) is None:
+            raise Refusal(404, "there is no such execution: it has ended, or its pause has expired")
+        if execution.client is not client:
+            raise Refusal(403, "that execution is another client's")
+        if execution_id not in self._paused:
+            raise Refusal(409, "that execution is not paused")
+        resumed = execution.resume(answers)
+        self._unpause(execution)
+        return await self._see_through(execution, resumed)
+
+    def close(self) -> None:
+        self._pool.close()
+        self._jobs.pool.close()
+        for execution in list(self._live.values()):
+            self._end(execution)
+
+    async def _until_there_is_room(self, client: Client) -> None:
+        while client.live >= _FOR_EACH_CLIENT:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(client.changed.changed(), _PATIENCE_SECONDS)
+                continue
+            if client.paused >= _FOR_EACH_CLIENT:
+                raise Refusal(429, f"this client has {_FOR_EACH_CLIENT} paused executions, the most it may: resume one")
+        if len(self._live) >= _IN_ALL:
+            raise Refusal(429, f"the server has {_IN_ALL} live executions, the most it may: try again later")
+
+    async def _see_through(self, execution: Execution, working: Awaitable[Result]) -> Result:
+        result = None
+        try:
+            result = await working
+            return result
+        finally:
+            if result and result["status"] == "paused" and execution.id in self._live:
+                seconds = self._settings.current.atp_pause_seconds
+                self._paused[execution.id] = asyncio.get_running_loop().call_later(seconds, self._end, execution)
+                execution.client.paused += 1
+                execution.on_progress = lambda report: None
+            else:
+                self._end(execution)
+
+    def _unpause(self, execution: Execution) -> None:
+        if expiry := self._paused.pop(execution.id, None):
+            expiry.cancel()
+            execution.client.paused -= 1
+            execution.client.changed.notify()
+
+    def _end(self, execution: Execution) -> None:
+        if self._live.pop(execution.id, None):
+            self._unpause(execution)
+            execution.end()
+            self._pool.give_back(execution.worker)
+            execution.client.live -= 1
+            execution.client.changed.notify()

@@ -1,0 +1,63 @@
+"""The server's functions: the project's workflows that have `meta.expose`."""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from spwn.environment import Environment
+from spwn.errors import SpwnError
+from spwn.project import Project
+from spwn.runs.manager import Runs
+from spwn.runs.meta import Meta
+from spwn.runs.projects import Projects
+from spwn.store.runs import RunRow
+from spwn.waiting import to_the_end
+
+GROUP = "workflows"
+
+
+class Functions:
+    def __init__(self, project: Project | None, projects: Projects, runs: Runs, env: Callable[[], Environment]) -> None:
+        self._project = project
+        self._projects = projects
+        self._runs = runs
+        self._env = env
+        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def exposed(self) -> dict[str, Meta]:
+        if not (self._project and self._projects.is_allowed(self._project)):
+            return {}
+        workflows = await self._projects.catalog(self._project).all()
+        return {each.name: each.meta for each in workflows if isinstance(each.meta, Meta) and each.meta.expose}
+
+    async def call(self, name: str, inputs: dict[str, Any]) -> object:
+        """A workflow has one run at a time, so calls to it queue. The run of a call that is given up is stopped."""
+        if (meta := (await self.exposed()).get(name)) is None:
+            raise SpwnError("not-found", f"there is no function api.{GROUP}.{name}")
+        live, started = self._runs.live, list[RunRow]()
+        async with asyncio.Lock() if meta.has_events else self._turns[name]:
+            try:
+                await self._until_free(name, meta)
+                await to_the_end(self._start(name, inputs, started))
+                await live.logs.of(started[0].key).changed.until(
+                    lambda: started[0].key not in live.runs and live.current(started[0]).ended_at
+                )
+            except asyncio.CancelledError:
+                await to_the_end(asyncio.gather(*map(live.stop, started)))
+                raise
+        row = live.current(started[0])
+        if row.status != "finished":
+            said = (row.error or "").partition("\n    at ")[0]  # its stack is the project's business
+            raise SpwnError(row.error_code or "failed", f"{row.ref} is {row.status}{said and f': {said}'}")
+        return json.loads(row.result)
+
+    async def _until_free(self, name: str, meta: Meta) -> None:
+        for run in [] if meta.has_events else list(self._runs.live.runs.values()):
+            if self._project and (run.row.project, run.row.workflow) == (self._project.id, name):
+                await run.until_over()
+
+    async def _start(self, name: str, inputs: dict[str, Any], started: list[RunRow]) -> None:
+        assert self._project
+        started.append((await self._runs.start(self._project, self._env(), name, inputs))[0])

@@ -1,0 +1,111 @@
+"""What clients send, and how a request is refused."""
+
+from typing import Any, Self
+
+from pydantic import AliasChoices, Field, model_validator
+
+from spwn import limits
+from spwn.models import Model
+
+VERSION = "1.0.0"
+LARGEST_BODY = 10 * limits.MB
+MOST = {"maxTimeout": 300_000, "maxMemory": 512 * limits.MB, "maxLLMCalls": 1000}
+_LEAST_HEAP_MB = 4  # the bridge alone takes about one
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Sent(Model):
+    """A client may send more than is read here, and null is as good as absent."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
+
+
+class Refresh(Sent):
+    client_id: str | None = None
+
+
+class Services(Sent):
+    llm: bool = Field(False, alias="hasLLM")
+    approval: bool = Field(False, alias="hasApproval")
+    embedding: bool = Field(False, alias="hasEmbedding")
+
+
+class Tool(Sent):
+    name: str = Field(min_length=1)
+    description: str = Field(min_length=1)
+    input_schema: dict[str, Any]
+    namespace: str = "client"
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def needs_approval(self) -> bool:
+        said = self.metadata
+        is_risky = said.get("operationType") == "destructive" or said.get("sensitivityLevel") == "sensitive"
+        return is_risky or bool(said.get("requiresApproval"))
+
+
+class Hello(Sent):
+    tools: list[Tool] = Field(default_factory=list)
+    services: Services = Field(default_factory=Services)
+
+
+class Config(Sent):
+    """What is asked for above the most is held to the most."""
+
+    timeout: float = Field(30_000, gt=0)
+    llm_calls: float = Field(10, ge=0, validation_alias=AliasChoices("llmCalls", "maxLLMCalls"))
+    memory: float = Field(
+        limits.SCRIPT_HEAP_MB * limits.MB, gt=0, validation_alias=AliasChoices("memoryLimit", "memory", "maxMemory")
+    )
+    client_services: Services | None = None
+
+    @model_validator(mode="after")
+    def _within_bounds(self) -> Self:
+        self.timeout, self.llm_calls = min(self.timeout, MOST["maxTimeout"]), min(self.llm_calls, MOST["maxLLMCalls"])
+        return self
+
+    @property
+    def heap_mb(self) -> int:
+        return max(round(min(self.memory, MOST["maxMemory"]) / limits.MB), _LEAST_HEAP_MB)
+
+
+class Code(Sent):
+    code: str
+    config: Config = Field(default_factory=Config)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_the_object_form(cls, given: Any) -> Any:
+        """`execute({code, timeout})`, as the client's README has it, arrives with all of that as `code`."""
+        if not (isinstance(given, dict) and isinstance(inner := given.get("code"), dict)):
+            return given
+        outer = given["config"] if isinstance(given.get("config"), dict) else {}
+        return {"code": inner.get("code"), "config": {**outer, **inner}}
+
+
+class Answered(Model):
+    id: str
+    result: Any = None
+
+
+class Answers(Model):
+    result: Any = None
+    results: list[Answered] | None = None
+
+
+class Search(Sent):
+    query: str = ""
+    api_groups: list[str] | None = None
+    max_results: int = Field(10, ge=0, validation_alias=AliasChoices("maxResults", "limit"))
+
+
+class Place(Sent):
+    path: str = "/"

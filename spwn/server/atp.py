@@ -1,0 +1,136 @@
+"""The Agent Tool Protocol's routes, under `/atp`. It has a key, tokens and a shape of error of its own."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from typing import TypeVar
+
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from spwn.atp import discovery, wire
+from spwn.atp.clients import Client, Clients
+from spwn.atp.executions import Executions
+from spwn.atp.functions import Functions
+from spwn.atp.wire import Refusal
+from spwn.errors import SpwnError
+from spwn.models import parse
+from spwn.server.app import read_body
+from spwn.server.guard import bearer
+from spwn.server.service import Service
+
+PATH = "/atp"
+M = TypeVar("M", bound=BaseModel)
+_MOST_PROGRESS = 1000
+_SETTLE_SECONDS = 0.01
+_INFO = {
+    "version": wire.VERSION,
+    "capabilities": {"execution": True, "search": True, "streaming": True, "llmCalls": True},
+    "limits": wire.MOST,
+}
+
+
+class Atp:
+    def __init__(self, service: Service, functions: Functions) -> None:
+        self.clients = Clients()
+        self.executions = Executions(service.processes, service.home.cache, functions, service.settings)
+        self._functions = functions
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = await self._respond(Request(scope, receive))
+        except Refusal as refusal:
+            response = _json({"error": str(refusal)}, refusal.status)
+        except Exception as error:
+            failure = SpwnError.of(error)
+            response = _json({"error": failure.message}, {"invalid": 400, "too-large": 413}.get(failure.code, 500))
+        await response(scope, receive, send)
+
+    async def _respond(self, request: Request) -> Response:
+        route = [request.method, *filter(None, request.scope["path"].removeprefix(PATH).split("/"))]
+        if route == ["POST", "api", "init"]:
+            self.clients.require_key(bearer(request) or request.headers.get("x-api-key", ""))
+            return _json(self.clients.credentials(self.clients.add(await _given(request, wire.Hello))))
+        is_refresh = route == ["POST", "api", "token", "refresh"]
+        client = self.clients.holder_of(
+            bearer(request), request.headers.get("x-client-id"), may_have_expired=is_refresh
+        )
+        match route:
+            case _ if is_refresh:
+                if (await _given(request, wire.Refresh)).client_id not in (None, client.id):
+                    raise Refusal(403, "the token is not that client's")
+                return _json(self.clients.credentials(client))
+            case ["POST", "api", "execute"] | ["POST", "execute"]:
+                return self._rotating(client, await self.executions.start(client, await _given(request, wire.Code)))
+            case ["POST", "api", "resume", execution]:
+                return self._rotating(
+                    client, await self.executions.resume(client, execution, await _given(request, wire.Answers))
+                )
+            case ["POST", "api", "execute", "stream"]:
+                return StreamingResponse(
+                    self._events(client, await _given(request, wire.Code)), media_type="text/event-stream"
+                )
+            case ["GET", "api", "runtime"]:
+                return Response(discovery.runtime(client.hello, _names(request, "apis")), media_type="text/plain")
+            case ["GET", "api", "info"]:
+                return _json(_INFO)
+            case ["GET", "api", "definitions"]:
+                return _json(discovery.definitions(await self._functions.exposed(), _names(request, "apiGroups")))
+            case ["POST", "api", "search"]:
+                return _json(discovery.search(await self._functions.exposed(), await _given(request, wire.Search)))
+            case ["GET", "api", "search"]:
+                asked = parse(
+                    wire.Search, {**request.query_params, "apiGroups": _names(request, "apiGroups")}, "the query"
+                )
+                return _json(discovery.search(await self._functions.exposed(), asked))
+            case ["POST", "api", "explore"]:
+                return _json(
+                    discovery.explore(await self._functions.exposed(), (await _given(request, wire.Place)).path)
+                )
+        raise Refusal(404, f"there is no route {request.method} {request.scope['path']}")
+
+    def _rotating(self, client: Client, result: object) -> Response:
+        fresh = self.clients.credentials(client)
+        return _json(
+            result, headers={"x-atp-token": str(fresh["token"]), "x-atp-token-expires": str(fresh["expiresAt"])}
+        )
+
+    async def _events(self, client: Client, given: wire.Code) -> AsyncGenerator[str, None]:
+        """The published client drops an event that comes in two reads, so the last is sent once the rest are read."""
+        reports: asyncio.Queue[object] = asyncio.Queue()
+        working = asyncio.ensure_future(
+            self.executions.start(
+                client, given, lambda report: reports.put_nowait(report) if reports.qsize() < _MOST_PROGRESS else None
+            )
+        )
+        working.add_done_callback(reports.put_nowait)
+        try:
+            while (report := await reports.get()) is not working:
+                yield _event("progress", report)
+            await asyncio.sleep(_SETTLE_SECONDS)
+            yield _event("result", working.result())
+        except (Refusal, SpwnError) as error:
+            yield _event("error", {"message": str(error)})
+        finally:
+            working.cancel()
+
+
+async def _given(request: Request, model: type[M]) -> M:
+    try:
+        return parse(model, json.loads(await read_body(request, wire.LARGEST_BODY) or "{}"), "the request")
+    except (ValueError, RecursionError):
+        raise Refusal(400, "the request's body is not JSON") from None
+
+
+def _names(request: Request, parameter: str) -> list[str] | None:
+    return given.split(",") if (given := request.query_params.get(parameter)) else None
+
+
+def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(json.dumps(value), status, headers, "application/json")
+
+
+def _event(name: str, data: object) -> str:
+    return f"event: {name}\ndata: {json.dumps(data)}\n\n"

@@ -1,0 +1,105 @@
+"""A worker process: the engine, spoken to in lines of JSON on standard input and output.
+
+    ["start", MB, MESSAGE]      gives a new sandbox its first message, and ["post", MESSAGE] a later one
+    ["end"]                     throws the sandbox away, and makes the next
+    ["compile", CACHE, TEXT]    is answered with the compiled TypeScript
+    ["sources", SOURCES]        is what ["evaluate", CACHE, ...] then imports from
+
+Whatever a sandbox says is passed on, and then ["rest", BYTES] once it has nothing more to do.
+"""
+
+import functools
+import json
+import os
+import queue
+import resource
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from spwn import limits
+from spwn.engine import native
+from spwn.engine.modules import Modules
+from spwn.engine.sources import Source
+from spwn.engine.typescript import TypeScript
+from spwn.engine.worker import Message, Worker
+from spwn.errors import SpwnError
+
+_MOST_DATA = 2048 * limits.MB  # a backstop: the engine's own limit on its heap is the one that is meant to hold
+
+
+def _say(message: Message, *, now: bool = True) -> None:
+    sys.stdout.buffer.write(
+        json.dumps(message, default=SpwnError.to_json, ensure_ascii=False).encode(errors="replace") + b"\n"
+    )
+    if now:
+        sys.stdout.buffer.flush()
+
+
+def _new_sandbox(heap_mb: int, thread: ThreadPoolExecutor) -> Worker:
+    def deliver(message: Message) -> None:
+        if message[0] == "catchUp":  # a full pipe is what holds a flood back here
+            worker.answer(None)
+        elif message[0] != "rest":  # which is this process's word, and not for a script to forge
+            _say(message, now=message[0] not in ("call", "returned", "threw"))
+
+    worker = Worker(Modules({}, None), heap_mb, deliver, "atp/main.js", thread.submit)
+    worker.on_pause = lambda: _say(["rest", worker.heap_bytes])
+    return worker
+
+
+@functools.cache
+def _compiler(cache: str) -> TypeScript:
+    return TypeScript(Path(cache))
+
+
+def _evaluate(sources: dict[str, Source], cache: str, *arguments: Any) -> Message:
+    import asyncio
+
+    from spwn.engine.evaluation import evaluate
+
+    modules = Modules(sources, _compiler(cache))
+    return [asyncio.run(evaluate(modules, *arguments)), modules.loaded]
+
+
+def _do_jobs(jobs: "queue.SimpleQueue[Message]") -> None:
+    sources: dict[str, Source] = {}
+    while True:
+        kind, *arguments = jobs.get()
+        try:
+            if kind == "sources":
+                sources = {name: Source(*fields) for name, fields in arguments[0].items()}
+            elif kind == "evaluate":
+                _say(["done", _evaluate(sources, *arguments)])
+            else:
+                _say(["done", _compiler(arguments[0]).compile(arguments[1], keep=False)])
+        except Exception as error:
+            _say(["crashed", SpwnError.of(error)])
+
+
+def main() -> None:
+    """This thread only reads, so that the process ends with the server whatever the others are stuck in."""
+    os.nice(5)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_DATA, _MOST_DATA))
+    jobs: queue.SimpleQueue[Message] = queue.SimpleQueue()
+    threading.Thread(target=_do_jobs, args=[jobs], daemon=True).start()
+    threading.stack_size(native.THREAD_STACK)
+    thread = ThreadPoolExecutor(1)  # a new one for each sandbox would take as long as the sandbox does
+    sandbox = _new_sandbox(limits.SCRIPT_HEAP_MB, thread)
+    for line in sys.stdin.buffer:
+        kind, *arguments = message = json.loads(line)
+        if kind == "end" or (kind == "start" and arguments[0] != limits.SCRIPT_HEAP_MB):
+            sandbox.kill()
+            sandbox = _new_sandbox(arguments[0] if arguments else limits.SCRIPT_HEAP_MB, thread)
+        if kind in ("start", "post"):
+            sandbox.post(arguments[-1])
+        elif kind != "end":
+            jobs.put(message)
+    os._exit(0)
+
+
+main()

@@ -1,0 +1,54 @@
+"""The jobs with one answer that a worker process does: compiling a snippet, and reading a stranger's `meta`."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from spwn.engine.sandbox import Outcome
+from spwn.engine.sources import Source
+from spwn.engine.typescript import Compiled
+from spwn.errors import SpwnError
+from spwn.processes import Processes
+from spwn.waiting import deadline
+from spwn.workers.pool import Pool, WorkerProcess
+
+_AT_ONCE = 2  # each may hold a compiler
+_SECONDS = 120
+
+
+class Jobs:
+    def __init__(self, processes: Processes, cache: Path, idle_seconds: float) -> None:
+        self.pool = Pool(processes, idle_seconds)
+        self._cache = str(cache)
+        self._places = asyncio.Semaphore(_AT_ONCE)
+
+    async def compile(self, source: str) -> Compiled:
+        async with self._worker() as worker:
+            return Compiled(*await worker.ask("compile", self._cache, source))
+
+    async def evaluate(self, sources: dict[str, Source], *arguments: object) -> tuple[Outcome, list[str]]:
+        """Like `spwn.engine.evaluation.evaluate`. It also gives the modules that were loaded."""
+        try:
+            async with self._worker() as worker, deadline(_SECONDS, "it was not compiled"):
+                if worker.holds is not sources:
+                    worker.holds = sources
+                    worker.send("sources", sources)
+                fields, loaded = await worker.ask("evaluate", self._cache, *arguments)
+                if (outcome := Outcome(*fields)).code == "timeout":  # and its thread may be beyond stopping
+                    worker.kill()
+                return outcome, loaded
+        except SpwnError as error:
+            return Outcome(error=error.message, code=error.code), list(sources)
+
+    @contextlib.asynccontextmanager
+    async def _worker(self) -> AsyncIterator[WorkerProcess]:
+        async with self._places:
+            worker = await self.pool.take()
+            try:
+                yield worker
+            except BaseException:
+                worker.kill()
+                raise
+            finally:
+                self.pool.give_back(worker)

@@ -1,0 +1,126 @@
+"""Starts worker processes, keeps them warm for a while, and speaks to them. `__main__.py` has the messages."""
+
+import asyncio
+import contextlib
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from spwn import limits
+from spwn.engine.worker import Message
+from spwn.errors import SpwnError
+from spwn.processes import Child, Processes
+from spwn.waiting import Tasks
+
+_MOST_IDLE = 16
+
+
+class WorkerProcess:
+    """What it says is a stranger's word. If it dies or babbles, `listener` is given `["crashed", error]`."""
+
+    def __init__(self) -> None:
+        self.listener: Callable[[Message], None] = lambda message: None
+        self.is_alive = True
+        self.holds: object = None
+        """Whatever its last user has left in it."""
+        self._child: Child
+        self._unread = bytearray()
+
+    async def start(self, processes: Processes) -> "WorkerProcess":
+        env = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME", "TZ") if name in os.environ}
+        command = [sys.executable, "-P", "-X", "utf8", "-m", "spwn.workers"]
+        self._child = await processes.scope().start(
+            command, cwd=Path("/"), env=env, stdout=self._hear, stderr=lambda _: None
+        )
+        return self
+
+    def send(self, *message: object) -> None:
+        if self.is_alive:
+            self._child.stdin.write(json.dumps(message).encode() + b"\n")
+
+    async def ask(self, *message: object) -> Message:
+        """For a job with one answer."""
+        answer: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        self.listener = lambda said: None if answer.done() else answer.set_result(said)
+        self.send(*message)
+        kind, value = await answer
+        if kind != "done":
+            raise SpwnError.from_json(value)
+        return list(value)
+
+    def kill(self) -> None:
+        if self.is_alive:
+            self.is_alive = False
+            self._child.ignore_output()
+            with contextlib.suppress(ProcessLookupError):
+                self._child.transport.kill()
+
+    def _hear(self, chunk: bytes) -> None:
+        if not chunk:
+            return self._crash(SpwnError("internal", "the process that ran the code has died"))
+        self._unread += chunk
+        if len(self._unread) > limits.PAYLOAD:
+            return self._crash(limits.too_large("a value from the code", limits.PAYLOAD))
+        if b"\n" in chunk:
+            *lines, self._unread = self._unread.split(b"\n")
+            try:
+                for line in lines:
+                    self.listener(json.loads(line)) if self.is_alive else None
+            except (ValueError, TypeError, LookupError, RecursionError):
+                self._crash(
+                    SpwnError("invalid", "the code sent a value that cannot be read, as one nested too deeply is")
+                )
+        return None
+
+    def _crash(self, error: SpwnError) -> None:
+        self.kill()
+        self.listener(["crashed", error.to_json()])
+
+
+class Pool:
+    def __init__(self, processes: Processes, idle_seconds: float, warm: int = 0) -> None:
+        self._processes = processes
+        self._idle_seconds = idle_seconds
+        self._warm = warm
+        self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
+        self._tasks = Tasks()
+        self._is_closed = False
+        self._top_up()
+
+    async def take(self) -> WorkerProcess:
+        """The one that has rested longest, which has had the time to make its next sandbox."""
+        while self._idle:
+            self._idle.pop(worker := next(iter(self._idle))).cancel()
+            if worker.is_alive:
+                return worker
+        return await WorkerProcess().start(self._processes)
+
+    def give_back(self, worker: WorkerProcess) -> None:
+        """It must be at rest, or else have been killed."""
+        worker.listener = lambda message: None
+        if self._is_closed or len(self._idle) >= _MOST_IDLE:
+            worker.kill()
+        if worker.is_alive:
+            self._idle[worker] = asyncio.get_running_loop().call_later(self._idle_seconds, self._retire, worker)
+        else:
+            self._top_up()
+
+    def close(self) -> None:
+        self._is_closed = True
+        for worker, timer in self._idle.items():
+            timer.cancel()
+            worker.kill()
+
+    def _top_up(self) -> None:
+        async def add() -> None:
+            self.give_back(await WorkerProcess().start(self._processes))
+
+        for _ in range(0 if self._is_closed else self._warm - len(self._idle) - len(self._tasks)):
+            self._tasks.start(add())
+
+    def _retire(self, worker: WorkerProcess) -> None:
+        if len(self._idle) > self._warm:
+            del self._idle[worker]
+            worker.kill()

@@ -28,11 +28,20 @@ export function h(selector, ...children) {
 const FOCUSABLE = "a[href], button, input, select, textarea, summary";
 const drawnFrom = new WeakMap();
 
-/** Whoever is using the keyboard keeps their place when what they are on is drawn again. */
+const nameOf = (element) => `${element.tagName} ${element.ariaLabel ?? element.textContent}`;
+
+/**
+ * Whoever is using the keyboard keeps their place when what they are on is drawn again. Focus never passes to a
+ * control that does something else, or does it to something else: a second Enter would press that unread.
+ */
 function keepingFocus(parent, change) {
-  const place = parent.contains(document.activeElement) ? [...parent.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement) : -1;
+  const before = document.activeElement, keyOf = (element) => drawnFrom.get([...parent.children].find((child) => child.contains(element)))?.key;
+  const isInside = before !== parent && parent.contains(before), key = isInside && keyOf(before);
   change();
-  if (place >= 0 && !parent.contains(document.activeElement)) parent.querySelectorAll(FOCUSABLE)[place]?.focus({ preventScroll: true });
+  if (!isInside || parent.contains(document.activeElement)) return;
+  const same = [...parent.querySelectorAll(FOCUSABLE)].find((each) => nameOf(each) === nameOf(before) && key !== undefined && keyOf(each) === key);
+  if (!same) parent.tabIndex = -1;
+  (same ?? parent).focus({ preventScroll: true });
 }
 
 export const fill = (element, ...children) => keepingFocus(element, () => element.replaceChildren(...nodes(children)));
@@ -68,7 +77,7 @@ export function showEach(parent, items, keyOf, draw) {
 
 /** Keeps a pane scrolled to its end through `change`, unless the reader has scrolled up. */
 export function followingEnd(pane, change) {
-  const wasAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 48;
+  if (!pane.hidden) pane.isFollowing = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 48;
   change();
-  if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
+  if (pane.isFollowing) pane.scrollTop = pane.scrollHeight;
 }

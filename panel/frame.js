@@ -6,7 +6,7 @@ import { button, toasts } from "./widgets.js";
 
 export const SECTIONS = { workflows: "Workflows", runs: "Runs", sessions: "Sessions", inbox: "Inbox" };
 const WARNINGS = {
-  lost: "The connection to spwn is lost, so this page may be out of date. Runs go on. Start `spwn serve` again to come back.",
+  lost: "The connection to spwn is lost, so this page may be out of date. Runs go on. To come back, start `spwn serve` and open its link.",
   "signed-out": "`spwn serve` has started again, with a new token. Open the link that it printed.",
 };
 

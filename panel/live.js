@@ -48,7 +48,7 @@ navigator.locks.request("changes", holdStream);
  * Calls `load` now and after each change to one of `topics`, until `signal`. It is never called twice at once, and
  * rests for as long as it took, so that a flood of changes leaves the page and the server time for other things.
  */
-export function watch(topics, load, signal, onError) {
+export function watch(topics, load, { signal, onError, restMs = 10 } = {}) {
   let isLoading = false, isStale = false;
   async function refresh() {
     isStale = true;
@@ -58,7 +58,7 @@ export function watch(topics, load, signal, onError) {
       isStale = false;
       const started = performance.now();
       await load().catch((error) => signal?.aborted || onError?.(error));
-      await pause(Math.max(10, 2 * (performance.now() - started)));
+      await pause(Math.max(restMs, 2 * (performance.now() - started)));
     }
     isLoading = false;
   }

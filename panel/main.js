@@ -20,15 +20,17 @@ function place() {
   const [path, query] = location.hash.slice(2).split("?");
   const [id, section, ...rest] = path.split("/");
   const project = projects.find((each) => each.id === id) ?? projects[0];
-  return { project, section: Object.hasOwn(SECTIONS, section) ? section : "workflows", rest: rest.join("/"), query: new URLSearchParams(query) };
+  return { project, isGone: /^[0-9a-f]{12}$/.test(id) && id !== project?.id, section: Object.hasOwn(SECTIONS, section) ? section : "workflows", rest: rest.join("/"), query: new URLSearchParams(query) };
 }
 
 function navigate() {
-  const { project, section, rest, query } = place();
+  const { project, isGone, section, rest, query } = place();
+  for (const open of document.querySelectorAll("dialog")) open.close();
   leaving.abort();
   const { signal } = (leaving = new AbortController());
   drawFrame(projects, project, section);
   if (!project) return fill(main, empty("workflows", "No projects yet", ["In a git repository, run ", h("code", "spwn serve"), " or ", h("code", "spwn allow"), "."]));
+  if (isGone) return fill(main, empty("workflows", "That project is gone", "Its folder has been moved or removed.", h("a.button", { href: `#/${project.id}/workflows` }, `Go to ${project.name}`)));
 
   const problem = h("p.problem", { role: "alert" });
   let unloaded = 0;
@@ -42,7 +44,8 @@ function navigate() {
     query,
     api: apiOf(project.id, signal),
     link: (section, name = "") => `#/${project.id}/${section}${name && `/${pathOf(name)}`}`,
-    watchAside: (topics, load) => watch(topics, load, signal, onError),
+    signal,
+    watchAside: (topics, load) => watch(topics, load, { signal, onError, restMs: 500 }),
     /** The view is busy until each of these has loaded once. */
     watch(topics, load) {
       let isFirst = ++unloaded;
@@ -51,13 +54,13 @@ function navigate() {
         fill(problem);
         if (isFirst && !--unloaded) main.ariaBusy = "false";
         isFirst = false;
-      }, signal, onError);
+      }, { signal, onError });
     },
   };
   main.ariaBusy = "true";
   const detail = rest && DETAILS[section];
   main.className = detail ? "detail" : "";
-  main.replaceChildren(problem, ...(detail ? detail(page, decodeURIComponent(rest)) : LISTS[section](page)));
+  main.replaceChildren(problem, ...(detail ? detail(page, new URLSearchParams(`name=${rest}`).get("name")) : LISTS[section](page)));
   main.focus({ preventScroll: true });
   main.scrollTop = 0;
 }
@@ -75,6 +78,6 @@ mountFrame();
 watch(["projects", "inbox", "runs"], async () => {
   const hadNone = !projects?.length;
   projects = await request("GET", "/projects");
-  if (hadNone) navigate();
+  if (hadNone || place().isGone) navigate();
   else drawFrame(projects, place().project, place().section);
 });

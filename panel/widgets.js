@@ -51,6 +51,13 @@ export const heading = (title, about, ...actions) => h("header.heading", h("div"
 export const searchBox = (label, oninput) => h("input.search", { type: "search", placeholder: label, "aria-label": label, oninput });
 export const facts = (pairs) => h("dl.facts", pairs.filter((pair) => pair?.[1] || pair?.[1] === 0).map(([name, value]) => [h("dt", name), h("dd", value)]));
 
+/** Enter sends it, and Shift-Enter starts a new line. */
+export function growingBox(onEnter, attributes) {
+  return h("textarea", { rows: 1, ...attributes, onkeydown(event) {
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault(), onEnter(event);
+  } });
+}
+
 /** One of several. The first is chosen. */
 export function choice(label, options, onChoose) {
   const buttons = Object.entries(options).map(([text, value], place) =>
@@ -75,9 +82,12 @@ export function command(text) {
   return h(".command", h("code", text), button("", copy, { kind: "quiet", icon: "copy", "aria-label": "Copy the command" }));
 }
 
-/** An agent's Markdown, as far as fences, headings, code and bold. It never makes a link or an image. */
+/** An agent's Markdown, as far as fences, tables, headings, code and bold. It never makes a link or an image. */
 export function prose(text) {
   const inline = (line) => line.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*|^#{1,4} .+$)/m).map((part, place) =>
     place % 2 === 0 ? part : part[0] === "`" ? h("code", part.slice(1, -1)) : h("strong", part[0] === "#" ? part.replace(/^#+ /, "") : part.slice(2, -2)));
-  return text.split(/^```.*\n?/m).map((part, place) => (place % 2 ? h("pre", part.trimEnd()) : part.trim() && h("p", inline(part.trim()))));
+  const table = (rows) => h("table", rows.trim().split("\n").filter((row) => !/^[|:\s-]+$/.test(row)).map((row) =>
+    h("tr", row.trim().split("|").slice(1, -1).map((cell) => h("td", inline(cell.trim()))))));
+  return text.split(/^[ \t]*```.*\n?/m).map((part, place) => (place % 2 ? h("pre", part.trimEnd()) : part.split(/((?:^\|.*\|[ \t]*$\n?){2,})/m).map((piece, place) =>
+    (place % 2 ? table(piece) : piece.trim() && h("p", inline(piece.trim()))))));
 }

@@ -6,6 +6,7 @@ import { stopping } from "./stop.js";
 
 const recorded = new Map();
 const used = new Set();
+const begun = new Map();
 const due = [];
 const unrecorded = [];
 let committing = null;
@@ -77,6 +78,7 @@ export async function step(name, work) {
   let outcome = "failed after";
   setMuted(false);
   steps.open++;
+  begun.set(name, startedAt);
   try {
     const text = json(await work(), `the result of the step '${name}'`);
     // Its calls were rejected, and if it caught that, then this is not what it would have come to.
@@ -87,6 +89,7 @@ export async function step(name, work) {
     return parsed(text); // so that the first attempt sees what every later one will
   } finally {
     steps.open--;
+    begun.delete(name);
     setMuted(!isCaughtUp && !stopping); // a step that always throws runs again at every wake
     send("logSoon", "debug", `step ${name} ${outcome} ${Date.now() - startedAt} ms`);
   }
@@ -103,6 +106,8 @@ async function waitFor(kind, name, args) {
 
 export const wait = (name, options) => waitFor("wait", name, options);
 export const ask = (name, question, options) => waitFor("ask", name, { ...options, question });
+
+handle("openSteps", () => [...begun].slice(0, 100));
 
 // The host parks the run if all that is pending is its own blocked waits.
 handle("pendingUnlessInStep", async () => {

@@ -599,7 +599,7 @@ export interface BlockedTurn {
 export interface AgentRequest {
   kind: "permission" | "question";
   title: string;
-  options: { id: string; label: string; kind: string }[];
+  options: { id: string; label: string; kind: string; description?: string }[];
 }
 
 /** What the agent does not report is null, never 0. */

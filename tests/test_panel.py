@@ -165,6 +165,39 @@ def test_an_agent_is_unblocked_steered_merged_and_deleted(spwn, page):
     expect(page.locator("tbody strong")).to_have_text(["Newer"])
 
 
+def test_what_is_on_screen_follows_the_work_and_keeps_what_is_typed(spwn, page):
+    session = spwn.json("session", "new", "write a.txt A")["id"]
+    go(page, "Sessions", "write a.txt")
+    page.get_by_label("Prompt").fill("A draft")
+    go(page, "Inbox")
+    page.go_back()
+    expect(page.get_by_label("Prompt")).to_have_value("A draft")
+    expect(page.get_by_text("Lands by fast-forward")).to_be_visible()
+    spwn("session", "merge", session)
+    expect(page.get_by_text("Nothing to land")).to_be_visible()
+    press(page, "Changes")
+    spwn("session", "send", session, "run `mkdir 'x b'; touch 'x b/live'`; sleep 600", "-d")
+    expect(page.locator(".diff summary code")).to_have_text("x b/live")
+
+    spwn.start('await spwn.step("long", () => spwn.sleep(1e6));')
+    go(page, "Runs", "w")
+    press(page, "Timeline")
+    expect(page.locator(".timeline .step")).to_contain_text("long")
+
+
+def test_one_gesture_answers_one_request(spwn, page):
+    for _ in range(3):
+        spwn("session", "new", "ask to make")
+    go(page, "Inbox")
+    page.get_by_role("button", name="Allow").first.press("Enter")
+    expect(page.get_by_role("article")).to_have_count(2)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Allow").first.click()
+    expect(page.get_by_role("article")).to_have_count(1)
+    page.mouse.down(click_count=2), page.mouse.up(click_count=2)
+    assert len(spwn.json("inbox")) == 1
+
+
 def test_questions_are_answered_in_place_by_keyboard_on_a_phone(spwn, page):
     page.set_viewport_size({"width": 360, "height": 640})
     schema = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer", "minimum": 3}}}

@@ -15,9 +15,16 @@ export function diffOf(text) {
     const total = (sign) => lines.filter((line) => line[0] === sign).length;
     const note = header.map((line) => /^(new|deleted|rename|Binary)/.exec(line)?.[1].toLowerCase()).find(Boolean);
     const file = h("details.diff", { open: (room -= lines.length + 20) > 0, ontoggle: () => file.childElementCount > 1 || file.append(body(lines, header)) },
-      h("summary", h("code", /.* "?b\/(.*?)"?$/.exec(header[0])?.[1] ?? header[0]), note && h("span.chip", note), h("span.added", `+${total("+")}`), h("span.removed", `−${total("-")}`)));
+      h("summary", h("code", nameIn(header)), note && h("span.chip", note), h("span.added", `+${total("+")}`), h("span.removed", `−${total("-")}`)));
     return file;
   });
+}
+
+/** The first line has the name twice, unless the file was renamed. Git quotes a name that has odd characters. */
+function nameIn(header) {
+  const unquoted = (name) => (name.startsWith('"') ? name.slice(1, -1).replace(/\\(["\\])/g, "$1") : name);
+  const renamed = header.map((line) => /^rename (?:from|to) (.*)/.exec(line)?.[1]).filter(Boolean);
+  return renamed.map(unquoted).join(" → ") || unquoted(header[0].slice((header[0].length + 1) / 2)).slice(2);
 }
 
 function body(lines, header) {

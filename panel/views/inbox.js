@@ -11,13 +11,16 @@ const LABELS = { allow: "Allow", deny: "Deny", resume: "Resume", stop: "Stop" };
 
 export function inboxView(page) {
   const list = h(".items"), foot = h(".foot");
-  let limit = PAGE;
+  let limit = PAGE, shown = [];
   const refresh = page.watch(["inbox"], async () => {
     const projects = await page.api.get("/projects"), waiting = projects.filter(({ inbox }) => inbox);
     const itemsOf = async ({ id, name }) =>
       (await apiOf(id).get("/inbox", { limit })).map((item) => ({ ...item, project: id, projectName: projects.length > 1 && name }));
     const items = (await Promise.all(waiting.map(itemsOf))).flat().sort((a, b) => a.cursor - b.cursor).slice(0, limit);
     showEach(list, items, ({ id }) => id, card);
+    // What slides under the pointer must not take a click that was meant for what was there.
+    if (shown.some((id, place) => items[place]?.id !== id)) list.animate({ pointerEvents: ["none", "none"], opacity: [0.5, 1] }, 500);
+    shown = items.map(({ id }) => id);
     show(foot, [waiting.reduce((sum, { inbox }) => sum + inbox, 0) > limit, !items.length], ([hasMore, isEmpty]) => [
       hasMore && button("Show more", () => ((limit += PAGE), refresh())),
       isEmpty && empty("inbox", "Nothing waits for you", "Questions from workflows, and agents that need permission, come here. The tab's title counts them."),

@@ -21,7 +21,7 @@ export function logPane(page) {
 
   function drawAbove() {
     const unseen = lines.filter(isWanted).length - rows.childElementCount;
-    const none = lines.length ? "No line matches." : "Nothing has been logged yet.";
+    const none = lines.length >= KEPT ? "No line matches, of the last 2,000 that are kept." : lines.length ? "No line matches." : "Nothing has been logged yet.";
     fill(above, unseen > 0 ? h("button.link", { onclick: showAll }, `Show ${unseen.toLocaleString()} earlier lines`) : !rows.childElementCount && h("p.muted", none));
   }
 

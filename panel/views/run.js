@@ -1,6 +1,6 @@
 // One run: its log and its timeline, with how it stands beside them.
 import { pathOf } from "../api.js";
-import { fill, h, show } from "../dom.js";
+import { fill, followingEnd, h, show } from "../dom.js";
 import { cost, dollars, pill, tokens, took, when } from "../format.js";
 import { button, choice, clipped, facts } from "../widgets.js";
 import { logPane } from "./log.js";
@@ -14,11 +14,13 @@ export function runView(page, ref) {
   const log = logPane(page);
   let run, count = 0;
 
-  const drawChart = () => chart.hidden || show(chart, run.timeline, (entries) => timeline(page, entries, run));
+  const drawChart = () => chart.hidden || show(chart, [run.timeline, run.final || Math.floor(Date.now() / 1000)], ([entries]) => timeline(page, entries, run));
+  const growing = setInterval(() => run && drawChart(), 1000);
+  page.signal.addEventListener("abort", () => clearInterval(growing));
   const tabs = choice("View", { Log: false, Timeline: true }, (isChart) => {
     chart.hidden = !isChart;
-    log.pane.hidden = log.tools.hidden = isChart;
-    if (run) drawChart();
+    followingEnd(log.pane, () => (log.pane.hidden = log.tools.hidden = isChart));
+    if (run && isChart) drawChart(), refreshRun();
   });
 
   const refreshRun = page.watch(topics, async () => {
@@ -37,7 +39,8 @@ export function runView(page, ref) {
     const news = await page.api.get(`${path}/log`, { after: count });
     count = news.count;
     log.add(news.lines);
-    fill(waiting, news.waitingFor && `Waiting for ${news.waitingFor}`);
+    if (!chart.hidden) refreshRun(); // a step that has begun is not stored, so its calls are the only sign of it
+    fill(waiting, news.waitingFor && ["Waiting for ", news.waitingFor.startsWith("an answer") ? h("a", { href: page.link("inbox") }, news.waitingFor) : news.waitingFor]);
   });
   return [head, h(".split", h("section.card.work", h(".toolbar", tabs, log.tools), log.pane, chart, waiting), side)];
 }

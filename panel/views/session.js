@@ -1,7 +1,7 @@
 // One session: its conversation and its changes, how it stands against its base, and what a person can do to it.
-import { followingEnd, h, show } from "../dom.js";
+import { fill, followingEnd, h, show } from "../dom.js";
 import { cost, count, pill, when } from "../format.js";
-import { button, check, choice, clipped, command, dialog, facts, toast } from "../widgets.js";
+import { button, check, choice, clipped, command, dialog, facts, growingBox, toast } from "../widgets.js";
 import { answerForm } from "./answer.js";
 import { diffOf } from "./diff.js";
 import { madeBy } from "./sessions.js";
@@ -9,25 +9,30 @@ import { transcriptPane } from "./transcript.js";
 
 export function sessionView(page, id) {
   const path = `/sessions/${encodeURIComponent(id)}`, topics = [];
-  const head = h("header.heading"), about = h("section.card"), standing = h("section.card", { hidden: true }), asking = h("div");
-  const transcript = transcriptPane(page, path), changes = h(".pane", { hidden: true, tabindex: 0 }), talk = h(".talk", asking, composer(page, path));
-  let session, diff = "";
+  const head = h("header.heading"), about = h("section.card"), standing = h("section.card", { hidden: true }), asking = h("div"), queue = h("p.muted");
+  const transcript = transcriptPane(page, path), changes = h(".pane", { hidden: true, tabindex: 0 }), talk = h(".talk", asking, queue, composer(page, path));
+  let session, diff = "", hasNothingToLand = false;
 
+  const drawHead = () => show(head, [session.title, session.status, session.branch, hasNothingToLand], () => title(page, path, session, hasNothingToLand));
   const drawChanges = () => changes.hidden || show(changes, diff, diffOf);
   const tabs = choice("View", { Conversation: false, Changes: true }, (isDiff) => {
     changes.hidden = !isDiff;
-    transcript.pane.hidden = isDiff;
+    followingEnd(transcript.pane, () => (transcript.pane.hidden = isDiff));
     drawChanges();
     if (isDiff) refreshStanding();
   });
 
   // It takes git some time, so the view does not wait for it.
-  const refreshStanding = page.watchAside([], async () => {
+  // A person's own commit to the base is not announced, but they come back to the window after making it.
+  addEventListener("focus", () => refreshStanding(), { signal: page.signal });
+  const refreshStanding = page.watchAside(["sessions"], async () => {
     if (!session?.branch) return;
     const found = await page.api.get(`${path}/diff`).catch((error) => ({ diff: "", mergeStatus: { blocker: error.message } }));
     diff = found.diff;
     standing.hidden = false;
     show(standing, found.mergeStatus, (status) => standingOf(page, path, status, refreshStanding));
+    hasNothingToLand = found.mergeStatus.ahead === 0 && !found.mergeStatus.uncommitted;
+    drawHead();
     drawChanges();
   });
 
@@ -35,32 +40,32 @@ export function sessionView(page, id) {
     const before = session;
     session = await transcript.catchUp();
     if (!before) topics.push(`session:${session.id}`), queueMicrotask(() => refresh());
-    if (["status", "ready", "branch"].some((name) => session[name] !== before?.[name])) refreshStanding();
-    show(head, [session.title, session.status, session.branch], () => title(page, path, session, refreshStanding));
+    if (!before || !changes.hidden) refreshStanding();
+    drawHead();
+    fill(queue, session.queued > 0 && `${count(session.queued, "prompt")} queued behind this turn.`);
     show(about, session, aboutSession);
-    followingEnd(transcript.pane, () => show(asking, [session.item, session.turn?.error, session.queued], () => needs(page, path, session)));
+    followingEnd(transcript.pane, () => show(asking, [session.item, session.turn?.error], () => needs(page, path, session)));
   });
   return [head, h(".split", h("section.card.work", h(".toolbar", tabs), transcript.pane, changes, talk), h("aside.side", standing, about))];
 }
 
-function title(page, path, session, onLanded) {
+function title(page, path, session, hasNothingToLand) {
   const isBusy = session.status === "thinking" || session.status.startsWith("blocked");
   return [
-    h("div", h("p.crumbs", h("a", { href: page.link("sessions") }, "Sessions"), " / ", session.id.slice(0, 8)), h("h1", session.title, pill(session.status))),
+    h("div", h("p.crumbs", h("a", { href: page.link("sessions") }, "Sessions"), " / ", session.id.slice(0, 8)), h("h1", h("span.clamped", { title: session.title }, session.title), pill(session.status))),
     h(".actions",
       isBusy && button("Interrupt", () => page.api.post(`${path}/interrupt`), { icon: "stop" }),
       button("Delete", () => deleteDialog(page, path, session), { icon: "trash" }),
-      session.branch && session.baseBranch && button("Merge", () => mergeDialog(page, path, session, onLanded), { kind: "primary", icon: "merge", disabled: isBusy })),
+      session.branch && session.baseBranch && button("Merge", () => mergeDialog(page, path, session), { kind: "primary", icon: "merge", disabled: isBusy || hasNothingToLand })),
   ];
 }
 
-function needs(page, path, { request, item, turn, queued }) {
+function needs(page, path, { request, item, turn }) {
   const isPermission = request?.kind === "permission";
-  const offered = request?.options.map(({ id, label, kind }) =>
-    ({ label: { allow_once: "Allow", reject_once: "Deny" }[kind] ?? label, value: id, kind: kind === "allow_once" ? "primary" : "" }));
+  const offered = request?.options.map(({ id, label, kind, description }) =>
+    ({ label: { allow_once: "Allow", reject_once: "Deny" }[kind] ?? label, value: id, description, kind: kind === "allow_once" ? "primary" : "" }));
   return [
     turn?.error && h("pre.failure", clipped(`${turn.error.code}: ${turn.error.message}`)),
-    queued > 0 && h("p.muted", `${count(queued, "prompt")} queued behind this turn.`),
     request && h(".request", { role: "group", "aria-label": "The agent is waiting for you" },
       h("strong", isPermission ? "Allow this?" : "The agent asks"), h(isPermission ? "pre" : "p", request.title),
       answerForm({ options: offered, takesText: !isPermission }, (text) => page.api.post(`${path}/answer`, { text, item }))),
@@ -68,15 +73,16 @@ function needs(page, path, { request, item, turn, queued }) {
 }
 
 function composer(page, path) {
-  const text = h("textarea", { rows: 1, placeholder: "Send a prompt", "aria-label": "Prompt", onkeydown(event) {
-    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault(), send.click();
-  } });
+  const keep = () => (text.value ? sessionStorage.setItem(path, text.value) : sessionStorage.removeItem(path));
+  const text = growingBox(() => send.click(), { placeholder: "Send a prompt", "aria-label": "Prompt", oninput: keep });
   const send = button("Send", async () => {
     const sent = text.value;
     if (!sent.trim()) return text.focus();
     await page.api.post(`${path}/prompts`, { text: sent });
     if (text.value.startsWith(sent)) text.value = text.value.slice(sent.length);
+    keep();
   }, { icon: "send" });
+  text.value = sessionStorage.getItem(path) ?? "";
   return h(".composer", text, send);
 }
 
@@ -113,7 +119,7 @@ function standingOf(page, path, status, refresh) {
   ];
 }
 
-function mergeDialog(page, path, session, onLanded) {
+function mergeDialog(page, path, session) {
   const verify = check("Only if the checks pass", {}, "Runs the session-integrate hooks on the merged result first.");
   dialog({
     title: `Merge into ${session.baseBranch}?`,
@@ -121,14 +127,13 @@ function mergeDialog(page, path, session, onLanded) {
     action: "Merge",
     async submit() {
       toast((await page.api.post(`${path}/merge`, { verify: verify.firstChild.checked })).summary, "good");
-      onLanded();
     },
   });
 }
 
 function deleteDialog(page, path, session) {
   dialog({
-    title: "Delete this session?",
+    title: `Delete “${session.title.slice(0, 60)}”?`,
     body: h("p", "Its transcript, worktree and branch are removed. Work that has not landed is first saved under ", h("code", "refs/spwn/"), "."),
     action: "Delete",
     kind: "danger",

@@ -56,7 +56,9 @@ function folded(kind, summary, drawBody, open) {
 /** A tool's input is as a rule an object, whose first text is the command or the path. */
 function gist(input) {
   try {
-    input = Object.values(JSON.parse(input)).find((value) => typeof value === "string") ?? input;
+    let first;
+    JSON.parse(input, (_, value) => (typeof value === "string" ? (first ??= value) : value));
+    input = first ?? input;
   } catch {}
   return input.slice(0, 200);
 }

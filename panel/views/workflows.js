@@ -46,13 +46,13 @@ function card(page, workflow) {
       h("h2", h("a", { href: `${page.link("runs")}?${new URLSearchParams({ workflow: name })}` }, meta?.name ?? name)),
       lastRun && h("a.last", { href: page.link("runs", lastRun.ref) }, pill(lastRun.status))),
     h("p.file", workflow.file.split("/").at(-1), lastRun && [" · ", lastRun.endedAt ? "ran " : "started ", when(lastRun.endedAt ?? lastRun.startedAt)]),
-    error ? h("pre.failure", clipped(error)) : h("p.about", meta.description ?? h("span.muted", "No description.")),
+    error ? h("pre.failure", clipped(error)) : h("p.about.clamped", { title: meta.description }, meta.description ?? h("span.muted", "No description.")),
     meta && h(".chips", traits(workflow)),
     meta && h(`p.permissions.${workflow.permissions ? "" : "wide"}`, icon("shield"), permissionsOf(workflow)),
     h("footer",
       check("Start with spwn", { checked: workflow.autostart, disabled: !workflow.autostart && !!why, onchange: ({ target }) => setAutostart(page, name, target) }),
       h(".actions",
-        canStop && button("Stop", () => page.api.post(`/runs/${pathOf(lastRun.ref)}/stop`), { icon: "stop" }),
+        canStop && button(meta?.events ? "Stop latest" : "Stop", () => page.api.post(`/runs/${pathOf(lastRun.ref)}/stop`), { icon: "stop" }),
         canRun && button("Run", () => runDialog(page, workflow), { icon: "play", disabled: !!why, title: why }))));
 }
 

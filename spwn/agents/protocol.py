@@ -107,6 +107,7 @@ class Choice(Model):
     id: str
     label: str
     kind: str
+    description: str | None = None
 
 
 class Request(Model):

@@ -69,7 +69,13 @@ def _choices(schema: dict[str, Any]) -> list[Choice]:
     schema = schema.get("items", schema)
     listed = schema.get("oneOf") or schema.get("anyOf") or [{"const": value} for value in schema.get("enum", [])]
     return [
-        Choice(id=str(each["const"]), label=str(each.get("title") or each["const"]), kind="choice") for each in listed
+        Choice(
+            id=str(each["const"]),
+            label=str(each.get("title") or each["const"]),
+            kind="choice",
+            description=each.get("description"),
+        )
+        for each in listed
     ]
 
 

@@ -1,6 +1,7 @@
 """One call of a workflow's `main`, in a sandbox of its own."""
 
 import asyncio
+import contextlib
 from typing import Literal
 
 from spwn.engine.sandbox import Outcome
@@ -21,6 +22,12 @@ class Attempt:
     @property
     def waiting_for(self) -> str | None:
         return self._calls.waiting_for
+
+    async def open_steps(self) -> object:
+        """Each name with when it began. Only the sandbox knows, and one that is busy is not waited for."""
+        with contextlib.suppress(TimeoutError):
+            return await asyncio.wait_for(self._context.sandbox.ask("openSteps"), 0.05)
+        return None
 
     async def run(self, entry: str, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         """Gives the waits to park on, or None if `stop` came first. Nothing that it started is left running."""

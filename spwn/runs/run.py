@@ -71,6 +71,10 @@ class Run:
     def waiting_for(self) -> str | None:
         return self._attempt.waiting_for if self._attempt else None
 
+    async def open_steps(self) -> list[tuple[str, int]]:
+        found = await self._attempt.open_steps() if isinstance(self._attempt, Attempt) else None
+        return [(str(name), int(at)) for name, at in found] if isinstance(found, list) else []
+
     async def live(self, cause: Cause) -> None:
         try:
             if cause == "start":

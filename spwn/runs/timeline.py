@@ -8,7 +8,7 @@ from spwn.store.runs import RunRow
 _SHOWN = 300
 
 
-def timeline(row: RunRow, store: Store) -> list[dict[str, Any]]:
+def timeline(row: RunRow, store: Store, open_steps: list[tuple[str, int]]) -> list[dict[str, Any]]:
     """The last few hundred. What has no end is `open`, unless the run or its attempt has ended without it."""
     entries: list[dict[str, Any]] = [
         {
@@ -22,6 +22,9 @@ def timeline(row: RunRow, store: Store) -> list[dict[str, Any]]:
     ]
     entries += [
         {**each, "outcome": "done" if each["endedAt"] else "open"} for each in store.journal.begun(row.key, _SHOWN)
+    ]
+    entries += [
+        {"kind": "step", "name": name, "startedAt": at, "endedAt": None, "outcome": "open"} for name, at in open_steps
     ]
     for entry in entries:
         if entry["outcome"] == "open" and row.ended_at:

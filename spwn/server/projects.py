@@ -22,9 +22,7 @@ async def listed(service: Service, caller: Caller) -> object:
             **project.to_json(),
             "allowed": service.store.projects.is_allowed(project.id),
             "inbox": waiting.get(project.id, 0),
-            "liveRuns": sum(
-                run.row.project == project.id and not run.row.ended_at for run in service.live.runs.values()
-            ),
+            "liveRuns": service.store.runs.count_not_ended(project.id),
         }
         for project in sorted(
             known, key=lambda project: (str(project.dir) != caller.about.get("cwd"), project.dir.name)

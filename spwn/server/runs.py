@@ -115,6 +115,7 @@ async def status(service: Service, caller: Caller) -> object:
 async def timeline(service: Service, caller: Caller) -> object:
     """The run, with its timeline, its newest sessions, and its budget with what has been spent of that."""
     row = service.live.current(service.runs.find(caller.project, caller.given(Reference).run))
+    open_steps = await run.open_steps() if (run := service.live.runs.get(row.key)) else []
     budget = Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None
     payer = replace(caller.sponsor, workflow=row.workflow, run=row.key)
     sessions = (
@@ -123,7 +124,7 @@ async def timeline(service: Service, caller: Caller) -> object:
     )
     return {
         **views.run(row, service.store),
-        "timeline": timeline_of(row, service.store),
+        "timeline": timeline_of(row, service.store, open_steps),
         "sessions": [session_views.summary(session) for session in sessions if session],
         "budget": budget
         and {**budget.model_dump(), "spent": service.sessions.shared.ledger.spent(payer, budget).model_dump()},

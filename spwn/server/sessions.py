@@ -90,14 +90,15 @@ async def send(service: Service, caller: Caller) -> object:
 
 
 async def answer(service: Service, caller: Caller) -> object:
-    """A person may also give a choice by its number on the screen."""
+    """A person may also give a choice by its number on the screen, which the panel does not show."""
     given = caller.given(Answer)
     session = named(service, caller, given)
     start = await session.desk.transcript.length()
     if given.item not in (None, session.inbox_item):
         raise SpwnError("conflict", "the agent is no longer waiting for that answer")
     numbered = {
-        str(n): option.id for n, option in enumerate(session.request.options if session.request else [], start=1)
+        str(n): option.id
+        for n, option in enumerate(session.request.options if session.request and not given.item else [], start=1)
     }
     session.answer(given.text if given.text in numbered.values() else numbered.get(given.text, given.text))
     return _follow(session, caller, start, given.follow)

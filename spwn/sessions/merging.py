@@ -50,7 +50,9 @@ class Merging:
 
     async def sync(self) -> dict[str, object]:
         async with self._floor("synced"):
-            return await to_the_end(self._sync())
+            synced = await to_the_end(self._sync())
+        self._shared.changes.note("sessions")
+        return synced
 
     async def abort_sync(self) -> None:
         async with self._floor("reset"):

@@ -26,7 +26,7 @@ def fields(session: Session) -> dict[str, object]:
 
 
 def summary(session: Session) -> dict[str, object]:
-    request = session.request and session.request.model_dump()
+    request = session.request and session.request.model_dump(exclude_none=True)
     return {**fields(session), "status": session.status, "request": request, "createdAt": session.row.created_at}
 
 
@@ -43,7 +43,12 @@ def detail(session: Session) -> dict[str, object]:
 async def turn_result(session: Session, outcome: TurnRow | Request) -> dict[str, object]:
     if isinstance(outcome, Request):
         status = session.status
-        return {"blocked": True, "status": status, "screen": await screen(session), "request": outcome.model_dump()}
+        return {
+            "blocked": True,
+            "status": status,
+            "screen": await screen(session),
+            "request": outcome.model_dump(exclude_none=True),
+        }
     return finished_turn(outcome)
 
 

@@ -158,6 +158,13 @@ class RunTable:
         where, values = (" AND workflow = ?", [project, workflow]) if workflow else ("", [project])
         return self._db.all(RunRow, f"{sql}{where} LIMIT ?", *values, limit)
 
+    def count_not_ended(self, project: str) -> int:
+        return int(
+            self._db.rows(
+                "SELECT count(*) FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?", project
+            )[0][0]
+        )
+
     def next_wake(self) -> int | None:
         at: int | None = self._db.rows("SELECT min(wake_at) FROM runs WHERE wake_at NOT NULL")[0][0]
         return at

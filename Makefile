@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEER := benchmarks/atp_peer
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench soak
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo/run.py
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked $(PEER)/node_modules/installed
 	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
+
+soak: .venv/installed-dev
+	$(BIN)/python -m tests.support.soak $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

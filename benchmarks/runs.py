@@ -1,4 +1,4 @@
-"""What live runs cost, how fast they stop, and the calls that workflows make most."""
+"""What live runs cost, and how fast they stop."""
 
 import time
 
@@ -8,14 +8,6 @@ from benchmarks.harness import milliseconds, report
 from tests.support.project import ScratchProject
 
 SLEEPERS = 500
-
-CALLS = {
-    "100,000 log lines": "for (let n = 0; n < 1e5; n++) spwn.log('line', n);",
-    "10,000 state.set, each on disk": "for (let n = 0; n < 1e4; n++) spwn.state.set(`key ${n}`, { n });",
-    "10,000 state.get": "for (let n = 0; n < 1e4; n++) spwn.state.get(`key ${n}`);",
-    "1,000 commands at once": "await Promise.all(Array.from({ length: 1000 }, () => spwn.exec('true')));",
-    "30 MB of a command's output": "await spwn.sh('yes | head -c 30000000');",
-}
 
 
 def sleeping_runs(spwn: ScratchProject) -> None:
@@ -45,11 +37,4 @@ def stopping(spwn: ScratchProject) -> None:
         report(f"spwn stop of {name}, the worst of 10", max(times), "ms", 100)
 
 
-def calls(spwn: ScratchProject) -> None:
-    for name, body in CALLS.items():
-        spwn.main(body)
-        spwn("allow")
-        report(f"spwn run: {name}", milliseconds(lambda: spwn("run", "w")), "ms")
-
-
-MEASURES = [sleeping_runs, stopping, calls]
+MEASURES = [sleeping_runs, stopping]

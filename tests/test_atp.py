@@ -1,7 +1,9 @@
 """The Agent Tool Protocol, through the published client."""
 
+import http.client
 import json
 import re
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -61,7 +63,7 @@ def test_scripts_mean_what_they_mean_in_javascript_and_typescript(served):
         "return 1 + 1 // a comment": 2,
         "interface A { n: number }\nenum E { X = 4 }\nconst a: A = { n: E.X }; return a.n as number": 4,
         "const id = (x) => x, T = 0; return id<T>(7)": 7,
-        "sloppy = 1; return 1 < 2 && 3 > (2)": True,
+        "sloppy = 1; return [1 < 2, 3 > (2), `<b>a</b>`]": [True, True, "<b>a</b>"],
         "return [new Date(0), new Map([['a', 1]]), new Set([2]), 3n]": ["1970-01-01T00:00:00.000Z", {"a": 1}, [2], "3"],
         "console.log('dropped'); await new Promise((go) => setTimeout(go, 5)); return null": None,
         f"return '{'é😀' * 50_000}'.length": 150_000,
@@ -130,6 +132,25 @@ def test_a_pause_keeps_the_live_context_and_pending_calls_go_out_together(served
     assert (loop["result"], loop["seen"], caught["result"]) == (["A", "then", "B", "then"], ["a", "b"], "no model")
     assert mixed["result"] == ["b", {"n": 1}, {"approved": True}]
     assert (mixed["stats"]["llmCallsCount"], mixed["stats"]["approvalCallsCount"]) == (2, 1)
+
+
+def test_what_a_script_begins_and_does_not_await_is_seen_through(served):
+    main, failed = execute(
+        served,
+        "async function main() { await atp.llm.call(await atp.llm.call('a')); } main();",
+        "(async () => { await atp.llm.call('fail'); })();",
+    )
+    assert (main["status"], main["seen"], failed["error"]["message"]) == ("completed", ["a", "A"], "no model")
+
+
+def test_an_aborted_request_ends_its_execution(spwn, served):
+    spwn.main("await spwn.sleep(1e9);", meta={"expose": True}), spwn("allow")
+    connection = http.client.HTTPConnection(urlsplit(served.about["url"]).netloc)
+    body = json.dumps({"code": "return api.workflows.w()", "config": {"timeout": 300_000}})
+    connection.request("POST", "/atp/api/execute", body, {"Authorization": f"Bearer {Raw(served).token}"})
+    wait_until(lambda: spwn.json("runs"))
+    connection.close()
+    assert spwn.wait_for_end()["status"] == "stopped"
 
 
 def test_approval_and_the_limit_hold_inside_a_batch_and_against_tampering(served):

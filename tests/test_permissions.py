@@ -26,7 +26,7 @@ def test_a_denial_names_the_permission_to_add(spwn):
     additions = {
         'spwn.exec("git")': '"git" to exec',
         'spwn.sh("true")': '"sh" to exec',
-        'spwn.fetch("http://127.0.0.1:1/")': '"127.0.0.1" to fetch',
+        'spwn.fetch("http://127.0.0.1:1/")': '"127.0.0.1:1" to fetch',
         'spwn.fs.read("README.md")': '"README.md" to fs.read',
         'spwn.fs.write("a", "")': '"a" to fs.write',
         'spwn.fs.glob("*")': "a pattern to fs.read",
@@ -90,7 +90,12 @@ def test_a_list_of_hosts_is_not_got_round_by_a_redirect(spwn):
 
 
 def test_a_list_of_paths_is_not_got_round_by_links_or_dots(spwn):
-    spwn.write("docs/a.md", "a"), spwn.write("secret", "s"), spwn.write("out/old/a", "a")
+    (
+        spwn.write("docs/a.md", "a"),
+        spwn.write("docs/private", "p"),
+        spwn.write("secret", "s"),
+        spwn.write("out/old/a", "a"),
+    )
     for link in ("docs/link", "out/link"):
         (spwn.dir / link).symlink_to("../secret")
     fine = [
@@ -98,7 +103,9 @@ def test_a_list_of_paths_is_not_got_round_by_links_or_dots(spwn):
         'spwn.fs.write("out/new/.a", "")',
         'spwn.fs.exists("out/new")',
         'spwn.fs.remove("out/old")',
-        'spwn.verify({ source_absent: { path: "docs", patterns: "s" }, glob: { path: "docs/*.md" } }).then((report) => report.ok || null.x)',
+        'spwn.verify({ source_absent: { path: "docs", patterns: "s", extensions: ".md" }, glob: { path: "docs/*.md" } }).then((report) => report.ok || null.x)',
+        'spwn.verify({ glob: { path: "docs/{.,x}{.,x}/*", min_matches: 0, max_matches: 0 } }).then((report) => report.ok || null.x)',
+        'spwn.verify({ source_absent: { path: "docs", patterns: "p" } }).then((report) => report.faults[0].details)',
         'spwn.fs.glob("**").then((found) => String(found) === "docs/a.md" || null.x)',
     ]
     ways_round = [
@@ -110,10 +117,11 @@ def test_a_list_of_paths_is_not_got_round_by_links_or_dots(spwn):
         'spwn.fs.remove("out/../secret")',
         'spwn.verify({ contains: { path: "secret", text: "s" } })',
         'spwn.verify({ source_absent: { path: ".", patterns: "s" } })',
-        'spwn.verify({ glob: { path: "docs/{..,x}/*" } })',
+        "spwn.verify({ changed_paths_only: [] })",
+        'spwn.fs.read("docs/private")',
         'spwn.verify({ files_exist: "secret" }, { cwd: ".." })',
     ]
-    assert allowed(spwn, {"fs": {"read": ["docs/**"], "write": ["out/"]}}, *fine, *ways_round) == fine
+    assert allowed(spwn, {"fs": {"read": ["docs/**", "!docs/private"], "write": ["out/"]}}, *fine, *ways_round) == fine
 
 
 def test_spwns_and_gits_own_folders_cannot_be_rewritten(spwn):

@@ -8,6 +8,8 @@ import "../web/globals.js";
 import { createGlobals, plain } from "./api.js";
 
 const AsyncFunction = (async () => {}).constructor;
+/** Then its work is in promises that it did not await, and their failure is its own. */
+let gaveNothing = false;
 
 function reportThrow(thrown) {
   if (isOutOfMemory(thrown)) send("outOfMemory", "");
@@ -23,7 +25,9 @@ async function execute(code, onSyntaxError) {
     return isOutOfMemory(error) ? reportThrow(error) : onSyntaxError(String(error.message));
   }
   try {
-    send("returned", plain(await script(), "the result") ?? null);
+    const result = plain(await script(), "the result") ?? null;
+    gaveNothing = result === null;
+    send("returned", result);
   } catch (thrown) {
     reportThrow(thrown);
   }
@@ -32,11 +36,11 @@ async function execute(code, onSyntaxError) {
 // With no code, it may have types in it, and is compiled first.
 handle("prepare", (functions, tools, code) => {
   Object.assign(globalThis, createGlobals(functions, tools));
-  if (code === null) send("notJavaScript", null);
-  else execute(code, (why) => send("notJavaScript", why));
+  if (code === null) send("notJavaScript");
+  else execute(code, () => send("notJavaScript"));
 });
-handle("execute", (code) => execute(code, (why) => send("threw", "unparsable", "", why)));
+handle("execute", (code, problem) => execute(code, (why) => send("threw", "unparsable", "", problem ?? why)));
 handle("replies", (replies) => replies.forEach(([number, reply]) => settle(number, reply)));
 
 setMuted(true);
-offerToHost({ rejected() {}, crashed: reportThrow });
+offerToHost({ rejected: (reason) => gaveNothing && reportThrow(reason), crashed: reportThrow });

@@ -34,6 +34,8 @@ class Calls:
         self.callbacks: dict[str, Callback] = {}
         """What the client has to answer."""
         self.under_way: dict[int, asyncio.Task[None]] = {}
+        self.runs: set[int] = set()
+        """Those of `under_way` that are workflows."""
         self._client = client
         self._config = config
         self._services = config.client_services or client.hello.services
@@ -58,6 +60,7 @@ class Calls:
                 self._start(number, asyncio.sleep(float(given["ms"]) / 1000))
             elif name == "workflows.call":
                 self._start(number, self._functions.call(str(given["name"]), dict(given["inputs"])))
+                self.runs.add(number)
             else:
                 raise SpwnError("denied", f"there is no call {name}")
         except SpwnError as error:
@@ -130,6 +133,7 @@ class Calls:
 
     def _start(self, number: int, work: Coroutine[Any, Any, object]) -> None:
         def finish(task: asyncio.Task[Any]) -> None:
+            self.runs.discard(number)
             error = None if task.cancelled() else task.exception()
             if self.under_way.pop(number, None) and not task.cancelled():
                 self._reply(number, {"error": SpwnError.of(error).to_json()} if error else {"value": task.result()})

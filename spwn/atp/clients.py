@@ -1,5 +1,6 @@
 """Who has shown the key, the tokens that they then use, and what is kept for each."""
 
+import asyncio
 import hashlib
 import hmac
 import secrets
@@ -52,6 +53,7 @@ class Client:
     id: str = field(default_factory=lambda: f"cli_{secrets.token_hex(16)}")
     cache: Cache = field(default_factory=Cache)
     seen_at: int = field(default_factory=now_ms)
+    compiling: asyncio.Lock = field(default_factory=asyncio.Lock)
     live: int = 0
     paused: int = 0
     changed: Signal = field(default_factory=Signal)

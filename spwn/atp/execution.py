@@ -22,7 +22,7 @@ from spwn.workers.pool import WorkerProcess
 Result = dict[str, Any]
 
 # `f<T>(x)` is JavaScript too, with another meaning. Without anything like it, code that parses has no types in it.
-_MAY_HAVE_TYPE_ARGUMENTS = re.compile(r">\s*[(`]")
+_TYPE_ARGUMENTS = re.compile(r"[\w$)\].!]<[^/=<].{0,2000}?(?<!=)>\s*[(`]", re.DOTALL)
 _ERROR_CODES = {"ReferenceError": "REFERENCE_ERROR", "TypeError": "TYPE_ERROR"}
 _MOST_OPEN_CALLS = 10_000
 
@@ -50,7 +50,9 @@ class Execution:
         """`names` are the server's functions."""
         tools = [[tool.namespace, tool.name] for tool in self.client.hello.tools]
         self.worker.send(
-            "start", self._config.heap_mb, ["prepare", names, tools, None if self._needs_compiling else self._code]
+            "start",
+            self._config.heap_mb,
+            ["prepare", names, tools, None if _may_have_types(self._code) else self._code],
         )
         return await self._until_result()
 
@@ -68,10 +70,8 @@ class Execution:
         self._fail("cancelled", "EXECUTION_FAILED", "the server is no longer serving")
 
     @property
-    def _needs_compiling(self) -> bool:
-        return "<" in self._code and any(
-            self._code[found.start() - 1] != "=" for found in _MAY_HAVE_TYPE_ARGUMENTS.finditer(self._code)
-        )
+    def _has_failed(self) -> bool:
+        return bool(self._ending and "error" in self._ending)
 
     async def _until_result(self) -> Result:
         started, said = time.monotonic(), f"it ran for over {self._config.timeout:g} ms, not counting its pauses"
@@ -92,15 +92,15 @@ class Execution:
             case ["rest", int(heap_bytes)]:
                 self._is_busy, self._heap_bytes = False, heap_bytes
                 self._go_on()
-            case ["call", int(number), str(name), dict(given), _] if not self._ending:
+            case ["call", int(number), str(name), dict(given), _] if not self._has_failed:
                 self._call(number, name, given)
             case ["cancel", int(number)]:
                 self._calls.cancel(number)
             case ["progress", report]:
                 self.on_progress(report)
-            case ["notJavaScript", why]:
-                self._tasks.start(self._compile(why))
-            case ["returned", text]:
+            case ["notJavaScript"]:
+                self._tasks.start(self._compile())
+            case ["returned", text] if not self._has_failed:
                 self._ending = {"status": "completed", **({} if text is None else {"result": json.loads(text)})}
             case ["threw", "unparsable", _, said]:
                 self._ending = _failure("parse_error", "SYNTAX_ERROR", said)
@@ -121,7 +121,7 @@ class Execution:
         if len(calls.callbacks) + len(calls.under_way) + len(self._replies) >= _MOST_OPEN_CALLS:
             return self._cut_short(f"it had over {_MOST_OPEN_CALLS} calls open at once")
         if self._bytes_held > limits.PAYLOAD:
-            return self._cut_short(limits.too_large("what it passed to calls at once", limits.PAYLOAD).message)
+            return self._cut_short(limits.too_large("what its open calls hold", limits.PAYLOAD).message)
         try:
             calls.make(number, name, given)
         except OverTheLimit:
@@ -141,7 +141,9 @@ class Execution:
         if self._result.done() or (self._is_busy and self.worker.is_alive) or self._tasks:
             return
         callbacks = [{"id": name, **callback.wire} for name, callback in self._calls.callbacks.items()]
-        if self._ending:
+        # A script may well end with `main();`. What that has begun is seen through, as it would be in Node.
+        has_more_to_do = self._replies or callbacks or (self._calls.runs and "result" not in (self._ending or {}))
+        if self._ending and (self._has_failed or not has_more_to_do):
             self._settle(self._ending)
         elif self._replies:
             self._post("replies", self._replies)
@@ -156,15 +158,16 @@ class Execution:
         elif not self._calls.under_way:
             self._fail("failed", "EXECUTION_FAILED", "it awaits a promise that nothing will ever settle")
 
-    async def _compile(self, not_javascript: str | None) -> None:
+    async def _compile(self) -> None:
         try:
-            code, _, problem = await self._jobs.compile(f"async function script() {{\n{self._code}\n}}")
+            async with self.client.compiling:  # so that no client takes every compiler
+                code, _, problem = await self._jobs.compile(f"async function script() {{\n{self._code}\n}}")
         except SpwnError as error:
             return self._fail("parse_error", "SYNTAX_ERROR", error.message)
-        if problem and not_javascript:
-            line, _, rest = problem.partition(":")
-            return self._fail("parse_error", "SYNTAX_ERROR", f"line {int(line) - 1}, column {rest}")
-        return self._post("execute", self._code if problem else f"{code}\nreturn script();")
+        if not problem:
+            return self._post("execute", f"{code}\nreturn script();", None)
+        line, _, rest = problem.partition(":")
+        return self._post("execute", self._code, f"line {int(line) - 1}, column {rest}")  # it may yet be JavaScript
 
     def _post(self, *message: object) -> None:
         self._is_busy = True
@@ -180,6 +183,13 @@ class Execution:
     def _settle(self, result: Result) -> None:
         if not self._result.done():
             self._result.set_result(result)
+
+
+def _may_have_types(code: str) -> bool:
+    """The search would hold up the server on a long text, and the compiler, in its own process, is always right."""
+    if len(code) > 20_000:
+        return bool(re.search(r"[\w$)\].!]<[^/=<]", code) and re.search(r"[^=]>\s{0,9}[(`]", code))
+    return "<" in code and _TYPE_ARGUMENTS.search(code) is not None
 
 
 def _failure(status: str, code: str, message: object) -> Result:

@@ -3,14 +3,14 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import regex
 
 from spwn.checks import contract, patterns
 from spwn.checks.files import as_text
-from spwn.checks.report import Unmet
+from spwn.checks.report import Fault, Unmet
 from spwn.files import matching
 
 _PRUNED = {".git", "_build", "deps", "node_modules", ".elixir_ls", "cover", ".prompt_runner"}
@@ -19,12 +19,15 @@ _MOST_SHOWN = 50
 # What can hold for a line alone, and not for the same line among others.
 _NEEDS_ITS_OWN_LINE = re.compile(r"\\[AzZG]|\(\?(<?!|>|\w*-)|[*+?}]\+|\(\*")
 
+Guard = Callable[[str], bool] | None
 _Piece = tuple[str, int, bytes]
 """Whole lines of a file: its path, the number of the first, and their bytes."""
 
 
-def count_matches(folder: Path, pattern: str, entry: contract.Glob) -> str:
+def count_matches(folder: Path, pattern: str, entry: contract.Glob, may_read: Guard = None) -> str:
     found = matching(pattern, folder, folders=True)
+    if may_read:
+        found = [path for path in found if may_read(str(folder / path))]
     if len(found) < entry.min_matches:
         raise Unmet(f"{len(found)} paths match, and at least {entry.min_matches} should")
     if entry.max_matches is not None and len(found) > entry.max_matches:
@@ -35,7 +38,7 @@ def count_matches(folder: Path, pattern: str, entry: contract.Glob) -> str:
     return f"{len(found)} paths match"
 
 
-def is_absent_from_source(path: Path, entry: contract.SourceAbsent) -> str:
+def is_absent_from_source(path: Path, entry: contract.SourceAbsent, may_read: Guard = None) -> str:
     """Small files are searched many at a time, and line by line only where that finds something."""
     if not entry.patterns:
         raise Unmet("the entry has no pattern")
@@ -45,6 +48,8 @@ def is_absent_from_source(path: Path, entry: contract.SourceAbsent) -> str:
     files = _files(str(path), tuple(entry.extensions), {*_PRUNED, *entry.prune}) if path.is_dir() else [str(path)]
     hits: list[str] = []
     for batch in _batches(files):
+        if may_read and not all(may_read(name) for name, _, _ in batch):
+            raise Fault("it holds a file that this workflow may not read")
         if suspects := _suspects(wanted, as_text(b"\n".join(data for _, _, data in batch))):
             hits += _hits(suspects, batch, path if path.is_dir() else path.parent)
         if len(hits) >= _MOST_SHOWN:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spwn.checks import commands, files, repos, trees
-from spwn.checks.contract import Contract, Glob, Place
+from spwn.checks.contract import Contract, Glob, Place, SourceAbsent
 from spwn.checks.report import Fault, Item, Report, Unmet
 from spwn.checks.workspace import Workspace
 from spwn.errors import SpwnError
@@ -21,7 +21,6 @@ _BY_PATH: dict[str, Callable[[Path, Any], str]] = {
     "doc": files.is_finished_doc,
     "yaml": files.is_yaml,
     "json": files.is_json,
-    "source_absent": trees.is_absent_from_source,
 }
 
 
@@ -70,5 +69,7 @@ async def note_baselines(contract: Contract, workspace: Workspace) -> None:
 
 def _look(workspace: Workspace, clause: str, repo: str | None, path: str, entry: Place) -> str:
     if isinstance(entry, Glob):
-        return trees.count_matches(workspace.folder(repo), path, entry)
+        return trees.count_matches(workspace.folder(repo), path, entry, workspace.may_read)
+    if isinstance(entry, SourceAbsent):
+        return trees.is_absent_from_source(workspace.folder(repo) / path, entry, workspace.may_read)
     return _BY_PATH[clause](workspace.folder(repo) / path, entry)

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import stat
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -40,6 +40,8 @@ class Workspace:
     default_repo: str | None = None
     baselines: dict[str, Baseline] = field(default_factory=dict)
     """By the top folder of each checkout."""
+    may_read: Callable[[str], bool] | None = None
+    """For the files that a pattern or a tree leads to, if not all may be."""
 
     def folder(self, repo: str | None) -> Path:
         if repo is None:

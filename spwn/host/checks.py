@@ -1,8 +1,6 @@
 """`spwn.verify`."""
 
-import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from spwn.checks import verifier
@@ -22,18 +20,18 @@ class Check(Written):
 
 
 def _may_verify(permit: Permit, given: Check) -> None:
-    for clause, entry in contract_from(given.contract, "spwn.verify").entries():
+    contract = contract_from(given.contract, "spwn.verify")
+    if contract.changed_paths_only is not None or contract.repos_clean:
+        permit.program("git", given.cwd, {})
+    for clause, entry in contract.entries():
         folder = permit.project / given.cwd / (entry.repo or "")
         if isinstance(entry, Command):
             permit.program(entry.program or "bash", folder / entry.cwd, entry.env)
             for output in entry.regenerates:
                 permit.write(folder / output)
-        elif clause in ("changed_paths_only", "repos_clean"):
-            permit.program("git", folder, {})
         elif clause == "glob":
-            may_leave = ".." in entry.subject or re.search(r"[{,]/", entry.subject)
-            permit.read_tree(Path("/") if may_leave else folder / re.split(r"[^/]*[*?\[{\\]", entry.subject)[0])
-        else:
+            permit.list_files()
+        elif clause not in ("changed_paths_only", "repos_clean"):
             (permit.read_tree if clause == "source_absent" else permit.read)(folder / entry.subject)
 
 
@@ -48,4 +46,8 @@ async def verify(context: Context, given: Check) -> object:
     if not folder.is_dir():
         raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
     git = replace(context.sessions.shared.git(context.sponsor), processes=context.processes, folder=folder)
-    return (await verifier.verify(contract, Workspace(git, context.sponsor.env))).to_json()
+    return (
+        await verifier.verify(
+            contract, Workspace(git, context.sponsor.env, may_read=context.permit.may_read if context.permit else None)
+        )
+    ).to_json()

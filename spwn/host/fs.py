@@ -1,6 +1,7 @@
 """`spwn.fs`: text files inside the project."""
 
 import asyncio
+import functools
 import os
 import shutil
 from collections.abc import Callable
@@ -64,12 +65,19 @@ async def glob(context: Context, given: Pattern) -> list[str]:
     if pattern.startswith("/") or ".." in pattern.split("/"):
         raise SpwnError("denied", f"{given.pattern} is outside the project")
 
-    def is_visible(real: Path) -> bool:
-        return context.permit.may("read", real) if context.permit else real.is_relative_to(root)
+    real_folder = functools.cache(os.path.realpath)
+
+    def is_visible(path: str) -> bool:
+        """In plain strings, since a `Path` for each of 50,000 files takes ten times as long as finding them."""
+        folder, _, name = f"{root}/{path}".rpartition("/")
+        real = f"{real_folder(folder)}/{name}"
+        real = os.path.realpath(real) if os.path.islink(real) else real  # noqa: PTH114
+        return real.startswith(f"{root}/") and (
+            not context.permit or context.permit.matches("read", real[len(f"{root}/") :])
+        )
 
     def files() -> list[str]:
-        found = matching(pattern, root, folders=False)
-        return sorted(path.removeprefix("./") for path in found if is_visible(_real(root / path)))
+        return sorted(path.removeprefix("./") for path in matching(pattern, root, folders=False) if is_visible(path))
 
     return await asyncio.to_thread(files)
 
@@ -99,7 +107,7 @@ def confined(root: Path, path: str) -> Path:
     """Where `path` really leads, which must be inside `root`."""
     real = _real(root / path)
     if not real.is_relative_to(root):
-        raise SpwnError("denied", f"{path} is outside the project: it leads to {real}")
+        raise SpwnError("denied", f"{path} leads outside the project")
     return real
 
 

@@ -1,7 +1,9 @@
 """One attempt's steps and waits. A wait is either settled in the store, or blocked until something comes for it."""
 
 import asyncio
-from typing import Any
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from spwn import limits
 from spwn.errors import SpwnError
@@ -10,17 +12,33 @@ from spwn.store.journal import JournalTable, Step
 from spwn.store.runs import Wait
 from spwn.waiting import Signal, seconds_until
 
+Topic = tuple[Literal["event", "answer"], str | None]
+"""An event's name, or None for any event; or the name of a question."""
+
+
+@dataclass(eq=False)
+class _Waiter:
+    poked: Signal = field(default_factory=Signal)
+    pokes: set[Topic] = field(default_factory=set)
+
 
 class Journal:
-    """`poke` is notified when an event or an answer has been stored for the run, and `activity` when a wait blocks."""
+    """`activity` is notified when a wait blocks."""
 
-    def __init__(self, table: JournalTable, run: int, attempt: int, poke: Signal, activity: Signal) -> None:
+    def __init__(self, table: JournalTable, run: int, attempt: int, activity: Signal) -> None:
         self.table = table
         self.blocked: dict[str, Wait] = {}
         self._run = run
         self._attempt = attempt
-        self._poke = poke
         self._activity = activity
+        self._queues: dict[Topic, OrderedDict[_Waiter, None]] = {}
+
+    def poke(self, topic: Topic) -> None:
+        """Something has been stored. Only the first wait in line looks, and if that ends it pokes the next."""
+        for key in {topic, (topic[0], None)}:
+            if waiter := next(iter(self._queues.get(key, ())), None):
+                waiter.pokes.add(topic)
+                waiter.poked.notify()
 
     def record_steps(self, *given: list[Any]) -> list[dict[str, object] | None]:
         """Called on the sandbox's thread. Gives the error of each step, or None once it is on disk."""
@@ -34,8 +52,24 @@ class Journal:
 
     async def wait(self, wait: Wait, question: Item | None = None) -> str:
         """Gives JSON text."""
+        waiter = _Waiter()
+        names: set[str | None] = {None} if wait.events is None else {*wait.events}
+        topics: list[Topic] = [("answer", wait.name)] if question else [("event", name) for name in names]
+        for topic in topics:
+            self._queues.setdefault(topic, OrderedDict())[waiter] = None
+        try:
+            return await self._until_settled(wait, question, waiter)
+        finally:
+            for topic in topics:
+                del self._queues[topic][waiter]
+                if not self._queues[topic]:
+                    del self._queues[topic]
+            for topic in waiter.pokes:
+                self.poke(topic)
+
+    async def _until_settled(self, wait: Wait, question: Item | None, waiter: _Waiter) -> str:
         while True:
-            poked = self._poke.changed()
+            poked = waiter.poked.changed()
             try:
                 found = await self.table.reach(self._run, self._attempt, wait, question)
                 if isinstance(found, str):

@@ -1,7 +1,9 @@
 """`meta.permissions`: what a workflow has declared, and the checks that `calls.py` makes against that."""
 
+import functools
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -26,12 +28,20 @@ class Files(Written):
     read: Annotated[list[str], _listed("**")] = Field(default_factory=list)
     write: Annotated[list[str], _listed("**")] = Field(default_factory=list)
 
+    @field_validator("read", "write")
+    @classmethod
+    def _are_inside(cls, given: list[str]) -> list[str]:
+        for pattern in given:
+            if pattern.removeprefix("!").startswith(("/", "~/", "../")):
+                raise ValueError(f"'{pattern}' can match nothing: patterns are relative to the project, and inside it")
+        return given
+
 
 class Permissions(Written):
     exec: Annotated[list[str], _listed(EVERYTHING)] = Field(default_factory=list)
     fetch: Annotated[list[str], _listed(EVERYTHING)] = Field(default_factory=list)
     fs: Files = Field(default_factory=Files)
-    github: Literal["read", "write"] | None = None
+    github: Literal["read", "write", False] | None = None
     sessions: StrictBool = False
 
     @field_validator("fs", mode="before")
@@ -86,12 +96,15 @@ class Permit:
             is_named = pattern in (name, EVERYTHING) or (pattern.startswith("*.") and name.endswith(pattern[1:]))
             if is_named and listed.port in (None, port):
                 return
-        raise _denied(f"fetch from {name}", f'"{name}" to fetch')
+        shown = (f"[{name}]" if ":" in name else name) + ("" if port in (80, 443) else f":{port}")
+        raise _denied(f"fetch from {shown}", f'"{shown}" to fetch')
 
     def url(self, text: str) -> None:
         try:
             url = urlsplit(text)
-            self.host(url.hostname or text[:100], url.port or (443 if url.scheme == "https" else 80))
+            if not url.hostname:
+                raise ValueError("its URL has no host")
+            self.host(url.hostname, url.port or (443 if url.scheme == "https" else 80))
         except ValueError as error:
             raise SpwnError("invalid", f"cannot make this request: {error}") from None
 
@@ -102,35 +115,35 @@ class Permit:
         listed = {"sh" if entry == "/bin/sh" else entry for entry in self.granted.exec}
         root = self.project
         if "/" not in name or name == "/bin/sh":
-            is_listed = name.removeprefix("/bin/") in listed
+            is_listed = name.removeprefix("/bin/") in listed or self._on_the_path(name) in listed
             # A relative folder on the PATH would find whatever has that name in `cwd`.
             elsewhere = [each for each in self.search_path.split(os.pathsep) if not each.startswith("/")]
             for folder in [each for each in elsewhere if "/" not in name and (root / cwd / each / name).exists()]:
                 self.program(f"{folder or '.'}/{name}", cwd, env)
         else:
             is_listed = _real(root / cwd / name) in {_real(root / entry) for entry in listed if "/" in entry}
+            is_listed = is_listed or name in [self._on_the_path(entry) for entry in listed if "/" not in entry]
         if not is_listed:
             raise _denied(f"run {name}", f'"{"sh" if name == "/bin/sh" else name}" to exec')
         for variable in filter(_STEERING_VARIABLE.fullmatch, env):
             raise _denied(f"set {variable}, which could change what is run", "exec: true")
 
-    def may(self, access: Literal["read", "write"], real: Path) -> bool:
-        from wcmatch import glob
+    def matches(self, access: Literal["read", "write"], name: str) -> bool:
+        """`name` is within the project, with its links resolved."""
+        return bool(_matcher(*getattr(self.granted.fs, access)).match(name))
 
-        if not real.is_relative_to(self.project):
-            return False
-        patterns: list[str] = [
-            each.removeprefix("./") + "**" * each.endswith("/") for each in getattr(self.granted.fs, access)
-        ]
-        name = real.relative_to(self.project).as_posix()
-        return glob.globmatch(name, patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB)
+    def may(self, access: Literal["read", "write"], real: Path) -> bool:
+        return real.is_relative_to(self.project) and self.matches(access, real.relative_to(self.project).as_posix())
+
+    def may_read(self, path: str) -> bool:
+        return self.may("read", _real(Path(path)))
 
     def read(self, path: str | Path) -> None:
         if not self.may("read", real := _real(self.project / path)):
             raise self._denied_path("read", real)
 
     def read_tree(self, path: Path) -> None:
-        """Only a pattern that ends in `**` covers a name that nobody would list."""
+        """Its files are checked again as they are found."""
         self.read(path) if path.is_file() else self.read(path / "**" / "**" / "**" / "**")
 
     def look_for(self, path: str) -> None:
@@ -153,6 +166,9 @@ class Permit:
         for above, folders, files in os.walk(target) if is_folder else ():
             for inside in (*folders, *files):
                 self._require_writable(Path(above, inside), protected)
+
+    def _on_the_path(self, name: str) -> str | None:
+        return found if (found := shutil.which(name, path=self.search_path)) and found.startswith("/") else None
 
     def _protected(self) -> list[Path]:
         """Where spwn's and git's own folders really are, as they can be links."""
@@ -177,9 +193,18 @@ class Permit:
 
     def _denied_path(self, access: str, real: Path) -> SpwnError:
         if not real.is_relative_to(self.project):
-            return SpwnError("denied", f"{real} is outside the project")
+            return SpwnError("denied", "that path leads outside the project")
         name = re.sub(r"(/\*\*)+$", "/**", real.relative_to(self.project).as_posix())
-        return _denied(f"{access} {name}", f'"{name}" to fs.{access}')
+        pattern = re.sub(r"[\[{?]", r"[\g<0>]", name)
+        return _denied(f"{access} {name}", f'"{pattern}" to fs.{access}')
+
+
+@functools.lru_cache(maxsize=64)
+def _matcher(*written: str) -> Any:
+    from wcmatch import glob
+
+    patterns = [re.sub(r"^(!?)\./", r"\1", each) + "**" * each.endswith("/") for each in written]
+    return glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NEGATE)
 
 
 def _real(path: Path) -> Path:

@@ -16,6 +16,7 @@ Cause = Literal["start", "wake", "recovery"]
 
 class Attempt:
     def __init__(self, context: Context, changed: Signal) -> None:
+        self.journal = context.journal
         self._context = context
         self._calls = Dispatcher(context, changed)
 

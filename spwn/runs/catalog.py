@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import posixpath
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
@@ -98,8 +99,12 @@ class Catalog:
         sources = await asyncio.to_thread(self._folder.scan)
         if sources is self._sources:
             return
-        if sources.keys() != self._sources.keys():  # an import may now find another module
-            self._metas.clear()
+        if stems := {posixpath.splitext(path)[0] for path in sources.keys() ^ self._sources.keys()}:
+            self._metas = {
+                file: (modules, meta)
+                for file, (modules, meta) in self._metas.items()
+                if isinstance(meta, Meta) and not any(_may_be_shadowed(path, stems) for path in modules)
+            }
         self._sources, self._files = sources, workflow_files(sources)
 
     async def _workflow(self, name: str, files: list[str], sources: dict[str, Source]) -> Workflow:
@@ -123,6 +128,11 @@ class Catalog:
         async with self._reading:
             modules = Modules(sources, self._typescript)
             return await evaluate(modules, kind, entry, *arguments), modules.loaded
+
+
+def _may_be_shadowed(module: str, new_stems: set[str]) -> bool:
+    """Whether an import that found `module` could now find one of the new files instead."""
+    return not new_stems.isdisjoint((posixpath.splitext(module)[0], posixpath.dirname(module)))
 
 
 def entry_of(file: str, sources: dict[str, Source]) -> str:

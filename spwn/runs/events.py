@@ -81,7 +81,7 @@ class Events:
                 update={"why": "returned", **({} if is_known else {"ok": False, "outcome": "refused"})}
             )
         is_new, woke = await self._store.journal.deliver(row.key, event)
-        await self._runs.live.pass_on(row.key, woke=woke)
+        await self._runs.live.pass_on(row.key, ("event", event.name), woke=woke)
         status = self._runs.live.current(row).status
         answer.outcome = "accepted" if is_new else "duplicate"
         if woke or (is_new and status in ("running", "finished")):

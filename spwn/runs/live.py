@@ -5,6 +5,7 @@ import functools
 import weakref
 
 from spwn.environment import Environment
+from spwn.host.journal import Topic
 from spwn.runs import snapshots
 from spwn.runs.attempt import Cause
 from spwn.runs.equipment import Equipment
@@ -49,13 +50,13 @@ class LiveRuns:
         self.tasks.start(self._see_through(run, cause))
         return run
 
-    async def pass_on(self, number: int, *, woke: bool) -> None:
+    async def pass_on(self, number: int, topic: Topic | None, *, woke: bool) -> None:
         """Tells a run of what has been stored for it. `woke` is the store's word that it is no longer parked."""
         run = self.runs.get(number)
         if run and woke:  # which is just leaving
             await run.until_over()
-        elif run:
-            run.poke.notify()
+        elif run and topic:
+            run.poke(topic)
         if woke and (row := self._table.get(number)) and row.status == "running":
             self.launch(row, "wake")
 

@@ -96,7 +96,9 @@ class Meta(Written):
                     raise SpwnError("invalid", f"the input '{name}' {error}") from None
             elif declared.required:
                 about = f" ({declared.description})" if declared.description else ""
-                raise SpwnError("invalid", f"the input '{name}'{about} is required: pass -i {name}=VALUE")
+                raise SpwnError(
+                    "invalid", f"the input '{name}'{about} is required (on the command line, -i {name}=VALUE)"
+                )
         return filled
 
 

@@ -42,7 +42,7 @@ class Replies:
         is_first, woke = await self._store.journal.answer(item, text)
         if not is_first:
             self._open_item(sponsor, item.id)  # which says why not
-        await self._runs.live.pass_on(item.run or 0, woke=woke)
+        await self._runs.live.pass_on(item.run or 0, ("answer", item.name), woke=woke)
 
     def _open_item(self, sponsor: Sponsor, item_id: str) -> Item:
         if (item := self._store.inbox.get(sponsor.project.id, item_id)) is None:

@@ -14,7 +14,7 @@ from spwn.errors import SpwnError
 from spwn.github.client import GitHub
 from spwn.hooks import Occasion
 from spwn.host.context import Context
-from spwn.host.journal import Journal
+from spwn.host.journal import Journal, Topic
 from spwn.host.permissions import Permit
 from spwn.project import Project
 from spwn.runs import views
@@ -26,7 +26,7 @@ from spwn.runs.meta import Meta
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.attempts import AttemptRow
 from spwn.store.runs import RunRow, RunStatus, Wait
-from spwn.waiting import Signal, now_ms, unless
+from spwn.waiting import now_ms, unless
 
 if TYPE_CHECKING:
     from spwn.packets.attempt import PacketAttempt
@@ -55,8 +55,6 @@ class Run:
         self.row = row
         self.log = log
         self.meta = Meta.model_validate(row.meta)
-        self.poke = Signal()
-        """Notified when an event or an answer has been stored for it."""
         self.over = False
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._sponsor = Sponsor(project, env, self._say, row.workflow, row.key, row.id, self.meta.budget, self._stop)
@@ -70,6 +68,11 @@ class Run:
     @property
     def waiting_for(self) -> str | None:
         return self._attempt.waiting_for if self._attempt else None
+
+    def poke(self, topic: Topic) -> None:
+        """Between attempts nothing need be told: the next one looks in the store."""
+        if isinstance(self._attempt, Attempt):
+            self._attempt.journal.poke(topic)
 
     async def open_steps(self) -> list[tuple[str, int]]:
         found = await self._attempt.open_steps() if isinstance(self._attempt, Attempt) else None
@@ -154,7 +157,7 @@ class Run:
             run=row,
             attempt=row.attempt,
             sandbox=sandbox,
-            journal=Journal(kit.store.journal, row.key, row.attempt, self.poke, sandbox.activity),
+            journal=Journal(kit.store.journal, row.key, row.attempt, sandbox.activity),
             state=kit.store.state,
             inbox=kit.store.inbox,
             emit=kit.emit,

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -63,10 +63,12 @@ class Atp:
                     raise Refusal(403, "the token is not that client's")
                 return _json(self.clients.credentials(client))
             case ["POST", "api", "execute"] | ["POST", "execute"]:
-                return self._rotating(client, await self.executions.start(client, await _given(request, wire.Code)))
+                return await self._result(
+                    request, client, self.executions.start(client, await _given(request, wire.Code))
+                )
             case ["POST", "api", "resume", execution]:
-                return self._rotating(
-                    client, await self.executions.resume(client, execution, await _given(request, wire.Answers))
+                return await self._result(
+                    request, client, self.executions.resume(client, execution, await _given(request, wire.Answers))
                 )
             case ["POST", "api", "execute", "stream"]:
                 return StreamingResponse(
@@ -91,7 +93,15 @@ class Atp:
                 )
         raise Refusal(404, f"there is no route {request.method} {request.scope['path']}")
 
-    def _rotating(self, client: Client, result: object) -> Response:
+    async def _result(self, request: Request, client: Client, work: Awaitable[object]) -> Response:
+        """A client that hangs up would never learn of a pause, so its execution is ended."""
+        working, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
+        hang_up.add_done_callback(lambda _: working.cancel())
+        try:
+            await asyncio.wait([working])
+        finally:
+            hang_up.cancel()
+        result = None if working.cancelled() else working.result()
         fresh = self.clients.credentials(client)
         return _json(
             result, headers={"x-atp-token": str(fresh["token"]), "x-atp-token-expires": str(fresh["expiresAt"])}

@@ -68,7 +68,9 @@ class Turn:
         except Exception as error:
             failure = SpwnError.of(error)
             was_cut_short = failure.code in _WORTH_TAKING_UP_AGAIN and (row.interrupted or row.phase == "sent")
-            if row.phase == "queued" or was_cut_short:
+            if failure.code in ("store", "commit-failed") and row.phase != "queued":  # as when the disk was full
+                row.again = "check" if row.phase == "answered" else "resume"
+            elif row.phase == "queued" or was_cut_short:
                 row.again = "resume" if was_sent or self.exchange.has_worked else "send"
             raise failure from None
 

@@ -193,12 +193,13 @@ def _add_event(db: Connection, run: int, event: Event) -> bool:
 
 def _next_event(db: Connection, run: int, wait: Wait) -> tuple[int, str] | None:
     """Its number, and its JSON. One that came after the deadline is left for a later wait."""
-    found = db.execute(
-        "SELECT number, id, name, data, source FROM events WHERE run = :run AND taken_by IS NULL"
-        " AND (:names = 'null' OR name IN (SELECT value FROM json_each(:names)))"
-        " AND (:deadline IS NULL OR at <= :deadline) ORDER BY number LIMIT 1",
-        {"run": run, "names": json.dumps(wait.events), "deadline": wait.deadline},
-    ).fetchone()
+    sql = "SELECT number, id, name, data, source, at FROM events WHERE run = ? AND taken_by IS NULL"
+    searches = [("", [])] if wait.events is None else [(" AND name = ?", [name]) for name in wait.events]
+    firsts = (
+        db.execute(f"{sql}{condition} ORDER BY number LIMIT 1", [run, *values]).fetchone()
+        for condition, values in searches
+    )
+    found = min((first[:5] for first in firsts if first and first[5] <= (wait.deadline or first[5])), default=None)
     if found is None:
         return None
     number, event_id, name, data, source = found

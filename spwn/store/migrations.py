@@ -188,5 +188,6 @@ MIGRATIONS = [
         outcome TEXT,
         PRIMARY KEY (run, attempt)
     );
+    CREATE INDEX events_by_name ON events (run, name, number) WHERE taken_by IS NULL;
     """,
 ]

@@ -1,9 +1,10 @@
-"""Finding files, and writing one so that a reader, or a crash, sees all of it or none."""
+"""Finding files, reading a person's, and writing one so that a reader, or a crash, sees all of it or none."""
 
 import os
 import secrets
 from pathlib import Path
 
+from spwn import limits
 from spwn.errors import SpwnError
 
 
@@ -14,6 +15,34 @@ def matching(pattern: str, root: Path, *, folders: bool) -> list[str]:
         return glob.glob(pattern, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE | (0 if folders else glob.NODIR))
     except _wcparse.PatternLimitException:
         raise SpwnError("too-large", f"the braces in {pattern} make over {_wcparse.PATTERN_LIMIT} patterns") from None
+
+
+def real_path(path: Path) -> Path:
+    if "\0" in str(path):
+        raise SpwnError("invalid", "a path cannot hold a NUL")
+    return Path(os.path.realpath(path))
+
+
+def confined(root: Path, path: str) -> Path:
+    """Where `path` really leads, which must be inside `root`."""
+    if not (real := real_path(root / path)).is_relative_to(root):
+        raise SpwnError("denied", f"{path} leads outside the project")
+    return real
+
+
+def read_written(path: Path, shown_as: str | None = None) -> str:
+    """A module, a setting or a prompt, without its BOM and with LF for CRLF."""
+    name = shown_as or str(path)
+    try:
+        if path.stat().st_size > limits.MODULE:
+            raise limits.too_large(name, limits.MODULE)
+        if not path.is_file():  # reading a pipe would never end
+            raise SpwnError("invalid", f"{name} is not a file")
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise SpwnError("invalid", f"{name} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise SpwnError("invalid", f"cannot read {name}: {error.strerror}") from None
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:

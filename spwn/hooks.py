@@ -21,6 +21,10 @@ from spwn.store.projects import ProjectTable
 Asker = Callable[[dict[str, object]], Awaitable[str | None]]
 """Is given a `HookPrompt`, and gives the answer, or None to decline."""
 
+_EVENTS = (
+    *("session-created", "session-ready", "session-turn", "session-deleted", "session-integrate"),
+    *("workflow-started", "workflow-stopped"),
+)
 _OUTPUT_KEPT = 16 << 10
 _LARGEST_SCRIPT = 100 << 10  # that can be passed to a shell as one argument
 
@@ -55,13 +59,23 @@ class Hooks:
 
     def scripts(self, project: Project, event: str) -> list[Path]:
         """The project's come from its own folder, never from a worktree, where an agent could have edited them."""
-        own = [project.dir / ".spwn" / "hooks"] if self._projects.is_allowed(project.id) else []
-        found = (
+        found = [
             path
-            for folder in dict.fromkeys((self._home.hooks, *own))
-            for path in (folder / f"{event}.sh", *sorted((folder / f"{event}.d").glob("[!.]*")))
-        )
-        return [path for path in found if path.is_file() and (path.suffix.lower() == ".sh" or os.access(path, os.X_OK))]
+            for folder in self._folders(project)
+            for path in (*_named(folder, f"{event}.sh"), *_inside(_named(folder, f"{event}.d")))
+        ]
+        return [path for path in found if path.is_file() and (_is_shell(path) or os.access(path, os.X_OK))]
+
+    def misnamed(self, project: Project) -> list[str]:
+        """What looks meant as a hook, and would never be run."""
+        import difflib
+
+        known = [f"{event}{ending}" for event in _EVENTS for ending in (".sh", ".d")]
+        return [
+            f"{path} is never run: did you mean '{near[0]}'?"
+            for path in _inside(self._folders(project))
+            if _plain(path.name) not in known and (near := difflib.get_close_matches(_plain(path.name), known, 1, 0.8))
+        ]
 
     async def run(self, event: str, occasion: Occasion) -> list[HookRun]:
         """Runs them all, even after one has failed. A failure is logged."""
@@ -73,6 +87,10 @@ class Hooks:
         event, occasion = self._running[ticket]
         about = {"event": event, "terminalId": occasion.variables["SPWN_TERMINAL_ID"]}
         return await occasion.ask({**about, **question}) if occasion.ask else None
+
+    def _folders(self, project: Project) -> list[Path]:
+        own = [project.dir / ".spwn" / "hooks"] if self._projects.is_allowed(project.id) else []
+        return list(dict.fromkeys((self._home.hooks, *own)))
 
     async def _run(self, script: Path, event: str, occasion: Occasion) -> HookRun:
         config, ticket = self._settings.current, secrets.token_hex(16)
@@ -86,15 +104,14 @@ class Hooks:
             "SPWN_WORKTREE": str(occasion.cwd),
             "SPWN_HOOK": ticket,
         }
+        seconds = config.integrate_timeout_seconds if event == "session-integrate" else config.hook_timeout_seconds
         self._running[ticket] = event, occasion
         try:
             finished = await occasion.processes.run(
                 _command(script),
                 cwd=occasion.cwd,
                 env=occasion.env.for_child(variables),
-                timeout=config.integrate_timeout_seconds
-                if event == "session-integrate"
-                else config.hook_timeout_seconds,
+                timeout=seconds,
                 name="it",
                 keep_last=_OUTPUT_KEPT,
             )
@@ -112,13 +129,30 @@ class Hooks:
         return HookRun(script=name, ok=code == 0, exit_code=code, output=occasion.env.mask(output))
 
 
+def _plain(name: str) -> str:
+    return "".join(name.split()).lower()
+
+
+def _is_shell(path: Path) -> bool:
+    return _plain(path.suffix) == ".sh"
+
+
+def _inside(folders: list[Path]) -> list[Path]:
+    return [path for folder in folders for path in sorted(folder.glob("[!.]*"))]
+
+
+def _named(folder: Path, name: str) -> list[Path]:
+    """In any letter case, as on macOS, and with any stray spaces."""
+    return [path for path in _inside([folder]) if _plain(path.name) == name]
+
+
 def _command(script: Path) -> list[str]:
     """The kernel and the shell both trip over the BOM and the CRLF that a Windows editor saves."""
     with script.open("rb") as file:
         saved = file.read(_LARGEST_SCRIPT)
     text = saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     names_interpreter = text.startswith(b"#!") and os.access(script, os.X_OK)
-    if not names_interpreter and script.suffix.lower() != ".sh":
+    if not names_interpreter and not _is_shell(script):
         return [str(script)]
     if text == saved or len(saved) == _LARGEST_SCRIPT:
         return [str(script)] if names_interpreter else ["/bin/sh", str(script)]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
 from spwn.errors import SpwnError, did_you_mean
+from spwn.files import read_written
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
@@ -54,10 +55,8 @@ def parse(model: type[M], given: object, where: str) -> M:
 
 def parse_toml(model: type[M], path: Path) -> M:
     try:
-        return parse(model, tomllib.loads(path.read_text("utf-8-sig")), str(path))
-    except UnicodeDecodeError:
-        raise SpwnError("invalid", f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+        return parse(model, tomllib.loads(read_written(path)), str(path))
+    except tomllib.TOMLDecodeError as error:
         raise SpwnError("invalid", f"{path}: {error}") from None
 
 

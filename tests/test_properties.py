@@ -14,7 +14,7 @@ from spwn.engine.sandbox import Sandbox
 from spwn.engine.sources import Source, resolve
 from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError
-from spwn.host.fs import confined
+from spwn.files import confined
 from spwn.runs.meta import Input
 
 PATHS = st.lists(

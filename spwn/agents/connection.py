@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from spwn import __version__
 from spwn.agents import failures
-from spwn.agents.definitions import Agent
-from spwn.agents.protocol import Opened, Reply, Request, Tuning, Update
+from spwn.agents.protocol import Opened, Reply, Request, Update
 from spwn.agents.requests import Answer, Ask, ask_form, ask_permission, interpret
-from spwn.errors import SpwnError, did_you_mean
+from spwn.agents.setup import Setup
+from spwn.errors import SpwnError
 from spwn.processes import Child, Processes
 from spwn.waiting import Tasks
 
 if TYPE_CHECKING:
     from acp.connection import Connection
-
-STANDARD_MODES = ("default", "acceptEdits", "plan", "bypassPermissions")
 
 _LAST_WORDS = 2000
 _AUTH_STATUS_SECONDS = 10
@@ -28,12 +26,10 @@ _AUTH_STATUS_SECONDS = 10
 class AgentConnection:
     """`on_update` hears of everything that the agent does, and `ask` of what it needs an answer to."""
 
-    def __init__(self, agent: Agent, processes: Processes, on_update: Callable[[Update], None], ask: Ask) -> None:
-        self.agent = agent
+    def __init__(self, setup: Setup, processes: Processes, on_update: Callable[[Update], None], ask: Ask) -> None:
+        self.agent = setup.agent
+        self.setup = setup
         self.conversation = ""
-        self.model: str | None = None
-        self.unheeded: list[str] = []
-        """What it was asked for, and has no way to take."""
         self._processes = processes.scope()
         self._on_update = on_update
         self._ask = ask
@@ -41,7 +37,6 @@ class AgentConnection:
         self._rpc: Connection | None = None
         self._capabilities: dict[str, Any] = {}
         self._stderr = b""
-        self._mode: str | None = None
         self._said = ""
         """The end of what it has said since its last tool call, which is where an agent puts an error."""
         self._failed = False
@@ -61,7 +56,10 @@ class AgentConnection:
         reader = asyncio.StreamReader(limit=1 << 20)
 
         def feed(chunk: bytes) -> None:
-            reader.feed_data(chunk) if chunk else reader.feed_eof()
+            if chunk:
+                reader.feed_data(chunk)
+            else:
+                reader.feed_eof()
 
         try:
             child = self._child = await self._processes.start(
@@ -88,29 +86,28 @@ class AgentConnection:
                 return status.get("state") == "unauthenticated"
         return False
 
-    async def open(self, cwd: Path, mode: str | None, model: str | None, tuning: Tuning) -> None:
-        opened = Opened.model_validate(await self._request("session/new", **self._opening(cwd, tuning)))
+    async def open(self, cwd: Path) -> None:
+        answer = await self._request("session/new", **self.setup.opening(cwd, self._capabilities))
+        opened = Opened.model_validate(answer)
         self.conversation = opened.session_id or ""
-        await self._configure(opened, mode, model, tuning)
+        await self.setup.apply(opened, self._in_conversation)
 
-    async def load(
-        self, conversation: str, cwd: Path, mode: str | None, model: str | None, tuning: Tuning
-    ) -> list[Update]:
+    async def load(self, conversation: str, cwd: Path) -> list[Update]:
         """Gives the history that the agent replays. Fails with `not-found` if it does not have the conversation."""
         history: list[Update] = []
         listener, self._on_update, self.conversation = self._on_update, history.append, conversation
         try:
-            loaded = await self._request("session/load", sessionId=conversation, **self._opening(cwd, tuning))
+            answer = await self._in_conversation("session/load", **self.setup.opening(cwd, self._capabilities))
         finally:
             self._on_update = listener
-        await self._configure(Opened.model_validate(loaded), mode, model, tuning)
+        await self.setup.apply(Opened.model_validate(answer), self._in_conversation)
         return history
 
     async def prompt(self, text: str) -> Reply:
         self._tool_titles.clear()
         self._said, self._failed = "", False
         blocks = [{"type": "text", "text": text}]
-        reply = Reply.model_validate(await self._request("session/prompt", sessionId=self.conversation, prompt=blocks))
+        reply = Reply.model_validate(await self._in_conversation("session/prompt", prompt=blocks))
         if self._failed or failures.is_limit_message(self._said):
             raise failures.translate(self.agent, None, self._said or "it gave no reason")
         return reply
@@ -129,72 +126,8 @@ class AgentConnection:
         if self._rpc:
             await self._rpc.close()
 
-    def _opening(self, cwd: Path, tuning: Tuning) -> dict[str, object]:
-        given: dict[str, object] = {"cwd": str(cwd), "mcpServers": []}
-        instructions = tuning.instructions and {
-            "mode": "append",
-            "content": [{"type": "text", "text": tuning.instructions}],
-        }
-        for name, value in (("systemPrompt", instructions), ("additionalDirectories", tuning.folders)):
-            if value and name in (self._capabilities.get("sessionCapabilities") or {}):
-                given[name] = value
-            elif value:
-                self.unheeded.append(name)
-        # The protocol has no word for these. Other agents ignore what is meant for Claude Code.
-        options = {"allowedTools": tuning.allowed_tools, "maxTurns": tuning.max_turns}
-        if options := {name: value for name, value in options.items() if value}:
-            given["_meta"] = {"claudeCode": {"options": options}}
-        return given
-
-    async def _configure(self, opened: Opened, mode: str | None, model: str | None, tuning: Tuning) -> None:
-        """Done on every start: no agent asks before it writes in its initial mode, and some forget theirs."""
-        self._mode = mode or "acceptEdits"
-        if option := opened.option("model"):
-            self.model = model or str(option.current_value)
-        await self._choose(opened, "model", model, tuning)
-        await self._choose(opened, "thought_level", tuning.effort, tuning)
-        if opened.modes and (offered := [each.id for each in opened.modes.available_modes]):
-            if chosen := self._own_mode(mode, offered):
-                await self._request("session/set_mode", sessionId=self.conversation, modeId=chosen)
-        elif option := opened.option("mode"):
-            if chosen := self._own_mode(mode, option.values):
-                await self._set_option(option.id, chosen)
-        elif mode and mode not in STANDARD_MODES:
-            raise SpwnError("invalid", f"unknown permissionMode '{mode}': {did_you_mean(mode, list(STANDARD_MODES))}")
-
-    def _own_mode(self, mode: str | None, offered: list[str]) -> str | None:
-        modes = self.agent.definition.modes
-        chosen = modes.get(mode or "acceptEdits", mode or "acceptEdits")
-        if chosen in offered:
-            return chosen
-        if mode is None:
-            return None
-        usable = [name for name in dict.fromkeys([*modes, *offered]) if modes.get(name, name) in offered]
-        raise SpwnError(
-            "invalid", f"{self.agent.name} has no permissionMode '{mode}' here: {did_you_mean(mode, usable)}"
-        )
-
-    async def _choose(self, opened: Opened, category: str, value: str | None, tuning: Tuning) -> None:
-        if not value:
-            return
-        what = "model" if category == "model" else "reasoning effort"
-        if (option := opened.option(category)) is None:
-            if tuning.insists:
-                raise SpwnError("invalid", f"{self.agent.name} offers no choice of {what}")
-            self.unheeded.append(what)
-            return
-        try:
-            await self._set_option(option.id, value)  # tried even if it is not listed: agents take full names too
-        except SpwnError as error:
-            if error.code != "agent-error" or (category == "model" and value in option.values):
-                raise
-            if category == "model" or tuning.insists:
-                hint = did_you_mean(value, option.values)
-                raise SpwnError("invalid", f"{self.agent.name} has no {what} '{value}': {hint}") from None
-            self.unheeded.append(what)  # which levels there are depends on the model
-
-    async def _set_option(self, option: str, value: str) -> None:
-        await self._request("session/set_config_option", sessionId=self.conversation, configId=option, value=value)
+    async def _in_conversation(self, method: str, **params: object) -> dict[str, Any]:
+        return await self._request(method, sessionId=self.conversation, **params)
 
     async def _request(self, method: str, **params: object) -> dict[str, Any]:
         from acp import RequestError
@@ -226,7 +159,7 @@ class AgentConnection:
             self._hear(Update.model_validate(params["update"]))
         elif method == "session/request_permission":
             title = self._tool_titles.get(params["toolCall"].get("toolCallId"))
-            return await ask_permission(params, title, _allow if self._mode_grants(params["toolCall"]) else self._ask)
+            return await ask_permission(params, title, _allow if self.setup.grants(params["toolCall"]) else self._ask)
         elif method == "elicitation/create":
             return await ask_form(params, self._ask)
         elif not is_notification:
@@ -240,10 +173,6 @@ class AgentConnection:
             self._said = (self._said + update.text)[-_LAST_WORDS:] if update.kind != "tool_call" else ""
         self._failed = self._failed or update.fails_the_turn
         self._on_update(update)
-
-    def _mode_grants(self, tool_call: dict[str, Any]) -> bool:
-        is_edit = self._mode == "acceptEdits" and tool_call.get("kind") == "edit"
-        return self.agent.definition.asks_always and (is_edit or self._mode == "bypassPermissions")
 
     def _keep(self, chunk: bytes) -> None:
         self._stderr = (self._stderr + chunk)[-_LAST_WORDS:]

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,14 +65,14 @@ class Agents:
         self._files: dict[str, Path] = {}
         for folder in (*folders, _BUILT_IN):
             for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
-                self._files.setdefault(path.stem, path)
+                self._files.setdefault(_plain(path.stem), path)
 
     @property
     def ids(self) -> list[str]:
         return list(self._files)
 
     def get(self, agent_id: str) -> Agent:
-        if agent_id not in self._files:
+        if (agent_id := _plain(agent_id)) not in self._files:
             raise SpwnError("agent-missing", f"there is no agent '{agent_id}': {did_you_mean(agent_id, self.ids)}")
         definition = parse_toml(Definition, self._files[agent_id])
         path = definition.env.get("PATH") or self._env.get("PATH") or ""
@@ -86,7 +87,7 @@ class Agents:
     def choose(self, agent_id: str | None) -> Agent:
         """The named agent, or else the default one, ready to start."""
         if agent_id := agent_id or self._default:
-            agent = self.get(agent_id.strip())
+            agent = self.get(agent_id)
             if agent.argv is None:
                 missing = f"{agent.name} is not installed ('{agent.definition.command[0]}' is not on the PATH)"
                 raise SpwnError("agent-missing", f"{missing}: {agent.how_to_install}")
@@ -105,3 +106,7 @@ class Agents:
         if "/" in program:  # never in the worktree, where the agent could have changed it
             program = str(self._project / Path(program).expanduser())
         return shutil.which(program, path=path)
+
+
+def _plain(agent_id: str) -> str:
+    return unicodedata.normalize("NFC", agent_id).strip().lower()

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spwn.agents.definitions import Agent, Definition
-from spwn.agents.protocol import Choice, Cost, Reply, Request, TokenCount, Tuning, Update
+from spwn.agents.protocol import Choice, Cost, Reply, Request, TokenCount, Update
 from spwn.agents.requests import Ask
+from spwn.agents.setup import Setup
 from spwn.errors import SpwnError
 from spwn.waiting import unless
 
@@ -60,13 +61,12 @@ class ScriptedConnection:
     """As much of `AgentConnection` as a session uses."""
 
     can_load = True
-    unheeded = ()
 
-    def __init__(self, agent: Agent, script: Script, session: str, hear: Callable[[Update], None], ask: Ask) -> None:
-        self.agent = agent
+    def __init__(self, setup: Setup, script: Script, session: str, hear: Callable[[Update], None], ask: Ask) -> None:
+        self.agent = setup.agent
+        self.setup = setup
         self.alive = True
         self.conversation = ""
-        self.model: str | None = None
         self._script = script
         self._session = session
         self._hear = hear
@@ -80,13 +80,11 @@ class ScriptedConnection:
     async def is_logged_out(self) -> bool:
         return False
 
-    async def open(self, cwd: Path, mode: str | None, model: str | None, tuning: Tuning) -> None:
-        self.conversation, self.model = str(uuid.uuid4()), model
+    async def open(self, cwd: Path) -> None:
+        self.conversation = str(uuid.uuid4())
 
-    async def load(
-        self, conversation: str, cwd: Path, mode: str | None, model: str | None, tuning: Tuning
-    ) -> list[Update]:
-        self.conversation, self.model = conversation, model
+    async def load(self, conversation: str, cwd: Path) -> list[Update]:
+        self.conversation = conversation
         return self._script.histories[conversation]
 
     async def prompt(self, text: str) -> Reply:
@@ -116,32 +114,26 @@ class ScriptedConnection:
     def _act(self, step: Step) -> None:
         for write in step.writes:
             _write(self._cwd / write.path, write)
-            call = {
-                "tool_call_id": str(uuid.uuid4()),
-                "name": "Write",
-                "title": str(write.path),
-                "raw_output": "written",
-            }
-            self._hear(Update.model_validate({"kind": "tool_call", "status": "completed", **call}))
+            call = Update(kind="tool_call", tool_call_id=str(uuid.uuid4()), name="Write", title=str(write.path))
+            self._hear(call.model_copy(update={"status": "completed", "raw_output": "written"}))
         for message in step.messages:
             self._hear(_chunk("agent_message_chunk", message))
         if step.usd is not None:
             self._script.costs[self.conversation] += step.usd
-            self._hear(
-                Update(kind="usage_update", cost=Cost(amount=self._script.costs[self.conversation], currency="USD"))
-            )
+            cost = Cost(amount=self._script.costs[self.conversation], currency="USD")
+            self._hear(Update(kind="usage_update", cost=cost))
 
 
 def _write(path: Path, write: Write) -> None:
     try:
         if write.text is None:
-            return path.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+            return
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab" if write.append else "wb") as file:
             file.write(write.text.encode())
     except OSError as error:
         raise SpwnError("invalid", f"the script cannot write {write.path}: {error.strerror}") from None
-    return None
 
 
 def _chunk(kind: str, text: str) -> Update:

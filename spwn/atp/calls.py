@@ -94,9 +94,8 @@ class Calls:
             self.counts[kind] += 1
         # The client does whatever a payload's own `operation` says, so it is never the script's to set.
         payload = {key: value for key, value in payload.items() if key not in ("operation", "calls")}
-        self.callbacks[f"call_{next(self._numbers)}"] = Callback(
-            {"type": kind, "operation": operation, "payload": payload}, then
-        )
+        wire: dict[str, object] = {"type": kind, "operation": operation, "payload": payload}
+        self.callbacks[f"call_{next(self._numbers)}"] = Callback(wire, then)
 
     def _use(self, namespace: str, name: str, given: object, reply: Callable[[Reply], None]) -> None:
         """The client picks a handler by its name alone, so a guard on one tool holds for any other of that name."""
@@ -109,12 +108,8 @@ class Calls:
             if isinstance(verdict, dict) and verdict.get("approved") is True:
                 self._ask("tool", "call", {"toolName": name, "namespace": namespace, "input": given}, reply)
             else:
-                reply(
-                    {
-                        "error": approval.get("error")
-                        or SpwnError("denied", f"the tool {name} was denied approval").to_json()
-                    }
-                )
+                denial = SpwnError("denied", f"the tool {name} was denied approval")
+                reply({"error": approval.get("error") or denial.to_json()})
 
         if guarded := next((tool for tool in named if tool.needs_approval), None):
             self._ask("approval", "request", _approval_for(guarded, given), call)
@@ -152,10 +147,6 @@ def _approval_for(tool: Tool, given: object) -> dict[str, object]:
 def _as_reply(result: object, *, is_given: bool) -> Reply:
     if isinstance(result, dict) and result.get("__error") is True:
         message = str(result.get("message", "the client's handler failed"))
-        return {
-            "error": {
-                "message": message,
-                **({"code": NOT_PROVIDED} if message.endswith("not provided by client") else {}),
-            }
-        }
+        code = {"code": NOT_PROVIDED} if message.endswith("not provided by client") else {}
+        return {"error": {"message": message, **code}}
     return {"value": result} if is_given else {}

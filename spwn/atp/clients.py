@@ -6,45 +6,13 @@ import hmac
 import secrets
 from dataclasses import dataclass, field
 
-from spwn import limits
+from spwn.atp.cache import Cache
 from spwn.atp.wire import Hello, Refusal
 from spwn.waiting import Signal, now_ms
 
 _TOKEN_MS = 3_600_000
 _FORGOTTEN_AFTER_MS = 2 * _TOKEN_MS
 _MOST_CLIENTS = 10_000
-_CACHE_BYTES, _ENTRY_BYTES = 16 * limits.MB, 200
-
-
-class Cache:
-    """JSON text by key. When it is full, what was used longest ago goes."""
-
-    def __init__(self) -> None:
-        self._entries: dict[str, tuple[str, float]] = {}
-        self._size = 0
-
-    def get(self, key: str) -> str | None:
-        text, expires_at = self._entries.get(key, (None, 0))
-        if text is None or expires_at <= now_ms():
-            self.delete(key)
-            return None
-        self._entries[key] = self._entries.pop(key)
-        return text
-
-    def set(self, key: str, text: str, seconds: float | None) -> None:
-        if (size := len(key) + len(text) + _ENTRY_BYTES) > limits.STORED_VALUE:
-            raise limits.too_large("a value for the cache", limits.STORED_VALUE)
-        self.delete(key)
-        self._entries[key], self._size = (text, now_ms() + 1000 * (seconds or float("inf"))), self._size + size
-        while self._size > _CACHE_BYTES:
-            self.delete(next(iter(self._entries)))
-
-    def delete(self, key: str) -> None:
-        if entry := self._entries.pop(key, None):
-            self._size -= len(key) + len(entry[0]) + _ENTRY_BYTES
-
-    def clear(self) -> None:
-        self._entries, self._size = {}, 0
 
 
 @dataclass

@@ -37,12 +37,8 @@ _RUNTIME = {
 
 
 def definitions(functions: dict[str, Meta], groups: list[str] | None) -> dict[str, object]:
-    shown = functions if groups is None or GROUP in groups else {}
-    api = (
-        {GROUP: [_documented(meta.description, _signature(name, meta)) for name, meta in shown.items()]}
-        if shown
-        else {}
-    )
+    declared = [_documented(meta.description, _signature(name, meta)) for name, meta in functions.items()]
+    api = {GROUP: declared} if declared and (groups is None or GROUP in groups) else {}
     typescript = _declared("atp", {name: _RUNTIME[name] for name in ("cache", "progress")}) + _declared("api", api)
     return {"typescript": typescript, "apiGroups": list(api), "version": VERSION}
 
@@ -135,11 +131,8 @@ def _declared(name: str, parts: dict[str, list[str]]) -> str:
 
 
 def _documented(description: object, declaration: str) -> str:
-    return (
-        f"/** {' '.join(str(description).split()).replace('*/', '* /')} */ {declaration}"
-        if description
-        else declaration
-    )
+    comment = " ".join(str(description).split()).replace("*/", "* /")
+    return f"/** {comment} */ {declaration}" if description else declaration
 
 
 def _key(name: str) -> str:

@@ -49,11 +49,8 @@ class Execution:
     async def start(self, names: list[str]) -> Result:
         """`names` are the server's functions."""
         tools = [[tool.namespace, tool.name] for tool in self.client.hello.tools]
-        self.worker.send(
-            "start",
-            self._config.heap_mb,
-            ["prepare", names, tools, None if _may_have_types(self._code) else self._code],
-        )
+        javascript = None if _may_have_types(self._code) else self._code
+        self.worker.send("start", self._config.heap_mb, ["prepare", names, tools, javascript])
         return await self._until_result()
 
     def resume(self, answers: Answers) -> Awaitable[Result]:
@@ -66,7 +63,9 @@ class Execution:
     def end(self) -> None:
         """Leaves the worker fit for another, or dead."""
         self._calls.cancel(*self._calls.under_way)
-        self.worker.kill() if self._is_busy else self.worker.send("end")
+        if self._is_busy:
+            self.worker.kill()
+        self.worker.send("end")
         self._fail("cancelled", "EXECUTION_FAILED", "the server is no longer serving")
 
     @property
@@ -105,9 +104,8 @@ class Execution:
             case ["threw", "unparsable", _, said]:
                 self._ending = _failure("parse_error", "SYNTAX_ERROR", said)
             case ["threw", name, code, said]:
-                self._ending = _failure(
-                    "failed", code if code == NOT_PROVIDED else _ERROR_CODES.get(name, "EXECUTION_FAILED"), said
-                )
+                code = code if code == NOT_PROVIDED else _ERROR_CODES.get(name, "EXECUTION_FAILED")
+                self._ending = _failure("failed", code, said)
             case ["outOfMemory", _] | ["crashed", {"reason": "heap"}]:
                 self._is_busy = True  # so that its process is replaced, and the memory given back
                 self._fail("memory_exceeded", "MEMORY_LIMIT_EXCEEDED", f"it needed over {self._config.heap_mb} MiB")
@@ -149,12 +147,8 @@ class Execution:
             self._post("replies", self._replies)
             self._replies, self._bytes_held = [], self._bytes_held if callbacks else 0
         elif callbacks:
-            self._settle(
-                {
-                    "status": "paused",
-                    **({"needsCallbacks": callbacks} if callbacks[1:] else {"needsCallback": callbacks[0]}),
-                }
-            )
+            needs: Result = {"needsCallbacks": callbacks} if callbacks[1:] else {"needsCallback": callbacks[0]}
+            self._settle({"status": "paused", **needs})
         elif not self._calls.under_way:
             self._fail("failed", "EXECUTION_FAILED", "it awaits a promise that nothing will ever settle")
 

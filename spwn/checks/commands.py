@@ -11,7 +11,7 @@ from spwn import limits
 from spwn.checks import patterns
 from spwn.checks.contract import Command, Contract
 from spwn.checks.files import as_text
-from spwn.checks.report import Fault, Unmet
+from spwn.checks.report import Fault, Unmet, both_ends
 from spwn.checks.workspace import Workspace
 from spwn.errors import SpwnError
 from spwn.processes import Processes
@@ -19,7 +19,6 @@ from spwn.processes import Processes
 _PROGRAM_SECONDS, _SCRIPT_SECONDS = 30, 24 * 3600
 _SHELL_FAULTS = (124, 126, 127)  # timed out, not executable, not found
 _BACKUP = ".prompt-runner-verifier-backup"
-_KEPT = limits.LOG_LINE // 4
 
 
 async def passes(workspace: Workspace, entry: Command) -> str:
@@ -105,4 +104,4 @@ def _set_aside(outputs: list[Path]) -> Iterator[None]:
 
 
 def _ends(output: str) -> str:
-    return output if len(output) <= 2 * _KEPT else f"{output[:_KEPT]}\n[...]\n{output[-_KEPT:]}"
+    return both_ends(output, limits.LOG_LINE // 4)

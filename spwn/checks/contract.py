@@ -12,6 +12,7 @@ T = TypeVar("T")
 Several = Annotated[list[T], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
 """One alone is a list of one."""
 
+_Word = Annotated[str, BeforeValidator(lambda given: str(given).lower() if isinstance(given, bool) else given)]
 _MARKERS = ["TODO", "TBD", "FIXME", "XXX", "...placeholder", "<fill in>", "LOREM"]
 
 
@@ -97,9 +98,7 @@ class Command(Entry):
     args: Several[str] = _either("args", "argv", default_factory=list)
     script: str | None = _either("run", "command", default=None)
     cwd: str = "."
-    env: dict[str, Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]] = Field(
-        default_factory=dict
-    )
+    env: dict[str, _Word] = Field(default_factory=dict)
     timeout_ms: float | None = Field(None, ge=0)
     stdout_contains: str | None = None
     stdout_matches: str | None = None

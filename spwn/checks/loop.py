@@ -78,7 +78,7 @@ class Loop:
             attempt.completed_at = now_ms()
             if report.faults:
                 attempt.status = "verifier_fault"
-                raise SpwnError("check-fault", f"a check could not run: {in_brief(report.faults)}")
+            report.without_faults()
             if error and failure:
                 mode = await self._after_error(worker, report, error, failure)
             else:
@@ -87,9 +87,8 @@ class Loop:
                 attempt.status = "completed"
                 return
             self.attempts.append(Attempt(attempt=attempt.attempt + 1, mode=mode))
-            seconds = (
-                self.recovery.retry.seconds_before(self._count(mode), failure) if failure and mode == "retry" else 0
-            )
+            retry = self.recovery.retry
+            seconds = retry.seconds_before(self._count(mode), failure) if failure and mode == "retry" else 0
             self.log("warn", f"attempt {len(self.attempts)} ({mode}), after: {error or in_brief(report.failures)}")
             await worker.prepare(mode, attempt, seconds)
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from typing import Self
 
 from pydantic import Field
 
+from spwn.errors import SpwnError
 from spwn.models import Model
 
 _LINES_SHOWN = 40
@@ -50,6 +52,11 @@ class Report(Model):
     def faults(self) -> list[Item]:
         return [item for item in self.items if item.fault]
 
+    def without_faults(self, what: str = "a check") -> Self:
+        if self.faults:
+            raise SpwnError("check-fault", f"{what} could not run: {in_brief(self.faults)}")
+        return self
+
     def to_json(self) -> dict[str, object]:
         lists = {"items": self.items, "failures": self.failures, "faults": self.faults}
         return {"ok": self.ok, **{name: [item.model_dump() for item in items] for name, items in lists.items()}}
@@ -70,14 +77,13 @@ def for_the_agent(items: Iterable[Item]) -> str:
     return "\n".join(parts)
 
 
+def both_ends(text: str, length: int) -> str:
+    return text if len(text) <= 2 * length else f"{text[:length]}\n[...]\n{text[-length:]}"
+
+
 def _excerpt(details: str) -> str:
     """A compiler says why at the start, and a test runner at the end."""
     lines = re.sub(r"\x1b\[[\d;]*[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]", "", details).strip().split("\n")
     if len(lines) > 2 * _LINES_SHOWN:
         lines[_LINES_SHOWN:-_LINES_SHOWN] = [f"[{len(lines) - 2 * _LINES_SHOWN} lines left out]"]
-    text = "\n".join(lines)
-    return (
-        text
-        if len(text) <= 2 * _CHARACTERS_SHOWN
-        else f"{text[:_CHARACTERS_SHOWN]}\n[...]\n{text[-_CHARACTERS_SHOWN:]}"
-    )
+    return both_ends("\n".join(lines), _CHARACTERS_SHOWN)

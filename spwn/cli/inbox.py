@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 
-from spwn.cli.terminal import ago, err, out, read_input
+from spwn.cli.terminal import ago, err, out, read_input, report
 from spwn.client.transport import Transport, segment
 from spwn.errors import SpwnError
 
@@ -46,6 +46,4 @@ def listed(server: Transport, arguments: Namespace) -> None:
 
 def reply(server: Transport, arguments: Namespace) -> None:
     item = server.request("POST", f"/inbox/{segment(arguments.item or '?')}/reply", answer=arguments.answer)
-    out.json(item) if arguments.json else out.line(
-        f"{'Dismissed' if item['kind'] == 'post' else 'Answered'}: {item['text']}"
-    )
+    report(arguments, item, f"{'Dismissed' if item['kind'] == 'post' else 'Answered'}: {item['text']}")

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from spwn.cli.live import LiveLine
 from spwn.cli.sessions import path_of
-from spwn.cli.terminal import err, out
+from spwn.cli.terminal import err, out, report
 from spwn.client.transport import Transport
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
@@ -39,10 +39,10 @@ def sync(server: Transport, arguments: Namespace) -> int:
 
 def ready(server: Transport, arguments: Namespace) -> None:
     session = server.request("POST", f"{path_of(arguments)}/ready")
-    out.json(session) if arguments.json else out.line(f"Session {session['id'][:8]} is marked ready to land.")
+    report(arguments, session, f"Session {session['id'][:8]} is marked ready to land.")
 
 
 def merge(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "landing"):
         landed = server.request("POST", f"{path_of(arguments)}/merge", verify=arguments.verify)
-    out.json(landed) if arguments.json else out.line("\n".join([*landed["notes"], landed["summary"]]))
+    report(arguments, landed, "\n".join([*landed["notes"], landed["summary"]]))

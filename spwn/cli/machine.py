@@ -6,7 +6,7 @@ from typing import Any
 
 from spwn.cli import terminal
 from spwn.cli.live import LiveLine
-from spwn.cli.terminal import ago, err, out, read_input
+from spwn.cli.terminal import ago, err, out, read_input, report
 from spwn.client.transport import Transport
 
 
@@ -15,12 +15,12 @@ def set_token(server: Transport, arguments: Namespace) -> None:
 
     token = getpass.getpass("GitHub token: ") if sys.stdin.isatty() else read_input()
     answer = server.request("PUT", "/token", token=token)
-    out.json(answer) if arguments.json else out.line(f"Saved the GitHub token in {server.home.token}")
+    report(arguments, answer, f"Saved the GitHub token in {server.home.token}")
 
 
 def clear_token(server: Transport, arguments: Namespace) -> None:
     answer = server.request("DELETE", "/token")
-    out.json(answer) if arguments.json else out.line("No GitHub token is saved now.")
+    report(arguments, answer, "No GitHub token is saved now.")
 
 
 def status(server: Transport, arguments: Namespace) -> None:
@@ -46,7 +46,7 @@ def status(server: Transport, arguments: Namespace) -> None:
 
 def shutdown(server: Transport, arguments: Namespace) -> None:
     if not server.is_up():
-        return out.json({"pid": None}) if arguments.json else out.line("The server is not running.")
+        return report(arguments, {"pid": None}, "The server is not running.")
     with LiveLine(err, "shutting down"):
         before = server.request("POST", "/shutdown")
         server.wait_until_gone(before["pid"])
@@ -59,12 +59,12 @@ def shutdown(server: Transport, arguments: Namespace) -> None:
 
 def doctor(server: Transport, arguments: Namespace) -> int:
     with LiveLine(err, "checking"):
-        report = server.request("GET", "/doctor")
+        found = server.request("GET", "/doctor")
     if arguments.json:
-        out.json(report)
+        out.json(found)
     else:
         out.table(
             ["", "", ""],
-            ([terminal.status(each["status"]), ("bold", each["name"]), each["detail"]] for each in report["checks"]),
+            ([terminal.status(each["status"]), ("bold", each["name"]), each["detail"]] for each in found["checks"]),
         )
-    return 0 if report["ok"] else 1
+    return 0 if found["ok"] else 1

@@ -16,9 +16,8 @@ _FAILURES = ("internal", "store", "verify")  # any other error is a refusal
 def main() -> None:
     gc.set_threshold(100_000)  # most commands are over before a collection could pay for itself
     parser = parser_for(sys.argv[1:])
-    if sys.argv[1:2] == ["packet"] and any(
-        each.startswith("--workspace") for each in [f"--{sys.argv[2:3] and sys.argv[2]}", *sys.argv]
-    ):
+    is_about_a_workspace = sys.argv[2:3] == ["workspace"] or any(word.startswith("--workspace") for word in sys.argv)
+    if sys.argv[1:2] == ["packet"] and is_about_a_workspace:
         parser.exit(2, "spwn: operator workspaces are not supported: name the packet's own folder\n")
     try:
         arguments, stray = parser.parse_known_args()

@@ -7,36 +7,22 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from spwn.cli.following import Json, launch
 from spwn.cli.live import LiveLine
-from spwn.cli.runs import launch
-from spwn.cli.terminal import Piece, err, out
+from spwn.cli.terminal import Piece, err, out, report
 from spwn.cli.terminal import status as painted
 from spwn.client.transport import Transport
 from spwn.errors import SpwnError
 
-Json = dict[str, Any]
 _ORDERS = ("prompts", "phase", "remaining", "continue", "from", "through", "provider", "model")
 _RUN_ORDERS = ("verify_first", "keep_going", "commit", "skip_preflight")
 
 
 def new(server: Transport, arguments: Namespace) -> None:
-    _wrote(
-        arguments,
-        _ask(
-            server,
-            "new",
-            arguments,
-            fields=_given(arguments, "name", "profile", "provider", "model", "prompt_template"),
-        ),
-    )
+    fields = _given(arguments, "name", "profile", "provider", "model", "prompt_template")
+    _wrote(arguments, _ask(server, "new", arguments, fields=fields))
     if not arguments.json:
-        err.line(
-            "Next: ",
-            ("bold", "spwn packet repo"),
-            " names a repository, and ",
-            ("bold", "spwn packet add"),
-            " writes a prompt.",
-        )
+        err.line("Next, `spwn packet repo` names a repository, and `spwn packet add` writes a prompt.")
 
 
 def add(server: Transport, arguments: Namespace) -> None:
@@ -63,9 +49,9 @@ def profile(server: Transport, arguments: Namespace) -> None:
 
 def templates(server: Transport, arguments: Namespace) -> None:
     found = _ask(server, "templates", arguments)
-    out.json(found) if arguments.json else out.table(
-        ["template", "file"], ([("bold", each["name"]), each["file"]] for each in found)
-    )
+    if arguments.json:
+        return out.json(found)
+    return out.table(["template", "file"], ([("bold", each["name"]), each["file"]] for each in found))
 
 
 def lint(server: Transport, arguments: Namespace) -> int:
@@ -124,9 +110,9 @@ def verify(server: Transport, arguments: Namespace) -> int:
         verified = _ask(server, "verify", arguments, **_given(arguments, *_ORDERS))
     if arguments.json:
         out.json(verified)
-    for report in [] if arguments.json else verified["prompts"]:
-        out.line(painted("ok" if report["ok"] else "fail"), f" {report['id']} {report['name']}")
-        for item in report["failures"] + report["faults"]:
+    for checked in [] if arguments.json else verified["prompts"]:
+        out.line(painted("ok" if checked["ok"] else "fail"), f" {checked['id']} {checked['name']}")
+        for item in checked["failures"] + checked["faults"]:
             out.line(
                 f"  {item['kind']} {item['path'] or item['command'] or item['repo']}",
                 " (could not run)" * item["fault"],
@@ -180,13 +166,14 @@ def agent_control(server: Transport, arguments: Namespace) -> None:
         channel.note_progress({**_given(arguments, "cursor", "unit", "summary"), "updated_at": at})
     else:
         raise SpwnError("invalid", "progress needs --cursor and --summary")
-    out.json({"ok": True}) if arguments.json else out.line(f"Recorded: {arguments.action}")
+    report(arguments, {"ok": True}, f"Recorded: {arguments.action}")
 
 
 def _launch(server: Transport, arguments: Namespace, orders: Json) -> int:
     def summary(result: Json) -> None:
         rows = [[("bold", each["id"]), painted(each["status"]), each["name"]] for each in result["prompts"]]
-        out.table(["prompt", "status", "name"], rows) if rows else None
+        if rows:
+            out.table(["prompt", "status", "name"], rows)
 
     return launch(
         server, arguments, "/packets/run", {"folder": _absolute(arguments.folder), **orders}, "final", summary
@@ -206,18 +193,18 @@ def _given(arguments: Namespace, *names: str) -> Json:
 
 
 def _wrote(arguments: Namespace, answer: Json) -> None:
-    out.json(answer) if arguments.json else out.line(("green", "wrote "), os.path.relpath(answer["file"]))
+    report(arguments, answer, ("green", "wrote "), os.path.relpath(answer["file"]))
 
 
-def _findings(arguments: Namespace, report: Json) -> int:
+def _findings(arguments: Namespace, found: Json) -> int:
     if arguments.json:
-        out.json(report)
+        out.json(found)
     else:
-        for each in report["findings"]:
+        for each in found["findings"]:
             severity = ("red" if each["severity"] == "error" else "yellow", each["severity"])
             out.line(severity, f" {each['file']} ", ("bold", each["kind"]), f": {each['message']}")
-        out.line(f"Errors: {report['errors']}. Warnings: {report['warnings']}.")
-    return int(not report["ok"])
+        out.line(f"Errors: {found['errors']}. Warnings: {found['warnings']}.")
+    return int(not found["ok"])
 
 
 def _note(entry: Json) -> str:

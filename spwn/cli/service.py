@@ -11,7 +11,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from spwn.cli.terminal import err, out
+from spwn.cli.terminal import err, report
 from spwn.client.launch import SERVER, server_variables
 from spwn.client.transport import Transport
 from spwn.errors import SpwnError
@@ -95,9 +95,7 @@ def install(server: Transport, arguments: Namespace) -> None:
         if not was_there:
             manager.path.unlink()
         raise
-    out.json({"installed": True, "path": str(manager.path)}) if arguments.json else out.line(
-        f"Installed {manager.path}"
-    )
+    report(arguments, {"installed": True, "path": str(manager.path)}, f"Installed {manager.path}")
 
 
 def remove(server: Transport, arguments: Namespace) -> None:
@@ -106,7 +104,7 @@ def remove(server: Transport, arguments: Namespace) -> None:
         manager.stop()
         manager.path.unlink()
     said = f"Removed {manager.path}" if was_there else "No service is installed."
-    out.json({"installed": False, "path": str(manager.path)}) if arguments.json else out.line(said)
+    report(arguments, {"installed": False, "path": str(manager.path)}, said)
 
 
 def _manager(home: Home) -> Systemd | Launchd:

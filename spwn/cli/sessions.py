@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spwn.cli.live import LiveLine
-from spwn.cli.terminal import err, out, read_input, status
+from spwn.cli.terminal import err, out, read_input, report, status
 from spwn.client.transport import Transport, segment
 from spwn.errors import SpwnError
 
@@ -62,15 +62,13 @@ def answer(server: Transport, arguments: Namespace) -> int:
 def interrupt(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "interrupting"):
         session = server.request("POST", f"{path_of(arguments)}/interrupt")
-    out.json(session) if arguments.json else _print_standing(session)
+    _show_standing(arguments, session)
 
 
 def delete(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "deleting"):
         deleted = server.request("DELETE", path_of(arguments))
-    out.json(deleted) if arguments.json else out.line(
-        "\n".join([*deleted["notes"], f"Deleted session {deleted['id'][:8]}."])
-    )
+    report(arguments, deleted, "\n".join([*deleted["notes"], f"Deleted session {deleted['id'][:8]}."]))
 
 
 def attach(server: Transport, arguments: Namespace) -> int:
@@ -91,7 +89,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
             signal.signal(signal.SIGINT, before)
     with LiveLine(err, "taking the session back"):
         session = server.request("GET", f"{path_of(arguments)}/release")
-    out.json(session) if arguments.json else _print_standing(session)
+    _show_standing(arguments, session)
     return int(code != 0)
 
 
@@ -130,11 +128,14 @@ def _follow(server: Transport, events: Iterator[Json], arguments: Namespace) -> 
                 live.write(out, "".join(out.paint((_STYLES[kind], text)) + "\n" for kind, text in event["shown"]))
     if session is None:
         raise server.gone()
-    out.json({**session, "transcript": transcript}) if arguments.json else _print_standing(session)
+    _show_standing(arguments, {**session, "transcript": transcript})
     return int(session["status"] == "error")
 
 
-def _print_standing(session: Json) -> None:
+def _show_standing(arguments: Namespace, session: Json) -> None:
+    if arguments.json:
+        out.json(session)
+        return
     name, turn, request = session["id"][:8], session.get("turn") or {}, session["request"]
     commit = f" · committed {turn['commit'][:8]}" if turn.get("commit") else ""
     out.line(

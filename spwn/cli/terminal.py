@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
@@ -96,6 +97,14 @@ class Output:
         for row in cells:
             table.add_row(*(Text(text, style=style) for style, text in row))
         return Console(file=self._stream).print(table)
+
+
+def report(arguments: Namespace, answer: object, *said: Piece) -> None:
+    """`answer` under `--json`, and otherwise a line."""
+    if arguments.json:
+        out.json(answer)
+    else:
+        out.line(*said)
 
 
 def read_input() -> str:

@@ -49,9 +49,8 @@ class Modules:
 
     def load(self, name: str) -> str:
         if name.startswith(OWN):
-            if not re.fullmatch(
-                r"(\w+/)?\w+\.js", name.removeprefix(OWN)
-            ):  # code that has got hold of the bridge can ask
+            # Code that has got hold of the bridge can ask for any name.
+            if not re.fullmatch(r"(\w+/)?\w+\.js", name.removeprefix(OWN)):
                 raise SpwnError("denied", f"cannot import {name}")
             return (bundled.RUNTIME / name.removeprefix(OWN)).read_text("utf-8")
         path = name.removeprefix(f"{self._folder}/")

@@ -88,9 +88,8 @@ class Worker:
                 if not self._killed:
                     self.on_pause()
         except Exception as error:
-            self._deliver(
-                ["crashed", out_of_memory(self._heap_mb) if isinstance(error, MemoryError) else SpwnError.of(error)]
-            )
+            failure = out_of_memory(self._heap_mb) if isinstance(error, MemoryError) else SpwnError.of(error)
+            self._deliver(["crashed", failure])
         self._killed = True
         if self._runtime:
             self._runtime.close()

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from spwn.errors import SpwnError
 from spwn.git.command import Git, failure, text
 from spwn.git.conflicts import committed_markers
@@ -80,8 +82,8 @@ class Comparisons:
     """What is known about pairs of commits. It never goes out of date, and a landing asks for it at every step."""
 
     def __init__(self) -> None:
-        self._standings: dict[tuple[str, str], Standing] = {}
-        self._changed: dict[tuple[str, frozenset[str]], frozenset[str]] = {}
+        self._standings: LRUCache[tuple[str, str], Standing] = LRUCache(_REMEMBERED)
+        self._changed: LRUCache[tuple[str, frozenset[str]], frozenset[str]] = LRUCache(_REMEMBERED)
         self._last_asked: tuple[object, dict[str, frozenset[str]]] = None, {}
         self._lock = asyncio.Lock()
 
@@ -91,8 +93,6 @@ class Comparisons:
         listed = (await git("rev-list", "--left-right", "--parents", f"{base}...{head}")).splitlines()
         own = [line[1:].split() for line in listed if line[0] == ">"]
         marked = await committed_markers(git, base, head, [commit for commit in own if len(commit) > 2])
-        if len(self._standings) > _REMEMBERED:
-            self._standings.clear()
         self._standings[base, head] = Standing(len(listed) - len(own), len(own), marked)
         return self._standings[base, head]
 
@@ -105,15 +105,15 @@ class Comparisons:
                 return self._last_asked[1]
             listed = await git("rev-list", "--parents", "--stdin", input="\n".join([*heads, f"^{base}", ""]))
             parents = {commit: others for commit, *others in map(str.split, listed.splitlines())}
-            keys = {head: (head, _meeting_points(head, parents)) for head in heads if head in parents}
-            if len(self._changed) > _REMEMBERED:
-                self._changed.clear()
-            for head, key in keys.items():
-                if key not in self._changed:
-                    names = text(await git.attempt("diff", "-z", "--name-only", "--no-renames", f"{base}...{head}"))
-                    self._changed[key] = frozenset(filter(None, names.split("\0")))
-            self._last_asked = asked, {head: self._changed[key] for head, key in keys.items()}
-            return self._last_asked[1]
+            found = {head: await self._changed_by(git, base, head, parents) for head in heads if head in parents}
+            self._last_asked = asked, found
+            return found
+
+    async def _changed_by(self, git: Git, base: str, head: str, parents: dict[str, list[str]]) -> frozenset[str]:
+        if (key := (head, _meeting_points(head, parents))) not in self._changed:
+            names = text(await git.attempt("diff", "-z", "--name-only", "--no-renames", f"{base}...{head}"))
+            self._changed[key] = frozenset(filter(None, names.split("\0")))
+        return self._changed[key]
 
 
 def _meeting_points(head: str, parents: dict[str, list[str]]) -> frozenset[str]:

@@ -38,13 +38,8 @@ async def wait_for_checks(github: GitHub, repo: str, ref: str, seconds: float) -
     except TimeoutError:
         if not any(check.passed is False for check in checks):
             pending = ", ".join(check.name for check in checks if check.passed is None)
-            state = (
-                f"still pending: {pending}"
-                if pending
-                else "they had only just passed"
-                if checks
-                else "none has started"
-            )
+            otherwise = "they had only just passed" if checks else "none has started"
+            state = f"still pending: {pending}" if pending else otherwise
             raise SpwnError("timeout", f"the checks on {ref} did not finish within {seconds:g} s; {state}") from None
     failed = [{"name": each.name, "url": each.url, "summary": each.summary} for each in checks if each.passed is False]
     return {"ok": not failed, "failed": failed}

@@ -8,10 +8,12 @@ import contextlib
 import json
 import re
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from spwn.environment import Environment
 from spwn.errors import SpwnError
@@ -23,6 +25,7 @@ from spwn.waiting import now, wall_clock
 
 _SECONDS = 60
 _AT_ONCE = 4
+_WRITES_A_MINUTE = 80  # past which GitHub sets a secondary limit on the whole token
 _READ_RETRY_SECONDS = (0.5, 2, 5)
 _LIMIT_RETRIES = 6
 _SECONDARY_SECONDS = 60
@@ -43,6 +46,16 @@ class _Quota:
     paused_until: float = 0
     places: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    last_writes: deque[float] = field(default_factory=lambda: deque(maxlen=_WRITES_A_MINUTE))
+
+    @contextlib.asynccontextmanager
+    async def turn_to_write(self) -> AsyncIterator[None]:
+        async with self.writing:
+            clock = asyncio.get_running_loop().time
+            if len(self.last_writes) == _WRITES_A_MINUTE:
+                await asyncio.sleep(self.last_writes[0] + 60 - clock())
+            self.last_writes.append(clock())
+            yield
 
 
 class Gateway:
@@ -52,8 +65,7 @@ class Gateway:
         self._processes = processes
         self._quotas: dict[str, _Quota] = defaultdict(_Quota)
         """By token, since that is what GitHub counts by."""
-        self._cache: dict[tuple[str, str], Response] = {}
-        self._cached_bytes = 0
+        self._cache: LRUCache[tuple[str, str], Response] = LRUCache(_CACHE_BYTES, _size)
 
     async def token_for(self, env: Environment) -> Token:
         return await find_token(env, self._saved, self._processes)
@@ -84,7 +96,7 @@ class Gateway:
                 warn(f"GitHub's rate limit has been reached; requests wait until {until}")
             while (left := quota.paused_until - now()) > 0:
                 await asyncio.sleep(min(left + 0.001, wall_clock.longest_sleep))
-            async with contextlib.nullcontext() if call.is_read else quota.writing, quota.places:
+            async with contextlib.nullcontext() if call.is_read else quota.turn_to_write(), quota.places:
                 if quota.paused_until <= now():
                     return await self._once(token, call)
 
@@ -100,20 +112,9 @@ class Gateway:
             kept: dict[str, str] = {name: cached.headers[name] for name in ("etag", "link") if name in cached.headers}
             response = cached._replace(headers={**kept, **response.headers}, cached=True)
         if call.method == "GET" and response.status == 200 and "etag" in response.headers:
-            self._remember(key, response)
+            with contextlib.suppress(ValueError):  # it is larger than the whole cache
+                self._cache[key] = response
         return response
-
-    def _remember(self, key: tuple[str, str], response: Response) -> None:
-        """The entry that was used longest ago is the first to go."""
-        self._forget(key)
-        self._cache[key] = response
-        self._cached_bytes += _size(response)
-        while self._cached_bytes > _CACHE_BYTES:
-            self._forget(next(iter(self._cache)))
-
-    def _forget(self, key: tuple[str, str]) -> None:
-        if response := self._cache.pop(key, None):
-            self._cached_bytes -= _size(response)
 
 
 def _size(response: Response) -> int:

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_snake
 
 from spwn.errors import SpwnError
 from spwn.host.context import Context
-from spwn.host.permissions import Permit
+from spwn.host.permit import Permit
 from spwn.models import Written, parse
 from spwn.waiting import Signal
 

@@ -9,7 +9,7 @@ from spwn.checks.workspace import Workspace
 from spwn.errors import SpwnError
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.host.permissions import Permit
+from spwn.host.permit import Permit
 from spwn.models import Written
 from spwn.sessions.demands import contract_from
 
@@ -46,8 +46,5 @@ async def verify(context: Context, given: Check) -> object:
     if not folder.is_dir():
         raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
     git = replace(context.sessions.shared.git(context.sponsor), processes=context.processes, folder=folder)
-    return (
-        await verifier.verify(
-            contract, Workspace(git, context.sponsor.env, may_read=context.permit.may_read if context.permit else None)
-        )
-    ).to_json()
+    workspace = Workspace(git, context.sponsor.env, may_read=context.permit.may_read if context.permit else None)
+    return (await verifier.verify(contract, workspace)).to_json()

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.host.permissions import Permit
+from spwn.host.permit import Permit
 from spwn.models import Written
 
 

@@ -11,10 +11,11 @@ from pydantic import Field
 from spwn.engine.sandbox import Sandbox
 from spwn.github.client import GitHub
 from spwn.host.journal import Journal
-from spwn.host.permissions import Permit
+from spwn.host.permit import Permit
 from spwn.http import Http
 from spwn.models import Written
 from spwn.processes import Processes
+from spwn.sessions.happenings import Happenings
 from spwn.sessions.manager import Sessions
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.inbox import InboxTable
@@ -46,6 +47,7 @@ class Context:
     state: StateTable
     inbox: InboxTable
     emit: Emitter
+    happenings: Happenings
     processes: Processes
     http: Http
     github: GitHub

@@ -3,7 +3,7 @@
 from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
 from spwn.models import Written
-from spwn.sessions.events import Name
+from spwn.sessions.happenings import Name
 
 
 class Subscription(Written):
@@ -16,4 +16,4 @@ async def listen(context: Context, given: Subscription) -> None:
         context.sandbox.post("event", name, payload)
 
     if given.event not in context.held:
-        context.held[given.event] = context.sessions.shared.events.listen(context.run.project, given.event, pass_on)
+        context.held[given.event] = context.happenings.listen(context.run.project, given.event, pass_on)

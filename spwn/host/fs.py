@@ -12,7 +12,7 @@ from pydantic import Field
 
 from spwn import limits
 from spwn.errors import SpwnError
-from spwn.files import matching, write_atomically
+from spwn.files import confined, matching, write_atomically
 from spwn.host.calls import host_call
 from spwn.host.context import Context
 from spwn.models import Written
@@ -72,9 +72,8 @@ async def glob(context: Context, given: Pattern) -> list[str]:
         folder, _, name = f"{root}/{path}".rpartition("/")
         real = f"{real_folder(folder)}/{name}"
         real = os.path.realpath(real) if os.path.islink(real) else real  # noqa: PTH114
-        return real.startswith(f"{root}/") and (
-            not context.permit or context.permit.matches("read", real[len(f"{root}/") :])
-        )
+        inside = real.removeprefix(f"{root}/")
+        return inside != real and (not context.permit or context.permit.matches("read", inside))
 
     def files() -> list[str]:
         return sorted(path.removeprefix("./") for path in matching(pattern, root, folders=False) if is_visible(path))
@@ -97,18 +96,6 @@ async def remove(context: Context, given: Place) -> None:
             path.unlink(missing_ok=True)
 
     await _off_the_loop("remove from", context, Place(path=folder or "."), remove_from)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def confined(root: Path, path: str) -> Path:
-    """Where `path` really leads, which must be inside `root`."""
-    real = _real(root / path)
-    if not real.is_relative_to(root):
-        raise SpwnError("denied", f"{path} leads outside the project")
-    return real
 
 
 async def _off_the_loop(verb: str, context: Context, given: Place, action: Callable[[Path], T]) -> T:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
-from spwn.host.permissions import Permit
+from spwn.host.permit import Permit
 from spwn.host.session import ById, existing, reply
 from spwn.sessions import standing
 from spwn.sessions.merging import Merging, Verified

@@ -8,7 +8,7 @@ from spwn.errors import SpwnError
 from spwn.host import commands
 from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
-from spwn.host.permissions import Permit
+from spwn.host.permit import Permit
 from spwn.models import Model, Written
 from spwn.sessions import screen as terminal
 from spwn.sessions import views

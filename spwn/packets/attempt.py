@@ -10,8 +10,9 @@ from spwn.checks.workspace import Workspace
 from spwn.engine.sandbox import Outcome
 from spwn.errors import SpwnError
 from spwn.packets import leftovers
+from spwn.packets.job import Job
 from spwn.packets.packet import Packet
-from spwn.packets.prompt_run import Job, PromptRun, workspace_of
+from spwn.packets.prompt_run import PromptRun
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import Records
 from spwn.packets.selection import Orders, select
@@ -40,10 +41,8 @@ class PacketAttempt:
 
     async def _run(self) -> None:
         processes, failure = self._sessions.shared.processes.scope(), None
-        git, orders = (
-            replace(self._sessions.shared.git(self._sponsor), processes=processes),
-            Orders.model_validate(self._row.inputs),
-        )
+        git = replace(self._sessions.shared.git(self._sponsor), processes=processes)
+        orders = Orders.model_validate(self._row.inputs)
         try:
             packet = await asyncio.to_thread(Packet, Path(self._row.file), self._sponsor.env, orders.agent_options)
             records = await asyncio.to_thread(Records, packet.require_sound().root)
@@ -72,14 +71,10 @@ class PacketAttempt:
             self._sponsor.log("warn", warning)
         if self._row.attempt > 1:  # resumed
             job = replace(job, orders=job.orders.model_copy(update={"remaining": True}))
-            done = {
-                key
-                for key, entry in job.records.prompts.items()
-                if entry.get("run_id") == self._row.id and entry["status"] == "completed"
-            }
-            prompts = [prompt for prompt in prompts if prompt.id not in done]
+            own = {key: entry for key, entry in job.records.prompts.items() if entry.get("run_id") == self._row.id}
+            prompts = [prompt for prompt in prompts if own.get(prompt.id, {}).get("status") != "completed"]
         self._emit("run_started", None, run=self._row.ref, prompts=[prompt.id for prompt in prompts])
-        if not prompts or (job.packet.control and not job.orders.prompts and (await job.is_complete()).ok):
+        if not prompts or (job.packet.control and not job.orders.prompts and (await job.verify_completion()).ok):
             return self._sponsor.log("info", "there is nothing left to do")
         failures: list[SpwnError] = []
         for prompt in prompts:
@@ -103,14 +98,13 @@ class PacketAttempt:
         run, self.waiting_for = PromptRun(job, prompt), f"prompt {prompt.id}: {prompt.name}"
         try:
             if missing := [other for other in prompt.depends_on if other not in job.records.completed]:
-                run.entry |= {
-                    "status": "blocked_by_dependency",
-                    "reason": f"it depends on {', '.join(missing)}, not completed",
-                }
-                await asyncio.to_thread(
-                    job.records.save, prompt.id, {**job.records.prompts.get(prompt.id, {}), **run.entry}
+                reason, earlier = (
+                    f"it depends on {', '.join(missing)}, not completed",
+                    job.records.prompts.get(prompt.id, {}),
                 )
-                raise SpwnError("conflict", f"{run.entry['reason']} (blocked_by_dependency)")
+                run.entry |= {"status": "blocked_by_dependency", "reason": reason}
+                await asyncio.to_thread(job.records.save, prompt.id, earlier | run.entry)
+                raise SpwnError("conflict", f"{reason} (blocked_by_dependency)")
             self._sponsor.log("info", self.waiting_for)
             self._emit("prompt_started", prompt.id, name=prompt.name)
             await run.run()
@@ -132,7 +126,7 @@ class PacketAttempt:
 
 async def _with_baselines(job: Job) -> Workspace:
     """Of every checkout that a prompt works in."""
-    workspace = workspace_of(job.packet, "packet", job.git, job.sponsor)
+    workspace = job.workspace("packet")
     for repo in {name for prompt in job.packet.prompts for name in job.packet.targets_of(prompt)}:
         await workspace.note_baseline(repo)
     return workspace

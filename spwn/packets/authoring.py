@@ -83,11 +83,8 @@ def add_prompt(packet: Packet, given: NewPrompt, home: ConfigHome) -> Path:
 
 def templates(root: Path | None, home: ConfigHome) -> dict[str, Path]:
     folders = [_BUILT_IN, home.templates, *([root / "templates"] if root else [])]
-    return dict(
-        sorted(
-            {path.name.removesuffix(_SUFFIX): path for folder in folders for path in folder.glob(f"*{_SUFFIX}")}.items()
-        )
-    )
+    found = {path.name.removesuffix(_SUFFIX): path for folder in folders for path in folder.glob(f"*{_SUFFIX}")}
+    return dict(sorted(found.items()))
 
 
 def new_profile(home: ConfigHome, name: str, fields: dict[str, Any]) -> Path:
@@ -97,11 +94,8 @@ def new_profile(home: ConfigHome, name: str, fields: dict[str, Any]) -> Path:
 
 def _as_yaml_words(matter: str) -> str:
     """`name: {{name}}` is not YAML until it is filled in, and filled in as text it could be anything."""
-    return (
-        re.sub(r"^\{\{targets_bullets}}$", "  - {{targets_csv}}", matter, flags=re.MULTILINE)
-        .replace("{{", "⦃")
-        .replace("}}", "⦄")
-    )
+    matter = re.sub(r"^\{\{targets_bullets}}$", "  - {{targets_csv}}", matter, flags=re.MULTILINE)
+    return matter.replace("{{", "⦃").replace("}}", "⦄")
 
 
 def _filled(value: Any, words: dict[str, Any]) -> Any:
@@ -111,9 +105,8 @@ def _filled(value: Any, words: dict[str, Any]) -> Any:
         return [_filled(each, words) for each in value]
     if not isinstance(value, str):
         return value
-    return re.sub(
-        r"\{\{(\w+)}}", lambda found: str(words.get(found[1], found[0])), value.replace("⦃", "{{").replace("⦄", "}}")
-    )
+    text = value.replace("⦃", "{{").replace("⦄", "}}")
+    return re.sub(r"\{\{(\w+)}}", lambda found: str(words.get(found[1], found[0])), text)
 
 
 def _create(path: Path, text: str) -> Path:

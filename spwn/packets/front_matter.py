@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from spwn import limits, yaml_text
+from spwn import yaml_text
 from spwn.errors import SpwnError
+from spwn.files import read_written
 
 _OPENS = re.compile(r"\s*---[ \t]*(\n|$)")
 _CLOSES = re.compile(r"^---[ \t]*(\n|\Z)", re.MULTILINE)
@@ -31,10 +32,8 @@ def read(path: Path, prepare: Callable[[str], str] = str) -> Page:
         raise SpwnError("invalid", f"{path}: its front matter is not YAML: {error}") from None
     if not isinstance(fields, dict):
         raise SpwnError("invalid", f"{path}: its front matter should be a mapping, with lines such as `name: ...`")
-    return Page(
-        {str(key): value for key, value in fields.items() if value is not None},
-        _CLOSES.sub("", after, 1) if before else after,
-    )
+    body = _CLOSES.sub("", after, 1) if before else after
+    return Page({str(key): value for key, value in fields.items() if value is not None}, body)
 
 
 def text_of(fields: dict[str, Any], body: str = "") -> str:
@@ -44,33 +43,20 @@ def text_of(fields: dict[str, Any], body: str = "") -> str:
 def with_field(path: Path, key: str, value: object) -> str:
     """The file's text with one key replaced or added, and the comments around it kept."""
     before, matter, after = _split(path)
+    if not before:
+        return text_of({key: value}, after)
     start = end = len(matter)
     for name, old in node.value if (node := yaml.compose(matter, yaml_text.Loader)) else []:
         if name.value == key:
             while isinstance(old, yaml.CollectionNode) and old.value and not old.flow_style:
                 old = old.value[-1][1] if isinstance(old, yaml.MappingNode) else old.value[-1]
             start, end = name.start_mark.index, matter.find("\n", old.end_mark.index - 1) + 1
-    return (
-        f"{before}{matter[:start]}{_dump({key: value})}{matter[end:]}{after}"
-        if before
-        else text_of({key: value}, after)
-    )
-
-
-def text_in(path: Path) -> str:
-    try:
-        if path.stat().st_size > limits.MODULE:
-            raise limits.too_large(str(path), limits.MODULE)
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise SpwnError("invalid", f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise SpwnError("invalid", f"cannot read {path}: {error.strerror}") from None
+    return f"{before}{matter[:start]}{_dump({key: value})}{matter[end:]}{after}"
 
 
 def _split(path: Path) -> tuple[str, str, str]:
     """Up to the front matter, the front matter, and the rest."""
-    text = text_in(path)
+    text = read_written(path)
     if not (opening := _OPENS.match(text)):
         if astray := _ASTRAY.search(_FENCED.sub("", text)):
             raise SpwnError(

@@ -78,10 +78,7 @@ def layered(*layers: dict[str, Any]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for layer in layers:
         layer = {key: value for key, value in layer.items() if value is not None}
-        if (
-            "provider" in merged
-            and str(layer.get("provider", merged["provider"])).lower() != str(merged["provider"]).lower()
-        ):
+        if len({str(each["provider"]).lower() for each in (merged, layer) if "provider" in each}) > 1:
             merged.pop("model", None)
         merged |= layer
     return merged
@@ -99,9 +96,8 @@ class ConfigHome:
     @property
     def default_profile(self) -> str:
         config = self.path / "config.md"
-        return str(
-            (front_matter.read(config).fields if config.exists() else {}).get("default_profile", "codex-default")
-        )
+        fields = front_matter.read(config).fields if config.exists() else {}
+        return str(fields.get("default_profile", "codex-default"))
 
     def profiles(self) -> list[str]:
         return sorted({*BUILT_IN_PROFILES, *(path.stem for path in (self.path / "profiles").glob("*.md"))})

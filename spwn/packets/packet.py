@@ -3,12 +3,15 @@
 import contextlib
 import graphlib
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from spwn.checks.contract import Contract
+from spwn.checks.workspace import Workspace
 from spwn.environment import Environment
 from spwn.errors import SpwnError, did_you_mean
+from spwn.git.command import Git
 from spwn.models import parse
 from spwn.packets import prompts
 from spwn.packets.manifest import AgentControl, Execution, Manifest
@@ -56,6 +59,10 @@ class Packet:
     def targets_of(self, prompt: Prompt) -> list[str]:
         return prompt.targets or [self.manifest.default_repo]
 
+    def workspace(self, repo: str, git: Git, env: Environment) -> Workspace:
+        folders = self.manifest.folders
+        return Workspace(replace(git, folder=folders[repo]), env, folders, repo)
+
     def finding(self, kind: str, message: str, prompt: Prompt | None = None, *, warning: bool = False) -> Finding:
         where = {"prompt_id": prompt.id, "file": prompt.file.name} if prompt else {}
         return Finding(kind=kind, severity="warning" if warning else "error", message=message, **where)
@@ -86,10 +93,8 @@ class Packet:
         try:
             graphlib.TopologicalSorter({prompt.id: prompt.depends_on for prompt in self.prompts}).prepare()
         except graphlib.CycleError as error:
-            cycle = error.args[1]
-            self._fault(
-                "dependency_cycle", f"its dependencies go round in a cycle: {', '.join(cycle)}", first[cycle[0]]
-            )
+            said = f"its dependencies go round in a cycle: {', '.join(error.args[1])}"
+            self._fault("dependency_cycle", said, first[error.args[1][0]])
 
     def _check_repos(self, contract: Contract, prompt: Prompt | None) -> None:
         known = list(self.manifest.folders)

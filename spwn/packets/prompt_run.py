@@ -3,58 +3,27 @@
 import asyncio
 import contextlib
 import posixpath
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from spwn.checks.commands import put_back
 from spwn.checks.contract import Glob, Place
 from spwn.checks.loop import Attempt, Loop, Mode
-from spwn.checks.report import Fault, Report, in_brief
+from spwn.checks.report import Fault, Report
 from spwn.checks.verifier import note_baselines, verify
-from spwn.checks.workspace import Workspace
 from spwn.errors import SpwnError
-from spwn.git.command import Git
 from spwn.packets import control
 from spwn.packets.committing import commit_own
+from spwn.packets.job import Job
 from spwn.packets.leftovers import Leftovers
 from spwn.packets.manifest import MOST_ITERATIONS, AgentControl
-from spwn.packets.packet import Packet
 from spwn.packets.prompts import Prompt
-from spwn.packets.records import Records, attempt_json, report_json
-from spwn.packets.selection import Orders
+from spwn.packets.records import attempt_json, report_json
 from spwn.packets.worker import PromptWorker, repair_instructions, still_unmet
-from spwn.sessions.manager import Sessions
 from spwn.sessions.sponsor import Sponsor
 from spwn.waiting import to_the_end
 
 _STATUSES = {"verify": "verification_failed", "check-fault": "verifier_fault", "commit-failed": "commit_failed"}
-
-
-@dataclass(frozen=True)
-class Job:
-    """What all of one run's prompts share."""
-
-    packet: Packet
-    orders: Orders
-    records: Records
-    sponsor: Sponsor
-    sessions: Sessions
-    git: Git
-    emit: Callable[..., None]
-
-    async def is_complete(self) -> Report:
-        """By `completion_verify`."""
-        first = next(iter(self.packet.manifest.repos), "packet")
-        report = await verify(self.packet.completion, workspace_of(self.packet, first, self.git, self.sponsor))
-        if report.faults:
-            raise SpwnError("check-fault", f"completion_verify could not run: {in_brief(report.faults)}")
-        return report
-
-
-def workspace_of(packet: Packet, repo: str, git: Git, sponsor: Sponsor) -> Workspace:
-    folders = packet.manifest.folders
-    return Workspace(replace(git, folder=folders[repo]), sponsor.env, folders, repo)
 
 
 class PromptRun:
@@ -64,7 +33,7 @@ class PromptRun:
         self._job = job
         self._prompt = prompt
         self._targets = job.packet.targets_of(prompt)
-        self._workspace = workspace_of(job.packet, self._targets[0], job.git, job.sponsor)
+        self._workspace = job.workspace(self._targets[0])
         self._leftovers = Leftovers(prompt.id, job.records.prompts, self._workspace)
         self._earlier = job.records.prompts.get(prompt.id, {})
         self._attempts: list[Attempt] = []
@@ -105,18 +74,13 @@ class PromptRun:
             return None
         is_wanted = job.orders.remaining if job.orders.verify_first is None else job.orders.verify_first
         # The agent had done its part, and then a check could not run, or the commit failed.
-        was_worked = self._earlier.get("status") in ("verifier_fault", "commit_failed") and any(
-            self._leftovers.own.values()
-        )
-        if not (job.orders.repair or (is_wanted and was_worked)):
+        was_worked = self._earlier.get("status") in ("verifier_fault", "commit_failed")
+        if not (job.orders.repair or (is_wanted and was_worked and any(self._leftovers.own.values()))):
             if not is_wanted or contract.changed_paths_only is not None or job.packet.agent_owned:
                 return None
             if await self._workspace.has_changed() or any(self._is_dirty(entry) for _, entry in contract.entries()):
                 return None
-        report = await verify(contract, self._workspace)
-        if report.faults:
-            raise SpwnError("check-fault", f"a check could not run: {in_brief(report.faults)}")
-        return report
+        return (await verify(contract, self._workspace)).without_faults()
 
     def _is_dirty(self, entry: object) -> bool:
         from wcmatch import glob
@@ -172,7 +136,7 @@ class PromptRun:
             sponsor.log("info", f"iteration {iteration}: {action}{f' ({reason})' if reason else ''}")
             if action == "blocked":
                 raise SpwnError("agent-error", f"the agent says that it is blocked: {reason}")
-            report = await self._job.is_complete() if action == "finish" else None
+            report = await self._job.verify_completion() if action == "finish" else None
             self.finishes_the_packet = bool(report and report.ok)
             if action == "continue" or self.finishes_the_packet:
                 return
@@ -188,10 +152,8 @@ class PromptRun:
         for name in self._targets:
             try:
                 git = self._workspace.checkout(name)
-                before, packets = (
-                    self._workspace.baselines[str(git.folder)],
-                    self._leftovers.of_other_prompts[str(git.folder)],
-                )
+                before = self._workspace.baselines[str(git.folder)]
+                packets = self._leftovers.of_other_prompts[str(git.folder)]
                 made = await commit_own(git, before, packets, self._prompt.commit, sign=sign)
             except (Fault, KeyError, SpwnError) as error:
                 why = "git could not read it before the prompt" if isinstance(error, KeyError) else error
@@ -207,9 +169,8 @@ class PromptRun:
     async def _complete(self) -> None:
         commits = [f"{name}={commit}" if len(self._targets) > 1 else commit for name, commit in self._commits.items()]
         is_uncommitted = not self._job.orders.commit or "left_out" in self.entry
-        suffix = ",".join(commits) or (
-            "no_session" if not self._attempts else "no_commit" if is_uncommitted else "no_changes"
-        )
+        why_none = "no_commit" if is_uncommitted else "no_changes"
+        suffix = ",".join(commits) or (why_none if self._attempts else "no_session")
 
         def record() -> None:
             self._job.records.log_progress(self._prompt.id, suffix)

@@ -149,11 +149,8 @@ def _bullets(body: str, title: str) -> list[str]:
 
 def _repo_at(path: str, manifest: Manifest) -> str:
     last = Path(path).name
-    return (
-        last
-        if last in manifest.folders
-        else next((name for name, at in manifest.repos.items() if at.name == last), last)
-    )
+    by_folder = (name for name, at in manifest.repos.items() if at.name == last)
+    return last if last in manifest.folders else next(by_folder, last)
 
 
 def _commit_message(body: str, name: str) -> str:

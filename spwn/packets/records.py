@@ -13,8 +13,7 @@ from spwn.checks.loop import Attempt
 from spwn.checks.report import Report
 from spwn.checks.workspace import STATE_FOLDER
 from spwn.errors import SpwnError
-from spwn.files import write_atomically
-from spwn.packets.front_matter import text_in
+from spwn.files import read_written, write_atomically
 from spwn.packets.prompts import normal_id
 from spwn.waiting import now_ms
 
@@ -78,18 +77,16 @@ class Records:
         """Each entry is turned into text once, so that a prompt's time does not grow with those before it."""
         self.prompts[prompt], self._texts[prompt] = entry, json.dumps(entry)
         entries = ",\n".join(f'"{key}": {text}' for key, text in self._texts.items())
-        write_atomically(
-            self._state, f'{{"version": 1, "updated_at": "{iso(now_ms())}", "prompts": {{\n{entries}\n}}}}\n'.encode()
-        )
+        text = f'{{"version": 1, "updated_at": "{iso(now_ms())}", "prompts": {{\n{entries}\n}}}}\n'
+        write_atomically(self._state, text.encode())
 
     def _note(self, prompt: str, *, is_completed: bool) -> None:
         (self.completed if is_completed else self.failed).add(prompt)
         (self.failed if is_completed else self.completed).discard(prompt)
 
     def _read_log(self) -> None:
-        lines = [
-            (number, line.strip()) for number, line in enumerate(text_in(self._log).split("\n"), 1) if line.strip()
-        ]
+        numbered = enumerate(read_written(self._log).split("\n"), 1)
+        lines = [(number, line.strip()) for number, line in numbered if line.strip()]
         self._doubt = None if lines else "is empty"
         for number, line in lines:
             if found := _LINE.fullmatch(line):
@@ -99,10 +96,8 @@ class Records:
 
     def _read_state(self) -> dict[str, dict[str, Any]]:
         try:
-            return {
-                normal_id(int(key)): dict(entry)
-                for key, entry in json.loads(self._state.read_bytes())["prompts"].items()
-            }
+            entries = json.loads(self._state.read_bytes())["prompts"]
+            return {normal_id(int(key)): dict(entry) for key, entry in entries.items()}
         except (ValueError, KeyError, TypeError, AttributeError):
             raise SpwnError("invalid", f"{self._state} is damaged: remove it, which loses no progress") from None
 

@@ -47,9 +47,9 @@ class Error(Lenient):
     @field_validator("recovery", mode="before")
     @classmethod
     def _without_question_marks(cls, given: Any) -> Any:
-        return (
-            {str(key).rstrip("?"): value for key, value in given.items()} or None if isinstance(given, dict) else given
-        )
+        if not isinstance(given, dict):
+            return given
+        return {str(key).rstrip("?"): value for key, value in given.items()} or None
 
     def raised(self) -> SpwnError:
         failure = Failure.of_class(_CLASSES.get(self.kind, "provider_runtime_claim"))

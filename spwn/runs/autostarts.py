@@ -61,9 +61,8 @@ class Autostarts:
                 await self._runs.start(project, env, entry.workflow, {})
             elif not with_the_server and due and due == entry.next_at:
                 # The id is the time that it was due, so a crash before the next line does not run it twice.
-                await self._runs.start(
-                    project, env, entry.workflow, {}, time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(due / 1000))
-                )
+                run_id = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(due / 1000))
+                await self._runs.start(project, env, entry.workflow, {}, run_id)
         except SpwnError as error:
             await self._report(entry, error)
         if not with_the_server and entry.schedule:
@@ -80,9 +79,8 @@ class Autostarts:
             await self._set(entry, meta.schedule)
 
     async def _set(self, entry: Autostart, schedule: Schedule | None) -> None:
-        entry.schedule, entry.next_at = (
-            (schedule.model_dump(), schedule.next_after(now_ms())) if schedule else (None, None)
-        )
+        entry.schedule = schedule.model_dump() if schedule else None
+        entry.next_at = schedule.next_after(now_ms()) if schedule else None
         await self._store.projects.set_schedule(entry)
         self._activity.notify()
 

@@ -28,9 +28,8 @@ class Clock:
 
     @property
     def is_set(self) -> bool:
-        return self._store.runs.next_wake() is not None or any(
-            each.next_at for each in self._store.projects.autostarts()
-        )
+        is_scheduled = any(each.next_at for each in self._store.projects.autostarts())
+        return is_scheduled or self._store.runs.next_wake() is not None
 
     async def prune(self) -> None:
         kept_ms = int(self._settings.current.keep_runs_days * _DAY_MS)

@@ -1,17 +1,28 @@
 """What the server lends to every run."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from spwn.changes import Changes
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
+from spwn.engine.sources import Sources
 from spwn.engine.typescript import TypeScript
+from spwn.github.client import GitHub
 from spwn.github.gateway import Gateway
-from spwn.host.context import Emitter
+from spwn.hooks import Hooks
+from spwn.host.context import Context, Emitter
+from spwn.host.journal import Journal
+from spwn.host.permit import Permit
 from spwn.http import Http
 from spwn.processes import Processes
+from spwn.runs.meta import Meta
+from spwn.sessions.happenings import Happenings
 from spwn.sessions.manager import Sessions
+from spwn.sessions.sponsor import Sponsor
 from spwn.store import Store
+from spwn.store.runs import RunRow
 
 
 @dataclass(frozen=True)
@@ -22,5 +33,29 @@ class Equipment:
     http: Http
     github: Gateway
     sessions: Sessions
+    hooks: Hooks
+    happenings: Happenings
+    changes: Changes
     emit: Emitter
     sandbox: Callable[[Modules, int], Sandbox]
+
+    def context_for(self, row: RunRow, meta: Meta, sources: Sources, sponsor: Sponsor, github: GitHub) -> Context:
+        """For one attempt, with a sandbox and a scope of processes of its own."""
+        sandbox = self.sandbox(Modules(sources, self.typescript), meta.memory_mb)
+        search_path = sponsor.env.get("PATH") or os.defpath
+        return Context(
+            sponsor=sponsor,
+            run=row,
+            attempt=row.attempt,
+            sandbox=sandbox,
+            journal=Journal(self.store.journal, row.key, row.attempt, sandbox.activity),
+            state=self.store.state,
+            inbox=self.store.inbox,
+            emit=self.emit,
+            happenings=self.happenings,
+            processes=self.processes.scope(),
+            http=self.http,
+            github=github,
+            sessions=self.sessions,
+            permit=Permit(meta.permissions, sponsor.project.dir, search_path) if meta.permissions else None,
+        )

@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from spwn import limits
 from spwn.engine.sources import FOLDER, SCRIPTS, Source
+from spwn.errors import SpwnError
+from spwn.files import read_written
 
 _IMPORTABLE = (*SCRIPTS, ".json")
 _DECLARATIONS = (".d.ts", ".d.mts")
@@ -87,14 +88,10 @@ class Folder:
 
 
 def _read(path: Path, name: str) -> Source:
-    if not path.is_file():
-        return Source(problem=("invalid", f"{name} is not a file"))
-    if path.stat().st_size > limits.MODULE:
-        return Source(problem=("too-large", limits.too_large(f"the module {name}", limits.MODULE).message))
     try:
-        return Source(path.read_text("utf-8-sig"))
-    except UnicodeDecodeError:
-        return Source(problem=("invalid", f"{name} is not UTF-8 text; save it as UTF-8"))
+        return Source(read_written(path, name))
+    except SpwnError as error:
+        return Source(problem=(error.code, error.message))
 
 
 def _normal(name: str) -> str:

@@ -1,17 +1,19 @@
 """The runs that are in memory, and how a stored run comes to be one of them."""
 
 import asyncio
+import contextlib
 import functools
 import weakref
 
 from spwn.environment import Environment
+from spwn.errors import SpwnError
 from spwn.host.journal import Topic
 from spwn.runs import snapshots
 from spwn.runs.attempt import Cause
 from spwn.runs.equipment import Equipment
 from spwn.runs.log import Logs
 from spwn.runs.projects import Projects
-from spwn.runs.run import Run
+from spwn.runs.run import STORE_RETRY_SECONDS, Run
 from spwn.store.runs import RunRow
 from spwn.waiting import Signal, Tasks, now_ms
 
@@ -20,7 +22,7 @@ class LiveRuns:
     def __init__(self, projects: Projects, equipment: Equipment, activity: Signal) -> None:
         self.runs: dict[int, Run] = {}
         self.tasks = Tasks()
-        self.logs = Logs(equipment.store.runs, self.tasks, equipment.sessions.shared.changes)
+        self.logs = Logs(equipment.store.runs, self.tasks, equipment.changes)
         self._projects = projects
         self._equipment = equipment
         self._table = equipment.store.runs
@@ -41,9 +43,8 @@ class LiveRuns:
         """A run keeps the code that it started with, so that comes from the store."""
         project = self._projects.with_id(row.project)
         env = env or self._projects.unattended_environment(project, row.env)
-        run = self.runs[row.key] = Run(
-            row, project, env, self._sources(row.code), self.logs.of(row.key), self._equipment
-        )
+        run = Run(row, project, env, self._sources(row.code), self.logs.of(row.key), self._equipment)
+        self.runs[row.key] = run
         is_allowed = row.is_packet or self._equipment.store.projects.is_allowed(row.project)
         if self._closing or not is_allowed:  # since this was asked for
             self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
@@ -83,7 +84,7 @@ class LiveRuns:
 
     async def recover(self) -> None:
         """Deals with the runs that were live when the last server ended."""
-        await asyncio.gather(*map(self._recover, self._table.left_live()))
+        await asyncio.gather(*map(self._recover_now_or_later, self._table.left_live()))
 
     async def close(self) -> None:
         self._closing = True
@@ -92,13 +93,29 @@ class LiveRuns:
         await asyncio.gather(*(run.until_over() for run in self.runs.values()))
 
     async def _see_through(self, run: Run, cause: Cause) -> None:
+        """If the disk is full, it stays here until its end is stored. Otherwise it would seem to run for ever."""
         try:
             await run.live(cause)
+            while not (run.is_saved or self._closing):
+                run.over = True
+                run.log.changed.notify()
+                await asyncio.sleep(STORE_RETRY_SECONDS)
+                with contextlib.suppress(SpwnError):
+                    await run.save()
         finally:
             del self.runs[run.row.key]
             run.over = True
             run.log.changed.notify()
             self._activity.notify()
+
+    async def _recover_now_or_later(self, row: RunRow, after_seconds: float = 0) -> None:
+        await asyncio.sleep(after_seconds)
+        async with self.lock(row.project, row.workflow, row.id):
+            try:
+                if not self._closing and row.key not in self.runs and self._table.get(row.key) == row:
+                    await self._recover(row.model_copy())
+            except SpwnError:
+                self.tasks.start(self._recover_now_or_later(row, STORE_RETRY_SECONDS))
 
     async def _recover(self, row: RunRow) -> None:
         log = self.logs.of(row.key)

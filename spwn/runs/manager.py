@@ -112,18 +112,13 @@ class Runs:
                     "not-found", f"{row.ref} has recorded no step '{from_step}': {did_you_mean(from_step, names)}"
                 )
             await self._require_room(project, workflow)
-            fresh.number, fresh.started_at, fresh.attempt, fresh.restarts = (
-                row.key,
-                row.started_at,
-                row.attempt + 1,
-                row.restarts + 1,
-            )
+            fresh.number, fresh.started_at = row.key, row.started_at
+            fresh.attempt, fresh.restarts = row.attempt + 1, row.restarts + 1
 
             async def reopen() -> None:
                 await self._store.journal.reopen(fresh, from_step)
-                self.live.launch(fresh, "start", env).log.add(
-                    "info", f"resumed{f' from {from_step}' if from_step else ''}"
-                )
+                run = self.live.launch(fresh, "start", env)
+                run.log.add("info", f"resumed from {from_step}" if from_step else "resumed")
 
             await to_the_end(reopen())
         return fresh

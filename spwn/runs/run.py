@@ -2,20 +2,16 @@
 
 import asyncio
 import contextlib
-import os
 from typing import TYPE_CHECKING
 
 from spwn import limits
-from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import Source
 from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.github.client import GitHub
 from spwn.hooks import Occasion
-from spwn.host.context import Context
-from spwn.host.journal import Journal, Topic
-from spwn.host.permissions import Permit
+from spwn.host.journal import Topic
 from spwn.project import Project
 from spwn.runs import views
 from spwn.runs.attempt import Attempt, Cause
@@ -30,6 +26,8 @@ from spwn.waiting import now_ms, unless
 
 if TYPE_CHECKING:
     from spwn.packets.attempt import PacketAttempt
+
+STORE_RETRY_SECONDS = 1
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 _FAILURES_TO_STICK = 3
@@ -56,11 +54,13 @@ class Run:
         self.log = log
         self.meta = Meta.model_validate(row.meta)
         self.over = False
+        self.is_saved = True
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._sponsor = Sponsor(project, env, self._say, row.workflow, row.key, row.id, self.meta.budget, self._stop)
         self._github = GitHub(equipment.github, env, lambda text: self._say("warn", text))
         self._sources = sources
         self._equipment = equipment
+        self._store = equipment.store
         self._attempt: Attempt | PacketAttempt | None = None
         self._by_shutdown = False
         self._hook_processes = equipment.processes.scope()
@@ -92,11 +92,10 @@ class Run:
         if self.row.ended_at:
             self._note_events_not_taken()
             ended: dict[str, object] = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
-            self._equipment.sessions.shared.events.emit(self.row.project, "run-ended", ended)
+            self._equipment.happenings.emit(self.row.project, "run-ended", ended)
             how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
             await self._run_hooks("workflow-stopped", how)
-            with contextlib.suppress(SpwnError):
-                await self.log.save()
+            await self._save_log()
         await self._hook_processes.end()
 
     async def begin_to_stop(self, *, by_shutdown: bool = False) -> None:
@@ -106,6 +105,11 @@ class Run:
             self._stop.set_result(None)
             if not by_shutdown and self.row.ended_at is None and self.row.status != "parked":
                 await self._become("stopping")
+
+    async def save(self) -> None:
+        self.is_saved = False
+        await asyncio.gather(self._save_log(), self._store.runs.save(self.row))
+        self.is_saved = True
 
     async def until_over(self) -> None:
         await self.log.changed.until(lambda: self.over)
@@ -117,16 +121,7 @@ class Run:
             record = AttemptRow(run=self.row.key, attempt=self.row.attempt, cause=cause, started_at=now_ms())
             self._note_attempt(record)
             outcome = await self._make_attempt(cause)
-            how = (
-                "parked"
-                if isinstance(outcome, list)
-                else "stopped"
-                if outcome is None
-                else "failed"
-                if outcome.error is not None
-                else "done"
-            )
-            self._note_attempt(record.model_copy(update={"ended_at": now_ms(), "outcome": how}))
+            self._note_attempt(record.model_copy(update={"ended_at": now_ms(), "outcome": _in_a_word(outcome)}))
             cause = "wake" if isinstance(outcome, list) else "recovery"
             if isinstance(outcome, list):
                 if await self._park(outcome):
@@ -144,29 +139,13 @@ class Run:
         return "restarting" if self.row.carries_on else "interrupted"
 
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
-        row, kit = self.row, self._equipment
+        row, sessions = self.row, self._equipment.sessions
         if row.is_packet:
             from spwn.packets.attempt import PacketAttempt
 
-            self._attempt = PacketAttempt(row, self._sponsor, kit.sessions, self.log.publish)
+            self._attempt = PacketAttempt(row, self._sponsor, sessions, self.log.publish)
             return await self._attempt.run(self._stop)
-        sandbox = kit.sandbox(Modules(self._sources, kit.typescript), self.meta.memory_mb)
-        project, search_path = self._sponsor.project.dir, self._sponsor.env.get("PATH") or os.defpath
-        context = Context(
-            sponsor=self._sponsor,
-            run=row,
-            attempt=row.attempt,
-            sandbox=sandbox,
-            journal=Journal(kit.store.journal, row.key, row.attempt, sandbox.activity),
-            state=kit.store.state,
-            inbox=kit.store.inbox,
-            emit=kit.emit,
-            processes=kit.processes.scope(),
-            http=kit.http,
-            github=self._github,
-            sessions=kit.sessions,
-            permit=Permit(granted, project, search_path) if (granted := self.meta.permissions) else None,
-        )
+        context = self._equipment.context_for(row, self.meta, self._sources, self._sponsor, self._github)
         self._attempt = Attempt(context, self.log.changed)
         try:
             return await self._attempt.run(entry_of(row.file, self._sources), self._stop, cause)
@@ -179,9 +158,14 @@ class Run:
             return False
         self.row.waits = [wait.model_dump() for wait in waits]
         self._say("debug", f"parked until {views.awaited(waits)}")
-        _, parked = await asyncio.gather(self.log.save(), self._equipment.store.journal.park(self.row, waits))
+        parked = None
+        while parked is None and not self._stop.done():
+            try:
+                parked, _ = await asyncio.gather(self._store.journal.park(self.row, waits), self._save_log())
+            except SpwnError:  # a full disk is no fault of the run's, which has only to wait anyway
+                await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
         if parked and (not self._stop.done() or self._by_shutdown):
-            self.row.status = "parked"
+            self.row.status, self.is_saved = "parked", True
             return True
         self.row.attempt, self.row.failures = self.row.attempt + 1, 0
         await self._become(self.row.status)
@@ -191,7 +175,7 @@ class Run:
         """How the run ends now that `main` has settled, or None if it is to be tried again."""
         if self.meta.keep_alive:
             if not self.row.error:
-                await self._equipment.store.journal.clear(self.row.key)
+                await self._store.journal.clear(self.row.key)
             return None
         if not (self.row.error and self.meta.has_events):
             return "failed" if self.row.error else "finished"
@@ -209,7 +193,7 @@ class Run:
 
     def _note_attempt(self, record: AttemptRow) -> None:
         """Nothing waits for this write, nor minds if it fails."""
-        asyncio.ensure_future(self._equipment.store.attempts.save(record)).add_done_callback(asyncio.Future.exception)
+        asyncio.ensure_future(self._store.attempts.save(record)).add_done_callback(asyncio.Future.exception)
 
     def _record(self, outcome: Outcome) -> None:
         try:
@@ -225,27 +209,35 @@ class Run:
         """A store that cannot be written to must not keep a run from stopping or restarting."""
         self.row.status = status
         try:
-            await asyncio.gather(self.log.save(), self._equipment.store.runs.save(self.row))
+            await self.save()
         except SpwnError as error:
             self._say("error", error.message)
         self.log.changed.notify()
 
+    async def _save_log(self) -> None:
+        with contextlib.suppress(SpwnError):
+            await self.log.save()
+
     def _note_events_not_taken(self) -> None:
-        if self.row.status == "finished" and (left := self._equipment.store.journal.not_taken(self.row.key)):
+        if self.row.status == "finished" and (left := self._store.journal.not_taken(self.row.key)):
             self._say("warn", f"main returned without taking these events: {', '.join(left)}")
 
     async def _run_hooks(self, event: str, status: str | None = None) -> None:
-        sponsor = self._sponsor
+        sponsor, project = self._sponsor, self._sponsor.project
         variables = {
             "SPWN_WORKFLOW": self.row.workflow,
             "SPWN_WORKFLOW_RUN_ID": self.row.id,
             "SPWN_WORKFLOW_STATUS": status,
             "SPWN_TERMINAL_ID": None,
         }
-        occasion = Occasion(
-            sponsor.project, sponsor.env, sponsor.log, self._hook_processes, sponsor.project.dir, variables
-        )
-        await self._equipment.sessions.shared.hooks.run(event, occasion)
+        occasion = Occasion(project, sponsor.env, sponsor.log, self._hook_processes, project.dir, variables)
+        await self._equipment.hooks.run(event, occasion)
 
     def _say(self, level: str, text: str) -> None:
         self.log.add(level, self._sponsor.env.mask(text))
+
+
+def _in_a_word(outcome: Outcome | list[Wait] | None) -> str:
+    if isinstance(outcome, Outcome):
+        return "done" if outcome.error is None else "failed"
+    return "stopped" if outcome is None else "parked"

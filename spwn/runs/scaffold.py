@@ -52,9 +52,8 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
 
 
 def _test_of(template: Path) -> Path:
-    return (
-        bundled.STUBS if template.parent == bundled.STUBS else bundled.EXAMPLES.with_name("tests")
-    ) / f"{template.stem}.test.ts"
+    folder = bundled.STUBS if template.parent == bundled.STUBS else bundled.EXAMPLES.with_name("tests")
+    return folder / f"{template.stem}.test.ts"
 
 
 def _template(js: bool, example: str | None) -> Path:

@@ -20,9 +20,8 @@ class Schedule(Written):
         from cronsim import CronSim
 
         start = datetime.fromtimestamp(at_ms // 1000, zoneinfo.ZoneInfo(self.timezone) if self.timezone else None)
-        return next(
-            (at for moment in CronSim(self.cron, start) if (at := int(moment.timestamp() * 1000)) > at_ms), None
-        )
+        times = (int(moment.timestamp() * 1000) for moment in CronSim(self.cron, start))
+        return next((at for at in times if at > at_ms), None)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,10 +1,10 @@
-"""The HTTP API: its routes, and what is done for every request."""
+"""What is done for every request to the HTTP API."""
 
 import asyncio
 import contextlib
 import json
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -13,61 +13,10 @@ from starlette.types import Receive, Scope, Send
 
 from spwn import __version__, limits
 from spwn.errors import SpwnError
-from spwn.server import inbox, machine, projects, runs, sessions, workflows
 from spwn.server.caller import Caller
+from spwn.server.routes import EVERYWHERE, FOR_ANY_VERSION, ON_THE_SOCKET_ONLY, Operation
 from spwn.server.service import Service
 
-Operation = Callable[[Service, Caller], Awaitable[object]]
-"""Gives a JSON value, or a generator of lists of them, which is sent as lines of JSON."""
-
-_Routes = list[tuple[str, str, Operation]]
-
-_ON_THE_SOCKET_ONLY: _Routes = [
-    ("POST", "/shutdown", machine.shutdown),
-    ("PUT", "/token", machine.set_token),
-    ("DELETE", "/token", machine.clear_token),
-    ("POST", "/listener", machine.listen),
-    ("POST", "/sessions/{session}/attachment", sessions.attach),
-    ("GET", "/sessions/{session}/release", sessions.await_release),
-    ("POST", "/packets/{operation}", machine.packet),
-    ("POST", "/hook-prompts", sessions.hook_prompt),
-]
-_ROUTES: _Routes = [
-    ("GET", "/status", machine.status),
-    ("GET", "/doctor", machine.doctor),
-    ("GET", "/changes", projects.changes),
-    ("GET", "/projects", projects.listed),
-    ("GET", "/project", projects.show),
-    ("PUT", "/allowed", projects.set_allowed),
-    ("GET", "/examples", workflows.examples),
-    ("GET", "/workflows", workflows.listed),
-    ("POST", "/workflows", workflows.new),
-    ("GET", "/state", workflows.state),
-    ("PUT", "/autostart", workflows.set_autostart),
-    ("GET", "/runs", runs.listed),
-    ("POST", "/runs", runs.start),
-    ("POST", "/runs/{run:path}/stop", runs.stop),
-    ("GET", "/runs/{run:path}/log", runs.log),
-    ("GET", "/runs/{run:path}/status", runs.status),
-    ("GET", "/runs/{run:path}/timeline", runs.timeline),
-    ("POST", "/runs/{run:path}/resume", runs.resume),
-    ("POST", "/events", inbox.emit),
-    ("GET", "/inbox", inbox.listed),
-    ("POST", "/inbox/{item}/reply", inbox.reply),
-    ("GET", "/sessions", sessions.listed),
-    ("POST", "/sessions", sessions.create),
-    ("GET", "/sessions/{session}", sessions.show),
-    ("DELETE", "/sessions/{session}", sessions.delete),
-    ("POST", "/sessions/{session}/prompts", sessions.send),
-    ("POST", "/sessions/{session}/answer", sessions.answer),
-    ("POST", "/sessions/{session}/interrupt", sessions.interrupt),
-    ("GET", "/sessions/{session}/transcript", sessions.transcript),
-    ("GET", "/sessions/{session}/diff", sessions.diff),
-    ("POST", "/sessions/{session}/sync", sessions.sync),
-    ("POST", "/sessions/{session}/ready", sessions.ready),
-    ("POST", "/sessions/{session}/merge", sessions.merge),
-]
-_ANY_VERSION = (machine.status, machine.shutdown, runs.stop, runs.log, runs.listed, sessions.hook_prompt)
 _STATUSES = {
     "denied": 403,
     "not-found": 404,
@@ -80,9 +29,8 @@ _STATUSES = {
 
 
 def create_app(service: Service, *, on_a_port: bool = False) -> Router:
-    routes = [
-        (method, f"/api{path}", does) for method, path, does in [*_ROUTES, *([] if on_a_port else _ON_THE_SOCKET_ONLY)]
-    ]
+    offered = EVERYWHERE if on_a_port else EVERYWHERE + ON_THE_SOCKET_ONLY
+    routes = [(method, f"/api{path}", does) for method, path, does in offered]
     if on_a_port:
         from spwn.server import webhooks
 
@@ -118,7 +66,7 @@ class _Endpoint:
             if caller.is_in_project:
                 service.projects.note_variables(caller.project, caller.variables)
         await asyncio.shield(service.resume())
-        if self._operation not in _ANY_VERSION and _is_newer(caller.version):
+        if self._operation not in FOR_ANY_VERSION and _is_newer(caller.version):
             _make_way(service, caller)
         return await self._operation(service, caller)
 

@@ -63,17 +63,14 @@ class Atp:
                     raise Refusal(403, "the token is not that client's")
                 return _json(self.clients.credentials(client))
             case ["POST", "api", "execute"] | ["POST", "execute"]:
-                return await self._result(
-                    request, client, self.executions.start(client, await _given(request, wire.Code))
-                )
+                code = await _given(request, wire.Code)
+                return await self._result(request, client, self.executions.start(client, code))
             case ["POST", "api", "resume", execution]:
-                return await self._result(
-                    request, client, self.executions.resume(client, execution, await _given(request, wire.Answers))
-                )
+                answers = await _given(request, wire.Answers)
+                return await self._result(request, client, self.executions.resume(client, execution, answers))
             case ["POST", "api", "execute", "stream"]:
-                return StreamingResponse(
-                    self._events(client, await _given(request, wire.Code)), media_type="text/event-stream"
-                )
+                code = await _given(request, wire.Code)
+                return StreamingResponse(self._events(client, code), media_type="text/event-stream")
             case ["GET", "api", "runtime"]:
                 return Response(discovery.runtime(client.hello, _names(request, "apis")), media_type="text/plain")
             case ["GET", "api", "info"]:
@@ -83,14 +80,11 @@ class Atp:
             case ["POST", "api", "search"]:
                 return _json(discovery.search(await self._functions.exposed(), await _given(request, wire.Search)))
             case ["GET", "api", "search"]:
-                asked = parse(
-                    wire.Search, {**request.query_params, "apiGroups": _names(request, "apiGroups")}, "the query"
-                )
-                return _json(discovery.search(await self._functions.exposed(), asked))
+                query = {**request.query_params, "apiGroups": _names(request, "apiGroups")}
+                return _json(discovery.search(await self._functions.exposed(), parse(wire.Search, query, "the query")))
             case ["POST", "api", "explore"]:
-                return _json(
-                    discovery.explore(await self._functions.exposed(), (await _given(request, wire.Place)).path)
-                )
+                place = await _given(request, wire.Place)
+                return _json(discovery.explore(await self._functions.exposed(), place.path))
         raise Refusal(404, f"there is no route {request.method} {request.scope['path']}")
 
     async def _result(self, request: Request, client: Client, work: Awaitable[object]) -> Response:
@@ -110,11 +104,12 @@ class Atp:
     async def _events(self, client: Client, given: wire.Code) -> AsyncGenerator[str, None]:
         """The published client drops an event that comes in two reads, so the last is sent once the rest are read."""
         reports: asyncio.Queue[object] = asyncio.Queue()
-        working = asyncio.ensure_future(
-            self.executions.start(
-                client, given, lambda report: reports.put_nowait(report) if reports.qsize() < _MOST_PROGRESS else None
-            )
-        )
+
+        def keep(report: object) -> None:
+            if reports.qsize() < _MOST_PROGRESS:
+                reports.put_nowait(report)
+
+        working = asyncio.ensure_future(self.executions.start(client, given, keep))
         working.add_done_callback(reports.put_nowait)
         try:
             while (report := await reports.get()) is not working:

@@ -22,9 +22,8 @@ class Caller:
 
     def __init__(self, service: Service, request: Request, body: bytes) -> None:
         """On a port, the header is ignored: `listener.py` says who the caller is."""
-        self.about: dict[str, Any] = request.scope.get("spwn.caller") or json.loads(
-            request.headers.get("spwn-caller", "{}")
-        )
+        header = request.headers.get("spwn-caller", "{}")
+        self.about: dict[str, Any] = request.scope.get("spwn.caller") or json.loads(header)
         self.version: str | None = self.about.get("version")
         self.variables: dict[str, str] = self.about.get("env", {})
         self.request = request

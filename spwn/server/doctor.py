@@ -9,7 +9,7 @@ from typing import Literal
 
 from spwn.agents.connection import AgentConnection
 from spwn.agents.definitions import SIMULATED, Agents
-from spwn.agents.protocol import Tuning
+from spwn.agents.setup import Setup
 from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.git import bases
@@ -76,6 +76,8 @@ async def _project(service: Service, sponsor: Sponsor) -> Finding:
     await bases.resolve((await service.sessions.shared.repository(sponsor)).git, None)
     if not service.store.projects.is_allowed(sponsor.project.id):
         return "warn", f"{sponsor.project.dir} is not allowed yet: run `spwn allow`"
+    if misnamed := service.hooks.misnamed(sponsor.project):
+        return "warn", " ".join(misnamed)
     return "ok", str(sponsor.project.dir)
 
 
@@ -92,12 +94,12 @@ async def _agent(service: Service, env: Environment, agents: Agents, name: str) 
     async def refuse(_: object) -> None:
         return None
 
-    connection = AgentConnection(agent, service.processes, lambda update: None, refuse)
+    connection = AgentConnection(Setup(agent), service.processes, lambda update: None, refuse)
     with tempfile.TemporaryDirectory() as folder:
         try:
             async with deadline(READY_SECONDS, f"{agent.name} was not ready"):
                 await connection.start(Path(folder), env.for_child())
-                await connection.open(Path(folder), None, None, Tuning())
+                await connection.open(Path(folder))
             if await connection.is_logged_out():
                 return "fail", f"{agent.name} is not logged in: {agent.how_to_log_in}"
         finally:

@@ -31,15 +31,11 @@ async def listed(service: Service, caller: Caller) -> object:
     after = given.after
     if not (after.isascii() and after.isdigit() and len(after) < 18):
         raise SpwnError("invalid", f"'{after}' is not a cursor: give the `cursor` of an item", reason="cursor")
-    return [
-        views.item(item, service.store)
-        for item in service.store.inbox.waiting(caller.project.id, int(after), given.limit or -1)
-    ]
+    items = service.store.inbox.waiting(caller.project.id, int(after), given.limit or -1)
+    return [views.item(item, service.store) for item in items]
 
 
 async def reply(service: Service, caller: Caller) -> object:
     given = caller.given(Reply)
-    return {
-        "ok": True,
-        **views.item(await service.replies.reply(caller.sponsor, given.item, given.answer), service.store),
-    }
+    item = await service.replies.reply(caller.sponsor, given.item, given.answer)
+    return {"ok": True, **views.item(item, service.store)}

@@ -18,7 +18,6 @@ from spwn.packets import lint as linting
 from spwn.packets.manifest import Manifest
 from spwn.packets.options import ConfigHome
 from spwn.packets.packet import Packet
-from spwn.packets.prompt_run import workspace_of
 from spwn.packets.records import Records
 from spwn.packets.selection import Orders, select
 from spwn.project import PACKET_MANIFEST, Project
@@ -26,7 +25,6 @@ from spwn.runs import snapshots, views
 from spwn.server.caller import Caller
 from spwn.server.runs import Following, followed
 from spwn.server.service import Service
-from spwn.sessions.sponsor import Sponsor
 from spwn.store.runs import RunRow
 from spwn.waiting import now_ms
 
@@ -97,12 +95,10 @@ async def plan(service: Service, caller: Caller) -> object:
 async def verify(service: Service, caller: Caller) -> object:
     given = caller.given(Chosen)
     packet, reports = (await _packet(caller, given)).require_sound(), []
-    sponsor = Sponsor(Project.at(packet.root), caller.env, lambda level, text: None)
     for prompt in select(packet, given, Records(packet.root))[0]:
-        workspace = workspace_of(packet, packet.targets_of(prompt)[0], _git(service, caller), sponsor)
-        reports.append(
-            {"id": prompt.id, "name": prompt.name, **(await verifier.verify(prompt.contract, workspace)).to_json()}
-        )
+        workspace = packet.workspace(packet.targets_of(prompt)[0], _git(service, caller), caller.env)
+        report = await verifier.verify(prompt.contract, workspace)
+        reports.append({"id": prompt.id, "name": prompt.name, **report.to_json()})
     return {"ok": all(report["ok"] for report in reports), "prompts": reports}
 
 
@@ -126,12 +122,8 @@ async def explain(service: Service, caller: Caller) -> object:
     repos = {
         name: {"path": str(path), "default": name == manifest.default_repo} for name, path in manifest.repos.items()
     }
-    return {
-        **manifest.settings.model_dump(exclude_none=True),
-        **manifest.fields,
-        "root": str(manifest.root),
-        "repos": repos,
-    }
+    fields = {**manifest.settings.model_dump(exclude_none=True), **manifest.fields}
+    return {**fields, "root": str(manifest.root), "repos": repos}
 
 
 async def status(service: Service, caller: Caller) -> object:
@@ -175,25 +167,10 @@ async def profile(service: Service, caller: Caller) -> object:
     return [{**(home.profile(name) or {}), "name": name} for name in ([given.name] if given.name else home.profiles())]
 
 
-OPERATIONS = {
-    operation.__name__: operation
-    for operation in (
-        run,
-        plan,
-        verify,
-        lint,
-        preflight,
-        doctor,
-        explain,
-        status,
-        sample,
-        new,
-        add,
-        repo,
-        templates,
-        profile,
-    )
-}
+_RUNNING = (run, plan, verify, status, sample)
+_READING = (lint, preflight, doctor, explain, templates)
+_WRITING = (new, add, repo, profile)
+OPERATIONS = {operation.__name__: operation for operation in (*_RUNNING, *_READING, *_WRITING)}
 
 
 async def _packet(caller: Caller, given: Named | None = None) -> Packet:
@@ -221,6 +198,5 @@ def _project(caller: Caller, root: Path) -> Project:
 
 
 def _git(service: Service, caller: Caller) -> Git:
-    return Git(
-        service.processes, service.home.path, caller.env.for_child(), service.settings.current.git_timeout_seconds
-    )
+    seconds = service.settings.current.git_timeout_seconds
+    return Git(service.processes, service.home.path, caller.env.for_child(), seconds)

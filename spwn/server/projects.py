@@ -16,6 +16,7 @@ class Switch(Written):
 async def listed(service: Service, caller: Caller) -> object:
     """Those that are still on disk, the caller's first."""
     known = [project for project in map(Project.at, service.store.projects.folders()) if project.dir.is_dir()]
+    known.sort(key=lambda project: (str(project.dir) != caller.about.get("cwd"), project.dir.name))
     waiting = service.store.inbox.counts()
     return [
         {
@@ -24,9 +25,7 @@ async def listed(service: Service, caller: Caller) -> object:
             "inbox": waiting.get(project.id, 0),
             "liveRuns": service.store.runs.count_not_ended(project.id),
         }
-        for project in sorted(
-            known, key=lambda project: (str(project.dir) != caller.about.get("cwd"), project.dir.name)
-        )
+        for project in known
     ]
 
 

@@ -63,13 +63,8 @@ class Awaited(Written):
 
 async def listed(service: Service, caller: Caller) -> object:
     given = caller.given(Listing)
-    rows = service.store.runs.newest(
-        caller.project.id,
-        given.workflow,
-        given.limit or -1,
-        given.status.split(",") if given.status else [],
-        given.before,
-    )
+    statuses = given.status.split(",") if given.status else []
+    rows = service.store.runs.newest(caller.project.id, given.workflow, given.limit or -1, statuses, given.before)
     if given.workflow and not (rows or given.status or given.before):
         await service.projects.catalog(caller.project).name_of(given.workflow)
     return [(views.brief if given.brief else views.run)(row, service.store) for row in rows]
@@ -118,16 +113,14 @@ async def timeline(service: Service, caller: Caller) -> object:
     open_steps = await run.open_steps() if (run := service.live.runs.get(row.key)) else []
     budget = Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None
     payer = replace(caller.sponsor, workflow=row.workflow, run=row.key)
-    sessions = (
-        service.sessions.get(caller.sponsor, each.id)
-        for each in service.store.sessions.made_by(row.key, _SESSIONS_SHOWN)
-    )
+    spent = budget and service.sessions.shared.ledger.spent(payer, budget).model_dump()
+    made = service.store.sessions.made_by(row.key, _SESSIONS_SHOWN)
+    sessions = (service.sessions.get(caller.sponsor, each.id) for each in made)
     return {
         **views.run(row, service.store),
         "timeline": timeline_of(row, service.store, open_steps),
         "sessions": [session_views.summary(session) for session in sessions if session],
-        "budget": budget
-        and {**budget.model_dump(), "spent": service.sessions.shared.ledger.spent(payer, budget).model_dump()},
+        "budget": budget and {**budget.model_dump(), "spent": spent},
     }
 
 
@@ -139,10 +132,8 @@ async def log(service: Service, caller: Caller) -> object:
         return followed(service, row, given, given.after or 0)
     found = service.live.logs.of(row.key)
     if given.after is not None:
-        lines, waiting = (
-            run_log.as_json(found.after(given.after), given.after),
-            None if row.ended_at else waiting_for(service, row),
-        )
+        lines = run_log.as_json(found.after(given.after), given.after)
+        waiting = None if row.ended_at else waiting_for(service, row)
         return {"lines": lines, "count": found.count, "waitingFor": waiting and waiting[:300]}
     await found.save()  # what has been shown is on disk
     return run_log.as_json(found.after(0))
@@ -152,7 +143,7 @@ def _has_come_to(service: Service, row: RunRow, until: Until | None) -> bool:
     if service.ending.is_set() and row.key not in service.live.runs:
         return True
     if run := service.live.runs.get(row.key):
-        return until == "rest" and run.row.status == "restarting"
+        return run.over or (until == "rest" and run.row.status == "restarting")
     now = service.live.current(row)
     return now.ended_at is not None or (until == "rest" and now.status == "parked")
 

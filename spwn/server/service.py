@@ -58,14 +58,23 @@ class Service:
         self.token = SavedToken(home.token)
         self.http = http or Http()
         self.github = Gateway(self.http, self.token, processes)
-        self.projects = Projects(
-            home, self.settings, self.store, typescript, self.token, Jobs(processes, home.cache, idle_seconds=3)
-        )
-        self.sessions = Sessions(Facilities(home, self.settings, self.store, processes, self.activity, script))
+        jobs = Jobs(processes, home.cache, idle_seconds=3)
+        self.projects = Projects(home, self.settings, self.store, typescript, self.token, jobs)
+        shared = Facilities(home, self.settings, self.store, processes, self.activity, script)
+        self.sessions, self.changes, self.hooks = Sessions(shared), shared.changes, shared.hooks
         equipment = Equipment(
-            self.store, typescript, processes, self.http, self.github, self.sessions, self._emit, sandbox
+            store=self.store,
+            typescript=typescript,
+            processes=processes,
+            http=self.http,
+            github=self.github,
+            sessions=self.sessions,
+            hooks=self.hooks,
+            happenings=shared.happenings,
+            changes=self.changes,
+            emit=self._emit,
+            sandbox=sandbox,
         )
-        self.changes = self.sessions.shared.changes
         self.projects.listeners.append(self._note_saved_files)
         self.live = LiveRuns(self.projects, equipment, self.activity)
         self.runs = Runs(self.projects, self.store, self.live)

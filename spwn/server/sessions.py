@@ -96,10 +96,8 @@ async def answer(service: Service, caller: Caller) -> object:
     start = await session.desk.transcript.length()
     if given.item not in (None, session.inbox_item):
         raise SpwnError("conflict", "the agent is no longer waiting for that answer")
-    numbered = {
-        str(n): option.id
-        for n, option in enumerate(session.request.options if session.request and not given.item else [], start=1)
-    }
+    options = session.request.options if session.request and not given.item else []
+    numbered = {str(n): option.id for n, option in enumerate(options, start=1)}
     session.answer(given.text if given.text in numbered.values() else numbered.get(given.text, given.text))
     return _follow(session, caller, start, given.follow)
 
@@ -138,9 +136,8 @@ async def merge(service: Service, caller: Caller) -> object:
     verified = await merging.verify() if given.verify else None
     if verified and not verified.ok:
         outputs = "".join(f"\n{run.script}:\n{run.output}" for run in verified.runs if not run.ok)
-        raise SpwnError(
-            "verify", f"not landed: {'a check failed' if outputs else 'there is no session-integrate hook'}{outputs}"
-        )
+        why = "a check failed" if outputs else "there is no session-integrate hook"
+        raise SpwnError("verify", f"not landed: {why}{outputs}")
     return {"summary": await merging.merge(verified=verified), "notes": caller.notes}
 
 
@@ -166,7 +163,7 @@ async def hook_prompt(service: Service, caller: Caller) -> object:
     given = caller.given(Question)
     options = [{"label": label, "description": None} for label in given.options]
     question = {**given.model_dump(exclude={"ticket"}), "options": options}
-    return {"answer": await service.sessions.shared.hooks.ask(given.ticket, question)}
+    return {"answer": await service.hooks.ask(given.ticket, question)}
 
 
 def named(service: Service, caller: Caller, given: Named) -> Session:

@@ -12,6 +12,7 @@ from spwn.files import write_atomically
 from spwn.host.context import Emit
 from spwn.models import Written, parse
 from spwn.server.caller import Caller
+from spwn.server.guard import is_same
 from spwn.server.service import Service
 
 PATH = "/webhooks/github/"
@@ -37,9 +38,7 @@ async def deliver(service: Service, caller: Caller) -> object:
         raise SpwnError("denied", "a delivery goes to the project that is being served")
     headers, workflow = caller.request.headers, caller.request.path_params["workflow"]
     signature = hmac.new(caller.about["webhookSecret"].encode(), caller.body, hashlib.sha256).hexdigest()
-    if not hmac.compare_digest(
-        headers.get("x-hub-signature-256", "").encode("latin-1"), f"sha256={signature}".encode()
-    ):
+    if not is_same(headers.get("x-hub-signature-256", ""), f"sha256={signature}"):
         raise SpwnError("denied", "the X-Hub-Signature-256 header is missing, or does not match the secret")
     if not (headers.get("x-github-delivery") and headers.get("x-github-event")):
         raise SpwnError("invalid", "a delivery needs the headers X-GitHub-Delivery and X-GitHub-Event")

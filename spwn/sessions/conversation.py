@@ -9,6 +9,7 @@ from spwn.agents.connection import AgentConnection
 from spwn.agents.protocol import Tuning, Update
 from spwn.agents.requests import Ask
 from spwn.agents.scripted import ScriptedConnection
+from spwn.agents.setup import Setup
 from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.sessions.facilities import Facilities
@@ -29,7 +30,6 @@ class Conversation:
         self._shared = shared
         self._on_update = on_update
         self._ask = ask
-        self._tuning = Tuning.model_validate(row.tuning or {})
         self._held_until = 0.0
         self._closing: asyncio.Task[None] | None = None
 
@@ -44,12 +44,13 @@ class Conversation:
         if self.agent and self.agent.alive:
             return self.agent, None
         await self.close()  # two processes on one conversation lose turns
-        definition = self._shared.agent(sponsor, self._row.agent)
+        row, tuning = self._row, Tuning.model_validate(self._row.tuning or {})
+        setup = Setup(self._shared.agent(sponsor, row.agent), row.mode, row.model, tuning)
         self.env = sponsor.env
         agent = self.agent = (
-            ScriptedConnection(definition, script, self._row.id, self._on_update, self._ask)
+            ScriptedConnection(setup, script, row.id, self._on_update, self._ask)
             if (script := self._shared.script_for(sponsor))
-            else AgentConnection(definition, self._shared.processes, self._on_update, self._ask)
+            else AgentConnection(setup, self._shared.processes, self._on_update, self._ask)
         )
         try:
             async with self._shared.capacity.starts, asyncio.timeout(seconds):
@@ -61,7 +62,7 @@ class Conversation:
         except BaseException as error:
             await self.close()
             if isinstance(error, TimeoutError):
-                raise SpwnError("timeout", f"{definition.name} was not ready within {seconds:g} s") from None
+                raise SpwnError("timeout", f"{setup.agent.name} was not ready within {seconds:g} s") from None
             raise
 
     async def seems_logged_out(self) -> bool:
@@ -104,18 +105,16 @@ class Conversation:
         if self._shared.table.last_reply(row.id):
             lost = "no longer has its conversation, and starts a new one in the same worktree"
             sponsor.log("warn", f"{agent.agent.name} in session {row.id} {lost}")
-        await agent.open(cwd, row.mode, row.model, self._tuning)
-        if agent.unheeded:
-            sponsor.log("warn", f"{agent.agent.name} goes on without what it cannot take: {', '.join(agent.unheeded)}")
+        await agent.open(cwd)
+        if unheeded := agent.setup.unheeded:
+            sponsor.log("warn", f"{agent.agent.name} goes on without what it cannot take: {', '.join(unheeded)}")
         row.conversation, row.conversation_usd = agent.conversation, 0
         return [] if agent.can_load else None
 
     async def _load(self, agent: Connection, conversation: str) -> list[Update]:
         while True:
             try:
-                return await agent.load(
-                    conversation, Path(self._row.cwd), self._row.mode, self._row.model, self._tuning
-                )
+                return await agent.load(conversation, Path(self._row.cwd))
             except SpwnError as error:
                 if error.code != "agent-error" or time.monotonic() > self._held_until:
                     raise

@@ -50,10 +50,8 @@ class Exchange:
             await self._desk.conversation.close()
             if self._interrupted:
                 return Reply(stop_reason="cancelled")
-            said = (
-                f"the agent said nothing for {self._silence:g} s, and was ended (agent_silence_seconds in config.toml)"
-            )
-            raise SpwnError("agent-silent", said) from None
+            said = f"the agent said nothing for {self._silence:g} s, and was ended"
+            raise SpwnError("agent-silent", f"{said} (agent_silence_seconds in config.toml)") from None
         except SpwnError as error:
             if error.code == "usage-limit":
                 self._pause(sponsor, error)

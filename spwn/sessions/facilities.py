@@ -16,7 +16,7 @@ from spwn.hooks import Hooks
 from spwn.processes import Processes
 from spwn.project import Project
 from spwn.sessions.capacity import Capacity
-from spwn.sessions.events import Events
+from spwn.sessions.happenings import Happenings
 from spwn.sessions.ledger import Ledger
 from spwn.sessions.sponsor import Sponsor
 from spwn.store import Store
@@ -42,7 +42,7 @@ class Facilities:
         self.activity = activity
         self.capacity = Capacity(settings)
         self.changes = Changes()
-        self.events = Events()
+        self.happenings = Happenings()
         self.hooks = Hooks(home, settings, store.projects)
         self.hook_scopes: dict[str, Processes] = defaultdict(processes.scope)
         """By session. They are kept here, since an idle session is dropped from memory."""

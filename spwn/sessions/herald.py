@@ -6,8 +6,8 @@ from pathlib import Path
 from spwn.agents.protocol import Request
 from spwn.hooks import Asker, HookRun, Occasion
 from spwn.processes import Processes
-from spwn.sessions.events import Name
 from spwn.sessions.facilities import Facilities
+from spwn.sessions.happenings import Name
 from spwn.sessions.sponsor import Sponsor
 from spwn.store.inbox import Item
 from spwn.store.sessions import SessionRow
@@ -81,7 +81,7 @@ class Herald:
             "worktree": row.cwd,
             "workflow": row.workflow and {"name": row.workflow, "key": row.key},
         }
-        self._shared.events.emit(row.project, event, payload)
+        self._shared.happenings.emit(row.project, event, payload)
 
 
 async def _written(write: Awaitable[object]) -> None:

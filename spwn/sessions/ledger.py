@@ -9,6 +9,9 @@ from spwn.sessions.sponsor import Budget, Sponsor
 from spwn.store.spending import Charge, SpendingTable, Spent
 from spwn.waiting import now
 
+# Claude Code reports its cost only when a turn ends. Until then, tokens are priced as cached ones, the cheapest.
+_USD_A_TOKEN = 0.30 / 1e6
+
 
 class Ledger:
     def __init__(self, table: SpendingTable) -> None:
@@ -36,7 +39,7 @@ class Ledger:
         if (budget := sponsor.budget) is None:
             return None
         spent = self.spent(sponsor, budget)
-        usd, tokens = spent.usd or 0, (spent.tokens or 0) + spent.estimate
+        usd, tokens = (spent.usd or 0) + spent.estimate * _USD_A_TOKEN, (spent.tokens or 0) + spent.estimate
         if budget.usd is not None and usd >= budget.usd:
             return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
         if budget.tokens is not None and tokens >= budget.tokens:

@@ -38,7 +38,7 @@ class Sessions:
 
     async def create(self, sponsor: Sponsor, options: Options, asker: Asker | None = None) -> Session:
         async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
-            if taken := self._with_key(sponsor, options.key):
+            if taken := await self._with_key(sponsor, options.key):
                 advice = "use sessions.find or sessions.ensure, or delete it first"
                 raise SpwnError("duplicate-key", f"session {taken.id} has the key '{options.key}': {advice}")
             return await self._create(sponsor, options, asker)
@@ -47,23 +47,20 @@ class Sessions:
         if options.key is None:
             raise SpwnError("invalid", "sessions.ensure needs a key")
         async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
-            row = self._with_key(sponsor, options.key)
+            row = await self._with_key(sponsor, options.key)
             return self._load(row, sponsor) if row else await self._create(sponsor, options, asker)
 
     async def find(self, sponsor: Sponsor, key: str) -> Session | None:
         async with self._key_lock(sponsor.project.id, sponsor.workflow, key):
-            row = self._with_key(sponsor, key)
-            return self._load(row, sponsor) if row and row.phase == "open" else None
+            row = await self._with_key(sponsor, key)
+            return self._load(row, sponsor) if row else None
 
     def get(self, sponsor: Sponsor, session_id: str) -> Session | None:
         session = self._loaded.get(session_id)
         if not session and (row := self.shared.table.get(sponsor.project.id, session_id)):
             session = self._load(row, sponsor)
-        return (
-            session
-            if session and session.row.project == sponsor.project.id and session.row.phase != "deleting"
-            else None
-        )
+        is_there = session and session.row.project == sponsor.project.id and session.row.phase != "deleting"
+        return session if is_there else None
 
     def list(self, sponsor: Sponsor, *, everyones: bool) -> list[Session]:
         rows = self.shared.table.open_in(sponsor.project.id)
@@ -80,7 +77,7 @@ class Sessions:
     async def send_on(self, errand: Errand, sponsor: Sponsor, options: Options, asker: Asker | None = None) -> Session:
         """The caller must then `see_off` the session."""
         async with self._key_lock(sponsor.project.id, sponsor.workflow, options.key):
-            if older := self._with_key(sponsor, options.key):
+            if older := await self._with_key(sponsor, options.key):
                 await self._release_key(self._load(older, sponsor))
             return await self._create(sponsor, options, asker, errand)
 
@@ -157,8 +154,13 @@ class Sessions:
     async def _remove_trial(self, trial: Path, sponsor: Sponsor) -> None:
         await (await self.shared.repository(sponsor)).remove_worktree(trial, None)
 
-    def _with_key(self, sponsor: Sponsor, key: str | None) -> SessionRow | None:
-        return None if key is None else self.shared.table.find(sponsor.project.id, sponsor.workflow, key)
+    async def _with_key(self, sponsor: Sponsor, key: str | None) -> SessionRow | None:
+        """With the key's lock held, one that is not open is what a full disk has left of it."""
+        row = None if key is None else self.shared.table.find(sponsor.project.id, sponsor.workflow, key)
+        if row and row.phase != "open":
+            await self._lifecycle.discard(self._load(row, sponsor))
+            return None
+        return row
 
     def _load(self, row: SessionRow, sponsor: Sponsor) -> Session:
         if (session := self._loaded.get(row.id)) is None:

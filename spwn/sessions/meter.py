@@ -42,9 +42,8 @@ class Meter:
         if tokens is not None:
             self._turn.tokens = (self._turn.tokens or 0) + tokens
         # An interrupted turn's report can leave out what was spent before the last request.
-        taken_back = (
-            min(self._estimated, tokens or 0) if reply.stop_reason == "cancelled" or tokens is None else self._estimated
-        )
+        is_whole = reply.stop_reason != "cancelled" and tokens is not None
+        taken_back = self._estimated if is_whole else min(self._estimated, tokens or 0)
         await self._charge(tokens=tokens, estimate=-taken_back, unpriced=unpriced)
 
     async def _charge(self, **amounts: Any) -> None:

@@ -225,7 +225,7 @@ class Session:
             self.inbox_item = self.desk.herald.show_in_inbox(self.request, instead_of=self.inbox_item)
         if self.status != self._told_status:
             self._told_status = self.status
-            self._shared.events.emit(self.row.project, "status", {"terminalId": self.row.id, "status": self.status})
+            self._shared.happenings.emit(self.row.project, "status", {"terminalId": self.row.id, "status": self.status})
 
 
 def _take_over(turn: TurnRow, earlier: TurnRow) -> None:

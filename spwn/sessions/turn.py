@@ -141,7 +141,7 @@ class Turn:
         text = row.prompt
         if row.phase == "sent":
             text = words_to_resume(row.prompt, self._shared.table.times_answered(row), history)
-        transcript.model, is_follow_up = agent.model, len((row.checks or {}).get("attempts", [])) > 1
+        transcript.model, is_follow_up = agent.setup.model, len((row.checks or {}).get("attempts", [])) > 1
         transcript.add_prompt(text, row.id if row.phase == "queued" and not is_follow_up else None)
         await transcript.save()
         row.phase = "sent"
@@ -155,9 +155,8 @@ class Turn:
         row.commit_id, row.held_back = made.commit or row.commit_id, made.held_back
         if look_back and session.branch and not row.commit_id:
             git = self._shared.git(self.sponsor).in_worktree(Path(session.cwd))
-            row.commit_id = (
-                await git("rev-list", "-1", "-F", f"--grep={row.id}", f"{session.base_commit}..HEAD") or None
-            )
+            found = await git("rev-list", "-1", "-F", f"--grep={row.id}", f"{session.base_commit}..HEAD")
+            row.commit_id = found or None
 
     async def save(self) -> None:
         await self._shared.table.save(self._desk.row, self.row)

@@ -62,6 +62,10 @@ class Database:
         with self._translating():
             return self._reader.execute(sql, values).fetchall()
 
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None if there is no row."""
+        return next((row[0] for row in self.rows(f"{sql} LIMIT 1", *values)), None)
+
     def all(self, model: type[M], sql: str, *values: object) -> list[M]:
         return [model.model_validate(dict(row)) for row in self.rows(sql, *values)]
 

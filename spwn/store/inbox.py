@@ -41,10 +41,8 @@ class InboxTable:
 
     def counts(self) -> dict[str, int]:
         """By project."""
-        return {
-            row[0]: row[1]
-            for row in self._db.rows(f"SELECT project, count(*) FROM inbox WHERE {_OPEN} GROUP BY project", now_ms())
-        }
+        sql = f"SELECT project, count(*) FROM inbox WHERE {_OPEN} GROUP BY project"
+        return {row[0]: row[1] for row in self._db.rows(sql, now_ms())}
 
     def get(self, project: str, item: str) -> Item | None:
         return self._db.one(Item, "SELECT * FROM inbox WHERE project = ? AND id = ?", project, item)
@@ -57,10 +55,9 @@ class InboxTable:
 
     async def close_blocked(self) -> None:
         """An agent's request does not outlive the server."""
-        if self._db.rows("SELECT 1 FROM inbox WHERE kind = 'blocked' AND closed_at IS NULL LIMIT 1"):
-            await self._db.execute(
-                "UPDATE inbox SET closed_at = ? WHERE kind = 'blocked' AND closed_at IS NULL", now_ms()
-            )
+        is_blocked = "kind = 'blocked' AND closed_at IS NULL"
+        if self._db.value(f"SELECT 1 FROM inbox WHERE {is_blocked}"):
+            await self._db.execute(f"UPDATE inbox SET closed_at = ? WHERE {is_blocked}", now_ms())
 
 
 def close(db: Connection, item: str, answer: str | None) -> bool:

@@ -48,7 +48,7 @@ class JournalTable:
         return [(name, kind, value) for name, kind, value in self._db.rows(f"{sql} ORDER BY place", _INLINE, run)]
 
     def value(self, run: int, name: str) -> str:
-        text: str = self._db.rows("SELECT value FROM journal WHERE run = ? AND name = ?", run, name)[0][0]
+        text: str = self._db.value("SELECT value FROM journal WHERE run = ? AND name = ?", run, name)
         return text
 
     def latest(self, run: int, count: int) -> list[dict[str, object]]:
@@ -58,10 +58,8 @@ class JournalTable:
     def begun(self, run: int, count: int) -> list[dict[str, object]]:
         """Like `latest`, with the waits that have not ended."""
         sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt, deadline FROM journal WHERE run = ?"
-        return [
-            dict(row)
-            for row in reversed(self._db.rows(f"{sql} ORDER BY ended_at IS NULL DESC, place DESC LIMIT ?", run, count))
-        ]
+        rows = self._db.rows(f"{sql} ORDER BY ended_at IS NULL DESC, place DESC LIMIT ?", run, count)
+        return [dict(row) for row in reversed(rows)]
 
     def has_event(self, run: int, event_id: str) -> bool:
         return bool(self._db.rows("SELECT 1 FROM events WHERE run = ? AND id = ?", run, event_id))

@@ -56,6 +56,5 @@ class ProjectTable:
         )
 
     async def remove_autostart(self, project: str, workflow: str) -> bool:
-        return bool(
-            await self._db.execute("DELETE FROM autostarts WHERE project = ? AND workflow = ?", project, workflow)
-        )
+        sql = "DELETE FROM autostarts WHERE project = ? AND workflow = ?"
+        return bool(await self._db.execute(sql, project, workflow))

@@ -159,14 +159,11 @@ class RunTable:
         return self._db.all(RunRow, f"{sql}{where} LIMIT ?", *values, limit)
 
     def count_not_ended(self, project: str) -> int:
-        return int(
-            self._db.rows(
-                "SELECT count(*) FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?", project
-            )[0][0]
-        )
+        sql = "SELECT count(*) FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?"
+        return int(self._db.value(sql, project))
 
     def next_wake(self) -> int | None:
-        at: int | None = self._db.rows("SELECT min(wake_at) FROM runs WHERE wake_at NOT NULL")[0][0]
+        at: int | None = self._db.value("SELECT min(wake_at) FROM runs WHERE wake_at NOT NULL")
         return at
 
     def due(self, now: int, limit: int) -> list[RunRow]:
@@ -174,7 +171,7 @@ class RunTable:
 
     async def prune(self, ended_before: int) -> None:
         """A run whose session is still there stays, since the merge queue goes by how it ended."""
-        if self._db.rows(f"SELECT 1 {_PRUNABLE} LIMIT 1", ended_before):
+        if self._db.value(f"SELECT 1 {_PRUNABLE}", ended_before):
             await self._db.execute(f"DELETE {_PRUNABLE}", ended_before)
 
     def log(self, run: int, after: int = 0) -> list[LogLine]:
@@ -182,7 +179,7 @@ class RunTable:
         return [LogLine(*row) for row in self._db.rows(sql, run, after)]
 
     def last_line(self, run: int) -> int:
-        return self._db.rows("SELECT max(line) FROM log WHERE run = ?", run)[0][0] or 0
+        return self._db.value("SELECT max(line) FROM log WHERE run = ?", run) or 0
 
     def append_log(self, run: int, lines: Sequence[LogLine]) -> Awaitable[None]:
         def append(db: Connection) -> None:

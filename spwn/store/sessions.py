@@ -103,10 +103,8 @@ class SessionTable:
         return self._db.all(SessionRow, sql, project)
 
     def branches_in(self, project: str) -> list[Branch]:
-        sql = (
-            "SELECT id, title, branch, base_branch FROM sessions WHERE project = ? AND phase = 'open' AND branch != ''"
-        )
-        return [Branch(*row) for row in self._db.rows(f"{sql} ORDER BY rowid", project)]
+        sql = "SELECT id, title, branch, base_branch FROM sessions WHERE project = ? AND phase = 'open'"
+        return [Branch(*row) for row in self._db.rows(f"{sql} AND branch != '' ORDER BY rowid", project)]
 
     def made_by(self, run: int, count: int) -> list[SessionRow]:
         sql = "SELECT * FROM sessions WHERE run = ? AND phase = 'open' ORDER BY rowid DESC LIMIT ?"
@@ -123,7 +121,7 @@ class SessionTable:
         return [dict(row) for row in self._db.rows(sql, run, count)]
 
     def run_status(self, session: SessionRow) -> str | None:
-        return next((row[0] for row in self._db.rows("SELECT status FROM runs WHERE number = ?", session.run)), None)
+        return self._db.value("SELECT status FROM runs WHERE number = ?", session.run) or None
 
     def half_done(self) -> list[SessionRow]:
         return self._db.all(SessionRow, "SELECT * FROM sessions WHERE phase != 'open'")
@@ -145,18 +143,15 @@ class SessionTable:
         return len(self._db.rows(sql, turn.session, turn.position, turn.prompt))
 
     def last_reply(self, session: str) -> str | None:
-        sql = "SELECT text FROM turns WHERE session = ? AND text IS NOT NULL ORDER BY position DESC LIMIT 1"
-        return next((row[0] for row in self._db.rows(sql, session)), None)
+        sql = "SELECT text FROM turns WHERE session = ? AND text IS NOT NULL ORDER BY position DESC"
+        return self._db.value(sql, session) or None
 
     def messages(self, session: str, start: int = 0, count: int = -1) -> list[str]:
         sql = "SELECT message FROM messages WHERE session = ? AND position >= ? ORDER BY position LIMIT ?"
         return [row[0] for row in self._db.rows(sql, session, start, count)]
 
     def next_message(self, session: str) -> int:
-        position: int = self._db.rows("SELECT coalesce(max(position) + 1, 0) FROM messages WHERE session = ?", session)[
-            0
-        ][0]
-        return position
+        return self._db.value("SELECT max(position) + 1 FROM messages WHERE session = ?", session) or 0
 
     def save_messages(self, session: str, messages: Mapping[int, str]) -> Awaitable[None]:
         def save(db: Connection) -> None:

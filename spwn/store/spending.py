@@ -42,9 +42,7 @@ class SpendingTable:
         return self._sum("project = ? AND workflow = ? AND at >= ?", project, workflow, since)
 
     def went_unpriced(self, run: int | None, agent: str) -> bool:
-        return bool(
-            self._db.rows("SELECT 1 FROM spending WHERE run = ? AND agent = ? AND unpriced LIMIT 1", run, agent)
-        )
+        return bool(self._db.value("SELECT 1 FROM spending WHERE run = ? AND agent = ? AND unpriced", run, agent))
 
     def _sum(self, where: str, *values: object) -> Spent:
         sums = "sum(tokens) AS tokens, round(sum(usd), 6) AS usd, coalesce(sum(estimate), 0) AS estimate"

@@ -14,7 +14,7 @@ class StateTable:
 
     def get(self, project: str, workflow: str, key: str) -> str | None:
         sql = "SELECT value FROM state WHERE project = ? AND workflow = ? AND key = ?"
-        return next((row[0] for row in self._db.rows(sql, project, workflow, key)), None)
+        return self._db.value(sql, project, workflow, key) or None
 
     def as_json(self, project: str, workflow: str) -> str:
         sql = "SELECT key, value FROM state WHERE project = ? AND workflow = ? ORDER BY key"

@@ -97,11 +97,13 @@ class Scratch:
     def _copy_workflows(self) -> None:
         """Links are followed, so that nothing written in the clone can reach the real project through one."""
         own = self.project.dir / ".spwn"
-        own.unlink() if own.is_symlink() else shutil.rmtree(own, ignore_errors=True)
+        if own.is_symlink():
+            own.unlink()
+        shutil.rmtree(own, ignore_errors=True)
         ignore = shutil.ignore_patterns("node_modules", ".git", "*.d.ts")
         shutil.copytree(self._real.dir / ".spwn", own, ignore=ignore, ignore_dangling_symlinks=True)
 
 
 def _copy(source: Path, to: Path) -> None:
     shutil.rmtree(to, ignore_errors=True)
-    shutil.copytree(source, to) if source.is_dir() else shutil.copy2(source, to)
+    (shutil.copytree if source.is_dir() else shutil.copy2)(source, to)

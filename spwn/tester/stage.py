@@ -10,9 +10,8 @@ from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
 from spwn.errors import SpwnError
-from spwn.files import write_atomically
+from spwn.files import confined, write_atomically
 from spwn.host.context import Emit
-from spwn.host.fs import confined
 from spwn.models import Written, parse
 from spwn.processes import Processes
 from spwn.runs import log, views
@@ -85,9 +84,8 @@ class Stage:
         await closing
 
     def log(self, level: str, text: str) -> None:
-        if level == "error" and text.startswith(
-            ("Unhandled rejection:", "Uncaught in ")
-        ):  # as an unawaited `expect` is
+        """An `expect` that is not awaited fails as an unhandled rejection."""
+        if level == "error" and text.startswith(("Unhandled rejection:", "Uncaught in ")):
             self.uncaught = self.uncaught or text
         else:
             self.output.append(text)

@@ -67,7 +67,8 @@ class WorkerProcess:
             *lines, self._unread = self._unread.split(b"\n")
             try:
                 for line in lines:
-                    self.listener(json.loads(line)) if self.is_alive else None
+                    if self.is_alive:
+                        self.listener(json.loads(line))
             except (ValueError, TypeError, LookupError, RecursionError):
                 self._crash(
                     SpwnError("invalid", "the code sent a value that cannot be read, as one nested too deeply is")

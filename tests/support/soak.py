@@ -113,7 +113,9 @@ class Soak:
             for line in history.read_text().splitlines()
             if "user_message_chunk" in line and "Do job " in line
         )
-        assert len(heard) == self.jobs and not {job: times for job, times in heard.items() if times > 1}
+        retries = {run["id"]: run["result"] for run in spwn.json("runs", "job")}
+        assert len(heard) == self.jobs and not {job: times for job, times in heard.items() if times > 1 + retries[job]}
+        self.faults["an agent failed, and was retried"] = sum(retries.values())
         assert (spwn.git("status", "--porcelain"), spwn.branches(), spwn.worktrees()) == ("", [], [])
 
     def gauges(self):
@@ -185,7 +187,7 @@ def main():
                 f"{(time.monotonic() - started) / 60:4.1f} min: {soak.sent} events, {soak.jobs} jobs, {soak.gauges()}",
                 flush=True,
             )
-        print(f"Nothing was lost, and no prompt was sent twice, through {dict(soak.faults)}")
+        print(f"Nothing was lost, and no prompt was paid for twice, through {dict(soak.faults)}")
     shutil.rmtree(scratch)
 
 

@@ -1,4 +1,4 @@
-"""What happens to a project's sessions and runs, for the runs that listen."""
+"""What happens to a project's sessions and runs, for the runs that listen with `spwn.on`."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,7 +10,7 @@ Name = Literal[
 Listener = Callable[[str, dict[str, object]], None]
 
 
-class Events:
+class Happenings:
     def __init__(self) -> None:
         self._listeners: dict[tuple[str, Name], set[Listener]] = defaultdict(set)
 

@@ -1,0 +1,98 @@
+"""Gives a conversation its mode, model and tuning, in whatever way its agent offers."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from spwn.agents.definitions import Agent
+from spwn.agents.protocol import ConfigOption, Opened, Tuning
+from spwn.errors import SpwnError, did_you_mean
+
+_STANDARD_MODES = ["default", "acceptEdits", "plan", "bypassPermissions"]
+
+Requester = Callable[..., Awaitable[object]]
+"""Is given a method and its parameters, less the conversation's id."""
+
+
+class Setup:
+    """It is done on every start: no agent asks before it writes in its initial mode, and some forget theirs."""
+
+    def __init__(
+        self, agent: Agent, mode: str | None = None, model: str | None = None, tuning: Tuning | None = None
+    ) -> None:
+        self.agent = agent
+        self.model = model
+        """If none was asked for, the one that the agent says is in use."""
+        self.unheeded: list[str] = []
+        """What the agent was asked for, and has no way to take."""
+        self._asked_mode = mode
+        self._mode = mode or "acceptEdits"
+        self._asked_model = model
+        self._tuning = tuning or Tuning()
+
+    def opening(self, cwd: Path, capabilities: dict[str, Any]) -> dict[str, object]:
+        """The parameters of `session/new` and `session/load`."""
+        given: dict[str, object] = {"cwd": str(cwd), "mcpServers": []}
+        tuning = self._tuning
+        appended = {"mode": "append", "content": [{"type": "text", "text": tuning.instructions}]}
+        for name, value in (
+            ("systemPrompt", tuning.instructions and appended),
+            ("additionalDirectories", tuning.folders),
+        ):
+            if value and name in (capabilities.get("sessionCapabilities") or {}):
+                given[name] = value
+            elif value and name not in self.unheeded:
+                self.unheeded.append(name)
+        # The protocol has no word for these. Other agents ignore what is meant for Claude Code.
+        options = {"allowedTools": tuning.allowed_tools, "maxTurns": tuning.max_turns}
+        if options := {name: value for name, value in options.items() if value}:
+            given["_meta"] = {"claudeCode": {"options": options}}
+        return given
+
+    async def apply(self, opened: Opened, request: Requester) -> None:
+        if option := opened.option("model"):
+            self.model = self._asked_model or str(option.current_value)
+        await self._choose("model", option, self._asked_model, request)
+        await self._choose("reasoning effort", opened.option("thought_level"), self._tuning.effort, request)
+        if opened.modes and (offered := [each.id for each in opened.modes.available_modes]):
+            if chosen := self._own_mode(offered):
+                await request("session/set_mode", modeId=chosen)
+        elif option := opened.option("mode"):
+            if chosen := self._own_mode(option.values):
+                await request("session/set_config_option", configId=option.id, value=chosen)
+        elif self._mode not in _STANDARD_MODES:
+            hint = did_you_mean(self._mode, _STANDARD_MODES)
+            raise SpwnError("invalid", f"unknown permissionMode '{self._mode}': {hint}")
+
+    def grants(self, tool_call: dict[str, Any]) -> bool:
+        """Whether spwn allows it for an agent that asks in every mode."""
+        is_edit = self._mode == "acceptEdits" and tool_call.get("kind") == "edit"
+        return self.agent.definition.asks_always and (is_edit or self._mode == "bypassPermissions")
+
+    def _own_mode(self, offered: list[str]) -> str | None:
+        modes = self.agent.definition.modes
+        if (chosen := modes.get(self._mode, self._mode)) in offered:
+            return chosen
+        if self._asked_mode is None:
+            return None
+        usable = [name for name in dict.fromkeys([*modes, *offered]) if modes.get(name, name) in offered]
+        hint = did_you_mean(self._mode, usable)
+        raise SpwnError("invalid", f"{self.agent.name} has no permissionMode '{self._mode}' here: {hint}")
+
+    async def _choose(self, what: str, option: ConfigOption | None, value: str | None, request: Requester) -> None:
+        if not value:
+            return
+        if option is None:
+            if self._tuning.insists:
+                raise SpwnError("invalid", f"{self.agent.name} offers no choice of {what}")
+            self.unheeded.append(what)
+            return
+        try:  # even if it is not listed: agents take full names too
+            await request("session/set_config_option", configId=option.id, value=value)
+        except SpwnError as error:
+            if error.code != "agent-error" or (what == "model" and value in option.values):
+                raise
+            if what == "model" or self._tuning.insists:
+                hint = did_you_mean(value, option.values)
+                raise SpwnError("invalid", f"{self.agent.name} has no {what} '{value}': {hint}") from None
+            self.unheeded.append(what)  # which levels there are depends on the model

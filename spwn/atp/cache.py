@@ -1,0 +1,39 @@
+"""`atp.cache`: one client's JSON text by key. When it is full, what was used longest ago goes."""
+
+import math
+from typing import NamedTuple
+
+from cachetools import TLRUCache
+
+from spwn import limits
+
+_BYTES, _BYTES_FOR_AN_ENTRY = 16 * limits.MB, 200
+
+
+class _Entry(NamedTuple):
+    text: str
+    seconds: float
+    size: int
+
+
+class Cache:
+    def __init__(self) -> None:
+        self._entries: TLRUCache[str, _Entry] = TLRUCache(
+            _BYTES, lambda key, entry, now: now + entry.seconds, getsizeof=lambda entry: entry.size
+        )
+
+    def get(self, key: str) -> str | None:
+        return entry.text if (entry := self._entries.get(key)) else None
+
+    def set(self, key: str, text: str, seconds: float) -> None:
+        """With 0 seconds, it never expires."""
+        if (size := len(key) + len(text) + _BYTES_FOR_AN_ENTRY) > limits.STORED_VALUE:
+            raise limits.too_large("a value for the cache", limits.STORED_VALUE)
+        self.delete(key)
+        self._entries[key] = _Entry(text, seconds or math.inf, size)
+
+    def delete(self, key: str) -> None:
+        self._entries.pop(key, None)
+
+    def clear(self) -> None:
+        self._entries.clear()

@@ -1,0 +1,32 @@
+"""What all the prompts of one run of a packet share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from spwn.checks.report import Report
+from spwn.checks.verifier import verify
+from spwn.checks.workspace import Workspace
+from spwn.git.command import Git
+from spwn.packets.packet import Packet
+from spwn.packets.records import Records
+from spwn.packets.selection import Orders
+from spwn.sessions.manager import Sessions
+from spwn.sessions.sponsor import Sponsor
+
+
+@dataclass(frozen=True)
+class Job:
+    packet: Packet
+    orders: Orders
+    records: Records
+    sponsor: Sponsor
+    sessions: Sessions
+    git: Git
+    emit: Callable[..., None]
+
+    def workspace(self, repo: str) -> Workspace:
+        return self.packet.workspace(repo, self.git, self.sponsor.env)
+
+    async def verify_completion(self) -> Report:
+        first = next(iter(self.packet.manifest.repos), "packet")
+        return (await verify(self.packet.completion, self.workspace(first))).without_faults("completion_verify")

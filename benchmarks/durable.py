@@ -59,7 +59,7 @@ def parked_runs(spwn: ScratchProject) -> None:
         )
         wait_until(lambda: not spwn.json("status")["runs"])
         time.sleep(1)
-        return psutil.Process(spwn.json("status")["pid"])
+        return spwn.server()
 
     def start() -> float:
         spwn("shutdown")

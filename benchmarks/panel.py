@@ -5,7 +5,6 @@ import statistics
 import time
 from urllib.parse import urlsplit
 
-import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.harness import report
@@ -76,7 +75,7 @@ def logs(spwn: ScratchProject) -> None:
           for (let n = 1; n <= 1e5; n++) spwn.log(`round ${round}, line ${n}.`);
         }
     """)
-    served, client, server = Served(spwn), Client(spwn.dir, home=spwn.home), psutil.Process(spwn.json("status")["pid"])
+    served, client, server = Served(spwn), Client(spwn.dir, home=spwn.home), spwn.server()
     with sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page()
         page.goto(f"{served.link}#/-/runs/{run['ref']}")

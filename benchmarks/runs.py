@@ -2,8 +2,6 @@
 
 import time
 
-import psutil
-
 from benchmarks.harness import milliseconds, report
 from tests.support.project import ScratchProject
 
@@ -12,7 +10,7 @@ SLEEPERS = 500
 
 def sleeping_runs(spwn: ScratchProject) -> None:
     spwn.start("await spwn.sleep(1e9)", name="first")
-    server = psutil.Process(spwn.json("status")["pid"])
+    server = spwn.server()
     time.sleep(1)
     before = server.memory_info().rss
     for n in range(SLEEPERS):

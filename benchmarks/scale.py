@@ -5,8 +5,6 @@ import json
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-import psutil
-
 from benchmarks.harness import milliseconds, report, scratch_project
 from spwn import Client
 from tests.support.loopback import Loopback, Reply
@@ -34,7 +32,7 @@ def at_two_sizes(size: int) -> Callable[[Callable[[ScratchProject, int], Timings
             with scratch_project() as spwn:
                 spwn.workflow("warm.ts", "export default (): void => {};")
                 spwn("run", "warm", "--allow")
-                return measure(spwn, count), psutil.Process(spwn.json("status")["pid"]).memory_info().rss / 1e6
+                return measure(spwn, count), spwn.server().memory_info().rss / 1e6
 
         def compare(_: object) -> None:
             (small, before), (large, after) = once(size // 10), once(size)

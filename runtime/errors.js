@@ -29,6 +29,9 @@ export function describeError(error, depth = 0) {
   const missing = error instanceof ReferenceError && /^(\w+) is not defined$/.exec(error.message)?.[1];
   let hint = Object.hasOwn(INSTEAD, missing) ? `. Workflows do not run in Node: ${INSTEAD[missing]}.` : "";
   if (missing === "spwn") hint = ". It is the first argument of main(spwn, inputs).";
+  // QuickJS does not say what it was that is not a function.
+  const line = error.message === "not a function" && compute("lineAt", String(error.stack));
+  if (line) hint = `, in: ${line}`;
   const code = typeof error.code === "string" ? ` [${error.code}]` : "";
   // Runaway recursion repeats one frame.
   const frames = String(error.stack ?? "").split("\n").filter((frame, n, all) => frame && frame !== all[n - 1]);

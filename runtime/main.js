@@ -30,9 +30,13 @@ async function report(work) {
 }
 
 // A result is only read, so it is better shown somehow than refused after all the work.
-const readable = (_, value) => (value instanceof Set || value instanceof Map ? [...value] : value instanceof Error ? { ...value, message: value.message } : value);
+function readable(_, value) {
+  if (value instanceof Promise) return "[a Promise: is an await missing?]";
+  if (value instanceof Error) return { ...value, message: value.message };
+  return value instanceof Set || value instanceof Map ? [...value] : value;
+}
 
-handle("readMeta", (file) => report(async () => json((await load(file)).meta ?? {}, "meta")));
+handle("readMeta", (file) => report(async () => json((await load(file)).meta, "meta")));
 
 handle("mapDelivery", (file, delivery) =>
   report(async () => {

@@ -1,15 +1,7 @@
 """spwn runs JavaScript and TypeScript workflows that put coding agents to work.
 
-Imports run one way, from the top of this list to the bottom:
-
-    cli, client, server     the interfaces
-    runs                    workflows on disk, and runs of them
-    host, packets           the calls that a workflow can make; prompt packets
-    sessions                agents at work in worktrees
-    checks                  contracts and the correction loop
-    agents, engine, git, github, processes, store
-
-The modules beside this one are shared by all of them. This file imports nothing, because every command pays for it.
+`docs/architecture.md` has the layers, down which imports run. The modules beside this one are shared by all of them.
+This file imports nothing, because every command pays for it.
 """
 
 __version__ = "0.1.0"

@@ -19,6 +19,7 @@ _BASIC = re.compile(
     r"HOME|USER|LOGNAME|SHELL|PATH|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSH_AUTH_SOCK"
     r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
 )
+_GITHUB = {*GITHUB_TOKENS, "GITHUB_API_URL", "GITHUB_GRAPHQL_URL"}
 _STORED = ("PATH", "SPWN_AGENT", "GITHUB_API_URL", "GITHUB_GRAPHQL_URL")
 _SECRET = re.compile(r"_(TOKEN|API_KEY)$")
 _SHORTEST_SECRET = 8  # masking "1" or "dummy" would only garble the text
@@ -45,6 +46,18 @@ class Environment:
         other = Environment({**self._variables, **more})
         other._secrets = self._secrets
         return other
+
+    def over(self, earlier: "Environment") -> "Environment":
+        """With whatever only `earlier` has. A token and its server's address come from one or the other together."""
+        has_own = not _GITHUB.isdisjoint(self._variables)
+        kept = {name: value for name, value in earlier._variables.items() if not (has_own and name in _GITHUB)}
+        both = Environment({**kept, **self._variables})
+        for secret in self._secrets:
+            both.hide(secret)
+        return both
+
+    def is_same_as(self, other: "Environment") -> bool:
+        return self._variables == other._variables
 
     def for_child(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         inherited = {name: value for name, value in self._variables.items() if name not in _NEVER_INHERITED}

@@ -21,8 +21,12 @@ declare module "spwn:test" {
     toMatch(wanted: string | RegExp): void;
     toHaveLength(wanted: number): void;
     toBeGreaterThan(wanted: number): void;
+    toBeGreaterThanOrEqual(wanted: number): void;
+    toBeLessThanOrEqual(wanted: number): void;
     toBeLessThan(wanted: number): void;
     toBeTruthy(): void;
+    toBeFalsy(): void;
+    toBeDefined(): void;
     toBeNull(): void;
     toBeUndefined(): void;
   }

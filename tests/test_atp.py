@@ -292,4 +292,4 @@ def test_the_meta_of_a_project_that_is_not_allowed_is_read_where_it_can_be_kille
     fine, stuck = spwn.json("list")
     assert fine["meta"] == {"description": "Fine"} and "within 2 s" in stuck["error"]
     wait_until(lambda: not spwn.descendants())
-    assert psutil.Process(spwn.json("status")["pid"]).cpu_percent(0.3) < 50
+    assert spwn.server().cpu_percent(0.3) < 50

@@ -24,9 +24,8 @@ def test_the_first_answer_that_fits_wins(spwn, meta):
     (winner,) = [racer.args[-1] for racer in racers if racer.returncode == 0]
     assert sum("answered already" in error for error in errors) == 3
     spwn.wait_for_end()
-    assert [line for line in spwn.log() if "parked" not in line] == ["asking", winner.title()] and spwn.json(
-        "inbox"
-    ) == []
+    assert [line for line in spwn.log() if "Ship it?" not in line] == ["asking", winner.title()]
+    assert spwn.json("inbox") == []
 
 
 def test_an_answer_must_fit_its_schema(spwn):

@@ -388,3 +388,10 @@ def test_a_real_agent_takes_a_packets_options(spwn, packet, model, kind):
     packet.manifest(provider=kind.__name__.lower(), **options)
     packet.prompt(1, body=script(agent.write("1.txt"), {"recall": True}))
     assert "TAG_system" in packet("run").stderr and subjects(spwn) == ["feat: Step 1"]
+
+
+def test_a_real_agent_is_not_paid_to_read_a_placeholder(spwn, packet, model):
+    Claude(spwn, model)
+    packet("add", "Not written yet")
+    assert "still holds its template's placeholder" in packet("run", "--provider", "claude", code=1).stderr
+    assert not model.requests

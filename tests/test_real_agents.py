@@ -133,9 +133,10 @@ def test_a_model_can_be_chosen(spwn, model):
     assert error["code"] == "invalid"
 
 
-def test_a_token_budget_ends_a_turn_that_loops(spwn, model):
+@pytest.mark.parametrize("budget", [{"tokens": 5 * TOKENS_IN}, {"usd": 5 * TOKENS_IN * 0.3e-6}])
+def test_a_budget_ends_a_turn_that_loops(spwn, model, budget):
     loop = [Claude(spwn, model).run("true")] * 200
-    result = spwn.result(f"return spwn.agents.run({prompt(*loop)})", meta={"budget": {"tokens": 5 * TOKENS_IN}})
+    result = spwn.result(f"return spwn.agents.run({prompt(*loop)})", meta={"budget": budget})
     assert result["code"] == "budget" and len(model.played) < 50
 
 

@@ -2,7 +2,6 @@
 
 import signal
 
-import psutil
 import pytest
 
 from spwn.runs.run import next_delay
@@ -122,7 +121,7 @@ def test_stop_rejects_pending_and_later_calls(spwn):
 )
 def test_stop_ends_code_that_never_yields(spwn, loop):
     spwn.start(f"spwn.log('up'); {loop}", until="up")
-    server = psutil.Process(spwn.json("status")["pid"])
+    server = spwn.server()
     assert spwn.json("stop", "w")["status"] == "stopped"
     wait_until(lambda: server.cpu_percent(0.1) < 30)
     assert spwn.result("return 'still serving'") == "still serving"

@@ -111,3 +111,20 @@ def test_nothing_real_is_reached_and_each_test_starts_clean(spwn, github):
     assert (spwn.json("runs"), spwn.json("sessions"), spwn.json("state", "w"), github.requests) == ([], [], {}, [])
     assert spwn.git("status", "--porcelain") + spwn.git("rev-list", "--all", "--count") == "1"
     assert not (spwn.scratch / "started").exists()
+
+
+def test_github_is_sent_no_more_than_eighty_writes_a_minute(spwn):
+    spwn.main("for (let n = 0; n < 170; n++) await spwn.github.rest('POST', '/notes', {});")
+    test = """
+        import { expect, test } from "spwn:test";
+        test("it", async (t) => {
+          t.github("POST /notes", {});
+          await t.start("w");
+          for (const count of [80, 160, 170]) {
+            expect(t.requests).toHaveLength(count);
+            await t.advance({ seconds: 61 });
+          }
+        });
+    """
+    spwn.write(".spwn/tests/w.test.js", test)
+    assert spwn.json("test", "--allow")["passed"] == 1

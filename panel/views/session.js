@@ -120,13 +120,13 @@ function standingOf(page, path, status, refresh) {
 }
 
 function mergeDialog(page, path, session) {
-  const verify = check("Only if the checks pass", {}, "Runs the session-integrate hooks on the merged result first.");
+  const skip = check("Skip the checks", {}, "Otherwise any session-integrate hooks must pass on the merged result.");
   dialog({
     title: `Merge into ${session.baseBranch}?`,
-    body: [h("p", "The work on ", h("code", session.branch), " lands on ", h("code", session.baseBranch), ". Nothing is pushed."), verify],
+    body: [h("p", "The work on ", h("code", session.branch), " lands on ", h("code", session.baseBranch), ". Nothing is pushed."), skip],
     action: "Merge",
     async submit() {
-      toast((await page.api.post(`${path}/merge`, { verify: verify.firstChild.checked })).summary, "good");
+      toast((await page.api.post(`${path}/merge`, skip.firstChild.checked ? { verify: false } : {})).summary, "good");
     },
   });
 }

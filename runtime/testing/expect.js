@@ -27,8 +27,12 @@ const MATCHERS = {
   toMatch: (found, wanted) => typeof found === "string" && (wanted instanceof RegExp ? found.search(wanted) >= 0 : found.includes(wanted)),
   toHaveLength: (found, wanted) => found?.length === wanted,
   toBeGreaterThan: (found, wanted) => found > wanted,
+  toBeGreaterThanOrEqual: (found, wanted) => found >= wanted,
+  toBeLessThanOrEqual: (found, wanted) => found <= wanted,
   toBeLessThan: (found, wanted) => found < wanted,
   toBeTruthy: (found) => Boolean(found),
+  toBeFalsy: (found) => !found,
+  toBeDefined: (found) => found !== undefined,
   toBeNull: (found) => found === null,
   toBeUndefined: (found) => found === undefined,
 };

@@ -60,7 +60,10 @@ export class Script {
   #turn(prompt) {
     this.prompts.push(prompt);
     const index = this.#replies.findIndex(({ reply }) => holds(prompt.text, reply.when));
-    if (index < 0) throw new Error(`unscripted turn: t.agent has no reply for the prompt ${brief(prompt.text)}`);
+    if (index < 0) {
+      const others = this.#replies.length ? `; those that are left wait for ${this.#replies.map(({ reply }) => reply.when).join(", ")}` : "";
+      throw new Error(`unscripted turn: t.agent has no reply for the prompt ${brief(prompt.text)}${others}`);
+    }
     const { when, json: answer, fail, ...reply } = this.#replies.splice(index, 1)[0].reply;
     if (answer !== undefined) reply.say = `${reply.say ?? ""}\n\`\`\`json\n${json(answer)}\n\`\`\``.trim();
     return { ...reply, fail: typeof fail === "string" ? { code: fail } : fail };

@@ -36,7 +36,11 @@ def steps_for(prompt: str) -> list[Json]:
     """The steps of every rule that matches, with the groups of its pattern filled in."""
     named = os.environ.get("SPWN_SIMULATED_SCRIPT")
     path = Path(named or Path(os.environ.get("SPWN_PROJECT_DIR", "."), ".spwn", "simulated.toml"))
-    rules = tomllib.loads(path.read_text("utf-8-sig")).get("turn", []) if named or path.exists() else []
+    try:
+        rules = tomllib.loads(path.read_text("utf-8-sig")).get("turn", []) if named or path.exists() else []
+    except (OSError, ValueError) as error:
+        why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
+        raise Failure({"code": -32603, "message": f"{path}: {why}"}) from None
     return [
         {key: found.expand(_template(value)) if isinstance(value, str) else value for key, value in step.items()}
         for rule in rules

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from spwn import __version__
 from spwn.cli.arguments import Command, option, switch, word
 from spwn.cli.packet_grammar import PACKET_COMMANDS
+from spwn.errors import did_you_mean
 
 _NAME = word("NAME", "the workflow")
 _RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
@@ -127,7 +128,14 @@ _COMMANDS: dict[str, Command] = {
     "session merge": (
         "landing.merge",
         "land its work on its base",
-        [_SESSION, switch("--verify", "only if the session-integrate hooks pass on the merged result")],
+        [
+            _SESSION,
+            option(
+                "--verify",
+                "only if the session-integrate hooks pass on the merged result; on if there are any",
+                action=argparse.BooleanOptionalAction,
+            ),
+        ],
     ),
     "session delete": ("sessions.delete", "remove the worktree and branch, saving unmerged work", [_SESSION]),
     "test": (
@@ -181,6 +189,18 @@ def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
         for flags, settings in [*arguments, switch("--json", "answer in JSON")]:
             command.add_argument(*flags, **settings)  # type: ignore[arg-type]
     return parser
+
+
+def misspelling_in(words: Sequence[str]) -> str | None:
+    """Of a command's name, which argparse would answer with a list of every one."""
+    paths = [path.split() for path in _COMMANDS]
+    for place, typed in enumerate(words[:2]):
+        known = list(dict.fromkeys(path[place] for path in paths if path[:place] == words[:place] and path[place:]))
+        if known and typed not in known and not typed.startswith("-"):
+            plural = words[:2] == ["session", "list"]
+            hint = "did you mean 'spwn sessions'?" if plural else did_you_mean(typed, known)
+            return f"there is no command '{' '.join(words[: place + 1])}': {hint}"
+    return None
 
 
 def _formatter(prog: str) -> argparse.HelpFormatter:

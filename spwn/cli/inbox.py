@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from typing import Any
 
 from spwn.cli.terminal import ago, err, out, read_input, report
 from spwn.client.transport import Transport, segment
@@ -36,7 +37,7 @@ def listed(server: Transport, arguments: Namespace) -> None:
             ("dim" if item["kind"] == "post" else "yellow", item["kind"]),
             item["run"] or "-",
             ago(item["at"]),
-            item["text"] + (f" [{' | '.join(item['options'])}]" if item["options"] else ""),
+            item["text"] + _how_to_answer(item),
         ]
         for item in items
     ]
@@ -47,3 +48,9 @@ def listed(server: Transport, arguments: Namespace) -> None:
 def reply(server: Transport, arguments: Namespace) -> None:
     item = server.request("POST", f"/inbox/{segment(arguments.item or '?')}/reply", answer=arguments.answer)
     report(arguments, item, f"{'Dismissed' if item['kind'] == 'post' else 'Answered'}: {item['text']}")
+
+
+def _how_to_answer(item: dict[str, Any]) -> str:
+    if item["options"]:
+        return f" [{' | '.join(item['options'])}]"
+    return f" [JSON that fits {json.dumps(item['schema'], ensure_ascii=False)}]" if item["schema"] else ""

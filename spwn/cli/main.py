@@ -7,7 +7,7 @@ import importlib
 import os
 import sys
 
-from spwn.cli.grammar import parser_for
+from spwn.cli.grammar import misspelling_in, parser_for
 from spwn.errors import SpwnError
 
 _FAILURES = ("internal", "store", "verify")  # any other error is a refusal
@@ -19,12 +19,15 @@ def main() -> None:
     is_about_a_workspace = sys.argv[2:3] == ["workspace"] or any(word.startswith("--workspace") for word in sys.argv)
     if sys.argv[1:2] == ["packet"] and is_about_a_workspace:
         parser.exit(2, "spwn: operator workspaces are not supported: name the packet's own folder\n")
+    if misspelling := misspelling_in(sys.argv[1:]):
+        parser.exit(2, f"spwn: {misspelling}\n")
     try:
         arguments, stray = parser.parse_known_args()
         if "prompts" in arguments and all(each.isdigit() for each in stray):  # ids that came after a flag
             arguments.prompts, stray = [*arguments.prompts, *stray], []
         if stray:
-            hint = f"; an input is given as -i {stray[0]}" if "=" in stray[0] and stray[0][0] != "-" else ""
+            pair = stray[0].lstrip("-") if "=" in stray[0] else "KEY=VALUE"
+            hint = f"; an input is given as -i {pair}" if "input" in arguments else ""
             parser.exit(2, f"spwn: unexpected argument '{stray[0]}'{hint}. See --help.\n")
     except SystemExit as leaving:  # to a hook, 2 from `spwn prompt` means that it was declined
         sys.exit(3 if leaving.code and sys.argv[1:2] == ["prompt"] else leaving.code)

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
 from spwn.client.transport import Transport, segment
@@ -54,6 +55,7 @@ class InboxItem:
     text: str
     options: list[str]
     cursor: str
+    schema: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,9 @@ class Client:
     def __init__(
         self, project: str | os.PathLike[str] | None = None, *, home: str | os.PathLike[str] | None = None
     ) -> None:
-        self._server: Server = Transport(Home(home), os.path.abspath(project or "."))  # noqa: PTH100
+        if not (folder := Path(project or ".").absolute()).is_dir():
+            raise ClientError("not-found", f"there is no folder {folder}")
+        self._server: Server = Transport(Home(home), str(folder))
 
     def emit(
         self,

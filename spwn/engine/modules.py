@@ -67,6 +67,13 @@ class Modules:
         frames = (frame for frame in stack.splitlines(keepends=True) if self._folder in frame)
         return _FRAME.sub(self._map_frame, "".join(frames))
 
+    def line_at(self, stack: str) -> str:
+        """The user's own line at the top of a mapped stack."""
+        if not (frame := _FRAME.search(stack)):
+            return ""
+        source = self._sources.get(frame[1].removeprefix(f"{self._folder}/"))
+        return "".join(source.text.split("\n")[int(frame[2]) - 1 :][:1]).strip()[:200] if source else ""
+
     def _map_frame(self, frame: re.Match[str]) -> str:
         if (source_map := self._maps.get(frame[1])) is None:
             return frame[0]

@@ -31,7 +31,8 @@ class Worker:
     ) -> None:
         self._entry = entry
         self._modules = modules
-        self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, "mapStack": modules.map_stack}
+        for_errors = {"mapStack": modules.map_stack, "lineAt": modules.line_at}
+        self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, **for_errors}
         """What the code can have run on this thread, with no trip to the loop."""
         self._heap_mb = heap_mb
         self._deliver = deliver

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import importlib
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar, get_type_hints
 
@@ -55,6 +56,8 @@ class Dispatcher:
     def __init__(self, context: Context, changed: Signal) -> None:
         self._context = context
         self._changed = changed
+        self.unfinished: Counter[str] = Counter()
+        """The calls with effects that are under way, by name."""
         self._pending: dict[object, tuple[Callable[[Any], str], Written]] = {}
 
     @property
@@ -70,12 +73,24 @@ class Dispatcher:
 
     async def call(self, name: str, arguments: object, in_step: bool) -> object:
         declared = _declaration(name)
-        given, ticket = parse(declared.arguments, arguments, declared.shown_as), object()
+        given = parse(declared.arguments, arguments, declared.shown_as)
+        has_effects = declared.has_effects(given)
+        self.unfinished[declared.shown_as] += has_effects
+        try:
+            await self._admit(declared, given, needs_a_step=has_effects and not in_step)
+            return await self._make(declared, given)
+        finally:
+            self.unfinished[declared.shown_as] -= has_effects
+
+    async def _admit(self, declared: HostCall[A], given: A, *, needs_a_step: bool) -> None:
         if declared.needs and (permit := self._context.permit):
             await asyncio.to_thread(declared.needs, permit, given)
-        if self._context.parks and not in_step and declared.has_effects(given):
+        if self._context.parks and needs_a_step:
             advice = f'put it in a step, as in spwn.step("a name", () => {declared.shown_as}(...))'
             raise SpwnError("needs-step", f"every wake of an event run would do {declared.shown_as} again: {advice}")
+
+    async def _make(self, declared: HostCall[A], given: A) -> object:
+        ticket = object()
         if declared.waiting:
             self._pending[ticket] = declared.waiting, given
             self._changed.notify()

@@ -61,6 +61,8 @@ async def ask(context: Context, given: Question) -> str:
     if given.answer_schema:
         schemas.check(given.answer_schema, "spwn.ask: schema")
     text = context.sponsor.env.mask(given.question)
+    if not context.parks:  # one that parks says what it waits for
+        context.sponsor.log("info", f"waiting for an answer in `spwn inbox`: {text}")
     about: dict[str, Any] = {"project": context.run.project, "run": context.run.key, "name": given.name, "text": text}
     item = Item(kind="question", options=given.options, answer_schema=given.answer_schema, **about)
     return await context.journal.wait(Wait(name=given.name, events=[], question=text, deadline=given.deadline), item)

@@ -86,7 +86,11 @@ async def send(context: Context, given: Text) -> object:
 @host_call("session.prompt", needs=may_demand, effects=lambda given: given.key is None, waiting=_the_agent)
 async def prompt(context: Context, given: Prompt) -> object:
     session = adopted(context, given)
-    return await _wait(session, await session.send(given.text, given.key, given.checked("session.prompt")), given)
+    turn = await session.send(given.text, given.key, given.checked("session.prompt"))
+    if given.key is not None and turn.error and turn.collected:
+        said = f"{turn.error['message']} (as recorded for the key '{given.key}': to try again, give another key)"
+        raise SpwnError.from_json({**turn.error, "message": said})
+    return await _wait(session, turn, given)
 
 
 @host_call("session.waitForTurn", needs=sessions_permission, waiting=_the_agent)

@@ -1,5 +1,6 @@
 """Markdown files that start with YAML between two lines of `---`."""
 
+import difflib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,13 @@ def read(path: Path, prepare: Callable[[str], str] = str) -> Page:
         raise SpwnError("invalid", f"{path}: its front matter should be a mapping, with lines such as `name: ...`")
     body = _CLOSES.sub("", after, 1) if before else after
     return Page({str(key): value for key, value in fields.items() if value is not None}, body)
+
+
+def refuse_near_misses(fields: dict[str, Any], steering: tuple[str, ...], path: Path) -> None:
+    """A key that is not known is ignored. But `Provider: simulated`, ignored, would start a real agent."""
+    for key in fields.keys() - {*steering}:
+        for meant in difflib.get_close_matches(key.strip().lower(), steering, 1, 0.85):
+            raise SpwnError("invalid", f"{path}: unknown key '{key}': did you mean '{meant}'?")
 
 
 def text_of(fields: dict[str, Any], body: str = "") -> str:

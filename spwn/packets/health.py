@@ -50,7 +50,7 @@ def doubts(packet: Packet, home: ConfigHome) -> list[Finding]:
         about_it = {
             "prompt_no_targets": not prompt.targets and "it names no targets",
             "prompt_empty_verify": prompt.contract.is_empty and "nothing checks its work",
-            "prompt_placeholder_body": "prompt_runner:placeholder" in prompt.body and "a placeholder is left in it",
+            "prompt_placeholder_body": prompt.has_a_placeholder and "a placeholder is left in it",
         }
         found += [packet.finding(kind, str(said), prompt, warning=True) for kind, said in about_it.items() if said]
     return found

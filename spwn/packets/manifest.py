@@ -9,7 +9,7 @@ from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.models import TomlFile, parse
 from spwn.packets import front_matter
-from spwn.packets.options import ConfigHome, Lenient, from_environment, layered
+from spwn.packets.options import STEERING_KEYS, ConfigHome, Lenient, from_environment, layered
 from spwn.project import PACKET_MANIFEST
 
 MOST_ITERATIONS = 20
@@ -67,12 +67,14 @@ class Manifest(NamedTuple):
     @classmethod
     def read(cls, path: Path, env: Environment) -> "Manifest":
         root, home = _root_of(path), ConfigHome(env)
-        own = front_matter.read(root / PACKET_MANIFEST).fields
+        file = root / PACKET_MANIFEST
+        own = front_matter.read(file).fields
+        front_matter.refuse_near_misses(own, (*STEERING_KEYS, "profile", "repos", "execution", "agent_control"), file)
         profile = str(own.get("profile") or home.default_profile)
         fields = layered(
             from_environment(env), home.profile(profile) or {}, {"name": root.name, **own, "profile": profile}
         )
-        return cls(root, parse(Settings, fields, str(root / PACKET_MANIFEST)), fields)
+        return cls(root, parse(Settings, fields, str(file)), fields)
 
     @property
     def repos(self) -> dict[str, Path]:

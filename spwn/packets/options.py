@@ -15,6 +15,7 @@ from spwn.packets import front_matter
 PASS_THROUGH = tuple(
     f"{name}_opts" for name in ("sdk", "adapter", "claude", "codex", "codex_thread", "amp", "cursor", "antigravity")
 )
+STEERING_KEYS = ("provider", "model", "permission_mode", "recovery", "timeout")
 BUILT_IN_PROFILES: dict[str, dict[str, Any]] = {"simulated-default": {"provider": "simulated"}}
 
 _MODES = {
@@ -107,7 +108,11 @@ class ConfigHome:
 
     def profile(self, name: str) -> dict[str, Any] | None:
         path = self.profile_file(name)
-        return front_matter.read(path).fields if path.exists() else BUILT_IN_PROFILES.get(name)
+        if not path.exists():
+            return BUILT_IN_PROFILES.get(name)
+        fields = front_matter.read(path).fields
+        front_matter.refuse_near_misses(fields, STEERING_KEYS, path)
+        return fields
 
 
 def plain_name(name: str, what: str) -> str:

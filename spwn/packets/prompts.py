@@ -14,7 +14,7 @@ from spwn.errors import SpwnError, did_you_mean
 from spwn.models import parse
 from spwn.packets import front_matter
 from spwn.packets.manifest import Manifest
-from spwn.packets.options import PASS_THROUGH, AgentOptions, Lenient, layered
+from spwn.packets.options import PASS_THROUGH, STEERING_KEYS, AgentOptions, Lenient, layered
 from spwn.packets.simulation import Simulation
 
 _UNNUMBERED = 9999
@@ -57,6 +57,10 @@ class Prompt:
     options: AgentOptions
     keys: list[str]
 
+    @property
+    def has_a_placeholder(self) -> bool:
+        return "prompt_runner:placeholder" in self.body
+
     def to_json(self) -> dict[str, object]:
         return {
             **{name: getattr(self, name) for name in ("id", "name", "phase", "targets", "commit", "depends_on")},
@@ -89,8 +93,9 @@ def read(file: Path, manifest: Manifest, command_line: dict[str, Any]) -> Prompt
     """The command line wins over the prompt, so that `--provider simulated` can never start a real agent."""
     (fields, body), where = front_matter.read(file), str(file)
     _refuse_a_misspelt_contract(fields, where)
+    front_matter.refuse_near_misses(fields, (*STEERING_KEYS, "depends_on", "targets", "simulate"), file)
     matter, number = parse(Matter, fields, where), number_of(file)
-    heading = re.search(r"^# +(.+)", body, re.MULTILINE)
+    heading = re.search(r"^#[ \xa0]+(.+)", body, re.MULTILINE)
     title = re.sub(r"^\d+|(\.prompt)?\.md$|[_-]", " ", file.name, flags=re.IGNORECASE).strip().title()
     name = matter.name or (heading[1].strip() if heading else title)
     commands = matter.validation or _bullets(body, "Validation Commands")
@@ -139,7 +144,8 @@ def _refuse_a_misspelt_contract(fields: dict[str, Any], where: str) -> None:
 
 
 def _section(body: str, title: str) -> list[str]:
-    found = re.search(rf"^## +{title}[ \t]*\n(.*?)(?=^##? |\Z)", body, re.MULTILINE | re.DOTALL | re.IGNORECASE)
+    text = body.replace("\xa0", " ")  # as text copied from a web page has
+    found = re.search(rf"^## +{title}[ \t]*\n(.*?)(?=^##? |\Z)", text, re.MULTILINE | re.DOTALL | re.IGNORECASE)
     return [line.strip() for line in found[1].split("\n") if line.strip()] if found else []
 
 

@@ -39,6 +39,8 @@ class PromptWorker:
         self._original = self.text
         if (self.prompt.options.agent or self.sessions.shared.agent(self.sponsor, None).id) == SIMULATED:
             self.sponsor = replace(self.sponsor, script=Script(self._simulate))
+        elif self.prompt.has_a_placeholder:
+            raise SpwnError("invalid", f"{self.prompt.file} still holds its template's placeholder: write the prompt")
 
     async def work(self) -> SpwnError | None:
         """A session that cannot start raises, which fails the prompt at once."""

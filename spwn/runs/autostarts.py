@@ -8,6 +8,7 @@ from spwn.project import Project
 from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
 from spwn.runs.projects import Projects
+from spwn.runs.run import Run
 from spwn.runs.schedule import Schedule
 from spwn.store import Store
 from spwn.store.inbox import Item
@@ -58,15 +59,26 @@ class Autostarts:
             meta = (await self._projects.catalog(project).get(entry.workflow)).valid_meta()
             await self._follow(entry, meta)
             if with_the_server and not meta.schedule and not self._open_run(entry):
-                await self._runs.start(project, env, entry.workflow, {})
+                await self._start_unattended(entry, project, env, None)
             elif not with_the_server and due and due == entry.next_at:
                 # The id is the time that it was due, so a crash before the next line does not run it twice.
                 run_id = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(due / 1000))
-                await self._runs.start(project, env, entry.workflow, {}, run_id)
+                await self._start_unattended(entry, project, env, run_id)
         except SpwnError as error:
-            await self._report(entry, error)
+            await self._report(entry, f"{entry.workflow} could not be started: {error}")
         if not with_the_server and entry.schedule:
             await self._set(entry, Schedule.model_validate(entry.schedule))
+
+    async def _start_unattended(self, entry: Autostart, project: Project, env: Environment, run_id: str | None) -> None:
+        async def report_a_failure(run: Run) -> None:
+            await run.until_over()
+            if run.row.status == "failed":
+                why = (run.row.error or "").partition("\n")[0]
+                await self._report(entry, f"{entry.workflow} failed: {why}. See `spwn logs {entry.workflow}`")
+
+        row, _ = await self._runs.start(project, env, entry.workflow, {}, run_id)
+        if run := self._runs.live.runs.get(row.key):
+            self._runs.live.tasks.start(report_a_failure(run))
 
     async def _reread(self, project: Project) -> None:
         workflows = {workflow.name: workflow.meta for workflow in await self._projects.catalog(project).all()}
@@ -84,9 +96,8 @@ class Autostarts:
         await self._store.projects.set_schedule(entry)
         self._activity.notify()
 
-    async def _report(self, entry: Autostart, error: SpwnError) -> None:
+    async def _report(self, entry: Autostart, text: str) -> None:
         """Nobody is watching, so it goes to the inbox, once."""
-        text = f"{entry.workflow} could not be started: {error}"
         if not any(item.text == text for item in self._store.inbox.waiting(entry.project, 0)):
             await self._store.inbox.add(Item(project=entry.project, kind="post", run=None, text=text))
 

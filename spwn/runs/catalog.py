@@ -3,6 +3,7 @@
 import asyncio
 import json
 import posixpath
+import re
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +24,7 @@ from spwn.store.code import CodeTable
 from spwn.workers.jobs import Jobs
 
 _READ_AT_ONCE = 2
+_MEANT_AS_META = re.compile(r"^(export +)?(const|let|var) +(?i:meta)(?=( *:.*)? *= *\{)", re.MULTILINE)
 
 
 class Workflow(NamedTuple):
@@ -115,7 +117,7 @@ class Catalog:
         if known and all(sources.get(path) == source for path, source in known[0].items()):
             return Workflow(name, files[0], sources, known[1])
         outcome, loaded = await self._evaluate(sources, "readMeta", entry_of(files[0], sources))
-        meta = _meta_from(outcome, files[0])
+        meta = _meta_from(outcome, files[0], sources[files[0]].text)
         if sources is self._sources:
             self._metas[files[0]] = {path: sources[path] for path in (files[0], *loaded)}, meta
         return Workflow(name, files[0], sources, meta)
@@ -139,11 +141,13 @@ def entry_of(file: str, sources: dict[str, Source]) -> str:
     return f"{FOLDER}/{sources[file].link or file}"
 
 
-def _meta_from(outcome: Outcome, file: str) -> Meta | SpwnError:
+def _meta_from(outcome: Outcome, file: str, text: str) -> Meta | SpwnError:
     if outcome.error is not None:
         return SpwnError(outcome.code or "invalid", outcome.error)
+    if outcome.value == "null" and (found := _MEANT_AS_META.search(text)):  # its permissions would count for nothing
+        return SpwnError("invalid", f"{FOLDER}/{file}: `{found[0]}` is not read: write `export const meta`")
     try:
-        meta = parse(Meta, json.loads(outcome.value), f"{FOLDER}/{file}: meta")
+        meta = parse(Meta, {} if outcome.value == "null" else json.loads(outcome.value), f"{FOLDER}/{file}: meta")
         for name, schema in (meta.events or {}).items():
             schemas.check(schema, f"{FOLDER}/{file}: meta.events.{name}")
     except SpwnError as error:

@@ -8,6 +8,7 @@ import weakref
 from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.host.journal import Topic
+from spwn.project import Project
 from spwn.runs import snapshots
 from spwn.runs.attempt import Cause
 from spwn.runs.equipment import Equipment
@@ -29,6 +30,7 @@ class LiveRuns:
         self._activity = activity
         self._sources = functools.lru_cache(maxsize=16)(functools.partial(snapshots.restore, equipment.store.code))
         self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._started_with: dict[int, Environment] = {}
         self._closing = False
 
     def lock(self, project: str, workflow: str, run_id: str | None) -> asyncio.Lock:
@@ -42,7 +44,7 @@ class LiveRuns:
     def launch(self, row: RunRow, cause: Cause, env: Environment | None = None) -> Run:
         """A run keeps the code that it started with, so that comes from the store."""
         project = self._projects.with_id(row.project)
-        env = env or self._projects.unattended_environment(project, row.env)
+        env = self._environment(row, project, env)
         run = Run(row, project, env, self._sources(row.code), self.logs.of(row.key), self._equipment)
         self.runs[row.key] = run
         is_allowed = row.is_packet or self._equipment.store.projects.is_allowed(row.project)
@@ -92,6 +94,15 @@ class LiveRuns:
             await run.begin_to_stop(by_shutdown=True)
         await asyncio.gather(*(run.until_over() for run in self.runs.values()))
 
+    def _environment(self, row: RunRow, project: Project, given: Environment | None) -> Environment:
+        """A reply from a terminal that has no token must not take the token from the run that it wakes."""
+        if given is None:
+            latest, first = self._projects.unattended_environment(project, row.env), self._started_with.get(row.key)
+            return latest.over(first) if first else latest
+        last = next(reversed(self._started_with.values()), given)
+        self._started_with[row.key] = last if last.is_same_as(given) else given  # 10,000 parked runs share one
+        return given
+
     async def _see_through(self, run: Run, cause: Cause) -> None:
         """If the disk is full, it stays here until its end is stored. Otherwise it would seem to run for ever."""
         try:
@@ -104,6 +115,8 @@ class LiveRuns:
                     await run.save()
         finally:
             del self.runs[run.row.key]
+            if run.row.ended_at:
+                self._started_with.pop(run.row.key, None)
             run.over = True
             run.log.changed.notify()
             self._activity.notify()

@@ -67,5 +67,6 @@ def _fitting(item: Item, answer: object) -> object:
         with contextlib.suppress(ValueError):
             answer = json.loads(answer, parse_constant=lambda word: word)
     if why := schemas.misfit(answer, item.answer_schema):
-        raise SpwnError("invalid", f"the answer does not fit the question's schema: {why}", reason="answer")
+        wanted = f"Give JSON that fits {json.dumps(item.answer_schema, ensure_ascii=False)[:1000]}"
+        raise SpwnError("invalid", f"the answer does not fit the question's schema: {why}. {wanted}", reason="answer")
     return answer

@@ -133,6 +133,8 @@ class Run:
                 delay = next_delay(delay, asyncio.get_running_loop().time() - started)
                 await self._wait_to_restart(delay)
         if not self._by_shutdown:
+            for name in [each.row.id[:8] for each in self._equipment.sessions.busy if each.works_for(self._sponsor)]:
+                self._say("info", f"session {name} goes on: `spwn session interrupt {name}` ends its turn")
             self._say("info", "stopped")
             return "stopped"
         self._say("warn", "the server was shut down")
@@ -180,7 +182,10 @@ class Run:
         if not (self.row.error and self.meta.has_events):
             return "failed" if self.row.error else "finished"
         self.row.failures += 1
-        return "stuck" if self.row.failures >= _FAILURES_TO_STICK else None
+        if self.row.failures < _FAILURES_TO_STICK:
+            return None
+        self._say("info", f"stuck: `spwn resume {self.row.ref}` tries again, and with --from STEP redoes that step too")
+        return "stuck"
 
     async def _wait_to_restart(self, delay: float) -> None:
         if not self._stop.done():

@@ -46,7 +46,7 @@ class Page(Named):
 
 
 class Merge(Named):
-    verify: bool = False
+    verify: bool | None = None
 
 
 class Question(Written):
@@ -133,12 +133,7 @@ async def ready(service: Service, caller: Caller) -> object:
 async def merge(service: Service, caller: Caller) -> object:
     given = caller.given(Merge)
     merging = await Merging.of(named(service, caller, given), caller.sponsor)
-    verified = await merging.verify() if given.verify else None
-    if verified and not verified.ok:
-        outputs = "".join(f"\n{run.script}:\n{run.output}" for run in verified.runs if not run.ok)
-        why = "a check failed" if outputs else "there is no session-integrate hook"
-        raise SpwnError("verify", f"not landed: {why}{outputs}")
-    return {"summary": await merging.merge(verified=verified), "notes": caller.notes}
+    return {"summary": await merging.merge_for_a_person(given.verify), "notes": caller.notes}
 
 
 async def attach(service: Service, caller: Caller) -> object:

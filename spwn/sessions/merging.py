@@ -66,7 +66,9 @@ class Merging:
         head, base, _ = await ends(self._row, self._git)
         await self._refuse_conflicts(base.commit, head, await self._open_conflicts())
         result = await landing.merged(self._repository, base.commit, head, self._message(), sign=False)
-        if not self._shared.hooks.scripts(self._sponsor.project, "session-integrate"):
+        if not self._has_checks:
+            for warning in self._shared.hooks.misnamed(self._sponsor.project):
+                self._sponsor.log("warn", warning)
             return Verified(ok=False, no_scripts=True, head=head, base=base.commit)
         runs = await self._try_out(result)
         return Verified(ok=bool(runs) and all(run.ok for run in runs), runs=runs, head=head, base=base.commit)
@@ -84,6 +86,19 @@ class Merging:
                 return await self._land(verified, made.conflicts)
             return await self._land(verified, await self._open_conflicts())
 
+    async def merge_for_a_person(self, verify: bool | None) -> str:
+        """Unless told otherwise, it is verified if there is a hook to verify it with."""
+        if not (self._has_checks if verify is None else verify):
+            return await self.merge()
+        if not (self._session.mid_turn or self._session.desk.attached) and self._worktree.folder.is_dir():
+            async with self._floor("landed"):
+                await to_the_end(self._session.desk.commit(self._sponsor, "What was left uncommitted"))
+        if not (verified := await self.verify()).ok:
+            outputs = "".join(f"\n{run.script}:\n{run.output}" for run in verified.runs if not run.ok)
+            why = "a check failed" if outputs else "there is no session-integrate hook"
+            raise SpwnError("verify", f"not landed: {why}{outputs}")
+        return await self.merge(verified=verified)
+
     async def push(self, remote: str) -> dict[str, object]:
         """Never forced, and sets no upstream, which would need the lock on `.git/config`."""
         git = self._git.with_env(**await self._shared.git_credentials(self._sponsor))
@@ -93,6 +108,10 @@ class Merging:
         options = ("-q", "--no-follow-tags", "--recurse-submodules=no")
         await git("push", *options, "--", remote, f"{commit}:refs/heads/{self._branch}")
         return {"remote": remote, "branch": self._branch, "commit": commit}
+
+    @property
+    def _has_checks(self) -> bool:
+        return bool(self._shared.hooks.scripts(self._sponsor.project, "session-integrate"))
 
     async def _sync(self) -> dict[str, object]:
         if still_open := (await self._session.desk.commit(self._sponsor, "What was left uncommitted")).conflicts:

@@ -69,6 +69,9 @@ class Session:
         """The prompts behind the turn that is under way."""
         return max(len(self._queue) - 1, 0)
 
+    def works_for(self, sponsor: Sponsor) -> bool:
+        return self.working and self.desk.sponsor is sponsor
+
     async def add_to_draft(self, text: str) -> None:
         self.require_open()
         self.row.draft += text
@@ -211,9 +214,10 @@ class Session:
             self._turn.hear(update)
 
     async def _ask(self, request: Request) -> Answer:
-        if self.row.headless or not self.exchange:
-            return interpret(request, "deny")
         request.title = self.desk.mask(request.title)
+        if self.row.headless or not self.exchange:
+            self.desk.sponsor.log("warn", f"session {self.row.id[:8]} has nobody to ask, so refused: {request.title}")
+            return interpret(request, "deny")
         return await self.exchange.ask(request)
 
     def _notify(self) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import signal
 import subprocess
 import textwrap
@@ -143,8 +144,21 @@ class ScratchProject:
         file = self.scratch / name
         return int(wait_until(lambda: file.exists() and file.read_text().strip()))
 
+    def server(self):
+        return psutil.Process(self.json("status")["pid"])
+
     def descendants(self):
-        return psutil.Process(self.json("status")["pid"]).children(recursive=True)
+        return self.server().children(recursive=True)
+
+    @contextlib.contextmanager
+    def full_disk(self):
+        """The server can write to no file beyond its first 64 KB, and the store's journal is longer than that."""
+        server = self.server()
+        server.rlimit(resource.RLIMIT_FSIZE, (64 << 10, resource.RLIM_INFINITY))
+        try:
+            yield
+        finally:
+            server.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 
     def kill_server(self):
         pid = self.json("status")["pid"]

@@ -11,7 +11,6 @@ import collections
 import contextlib
 import os
 import random
-import resource
 import shutil
 import sys
 import tempfile
@@ -76,7 +75,7 @@ class Soak:
             ).kill()
 
     def fill_the_disk(self):
-        with self._full_disk():
+        with self._filled() if self.disk else self.spwn.full_disk():
             for _ in range(5):
                 self._try_to_emit("tally", self.sent // PER_TALLY, "add", self.sent)
                 time.sleep(0.1)
@@ -120,7 +119,7 @@ class Soak:
 
     def gauges(self):
         """The least of several looks, since the pollers are always at work."""
-        server, looks = psutil.Process(self.spwn.json("status")["pid"]), []
+        server, looks = self.spwn.server(), []
         for _ in range(20):
             looks.append(
                 (
@@ -150,19 +149,13 @@ class Soak:
         return Reply(200, {"newest": self.sent})
 
     @contextlib.contextmanager
-    def _full_disk(self):
-        if self.disk:
-            with tempfile.TemporaryFile(dir=self.disk, buffering=0) as filler:
-                for size in (1 << 20, 4096):
-                    with contextlib.suppress(OSError):
-                        while filler.write(bytes(size)):
-                            pass
-                yield
-        else:
-            server = psutil.Process(self.spwn.json("status")["pid"])
-            server.rlimit(resource.RLIMIT_FSIZE, (64 << 10, resource.RLIM_INFINITY))
+    def _filled(self):
+        with tempfile.TemporaryFile(dir=self.disk, buffering=0) as filler:
+            for size in (1 << 20, 4096):
+                with contextlib.suppress(OSError):
+                    while filler.write(bytes(size)):
+                        pass
             yield
-            server.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 
 
 def main():

@@ -1,0 +1,115 @@
+"""The manual matches the tree, and its samples run. `test_stubs.py` type-checks those in TypeScript."""
+
+import ast
+import re
+import shlex
+import subprocess
+import sys
+
+from tests.support.project import ROOT, wait_until
+from tests.support.served import Served
+
+PAGES = [*ROOT.glob("*.md"), ROOT / "stubs" / "AGENTS.md", *(ROOT / "docs").glob("*.md")]
+
+
+def samples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run_lines(spwn, sample, **instead):
+    """Gives what they print. `instead` has the words that stand for something."""
+    for old, new in instead.items():
+        sample = sample.replace(old, new)
+    done = subprocess.run(["sh", "-ec", sample], cwd=spwn.dir, env=spwn.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def run_python(spwn, sample):
+    return run_lines(spwn, shlex.join([sys.executable, "-c", sample]))
+
+
+def test_no_sample_is_without_a_test():
+    found = [
+        f"{page.stem} {language}"
+        for page in PAGES
+        for language in re.findall(r"^```(\w+)", page.read_text(), re.MULTILINE)
+        if language != "ts"
+    ]
+    assert sorted(found) == [
+        *("README sh", "README sh", "agents toml", "agents toml", "client python"),
+        *("durable sh", "packets python", "packets sh", "sessions sh"),
+    ]
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"]\((?!https:)([^)# ]*)#?([^) ]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower(), f"{path}#{anchor}"
+
+
+def test_the_readmes_first_steps(spwn):
+    """`test_install.py` runs the demo and the installation."""
+    getting_it, first_steps = samples("README.md", "sh")
+    for target in re.findall(r"^make (\w+)", getting_it, re.MULTILINE):
+        subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True, capture_output=True)
+    *steps, serve = first_steps.splitlines()
+    assert "1 passed" in run_lines(spwn, "\n".join(steps)) and serve.startswith("spwn serve ")
+    served = Served(spwn)
+    assert served.request("GET", "/api/runs")[1][0]["status"] == "finished"
+    served.close()
+    spwn.workflow("fix.ts", samples("README.md", "ts")[0])
+    assert spwn("run", "fix", "-i", "task=say Done").stdout.endswith(": Done\n")
+
+
+def test_the_agent_definition_and_the_simulated_script(spwn):
+    definition, script = samples("docs/agents.md", "toml")
+    spwn.write(".spwn/agents/mine.toml", definition)
+    spwn.write(".spwn/simulated.toml", script)
+    spwn.add_program("my-agent", f"exec '{sys.executable}' -m spwn.agents.simulated")
+    del spwn.env["SPWN_SIMULATED_SCRIPT"]
+    body = "return spwn.agents.run('Add tests', { agent: 'mine', permissionMode: 'bypassPermissions' })"
+    turn = spwn.result(body)
+    assert (turn["text"], spwn.git("show", f"{turn['commit']}:tests.txt")) == ("Added tests.", "new")
+
+
+def test_the_durable_workflow_and_its_commands(spwn):
+    spwn.workflow("deploy.ts", samples("docs/durable.md", "ts")[0])
+    spwn.write("Makefile", "dist deploy:\n\techo $@ $(SHA) >> made\n")
+    emit, inbox, reply = samples("docs/durable.md", "sh")[0].splitlines()
+    spwn("allow"), run_lines(spwn, emit)
+    run_lines(spwn, reply, ITEM=wait_until(lambda: run_lines(spwn, inbox)).split()[0])
+    spwn.wait_for_end("deploy")
+    assert (spwn.dir / "made").read_text() == "dist 1a2b3c4\ndeploy\n"
+
+
+def test_the_client(spwn, github):
+    for example in ("pr-review", "release"):
+        spwn("new", example, "--example", example)
+    spwn("allow")
+    assert run_python(spwn, samples("docs/client.md", "python")[0].replace("path/to/project", ".")) == "parked\n"
+
+
+def test_the_packet_commands_and_the_packet_from_python(spwn):
+    assert "completed" in run_lines(spwn, samples("docs/packets.md", "sh")[0], claude="simulated")
+    spwn("packet", "add", "plan", "Another")
+    assert "prompt_completed 02\n" in run_python(spwn, samples("docs/packets.md", "python")[0])
+
+
+def test_getting_a_deleted_sessions_work_back(spwn):
+    name = spwn.json("session", "new", "write a.txt kept")["id"][:8]
+    spwn("session", "delete", name)
+    assert name in run_lines(spwn, samples("docs/sessions.md", "sh")[0], **{"1a2b3c4d": name})
+    assert (spwn.dir / "a.txt").read_text() == "kept"
+
+
+def test_imports_run_down_the_table_of_the_architecture():
+    rows = re.findall(r"^\| ((?:`spwn/\w+`,? )+)\|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    levels = {folder: level for level, row in enumerate(rows) for folder in re.findall(r"spwn/(\w+)", row)}
+    assert levels.keys() == {path.parent.name for path in ROOT.glob("spwn/*/__init__.py")}
+    for path in ROOT.glob("spwn/*/*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and (found := re.match(r"spwn\.(\w+)", node.module)):
+                assert levels.get(found[1], len(rows)) >= levels[path.parent.name], f"{path} imports {node.module}"

@@ -1,0 +1,49 @@
+"""A store that cannot be written to for a while costs time, and nothing else."""
+
+import sys
+
+import pytest
+
+from tests.support.project import wait_until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux sets the limits of another process")
+
+UNTIL_TOLD = "spwn.log('up'); while (!(await spwn.fs.exists('go'))) await spwn.sleep(10);"
+
+
+def live_runs(spwn):
+    return [run["status"] for run in spwn.json("status")["runs"]]
+
+
+def test_a_run_that_ends_meanwhile_is_stored_as_ended(spwn):
+    spwn.start(f"{UNTIL_TOLD} return 'kept';", until="up")
+    with spwn.full_disk():
+        spwn.write("go", "")
+        wait_until(lambda: live_runs(spwn) == ["finished"])
+        assert spwn.json("stop", "w")["status"] == "finished"
+    wait_until(lambda: spwn.json("runs")[0]["result"] == "kept")
+    assert spwn.json("run", "w")["status"] == "finished"
+
+
+def test_a_run_that_would_park_meanwhile_does_not_fail(spwn):
+    spwn.start(
+        f"const event = spwn.wait('w'); {UNTIL_TOLD} return (await event).data;", meta={"events": {"e": {}}}, until="up"
+    )
+    with spwn.full_disk():
+        spwn.write("go", "")
+        wait_until(lambda: spwn.json("status")["runs"][0]["waitingFor"] is None)
+    run = wait_until(lambda: (run := spwn.json("runs")[0])["status"] == "parked" and run)
+    spwn("emit", "w", run["id"], "e", "7")
+    assert spwn.wait_for_end()["result"] == 7
+
+
+def test_a_session_that_was_half_made_meanwhile_does_not_keep_its_key(spwn):
+    hook = spwn.write(".spwn/hooks/session-ready.sh", f"echo $$ > '{spwn.scratch}/hook'; exec sleep 1000")
+    spwn.start("await spwn.sessions.ensure({ key: 'k' })")
+    spwn.pid_from("hook")
+    with spwn.full_disk():
+        spwn("stop", "w")
+    hook.unlink()
+    wait_until(lambda: not live_runs(spwn))
+    assert spwn.result("return (await (await spwn.sessions.ensure({ key: 'k' })).prompt('say Hi')).text") == "Hi"
+    assert len(spwn.branches()) == len(spwn.worktrees()) == 1

@@ -1,0 +1,35 @@
+"""What any release has stored opens whole."""
+
+import pytest
+
+from spwn import __version__
+from tests.support.stores import STORES, restore, shown
+
+
+def cut_down_to(earlier, now):
+    """Without the fields that have been added since."""
+    if isinstance(earlier, dict) and isinstance(now, dict):
+        return {key: cut_down_to(earlier[key], now[key]) for key in earlier.keys() & now.keys()}
+    if isinstance(earlier, list) and isinstance(now, list) and len(earlier) == len(now):
+        return list(map(cut_down_to, earlier, now))
+    return now
+
+
+def test_this_version_has_a_store():
+    assert (STORES / f"{__version__}.sql").exists(), "run python -m tests.support.stores"
+
+
+@pytest.mark.parametrize("dump", sorted(STORES.glob("*.sql")), ids=lambda path: path.stem)
+def test_a_releases_store_shows_what_it_did_and_its_runs_go_on(spwn, dump):
+    spwn.main("", name="leap-day", meta={"schedule": "0 0 29 2 *"})
+    earlier = restore(spwn, dump)
+    spwn.configure(keep_runs_days=1e6)
+    assert cut_down_to(earlier, shown(spwn)) == earlier
+
+    assert spwn.json("emit", "parked", "r1", "go", "2", "--event-id", "second")["outcome"] == "duplicate"
+    spwn("reply", next(item["id"] for item in earlier["inbox"] if item["kind"] == "question"), "yes")
+    assert spwn.wait_for_end("parked")["result"] == [1, "recorded", "yes", 2]
+
+    assert spwn.json("list")[0]["autostart"]
+    again = "return (await (await spwn.sessions.find('kept')).prompt('Not sent', { key: 'first' })).value"
+    assert spwn.result(again, name="plain") == 42

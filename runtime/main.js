@@ -31,7 +31,7 @@ async function report(work) {
 
 // A result is only read, so it is better shown somehow than refused after all the work.
 function readable(_, value) {
-  if (value instanceof Promise) return "[a Promise: is an await missing?]";
+  if (value instanceof Promise) return show(value);
   if (value instanceof Error) return { ...value, message: value.message };
   return value instanceof Set || value instanceof Map ? [...value] : value;
 }

@@ -1,6 +1,6 @@
 """Compiles TypeScript with the real compiler, run in QuickJS, and caches the result on disk by content.
 
-The compiler is slow to load and holds 28 MB, so it has one thread that starts on the first miss and ends when idle.
+The compiler is slow to load and holds 28 MB, so its threads start as misses queue up, and end when idle.
 """
 
 import contextlib
@@ -9,7 +9,7 @@ import importlib.util
 import json
 import queue
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from spwn.errors import SpwnError
 from spwn.files import write_atomically
 
 _IDLE_SECONDS = 60
+_MOST_THREADS = 2
 
 
 class Compiled(NamedTuple):
@@ -39,8 +40,8 @@ class TypeScript:
         builds = [(found.st_size, found.st_mtime) for found in (self._compiler.stat(), Path(_quickjs.__file__).stat())]
         self._cache = cache / f"typescript-{_digest(f'{builds}{self._driver}')[:16]}"
         self._requests: queue.SimpleQueue[tuple[str, Future[Compiled]]] = queue.SimpleQueue()
-        self._lock = threading.Lock()
-        self._serving = False
+        self._lock, self._parsing = threading.Lock(), threading.Lock()
+        self._threads = self._unanswered = 0
 
     def compile(self, source: str, *, keep: bool = True) -> Compiled:
         """Blocks, so call it off the loop."""
@@ -49,9 +50,13 @@ class TypeScript:
         answer: Future[Compiled] = Future()
         with self._lock:
             self._requests.put((source, answer))
-            if not self._serving:
-                self._serving = True
+            self._unanswered += 1
+            if self._threads < min(self._unanswered, _MOST_THREADS):
+                self._threads += 1
                 native.start_thread(self._serve, "typescript")
+        wait([answer])
+        with self._lock:
+            self._unanswered -= 1
         if keep:
             _keep(self._entry(source), json.dumps(answer.result()).encode())
         return answer.result()
@@ -79,17 +84,20 @@ class TypeScript:
         with contextlib.suppress(queue.Empty):
             return self._requests.get(timeout=_IDLE_SECONDS)
         with self._lock:
-            self._serving = not self._requests.empty()
-            return self._requests.get() if self._serving else None
+            with contextlib.suppress(queue.Empty):
+                return self._requests.get_nowait()
+            self._threads -= 1
+        return None
 
     def _load_compiler(self) -> Any:
         context = native.new_context()
         path = self._cache / "compiler.bytecode"
-        if path.exists():
-            bytecode = path.read_bytes()
-        else:
-            bytecode = context.compile(f"{self._compiler.read_text('utf-8')}\n{self._driver}")
-            _keep(path, bytecode)
+        with self._parsing:  # which takes 70 MB, so it is done once
+            if path.exists():
+                bytecode = path.read_bytes()
+            else:
+                bytecode = context.compile(f"{self._compiler.read_text('utf-8')}\n{self._driver}")
+                _keep(path, bytecode)
         context.eval_bytecode(bytecode)
         return context
 

@@ -1,6 +1,7 @@
 """`spwn.fs`: text files inside the project."""
 
 import asyncio
+import contextlib
 import functools
 import os
 import shutil
@@ -65,13 +66,18 @@ async def glob(context: Context, given: Pattern) -> list[str]:
     if pattern.startswith("/") or ".." in pattern.split("/"):
         raise SpwnError("denied", f"{given.pattern} is outside the project")
 
-    real_folder = functools.cache(os.path.realpath)
+    @functools.cache
+    def look_at(folder: str) -> tuple[str, set[str]]:
+        """Where it really is, and the links in it."""
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            return os.path.realpath(folder), {entry.name for entry in entries if entry.is_symlink()}
+        return "", set()  # it has just gone
 
     def is_visible(path: str) -> bool:
         """In plain strings, since a `Path` for each of 50,000 files takes ten times as long as finding them."""
         folder, _, name = f"{root}/{path}".rpartition("/")
-        real = f"{real_folder(folder)}/{name}"
-        real = os.path.realpath(real) if os.path.islink(real) else real  # noqa: PTH114
+        real_folder, links = look_at(folder)
+        real = os.path.realpath(f"{folder}/{name}") if name in links else f"{real_folder}/{name}"
         inside = real.removeprefix(f"{root}/")
         return inside != real and (not context.permit or context.permit.matches("read", inside))
 

@@ -85,9 +85,9 @@ class Catalog:
     async def map_delivery(self, name: str, delivery: object) -> object:
         """What the workflow's `webhook` makes of it."""
         workflow = await self.get(name)
-        outcome, _ = await self._evaluate(
-            workflow.sources, "mapDelivery", entry_of(workflow.file, workflow.sources), delivery
-        )
+        entry = entry_of(workflow.file, workflow.sources)
+        async with self._reading:
+            outcome, _ = await self._evaluate(workflow.sources, "mapDelivery", entry, delivery)
         if outcome.error is not None:
             raise SpwnError(outcome.code or "invalid", outcome.error)
         return json.loads(outcome.value)
@@ -113,23 +113,29 @@ class Catalog:
         if len(files) > 1:
             clash = SpwnError("invalid", f"{' and '.join(files)} are both the workflow '{name}': rename or remove one")
             return Workflow(name, files[0], sources, clash)
-        known = self._metas.get(files[0])
-        if known and all(sources.get(path) == source for path, source in known[0].items()):
-            return Workflow(name, files[0], sources, known[1])
-        outcome, loaded = await self._evaluate(sources, "readMeta", entry_of(files[0], sources))
-        meta = _meta_from(outcome, files[0], sources[files[0]].text)
-        if sources is self._sources:
-            self._metas[files[0]] = {path: sources[path] for path in (files[0], *loaded)}, meta
-        return Workflow(name, files[0], sources, meta)
+        return Workflow(name, files[0], sources, self._known(files[0], sources) or await self._read(files[0], sources))
+
+    def _known(self, file: str, sources: dict[str, Source]) -> Meta | SpwnError | None:
+        modules, meta = self._metas.get(file, ({}, None))
+        return meta if all(sources.get(path) == source for path, source in modules.items()) else None
+
+    async def _read(self, file: str, sources: dict[str, Source]) -> Meta | SpwnError:
+        async with self._reading:
+            if known := self._known(file, sources):  # the watcher was ahead in the queue
+                return known
+            outcome, loaded = await self._evaluate(sources, "readMeta", entry_of(file, sources))
+            meta = _meta_from(outcome, file, sources[file].text)
+            if sources is self._sources:
+                self._metas[file] = {path: sources[path] for path in (file, *loaded)}, meta
+            return meta
 
     async def _evaluate(
         self, sources: dict[str, Source], kind: str, entry: str, *arguments: object
     ) -> tuple[Outcome, list[str]]:
         if jobs := self._quarantine():
             return await jobs.evaluate(sources, kind, entry, *arguments)
-        async with self._reading:
-            modules = Modules(sources, self._typescript)
-            return await evaluate(modules, kind, entry, *arguments), modules.loaded
+        modules = Modules(sources, self._typescript)
+        return await evaluate(modules, kind, entry, *arguments), modules.loaded
 
 
 def _may_be_shadowed(module: str, new_stems: set[str]) -> bool:

@@ -45,12 +45,6 @@ def steps_and_wakes(spwn: ScratchProject) -> None:
         f"DBOS {peer['wake']:,.0f} ms",
     )
 
-    spwn.main("for (let n = 0; n < 5000; n++) await spwn.step(`s${n}`, () => n);" + WOKEN, meta=EVENTS)
-    run = client.start("w").run
-    run.wait()
-    client.emit("w", run.id, "wake", time.time() * 1000)
-    report("the same, with 5,000 steps to replay", run.wait(final=True).result, "ms")
-
 
 def parked_runs(spwn: ScratchProject) -> None:
     def park(first: int, count: int) -> psutil.Process:

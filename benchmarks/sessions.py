@@ -90,8 +90,7 @@ def end_of_turn(spwn: ScratchProject) -> None:
 
 def idle_sessions(spwn: ScratchProject) -> None:
     body = "await spwn.map([...Array(200).keys()], async () => (await spwn.sessions.create()).prompt('write a 1'))"
-    report("200 simulated sessions, a turn each", milliseconds(lambda: spwn.result(body)), "ms")
-    report("spwn sessions, of 200", milliseconds(lambda: spwn("sessions")), "ms")
+    spwn.result(body)
     report("200 idle sessions: processes, at once", len(spwn.descendants()), "")
     wait_until(lambda: not spwn.descendants(), seconds=70)
     report("200 idle sessions: processes, after a minute", len(spwn.descendants()), "", 0)

@@ -19,7 +19,6 @@ _BASIC = re.compile(
     r"HOME|USER|LOGNAME|SHELL|PATH|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSH_AUTH_SOCK"
     r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
 )
-_GITHUB = {*GITHUB_TOKENS, "GITHUB_API_URL", "GITHUB_GRAPHQL_URL"}
 _STORED = ("PATH", "SPWN_AGENT", "GITHUB_API_URL", "GITHUB_GRAPHQL_URL")
 _SECRET = re.compile(r"_(TOKEN|API_KEY)$")
 _SHORTEST_SECRET = 8  # masking "1" or "dummy" would only garble the text
@@ -28,6 +27,10 @@ _SHORTEST_SECRET = 8  # masking "1" or "dummy" would only garble the text
 def basic(variables: Mapping[str, str]) -> dict[str, str]:
     """What belongs to the user rather than to one project. The server itself holds no more than this."""
     return {name: value for name, value in variables.items() if _BASIC.fullmatch(name)}
+
+
+def _vendor(name: str) -> str:
+    return "GITHUB" if name.startswith("GH_") else name.partition("_")[0]
 
 
 class Environment:
@@ -47,14 +50,12 @@ class Environment:
         other._secrets = self._secrets
         return other
 
-    def over(self, earlier: "Environment") -> "Environment":
-        """With whatever only `earlier` has. A token and its server's address come from one or the other together."""
-        has_own = not _GITHUB.isdisjoint(self._variables)
-        kept = {name: value for name, value in earlier._variables.items() if not (has_own and name in _GITHUB)}
-        both = Environment({**kept, **self._variables})
-        for secret in self._secrets:
-            both.hide(secret)
-        return both
+    def updated_by(self, later: Mapping[str, str]) -> dict[str, str]:
+        """A key and its server's address go together: if `later` changes either, neither is kept."""
+        keyed = {_vendor(name) for name in (*self._variables, *later) if _SECRET.search(name)}
+        changed = {_vendor(name) for name, value in later.items() if self._variables.get(name) != value}
+        replaced = keyed & changed
+        return {name: value for name, value in self._variables.items() if _vendor(name) not in replaced} | dict(later)
 
     def is_same_as(self, other: "Environment") -> bool:
         return self._variables == other._variables

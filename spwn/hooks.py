@@ -66,16 +66,17 @@ class Hooks:
         ]
         return [path for path in found if path.is_file() and (_is_shell(path) or os.access(path, os.X_OK))]
 
-    def misnamed(self, project: Project) -> list[str]:
-        """What looks meant as a hook, and would never be run."""
+    def never_run(self, project: Project, *events: str) -> list[str]:
+        """What looks meant as a hook for one of `events`, or for any. `NAME.sh.off` is not."""
         import difflib
 
-        known = [f"{event}{ending}" for event in _EVENTS for ending in (".sh", ".d")]
-        return [
-            f"{path} is never run: did you mean '{near[0]}'?"
-            for path in _inside(self._folders(project))
-            if _plain(path.name) not in known and (near := difflib.get_close_matches(_plain(path.name), known, 1, 0.8))
-        ]
+        wanted, said = _names(events or _EVENTS), []
+        for path in _inside([self._home.hooks, own := project.dir / ".spwn" / "hooks"]):
+            if (name := _plain(path.name)) in wanted and path.parent == own and own not in self._folders(project):
+                said.append(f"{path} is not run until `spwn allow`")
+            elif not name.startswith(_names(_EVENTS)) and (near := difflib.get_close_matches(name, wanted, 1, 0.8)):
+                said.append(f"{path} is never run: did you mean '{near[0]}'?")
+        return said
 
     async def run(self, event: str, occasion: Occasion) -> list[HookRun]:
         """Runs them all, even after one has failed. A failure is logged."""
@@ -131,6 +132,10 @@ class Hooks:
 
 def _plain(name: str) -> str:
     return "".join(name.split()).lower()
+
+
+def _names(events: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"{event}{ending}" for event in events for ending in (".sh", ".d"))
 
 
 def _is_shell(path: Path) -> bool:

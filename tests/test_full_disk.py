@@ -47,3 +47,17 @@ def test_a_session_that_was_half_made_meanwhile_does_not_keep_its_key(spwn):
     wait_until(lambda: not live_runs(spwn))
     assert spwn.result("return (await (await spwn.sessions.ensure({ key: 'k' })).prompt('say Hi')).text") == "Hi"
     assert len(spwn.branches()) == len(spwn.worktrees()) == 1
+
+
+@pytest.mark.parametrize("then", ["say Done", "fail with -1 No space left"])
+def test_work_that_could_not_be_committed_is_taken_up_by_its_key_and_not_paid_for_again(spwn, then):
+    failed, turn, transcript = spwn.result(f"""
+        const session = await spwn.sessions.create(), lock = "$(git rev-parse --git-path index.lock)";
+        const prompt = () => session.prompt("write a.txt 1; {then}", {{ key: "k", verify: {{ files_exist: "a.txt" }} }});
+        await session.sh(`touch "${{lock}}"`);
+        const failed = await failure(prompt);
+        await session.sh(`rm "${{lock}}"`);
+        return [failed, await prompt(), await session.transcript()];
+    """)
+    assert failed["code"] == "commit-failed" and spwn.git("show", f"{turn['commit']}:a.txt") == "1"
+    assert str(transcript).count("write a.txt 1") == 1

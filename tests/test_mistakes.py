@@ -9,8 +9,8 @@ from tests.support.project import wait_until
 @pytest.mark.parametrize(
     ("body", "said"),
     [
-        ("spwn.sh('sleep 1000');", "main returned before spwn.sh had finished: is an await missing?"),
-        ("[1, 2].forEach(async () => await spwn.exec('sleep', ['1000']));", "before spwn.exec had finished"),
+        ("spwn.sh('sleep 1000');", "main returned, which cut spwn.sh short. Is an await missing?"),
+        ("[1, 2].forEach(async () => await spwn.exec('sleep', ['1000']));", "cut spwn.exec short"),
         ("return { ran: spwn.fs.exists('a') };", "[a Promise: is an await missing?]"),
         ("await spwn.exce('ls');", "not a function, in: await spwn.exce('ls');"),
         ("await spwn.agents.run('ask to push')", "has nobody to ask, so refused: push"),
@@ -34,11 +34,21 @@ def test_permissions_that_would_not_be_read_are_a_load_error(spwn, declaration):
 
 
 @pytest.mark.parametrize(
+    "header",
+    ["/*\nconst meta = { inputs: {} };\n*/", "const meta = { author: 'me' };", "`\nconst meta = { events: {} }`;"],
+)
+def test_what_only_looks_like_meta_is_left_alone(spwn, header):
+    spwn.workflow("w.js", f"{header}\nexport default () => 1;")
+    assert spwn.json("run", "w", "--allow")["result"] == 1
+
+
+@pytest.mark.parametrize(
     ("words", "said"),
     [
         ("rnu w", "did you mean 'run'?"),
         ("session list", "did you mean 'spwn sessions'?"),
         ("packet lnit", "did you mean 'lint'?"),
+        ("run w --detatch", "the nearest is --detach"),
         ("run w --question=why", "an input is given as -i question=why"),
     ],
 )
@@ -47,12 +57,18 @@ def test_a_misspelt_command_is_corrected(spwn, words, said):
 
 
 def test_a_reply_from_a_bare_terminal_leaves_a_run_its_variables(spwn):
-    body = "await spwn.ask('a', 'Go?'); return spwn.step('s', async () => (await spwn.sh('echo $KEPT $NEWER')).stdout);"
+    (spwn.home / "config.toml").write_text("[env]\nKEPT = 'a default'")
+    body = "await spwn.ask('a', 'Go?'); return spwn.step('s', async () => (await spwn.sh('echo $KEPT $NEWER $A_TOKEN $B_TOKEN')).stdout);"
     spwn.main(body, meta={"events": {"go": {}}, "starts": ["go"]})
-    spwn("allow"), spwn("emit", "w", "r", "go", env={"KEPT": "kept", "NEWER": "old"})
+    (
+        spwn("allow"),
+        spwn(
+            "emit", "w", "r", "go", env={"KEPT": "kept", "NEWER": "old", "A_TOKEN": "a", "A_URL": "1", "B_TOKEN": "b"}
+        ),
+    )
     wait_until(lambda: spwn.json("runs")[0]["status"] == "parked")
-    spwn("reply", spwn.json("inbox")[0]["id"], "yes", env={"NEWER": "new"})
-    assert spwn.wait_for_end()["result"] == "kept new\n"
+    spwn("reply", spwn.json("inbox")[0]["id"], "yes", env={"NEWER": "new", "A_URL": "1", "B_URL": "elsewhere"})
+    assert spwn.wait_for_end()["result"] == "kept new a\n"
 
 
 def test_a_runs_token_does_not_follow_it_to_another_server(spwn, github):
@@ -69,10 +85,11 @@ def test_a_runs_token_does_not_follow_it_to_another_server(spwn, github):
 
 
 def test_a_scheduled_run_that_fails_says_so_in_the_inbox_once(spwn):
-    spwn.main("throw new Error('It broke')", meta={"schedule": "* * * * * *"})
+    spwn.main("throw new Error(`It broke at ${Date.now()}`)", meta={"schedule": "* * * * * *"})
     spwn("allow"), spwn("autostart", "w")
     wait_until(lambda: len(spwn.json("runs")) > 2)
-    assert [item["text"] for item in spwn.json("inbox")] == ["w failed: Error: It broke. See `spwn logs w`"]
+    (note,) = spwn.json("inbox")
+    assert note["text"].startswith("w failed: Error: It broke at") and note["text"].endswith("See `spwn logs w`")
 
 
 def test_a_failure_that_a_key_replays_says_so(spwn):
@@ -100,15 +117,18 @@ def test_a_question_shows_where_and_how_to_answer_it(spwn):
 def test_a_misnamed_hook_is_named_by_the_doctor_and_by_a_verification(spwn):
     spwn.write(".spwn/hooks/session_integrate.sh", "true")
     spwn.write(".spwn/hooks/shared-functions.sh", "true")
+    spwn.write(".spwn/hooks/session-integrate.sh.off", "true")
     spwn.result("await (await spwn.sessions.create()).verifyMerge()")
-    for said in (spwn.log()[-1], spwn("doctor", code=None).stdout):
+    refusal = spwn("session", "merge", spwn.json("sessions")[0]["id"], code=1).stderr
+    for said in (spwn.log()[-1], spwn("doctor", code=None).stdout, refusal):
         assert said.count("is never run") == 1 and "did you mean 'session-integrate.sh'?" in said
 
 
 def test_a_person_does_not_land_what_the_hook_refuses_unless_they_say_so(spwn):
     spwn.write(".spwn/hooks/session-integrate.sh", "! test -e broken")
-    spwn("allow")
     session = spwn.json("session", "new", "write a.txt 1")
+    assert "is not run until `spwn allow`" in spwn("session", "merge", session["id"], code=1).stderr
+    spwn("allow")
     spwn.write(f"{session['cwd']}/broken", "not even committed")
     assert "a check failed" in spwn("session", "merge", session["id"], code=1).stderr
     assert "Landed" in spwn("session", "merge", session["id"], "--no-verify").stdout

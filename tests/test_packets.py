@@ -395,3 +395,12 @@ def test_a_real_agent_is_not_paid_to_read_a_placeholder(spwn, packet, model):
     packet("add", "Not written yet")
     assert "still holds its template's placeholder" in packet("run", "--provider", "claude", code=1).stderr
     assert not model.requests
+
+
+def test_a_misspelt_key_refuses_a_prompt_and_an_authors_own_is_only_linted(packet):
+    packet.prompt(1, provides=["parser"], mode="tdd")
+    packet("run")
+    found = [each["message"] for each in packet.json("lint")["findings"] if each["kind"] == "unknown_front_matter_key"]
+    assert found == ["mode is ignored: did you mean 'model'?", "provides is ignored: did you mean 'provider'?"]
+    packet.prompt(2, depend_on=["01"])
+    assert "did you mean 'depends_on'?" in packet("run", code=2).stderr

@@ -264,3 +264,11 @@ def test_half_an_emoji_in_a_reply_ends_the_turn_like_any_other(spwn):
     spwn.write(".spwn/agents/simulated.toml", f'command = ["{{python}}", "{spwn.write("agent.py", agent)}"]')
     body = "const session = await spwn.sessions.create(); await session.prompt('Hi'); return session.lastMessage();"
     assert spwn.result(body) == "half \ufffd"
+
+
+def test_an_agent_that_reports_its_cost_as_it_goes_is_not_charged_an_estimate_too(spwn):
+    steps = "{ usd = 0.1, context = 1000000 }, { run = 'sleep 0.05' }, " * 5
+    script = spwn.write("script.toml", f"[[turn]]\nsteps = [{steps}]")
+    options = {"meta": {"budget": {"usd": 1}}, "env": {"SPWN_SIMULATED_SCRIPT": str(script)}}
+    turn = spwn.result("return spwn.agents.run('Go')", **options)
+    assert (turn["ok"], turn["usage"]["usd"]) == (True, 0.5)

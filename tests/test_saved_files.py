@@ -65,7 +65,7 @@ def test_a_file_in_another_encoding_is_named(spwn, encoding):
     [
         ("{home}/config.toml", "default_agent", "Default_Agent"),
         ("plan/prompt_runner_packet.md", "provider", "Provider"),
-        ("plan/prompt_runner_packet.md", "repos", "repo"),
+        ("plan/prompt_runner_packet.md", "repos", "Repos"),
         ("plan/prompts/01_Été.PROMPT.MD", "simulate", "SIMULATE"),
         ("plan/prompts/01_Été.PROMPT.MD", "verify", "Verify"),
     ],

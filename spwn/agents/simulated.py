@@ -180,7 +180,9 @@ class Simulated:
             lines = self._history.read_text().split("\n")[:-1]
             before = max((json.loads(line).get("cost", {}).get("amount", 0) for line in lines), default=0)
             cost = {"amount": before + float(step["usd"]), "currency": "USD"}
-            self._update({"sessionUpdate": "usage_update", "used": 0, "size": 0, "cost": cost})
+            self._update(
+                {"sessionUpdate": "usage_update", "used": int(step.get("context", 0)), "size": 0, "cost": cost}
+            )
 
     def _tool(self, name: str, title: str, output: str, failed: bool) -> None:
         call = {"toolCallId": str(uuid.uuid4()), "name": name, "title": title}

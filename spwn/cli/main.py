@@ -26,9 +26,7 @@ def main() -> None:
         if "prompts" in arguments and all(each.isdigit() for each in stray):  # ids that came after a flag
             arguments.prompts, stray = [*arguments.prompts, *stray], []
         if stray:
-            pair = stray[0].lstrip("-") if "=" in stray[0] else "KEY=VALUE"
-            hint = f"; an input is given as -i {pair}" if "input" in arguments else ""
-            parser.exit(2, f"spwn: unexpected argument '{stray[0]}'{hint}. See --help.\n")
+            parser.exit(2, f"spwn: unexpected argument '{stray[0]}'{_hint(stray[0], arguments)}. See --help.\n")
     except SystemExit as leaving:  # to a hook, 2 from `spwn prompt` means that it was declined
         sys.exit(3 if leaving.code and sys.argv[1:2] == ["prompt"] else leaving.code)
     if "handler" not in arguments:
@@ -38,6 +36,17 @@ def main() -> None:
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     os._exit(code)  # taking the interpreter apart would be another tenth of the command's time
+
+
+def _hint(stray: str, arguments: argparse.Namespace) -> str:
+    import difflib
+
+    if "=" not in stray and (
+        near := difflib.get_close_matches(stray, [f"--{name}" for name in vars(arguments)], 1, 0.8)
+    ):
+        return f"; the nearest is {near[0].replace('_', '-')}"
+    pair = stray.lstrip("-") if "=" in stray else "KEY=VALUE"
+    return f"; an input is given as -i {pair}" if "input" in arguments else ""
 
 
 def _exit_code(arguments: argparse.Namespace) -> int:

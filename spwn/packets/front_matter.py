@@ -39,8 +39,9 @@ def read(path: Path, prepare: Callable[[str], str] = str) -> Page:
 
 def refuse_near_misses(fields: dict[str, Any], steering: tuple[str, ...], path: Path) -> None:
     """A key that is not known is ignored. But `Provider: simulated`, ignored, would start a real agent."""
+    absent = [name for name in steering if name not in fields]
     for key in fields.keys() - {*steering}:
-        for meant in difflib.get_close_matches(key.strip().lower(), steering, 1, 0.85):
+        for meant in difflib.get_close_matches(key.strip().lower().replace("-", "_"), absent, 1, 0.93):
             raise SpwnError("invalid", f"{path}: unknown key '{key}': did you mean '{meant}'?")
 
 

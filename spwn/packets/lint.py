@@ -1,12 +1,13 @@
 """`spwn packet lint`: what is wrong with a packet, or weak in it, as far as its own files show."""
 
+import difflib
 import re
 from collections.abc import Iterator
 
 from spwn.checks.contract import Contract
 from spwn.packets.options import PASS_THROUGH
 from spwn.packets.packet import Finding, Packet
-from spwn.packets.prompts import Prompt, normal_id, number_of
+from spwn.packets.prompts import STEERING_KEYS, Prompt, normal_id, number_of
 
 _INERT = ("references", "required_reading", "context_files", *PASS_THROUGH)
 
@@ -44,6 +45,9 @@ def _of_prompt(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
     for key in prompt.keys:
         if key in _INERT:
             yield packet.finding("inert_front_matter_key", f"{key} has no effect", prompt, warning=True)
+        elif key not in STEERING_KEYS and (near := difflib.get_close_matches(key, STEERING_KEYS, 1, 0.85)):
+            said = f"{key} is ignored: did you mean '{near[0]}'?"
+            yield packet.finding("unknown_front_matter_key", said, prompt, warning=True)
 
 
 def _of_contract(packet: Packet, contract: Contract, prompt: Prompt | None) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from spwn.environment import Environment
 from spwn.errors import SpwnError
 from spwn.models import TomlFile, parse
 from spwn.packets import front_matter
-from spwn.packets.options import STEERING_KEYS, ConfigHome, Lenient, from_environment, layered
+from spwn.packets.options import AGENT_KEYS, ConfigHome, Lenient, from_environment, layered
 from spwn.project import PACKET_MANIFEST
 
 MOST_ITERATIONS = 20
@@ -69,7 +69,7 @@ class Manifest(NamedTuple):
         root, home = _root_of(path), ConfigHome(env)
         file = root / PACKET_MANIFEST
         own = front_matter.read(file).fields
-        front_matter.refuse_near_misses(own, (*STEERING_KEYS, "profile", "repos", "execution", "agent_control"), file)
+        front_matter.refuse_near_misses(own, (*AGENT_KEYS, "profile", "repos", "execution", "agent_control"), file)
         profile = str(own.get("profile") or home.default_profile)
         fields = layered(
             from_environment(env), home.profile(profile) or {}, {"name": root.name, **own, "profile": profile}

@@ -15,7 +15,7 @@ from spwn.packets import front_matter
 PASS_THROUGH = tuple(
     f"{name}_opts" for name in ("sdk", "adapter", "claude", "codex", "codex_thread", "amp", "cursor", "antigravity")
 )
-STEERING_KEYS = ("provider", "model", "permission_mode", "recovery", "timeout")
+AGENT_KEYS = ("provider", "model", "permission_mode", "recovery", "timeout")
 BUILT_IN_PROFILES: dict[str, dict[str, Any]] = {"simulated-default": {"provider": "simulated"}}
 
 _MODES = {
@@ -111,7 +111,7 @@ class ConfigHome:
         if not path.exists():
             return BUILT_IN_PROFILES.get(name)
         fields = front_matter.read(path).fields
-        front_matter.refuse_near_misses(fields, STEERING_KEYS, path)
+        front_matter.refuse_near_misses(fields, AGENT_KEYS, path)
         return fields
 
 

@@ -14,8 +14,10 @@ from spwn.errors import SpwnError, did_you_mean
 from spwn.models import parse
 from spwn.packets import front_matter
 from spwn.packets.manifest import Manifest
-from spwn.packets.options import PASS_THROUGH, STEERING_KEYS, AgentOptions, Lenient, layered
+from spwn.packets.options import AGENT_KEYS, PASS_THROUGH, AgentOptions, Lenient, layered
 from spwn.packets.simulation import Simulation
+
+STEERING_KEYS = (*AGENT_KEYS, "depends_on", "targets", "simulate")
 
 _UNNUMBERED = 9999
 
@@ -93,7 +95,7 @@ def read(file: Path, manifest: Manifest, command_line: dict[str, Any]) -> Prompt
     """The command line wins over the prompt, so that `--provider simulated` can never start a real agent."""
     (fields, body), where = front_matter.read(file), str(file)
     _refuse_a_misspelt_contract(fields, where)
-    front_matter.refuse_near_misses(fields, (*STEERING_KEYS, "depends_on", "targets", "simulate"), file)
+    front_matter.refuse_near_misses(fields, STEERING_KEYS, file)
     matter, number = parse(Matter, fields, where), number_of(file)
     heading = re.search(r"^#[ \xa0]+(.+)", body, re.MULTILINE)
     title = re.sub(r"^\d+|(\.prompt)?\.md$|[_-]", " ", file.name, flags=re.IGNORECASE).strip().title()

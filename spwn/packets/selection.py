@@ -57,11 +57,11 @@ def select(packet: Packet, orders: Orders, records: Records) -> tuple[list[Promp
         if behind := [prompt.id for prompt in chosen if int(prompt.id) < highest]:
             warnings.append(f"--continue leaves behind {', '.join(behind)}, not completed: --remaining takes them too")
         chosen = [prompt for prompt in chosen if int(prompt.id) > highest]
-    elif done := [prompt.id for prompt in chosen if prompt.id in records.completed]:
-        warnings.append(f"{', '.join(done[:20])}: completed already, and taken again; --remaining leaves them out")
     first = 0 if orders.first is None else place_of(orders.first)
     last = len(places) if orders.through is None else place_of(orders.through)
     chosen = [prompt for prompt in chosen if first <= places[prompt.id] <= last]
+    if not orders.prompts and (done := [prompt.id for prompt in chosen if prompt.id in records.completed]):
+        warnings.append(f"{', '.join(done[:20])}: completed already, and taken again; --remaining leaves them out")
     warnings += [f"prompt {prompt.id} still holds a placeholder" for prompt in chosen if prompt.has_a_placeholder]
     return _in_order(chosen), warnings
 

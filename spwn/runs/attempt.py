@@ -44,7 +44,7 @@ class Attempt:
             await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
             if sandbox.outcome.done():
                 if sandbox.outcome.result().error is None and (cut_off := ", ".join(+self._calls.unfinished)):
-                    self._calls.log("warn", f"main returned before {cut_off} had finished: is an await missing?")
+                    self._calls.log("warn", f"main returned, which cut {cut_off} short. Is an await missing?")
                 return sandbox.outcome.result()
             return None if stop.done() else parking.result()
         finally:

@@ -97,9 +97,11 @@ class Autostarts:
         self._activity.notify()
 
     async def _report(self, entry: Autostart, text: str) -> None:
-        """Nobody is watching, so it goes to the inbox, once."""
-        if not any(item.text == text for item in self._store.inbox.waiting(entry.project, 0)):
-            await self._store.inbox.add(Item(project=entry.project, kind="post", run=None, text=text))
+        """Nobody is watching, so it goes to the inbox, unless the last such note is still there."""
+        waiting = self._store.inbox.waiting(entry.project, 0)
+        if not any((item.kind, item.name) == ("post", entry.workflow) for item in waiting):
+            note = Item(project=entry.project, kind="post", run=None, name=entry.workflow, text=text)
+            await self._store.inbox.add(note)
 
     def _open_run(self, entry: Autostart) -> RunRow | None:
         return next(iter(self._store.runs.not_ended(entry.project, entry.workflow, 1)), None)

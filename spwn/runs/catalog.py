@@ -24,7 +24,12 @@ from spwn.store.code import CodeTable
 from spwn.workers.jobs import Jobs
 
 _READ_AT_ONCE = 2
-_MEANT_AS_META = re.compile(r"^(export +)?(const|let|var) +(?i:meta)(?=( *:.*)? *= *\{)", re.MULTILINE)
+_MEANT_AS_META = re.compile(
+    r"^(?!export const meta\b)(export +)?(const|let|var) +(?i:meta)\b"
+    r"(?=[^;]{0,2000}?\b(permissions|budget|inputs|events|keepAlive|schedule) *:)",
+    re.MULTILINE,
+)
+_COMMENT_OR_TEMPLATE = re.compile(r"/\*.*?(\*/|\Z)|//[^\n]*|`[^`]*`", re.DOTALL)
 
 
 class Workflow(NamedTuple):
@@ -150,7 +155,7 @@ def entry_of(file: str, sources: dict[str, Source]) -> str:
 def _meta_from(outcome: Outcome, file: str, text: str) -> Meta | SpwnError:
     if outcome.error is not None:
         return SpwnError(outcome.code or "invalid", outcome.error)
-    if outcome.value == "null" and (found := _MEANT_AS_META.search(text)):  # its permissions would count for nothing
+    if outcome.value == "null" and (found := _MEANT_AS_META.search(_COMMENT_OR_TEMPLATE.sub("", text))):
         return SpwnError("invalid", f"{FOLDER}/{file}: `{found[0]}` is not read: write `export const meta`")
     try:
         meta = parse(Meta, {} if outcome.value == "null" else json.loads(outcome.value), f"{FOLDER}/{file}: meta")

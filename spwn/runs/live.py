@@ -95,10 +95,8 @@ class LiveRuns:
         await asyncio.gather(*(run.until_over() for run in self.runs.values()))
 
     def _environment(self, row: RunRow, project: Project, given: Environment | None) -> Environment:
-        """A reply from a terminal that has no token must not take the token from the run that it wakes."""
         if given is None:
-            latest, first = self._projects.unattended_environment(project, row.env), self._started_with.get(row.key)
-            return latest.over(first) if first else latest
+            return self._projects.unattended_environment(project, row.env, self._started_with.get(row.key))
         last = next(reversed(self._started_with.values()), given)
         self._started_with[row.key] = last if last.is_same_as(given) else given  # 10,000 parked runs share one
         return given
@@ -139,5 +137,5 @@ class LiveRuns:
             self.launch(row, "recovery")
         else:
             row.status, row.ended_at = "stopped" if row.status == "stopping" else "interrupted", now_ms()
+            await self._table.save(row)
             log.add("warn", "the server ended while this run was live")
-            await asyncio.gather(log.save(), self._table.save(row))

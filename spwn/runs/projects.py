@@ -56,8 +56,15 @@ class Projects:
     def environment(self, variables: Mapping[str, str]) -> Environment:
         return Environment({**self._settings.current.env, **variables}, self._token.read())
 
-    def unattended_environment(self, project: Project, stored: Mapping[str, str]) -> Environment:
-        """For work that no command has just asked for. It never holds another project's variables."""
+    def unattended_environment(
+        self, project: Project, stored: Mapping[str, str], first: Environment | None = None
+    ) -> Environment:
+        """For work that no command has just asked for. It never holds another project's variables.
+
+        `first` is what a run was started with. A reply from a terminal that has no token must not take that from it.
+        """
+        if first:
+            return self.environment(first.updated_by(self._variables.get(project.id, {})))
         if latest := self._variables.get(project.id):
             return self.environment(latest)
         return Environment({**basic(os.environ), **stored, **self._settings.current.env}, self._token.read())

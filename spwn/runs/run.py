@@ -107,9 +107,9 @@ class Run:
                 await self._become("stopping")
 
     async def save(self) -> None:
-        self.is_saved = False
+        self.is_saved, status = False, self.row.status
         await asyncio.gather(self._save_log(), self._store.runs.save(self.row))
-        self.is_saved = True
+        self.is_saved = status == self.row.status
 
     async def until_over(self) -> None:
         await self.log.changed.until(lambda: self.over)

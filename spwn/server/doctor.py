@@ -76,7 +76,7 @@ async def _project(service: Service, sponsor: Sponsor) -> Finding:
     await bases.resolve((await service.sessions.shared.repository(sponsor)).git, None)
     if not service.store.projects.is_allowed(sponsor.project.id):
         return "warn", f"{sponsor.project.dir} is not allowed yet: run `spwn allow`"
-    if misnamed := service.hooks.misnamed(sponsor.project):
+    if misnamed := service.hooks.never_run(sponsor.project):
         return "warn", " ".join(misnamed)
     return "ok", str(sponsor.project.dir)
 

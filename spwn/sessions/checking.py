@@ -21,7 +21,7 @@ from spwn.checks.verifier import note_baselines, verify
 from spwn.checks.workspace import Baseline, Workspace
 from spwn.errors import SpwnError
 from spwn.sessions.demands import Demands
-from spwn.sessions.desk import Desk
+from spwn.sessions.desk import FAULTS_OF_THE_DISK, Desk
 
 if TYPE_CHECKING:
     from spwn.sessions.turn import Turn
@@ -70,7 +70,8 @@ class Checking:
             return False
         except SpwnError as error:
             was_answered = any(attempt.report and not attempt.error for attempt in progress.attempts)
-            row.again = "check" if error.code == "check-fault" or (row.again and was_answered) else row.again
+            if error.code == "check-fault" or (was_answered if row.again else error.code in FAULTS_OF_THE_DISK):
+                row.again = "check"
             raise SpwnError(
                 error.code, error.message, **{**error.details, **outcome(progress), "text": row.text}
             ) from None

@@ -15,6 +15,9 @@ from spwn.sessions.sponsor import Sponsor
 from spwn.sessions.transcript import Transcript
 from spwn.store.sessions import SessionRow
 
+FAULTS_OF_THE_DISK = ("store", "commit-failed")
+"""The codes that a full one gives. A turn that fails by one can be taken up again."""
+
 
 class Desk:
     def __init__(

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable
+from typing import Protocol
 
 from spwn.agents.definitions import Agent
 from spwn.errors import SpwnError
@@ -13,10 +14,16 @@ from spwn.waiting import now
 _USD_A_TOKEN = 0.30 / 1e6
 
 
+class LiveTurn(Protocol):
+    sponsor: Sponsor
+    unpriced_tokens: int
+    """An estimate of those that it has used since it last reported a cost."""
+
+
 class Ledger:
     def __init__(self, table: SpendingTable) -> None:
-        self.live: dict[Callable[[SpwnError], None], Sponsor] = {}
-        """How to end each turn that is queued or under way, and who pays for it."""
+        self.live: dict[Callable[[SpwnError], None], LiveTurn] = {}
+        """Each turn that is queued or under way, by how to end it."""
         self._table = table
 
     def admit(self, sponsor: Sponsor, agent: Agent) -> None:
@@ -30,7 +37,7 @@ class Ledger:
 
     async def record(self, charge: Charge) -> None:
         await self._table.add(charge)
-        payers = [(end, sponsor) for end, sponsor in self.live.items() if sponsor.workflow == charge.workflow]
+        payers = [(end, turn.sponsor) for end, turn in self.live.items() if turn.sponsor.workflow == charge.workflow]
         for end, sponsor in payers:
             if refusal := self._overspent(sponsor):
                 end(refusal)
@@ -39,7 +46,8 @@ class Ledger:
         if (budget := sponsor.budget) is None:
             return None
         spent = self.spent(sponsor, budget)
-        usd, tokens = (spent.usd or 0) + spent.estimate * _USD_A_TOKEN, (spent.tokens or 0) + spent.estimate
+        unpriced = sum(turn.unpriced_tokens for turn in self.live.values() if _shares(budget, sponsor, turn.sponsor))
+        usd, tokens = (spent.usd or 0) + unpriced * _USD_A_TOKEN, (spent.tokens or 0) + spent.estimate
         if budget.usd is not None and usd >= budget.usd:
             return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
         if budget.tokens is not None and tokens >= budget.tokens:
@@ -53,6 +61,11 @@ class Ledger:
             return self._table.by_run(sponsor.run)
         midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())
         return self._table.by_workflow(sponsor.project.id, sponsor.workflow, int(midnight.timestamp() * 1000))
+
+
+def _shares(budget: Budget, one: Sponsor, other: Sponsor) -> bool:
+    is_same_workflow = (one.project, one.workflow) == (other.project, other.workflow)
+    return is_same_workflow and (budget.per == "day" or one.run == other.run)
 
 
 def counts_only_usd(sponsor: Sponsor) -> bool:

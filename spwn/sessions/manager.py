@@ -52,8 +52,8 @@ class Sessions:
 
     async def find(self, sponsor: Sponsor, key: str) -> Session | None:
         async with self._key_lock(sponsor.project.id, sponsor.workflow, key):
-            row = await self._with_key(sponsor, key)
-            return self._load(row, sponsor) if row else None
+            row = self.shared.table.find(sponsor.project.id, sponsor.workflow, key)
+            return self._load(row, sponsor) if row and row.phase == "open" else None
 
     def get(self, sponsor: Sponsor, session_id: str) -> Session | None:
         session = self._loaded.get(session_id)

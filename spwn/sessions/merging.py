@@ -67,7 +67,7 @@ class Merging:
         await self._refuse_conflicts(base.commit, head, await self._open_conflicts())
         result = await landing.merged(self._repository, base.commit, head, self._message(), sign=False)
         if not self._has_checks:
-            for warning in self._shared.hooks.misnamed(self._sponsor.project):
+            for warning in self._checks_never_run:
                 self._sponsor.log("warn", warning)
             return Verified(ok=False, no_scripts=True, head=head, base=base.commit)
         runs = await self._try_out(result)
@@ -88,15 +88,15 @@ class Merging:
 
     async def merge_for_a_person(self, verify: bool | None) -> str:
         """Unless told otherwise, it is verified if there is a hook to verify it with."""
-        if not (self._has_checks if verify is None else verify):
+        if verify is False or not (verify or self._has_checks or self._checks_never_run):
             return await self.merge()
         if not (self._session.mid_turn or self._session.desk.attached) and self._worktree.folder.is_dir():
             async with self._floor("landed"):
                 await to_the_end(self._session.desk.commit(self._sponsor, "What was left uncommitted"))
         if not (verified := await self.verify()).ok:
             outputs = "".join(f"\n{run.script}:\n{run.output}" for run in verified.runs if not run.ok)
-            why = "a check failed" if outputs else "there is no session-integrate hook"
-            raise SpwnError("verify", f"not landed: {why}{outputs}")
+            why = "a check failed" if outputs else ". ".join(self._checks_never_run)
+            raise SpwnError("verify", f"not landed: {why or 'there is no session-integrate hook'}{outputs}")
         return await self.merge(verified=verified)
 
     async def push(self, remote: str) -> dict[str, object]:
@@ -112,6 +112,10 @@ class Merging:
     @property
     def _has_checks(self) -> bool:
         return bool(self._shared.hooks.scripts(self._sponsor.project, "session-integrate"))
+
+    @property
+    def _checks_never_run(self) -> list[str]:
+        return self._shared.hooks.never_run(self._sponsor.project, "session-integrate")
 
     async def _sync(self) -> dict[str, object]:
         if still_open := (await self._session.desk.commit(self._sponsor, "What was left uncommitted")).conflicts:

@@ -18,10 +18,10 @@ class Meter:
     def __init__(self, session: SessionRow, turn: TurnRow, sponsor: Sponsor, shared: Facilities) -> None:
         self._session = session
         self._turn = turn
-        self._sponsor = sponsor
+        self.sponsor = sponsor
         self._shared = shared
         self._context = 0
-        self._estimated = 0
+        self._estimated = self.unpriced_tokens = 0
 
     def read(self, update: Update) -> None:
         if update.kind == "usage_update":
@@ -29,8 +29,10 @@ class Meter:
         if update.status in ("completed", "failed") and self._context:
             estimate, self._context = self._context, 0
             self._estimated += estimate
+            self.unpriced_tokens += estimate
             self._shared.tasks.start(self._charge(estimate=estimate))
         if update.cost and update.cost.currency == "USD":
+            self.unpriced_tokens = 0
             total, before = update.cost.amount, self._session.conversation_usd
             usd = total - before if total >= before else total  # some agents count from zero after a load
             self._turn.usd, self._session.conversation_usd = round((self._turn.usd or 0) + usd, 9), total
@@ -47,7 +49,7 @@ class Meter:
         await self._charge(tokens=tokens, estimate=-taken_back, unpriced=unpriced)
 
     async def _charge(self, **amounts: Any) -> None:
-        sponsor = self._sponsor
+        sponsor = self.sponsor
         who: dict[str, Any] = {"project": sponsor.project.id, "workflow": sponsor.workflow, "run": sponsor.run}
         saved = self._shared.table.save(self._session, self._turn) if "usd" in amounts else None
         await self._shared.ledger.record(Charge(**who, agent=self._session.agent, at=now_ms(), **amounts))

@@ -6,7 +6,7 @@ from pathlib import Path
 from spwn.agents.protocol import Reply, Update
 from spwn.errors import SpwnError
 from spwn.sessions import ledger
-from spwn.sessions.desk import Desk
+from spwn.sessions.desk import FAULTS_OF_THE_DISK, Desk
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.meter import Meter
 from spwn.sessions.recovery import words_to_resume
@@ -68,7 +68,7 @@ class Turn:
         except Exception as error:
             failure = SpwnError.of(error)
             was_cut_short = failure.code in _WORTH_TAKING_UP_AGAIN and (row.interrupted or row.phase == "sent")
-            if failure.code in ("store", "commit-failed") and row.phase != "queued":  # as when the disk was full
+            if failure.code in FAULTS_OF_THE_DISK and row.phase != "queued":
                 row.again = "check" if row.phase == "answered" else "resume"
             elif row.phase == "queued" or was_cut_short:
                 row.again = "resume" if was_sent or self.exchange.has_worked else "send"
@@ -104,7 +104,7 @@ class Turn:
         reply: Reply | None = None
         if row.phase == "sent":  # only a load shows what the agent has had of it
             await desk.conversation.close()
-        self._shared.ledger.live[self._refuse] = self.sponsor
+        self._shared.ledger.live[self._refuse] = self._meter
         try:
             reply = await self.exchange.run(self.sponsor, self._compose)
         finally:

@@ -21,7 +21,7 @@ class Item(Model):
     kind: Literal["question", "post", "blocked", "stuck"]
     run: int | None
     name: str | None = None
-    """A question's name in its run's journal, or a blocked session's id."""
+    """A question's name in its run's journal, a blocked session's id, or the workflow that failed unattended."""
     text: str
     options: AsJson[list[str]] = Field(default_factory=list)
     answer_schema: AsJson[dict[str, Any]] | None = None

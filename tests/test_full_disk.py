@@ -61,3 +61,15 @@ def test_work_that_could_not_be_committed_is_taken_up_by_its_key_and_not_paid_fo
     """)
     assert failed["code"] == "commit-failed" and spwn.git("show", f"{turn['commit']}:a.txt") == "1"
     assert str(transcript).count("write a.txt 1") == 1
+
+
+def test_a_landing_that_fails_half_way_is_taken_back_from_the_checkout(spwn):
+    spwn.commit({"gone.txt": "old", "mine.txt": "old"})
+    session = spwn.json("session", "new", "run `echo new > README.md; echo new > added.txt; rm gone.txt`")["id"]
+    spwn.write("mine.txt", "my own edit")
+    lock = spwn.write(".git/refs/heads/main.lock", "")
+    assert "cannot be moved just now" in spwn("session", "merge", session, code=2).stderr
+    assert spwn.git("status", "--porcelain") == "M mine.txt"
+    lock.unlink()
+    assert "Landed" in spwn("session", "merge", session).stdout
+    assert (spwn.git("status", "--porcelain"), (spwn.dir / "mine.txt").read_text()) == ("M mine.txt", "my own edit")

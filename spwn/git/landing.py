@@ -6,7 +6,6 @@ from pathlib import Path
 
 from spwn.errors import SpwnError
 from spwn.git import comparing
-from spwn.git.command import Git
 from spwn.git.commits import commit_tree
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -33,7 +32,7 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str) ->
     if why := being_rewritten(repository.common_dir, branch):
         raise SpwnError("base-busy", why)
     if tip.checkout and tip.checkout.is_dir():
-        said = await _advance_checkout(git, branch, tip.commit, tip.checkout, result)
+        said = await _advance_checkout(repository, branch, tip.commit, tip.checkout, result)
     else:
         old = tip.commit if tip.exists else ""
         moved = await git.attempt("update-ref", "-m", "spwn: land", f"refs/heads/{branch}", result, old)
@@ -53,8 +52,9 @@ def being_rewritten(common_dir: Path, branch: str) -> str | None:
     return None
 
 
-async def _advance_checkout(git: Git, branch: str, base: str, checkout: Path, result: str) -> str | None:
+async def _advance_checkout(repository: Repository, branch: str, base: str, checkout: Path, result: str) -> str | None:
     """Gives git's complaint, if it refuses."""
+    git = repository.git
     if files := await comparing.blockers(git, checkout, base, result):
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
@@ -70,4 +70,9 @@ async def _advance_checkout(git: Git, branch: str, base: str, checkout: Path, re
         if moved.code == 0 or b"index.lock" not in moved.stderr:
             break
         await asyncio.sleep(pause)
-    return None if moved.code == 0 else moved.stderr.decode(errors="replace")
+    if moved.code == 0:
+        return None
+    if b"would be overwritten" not in moved.stderr:  # which is a person's edit of a moment ago
+        repository.half_landings.add(there, base, result)
+        await repository.half_landings.take_back()
+    return moved.stderr.decode(errors="replace")

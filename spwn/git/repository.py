@@ -11,6 +11,7 @@ from spwn.errors import SpwnError
 from spwn.git import bases
 from spwn.git.command import Git, failure, text
 from spwn.git.comparing import Comparisons, Standing
+from spwn.git.taking_back import HalfLandings
 
 _CHECKOUTS_AT_ONCE = 4  # more only makes all of them slower
 
@@ -28,6 +29,7 @@ class Repositories:
     def __init__(self) -> None:
         self._common_dirs: dict[Path, Path] = {}
         self._locks: dict[Path, Locks] = defaultdict(Locks)
+        self._half_landings: dict[Path, HalfLandings] = defaultdict(HalfLandings)
         self._comparisons = Comparisons()
         self._checkouts = asyncio.Semaphore(_CHECKOUTS_AT_ONCE)
 
@@ -42,7 +44,11 @@ class Repositories:
                 raise failure(arguments, found)
             self._common_dirs[git.folder] = Path(text(found))
         common_dir = self._common_dirs[git.folder]
-        return Repository(git, common_dir, self._locks[common_dir], self._comparisons, self._checkouts)
+        locks, half_landings = self._locks[common_dir], self._half_landings[common_dir]
+        if half_landings:
+            async with locks.landing:
+                await half_landings.take_back()
+        return Repository(git, common_dir, locks, half_landings, self._comparisons, self._checkouts)
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class Repository:
     git: Git
     common_dir: Path
     locks: Locks
+    half_landings: HalfLandings
     comparisons: Comparisons
     checkouts: asyncio.Semaphore
 

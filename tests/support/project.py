@@ -151,10 +151,10 @@ class ScratchProject:
         return self.server().children(recursive=True)
 
     @contextlib.contextmanager
-    def full_disk(self):
-        """The server can write to no file beyond its first 64 KB, and the store's journal is longer than that."""
+    def full_disk(self, room=64 << 10):
+        """The server can write to no file beyond its first `room` bytes, and the store's journal is longer than that."""
         server = self.server()
-        server.rlimit(resource.RLIMIT_FSIZE, (64 << 10, resource.RLIM_INFINITY))
+        server.rlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
         try:
             yield
         finally:

@@ -75,7 +75,8 @@ class Soak:
             ).kill()
 
     def fill_the_disk(self):
-        with self._filled() if self.disk else self.spwn.full_disk():
+        room = 65_000 + 500 * self.jobs  # for git's own files: the limit would kill it, as a full disk does not
+        with self._filled() if self.disk else self.spwn.full_disk(room):
             for _ in range(5):
                 self._try_to_emit("tally", self.sent // PER_TALLY, "add", self.sent)
                 time.sleep(0.1)
@@ -113,8 +114,11 @@ class Soak:
             if "user_message_chunk" in line and "Do job " in line
         )
         retries = {run["id"]: run["result"] for run in spwn.json("runs", "job")}
-        assert len(heard) == self.jobs and not {job: times for job, times in heard.items() if times > 1 + retries[job]}
-        self.faults["an agent failed, and was retried"] = sum(retries.values())
+        repeats = {job: times - 1 for job, times in heard.items() if times > 1}
+        assert len(heard) == self.jobs
+        for job, times in repeats.items():  # a kill can lose the last lines of a log, and a result has the last turn's
+            assert times <= retries[job] + str(spwn.log(f"job/{job}")).count("(retry)"), job
+        self.faults["an agent failed, and was retried"] = sum(repeats.values())
         assert (spwn.git("status", "--porcelain"), spwn.branches(), spwn.worktrees()) == ("", [], [])
 
     def gauges(self):

@@ -73,3 +73,25 @@ def test_a_landing_that_fails_half_way_is_taken_back_from_the_checkout(spwn):
     lock.unlink()
     assert "Landed" in spwn("session", "merge", session).stdout
     assert (spwn.git("status", "--porcelain"), (spwn.dir / "mine.txt").read_text()) == ("M mine.txt", "my own edit")
+
+
+def test_a_turn_whose_end_could_not_be_stored_is_taken_up_by_its_key(spwn):
+    spwn.write(
+        ".spwn/hooks/session-turn.sh",
+        f"echo $$ > '{spwn.scratch}/hook'; until [ -e ../../../../go ]; do sleep 0.02; done",
+    )
+    spwn.start(f"""
+        const session = await spwn.sessions.create(), prompt = () => session.prompt("write a.txt 1; say Done", {{ key: "k" }});
+        spwn.log("first:", (await failure(prompt)).code);
+        await spwn.sh("echo $$ > ../failed");
+        {UNTIL_TOLD}
+        return [await prompt(), await session.transcript()];
+    """)
+    spwn.pid_from("hook")
+    with spwn.full_disk():
+        (spwn.scratch / "go").touch()
+        spwn.pid_from("failed")
+    spwn.write("go", "")
+    turn, transcript = spwn.wait_for_end()["result"]
+    assert "first: store" in spwn.log() and turn["text"] == "Done" and turn["commit"]
+    assert str(transcript).count("write a.txt 1") == 1

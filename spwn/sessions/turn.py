@@ -52,7 +52,8 @@ class Turn:
         try:
             await self.save()
         except Exception as error:
-            row.error = SpwnError.of(error).to_json()
+            if not row.error:
+                row.error, row.again = SpwnError.of(error).to_json(), None if row.interrupted else "check"
 
     async def hear_and_wrap_up(self) -> None:
         """Once for a plain turn. For a checked one, again for each correction."""

@@ -91,7 +91,7 @@ export interface Spwn<Events = Record<string, any>> {
   sleep(ms: number): Promise<void>;
   /** True once the run is ending. From then on, calls reject with `stopped`; `log` and `state` still work. */
   readonly stopping: boolean;
-  /** Resolves on Stop. */
+  /** Resolves on Stop. Each `Promise.race` with it is kept until then, so do not race it in a loop. */
   untilStopped(): Promise<void>;
   /** On Stop, `cleanup` gets ten seconds in which calls work. Returns the undo. */
   onStop(cleanup: () => unknown): () => void;

@@ -41,6 +41,8 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
   spwn.on("status", notice);
   spwn.on("marked-ready", notice);
   spwn.on("run-ended", () => wake());
+  spwn.on("session-deleted", ({ terminalId }) => [lastSaid, failed].forEach((notes) => notes.delete(terminalId)));
+  spwn.untilStopped().then(() => wake());
   setInterval(() => notice({}), LOOK_AGAIN_MS);
 
   // A restart may have cut off a turn that this queue asked for. Waiting for it has the agent carry on.
@@ -61,7 +63,7 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
       if (held && held !== lastSaid.get(session.id)) spwn.warn(`${session.title} (${session.branch}) waits: ${held}`);
       held ? lastSaid.set(session.id, held) : lastSaid.delete(session.id);
     }
-    await Promise.race([woken, spwn.untilStopped()]);
+    await woken;
   }
 
   function isOffered(session: Session) {

@@ -178,7 +178,7 @@ def main():
         for ninth in range(1, 10):
             while time.monotonic() - started < given.minutes * 60 * ninth / 9:
                 soak.work(10, [soak.kill_an_agent, soak.fill_the_disk, *[soak.kill_the_server] * (ninth <= 6)])
-            soak.settle()
+            soak.settle(400)  # a keep-alive run that has failed often waits 300 s
             soak.check()
             print(
                 f"{(time.monotonic() - started) / 60:4.1f} min: {soak.sent} events, {soak.jobs} jobs, {soak.gauges()}",

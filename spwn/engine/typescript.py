@@ -9,7 +9,7 @@ import importlib.util
 import json
 import queue
 import threading
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,25 +41,27 @@ class TypeScript:
         self._cache = cache / f"typescript-{_digest(f'{builds}{self._driver}')[:16]}"
         self._requests: queue.SimpleQueue[tuple[str, Future[Compiled]]] = queue.SimpleQueue()
         self._lock, self._parsing = threading.Lock(), threading.Lock()
-        self._threads = self._unanswered = 0
+        self._unanswered: dict[str, Future[Compiled]] = {}
+        self._threads = 0
 
     def compile(self, source: str, *, keep: bool = True) -> Compiled:
         """Blocks, so call it off the loop."""
         if cached := self._cached(source):
             return cached
-        answer: Future[Compiled] = Future()
         with self._lock:
-            self._requests.put((source, answer))
-            self._unanswered += 1
-            if self._threads < min(self._unanswered, _MOST_THREADS):
-                self._threads += 1
-                native.start_thread(self._serve, "typescript")
-        wait([answer])
-        with self._lock:
-            self._unanswered -= 1
-        if keep:
-            _keep(self._entry(source), json.dumps(answer.result()).encode())
-        return answer.result()
+            if (answer := self._unanswered.get(source)) is None:  # the watcher and a command often ask together
+                answer = self._unanswered[source] = Future()
+                self._requests.put((source, answer))
+                if self._threads < min(len(self._unanswered), _MOST_THREADS):
+                    self._threads += 1
+                    native.start_thread(self._serve, "typescript")
+        try:
+            if keep:
+                _keep(self._entry(source), json.dumps(answer.result()).encode())
+            return answer.result()
+        finally:
+            with self._lock:
+                self._unanswered.pop(source, None)
 
     def _entry(self, source: str) -> Path:
         return self._cache / f"{_digest(source)}.json"

@@ -1,6 +1,7 @@
 """Which of a merge's conflicts are still open. Git's own answer is "none" as soon as everything has been staged."""
 
 import asyncio
+import contextlib
 import os
 import re
 from collections import Counter
@@ -25,6 +26,9 @@ def may_have_any(worktree: Path) -> bool:
 
 async def staged_resolutions(git: Git) -> set[str]:
     """Paths that were in conflict until they were staged, after a merge, a cherry-pick or a stash alike."""
+    with contextlib.suppress(OSError):
+        if b"REUC" not in (_git_dir(git.folder) / "index").read_bytes():  # the extension that records them
+            return set()
     return {entry.partition("\t")[2] for entry in (await git("ls-files", "-z", "--resolve-undo")).split("\0") if entry}
 
 

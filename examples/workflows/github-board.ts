@@ -103,7 +103,7 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
         await work(item, item.content!);
       } catch (error) {
         // These are the turn's own result, which its key would give again. Others are tried at the next poll.
-        if (["agent-error", "agent-exited", "agent-silent", "commit-failed"].includes((error as SpwnError).code)) givenUp.add(stay(item));
+        if (["agent-error", "agent-exited", "agent-silent"].includes((error as SpwnError).code)) givenUp.add(stay(item));
         return void (spwn.stopping || spwn.error(`#${item.content!.number}:`, error));
       }
     }

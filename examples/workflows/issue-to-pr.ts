@@ -1,6 +1,6 @@
 // Takes one issue to a pull request with green checks: implement, review, push, and fix what CI finds.
 // Every prompt has a key, so running it again carries on from where it stopped.
-import type { Spwn, WorkflowMeta } from "./spwn";
+import type { Spwn, SpwnError, WorkflowMeta } from "./spwn";
 
 export const meta: WorkflowMeta = {
   description: "Implement an issue, review it, open a pull request and get its checks to pass",
@@ -16,6 +16,8 @@ export const meta: WorkflowMeta = {
 type Inputs = { repo: string; issue: number; fixes: number; anyAuthor: boolean };
 
 const TRUSTED = ["OWNER", "MEMBER", "COLLABORATOR"];
+/** After these, the same key carries on with the turn. After any other failure it would give that failure again. */
+const CUT_SHORT = ["stopped", "usage-limit", "budget", "agent-login", "agent-missing", "commit-failed", "store"];
 
 export default async function main(spwn: Spwn, { repo, issue: number, fixes, anyAuthor }: Inputs) {
   const issue = await spwn.github.rest("GET", `/repos/${repo}/issues/${number}`);
@@ -53,10 +55,9 @@ export default async function main(spwn: Spwn, { repo, issue: number, fixes, any
 
   async function tell(step: string, prompt: string) {
     spwn.log(step);
-    // A key gives the same result for ever, so a turn that did not finish needs a new one next time.
     const tries = spwn.state.get(`tries ${author.id} ${step}`, 0);
-    const giveUp = (error: unknown): never => {
-      if (!spwn.stopping) spwn.state.set(`tries ${author.id} ${step}`, tries + 1);
+    const giveUp = (error: Error): never => {
+      if (!spwn.stopping && !CUT_SHORT.includes((error as SpwnError).code)) spwn.state.set(`tries ${author.id} ${step}`, tries + 1);
       throw error;
     };
     const turn = await author.prompt(prompt, { key: `${step} ${tries}` }).catch(giveUp);

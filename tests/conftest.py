@@ -59,6 +59,11 @@ def serve(spwn):
 
 
 @pytest.fixture
+def served(serve):
+    return serve()
+
+
+@pytest.fixture
 def model():
     with MockModel() as server:
         yield server

@@ -6,7 +6,6 @@ import re
 from urllib.parse import urlsplit
 
 import psutil
-import pytest
 
 from tests.support.project import ROOT, wait_until
 from tests.support.served import run_node, run_with_atp_client
@@ -24,11 +23,6 @@ FULL = """
     const send = fetch;
     globalThis.fetch = (url, options) => (url.includes("resume") && batches.push(JSON.parse(options.body).results?.length ?? 1), send(url, options));
 """
-
-
-@pytest.fixture
-def served(serve):
-    return serve()
 
 
 def execute(served, *scripts, **config):

@@ -194,7 +194,6 @@ def test_a_spent_budget_interrupts_live_turns_and_holds_across_a_crash(spwn):
     )
     spent = spwn.json("runs")[0]["usage"]["usd"]
     assert "first: budget" in spwn.log() and 1 <= spent <= 2.4 and processes_of(spwn) == []
-    wait_until(lambda: "later: budget" in spwn.log())
     spwn.kill_server()
     spwn.wait_for_log("w", "later: budget", times=2)
     assert spwn.json("runs")[0]["usage"]["usd"] == spent

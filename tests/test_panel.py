@@ -23,11 +23,6 @@ def browser():
 
 
 @pytest.fixture
-def served(serve):
-    return serve()
-
-
-@pytest.fixture
 def page(browser, served):
     """It fails the test on an error in the page, or a request to anywhere else."""
     faults = []

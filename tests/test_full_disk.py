@@ -95,3 +95,59 @@ def test_a_turn_whose_end_could_not_be_stored_is_taken_up_by_its_key(spwn):
     turn, transcript = spwn.wait_for_end()["result"]
     assert "first: store" in spwn.log() and turn["text"] == "Done" and turn["commit"]
     assert str(transcript).count("write a.txt 1") == 1
+
+
+def fail_once_at(spwn, path, then="exit 1"):
+    """Git has written the files that sort before `path`, and fails as it does when there is no room for its index."""
+    once = spwn.write("../once", "")
+    spwn.write(".git/info/attributes", f"{path} filter=fails")
+    script = f"if rm '{once}' 2>/dev/null; then echo index.lock write error >&2; {then}; fi; cat"
+    for key, value in {"smudge": script, "clean": "cat", "required": "true"}.items():
+        spwn.git("config", f"filter.fails.{key}", value)
+
+
+def test_an_index_that_cannot_be_written_is_not_taken_for_a_locked_one(spwn):
+    session = spwn.json("session", "new", "run `echo new > a; echo new > z`")["id"]
+    fail_once_at(spwn, "z")
+    assert "cannot be moved just now" in spwn("session", "merge", session, code=2).stderr
+    assert spwn.git("status", "--porcelain") == "" and "Landed" in spwn("session", "merge", session).stdout
+
+
+@pytest.mark.parametrize("command", ["sync", "merge"])
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_file_that_git_half_wrote_is_never_committed_even_after_a_restart(spwn, command, is_killed):
+    lines = "".join(f"{n}\n" for n in range(20))
+    spwn.commit({"a": lines})
+    session = spwn.json("session", "new", "write mine 1")
+    changed = {"a": f"new\n{lines}", "z": "new\n"}
+    if command == "sync":
+        spwn.commit(changed)
+    else:
+        for path, text in changed.items():
+            spwn.write(f"{session['cwd']}/{path}", text)
+    kill = f"kill -9 {spwn.server().pid}; " * is_killed
+    fail_once_at(spwn, "z", f"truncate -s 20 a; {kill}exit 1")
+    assert spwn("session", command, session["id"], code=None).returncode
+
+    spwn("session", "sync", session["id"]), spwn("session", "merge", session["id"])
+    assert (spwn.dir / "a").read_text() == changed["a"] and spwn.git("status", "--porcelain") == ""
+
+
+def test_a_sync_whose_commit_fails_is_taken_back(spwn):
+    spwn.commit({"gone": "1"})
+    session = spwn.json("session", "new", "write mine 1")
+    spwn.git("rm", "-q", "gone"), spwn.commit({"README.md": "new\n", "added": "new\n"})
+    spwn.git("config", "gpg.program", "/no/such/signer"), spwn.configure(sign_commits=True)
+    spwn("session", "sync", session["id"], code=2)
+    assert spwn.git("status", "--porcelain", cwd=session["cwd"]) == ""
+    spwn.configure()
+    spwn("session", "sync", session["id"])
+    assert spwn.git("diff", "--name-only", "main", session["branch"]) == "mine"
+
+
+def test_an_agent_is_not_shown_what_a_sync_half_wrote(spwn):
+    session = spwn.json("session", "new", "write mine 1")["id"]
+    spwn.commit({"README.md": "a new text\n", "z": "new\n"})
+    fail_once_at(spwn, "z", f"truncate -s 5 README.md; kill -9 {spwn.server().pid}; exit 1")
+    spwn("session", "sync", session, code=1)
+    assert "[result] hello" in spwn("session", "send", session, "run `cat README.md`").stdout

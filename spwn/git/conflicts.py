@@ -24,6 +24,10 @@ def may_have_any(worktree: Path) -> bool:
     return bool(merge_head(worktree) or _read(worktree, _NOTE))
 
 
+def sync_note(worktree: Path) -> Path:
+    return _git_dir(worktree) / "spwn-sync"
+
+
 async def staged_resolutions(git: Git) -> set[str]:
     """Paths that were in conflict until they were staged, after a merge, a cherry-pick or a stash alike."""
     with contextlib.suppress(OSError):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spwn.errors import SpwnError
-from spwn.git import comparing
+from spwn.git import comparing, taking_back
 from spwn.git.commits import commit_tree
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -54,7 +54,8 @@ def being_rewritten(common_dir: Path, branch: str) -> str | None:
 
 async def _advance_checkout(repository: Repository, branch: str, base: str, checkout: Path, result: str) -> str | None:
     """Gives git's complaint, if it refuses."""
-    git = repository.git
+    git, note = repository.git, repository.landing_note
+    await taking_back.take_back(note, git)
     if files := await comparing.blockers(git, checkout, base, result):
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
@@ -63,16 +64,16 @@ async def _advance_checkout(repository: Repository, branch: str, base: str, chec
     for pause in (*_LOCKED_RETRY_SECONDS, 0):
         if (await there.attempt("symbolic-ref", "-q", "HEAD")).stdout.strip() != f"refs/heads/{branch}".encode():
             return f"{checkout} has just left it"
+        taking_back.begin(note, checkout, base, result)
         moved = await there.attempt(
             *("-c", f"branch.{branch}.mergeOptions=", "merge", "-q", "--ff-only", "--no-autostash"),
             *("--no-overwrite-ignore", "--no-verify-signatures", result),
         )
-        if moved.code == 0 or b"index.lock" not in moved.stderr:
+        if moved.code != 0 and b"index.lock': File exists" not in moved.stderr:
+            await taking_back.after_failure(note, there, moved)
             break
+        note.unlink(missing_ok=True)
+        if moved.code == 0:
+            return None
         await asyncio.sleep(pause)
-    if moved.code == 0:
-        return None
-    if b"would be overwritten" not in moved.stderr:  # which is a person's edit of a moment ago
-        repository.half_landings.add(there, base, result)
-        await repository.half_landings.take_back()
     return moved.stderr.decode(errors="replace")

@@ -1,6 +1,7 @@
 """Making and removing worktrees, which git cannot safely do twice at once in one repository."""
 
 import asyncio
+import contextlib
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,10 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spwn.errors import SpwnError
-from spwn.git import bases
+from spwn.git import bases, taking_back
 from spwn.git.command import Git, failure, text
 from spwn.git.comparing import Comparisons, Standing
-from spwn.git.taking_back import HalfLandings
 
 _CHECKOUTS_AT_ONCE = 4  # more only makes all of them slower
 
@@ -29,7 +29,6 @@ class Repositories:
     def __init__(self) -> None:
         self._common_dirs: dict[Path, Path] = {}
         self._locks: dict[Path, Locks] = defaultdict(Locks)
-        self._half_landings: dict[Path, HalfLandings] = defaultdict(HalfLandings)
         self._comparisons = Comparisons()
         self._checkouts = asyncio.Semaphore(_CHECKOUTS_AT_ONCE)
 
@@ -44,11 +43,12 @@ class Repositories:
                 raise failure(arguments, found)
             self._common_dirs[git.folder] = Path(text(found))
         common_dir = self._common_dirs[git.folder]
-        locks, half_landings = self._locks[common_dir], self._half_landings[common_dir]
-        if half_landings:
-            async with locks.landing:
-                await half_landings.take_back()
-        return Repository(git, common_dir, locks, half_landings, self._comparisons, self._checkouts)
+        repository = Repository(git, common_dir, self._locks[common_dir], self._comparisons, self._checkouts)
+        if repository.landing_note.exists():
+            async with repository.locks.landing:
+                with contextlib.suppress(SpwnError):
+                    await taking_back.take_back(repository.landing_note, git)
+        return repository
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,12 @@ class Repository:
     git: Git
     common_dir: Path
     locks: Locks
-    half_landings: HalfLandings
     comparisons: Comparisons
     checkouts: asyncio.Semaphore
+
+    @property
+    def landing_note(self) -> Path:
+        return self.common_dir / "spwn-landing"
 
     async def standing(self, base: str, head: str) -> Standing:
         return await self.comparisons.standing(self.git, base, head)

@@ -1,5 +1,6 @@
 """The parts of a session that its turns work with: the agent, the transcript, the hooks and the worktree."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,7 +8,8 @@ from spwn.agents.protocol import Update
 from spwn.agents.requests import Ask
 from spwn.errors import SpwnError
 from spwn.git.commits import Committed, commit_all
-from spwn.git.conflicts import merge_head
+from spwn.git.conflicts import merge_head, sync_note
+from spwn.git.taking_back import take_back
 from spwn.sessions.conversation import Conversation
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.herald import Herald
@@ -58,6 +60,11 @@ class Desk:
         """The agent's process may have been started with the secrets of an earlier sponsor."""
         return self.sponsor.env.mask((self.conversation.env or self.sponsor.env).mask(text))
 
+    async def take_back_a_failed_sync(self, sponsor: Sponsor) -> None:
+        if self.row.branch:
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):  # a damaged worktree, reported later
+                await take_back(sync_note(Path(self.row.cwd)), self.shared.git(sponsor))
+
     async def commit(self, sponsor: Sponsor, occasion: str) -> Committed:
         row = self.row
         if not row.branch:
@@ -66,6 +73,7 @@ class Desk:
         subject = self.sync_subject if merge_head(git.folder) else self.subject
         message = f"{subject}\n\n{occasion}, in spwn session {row.id}."
         try:
+            await self.take_back_a_failed_sync(sponsor)
             made = await commit_all(
                 git, row.branch, row.base_branch, message, sign=self.shared.settings.current.sign_commits
             )

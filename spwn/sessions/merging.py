@@ -126,7 +126,8 @@ class Merging:
             return {"outcome": "conflicted", "conflicts": marked}
         if not behind:
             return {"outcome": "upToDate"}
-        replayed = await syncing.merge_in(self._worktree, base.commit, self._session.desk.sync_subject, sign=self._sign)
+        subject = self._session.desk.sync_subject
+        replayed = await syncing.merge_in(self._worktree, head, base.commit, subject, sign=self._sign)
         if replayed is None:
             return {"outcome": "merged", "summary": f"Merged {_commits(behind)} from {self._row.base_branch}."}
         if still_open := (await self._session.desk.commit(self._sponsor, "A recorded resolution")).conflicts:

@@ -103,6 +103,7 @@ class Turn:
     async def _hear_out(self) -> None:
         row, desk = self.row, self._desk
         reply: Reply | None = None
+        await desk.take_back_a_failed_sync(self.sponsor)
         if row.phase == "sent":  # only a load shows what the agent has had of it
             await desk.conversation.close()
         self._shared.ledger.live[self._refuse] = self._meter

@@ -1,15 +1,13 @@
 """Scratch projects, timing and reporting."""
 
 import contextlib
-import os
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tests.support.project import ScratchProject
+from tests.support.project import PATH_WITH_SPWN, ScratchProject
 
 
 @contextlib.contextmanager
@@ -17,7 +15,7 @@ def scratch_project() -> Iterator[ScratchProject]:
     with tempfile.TemporaryDirectory() as scratch:
         cache = Path(scratch, "cache")
         cache.mkdir()
-        spwn = ScratchProject(Path(scratch), f"{Path(sys.executable).parent}:{os.environ['PATH']}", cache)
+        spwn = ScratchProject(Path(scratch), PATH_WITH_SPWN, cache)
         try:
             yield spwn
         finally:

@@ -59,11 +59,10 @@ class Hooks:
 
     def scripts(self, project: Project, event: str) -> list[Path]:
         """The project's come from its own folder, never from a worktree, where an agent could have edited them."""
-        found = [
-            path
-            for folder in self._folders(project)
-            for path in (*_named(folder, f"{event}.sh"), *_inside(_named(folder, f"{event}.d")))
-        ]
+        found: list[Path] = []
+        for folder in self._folders(project):
+            listed = _inside([folder])
+            found += _named(listed, f"{event}.sh") + _inside(_named(listed, f"{event}.d"))
         return [path for path in found if path.is_file() and (_is_shell(path) or os.access(path, os.X_OK))]
 
     def never_run(self, project: Project, *events: str) -> list[str]:
@@ -146,9 +145,9 @@ def _inside(folders: list[Path]) -> list[Path]:
     return [path for folder in folders for path in sorted(folder.glob("[!.]*"))]
 
 
-def _named(folder: Path, name: str) -> list[Path]:
+def _named(paths: list[Path], name: str) -> list[Path]:
     """In any letter case, as on macOS, and with any stray spaces."""
-    return [path for path in _inside([folder]) if _plain(path.name) == name]
+    return [path for path in paths if _plain(path.name) == name]
 
 
 def _command(script: Path) -> list[str]:

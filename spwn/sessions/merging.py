@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spwn.errors import SpwnError
 from spwn.git import conflicts, landing, syncing
-from spwn.git.commits import is_uncommitted_work
+from spwn.git.commits import Committed, is_uncommitted_work
 from spwn.git.repository import Repository
 from spwn.git.status import status
 from spwn.hooks import HookRun
@@ -76,13 +76,13 @@ class Merging:
     async def merge(self, *, commit_first: bool = True, verified: Verified | None = None) -> str:
         if verified and not (verified.ok or verified.no_scripts):
             raise SpwnError("verify", f"{self._branch} was not landed: its verification failed")
-        if self._session.mid_turn or self._session.desk.attached:
+        if self._is_busy:
             if await is_uncommitted_work(self._worktree, (await status(self._worktree)).changes):
                 raise self._busy("landed")
             return await self._land(verified, await self._open_conflicts())
         async with self._floor("landed"):
             if commit_first and self._worktree.folder.is_dir():
-                made = await to_the_end(self._session.desk.commit(self._sponsor, "What was left uncommitted"))
+                made = await to_the_end(self._commit_what_is_left())
                 return await self._land(verified, made.conflicts)
             return await self._land(verified, await self._open_conflicts())
 
@@ -90,9 +90,9 @@ class Merging:
         """Unless told otherwise, it is verified if there is a hook to verify it with."""
         if verify is False or not (verify or self._has_checks or self._checks_never_run):
             return await self.merge()
-        if not (self._session.mid_turn or self._session.desk.attached) and self._worktree.folder.is_dir():
+        if not self._is_busy and self._worktree.folder.is_dir():
             async with self._floor("landed"):
-                await to_the_end(self._session.desk.commit(self._sponsor, "What was left uncommitted"))
+                await to_the_end(self._commit_what_is_left())
         if not (verified := await self.verify()).ok:
             outputs = "".join(f"\n{run.script}:\n{run.output}" for run in verified.runs if not run.ok)
             why = "a check failed" if outputs else ". ".join(self._checks_never_run)
@@ -110,6 +110,10 @@ class Merging:
         return {"remote": remote, "branch": self._branch, "commit": commit}
 
     @property
+    def _is_busy(self) -> bool:
+        return bool(self._session.mid_turn or self._session.desk.attached)
+
+    @property
     def _has_checks(self) -> bool:
         return bool(self._shared.hooks.scripts(self._sponsor.project, "session-integrate"))
 
@@ -117,8 +121,11 @@ class Merging:
     def _checks_never_run(self) -> list[str]:
         return self._shared.hooks.never_run(self._sponsor.project, "session-integrate")
 
+    async def _commit_what_is_left(self) -> Committed:
+        return await self._session.desk.commit(self._sponsor, "What was left uncommitted")
+
     async def _sync(self) -> dict[str, object]:
-        if still_open := (await self._session.desk.commit(self._sponsor, "What was left uncommitted")).conflicts:
+        if still_open := (await self._commit_what_is_left()).conflicts:
             return {"outcome": "conflicted", "conflicts": still_open}
         head, base, _ = await ends(self._row, self._git)
         behind, _, marked = await self._repository.standing(base.commit, head)
@@ -185,7 +192,7 @@ class Merging:
 
     @contextlib.asynccontextmanager
     async def _floor(self, verb: str) -> AsyncIterator[None]:
-        if self._session.mid_turn or self._session.desk.attached:
+        if self._is_busy:
             raise self._busy(verb)
         async with self._session.floor:
             self._session.require_open()

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import textwrap
 import time
 from pathlib import Path
@@ -14,6 +15,7 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 NODE_PROGRAMS = ROOT / "tests" / "node" / "node_modules" / ".bin"
+PATH_WITH_SPWN = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 # For workflows' bodies: what a call fails with, as a value.
 FAILURE = """const failure = async (call) => {

@@ -12,7 +12,6 @@ import contextlib
 import os
 import random
 import shutil
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -24,7 +23,7 @@ from spwn import ClientError
 from spwn.client.client import Client
 from tests.support.loopback import Reply
 from tests.support.mock_github import MockGitHub
-from tests.support.project import ScratchProject, wait_until
+from tests.support.project import PATH_WITH_SPWN, ScratchProject, wait_until
 
 PROJECT = Path(__file__).with_name("soak_project")
 PER_TALLY = 20
@@ -171,7 +170,7 @@ def main():
     scratch = Path(tempfile.mkdtemp(dir=given.disk))
     (scratch / "cache").mkdir()
     print(f"In {scratch}, which is kept if this fails.", flush=True)
-    spwn = ScratchProject(scratch, f"{Path(sys.executable).parent}:{os.environ['PATH']}", scratch / "cache")
+    spwn = ScratchProject(scratch, PATH_WITH_SPWN, scratch / "cache")
     with MockGitHub() as github, contextlib.closing(spwn):
         spwn.env |= {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": github.token}
         soak, started = Soak(spwn, github, given.seed, given.disk), time.monotonic()

@@ -5,15 +5,13 @@ Each is an SQL dump, and beside it what that release showed of it. Only the path
 
 import contextlib
 import json
-import os
 import sqlite3
-import sys
 import tempfile
 from pathlib import Path
 
 from spwn import __version__
 from spwn.project import Project
-from tests.support.project import ROOT, ScratchProject, wait_until
+from tests.support.project import PATH_WITH_SPWN, ROOT, ScratchProject, wait_until
 
 STORES = ROOT / "tests" / "stores"
 
@@ -75,7 +73,7 @@ def _use_everything(spwn):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as cache:
-        spwn = ScratchProject(Path(scratch), f"{Path(sys.executable).parent}:{os.environ['PATH']}", cache)
+        spwn = ScratchProject(Path(scratch), PATH_WITH_SPWN, cache)
         with contextlib.closing(spwn):
             _use_everything(spwn)
             texts = {".json": json.dumps(shown(spwn), indent=1, ensure_ascii=False)}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from spwn.client.client import Client, InboxItem
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 __all__ = ["FakeClient", "SentEvent"]
 

@@ -142,7 +142,7 @@ def test_an_answer_is_found_among_prose(value, before, after, wrapping):
 
 @pytest.mark.parametrize("reply", ['{"all": [{"n": 1}, {"n": 2', '{"all": [{"n": 1},]}', '{"n": NaN}', "[" * 100_000])
 def test_part_of_a_broken_answer_is_not_taken_for_the_answer(reply):
-    assert "not valid JSON" in answers.find(reply, {"type": "object"}).misfit
+    assert "not valid JSON" in answers.find(reply, {"type": "object"}).mismatch
 
 
 @pytest.mark.parametrize(
@@ -159,4 +159,4 @@ def test_part_of_a_broken_answer_is_not_taken_for_the_answer(reply):
 )
 def test_a_fragment_that_happens_to_fit_is_not_the_answer(reply, value):
     found = answers.find(reply, {"type": "array", "items": {"type": "string"}})
-    assert (found.value if found and not found.misfit else None) == value
+    assert (found.value if found and not found.mismatch else None) == value

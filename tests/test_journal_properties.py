@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.runs import snapshots
 from spwn.store import Store
 from spwn.store.journal import Event, Step

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spwn.cli.terminal import harmless
+from spwn.core.errors import SpwnError
+from spwn.core.files import confined
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.sources import Source, resolve
 from spwn.engine.typescript import TypeScript
-from spwn.errors import SpwnError
-from spwn.files import confined
 from spwn.runs.meta import Input
 
 PATHS = st.lists(

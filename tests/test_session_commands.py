@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from spwn.cli.service import Launchd
-from spwn.home import Home
+from spwn.core.home import Home
 from tests.support.mock_model import script
 from tests.support.project import NODE_PROGRAMS, wait_until
 from tests.support.real_agents import Claude

@@ -12,9 +12,9 @@ from spwn.agents import failures
 from spwn.agents.protocol import Opened, Reply, Request, Update
 from spwn.agents.requests import Answer, Ask, ask_form, ask_permission, interpret
 from spwn.agents.setup import Setup
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Tasks
 from spwn.processes import Child, Processes
-from spwn.waiting import Tasks
 
 if TYPE_CHECKING:
     from acp.connection import Connection

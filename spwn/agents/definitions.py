@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError, did_you_mean
-from spwn.models import TomlFile, parse_toml
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import TomlFile, parse_toml
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 SIMULATED = "simulated"

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from spwn.agents.definitions import Agent
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 _LOGGED_OUT, _NOT_FOUND, _QUOTA = -32000, -32002, -32003
 

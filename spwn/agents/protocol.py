@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from spwn.models import Model
+from spwn.core.models import Model
 
 
 class Cost(Model):

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from spwn.agents.protocol import Choice, Request
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 Answer = Choice | str | None
 """One of the choices, free text, or a refusal to answer."""

@@ -11,8 +11,8 @@ from spwn.agents.definitions import Agent, Definition
 from spwn.agents.protocol import Choice, Cost, Reply, Request, TokenCount, Update
 from spwn.agents.requests import Ask
 from spwn.agents.setup import Setup
-from spwn.errors import SpwnError
-from spwn.waiting import unless
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import unless
 
 _ALLOW_OR_NOT = [
     Choice(id="allow", label="Allow", kind="allow_once"),
@@ -45,7 +45,7 @@ def permission(title: str) -> Request:
 
 
 class Script:
-    """Takes the place of every agent of its sponsor's. `play` is given a prompt and a session's id."""
+    """Takes the place of every agent of its principal's. `play` is given a prompt and a session's id."""
 
     def __init__(self, play: Callable[[str, str], Awaitable[Step]]) -> None:
         self.play = play

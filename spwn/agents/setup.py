@@ -6,7 +6,7 @@ from typing import Any
 
 from spwn.agents.definitions import Agent
 from spwn.agents.protocol import ConfigOption, Opened, Tuning
-from spwn.errors import SpwnError, did_you_mean
+from spwn.core.errors import SpwnError, did_you_mean
 
 _STANDARD_MODES = ["default", "acceptEdits", "plan", "bypassPermissions"]
 

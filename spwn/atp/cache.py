@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cachetools import TLRUCache
 
-from spwn import limits
+from spwn.core import limits
 
 _BYTES, _BYTES_FOR_AN_ENTRY = 16 * limits.MB, 200
 

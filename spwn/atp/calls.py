@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from spwn.atp.clients import Client
 from spwn.atp.functions import Functions
 from spwn.atp.wire import Answers, Config, Refusal, Tool
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 NOT_PROVIDED = "SERVICE_NOT_PROVIDED"
 _OPERATIONS = {"llm": ("call", "extract", "classify"), "approval": ("request",), "embedding": ("embed", "search")}

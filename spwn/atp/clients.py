@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from spwn.atp.cache import Cache
 from spwn.atp.wire import Hello, Refusal
-from spwn.waiting import Signal, now_ms
+from spwn.core.waiting import Signal, now_ms
 
 _TOKEN_MS = 3_600_000
 _FORGOTTEN_AFTER_MS = 2 * _TOKEN_MS

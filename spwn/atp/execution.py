@@ -8,14 +8,14 @@ import uuid
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from spwn import limits
 from spwn.atp.calls import NOT_PROVIDED, Calls, OverTheLimit, Reply
 from spwn.atp.clients import Client
 from spwn.atp.functions import Functions
 from spwn.atp.wire import Answers, Code
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Tasks
 from spwn.engine.worker import Message
-from spwn.errors import SpwnError
-from spwn.waiting import Tasks
 from spwn.workers.jobs import Jobs
 from spwn.workers.pool import WorkerProcess
 

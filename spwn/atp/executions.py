@@ -9,7 +9,7 @@ from spwn.atp.clients import Client
 from spwn.atp.execution import Execution, Result
 from spwn.atp.functions import Functions
 from spwn.atp.wire import Answers, Code, Refusal
-from spwn.config import Settings
+from spwn.core.config import Settings
 from spwn.processes import Processes
 from spwn.workers.jobs import Jobs
 from spwn.workers.pool import Pool

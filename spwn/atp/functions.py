@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError
-from spwn.project import Project
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
+from spwn.core.waiting import shielded
 from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
 from spwn.runs.projects import Projects
 from spwn.store.runs import RunRow
-from spwn.waiting import to_the_end
 
 GROUP = "workflows"
 
@@ -40,12 +40,12 @@ class Functions:
         async with asyncio.Lock() if meta.has_events else self._turns[name]:
             try:
                 await self._until_free(name, meta)
-                await to_the_end(self._start(name, inputs, started))
+                await shielded(self._start(name, inputs, started))
                 await live.logs.of(started[0].key).changed.until(
                     lambda: started[0].key not in live.runs and live.current(started[0]).ended_at
                 )
             except asyncio.CancelledError:
-                await to_the_end(asyncio.gather(*map(live.stop, started)))
+                await shielded(asyncio.gather(*map(live.stop, started)))
                 raise
         row = live.current(started[0])
         if row.status != "finished":

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from pydantic import AliasChoices, Field, model_validator
 
-from spwn import limits
-from spwn.models import Model
+from spwn.core import limits
+from spwn.core.models import Model
 
 VERSION = "1.0.0"
 LARGEST_BODY = 10 * limits.MB

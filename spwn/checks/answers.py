@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from spwn import schemas
 from spwn.checks.files import refuse_constant
+from spwn.core import schemas
 
 _FENCED = re.compile(r"```+[ \t]*(\w*)[ \t]*\r?\n(.*?)```", re.DOTALL)
 _OPENING = re.compile(r'\{\s*(?:"[^"\n]*"\s*:|})|\[\s*(?:[\[\]{"\d-]|true|false|null)')
@@ -17,7 +17,7 @@ _MOST_CANDIDATES = 50
 
 class Answer(NamedTuple):
     value: Any
-    misfit: str | None
+    mismatch: str | None
 
 
 def request_for(schema: object) -> str:
@@ -42,14 +42,14 @@ def find(reply: str, schema: dict[str, Any]) -> Answer | None:
     # A bare value counts only as the reply's last word: `[]` and `[1]` are also types, tick boxes and footnotes.
     last_word = re.search(r"(?:^|[\s:])[`*]*(\[\d*]|\{})[`*.]*$", reply[-40:])
     ending = _read(last_word[1] if last_word else reply.rpartition("\n")[2].strip("`"), schema, leniently=False)
-    return min(filter(None, [*others, ending]), key=lambda answer: answer.misfit is not None, default=None)
+    return min(filter(None, [*others, ending]), key=lambda answer: answer.mismatch is not None, default=None)
 
 
 def _read(text: str, schema: object, *, leniently: bool) -> Answer | None:
     try:
         value = json.loads(text, parse_constant=refuse_constant)
         json.dumps(value, allow_nan=False)  # 1e999
-        return None if value and value == schema else Answer(value, schemas.misfit(value, schema))
+        return None if value and value == schema else Answer(value, schemas.mismatch(value, schema))
     except (ValueError, RecursionError) as error:
         return Answer(None, f"it is not valid JSON: {error}") if leniently else None
 
@@ -57,7 +57,7 @@ def _read(text: str, schema: object, *, leniently: bool) -> Answer | None:
 def _is_meant(text: str, answer: Answer, schema: dict[str, Any]) -> bool:
     if text.startswith("{") and (keys := [*schema.get("properties", {}), *schema.get("required", [])]):
         return any(json.dumps(key, ensure_ascii=False) in text for key in keys)
-    return answer.misfit is None or {"{": "object", "[": "array"}.get(text[:1]) == schema.get("type")
+    return answer.mismatch is None or {"{": "object", "[": "array"}.get(text[:1]) == schema.get("type")
 
 
 def _candidates(reply: str) -> list[str]:

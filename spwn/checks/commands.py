@@ -7,13 +7,13 @@ from pathlib import Path
 
 import regex
 
-from spwn import limits
 from spwn.checks import patterns
 from spwn.checks.contract import Command, Contract
 from spwn.checks.files import as_text
 from spwn.checks.report import Fault, Unmet, both_ends
 from spwn.checks.workspace import Workspace
-from spwn.errors import SpwnError
+from spwn.core import limits
+from spwn.core.errors import SpwnError
 from spwn.processes import Processes
 
 _PROGRAM_SECONDS, _SCRIPT_SECONDS = 30, 24 * 3600

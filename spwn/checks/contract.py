@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_validator
 
-from spwn.errors import SpwnError, did_you_mean
-from spwn.models import Model, Written
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import InputModel, Model
 
 T = TypeVar("T")
 Several = Annotated[list[T], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
@@ -40,7 +40,7 @@ class Entry(Model):
         return self.repo or "."
 
 
-class Place(Entry):
+class PathEntry(Entry):
     path: str = Field(min_length=1)
 
     @property
@@ -48,31 +48,31 @@ class Place(Entry):
         return self.path
 
 
-class Contains(Place):
+class Contains(PathEntry):
     text: str = _either("text", "contains")
 
 
-class Matches(Place):
+class Matches(PathEntry):
     pattern: str = _either("pattern", "matches")
 
 
-class Doc(Place):
+class Doc(PathEntry):
     requires_sections: Several[str] = Field(default_factory=list)
     forbids_markers: Several[str] = _MARKERS
     min_lines: int | None = None
 
 
-class Yaml(Place):
+class Yaml(PathEntry):
     root: Literal["map", "list", "scalar"] | None = None
 
 
-class Unwanted(Written):
+class Unwanted(InputModel):
     path: str = ""
     field: str
     equals: Any = None
 
 
-class Json(Place):
+class Json(PathEntry):
     root: Literal["map", "list"] | None = None
     required_paths: Several[str] = Field(default_factory=list)
     non_empty_paths: Several[str] = Field(default_factory=list)
@@ -80,13 +80,13 @@ class Json(Place):
     array_none_match: Several[Unwanted] = Field(default_factory=list)
 
 
-class Glob(Place):
+class Glob(PathEntry):
     min_matches: int = Field(1, ge=0)
     max_matches: int | None = Field(None, ge=0)
     non_empty: bool = False
 
 
-class SourceAbsent(Place):
+class SourceAbsent(PathEntry):
     patterns: Several[str] = _either("patterns", "pattern", default_factory=list)
     extensions: Several[str] = Field(default_factory=list)
     prune: Several[str] = Field(default_factory=list)
@@ -125,11 +125,11 @@ class CleanRepo(Entry):
     remote_timeout_ms: float = Field(90_000, gt=0)
 
 
-class Contract(Written):
+class Contract(InputModel):
     """Its fields are in the order that they are evaluated."""
 
-    files_exist: Several[Place] = Field(default_factory=list)
-    files_absent: Several[Place] = Field(default_factory=list)
+    files_exist: Several[PathEntry] = Field(default_factory=list)
+    files_absent: Several[PathEntry] = Field(default_factory=list)
     contains: Several[Contains] = Field(default_factory=list)
     matches: Several[Matches] = Field(default_factory=list)
     doc: Several[Doc] = Field(default_factory=list)
@@ -138,7 +138,7 @@ class Contract(Written):
     glob: Several[Glob] = Field(default_factory=list)
     source_absent: Several[SourceAbsent] = Field(default_factory=list)
     commands: Several[Command] = Field(default_factory=list)
-    changed_paths_only: Several[Place] | None = None
+    changed_paths_only: Several[PathEntry] | None = None
     """An empty list lets nothing change."""
     repos_clean: Several[CleanRepo] = Field(default_factory=list)
 

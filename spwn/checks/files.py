@@ -5,20 +5,20 @@ import re
 from pathlib import Path
 from typing import Any
 
-from spwn import limits, yaml_text
-from spwn.checks import contract, patterns
+from spwn.checks import contract, patterns, yaml_text
 from spwn.checks.report import Fault, Unmet
+from spwn.core import limits
 
 _MISSING = object()
 
 
-def exists(path: Path, entry: contract.Place) -> str:
+def exists(path: Path, entry: contract.PathEntry) -> str:
     if not path.exists():
         raise Unmet("it does not exist")
     return "it exists"
 
 
-def is_absent(path: Path, entry: contract.Place) -> str:
+def is_absent(path: Path, entry: contract.PathEntry) -> str:
     if path.exists() or path.is_symlink():
         raise Unmet("it exists, and should not")
     return "it is absent"

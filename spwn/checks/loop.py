@@ -11,9 +11,9 @@ from pydantic import Field
 
 from spwn.checks.recovery import REFUSALS, Failure, Recovery
 from spwn.checks.report import Report, in_brief
-from spwn.errors import SpwnError
-from spwn.models import Model
-from spwn.waiting import now_ms
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
+from spwn.core.waiting import now_ms
 
 Mode = Literal["run", "retry", "repair", "agent_owned_repeat"]
 

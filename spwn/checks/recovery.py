@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
-from spwn.errors import SpwnError, did_you_mean
-from spwn.models import Written
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import InputModel
 
 RETRIES = {
     **dict.fromkeys(("provider_capacity", "provider_rate_limit"), 5),
@@ -56,7 +56,7 @@ class Failure(NamedTuple):
         return cls.of_class(next(kinds, "provider_runtime_claim"))
 
 
-class Retry(Written):
+class Retry(InputModel):
     max_attempts: int | None = Field(None, ge=0, le=1000)
     base_delay_ms: float = Field(1000, ge=0)
     max_delay_ms: float = Field(30_000, ge=0)
@@ -87,7 +87,7 @@ class Retry(Written):
         return random.uniform(delay / 2, delay) if self.jitter else delay
 
 
-class Repair(Written):
+class Repair(InputModel):
     enabled: bool = True
     max_attempts: int = Field(2, ge=0, le=1000)
     trigger_on_nominal_success_with_failed_verifier: bool = True
@@ -95,7 +95,7 @@ class Repair(Written):
     trigger_on_retry_exhaustion_with_workspace_changes: bool = True
 
 
-class Recovery(Written):
+class Recovery(InputModel):
     resume_attempts: int = Field(2, ge=0, le=1000)
     max_steers: int = 3
     """Part of the format. A person steers a session with `spwn session send`, which has no bound."""

@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field
 
-from spwn.errors import SpwnError
-from spwn.models import Model
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
 
 _LINES_SHOWN = 40
 _CHARACTERS_SHOWN = 6000

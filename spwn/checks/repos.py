@@ -7,7 +7,7 @@ from dataclasses import replace
 from spwn.checks.contract import CleanRepo
 from spwn.checks.report import Unmet
 from spwn.checks.workspace import Workspace, uncommitted
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.git.command import Git
 
 _MOST_SHOWN = 100

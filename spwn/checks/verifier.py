@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from spwn.checks import commands, files, repos, trees
-from spwn.checks.contract import Contract, Glob, Place, SourceAbsent
+from spwn.checks.contract import Contract, Glob, PathEntry, SourceAbsent
 from spwn.checks.report import Fault, Item, Report, Unmet
 from spwn.checks.workspace import Workspace
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 _KINDS = {"files_exist": "file_exists", "files_absent": "file_absent"}
 _BY_PATH: dict[str, Callable[[Path, Any], str]] = {
@@ -37,7 +37,7 @@ async def verify(contract: Contract, workspace: Workspace) -> Report:
         items.append(item)
 
     for clause, entry in contract.entries():
-        if isinstance(entry, Place) and clause != "changed_paths_only":
+        if isinstance(entry, PathEntry) and clause != "changed_paths_only":
             repo, path = workspace.locate(entry.repo, entry.path)
             check = asyncio.to_thread(_look, workspace, clause, repo, path, entry)
             await add(check, _KINDS.get(clause, clause), repo, path=path)
@@ -67,7 +67,7 @@ async def note_baselines(contract: Contract, workspace: Workspace) -> None:
         await workspace.note_baseline(repo)
 
 
-def _look(workspace: Workspace, clause: str, repo: str | None, path: str, entry: Place) -> str:
+def _look(workspace: Workspace, clause: str, repo: str | None, path: str, entry: PathEntry) -> str:
     if isinstance(entry, Glob):
         return trees.count_matches(workspace.folder(repo), path, entry, workspace.may_read)
     if isinstance(entry, SourceAbsent):

@@ -10,11 +10,11 @@ from pathlib import Path
 from pydantic import Field
 
 from spwn.checks.report import Fault
-from spwn.environment import Environment
-from spwn.errors import SpwnError
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
 from spwn.git.command import Git
 from spwn.git.status import Status, status
-from spwn.models import Model
 
 STATE_FOLDER = ".prompt_runner"
 UNBORN = "(initial)"

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from spwn import __version__
 from spwn.cli.arguments import Command, option, switch, word
 from spwn.cli.packet_grammar import PACKET_COMMANDS
-from spwn.errors import did_you_mean
+from spwn.core.errors import did_you_mean
 
 _NAME = word("NAME", "the workflow")
 _RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")

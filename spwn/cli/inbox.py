@@ -6,7 +6,7 @@ from typing import Any
 
 from spwn.cli.terminal import ago, err, out, read_input, report
 from spwn.client.transport import Transport, segment
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 
 def emit(server: Transport, arguments: Namespace) -> int:

@@ -8,7 +8,7 @@ import os
 import sys
 
 from spwn.cli.grammar import misspelling_in, parser_for
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 _FAILURES = ("internal", "store", "verify")  # any other error is a refusal
 

@@ -12,10 +12,10 @@ from spwn.cli.live import LiveLine
 from spwn.cli.terminal import Piece, err, out, report
 from spwn.cli.terminal import status as painted
 from spwn.client.transport import Transport
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
-_ORDERS = ("prompts", "phase", "remaining", "continue", "from", "through", "provider", "model")
-_RUN_ORDERS = ("verify_first", "keep_going", "commit", "skip_preflight")
+_SELECTION = ("prompts", "phase", "remaining", "continue", "from", "through", "provider", "model")
+_RUN_OPTIONS = ("verify_first", "keep_going", "commit", "skip_preflight")
 
 
 def new(server: Transport, arguments: Namespace) -> None:
@@ -71,7 +71,7 @@ def explain(server: Transport, arguments: Namespace) -> None:
 
 
 def plan(server: Transport, arguments: Namespace) -> None:
-    planned = _ask(server, "plan", arguments, **_given(arguments, *_ORDERS, *_RUN_ORDERS))
+    planned = _ask(server, "plan", arguments, **_given(arguments, *_SELECTION, *_RUN_OPTIONS))
     if arguments.json:
         return out.json(planned)
     for warning in planned["warnings"] + ([] if planned["prompts"] else ["There is nothing left to do."]):
@@ -94,7 +94,7 @@ def run(server: Transport, arguments: Namespace) -> int:
     if arguments.dry_run:
         plan(server, arguments)
         return 0
-    return _launch(server, arguments, _given(arguments, *_ORDERS, *_RUN_ORDERS))
+    return _launch(server, arguments, _given(arguments, *_SELECTION, *_RUN_OPTIONS))
 
 
 def repair(server: Transport, arguments: Namespace) -> int:
@@ -107,7 +107,7 @@ def repair(server: Transport, arguments: Namespace) -> int:
 
 def verify(server: Transport, arguments: Namespace) -> int:
     with LiveLine(err, "checking"):
-        verified = _ask(server, "verify", arguments, **_given(arguments, *_ORDERS))
+        verified = _ask(server, "verify", arguments, **_given(arguments, *_SELECTION))
     if arguments.json:
         out.json(verified)
     for checked in [] if arguments.json else verified["prompts"]:
@@ -169,14 +169,14 @@ def agent_control(server: Transport, arguments: Namespace) -> None:
     report(arguments, {"ok": True}, f"Recorded: {arguments.action}")
 
 
-def _launch(server: Transport, arguments: Namespace, orders: Json) -> int:
+def _launch(server: Transport, arguments: Namespace, options: Json) -> int:
     def summary(result: Json) -> None:
         rows = [[("bold", each["id"]), painted(each["status"]), each["name"]] for each in result["prompts"]]
         if rows:
             out.table(["prompt", "status", "name"], rows)
 
     return launch(
-        server, arguments, "/packets/run", {"folder": _absolute(arguments.folder), **orders}, "final", summary
+        server, arguments, "/packets/run", {"folder": _absolute(arguments.folder), **options}, "final", summary
     )
 
 

@@ -7,7 +7,7 @@ from spwn.cli.following import Json, cost, follow, launch, log_line, took
 from spwn.cli.live import LiveLine
 from spwn.cli.terminal import Piece, ago, err, out, report, span, status
 from spwn.client.transport import Transport, segment
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 _SHOWN_ON_A_TERMINAL = 30
 _STEPS_SHOWN = 4

@@ -14,9 +14,9 @@ from pathlib import Path
 from spwn.cli.terminal import err, report
 from spwn.client.launch import SERVER, server_variables
 from spwn.client.transport import Transport
-from spwn.errors import SpwnError
-from spwn.files import write_atomically
-from spwn.home import Home
+from spwn.core.errors import SpwnError
+from spwn.core.files import write_atomically
+from spwn.core.home import Home
 
 _OF_THIS_LOGIN = ("SSH_AUTH_SOCK", "TMPDIR", "XDG_SESSION", "XDG_SEAT", "XDG_VTNR")
 

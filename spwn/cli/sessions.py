@@ -9,7 +9,7 @@ from typing import Any
 from spwn.cli.live import LiveLine
 from spwn.cli.terminal import err, out, read_input, report, status
 from spwn.client.transport import Transport, segment
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 Json = dict[str, Any]
 
@@ -75,7 +75,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
     import contextlib
     import subprocess
 
-    from spwn.environment import Environment
+    from spwn.core.environment import Environment
 
     with contextlib.closing(server.stream("POST", f"{path_of(arguments)}/attachment")) as lease:
         given = next(lease)["attach"]

@@ -8,8 +8,8 @@ from pathlib import Path
 from spwn.cli.live import LiveLine
 from spwn.cli.terminal import err, out, span
 from spwn.client.transport import Transport
-from spwn.errors import SpwnError
-from spwn.project import Project
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
 from spwn.tester.runner import Result, run_tests
 
 _MARKS = {"passed": ("green", "  ✓ "), "failed": ("red", "  ✗ "), "skipped": ("yellow", "  - ")}

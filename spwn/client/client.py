@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
 from spwn.client.transport import Transport, segment
-from spwn.errors import SpwnError
-from spwn.home import Home
+from spwn.core.errors import SpwnError
+from spwn.core.home import Home
 
 T = TypeVar("T")
 

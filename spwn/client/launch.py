@@ -4,9 +4,9 @@ import os
 import subprocess
 import sys
 
-from spwn import rendezvous
-from spwn.environment import basic
-from spwn.home import Home
+from spwn.core import rendezvous
+from spwn.core.environment import basic
+from spwn.core.home import Home
 
 SERVER = (sys.executable, "-P", "-X", "utf8", "-m", "spwn.server")
 

@@ -1,6 +1,6 @@
 """HTTP over the server's Unix socket.
 
-Written on the socket itself because importing `http.client` would double the time of a command. HTTP/1.0 makes that
+InputModel on the socket itself because importing `http.client` would double the time of a command. HTTP/1.0 makes that
 short: one request for each connection, and the body ends when the connection does.
 """
 
@@ -11,9 +11,10 @@ import time
 from collections.abc import Generator
 from typing import Any, BinaryIO
 
-from spwn import __version__, limits
-from spwn.errors import SpwnError
-from spwn.home import Home
+from spwn import __version__
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.home import Home
 
 _PATIENCE_SECONDS = 30
 
@@ -42,7 +43,7 @@ class Transport:
 
     def wait_until_gone(self, pid: object) -> None:
         """Until that server has let go of the lock, which another may take at once."""
-        from spwn import rendezvous
+        from spwn.core import rendezvous
 
         give_up = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < give_up:

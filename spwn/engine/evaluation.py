@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from spwn import limits
+from spwn.core import limits
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome, Sandbox
 

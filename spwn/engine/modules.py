@@ -6,12 +6,12 @@ import posixpath
 import re
 import time
 
-from spwn import bundled
+from spwn.core import bundled
+from spwn.core.errors import SpwnError
 from spwn.engine.native import OWN
 from spwn.engine.sourcemap import SourceMap
 from spwn.engine.sources import FOLDER, Sources, resolve
 from spwn.engine.typescript import TypeScript
-from spwn.errors import SpwnError
 
 _FRAME = re.compile(r"(\.spwn/.+):(\d+):(\d+)")
 

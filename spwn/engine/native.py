@@ -17,7 +17,7 @@ from typing import Any, Protocol, cast
 
 import _quickjs
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20

@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Signal
 from spwn.engine.modules import Modules
 from spwn.engine.worker import Message, Worker, out_of_memory
-from spwn.errors import SpwnError
-from spwn.waiting import Signal
 
 _LOG_SOON_SECONDS = 0.02
 _BUSY_SECONDS = 0.025

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 from unicodedata import normalize
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 FOLDER = ".spwn/workflows"
 SCRIPTS = (".ts", ".mts", ".js", ".mjs")

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 import _quickjs
 
-from spwn import bundled
+from spwn.core import bundled
+from spwn.core.errors import SpwnError
+from spwn.core.files import write_atomically
 from spwn.engine import native
-from spwn.errors import SpwnError
-from spwn.files import write_atomically
 
 _IDLE_SECONDS = 60
 _MOST_THREADS = 2

@@ -8,10 +8,10 @@ import queue
 from collections.abc import Callable
 from typing import Any
 
-from spwn import limits
+from spwn.core import limits
+from spwn.core.errors import SpwnError
 from spwn.engine import native, web
 from spwn.engine.modules import Modules
-from spwn.errors import SpwnError
 
 Message = list[Any]
 

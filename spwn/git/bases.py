@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.git.command import Git, text
 
 

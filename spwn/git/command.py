@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.processes import Finished, Processes
 
 _VARIABLES = {

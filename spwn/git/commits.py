@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.git import conflicts
 from spwn.git.command import Git, failure, text
 from spwn.git.held_back import is_held_back

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.git.command import Git, failure, text
 from spwn.git.conflicts import committed_markers
 
@@ -23,7 +23,7 @@ class Tip(NamedTuple):
     """False for a base that so far is only a remote's branch."""
 
 
-class Standing(NamedTuple):
+class Divergence(NamedTuple):
     behind: int
     ahead: int
     marked: list[str]
@@ -82,19 +82,19 @@ class Comparisons:
     """What is known about pairs of commits. It never goes out of date, and a landing asks for it at every step."""
 
     def __init__(self) -> None:
-        self._standings: LRUCache[tuple[str, str], Standing] = LRUCache(_REMEMBERED)
+        self._divergences: LRUCache[tuple[str, str], Divergence] = LRUCache(_REMEMBERED)
         self._changed: LRUCache[tuple[str, frozenset[str]], frozenset[str]] = LRUCache(_REMEMBERED)
         self._last_asked: tuple[object, dict[str, frozenset[str]]] = None, {}
         self._lock = asyncio.Lock()
 
-    async def standing(self, git: Git, base: str, head: str) -> Standing:
-        if known := self._standings.get((base, head)):
+    async def divergence(self, git: Git, base: str, head: str) -> Divergence:
+        if known := self._divergences.get((base, head)):
             return known
         listed = (await git("rev-list", "--left-right", "--parents", f"{base}...{head}")).splitlines()
         own = [line[1:].split() for line in listed if line[0] == ">"]
         marked = await committed_markers(git, base, head, [commit for commit in own if len(commit) > 2])
-        self._standings[base, head] = Standing(len(listed) - len(own), len(own), marked)
-        return self._standings[base, head]
+        self._divergences[base, head] = Divergence(len(listed) - len(own), len(own), marked)
+        return self._divergences[base, head]
 
     async def changed_files(self, git: Git, base: str, heads: Collection[str]) -> dict[str, frozenset[str]]:
         """By head, for those that are ahead. Asking of N sessions costs N diffs and not N², even as the base moves,

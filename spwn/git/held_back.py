@@ -4,7 +4,7 @@ import re
 import stat
 from pathlib import Path
 
-from spwn.limits import MB
+from spwn.core.limits import MB
 
 _LARGEST = 50 * MB
 _SECRET_NAME = re.compile(r"\.env(\..+)?|id_(rsa|dsa|ecdsa|ed25519)|.+\.(p12|pfx|ppk)", re.IGNORECASE)

@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from spwn.errors import SpwnError
-from spwn.git import comparing, taking_back
+from spwn.core.errors import SpwnError
+from spwn.git import comparing, rollback
 from spwn.git.commits import commit_tree
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -15,7 +15,7 @@ _LOCKED_RETRY_SECONDS = (0.05, 0.2, 0.5, 1)  # editors take the index's lock for
 
 async def merged(repository: Repository, base: str, head: str, message: str, *, sign: bool) -> str:
     """The commit that the base would move to, which is `base` itself if there is nothing to land."""
-    git, (behind, ahead, _) = repository.git, await repository.standing(base, head)
+    git, (behind, ahead, _) = repository.git, await repository.divergence(base, head)
     if not (ahead and behind):
         return head if ahead else base
     tree, conflicts = await comparing.preview(git, base, head)
@@ -55,7 +55,7 @@ def being_rewritten(common_dir: Path, branch: str) -> str | None:
 async def _advance_checkout(repository: Repository, branch: str, base: str, checkout: Path, result: str) -> str | None:
     """Gives git's complaint, if it refuses."""
     git, note = repository.git, repository.landing_note
-    await taking_back.take_back(note, git)
+    await rollback.roll_back(note, git)
     if files := await comparing.blockers(git, checkout, base, result):
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
@@ -64,13 +64,13 @@ async def _advance_checkout(repository: Repository, branch: str, base: str, chec
     for pause in (*_LOCKED_RETRY_SECONDS, 0):
         if (await there.attempt("symbolic-ref", "-q", "HEAD")).stdout.strip() != f"refs/heads/{branch}".encode():
             return f"{checkout} has just left it"
-        taking_back.begin(note, checkout, base, result)
+        rollback.begin(note, checkout, base, result)
         moved = await there.attempt(
             *("-c", f"branch.{branch}.mergeOptions=", "merge", "-q", "--ff-only", "--no-autostash"),
             *("--no-overwrite-ignore", "--no-verify-signatures", result),
         )
         if moved.code != 0 and b"index.lock': File exists" not in moved.stderr:
-            await taking_back.after_failure(note, there, moved)
+            await rollback.after_failure(note, there, moved)
             break
         note.unlink(missing_ok=True)
         if moved.code == 0:

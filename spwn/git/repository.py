@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spwn.errors import SpwnError
-from spwn.git import bases, taking_back
+from spwn.core.errors import SpwnError
+from spwn.git import bases, rollback
 from spwn.git.command import Git, failure, text
-from spwn.git.comparing import Comparisons, Standing
+from spwn.git.comparing import Comparisons, Divergence
 
 _CHECKOUTS_AT_ONCE = 4  # more only makes all of them slower
 
@@ -47,7 +47,7 @@ class Repositories:
         if repository.landing_note.exists():
             async with repository.locks.landing:
                 with contextlib.suppress(SpwnError):
-                    await taking_back.take_back(repository.landing_note, git)
+                    await rollback.roll_back(repository.landing_note, git)
         return repository
 
 
@@ -63,8 +63,8 @@ class Repository:
     def landing_note(self) -> Path:
         return self.common_dir / "spwn-landing"
 
-    async def standing(self, base: str, head: str) -> Standing:
-        return await self.comparisons.standing(self.git, base, head)
+    async def divergence(self, base: str, head: str) -> Divergence:
+        return await self.comparisons.divergence(self.git, base, head)
 
     async def fetch(self, ref: str | None, credentials: Mapping[str, str]) -> bases.Base:
         async with self.locks.remotes:

@@ -2,7 +2,7 @@
 
 import re
 
-from spwn.git import conflicts, taking_back
+from spwn.git import conflicts, rollback
 from spwn.git.command import Git, failure
 from spwn.git.commits import committing, snapshot
 from spwn.git.status import status
@@ -13,7 +13,7 @@ _REPLAYED = re.compile(rb"^(?:Resolved|Staged) '(.+)' using previous resolution"
 async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool) -> list[str] | None:
     """None if it merged. Otherwise the merge is left open, and this gives the files that rerere has resolved."""
     arguments = ("--ff", "--commit", "--strategy=ort", "--no-edit", "--no-autostash", "--no-verify-signatures")
-    taking_back.begin(note := conflicts.sync_note(git.folder), git.folder, head, commit)
+    rollback.begin(note := conflicts.sync_note(git.folder), git.folder, head, commit)
     merged = await committing(git, "merge", *arguments, "-m", message, commit, sign=sign)
     if merged.code == 0:
         note.unlink()
@@ -24,7 +24,7 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
             note.unlink()
             return replayed
     await git("merge", "--quit")  # it may be the commit that failed, and --abort could itself be cut short
-    await taking_back.after_failure(note, git, merged)
+    await rollback.after_failure(note, git, merged)
     raise failure(("merge",), merged)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from spwn.environment import GITHUB_TOKENS, Environment
-from spwn.errors import SpwnError
-from spwn.files import write_atomically
+from spwn.core.environment import GITHUB_TOKENS, Environment
+from spwn.core.errors import SpwnError
+from spwn.core.files import write_atomically
 from spwn.processes import Processes
 
 _GH_SECONDS = 15

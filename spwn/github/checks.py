@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.github.client import GitHub
 
 _PASSES = ("success", "neutral", "skipped")

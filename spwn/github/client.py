@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from spwn import limits
-from spwn.environment import Environment
-from spwn.errors import SpwnError
+from spwn.core import limits
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.http import Response, is_read
 from spwn.github.account import Server, Token
 from spwn.github.gateway import Call, Gateway
-from spwn.http import Response, is_read
 
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 _NOT_CODE = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*', re.DOTALL)

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.http import Http, Response
+from spwn.core.limits import MB
+from spwn.core.waiting import now, wall_clock
 from spwn.github.account import SavedToken, Token, find_token
-from spwn.http import Http, Response
-from spwn.limits import MB
 from spwn.processes import Processes
-from spwn.waiting import now, wall_clock
 
 _SECONDS = 60
 _AT_ONCE = 4

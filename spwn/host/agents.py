@@ -2,18 +2,18 @@
 
 from pydantic import Field
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
 from spwn.host.session import may_demand
 from spwn.host.sessions import New, asker
-from spwn.models import Written
 from spwn.sessions import views
-from spwn.sessions.demands import Demands
+from spwn.sessions.demands import Checks
 from spwn.sessions.lifecycle import Errand
 
 
-class Run(New, Demands):
+class Run(New, Checks):
     cwd: str | None = None
     timeout_ms: float | None = Field(None, gt=0)
 
@@ -36,7 +36,7 @@ async def run(context: Context, given: Run) -> object:
     }
     try:
         errand = Errand(cwd, given.checked("spwn.agents.run"))
-        session = await context.sessions.send_on(errand, context.sponsor, given, asker(context, given))
+        session = await context.sessions.send_on(errand, context.principal, given, asker(context, given))
         turn, failure = await context.sessions.see_off(session, given.timeout_ms and given.timeout_ms / 1000)
     except SpwnError as error:
         if error.code in ("invalid", "git", "duplicate-key", "not-found"):  # the call's fault, not the agent's
@@ -52,11 +52,11 @@ async def run(context: Context, given: Run) -> object:
 
 
 @host_call("spwn.agents.list", needs=sessions_permission)
-async def listed(context: Context, given: Written) -> object:
-    agents = context.sessions.shared.agents(context.sponsor.project, context.sponsor.env)
+async def listed(context: Context, given: InputModel) -> object:
+    agents = context.sessions.shared.agents(context.principal.project, context.principal.env)
     return [{"id": agent.id, "name": agent.name, "installed": agent.installed} for agent in map(agents.get, agents.ids)]
 
 
 def _failed(context: Context, error: SpwnError) -> dict[str, object]:
-    context.sponsor.log("warn", f"agents.run failed [{error.code}]: {error}")
+    context.principal.log("warn", f"agents.run failed [{error.code}]: {error}")
     return {"ok": False, "error": error.message, "code": error.code, **error.details}

@@ -9,13 +9,13 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic.alias_generators import to_snake
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel, parse
+from spwn.core.waiting import Signal
 from spwn.host.context import Context
 from spwn.host.permit import Permit
-from spwn.models import Written, parse
-from spwn.waiting import Signal
 
-A = TypeVar("A", bound=Written)
+A = TypeVar("A", bound=InputModel)
 Function = Callable[[Context, A], Awaitable[object]]
 
 
@@ -58,7 +58,7 @@ class Dispatcher:
         self._changed = changed
         self.unfinished: Counter[str] = Counter()
         """The calls with effects that are under way, by name."""
-        self._pending: dict[object, tuple[Callable[[Any], str], Written]] = {}
+        self._pending: dict[object, tuple[Callable[[Any], str], InputModel]] = {}
 
     @property
     def waiting_for(self) -> str | None:
@@ -66,10 +66,10 @@ class Dispatcher:
             return None
         describe, given = next(reversed(self._pending.values()))
         others = len(self._pending) - 1
-        return self._context.sponsor.env.mask(describe(given)) + (f" and {others} more" if others else "")
+        return self._context.principal.env.mask(describe(given)) + (f" and {others} more" if others else "")
 
     def log(self, level: str, text: str) -> None:
-        self._context.sponsor.log(level, text)
+        self._context.principal.log(level, text)
 
     async def call(self, name: str, arguments: object, in_step: bool) -> object:
         declared = _declaration(name)

@@ -6,15 +6,15 @@ from typing import Any
 from spwn.checks import verifier
 from spwn.checks.contract import Command
 from spwn.checks.workspace import Workspace
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call
 from spwn.host.context import Context
 from spwn.host.permit import Permit
-from spwn.models import Written
 from spwn.sessions.demands import contract_from
 
 
-class Check(Written):
+class Check(InputModel):
     contract: dict[str, Any]
     cwd: str = "."
 
@@ -45,6 +45,6 @@ async def verify(context: Context, given: Check) -> object:
     contract, folder = contract_from(given.contract, "spwn.verify"), context.folder / given.cwd
     if not folder.is_dir():
         raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
-    git = replace(context.sessions.shared.git(context.sponsor), processes=context.processes, folder=folder)
-    workspace = Workspace(git, context.sponsor.env, may_read=context.permit.may_read if context.permit else None)
+    git = replace(context.sessions.shared.git(context.principal), processes=context.processes, folder=folder)
+    workspace = Workspace(git, context.principal.env, may_read=context.permit.may_read if context.permit else None)
     return (await verifier.verify(contract, workspace)).to_json()

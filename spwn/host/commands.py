@@ -4,13 +4,13 @@ from pathlib import Path
 
 from pydantic import Field
 
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call
 from spwn.host.context import Context
 from spwn.host.permit import Permit
-from spwn.models import Written
 
 
-class Options(Written):
+class Options(InputModel):
     cwd: str = "."
     env: dict[str, str] = Field(default_factory=dict)
     input: str = ""
@@ -60,7 +60,7 @@ async def run(context: Context, folder: Path, options: Command | Script) -> obje
     finished = await context.processes.run(
         options.argv,
         cwd=folder / options.cwd,
-        env=context.sponsor.env.for_child(options.env),
+        env=context.principal.env.for_child(options.env),
         input=options.input.encode(),
         timeout=options.timeout_ms / 1000,
         name=f"`{options.shown[:80]}`",

@@ -8,16 +8,16 @@ from typing import Any
 
 from pydantic import Field
 
+from spwn.core.http import Http
+from spwn.core.models import InputModel
 from spwn.engine.sandbox import Sandbox
 from spwn.github.client import GitHub
 from spwn.host.journal import Journal
 from spwn.host.permit import Permit
-from spwn.http import Http
-from spwn.models import Written
 from spwn.processes import Processes
-from spwn.sessions.happenings import Happenings
+from spwn.sessions.happenings import EventBus
 from spwn.sessions.manager import Sessions
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store.inbox import InboxTable
 from spwn.store.runs import RunRow
 from spwn.store.state import StateTable
@@ -25,7 +25,7 @@ from spwn.store.state import StateTable
 _FETCHES_AT_ONCE = 100  # the rest queue here, since httpx takes time in the square of its connections
 
 
-class Emit(Written):
+class Emit(InputModel):
     workflow: str
     id: str
     event: str
@@ -34,12 +34,12 @@ class Emit(Written):
     source: str | None = Field(None, max_length=200)
 
 
-Emitter = Callable[[Sponsor, Emit], Awaitable[object]]
+Emitter = Callable[[Principal, Emit], Awaitable[object]]
 
 
 @dataclass(frozen=True)
 class Context:
-    sponsor: Sponsor
+    principal: Principal
     run: RunRow
     attempt: int
     sandbox: Sandbox
@@ -47,7 +47,7 @@ class Context:
     state: StateTable
     inbox: InboxTable
     emit: Emitter
-    happenings: Happenings
+    happenings: EventBus
     processes: Processes
     http: Http
     github: GitHub
@@ -65,4 +65,4 @@ class Context:
 
     @property
     def folder(self) -> Path:
-        return self.sponsor.project.dir
+        return self.principal.project.dir

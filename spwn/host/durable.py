@@ -4,17 +4,17 @@ from typing import Any
 
 from pydantic import Field
 
-from spwn import limits, schemas
-from spwn.errors import SpwnError, did_you_mean
+from spwn.core import limits, schemas
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import InputModel
+from spwn.core.waiting import now_ms
 from spwn.host.calls import host_call
 from spwn.host.context import Context, Emit
-from spwn.models import Written
 from spwn.store.inbox import Item
 from spwn.store.runs import Wait
-from spwn.waiting import now_ms
 
 
-class Named(Written):
+class Named(InputModel):
     name: str
 
 
@@ -36,7 +36,7 @@ class Question(Timed):
     answer_schema: dict[str, Any] | None = Field(None, alias="schema")
 
 
-class Note(Written):
+class Note(InputModel):
     text: str = Field(min_length=1, max_length=limits.LOG_LINE)
 
 
@@ -60,9 +60,9 @@ async def wait(context: Context, given: Awaited) -> str:
 async def ask(context: Context, given: Question) -> str:
     if given.answer_schema:
         schemas.check(given.answer_schema, "spwn.ask: schema")
-    text = context.sponsor.env.mask(given.question)
+    text = context.principal.env.mask(given.question)
     if not context.parks:  # one that parks says what it waits for
-        context.sponsor.log("info", f"waiting for an answer in `spwn inbox`: {text}")
+        context.principal.log("info", f"waiting for an answer in `spwn inbox`: {text}")
     about: dict[str, Any] = {"project": context.run.project, "run": context.run.key, "name": given.name, "text": text}
     item = Item(kind="question", options=given.options, answer_schema=given.answer_schema, **about)
     return await context.journal.wait(Wait(name=given.name, events=[], question=text, deadline=given.deadline), item)
@@ -70,10 +70,10 @@ async def ask(context: Context, given: Question) -> str:
 
 @host_call("spwn.post", needs=None, effects=True)
 async def post(context: Context, given: Note) -> None:
-    text = context.sponsor.env.mask(given.text)
+    text = context.principal.env.mask(given.text)
     await context.inbox.add(Item(project=context.run.project, kind="post", run=context.run.key, text=text))
 
 
 @host_call("spwn.emit", needs=None, effects=True)
 async def emit(context: Context, given: Emit) -> object:
-    return await context.emit(context.sponsor, given.model_copy(update={"source": given.source or context.run.ref}))
+    return await context.emit(context.principal, given.model_copy(update={"source": given.source or context.run.ref}))

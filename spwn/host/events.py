@@ -1,12 +1,12 @@
 """`spwn.on`."""
 
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
-from spwn.models import Written
 from spwn.sessions.happenings import Name
 
 
-class Subscription(Written):
+class Subscription(InputModel):
     event: Name
 
 

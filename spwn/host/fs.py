@@ -11,21 +11,21 @@ from typing import TypeVar
 
 from pydantic import Field
 
-from spwn import limits
-from spwn.errors import SpwnError
-from spwn.files import confined, matching, write_atomically
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.files import confined, matching, write_atomically
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.models import Written
 
 T = TypeVar("T")
 
 
-class Place(Written):
+class Place(InputModel):
     path: str = Field(min_length=1)
 
 
-class Pattern(Written):
+class Pattern(InputModel):
     pattern: str = Field(min_length=1)
 
 

@@ -4,30 +4,30 @@ from typing import Any
 
 from pydantic import Field
 
+from spwn.core.http import is_read
+from spwn.core.models import InputModel
 from spwn.github import checks
 from spwn.github.client import is_mutation
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.http import is_read
-from spwn.models import Written
 
 
-class Rest(Written):
+class Rest(InputModel):
     method: str
     path: str
     body: str | None = Field(None, alias="json")
 
 
-class Document(Written):
+class Document(InputModel):
     query: str
     variables: dict[str, Any] = Field(default_factory=dict)
 
 
-class Listing(Written):
+class Listing(InputModel):
     path: str
 
 
-class Commit(Written):
+class Commit(InputModel):
     repo: str = Field(pattern=r"^[\w.-]+/[\w.-]+$")
     sha: str = Field(min_length=1)
     timeout_ms: float = Field(3_600_000, gt=0)

@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
+from spwn.core.http import is_read
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.http import is_read
-from spwn.models import Written
 
 
-class Request(Written):
+class Request(InputModel):
     url: str
     method: str = "GET"
     headers: dict[str, str] = Field(default_factory=dict)

@@ -5,12 +5,12 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from spwn import limits
-from spwn.errors import SpwnError
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Signal, seconds_until
 from spwn.store.inbox import Item
 from spwn.store.journal import JournalTable, Step
 from spwn.store.runs import Wait
-from spwn.waiting import Signal, seconds_until
 
 Topic = tuple[Literal["event", "answer"], str | None]
 """An event's name, or None for any event; or the name of a question."""

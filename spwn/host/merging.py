@@ -27,13 +27,13 @@ def _may_push(permit: Permit, given: Push) -> None:
 @host_call("session.mergeStatus", needs=sessions_permission)
 async def merge_status(context: Context, given: ById) -> object:
     session = existing(context, given)
-    return reply(session, await standing.merge_status(session, context.sponsor))
+    return reply(session, await standing.merge_status(session, context.principal))
 
 
 @host_call("session.diff", needs=sessions_permission)
 async def diff(context: Context, given: ById) -> object:
     session = existing(context, given)
-    return reply(session, await standing.diff(session, context.sponsor))
+    return reply(session, await standing.diff(session, context.principal))
 
 
 @host_call("session.markReady", needs=sessions_permission, effects=True)
@@ -87,4 +87,4 @@ async def push(context: Context, given: Push) -> object:
 
 async def _do(context: Context, given: ById, step: Callable[[Merging], Awaitable[object]]) -> object:
     session = existing(context, given)
-    return reply(session, await step(await Merging.of(session, context.sponsor)))
+    return reply(session, await step(await Merging.of(session, context.principal)))

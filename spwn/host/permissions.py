@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, field_validator
 
-from spwn.models import Written
+from spwn.core.models import InputModel
 
 EVERYTHING = "*"
 
@@ -14,7 +14,7 @@ def _listed(everything: str) -> BeforeValidator:
     return BeforeValidator(lambda given: [everything] if given is True else [] if given is False else given)
 
 
-class Files(Written):
+class Files(InputModel):
     read: Annotated[list[str], _listed("**")] = Field(default_factory=list)
     write: Annotated[list[str], _listed("**")] = Field(default_factory=list)
 
@@ -27,7 +27,7 @@ class Files(Written):
         return given
 
 
-class Permissions(Written):
+class Permissions(InputModel):
     exec: Annotated[list[str], _listed(EVERYTHING)] = Field(default_factory=list)
     fetch: Annotated[list[str], _listed(EVERYTHING)] = Field(default_factory=list)
     fs: Files = Field(default_factory=Files)

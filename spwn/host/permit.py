@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from spwn.errors import SpwnError
-from spwn.files import real_path
+from spwn.core.errors import SpwnError
+from spwn.core.files import real_path
 from spwn.host.permissions import EVERYTHING, Permissions
 
 _OWN_FOLDERS = (".spwn", ".git")

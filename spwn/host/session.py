@@ -4,21 +4,21 @@ from pathlib import Path
 
 from pydantic import Field
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel, Model
+from spwn.core.waiting import deadline
 from spwn.host import commands
 from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
 from spwn.host.permit import Permit
-from spwn.models import Model, Written
 from spwn.sessions import screen as terminal
 from spwn.sessions import views
-from spwn.sessions.demands import Demands, contract_from
+from spwn.sessions.demands import Checks, contract_from
 from spwn.sessions.session import Session, Status
 from spwn.store.sessions import TurnRow
-from spwn.waiting import deadline
 
 
-class ById(Written):
+class ById(InputModel):
     id: str
 
 
@@ -35,7 +35,7 @@ class Text(ById):
     submit: bool = True
 
 
-class Prompt(Wait, Demands):
+class Prompt(Wait, Checks):
     text: str
     key: str | None = None
 
@@ -60,7 +60,7 @@ class Script(commands.Script, ById):
     pass
 
 
-def may_demand(permit: Permit, given: Demands) -> None:
+def may_demand(permit: Permit, given: Checks) -> None:
     """An agent can read and write what it likes, so of a contract only the commands are held to the permissions."""
     permit.sessions()
     for command in contract_from(given.verify, "verify").commands if given.verify else []:
@@ -166,13 +166,13 @@ async def transcript(context: Context, given: ById) -> object:
     waiting=lambda given: f"the deletion of session {given.id[:8]}",
 )
 async def delete(context: Context, given: ById) -> object:
-    if context.sessions.get(context.sponsor, given.id):
+    if context.sessions.get(context.principal, given.id):
         await context.sessions.delete(adopted(context, given))
     return {}
 
 
 def existing(context: Context, given: ById) -> Session:
-    if session := context.sessions.get(context.sponsor, given.id):
+    if session := context.sessions.get(context.principal, given.id):
         return session
     raise SpwnError("not-found", f"session {given.id} has been deleted")
 
@@ -180,7 +180,7 @@ def existing(context: Context, given: ById) -> Session:
 def adopted(context: Context, given: ById) -> Session:
     """For calls that set the session to work, which it then does with this run's variables and log."""
     session = existing(context, given)
-    session.desk.sponsor = context.sponsor
+    session.desk.principal = context.principal
     return session
 
 

@@ -3,10 +3,10 @@
 import asyncio
 import contextlib
 
-from spwn.hooks import Asker
+from spwn.core.models import InputModel
+from spwn.hooks.runner import Asker
 from spwn.host.calls import host_call, sessions_permission
 from spwn.host.context import Context
-from spwn.models import Written
 from spwn.sessions import views
 from spwn.sessions.lifecycle import Options
 from spwn.sessions.session import Session
@@ -14,7 +14,7 @@ from spwn.sessions.session import Session
 _HOOK_PROMPT_SECONDS = 5 * 60
 
 
-class Handled(Written):
+class Handled(InputModel):
     on_hook_prompt: int | None = None
     """The number that `runtime/sessions.js` knows the handler by."""
 
@@ -31,7 +31,7 @@ class Wanted(Handled):
     id: str
 
 
-class Listing(Written):
+class Listing(InputModel):
     all: bool = False
 
 
@@ -41,32 +41,32 @@ def _a_new_session(given: New) -> str:
 
 @host_call("spwn.sessions.create", needs=sessions_permission, effects=True, waiting=_a_new_session)
 async def create(context: Context, given: New) -> object:
-    return _handled(context, given, await context.sessions.create(context.sponsor, given, asker(context, given)))
+    return _handled(context, given, await context.sessions.create(context.principal, given, asker(context, given)))
 
 
 @host_call("spwn.sessions.ensure", needs=sessions_permission, waiting=_a_new_session)
 async def ensure(context: Context, given: New) -> object:
-    return _handled(context, given, await context.sessions.ensure(context.sponsor, given, asker(context, given)))
+    return _handled(context, given, await context.sessions.ensure(context.principal, given, asker(context, given)))
 
 
 @host_call("spwn.sessions.find", needs=sessions_permission)
 async def find(context: Context, given: ByKey) -> object:
-    return _handled(context, given, await context.sessions.find(context.sponsor, given.key))
+    return _handled(context, given, await context.sessions.find(context.principal, given.key))
 
 
 @host_call("spwn.sessions.get", needs=sessions_permission)
 async def get(context: Context, given: Wanted) -> object:
-    return _handled(context, given, context.sessions.get(context.sponsor, given.id))
+    return _handled(context, given, context.sessions.get(context.principal, given.id))
 
 
 @host_call("spwn.sessions.list", needs=sessions_permission)
 async def listed(context: Context, given: Listing) -> object:
-    return [views.fields(session) for session in context.sessions.list(context.sponsor, everyones=given.all)]
+    return [views.fields(session) for session in context.sessions.list(context.principal, everyones=given.all)]
 
 
 def asker(context: Context, given: Handled) -> Asker | None:
     async def ask(question: dict[str, object]) -> str | None:
-        session = context.sessions.get(context.sponsor, str(question.pop("terminalId")))
+        session = context.sessions.get(context.principal, str(question.pop("terminalId")))
         with contextlib.suppress(TimeoutError):
             asked = context.sandbox.ask("hookPrompt", given.on_hook_prompt, session and views.fields(session), question)
             answer = await asyncio.wait_for(asked, _HOOK_PROMPT_SECONDS)

@@ -2,13 +2,13 @@
 
 from pydantic import Field
 
-from spwn import limits
+from spwn.core import limits
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.models import Written
 
 
-class Key(Written):
+class Key(InputModel):
     key: str
 
 
@@ -28,5 +28,5 @@ async def put(context: Context, given: Entry) -> None:
 
 
 @host_call("spwn.state.all", needs=None)
-async def everything(context: Context, given: Written) -> str:
+async def everything(context: Context, given: InputModel) -> str:
     return context.state.as_json(context.run.project, context.run.workflow)

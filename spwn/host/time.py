@@ -2,12 +2,12 @@
 
 import asyncio
 
+from spwn.core.models import InputModel
 from spwn.host.calls import host_call
 from spwn.host.context import Context
-from spwn.models import Written
 
 
-class Duration(Written):
+class Duration(InputModel):
     ms: float
 
 

@@ -7,28 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 
 from spwn.checks.workspace import Workspace
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import now_ms, unless
 from spwn.engine.sandbox import Outcome
-from spwn.errors import SpwnError
 from spwn.packets import leftovers
 from spwn.packets.job import Job
 from spwn.packets.packet import Packet
 from spwn.packets.prompt_run import PromptRun
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import Records
-from spwn.packets.selection import Orders, select
+from spwn.packets.selection import RunOptions, select
 from spwn.sessions.manager import Sessions
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store.runs import RunRow
-from spwn.waiting import now_ms, unless
 
 _CRASHED = "crashed"
 
 
 class PacketAttempt:
-    def __init__(self, row: RunRow, sponsor: Sponsor, sessions: Sessions, publish: Callable[[object], None]) -> None:
+    def __init__(
+        self, row: RunRow, principal: Principal, sessions: Sessions, publish: Callable[[object], None]
+    ) -> None:
         self.waiting_for: str | None = None
         self._row = row
-        self._sponsor = sponsor
+        self._principal = principal
         self._sessions = sessions
         self._publish = publish
         self._results: list[dict[str, object]] = []
@@ -41,14 +43,14 @@ class PacketAttempt:
 
     async def _run(self) -> None:
         processes, failure = self._sessions.shared.processes.scope(), None
-        git = replace(self._sessions.shared.git(self._sponsor), processes=processes)
-        orders = Orders.model_validate(self._row.inputs)
+        git = replace(self._sessions.shared.git(self._principal), processes=processes)
+        options = RunOptions.model_validate(self._row.inputs)
         try:
-            packet = await asyncio.to_thread(Packet, Path(self._row.file), self._sponsor.env, orders.agent_options)
+            packet = await asyncio.to_thread(Packet, Path(self._row.file), self._principal.env, options.agent_options)
             records = await asyncio.to_thread(Records, packet.require_sound().root)
             records.claim()
             try:
-                job = Job(packet, orders, records, self._sponsor, self._sessions, git, self._emit)
+                job = Job(packet, options, records, self._principal, self._sessions, git, self._emit)
                 workspace = await _with_baselines(job)
                 with leftovers.alone_in(map(Path, workspace.baselines)):
                     _take_up_after_a_crash(records, workspace)
@@ -66,16 +68,16 @@ class PacketAttempt:
         self._outcome = Outcome(result, failure.message, failure.code) if failure else Outcome(result)
 
     async def _run_prompts(self, job: Job) -> None:
-        prompts, warnings = select(job.packet, job.orders, job.records)
+        prompts, warnings = select(job.packet, job.options, job.records)
         for warning in warnings:
-            self._sponsor.log("warn", warning)
+            self._principal.log("warn", warning)
         if self._row.attempt > 1:  # resumed
-            job = replace(job, orders=job.orders.model_copy(update={"remaining": True}))
+            job = replace(job, options=job.options.model_copy(update={"remaining": True}))
             own = {key: entry for key, entry in job.records.prompts.items() if entry.get("run_id") == self._row.id}
             prompts = [prompt for prompt in prompts if own.get(prompt.id, {}).get("status") != "completed"]
         self._emit("run_started", None, run=self._row.ref, prompts=[prompt.id for prompt in prompts])
-        if not prompts or (job.packet.control and not job.orders.prompts and (await job.verify_completion()).ok):
-            return self._sponsor.log("info", "there is nothing left to do")
+        if not prompts or (job.packet.control and not job.options.prompts and (await job.verify_completion()).ok):
+            return self._principal.log("info", "there is nothing left to do")
         failures: list[SpwnError] = []
         for prompt in prompts:
             try:
@@ -83,9 +85,9 @@ class PacketAttempt:
                     break
             except SpwnError as error:
                 failures.append(SpwnError(error.code, f"prompt {prompt.id} failed: {error}"))
-                if error.code == "check-fault" or not job.orders.keep_going:
+                if error.code == "check-fault" or not job.options.keep_going:
                     break
-                self._sponsor.log("error", failures[-1].message)
+                self._principal.log("error", failures[-1].message)
         if len(failures) > 1:
             failed = ", ".join(str(each["id"]) for each in self._results if each["status"] != "completed")
             raise SpwnError(failures[-1].code, f"these prompts were not completed: {failed}")
@@ -105,13 +107,13 @@ class PacketAttempt:
                 run.entry |= {"status": "blocked_by_dependency", "reason": reason}
                 await asyncio.to_thread(job.records.save, prompt.id, earlier | run.entry)
                 raise SpwnError("conflict", f"{reason} (blocked_by_dependency)")
-            self._sponsor.log("info", self.waiting_for)
+            self._principal.log("info", self.waiting_for)
             self._emit("prompt_started", prompt.id, name=prompt.name)
             await run.run()
         except SpwnError as error:
             self._note("prompt_failed", prompt, run, error=error.message, code=error.code)
             raise
-        self._sponsor.log("info", f"prompt {prompt.id} completed: {run.entry['commit_info']}")
+        self._principal.log("info", f"prompt {prompt.id} completed: {run.entry['commit_info']}")
         self._note("prompt_completed", prompt, run, commit=run.entry["commit_info"])
         return run.finishes_the_packet
 

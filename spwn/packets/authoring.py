@@ -7,20 +7,20 @@ from typing import Any
 
 from pydantic import Field
 
-from spwn.errors import SpwnError, did_you_mean
-from spwn.files import write_atomically
-from spwn.models import Written, parse
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.files import write_atomically
+from spwn.core.models import InputModel, parse
+from spwn.core.project import PACKET_MANIFEST
 from spwn.packets import front_matter, prompts
 from spwn.packets.manifest import Manifest
 from spwn.packets.options import AgentOptions, ConfigHome, plain_name
 from spwn.packets.packet import Packet
-from spwn.project import PACKET_MANIFEST
 
 _BUILT_IN = Path(__file__).with_name("templates")
 _SUFFIX = ".prompt.md"
 
 
-class NewPrompt(Written):
+class NewPrompt(InputModel):
     name: str = Field(min_length=1)
     id: str | None = Field(None, pattern=r"^[0-9]{1,9}$")
     phase: int = 1

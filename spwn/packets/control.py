@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from spwn.errors import SpwnError
-from spwn.files import write_atomically
+from spwn.core.errors import SpwnError
+from spwn.core.files import write_atomically
 
 VARIABLE = "PROMPT_RUNNER_AGENT_CONTROL"
 ALLOWED_TOOL = "Bash(prompt_runner agent-control:*)"

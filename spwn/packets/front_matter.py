@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from spwn import yaml_text
-from spwn.errors import SpwnError
-from spwn.files import read_written
+from spwn.checks import yaml_text
+from spwn.core.errors import SpwnError
+from spwn.core.files import read_text_file
 
 _OPENS = re.compile(r"\s*---[ \t]*(\n|$)")
 _CLOSES = re.compile(r"^---[ \t]*(\n|\Z)", re.MULTILINE)
@@ -65,7 +65,7 @@ def with_field(path: Path, key: str, value: object) -> str:
 
 def _split(path: Path) -> tuple[str, str, str]:
     """Up to the front matter, the front matter, and the rest."""
-    text = read_written(path)
+    text = read_text_file(path)
     if not (opening := _OPENS.match(text)):
         if astray := _ASTRAY.search(_FENCED.sub("", text)):
             raise SpwnError(

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from spwn.checks.workspace import uncommitted
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import now_ms
 from spwn.git.command import Git
 from spwn.packets.control import Channel
 from spwn.packets.options import PASS_THROUGH, ConfigHome
 from spwn.packets.packet import Finding, Packet
 from spwn.packets.records import Records
-from spwn.waiting import now_ms
 
 
 async def preflight(packet: Packet, git: Git) -> list[Finding]:

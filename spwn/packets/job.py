@@ -9,23 +9,23 @@ from spwn.checks.workspace import Workspace
 from spwn.git.command import Git
 from spwn.packets.packet import Packet
 from spwn.packets.records import Records
-from spwn.packets.selection import Orders
+from spwn.packets.selection import RunOptions
 from spwn.sessions.manager import Sessions
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 
 
 @dataclass(frozen=True)
 class Job:
     packet: Packet
-    orders: Orders
+    options: RunOptions
     records: Records
-    sponsor: Sponsor
+    principal: Principal
     sessions: Sessions
     git: Git
     emit: Callable[..., None]
 
     def workspace(self, repo: str) -> Workspace:
-        return self.packet.workspace(repo, self.git, self.sponsor.env)
+        return self.packet.workspace(repo, self.git, self.principal.env)
 
     async def verify_completion(self) -> Report:
         first = next(iter(self.packet.manifest.repos), "packet")

@@ -10,7 +10,7 @@ from typing import Any
 import psutil
 
 from spwn.checks.workspace import Workspace, stamp
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.processes import Processes
 
 Stamps = dict[str, dict[str, str]]

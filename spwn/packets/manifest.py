@@ -5,12 +5,12 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError
-from spwn.models import TomlFile, parse
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.models import TomlFile, parse
+from spwn.core.project import PACKET_MANIFEST
 from spwn.packets import front_matter
 from spwn.packets.options import AGENT_KEYS, ConfigHome, Lenient, from_environment, layered
-from spwn.project import PACKET_MANIFEST
 
 MOST_ITERATIONS = 20
 

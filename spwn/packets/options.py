@@ -7,9 +7,9 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field, field_validator
 
 from spwn.checks.contract import Several
-from spwn.environment import Environment
-from spwn.errors import SpwnError, did_you_mean
-from spwn.models import Model
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import Model
 from spwn.packets import front_matter
 
 PASS_THROUGH = tuple(

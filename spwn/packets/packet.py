@@ -9,15 +9,15 @@ from typing import Any, Literal
 
 from spwn.checks.contract import Contract
 from spwn.checks.workspace import Workspace
-from spwn.environment import Environment
-from spwn.errors import SpwnError, did_you_mean
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import parse
+from spwn.core.project import PACKET_MANIFEST
 from spwn.git.command import Git
-from spwn.models import parse
 from spwn.packets import prompts
 from spwn.packets.manifest import AgentControl, Execution, Manifest
 from spwn.packets.options import Lenient
 from spwn.packets.prompts import Prompt
-from spwn.project import PACKET_MANIFEST
 
 
 class Finding(Lenient):

@@ -7,11 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from spwn.checks.commands import put_back
-from spwn.checks.contract import Glob, Place
+from spwn.checks.contract import Glob, PathEntry
 from spwn.checks.loop import Attempt, Loop, Mode
 from spwn.checks.report import Fault, Report
 from spwn.checks.verifier import note_baselines, verify
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import shielded
 from spwn.packets import control
 from spwn.packets.committing import commit_own
 from spwn.packets.job import Job
@@ -20,8 +21,7 @@ from spwn.packets.manifest import MOST_ITERATIONS, AgentControl
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import attempt_json, report_json
 from spwn.packets.worker import PromptWorker, repair_instructions, still_unmet
-from spwn.sessions.sponsor import Sponsor
-from spwn.waiting import to_the_end
+from spwn.sessions.principal import Principal
 
 _STATUSES = {"verify": "verification_failed", "check-fault": "verifier_fault", "commit-failed": "commit_failed"}
 
@@ -29,7 +29,7 @@ _STATUSES = {"verify": "verification_failed", "check-fault": "verifier_fault", "
 class PromptRun:
     def __init__(self, job: Job, prompt: Prompt) -> None:
         self.finishes_the_packet = False
-        self.entry: dict[str, Any] = {"status": "running", "run_id": job.sponsor.run_id, "reason": None}
+        self.entry: dict[str, Any] = {"status": "running", "run_id": job.principal.run_id, "reason": None}
         self._job = job
         self._prompt = prompt
         self._targets = job.packet.targets_of(prompt)
@@ -51,13 +51,13 @@ class PromptRun:
                 await self._keep_the_work()
             elif job.packet.control:
                 await self._iterate(job.packet.control)
-            elif report and job.orders.repair:
-                await self._work(prompt.body + repair_instructions(report, None), job.sponsor, mode="repair")
+            elif report and job.options.repair:
+                await self._work(prompt.body + repair_instructions(report, None), job.principal, mode="repair")
             else:
-                await self._work(prompt.body, job.sponsor)
+                await self._work(prompt.body, job.principal)
             await self._complete()
         except BaseException as error:
-            await to_the_end(self._fail(error))
+            await shielded(self._fail(error))
             raise
 
     async def _note_baselines(self) -> None:
@@ -72,10 +72,10 @@ class PromptRun:
         job, contract = self._job, self._prompt.contract
         if contract.is_empty or job.packet.control:
             return None
-        is_wanted = job.orders.remaining if job.orders.verify_first is None else job.orders.verify_first
+        is_wanted = job.options.remaining if job.options.verify_first is None else job.options.verify_first
         # The agent had done its part, and then a check could not run, or the commit failed.
         was_worked = self._earlier.get("status") in ("verifier_fault", "commit_failed")
-        if not (job.orders.repair or (is_wanted and was_worked and any(self._leftovers.own.values()))):
+        if not (job.options.repair or (is_wanted and was_worked and any(self._leftovers.own.values()))):
             if not is_wanted or contract.changed_paths_only is not None or job.packet.agent_owned:
                 return None
             if await self._workspace.has_changed() or any(self._is_dirty(entry) for _, entry in contract.entries()):
@@ -85,7 +85,7 @@ class PromptRun:
     def _is_dirty(self, entry: object) -> bool:
         from wcmatch import glob
 
-        if not isinstance(entry, Place):
+        if not isinstance(entry, PathEntry):
             return False
         repo, path = self._workspace.locate(entry.repo, entry.path)
         pattern = posixpath.normpath(path if isinstance(entry, Glob) else glob.escape(path))
@@ -94,7 +94,7 @@ class PromptRun:
         return bool(glob.globfilter(dirty, [named, f"{named}/**"], flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB))
 
     async def _work(
-        self, text: str, sponsor: Sponsor, channel: control.Channel | None = None, mode: Mode = "run"
+        self, text: str, principal: Principal, channel: control.Channel | None = None, mode: Mode = "run"
     ) -> None:
         job, attempts = self._job, [Attempt(mode=mode)]
 
@@ -109,15 +109,17 @@ class PromptRun:
             await asyncio.to_thread(self._save)
 
         worker = PromptWorker(
-            job.packet, self._prompt, self._workspace, job.sessions, sponsor, text, attempts, on_new_attempt
+            job.packet, self._prompt, self._workspace, job.sessions, principal, text, attempts, on_new_attempt
         )
         await on_new_attempt()
         repeats = MOST_ITERATIONS if job.packet.agent_owned else None
-        await Loop(self._prompt.recovery, attempts, sponsor.log, trusts_a_pass=not channel, repeats=repeats).run(worker)
+        await Loop(self._prompt.recovery, attempts, principal.log, trusts_a_pass=not channel, repeats=repeats).run(
+            worker
+        )
         await self._keep_the_work()
 
     async def _iterate(self, rules: AgentControl) -> None:
-        sponsor, unmet = self._job.sponsor, ""
+        principal, unmet = self._job.principal, ""
         for iteration in range(1, rules.max_iterations + 1):
             told = control.INSTRUCTIONS.format(
                 iteration=iteration, most=rules.max_iterations, default=rules.default_action
@@ -126,14 +128,14 @@ class PromptRun:
                 about = {"iteration": iteration, "channel": str(channel.folder)}
                 self.entry["agent_control"] = {**self.entry.get("agent_control", {}), **about}
                 try:
-                    env = sponsor.env.with_variables(channel.variables(sponsor.env.get("PATH")))
-                    await self._work(self._prompt.body + unmet + told, replace(sponsor, env=env), channel)
+                    env = principal.env.with_variables(channel.variables(principal.env.get("PATH")))
+                    await self._work(self._prompt.body + unmet + told, replace(principal, env=env), channel)
                 finally:
                     if progress := channel.read("progress"):
                         self.entry["agent_control"]["progress"] = {**progress, "iteration": iteration}
                 directive = channel.read("directive")
             action, reason = directive.get("action", rules.default_action), directive.get("reason")
-            sponsor.log("info", f"iteration {iteration}: {action}{f' ({reason})' if reason else ''}")
+            principal.log("info", f"iteration {iteration}: {action}{f' ({reason})' if reason else ''}")
             if action == "blocked":
                 raise SpwnError("agent-error", f"the agent says that it is blocked: {reason}")
             report = await self._job.verify_completion() if action == "finish" else None
@@ -145,7 +147,7 @@ class PromptRun:
         raise SpwnError("agent-error", f"it is not done after {rules.max_iterations} iterations (max_iterations)")
 
     async def _keep_the_work(self) -> None:
-        await (to_the_end(self._commit()) if self._job.orders.commit else self._leftovers.note())
+        await (shielded(self._commit()) if self._job.options.commit else self._leftovers.note())
 
     async def _commit(self) -> None:
         sign = self._job.sessions.shared.settings.current.sign_commits
@@ -163,12 +165,14 @@ class PromptRun:
             if left_out := sorted({*made.left_out, *self._leftovers.taken_over & before.dirty.keys()}):
                 self.entry["left_out"] = sorted({*self.entry.get("left_out", []), *left_out})
                 because = "they hold work that was uncommitted before the prompt, or look like secrets"
-                self._job.sponsor.log("warn", f"left out of the commit in {name}, as {because}: {', '.join(left_out)}")
+                self._job.principal.log(
+                    "warn", f"left out of the commit in {name}, as {because}: {', '.join(left_out)}"
+                )
         self._leftovers.own = {}
 
     async def _complete(self) -> None:
         commits = [f"{name}={commit}" if len(self._targets) > 1 else commit for name, commit in self._commits.items()]
-        is_uncommitted = not self._job.orders.commit or "left_out" in self.entry
+        is_uncommitted = not self._job.options.commit or "left_out" in self.entry
         why_none = "no_commit" if is_uncommitted else "no_changes"
         suffix = ",".join(commits) or (why_none if self._attempts else "no_session")
 
@@ -177,7 +181,7 @@ class PromptRun:
             self._save()
 
         self.entry |= {"status": "completed", "commit_info": suffix}
-        await to_the_end(asyncio.to_thread(record))
+        await shielded(asyncio.to_thread(record))
 
     async def _fail(self, error: BaseException) -> None:
         if self.entry["status"] == "completed":

@@ -10,8 +10,8 @@ from pydantic import AliasChoices, Field, field_validator
 
 from spwn.checks.contract import CLAUSES, Contract, Several
 from spwn.checks.recovery import RETRIES, Recovery
-from spwn.errors import SpwnError, did_you_mean
-from spwn.models import parse
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import parse
 from spwn.packets import front_matter
 from spwn.packets.manifest import Manifest
 from spwn.packets.options import AGENT_KEYS, PASS_THROUGH, AgentOptions, Lenient, layered

@@ -12,10 +12,10 @@ import psutil
 from spwn.checks.loop import Attempt
 from spwn.checks.report import Report
 from spwn.checks.workspace import STATE_FOLDER
-from spwn.errors import SpwnError
-from spwn.files import read_written, write_atomically
+from spwn.core.errors import SpwnError
+from spwn.core.files import read_text_file, write_atomically
+from spwn.core.waiting import now_ms
 from spwn.packets.prompts import normal_id
-from spwn.waiting import now_ms
 
 _LINE = re.compile(r"([0-9]+):(completed|failed):\d.*", re.IGNORECASE)
 
@@ -85,7 +85,7 @@ class Records:
         (self.failed if is_completed else self.completed).discard(prompt)
 
     def _read_log(self) -> None:
-        numbered = enumerate(read_written(self._log).split("\n"), 1)
+        numbered = enumerate(read_text_file(self._log).split("\n"), 1)
         lines = [(number, line.strip()) for number, line in numbered if line.strip()]
         self._doubt = None if lines else "is empty"
         for number, line in lines:

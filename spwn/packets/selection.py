@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import Field
 
-from spwn.errors import SpwnError, did_you_mean
-from spwn.models import Written
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import InputModel
 from spwn.packets.packet import Packet
 from spwn.packets.prompts import Prompt, normal_id
 from spwn.packets.records import Records
 
 
-class Orders(Written):
+class RunOptions(InputModel):
     """What `spwn packet run` was asked for. They are stored as the run's inputs."""
 
     prompts: list[str] = Field(default_factory=list)
@@ -35,7 +35,7 @@ class Orders(Written):
         return {"provider": self.provider, "model": self.model}
 
 
-def select(packet: Packet, orders: Orders, records: Records) -> tuple[list[Prompt], list[str]]:
+def select(packet: Packet, options: RunOptions, records: Records) -> tuple[list[Prompt], list[str]]:
     """The prompts, and warnings about the choice."""
     places, warnings = {prompt.id: place for place, prompt in enumerate(packet.prompts)}, []
 
@@ -45,22 +45,22 @@ def select(packet: Packet, orders: Orders, records: Records) -> tuple[list[Promp
         return places[wanted]
 
     chosen = packet.prompts
-    if orders.prompts:
-        chosen = [packet.prompts[place] for place in dict.fromkeys(map(place_of, orders.prompts))]
-    elif orders.phase is not None:
-        if not (chosen := [prompt for prompt in chosen if prompt.phase == orders.phase]):
-            raise SpwnError("not-found", f"the packet has no prompt in phase {orders.phase}")
-    elif orders.remaining or orders.carry_on:
+    if options.prompts:
+        chosen = [packet.prompts[place] for place in dict.fromkeys(map(place_of, options.prompts))]
+    elif options.phase is not None:
+        if not (chosen := [prompt for prompt in chosen if prompt.phase == options.phase]):
+            raise SpwnError("not-found", f"the packet has no prompt in phase {options.phase}")
+    elif options.remaining or options.carry_on:
         records.require_trustworthy()
         chosen = [prompt for prompt in chosen if prompt.id not in records.completed]
-        highest = -1 if orders.remaining else max(map(int, records.completed), default=-1)
+        highest = -1 if options.remaining else max(map(int, records.completed), default=-1)
         if behind := [prompt.id for prompt in chosen if int(prompt.id) < highest]:
             warnings.append(f"--continue leaves behind {', '.join(behind)}, not completed: --remaining takes them too")
         chosen = [prompt for prompt in chosen if int(prompt.id) > highest]
-    first = 0 if orders.first is None else place_of(orders.first)
-    last = len(places) if orders.through is None else place_of(orders.through)
+    first = 0 if options.first is None else place_of(options.first)
+    last = len(places) if options.through is None else place_of(options.through)
     chosen = [prompt for prompt in chosen if first <= places[prompt.id] <= last]
-    if not orders.prompts and (done := [prompt.id for prompt in chosen if prompt.id in records.completed]):
+    if not options.prompts and (done := [prompt.id for prompt in chosen if prompt.id in records.completed]):
         warnings.append(f"{', '.join(done[:20])}: completed already, and taken again; --remaining leaves them out")
     warnings += [f"prompt {prompt.id} still holds a placeholder" for prompt in chosen if prompt.has_a_placeholder]
     return _in_order(chosen), warnings

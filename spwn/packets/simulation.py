@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from spwn.agents import scripted
 from spwn.checks.contract import Several
 from spwn.checks.recovery import RETRIES, Failure
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.packets.options import Lenient
 
 _CLASSES = {

@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from spwn.agents.definitions import SIMULATED
 from spwn.agents.protocol import Tuning
 from spwn.agents.scripted import Script, Step
-from spwn.checks.contract import Place
+from spwn.checks.contract import PathEntry
 from spwn.checks.loop import Attempt, Mode
 from spwn.checks.report import Report, for_the_agent
 from spwn.checks.verifier import verify
 from spwn.checks.workspace import Workspace
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.packets import control
 from spwn.packets.packet import Packet
 from spwn.packets.prompts import Prompt
 from spwn.sessions.lifecycle import Errand, Options
 from spwn.sessions.manager import Sessions
+from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
-from spwn.sessions.sponsor import Sponsor
 
 
 @dataclass
@@ -28,7 +28,7 @@ class PromptWorker:
     prompt: Prompt
     workspace: Workspace
     sessions: Sessions
-    sponsor: Sponsor
+    principal: Principal
     text: str
     attempts: list[Attempt]
     on_new_attempt: Callable[[], Awaitable[None]]
@@ -37,8 +37,8 @@ class PromptWorker:
 
     def __post_init__(self) -> None:
         self._original = self.text
-        if (self.prompt.options.agent or self.sessions.shared.agent(self.sponsor, None).id) == SIMULATED:
-            self.sponsor = replace(self.sponsor, script=Script(self._simulate))
+        if (self.prompt.options.agent or self.sessions.shared.agent(self.principal, None).id) == SIMULATED:
+            self.principal = replace(self.principal, script=Script(self._simulate))
         elif self.prompt.has_a_placeholder:
             raise SpwnError("invalid", f"{self.prompt.file} still holds its template's placeholder: write the prompt")
 
@@ -51,7 +51,7 @@ class PromptWorker:
         turn, error = await self.sessions.see_off(session, self.prompt.options.timeout / 1000)
         self._resuming = None
         if turn.text:
-            self.sponsor.log("info", turn.text)
+            self.principal.log("info", turn.text)
         if turn.interrupted and not error:
             raise SpwnError("agent-error", "its session was interrupted")
         return error
@@ -80,7 +80,7 @@ class PromptWorker:
 
     async def _start(self) -> Session:
         prompt, given = self.prompt, self.prompt.options
-        agent = self.sessions.shared.agent(self.sponsor, given.agent).id
+        agent = self.sessions.shared.agent(self.principal, given.agent).id
         first, *others = (self.packet.manifest.folders[name] for name in self.packet.targets_of(prompt))
         tuning = Tuning(
             instructions="\n\n".join(filter(None, (given.system_prompt, given.append_system_prompt))) or None,
@@ -97,13 +97,13 @@ class PromptWorker:
             model=given.model or ("haiku" if given.provider == "claude" else None),
             permission_mode=given.permission_mode,
         )
-        return await self.sessions.send_on(Errand(first, tuning=tuning), self.sponsor, options)
+        return await self.sessions.send_on(Errand(first, tuning=tuning), self.principal, options)
 
     async def _simulate(self, text: str, session: str) -> Step:
         step = self.prompt.simulation.step(len(self.attempts), is_resume=self._resuming is not None)
         return step.played(self.packet.manifest.folders)
 
-    def _exists(self, entry: Place) -> bool:
+    def _exists(self, entry: PathEntry) -> bool:
         repo, path = self.workspace.locate(entry.repo, entry.path)
         return (self.workspace.folder(repo) / path).exists()
 

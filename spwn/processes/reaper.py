@@ -7,8 +7,8 @@ import asyncio
 import time
 from pathlib import Path
 
+from spwn.core.waiting import Tasks, shielded
 from spwn.processes.child import Child
-from spwn.waiting import Tasks, to_the_end
 
 _MUST_FINISH = "must-finish"
 
@@ -38,7 +38,7 @@ class Reaper:
             marks: set[str] = set()
             self._batch = marks, self._tasks.start(self._end_batch(marks))
         self._batch[0].add(mark)
-        await to_the_end(self._batch[1])
+        await shielded(self._batch[1])
 
     async def end_leftovers(self, mark: str) -> None:
         """Ends what a server that was killed left running."""

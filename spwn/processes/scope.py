@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from spwn import limits
-from spwn.environment import OWNER
-from spwn.errors import SpwnError
+from spwn.core import limits
+from spwn.core.environment import OWNER
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import shielded
 from spwn.processes.child import Child, Sink, watch_exits_without_threads
 from spwn.processes.reaper import Reaper
-from spwn.waiting import to_the_end
 
 
 class Finished(NamedTuple):
@@ -59,7 +59,7 @@ class Processes:
     ) -> Child:
         """Starts the scope's own process. It is the caller's to `end` the scope."""
         self._note_use()
-        return await to_the_end(self._spawn(argv, cwd, env, Child(stdout, stderr), stdin))
+        return await shielded(self._spawn(argv, cwd, env, Child(stdout, stderr), stdin))
 
     async def run(
         self,

@@ -13,7 +13,7 @@ from collections.abc import Collection, Mapping
 
 import psutil
 
-from spwn.environment import OWNER
+from spwn.core.environment import OWNER
 
 _GRACE_SECONDS = 2.0
 _FINISH_SECONDS = 20.0

@@ -4,11 +4,11 @@ import asyncio
 import contextlib
 from typing import Literal
 
+from spwn.core.waiting import Signal
 from spwn.engine.sandbox import Outcome
 from spwn.host.calls import Dispatcher
 from spwn.host.context import Context
 from spwn.store.runs import Wait
-from spwn.waiting import Signal
 
 Cause = Literal["start", "wake", "recovery"]
 """A resume is a start, on new code. A recovery follows a throw or the end of a server."""
@@ -33,7 +33,7 @@ class Attempt:
     async def run(self, entry: str, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         """Gives the waits to park on, or None if `stop` came first. Nothing that it started is left running."""
         context, run, sandbox = self._context, self._context.run, self._context.sandbox
-        about = {"project": context.sponsor.project.to_json(), "workflow": {"name": run.workflow, "runId": run.id}}
+        about = {"project": context.principal.project.to_json(), "workflow": {"name": run.workflow, "runId": run.id}}
         entries = context.journal.table.recorded(run.key) if run.attempt > 1 else []
         last = {"wake": [wait["name"] for wait in run.waits], "recovery": [name for name, _, _ in entries[-1:]]}
         journal = {"entries": entries, "catchesUpAt": last.get(cause, []) if context.parks else []}

@@ -2,9 +2,10 @@
 
 import time
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError
-from spwn.project import Project
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
+from spwn.core.waiting import Signal, now_ms
 from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
 from spwn.runs.projects import Projects
@@ -14,7 +15,6 @@ from spwn.store import Store
 from spwn.store.inbox import Item
 from spwn.store.projects import Autostart
 from spwn.store.runs import RunRow
-from spwn.waiting import Signal, now_ms
 
 
 class Autostarts:

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from spwn import schemas
+from spwn.core import schemas
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import parse
 from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import FOLDER, Source
 from spwn.engine.typescript import TypeScript
-from spwn.errors import SpwnError, did_you_mean
-from spwn.models import parse
 from spwn.runs import snapshots
 from spwn.runs.folder import Folder, workflow_files
 from spwn.runs.meta import Meta

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from spwn.config import Settings
-from spwn.errors import SpwnError
+from spwn.core.config import Settings
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Signal, now_ms, seconds_until
 from spwn.runs.autostarts import Autostarts
 from spwn.runs.live import LiveRuns
 from spwn.store import Store
 from spwn.store.runs import RunRow
-from spwn.waiting import Signal, now_ms, seconds_until
 
 _DAY_MS = 86_400_000
 _WAKES_AT_ONCE, _BETWEEN_WAKES_SECONDS = 16, 0.05  # so that 10,000 equal deadlines are not 10,000 threads

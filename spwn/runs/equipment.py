@@ -4,24 +4,24 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from spwn.changes import Changes
+from spwn.core.http import Http
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.sources import Sources
 from spwn.engine.typescript import TypeScript
 from spwn.github.client import GitHub
 from spwn.github.gateway import Gateway
-from spwn.hooks import Hooks
+from spwn.hooks.runner import Hooks
 from spwn.host.context import Context, Emitter
 from spwn.host.journal import Journal
 from spwn.host.permit import Permit
-from spwn.http import Http
 from spwn.processes import Processes
 from spwn.runs.meta import Meta
-from spwn.sessions.happenings import Happenings
+from spwn.sessions.happenings import EventBus
 from spwn.sessions.manager import Sessions
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store import Store
+from spwn.store.changes import Changes
 from spwn.store.runs import RunRow
 
 
@@ -34,17 +34,17 @@ class Equipment:
     github: Gateway
     sessions: Sessions
     hooks: Hooks
-    happenings: Happenings
+    happenings: EventBus
     changes: Changes
     emit: Emitter
     sandbox: Callable[[Modules, int], Sandbox]
 
-    def context_for(self, row: RunRow, meta: Meta, sources: Sources, sponsor: Sponsor, github: GitHub) -> Context:
+    def context_for(self, row: RunRow, meta: Meta, sources: Sources, principal: Principal, github: GitHub) -> Context:
         """For one attempt, with a sandbox and a scope of processes of its own."""
         sandbox = self.sandbox(Modules(sources, self.typescript), meta.memory_mb)
-        search_path = sponsor.env.get("PATH") or os.defpath
+        search_path = principal.env.get("PATH") or os.defpath
         return Context(
-            sponsor=sponsor,
+            principal=principal,
             run=row,
             attempt=row.attempt,
             sandbox=sandbox,
@@ -57,5 +57,5 @@ class Equipment:
             http=self.http,
             github=github,
             sessions=self.sessions,
-            permit=Permit(meta.permissions, sponsor.project.dir, search_path) if meta.permissions else None,
+            permit=Permit(meta.permissions, principal.project.dir, search_path) if meta.permissions else None,
         )

@@ -4,18 +4,18 @@ import json
 import uuid
 from collections.abc import Mapping
 
-from spwn import limits, schemas
-from spwn.environment import Environment
-from spwn.errors import SpwnError, did_you_mean
+from spwn.core import limits, schemas
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import Model
+from spwn.core.project import Project
+from spwn.core.waiting import shielded
 from spwn.host.context import Emit
-from spwn.models import Model
-from spwn.project import Project
 from spwn.runs.manager import Runs, require_id
 from spwn.runs.projects import Projects
 from spwn.store import Store
 from spwn.store.journal import Event
 from spwn.store.runs import RunRow
-from spwn.waiting import to_the_end
 
 _NEEDS_A_PERSON = {
     "stuck": "stuck",
@@ -55,9 +55,7 @@ class Events:
             name = await self._projects.catalog(project).name_of(name)
         async with self._runs.live.lock(project.id, name, given.id):
             row = self._store.runs.find(project.id, name, given.id)
-            return await to_the_end(
-                self._deliver(row, given, event) if row else self._start(project, env, given, event)
-            )
+            return await shielded(self._deliver(row, given, event) if row else self._start(project, env, given, event))
 
     async def _start(self, project: Project, env: Environment, given: Emit, event: Event) -> Emitted:
         workflow = await self._projects.catalog(project).get(given.workflow)
@@ -95,5 +93,5 @@ def _require_declared(given: Emit, declared: Mapping[str, object]) -> None:
     if given.event not in declared:
         hint = did_you_mean(given.event, list(declared)) if declared else "it declares none in meta.events"
         raise SpwnError("invalid", f"{given.workflow} takes no event '{given.event}': {hint}", reason="event")
-    if why := schemas.misfit(given.data, declared[given.event]):
+    if why := schemas.mismatch(given.data, declared[given.event]):
         raise SpwnError("invalid", f"the data of '{given.event}' does not fit its schema: {why}", reason="event")

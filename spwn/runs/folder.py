@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from spwn.core.errors import SpwnError
+from spwn.core.files import read_text_file
 from spwn.engine.sources import FOLDER, SCRIPTS, Source
-from spwn.errors import SpwnError
-from spwn.files import read_written
 
 _IMPORTABLE = (*SCRIPTS, ".json")
 _DECLARATIONS = (".d.ts", ".d.mts")
@@ -89,7 +89,7 @@ class Folder:
 
 def _read(path: Path, name: str) -> Source:
     try:
-        return Source(read_written(path, name))
+        return Source(read_text_file(path, name))
     except SpwnError as error:
         return Source(problem=(error.code, error.message))
 

@@ -5,10 +5,11 @@ import contextlib
 import functools
 import weakref
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
+from spwn.core.waiting import Signal, Tasks, now_ms
 from spwn.host.journal import Topic
-from spwn.project import Project
 from spwn.runs import snapshots
 from spwn.runs.attempt import Cause
 from spwn.runs.equipment import Equipment
@@ -16,7 +17,6 @@ from spwn.runs.log import Logs
 from spwn.runs.projects import Projects
 from spwn.runs.run import STORE_RETRY_SECONDS, Run
 from spwn.store.runs import RunRow
-from spwn.waiting import Signal, Tasks, now_ms
 
 
 class LiveRuns:

@@ -7,11 +7,11 @@ import itertools
 import weakref
 from collections import deque
 
-from spwn import limits
-from spwn.changes import Changes
-from spwn.errors import SpwnError
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Signal, Tasks, now_ms
+from spwn.store.changes import Changes
 from spwn.store.runs import LogLine, RunTable
-from spwn.waiting import Signal, Tasks, now_ms
 
 _SAVE_AFTER_SECONDS = 0.05
 _CUT = "… [cut: a log line holds at most 64 KB]"

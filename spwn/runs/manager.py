@@ -5,15 +5,15 @@ import re
 import secrets
 from collections.abc import Mapping
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError, did_you_mean
-from spwn.project import Project
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.project import Project
+from spwn.core.waiting import now_ms, shielded
 from spwn.runs.catalog import Workflow
 from spwn.runs.live import LiveRuns
 from spwn.runs.projects import Projects
 from spwn.store import Store
 from spwn.store.runs import RunRow
-from spwn.waiting import now_ms, to_the_end
 
 _ID = re.compile(r"(?!\.+$)[\w.@:-]{1,128}")
 
@@ -56,7 +56,7 @@ class Runs:
                 row.number = await self._store.runs.add(row)
                 self.live.launch(row, "start", env)
 
-            await to_the_end(begin())
+            await shielded(begin())
         return row, True
 
     async def start_packet(self, row: RunRow, env: Environment) -> None:
@@ -70,7 +70,7 @@ class Runs:
         async with self.live.lock("", row.file, None):
             for other in [run.row for run in self.live.runs.values() if run.row.file == row.file]:
                 raise SpwnError("conflict", f"this packet is already running, as {other.ref}")
-            await to_the_end(begin())
+            await shielded(begin())
 
     async def draft(
         self, project: Project, env: Environment, workflow: Workflow, inputs: Mapping[str, object], run_id: str
@@ -120,7 +120,7 @@ class Runs:
                 run = self.live.launch(fresh, "start", env)
                 run.log.add("info", f"resumed from {from_step}" if from_step else "resumed")
 
-            await to_the_end(reopen())
+            await shielded(reopen())
         return fresh
 
     def find(self, project: Project, reference: str) -> RunRow:

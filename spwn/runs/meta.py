@@ -7,19 +7,19 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from spwn import limits
-from spwn.errors import SpwnError, did_you_mean
+from spwn.core import limits
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import InputModel
 from spwn.host.permissions import Permissions
-from spwn.models import Written
 from spwn.runs.schedule import Schedule
-from spwn.sessions.sponsor import Budget
+from spwn.sessions.principal import Budget
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
 _BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
 _WANTED = {"string": "text", "number": "a number", "boolean": "true or false"}
 
 
-class Input(Written):
+class Input(InputModel):
     type: Literal["string", "number", "boolean"] | None = None
     default: Any = None
     description: str | None = None
@@ -49,7 +49,7 @@ class Input(Written):
         return self
 
 
-class Meta(Written):
+class Meta(InputModel):
     name: str | None = None
     description: str | None = None
     keep_alive: StrictBool = False

@@ -4,13 +4,13 @@ import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from spwn.config import Settings
+from spwn.core.config import Settings
+from spwn.core.environment import OWNER, Environment, basic
+from spwn.core.errors import SpwnError
+from spwn.core.home import Home
+from spwn.core.project import Project
 from spwn.engine.typescript import TypeScript
-from spwn.environment import OWNER, Environment, basic
-from spwn.errors import SpwnError
 from spwn.github.account import SavedToken
-from spwn.home import Home
-from spwn.project import Project
 from spwn.runs.catalog import Catalog
 from spwn.runs.watcher import Watcher
 from spwn.store import Store

@@ -3,14 +3,14 @@
 import contextlib
 import json
 
-from spwn import limits, schemas
-from spwn.errors import SpwnError
+from spwn.core import limits, schemas
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import now_ms, shielded
 from spwn.runs.manager import Runs
 from spwn.sessions.manager import Sessions
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store import Store
 from spwn.store.inbox import Item
-from spwn.waiting import now_ms, to_the_end
 
 
 class Replies:
@@ -19,11 +19,11 @@ class Replies:
         self._runs = runs
         self._sessions = sessions
 
-    async def reply(self, sponsor: Sponsor, item_id: str, answer: object) -> Item:
-        item = self._open_item(sponsor, item_id)
+    async def reply(self, principal: Principal, item_id: str, answer: object) -> Item:
+        item = self._open_item(principal, item_id)
         row = self._store.runs.get(item.run) if item.run else None
         if item.kind == "blocked":
-            session = self._sessions.get(sponsor, item.name or "")
+            session = self._sessions.get(principal, item.name or "")
             if not session or session.inbox_item != item.id:
                 raise SpwnError("conflict", "the agent is no longer waiting for that answer", reason="answered")
             session.answer(str(answer))
@@ -31,21 +31,23 @@ class Replies:
             await self._store.inbox.close(item.id)
         elif row and item.kind == "stuck":
             is_resumed = _fitting(item, answer) == "resume"
-            await (self._runs.resume(sponsor.project, sponsor.env, row) if is_resumed else self._runs.live.stop(row))
+            await (
+                self._runs.resume(principal.project, principal.env, row) if is_resumed else self._runs.live.stop(row)
+            )
         elif row:
             limits.require_storable(text := json.dumps(_fitting(item, answer)), "the answer")
             async with self._runs.live.lock(row.project, row.workflow, row.id):
-                await to_the_end(self._answer(sponsor, item, text))
+                await shielded(self._answer(principal, item, text))
         return item
 
-    async def _answer(self, sponsor: Sponsor, item: Item, text: str) -> None:
+    async def _answer(self, principal: Principal, item: Item, text: str) -> None:
         is_first, woke = await self._store.journal.answer(item, text)
         if not is_first:
-            self._open_item(sponsor, item.id)  # which says why not
+            self._open_item(principal, item.id)  # which says why not
         await self._runs.live.pass_on(item.run or 0, ("answer", item.name), woke=woke)
 
-    def _open_item(self, sponsor: Sponsor, item_id: str) -> Item:
-        if (item := self._store.inbox.get(sponsor.project.id, item_id)) is None:
+    def _open_item(self, principal: Principal, item_id: str) -> Item:
+        if (item := self._store.inbox.get(principal.project.id, item_id)) is None:
             raise SpwnError("not-found", f"there is no item '{item_id}': `spwn inbox` lists them", reason="no-item")
         if item.answer is not None:
             raise SpwnError("conflict", f"{item.id} has been answered already: {item.answer[:200]}", reason="answered")
@@ -63,10 +65,10 @@ def _fitting(item: Item, answer: object) -> object:
                 "invalid", f"'{answer}' is not one of the options: {', '.join(item.options)}", reason="answer"
             )
         answer = answer if answer in item.options else matches[0]
-    if isinstance(answer, str) and schemas.misfit(answer, item.answer_schema):
+    if isinstance(answer, str) and schemas.mismatch(answer, item.answer_schema):
         with contextlib.suppress(ValueError):
             answer = json.loads(answer, parse_constant=lambda word: word)
-    if why := schemas.misfit(answer, item.answer_schema):
+    if why := schemas.mismatch(answer, item.answer_schema):
         wanted = f"Give JSON that fits {json.dumps(item.answer_schema, ensure_ascii=False)[:1000]}"
         raise SpwnError("invalid", f"the answer does not fit the question's schema: {why}. {wanted}", reason="answer")
     return answer

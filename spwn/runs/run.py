@@ -4,25 +4,25 @@ import asyncio
 import contextlib
 from typing import TYPE_CHECKING
 
-from spwn import limits
+from spwn.core import limits
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
+from spwn.core.waiting import now_ms, unless
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import Source
-from spwn.environment import Environment
-from spwn.errors import SpwnError
 from spwn.github.client import GitHub
-from spwn.hooks import Occasion
+from spwn.hooks.runner import HookContext
 from spwn.host.journal import Topic
-from spwn.project import Project
 from spwn.runs import views
 from spwn.runs.attempt import Attempt, Cause
 from spwn.runs.catalog import entry_of
 from spwn.runs.equipment import Equipment
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store.attempts import AttemptRow
 from spwn.store.runs import RunRow, RunStatus, Wait
-from spwn.waiting import now_ms, unless
 
 if TYPE_CHECKING:
     from spwn.packets.attempt import PacketAttempt
@@ -56,7 +56,9 @@ class Run:
         self.over = False
         self.is_saved = True
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._sponsor = Sponsor(project, env, self._say, row.workflow, row.key, row.id, self.meta.budget, self._stop)
+        self._principal = Principal(
+            project, env, self._say, row.workflow, row.key, row.id, self.meta.budget, self._stop
+        )
         self._github = GitHub(equipment.github, env, lambda text: self._say("warn", text))
         self._sources = sources
         self._equipment = equipment
@@ -133,7 +135,7 @@ class Run:
                 delay = next_delay(delay, asyncio.get_running_loop().time() - started)
                 await self._wait_to_restart(delay)
         if not self._by_shutdown:
-            for name in [each.row.id[:8] for each in self._equipment.sessions.busy if each.works_for(self._sponsor)]:
+            for name in [each.row.id[:8] for each in self._equipment.sessions.busy if each.works_for(self._principal)]:
                 self._say("info", f"session {name} goes on: `spwn session interrupt {name}` ends its turn")
             self._say("info", "stopped")
             return "stopped"
@@ -145,9 +147,9 @@ class Run:
         if row.is_packet:
             from spwn.packets.attempt import PacketAttempt
 
-            self._attempt = PacketAttempt(row, self._sponsor, sessions, self.log.publish)
+            self._attempt = PacketAttempt(row, self._principal, sessions, self.log.publish)
             return await self._attempt.run(self._stop)
-        context = self._equipment.context_for(row, self.meta, self._sources, self._sponsor, self._github)
+        context = self._equipment.context_for(row, self.meta, self._sources, self._principal, self._github)
         self._attempt = Attempt(context, self.log.changed)
         try:
             return await self._attempt.run(entry_of(row.file, self._sources), self._stop, cause)
@@ -207,7 +209,7 @@ class Run:
             outcome = Outcome(error=error.message, code=error.code)
         self.row.result, self.row.error_code, self.row.error = outcome.value, outcome.code, None
         if outcome.error is not None:
-            self.row.error = self._sponsor.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
+            self.row.error = self._principal.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
             self._say("error", self.row.error)
 
     async def _become(self, status: RunStatus) -> None:
@@ -228,18 +230,18 @@ class Run:
             self._say("warn", f"main returned without taking these events: {', '.join(left)}")
 
     async def _run_hooks(self, event: str, status: str | None = None) -> None:
-        sponsor, project = self._sponsor, self._sponsor.project
+        principal, project = self._principal, self._principal.project
         variables = {
             "SPWN_WORKFLOW": self.row.workflow,
             "SPWN_WORKFLOW_RUN_ID": self.row.id,
             "SPWN_WORKFLOW_STATUS": status,
             "SPWN_TERMINAL_ID": None,
         }
-        occasion = Occasion(project, sponsor.env, sponsor.log, self._hook_processes, project.dir, variables)
-        await self._equipment.hooks.run(event, occasion)
+        context = HookContext(project, principal.env, principal.log, self._hook_processes, project.dir, variables)
+        await self._equipment.hooks.run(event, context)
 
     def _say(self, level: str, text: str) -> None:
-        self.log.add(level, self._sponsor.env.mask(text))
+        self.log.add(level, self._principal.env.mask(text))
 
 
 def _in_a_word(outcome: Outcome | list[Wait] | None) -> str:

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from spwn import bundled
+from spwn.core import bundled
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.files import write_atomically
+from spwn.core.project import Project
 from spwn.engine.sources import SCRIPTS
-from spwn.errors import SpwnError, did_you_mean
-from spwn.files import write_atomically
-from spwn.project import Project
 
 _DESCRIPTION = re.compile(r'description: "(.*?)"')
 _NAME = re.compile(r"[^\W_][\w .-]*")

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from spwn.models import Written
-from spwn.waiting import now_ms
+from spwn.core.models import InputModel
+from spwn.core.waiting import now_ms
 
 
-class Schedule(Written):
+class Schedule(InputModel):
     cron: str
     timezone: str | None = None
     """The machine's own, if none is given."""

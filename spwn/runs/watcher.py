@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spwn.waiting import Tasks
+from spwn.core.waiting import Tasks
 
 if TYPE_CHECKING:
     from watchdog.observers.api import BaseObserver

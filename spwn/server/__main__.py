@@ -1,4 +1,4 @@
-"""`python -m spwn.server [LOCK_FD SOCKET_FD]`. A client that starts the server hands it both; see `spwn.rendezvous`."""
+"""`python -m spwn.server [LOCK_FD SOCKET_FD]`. A client that starts the server hands it both; see `spwn.core.rendezvous`."""
 
 import asyncio
 import contextlib
@@ -9,9 +9,9 @@ import resource
 import socket
 import sys
 
-from spwn import rendezvous
-from spwn.errors import SpwnError
-from spwn.home import Home
+from spwn.core import rendezvous
+from spwn.core.errors import SpwnError
+from spwn.core.home import Home
 
 _OPEN_FILES = 10240  # a thousand commands at once hold three pipes each
 

@@ -11,8 +11,9 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
-from spwn import __version__, limits
-from spwn.errors import SpwnError
+from spwn import __version__
+from spwn.core import limits
+from spwn.core.errors import SpwnError
 from spwn.server.caller import Caller
 from spwn.server.routes import EVERYWHERE, FOR_ANY_VERSION, ON_THE_SOCKET_ONLY, Operation
 from spwn.server.service import Service

@@ -15,8 +15,8 @@ from spwn.atp.clients import Client, Clients
 from spwn.atp.executions import Executions
 from spwn.atp.functions import Functions
 from spwn.atp.wire import Refusal
-from spwn.errors import SpwnError
-from spwn.models import parse
+from spwn.core.errors import SpwnError
+from spwn.core.models import parse
 from spwn.server.app import read_body
 from spwn.server.guard import bearer
 from spwn.server.service import Service

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 from starlette.requests import Request
 
-from spwn.environment import Environment
-from spwn.errors import SpwnError
-from spwn.models import Written, parse
-from spwn.project import Project
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel, parse
+from spwn.core.project import Project
 from spwn.server.service import Service
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 
-W = TypeVar("W", bound=Written)
+W = TypeVar("W", bound=InputModel)
 
 
 class Caller:
@@ -65,5 +65,5 @@ class Caller:
         return self._service.projects.environment(self.variables)
 
     @cached_property
-    def sponsor(self) -> Sponsor:
-        return Sponsor(self.project, self.env, lambda level, text: self.notes.append(self.env.mask(text)))
+    def principal(self) -> Principal:
+        return Principal(self.project, self.env, lambda level, text: self.notes.append(self.env.mask(text)))

@@ -10,17 +10,17 @@ from typing import Literal
 from spwn.agents.connection import AgentConnection
 from spwn.agents.definitions import SIMULATED, Agents
 from spwn.agents.setup import Setup
-from spwn.environment import Environment
-from spwn.errors import SpwnError
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
+from spwn.core.waiting import deadline
 from spwn.git import bases
 from spwn.git.command import Git
 from spwn.github.client import GitHub
-from spwn.project import Project
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 from spwn.sessions.conversation import READY_SECONDS
-from spwn.sessions.sponsor import Sponsor
-from spwn.waiting import deadline
+from spwn.sessions.principal import Principal
 
 Finding = tuple[Literal["ok", "warn", "fail"], str]
 
@@ -33,7 +33,7 @@ async def examine(service: Service, caller: Caller) -> object:
     env = service.projects.environment(caller.variables)
     try:
         project = caller.project
-        here = _project(service, Sponsor(project, env, lambda level, text: None))
+        here = _project(service, Principal(project, env, lambda level, text: None))
     except SpwnError as error:
         project, here = Project.at(service.home.path), _say(("warn", error.message))
     agents = service.sessions.shared.agents(project, env)
@@ -72,13 +72,13 @@ async def _git(service: Service, env: Environment) -> Finding:
     return "ok", version
 
 
-async def _project(service: Service, sponsor: Sponsor) -> Finding:
-    await bases.resolve((await service.sessions.shared.repository(sponsor)).git, None)
-    if not service.store.projects.is_allowed(sponsor.project.id):
-        return "warn", f"{sponsor.project.dir} is not allowed yet: run `spwn allow`"
-    if misnamed := service.hooks.never_run(sponsor.project):
+async def _project(service: Service, principal: Principal) -> Finding:
+    await bases.resolve((await service.sessions.shared.repository(principal)).git, None)
+    if not service.store.projects.is_allowed(principal.project.id):
+        return "warn", f"{principal.project.dir} is not allowed yet: run `spwn allow`"
+    if misnamed := service.hooks.never_run(principal.project):
         return "warn", " ".join(misnamed)
-    return "ok", str(sponsor.project.dir)
+    return "ok", str(principal.project.dir)
 
 
 async def _default_agent(agents: Agents) -> Finding:

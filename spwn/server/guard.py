@@ -5,7 +5,7 @@ import secrets
 
 from starlette.requests import Request
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 
 class Guard:

@@ -4,20 +4,20 @@ from typing import Any
 
 from pydantic import Field
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
 from spwn.host.context import Emit
-from spwn.models import Written
 from spwn.runs import views
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 
 
-class Listing(Written):
+class Listing(InputModel):
     after: str = "0"
     limit: int | None = Field(None, ge=1, le=2**31)
 
 
-class Reply(Written):
+class Reply(InputModel):
     item: str
     answer: Any
 
@@ -37,5 +37,5 @@ async def listed(service: Service, caller: Caller) -> object:
 
 async def reply(service: Service, caller: Caller) -> object:
     given = caller.given(Reply)
-    item = await service.replies.reply(caller.sponsor, given.item, given.answer)
+    item = await service.replies.reply(caller.principal, given.item, given.answer)
     return {"ok": True, **views.item(item, service.store)}

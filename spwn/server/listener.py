@@ -11,8 +11,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spwn.atp.functions import Functions
-from spwn.errors import SpwnError
-from spwn.models import Written
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
 from spwn.server import atp, panel, webhooks
 from spwn.server.app import create_app
 from spwn.server.caller import Caller
@@ -33,7 +33,7 @@ _ON_EVERY_RESPONSE = [
 ]
 
 
-class Port(Written):
+class Port(InputModel):
     port: int = Field(0, ge=0, le=65535)
 
 

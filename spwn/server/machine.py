@@ -3,14 +3,14 @@
 import os
 
 from spwn import __version__
-from spwn.errors import SpwnError
-from spwn.models import Written
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
 from spwn.server.caller import Caller
 from spwn.server.runs import waiting_for
 from spwn.server.service import Service
 
 
-class NewToken(Written):
+class NewToken(InputModel):
     token: str
 
 

@@ -10,26 +10,26 @@ from typing import Any
 from pydantic import Field
 
 from spwn.checks import verifier
-from spwn.errors import SpwnError, did_you_mean
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import InputModel
+from spwn.core.project import PACKET_MANIFEST, Project
+from spwn.core.waiting import now_ms
 from spwn.git.command import Git
-from spwn.models import Written
 from spwn.packets import authoring, health
 from spwn.packets import lint as linting
 from spwn.packets.manifest import Manifest
 from spwn.packets.options import ConfigHome
 from spwn.packets.packet import Packet
 from spwn.packets.records import Records
-from spwn.packets.selection import Orders, select
-from spwn.project import PACKET_MANIFEST, Project
+from spwn.packets.selection import RunOptions, select
 from spwn.runs import snapshots, views
 from spwn.server.caller import Caller
 from spwn.server.runs import Following, followed
 from spwn.server.service import Service
 from spwn.store.runs import RunRow
-from spwn.waiting import now_ms
 
 
-class Named(Written):
+class Named(InputModel):
     folder: Path
 
 
@@ -37,7 +37,7 @@ class Linted(Named):
     strict: bool = False
 
 
-class Chosen(Named, Orders):
+class Chosen(Named, RunOptions):
     pass
 
 
@@ -59,7 +59,7 @@ class NewRepo(Named):
     default: bool = False
 
 
-class Profile(Written):
+class Profile(InputModel):
     name: str | None = None
     fields: dict[str, str] = Field(default_factory=dict)
 
@@ -77,7 +77,7 @@ async def run(service: Service, caller: Caller) -> object:
         workflow="packet:" + re.sub(r"[^\w.-]+", "-", packet.name),
         id=secrets.token_hex(4),
         file=str(packet.root / PACKET_MANIFEST),
-        inputs=given.model_dump(include=set(Orders.model_fields), exclude_defaults=True),
+        inputs=given.model_dump(include=set(RunOptions.model_fields), exclude_defaults=True),
         code=await snapshots.keep(service.store.code, {}),
         meta={"name": packet.name},
         env=caller.env.for_store(),
@@ -174,7 +174,7 @@ OPERATIONS = {operation.__name__: operation for operation in (*_RUNNING, *_READI
 
 
 async def _packet(caller: Caller, given: Named | None = None) -> Packet:
-    options = given.agent_options if isinstance(given, Orders) else None
+    options = given.agent_options if isinstance(given, RunOptions) else None
     return await asyncio.to_thread(Packet, (given or caller.given(Named)).folder, caller.env, options)
 
 

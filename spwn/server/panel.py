@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from spwn import bundled
+from spwn.core import bundled
 from spwn.server.guard import Guard
 
 FILES = "/panel/"

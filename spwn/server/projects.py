@@ -3,13 +3,13 @@
 import contextlib
 from collections.abc import AsyncGenerator
 
-from spwn.models import Written
-from spwn.project import Project
+from spwn.core.models import InputModel
+from spwn.core.project import Project
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 
 
-class Switch(Written):
+class Switch(InputModel):
     on: bool
 
 

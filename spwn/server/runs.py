@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from spwn.models import Written
+from spwn.core.models import InputModel
 from spwn.runs import log as run_log
 from spwn.runs import views
 from spwn.runs.timeline import timeline as timeline_of
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 from spwn.sessions import views as session_views
-from spwn.sessions.sponsor import Budget
+from spwn.sessions.principal import Budget
 from spwn.store.runs import RunRow
 
 _SESSIONS_SHOWN = 50
@@ -24,7 +24,7 @@ Until = Literal["rest", "final"]
 """A run rests when it ends, parks, or waits to be tried again."""
 
 
-class Listing(Written):
+class Listing(InputModel):
     workflow: str | None = None
     limit: int | None = Field(None, ge=1, le=2**31)
     status: str = ""
@@ -32,7 +32,7 @@ class Listing(Written):
     brief: bool = False
 
 
-class Following(Written):
+class Following(InputModel):
     follow: Until | None = None
     waits: bool = False
 
@@ -55,7 +55,7 @@ class Resume(Reference):
     from_step: str | None = Field(None, alias="from")
 
 
-class Awaited(Written):
+class Awaited(InputModel):
     run: str
     until: Until | None = None
     timeout_ms: float | None = Field(None, ge=0)
@@ -112,10 +112,10 @@ async def timeline(service: Service, caller: Caller) -> object:
     row = service.live.current(service.runs.find(caller.project, caller.given(Reference).run))
     open_steps = await run.open_steps() if (run := service.live.runs.get(row.key)) else []
     budget = Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None
-    payer = replace(caller.sponsor, workflow=row.workflow, run=row.key)
+    payer = replace(caller.principal, workflow=row.workflow, run=row.key)
     spent = budget and service.sessions.shared.ledger.spent(payer, budget).model_dump()
     made = service.store.sessions.made_by(row.key, _SESSIONS_SHOWN)
-    sessions = (service.sessions.get(caller.sponsor, each.id) for each in made)
+    sessions = (service.sessions.get(caller.principal, each.id) for each in made)
     return {
         **views.run(row, service.store),
         "timeline": timeline_of(row, service.store, open_steps),

@@ -7,18 +7,19 @@ import shutil
 from collections.abc import Callable
 
 from spwn.agents.scripted import Script
-from spwn.config import Settings
+from spwn.core.config import Settings
+from spwn.core.errors import SpwnError
+from spwn.core.home import Home
+from spwn.core.http import Http
+from spwn.core.project import Project
+from spwn.core.waiting import Signal, Tasks, now_ms
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
-from spwn.errors import SpwnError
 from spwn.github.account import SavedToken
 from spwn.github.gateway import Gateway
-from spwn.home import Home
 from spwn.host.context import Emit
-from spwn.http import Http
 from spwn.processes import Processes
-from spwn.project import Project
 from spwn.runs.autostarts import Autostarts
 from spwn.runs.clock import Clock
 from spwn.runs.equipment import Equipment
@@ -29,9 +30,8 @@ from spwn.runs.projects import Projects
 from spwn.runs.replies import Replies
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.manager import Sessions
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store import Store
-from spwn.waiting import Signal, Tasks, now_ms
 from spwn.workers.jobs import Jobs
 
 
@@ -127,10 +127,10 @@ class Service:
     async def _note_saved_files(self, project: Project) -> None:
         self.changes.note("workflows")
 
-    async def _emit(self, sponsor: Sponsor, event: Emit) -> object:
-        return (await self.events.emit(sponsor.project, sponsor.env, event)).model_dump()
+    async def _emit(self, principal: Principal, event: Emit) -> object:
+        return (await self.events.emit(principal.project, principal.env, event)).model_dump()
 
-    def _unattended(self, project_id: str) -> Sponsor:
+    def _unattended(self, project_id: str) -> Principal:
         project = self.projects.with_id(project_id)
         env = self.projects.unattended_environment(project, {})
-        return Sponsor(project, env, lambda level, text: logging.getLogger("spwn").warning(text))
+        return Principal(project, env, lambda level, text: logging.getLogger("spwn").warning(text))

@@ -4,7 +4,7 @@ import asyncio
 import signal
 import socket
 
-from spwn.home import Home
+from spwn.core.home import Home
 from spwn.server.app import create_app
 from spwn.server.service import Service
 from spwn.server.uvicorn_server import Uvicorn

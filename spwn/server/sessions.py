@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator
 
 from pydantic import Field
 
-from spwn.errors import SpwnError
-from spwn.models import Written
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 from spwn.sessions import screen, standing, views
@@ -18,7 +18,7 @@ from spwn.sessions.session import Session
 Events = AsyncGenerator[list[object], None]
 
 
-class Follow(Written):
+class Follow(InputModel):
     follow: bool = False
 
 
@@ -49,7 +49,7 @@ class Merge(Named):
     verify: bool | None = None
 
 
-class Question(Written):
+class Question(InputModel):
     ticket: str
     question: str
     header: str | None = None
@@ -58,13 +58,13 @@ class Question(Written):
 
 
 async def listed(service: Service, caller: Caller) -> object:
-    return [views.summary(session) for session in service.sessions.list(caller.sponsor, everyones=True)]
+    return [views.summary(session) for session in service.sessions.list(caller.principal, everyones=True)]
 
 
 async def create(service: Service, caller: Caller) -> object:
     given = caller.given(New)
     await service.store.projects.remember(caller.project.id, caller.project.dir)
-    return _follow(await service.sessions.create(caller.sponsor, given), caller, 0, given.follow)
+    return _follow(await service.sessions.create(caller.principal, given), caller, 0, given.follow)
 
 
 async def show(service: Service, caller: Caller) -> object:
@@ -116,12 +116,12 @@ async def delete(service: Service, caller: Caller) -> object:
 
 async def diff(service: Service, caller: Caller) -> object:
     session = named(service, caller, caller.given(Named))
-    found = await standing.merge_status(session, caller.sponsor)
-    return {"diff": await standing.diff(session, caller.sponsor), "mergeStatus": found.model_dump()}
+    found = await standing.merge_status(session, caller.principal)
+    return {"diff": await standing.diff(session, caller.principal), "mergeStatus": found.model_dump()}
 
 
 async def sync(service: Service, caller: Caller) -> object:
-    return await (await Merging.of(named(service, caller, caller.given(Named)), caller.sponsor)).sync()
+    return await (await Merging.of(named(service, caller, caller.given(Named)), caller.principal)).sync()
 
 
 async def ready(service: Service, caller: Caller) -> object:
@@ -132,7 +132,7 @@ async def ready(service: Service, caller: Caller) -> object:
 
 async def merge(service: Service, caller: Caller) -> object:
     given = caller.given(Merge)
-    merging = await Merging.of(named(service, caller, given), caller.sponsor)
+    merging = await Merging.of(named(service, caller, given), caller.principal)
     return {"summary": await merging.merge_for_a_person(given.verify), "notes": caller.notes}
 
 
@@ -166,14 +166,14 @@ def named(service: Service, caller: Caller, given: Named) -> Session:
     ids = service.store.sessions.ids_starting(caller.project.id, given.session)
     if len(ids) > 1:
         raise SpwnError("invalid", f"{len(ids)} sessions start with '{given.session}': give more of the id")
-    if ids and (session := service.sessions.get(caller.sponsor, ids[0])):
+    if ids and (session := service.sessions.get(caller.principal, ids[0])):
         return session
     raise SpwnError("not-found", f"there is no session '{given.session}': `spwn sessions` lists them")
 
 
 def adopted(service: Service, caller: Caller, given: Named) -> Session:
     session = named(service, caller, given)
-    session.desk.sponsor = caller.sponsor
+    session.desk.principal = caller.principal
     return session
 
 

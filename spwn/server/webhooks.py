@@ -7,10 +7,10 @@ import secrets
 from typing import Any
 from urllib.parse import parse_qs
 
-from spwn.errors import SpwnError
-from spwn.files import write_atomically
+from spwn.core.errors import SpwnError
+from spwn.core.files import write_atomically
+from spwn.core.models import InputModel, parse
 from spwn.host.context import Emit
-from spwn.models import Written, parse
 from spwn.server.caller import Caller
 from spwn.server.guard import is_same
 from spwn.server.service import Service
@@ -18,7 +18,7 @@ from spwn.server.service import Service
 PATH = "/webhooks/github/"
 
 
-class Mapped(Written):
+class Mapped(InputModel):
     id: str
     event: str
     data: Any = None

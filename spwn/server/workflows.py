@@ -3,16 +3,16 @@
 import asyncio
 import json
 
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
 from spwn.engine.sources import FOLDER
-from spwn.errors import SpwnError
-from spwn.models import Written
 from spwn.runs import views
 from spwn.runs.meta import Meta
 from spwn.server.caller import Caller
 from spwn.server.service import Service
 
 
-class Named(Written):
+class Named(InputModel):
     workflow: str
 
 

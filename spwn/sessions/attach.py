@@ -3,16 +3,16 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import shielded
 from spwn.sessions.session import Session
-from spwn.waiting import to_the_end
 
 
 @contextlib.asynccontextmanager
 async def handed_over(session: Session) -> AsyncIterator[dict[str, object]]:
     """Gives the command to run. Meanwhile prompts queue, since a conversation with two writers loses turns."""
     row, desk = session.row, session.desk
-    agent = desk.shared.agents(desk.sponsor.project, desk.sponsor.env).get(row.agent)
+    agent = desk.shared.agents(desk.principal.project, desk.principal.env).get(row.agent)
     if not agent.definition.attach:
         raise SpwnError("invalid", f"{agent.name} has no `attach` command in its definition")
     if not (row.conversation and session.last_turn):
@@ -29,4 +29,4 @@ async def handed_over(session: Session) -> AsyncIterator[dict[str, object]]:
         finally:
             desk.attached = False
             desk.conversation.note_takeover()
-            await to_the_end(desk.commit(desk.sponsor, "A person's turn"))
+            await shielded(desk.commit(desk.principal, "A person's turn"))

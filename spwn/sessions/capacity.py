@@ -4,8 +4,8 @@ import asyncio
 import os
 from collections.abc import Callable
 
-from spwn.config import Settings
-from spwn.waiting import now, wall_clock
+from spwn.core.config import Settings
+from spwn.core.waiting import now, wall_clock
 
 
 class Place:

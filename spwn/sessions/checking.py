@@ -19,8 +19,8 @@ from spwn.checks.recovery import Recovery
 from spwn.checks.report import Item, Report, for_the_agent
 from spwn.checks.verifier import note_baselines, verify
 from spwn.checks.workspace import Baseline, Workspace
-from spwn.errors import SpwnError
-from spwn.sessions.demands import Demands
+from spwn.core.errors import SpwnError
+from spwn.sessions.demands import Checks
 from spwn.sessions.desk import FAULTS_OF_THE_DISK, Desk
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Progress(Demands):
+class Progress(Checks):
     attempts: list[Attempt] = Field(default_factory=list)
     baselines: dict[str, Baseline] = Field(default_factory=dict)
     answer: list[Any] = Field(default_factory=list)
@@ -46,9 +46,9 @@ class Checking:
         self._row = turn.row
         self._progress = progress = Progress.model_validate(turn.row.checks)
         self._contract = Contract.model_validate(progress.verify or {})
-        git = replace(desk.shared.git(turn.sponsor), folder=Path(desk.row.cwd))
-        self._workspace = Workspace(git, turn.sponsor.env, baselines=progress.baselines)
-        self._log = lambda level, text: turn.sponsor.log(level, f"session {desk.row.id[:8]}: {text}")
+        git = replace(desk.shared.git(turn.principal), folder=Path(desk.row.cwd))
+        self._workspace = Workspace(git, turn.principal.env, baselines=progress.baselines)
+        self._log = lambda level, text: turn.principal.log(level, f"session {desk.row.id[:8]}: {text}")
 
     async def see_through(self) -> bool:
         """False if it has been left for whoever next waits for it, as a turn that a restart cut off is."""
@@ -115,8 +115,8 @@ class Checking:
             return Item(kind="schema", ok=False, details="the turn ended before the answer")
         found = answers.find(self._row.text or "", schema)
         if found:
-            self._progress.answer = [] if found.misfit else [found.value]
-        why = (found and found.misfit) or "the reply holds no JSON"
+            self._progress.answer = [] if found.mismatch else [found.value]
+        why = (found and found.mismatch) or "the reply holds no JSON"
         return Item(kind="schema", ok=bool(self._progress.answer), details="it fits" if self._progress.answer else why)
 
     def _correction(self, last: Attempt) -> str:
@@ -133,7 +133,7 @@ class Checking:
     async def _unless_halted(self, work: Coroutine[Any, Any, T]) -> T:
         task = asyncio.ensure_future(work)
         try:
-            halts = filter(None, (self._turn.halted, self._turn.sponsor.stopped))
+            halts = filter(None, (self._turn.halted, self._turn.principal.stopped))
             await asyncio.wait([task, *halts], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
             self._require_leave_to_go_on()
             return task.result()
@@ -144,7 +144,7 @@ class Checking:
     def _require_leave_to_go_on(self) -> None:
         if self._row.interrupted or self._turn.halted.done():
             raise SpwnError("agent-error", "the turn was interrupted before its work had passed its checks")
-        if (stopped := self._turn.sponsor.stopped) and stopped.done():
+        if (stopped := self._turn.principal.stopped) and stopped.done():
             raise _LetGo
 
     def _note_progress(self) -> None:

@@ -10,12 +10,12 @@ from spwn.agents.protocol import Tuning, Update
 from spwn.agents.requests import Ask
 from spwn.agents.scripted import ScriptedConnection
 from spwn.agents.setup import Setup
-from spwn.environment import Environment
-from spwn.errors import SpwnError
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import shielded
 from spwn.sessions.facilities import Facilities
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store.sessions import SessionRow
-from spwn.waiting import to_the_end
 
 Connection = AgentConnection | ScriptedConnection
 READY_SECONDS = 120.0  # npx may have to download the agent first
@@ -34,7 +34,7 @@ class Conversation:
         self._closing: asyncio.Task[None] | None = None
 
     async def connect(
-        self, sponsor: Sponsor, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None
+        self, principal: Principal, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None
     ) -> tuple[Connection, list[Update] | None]:
         """The agent, ready for a prompt, and the history that it replayed: None if it cannot tell.
 
@@ -45,20 +45,20 @@ class Conversation:
             return self.agent, None
         await self.close()  # two processes on one conversation lose turns
         row, tuning = self._row, Tuning.model_validate(self._row.tuning or {})
-        setup = Setup(self._shared.agent(sponsor, row.agent), row.mode, row.model, tuning)
-        self.env = sponsor.env
+        setup = Setup(self._shared.agent(principal, row.agent), row.mode, row.model, tuning)
+        self.env = principal.env
         agent = self.agent = (
             ScriptedConnection(setup, script, row.id, self._on_update, self._ask)
-            if (script := self._shared.script_for(sponsor))
+            if (script := self._shared.script_for(principal))
             else AgentConnection(setup, self._shared.processes, self._on_update, self._ask)
         )
         try:
             async with self._shared.capacity.starts, asyncio.timeout(seconds):
-                await agent.start(Path(self._row.cwd), self._variables(sponsor))
+                await agent.start(Path(self._row.cwd), self._variables(principal))
             if prepared:
                 await prepared
             async with self._shared.capacity.starts, asyncio.timeout(seconds):
-                return agent, await self._open(agent, sponsor)
+                return agent, await self._open(agent, principal)
         except BaseException as error:
             await self.close()
             if isinstance(error, TimeoutError):
@@ -87,14 +87,14 @@ class Conversation:
     async def close(self) -> None:
         self._begin_closing()
         if self._closing:
-            await to_the_end(self._closing)
+            await shielded(self._closing)
 
     def _begin_closing(self) -> None:
         self._shared.capacity.wake(self._begin_closing)
         if agent := self.agent:
             self.agent, self._closing = None, asyncio.create_task(agent.close())
 
-    async def _open(self, agent: Connection, sponsor: Sponsor) -> list[Update] | None:
+    async def _open(self, agent: Connection, principal: Principal) -> list[Update] | None:
         row, cwd = self._row, Path(self._row.cwd)
         if row.conversation and agent.can_load and self._was_prompted():
             try:
@@ -104,10 +104,10 @@ class Conversation:
                     raise
         if self._shared.table.last_reply(row.id):
             lost = "no longer has its conversation, and starts a new one in the same worktree"
-            sponsor.log("warn", f"{agent.agent.name} in session {row.id} {lost}")
+            principal.log("warn", f"{agent.agent.name} in session {row.id} {lost}")
         await agent.open(cwd)
         if unheeded := agent.setup.unheeded:
-            sponsor.log("warn", f"{agent.agent.name} goes on without what it cannot take: {', '.join(unheeded)}")
+            principal.log("warn", f"{agent.agent.name} goes on without what it cannot take: {', '.join(unheeded)}")
         row.conversation, row.conversation_usd = agent.conversation, 0
         return [] if agent.can_load else None
 
@@ -124,11 +124,11 @@ class Conversation:
         """A conversation that never was cannot be loaded."""
         return self._shared.table.next_message(self._row.id) > 0
 
-    def _variables(self, sponsor: Sponsor) -> dict[str, str]:
-        return sponsor.env.for_child(
+    def _variables(self, principal: Principal) -> dict[str, str]:
+        return principal.env.for_child(
             {
                 "SPWN_HOME": str(self._shared.home.path),
-                "SPWN_PROJECT_DIR": str(sponsor.project.dir),
+                "SPWN_PROJECT_DIR": str(principal.project.dir),
                 "SPWN_TERMINAL_ID": self._row.id,
             }
         )

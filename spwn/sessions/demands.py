@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from spwn import schemas
-from spwn.errors import SpwnError
-from spwn.models import Written, parse
+from spwn.core import schemas
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel, parse
 
 if TYPE_CHECKING:
     from spwn.checks.contract import Contract
 
 
-class Demands(Written):
+class Checks(InputModel):
     """Kept as they were written, which is how they are stored. `spwn.checks` is imported only if there are any."""
 
     answer_schema: dict[str, Any] | None = Field(None, alias="schema")
@@ -21,7 +21,7 @@ class Demands(Written):
 
     def checked(self, where: str) -> dict[str, Any] | None:
         """For `TurnRow.checks`. Refuses what is wrong before a turn is paid for."""
-        if not (given := self.model_dump(include=set(Demands.model_fields), exclude_none=True)):
+        if not (given := self.model_dump(include=set(Checks.model_fields), exclude_none=True)):
             return None
         from spwn.checks.recovery import Recovery
 

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 
 from spwn.agents.protocol import Reply, Request, Update
 from spwn.agents.requests import Answer
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import now
 from spwn.sessions.capacity import Place
 from spwn.sessions.desk import Desk
-from spwn.sessions.sponsor import Sponsor
-from spwn.waiting import now
+from spwn.sessions.principal import Principal
 
 _CANCEL_SECONDS = 10
 
@@ -32,20 +32,20 @@ class Exchange:
         self._asking = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
 
-    async def run(self, sponsor: Sponsor, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
+    async def run(self, principal: Principal, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
         """`compose` is given the agent's history once it is ready, and gives the text to send."""
         try:
             async with asyncio.timeout(None) as self._limit:
                 await self._place.take()
                 try:
-                    return await self._prompt(sponsor, compose)
+                    return await self._prompt(principal, compose)
                 except SpwnError as error:
                     if error.code != "not-found" or self.has_worked or not self._was_loaded:
                         raise
                 # Codex loads a conversation that it has lost, and says so only when it is prompted.
                 self._prompted = False
                 await self._desk.conversation.abandon()
-                return await self._prompt(sponsor, compose)
+                return await self._prompt(principal, compose)
         except TimeoutError:
             await self._desk.conversation.close()
             if self._interrupted:
@@ -54,7 +54,7 @@ class Exchange:
             raise SpwnError("agent-silent", f"{said} (agent_silence_seconds in config.toml)") from None
         except SpwnError as error:
             if error.code == "usage-limit":
-                self._pause(sponsor, error)
+                self._pause(principal, error)
             raise
         finally:
             self._limit = None
@@ -102,9 +102,9 @@ class Exchange:
         self.answer(None)
         self._place.leave()
 
-    async def _prompt(self, sponsor: Sponsor, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
+    async def _prompt(self, principal: Principal, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
         if not self._interrupted:
-            agent, history = await self._desk.conversation.connect(sponsor)
+            agent, history = await self._desk.conversation.connect(principal)
             self._was_loaded = history is not None
             text = await compose(history)
         if self._interrupted:
@@ -113,14 +113,14 @@ class Exchange:
         self.heard()
         return await agent.prompt(text)
 
-    def _pause(self, sponsor: Sponsor, limit: SpwnError) -> None:
+    def _pause(self, principal: Principal, limit: SpwnError) -> None:
         """Before this turn's place is given up, so that no other runs into the same limit."""
         resets_at, shared = limit.details.get("resetsAt"), self._desk.shared
         seconds = resets_at / 1000 - now() if isinstance(resets_at, int) else 0
         seconds = seconds if seconds > 0 else shared.settings.current.usage_limit_pause_seconds
         shared.capacity.pause(self._desk.row.agent, seconds)
         until = time.strftime("%b %d %H:%M:%S", time.localtime(now() + seconds))
-        sponsor.log("warn", f"{self._desk.row.agent} has reached a usage limit; its turns wait until {until}")
+        principal.log("warn", f"{self._desk.row.agent} has reached a usage limit; its turns wait until {until}")
 
     def _give_up_in(self, seconds: float | None) -> None:
         if self._limit and not self._limit.expired():

@@ -5,22 +5,22 @@ from pathlib import Path
 
 from spwn.agents.definitions import Agent, Agents
 from spwn.agents.scripted import Script
-from spwn.changes import Changes
-from spwn.config import Settings
-from spwn.environment import Environment
+from spwn.core.config import Settings
+from spwn.core.environment import Environment
+from spwn.core.home import Home
+from spwn.core.project import Project
+from spwn.core.waiting import Signal, Tasks
 from spwn.git.command import Git
 from spwn.git.repository import Repositories, Repository
 from spwn.github.account import SavedToken, git_credentials
-from spwn.home import Home
-from spwn.hooks import Hooks
+from spwn.hooks.runner import Hooks
 from spwn.processes import Processes
-from spwn.project import Project
 from spwn.sessions.capacity import Capacity
-from spwn.sessions.happenings import Happenings
+from spwn.sessions.happenings import EventBus
 from spwn.sessions.ledger import Ledger
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store import Store
-from spwn.waiting import Signal, Tasks
+from spwn.store.changes import Changes
 
 
 class Facilities:
@@ -42,7 +42,7 @@ class Facilities:
         self.activity = activity
         self.capacity = Capacity(settings)
         self.changes = Changes()
-        self.happenings = Happenings()
+        self.happenings = EventBus()
         self.hooks = Hooks(home, settings, store.projects)
         self.hook_scopes: dict[str, Processes] = defaultdict(processes.scope)
         """By session. They are kept here, since an idle session is dropped from memory."""
@@ -56,24 +56,24 @@ class Facilities:
         own: list[Path] = [project.dir / ".spwn" / "agents"] if self._projects.is_allowed(project.id) else []
         return Agents([*own, self.home.agents], project.dir, env, self.settings.current.default_agent)
 
-    def script_for(self, sponsor: Sponsor) -> Script | None:
-        return sponsor.script or self._script
+    def script_for(self, principal: Principal) -> Script | None:
+        return principal.script or self._script
 
-    def agent(self, sponsor: Sponsor, agent_id: str | None) -> Agent:
-        if self.script_for(sponsor):
+    def agent(self, principal: Principal, agent_id: str | None) -> Agent:
+        if self.script_for(principal):
             return Script.agent(agent_id)
-        return self.agents(sponsor.project, sponsor.env).choose(agent_id)
+        return self.agents(principal.project, principal.env).choose(agent_id)
 
-    def admit(self, sponsor: Sponsor, agent: str | None) -> None:
-        if sponsor.budget:
-            self.ledger.admit(sponsor, self.agent(sponsor, agent))
+    def admit(self, principal: Principal, agent: str | None) -> None:
+        if principal.budget:
+            self.ledger.admit(principal, self.agent(principal, agent))
 
-    async def git_credentials(self, sponsor: Sponsor) -> dict[str, str]:
-        return await git_credentials(sponsor.env, SavedToken(self.home.token), self.processes)
+    async def git_credentials(self, principal: Principal) -> dict[str, str]:
+        return await git_credentials(principal.env, SavedToken(self.home.token), self.processes)
 
-    def git(self, sponsor: Sponsor) -> Git:
+    def git(self, principal: Principal) -> Git:
         seconds = self.settings.current.git_timeout_seconds
-        return Git(self.processes, sponsor.project.dir, sponsor.env.for_child(), seconds)
+        return Git(self.processes, principal.project.dir, principal.env.for_child(), seconds)
 
-    async def repository(self, sponsor: Sponsor) -> Repository:
-        return await self._repositories.open(self.git(sponsor))
+    async def repository(self, principal: Principal) -> Repository:
+        return await self._repositories.open(self.git(principal))

@@ -10,7 +10,7 @@ Name = Literal[
 Listener = Callable[[str, dict[str, object]], None]
 
 
-class Happenings:
+class EventBus:
     def __init__(self) -> None:
         self._listeners: dict[tuple[str, Name], set[Listener]] = defaultdict(set)
 

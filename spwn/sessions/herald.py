@@ -4,22 +4,22 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from spwn.agents.protocol import Request
-from spwn.hooks import Asker, HookRun, Occasion
+from spwn.hooks.runner import Asker, HookContext, HookRun
 from spwn.processes import Processes
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.happenings import Name
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store.inbox import Item
 from spwn.store.sessions import SessionRow
 
 
 class Herald:
-    def __init__(self, row: SessionRow, shared: Facilities, sponsor: Callable[[], Sponsor]) -> None:
+    def __init__(self, row: SessionRow, shared: Facilities, principal: Callable[[], Principal]) -> None:
         self.asker: Asker | None = None
         """Answers `spwn prompt`: the `onHookPrompt` that was last given for this session."""
         self._row = row
         self._shared = shared
-        self._sponsor = sponsor
+        self._principal = principal
 
     @property
     def processes(self) -> Processes:
@@ -31,13 +31,15 @@ class Herald:
         self.emit(event)
 
     async def run_hooks(self, event: str, turn: str | None = None) -> list[HookRun]:
-        row, sponsor = self._row, self._sponsor()
+        row, principal = self._row, self._principal()
         if not (row.branch and Path(row.cwd).is_dir()):  # a person's own folder is no place for a worktree's hooks
             return []
-        occasion = self.occasion(sponsor, self.processes, Path(row.cwd), {"SPWN_TURN_UUID": turn})
+        occasion = self.occasion(principal, self.processes, Path(row.cwd), {"SPWN_TURN_UUID": turn})
         return await self._shared.hooks.run(event, occasion)
 
-    def occasion(self, sponsor: Sponsor, processes: Processes, cwd: Path, more: Mapping[str, str | None]) -> Occasion:
+    def occasion(
+        self, principal: Principal, processes: Processes, cwd: Path, more: Mapping[str, str | None]
+    ) -> HookContext:
         row = self._row
         variables = {
             "SPWN_TERMINAL_ID": row.id,
@@ -45,10 +47,10 @@ class Herald:
             "SPWN_BRANCH": row.branch,
             "SPWN_BASE_BRANCH": row.base_branch,
             "SPWN_WORKFLOW": row.workflow,
-            "SPWN_WORKFLOW_RUN_ID": sponsor.run_id,
+            "SPWN_WORKFLOW_RUN_ID": principal.run_id,
             **more,
         }
-        return Occasion(sponsor.project, sponsor.env, sponsor.log, processes, cwd, variables, self.asker)
+        return HookContext(principal.project, principal.env, principal.log, processes, cwd, variables, self.asker)
 
     def show_in_inbox(self, request: Request | None, *, instead_of: str | None) -> str | None:
         """Gives the new item's id."""
@@ -61,7 +63,7 @@ class Herald:
         item = Item(
             project=row.project,
             kind="blocked",
-            run=self._sponsor().run,
+            run=self._principal().run,
             name=row.id,
             text=f"{row.title}: {'' if is_question else 'allow this? '}{request.title}",
             options=[option.label for option in request.options] if is_question else ["allow", "deny"],

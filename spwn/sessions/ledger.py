@@ -5,17 +5,17 @@ from collections.abc import Callable
 from typing import Protocol
 
 from spwn.agents.definitions import Agent
-from spwn.errors import SpwnError
-from spwn.sessions.sponsor import Budget, Sponsor
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import now
+from spwn.sessions.principal import Budget, Principal
 from spwn.store.spending import Charge, SpendingTable, Spent
-from spwn.waiting import now
 
 # Claude Code reports its cost only when a turn ends. Until then, tokens are priced as cached ones, the cheapest.
 _USD_A_TOKEN = 0.30 / 1e6
 
 
 class LiveTurn(Protocol):
-    sponsor: Sponsor
+    principal: Principal
     unpriced_tokens: int
     """An estimate of those that it has used since it last reported a cost."""
 
@@ -26,27 +26,31 @@ class Ledger:
         """Each turn that is queued or under way, by how to end it."""
         self._table = table
 
-    def admit(self, sponsor: Sponsor, agent: Agent) -> None:
+    def admit(self, principal: Principal, agent: Agent) -> None:
         """Refuses a turn that the budget has no room for, or could not keep count of."""
-        if refusal := self._overspent(sponsor):
+        if refusal := self._overspent(principal):
             raise refusal
-        if counts_only_usd(sponsor) and (
-            not agent.definition.reports_cost or self._table.went_unpriced(sponsor.run, agent.id)
+        if counts_only_usd(principal) and (
+            not agent.definition.reports_cost or self._table.went_unpriced(principal.run, agent.id)
         ):
             raise unpriced(agent.name)
 
     async def record(self, charge: Charge) -> None:
         await self._table.add(charge)
-        payers = [(end, turn.sponsor) for end, turn in self.live.items() if turn.sponsor.workflow == charge.workflow]
-        for end, sponsor in payers:
-            if refusal := self._overspent(sponsor):
+        payers = [
+            (end, turn.principal) for end, turn in self.live.items() if turn.principal.workflow == charge.workflow
+        ]
+        for end, principal in payers:
+            if refusal := self._overspent(principal):
                 end(refusal)
 
-    def _overspent(self, sponsor: Sponsor) -> SpwnError | None:
-        if (budget := sponsor.budget) is None:
+    def _overspent(self, principal: Principal) -> SpwnError | None:
+        if (budget := principal.budget) is None:
             return None
-        spent = self.spent(sponsor, budget)
-        unpriced = sum(turn.unpriced_tokens for turn in self.live.values() if _shares(budget, sponsor, turn.sponsor))
+        spent = self.spent(principal, budget)
+        unpriced = sum(
+            turn.unpriced_tokens for turn in self.live.values() if _shares(budget, principal, turn.principal)
+        )
         usd, tokens = (spent.usd or 0) + unpriced * _USD_A_TOKEN, (spent.tokens or 0) + spent.estimate
         if budget.usd is not None and usd >= budget.usd:
             return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
@@ -56,20 +60,20 @@ class Ledger:
             )
         return None
 
-    def spent(self, sponsor: Sponsor, budget: Budget) -> Spent:
+    def spent(self, principal: Principal, budget: Budget) -> Spent:
         if budget.per == "run":
-            return self._table.by_run(sponsor.run)
+            return self._table.by_run(principal.run)
         midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())
-        return self._table.by_workflow(sponsor.project.id, sponsor.workflow, int(midnight.timestamp() * 1000))
+        return self._table.by_workflow(principal.project.id, principal.workflow, int(midnight.timestamp() * 1000))
 
 
-def _shares(budget: Budget, one: Sponsor, other: Sponsor) -> bool:
+def _shares(budget: Budget, one: Principal, other: Principal) -> bool:
     is_same_workflow = (one.project, one.workflow) == (other.project, other.workflow)
     return is_same_workflow and (budget.per == "day" or one.run == other.run)
 
 
-def counts_only_usd(sponsor: Sponsor) -> bool:
-    return sponsor.budget is not None and sponsor.budget.tokens is None
+def counts_only_usd(principal: Principal) -> bool:
+    return principal.budget is not None and principal.budget.tokens is None
 
 
 def unpriced(agent: str) -> SpwnError:

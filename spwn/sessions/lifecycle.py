@@ -10,20 +10,20 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from spwn.agents.protocol import Tuning
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
+from spwn.core.waiting import now_ms, shielded
 from spwn.git import bases
 from spwn.git.rescue import rescue
 from spwn.git.status import ignored, status
-from spwn.models import Written
 from spwn.sessions.conversation import READY_SECONDS
 from spwn.sessions.facilities import Facilities
+from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
-from spwn.sessions.sponsor import Sponsor
 from spwn.store.sessions import SessionRow
-from spwn.waiting import now_ms, to_the_end
 
 
-class Options(Written):
+class Options(InputModel):
     title: str | None = None
     key: str | None = None
     agent: str | None = None
@@ -49,29 +49,29 @@ class Lifecycle:
     def __init__(self, shared: Facilities) -> None:
         self._shared = shared
 
-    async def plan(self, sponsor: Sponsor, options: Options, errand: Errand | None) -> SessionRow:
+    async def plan(self, principal: Principal, options: Options, errand: Errand | None) -> SessionRow:
         """Checks all that can be checked before anything is made."""
         cwd = errand.cwd if errand else None
         if cwd and (options.base or options.fetch or options.from_session):
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
-        base = None if cwd else await self._base(sponsor, options)
+        base = None if cwd else await self._base(principal, options)
         if options.prompt.strip():
-            self._shared.admit(sponsor, options.agent)
-        agent = self._shared.agent(sponsor, options.agent)
+            self._shared.admit(principal, options.agent)
+        agent = self._shared.agent(principal, options.agent)
         name = secrets.token_hex(4)
         return SessionRow(
             id=name + str(uuid.uuid4())[8:],
-            project=sponsor.project.id,
-            workflow=sponsor.workflow,
+            project=principal.project.id,
+            workflow=principal.workflow,
             key=options.key,
-            run=sponsor.run,
+            run=principal.run,
             title=options.title or options.key or options.prompt.strip().partition("\n")[0][:60] or f"Session {name}",
             agent=agent.id,
             mode=options.permission_mode,
             model=options.model,
             tuning=errand.tuning.model_dump() if errand and errand.tuning else None,
             headless=errand is not None,
-            cwd=str(cwd or self._shared.home.worktrees / sponsor.project.id / name),
+            cwd=str(cwd or self._shared.home.worktrees / principal.project.id / name),
             branch=base and f"spwn/{name}",
             base_branch=base and base.branch,
             base_commit=base and base.commit,
@@ -82,19 +82,19 @@ class Lifecycle:
         """The row is stored first, so that the next server can clear up after a crash at any point."""
         row, desk, preparing = session.row, session.desk, None
         try:
-            await to_the_end(self._shared.table.add(row))
+            await shielded(self._shared.table.add(row))
             if row.branch and row.base_commit:
-                repository = await self._shared.repository(desk.sponsor)
-                await to_the_end(repository.add_worktree(Path(row.cwd), row.branch, row.base_commit))
+                repository = await self._shared.repository(desk.principal)
+                await shielded(repository.add_worktree(Path(row.cwd), row.branch, row.base_commit))
             preparing = asyncio.create_task(self._prepare(session))
-            await desk.conversation.connect(desk.sponsor, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
+            await desk.conversation.connect(desk.principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
             await desk.herald.run_hooks("session-ready")
             if row.headless and row.branch:
-                desk.ignored_at_first = await ignored(self._shared.git(desk.sponsor).in_worktree(Path(row.cwd)))
+                desk.ignored_at_first = await ignored(self._shared.git(desk.principal).in_worktree(Path(row.cwd)))
             if options.prompt.strip():
-                self._shared.admit(desk.sponsor, row.agent)
+                self._shared.admit(desk.principal, row.agent)
         except BaseException:
-            await to_the_end(self._undo(session, preparing))
+            await shielded(self._undo(session, preparing))
             raise
         row.phase = "open"
         desk.conversation.rest()
@@ -140,7 +140,7 @@ class Lifecycle:
         if not row.branch:
             return
         with contextlib.suppress(SpwnError):  # whatever git cannot vouch for stays
-            git = self._shared.git(session.desk.sponsor).in_worktree(Path(row.cwd))
+            git = self._shared.git(session.desk.principal).in_worktree(Path(row.cwd))
             found, wrote_ignored = await status(git), await ignored(git) - session.desk.ignored_at_first
             if (found.head, found.branch, found.changes) == (row.base_commit, row.branch, []) and not wrote_ignored:
                 await session.desk.herald.run_hooks("session-deleted")
@@ -148,22 +148,22 @@ class Lifecycle:
                 row.branch = None
                 await self._shared.table.save(row)
 
-    async def _base(self, sponsor: Sponsor, options: Options) -> bases.Base:
-        repository = await self._shared.repository(sponsor)
+    async def _base(self, principal: Principal, options: Options) -> bases.Base:
+        repository = await self._shared.repository(principal)
         if options.from_session is None:
             if options.fetch:
-                return await repository.fetch(options.base, await self._shared.git_credentials(sponsor))
+                return await repository.fetch(options.base, await self._shared.git_credentials(principal))
             return await bases.resolve(repository.git, options.base)
         if options.base or options.fetch:
             raise SpwnError("invalid", "from says where the session starts, so leave out base and fetch")
-        other = self._shared.table.get(sponsor.project.id, options.from_session)
+        other = self._shared.table.get(principal.project.id, options.from_session)
         if not (other and other.branch):
             raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
         return bases.Base((await bases.resolve(repository.git, f"refs/heads/{other.branch}")).commit, other.base_branch)
 
     async def _prepare(self, session: Session) -> None:
         if session.row.branch:
-            await (await self._shared.repository(session.desk.sponsor)).fill(Path(session.row.cwd))
+            await (await self._shared.repository(session.desk.principal)).fill(Path(session.row.cwd))
         await session.desk.herald.announce("session-created")
 
     async def _undo(self, session: Session, preparing: asyncio.Task[None] | None) -> None:
@@ -174,16 +174,16 @@ class Lifecycle:
         await self.discard(session)
 
     async def _rescue(self, session: Session, branch: str) -> None:
-        row, sponsor, name = session.row, session.desk.sponsor, branch.removeprefix("spwn/")
+        row, principal, name = session.row, session.desk.principal, branch.removeprefix("spwn/")
         recovered = self._shared.home.recovered / name
-        saved = await rescue(self._shared.git(sponsor), Path(row.cwd), branch, f"refs/spwn/deleted/{name}", recovered)
+        saved = await rescue(self._shared.git(principal), Path(row.cwd), branch, f"refs/spwn/deleted/{name}", recovered)
         if saved.ref:
-            sponsor.log("info", f"session {name}: its unmerged work is saved as {saved.ref}")
+            principal.log("info", f"session {name}: its unmerged work is saved as {saved.ref}")
         if saved.moved:
-            sponsor.log("info", f"session {name}: moved {', '.join(saved.moved)} to {recovered}")
+            principal.log("info", f"session {name}: moved {', '.join(saved.moved)} to {recovered}")
 
     async def _remove_worktree(self, session: Session) -> None:
         await session.desk.herald.processes.end()
         if session.row.branch:
-            repository = await self._shared.repository(session.desk.sponsor)
+            repository = await self._shared.repository(session.desk.principal)
             await repository.remove_worktree(Path(session.row.cwd), session.row.branch)

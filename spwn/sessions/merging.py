@@ -5,17 +5,17 @@ import secrets
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
+from spwn.core.waiting import shielded
 from spwn.git import conflicts, landing, syncing
 from spwn.git.commits import Committed, is_uncommitted_work
 from spwn.git.repository import Repository
 from spwn.git.status import status
-from spwn.hooks import HookRun
-from spwn.models import Model
+from spwn.hooks.runner import HookRun
+from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
-from spwn.sessions.sponsor import Sponsor
 from spwn.sessions.standing import branch_of, ends
-from spwn.waiting import to_the_end
 
 TRIAL = "trial-"
 _RACES = 5
@@ -32,11 +32,11 @@ class Verified(Model):
 class Merging:
     """Whatever changes a worktree or a branch is seen through to its end, even if its run is stopped meanwhile."""
 
-    def __init__(self, session: Session, sponsor: Sponsor, repository: Repository) -> None:
+    def __init__(self, session: Session, principal: Principal, repository: Repository) -> None:
         self._repository = repository
         self._session = session
         self._row = session.row
-        self._sponsor = sponsor
+        self._principal = principal
         self._shared = session.desk.shared
         self._branch = branch_of(session.row)
         self._git = repository.git
@@ -44,13 +44,13 @@ class Merging:
         self._sign = self._shared.settings.current.sign_commits
 
     @classmethod
-    async def of(cls, session: Session, sponsor: Sponsor) -> "Merging":
+    async def of(cls, session: Session, principal: Principal) -> "Merging":
         session.require_open()
-        return cls(session, sponsor, await session.desk.shared.repository(sponsor))
+        return cls(session, principal, await session.desk.shared.repository(principal))
 
     async def sync(self) -> dict[str, object]:
         async with self._floor("synced"):
-            synced = await to_the_end(self._sync())
+            synced = await shielded(self._sync())
         self._shared.changes.note("sessions")
         return synced
 
@@ -58,8 +58,8 @@ class Merging:
         async with self._floor("reset"):
             if conflicts.merge_head(self._worktree.folder):
                 ref = f"refs/spwn/aborted/{self._row.id[:8]}"
-                await to_the_end(syncing.abort(self._worktree, ref))
-                self._sponsor.log("info", f"session {self._row.id[:8]}: the aborted sync is saved as {ref}")
+                await shielded(syncing.abort(self._worktree, ref))
+                self._principal.log("info", f"session {self._row.id[:8]}: the aborted sync is saved as {ref}")
 
     async def verify(self) -> Verified:
         """Holds no lock while the hooks run, so `merge` checks that nothing has moved."""
@@ -68,7 +68,7 @@ class Merging:
         result = await landing.merged(self._repository, base.commit, head, self._message(), sign=False)
         if not self._has_checks:
             for warning in self._checks_never_run:
-                self._sponsor.log("warn", warning)
+                self._principal.log("warn", warning)
             return Verified(ok=False, no_scripts=True, head=head, base=base.commit)
         runs = await self._try_out(result)
         return Verified(ok=bool(runs) and all(run.ok for run in runs), runs=runs, head=head, base=base.commit)
@@ -82,7 +82,7 @@ class Merging:
             return await self._land(verified, await self._open_conflicts())
         async with self._floor("landed"):
             if commit_first and self._worktree.folder.is_dir():
-                made = await to_the_end(self._commit_what_is_left())
+                made = await shielded(self._commit_what_is_left())
                 return await self._land(verified, made.conflicts)
             return await self._land(verified, await self._open_conflicts())
 
@@ -92,7 +92,7 @@ class Merging:
             return await self.merge()
         if not self._is_busy and self._worktree.folder.is_dir():
             async with self._floor("landed"):
-                await to_the_end(self._commit_what_is_left())
+                await shielded(self._commit_what_is_left())
         if not (verified := await self.verify()).ok:
             outputs = "".join(f"\n{run.script}:\n{run.output}" for run in verified.runs if not run.ok)
             why = "a check failed" if outputs else ". ".join(self._checks_never_run)
@@ -101,7 +101,7 @@ class Merging:
 
     async def push(self, remote: str) -> dict[str, object]:
         """Never forced, and sets no upstream, which would need the lock on `.git/config`."""
-        git = self._git.with_env(**await self._shared.git_credentials(self._sponsor))
+        git = self._git.with_env(**await self._shared.git_credentials(self._principal))
         commit = await git("rev-parse", "--verify", f"refs/heads/{self._branch}")
         if (self._repository.common_dir / "lfs/objects").exists():  # the pre-push hook's job, but no hook runs
             await git("lfs", "push", "--", remote, f"refs/heads/{self._branch}")
@@ -115,20 +115,20 @@ class Merging:
 
     @property
     def _has_checks(self) -> bool:
-        return bool(self._shared.hooks.scripts(self._sponsor.project, "session-integrate"))
+        return bool(self._shared.hooks.scripts(self._principal.project, "session-integrate"))
 
     @property
     def _checks_never_run(self) -> list[str]:
-        return self._shared.hooks.never_run(self._sponsor.project, "session-integrate")
+        return self._shared.hooks.never_run(self._principal.project, "session-integrate")
 
     async def _commit_what_is_left(self) -> Committed:
-        return await self._session.desk.commit(self._sponsor, "What was left uncommitted")
+        return await self._session.desk.commit(self._principal, "What was left uncommitted")
 
     async def _sync(self) -> dict[str, object]:
         if still_open := (await self._commit_what_is_left()).conflicts:
             return {"outcome": "conflicted", "conflicts": still_open}
         head, base, _ = await ends(self._row, self._git)
-        behind, _, marked = await self._repository.standing(base.commit, head)
+        behind, _, marked = await self._repository.divergence(base.commit, head)
         if marked:
             return {"outcome": "conflicted", "conflicts": marked}
         if not behind:
@@ -137,7 +137,7 @@ class Merging:
         replayed = await syncing.merge_in(self._worktree, head, base.commit, subject, sign=self._sign)
         if replayed is None:
             return {"outcome": "merged", "summary": f"Merged {_commits(behind)} from {self._row.base_branch}."}
-        if still_open := (await self._session.desk.commit(self._sponsor, "A recorded resolution")).conflicts:
+        if still_open := (await self._session.desk.commit(self._principal, "A recorded resolution")).conflicts:
             return {"outcome": "conflicted", "conflicts": still_open}
         return {"outcome": "replayedResolution", "files": replayed}
 
@@ -153,7 +153,7 @@ class Merging:
                 result = await landing.merged(self._repository, base.commit, head, self._message(), sign=self._sign)
                 if result == base.commit:
                     return f"{name} already has all of {self._branch}."
-                if await to_the_end(landing.advance(self._repository, name, base, result)):
+                if await shielded(landing.advance(self._repository, name, base, result)):
                     self._row.ready = False
                     await self._shared.table.save(self._row)
                     how = "by fast-forward" if result == head else "with a merge commit"
@@ -161,21 +161,21 @@ class Merging:
         raise SpwnError("base-busy", f"{name} kept moving while {self._branch} was being landed")
 
     async def _try_out(self, commit: str) -> list[HookRun]:
-        sponsor, repository, processes = self._sponsor, self._repository, self._shared.processes.scope()
-        trial = self._shared.home.worktrees / sponsor.project.id / f"{TRIAL}{secrets.token_hex(4)}"
+        principal, repository, processes = self._principal, self._repository, self._shared.processes.scope()
+        trial = self._shared.home.worktrees / principal.project.id / f"{TRIAL}{secrets.token_hex(4)}"
         places = {"SPWN_TRIAL_WORKTREE": str(trial), "SPWN_SESSION_WORKTREE": self._row.cwd}
-        occasion = self._session.desk.herald.occasion(sponsor, processes, trial, places)
+        occasion = self._session.desk.herald.occasion(principal, processes, trial, places)
 
         async def clear_up() -> None:
             await processes.end()
             await repository.remove_worktree(trial, None)
 
         try:
-            await to_the_end(repository.add_worktree(trial, None, commit))
+            await shielded(repository.add_worktree(trial, None, commit))
             await repository.fill(trial)
             return await self._shared.hooks.run("session-integrate", occasion)
         finally:
-            await to_the_end(clear_up())
+            await shielded(clear_up())
 
     async def _open_conflicts(self) -> list[str]:
         if conflicts.may_have_any(self._worktree.folder):
@@ -183,7 +183,7 @@ class Merging:
         return []
 
     async def _refuse_conflicts(self, base: str, head: str, still_open: list[str]) -> None:
-        if files := still_open or (await self._repository.standing(base, head)).marked:
+        if files := still_open or (await self._repository.divergence(base, head)).marked:
             raise SpwnError("conflict", f"{self._branch} has unresolved conflicts in {', '.join(files)}", files=files)
         if conflicts.merge_head(self._worktree.folder):
             raise SpwnError(

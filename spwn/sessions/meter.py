@@ -3,11 +3,11 @@
 from typing import Any
 
 from spwn.agents.protocol import Reply, Update
+from spwn.core.waiting import now_ms
 from spwn.sessions.facilities import Facilities
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.store.sessions import SessionRow, TurnRow
 from spwn.store.spending import Charge
-from spwn.waiting import now_ms
 
 
 class Meter:
@@ -15,10 +15,10 @@ class Meter:
     to the model, which cost about the size of the context, and that they do report. Budgets count those estimates.
     """
 
-    def __init__(self, session: SessionRow, turn: TurnRow, sponsor: Sponsor, shared: Facilities) -> None:
+    def __init__(self, session: SessionRow, turn: TurnRow, principal: Principal, shared: Facilities) -> None:
         self._session = session
         self._turn = turn
-        self.sponsor = sponsor
+        self.principal = principal
         self._shared = shared
         self._context = 0
         self._estimated = self.unpriced_tokens = 0
@@ -49,8 +49,8 @@ class Meter:
         await self._charge(tokens=tokens, estimate=-taken_back, unpriced=unpriced)
 
     async def _charge(self, **amounts: Any) -> None:
-        sponsor = self.sponsor
-        who: dict[str, Any] = {"project": sponsor.project.id, "workflow": sponsor.workflow, "run": sponsor.run}
+        principal = self.principal
+        who: dict[str, Any] = {"project": principal.project.id, "workflow": principal.workflow, "run": principal.run}
         saved = self._shared.table.save(self._session, self._turn) if "usd" in amounts else None
         await self._shared.ledger.record(Charge(**who, agent=self._session.agent, at=now_ms(), **amounts))
         if saved:

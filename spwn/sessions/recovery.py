@@ -3,7 +3,7 @@
 import itertools
 
 from spwn.agents.protocol import Update
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 CARRY_ON = (
     "Your last turn was cut off. Continue with the request from where you stopped, "

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.sessions.session import Session
 
 _MESSAGES = 12

@@ -7,29 +7,29 @@ from typing import Any, Literal
 
 from spwn.agents.protocol import Request, Update
 from spwn.agents.requests import Answer, interpret
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Signal, shielded
 from spwn.git import conflicts
 from spwn.sessions.desk import Desk
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.facilities import Facilities
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.sessions.turn import Turn
 from spwn.store.sessions import SessionRow, TurnRow
-from spwn.waiting import Signal, to_the_end
 
 Status = Literal["thinking", "blockedPermission", "blockedQuestion", "done", "error", "idle"]
 
 
 class Session:
-    def __init__(self, row: SessionRow, sponsor: Sponsor, shared: Facilities) -> None:
+    def __init__(self, row: SessionRow, principal: Principal, shared: Facilities) -> None:
         self.row = row
         self.changed = Signal()
-        self.desk = Desk(row, sponsor, shared, self._hear, self._ask, self._notify)
+        self.desk = Desk(row, principal, shared, self._hear, self._ask, self._notify)
         self.floor = asyncio.Lock()
         """Held by whoever has the worktree: a turn, or a person who has attached."""
         self.working = False
         self._shared = shared
-        self._queue: dict[str, tuple[TurnRow, Sponsor | None]] = {
+        self._queue: dict[str, tuple[TurnRow, Principal | None]] = {
             turn.id: (turn, None) for turn in shared.table.unended_turns(row.id)
         }
         last = shared.table.last_turn(row.id)
@@ -69,8 +69,8 @@ class Session:
         """The prompts behind the turn that is under way."""
         return max(len(self._queue) - 1, 0)
 
-    def works_for(self, sponsor: Sponsor) -> bool:
-        return self.working and self.desk.sponsor is sponsor
+    def works_for(self, principal: Principal) -> bool:
+        return self.working and self.desk.principal is principal
 
     async def add_to_draft(self, text: str) -> None:
         self.require_open()
@@ -93,19 +93,19 @@ class Session:
             raise SpwnError("not-found", f"session {self.row.id} can take no prompt: its folder {self.row.cwd} is gone")
         if not (prompt := self.row.draft + text).strip():
             raise SpwnError("invalid", "the prompt is empty")
-        sponsor, before = self.desk.sponsor, self.last_turn
-        self._shared.admit(sponsor, self.row.agent)
-        if sponsor.workflow and sponsor.workflow == self.row.workflow:
-            self.row.run = sponsor.run
+        principal, before = self.desk.principal, self.last_turn
+        self._shared.admit(principal, self.row.agent)
+        if principal.workflow and principal.workflow == self.row.workflow:
+            self.row.run = principal.run
         if not conflicts.merge_head(Path(self.row.cwd)):  # resolving a conflict is part of landing, not new work
             self.row.ready = False
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
-        turn.checks, turn.run, turn.phase = checks, sponsor.run, "sent" if was_cut_off else "queued"
+        turn.checks, turn.run, turn.phase = checks, principal.run, "sent" if was_cut_off else "queued"
         if earlier:
             _take_over(turn, earlier)
-        self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", (turn, sponsor)
-        await to_the_end(self._store_and_start(turn, before, earlier))
+        self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", (turn, principal)
+        await shielded(self._store_and_start(turn, before, earlier))
         return turn
 
     async def mark_ready(self) -> None:
@@ -126,7 +126,7 @@ class Session:
         self.carry_on()
         if turn is None and not self.awaiting_turn:
             note = "has no prompt to answer; waiting for someone to send one"
-            self.desk.sponsor.log("warn", f"session {self.row.id[:8]} {note}")
+            self.desk.principal.log("warn", f"session {self.row.id[:8]} {note}")
             await self.changed.until(lambda: self.awaiting_turn or not self.desk.is_open)
         self.require_open()
         awaited = turn or self.last_turn
@@ -188,13 +188,13 @@ class Session:
     async def _work(self) -> None:
         try:
             while self._queue:
-                row, sponsor = next(iter(self._queue.values()))
+                row, principal = next(iter(self._queue.values()))
                 async with self.floor:
-                    self._turn = Turn(row, self.desk, sponsor or self.desk.sponsor)
+                    self._turn = Turn(row, self.desk, principal or self.desk.principal)
                     await self._turn.take()
                 if row.phase != "ended":  # its run was stopped before it had been checked
                     self._queue[row.id] = row, None
-                    if self.desk.sponsor is self._turn.sponsor and not row.interrupted:
+                    if self.desk.principal is self._turn.principal and not row.interrupted:
                         return
                     continue
                 del self._queue[row.id]
@@ -216,7 +216,7 @@ class Session:
     async def _ask(self, request: Request) -> Answer:
         request.title = self.desk.mask(request.title)
         if self.row.headless or not self.exchange:
-            self.desk.sponsor.log("warn", f"session {self.row.id[:8]} has nobody to ask, so refused: {request.title}")
+            self.desk.principal.log("warn", f"session {self.row.id[:8]} has nobody to ask, so refused: {request.title}")
             return interpret(request, "deny")
         return await self.exchange.ask(request)
 

@@ -3,16 +3,16 @@
 import asyncio
 from pathlib import Path
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
 from spwn.git import comparing, conflicts, landing
 from spwn.git.command import Git
 from spwn.git.commits import is_uncommitted_work, snapshot
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.git.status import status
-from spwn.models import Model
+from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
-from spwn.sessions.sponsor import Sponsor
 from spwn.store.sessions import SessionRow
 
 
@@ -42,12 +42,12 @@ class MergeStatus(Model):
     human_blockers: list[str] = []  # noqa: RUF012
 
 
-async def merge_status(session: Session, sponsor: Sponsor) -> MergeStatus:
+async def merge_status(session: Session, principal: Principal) -> MergeStatus:
     row, shared = session.row, session.desk.shared
     found = MergeStatus(branch=row.branch, base_branch=row.base_branch, mid_turn=session.mid_turn)
-    repository = await shared.repository(sponsor) if row.branch else None
+    repository = await shared.repository(principal) if row.branch else None
     try:
-        head, base, tips = await ends(row, shared.git(sponsor), "spwn/")
+        head, base, tips = await ends(row, shared.git(principal), "spwn/")
     except SpwnError as error:
         found.blocker = error.message
         return found
@@ -76,9 +76,9 @@ async def merge_status(session: Session, sponsor: Sponsor) -> MergeStatus:
     return found
 
 
-async def diff(session: Session, sponsor: Sponsor) -> str:
+async def diff(session: Session, principal: Principal) -> str:
     """Its own work, with what is not yet committed."""
-    row, git = session.row, session.desk.shared.git(sponsor)
+    row, git = session.row, session.desk.shared.git(principal)
     branch = branch_of(row)
     base = (await ends(row, git))[1].commit if row.base_branch else row.base_commit
     worktree, head = git.in_worktree(Path(row.cwd)), f"refs/heads/{branch}"
@@ -119,7 +119,7 @@ async def _look_at_worktree(found: MergeStatus, git: Git) -> None:
 
 async def _look_at_landing(found: MergeStatus, repository: Repository, head: str, base: Tip) -> None:
     git, result = repository.git, head
-    found.behind, found.ahead, marked = await repository.standing(base.commit, head)
+    found.behind, found.ahead, marked = await repository.divergence(base.commit, head)
     found.sync_conflicts = sorted({*found.sync_conflicts, *marked})
     found.will_fast_forward = bool(found.ahead and not found.behind)
     if not found.ahead:

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from spwn.agents.protocol import Update
+from spwn.core.waiting import Tasks
 from spwn.store.sessions import SessionTable
-from spwn.waiting import Tasks
 
 _SAVE_AFTER_SECONDS = 0.1
 _SPOKEN = {"agent_message_chunk": "text", "agent_thought_chunk": "thinking"}

@@ -4,15 +4,15 @@ import asyncio
 from pathlib import Path
 
 from spwn.agents.protocol import Reply, Update
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import now_ms
 from spwn.sessions import ledger
 from spwn.sessions.desk import FAULTS_OF_THE_DISK, Desk
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.meter import Meter
+from spwn.sessions.principal import Principal
 from spwn.sessions.recovery import words_to_resume
-from spwn.sessions.sponsor import Sponsor
 from spwn.store.sessions import TurnRow
-from spwn.waiting import now_ms
 
 _CUT_SHORT = {
     "max_tokens": "its reply reached the model's limit on tokens",
@@ -25,9 +25,9 @@ _WORTH_TAKING_UP_AGAIN = ("usage-limit", "agent-login", "agent-missing", "budget
 class Turn:
     _has_own_result: bool
 
-    def __init__(self, row: TurnRow, desk: Desk, sponsor: Sponsor) -> None:
+    def __init__(self, row: TurnRow, desk: Desk, principal: Principal) -> None:
         self.row = row
-        self.sponsor = sponsor
+        self.principal = principal
         self.halted: asyncio.Future[None] = asyncio.Future()
         self._desk = desk
         self._shared = desk.shared
@@ -96,19 +96,19 @@ class Turn:
 
     def _begin_exchange(self) -> None:
         self.exchange = Exchange(self._desk)
-        self._meter = Meter(self._desk.row, self.row, self.sponsor, self._shared)
+        self._meter = Meter(self._desk.row, self.row, self.principal, self._shared)
         self._refusal: SpwnError | None = None
         self._has_own_result = False
 
     async def _hear_out(self) -> None:
         row, desk = self.row, self._desk
         reply: Reply | None = None
-        await desk.take_back_a_failed_sync(self.sponsor)
+        await desk.take_back_a_failed_sync(self.principal)
         if row.phase == "sent":  # only a load shows what the agent has had of it
             await desk.conversation.close()
         self._shared.ledger.live[self._refuse] = self._meter
         try:
-            reply = await self.exchange.run(self.sponsor, self._compose)
+            reply = await self.exchange.run(self.principal, self._compose)
         finally:
             del self._shared.ledger.live[self._refuse]
             row.text = desk.transcript.take_reply() if row.phase == "sent" else None
@@ -128,7 +128,7 @@ class Turn:
     def _judge(self, reply: Reply) -> None:
         if reply.stop_reason in _CUT_SHORT:
             raise SpwnError("agent-error", f"the agent did not finish: {_CUT_SHORT[reply.stop_reason]}")
-        if self.row.usd is None and not self.row.interrupted and ledger.counts_only_usd(self.sponsor):
+        if self.row.usd is None and not self.row.interrupted and ledger.counts_only_usd(self.principal):
             self._refusal = ledger.unpriced(self._desk.row.agent)
 
     def _refuse(self, refusal: SpwnError) -> None:
@@ -139,7 +139,7 @@ class Turn:
     async def _compose(self, history: list[Update] | None) -> str:
         row, agent, transcript = self.row, self._desk.conversation.agent, self._desk.transcript
         assert agent
-        self._shared.ledger.admit(self.sponsor, agent.agent)
+        self._shared.ledger.admit(self.principal, agent.agent)
         text = row.prompt
         if row.phase == "sent":
             text = words_to_resume(row.prompt, self._shared.table.times_answered(row), history)
@@ -153,10 +153,10 @@ class Turn:
     async def commit(self, *, look_back: bool = False) -> None:
         """With `look_back`, an earlier server may have made the commit already."""
         row, session = self.row, self._desk.row
-        made = await self._desk.commit(self.sponsor, f"Turn {row.position + 1} ({row.id})")
+        made = await self._desk.commit(self.principal, f"Turn {row.position + 1} ({row.id})")
         row.commit_id, row.held_back = made.commit or row.commit_id, made.held_back
         if look_back and session.branch and not row.commit_id:
-            git = self._shared.git(self.sponsor).in_worktree(Path(session.cwd))
+            git = self._shared.git(self.principal).in_worktree(Path(session.cwd))
             found = await git("rev-list", "-1", "-F", f"--grep={row.id}", f"{session.base_commit}..HEAD")
             row.commit_id = found or None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 
-from spwn.models import Model
+from spwn.core.models import Model
 from spwn.store.database import Connection, Database, saving
 
 _KEPT = 200

@@ -12,8 +12,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator
 
-from spwn.errors import SpwnError
-from spwn.models import Model
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
 from spwn.store.migrations import MIGRATIONS
 
 T = TypeVar("T")

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from spwn.models import Model
+from spwn.core.models import Model
+from spwn.core.waiting import now_ms
 from spwn.store.database import AsJson, Connection, Database, saving
-from spwn.waiting import now_ms
 
 _OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
 

@@ -7,11 +7,11 @@ import json
 from collections.abc import Awaitable, Sequence
 from typing import Literal, NamedTuple
 
+from spwn.core.waiting import now_ms
 from spwn.store import inbox
 from spwn.store.database import Connection, Database, saving
 from spwn.store.inbox import Item
 from spwn.store.runs import RunRow, Wait, require_current
-from spwn.waiting import now_ms
 
 Kind = Literal["step", "wait", "ask"]
 

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from spwn.errors import SpwnError
-from spwn.models import Model
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
 from spwn.store.database import AsJson, Database
 
 

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from spwn import limits
-from spwn.errors import SpwnError
-from spwn.models import Model
-from spwn.project import PACKET_MANIFEST
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.models import Model
+from spwn.core.project import PACKET_MANIFEST
 from spwn.store import inbox
 from spwn.store.database import AsJson, Connection, Database, saving
 

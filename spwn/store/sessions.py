@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from spwn.models import Model
+from spwn.core.models import Model
 from spwn.store.database import AsJson, Connection, Database, saving
 
 

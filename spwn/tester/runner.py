@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
-from spwn import limits, rendezvous
+from spwn.core import limits, rendezvous
+from spwn.core.home import Home
+from spwn.core.project import Project
 from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome, Sandbox
 from spwn.engine.sources import SCRIPTS, Source
 from spwn.engine.typescript import TypeScript
-from spwn.home import Home
 from spwn.processes import Processes
-from spwn.project import Project
 from spwn.runs.folder import Folder
 from spwn.server.app import create_app
 from spwn.server.uvicorn_server import Uvicorn

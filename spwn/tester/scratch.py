@@ -7,11 +7,11 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from spwn.environment import basic
+from spwn.core.environment import basic
+from spwn.core.home import Home
+from spwn.core.project import Project
 from spwn.git.command import Git
-from spwn.home import Home
 from spwn.processes import Processes
-from spwn.project import Project
 from spwn.store import Store
 
 GITHUB = "https://api.github.test"

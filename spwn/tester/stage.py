@@ -6,29 +6,29 @@ import json
 import queue
 from typing import Any
 
+from spwn.core.errors import SpwnError
+from spwn.core.files import confined, write_atomically
+from spwn.core.models import InputModel, parse
+from spwn.core.waiting import now_ms, wall_clock
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
-from spwn.errors import SpwnError
-from spwn.files import confined, write_atomically
 from spwn.host.context import Emit
-from spwn.models import Written, parse
 from spwn.processes import Processes
 from spwn.runs import log, views
 from spwn.server.runs import waiting_for
 from spwn.server.service import Service
 from spwn.sessions import views as session_views
-from spwn.sessions.sponsor import Sponsor
+from spwn.sessions.principal import Principal
 from spwn.tester.scratch import Scratch
 from spwn.tester.stand_ins import StubbedHttp, agents_of
 from spwn.tester.virtual_time import VirtualLoop
-from spwn.waiting import now_ms, wall_clock
 
 _YEAR_SECONDS = 366 * 86400
 _COMMAND_SECONDS = 600
 
 
-class Given(Written):
+class Given(InputModel):
     """The arguments of any of the calls."""
 
     name: str = ""
@@ -50,7 +50,7 @@ class Stage:
         self._loop = loop
         self._project = scratch.project
         self._env = self.service.projects.environment(scratch.variables)
-        self._sponsor = Sponsor(self._project, self._env, self.log)
+        self._principal = Principal(self._project, self._env, self.log)
         self._paused: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._sandboxes: list[Sandbox] = []
         self._enlist(test)
@@ -150,10 +150,10 @@ class Stage:
         waiting = [item.id for item in self.service.store.inbox.waiting(self._project.id, 0) if item.kind != "post"]
         if not (item := given.id or next(iter(waiting), None)):
             raise SpwnError("not-found", "t.reply: nothing in the inbox is waiting for an answer")
-        await self.service.replies.reply(self._sponsor, item, given.value)
+        await self.service.replies.reply(self._principal, item, given.value)
 
     async def _sessions(self, given: Given) -> object:
-        return list(map(session_views.summary, self.service.sessions.list(self._sponsor, everyones=True)))
+        return list(map(session_views.summary, self.service.sessions.list(self._principal, everyones=True)))
 
     async def _state(self, given: Given) -> object:
         for key, value in given.inputs.items():

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from spwn.agents import scripted
 from spwn.agents.protocol import Choice, Request
+from spwn.core.errors import SpwnError
+from spwn.core.http import Http, Response
+from spwn.core.models import Model, parse
+from spwn.core.waiting import deadline
 from spwn.engine.sandbox import Sandbox
-from spwn.errors import SpwnError
-from spwn.http import Http, Response
-from spwn.models import Model, parse
 from spwn.tester.scratch import GITHUB
-from spwn.waiting import deadline
 
 
 class Stubbed(Model):

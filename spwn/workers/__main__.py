@@ -19,13 +19,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from spwn import limits
+from spwn.core import limits
+from spwn.core.errors import SpwnError
 from spwn.engine import native
 from spwn.engine.modules import Modules
 from spwn.engine.sources import Source
 from spwn.engine.typescript import TypeScript
 from spwn.engine.worker import Message, Worker
-from spwn.errors import SpwnError
 
 _MOST_DATA = 2048 * limits.MB  # a backstop: the engine's own limit on its heap is the one that is meant to hold
 

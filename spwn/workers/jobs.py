@@ -5,12 +5,12 @@ import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import deadline
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import Source
 from spwn.engine.typescript import Compiled
-from spwn.errors import SpwnError
 from spwn.processes import Processes
-from spwn.waiting import deadline
 from spwn.workers.pool import Pool, WorkerProcess
 
 _AT_ONCE = 2  # each may hold a compiler

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from spwn import limits
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Tasks
 from spwn.engine.worker import Message
-from spwn.errors import SpwnError
 from spwn.processes import Child, Processes
-from spwn.waiting import Tasks
 
 _MOST_IDLE = 16
 

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from spwn import __version__
-from spwn.project import Project
+from spwn.core.project import Project
 from tests.support.project import PATH_WITH_SPWN, ROOT, ScratchProject, wait_until
 
 STORES = ROOT / "tests" / "stores"

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 PACKET_MANIFEST = "prompt_runner_packet.md"
 

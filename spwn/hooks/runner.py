@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from spwn.config import Settings
-from spwn.environment import Environment
-from spwn.errors import SpwnError
-from spwn.home import Home
-from spwn.models import Model
+from spwn.core.config import Settings
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.home import Home
+from spwn.core.models import Model
+from spwn.core.project import Project
 from spwn.processes import Processes
-from spwn.project import Project
 from spwn.store.projects import ProjectTable
 
 Asker = Callable[[dict[str, object]], Awaitable[str | None]]
@@ -38,7 +38,7 @@ class HookRun(Model):
 
 
 @dataclass(frozen=True)
-class Occasion:
+class HookContext:
     """Where, and for whom, hooks are run."""
 
     project: Project
@@ -55,7 +55,7 @@ class Hooks:
         self._home = home
         self._settings = settings
         self._projects = projects
-        self._running: dict[str, tuple[str, Occasion]] = {}
+        self._running: dict[str, tuple[str, HookContext]] = {}
 
     def scripts(self, project: Project, event: str) -> list[Path]:
         """The project's come from its own folder, never from a worktree, where an agent could have edited them."""
@@ -77,40 +77,40 @@ class Hooks:
                 said.append(f"{path} is never run: did you mean '{near[0]}'?")
         return said
 
-    async def run(self, event: str, occasion: Occasion) -> list[HookRun]:
+    async def run(self, event: str, context: HookContext) -> list[HookRun]:
         """Runs them all, even after one has failed. A failure is logged."""
-        return [await self._run(script, event, occasion) for script in self.scripts(occasion.project, event)]
+        return [await self._run(script, event, context) for script in self.scripts(context.project, event)]
 
     async def ask(self, ticket: str, question: dict[str, object]) -> str | None:
         if ticket not in self._running:
             raise SpwnError("invalid", "`spwn prompt` works only inside a hook that is running")
-        event, occasion = self._running[ticket]
-        about = {"event": event, "terminalId": occasion.variables["SPWN_TERMINAL_ID"]}
-        return await occasion.ask({**about, **question}) if occasion.ask else None
+        event, context = self._running[ticket]
+        about = {"event": event, "terminalId": context.variables["SPWN_TERMINAL_ID"]}
+        return await context.ask({**about, **question}) if context.ask else None
 
     def _folders(self, project: Project) -> list[Path]:
         own = [project.dir / ".spwn" / "hooks"] if self._projects.is_allowed(project.id) else []
         return list(dict.fromkeys((self._home.hooks, *own)))
 
-    async def _run(self, script: Path, event: str, occasion: Occasion) -> HookRun:
+    async def _run(self, script: Path, event: str, context: HookContext) -> HookRun:
         config, ticket = self._settings.current, secrets.token_hex(16)
-        name = str(script.relative_to(occasion.project.dir) if script.is_relative_to(occasion.project.dir) else script)
+        name = str(script.relative_to(context.project.dir) if script.is_relative_to(context.project.dir) else script)
         variables = {
-            **{key: value or "" for key, value in occasion.variables.items()},
+            **{key: value or "" for key, value in context.variables.items()},
             "SPWN_EVENT": event,
             "SPWN_BIN": str(Path(sys.executable).with_name("spwn")),
             "SPWN_HOME": str(self._home.path),
-            "SPWN_PROJECT_DIR": str(occasion.project.dir),
-            "SPWN_WORKTREE": str(occasion.cwd),
+            "SPWN_PROJECT_DIR": str(context.project.dir),
+            "SPWN_WORKTREE": str(context.cwd),
             "SPWN_HOOK": ticket,
         }
         seconds = config.integrate_timeout_seconds if event == "session-integrate" else config.hook_timeout_seconds
-        self._running[ticket] = event, occasion
+        self._running[ticket] = event, context
         try:
-            finished = await occasion.processes.run(
+            finished = await context.processes.run(
                 _command(script),
-                cwd=occasion.cwd,
-                env=occasion.env.for_child(variables),
+                cwd=context.cwd,
+                env=context.env.for_child(variables),
                 timeout=seconds,
                 name="it",
                 keep_last=_OUTPUT_KEPT,
@@ -123,10 +123,10 @@ class Hooks:
         finally:
             del self._running[ticket]
         if output.strip():
-            occasion.log("hook", f"{name}: {output.rstrip()}")
+            context.log("hook", f"{name}: {output.rstrip()}")
         if code != 0:
-            occasion.log("warn", f"the hook {name} failed: {problem}")
-        return HookRun(script=name, ok=code == 0, exit_code=code, output=occasion.env.mask(output))
+            context.log("warn", f"the hook {name} failed: {problem}")
+        return HookRun(script=name, ok=code == 0, exit_code=code, output=context.env.mask(output))
 
 
 def _plain(name: str) -> str:

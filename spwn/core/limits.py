@@ -2,7 +2,7 @@
 
 import json
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 MB = 1 << 20
 

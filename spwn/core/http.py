@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from spwn import __version__, limits
-from spwn.errors import SpwnError
-from spwn.waiting import deadline
+from spwn import __version__
+from spwn.core import limits
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import deadline
 
 if TYPE_CHECKING:
     import httpx

@@ -4,8 +4,8 @@ import os
 import secrets
 from pathlib import Path
 
-from spwn import limits
-from spwn.errors import SpwnError
+from spwn.core import limits
+from spwn.core.errors import SpwnError
 
 
 def matching(pattern: str, root: Path, *, folders: bool) -> list[str]:
@@ -30,7 +30,7 @@ def confined(root: Path, path: str) -> Path:
     return real
 
 
-def read_written(path: Path, shown_as: str | None = None) -> str:
+def read_text_file(path: Path, shown_as: str | None = None) -> str:
     """A module, a setting or a prompt, without its BOM and with LF for CRLF."""
     name = shown_as or str(path)
     try:

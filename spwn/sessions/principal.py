@@ -8,12 +8,12 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from spwn.agents.scripted import Script
-from spwn.environment import Environment
-from spwn.models import Written
-from spwn.project import Project
+from spwn.core.environment import Environment
+from spwn.core.models import InputModel
+from spwn.core.project import Project
 
 
-class Budget(Written):
+class Budget(InputModel):
     usd: float | None = Field(None, ge=0)
     tokens: int | None = Field(None, ge=0)
     per: Literal["run", "day"] = "run"
@@ -26,7 +26,7 @@ class Budget(Written):
 
 
 @dataclass(frozen=True)
-class Sponsor:
+class Principal:
     """A run, or a person at the command line. A session takes its variables from the last one to set it to work."""
 
     project: Project

@@ -8,7 +8,7 @@ import fcntl
 import os
 import socket
 
-from spwn.home import Home
+from spwn.core.home import Home
 
 
 def lock(home: Home, *, wait: bool) -> int | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from spwn.models import TomlFile, parse_toml
+from spwn.core.models import TomlFile, parse_toml
 
 
 class Config(TomlFile):

@@ -4,7 +4,7 @@ import functools
 import json
 from typing import Any
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 
 def check(schema: object, what: str) -> None:
@@ -33,7 +33,7 @@ def require_resolvable(schema: dict[str, Any], what: str) -> None:
         unseen += [(resolver.in_subresource(inner), inner) for inner in part.subresources()]
 
 
-def misfit(value: object, schema: object) -> str | None:
+def mismatch(value: object, schema: object) -> str | None:
     """Why `value` does not fit, by field."""
     if not schema:
         return None

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 _LONGEST_SOCKET_PATH = 100  # sun_path holds 104 bytes on macOS and 108 on Linux
 

@@ -7,7 +7,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 from spwn.git import comparing
 from spwn.git.command import Git
 from spwn.git.status import status
@@ -25,10 +25,10 @@ async def after_failure(note: Path, git: Git, merge: Finished) -> None:
     if b"would be overwritten" in merge.stderr:  # git wrote nothing, and the files that it names are not ours
         note.unlink(missing_ok=True)
     with contextlib.suppress(SpwnError):
-        await take_back(note, git)
+        await roll_back(note, git)
 
 
-async def take_back(note: Path, git: Git) -> None:
+async def roll_back(note: Path, git: Git) -> None:
     """If it fails, the note is kept."""
     if not note.exists():
         return

@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from spwn.errors import SpwnError
+from spwn.core.errors import SpwnError
 
 T = TypeVar("T")
 
@@ -92,7 +92,7 @@ class Tasks:
         await self.finish()
 
 
-async def to_the_end(work: Awaitable[T]) -> T:
+async def shielded(work: Awaitable[T]) -> T:
     """Waits for `work` even if the caller is cancelled meanwhile, and passes the cancellation on afterwards."""
     task = asyncio.ensure_future(work)
     try:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
-from spwn.errors import SpwnError, did_you_mean
-from spwn.files import read_written
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.files import read_text_file
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
@@ -22,7 +22,7 @@ class Model(BaseModel):
     )
 
 
-class Written(Model):
+class InputModel(Model):
     """Something that a user wrote, where an unknown key is a mistake and null means left out."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -39,7 +39,7 @@ class Written(Model):
         return {key: value for key, value in given.items() if value is not None}
 
 
-class TomlFile(Written):
+class TomlFile(InputModel):
     model_config = ConfigDict(alias_generator=None)
 
 
@@ -55,7 +55,7 @@ def parse(model: type[M], given: object, where: str) -> M:
 
 def parse_toml(model: type[M], path: Path) -> M:
     try:
-        return parse(model, tomllib.loads(read_written(path)), str(path))
+        return parse(model, tomllib.loads(read_text_file(path)), str(path))
     except tomllib.TOMLDecodeError as error:
         raise SpwnError("invalid", f"{path}: {error}") from None
 

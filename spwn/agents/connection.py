@@ -14,7 +14,7 @@ from spwn.agents.requests import Answer, Ask, ask_form, ask_permission, interpre
 from spwn.agents.setup import Setup
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
-from spwn.processes import Child, Processes
+from spwn.processes import Launcher, Process
 
 if TYPE_CHECKING:
     from acp.connection import Connection
@@ -26,14 +26,14 @@ _AUTH_STATUS_SECONDS = 10
 class AgentConnection:
     """`on_update` hears of everything that the agent does, and `ask` of what it needs an answer to."""
 
-    def __init__(self, setup: Setup, processes: Processes, on_update: Callable[[Update], None], ask: Ask) -> None:
+    def __init__(self, setup: Setup, launcher: Launcher, on_update: Callable[[Update], None], ask: Ask) -> None:
         self.agent = setup.agent
         self.setup = setup
         self.conversation = ""
-        self._processes = processes.scope()
+        self._launcher = launcher.scope()
         self._on_update = on_update
         self._ask = ask
-        self._child: Child | None = None
+        self._child: Process | None = None
         self._rpc: Connection | None = None
         self._capabilities: dict[str, Any] = {}
         self._stderr = b""
@@ -62,7 +62,7 @@ class AgentConnection:
                 reader.feed_eof()
 
         try:
-            child = self._child = await self._processes.start(
+            child = self._child = await self._launcher.start(
                 self.agent.argv, cwd=cwd, env={**env, **self.agent.definition.env}, stdout=feed, stderr=self._keep
             )
         except SpwnError as error:
@@ -121,7 +121,7 @@ class AgentConnection:
             self._tasks.start(cancel(self._rpc))
 
     async def close(self) -> None:
-        await self._processes.end()
+        await self._launcher.end()
         await self._tasks.cancel()
         if self._rpc:
             await self._rpc.close()
@@ -140,7 +140,7 @@ class AgentConnection:
         except ConnectionError:
             raise await self._exited(self._child) from None
 
-    async def _exited(self, child: Child) -> SpwnError:
+    async def _exited(self, child: Process) -> SpwnError:
         code = None
         with contextlib.suppress(TimeoutError):
             code = await asyncio.wait_for(child.wait(), 1)
@@ -182,7 +182,7 @@ async def _allow(request: Request) -> Answer:
     return interpret(request, "allow")
 
 
-async def _hang_up_on_exit(child: Child, reader: asyncio.StreamReader) -> None:
+async def _hang_up_on_exit(child: Process, reader: asyncio.StreamReader) -> None:
     """A process that the agent started can hold the pipe open after the agent itself has gone."""
     await child.wait()
     child.ignore_output()
@@ -192,7 +192,7 @@ async def _hang_up_on_exit(child: Child, reader: asyncio.StreamReader) -> None:
 class _Pipe:
     """As much of a `StreamWriter` as the SDK uses."""
 
-    def __init__(self, child: Child) -> None:
+    def __init__(self, child: Process) -> None:
         self._stdin = child.stdin
 
     def write(self, data: bytes) -> None:

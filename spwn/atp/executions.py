@@ -10,7 +10,7 @@ from spwn.atp.execution import Execution, Result
 from spwn.atp.functions import Functions
 from spwn.atp.wire import Answers, Code, Refusal
 from spwn.core.config import Settings
-from spwn.processes import Processes
+from spwn.processes import Launcher
 from spwn.workers.jobs import Jobs
 from spwn.workers.pool import Pool
 
@@ -20,9 +20,9 @@ _IDLE_SECONDS = 60
 
 
 class Executions:
-    def __init__(self, processes: Processes, cache: Path, functions: Functions, settings: Settings) -> None:
-        self._pool = Pool(processes, _IDLE_SECONDS, warm=2)
-        self._jobs = Jobs(processes, cache, _IDLE_SECONDS)
+    def __init__(self, launcher: Launcher, cache: Path, functions: Functions, settings: Settings) -> None:
+        self._pool = Pool(launcher, _IDLE_SECONDS, warm=2)
+        self._jobs = Jobs(launcher, cache, _IDLE_SECONDS)
         self._functions = functions
         self._settings = settings
         self._live: dict[str, Execution] = {}

@@ -14,7 +14,7 @@ from spwn.checks.report import Fault, Unmet, both_ends
 from spwn.checks.workspace import Workspace
 from spwn.core import limits
 from spwn.core.errors import SpwnError
-from spwn.processes import Processes
+from spwn.processes import Launcher, run_command
 
 _PROGRAM_SECONDS, _SCRIPT_SECONDS = 30, 24 * 3600
 _SHELL_FAULTS = (124, 126, 127)  # timed out, not executable, not found
@@ -22,13 +22,13 @@ _BACKUP = ".prompt-runner-verifier-backup"
 
 
 async def passes(workspace: Workspace, entry: Command) -> str:
-    folder, processes = workspace.folder(entry.repo), workspace.git.processes.scope()
+    folder, launcher = workspace.folder(entry.repo), workspace.git.launcher.scope()
     outputs = [folder / path for path in entry.regenerates]
     with _set_aside(outputs):
         try:
-            output = await _run(workspace, processes, folder / entry.cwd, entry)
+            output = await _run(workspace, launcher, folder / entry.cwd, entry)
         finally:
-            await processes.end()
+            await launcher.end()
         if entry.stdout_contains is not None:
             if entry.stdout_contains not in output:
                 raise Unmet(f"its output does not contain: {entry.stdout_contains}\n{_ends(output)}")
@@ -50,14 +50,15 @@ def put_back(contract: Contract, workspace: Workspace) -> None:
                 (workspace.folder(entry.repo) / f"{name}{_BACKUP}").replace(workspace.folder(entry.repo) / name)
 
 
-async def _run(workspace: Workspace, processes: Processes, cwd: Path, entry: Command) -> str:
+async def _run(workspace: Workspace, launcher: Launcher, cwd: Path, entry: Command) -> str:
     if entry.program:
         argv, seconds = [_expanded(workspace, word) for word in (entry.program, *entry.args)], _PROGRAM_SECONDS
     else:
         argv, seconds = ["bash", "-c", entry.subject], _SCRIPT_SECONDS
     faults = [*entry.fault_exit_codes, *(() if entry.program else _SHELL_FAULTS)]
     try:
-        finished = await processes.run(
+        finished = await run_command(
+            launcher,
             argv,
             cwd=cwd,
             env=workspace.env.for_child(entry.env),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spwn.core.errors import SpwnError
-from spwn.processes import Finished, Processes
+from spwn.processes import Finished, Launcher, run_command
 
 _VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -23,7 +23,7 @@ _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 class Git:
     """Git in one folder. `await git("rev-parse", "HEAD")` gives the output, or raises git's own complaint."""
 
-    processes: Processes
+    launcher: Launcher
     folder: Path
     env: Mapping[str, str]
     timeout: float
@@ -57,7 +57,8 @@ class Git:
 
     async def attempt(self, *arguments: str, input: str | None = None) -> Finished:
         try:
-            return await self.processes.run(
+            return await run_command(
+                self.launcher,
                 ["git", *(() if self.runs_hooks else _NO_HOOKS), *arguments],
                 cwd=self.folder,
                 env={**self.env, **_VARIABLES},

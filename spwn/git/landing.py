@@ -60,7 +60,7 @@ async def _advance_checkout(repository: Repository, branch: str, base: str, chec
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
     # Cut short, it would leave a person's checkout half updated.
-    there = replace(git.in_worktree(checkout), processes=git.processes.scope(must_finish=True))
+    there = replace(git.in_worktree(checkout), launcher=git.launcher.scope(must_finish=True))
     for pause in (*_LOCKED_RETRY_SECONDS, 0):
         if (await there.attempt("symbolic-ref", "-q", "HEAD")).stdout.strip() != f"refs/heads/{branch}".encode():
             return f"{checkout} has just left it"

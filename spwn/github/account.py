@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from spwn.core.environment import GITHUB_TOKENS, Environment
 from spwn.core.errors import SpwnError
 from spwn.core.files import write_atomically
-from spwn.processes import Processes
+from spwn.processes import Launcher, run_command
 
 _GH_SECONDS = 15
 _CREDENTIAL_HELPER = """!f() { printf 'username=x-access-token\\npassword=%s\\n' "$SPWN_GIT_TOKEN"; }; f"""
@@ -50,13 +50,13 @@ class SavedToken:
         self._path.unlink(missing_ok=True)
 
 
-async def find_token(env: Environment, saved: SavedToken, processes: Processes) -> Token:
+async def find_token(env: Environment, saved: SavedToken, launcher: Launcher) -> Token:
     for name in GITHUB_TOKENS:
         if value := env.get(name):
             return _checked(value, name)
     value, source = saved.read(), "spwn token set"
     if not value:
-        value, source = await _ask_gh(env, processes), "gh auth token"
+        value, source = await _ask_gh(env, launcher), "gh auth token"
     if not value:
         advice = "set GITHUB_TOKEN, save one with `spwn token set`, or log in with `gh auth login`"
         raise SpwnError("denied", f"there is no GitHub token: {advice}")
@@ -64,10 +64,10 @@ async def find_token(env: Environment, saved: SavedToken, processes: Processes) 
     return _checked(value, source)
 
 
-async def git_credentials(env: Environment, saved: SavedToken, processes: Processes) -> dict[str, str]:
+async def git_credentials(env: Environment, saved: SavedToken, launcher: Launcher) -> dict[str, str]:
     """Variables with which git offers the token to this GitHub alone, and no credential helper gets to store it."""
     try:
-        token = await find_token(env, saved, processes)
+        token = await find_token(env, saved, launcher)
     except SpwnError:
         return {}  # git may have a way in of its own
     server, first = Server.of(env), int(env.get("GIT_CONFIG_COUNT") or 0)
@@ -78,10 +78,10 @@ async def git_credentials(env: Environment, saved: SavedToken, processes: Proces
     return variables
 
 
-async def _ask_gh(env: Environment, processes: Processes) -> str | None:
+async def _ask_gh(env: Environment, launcher: Launcher) -> str | None:
     command = ["gh", "auth", "token", "--hostname", Server.of(env).host]
     with contextlib.suppress(SpwnError):
-        answer = await processes.run(command, cwd=Path("/"), env=env.for_child(), timeout=_GH_SECONDS)
+        answer = await run_command(launcher, command, cwd=Path("/"), env=env.for_child(), timeout=_GH_SECONDS)
         return answer.stdout.decode(errors="replace") if answer.code == 0 else None
     return None
 

@@ -21,7 +21,7 @@ from spwn.core.http import Http, Response
 from spwn.core.limits import MB
 from spwn.core.waiting import now, wall_clock
 from spwn.github.account import SavedToken, Token, find_token
-from spwn.processes import Processes
+from spwn.processes import Launcher
 
 _SECONDS = 60
 _AT_ONCE = 4
@@ -59,16 +59,16 @@ class _Quota:
 
 
 class Gateway:
-    def __init__(self, http: Http, saved: SavedToken, processes: Processes) -> None:
+    def __init__(self, http: Http, saved: SavedToken, launcher: Launcher) -> None:
         self._http = http
         self._saved = saved
-        self._processes = processes
+        self._launcher = launcher
         self._quotas: dict[str, _Quota] = defaultdict(_Quota)
         """By token, since that is what GitHub counts by."""
         self._cache: LRUCache[tuple[str, str], Response] = LRUCache(_CACHE_BYTES, _size)
 
     async def token_for(self, env: Environment) -> Token:
-        return await find_token(env, self._saved, self._processes)
+        return await find_token(env, self._saved, self._launcher)
 
     async def send(self, token: Token, call: Call, warn: Callable[[str], None]) -> Response:
         """A request that a limit refused was not carried out, so even a write is sent again after the pause."""

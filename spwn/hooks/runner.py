@@ -15,7 +15,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.models import Model
 from spwn.core.project import Project
-from spwn.processes import Processes
+from spwn.processes import Launcher, run_command
 from spwn.store.projects import ProjectTable
 
 Asker = Callable[[dict[str, object]], Awaitable[str | None]]
@@ -44,7 +44,7 @@ class HookContext:
     project: Project
     env: Environment
     log: Callable[[str, str], None]
-    processes: Processes
+    launcher: Launcher
     cwd: Path
     variables: Mapping[str, str | None]
     ask: Asker | None = None
@@ -107,7 +107,8 @@ class Hooks:
         seconds = config.integrate_timeout_seconds if event == "session-integrate" else config.hook_timeout_seconds
         self._running[ticket] = event, context
         try:
-            finished = await context.processes.run(
+            finished = await run_command(
+                context.launcher,
                 _command(script),
                 cwd=context.cwd,
                 env=context.env.for_child(variables),

@@ -45,6 +45,6 @@ async def verify(context: Context, given: Check) -> object:
     contract, folder = contract_from(given.contract, "spwn.verify"), context.folder / given.cwd
     if not folder.is_dir():
         raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
-    git = replace(context.sessions.shared.git(context.principal), processes=context.processes, folder=folder)
+    git = replace(context.sessions.shared.git(context.principal), launcher=context.launcher, folder=folder)
     workspace = Workspace(git, context.principal.env, may_read=context.permit.may_read if context.permit else None)
     return (await verifier.verify(contract, workspace)).to_json()

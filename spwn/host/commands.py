@@ -8,6 +8,7 @@ from spwn.core.models import InputModel
 from spwn.host.calls import host_call
 from spwn.host.context import Context
 from spwn.host.permit import Permit
+from spwn.processes import run_command
 
 
 class Options(InputModel):
@@ -57,7 +58,8 @@ async def sh(context: Context, given: Script) -> object:
 
 
 async def run(context: Context, folder: Path, options: Command | Script) -> object:
-    finished = await context.processes.run(
+    finished = await run_command(
+        context.launcher,
         options.argv,
         cwd=folder / options.cwd,
         env=context.principal.env.for_child(options.env),

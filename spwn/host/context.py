@@ -14,7 +14,7 @@ from spwn.engine.sandbox import Sandbox
 from spwn.github.client import GitHub
 from spwn.host.journal import Journal
 from spwn.host.permit import Permit
-from spwn.processes import Processes
+from spwn.processes import Launcher
 from spwn.sessions.happenings import EventBus
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
@@ -48,7 +48,7 @@ class Context:
     inbox: InboxTable
     emit: Emitter
     happenings: EventBus
-    processes: Processes
+    launcher: Launcher
     http: Http
     github: GitHub
     sessions: Sessions

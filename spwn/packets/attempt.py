@@ -42,8 +42,8 @@ class PacketAttempt:
         return self._outcome
 
     async def _run(self) -> None:
-        processes, failure = self._sessions.shared.processes.scope(), None
-        git = replace(self._sessions.shared.git(self._principal), processes=processes)
+        launcher, failure = self._sessions.shared.launcher.scope(), None
+        git = replace(self._sessions.shared.git(self._principal), launcher=launcher)
         options = RunOptions.model_validate(self._row.inputs)
         try:
             packet = await asyncio.to_thread(Packet, Path(self._row.file), self._principal.env, options.agent_options)
@@ -54,10 +54,10 @@ class PacketAttempt:
                 workspace = await _with_baselines(job)
                 with leftovers.alone_in(map(Path, workspace.baselines)):
                     _take_up_after_a_crash(records, workspace)
-                    await leftovers.sign_on_a_crash(records.folder / _CRASHED, processes)
+                    await leftovers.sign_on_a_crash(records.folder / _CRASHED, launcher)
                     await self._run_prompts(job)
             finally:
-                await processes.end()
+                await launcher.end()
                 records.release()
         except SpwnError as error:
             failure = error

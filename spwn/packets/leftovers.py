@@ -11,7 +11,7 @@ import psutil
 
 from spwn.checks.workspace import Workspace, stamp
 from spwn.core.errors import SpwnError
-from spwn.processes import Processes
+from spwn.processes import Launcher
 
 Stamps = dict[str, dict[str, str]]
 """By checkout, and then by path."""
@@ -67,11 +67,11 @@ def left_by_a_crash(dirty_before: Stamps, dirty_now: Stamps, sign: Path) -> Stam
     }
 
 
-async def sign_on_a_crash(sign: Path, processes: Processes) -> None:
+async def sign_on_a_crash(sign: Path, launcher: Launcher) -> None:
     """A shell that outlives a killed server just long enough to say when that was."""
     sign.unlink(missing_ok=True)
     script = ["/bin/sh", "-c", 'read -r _; : > "$0"', str(sign)]
-    await processes.scope().start(script, cwd=sign.parent, env={}, stdout=lambda _: None, stderr=lambda _: None)
+    await launcher.scope().start(script, cwd=sign.parent, env={}, stdout=lambda _: None, stderr=lambda _: None)
 
 
 @contextlib.contextmanager

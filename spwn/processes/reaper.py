@@ -14,17 +14,17 @@ _MUST_FINISH = "must-finish"
 
 
 class Reaper:
-    """`ledger` holds an empty file for each live child, named `PID-STARTED-NOTE`, for the next server to find."""
+    """The folder `records` has an empty file, `PID-STARTED-NOTE`, for each live child, for the next server to find."""
 
-    def __init__(self, ledger: Path) -> None:
-        ledger.mkdir(exist_ok=True)
-        self._ledger = ledger
+    def __init__(self, records: Path) -> None:
+        records.mkdir(exist_ok=True)
+        self._records = records
         self._live: dict[str, Path] = {}
         self._batch: tuple[set[str], asyncio.Task[None]] | None = None
         self._tasks = Tasks()
 
     def record(self, mark: str, child: Child, *, must_finish: bool) -> None:
-        self._live[mark] = self._ledger / f"{child.pid}-{time.time():.2f}-{_MUST_FINISH * must_finish}"
+        self._live[mark] = self._records / f"{child.pid}-{time.time():.2f}-{_MUST_FINISH * must_finish}"
         self._tasks.start(self._forget_when_gone(mark, child))
         self._live[mark].touch()
 
@@ -44,7 +44,7 @@ class Reaper:
         """Ends what a server that was killed left running."""
         from spwn.processes.sweep import wait_for
 
-        entries = list(self._ledger.iterdir())
+        entries = list(self._records.iterdir())
         await asyncio.to_thread(wait_for, _roots([entry for entry in entries if entry.name.endswith(_MUST_FINISH)]))
         await _sweep({mark}, entries)
         for entry in entries:

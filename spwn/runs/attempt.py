@@ -55,7 +55,7 @@ class Attempt:
                 await sandbox.close(by_stop=not sandbox.outcome.done())
             for undo in context.held.values():
                 undo()
-            await context.processes.end()
+            await context.launcher.end()
 
     async def _only_waits_are_left(self) -> list[Wait]:
         sandbox, blocked = self._context.sandbox, self._context.journal.blocked

@@ -15,7 +15,7 @@ from spwn.hooks.runner import Hooks
 from spwn.host.context import Context, Emitter
 from spwn.host.journal import Journal
 from spwn.host.permit import Permit
-from spwn.processes import Processes
+from spwn.processes import Launcher
 from spwn.runs.meta import Meta
 from spwn.sessions.happenings import EventBus
 from spwn.sessions.manager import Sessions
@@ -29,7 +29,7 @@ from spwn.store.runs import RunRow
 class Equipment:
     store: Store
     typescript: TypeScript
-    processes: Processes
+    launcher: Launcher
     http: Http
     github: Gateway
     sessions: Sessions
@@ -53,7 +53,7 @@ class Equipment:
             inbox=self.store.inbox,
             emit=self.emit,
             happenings=self.happenings,
-            processes=self.processes.scope(),
+            launcher=self.launcher.scope(),
             http=self.http,
             github=github,
             sessions=self.sessions,

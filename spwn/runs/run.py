@@ -65,7 +65,7 @@ class Run:
         self._store = equipment.store
         self._attempt: Attempt | PacketAttempt | None = None
         self._by_shutdown = False
-        self._hook_processes = equipment.processes.scope()
+        self._hook_launcher = equipment.launcher.scope()
 
     @property
     def waiting_for(self) -> str | None:
@@ -98,7 +98,7 @@ class Run:
             how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
             await self._run_hooks("workflow-stopped", how)
             await self._save_log()
-        await self._hook_processes.end()
+        await self._hook_launcher.end()
 
     async def begin_to_stop(self, *, by_shutdown: bool = False) -> None:
         """A shutdown leaves a run that can be carried on for the next server."""
@@ -237,7 +237,7 @@ class Run:
             "SPWN_WORKFLOW_STATUS": status,
             "SPWN_TERMINAL_ID": None,
         }
-        context = HookContext(project, principal.env, principal.log, self._hook_processes, project.dir, variables)
+        context = HookContext(project, principal.env, principal.log, self._hook_launcher, project.dir, variables)
         await self._equipment.hooks.run(event, context)
 
     def _say(self, level: str, text: str) -> None:

@@ -1,4 +1,7 @@
-"""`python -m spwn.server [LOCK_FD SOCKET_FD]`. A client that starts the server hands it both; see `spwn.core.rendezvous`."""
+"""`python -m spwn.server [LOCK_FD SOCKET_FD]` runs the server.
+
+A client that starts the server hands it both descriptors, as `spwn.core.rendezvous` explains.
+"""
 
 import asyncio
 import contextlib

@@ -35,7 +35,7 @@ _INFO = {
 class Atp:
     def __init__(self, service: Service, functions: Functions) -> None:
         self.clients = Clients()
-        self.executions = Executions(service.processes, service.home.cache, functions, service.settings)
+        self.executions = Executions(service.launcher, service.home.cache, functions, service.settings)
         self._functions = functions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

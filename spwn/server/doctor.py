@@ -66,7 +66,7 @@ async def _settings(service: Service) -> Finding:
 
 
 async def _git(service: Service, env: Environment) -> Finding:
-    version = await Git(service.processes, service.home.path, env.for_child(), 10)("version")
+    version = await Git(service.launcher, service.home.path, env.for_child(), 10)("version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
         return "fail", f"{version} is too old: spwn needs {'.'.join(map(str, _OLDEST_GIT))} or newer"
     return "ok", version
@@ -94,7 +94,7 @@ async def _agent(service: Service, env: Environment, agents: Agents, name: str) 
     async def refuse(_: object) -> None:
         return None
 
-    connection = AgentConnection(Setup(agent), service.processes, lambda update: None, refuse)
+    connection = AgentConnection(Setup(agent), service.launcher, lambda update: None, refuse)
     with tempfile.TemporaryDirectory() as folder:
         try:
             async with deadline(READY_SECONDS, f"{agent.name} was not ready"):

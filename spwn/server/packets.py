@@ -199,4 +199,4 @@ def _project(caller: Caller, root: Path) -> Project:
 
 def _git(service: Service, caller: Caller) -> Git:
     seconds = service.settings.current.git_timeout_seconds
-    return Git(service.processes, service.home.path, caller.env.for_child(), seconds)
+    return Git(service.launcher, service.home.path, caller.env.for_child(), seconds)

@@ -19,7 +19,7 @@ from spwn.engine.typescript import TypeScript
 from spwn.github.account import SavedToken
 from spwn.github.gateway import Gateway
 from spwn.host.context import Emit
-from spwn.processes import Processes
+from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.autostarts import Autostarts
 from spwn.runs.clock import Clock
 from spwn.runs.equipment import Equipment
@@ -41,14 +41,14 @@ class Service:
     def __init__(
         self,
         home: Home,
-        processes: Processes,
+        launcher: Launcher,
         typescript: TypeScript,
         http: Http | None = None,
         script: Script | None = None,
         sandbox: Callable[[Modules, int], Sandbox] = Sandbox,
     ) -> None:
         self.home = home
-        self.processes = processes
+        self.launcher = launcher
         self.started_at = now_ms()
         self.activity = Signal()
         self.ending = asyncio.Event()
@@ -57,15 +57,15 @@ class Service:
         self.store = Store(home.store)
         self.token = SavedToken(home.token)
         self.http = http or Http()
-        self.github = Gateway(self.http, self.token, processes)
-        jobs = Jobs(processes, home.cache, idle_seconds=3)
+        self.github = Gateway(self.http, self.token, launcher)
+        jobs = Jobs(launcher, home.cache, idle_seconds=3)
         self.projects = Projects(home, self.settings, self.store, typescript, self.token, jobs)
-        shared = Facilities(home, self.settings, self.store, processes, self.activity, script)
+        shared = Facilities(home, self.settings, self.store, launcher, self.activity, script)
         self.sessions, self.changes, self.hooks = Sessions(shared), shared.changes, shared.hooks
         equipment = Equipment(
             store=self.store,
             typescript=typescript,
-            processes=processes,
+            launcher=launcher,
             http=self.http,
             github=self.github,
             sessions=self.sessions,
@@ -89,7 +89,7 @@ class Service:
 
     @classmethod
     async def open(cls, home: Home) -> "Service":
-        return cls(home, await Processes.of_server(home.processes), TypeScript(home.cache))
+        return cls(home, await PlainLauncher.open(home.processes), TypeScript(home.cache))
 
     @property
     def busy(self) -> bool:
@@ -108,7 +108,7 @@ class Service:
 
     async def close(self) -> None:
         await self.projects.close()
-        await self.processes.end()
+        await self.launcher.end()
         await self.live.tasks.finish()  # the last log lines, which sessions can add after their runs have ended
         await self.http.close()
         self.store.close()

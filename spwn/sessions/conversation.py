@@ -50,7 +50,7 @@ class Conversation:
         agent = self.agent = (
             ScriptedConnection(setup, script, row.id, self._on_update, self._ask)
             if (script := self._shared.script_for(principal))
-            else AgentConnection(setup, self._shared.processes, self._on_update, self._ask)
+            else AgentConnection(setup, self._shared.launcher, self._on_update, self._ask)
         )
         try:
             async with self._shared.capacity.starts, asyncio.timeout(seconds):

@@ -14,7 +14,7 @@ from spwn.git.command import Git
 from spwn.git.repository import Repositories, Repository
 from spwn.github.account import SavedToken, git_credentials
 from spwn.hooks.runner import Hooks
-from spwn.processes import Processes
+from spwn.processes import Launcher
 from spwn.sessions.capacity import Capacity
 from spwn.sessions.happenings import EventBus
 from spwn.sessions.ledger import Ledger
@@ -29,7 +29,7 @@ class Facilities:
         home: Home,
         settings: Settings,
         store: Store,
-        processes: Processes,
+        launcher: Launcher,
         activity: Signal,
         script: Script | None,
     ) -> None:
@@ -38,13 +38,13 @@ class Facilities:
         self.settings = settings
         self.table = store.sessions
         self.inbox = store.inbox
-        self.processes = processes
+        self.launcher = launcher
         self.activity = activity
         self.capacity = Capacity(settings)
         self.changes = Changes()
         self.happenings = EventBus()
         self.hooks = Hooks(home, settings, store.projects)
-        self.hook_scopes: dict[str, Processes] = defaultdict(processes.scope)
+        self.hook_scopes: dict[str, Launcher] = defaultdict(launcher.scope)
         """By session. They are kept here, since an idle session is dropped from memory."""
         self.ledger = Ledger(store.spending)
         self.tasks = Tasks()
@@ -69,11 +69,11 @@ class Facilities:
             self.ledger.admit(principal, self.agent(principal, agent))
 
     async def git_credentials(self, principal: Principal) -> dict[str, str]:
-        return await git_credentials(principal.env, SavedToken(self.home.token), self.processes)
+        return await git_credentials(principal.env, SavedToken(self.home.token), self.launcher)
 
     def git(self, principal: Principal) -> Git:
         seconds = self.settings.current.git_timeout_seconds
-        return Git(self.processes, principal.project.dir, principal.env.for_child(), seconds)
+        return Git(self.launcher, principal.project.dir, principal.env.for_child(), seconds)
 
     async def repository(self, principal: Principal) -> Repository:
         return await self._repositories.open(self.git(principal))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from spwn.agents.protocol import Request
 from spwn.hooks.runner import Asker, HookContext, HookRun
-from spwn.processes import Processes
+from spwn.processes import Launcher
 from spwn.sessions.facilities import Facilities
 from spwn.sessions.happenings import Name
 from spwn.sessions.principal import Principal
@@ -22,7 +22,7 @@ class Herald:
         self._principal = principal
 
     @property
-    def processes(self) -> Processes:
+    def launcher(self) -> Launcher:
         """What a hook leaves running, such as a development server, lasts as long as the session."""
         return self._shared.hook_scopes[self._row.id]
 
@@ -34,11 +34,11 @@ class Herald:
         row, principal = self._row, self._principal()
         if not (row.branch and Path(row.cwd).is_dir()):  # a person's own folder is no place for a worktree's hooks
             return []
-        occasion = self.occasion(principal, self.processes, Path(row.cwd), {"SPWN_TURN_UUID": turn})
+        occasion = self.occasion(principal, self.launcher, Path(row.cwd), {"SPWN_TURN_UUID": turn})
         return await self._shared.hooks.run(event, occasion)
 
     def occasion(
-        self, principal: Principal, processes: Processes, cwd: Path, more: Mapping[str, str | None]
+        self, principal: Principal, launcher: Launcher, cwd: Path, more: Mapping[str, str | None]
     ) -> HookContext:
         row = self._row
         variables = {
@@ -50,7 +50,7 @@ class Herald:
             "SPWN_WORKFLOW_RUN_ID": principal.run_id,
             **more,
         }
-        return HookContext(principal.project, principal.env, principal.log, processes, cwd, variables, self.asker)
+        return HookContext(principal.project, principal.env, principal.log, launcher, cwd, variables, self.asker)
 
     def show_in_inbox(self, request: Request | None, *, instead_of: str | None) -> str | None:
         """Gives the new item's id."""

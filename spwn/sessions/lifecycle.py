@@ -118,7 +118,7 @@ class Lifecycle:
         desk.closing = True
         session.changed.notify()
         try:
-            await desk.herald.processes.end()
+            await desk.herald.launcher.end()
             await session.interrupt(at_once=True)
             async with session.floor:
                 await desk.conversation.close()
@@ -183,7 +183,7 @@ class Lifecycle:
             principal.log("info", f"session {name}: moved {', '.join(saved.moved)} to {recovered}")
 
     async def _remove_worktree(self, session: Session) -> None:
-        await session.desk.herald.processes.end()
+        await session.desk.herald.launcher.end()
         if session.row.branch:
             repository = await self._shared.repository(session.desk.principal)
             await repository.remove_worktree(Path(session.row.cwd), session.row.branch)

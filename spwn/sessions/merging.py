@@ -161,13 +161,13 @@ class Merging:
         raise SpwnError("base-busy", f"{name} kept moving while {self._branch} was being landed")
 
     async def _try_out(self, commit: str) -> list[HookRun]:
-        principal, repository, processes = self._principal, self._repository, self._shared.processes.scope()
+        principal, repository, launcher = self._principal, self._repository, self._shared.launcher.scope()
         trial = self._shared.home.worktrees / principal.project.id / f"{TRIAL}{secrets.token_hex(4)}"
         places = {"SPWN_TRIAL_WORKTREE": str(trial), "SPWN_SESSION_WORKTREE": self._row.cwd}
-        occasion = self._session.desk.herald.occasion(principal, processes, trial, places)
+        occasion = self._session.desk.herald.occasion(principal, launcher, trial, places)
 
         async def clear_up() -> None:
-            await processes.end()
+            await launcher.end()
             await repository.remove_worktree(trial, None)
 
         try:

@@ -20,7 +20,7 @@ from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome, Sandbox
 from spwn.engine.sources import SCRIPTS, Source
 from spwn.engine.typescript import TypeScript
-from spwn.processes import Processes
+from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.folder import Folder
 from spwn.server.app import create_app
 from spwn.server.uvicorn_server import Uvicorn
@@ -55,8 +55,8 @@ class _Runner:
         self._stage: Stage | None = None
 
     async def run(self, filters: list[str], on_result: Callable[[Result], None]) -> None:
-        processes, over = await Processes.of_server(self._folder / "processes"), asyncio.Event()
-        scratch = Scratch(self._folder, self._project, processes)
+        launcher, over = await PlainLauncher.open(self._folder / "processes"), asyncio.Event()
+        scratch = Scratch(self._folder, self._project, launcher)
         await scratch.create()
         # A hook's `spwn prompt` must find the test's server here, and not start a real one.
         lock = rendezvous.lock(scratch.home, wait=True)
@@ -64,14 +64,14 @@ class _Runner:
         try:
             for file in sorted(self._sources):
                 if file.startswith("tests/") and file.lower().endswith(tuple(f".test{end}" for end in SCRIPTS)):
-                    await self._run_file(f"{_ROOT}/{file}", filters, scratch, processes, on_result)
+                    await self._run_file(f"{_ROOT}/{file}", filters, scratch, launcher, on_result)
         finally:
             serving.cancel()
-            await processes.end()
+            await launcher.end()
             os.close(lock or 0)
 
     async def _run_file(
-        self, file: str, filters: list[str], scratch: Scratch, processes: Processes, on_result: Callable[[Result], None]
+        self, file: str, filters: list[str], scratch: Scratch, launcher: Launcher, on_result: Callable[[Result], None]
     ) -> None:
         def is_wanted(*names: str) -> bool:
             return not filters or any(word.casefold() in name.casefold() for word in filters for name in names)
@@ -85,19 +85,19 @@ class _Runner:
             elif is_wanted(file, test["name"]):
                 started = time.monotonic()
                 await scratch.reset()
-                error, output = await self._run_test(file, number, test["timeoutMs"] / 1000, scratch, processes.scope())
+                error, output = await self._run_test(file, number, test["timeoutMs"] / 1000, scratch, launcher.scope())
                 took = round((time.monotonic() - started) * 1000, 1)
                 on_result(Result(file, test["name"], "passed" if error is None else "failed", took, error, output))
         return None
 
     async def _run_test(
-        self, file: str, number: int, seconds: float, scratch: Scratch, processes: Processes
+        self, file: str, number: int, seconds: float, scratch: Scratch, launcher: Launcher
     ) -> tuple[str | None, tuple[str, ...]]:
         loop = asyncio.get_running_loop()
         assert isinstance(loop, VirtualLoop)
         start_clock(loop, time.time() * 1000)
         test = Sandbox(self._modules(), limits.HEAP_MB)
-        stage = self._stage = Stage(scratch, loop, processes, self._typescript, test)
+        stage = self._stage = Stage(scratch, loop, launcher, self._typescript, test)
         loop.others_are_busy, loop.hand_over = lambda: stage.is_busy, stage.wait_for_sandboxes
         late: asyncio.Future[Outcome] = loop.create_future()
         too_slow = Outcome(error=f"it did not end within {seconds:g} s of real time, which timeoutMs sets")

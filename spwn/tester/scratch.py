@@ -11,7 +11,7 @@ from spwn.core.environment import basic
 from spwn.core.home import Home
 from spwn.core.project import Project
 from spwn.git.command import Git
-from spwn.processes import Processes
+from spwn.processes import Launcher
 from spwn.store import Store
 
 GITHUB = "https://api.github.test"
@@ -26,16 +26,14 @@ _SOMEONE = {
 class Scratch:
     """The files are checked out once, and put back between tests, so a large repository is paid for once."""
 
-    def __init__(self, folder: Path, real: Project, processes: Processes) -> None:
+    def __init__(self, folder: Path, real: Project, launcher: Launcher) -> None:
         self.home = Home(folder / "home")
         self.programs = folder / "user" / "bin"
         self.project = Project.at(folder / "clone" / real.dir.name)
         self._real = real
         self._folder = folder
         self._pristine = folder / "pristine"
-        self._git = Git(
-            processes, real.dir, {**basic(os.environ), **_SOMEONE, "GIT_LFS_SKIP_SMUDGE": "1"}, _GIT_SECONDS
-        )
+        self._git = Git(launcher, real.dir, {**basic(os.environ), **_SOMEONE, "GIT_LFS_SKIP_SMUDGE": "1"}, _GIT_SECONDS)
         self._top = self.project.dir
         self._is_used = False
 

@@ -14,7 +14,7 @@ from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
 from spwn.host.context import Emit
-from spwn.processes import Processes
+from spwn.processes import Launcher, run_command
 from spwn.runs import log, views
 from spwn.server.runs import waiting_for
 from spwn.server.service import Service
@@ -41,11 +41,11 @@ class Given(InputModel):
 
 class Stage:
     def __init__(
-        self, scratch: Scratch, loop: VirtualLoop, processes: Processes, typescript: TypeScript, test: Sandbox
+        self, scratch: Scratch, loop: VirtualLoop, launcher: Launcher, typescript: TypeScript, test: Sandbox
     ) -> None:
         self.output: list[str] = []
         self.uncaught: str | None = None
-        self.service = Service(scratch.home, processes, typescript, StubbedHttp(test), agents_of(test), self._sandbox)
+        self.service = Service(scratch.home, launcher, typescript, StubbedHttp(test), agents_of(test), self._sandbox)
         self._scratch = scratch
         self._loop = loop
         self._project = scratch.project
@@ -171,8 +171,12 @@ class Stage:
         write_atomically(path, f"#!/bin/sh\n{given.text}\n".encode(), mode=0o700)
 
     async def _sh(self, given: Given) -> str:
-        ran = await self.service.processes.run(
-            ["/bin/sh", "-c", given.text], cwd=self._project.dir, env=self._env.for_child(), timeout=_COMMAND_SECONDS
+        ran = await run_command(
+            self.service.launcher,
+            ["/bin/sh", "-c", given.text],
+            cwd=self._project.dir,
+            env=self._env.for_child(),
+            timeout=_COMMAND_SECONDS,
         )
         if ran.code != 0:
             raise SpwnError(

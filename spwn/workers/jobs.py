@@ -10,7 +10,7 @@ from spwn.core.waiting import deadline
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import Source
 from spwn.engine.typescript import Compiled
-from spwn.processes import Processes
+from spwn.processes import Launcher
 from spwn.workers.pool import Pool, WorkerProcess
 
 _AT_ONCE = 2  # each may hold a compiler
@@ -18,8 +18,8 @@ _SECONDS = 120
 
 
 class Jobs:
-    def __init__(self, processes: Processes, cache: Path, idle_seconds: float) -> None:
-        self.pool = Pool(processes, idle_seconds)
+    def __init__(self, launcher: Launcher, cache: Path, idle_seconds: float) -> None:
+        self.pool = Pool(launcher, idle_seconds)
         self._cache = str(cache)
         self._places = asyncio.Semaphore(_AT_ONCE)
 

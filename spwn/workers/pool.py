@@ -1,7 +1,6 @@
 """Starts worker processes, keeps them warm for a while, and speaks to them. `__main__.py` has the messages."""
 
 import asyncio
-import contextlib
 import json
 import os
 import sys
@@ -12,7 +11,7 @@ from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
 from spwn.engine.worker import Message
-from spwn.processes import Child, Processes
+from spwn.processes import Launcher, Process
 
 _MOST_IDLE = 16
 
@@ -25,13 +24,13 @@ class WorkerProcess:
         self.is_alive = True
         self.holds: object = None
         """Whatever its last user has left in it."""
-        self._child: Child
+        self._child: Process
         self._unread = bytearray()
 
-    async def start(self, processes: Processes) -> "WorkerProcess":
+    async def start(self, launcher: Launcher) -> "WorkerProcess":
         env = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME", "TZ") if name in os.environ}
         command = [sys.executable, "-P", "-X", "utf8", "-m", "spwn.workers"]
-        self._child = await processes.scope().start(
+        self._child = await launcher.scope().start(
             command, cwd=Path("/"), env=env, stdout=self._hear, stderr=lambda _: None
         )
         return self
@@ -54,8 +53,7 @@ class WorkerProcess:
         if self.is_alive:
             self.is_alive = False
             self._child.ignore_output()
-            with contextlib.suppress(ProcessLookupError):
-                self._child.transport.kill()
+            self._child.kill()
 
     def _hear(self, chunk: bytes) -> None:
         if not chunk:
@@ -81,8 +79,8 @@ class WorkerProcess:
 
 
 class Pool:
-    def __init__(self, processes: Processes, idle_seconds: float, warm: int = 0) -> None:
-        self._processes = processes
+    def __init__(self, launcher: Launcher, idle_seconds: float, warm: int = 0) -> None:
+        self._launcher = launcher
         self._idle_seconds = idle_seconds
         self._warm = warm
         self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
@@ -96,7 +94,7 @@ class Pool:
             self._idle.pop(worker := next(iter(self._idle))).cancel()
             if worker.is_alive:
                 return worker
-        return await WorkerProcess().start(self._processes)
+        return await WorkerProcess().start(self._launcher)
 
     def give_back(self, worker: WorkerProcess) -> None:
         """It must be at rest, or else have been killed."""
@@ -116,7 +114,7 @@ class Pool:
 
     def _top_up(self) -> None:
         async def add() -> None:
-            self.give_back(await WorkerProcess().start(self._processes))
+            self.give_back(await WorkerProcess().start(self._launcher))
 
         for _ in range(0 if self._is_closed else self._warm - len(self._idle) - len(self._tasks)):
             self._tasks.start(add())

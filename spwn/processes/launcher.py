@@ -1,0 +1,59 @@
+"""The protocol through which a child process is started.
+
+Code that starts a process is given a launcher, and does not know where or how the process then runs.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+Sink = Callable[[bytes], None]
+"""A sink is given each chunk of one output stream, and then an empty chunk when the stream closes."""
+
+
+class Process(Protocol):
+    @property
+    def running(self) -> bool: ...
+
+    @property
+    def stdin(self) -> asyncio.WriteTransport: ...
+
+    async def wait(self) -> int | None:
+        """Gives the exit code, or None after a signal, once what the process wrote has been read."""
+
+    def ignore_output(self) -> None:
+        """Stops calling the sinks. The pipes are still emptied, so a grandchild that writes to them goes on."""
+
+    def kill(self) -> None:
+        """Kills the process itself at once. `Launcher.end` is what ends a whole tree."""
+
+
+class TerminalCommand(NamedTuple):
+    """A command for the CLI to run on a person's terminal, which the server does not have."""
+
+    argv: list[str]
+    cwd: Path
+    env: dict[str, str]
+    """The variables to add to the terminal's own."""
+
+
+class Launcher(Protocol):
+    """A launcher starts processes, and can end all that it has started, with their descendants."""
+
+    async def start(
+        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Sink, stderr: Sink, stdin: bool = True
+    ) -> Process:
+        """Starts a process with no terminal, and with only the variables in `env`."""
+
+    def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
+        """Gives the command that runs `argv` on a terminal, in the way that `start` would run it."""
+
+    def scope(self, *, must_finish: bool = False) -> "Launcher":
+        """Gives a launcher whose processes can be ended by themselves. Ending this launcher ends them too.
+
+        If the server is killed, the next one waits a while for processes that `must_finish` before it ends them.
+        """
+
+    async def end(self) -> None:
+        """Ends every process that this launcher has started, and whatever those left running in the background."""

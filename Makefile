@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEER := benchmarks/atp_peer
 
-.PHONY: demo test lint bench soak
+.PHONY: demo test lint generate bench soak
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo/run.py
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict spwn
+
+generate: .venv/installed
+	$(BIN)/python -m spwn.api.describe
 
 bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked $(PEER)/node_modules/installed
 	$(BIN)/pip install -q -e '.[bench]'

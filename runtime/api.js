@@ -1,4 +1,4 @@
-// The `spwn` object. Each call named here is a function in spwn/host/, and is declared in stubs/spwn.d.ts.
+// The `spwn` object. Each call named here is a function in spwn/api/operations/, and is declared in stubs/spwn.d.ts.
 
 import { call, callSync, failure, json } from "./bridge.js";
 import { error, log, warn } from "./console.js";
@@ -72,7 +72,7 @@ export function createApi({ project, workflow }) {
     ask,
     post: async (text) => void (await call("durable.post", { text })),
     emit: async (workflow, id, event, data, options) =>
-      call("durable.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),
+      call("inbox.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),
     exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args }),
     sh: (script, options) => call("commands.sh", { ...options, script }),
     verify: (contract, options) => call("checks.verify", { ...options, contract }),

@@ -9,34 +9,41 @@ class Session {
 
   /** Each call's reply carries the session's fields, so that they are as fresh as the last call. */
   async #call(name, args) {
-    const { session, value } = await call(name, { ...args, id: this.id });
+    const { session, value } = await call(name, { ...args, session: this.id });
     Object.assign(this, session);
     return value;
   }
 
-  async send(text, options) { await this.#call("session.send", { ...options, text }); }
-  prompt(text, options) { return this.#call("session.prompt", { ...options, text }); }
-  waitForTurn(options) { return this.#call("session.waitForTurn", options); }
-  status() { return this.#call("session.status"); }
-  waitForStatus(status, options) { return this.#call("session.waitForStatus", { ...options, statuses: [status].flat() }); }
-  async answer(answer) { await this.#call("session.answer", { answer }); }
-  async interrupt() { await this.#call("session.interrupt"); }
-  screen() { return this.#call("session.screen"); }
-  async press(key) { await this.#call("session.press", { key }); }
-  exec(cmd, args, options) { return this.#call("session.execute", { ...options, cmd, args }); }
-  sh(script, options) { return this.#call("session.sh", { ...options, script }); }
-  lastMessage() { return this.#call("session.lastMessage"); }
-  transcript() { return this.#call("session.transcript"); }
-  async delete() { await this.#call("session.delete"); }
+  async send(text, options) { await this.#call("turns.send", { ...options, text }); }
+  prompt(text, options) { return this.#call("turns.prompt", { ...options, text }); }
+  waitForTurn(options) { return this.#call("turns.waitForTurn", options); }
+  async status() { return (await this.#call("turns.status")).status; }
+  waitForStatus(status, options) { return this.#call("turns.waitForStatus", { ...options, statuses: [status].flat() }); }
+  async answer(text) { await this.#call("turns.answer", { text }); }
+  async interrupt() { await this.#call("turns.interrupt"); }
+  screen() { return this.#call("turns.screen"); }
+  async press(key) { await this.#call("turns.press", { key }); }
+  lastMessage() { return this.#call("turns.lastMessage"); }
+  async transcript() { return (await this.#call("turns.transcript", { start: 0, count: 2 ** 31 })).messages; }
 
-  mergeStatus() { return this.#call("merging.mergeStatus"); }
-  diff() { return this.#call("merging.diff"); }
-  sync() { return this.#call("merging.sync"); }
-  async abortSync() { await this.#call("merging.abortSync"); }
-  verifyMerge() { return this.#call("merging.verifyMerge"); }
-  merge(options) { return this.#call("merging.merge", options); }
-  async markReady() { await this.#call("merging.markReady"); }
-  push(options) { return this.#call("merging.push", options); }
+  exec(cmd, args, options) { return this.#call("commands.executeInSession", { ...options, cmd, args }); }
+  sh(script, options) { return this.#call("commands.shInSession", { ...options, script }); }
+
+  mergeStatus() { return this.#call("landing.mergeStatus"); }
+  async diff() { return (await this.#call("landing.diff", { mergeStatus: false })).diff; }
+  sync() { return this.#call("landing.sync"); }
+  async abortSync() { await this.#call("landing.abortSync"); }
+  verifyMerge() { return this.#call("landing.verifyMerge"); }
+  async merge(options) { return (await this.#call("landing.merge", options)).summary; }
+  async markReady() { await this.#call("landing.markReady"); }
+  push(options) { return this.#call("landing.push", options); }
+
+  /** A session that is gone already is no error. */
+  async delete() {
+    await this.#call("sessions.delete").catch((error) => {
+      if (error.code !== "not-found") throw error;
+    });
+  }
 
   async refresh() {
     await this.status();
@@ -80,7 +87,7 @@ export const sessions = {
   ensure: (options) => withHandler("sessions.ensure", options).then(session),
   find: (key, options) => withHandler("sessions.find", options, { key }).then(session),
   get: (id, options) => withHandler("sessions.get", options, { id }).then(session),
-  list: async (options) => (await call("sessions.listed", { ...options })).map(session),
+  list: async (options) => (await call("sessions.listed", { ...options })).map(({ status, request, createdAt, ...fields }) => session(fields)),
 };
 
 export const agents = {

@@ -70,11 +70,14 @@ class _FakeServer:
                 return self._status(ref, stop=action == "stop", must_end=given.get("until") == "final")
             case ["inbox"]:
                 return [vars(item) for item in self.items[int(given["after"] or 0) :] if item.id not in self.answers]
-            case [_, item, _]:
+            case ["inbox", item, _]:
                 return self._reply(item, given["answer"])
+        raise _no_sessions()
 
     def stream(self, method: str, path: str, /, **given: Any) -> Iterator[dict[str, Any]]:
         """A packet ends as `end("packet:FOLDER")` says, by the name of its folder."""
+        if path != "/packets/run":
+            raise _no_sessions()
         ref = f"packet:{Path(given['folder']).name}"
         self.inputs[ref] = given
         yield {"ended": self._status(ref, stop=False, must_end=True)}
@@ -116,3 +119,7 @@ class _FakeServer:
         if item.options and answer not in item.options:
             raise SpwnError("invalid", f"'{answer}' is not one of the options", reason="answer")
         self.answers[item.id] = answer
+
+
+def _no_sessions() -> SpwnError:
+    return SpwnError("invalid", "a FakeClient has no sessions: use a real Client, with SPWN_AGENT=simulated")

@@ -3,61 +3,6 @@
 /** A workflow's default export. What it returns, as JSON, is the run's result. */
 export type WorkflowMain<Inputs = Record<string, any>, Events = Record<string, any>> = (spwn: Spwn<Events>, inputs: Inputs) => unknown;
 
-/** A workflow's `export const meta`. */
-export interface WorkflowMeta {
-  name?: string;
-  description?: string;
-  /** Restart `main` whenever it returns or throws, after 5, 10, 20 ... 300 seconds. */
-  keepAlive?: boolean;
-  inputs?: Record<string, WorkflowInput>;
-  /**
-   * From each event's name to the JSON Schema of its data. This makes an event workflow: it has many runs, which park
-   * while they wait, and its calls with effects must be in steps.
-   */
-  events?: Record<string, object>;
-  /** The events that may create a run. */
-  starts?: readonly string[];
-  /** A cron expression. On while the workflow's autostart is. */
-  schedule?: string | { cron: string; timezone?: string };
-  /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
-  budget?: { usd?: number; tokens?: number; per?: "run" | "day" };
-  /** Absent, everything is allowed. Present, only what it lists: any other call rejects with `denied`. */
-  permissions?: Permissions;
-  /** Offers it to Agent Tool Protocol clients, as `api.workflows.NAME(inputs)`. */
-  expose?: boolean;
-  /** The limit on the JavaScript heap. 256 by default. */
-  memoryMb?: number;
-}
-
-/** A program or an agent that the workflow starts is not confined by these. */
-export interface Permissions {
-  /** Programs, by name or by path. `spwn.sh` needs "sh", which is as good as `true`. */
-  exec?: readonly string[] | boolean;
-  /** Hosts, as in "example.com", "*.example.com" or "localhost:3000". Each redirect is checked too. */
-  fetch?: readonly string[] | boolean;
-  /** Patterns for `spwn.fs`, with links resolved. `.spwn/` and `.git/` are never writable. */
-  fs?: { read?: readonly string[] | boolean; write?: readonly string[] | boolean } | boolean;
-  /** `session.push` needs "write". */
-  github?: "read" | "write";
-  /** `spwn.sessions`, `spwn.agents` and `spwn.on`. */
-  sessions?: boolean;
-}
-
-export interface WorkflowInput {
-  /** When absent: the type of `default`, or else "string". */
-  type?: "string" | "number" | "boolean";
-  /** Taken when the input is missing or empty. */
-  default?: string | number | boolean;
-  description?: string;
-  required?: boolean;
-}
-
-export type ErrorCode =
-  | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
-  | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
-  | "commit-failed" | "conflict" | "base-busy" | "stale" | "schema" | "verify" | "check-fault" | "needs-step"
-  | "store" | "internal";
-
 /** What every failed call throws. */
 export interface SpwnError extends Error {
   code: ErrorCode;
@@ -193,36 +138,8 @@ export type RunEvent<Events, Name extends keyof Events = keyof Events> = {
   [E in Name]: { name: E; data: Events[E]; id: string; source: string | null };
 }[Name];
 
-export interface Emitted {
-  /** The run has the event, and needs nobody. */
-  ok: boolean;
-  outcome: "accepted" | "duplicate" | "refused";
-  did: "started" | "nudged" | "continued" | "none";
-  why: "returned" | "not-a-start" | "nothing-due" | "stuck" | "stopped" | null;
-  ref: string;
-  eventId: string;
-}
-
 /** A workflow's `export const webhook`: from a GitHub delivery to a run's id and an event, or null to ignore it. */
 export type Webhook = (delivery: { id: string; event: string; payload: any }) => { id: string; event: string; data?: unknown } | null | undefined;
-
-export interface ExecOptions {
-  /** Relative to the project. */
-  cwd?: string;
-  /** Added to the variables of the command that started the run. */
-  env?: Record<string, string>;
-  input?: string;
-  /** Ten minutes by default. */
-  timeoutMs?: number;
-}
-
-export interface ExecResult {
-  /** Null after a signal. */
-  code: number | null;
-  ok: boolean;
-  stdout: string;
-  stderr: string;
-}
 
 export interface FetchOptions {
   method?: string;
@@ -244,27 +161,13 @@ export interface FetchResponse {
   json<T = any>(): T;
 }
 
-export interface ChecksOutcome {
-  ok: boolean;
-  failed: { name: string; url: string | null; summary: string }[];
-}
-
 export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions" | (string & {});
-
-export interface HookOptions {
-  /** Answers a hook's `spwn prompt` with a label or several. Null, a throw or five minutes' wait declines. */
-  onHookPrompt?: (prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>;
-}
 
 export type HookAnswer = string | string[] | null | undefined;
 
-export interface HookPrompt {
+export interface HookPrompt extends HookQuestion {
   event: string;
   session: Session;
-  question: string;
-  header: string | null;
-  multiSelect: boolean;
-  options: { label: string; description: string | null }[];
 }
 
 /** The session events come after their hooks. */
@@ -274,96 +177,12 @@ export interface SpwnEvents {
   "session-turn": SessionEvent;
   "session-deleted": SessionEvent;
   "marked-ready": SessionEvent;
-  "run-ended": { workflow: string; runId: string; status: RunStatus };
-  status: { terminalId: string; status: SessionStatus };
+  "run-ended": RunEndedEvent;
+  status: StatusEvent;
 }
-
-export type RunStatus = "running" | "stopping" | "restarting" | "parked" | "finished" | "failed" | "stopped" | "interrupted" | "stuck";
-
-export interface SessionEvent {
-  event: string;
-  projectId: string;
-  /** The session's `id`. */
-  terminalId: string;
-  /** The agent's own id for the conversation. */
-  sessionId: string | null;
-  turnUuid: string | null;
-  branch: string | null;
-  worktree: string;
-  /** Null for a session that a person made. */
-  workflow: { name: string; key: string | null } | null;
-}
-
-export interface SessionOptions extends HookOptions {
-  title?: string;
-  /** Your own name for the session, unique within the workflow. */
-  key?: string;
-  /** An id from `agents.list()`. */
-  agent?: string;
-  /** Sent at once. `waitForTurn` gives the reply. */
-  prompt?: string;
-  /** "acceptEdits" by default: edits need no permission, and commands may. "default" asks for both. */
-  permissionMode?: PermissionMode;
-  model?: string;
-  /** Any ref. By default, the branch that the project has checked out. */
-  base?: string;
-  /** Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer. */
-  fetch?: boolean;
-  /** Start at another session's last commit. */
-  from?: Session | string;
-  /** How long the agent may take to start. Two minutes by default. */
-  readyTimeoutMs?: number;
-}
-
-export interface AgentRunOptions extends SessionOptions, Checks {
-  prompt: string;
-  /** Work in this folder, with no worktree and no commit. */
-  cwd?: string;
-  timeoutMs?: number;
-}
-
-export interface AgentRunResult<T = any> extends Checked<T> {
-  ok: boolean;
-  error: string | null;
-  code: ErrorCode | null;
-  /** The session's `id`. Null if the agent never started. */
-  sessionId: string | null;
-  text: string | null;
-  commit: string | null;
-  heldBack: string[];
-  usage: Usage;
-}
-
-export interface AgentInfo {
-  id: string;
-  name: string;
-  installed: boolean;
-}
-
-export type SessionStatus = "thinking" | "blockedPermission" | "blockedQuestion" | "done" | "error" | "idle";
 
 /** Its fields are as fresh as its last call. */
-export interface Session {
-  readonly id: string;
-  readonly title: string;
-  readonly kind: "agent";
-  readonly agent: string;
-  readonly workflow: string | null;
-  readonly key: string | null;
-  /** Null only for an `agents.run` that had no worktree, or changed nothing. */
-  readonly branch: string | null;
-  readonly baseBranch: string | null;
-  /** The worktree. */
-  readonly cwd: string;
-  /** The agent's own id for the conversation. */
-  readonly sessionId: string | null;
-  /** A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts. */
-  readonly awaitingTurn: boolean;
-  /** `markReady` has said that its work may land. Landing clears it, and so does a prompt unless a merge is open. */
-  readonly ready: boolean;
-  /** Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it. */
-  readonly runStatus: RunStatus | null;
-
+export interface Session extends Readonly<SessionFields> {
   /** Queues a prompt. `submit: false` keeps the text as the start of the next one. */
   send(text: string, options?: { submit?: boolean }): Promise<void>;
   /** The reply to the latest prompt, once it is committed, or what blocks the agent. A failed turn rejects. */
@@ -406,51 +225,113 @@ export interface Session {
   merge(options?: MergeOptions): Promise<string>;
   markReady(): Promise<void>;
   /** Pushes its branch under the same name, never by force. */
-  push(options?: { remote?: string }): Promise<{ remote: string; branch: string; commit: string }>;
+  push(options?: { remote?: string }): Promise<Pushed>;
 }
 
-export interface SessionMergeStatus {
-  branch: string | null;
-  baseBranch: string | null;
-  /** The two commits that were compared. */
-  head: string | null;
-  base: string | null;
-  ahead: number;
-  behind: number;
-  changedFiles: string[];
-  /** The files that would conflict. */
-  conflicts: string[];
-  /** Why `conflicts` could not be worked out. */
-  previewUnavailable: string | null;
-  uncommitted: boolean;
-  midTurn: boolean;
-  willFastForward: boolean;
-  /** The files of a sync that are not resolved yet. */
-  syncConflicts: string[];
-  /** Other sessions, for the same base, that have changed some of the same files. */
-  overlaps: { terminalId: string; title: string; files: string[] }[];
-  /** The base, then that one's base for as long as it is a session's branch. */
-  mergePath: string[];
-  /** Why it cannot land at all. */
-  blocker: string | null;
-  /** Files with a person's uncommitted work that landing would touch. */
-  humanBlockers: string[];
+type Several<T> = T | readonly T[];
+
+// From here on, this file is generated from the server's own declarations.
+
+/** A workflow's `export const meta`. */
+export interface WorkflowMeta {
+  name?: string;
+  description?: string;
+  /** Restart `main` whenever it returns or throws, after 5, 10, 20 ... 300 seconds. */
+  keepAlive?: boolean;
+  inputs?: Record<string, WorkflowInput>;
+  /**
+   * From each event's name to the JSON Schema of its data. This makes an event workflow: it has many runs, which park
+   * while they wait, and its calls with effects must be in steps.
+   */
+  events?: Record<string, object>;
+  /** The events that may create a run. */
+  starts?: readonly string[];
+  /** A cron expression. On while the workflow's autostart is. */
+  schedule?: string | {
+    cron: string;
+    /** By default, the machine's own time zone. */
+    timezone?: string;
+  };
+  /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
+  budget?: { usd?: number; tokens?: number; per?: "run" | "day" };
+  /** Absent, everything is allowed. Present, only what it lists: any other call rejects with `denied`. */
+  permissions?: Permissions;
+  /** Offers the workflow to Agent Tool Protocol clients, as `api.workflows.NAME(inputs)`. */
+  expose?: boolean;
+  /** The limit on the JavaScript heap. 256 by default. */
+  memoryMb?: number;
 }
 
-export type SyncOutcome =
-  | { outcome: "upToDate" }
-  | { outcome: "merged"; summary: string }
-  | { outcome: "conflicted"; conflicts: string[] }
-  | { outcome: "replayedResolution"; files: string[] };
+export interface WorkflowInput {
+  /** When absent: the type of `default`, or else "string". */
+  type?: "string" | "number" | "boolean";
+  /** Taken when the input is missing or empty. */
+  default?: string | number | boolean;
+  description?: string;
+  required?: boolean;
+}
 
-export interface VerifyOutcome {
-  /** False if there are no scripts. */
-  ok: boolean;
-  noScripts: boolean;
-  /** `output` is the end of what the script wrote. */
-  runs: { script: string; ok: boolean; exitCode: number | null; output: string }[];
-  head: string;
-  base: string;
+/** A program or an agent that the workflow starts is not confined by these. */
+export interface Permissions {
+  /** Programs, by name or by path. `spwn.sh` needs "sh", which is as good as `true`. */
+  exec?: boolean | readonly string[];
+  /** Hosts, as in "example.com", "*.example.com" or "localhost:3000". Each redirect is checked too. */
+  fetch?: boolean | readonly string[];
+  /** Patterns for `spwn.fs`, with links resolved. `.spwn/` and `.git/` are never writable. */
+  fs?: boolean | { read?: boolean | readonly string[]; write?: boolean | readonly string[] };
+  /** `session.push` needs "write". */
+  github?: "read" | "write" | false;
+  /** `spwn.sessions`, `spwn.agents` and `spwn.on`. */
+  sessions?: boolean;
+}
+
+export interface ExecOptions {
+  /** Relative to the project, or for a session's command, to its worktree. */
+  cwd?: string;
+  /** Added to the variables of the command that started the run. */
+  env?: Record<string, string>;
+  input?: string;
+  /** Ten minutes by default. */
+  timeoutMs?: number;
+}
+
+export interface HookOptions {
+  /** Answers a hook's `spwn prompt` with a label or several. Null, a throw or five minutes' wait declines. */
+  onHookPrompt?: (prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>;
+}
+
+export interface SessionOptions extends HookOptions {
+  title?: string;
+  /** Your own name for the session, unique within the workflow. */
+  key?: string;
+  /** An id from `agents.list()`. */
+  agent?: string;
+  /** Sent at once. `waitForTurn` gives the reply. */
+  prompt?: string;
+  /** With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both. */
+  permissionMode?: PermissionMode;
+  model?: string;
+  /** Any ref. By default, the branch that the project has checked out. */
+  base?: string;
+  /** Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer. */
+  fetch?: boolean;
+  /** Start at another session's last commit. */
+  from?: Session | string;
+  /** How long the agent may take to start. Two minutes by default. */
+  readyTimeoutMs?: number;
+}
+
+export interface AgentRunOptions extends SessionOptions, Checks {
+  /** The one prompt. */
+  prompt: string;
+  /** Work in this folder, with no worktree and no commit. */
+  cwd?: string;
+  timeoutMs?: number;
+}
+
+export interface WaitOptions {
+  /** Rejects with `timeout`, and the agent goes on. No limit by default. */
+  timeoutMs?: number;
 }
 
 export interface MergeOptions {
@@ -468,122 +349,214 @@ export interface Checks {
   recovery?: Recovery;
 }
 
-/** What a turn gains from `Checks`. */
-export interface Checked<T> {
-  value?: T;
-  report?: Report | null;
-  attempts?: Attempt[];
-}
-
-type Several<T> = T | readonly T[];
-/** `repo` is a folder, relative to where the contract is evaluated. */
-type Place = { path: string; repo?: string };
-
+/** The clauses are evaluated in this order. An entry's `repo` is a folder, relative to where that is done. */
 export interface Contract {
-  files_exist?: Several<string | Place>;
-  files_absent?: Several<string | Place>;
-  contains?: Several<Place & { text: string }>;
-  matches?: Several<Place & { pattern: string }>;
-  /** It is not blank, has each section, and has no line that starts with a marker such as TODO. */
-  doc?: Several<string | (Place & { requires_sections?: Several<string>; forbids_markers?: Several<string>; min_lines?: number })>;
-  yaml?: Several<Place & { root?: "map" | "list" | "scalar" }>;
+  files_exist?: Several<string | { repo?: string; path: string }>;
+  files_absent?: Several<string | { repo?: string; path: string }>;
+  contains?: Several<{ repo?: string; path: string; text: string }>;
+  matches?: Several<{ repo?: string; path: string; pattern: string }>;
+  /** The file is not blank, has each section, and has no line that starts with a marker such as TODO. */
+  doc?: Several<string | {
+    repo?: string;
+    path: string;
+    requires_sections?: Several<string>;
+    forbids_markers?: Several<string>;
+    min_lines?: number;
+  }>;
+  yaml?: Several<{ repo?: string; path: string; root?: "map" | "list" | "scalar" }>;
   /** Its paths are keys with dots between. */
-  json?: Several<Place & {
+  json?: Several<{
+    repo?: string;
+    path: string;
     root?: "map" | "list";
     required_paths?: Several<string>;
     non_empty_paths?: Several<string>;
     array_items_require?: Record<string, Several<string>>;
-    array_none_match?: Several<{ path: string; field: string; equals: unknown }>;
+    array_none_match?: Several<{ path?: string; field: string; equals?: unknown }>;
   }>;
-  glob?: Several<Place & { min_matches?: number; max_matches?: number; non_empty?: boolean }>;
+  glob?: Several<{
+    repo?: string;
+    path: string;
+    min_matches?: number;
+    max_matches?: number;
+    non_empty?: boolean;
+  }>;
   /** No line under `path` matches any of the patterns. */
-  source_absent?: Several<Place & { patterns: Several<string>; extensions?: Several<string>; prune?: Several<string> }>;
+  source_absent?: Several<{
+    repo?: string;
+    path: string;
+    patterns?: Several<string>;
+    extensions?: Several<string>;
+    prune?: Several<string>;
+  }>;
   /** Text is a script for bash. */
   commands?: Several<string | CommandCheck>;
-  /** Since the commit from before the prompt. A path that ends in a slash allows all that is under it. */
-  changed_paths_only?: Several<string | Place>;
+  /** Nothing else has changed since before the prompt. A path that ends in a slash allows all that is under it. */
+  changed_paths_only?: string | { repo?: string; path: string } | readonly (string | { repo?: string; path: string })[];
   repos_clean?: Several<string | { repo?: string; pushed?: boolean; network?: boolean; remote_timeout_ms?: number }>;
 }
 
-export type CommandCheck = ({ exec: string; args?: readonly string[] } | { run: string }) & {
+/** Give a program as `exec`, or a script for bash as `run`. */
+export interface CommandCheck {
   repo?: string;
+  exec?: string;
+  args?: Several<string>;
+  run?: string;
   cwd?: string;
   env?: Record<string, string>;
   /** 30 seconds by default for `exec`, and a day for `run`. To run out is a fault, not a failure. */
   timeout_ms?: number;
   stdout_contains?: string;
   stdout_matches?: string;
-  /** Files that it must write anew. */
+  /** Files that the command must write anew. */
   regenerates?: Several<string>;
   /** Exit codes which mean that the check could not run. */
   fault_exit_codes?: Several<number>;
-};
+}
 
 export interface Recovery {
-  /** In each attempt, after the agent has died or fallen silent. 2 by default. */
-  resume_attempts?: number;
-  /** After the agent has failed: 3 to 5 times by default, by the class of failure. */
-  retry?: { max_attempts?: number; class_attempts?: Record<string, number>; base_delay_ms?: number; max_delay_ms?: number; jitter?: boolean };
-  /** After a check has failed: 2 times by default. */
+  resumeAttempts?: number;
+  /** Part of the format. A person steers a session with `spwn session send`, which has no bound. */
+  maxSteers?: number;
+  retry?: {
+    maxAttempts?: number;
+    baseDelayMs?: number;
+    maxDelayMs?: number;
+    jitter?: boolean;
+    classAttempts?: Record<string, number>;
+  };
   repair?: {
     enabled?: boolean;
-    max_attempts?: number;
-    trigger_on_nominal_success_with_failed_verifier?: boolean;
-    trigger_on_provider_failure_with_workspace_changes?: boolean;
-    trigger_on_retry_exhaustion_with_workspace_changes?: boolean;
+    maxAttempts?: number;
+    triggerOnNominalSuccessWithFailedVerifier?: boolean;
+    triggerOnProviderFailureWithWorkspaceChanges?: boolean;
+    triggerOnRetryExhaustionWithWorkspaceChanges?: boolean;
   };
 }
 
-export interface Report {
+export type ErrorCode =
+  | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
+  | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
+  | "commit-failed" | "conflict" | "base-busy" | "stale" | "schema" | "verify" | "check-fault" | "needs-step"
+  | "store" | "internal";
+
+export type RunStatus = "running" | "stopping" | "restarting" | "parked" | "finished" | "failed" | "stopped" | "interrupted" | "stuck";
+
+export interface Emitted {
+  /** The run has the event, and needs nobody. */
   ok: boolean;
-  items: ReportItem[];
-  failures: ReportItem[];
-  /** The checks that could not run. */
-  faults: ReportItem[];
+  outcome: "accepted" | "duplicate" | "refused";
+  did: "started" | "nudged" | "continued" | "none";
+  why: "returned" | "not-a-start" | "nothing-due" | "stuck" | "stopped" | null;
+  ref: string;
+  eventId: string;
 }
 
-export interface ReportItem {
-  kind: string;
-  repo: string | null;
-  path: string | null;
-  command: string | null;
-  cwd: string | null;
+export interface ExecResult {
+  /** Null after a signal. */
+  code: number | null;
   ok: boolean;
-  fault: boolean;
-  details: string;
+  stdout: string;
+  stderr: string;
 }
 
-export interface Attempt {
-  attempt: number;
-  mode: "run" | "retry" | "repair";
-  status: "running" | "completed" | "failed" | "verification_failed" | "verifier_fault";
-  resumes: number;
-  failureClass: string | null;
-  error: string | null;
-  report: Report | null;
-  startedAt: number;
-  completedAt: number | null;
+export interface ChecksOutcome {
+  ok: boolean;
+  failed: { name: string; url: string | null; summary: string }[];
 }
 
-export interface WaitOptions {
-  /** Rejects with `timeout`, and the agent goes on. No limit by default. */
-  timeoutMs?: number;
+export interface AgentInfo {
+  id: string;
+  name: string;
+  installed: boolean;
 }
 
-export type TurnResult<T = any> = FinishedTurn<T> | BlockedTurn;
-
-export interface FinishedTurn<T = any> extends Checked<T> {
-  blocked?: undefined;
-  turnUuid: string;
+export interface AgentRunResult<T = any> extends Checked<T> {
   /** All that the agent said in the turn. */
   text: string | null;
-  /** "idle" if the turn was interrupted. */
-  status: "done" | "idle";
   /** Null if nothing changed. */
   commit: string | null;
   /** New files that were left out of the commit: secrets, and anything over 50 MB. */
   heldBack: string[];
   usage: Usage;
+  ok: boolean;
+  error: string | null;
+  code: ErrorCode | null;
+  /** The session's `id`. Null if the agent never started. */
+  sessionId: string | null;
+}
+
+export interface SessionFields {
+  id: string;
+  title: string;
+  kind: "agent";
+  agent: string;
+  workflow: string | null;
+  key: string | null;
+  /** Null only for an `agents.run` that had no worktree, or changed nothing. */
+  branch: string | null;
+  baseBranch: string | null;
+  /** The worktree. */
+  cwd: string;
+  /** The agent's own id for the conversation. */
+  sessionId: string | null;
+  /** A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts. */
+  awaitingTurn: boolean;
+  /** `markReady` has said that its work may land. Landing clears it, and so does a prompt unless a merge is open. */
+  ready: boolean;
+  /** Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it. */
+  runStatus: RunStatus | null;
+}
+
+export type SessionStatus = "thinking" | "blockedPermission" | "blockedQuestion" | "done" | "error" | "idle";
+
+export interface SessionEvent {
+  event: string;
+  projectId: string;
+  /** The session's `id`. */
+  terminalId: string;
+  /** The agent's own id for the conversation. */
+  sessionId: string | null;
+  turnUuid: string | null;
+  branch: string | null;
+  worktree: string;
+  /** Null for a session that a person made. */
+  workflow: { name: string; key: string | null } | null;
+}
+
+export interface StatusEvent {
+  /** The session's `id`. */
+  terminalId: string;
+  status: SessionStatus;
+}
+
+export interface RunEndedEvent {
+  workflow: string;
+  runId: string;
+  status: RunStatus;
+}
+
+export interface HookQuestion {
+  question: string;
+  header: string | null;
+  multiSelect: boolean;
+  options: { label: string; description: string | null }[];
+}
+
+export type TurnResult<T = any> = FinishedTurn<T> | BlockedTurn;
+
+export interface FinishedTurn<T = any> extends Checked<T> {
+  /** All that the agent said in the turn. */
+  text: string | null;
+  /** Null if nothing changed. */
+  commit: string | null;
+  /** New files that were left out of the commit: secrets, and anything over 50 MB. */
+  heldBack: string[];
+  usage: Usage;
+  blocked?: undefined;
+  turnUuid: string;
+  /** It is "idle" if the turn was interrupted. */
+  status: "done" | "idle";
 }
 
 export interface BlockedTurn {
@@ -622,4 +595,102 @@ export interface TranscriptTurn {
     isError: boolean;
     id: string | null;
   }[];
+}
+
+export interface SessionMergeStatus {
+  branch: string | null;
+  baseBranch: string | null;
+  /** `head` and `base` are the two commits that were compared. */
+  head: string | null;
+  base: string | null;
+  ahead: number;
+  behind: number;
+  changedFiles: string[];
+  /** The files that would conflict. */
+  conflicts: string[];
+  /** Why `conflicts` could not be worked out. */
+  previewUnavailable: string | null;
+  uncommitted: boolean;
+  midTurn: boolean;
+  willFastForward: boolean;
+  /** The files of a sync that are not resolved yet. */
+  syncConflicts: string[];
+  /** Other sessions, for the same base, that have changed some of the same files. */
+  overlaps: {
+    /** The other session's `id`. */
+    terminalId: string;
+    title: string;
+    files: string[];
+  }[];
+  /** The base, then that one's base for as long as it is a session's branch. */
+  mergePath: string[];
+  /** Why the session cannot land at all. */
+  blocker: string | null;
+  /** Files with a person's uncommitted work that landing would touch. */
+  humanBlockers: string[];
+}
+
+export type SyncOutcome =
+  | { outcome: "upToDate" }
+  | { outcome: "merged"; summary: string }
+  | { outcome: "conflicted"; conflicts: string[] }
+  | { outcome: "replayedResolution"; files: string[] };
+
+export interface VerifyOutcome {
+  /** False if there are no scripts. */
+  ok: boolean;
+  noScripts: boolean;
+  runs: {
+    script: string;
+    ok: boolean;
+    exitCode: number | null;
+    /** The end of what the script wrote, which is where a failure says why. */
+    output: string;
+  }[];
+  head: string;
+  base: string;
+}
+
+export interface Pushed {
+  remote: string;
+  branch: string;
+  commit: string;
+}
+
+/** What a turn gains from `Checks`. */
+export interface Checked<T = any> {
+  value?: T;
+  report?: Report | null;
+  attempts?: Attempt[];
+}
+
+export interface Report {
+  ok: boolean;
+  items: ReportItem[];
+  failures: ReportItem[];
+  /** The checks that could not run. */
+  faults: ReportItem[];
+}
+
+export interface ReportItem {
+  kind: string;
+  repo: string | null;
+  path: string | null;
+  command: string | null;
+  cwd: string | null;
+  ok: boolean;
+  fault: boolean;
+  details: string;
+}
+
+export interface Attempt {
+  attempt: number;
+  mode: "run" | "retry" | "repair";
+  status: "running" | "completed" | "failed" | "verification_failed" | "verifier_fault";
+  resumes: number;
+  failureClass: string | null;
+  error: string | null;
+  report: Report | null;
+  startedAt: number;
+  completedAt: number | null;
 }

@@ -3,14 +3,25 @@
 from collections.abc import Collection, Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, GetJsonSchemaHandler, model_validator
+from pydantic_core import CoreSchema
 
 from spwn.core.errors import SpwnError, did_you_mean
-from spwn.core.models import InputModel, Model
+from spwn.core.models import AlsoAccepts, InputModel, Model
 
 T = TypeVar("T")
-Several = Annotated[list[T], BeforeValidator(lambda given: given if isinstance(given, list) else [given])]
-"""One alone is a list of one."""
+
+
+class _OneOrMany:
+    def __get_pydantic_json_schema__(self, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        listed = handler(core)
+        return {"anyOf": [listed["items"], listed]}
+
+
+Several = Annotated[list[T], BeforeValidator(lambda given: given if isinstance(given, list) else [given]), _OneOrMany()]
+"""A list, for which one item alone can also be written."""
+OrText = Annotated[T, AlsoAccepts("string")]
+"""An entry that can also be written as text, which stands for its `shorthand` key."""
 
 _Word = Annotated[str, BeforeValidator(lambda given: str(given).lower() if isinstance(given, bool) else given)]
 _MARKERS = ["TODO", "TBD", "FIXME", "XXX", "...placeholder", "<fill in>", "LOREM"]
@@ -21,11 +32,12 @@ def _either(*names: str, **more: Any) -> Any:
 
 
 class Entry(Model):
-    """Keys that it does not know are kept, for the caller to refuse or to warn of."""
+    """An entry keeps the keys that it does not know, for the caller to refuse or to warn of."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
     shorthand: ClassVar[str | None] = "path"
     """The key that an entry written as plain text stands for."""
+    is_written_in_snake_case: ClassVar[bool] = True
     repo: str | None = None
 
     @model_validator(mode="before")
@@ -93,6 +105,8 @@ class SourceAbsent(PathEntry):
 
 
 class Command(Entry):
+    """Give a program as `exec`, or a script for bash as `run`."""
+
     shorthand = "run"
     program: str | None = _either("exec", "program", default=None)
     args: Several[str] = _either("args", "argv", default_factory=list)
@@ -100,10 +114,13 @@ class Command(Entry):
     cwd: str = "."
     env: dict[str, _Word] = Field(default_factory=dict)
     timeout_ms: float | None = Field(None, ge=0)
+    """30 seconds by default for `exec`, and a day for `run`. To run out is a fault, not a failure."""
     stdout_contains: str | None = None
     stdout_matches: str | None = None
     regenerates: Several[str] = Field(default_factory=list)
+    """Files that the command must write anew."""
     fault_exit_codes: Several[int] = Field(default_factory=list)
+    """Exit codes which mean that the check could not run."""
 
     @property
     def subject(self) -> str:
@@ -126,21 +143,26 @@ class CleanRepo(Entry):
 
 
 class Contract(InputModel):
-    """Its fields are in the order that they are evaluated."""
+    """The clauses are evaluated in this order. An entry's `repo` is a folder, relative to where that is done."""
 
-    files_exist: Several[PathEntry] = Field(default_factory=list)
-    files_absent: Several[PathEntry] = Field(default_factory=list)
+    is_written_in_snake_case: ClassVar[bool] = True
+    files_exist: Several[OrText[PathEntry]] = Field(default_factory=list)
+    files_absent: Several[OrText[PathEntry]] = Field(default_factory=list)
     contains: Several[Contains] = Field(default_factory=list)
     matches: Several[Matches] = Field(default_factory=list)
-    doc: Several[Doc] = Field(default_factory=list)
+    doc: Several[OrText[Doc]] = Field(default_factory=list)
+    """The file is not blank, has each section, and has no line that starts with a marker such as TODO."""
     yaml: Several[Yaml] = Field(default_factory=list)
     json_files: Several[Json] = Field(default_factory=list, alias="json")
+    """Its paths are keys with dots between."""
     glob: Several[Glob] = Field(default_factory=list)
     source_absent: Several[SourceAbsent] = Field(default_factory=list)
-    commands: Several[Command] = Field(default_factory=list)
-    changed_paths_only: Several[PathEntry] | None = None
-    """An empty list lets nothing change."""
-    repos_clean: Several[CleanRepo] = Field(default_factory=list)
+    """No line under `path` matches any of the patterns."""
+    commands: Several[OrText[Command]] = Field(default_factory=list)
+    """Text is a script for bash."""
+    changed_paths_only: Several[OrText[PathEntry]] | None = None
+    """Nothing else has changed since before the prompt. A path that ends in a slash allows all that is under it."""
+    repos_clean: Several[OrText[CleanRepo]] = Field(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod
@@ -154,7 +176,7 @@ class Contract(InputModel):
         return {key: value for key, value in given.items() if value is not None}
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
-        """Each with its clause."""
+        """Gives every entry, with the name of its clause."""
         for clause, (_, entries) in zip(CLAUSES, self, strict=True):
             yield from ((clause, entry) for entry in entries or [])
 

@@ -5,12 +5,13 @@ A checked turn and a packet's prompt both go through here. They differ in their 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, cast
 
 from pydantic import Field
 
 from spwn.checks.recovery import REFUSALS, Failure, Recovery
 from spwn.checks.report import Report, in_brief
+from spwn.checks.results import AttemptJson
 from spwn.core.errors import SpwnError
 from spwn.core.models import Model
 from spwn.core.waiting import now_ms
@@ -26,13 +27,14 @@ class Attempt(Model):
     failure_class: str | None = None
     error: str | None = None
     waited_out: bool = False
-    """It ran into a usage limit whose end is known. The retry after that is counted apart from the others."""
+    """True if the attempt ran into a usage limit whose end is known. Such retries are counted apart from others."""
     report: Report | None = None
     started_at: int = Field(default_factory=now_ms)
     completed_at: int | None = None
 
-    def to_json(self) -> dict[str, object]:
-        return {**self.model_dump(exclude={"waited_out", "report"}), "report": self.report and self.report.to_json()}
+    def to_json(self) -> AttemptJson:
+        report = self.report and self.report.to_json()
+        return cast(AttemptJson, {**self.model_dump(exclude={"waited_out", "report"}), "report": report})
 
 
 class Worker(Protocol):
@@ -46,20 +48,20 @@ class Worker(Protocol):
     async def prepare_to_resume(self) -> None: ...
 
     async def prepare(self, mode: Mode, last: Attempt, after_seconds: float) -> None:
-        """For an attempt that has just been added."""
+        """Gets ready for the attempt that has just been added, and waits `after_seconds`."""
 
 
 @dataclass
 class Loop:
-    """`attempts` ends with the one that is under way, so a loop that was cut off can be made again from them."""
+    """`attempts` ends with the attempt that is under way, so a loop that was cut off can be rebuilt from that list."""
 
     recovery: Recovery
     attempts: list[Attempt]
     log: Callable[[str, str], None]
     trusts_a_pass: bool = True
-    """Work that passes is done even if the agent then failed."""
+    """If true, work that passes its checks is done, even if the agent then failed."""
     repeats: int | None = None
-    """If the agent owns completion: how often it may go round again, in place of repairs."""
+    """How often the agent may go round again in place of repairs, for a packet whose agent owns completion."""
 
     async def run(self, worker: Worker) -> None:
         """Returns once the work has passed."""

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import Self
+from typing import Self, cast
 
 from pydantic import Field
 
+from spwn.checks.results import ReportItem, ReportJson
 from spwn.core.errors import SpwnError
 from spwn.core.models import Model
 
@@ -57,9 +58,12 @@ class Report(Model):
             raise SpwnError("check-fault", f"{what} could not run: {in_brief(self.faults)}")
         return self
 
-    def to_json(self) -> dict[str, object]:
-        lists = {"items": self.items, "failures": self.failures, "faults": self.faults}
-        return {"ok": self.ok, **{name: [item.model_dump() for item in items] for name, items in lists.items()}}
+    def to_json(self) -> ReportJson:
+        items, failures, faults = (
+            [cast(ReportItem, item.model_dump()) for item in listed]
+            for listed in (self.items, self.failures, self.faults)
+        )
+        return {"ok": self.ok, "items": items, "failures": failures, "faults": faults}
 
 
 def in_brief(items: list[Item]) -> str:
@@ -82,7 +86,7 @@ def both_ends(text: str, length: int) -> str:
 
 
 def _excerpt(details: str) -> str:
-    """A compiler says why at the start, and a test runner at the end."""
+    """Keeps both ends of a long output: a compiler says why at the start, and a test runner at the end."""
     lines = re.sub(r"\x1b\[[\d;]*[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]", "", details).strip().split("\n")
     if len(lines) > 2 * _LINES_SHOWN:
         lines[_LINES_SHOWN:-_LINES_SHOWN] = [f"[{len(lines) - 2 * _LINES_SHOWN} lines left out]"]

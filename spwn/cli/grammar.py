@@ -163,6 +163,7 @@ _COMMANDS: dict[str, Command] = {
     "token clear": ("machine.clear_token", "forget the saved GitHub token", []),
     "status": ("machine.status", "show whether the server is up, and what it is doing", []),
     "shutdown": ("machine.shutdown", "end the server", []),
+    "openapi": ("machine.openapi", "print the OpenAPI document of the HTTP API", []),
     "doctor": ("machine.doctor", "check git, agents, logins and the GitHub token", []),
 }
 

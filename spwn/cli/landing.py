@@ -19,8 +19,8 @@ def diff(server: Transport, arguments: Namespace) -> None:
     out.write("".join(out.paint((_STYLES.get(line[:1], ""), line)) + "\n" for line in answer["diff"].split("\n")[:-1]))
     found = answer["mergeStatus"]
     conflicts = ", ".join(found["syncConflicts"] or found["conflicts"])
-    standing = found["blocker"] or f"{found['ahead']} ahead of {found['baseBranch']} and {found['behind']} behind"
-    return err.line(("dim", standing), ("red", conflicts and f"; conflicts in {conflicts}"))
+    position = found["blocker"] or f"{found['ahead']} ahead of {found['baseBranch']} and {found['behind']} behind"
+    return err.line(("dim", position), ("red", conflicts and f"; conflicts in {conflicts}"))
 
 
 def sync(server: Transport, arguments: Namespace) -> int:

@@ -1,4 +1,4 @@
-"""`token`, `status`, `shutdown` and `doctor`."""
+"""`token`, `status`, `shutdown`, `openapi` and `doctor`."""
 
 import sys
 from argparse import Namespace
@@ -55,6 +55,10 @@ def shutdown(server: Transport, arguments: Namespace) -> None:
     for run in before["runs"]:
         out.line(run["ref"], " carries on when the server next starts" if run["carriesOn"] else " was interrupted")
     return out.line("The server has been shut down.")
+
+
+def openapi(server: Transport, arguments: Namespace) -> None:
+    out.value(server.request("GET", "/openapi.json"))
 
 
 def doctor(server: Transport, arguments: Namespace) -> int:

@@ -62,7 +62,7 @@ def answer(server: Transport, arguments: Namespace) -> int:
 def interrupt(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "interrupting"):
         session = server.request("POST", f"{path_of(arguments)}/interrupt")
-    _show_standing(arguments, session)
+    _show_session(arguments, session)
 
 
 def delete(server: Transport, arguments: Namespace) -> None:
@@ -79,7 +79,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
 
     with contextlib.closing(server.stream("POST", f"{path_of(arguments)}/attachment")) as lease:
         given = next(lease)["attach"]
-        env = Environment(os.environ).for_child({**given["env"], "PWD": given["cwd"]})
+        env = Environment(os.environ).for_child(given["env"])
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the agent's now
         try:
             code = subprocess.call(given["command"], cwd=given["cwd"], env=env)
@@ -89,7 +89,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
             signal.signal(signal.SIGINT, before)
     with LiveLine(err, "taking the session back"):
         session = server.request("GET", f"{path_of(arguments)}/release")
-    _show_standing(arguments, session)
+    _show_session(arguments, session)
     return int(code != 0)
 
 
@@ -128,11 +128,11 @@ def _follow(server: Transport, events: Iterator[Json], arguments: Namespace) -> 
                 live.write(out, "".join(out.paint((_STYLES[kind], text)) + "\n" for kind, text in event["shown"]))
     if session is None:
         raise server.gone()
-    _show_standing(arguments, {**session, "transcript": transcript})
+    _show_session(arguments, {**session, "transcript": transcript})
     return int(session["status"] == "error")
 
 
-def _show_standing(arguments: Namespace, session: Json) -> None:
+def _show_session(arguments: Namespace, session: Json) -> None:
     if arguments.json:
         out.json(session)
         return

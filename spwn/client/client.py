@@ -1,26 +1,16 @@
-"""`spwn.Client`: reaching a project's runs from a Python program. What a run decided is a value, never an exception."""
+"""`spwn.Client`: a project's runs and sessions, from a Python program. What a run decided is a value, not an error."""
 
-import contextlib
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal
 
+from spwn.client.calls import ClientError, Server, call, from_json, translated_errors
+from spwn.client.sessions import Sessions
 from spwn.client.transport import Transport, segment
-from spwn.core.errors import SpwnError
 from spwn.core.home import Home
-
-T = TypeVar("T")
-
-
-class ClientError(Exception):
-    """A mistake of the caller's. `docs/client.md` lists the codes."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 @dataclass(frozen=True)
@@ -68,12 +58,6 @@ class PacketEvent:
     data: dict[str, Any]
 
 
-class Server(Protocol):
-    def request(self, method: str, path: str, /, **given: object) -> Any: ...
-
-    def stream(self, method: str, path: str, /, **given: object) -> Iterator[dict[str, Any]]: ...
-
-
 class Run:
     def __init__(self, server: Server, ref: str) -> None:
         self.ref = ref
@@ -81,18 +65,18 @@ class Run:
         self._server = server
 
     def status(self) -> RunStatus:
-        return _read(RunStatus, _call(self._server, "GET", f"/runs/{segment(self.ref)}/status"))
+        return from_json(RunStatus, call(self._server, "GET", f"/runs/{segment(self.ref)}/status"))
 
     def wait(self, *, final: bool = False, timeout: float | None = None) -> RunStatus:
-        """Until it ends, parks or waits to be tried again; with `final`, until it ends. Raises `TimeoutError`."""
+        """Waits until the run ends, parks or waits to be tried again; with `final`, until it ends."""
         give_up = None if timeout is None else time.monotonic() + timeout
         while True:
             left_ms = None if give_up is None else max(give_up - time.monotonic(), 0) * 1000
             until = "final" if final else "rest"
             try:
-                found = _read(
+                found = from_json(
                     RunStatus,
-                    _call(self._server, "GET", f"/runs/{segment(self.ref)}/status", until=until, timeoutMs=left_ms),
+                    call(self._server, "GET", f"/runs/{segment(self.ref)}/status", until=until, timeoutMs=left_ms),
                 )
             except ClientError as error:
                 if error.code != "unreachable":
@@ -104,7 +88,7 @@ class Run:
                 raise TimeoutError(f"{self.ref} is still {found.status} after {timeout:g} s")
 
     def stop(self) -> RunStatus:
-        return _read(RunStatus, _call(self._server, "POST", f"/runs/{segment(self.ref)}/stop"))
+        return from_json(RunStatus, call(self._server, "POST", f"/runs/{segment(self.ref)}/stop"))
 
 
 @dataclass(frozen=True)
@@ -114,7 +98,7 @@ class Started:
 
 
 class Client:
-    """For the project that `project`, or else the current folder, is in. Threads can share one."""
+    """A client is for the project that `project`, or else the current folder, is in. Threads can share one."""
 
     def __init__(
         self, project: str | os.PathLike[str] | None = None, *, home: str | os.PathLike[str] | None = None
@@ -122,6 +106,10 @@ class Client:
         if not (folder := Path(project or ".").absolute()).is_dir():
             raise ClientError("not-found", f"there is no folder {folder}")
         self._server: Server = Transport(Home(home), str(folder))
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(self._server)
 
     def emit(
         self,
@@ -135,10 +123,10 @@ class Client:
     ) -> Emitted:
         """Returns once the event is on disk. With an `event_id`, it is safe to send again."""
         given = {"workflow": workflow, "id": id, "event": event, "data": data, "eventId": event_id, "source": source}
-        return _read(Emitted, _call(self._server, "POST", "/events", **given))
+        return from_json(Emitted, call(self._server, "POST", "/events", **given))
 
     def start(self, workflow: str, inputs: Mapping[str, object] | None = None, *, id: str | None = None) -> Started:
-        run = _call(self._server, "POST", "/runs", workflow=workflow, inputs=dict(inputs or {}), id=id)
+        run = call(self._server, "POST", "/runs", workflow=workflow, inputs=dict(inputs or {}), id=id)
         return Started(run["did"], Run(self._server, run["ref"]))
 
     def run_packet(
@@ -152,45 +140,22 @@ class Client:
         given = {name.rstrip("_"): value for name, value in options.items()}
         lines = self._server.stream("POST", "/packets/run", folder=os.path.abspath(path), follow="final", **given)  # noqa: PTH100
         while True:
-            with _translated():
+            with translated_errors():
                 line = next(lines, None)
             if line is None:
                 raise ClientError("unreachable", "the server went away while the packet was running")
             if "ended" in line:
-                return _read(RunStatus, line["ended"])
+                return from_json(RunStatus, line["ended"])
             if "event" in line and on_event:
-                on_event(_read(PacketEvent, line["event"]))
+                on_event(from_json(PacketEvent, line["event"]))
 
     def get(self, workflow: str, id: str) -> Run:
         return Run(self._server, Run(self._server, f"{workflow}/{id}").status().ref)
 
     def inbox(self, *, after: str | None = None) -> list[InboxItem]:
-        """What waits for a person, oldest first. `after` is the `cursor` of the last item that was read."""
-        return [_read(InboxItem, item) for item in _call(self._server, "GET", "/inbox", after=after)]
+        """Gives what waits for a person, oldest first. `after` is the `cursor` of the last item that was read."""
+        return [from_json(InboxItem, item) for item in call(self._server, "GET", "/inbox", after=after)]
 
     def reply(self, item: InboxItem | str, answer: object) -> None:
         name = item.id if isinstance(item, InboxItem) else item
-        _call(self._server, "POST", f"/inbox/{segment(name or '?')}/reply", answer=answer)
-
-
-def _call(server: Server, method: str, path: str, /, **given: object) -> Any:
-    with _translated():
-        return server.request(method, path, **given)
-
-
-@contextlib.contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except SpwnError as error:
-        raise ClientError(str(error.details.get("reason", error.code)), error.message) from None
-    except TypeError as error:  # from json.dumps
-        raise ClientError("invalid", str(error)) from None
-
-
-def _read(kind: type[T], found: dict[str, Any]) -> T:
-    def in_json(name: str) -> str:
-        first, *rest = name.split("_")
-        return first + "".join(map(str.title, rest))
-
-    return kind(**{field.name: found[in_json(field.name)] for field in fields(kind)})  # type: ignore[arg-type]
+        call(self._server, "POST", f"/inbox/{segment(name or '?')}/reply", answer=answer)

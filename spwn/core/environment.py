@@ -15,6 +15,7 @@ _NEVER_INHERITED = {
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
     *("PWD", "OLDPWD"),
 }
+_SHELL_NOTES = {"_", "SHLVL"}
 _BASIC = re.compile(
     r"HOME|USER|LOGNAME|SHELL|PATH|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSH_AUTH_SOCK"
     r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
@@ -59,6 +60,11 @@ class Environment:
 
     def is_same_as(self, other: "Environment") -> bool:
         return self._variables == other._variables
+
+    def gives_children_the_same_as(self, other: "Environment") -> bool:
+        """Tells whether a child would get the same variables from both, apart from a shell's own notes."""
+        ours, theirs = self.for_child(), other.for_child()
+        return all(ours.get(name) == theirs.get(name) for name in (ours.keys() | theirs.keys()) - _SHELL_NOTES)
 
     def for_child(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         inherited = {name: value for name, value in self._variables.items() if name not in _NEVER_INHERITED}

@@ -1,10 +1,13 @@
 """The one exception that reaches users. Foreign errors are translated into it where they arise."""
 
+STORAGE_FAILURES = ("store", "commit-failed")
+"""The codes that a full disk gives. A turn that fails with one can be taken up again."""
+
 
 class SpwnError(Exception):
-    """Says what happened, to what, and what to do next.
+    """An error says what happened, to what, and what to do next.
 
-    `code` is one of `ErrorCode` in `stubs/spwn.d.ts`. In JavaScript, it and the `details` are properties of the error.
+    `code` is an `ErrorCode` of `models.py`. In JavaScript, it and the `details` are properties of the error.
     """
 
     def __init__(self, code: str, message: str, **details: object) -> None:
@@ -23,7 +26,7 @@ class SpwnError(Exception):
 
     @classmethod
     def of(cls, error: BaseException) -> "SpwnError":
-        """Whatever was raised, in a form fit to show. The traceback of a surprise goes to the server's log."""
+        """Gives whatever was raised in a form fit to show. The traceback of a surprise goes to the server's log."""
         if isinstance(error, SpwnError):
             return error
         import logging
@@ -33,7 +36,7 @@ class SpwnError(Exception):
 
 
 def did_you_mean(word: str, known: list[str]) -> str:
-    """The end of a sentence about an unknown word: the nearest known one, or else all of them."""
+    """Gives the end of a sentence about an unknown word: the nearest known one, or else all of them."""
     import difflib
 
     by_folded = {name.casefold(): name for name in known}

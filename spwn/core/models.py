@@ -1,21 +1,78 @@
-"""The base of every pydantic model, and validation errors in words that a person can act on."""
+"""The bases of spwn's pydantic models, the types that they share, and validation errors in plain words."""
 
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
+from typing_extensions import TypeAliasType, TypedDict
 
 from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.files import read_text_file
 
 if TYPE_CHECKING:
-    from pydantic_core import ErrorDetails
+    from pydantic_core import CoreSchema, ErrorDetails
+
+Json = Any
+"""A JSON value whose shape is the user's or another service's, and which spwn passes on as it is."""
+JsonText = str
+"""A JSON value, as text."""
+
+ErrorCode = TypeAliasType(
+    "ErrorCode",
+    Literal[
+        "stopped", "timeout", "too-large", "denied", "invalid", "not-found", "http", "git", "duplicate-key",
+        "agent-missing", "agent-login", "agent-exited", "agent-silent", "agent-error", "usage-limit", "budget",
+        "commit-failed", "conflict", "base-busy", "stale", "schema", "verify", "check-fault", "needs-step",
+        "store", "internal",
+    ],
+)  # fmt: skip
+
+
+class ErrorJson(TypedDict):
+    """An error may have more fields: those of `SpwnError` in `spwn.d.ts`, and the Python client's finer `reason`."""
+
+    code: ErrorCode
+    message: str
+
+
+class DescribedAs:
+    """In `Annotated`, this has the documents describe a value as `kind`, though it is validated as something looser."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+
+    def __get_pydantic_json_schema__(self, _: "CoreSchema", handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        from pydantic import TypeAdapter
+
+        # Inside a list, a model is described by a reference to its definition, and not written out again.
+        described: dict[str, Any] = handler(TypeAdapter(list[self.kind]).core_schema)["items"]  # type: ignore[name-defined]
+        return described
+
+
+class AlsoAccepts:
+    """In `Annotated`, this tells the documents of a shorter form that a validator takes, by its JSON type."""
+
+    def __init__(self, json_type: str) -> None:
+        self.json_type = json_type
+
+    def __get_pydantic_json_schema__(self, core: "CoreSchema", handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return {"anyOf": [{"type": self.json_type}, handler(core)]}
+
+
+class TypeScript:
+    """In `Annotated`, this gives a value's type in `spwn.d.ts`, where JSON Schema has no way to say it."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __get_pydantic_json_schema__(self, core: "CoreSchema", handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return {**handler(core), "x-typescript": self.text}
 
 
 class Model(BaseModel):
-    """snake_case in Python and camelCase in JSON. Built on first use, which keeps the server's start short."""
+    """Fields are snake_case in Python and camelCase in JSON. A model is built on first use, to keep the start short."""
 
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
@@ -23,7 +80,7 @@ class Model(BaseModel):
 
 
 class InputModel(Model):
-    """Something that a user wrote, where an unknown key is a mistake and null means left out."""
+    """A model of what a user wrote or sent. An unknown key is a mistake, and null is the same as left out."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 

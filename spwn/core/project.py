@@ -27,6 +27,3 @@ class Project(NamedTuple):
     @property
     def workflows(self) -> Path:
         return self.dir / ".spwn" / "workflows"
-
-    def to_json(self) -> dict[str, str]:
-        return {"id": self.id, "name": self.dir.name, "dir": str(self.dir)}

@@ -5,6 +5,8 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from typing_extensions import TypedDict
+
 from spwn.core.errors import SpwnError
 from spwn.github.client import GitHub
 
@@ -13,15 +15,26 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1.0, 20.0
 _SETTLE_SECONDS = 3.0  # checks sign up one by one, so the first to pass may not be the only one
 
 
+class FailedCheck(TypedDict):
+    name: str
+    url: str | None
+    summary: str
+
+
+class ChecksOutcome(TypedDict):
+    ok: bool
+    failed: list[FailedCheck]
+
+
 class Check(NamedTuple):
     name: str
     url: str | None
     summary: str
     passed: bool | None
-    """None while it is pending."""
+    """None while the check is pending."""
 
 
-async def wait_for_checks(github: GitHub, repo: str, ref: str, seconds: float) -> dict[str, object]:
+async def wait_for_checks(github: GitHub, repo: str, ref: str, seconds: float) -> ChecksOutcome:
     """Passes only when there is at least one check, and all have passed on two looks in a row."""
     checks: list[Check] = []
     try:
@@ -41,7 +54,9 @@ async def wait_for_checks(github: GitHub, repo: str, ref: str, seconds: float) -
             otherwise = "they had only just passed" if checks else "none has started"
             state = f"still pending: {pending}" if pending else otherwise
             raise SpwnError("timeout", f"the checks on {ref} did not finish within {seconds:g} s; {state}") from None
-    failed = [{"name": each.name, "url": each.url, "summary": each.summary} for each in checks if each.passed is False]
+    failed = [
+        FailedCheck(name=each.name, url=each.url, summary=each.summary) for each in checks if each.passed is False
+    ]
     return {"ok": not failed, "failed": failed}
 
 

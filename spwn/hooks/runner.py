@@ -9,17 +9,31 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from typing_extensions import TypedDict
+
 from spwn.core.config import Settings
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
-from spwn.core.models import Model
 from spwn.core.project import Project
 from spwn.processes import Launcher, run_command
 from spwn.store.projects import ProjectTable
 
-Asker = Callable[[dict[str, object]], Awaitable[str | None]]
-"""Is given a `HookPrompt`, and gives the answer, or None to decline."""
+
+class HookOption(TypedDict):
+    label: str
+    description: str | None
+
+
+class HookQuestion(TypedDict):
+    question: str
+    header: str | None
+    multiSelect: bool
+    options: list[HookOption]
+
+
+HookPromptHandler = Callable[[str, str, HookQuestion], Awaitable[str | None]]
+"""Is called with the hook's event, its session's id and its question, and gives the answer, or None to decline."""
 
 _EVENTS = (
     *("session-created", "session-ready", "session-turn", "session-deleted", "session-integrate"),
@@ -29,17 +43,17 @@ _OUTPUT_KEPT = 16 << 10
 _LARGEST_SCRIPT = 100 << 10  # that can be passed to a shell as one argument
 
 
-class HookRun(Model):
+class HookRun(TypedDict):
     script: str
     ok: bool
-    exit_code: int | None
+    exitCode: int | None
     output: str
-    """The end of it, which is where a failure says why."""
+    """The end of what the script wrote, which is where a failure says why."""
 
 
 @dataclass(frozen=True)
 class HookContext:
-    """Where, and for whom, hooks are run."""
+    """A hook context says where hooks are run, and for whom."""
 
     project: Project
     env: Environment
@@ -47,7 +61,7 @@ class HookContext:
     launcher: Launcher
     cwd: Path
     variables: Mapping[str, str | None]
-    ask: Asker | None = None
+    on_prompt: HookPromptHandler | None = None
 
 
 class Hooks:
@@ -58,7 +72,7 @@ class Hooks:
         self._running: dict[str, tuple[str, HookContext]] = {}
 
     def scripts(self, project: Project, event: str) -> list[Path]:
-        """The project's come from its own folder, never from a worktree, where an agent could have edited them."""
+        """Gives an event's scripts. A project's come from its own folder, never a worktree that an agent can edit."""
         found: list[Path] = []
         for folder in self._folders(project):
             listed = _inside([folder])
@@ -66,7 +80,7 @@ class Hooks:
         return [path for path in found if path.is_file() and (_is_shell(path) or os.access(path, os.X_OK))]
 
     def never_run(self, project: Project, *events: str) -> list[str]:
-        """What looks meant as a hook for one of `events`, or for any. `NAME.sh.off` is not."""
+        """Names the files that look meant as a hook for one of `events`, or for any, and that are not run."""
         import difflib
 
         wanted, said = _names(events or _EVENTS), []
@@ -78,15 +92,15 @@ class Hooks:
         return said
 
     async def run(self, event: str, context: HookContext) -> list[HookRun]:
-        """Runs them all, even after one has failed. A failure is logged."""
+        """Runs all of an event's scripts, even after one has failed. A failure is logged."""
         return [await self._run(script, event, context) for script in self.scripts(context.project, event)]
 
-    async def ask(self, ticket: str, question: dict[str, object]) -> str | None:
+    async def ask(self, ticket: str, question: HookQuestion) -> str | None:
         if ticket not in self._running:
             raise SpwnError("invalid", "`spwn prompt` works only inside a hook that is running")
         event, context = self._running[ticket]
-        about = {"event": event, "terminalId": context.variables["SPWN_TERMINAL_ID"]}
-        return await context.ask({**about, **question}) if context.ask else None
+        session_id = context.variables["SPWN_TERMINAL_ID"] or ""
+        return await context.on_prompt(event, session_id, question) if context.on_prompt else None
 
     def _folders(self, project: Project) -> list[Path]:
         own = [project.dir / ".spwn" / "hooks"] if self._projects.is_allowed(project.id) else []
@@ -127,7 +141,7 @@ class Hooks:
             context.log("hook", f"{name}: {output.rstrip()}")
         if code != 0:
             context.log("warn", f"the hook {name} failed: {problem}")
-        return HookRun(script=name, ok=code == 0, exit_code=code, output=context.env.mask(output))
+        return HookRun(script=name, ok=code == 0, exitCode=code, output=context.env.mask(output))
 
 
 def _plain(name: str) -> str:
@@ -147,12 +161,12 @@ def _inside(folders: list[Path]) -> list[Path]:
 
 
 def _named(paths: list[Path], name: str) -> list[Path]:
-    """In any letter case, as on macOS, and with any stray spaces."""
+    """Matches `name` in any letter case, as macOS does, and with any stray spaces."""
     return [path for path in paths if _plain(path.name) == name]
 
 
 def _command(script: Path) -> list[str]:
-    """The kernel and the shell both trip over the BOM and the CRLF that a Windows editor saves."""
+    """Gives the command for a script. The kernel and the shell trip over a Windows editor's BOM and CRLF."""
     with script.open("rb") as file:
         saved = file.read(_LARGEST_SCRIPT)
     text = saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")

@@ -11,14 +11,17 @@ from spwn.core.errors import SpwnError
 from spwn.core.waiting import now_ms, unless
 from spwn.engine.sandbox import Outcome
 from spwn.packets import leftovers
+from spwn.packets.events import EventType, PacketEvent
 from spwn.packets.job import Job
 from spwn.packets.packet import Packet
 from spwn.packets.prompt_run import PromptRun
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import Records
 from spwn.packets.selection import RunOptions, select
+from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
 from spwn.store.runs import RunRow
 
 _CRASHED = "crashed"
@@ -26,31 +29,39 @@ _CRASHED = "crashed"
 
 class PacketAttempt:
     def __init__(
-        self, row: RunRow, principal: Principal, sessions: Sessions, publish: Callable[[object], None]
+        self,
+        row: RunRow,
+        principal: Principal,
+        sessions: Sessions,
+        agents: AgentCatalog,
+        repositories: ProjectRepositories,
+        publish: Callable[[PacketEvent], None],
     ) -> None:
         self.waiting_for: str | None = None
         self._row = row
         self._principal = principal
         self._sessions = sessions
+        self._agents = agents
+        self._repositories = repositories
         self._publish = publish
         self._results: list[dict[str, object]] = []
         self._outcome: Outcome | None = None
 
     async def run(self, stop: asyncio.Future[None]) -> Outcome | None:
-        """None if `stop` came first."""
+        """Runs the packet, and gives its outcome, or None if `stop` came first."""
         await unless(stop, self._run())
         return self._outcome
 
     async def _run(self) -> None:
-        launcher, failure = self._sessions.shared.launcher.scope(), None
-        git = replace(self._sessions.shared.git(self._principal), launcher=launcher)
+        git, failure = self._repositories.git(self._principal), None
+        git = replace(git, launcher=(launcher := git.launcher.scope()))
         options = RunOptions.model_validate(self._row.inputs)
         try:
             packet = await asyncio.to_thread(Packet, Path(self._row.file), self._principal.env, options.agent_options)
             records = await asyncio.to_thread(Records, packet.require_sound().root)
             records.claim()
             try:
-                job = Job(packet, options, records, self._principal, self._sessions, git, self._emit)
+                job = Job(packet, options, records, self._principal, git, self._repositories.signs_commits, self._emit)
                 workspace = await _with_baselines(job)
                 with leftovers.alone_in(map(Path, workspace.baselines)):
                     _take_up_after_a_crash(records, workspace)
@@ -96,8 +107,9 @@ class PacketAttempt:
         return None
 
     async def _run_prompt(self, job: Job, prompt: Prompt) -> bool:
-        """Whether it has finished the whole packet."""
-        run, self.waiting_for = PromptRun(job, prompt), f"prompt {prompt.id}: {prompt.name}"
+        """Runs one prompt, and tells whether it has finished the whole packet."""
+        run = PromptRun(job, prompt, self._sessions, self._agents)
+        self.waiting_for = f"prompt {prompt.id}: {prompt.name}"
         try:
             if missing := [other for other in prompt.depends_on if other not in job.records.completed]:
                 reason, earlier = (
@@ -117,17 +129,17 @@ class PacketAttempt:
         self._note("prompt_completed", prompt, run, commit=run.entry["commit_info"])
         return run.finishes_the_packet
 
-    def _note(self, event: str, prompt: Prompt, run: PromptRun, **more: object) -> None:
+    def _note(self, event: EventType, prompt: Prompt, run: PromptRun, **more: object) -> None:
         result = {"status": run.entry["status"], "attempts": run.entry.get("last_attempt", 0), **more}
         self._results.append({"id": prompt.id, "name": prompt.name, **result})
         self._emit(event, prompt.id, **result)
 
-    def _emit(self, kind: str, prompt: str | None, **data: object) -> None:
+    def _emit(self, kind: EventType, prompt: str | None, **data: object) -> None:
         self._publish({"type": kind, "prompt": prompt, "at": now_ms(), "data": data})
 
 
 async def _with_baselines(job: Job) -> Workspace:
-    """Of every checkout that a prompt works in."""
+    """Gives a workspace with a baseline of every checkout that a prompt works in."""
     workspace = job.workspace("packet")
     for repo in {name for prompt in job.packet.prompts for name in job.packet.targets_of(prompt)}:
         await workspace.note_baseline(repo)

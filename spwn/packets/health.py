@@ -4,7 +4,9 @@ import contextlib
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 from spwn.checks.workspace import uncommitted
 from spwn.core.errors import SpwnError
@@ -14,6 +16,26 @@ from spwn.packets.control import Channel
 from spwn.packets.options import PASS_THROUGH, ConfigHome
 from spwn.packets.packet import Finding, Packet
 from spwn.packets.records import Records
+
+
+class PacketStatus(TypedDict):
+    version: int
+    name: str
+    runner: Literal["up", "down"]
+    prompts: dict[str, dict[str, Any]]
+    """Each prompt's entry in `state.json`, by its id."""
+
+
+class Sample(TypedDict):
+    """One line of `spwn packet watch`."""
+
+    at: int
+    runner: Literal["up", "down"]
+    prompt: str | None
+    quiet_minutes: int | None
+    repos: int
+    dirty: int
+    commits: int
 
 
 async def preflight(packet: Packet, git: Git) -> list[Finding]:
@@ -56,7 +78,7 @@ def doubts(packet: Packet, home: ConfigHome) -> list[Finding]:
     return found
 
 
-def status(packet: Packet, records: Records) -> dict[str, object]:
+def status(packet: Packet, records: Records) -> PacketStatus:
     """`progress.log` has the last word, since that is what `--remaining` goes by."""
     is_up, prompts = records.runner() is not None, {}
     for prompt in packet.prompts:
@@ -73,7 +95,7 @@ def status(packet: Packet, records: Records) -> dict[str, object]:
     return {"version": 1, "name": packet.name, "runner": "up" if is_up else "down", "prompts": prompts}
 
 
-async def sample(packet: Packet, records: Records, git: Git) -> dict[str, object]:
+async def sample(packet: Packet, records: Records, git: Git) -> Sample:
     touched, dirty, commits = [records.folder / "state.json", records.folder / "progress.log"], 0, 0
     for folder in _repos(packet).values():
         with contextlib.suppress(SpwnError):

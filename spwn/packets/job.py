@@ -1,4 +1,4 @@
-"""What all the prompts of one run of a packet share."""
+"""One run of a packet: which packet, with which options, and how far it has come."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from spwn.git.command import Git
 from spwn.packets.packet import Packet
 from spwn.packets.records import Records
 from spwn.packets.selection import RunOptions
-from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 
 
@@ -20,8 +19,8 @@ class Job:
     options: RunOptions
     records: Records
     principal: Principal
-    sessions: Sessions
     git: Git
+    signs_commits: bool
     emit: Callable[..., None]
 
     def workspace(self, repo: str) -> Workspace:

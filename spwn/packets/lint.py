@@ -3,6 +3,9 @@
 import difflib
 import re
 from collections.abc import Iterator
+from typing import Literal, cast
+
+from typing_extensions import TypedDict
 
 from spwn.checks.contract import Contract
 from spwn.packets.options import PASS_THROUGH
@@ -12,7 +15,22 @@ from spwn.packets.prompts import STEERING_KEYS, Prompt, normal_id, number_of
 _INERT = ("references", "required_reading", "context_files", *PASS_THROUGH)
 
 
-def lint(packet: Packet, *, strict: bool) -> dict[str, object]:
+class FindingJson(TypedDict):
+    kind: str
+    severity: Literal["error", "warning"]
+    prompt_id: str | None
+    file: str
+    message: str
+
+
+class Findings(TypedDict):
+    ok: bool
+    errors: int
+    warnings: int
+    findings: list[FindingJson]
+
+
+def lint(packet: Packet, *, strict: bool) -> Findings:
     findings = [*packet.faults, *_of_contract(packet, packet.completion, None)]
     for prompt in packet.prompts:
         findings += [
@@ -25,9 +43,9 @@ def lint(packet: Packet, *, strict: bool) -> dict[str, object]:
     return report(sorted(findings, key=lambda finding: (finding.file, finding.kind, finding.message)))
 
 
-def report(findings: list[Finding]) -> dict[str, object]:
+def report(findings: list[Finding]) -> Findings:
     errors = sum(finding.severity == "error" for finding in findings)
-    shown = [finding.model_dump() for finding in findings]
+    shown = [cast(FindingJson, finding.model_dump()) for finding in findings]
     return {"ok": not errors, "errors": errors, "warnings": len(findings) - errors, "findings": shown}
 
 

@@ -21,17 +21,21 @@ from spwn.packets.manifest import MOST_ITERATIONS, AgentControl
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import attempt_json, report_json
 from spwn.packets.worker import PromptWorker, repair_instructions, still_unmet
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 
 _STATUSES = {"verify": "verification_failed", "check-fault": "verifier_fault", "commit-failed": "commit_failed"}
 
 
 class PromptRun:
-    def __init__(self, job: Job, prompt: Prompt) -> None:
+    def __init__(self, job: Job, prompt: Prompt, sessions: Sessions, agents: AgentCatalog) -> None:
         self.finishes_the_packet = False
         self.entry: dict[str, Any] = {"status": "running", "run_id": job.principal.run_id, "reason": None}
         self._job = job
         self._prompt = prompt
+        self._sessions = sessions
+        self._agents = agents
         self._targets = job.packet.targets_of(prompt)
         self._workspace = job.workspace(self._targets[0])
         self._leftovers = Leftovers(prompt.id, job.records.prompts, self._workspace)
@@ -109,7 +113,15 @@ class PromptRun:
             await asyncio.to_thread(self._save)
 
         worker = PromptWorker(
-            job.packet, self._prompt, self._workspace, job.sessions, principal, text, attempts, on_new_attempt
+            job.packet,
+            self._prompt,
+            self._workspace,
+            self._sessions,
+            self._agents,
+            principal,
+            text,
+            attempts,
+            on_new_attempt,
         )
         await on_new_attempt()
         repeats = MOST_ITERATIONS if job.packet.agent_owned else None
@@ -150,7 +162,7 @@ class PromptRun:
         await (shielded(self._commit()) if self._job.options.commit else self._leftovers.note())
 
     async def _commit(self) -> None:
-        sign = self._job.sessions.shared.settings.current.sign_commits
+        sign = self._job.signs_commits
         for name in self._targets:
             try:
                 git = self._workspace.checkout(name)

@@ -16,7 +16,8 @@ from spwn.core.errors import SpwnError
 from spwn.packets import control
 from spwn.packets.packet import Packet
 from spwn.packets.prompts import Prompt
-from spwn.sessions.lifecycle import Errand, Options
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.lifecycle import Headless, NewSession
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
@@ -28,6 +29,7 @@ class PromptWorker:
     prompt: Prompt
     workspace: Workspace
     sessions: Sessions
+    agents: AgentCatalog
     principal: Principal
     text: str
     attempts: list[Attempt]
@@ -37,7 +39,7 @@ class PromptWorker:
 
     def __post_init__(self) -> None:
         self._original = self.text
-        if (self.prompt.options.agent or self.sessions.shared.agent(self.principal, None).id) == SIMULATED:
+        if (self.prompt.options.agent or self.agents.choose(self.principal, None).id) == SIMULATED:
             self.principal = replace(self.principal, script=Script(self._simulate))
         elif self.prompt.has_a_placeholder:
             raise SpwnError("invalid", f"{self.prompt.file} still holds its template's placeholder: write the prompt")
@@ -45,10 +47,10 @@ class PromptWorker:
     async def work(self) -> SpwnError | None:
         """A session that cannot start raises, which fails the prompt at once."""
         if session := self._resuming:
-            await session.send(self.text, was_cut_off=True)
+            await session.send(self.principal, self.text, was_cut_off=True)
         else:
             session = self._session = await self._start()
-        turn, error = await self.sessions.see_off(session, self.prompt.options.timeout / 1000)
+        turn, error = await self.sessions.finish_headless(session, self.principal, self.prompt.options.timeout / 1000)
         self._resuming = None
         if turn.text:
             self.principal.log("info", turn.text)
@@ -80,7 +82,7 @@ class PromptWorker:
 
     async def _start(self) -> Session:
         prompt, given = self.prompt, self.prompt.options
-        agent = self.sessions.shared.agent(self.principal, given.agent).id
+        agent = self.agents.choose(self.principal, given.agent).id
         first, *others = (self.packet.manifest.folders[name] for name in self.packet.targets_of(prompt))
         tuning = Tuning(
             instructions="\n\n".join(filter(None, (given.system_prompt, given.append_system_prompt))) or None,
@@ -90,14 +92,14 @@ class PromptWorker:
             folders=list(map(str, others)),
             insists=given.cli_confirmation == "require",
         )
-        options = Options(
+        options = NewSession(
             title=f"{prompt.id} {prompt.name}",
             prompt=self.text if self.text.strip() else prompt.name,
             agent=agent,
             model=given.model or ("haiku" if given.provider == "claude" else None),
             permission_mode=given.permission_mode,
         )
-        return await self.sessions.send_on(Errand(first, tuning=tuning), self.principal, options)
+        return await self.sessions.start_headless(self.principal, options, Headless(first, tuning=tuning))
 
     async def _simulate(self, text: str, session: str) -> Step:
         step = self.prompt.simulation.step(len(self.attempts), is_resume=self._resuming is not None)

@@ -2,49 +2,102 @@
 
 import asyncio
 import contextlib
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, Protocol
 
 from spwn.core.waiting import Signal
-from spwn.engine.sandbox import Outcome
-from spwn.host.calls import Dispatcher
-from spwn.host.context import Context
-from spwn.store.runs import Wait
+from spwn.engine.sandbox import Host, Outcome, Sandbox
+from spwn.processes import Launcher
+from spwn.runs.journal import Journal
+from spwn.runs.meta import Meta
+from spwn.runs.views import project_json
+from spwn.sessions.principal import Principal
+from spwn.store.runs import RunRow, Wait
 
 Cause = Literal["start", "wake", "recovery"]
-"""A resume is a start, on new code. A recovery follows a throw or the end of a server."""
+"""Why an attempt is made. A resume is a start, on new code. A recovery follows a throw or the end of a server."""
 
 
-class Attempt:
-    def __init__(self, context: Context, changed: Signal) -> None:
-        self.journal = context.journal
-        self._context = context
-        self._calls = Dispatcher(context, changed)
+class AttemptHost(Host, Protocol):
+    """What serves the sandbox's calls. `spwn.api.bridge` has the one that runs operations."""
 
     @property
     def waiting_for(self) -> str | None:
-        return self._calls.waiting_for
+        """Says what the calls under way are waiting for."""
 
-    async def open_steps(self) -> object:
-        """Each name with when it began. Only the sandbox knows, and one that is busy is not waited for."""
+    @property
+    def unfinished_effects(self) -> list[str]:
+        """The names of the calls with effects that are under way."""
+
+
+class Attempt:
+    """An attempt owns its sandbox, the processes that it starts and the listeners that it adds. All end with it."""
+
+    def __init__(
+        self,
+        row: RunRow,
+        meta: Meta,
+        principal: Principal,
+        *,
+        entry: str,
+        sandbox: Sandbox,
+        journal: Journal,
+        launcher: Launcher,
+        changed: Signal,
+        new_host: Callable[["Attempt"], AttemptHost],
+    ) -> None:
+        self.row = row
+        self.number = row.attempt
+        self.meta = meta
+        self.principal = principal
+        self.sandbox = sandbox
+        self.journal = journal
+        self.changed = changed
+        """Notified when what the attempt is waiting for changes."""
+        self.cleanups: dict[object, Callable[[], None]] = {}
+        """What the attempt has registered elsewhere, each with the function that undoes that when it ends."""
+        self._entry = entry
+        self._scopes: dict[Launcher, Launcher] = {}
+        self.launcher = self.scope_of(launcher)
+        self._host = new_host(self)
+
+    @property
+    def parks(self) -> bool:
+        """True for an event workflow, whose `main` is run again from the top at every wake."""
+        return self.meta.has_events
+
+    @property
+    def waiting_for(self) -> str | None:
+        return self._host.waiting_for
+
+    def scope_of(self, launcher: Launcher) -> Launcher:
+        """Gives a scope of `launcher` whose processes end with this attempt."""
+        if launcher not in self._scopes:
+            self._scopes[launcher] = launcher.scope()
+        return self._scopes[launcher]
+
+    async def open_steps(self) -> list[tuple[str, int]]:
+        """Gives the name and start of each step that is open. A sandbox that is too busy to say is not waited for."""
+        found = None
         with contextlib.suppress(TimeoutError):
-            return await asyncio.wait_for(self._context.sandbox.ask("openSteps"), 0.05)
-        return None
+            found = await asyncio.wait_for(self.sandbox.ask("openSteps"), 0.05)
+        return [(str(name), int(at)) for name, at in found] if isinstance(found, list) else []
 
-    async def run(self, entry: str, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
-        """Gives the waits to park on, or None if `stop` came first. Nothing that it started is left running."""
-        context, run, sandbox = self._context, self._context.run, self._context.sandbox
-        about = {"project": context.principal.project.to_json(), "workflow": {"name": run.workflow, "runId": run.id}}
-        entries = context.journal.table.recorded(run.key) if run.attempt > 1 else []
-        last = {"wake": [wait["name"] for wait in run.waits], "recovery": [name for name, _, _ in entries[-1:]]}
-        journal = {"entries": entries, "catchesUpAt": last.get(cause, []) if context.parks else []}
-        sandbox.lend("recordSteps", context.journal.record_steps)
-        sandbox.start(self._calls, "run", entry, about, run.inputs, journal)
-        parking = asyncio.ensure_future(self._only_waits_are_left() if context.parks else asyncio.Future())
+    async def run(self, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
+        """Gives how `main` ended, or the waits to park on, or None if `stop` came first."""
+        row, sandbox = self.row, self.sandbox
+        about = {"project": project_json(self.principal.project), "workflow": {"name": row.workflow, "runId": row.id}}
+        entries = self.journal.table.recorded(row.key) if row.attempt > 1 else []
+        last = {"wake": [wait["name"] for wait in row.waits], "recovery": [name for name, _, _ in entries[-1:]]}
+        journal = {"entries": entries, "catchesUpAt": last.get(cause, []) if self.parks else []}
+        sandbox.lend("recordSteps", self.journal.record_steps)
+        sandbox.start(self._host, "run", self._entry, about, row.inputs, journal)
+        parking = asyncio.ensure_future(self._only_waits_are_left() if self.parks else asyncio.Future())
         try:
             await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
             if sandbox.outcome.done():
-                if sandbox.outcome.result().error is None and (cut_off := ", ".join(+self._calls.unfinished)):
-                    self._calls.log("warn", f"main returned, which cut {cut_off} short. Is an await missing?")
+                if sandbox.outcome.result().error is None and (cut_off := ", ".join(self._host.unfinished_effects)):
+                    self.principal.log("warn", f"main returned, which cut {cut_off} short. Is an await missing?")
                 return sandbox.outcome.result()
             return None if stop.done() else parking.result()
         finally:
@@ -53,12 +106,13 @@ class Attempt:
             else:
                 parking.cancel()
                 await sandbox.close(by_stop=not sandbox.outcome.done())
-            for undo in context.held.values():
+            for undo in self.cleanups.values():
                 undo()
-            await context.launcher.end()
+            for scope in self._scopes.values():
+                await scope.end()
 
     async def _only_waits_are_left(self) -> list[Wait]:
-        sandbox, blocked = self._context.sandbox, self._context.journal.blocked
+        sandbox, blocked = self.sandbox, self.journal.blocked
         while True:
             await sandbox.activity.until(lambda: blocked and len(blocked) == sandbox.pending)
             changed = sandbox.activity.changed()

@@ -38,6 +38,14 @@ class Autostarts:
             return entry, None
         return entry, self._open_run(entry) or (await self._runs.start(project, env, name, {}))[0]
 
+    async def switch_off(self, project: Project, typed: str) -> str:
+        """Gives the workflow's name. The name as typed is tried first, since the workflow's file may be gone."""
+        if await self._store.projects.remove_autostart(project.id, typed):
+            return typed
+        name = await self._projects.catalog(project).name_of(typed)
+        await self._store.projects.remove_autostart(project.id, name)
+        return name
+
     def with_the_server(self) -> None:
         for entry in self._store.projects.autostarts():
             self._runs.live.tasks.start(self._start(entry, with_the_server=True))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from spwn.core import schemas
 from spwn.core.errors import SpwnError, did_you_mean
-from spwn.core.models import parse
+from spwn.core.models import Json, parse
 from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome
@@ -87,8 +87,8 @@ class Catalog:
         hint = did_you_mean(typed, list(self._files)) if self._files else f"write one with `spwn new {typed}`"
         raise SpwnError("not-found", f"there is no workflow '{typed}' in {FOLDER}/: {hint}")
 
-    async def map_delivery(self, name: str, delivery: object) -> object:
-        """What the workflow's `webhook` makes of it."""
+    async def map_delivery(self, name: str, delivery: Json) -> Json:
+        """Gives what the workflow's `webhook` export returns for a delivery."""
         workflow = await self.get(name)
         entry = entry_of(workflow.file, workflow.sources)
         async with self._reading:

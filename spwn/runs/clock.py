@@ -58,4 +58,4 @@ class Clock:
 
     async def _wake(self, row: RunRow) -> None:
         async with self._live.lock(row.project, row.workflow, row.id):
-            await self._live.pass_on(row.key, None, woke=await self._store.journal.wake_if_due(row.key))
+            await self._live.notify(row.key, None, woke=await self._store.journal.wake_if_due(row.key))

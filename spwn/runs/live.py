@@ -2,69 +2,80 @@
 
 import asyncio
 import contextlib
-import functools
 import weakref
+from collections.abc import Callable
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import Signal, Tasks, now_ms
-from spwn.host.journal import Topic
-from spwn.runs import snapshots
+from spwn.runs import views
 from spwn.runs.attempt import Cause
-from spwn.runs.equipment import Equipment
-from spwn.runs.log import Logs
+from spwn.runs.journal import Topic
+from spwn.runs.log import Logs, RunLog
 from spwn.runs.projects import Projects
 from spwn.runs.run import STORE_RETRY_SECONDS, Run
-from spwn.store.runs import RunRow
+from spwn.store.runs import RunRow, RunTable
 
 
 class LiveRuns:
-    def __init__(self, projects: Projects, equipment: Equipment, activity: Signal) -> None:
+    def __init__(
+        self,
+        projects: Projects,
+        table: RunTable,
+        logs: Logs,
+        tasks: Tasks,
+        activity: Signal,
+        new_run: Callable[[RunRow, Project, Environment, RunLog], Run],
+    ) -> None:
         self.runs: dict[int, Run] = {}
-        self.tasks = Tasks()
-        self.logs = Logs(equipment.store.runs, self.tasks, equipment.changes)
+        self.tasks = tasks
+        self.logs = logs
         self._projects = projects
-        self._equipment = equipment
-        self._table = equipment.store.runs
+        self._new_run = new_run
+        self._table = table
         self._activity = activity
-        self._sources = functools.lru_cache(maxsize=16)(functools.partial(snapshots.restore, equipment.store.code))
         self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
         self._started_with: dict[int, Environment] = {}
         self._closing = False
 
     def lock(self, project: str, workflow: str, run_id: str | None) -> asyncio.Lock:
-        """Held by whatever starts, wakes, stops or resumes a run. With no id, it guards "one run at a time"."""
+        """Gives the lock for starting, waking, stopping or resuming a run. With no id, it guards a whole workflow."""
         return self._locks.setdefault((project, workflow, run_id), asyncio.Lock())
 
     def current(self, row: RunRow) -> RunRow:
         run = self.runs.get(row.key)
         return run.row if run and run.row.status != "parked" else self._table.get(row.key) or row
 
+    def waiting_for(self, row: RunRow) -> str | None:
+        """Says in words what a run is waiting for, whether it is live or parked."""
+        if run := self.runs.get(row.key):
+            return "its next attempt" if run.row.status == "restarting" else run.waiting_for
+        return views.awaited(self.current(row).parked_on) or None
+
     def launch(self, row: RunRow, cause: Cause, env: Environment | None = None) -> Run:
-        """A run keeps the code that it started with, so that comes from the store."""
         project = self._projects.with_id(row.project)
         env = self._environment(row, project, env)
-        run = Run(row, project, env, self._sources(row.code), self.logs.of(row.key), self._equipment)
+        run = self._new_run(row, project, env, self.logs.of(row.key))
         self.runs[row.key] = run
-        is_allowed = row.is_packet or self._equipment.store.projects.is_allowed(row.project)
+        is_allowed = row.is_packet or self._projects.is_allowed(project)
         if self._closing or not is_allowed:  # since this was asked for
             self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
-        self.tasks.start(self._see_through(run, cause))
+        self.tasks.start(self._run_until_saved(run, cause))
         return run
 
-    async def pass_on(self, number: int, topic: Topic | None, *, woke: bool) -> None:
+    async def notify(self, number: int, topic: Topic | None, *, woke: bool) -> None:
         """Tells a run of what has been stored for it. `woke` is the store's word that it is no longer parked."""
         run = self.runs.get(number)
         if run and woke:  # which is just leaving
             await run.until_over()
         elif run and topic:
-            run.poke(topic)
+            run.notify(topic)
         if woke and (row := self._table.get(number)) and row.status == "running":
             self.launch(row, "wake")
 
     async def stop(self, row: RunRow) -> RunRow:
-        """The lock is not held while it winds down, since its cleanup may emit."""
+        """Stops a run and waits for it. Its lock is not held while it winds down, since its cleanup may emit."""
         while run := await self._begin_to_stop(row):
             await run.until_over()
             if run.row.ended_at or self._closing:  # and not just parked, a moment too soon
@@ -101,8 +112,8 @@ class LiveRuns:
         self._started_with[row.key] = last if last.is_same_as(given) else given  # 10,000 parked runs share one
         return given
 
-    async def _see_through(self, run: Run, cause: Cause) -> None:
-        """If the disk is full, it stays here until its end is stored. Otherwise it would seem to run for ever."""
+    async def _run_until_saved(self, run: Run, cause: Cause) -> None:
+        """On a full disk, the run stays in memory until its end is stored. Otherwise it would seem to run for ever."""
         try:
             await run.live(cause)
             while not (run.is_saved or self._closing):

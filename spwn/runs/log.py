@@ -7,9 +7,12 @@ import itertools
 import weakref
 from collections import deque
 
+from typing_extensions import TypedDict
+
 from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal, Tasks, now_ms
+from spwn.packets.events import PacketEvent
 from spwn.store.changes import Changes
 from spwn.store.runs import LogLine, RunTable
 
@@ -17,8 +20,14 @@ _SAVE_AFTER_SECONDS = 0.05
 _CUT = "… [cut: a log line holds at most 64 KB]"
 
 
-def as_json(lines: list[LogLine], after: int = 0) -> list[dict[str, object]]:
-    """With a marker in place of any lines between `after` and these that are no longer kept."""
+class LogEntry(TypedDict):
+    at: int
+    level: str
+    msg: str
+
+
+def as_json(lines: list[LogLine], after: int = 0) -> list[LogEntry]:
+    """Gives the lines, after a marker if some between line `after` and these are no longer kept."""
     if lines and (missing := lines[0].line - after - 1):
         said = f"[cut: {missing} earlier lines; a run keeps its last {limits.LOG_LINES}]"
         lines = [LogLine(0, lines[0].at, "warn", said), *lines]
@@ -28,10 +37,10 @@ def as_json(lines: list[LogLine], after: int = 0) -> list[dict[str, object]]:
 class RunLog:
     def __init__(self, run: int, table: RunTable, tasks: Tasks, changes: Changes) -> None:
         self.changed = Signal(functools.partial(changes.note, f"log:{run}"))
-        """For a new line, and for any other change to the run."""
+        """Notified for a new line, and for any other change to the run."""
         self.count = self._saved = table.last_line(run)
-        self.events: list[object] = []
-        """A packet's, for those who follow it. They are not stored."""
+        self.events: list[PacketEvent] = []
+        """A packet's events, for those who follow its run. They are not stored."""
         self._run = run
         self._table = table
         self._tasks = tasks
@@ -49,7 +58,7 @@ class RunLog:
             self._saving = True
             self._tasks.start(self._save_soon())
 
-    def publish(self, event: object) -> None:
+    def publish(self, event: PacketEvent) -> None:
         self.events.append(event)
         self.changed.notify()
 
@@ -76,7 +85,7 @@ class RunLog:
 
 
 class Logs:
-    """One `RunLog` for a run, for as long as its attempts, its sessions or a follower hold on to it."""
+    """Keeps one `RunLog` for each run, for as long as its attempts, its sessions or a follower hold on to it."""
 
     def __init__(self, table: RunTable, tasks: Tasks, changes: Changes) -> None:
         self._changes = changes

@@ -4,11 +4,14 @@ import asyncio
 import re
 import secrets
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.project import Project
 from spwn.core.waiting import now_ms, shielded
+from spwn.runs import snapshots
 from spwn.runs.catalog import Workflow
 from spwn.runs.live import LiveRuns
 from spwn.runs.projects import Projects
@@ -39,7 +42,7 @@ class Runs:
     async def start(
         self, project: Project, env: Environment, name: str, inputs: Mapping[str, object], run_id: str | None = None
     ) -> tuple[RunRow, bool]:
-        """And whether it is new: an id that has been used, with the same inputs, gives that run again."""
+        """Gives the run, and whether it is new. An id that has been used, with the same inputs, gives that run."""
         self._projects.require_allowed(project)
         require_id(run_id := secrets.token_hex(4) if run_id is None else run_id, "a run's id")
         workflow = await self._projects.catalog(project).get(name)
@@ -59,8 +62,26 @@ class Runs:
             await shielded(begin())
         return row, True
 
-    async def start_packet(self, row: RunRow, env: Environment) -> None:
-        """One that has a number is being resumed."""
+    async def start_packet(
+        self, project: Project, env: Environment, name: str, manifest: Path, options: dict[str, Any]
+    ) -> RunRow:
+        await self._store.projects.remember(project.id, project.dir)
+        row = RunRow(
+            project=project.id,
+            workflow="packet:" + re.sub(r"[^\w.-]+", "-", name),
+            id=secrets.token_hex(4),
+            file=str(manifest),
+            inputs=options,
+            code=await snapshots.keep(self._store.code, {}),
+            meta={"name": name},
+            env=env.for_store(),
+            started_at=now_ms(),
+        )
+        await self._launch_packet(row, env)
+        return row
+
+    async def _launch_packet(self, row: RunRow, env: Environment) -> None:
+        """Launches a packet's run, unless the packet is running already. A row with a number is being resumed."""
 
         async def begin() -> None:
             row.number = row.number or await self._store.runs.add(row)
@@ -75,7 +96,7 @@ class Runs:
     async def draft(
         self, project: Project, env: Environment, workflow: Workflow, inputs: Mapping[str, object], run_id: str
     ) -> RunRow:
-        """A new run, with its code kept, that is not stored yet."""
+        """Gives the row of a new run, which is not stored yet. Its code is."""
         meta = workflow.valid_meta()
         return RunRow(
             project=project.id,
@@ -95,7 +116,7 @@ class Runs:
             _require_resumable(row)
             again = {"status": "running", "ended_at": None, "error": None, "error_code": None, "result": "null"}
             row = row.model_copy(update={**again, "attempt": row.attempt + 1, "restarts": row.restarts + 1})
-            await self.start_packet(row, env)
+            await self._launch_packet(row, env)
             return row
         self._projects.require_allowed(project)
         workflow = await self._projects.catalog(project).get(row.workflow)
@@ -124,7 +145,7 @@ class Runs:
         return fresh
 
     def find(self, project: Project, reference: str) -> RunRow:
-        """`workflow/id`, or a workflow's name for its latest run."""
+        """Finds a run by `workflow/id`, or a workflow's latest run by its name."""
         workflow, has_id, run_id = reference.partition("/")
         if has_id:
             row = self._store.runs.find(project.id, workflow, run_id)
@@ -138,7 +159,7 @@ class Runs:
         return await asyncio.gather(*map(self.live.stop, self._store.runs.not_ended(project.id)))
 
     async def _require_room(self, project: Project, workflow: Workflow) -> None:
-        """Only an event workflow has many runs at once."""
+        """Refuses a second run of a workflow. Only an event workflow has many runs at once."""
         if workflow.valid_meta().has_events:
             return
         for running in self._store.runs.not_ended(project.id, workflow.name, 1):

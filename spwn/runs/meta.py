@@ -3,14 +3,14 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
 from spwn.core import limits
 from spwn.core.errors import SpwnError, did_you_mean
-from spwn.core.models import InputModel
-from spwn.host.permissions import Permissions
+from spwn.core.models import AlsoAccepts, DescribedAs, InputModel
+from spwn.runs.permissions import Permissions
 from spwn.runs.schedule import Schedule
 from spwn.sessions.principal import Budget
 
@@ -21,7 +21,9 @@ _WANTED = {"string": "text", "number": "a number", "boolean": "true or false"}
 
 class Input(InputModel):
     type: Literal["string", "number", "boolean"] | None = None
-    default: Any = None
+    """When absent: the type of `default`, or else "string"."""
+    default: Annotated[Any, DescribedAs(str | float | bool)] = None
+    """Taken when the input is missing or empty."""
     description: str | None = None
     required: StrictBool = False
 
@@ -50,17 +52,28 @@ class Input(InputModel):
 
 
 class Meta(InputModel):
+    """A workflow's `export const meta`."""
+
     name: str | None = None
     description: str | None = None
     keep_alive: StrictBool = False
+    """Restart `main` whenever it returns or throws, after 5, 10, 20 ... 300 seconds."""
     inputs: dict[str, Input] = Field(default_factory=dict)
     events: dict[str, dict[str, Any]] | None = None
+    """From each event's name to the JSON Schema of its data. This makes an event workflow: it has many runs, which
+    park while they wait, and its calls with effects must be in steps."""
     starts: list[str] = Field(default_factory=list)
-    schedule: Schedule | None = None
+    """The events that may create a run."""
+    schedule: Annotated[Schedule, AlsoAccepts("string")] | None = None
+    """A cron expression. On while the workflow's autostart is."""
     budget: Budget | None = None
+    """Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts."""
     permissions: Permissions | None = None
+    """Absent, everything is allowed. Present, only what it lists: any other call rejects with `denied`."""
     expose: StrictBool = False
+    """Offers the workflow to Agent Tool Protocol clients, as `api.workflows.NAME(inputs)`."""
     memory_mb: int = Field(limits.HEAP_MB, ge=8, le=16384)
+    """The limit on the JavaScript heap. 256 by default."""
 
     @property
     def has_events(self) -> bool:
@@ -82,7 +95,7 @@ class Meta(InputModel):
         return self.model_dump(exclude_unset=True)
 
     def fill_inputs(self, given: Mapping[str, object]) -> dict[str, object]:
-        """What `main` is given. An optional input with neither a value nor a default is left out."""
+        """Gives the inputs for `main`. An optional input with neither a value nor a default is left out."""
         for name in given.keys() - self.inputs.keys():
             hint = did_you_mean(name, list(self.inputs)) if self.inputs else "the workflow declares none in meta.inputs"
             raise SpwnError("invalid", f"unknown input '{name}': {hint}")

@@ -48,6 +48,9 @@ class Projects:
     def with_id(self, project_id: str) -> Project:
         return Project(project_id, self._store.projects.folder(project_id))
 
+    def reload_settings(self) -> None:
+        self._settings.reload()
+
     def note_variables(self, project: Project, variables: Mapping[str, str]) -> None:
         """They stay in memory. Those of a hook or an agent that calls spwn are not the person's own."""
         if OWNER not in variables:

@@ -5,6 +5,7 @@ import json
 
 from spwn.core import limits, schemas
 from spwn.core.errors import SpwnError
+from spwn.core.models import Json
 from spwn.core.waiting import now_ms, shielded
 from spwn.runs.manager import Runs
 from spwn.sessions.manager import Sessions
@@ -23,7 +24,7 @@ class Replies:
         item = self._open_item(principal, item_id)
         row = self._store.runs.get(item.run) if item.run else None
         if item.kind == "blocked":
-            session = self._sessions.get(principal, item.name or "")
+            session = self._sessions.get(principal.project, item.name or "")
             if not session or session.inbox_item != item.id:
                 raise SpwnError("conflict", "the agent is no longer waiting for that answer", reason="answered")
             session.answer(str(answer))
@@ -44,7 +45,7 @@ class Replies:
         is_first, woke = await self._store.journal.answer(item, text)
         if not is_first:
             self._open_item(principal, item.id)  # which says why not
-        await self._runs.live.pass_on(item.run or 0, ("answer", item.name), woke=woke)
+        await self._runs.live.notify(item.run or 0, ("answer", item.name), woke=woke)
 
     def _open_item(self, principal: Principal, item_id: str) -> Item:
         if (item := self._store.inbox.get(principal.project.id, item_id)) is None:
@@ -56,7 +57,7 @@ class Replies:
         return item
 
 
-def _fitting(item: Item, answer: object) -> object:
+def _fitting(item: Item, answer: Json) -> Json:
     """A terminal can only give text, so for a schema, text that does not fit is tried as JSON."""
     if item.options:
         matches = [option for option in item.options if option.casefold() == str(answer).strip().casefold()]

@@ -10,17 +10,18 @@ from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import now_ms, unless
 from spwn.engine.sandbox import Outcome
-from spwn.engine.sources import Source
-from spwn.github.client import GitHub
-from spwn.hooks.runner import HookContext
-from spwn.host.journal import Topic
+from spwn.hooks.runner import HookContext, Hooks
+from spwn.processes import Launcher
 from spwn.runs import views
 from spwn.runs.attempt import Attempt, Cause
-from spwn.runs.catalog import entry_of
-from spwn.runs.equipment import Equipment
+from spwn.runs.factory import AttemptFactory
+from spwn.runs.journal import Topic
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
-from spwn.sessions.principal import Principal
+from spwn.runs.principals import principal_of
+from spwn.sessions.events import EventBus, RunEndedEvent
+from spwn.sessions.manager import Sessions
+from spwn.store import Store
 from spwn.store.attempts import AttemptRow
 from spwn.store.runs import RunRow, RunStatus, Wait
 
@@ -34,7 +35,7 @@ _FAILURES_TO_STICK = 3
 
 
 def next_delay(last_delay: float | None, attempt_seconds: float) -> float:
-    """The seconds before a run's next attempt."""
+    """Gives the seconds to wait before a run's next attempt."""
     if last_delay is None or attempt_seconds >= _HEALTHY_SECONDS:
         return _FIRST_DELAY
     return min(last_delay * 2, _LONGEST_DELAY)
@@ -46,39 +47,44 @@ class Run:
         row: RunRow,
         project: Project,
         env: Environment,
-        sources: dict[str, Source],
         log: RunLog,
-        equipment: Equipment,
+        *,
+        store: Store,
+        attempts: AttemptFactory,
+        hooks: Hooks,
+        launcher: Launcher,
+        bus: EventBus,
+        sessions: Sessions,
     ) -> None:
         self.row = row
+        self.project = project
         self.log = log
         self.meta = Meta.model_validate(row.meta)
         self.over = False
         self.is_saved = True
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._principal = Principal(
-            project, env, self._say, row.workflow, row.key, row.id, self.meta.budget, self._stop
-        )
-        self._github = GitHub(equipment.github, env, lambda text: self._say("warn", text))
-        self._sources = sources
-        self._equipment = equipment
-        self._store = equipment.store
+        self._principal = principal_of(row, project, env, log, self._stop)
+        self._say = self._principal.log
+        self._store = store
+        self._attempts = attempts
+        self._hooks = hooks
+        self._hook_launcher = launcher.scope()
+        self._bus = bus
+        self._sessions = sessions
         self._attempt: Attempt | PacketAttempt | None = None
         self._by_shutdown = False
-        self._hook_launcher = equipment.launcher.scope()
 
     @property
     def waiting_for(self) -> str | None:
         return self._attempt.waiting_for if self._attempt else None
 
-    def poke(self, topic: Topic) -> None:
-        """Between attempts nothing need be told: the next one looks in the store."""
+    def notify(self, topic: Topic) -> None:
+        """Tells the attempt that an event or an answer has been stored. A later attempt would find it in the store."""
         if isinstance(self._attempt, Attempt):
-            self._attempt.journal.poke(topic)
+            self._attempt.journal.notify(topic)
 
     async def open_steps(self) -> list[tuple[str, int]]:
-        found = await self._attempt.open_steps() if isinstance(self._attempt, Attempt) else None
-        return [(str(name), int(at)) for name, at in found] if isinstance(found, list) else []
+        return await self._attempt.open_steps() if isinstance(self._attempt, Attempt) else []
 
     async def live(self, cause: Cause) -> None:
         try:
@@ -90,11 +96,11 @@ class Run:
             self._record(Outcome(error=failure.message, code=failure.code))
         if status != "parked":  # after which the row belongs to whoever wakes it
             self.row.ended_at, self.row.wake_at = None if status == "restarting" else now_ms(), None
-            await self._become(status)
+            await self._set_status(status)
         if self.row.ended_at:
             self._note_events_not_taken()
-            ended: dict[str, object] = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
-            self._equipment.happenings.emit(self.row.project, "run-ended", ended)
+            ended: RunEndedEvent = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
+            self._bus.emit(self.row.project, "run-ended", ended)
             how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
             await self._run_hooks("workflow-stopped", how)
             await self._save_log()
@@ -106,7 +112,7 @@ class Run:
             self._by_shutdown = by_shutdown
             self._stop.set_result(None)
             if not by_shutdown and self.row.ended_at is None and self.row.status != "parked":
-                await self._become("stopping")
+                await self._set_status("stopping")
 
     async def save(self) -> None:
         self.is_saved, status = False, self.row.status
@@ -123,7 +129,7 @@ class Run:
             record = AttemptRow(run=self.row.key, attempt=self.row.attempt, cause=cause, started_at=now_ms())
             self._note_attempt(record)
             outcome = await self._make_attempt(cause)
-            self._note_attempt(record.model_copy(update={"ended_at": now_ms(), "outcome": _in_a_word(outcome)}))
+            self._note_attempt(record.model_copy(update={"ended_at": now_ms(), "outcome": _outcome_name(outcome)}))
             cause = "wake" if isinstance(outcome, list) else "recovery"
             if isinstance(outcome, list):
                 if await self._park(outcome):
@@ -135,7 +141,7 @@ class Run:
                 delay = next_delay(delay, asyncio.get_running_loop().time() - started)
                 await self._wait_to_restart(delay)
         if not self._by_shutdown:
-            for name in [each.row.id[:8] for each in self._equipment.sessions.busy if each.works_for(self._principal)]:
+            for name in [each.row.short_id for each in self._sessions.busy if each.is_working_for(self.row.key)]:
                 self._say("info", f"session {name} goes on: `spwn session interrupt {name}` ends its turn")
             self._say("info", "stopped")
             return "stopped"
@@ -143,21 +149,14 @@ class Run:
         return "restarting" if self.row.carries_on else "interrupted"
 
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
-        row, sessions = self.row, self._equipment.sessions
-        if row.is_packet:
-            from spwn.packets.attempt import PacketAttempt
-
-            self._attempt = PacketAttempt(row, self._principal, sessions, self.log.publish)
-            return await self._attempt.run(self._stop)
-        context = self._equipment.context_for(row, self.meta, self._sources, self._principal, self._github)
-        self._attempt = Attempt(context, self.log.changed)
+        attempt = self._attempt = self._attempts.build(self.row, self.meta, self._principal, self.log)
         try:
-            return await self._attempt.run(entry_of(row.file, self._sources), self._stop, cause)
+            return await (attempt.run(self._stop, cause) if isinstance(attempt, Attempt) else attempt.run(self._stop))
         finally:
             self._attempt = None
 
     async def _park(self, waits: list[Wait]) -> bool:
-        """False if it has to go on after all: for something that has just come, or to stop."""
+        """Parks the run. It gives False if the run must go on after all: for an event that just came, or to stop."""
         if self._stop.done():
             return False
         self.row.waits = [wait.model_dump() for wait in waits]
@@ -172,11 +171,11 @@ class Run:
             self.row.status, self.is_saved = "parked", True
             return True
         self.row.attempt, self.row.failures = self.row.attempt + 1, 0
-        await self._become(self.row.status)
+        await self._set_status(self.row.status)
         return False
 
     async def _ending(self) -> RunStatus | None:
-        """How the run ends now that `main` has settled, or None if it is to be tried again."""
+        """Gives how the run ends now that `main` has settled, or None if it is to be tried again."""
         if self.meta.keep_alive:
             if not self.row.error:
                 await self._store.journal.clear(self.row.key)
@@ -192,14 +191,14 @@ class Run:
     async def _wait_to_restart(self, delay: float) -> None:
         if not self._stop.done():
             self._say("info", f"main {'threw' if self.row.error else 'returned'}; restarting in {delay:g} s")
-            await self._become("restarting")
+            await self._set_status("restarting")
             await asyncio.wait([self._stop], timeout=delay)
         if not self._stop.done():
             self.row.attempt, self.row.restarts = self.row.attempt + 1, self.row.restarts + 1
-            await self._become("running")
+            await self._set_status("running")
 
     def _note_attempt(self, record: AttemptRow) -> None:
-        """Nothing waits for this write, nor minds if it fails."""
+        """Stores an attempt for the timeline. Nothing waits for the write, nor minds if it fails."""
         asyncio.ensure_future(self._store.attempts.save(record)).add_done_callback(asyncio.Future.exception)
 
     def _record(self, outcome: Outcome) -> None:
@@ -212,7 +211,7 @@ class Run:
             self.row.error = self._principal.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
             self._say("error", self.row.error)
 
-    async def _become(self, status: RunStatus) -> None:
+    async def _set_status(self, status: RunStatus) -> None:
         """A store that cannot be written to must not keep a run from stopping or restarting."""
         self.row.status = status
         try:
@@ -238,13 +237,10 @@ class Run:
             "SPWN_TERMINAL_ID": None,
         }
         context = HookContext(project, principal.env, principal.log, self._hook_launcher, project.dir, variables)
-        await self._equipment.hooks.run(event, context)
-
-    def _say(self, level: str, text: str) -> None:
-        self.log.add(level, self._principal.env.mask(text))
+        await self._hooks.run(event, context)
 
 
-def _in_a_word(outcome: Outcome | list[Wait] | None) -> str:
+def _outcome_name(outcome: Outcome | list[Wait] | None) -> str:
     if isinstance(outcome, Outcome):
         return "done" if outcome.error is None else "failed"
     return "stopped" if outcome is None else "parked"

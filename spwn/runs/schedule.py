@@ -12,7 +12,7 @@ from spwn.core.waiting import now_ms
 class Schedule(InputModel):
     cron: str
     timezone: str | None = None
-    """The machine's own, if none is given."""
+    """By default, the machine's own time zone."""
 
     def next_after(self, at_ms: int) -> int | None:
         import zoneinfo

@@ -1,64 +1,136 @@
-"""Runs and inbox items as JSON."""
+"""Runs, projects and inbox items as users see them, in JSON."""
 
 import json
 import time
 from collections.abc import Sequence
+from typing import Any, Literal
 
-from spwn.store import Store
+from typing_extensions import TypedDict
+
+from spwn.core.models import Json
+from spwn.core.project import Project
+from spwn.sessions.views import Usage
 from spwn.store.inbox import Item
-from spwn.store.runs import RunRow, Wait
+from spwn.store.journal import JournalTable, RecordedStep
+from spwn.store.runs import RunRow, RunStatus, RunTable, Wait
+from spwn.store.spending import SpendingTable
 
 _STEPS_SHOWN = 100
 
 
-def run(row: RunRow, store: Store) -> dict[str, object]:
-    return {
-        **brief(row, store),
-        "inputs": row.inputs,
-        "result": json.loads(row.result),
-        "error": row.error,
-        "steps": store.journal.latest(row.key, _STEPS_SHOWN),
-    }
+class ProjectJson(TypedDict):
+    id: str
+    name: str
+    dir: str
 
 
-def brief(row: RunRow, store: Store) -> dict[str, object]:
-    """Without what can be large."""
-    waits = row.parked_on if row.status == "parked" else []
-    return {
-        "number": row.number,
-        "id": row.id,
-        "workflow": row.workflow,
-        "ref": row.ref,
-        "status": row.status,
-        "final": row.ended_at is not None,
-        "error": row.error and row.error[:300].partition("\n")[0],
-        "code": row.error_code,
-        "restarts": row.restarts,
-        "usage": store.spending.by_run(row.key).model_dump(exclude={"estimate"}),
-        "waits": [wait.model_dump() for wait in waits],
-        "waitingFor": awaited(waits) or None,
-        "startedAt": row.started_at,
-        "endedAt": row.ended_at,
-    }
+class WaitJson(TypedDict):
+    name: str
+    events: list[str] | None
+    """Null is any event."""
+    question: str | None
+    deadline: int | None
 
 
-def item(found: Item, store: Store) -> dict[str, object]:
-    row = store.runs.get(found.run) if found.run else None
-    return {
-        "id": found.id,
-        "kind": found.kind,
-        "run": row and row.ref,
-        "session": found.name if found.kind == "blocked" else None,
-        "text": found.text,
-        "options": found.options,
-        "schema": found.answer_schema,
-        "at": found.at,
-        "deadline": found.deadline,
-        "cursor": str(found.number),
-    }
+class RunBrief(TypedDict):
+    """A run, without what can be large."""
+
+    number: int
+    id: str
+    workflow: str
+    ref: str
+    status: RunStatus
+    final: bool
+    """Nothing will continue the run but a person."""
+    error: str | None
+    code: str | None
+    restarts: int
+    usage: Usage
+    waits: list[WaitJson]
+    waitingFor: str | None
+    startedAt: int
+    endedAt: int | None
+
+
+class RunJson(RunBrief):
+    inputs: dict[str, Json]
+    result: Json
+    steps: list[RecordedStep]
+    """The last 100."""
+
+
+class InboxItem(TypedDict):
+    id: str
+    kind: Literal["question", "post", "blocked", "stuck"]
+    run: str | None
+    session: str | None
+    text: str
+    options: list[str]
+    schema: dict[str, Any] | None
+    at: int
+    deadline: int | None
+    cursor: str
+
+
+class RunViews:
+    def __init__(self, runs: RunTable, journal: JournalTable, spending: SpendingTable) -> None:
+        self._runs = runs
+        self._journal = journal
+        self._spending = spending
+
+    def run(self, row: RunRow) -> RunJson:
+        return {
+            **self.brief(row),
+            "inputs": row.inputs,
+            "result": json.loads(row.result),
+            "error": row.error,
+            "steps": self._journal.latest(row.key, _STEPS_SHOWN),
+        }
+
+    def brief(self, row: RunRow) -> RunBrief:
+        waits, spent = row.parked_on if row.status == "parked" else [], self._spending.by_run(row.key)
+        return {
+            "number": row.key,
+            "id": row.id,
+            "workflow": row.workflow,
+            "ref": row.ref,
+            "status": row.status,
+            "final": row.ended_at is not None,
+            "error": row.error and row.error[:300].partition("\n")[0],
+            "code": row.error_code,
+            "restarts": row.restarts,
+            "usage": {"tokens": spent.tokens, "usd": spent.usd},
+            "waits": [
+                {"name": wait.name, "events": wait.events, "question": wait.question, "deadline": wait.deadline}
+                for wait in waits
+            ],
+            "waitingFor": awaited(waits) or None,
+            "startedAt": row.started_at,
+            "endedAt": row.ended_at,
+        }
+
+    def item(self, found: Item) -> InboxItem:
+        row = self._runs.get(found.run) if found.run else None
+        return {
+            "id": found.id,
+            "kind": found.kind,
+            "run": row.ref if row else None,
+            "session": found.name if found.kind == "blocked" else None,
+            "text": found.text,
+            "options": found.options,
+            "schema": found.answer_schema,
+            "at": found.at,
+            "deadline": found.deadline,
+            "cursor": str(found.number),
+        }
+
+
+def project_json(project: Project) -> ProjectJson:
+    return {"id": project.id, "name": project.dir.name, "dir": str(project.dir)}
 
 
 def awaited(waits: Sequence[Wait]) -> str:
+    """Says in words what a parked run is waiting for."""
     return ", or ".join(map(_awaited, waits))
 
 

@@ -1,4 +1,4 @@
-"""The Agent Tool Protocol's routes, under `/atp`. It has a key, tokens and a shape of error of its own."""
+"""The Agent Tool Protocol's routes, under `/atp`. The protocol has its own key, tokens and shape of error."""
 
 import asyncio
 import json
@@ -17,9 +17,8 @@ from spwn.atp.functions import Functions
 from spwn.atp.wire import Refusal
 from spwn.core.errors import SpwnError
 from spwn.core.models import parse
-from spwn.server.app import read_body
-from spwn.server.guard import bearer
-from spwn.server.service import Service
+from spwn.server.guard import Denial, bearer
+from spwn.server.responses import json_response, read_body, unless_hung_up
 
 PATH = "/atp"
 M = TypeVar("M", bound=BaseModel)
@@ -33,71 +32,73 @@ _INFO = {
 
 
 class Atp:
-    def __init__(self, service: Service, functions: Functions) -> None:
+    def __init__(self, executions: Executions, functions: Functions) -> None:
         self.clients = Clients()
-        self.executions = Executions(service.launcher, service.home.cache, functions, service.settings)
+        self._executions = executions
         self._functions = functions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             response = await self._respond(Request(scope, receive))
         except Refusal as refusal:
-            response = _json({"error": str(refusal)}, refusal.status)
+            response = json_response({"error": str(refusal)}, refusal.status)
         except Exception as error:
             failure = SpwnError.of(error)
-            response = _json({"error": failure.message}, {"invalid": 400, "too-large": 413}.get(failure.code, 500))
+            response = json_response(
+                {"error": failure.message}, {"invalid": 400, "too-large": 413}.get(failure.code, 500)
+            )
         await response(scope, receive, send)
 
     async def _respond(self, request: Request) -> Response:
         route = [request.method, *filter(None, request.scope["path"].removeprefix(PATH).split("/"))]
         if route == ["POST", "api", "init"]:
             self.clients.require_key(bearer(request) or request.headers.get("x-api-key", ""))
-            return _json(self.clients.credentials(self.clients.add(await _given(request, wire.Hello))))
+            return json_response(self.clients.credentials(self.clients.add(await _parsed(request, wire.Hello))))
         is_refresh = route == ["POST", "api", "token", "refresh"]
         client = self.clients.holder_of(
             bearer(request), request.headers.get("x-client-id"), may_have_expired=is_refresh
         )
         match route:
             case _ if is_refresh:
-                if (await _given(request, wire.Refresh)).client_id not in (None, client.id):
+                if (await _parsed(request, wire.Refresh)).client_id not in (None, client.id):
                     raise Refusal(403, "the token is not that client's")
-                return _json(self.clients.credentials(client))
+                return json_response(self.clients.credentials(client))
             case ["POST", "api", "execute"] | ["POST", "execute"]:
-                code = await _given(request, wire.Code)
-                return await self._result(request, client, self.executions.start(client, code))
+                code = await _parsed(request, wire.Code)
+                return await self._result(request, client, self._executions.start(client, code))
             case ["POST", "api", "resume", execution]:
-                answers = await _given(request, wire.Answers)
-                return await self._result(request, client, self.executions.resume(client, execution, answers))
+                answers = await _parsed(request, wire.Answers)
+                return await self._result(request, client, self._executions.resume(client, execution, answers))
             case ["POST", "api", "execute", "stream"]:
-                code = await _given(request, wire.Code)
+                code = await _parsed(request, wire.Code)
                 return StreamingResponse(self._events(client, code), media_type="text/event-stream")
             case ["GET", "api", "runtime"]:
                 return Response(discovery.runtime(client.hello, _names(request, "apis")), media_type="text/plain")
             case ["GET", "api", "info"]:
-                return _json(_INFO)
+                return json_response(_INFO)
             case ["GET", "api", "definitions"]:
-                return _json(discovery.definitions(await self._functions.exposed(), _names(request, "apiGroups")))
+                return json_response(
+                    discovery.definitions(await self._functions.exposed(), _names(request, "apiGroups"))
+                )
             case ["POST", "api", "search"]:
-                return _json(discovery.search(await self._functions.exposed(), await _given(request, wire.Search)))
+                return json_response(
+                    discovery.search(await self._functions.exposed(), await _parsed(request, wire.Search))
+                )
             case ["GET", "api", "search"]:
                 query = {**request.query_params, "apiGroups": _names(request, "apiGroups")}
-                return _json(discovery.search(await self._functions.exposed(), parse(wire.Search, query, "the query")))
+                return json_response(
+                    discovery.search(await self._functions.exposed(), parse(wire.Search, query, "the query"))
+                )
             case ["POST", "api", "explore"]:
-                place = await _given(request, wire.Place)
-                return _json(discovery.explore(await self._functions.exposed(), place.path))
+                place = await _parsed(request, wire.Place)
+                return json_response(discovery.explore(await self._functions.exposed(), place.path))
         raise Refusal(404, f"there is no route {request.method} {request.scope['path']}")
 
     async def _result(self, request: Request, client: Client, work: Awaitable[object]) -> Response:
         """A client that hangs up would never learn of a pause, so its execution is ended."""
-        working, hang_up = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
-        hang_up.add_done_callback(lambda _: working.cancel())
-        try:
-            await asyncio.wait([working])
-        finally:
-            hang_up.cancel()
-        result = None if working.cancelled() else working.result()
+        result = await unless_hung_up(request, work)
         fresh = self.clients.credentials(client)
-        return _json(
+        return json_response(
             result, headers={"x-atp-token": str(fresh["token"]), "x-atp-token-expires": str(fresh["expiresAt"])}
         )
 
@@ -109,7 +110,7 @@ class Atp:
             if reports.qsize() < _MOST_PROGRESS:
                 reports.put_nowait(report)
 
-        working = asyncio.ensure_future(self.executions.start(client, given, keep))
+        working = asyncio.ensure_future(self._executions.start(client, given, keep))
         working.add_done_callback(reports.put_nowait)
         try:
             while (report := await reports.get()) is not working:
@@ -122,7 +123,11 @@ class Atp:
             working.cancel()
 
 
-async def _given(request: Request, model: type[M]) -> M:
+def refusal_response(denial: Denial) -> Response:
+    return json_response({"error": denial.message}, denial.status)
+
+
+async def _parsed(request: Request, model: type[M]) -> M:
     try:
         return parse(model, json.loads(await read_body(request, wire.LARGEST_BODY) or "{}"), "the request")
     except (ValueError, RecursionError):
@@ -131,10 +136,6 @@ async def _given(request: Request, model: type[M]) -> M:
 
 def _names(request: Request, parameter: str) -> list[str] | None:
     return given.split(",") if (given := request.query_params.get(parameter)) else None
-
-
-def _json(value: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(json.dumps(value), status, headers, "application/json")
 
 
 def _event(name: str, data: object) -> str:

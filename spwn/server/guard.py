@@ -1,11 +1,20 @@
-"""Who may use the port. Any web page can have a browser send a request to loopback, so a token is not enough."""
+"""Guards the port. Any web page can have a browser send a request to loopback, so a token is not enough."""
 
 import hmac
 import secrets
+from collections.abc import Callable
+from typing import NamedTuple
 
 from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from spwn.core.errors import SpwnError
+from spwn.server.responses import error_response
+
+
+class Denial(NamedTuple):
+    status: int
+    message: str
 
 
 class Guard:
@@ -20,11 +29,20 @@ class Guard:
     def cookie(self) -> str:
         return f"{'='.join(self._cookie)}; Path=/; HttpOnly; SameSite=Strict"
 
-    def require_own_site(self, request: Request) -> None:
+    def check_site(self, request: Request) -> Denial | None:
+        """Refuses a request that was addressed to another host, or sent by another site's page."""
         if request.headers.get("host") not in self._hosts:
-            raise SpwnError("denied", "the Host header is not this server's")
+            return Denial(403, "the Host header is not this server's")
         if request.headers.get("origin") not in {None, *(f"http://{host}" for host in self._hosts)}:
-            raise SpwnError("denied", "requests from other origins are refused")
+            return Denial(403, "requests from other origins are refused")
+        return None
+
+    def check_api_request(self, request: Request) -> Denial | None:
+        if denial := self.check_site(request):
+            return denial
+        if not self.knows(request):
+            return Denial(401, "send the token that `spwn serve` printed, as `Authorization: Bearer TOKEN`")
+        return Denial(415, "a body must be sent as application/json") if _has_foreign_body(request) else None
 
     def signs_in(self, request: Request) -> bool:
         given = request.query_params.get("token", "").strip()
@@ -34,11 +52,36 @@ class Guard:
         return is_same(given, self.token)
 
     def knows(self, request: Request) -> bool:
-        """To SameSite, another port of this machine is the same site. `Sec-Fetch-Site` tells them apart."""
+        """Tells whether the request has the token, or the cookie and comes from the panel.
+
+        To SameSite, another port of this machine is the same site. `Sec-Fetch-Site` tells them apart.
+        """
         if "authorization" in request.headers:
             return is_same(bearer(request), self.token)
         is_own = request.headers.get("sec-fetch-site", "none") in ("none", "same-origin") or request.url.path == "/"
         return is_own and is_same(request.cookies.get(self._cookie[0], ""), self._cookie[1])
+
+
+def _denial_response(denial: Denial) -> ASGIApp:
+    return error_response(SpwnError("denied", denial.message), denial.status)
+
+
+class Guarded:
+    """An application that is reached only by the requests that `check` does not deny."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        check: Callable[[Request], Denial | None],
+        respond: Callable[[Denial], ASGIApp] = _denial_response,
+    ) -> None:
+        self._app = app
+        self._check = check
+        self._respond = respond
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        denial = self._check(Request(scope))
+        await (self._respond(denial) if denial else self._app)(scope, receive, send)
 
 
 def bearer(request: Request) -> str:
@@ -50,8 +93,8 @@ def is_same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
-def has_foreign_body(request: Request) -> bool:
-    """A page elsewhere can send a form or plain text without asking first, and cannot send JSON."""
+def _has_foreign_body(request: Request) -> bool:
+    """A page elsewhere can send a form or plain text without asking first, but it cannot send JSON."""
     headers = request.headers
     has_body = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
     return has_body and headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json"

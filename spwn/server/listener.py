@@ -1,22 +1,25 @@
-"""`spwn serve`: the panel, the same API and the Agent Tool Protocol on a loopback port."""
+"""`spwn serve`: the panel, the API, webhooks and the Agent Tool Protocol on a loopback port."""
 
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncGenerator
 
 from pydantic import Field
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route, Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from typing_extensions import TypedDict
 
+from spwn.api.caller import Person
+from spwn.api.operation import Lines, operation
+from spwn.atp.executions import Executions
 from spwn.atp.functions import Functions
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
-from spwn.server import atp, panel, webhooks
-from spwn.server.app import create_app
-from spwn.server.caller import Caller
-from spwn.server.guard import Guard, has_foreign_body
+from spwn.server import atp, webhooks
+from spwn.server.app import Command, Endpoint
+from spwn.server.guard import Guard, Guarded
+from spwn.server.panel import Panel
+from spwn.server.routes import api_router
 from spwn.server.service import Service
 from spwn.server.uvicorn_server import Uvicorn
 
@@ -33,80 +36,87 @@ _ON_EVERY_RESPONSE = [
 ]
 
 
-class Port(InputModel):
+class Listen(InputModel):
     port: int = Field(0, ge=0, le=65535)
 
 
-async def listen(service: Service, caller: Caller) -> object:
-    """It listens for as long as the caller's connection stays open."""
-    port, secret = caller.given(Port).port, webhooks.secret_for(service, caller)
-    about: dict[str, object] = {"env": caller.variables, "webhookSecret": secret}
-    project = None
+class AtpAccess(TypedDict):
+    url: str
+    key: str
+
+
+class WebhookAccess(TypedDict):
+    url: str
+    secret: str
+
+
+class Listening(TypedDict):
+    url: str
+    token: str
+    ticket: str | None
+    atp: AtpAccess
+    webhook: WebhookAccess
+
+
+@operation(http="POST /listener", socket_only=True)
+async def listen(params: Listen, caller: Person, service: Service) -> Lines[Listening]:
+    """Opens the port for as long as the caller's connection stays open."""
+    secret, project = webhooks.secret_for(service.home, caller.env), None
     with contextlib.suppress(SpwnError):  # outside a project, the panel shows the others
-        project, about["cwd"] = caller.project, str(caller.project.dir)
+        project = caller.project
         await service.store.projects.remember(project.id, project.dir)
     try:
-        listener = socket.create_server(("127.0.0.1", port), backlog=1024)
+        listener = socket.create_server(("127.0.0.1", params.port), backlog=1024)
     except OSError as error:
-        raise SpwnError("conflict", f"cannot listen on port {port}: {error.strerror}") from None
+        raise SpwnError("conflict", f"cannot listen on port {params.port}: {error.strerror}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms behind its headers
-    port = listener.getsockname()[1]
+    port, command = listener.getsockname()[1], Command(str(project.dir) if project else None, caller.variables)
     url, functions = f"http://127.0.0.1:{port}", Functions(project, service.projects, service.runs, lambda: caller.env)
 
-    async def lease() -> AsyncGenerator[list[object], None]:
-        over, tools = asyncio.Event(), atp.Atp(service, functions)
-        site = _Site(service, Guard(port), tools, about)
-        service.live.tasks.start(Uvicorn(site, over.wait).serve([listener]))
+    async def lease() -> Lines[Listening]:
+        over, guard = asyncio.Event(), Guard(port)
+        executions = Executions(service.launcher, service.home.cache, functions, service.settings)
+        tools = atp.Atp(executions, functions)
+        api = api_router("port", lambda each: Endpoint(service, each, command))
+        deliveries = webhooks.Webhooks(secret, command, service.projects, service.events)
+        service.live.tasks.start(Uvicorn(_site(guard, api, tools, deliveries), over.wait).serve([listener]))
         try:
-            webhook = {"url": f"{url}{webhooks.PATH}", "secret": secret}
-            keys = {"token": site.guard.token, "ticket": site.guard.ticket}
             yield [
-                {"url": url, **keys, "atp": {"url": f"{url}{atp.PATH}", "key": tools.clients.key}, "webhook": webhook}
+                {
+                    "url": url,
+                    "token": guard.token,
+                    "ticket": guard.ticket,
+                    "atp": {"url": f"{url}{atp.PATH}", "key": tools.clients.key},
+                    "webhook": {"url": f"{url}{webhooks.PATH}/", "secret": secret},
+                }
             ]
-            await service.ending.wait()
+            await service.lifetime.ending.wait()
         finally:
             over.set()
-            tools.executions.close()
+            executions.close()
 
     return lease()
 
 
-class _Site:
-    def __init__(self, service: Service, guard: Guard, tools: atp.Atp, about: dict[str, object]) -> None:
-        self.guard = guard
-        self._api = create_app(service, on_a_port=True)
-        self._panel = panel.Panel(guard)
-        self._tools = tools
-        self._about = about
+def _site(guard: Guard, api: ASGIApp, tools: ASGIApp, deliveries: ASGIApp) -> ASGIApp:
+    panel = Panel(guard)
+    pages = Router([Route("/", panel.page), Route("/panel/{name:path}", panel.file)])
+    site = Router(
+        [
+            # A delivery comes through a tunnel, under another host's name, and is vouched for by its signature.
+            Mount(webhooks.PATH, routes=[Route("/{workflow}", deliveries, methods=["POST"])]),
+            Mount(atp.PATH, Guarded(tools, guard.check_site, atp.refusal_response)),
+            Mount("/api", Guarded(api, guard.check_api_request)),
+            Mount("", Guarded(pages, guard.check_site)),
+        ]
+    )
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_hardened(message: Message) -> None:
+    async def hardened(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_ON_EVERY_RESPONSE]
             await send(message)
 
-        await self._route(Request(scope))({**scope, "spwn.caller": self._about}, receive, send_hardened)
+        await site(scope, receive, send_with_headers)
 
-    def _route(self, request: Request) -> ASGIApp:
-        path = request.scope["path"]
-        is_atp = path.startswith(f"{atp.PATH}/")
-        # A delivery comes through a tunnel, under another host's name, and is vouched for by its signature.
-        if path.startswith(webhooks.PATH):
-            return self._api
-        try:
-            self.guard.require_own_site(request)
-        except SpwnError as error:
-            return JSONResponse({"error": error.message}, 403) if is_atp else _refusal(403, error.message)
-        if is_atp:
-            return self._tools
-        if path == "/":
-            return self._panel.page(request)
-        if path.startswith(panel.FILES):
-            return self._panel.file(path.removeprefix(panel.FILES))
-        if not self.guard.knows(request):
-            return _refusal(401, "send the token that `spwn serve` printed, as `Authorization: Bearer TOKEN`")
-        return _refusal(415, "a body must be sent as application/json") if has_foreign_body(request) else self._api
-
-
-def _refusal(status: int, message: str) -> Response:
-    return JSONResponse({"error": {"code": "denied", "message": message}}, status)
+    return hardened

@@ -1,4 +1,4 @@
-"""The panel's files, from `panel/`. They hold no data: the page gets all of that from the API."""
+"""Serves the panel's files, from `panel/`. They hold no data: the page gets all of that from the API."""
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -6,7 +6,6 @@ from starlette.responses import Response
 from spwn.core import bundled
 from spwn.server.guard import Guard
 
-FILES = "/panel/"
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
@@ -19,12 +18,15 @@ class Panel:
             if path.suffix in _TYPES
         }
 
-    def page(self, request: Request) -> Response:
+    async def page(self, request: Request) -> Response:
         if self._guard.signs_in(request):
-            return self.file("index.html", headers={"set-cookie": self._guard.cookie})
-        return self.file("index.html") if self._guard.knows(request) else self.file("sign-in.html", 401)
+            return self._response("index.html", headers={"set-cookie": self._guard.cookie})
+        return self._response("index.html") if self._guard.knows(request) else self._response("sign-in.html", 401)
 
-    def file(self, name: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    async def file(self, request: Request) -> Response:
+        return self._response(request.path_params["name"])
+
+    def _response(self, name: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
         if name not in self._files:
             return Response("There is no such file.", 404, media_type="text/plain")
         content, media_type = self._files[name]

@@ -1,60 +1,47 @@
-"""The HTTP API's routes, under `/api`. `docs/http.md` describes them for users."""
+"""Builds the routes under `/api` from the operations' declarations."""
 
-from collections.abc import Awaitable, Callable
+import functools
+from collections.abc import Callable, Sequence
 
-from spwn.server import inbox, machine, projects, runs, sessions, workflows
-from spwn.server.caller import Caller
-from spwn.server.service import Service
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-Operation = Callable[[Service, Caller], Awaitable[object]]
-"""Gives a JSON value, or a generator of lists of them, which is sent as lines of JSON."""
+from spwn.api.operation import Channel, Operation, operations_in
+from spwn.api.operations import MODULES_WITH_ROUTES
+from spwn.core.errors import SpwnError
+from spwn.server.responses import error_response
 
-_Routes = list[tuple[str, str, Operation]]
 
-ON_THE_SOCKET_ONLY: _Routes = [
-    ("POST", "/shutdown", machine.shutdown),
-    ("PUT", "/token", machine.set_token),
-    ("DELETE", "/token", machine.clear_token),
-    ("POST", "/listener", machine.listen),
-    ("POST", "/sessions/{session}/attachment", sessions.attach),
-    ("GET", "/sessions/{session}/release", sessions.await_release),
-    ("POST", "/packets/{operation}", machine.packet),
-    ("POST", "/hook-prompts", sessions.hook_prompt),
-]
-EVERYWHERE: _Routes = [
-    ("GET", "/status", machine.status),
-    ("GET", "/doctor", machine.doctor),
-    ("GET", "/changes", projects.changes),
-    ("GET", "/projects", projects.listed),
-    ("GET", "/project", projects.show),
-    ("PUT", "/allowed", projects.set_allowed),
-    ("GET", "/examples", workflows.examples),
-    ("GET", "/workflows", workflows.listed),
-    ("POST", "/workflows", workflows.new),
-    ("GET", "/state", workflows.state),
-    ("PUT", "/autostart", workflows.set_autostart),
-    ("GET", "/runs", runs.listed),
-    ("POST", "/runs", runs.start),
-    ("POST", "/runs/{run:path}/stop", runs.stop),
-    ("GET", "/runs/{run:path}/log", runs.log),
-    ("GET", "/runs/{run:path}/status", runs.status),
-    ("GET", "/runs/{run:path}/timeline", runs.timeline),
-    ("POST", "/runs/{run:path}/resume", runs.resume),
-    ("POST", "/events", inbox.emit),
-    ("GET", "/inbox", inbox.listed),
-    ("POST", "/inbox/{item}/reply", inbox.reply),
-    ("GET", "/sessions", sessions.listed),
-    ("POST", "/sessions", sessions.create),
-    ("GET", "/sessions/{session}", sessions.show),
-    ("DELETE", "/sessions/{session}", sessions.delete),
-    ("POST", "/sessions/{session}/prompts", sessions.send),
-    ("POST", "/sessions/{session}/answer", sessions.answer),
-    ("POST", "/sessions/{session}/interrupt", sessions.interrupt),
-    ("GET", "/sessions/{session}/transcript", sessions.transcript),
-    ("GET", "/sessions/{session}/diff", sessions.diff),
-    ("POST", "/sessions/{session}/sync", sessions.sync),
-    ("POST", "/sessions/{session}/ready", sessions.ready),
-    ("POST", "/sessions/{session}/merge", sessions.merge),
-]
-FOR_ANY_VERSION = (machine.status, machine.shutdown, runs.stop, runs.log, runs.listed, sessions.hook_prompt)
-"""What a newer command can still ask of this server."""
+def api_router(channel: Channel, endpoint: Callable[[Operation], ASGIApp], more: Sequence[str] = ()) -> ASGIApp:
+    """Gives the routes that `channel` offers, from `spwn.api.operations` and then from the modules in `more`."""
+    app: ASGIApp = _no_route
+    for module in reversed((*MODULES_WITH_ROUTES, *more)):
+        app = _ModuleRouter(module, channel, endpoint, app)
+    return app
+
+
+class _ModuleRouter:
+    """Serves one module's routes. It imports the module when a request first gets this far, to keep the start short."""
+
+    def __init__(self, module: str, channel: Channel, endpoint: Callable[[Operation], ASGIApp], rest: ASGIApp) -> None:
+        self._module = module
+        self._channel = channel
+        self._endpoint = endpoint
+        self._rest = rest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._router(scope, receive, send)
+
+    @functools.cached_property
+    def _router(self) -> Router:
+        routes = [
+            Route(each.route.path, self._endpoint(each), methods=[each.route.method])
+            for each in operations_in(self._module)
+            if each.route and self._channel in each.channels
+        ]
+        return Router(routes, redirect_slashes=False, default=self._rest)
+
+
+async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
+    error = SpwnError("not-found", f"there is no route {scope['method']} {scope['path']}")
+    await error_response(error)(scope, receive, send)

@@ -5,7 +5,7 @@ import signal
 import socket
 
 from spwn.core.home import Home
-from spwn.server.app import create_app
+from spwn.server.app import socket_app
 from spwn.server.service import Service
 from spwn.server.uvicorn_server import Uvicorn
 
@@ -13,18 +13,18 @@ from spwn.server.uvicorn_server import Uvicorn
 async def serve(home: Home, listener: socket.socket, *, on_demand: bool) -> None:
     service, loop = await Service.open(home), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(number, service.ending.set)
+        loop.add_signal_handler(number, service.lifetime.ending.set)
 
     async def lifetime() -> None:
         # On demand, the first request resumes the runs, so that those of its project get its variables.
         loop.call_later(2 if on_demand else 0, service.resume)
         idle = asyncio.ensure_future(_end_when_idle(service) if on_demand else asyncio.Future())
-        await service.ending.wait()
+        await service.lifetime.ending.wait()
         idle.cancel()
         home.socket.unlink(missing_ok=True)
         await service.wind_down()
 
-    await Uvicorn(create_app(service), lifetime).serve([listener])
+    await Uvicorn(socket_app(service, "spwn.server.listener"), lifetime).serve([listener])
     await service.close()
 
 
@@ -33,5 +33,5 @@ async def _end_when_idle(service: Service) -> None:
         try:
             await asyncio.wait_for(service.activity.changed(), service.settings.current.server_idle_seconds)
         except TimeoutError:
-            if not (service.busy or service.requests or service.clock.is_set):
-                return service.ending.set()
+            if not (service.busy or service.lifetime.requests or service.clock.is_set):
+                return service.lifetime.ending.set()

@@ -1,1 +1,6 @@
-"""Agents at work in worktrees. A session outlives the run that made it, its agent's process, and the server."""
+"""Sessions: each is an agent at work in a git worktree, taking prompts one turn at a time.
+
+Each part of a session has one owner. `worktree.py` has the folder and its branch, `agent.py` the process and the
+conversation, `turn.py` one prompt up to its commit, and `landing.py` the way onto the base. `session.py` holds the
+queue of turns, and `manager.py` puts the parts together.
+"""

@@ -1,4 +1,4 @@
-"""The agent's part of one turn: from a place in the queue to its last word, with every way that can end."""
+"""The agent's part of one turn: from waiting for a slot to the agent's last word, with every way that can end."""
 
 import asyncio
 import time
@@ -7,81 +7,86 @@ from collections.abc import Awaitable, Callable
 from spwn.agents.protocol import Reply, Request, Update
 from spwn.agents.requests import Answer
 from spwn.core.errors import SpwnError
-from spwn.core.waiting import now
-from spwn.sessions.capacity import Place
-from spwn.sessions.desk import Desk
+from spwn.sessions.agent import SessionAgent
+from spwn.sessions.capacity import Slot
 from spwn.sessions.principal import Principal
+
+Compose = Callable[[list[Update] | None], Awaitable[str]]
+"""Is called with the history that the agent replayed, once the agent is ready, and gives the text to send."""
 
 _CANCEL_SECONDS = 10
 
 
 class Exchange:
-    def __init__(self, desk: Desk) -> None:
+    """`on_change` is called whenever the agent becomes blocked on a request, or stops being so."""
+
+    def __init__(self, agent: SessionAgent, principal: Principal, on_change: Callable[[], None]) -> None:
         self.request: Request | None = None
         self.selected = 0
-        """The option of the request that Enter would choose."""
+        """The index of the request's option that Enter would choose."""
         self.has_worked = False
-        """The agent has used a tool, so its prompt must not simply be sent again."""
+        """True once the agent has used a tool, after which its prompt must not simply be sent again."""
+        self._agent = agent
+        self._principal = principal
+        self._on_change = on_change
+        self._silence = agent.capacity.silence_seconds
+        self._slot = Slot(agent.capacity, agent.id)
+        self._timeout: asyncio.Timeout | None = None
         self._was_loaded = False
-        self._desk = desk
-        self._silence = desk.shared.settings.current.agent_silence_seconds
-        self._place = Place(desk.shared.capacity, desk.row.agent)
-        self._limit: asyncio.Timeout | None = None
         self._prompted = False
         self._interrupted = False
         self._asking = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
 
-    async def run(self, principal: Principal, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
-        """`compose` is given the agent's history once it is ready, and gives the text to send."""
+    async def run(self, compose: Compose) -> Reply:
         try:
-            async with asyncio.timeout(None) as self._limit:
-                await self._place.take()
+            async with asyncio.timeout(None) as self._timeout:
+                await self._slot.acquire()
                 try:
-                    return await self._prompt(principal, compose)
+                    return await self._prompt(compose)
                 except SpwnError as error:
                     if error.code != "not-found" or self.has_worked or not self._was_loaded:
                         raise
                 # Codex loads a conversation that it has lost, and says so only when it is prompted.
                 self._prompted = False
-                await self._desk.conversation.abandon()
-                return await self._prompt(principal, compose)
+                await self._agent.forget_conversation()
+                return await self._prompt(compose)
         except TimeoutError:
-            await self._desk.conversation.close()
+            await self._agent.close()
             if self._interrupted:
                 return Reply(stop_reason="cancelled")
             said = f"the agent said nothing for {self._silence:g} s, and was ended"
             raise SpwnError("agent-silent", f"{said} (agent_silence_seconds in config.toml)") from None
         except SpwnError as error:
             if error.code == "usage-limit":
-                self._pause(principal, error)
+                self._pause_agent(error)
             raise
         finally:
-            self._limit = None
+            self._timeout = None
             self.answer(None)
-            self._place.leave()
+            self._slot.release()
 
-    def heard(self) -> None:
-        """The agent has shown a sign of life."""
+    def note_sign_of_life(self) -> None:
         if self._prompted and not self._asking.locked() and not self._interrupted:
             self._give_up_in(self._silence)
 
     async def ask(self, request: Request) -> Answer:
+        """Blocks the turn until the request is answered. Meanwhile the turn holds no slot, and cannot time out."""
         async with self._asking:
-            if self._interrupted or not self._limit:
+            if self._interrupted or not self._timeout:
                 return None
             self._give_up_in(None)
-            self._place.leave()
+            self._slot.release()
             self.request, self._answer = request, asyncio.get_running_loop().create_future()
             self.selected = next((n for n, option in enumerate(request.options) if option.kind == "allow_once"), 0)
-            self._desk.notify()
+            self._on_change()
             try:
                 answer = await self._answer
             finally:
                 self.answer(None)  # the agent may have withdrawn the request
-                if self._limit and not self._interrupted:
-                    await self._place.take()
-        self.heard()
+                if self._timeout and not self._interrupted:
+                    await self._slot.acquire()
+        self.note_sign_of_life()
         return answer
 
     def answer(self, answer: Answer) -> None:
@@ -89,39 +94,37 @@ class Exchange:
             self._answer.set_result(answer)
         if self.request:
             self.request = None
-            self._desk.notify()
+            self._on_change()
 
     def interrupt(self, *, at_once: bool = False) -> None:
-        """Asks the agent to stop, and ends it if it will not."""
-        if not self._limit:
+        """Asks the agent to stop, and ends its process if it will not."""
+        if not self._timeout:
             return
         self._interrupted = True
         self._give_up_in(_CANCEL_SECONDS if self._prompted and not at_once else 0)
-        if self._prompted and (agent := self._desk.conversation.agent):
-            agent.cancel()
+        if self._prompted and (connection := self._agent.connection):
+            connection.cancel()
         self.answer(None)
-        self._place.leave()
+        self._slot.release()
 
-    async def _prompt(self, principal: Principal, compose: Callable[[list[Update] | None], Awaitable[str]]) -> Reply:
+    async def _prompt(self, compose: Compose) -> Reply:
         if not self._interrupted:
-            agent, history = await self._desk.conversation.connect(principal)
+            connection, history = await self._agent.connect(self._principal)
             self._was_loaded = history is not None
             text = await compose(history)
         if self._interrupted:
             return Reply(stop_reason="cancelled")
         self._prompted = True
-        self.heard()
-        return await agent.prompt(text)
+        self.note_sign_of_life()
+        return await connection.prompt(text)
 
-    def _pause(self, principal: Principal, limit: SpwnError) -> None:
-        """Before this turn's place is given up, so that no other runs into the same limit."""
-        resets_at, shared = limit.details.get("resetsAt"), self._desk.shared
-        seconds = resets_at / 1000 - now() if isinstance(resets_at, int) else 0
-        seconds = seconds if seconds > 0 else shared.settings.current.usage_limit_pause_seconds
-        shared.capacity.pause(self._desk.row.agent, seconds)
-        until = time.strftime("%b %d %H:%M:%S", time.localtime(now() + seconds))
-        principal.log("warn", f"{self._desk.row.agent} has reached a usage limit; its turns wait until {until}")
+    def _pause_agent(self, limit: SpwnError) -> None:
+        """Pauses the agent before this turn's slot is released, so that no other turn runs into the same limit."""
+        agent, resets_at = self._agent, limit.details.get("resetsAt")
+        until = agent.capacity.pause(agent.id, resets_at / 1000 if isinstance(resets_at, int) else None)
+        shown = time.strftime("%b %d %H:%M:%S", time.localtime(until))
+        self._principal.log("warn", f"{agent.id} has reached a usage limit; its turns wait until {shown}")
 
     def _give_up_in(self, seconds: float | None) -> None:
-        if self._limit and not self._limit.expired():
-            self._limit.reschedule(None if seconds is None else asyncio.get_running_loop().time() + seconds)
+        if self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(None if seconds is None else asyncio.get_running_loop().time() + seconds)

@@ -1,43 +1,53 @@
-"""Setting a session up so that a failure leaves nothing, and taking one down so that nothing is lost."""
+"""Makes a session so that a failure leaves nothing, and deletes one so that nothing is lost."""
 
 import asyncio
 import contextlib
 import secrets
 import uuid
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from spwn.agents.protocol import Tuning
 from spwn.core.errors import SpwnError
-from spwn.core.models import InputModel
+from spwn.core.home import Home
+from spwn.core.models import InputModel, TypeScript
 from spwn.core.waiting import now_ms, shielded
 from spwn.git import bases
-from spwn.git.rescue import rescue
-from spwn.git.status import ignored, status
-from spwn.sessions.conversation import READY_SECONDS
-from spwn.sessions.facilities import Facilities
+from spwn.sessions.agent import READY_SECONDS
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.budget import Ledger
+from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
-from spwn.store.sessions import SessionRow
+from spwn.store.sessions import SessionRow, SessionTable
 
 
-class Options(InputModel):
+class NewSession(InputModel):
     title: str | None = None
     key: str | None = None
+    """Your own name for the session, unique within the workflow."""
     agent: str | None = None
+    """An id from `agents.list()`."""
     prompt: str = ""
-    permission_mode: str | None = None
+    """Sent at once. `waitForTurn` gives the reply."""
+    permission_mode: Annotated[str, TypeScript("PermissionMode")] | None = None
+    """With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both."""
     model: str | None = None
     base: str | None = None
+    """Any ref. By default, the branch that the project has checked out."""
     fetch: bool = False
-    from_session: str | None = Field(None, alias="from")
+    """Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer."""
+    from_session: Annotated[str, TypeScript("Session | string")] | None = Field(None, alias="from")
+    """Start at another session's last commit."""
     ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
+    """How long the agent may take to start. Two minutes by default."""
 
 
-class Errand(NamedTuple):
-    """What makes a session headless: it has nobody to ask, and ends with its caller."""
+class Headless(NamedTuple):
+    """The settings of a headless session: one that has nobody to ask, and whose agent ends with its caller."""
 
     cwd: Path | None = None
     """An existing folder to work in, with no worktree and no commit."""
@@ -46,18 +56,31 @@ class Errand(NamedTuple):
 
 
 class Lifecycle:
-    def __init__(self, shared: Facilities) -> None:
-        self._shared = shared
+    def __init__(
+        self,
+        home: Home,
+        table: SessionTable,
+        repositories: ProjectRepositories,
+        agents: AgentCatalog,
+        ledger: Ledger,
+        notifier: Notifier,
+    ) -> None:
+        self._home = home
+        self._table = table
+        self._repositories = repositories
+        self._agents = agents
+        self._ledger = ledger
+        self._notifier = notifier
 
-    async def plan(self, principal: Principal, options: Options, errand: Errand | None) -> SessionRow:
-        """Checks all that can be checked before anything is made."""
-        cwd = errand.cwd if errand else None
+    async def plan(self, principal: Principal, options: NewSession, headless: Headless | None) -> SessionRow:
+        """Checks all that can be checked before anything is made, and gives the new session's row."""
+        cwd = headless.cwd if headless else None
         if cwd and (options.base or options.fetch or options.from_session):
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
         base = None if cwd else await self._base(principal, options)
         if options.prompt.strip():
-            self._shared.admit(principal, options.agent)
-        agent = self._shared.agent(principal, options.agent)
+            self._ledger.admit(principal, options.agent)
+        agent = self._agents.choose(principal, options.agent)
         name = secrets.token_hex(4)
         return SessionRow(
             id=name + str(uuid.uuid4())[8:],
@@ -69,121 +92,106 @@ class Lifecycle:
             agent=agent.id,
             mode=options.permission_mode,
             model=options.model,
-            tuning=errand.tuning.model_dump() if errand and errand.tuning else None,
-            headless=errand is not None,
-            cwd=str(cwd or self._shared.home.worktrees / principal.project.id / name),
+            tuning=headless.tuning.model_dump() if headless and headless.tuning else None,
+            headless=headless is not None,
+            cwd=str(cwd or self._home.worktrees / principal.project.id / name),
             branch=base and f"spwn/{name}",
             base_branch=base and base.branch,
             base_commit=base and base.commit,
             created_at=now_ms(),
         )
 
-    async def set_up(self, session: Session, options: Options, checks: dict[str, Any] | None) -> None:
-        """The row is stored first, so that the next server can clear up after a crash at any point."""
-        row, desk, preparing = session.row, session.desk, None
+    async def set_up(
+        self, session: Session, principal: Principal, options: NewSession, checks: dict[str, Any] | None
+    ) -> None:
+        """Makes the worktree, starts the agent and sends the first prompt.
+
+        The row is stored first, so that the next server can clean up after a crash at any point.
+        """
+        row, worktree, preparing = session.row, session.worktree, None
         try:
-            await shielded(self._shared.table.add(row))
-            if row.branch and row.base_commit:
-                repository = await self._shared.repository(desk.principal)
-                await shielded(repository.add_worktree(Path(row.cwd), row.branch, row.base_commit))
-            preparing = asyncio.create_task(self._prepare(session))
-            await desk.conversation.connect(desk.principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
-            await desk.herald.run_hooks("session-ready")
-            if row.headless and row.branch:
-                desk.ignored_at_first = await ignored(self._shared.git(desk.principal).in_worktree(Path(row.cwd)))
+            await shielded(self._table.add(row))
+            await worktree.add(principal)
+            preparing = asyncio.create_task(self._prepare_worktree(session, principal))
+            await session.agent.connect(principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
+            await worktree.run_hooks("session-ready", principal)
+            if row.headless:
+                await worktree.note_ignored_files(principal)
             if options.prompt.strip():
-                self._shared.admit(desk.principal, row.agent)
+                self._ledger.admit(principal, row.agent)
         except BaseException:
-            await shielded(self._undo(session, preparing))
+            await shielded(self._undo(session, principal, preparing))
             raise
         row.phase = "open"
-        desk.conversation.rest()
-        desk.herald.emit("session-ready")
+        session.agent.mark_idle()
+        self._notifier.emit("session-ready", row)
+        self._notifier.note_change(row)
         # The first prompt is stored with the change of phase, so no crash leaves an open session without it.
-        await (session.send(options.prompt, checks=checks) if options.prompt.strip() else self._shared.table.save(row))
+        await (session.send(principal, options.prompt, checks=checks) if options.prompt.strip() else session.save())
 
-    async def discard(self, session: Session) -> None:
-        """Removes a session that has no work to lose."""
-        session.row.phase = "deleting"
-        await session.desk.conversation.close()
-        await self._remove_worktree(session)
-        await self._shared.table.remove(session.row.id)
-        self._shared.hook_scopes.pop(session.row.id, None)
-        session.desk.herald.emit("session-deleted")
-
-    async def delete(self, session: Session) -> None:
-        row, desk = session.row, session.desk
-        if desk.attached:
+    async def delete(self, session: Session, principal: Principal) -> None:
+        """Saves the session's unmerged work, and then discards it. If the work cannot be saved, the session stays."""
+        row, worktree = session.row, session.worktree
+        if session.attached:
             raise SpwnError("conflict", f"session {row.id} was not deleted: a person is attached to it")
-        desk.closing = True
+        session.deleting = True
         session.changed.notify()
         try:
-            await desk.herald.launcher.end()
-            await session.interrupt(at_once=True)
-            async with session.floor:
-                await desk.conversation.close()
-                if row.branch:
-                    await self._rescue(session, row.branch)
-                await desk.herald.run_hooks("session-deleted")
+            await worktree.background.end()
+            await session.interrupt(principal, at_once=True)
+            async with worktree.lock:
+                await session.agent.close()
+                await worktree.save_unmerged_work(principal, self._home.recovered)
+                await worktree.run_hooks("session-deleted", principal)
             row.phase = "deleting"
-            await self._shared.table.save(row)
+            await session.save()
         except Exception as error:
-            row.phase, desk.closing = "open", False
+            row.phase, session.deleting = "open", False
             why = error if isinstance(error, OSError) else SpwnError.of(error)
             raise SpwnError(
                 "git", f"session {row.id} was not deleted, since its work could not be saved: {why}"
             ) from None
-        await self.discard(session)
+        await self.discard(session, principal)
 
-    async def drop_unchanged_worktree(self, session: Session) -> None:
-        row = session.row
-        if not row.branch:
-            return
+    async def discard(self, session: Session, principal: Principal) -> None:
+        """Removes a session that has no work to lose."""
+        session.row.phase = "deleting"
+        await session.agent.close()
+        await session.worktree.remove(principal)
+        await self._table.remove(session.row.id)
+        self._notifier.emit("session-deleted", session.row)
+        self._notifier.note_change(session.row)
+
+    async def drop_unchanged_worktree(self, session: Session, principal: Principal) -> None:
+        """Removes a headless session's worktree and branch if its agent changed nothing. The transcript stays."""
         with contextlib.suppress(SpwnError):  # whatever git cannot vouch for stays
-            git = self._shared.git(session.desk.principal).in_worktree(Path(row.cwd))
-            found, wrote_ignored = await status(git), await ignored(git) - session.desk.ignored_at_first
-            if (found.head, found.branch, found.changes) == (row.base_commit, row.branch, []) and not wrote_ignored:
-                await session.desk.herald.run_hooks("session-deleted")
-                await self._remove_worktree(session)
-                row.branch = None
-                await self._shared.table.save(row)
+            if session.row.branch and await session.worktree.is_unchanged(principal):
+                await session.worktree.run_hooks("session-deleted", principal)
+                await session.worktree.remove(principal)
+                session.row.branch = None
+                await session.save()
 
-    async def _base(self, principal: Principal, options: Options) -> bases.Base:
-        repository = await self._shared.repository(principal)
+    async def _base(self, principal: Principal, options: NewSession) -> bases.Base:
+        repository = await self._repositories.open(principal)
         if options.from_session is None:
             if options.fetch:
-                return await repository.fetch(options.base, await self._shared.git_credentials(principal))
+                return await repository.fetch(options.base, await self._repositories.credentials(principal))
             return await bases.resolve(repository.git, options.base)
         if options.base or options.fetch:
             raise SpwnError("invalid", "from says where the session starts, so leave out base and fetch")
-        other = self._shared.table.get(principal.project.id, options.from_session)
+        other = self._table.get(principal.project.id, options.from_session)
         if not (other and other.branch):
             raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
         return bases.Base((await bases.resolve(repository.git, f"refs/heads/{other.branch}")).commit, other.base_branch)
 
-    async def _prepare(self, session: Session) -> None:
-        if session.row.branch:
-            await (await self._shared.repository(session.desk.principal)).fill(Path(session.row.cwd))
-        await session.desk.herald.announce("session-created")
+    async def _prepare_worktree(self, session: Session, principal: Principal) -> None:
+        await session.worktree.check_out(principal)
+        await session.worktree.run_hooks("session-created", principal)
+        self._notifier.emit("session-created", session.row)
 
-    async def _undo(self, session: Session, preparing: asyncio.Task[None] | None) -> None:
+    async def _undo(self, session: Session, principal: Principal, preparing: asyncio.Task[None] | None) -> None:
         if preparing:
             preparing.cancel()
             if (await asyncio.gather(preparing, return_exceptions=True))[0] is None:
-                await session.desk.herald.run_hooks("session-deleted")  # to undo what session-created's did
-        await self.discard(session)
-
-    async def _rescue(self, session: Session, branch: str) -> None:
-        row, principal, name = session.row, session.desk.principal, branch.removeprefix("spwn/")
-        recovered = self._shared.home.recovered / name
-        saved = await rescue(self._shared.git(principal), Path(row.cwd), branch, f"refs/spwn/deleted/{name}", recovered)
-        if saved.ref:
-            principal.log("info", f"session {name}: its unmerged work is saved as {saved.ref}")
-        if saved.moved:
-            principal.log("info", f"session {name}: moved {', '.join(saved.moved)} to {recovered}")
-
-    async def _remove_worktree(self, session: Session) -> None:
-        await session.desk.herald.launcher.end()
-        if session.row.branch:
-            repository = await self._shared.repository(session.desk.principal)
-            await repository.remove_worktree(Path(session.row.cwd), session.row.branch)
+                await session.worktree.run_hooks("session-deleted", principal)  # to undo what session-created's did
+        await self.discard(session, principal)

@@ -1,4 +1,4 @@
-"""On whose behalf a session works."""
+"""Who asked for a piece of work: a run, or a person."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,16 +27,29 @@ class Budget(InputModel):
 
 @dataclass(frozen=True)
 class Principal:
-    """A run, or a person at the command line. A session takes its variables from the last one to set it to work."""
+    """A principal says who pays for a piece of work, which variables it sees, and where it is logged.
+
+    A turn keeps the principal that sent it, whoever waits for it afterwards.
+    """
 
     project: Project
     env: Environment
     log: Callable[[str, str], None]
-    """Takes a level and a message."""
+    """Is called with a level and a message."""
     workflow: str | None = None
     run: int | None = None
+    """The run's number in the store, or None for a person."""
     run_id: str | None = None
     budget: Budget | None = None
     stopped: asyncio.Future[None] | None = None
+    """Done once the run has been told to stop."""
     script: Script | None = None
-    """With one, no real agent is started."""
+    """If there is a script, it plays every agent's part and no real agent is started."""
+
+    @property
+    def is_person(self) -> bool:
+        return self.run is None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.stopped is not None and self.stopped.done()

@@ -1,9 +1,14 @@
 """A session as a terminal would show it, and the keys that a person would press there."""
 
-from typing import Any
+from typing import Literal
 
 from spwn.core.errors import SpwnError
+from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
+from spwn.sessions.transcript import TranscriptTurn
+
+Paragraph = tuple[Literal["prompt", "reply", "tool"], str]
+"""What a piece of a message is, and its text as a terminal shows it."""
 
 _MESSAGES = 12
 _LINES = 60
@@ -13,7 +18,7 @@ _KEYS = ("up", "down", "enter", "escape", "c-c", *"123456789")
 
 async def screen(session: Session) -> str:
     request, selected = session.request, session.exchange.selected if session.exchange else 0
-    messages = await session.desk.transcript.read(last=_MESSAGES)
+    messages = await session.agent.transcript.read(last=_MESSAGES)
     lines = "\n\n".join(text for message in messages for _, text in paragraphs(message)).splitlines()[-_LINES:]
     if request:
         lines += ["", f"Allow this? {request.title}" if request.kind == "permission" else request.title]
@@ -21,9 +26,8 @@ async def screen(session: Session) -> str:
     return "\n".join([*lines, *([f"> {session.row.draft}"] if session.row.draft else [])]).lstrip("\n")
 
 
-def paragraphs(message: dict[str, Any]) -> list[tuple[str, str]]:
-    """Each is a prompt, a reply or a tool, and its text."""
-    shown = []
+def paragraphs(message: TranscriptTurn) -> list[Paragraph]:
+    shown: list[Paragraph] = []
     for block in message["blocks"]:
         if block["kind"] == "text":
             shown.append(("prompt", f"> {block['text']}") if message["role"] == "user" else ("reply", block["text"]))
@@ -33,15 +37,15 @@ def paragraphs(message: dict[str, Any]) -> list[tuple[str, str]]:
     return shown
 
 
-async def press(session: Session, named: str) -> None:
+async def press(session: Session, principal: Principal, named: str) -> None:
     if (key := named.lower()) not in _KEYS:
         raise SpwnError("invalid", f"unknown key '{named}': press Up, Down, Enter, Escape, C-c or a digit")
     exchange, request, draft = session.exchange, session.request, session.row.draft
     if not (exchange and request):
         if key in ("escape", "c-c"):
-            await session.interrupt()
+            await session.interrupt(principal)
         elif key == "enter" and draft.strip():
-            await session.send("")
+            await session.send(principal, "")
     elif key in ("escape", "c-c"):
         session.answer("deny")
     elif key in ("up", "down"):

@@ -1,43 +1,82 @@
-"""One session: prompts go in, turns come out, one at a time and in order."""
+"""One session's state and its queue of turns: prompts go in, and turns come out, one at a time and in order."""
 
 import asyncio
+import contextlib
 import uuid
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 from spwn.agents.protocol import Request, Update
 from spwn.agents.requests import Answer, interpret
 from spwn.core.errors import SpwnError
-from spwn.core.waiting import Signal, shielded
-from spwn.git import conflicts
-from spwn.sessions.desk import Desk
+from spwn.core.waiting import Signal, Tasks, shielded
+from spwn.processes import TerminalCommand
+from spwn.sessions.agent import SessionAgent
+from spwn.sessions.budget import Ledger
+from spwn.sessions.events import SessionStatus
 from spwn.sessions.exchange import Exchange
-from spwn.sessions.facilities import Facilities
+from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.turn import Turn
-from spwn.store.sessions import SessionRow, TurnRow
+from spwn.sessions.worktree import Worktree
+from spwn.store.runs import RunStatus
+from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
-Status = Literal["thinking", "blockedPermission", "blockedQuestion", "done", "error", "idle"]
+FindSender = Callable[[TurnRow, Principal], Principal]
+"""Gives the principal that sent a turn which an earlier server left. It is also told who is taking the turn up."""
+
+
+@dataclass
+class _Queued:
+    row: TurnRow
+    sender: Principal | None
+    """None for a turn that an earlier server left, until somebody takes it up."""
 
 
 class Session:
-    def __init__(self, row: SessionRow, principal: Principal, shared: Facilities) -> None:
+    def __init__(
+        self,
+        row: SessionRow,
+        worktree: Worktree,
+        agent: SessionAgent,
+        *,
+        table: SessionTable,
+        ledger: Ledger,
+        notifier: Notifier,
+        tasks: Tasks,
+        find_sender: FindSender,
+    ) -> None:
         self.row = row
+        self.worktree = worktree
+        self.agent = agent
         self.changed = Signal()
-        self.desk = Desk(row, principal, shared, self._hear, self._ask, self._notify)
-        self.floor = asyncio.Lock()
-        """Held by whoever has the worktree: a turn, or a person who has attached."""
         self.working = False
-        self._shared = shared
-        self._queue: dict[str, tuple[TurnRow, Principal | None]] = {
-            turn.id: (turn, None) for turn in shared.table.unended_turns(row.id)
-        }
-        last = shared.table.last_turn(row.id)
-        self.last_turn = last and self._live(last)
-        self._turn: Turn | None = None
-        self._told_status = self.status
-        self._told_request: Request | None = None
+        """True while turns are being taken from the queue."""
+        self.attached = False
+        """True while a person has the conversation open in the agent's own command line."""
+        self.deleting = False
+        """True while the session is being deleted. Its row says so only once its work has been saved."""
         self.inbox_item: str | None = None
+        """The id of the inbox item for the request that blocks the agent."""
+        self._table = table
+        self._ledger = ledger
+        self._notifier = notifier
+        self._tasks = tasks
+        self._find_sender = find_sender
+        self._queue = {turn.id: _Queued(turn, None) for turn in table.unended_turns(row.id)}
+        last = table.last_turn(row.id)
+        self.last_turn = self._queue[last.id].row if last and last.id in self._queue else last
+        self._turn: Turn | None = None
+        self._waiter_stopped: asyncio.Future[None] | None = None
+        """The `stopped` of whoever last sent a prompt or waited for one."""
+        self._reported_status = self.status
+        self._reported_request: Request | None = None
+        agent.on_update, agent.ask = self._on_update, self._ask
+
+    @property
+    def is_open(self) -> bool:
+        return self.row.phase == "open" and not self.deleting
 
     @property
     def exchange(self) -> Exchange | None:
@@ -45,15 +84,26 @@ class Session:
 
     @property
     def request(self) -> Request | None:
+        """The request that the agent is blocked on."""
         return self.exchange.request if self.exchange else None
 
     @property
-    def status(self) -> Status:
+    def status(self) -> SessionStatus:
         if self.request:
             return "blockedPermission" if self.request.kind == "permission" else "blockedQuestion"
         if self.working:
             return "thinking"
-        return status_after(self.last_turn) if self.last_turn and not self._queue else "idle"
+        if not self.last_turn or self._queue:
+            return "idle"
+        return "error" if self.last_turn.error else "idle" if self.last_turn.interrupted else "done"
+
+    @property
+    def run_status(self) -> RunStatus | None:
+        return self._table.run_status(self.row)
+
+    @property
+    def last_reply(self) -> str | None:
+        return self._table.last_reply(self.row.id)
 
     @property
     def awaiting_turn(self) -> bool:
@@ -61,89 +111,91 @@ class Session:
 
     @property
     def mid_turn(self) -> bool:
-        """A turn is queued or under way, or was cut off by a restart and has yet to be carried on."""
+        """True if a turn is queued or under way, or was cut off by a restart and has yet to be carried on."""
         return bool(self._queue)
 
     @property
     def queued(self) -> int:
-        """The prompts behind the turn that is under way."""
+        """The number of prompts behind the turn that is under way."""
         return max(len(self._queue) - 1, 0)
 
-    def works_for(self, principal: Principal) -> bool:
-        return self.working and self.desk.principal is principal
+    def is_working_for(self, run: int) -> bool:
+        return self.working and any(each.row.run == run for each in self._queue.values())
+
+    def require_open(self) -> None:
+        if not self.is_open:
+            why = "is not ready yet" if self.row.phase == "creating" else "has been deleted"
+            raise SpwnError("not-found", f"session {self.row.id} {why}")
+
+    async def save(self) -> None:
+        await self._table.save(self.row)
 
     async def add_to_draft(self, text: str) -> None:
         self.require_open()
         self.row.draft += text
-        await self._shared.table.save(self.row)
+        await self.save()
 
     async def send(
-        self, text: str, key: str | None = None, checks: dict[str, Any] | None = None, *, was_cut_off: bool = False
+        self,
+        principal: Principal,
+        text: str,
+        key: str | None = None,
+        checks: dict[str, Any] | None = None,
+        *,
+        was_cut_off: bool = False,
     ) -> TurnRow:
-        """Queues a turn. It is on disk when this returns, and then runs whatever becomes of the caller.
+        """Queues a turn, which `principal` pays for. It is on disk when this returns, and runs without its caller.
 
-        If it `was_cut_off`, the agent may have had the text, and is then only told to continue.
+        With `was_cut_off`, the agent may have had the text already, and is then only told to continue.
         """
         self.require_open()
         earlier = None if key is None else self._with_key(key)
         if earlier and not earlier.again:
-            self.carry_on()
+            self._carry_on(principal)
             return earlier
-        if not Path(self.row.cwd).is_dir():
-            raise SpwnError("not-found", f"session {self.row.id} can take no prompt: its folder {self.row.cwd} is gone")
+        if not self.worktree.exists:
+            why = f"its folder {self.worktree.path} is gone"
+            raise SpwnError("not-found", f"session {self.row.id} can take no prompt: {why}")
         if not (prompt := self.row.draft + text).strip():
             raise SpwnError("invalid", "the prompt is empty")
-        principal, before = self.desk.principal, self.last_turn
-        self._shared.admit(principal, self.row.agent)
+        self._ledger.admit(principal, self.agent.id)
         if principal.workflow and principal.workflow == self.row.workflow:
             self.row.run = principal.run
-        if not conflicts.merge_head(Path(self.row.cwd)):  # resolving a conflict is part of landing, not new work
+        if not self.worktree.has_open_merge:  # resolving a conflict is part of landing, not new work
             self.row.ready = False
+        before = self.last_turn
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
         turn.checks, turn.run, turn.phase = checks, principal.run, "sent" if was_cut_off else "queued"
         if earlier:
             _take_over(turn, earlier)
-        self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", (turn, principal)
-        await shielded(self._store_and_start(turn, before, earlier))
+        self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", _Queued(turn, principal)
+        await shielded(self._store_and_start(principal, turn, before, earlier))
         return turn
 
-    async def mark_ready(self) -> None:
-        self.require_open()
-        self.row.ready = True
-        await self._shared.table.save(self.row)
-        self.desk.herald.emit("marked-ready")
-
-    def carry_on(self) -> None:
-        """Starts on the queue, which after a restart holds the turns that were cut off."""
-        if self._queue and not self.working and self.desk.is_open:
-            self.working = True
-            self._shared.tasks.start(self._work())
-            self._notify()
-
-    async def wait_for(self, turn: TurnRow | None = None) -> TurnRow | Request:
-        """Waits until a turn has ended, or the agent needs an answer. By default, the turn of the latest prompt."""
-        self.carry_on()
+    async def wait_for(self, principal: Principal, turn: TurnRow | None = None) -> TurnRow | Request:
+        """Waits until a turn has ended, or the agent needs an answer. By default it is the latest prompt's turn."""
+        self._carry_on(principal)
         if turn is None and not self.awaiting_turn:
             note = "has no prompt to answer; waiting for someone to send one"
-            self.desk.principal.log("warn", f"session {self.row.id[:8]} {note}")
-            await self.changed.until(lambda: self.awaiting_turn or not self.desk.is_open)
+            principal.log("warn", f"session {self.row.short_id} {note}")
+            await self.changed.until(lambda: self.awaiting_turn or not self.is_open)
         self.require_open()
         awaited = turn or self.last_turn
         assert awaited
-        await self.changed.until(lambda: awaited.id not in self._queue or self.request or not self.desk.is_open)
+        await self.changed.until(lambda: awaited.id not in self._queue or self.request or not self.is_open)
         self.require_open()
         if awaited.id in self._queue and self.request:
             return self.request
         awaited.collected = True
-        await self._shared.table.save(self.row, awaited)
+        await self._table.save(self.row, awaited)
         if awaited.error:
             raise SpwnError.from_json(awaited.error)
         return awaited
 
-    async def wait_for_status(self, wanted: list[Status]) -> Status:
-        self.carry_on()
-        await self.changed.until(lambda: self.status in wanted or not self.desk.is_open)
+    async def wait_for_status(self, principal: Principal, wanted: list[SessionStatus]) -> SessionStatus:
+        self._carry_on(principal)
+        await self.changed.until(lambda: self.status in wanted or not self.is_open)
         self.require_open()
         return self.status
 
@@ -152,95 +204,142 @@ class Session:
             raise SpwnError("invalid", f"session {self.row.id} is not waiting for an answer: it is {self.status}")
         self.exchange.answer(interpret(self.request, words))
 
-    async def interrupt(self, *, at_once: bool = False) -> None:
+    async def interrupt(self, principal: Principal, *, at_once: bool = False) -> None:
         """Ends the turn under way and drops those behind it. What the agent has written is committed."""
         dropped = list(self._queue)
-        for turn, _ in self._queue.values():
+        for turn in (each.row for each in self._queue.values()):
             turn.interrupted = turn.interrupted or turn.phase in ("queued", "sent") or turn.checks is not None
         if self._turn and self.working:
             self._turn.interrupt(at_once=at_once)
-        self.carry_on()
+        self._carry_on(principal)
         await self.changed.until(lambda: not self.working or not self._queue.keys() & dropped)
 
-    def require_open(self) -> None:
-        if not self.desk.is_open:
-            why = "is not ready yet" if self.row.phase == "creating" else "has been deleted"
-            raise SpwnError("not-found", f"session {self.row.id} {why}")
+    async def mark_ready(self) -> None:
+        self.require_open()
+        self.row.ready = True
+        await self.save()
+        self._notifier.emit("marked-ready", self.row)
+
+    @contextlib.asynccontextmanager
+    async def attach(self, principal: Principal) -> AsyncIterator[TerminalCommand]:
+        """Hands the conversation to the agent's own command line, and commits the person's changes afterwards.
+
+        Meanwhile prompts queue, since a conversation with two writers loses turns.
+        """
+        command, name = self.agent.attach_command(principal), self.row.short_id
+        if self.worktree.lock.locked() or self.mid_turn:
+            advice = f"wait for it, or run `spwn session interrupt {name}`"
+            raise SpwnError("conflict", f"session {name} is in the middle of a turn, or attached elsewhere: {advice}")
+        async with self.worktree.lock:
+            await self.agent.close()
+            self.attached = True
+            try:
+                yield command
+            finally:
+                self.attached = False
+                self.agent.note_detached()
+                await shielded(self.worktree.commit(principal, "A person's turn"))
 
     def _with_key(self, key: str) -> TurnRow | None:
-        queued = next((turn for turn, _ in self._queue.values() if turn.key == key), None)
-        turn = queued or self._shared.table.turn_with_key(self.row.id, key)
+        queued = next((each.row for each in self._queue.values() if each.row.key == key), None)
+        turn = queued or self._table.turn_with_key(self.row.id, key)
         return self.last_turn if turn and self.last_turn and turn.id == self.last_turn.id else turn
 
-    def _live(self, stored: TurnRow) -> TurnRow:
-        return self._queue[stored.id][0] if stored.id in self._queue else stored
-
-    async def _store_and_start(self, turn: TurnRow, before: TurnRow | None, replaced: TurnRow | None) -> None:
+    async def _store_and_start(
+        self, principal: Principal, turn: TurnRow, before: TurnRow | None, replaced: TurnRow | None
+    ) -> None:
         try:
-            await self._shared.table.save(self.row, *filter(None, (replaced, turn)))
+            await self._table.save(self.row, *filter(None, (replaced, turn)))
         except SpwnError:
             del self._queue[turn.id]
             self.last_turn = before
             raise
-        self.carry_on()
+        self._carry_on(principal)
         self.changed.notify()
+
+    def _carry_on(self, waiter: Principal) -> None:
+        """Starts on the queue, which after a restart holds the turns that were cut off."""
+        self._waiter_stopped = waiter.stopped
+        if self._queue and not self.working and self.is_open:
+            for queued in self._queue.values():
+                queued.sender = queued.sender or self._find_sender(queued.row, waiter)
+            self.working = True
+            self._tasks.start(self._work())
+            self._report_change()
 
     async def _work(self) -> None:
         try:
             while self._queue:
-                row, principal = next(iter(self._queue.values()))
-                async with self.floor:
-                    self._turn = Turn(row, self.desk, principal or self.desk.principal)
-                    await self._turn.take()
-                if row.phase != "ended":  # its run was stopped before it had been checked
-                    self._queue[row.id] = row, None
-                    if self.desk.principal is self._turn.principal and not row.interrupted:
-                        return
-                    continue
-                del self._queue[row.id]
-                self.working = bool(self._queue)
-                self._notify()
-                if not row.error and self.desk.is_open:
-                    self.desk.herald.emit("session-turn", row.id)
+                queued = next(iter(self._queue.values()))
+                async with self.worktree.lock:
+                    self._turn = self._new_turn(queued)
+                    await self._turn.run()
+                if queued.row.phase == "ended":
+                    self._dequeue(queued.row)
+                elif self._waiter_stopped and self._waiter_stopped.done() and not queued.row.interrupted:
+                    return  # its run was stopped before it had been checked, and nobody else waits for it
         finally:
             self.working = False
-            self.desk.conversation.rest()
-            self._notify()
+            self.agent.mark_idle()
+            self._report_change()
 
-    def _hear(self, update: Update) -> None:
-        if self.desk.transcript.add(update):
+    def _new_turn(self, queued: _Queued) -> Turn:
+        """The sender pays even if its run has been stopped. The checks then go on for as long as another run waits."""
+        sender = queued.sender
+        assert sender
+        return Turn(
+            queued.row,
+            replace(sender, stopped=self._waiter_stopped) if sender.is_stopped else sender,
+            session=self.row,
+            agent=self.agent,
+            worktree=self.worktree,
+            ledger=self._ledger,
+            table=self._table,
+            is_wanted=lambda: self.is_open,
+            on_change=self._report_change,
+        )
+
+    def _dequeue(self, turn: TurnRow) -> None:
+        del self._queue[turn.id]
+        self.working = bool(self._queue)
+        self._report_change()
+        if not turn.error and self.is_open:
+            self._notifier.emit("session-turn", self.row, turn.id)
+
+    def _on_update(self, update: Update) -> None:
+        if self.agent.transcript.add(update):
             self.changed.notify()
         if self._turn:
-            self._turn.hear(update)
+            self._turn.on_update(update)
 
     async def _ask(self, request: Request) -> Answer:
-        request.title = self.desk.mask(request.title)
-        if self.row.headless or not self.exchange:
-            self.desk.principal.log("warn", f"session {self.row.id[:8]} has nobody to ask, so refused: {request.title}")
-            return interpret(request, "deny")
-        return await self.exchange.ask(request)
+        request.title = self.agent.mask(request.title)
+        if self.exchange and not self.row.headless:
+            return await self.exchange.ask(request)
+        if self._turn:
+            refused = f"has nobody to ask, so refused: {request.title}"
+            self._turn.principal.log("warn", f"session {self.row.short_id} {refused}")
+        return interpret(request, "deny")
 
-    def _notify(self) -> None:
+    def _report_change(self) -> None:
         self.changed.notify()
-        self._shared.activity.notify()
-        self._shared.changes.note("sessions", f"session:{self.row.id}", f"run:{self.row.run}")
-        if self.request is not self._told_request:
-            self._told_request = self.request
-            self.inbox_item = self.desk.herald.show_in_inbox(self.request, instead_of=self.inbox_item)
-        if self.status != self._told_status:
-            self._told_status = self.status
-            self._shared.happenings.emit(self.row.project, "status", {"terminalId": self.row.id, "status": self.status})
+        self._notifier.note_change(self.row)
+        if self.request is not self._reported_request:
+            self._reported_request = self.request
+            if self.inbox_item:
+                self._notifier.close_inbox_item(self.inbox_item)
+            run = self._turn.principal.run if self._turn else None
+            self.inbox_item = self._notifier.open_inbox_item(self.row, self.request, run) if self.request else None
+        if self.status != self._reported_status:
+            self._reported_status = self.status
+            self._notifier.emit_status(self.row, self.status)
 
 
 def _take_over(turn: TurnRow, earlier: TurnRow) -> None:
-    """From a turn with the same key that failed, so that what was paid for then is not paid for again."""
+    """Has `turn` continue a failed turn with the same key, so that what was paid for then is not paid for again."""
     earlier.key = None
     if earlier.again in ("resume", "check"):
         turn.prompt, turn.phase = earlier.prompt, "sent" if earlier.again == "resume" else "answered"
         turn.text, turn.commit_id = earlier.text, earlier.commit_id
     if turn.checks and earlier.checks:
         turn.checks |= {name: earlier.checks[name] for name in ("baselines", "answer") if name in earlier.checks}
-
-
-def status_after(turn: TurnRow) -> Status:
-    return "error" if turn.error else "idle" if turn.interrupted else "done"

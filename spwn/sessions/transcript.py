@@ -6,19 +6,42 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Literal
+
+from typing_extensions import TypedDict
 
 from spwn.agents.protocol import Update
 from spwn.core.waiting import Tasks
 from spwn.store.sessions import SessionTable
 
+BlockKind = Literal["text", "thinking", "toolUse", "toolResult"]
+Role = Literal["user", "assistant"]
+
 _SAVE_AFTER_SECONDS = 0.1
-_SPOKEN = {"agent_message_chunk": "text", "agent_thought_chunk": "thinking"}
+_SPOKEN: dict[str, BlockKind] = {"agent_message_chunk": "text", "agent_thought_chunk": "thinking"}
+
+
+class TranscriptBlock(TypedDict):
+    kind: BlockKind
+    text: str
+    name: str | None
+    isError: bool
+    id: str | None
+
+
+class TranscriptTurn(TypedDict):
+    uuid: str
+    parentUuid: str | None
+    role: Role
+    """A tool's result is the user's."""
+    timestamp: str
+    model: str | None
+    blocks: list[TranscriptBlock]
 
 
 @dataclass
 class _Block:
-    kind: str
+    kind: BlockKind
     parts: list[str]
     name: str | None = None
     id: str | None = None
@@ -30,14 +53,14 @@ class _Message:
     position: int
     uuid: str
     parent: str | None
-    role: str
+    role: Role
     model: str | None
     timestamp: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="milliseconds"))
     blocks: list[_Block] = field(default_factory=list)
 
 
 class Transcript:
-    """Only the message being written and unfinished tool calls are in memory. A tool's result is the user's message."""
+    """A transcript keeps in memory only the message that is being written, and the tool calls that are unfinished."""
 
     def __init__(self, session: str, table: SessionTable, tasks: Tasks, mask: Callable[[str], str]) -> None:
         self.model: str | None = None
@@ -58,7 +81,7 @@ class Transcript:
         self._begin("user", message_id).blocks.append(_Block("text", [text]))
 
     def add(self, update: Update) -> bool:
-        """Whether it began a new message."""
+        """Adds an update, and tells whether it began a new message."""
         before = self._last
         if kind := _SPOKEN.get(update.kind):
             self._add_words(kind, update)
@@ -67,7 +90,7 @@ class Transcript:
         return self._last is not before
 
     def take_reply(self) -> str | None:
-        """What the agent has said since the prompt. Anything that it says later is a new block."""
+        """Gives what the agent has said since the prompt. Anything that it says later is a new block."""
         texts = [text for block in self._reply if (text := "".join(block.parts)).strip()]
         self._reply, self._speaking = [], None
         return self._mask("\n\n".join(texts)) or None
@@ -78,16 +101,17 @@ class Transcript:
         unsaved, self._unsaved, self._timer = self._unsaved, {}, None
         await self._table.save_messages(self._session, {at: self._as_json(each) for at, each in unsaved.items()})
 
-    async def read(self, *, start: int = 0, count: int = -1, last: int | None = None) -> list[dict[str, Any]]:
+    async def read(self, *, start: int = 0, count: int = -1, last: int | None = None) -> list[TranscriptTurn]:
         await self.save()
-        start = self._table.next_message(self._session) - last if last else start
+        start = self.length - last if last else start
         return [json.loads(message) for message in self._table.messages(self._session, start, count)]
 
-    async def length(self) -> int:
-        await self.save()
-        return self._table.next_message(self._session)
+    @property
+    def length(self) -> int:
+        """The number of messages, saved or not."""
+        return self._last.position + 1 if self._last else self._table.next_message(self._session)
 
-    def _add_words(self, kind: str, update: Update) -> None:
+    def _add_words(self, kind: BlockKind, update: Update) -> None:
         message = self._assistant()
         if self._speaking != (kind, update.message_id):
             self._speaking = (kind, update.message_id)
@@ -115,7 +139,7 @@ class Transcript:
     def _assistant(self) -> _Message:
         return self._changed(self._last) if self._last and self._last.role == "assistant" else self._begin("assistant")
 
-    def _begin(self, role: str, message_id: str | None = None) -> _Message:
+    def _begin(self, role: Role, message_id: str | None = None) -> _Message:
         position, parent = (self._last.position + 1, self._last.uuid) if self._last else self._stored_end()
         model = self.model if role == "assistant" else None
         self._last, self._speaking = _Message(position, message_id or str(uuid.uuid4()), parent, role, model), None
@@ -134,8 +158,8 @@ class Transcript:
         return message
 
     def _as_json(self, message: _Message) -> str:
-        """Masked whole and not chunk by chunk, since a secret can be split between two."""
-        blocks = [
+        """Masks each block whole and not chunk by chunk, since a secret can be split between two chunks."""
+        blocks: list[TranscriptBlock] = [
             {
                 "kind": block.kind,
                 "text": self._mask("".join(block.parts)),
@@ -145,8 +169,15 @@ class Transcript:
             }
             for block in message.blocks
         ]
-        about = {"uuid": message.uuid, "parentUuid": message.parent, "role": message.role}
-        return json.dumps({**about, "timestamp": message.timestamp, "model": message.model, "blocks": blocks})
+        stored: TranscriptTurn = {
+            "uuid": message.uuid,
+            "parentUuid": message.parent,
+            "role": message.role,
+            "timestamp": message.timestamp,
+            "model": message.model,
+            "blocks": blocks,
+        }
+        return json.dumps(stored)
 
 
 def _as_text(value: object) -> str:

@@ -1,53 +1,84 @@
-"""One turn, from its prompt to its commit and hooks. Each phase is stored, so any server can take it from there."""
+"""One turn, from its prompt to its commit and hooks.
+
+Each phase is stored before its work begins, so a server that finds the turn unfinished knows what is left to do, and
+the prompt is paid for once. `docs/architecture.md` has the diagram of the phases.
+"""
 
 import asyncio
-from pathlib import Path
+import itertools
+from collections.abc import Callable
 
 from spwn.agents.protocol import Reply, Update
-from spwn.core.errors import SpwnError
+from spwn.core.errors import STORAGE_FAILURES, SpwnError
 from spwn.core.waiting import now_ms
-from spwn.sessions import ledger
-from spwn.sessions.desk import FAULTS_OF_THE_DISK, Desk
+from spwn.sessions import budget
+from spwn.sessions.agent import SessionAgent
 from spwn.sessions.exchange import Exchange
-from spwn.sessions.meter import Meter
 from spwn.sessions.principal import Principal
-from spwn.sessions.recovery import words_to_resume
-from spwn.store.sessions import TurnRow
+from spwn.sessions.worktree import Worktree
+from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
+CARRY_ON = (
+    "Your last turn was cut off. Continue with the request from where you stopped, "
+    "without redoing what is done. If you had finished, give your final reply again."
+)
 _CUT_SHORT = {
     "max_tokens": "its reply reached the model's limit on tokens",
     "max_turn_requests": "it reached its limit on model requests for one turn",
     "refusal": "the model refused to go on",
 }
-_WORTH_TAKING_UP_AGAIN = ("usage-limit", "agent-login", "agent-missing", "budget")
+_PASSING_FAILURES = ("usage-limit", "agent-login", "agent-missing", "budget")
 
 
 class Turn:
+    """`is_wanted` says whether the session is still open, and `on_change` is told when the agent is blocked."""
+
     _has_own_result: bool
 
-    def __init__(self, row: TurnRow, desk: Desk, principal: Principal) -> None:
+    def __init__(
+        self,
+        row: TurnRow,
+        principal: Principal,
+        *,
+        session: SessionRow,
+        agent: SessionAgent,
+        worktree: Worktree,
+        ledger: budget.Ledger,
+        table: SessionTable,
+        is_wanted: Callable[[], bool],
+        on_change: Callable[[], None],
+    ) -> None:
         self.row = row
         self.principal = principal
-        self.halted: asyncio.Future[None] = asyncio.Future()
-        self._desk = desk
-        self._shared = desk.shared
+        self.interruption: asyncio.Future[None] = asyncio.Future()
+        """Done once the turn has been interrupted."""
+        self._session = session
+        self._agent = agent
+        self._worktree = worktree
+        self._ledger = ledger
+        self._table = table
+        self._is_wanted = is_wanted
+        self._on_change = on_change
         self._begin_exchange()
 
-    async def take(self) -> None:
-        """Never raises: a failure is put on the row. Only a checked turn can be left with its phase not `ended`."""
+    async def run(self) -> None:
+        """Takes the turn to its end, and puts any failure on its row in place of raising it.
+
+        A checked turn whose run has been stopped is the exception: it is left unended, for whoever next waits for it.
+        """
         row = self.row
         row.started_at = row.started_at or now_ms()
         try:
             if row.checks is None:
-                await self.hear_and_wrap_up()
+                await self.prompt_and_commit()
             else:
-                from spwn.sessions.checking import Checking
+                from spwn.sessions.verification import Verification
 
-                if not await Checking(self, self._desk).see_through():
+                if not await Verification(self, self._worktree).run():
                     return
         except Exception as error:
             failure = SpwnError.of(error)
-            row.error = {**failure.to_json(), "message": self._desk.mask(failure.message)}
+            row.error = {**failure.to_json(), "message": self.principal.env.mask(self._agent.mask(failure.message))}
         row.phase, row.ended_at = "ended", now_ms()
         try:
             await self.save()
@@ -55,81 +86,92 @@ class Turn:
             if not row.error:
                 row.error, row.again = SpwnError.of(error).to_json(), None if row.interrupted else "check"
 
-    async def hear_and_wrap_up(self) -> None:
-        """Once for a plain turn. For a checked one, again for each correction."""
+    async def prompt_and_commit(self) -> None:
+        """Has the agent answer the row's prompt, and commits its work. A checked turn repeats this to correct it."""
         row, was_sent, was_answered = self.row, self.row.phase == "sent", self.row.phase == "answered"
         self._begin_exchange()
         try:
             if not was_answered and not row.interrupted:
-                await self._hear_out()
-            if row.phase != "queued" and self._desk.is_open:
-                await self.wrap_up(look_back=was_answered)
+                await self._get_reply()
+            if row.phase != "queued" and self._is_wanted():
+                await self.commit_and_run_hooks(may_be_committed=was_answered)
             if self._refusal:
                 raise self._refusal
         except Exception as error:
             failure = SpwnError.of(error)
-            was_cut_short = failure.code in _WORTH_TAKING_UP_AGAIN and (row.interrupted or row.phase == "sent")
-            if failure.code in FAULTS_OF_THE_DISK and row.phase != "queued":
+            was_cut_short = failure.code in _PASSING_FAILURES and (row.interrupted or row.phase == "sent")
+            if failure.code in STORAGE_FAILURES and row.phase != "queued":
                 row.again = "check" if row.phase == "answered" else "resume"
             elif row.phase == "queued" or was_cut_short:
                 row.again = "resume" if was_sent or self.exchange.has_worked else "send"
             raise failure from None
 
-    async def wrap_up(self, *, look_back: bool = False) -> None:
-        await self.commit(look_back=look_back)
-        await self._desk.herald.run_hooks("session-turn", self.row.id)
+    async def commit_and_run_hooks(self, *, may_be_committed: bool = False) -> None:
+        """With `may_be_committed`, the commit is looked for too, as an earlier server may have made it."""
+        await self.commit()
+        if may_be_committed and not self.row.commit_id:
+            self.row.commit_id = await self._worktree.find_commit(self.principal, self.row.id)
+        await self._worktree.run_hooks("session-turn", self.principal, self.row.id)
+
+    async def commit(self) -> None:
+        row = self.row
+        made = await self._worktree.commit(self.principal, f"Turn {row.position + 1} ({row.id})")
+        row.commit_id, row.held_back = made.commit or row.commit_id, made.held_back
+
+    async def save(self) -> None:
+        await self._table.save(self._session, self.row)
 
     def interrupt(self, *, at_once: bool) -> None:
         self.exchange.interrupt(at_once=at_once)
-        if not self.halted.done():
-            self.halted.set_result(None)
+        if not self.interruption.done():
+            self.interruption.set_result(None)
 
-    def hear(self, update: Update) -> None:
-        """Updates go on arriving after the turn, when an agent's background work ends."""
+    def on_update(self, update: Update) -> None:
+        """Takes an update from the agent. They go on arriving after the turn, when its background work ends."""
         self.exchange.has_worked |= update.kind == "tool_call"
-        self.exchange.heard()
+        self.exchange.note_sign_of_life()
         self._meter.read(update)
         if update.ends_background_work and not self._has_own_result:
-            self._desk.transcript.take_reply()  # which was about an earlier prompt
+            self._agent.transcript.take_reply()  # which was about an earlier prompt
         elif update.cost:
             self._has_own_result = True
 
     def _begin_exchange(self) -> None:
-        self.exchange = Exchange(self._desk)
-        self._meter = Meter(self._desk.row, self.row, self.principal, self._shared)
+        self.exchange = Exchange(self._agent, self.principal, self._on_change)
+        self._meter = self._ledger.meter(self._session, self.row, self.principal)
         self._refusal: SpwnError | None = None
         self._has_own_result = False
 
-    async def _hear_out(self) -> None:
-        row, desk = self.row, self._desk
+    async def _get_reply(self) -> None:
+        row, agent = self.row, self._agent
         reply: Reply | None = None
-        await desk.take_back_a_failed_sync(self.principal)
-        if row.phase == "sent":  # only a load shows what the agent has had of it
-            await desk.conversation.close()
-        self._shared.ledger.live[self._refuse] = self._meter
+        await self._worktree.roll_back_failed_sync(self.principal)
+        if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
+            await agent.close()
+        self._ledger.live[self._meter] = self._refuse
         try:
-            reply = await self.exchange.run(self.principal, self._compose)
+            reply = await self.exchange.run(self._compose)
         finally:
-            del self._shared.ledger.live[self._refuse]
-            row.text = desk.transcript.take_reply() if row.phase == "sent" else None
-            agent = desk.conversation.agent
-            if agent and agent.can_load and (reply is None or reply.stop_reason == "cancelled"):
-                await desk.conversation.close()  # a cancelled command can outlive its turn, and a new login needs it
-            await desk.transcript.save()
+            del self._ledger.live[self._meter]
+            row.text = agent.transcript.take_reply() if row.phase == "sent" else None
+            connection = agent.connection
+            if connection and connection.can_load and (reply is None or reply.stop_reason == "cancelled"):
+                await agent.close()  # a cancelled command can outlive its turn, and a new login needs a new process
+            await agent.transcript.save()
         row.interrupted = reply.stop_reason == "cancelled"
         if not row.interrupted:  # it finished before the budget could stop it
             self._refusal = None
         if row.phase == "sent":
             await self._meter.close(reply)
-            self._judge(reply)
+            self._check_reply(reply)
             row.phase = "answered"
             await self.save()
 
-    def _judge(self, reply: Reply) -> None:
+    def _check_reply(self, reply: Reply) -> None:
         if reply.stop_reason in _CUT_SHORT:
             raise SpwnError("agent-error", f"the agent did not finish: {_CUT_SHORT[reply.stop_reason]}")
-        if self.row.usd is None and not self.row.interrupted and ledger.counts_only_usd(self.principal):
-            self._refusal = ledger.unpriced(self._desk.row.agent)
+        if self.row.usd is None and not self.row.interrupted and budget.counts_only_usd(self.principal):
+            self._refusal = budget.unpriced(self._agent.id)
 
     def _refuse(self, refusal: SpwnError) -> None:
         if not self._refusal:
@@ -137,28 +179,37 @@ class Turn:
             self.exchange.interrupt()
 
     async def _compose(self, history: list[Update] | None) -> str:
-        row, agent, transcript = self.row, self._desk.conversation.agent, self._desk.transcript
-        assert agent
-        self._shared.ledger.admit(self.principal, agent.agent)
+        row, connection, transcript = self.row, self._agent.connection, self._agent.transcript
+        assert connection
+        self._ledger.admit(self.principal, self._agent.id)
         text = row.prompt
         if row.phase == "sent":
-            text = words_to_resume(row.prompt, self._shared.table.times_answered(row), history)
-        transcript.model, is_follow_up = agent.setup.model, len((row.checks or {}).get("attempts", [])) > 1
+            text = text_to_resume_with(row.prompt, self._table.times_answered(row), history)
+        transcript.model, is_follow_up = connection.setup.model, len((row.checks or {}).get("attempts", [])) > 1
         transcript.add_prompt(text, row.id if row.phase == "queued" and not is_follow_up else None)
         await transcript.save()
         row.phase = "sent"
         await self.save()
         return text
 
-    async def commit(self, *, look_back: bool = False) -> None:
-        """With `look_back`, an earlier server may have made the commit already."""
-        row, session = self.row, self._desk.row
-        made = await self._desk.commit(self.principal, f"Turn {row.position + 1} ({row.id})")
-        row.commit_id, row.held_back = made.commit or row.commit_id, made.held_back
-        if look_back and session.branch and not row.commit_id:
-            git = self._shared.git(self.principal).in_worktree(Path(session.cwd))
-            found = await git("rev-list", "-1", "-F", f"--grep={row.id}", f"{session.base_commit}..HEAD")
-            row.commit_id = found or None
 
-    async def save(self) -> None:
-        await self._shared.table.save(self._desk.row, self.row)
+def text_to_resume_with(prompt: str, answered_before: int, history: list[Update] | None) -> str:
+    """Gives what to say to an agent whose turn was cut off: the prompt only if the agent's history lacks it.
+
+    `answered_before` counts the session's earlier turns with the very same prompt.
+    """
+    if history is None:
+        why = "this turn was cut off, and the agent cannot load a conversation to carry it on"
+        raise SpwnError("agent-exited", f"{why}; what it wrote is in the worktree")
+    heard = sum(_squeezed(prompt) in _squeezed(said) for said in _prompts_in(history) if said != CARRY_ON)
+    return CARRY_ON if heard > answered_before else prompt
+
+
+def _prompts_in(history: list[Update]) -> list[str]:
+    messages = itertools.groupby(history, key=lambda update: (update.kind, update.message_id))
+    return ["".join(chunk.text for chunk in chunks) for (kind, _), chunks in messages if kind == "user_message_chunk"]
+
+
+def _squeezed(text: str) -> str:
+    """Drops all white space, since agents trim a prompt, and some wrap it, before they store it."""
+    return "".join(text.split())

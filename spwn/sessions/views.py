@@ -1,12 +1,113 @@
-"""Sessions and turns as JSON, with the names of `stubs/spwn.d.ts`."""
+"""Sessions and turns as users see them, in JSON. The docstrings of the fields are the comments in `spwn.d.ts`."""
+
+from typing import Annotated, Literal, NotRequired, cast
+
+from typing_extensions import TypeAliasType, TypedDict
 
 from spwn.agents.protocol import Request
+from spwn.checks.results import Checked
+from spwn.core.models import ErrorJson, TypeScript
+from spwn.sessions.events import SessionStatus
 from spwn.sessions.screen import screen
-from spwn.sessions.session import Session, status_after
+from spwn.sessions.session import Session
+from spwn.store.runs import RunStatus
 from spwn.store.sessions import TurnRow
 
 
-def fields(session: Session) -> dict[str, object]:
+class SessionFields(TypedDict):
+    id: str
+    title: str
+    kind: Literal["agent"]
+    agent: str
+    workflow: str | None
+    key: str | None
+    branch: str | None
+    """Null only for an `agents.run` that had no worktree, or changed nothing."""
+    baseBranch: str | None
+    cwd: str
+    """The worktree."""
+    sessionId: str | None
+    """The agent's own id for the conversation."""
+    awaitingTurn: bool
+    """A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts."""
+    ready: bool
+    """`markReady` has said that its work may land. Landing clears it, and so does a prompt unless a merge is open."""
+    runStatus: RunStatus | None
+    """Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it."""
+
+
+class AgentOption(TypedDict):
+    id: str
+    label: str
+    kind: str
+    description: NotRequired[str]
+
+
+class AgentRequest(TypedDict):
+    kind: Literal["permission", "question"]
+    title: str
+    options: list[AgentOption]
+
+
+class SessionSummary(SessionFields):
+    status: SessionStatus
+    request: AgentRequest | None
+    createdAt: int
+
+
+class Usage(TypedDict):
+    """What the agent does not report is null, never 0."""
+
+    tokens: int | None
+    usd: float | None
+
+
+class TurnWork(Checked):
+    text: str | None
+    """All that the agent said in the turn."""
+    commit: str | None
+    """Null if nothing changed."""
+    heldBack: list[str]
+    """New files that were left out of the commit: secrets, and anything over 50 MB."""
+    usage: Usage
+
+
+class FinishedTurn(TurnWork):
+    blocked: NotRequired[Annotated[None, TypeScript("undefined")]]
+    turnUuid: str
+    status: Literal["done", "idle"]
+    """It is "idle" if the turn was interrupted."""
+
+
+class BlockedTurn(TypedDict):
+    blocked: Literal[True]
+    status: Literal["blockedPermission", "blockedQuestion"]
+    screen: str
+    """The recent conversation and the open question, as text."""
+    request: AgentRequest
+    text: NotRequired[Annotated[None, TypeScript("undefined")]]
+    value: NotRequired[Annotated[None, TypeScript("undefined")]]
+
+
+TurnResult = TypeAliasType("TurnResult", FinishedTurn | BlockedTurn)
+
+
+class LastTurn(TurnWork):
+    turnUuid: str
+    status: SessionStatus
+    error: ErrorJson | None
+
+
+class SessionDetail(SessionSummary):
+    queued: int
+    """The number of prompts behind the turn that is under way."""
+    item: str | None
+    """The inbox item for `request`."""
+    turn: LastTurn | None
+    """Null while a turn is under way."""
+
+
+def fields(session: Session) -> SessionFields:
     row = session.row
     return {
         "id": row.id,
@@ -17,56 +118,48 @@ def fields(session: Session) -> dict[str, object]:
         "key": row.key,
         "branch": row.branch,
         "baseBranch": row.base_branch,
-        "cwd": row.cwd,
+        "cwd": str(session.worktree.path),
         "sessionId": row.conversation,
         "awaitingTurn": session.awaiting_turn,
         "ready": row.ready,
-        "runStatus": session.desk.shared.table.run_status(row),
+        "runStatus": session.run_status,
     }
 
 
-def summary(session: Session) -> dict[str, object]:
-    request = session.request and session.request.model_dump(exclude_none=True)
+def summary(session: Session) -> SessionSummary:
+    request = _request(session.request) if session.request else None
     return {**fields(session), "status": session.status, "request": request, "createdAt": session.row.created_at}
 
 
-def detail(session: Session) -> dict[str, object]:
-    turn = None if session.mid_turn else session.last_turn
+def detail(session: Session) -> SessionDetail:
+    last: LastTurn | None = None
+    if (turn := session.last_turn) and not session.mid_turn:
+        error = cast(ErrorJson | None, turn.error)
+        last = {**turn_work(turn), "turnUuid": turn.id, "status": session.status, "error": error}
+    return {**summary(session), "queued": session.queued, "item": session.inbox_item, "turn": last}
+
+
+async def turn_result(session: Session, outcome: TurnRow | Request) -> TurnResult:
+    if isinstance(outcome, TurnRow):
+        status = "idle" if outcome.interrupted else "done"
+        return cast(FinishedTurn, {**turn_work(outcome), "turnUuid": outcome.id, "status": status})
     return {
-        **summary(session),
-        "queued": session.queued,
-        "item": session.inbox_item,
-        "turn": turn and {**finished_turn(turn), "error": turn.error},
+        "blocked": True,
+        "status": "blockedPermission" if outcome.kind == "permission" else "blockedQuestion",
+        "screen": await screen(session),
+        "request": _request(outcome),
     }
 
 
-async def turn_result(session: Session, outcome: TurnRow | Request) -> dict[str, object]:
-    if isinstance(outcome, Request):
-        status = session.status
-        return {
-            "blocked": True,
-            "status": status,
-            "screen": await screen(session),
-            "request": outcome.model_dump(exclude_none=True),
-        }
-    return finished_turn(outcome)
+def turn_work(turn: TurnRow) -> TurnWork:
+    checked: Checked = {}
+    if turn.checks is not None:
+        from spwn.sessions.verification import Progress
+
+        checked = Progress.model_validate(turn.checks).outcome()
+    usage: Usage = {"tokens": turn.tokens, "usd": turn.usd}
+    return {**checked, "text": turn.text, "commit": turn.commit_id, "heldBack": turn.held_back, "usage": usage}
 
 
-def checks_on(turn: TurnRow) -> dict[str, object]:
-    if turn.checks is None:
-        return {}
-    from spwn.sessions.checking import Progress, outcome
-
-    return outcome(Progress.model_validate(turn.checks))
-
-
-def finished_turn(turn: TurnRow) -> dict[str, object]:
-    return {
-        **checks_on(turn),
-        "turnUuid": turn.id,
-        "text": turn.text,
-        "status": status_after(turn),
-        "commit": turn.commit_id,
-        "heldBack": turn.held_back,
-        "usage": {"tokens": turn.tokens, "usd": turn.usd},
-    }
+def _request(request: Request) -> AgentRequest:
+    return cast(AgentRequest, request.model_dump(exclude_none=True))

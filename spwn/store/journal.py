@@ -5,13 +5,15 @@ Each method is one transaction, which is what keeps an event from being lost bet
 
 import json
 from collections.abc import Awaitable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
+
+from typing_extensions import TypedDict
 
 from spwn.core.waiting import now_ms
 from spwn.store import inbox
 from spwn.store.database import Connection, Database, saving
 from spwn.store.inbox import Item
-from spwn.store.runs import RunRow, Wait, require_current
+from spwn.store.runs import RunRow, TimelineEntry, Wait, require_current
 
 Kind = Literal["step", "wait", "ask"]
 
@@ -33,6 +35,13 @@ class Step(NamedTuple):
     at: int
 
 
+class RecordedStep(TypedDict):
+    name: str
+    kind: Kind
+    startedAt: int
+    endedAt: int
+
+
 class Delivery(NamedTuple):
     is_new: bool
     woke: bool
@@ -51,15 +60,17 @@ class JournalTable:
         text: str = self._db.value("SELECT value FROM journal WHERE run = ? AND name = ?", run, name)
         return text
 
-    def latest(self, run: int, count: int) -> list[dict[str, object]]:
+    def latest(self, run: int, count: int) -> list[RecordedStep]:
         sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal WHERE run = ? AND ended_at"
-        return [dict(row) for row in reversed(self._db.rows(f"{sql} ORDER BY place DESC LIMIT ?", run, count))]
+        rows = self._db.rows(f"{sql} ORDER BY place DESC LIMIT ?", run, count)
+        return [cast(RecordedStep, dict(row)) for row in reversed(rows)]
 
-    def begun(self, run: int, count: int) -> list[dict[str, object]]:
-        """Like `latest`, with the waits that have not ended."""
-        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt, deadline FROM journal WHERE run = ?"
+    def begun(self, run: int, count: int) -> list[TimelineEntry]:
+        """Gives the latest entries, with the waits that have not ended."""
+        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt, deadline,"
+        sql += " iif(ended_at, 'done', 'open') AS outcome FROM journal WHERE run = ?"
         rows = self._db.rows(f"{sql} ORDER BY ended_at IS NULL DESC, place DESC LIMIT ?", run, count)
-        return [dict(row) for row in reversed(rows)]
+        return [cast(TimelineEntry, dict(row)) for row in reversed(rows)]
 
     def has_event(self, run: int, event_id: str) -> bool:
         return bool(self._db.rows("SELECT 1 FROM events WHERE run = ? AND id = ?", run, event_id))

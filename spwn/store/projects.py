@@ -33,7 +33,8 @@ class ProjectTable:
         return bool(self._db.rows("SELECT 1 FROM projects WHERE id = ? AND allowed", project))
 
     async def remember(self, project: str, folder: Path) -> None:
-        await self._db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, 0)", project, str(folder))
+        if not self._db.value("SELECT 1 FROM projects WHERE id = ?", project):
+            await self._db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, 0)", project, str(folder))
 
     async def set_allowed(self, project: str, folder: Path, allowed: bool) -> None:
         await self._db.execute("INSERT OR REPLACE INTO projects VALUES (?, ?, ?)", project, str(folder), allowed)

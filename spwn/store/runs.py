@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Awaitable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NotRequired, cast
 
 from pydantic import Field
+from typing_extensions import TypeAliasType, TypedDict
 
 from spwn.core import limits
 from spwn.core.errors import SpwnError
@@ -13,9 +14,10 @@ from spwn.core.project import PACKET_MANIFEST
 from spwn.store import inbox
 from spwn.store.database import AsJson, Connection, Database, saving
 
-RunStatus = Literal[
-    "running", "stopping", "restarting", "parked", "finished", "failed", "stopped", "interrupted", "stuck"
-]
+RunStatus = TypeAliasType(
+    "RunStatus",
+    Literal["running", "stopping", "restarting", "parked", "finished", "failed", "stopped", "interrupted", "stuck"],
+)
 
 _PRUNABLE = (
     "FROM runs WHERE ended_at < ? AND status != 'stuck' AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)"
@@ -84,6 +86,24 @@ class RunRow(Model):
         return [Wait.model_validate(wait) for wait in self.waits]
 
 
+class LatestRun(TypedDict):
+    ref: str
+    status: RunStatus
+    startedAt: int
+    endedAt: int | None
+
+
+class TimelineEntry(TypedDict):
+    kind: Literal["attempt", "step", "wait", "ask", "turn"]
+    name: str
+    startedAt: int
+    endedAt: int | None
+    outcome: str
+    deadline: NotRequired[int | None]
+    session: NotRequired[str]
+    """For a turn, its session's id."""
+
+
 class LogLine(NamedTuple):
     line: int
     at: int
@@ -143,10 +163,10 @@ class RunTable:
         sql = f"SELECT * FROM runs WHERE {' AND '.join(given)} ORDER BY number DESC LIMIT ?"
         return self._db.all(RunRow, sql, *given.values(), limit)
 
-    def latest(self, project: str, workflow: str) -> dict[str, Any] | None:
+    def latest(self, project: str, workflow: str) -> LatestRun | None:
         sql = "SELECT workflow || '/' || id AS ref, status, started_at AS startedAt, ended_at AS endedAt FROM runs"
         sql += " WHERE project = ? AND workflow = ? ORDER BY number DESC LIMIT 1"
-        return next(map(dict, self._db.rows(sql, project, workflow)), None)
+        return next((cast(LatestRun, dict(row)) for row in self._db.rows(sql, project, workflow)), None)
 
     def left_live(self) -> list[RunRow]:
         """By an index that parked runs are not in, so that they do not slow a server's start."""

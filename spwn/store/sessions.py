@@ -1,10 +1,11 @@
 """Sessions, their turns and their transcripts."""
 
 from collections.abc import Awaitable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from spwn.core.models import Model
 from spwn.store.database import AsJson, Connection, Database, saving
+from spwn.store.runs import RunStatus, TimelineEntry
 
 
 class SessionRow(Model):
@@ -33,6 +34,10 @@ class SessionRow(Model):
     draft: str = ""
     ready: bool = False
     created_at: int
+
+    @property
+    def short_id(self) -> str:
+        return self.id[:8]
 
 
 class TurnRow(Model):
@@ -110,17 +115,17 @@ class SessionTable:
         sql = "SELECT * FROM sessions WHERE run = ? AND phase = 'open' ORDER BY rowid DESC LIMIT ?"
         return self._db.all(SessionRow, sql, run, count)
 
-    def turns_of(self, run: int, count: int) -> list[dict[str, object]]:
+    def turns_of(self, run: int, count: int) -> list[TimelineEntry]:
         sql = """
-            SELECT title AS name, session, started_at AS startedAt, ended_at AS endedAt,
+            SELECT 'turn' AS kind, title AS name, session, started_at AS startedAt, ended_at AS endedAt,
                 CASE WHEN ended_at IS NULL THEN 'open' WHEN error NOT NULL THEN 'failed'
                     WHEN interrupted THEN 'interrupted' ELSE 'done' END AS outcome
             FROM turns JOIN sessions ON sessions.id = session
             WHERE turns.run = ? AND started_at ORDER BY turns.rowid DESC LIMIT ?
         """
-        return [dict(row) for row in self._db.rows(sql, run, count)]
+        return [cast(TimelineEntry, dict(row)) for row in self._db.rows(sql, run, count)]
 
-    def run_status(self, session: SessionRow) -> str | None:
+    def run_status(self, session: SessionRow) -> RunStatus | None:
         return self._db.value("SELECT status FROM runs WHERE number = ?", session.run) or None
 
     def half_done(self) -> list[SessionRow]:

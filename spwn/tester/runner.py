@@ -22,7 +22,7 @@ from spwn.engine.sources import SCRIPTS, Source
 from spwn.engine.typescript import TypeScript
 from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.folder import Folder
-from spwn.server.app import create_app
+from spwn.server.app import socket_app
 from spwn.server.uvicorn_server import Uvicorn
 from spwn.tester.scratch import Scratch
 from spwn.tester.stage import Stage, start_clock
@@ -119,4 +119,4 @@ class _Runner:
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         assert self._stage
-        await create_app(self._stage.service)(scope, receive, send)
+        await socket_app(self._stage.service)(scope, receive, send)

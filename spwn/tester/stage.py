@@ -8,15 +8,15 @@ from typing import Any
 
 from spwn.core.errors import SpwnError
 from spwn.core.files import confined, write_atomically
-from spwn.core.models import InputModel, parse
+from spwn.core.models import InputModel, Json, parse
 from spwn.core.waiting import now_ms, wall_clock
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
-from spwn.host.context import Emit
 from spwn.processes import Launcher, run_command
-from spwn.runs import log, views
-from spwn.server.runs import waiting_for
+from spwn.runs import log
+from spwn.runs.events import Emit, Emitted
+from spwn.runs.views import InboxItem
 from spwn.server.service import Service
 from spwn.sessions import views as session_views
 from spwn.sessions.principal import Principal
@@ -28,7 +28,7 @@ _YEAR_SECONDS = 366 * 86400
 _COMMAND_SECONDS = 600
 
 
-class Given(InputModel):
+class StageCall(InputModel):
     """The arguments of any of the calls."""
 
     name: str = ""
@@ -94,10 +94,10 @@ class Stage:
         """The end of each run's log, for a test that has failed."""
         return [f"{run['ref']} {line['level']}: {line['msg']}" for run in self._runs() for line in run["log"][-10:]]
 
-    async def call(self, name: str, arguments: object, in_step: bool) -> object:
+    async def call(self, name: str, arguments: object, in_step: bool) -> Json:
         """Each call returns once all that it set off has come to rest, and gives every run as it then is."""
         action = name.partition(".")[2]
-        given = parse(Emit if action == "emit" else Given, arguments, f"t.{action}")
+        given = parse(Emit if action == "emit" else StageCall, arguments, f"t.{action}")
         try:
             value = await getattr(self, f"_{action}")(given)
         except OSError as error:
@@ -105,10 +105,10 @@ class Stage:
         await self._loop.run_for(0)
         return {"value": value, "runs": self._runs()}
 
-    async def _start(self, given: Given) -> str:
+    async def _start(self, given: StageCall) -> str:
         return (await self.service.runs.start(self._project, self._env, given.name, given.inputs, given.id))[0].ref
 
-    async def _finish(self, given: Given) -> None:
+    async def _finish(self, given: StageCall) -> None:
         row = self.service.runs.find(self._project, given.name)
 
         def is_over() -> bool:
@@ -122,55 +122,55 @@ class Stage:
 
         await self._loop.run_for(_YEAR_SECONDS, is_over)
 
-    async def _sleep(self, given: Given) -> None:
+    async def _sleep(self, given: StageCall) -> None:
         await self._loop.run_for(max(given.ms, 0) / 1000)
 
-    async def _set_time(self, given: Given) -> None:
+    async def _set_time(self, given: StageCall) -> None:
         if self._runs() or self.service.clock.is_set:
             raise SpwnError("invalid", "t.setTime comes before anything is started; afterwards, use t.advance")
         start_clock(self._loop, given.ms)
         await self.service.clock.prune()
 
-    async def _emit(self, given: Emit) -> object:
-        return (await self.service.events.emit(self._project, self._env, given)).model_dump()
+    async def _emit(self, given: Emit) -> Emitted:
+        return await self.service.events.emit(self._project, self._env, given)
 
-    async def _stop(self, given: Given) -> None:
+    async def _stop(self, given: StageCall) -> None:
         await self.service.live.stop(self.service.runs.find(self._project, given.name))
 
-    async def _resume(self, given: Given) -> None:
+    async def _resume(self, given: StageCall) -> None:
         await self.service.runs.resume(self._project, self._env, self.service.runs.find(self._project, given.name))
 
-    async def _autostart(self, given: Given) -> None:
+    async def _autostart(self, given: StageCall) -> None:
         await self.service.autostarts.switch_on(self._project, self._env, given.name)
 
-    async def _inbox(self, given: Given) -> object:
-        return [views.item(item, self.service.store) for item in self.service.store.inbox.waiting(self._project.id, 0)]
+    async def _inbox(self, given: StageCall) -> list[InboxItem]:
+        return [self.service.views.item(item) for item in self.service.store.inbox.waiting(self._project.id, 0)]
 
-    async def _reply(self, given: Given) -> None:
+    async def _reply(self, given: StageCall) -> None:
         waiting = [item.id for item in self.service.store.inbox.waiting(self._project.id, 0) if item.kind != "post"]
         if not (item := given.id or next(iter(waiting), None)):
             raise SpwnError("not-found", "t.reply: nothing in the inbox is waiting for an answer")
         await self.service.replies.reply(self._principal, item, given.value)
 
-    async def _sessions(self, given: Given) -> object:
-        return list(map(session_views.summary, self.service.sessions.list(self._principal, everyones=True)))
+    async def _sessions(self, given: StageCall) -> list[session_views.SessionSummary]:
+        return list(map(session_views.summary, self.service.sessions.open_in(self._project)))
 
-    async def _state(self, given: Given) -> object:
+    async def _state(self, given: StageCall) -> Json:
         for key, value in given.inputs.items():
             await self.service.store.state.seed(self._project.id, given.name, key, json.dumps(value))
         return json.loads(self.service.store.state.as_json(self._project.id, given.name))
 
-    async def _write(self, given: Given) -> None:
+    async def _write(self, given: StageCall) -> None:
         write_atomically(confined(self._project.dir, given.name), given.text.encode())
 
-    async def _read(self, given: Given) -> str:
+    async def _read(self, given: StageCall) -> str:
         return confined(self._project.dir, given.name).read_text("utf-8-sig", "replace")
 
-    async def _program(self, given: Given) -> None:
+    async def _program(self, given: StageCall) -> None:
         path = confined(self._scratch.programs, given.name)
         write_atomically(path, f"#!/bin/sh\n{given.text}\n".encode(), mode=0o700)
 
-    async def _sh(self, given: Given) -> str:
+    async def _sh(self, given: StageCall) -> str:
         ran = await run_command(
             self.service.launcher,
             ["/bin/sh", "-c", given.text],
@@ -187,8 +187,8 @@ class Stage:
     def _runs(self) -> list[dict[str, Any]]:
         return [
             {
-                **views.run(row, self.service.store),
-                "waitingFor": waiting_for(self.service, row) if row.ended_at is None else None,
+                **self.service.views.run(row),
+                "waitingFor": self.service.live.waiting_for(row) if row.ended_at is None else None,
                 "log": log.as_json(self.service.live.logs.of(row.key).after(0)),
             }
             for row in reversed(self.service.store.runs.newest(self._project.id, None, -1))

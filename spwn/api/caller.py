@@ -1,0 +1,92 @@
+"""Who is calling an operation. `Person` is a caller over HTTP, and `bridge.py` has the one for a workflow."""
+
+import contextlib
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from spwn.api.operation import Channel, Operation
+from spwn.api.permit import Permit
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
+from spwn.core.project import Project
+from spwn.runs.attempt import Attempt
+from spwn.runs.projects import Projects
+from spwn.sessions.principal import Principal
+
+
+class Caller(Protocol):
+    channel: Channel
+    permit: Permit | None
+    """None for a caller that may do everything: a person, or a workflow that declares no permissions."""
+    attempt: Attempt | None
+    """The attempt that is calling, or None for a person."""
+    notes: list[str]
+    """What the work has logged, for a caller that has no run's log to find it in."""
+
+    @property
+    def project(self) -> Project: ...
+
+    @property
+    def env(self) -> Environment: ...
+
+    @property
+    def principal(self) -> Principal: ...
+
+    def tracking(self, operation: Operation, params: InputModel | None) -> AbstractContextManager[None]:
+        """Is entered for as long as one of the caller's calls is under way."""
+
+
+class Person:
+    """Somebody at the CLI, in the panel or behind a client. Each request has its own `Person`.
+
+    `cwd` and `variables` are those of the command that made the request, or on the port, those of `spwn serve`.
+    `project_id` names another project than the one at `cwd`.
+    """
+
+    def __init__(
+        self,
+        channel: Channel,
+        projects: Projects,
+        cwd: str | None,
+        variables: Mapping[str, str],
+        project_id: str | None = None,
+    ) -> None:
+        self.channel = channel
+        self.cwd = cwd
+        self.variables = variables
+        self.permit: Permit | None = None
+        self.attempt: Attempt | None = None
+        self.notes: list[str] = []
+        self._projects = projects
+        self._project_id = project_id
+
+    @cached_property
+    def project(self) -> Project:
+        if self._project_id:
+            return self._projects.with_id(self._project_id)
+        if self.cwd is None:
+            raise SpwnError("invalid", "the request does not say which project it is about")
+        return self._projects.around(Path(self.cwd))
+
+    @property
+    def is_in_project(self) -> bool:
+        return not self._project_id or str(self.project.dir) == self.cwd
+
+    @cached_property
+    def env(self) -> Environment:
+        """The variables for work that is about to start, which is when a change to the settings is noticed."""
+        self._projects.reload_settings()
+        if not self.is_in_project:  # one project's keys are not another's
+            return self._projects.unattended_environment(self.project, {})
+        return self._projects.environment(self.variables)
+
+    @cached_property
+    def principal(self) -> Principal:
+        return Principal(self.project, self.env, lambda level, text: self.notes.append(self.env.mask(text)))
+
+    def tracking(self, operation: Operation, params: InputModel | None) -> AbstractContextManager[None]:
+        return contextlib.nullcontext()

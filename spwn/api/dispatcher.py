@@ -1,0 +1,79 @@
+"""The one place that runs an operation: it validates the call, checks it, and hands the function what it asks for."""
+
+import asyncio
+from typing import Any, NamedTuple
+
+from spwn.api.caller import Caller
+from spwn.api.operation import Operation, SessionRef, anyone, withheld_from
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel, parse
+from spwn.core.project import Project
+from spwn.runs.attempt import Attempt
+from spwn.sessions.manager import Sessions
+from spwn.sessions.principal import Principal
+from spwn.sessions.session import Session
+
+_FROM_THE_CALLER: dict[type, str] = {Project: "project", Environment: "env", Principal: "principal", Attempt: "attempt"}
+
+
+class Answer(NamedTuple):
+    value: Any
+    """What the operation returned, which is of its declared type."""
+    session: Session | None
+    """The session that the call named."""
+
+
+class Dispatcher:
+    def __init__(self, sessions: Sessions) -> None:
+        self._sessions = sessions
+        self._parts: dict[type, object] = {Sessions: sessions}
+
+    def provide(self, *parts: object, kind: type | None = None) -> None:
+        """Offers each of the server's parts to the operations that ask for its class, or for `kind`."""
+        self._parts |= {kind or type(part): part for part in parts}
+
+    async def call(
+        self, operation: Operation, caller: Caller, arguments: object, *, forbids_effects: bool = False
+    ) -> Answer:
+        """Runs an operation. `forbids_effects` is for a call from an event workflow that is not in a step."""
+        params = _validated(operation, caller, arguments)
+        with caller.tracking(operation, params):
+            if caller.permit and operation.needs and operation.needs is not anyone:
+                await asyncio.to_thread(operation.needs, caller.permit, params)
+            if forbids_effects and operation.has_effects(params):
+                name = operation.workflow
+                advice = f'put it in a step, as in spwn.step("a name", () => {name}(...))'
+                raise SpwnError("needs-step", f"every wake of an event run would do {name} again: {advice}")
+            session = self._session(caller, params.session) if isinstance(params, SessionRef) else None
+            given = {
+                name: params if name == "params" else session if kind is Session else self._part(kind, caller)
+                for name, kind in operation.parameters.items()
+            }
+            return Answer(await operation.function(**given), session)
+
+    def _part(self, kind: type, caller: Caller) -> object:
+        if kind in _FROM_THE_CALLER:
+            return getattr(caller, _FROM_THE_CALLER[kind])
+        return caller if kind in (Caller, type(caller)) else self._parts[kind]
+
+    def _session(self, caller: Caller, name: str) -> Session:
+        if caller.channel == "workflow":  # which has the whole id, from a session that did exist
+            if session := self._sessions.get(caller.project, name):
+                return session
+            raise SpwnError("not-found", f"session {name} has been deleted")
+        if session := self._sessions.get_by_prefix(caller.project, name):
+            return session
+        raise SpwnError("not-found", f"there is no session '{name}': `spwn sessions` lists them")
+
+
+def _validated(operation: Operation, caller: Caller, arguments: object) -> InputModel | None:
+    assert caller.channel in operation.channels
+    if operation.params is None:
+        return None
+    where = operation.workflow if caller.channel == "workflow" and operation.workflow else "the request"
+    params = parse(operation.params, arguments, where)
+    for name, shown in withheld_from(caller.channel, operation.params).items():
+        if name in params.model_fields_set:
+            raise SpwnError("invalid", f"{where}: '{shown}' cannot be given here")
+    return params

@@ -1,0 +1,131 @@
+"""`spwn.exec` and `spwn.sh`, which run in the project, and their twins that run in a session's worktree."""
+
+from pathlib import Path
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from spwn.api.caller import Caller
+from spwn.api.operation import SessionRef, operation
+from spwn.api.permit import Permit
+from spwn.core.environment import Environment
+from spwn.core.models import InputModel
+from spwn.processes import Launcher, run_command
+from spwn.runs.attempt import Attempt
+from spwn.sessions.session import Session
+
+
+class ExecOptions(InputModel):
+    cwd: str = "."
+    """Relative to the project, or for a session's command, to its worktree."""
+    env: dict[str, str] = Field(default_factory=dict)
+    """Added to the variables of the command that started the run."""
+    input: str = ""
+    timeout_ms: float = Field(600_000, gt=0)
+    """Ten minutes by default."""
+
+
+class Program(ExecOptions):
+    cmd: str = Field(min_length=1)
+    args: list[str] = Field(default_factory=list)
+
+    @property
+    def argv(self) -> list[str]:
+        return [self.cmd, *self.args]
+
+    @property
+    def shown(self) -> str:
+        return " ".join(self.argv)
+
+
+class Script(ExecOptions):
+    script: str
+
+    @property
+    def argv(self) -> list[str]:
+        return ["/bin/sh", "-c", self.script]
+
+    @property
+    def shown(self) -> str:
+        return self.script
+
+
+class SessionProgram(Program, SessionRef):
+    pass
+
+
+class SessionScript(Script, SessionRef):
+    pass
+
+
+class ExecResult(TypedDict):
+    code: int | None
+    """Null after a signal."""
+    ok: bool
+    stdout: str
+    stderr: str
+
+
+def _may_run(permit: Permit, params: Program | Script) -> None:
+    if isinstance(params, SessionRef):
+        permit.sessions()
+    permit.program(params.argv[0], params.cwd, params.env)
+
+
+@operation(workflow="spwn.exec", needs=_may_run, effects=True, waiting=lambda params: params.shown)
+async def execute(params: Program, caller: Caller, attempt: Attempt) -> ExecResult:
+    return await _run(params, attempt.launcher, caller.project.dir, caller.env)
+
+
+@operation(workflow="spwn.sh", needs=_may_run, effects=True, waiting=lambda params: params.shown)
+async def sh(params: Script, caller: Caller, attempt: Attempt) -> ExecResult:
+    return await _run(params, attempt.launcher, caller.project.dir, caller.env)
+
+
+@operation(
+    workflow="session.exec",
+    http="POST /sessions/{session}/exec",
+    needs=_may_run,
+    effects=True,
+    waiting=lambda params: params.shown,
+    ends_on_hang_up=True,
+)
+async def execute_in_session(params: SessionProgram, session: Session, caller: Caller) -> ExecResult:
+    """Runs a program in the session's worktree, with no shell."""
+    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller.env)
+
+
+@operation(
+    workflow="session.sh",
+    http="POST /sessions/{session}/sh",
+    needs=_may_run,
+    effects=True,
+    waiting=lambda params: params.shown,
+    ends_on_hang_up=True,
+)
+async def sh_in_session(params: SessionScript, session: Session, caller: Caller) -> ExecResult:
+    """Runs a script in the session's worktree, with `/bin/sh`."""
+    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller.env)
+
+
+def _launcher_for(session: Session, caller: Caller) -> Launcher:
+    """What a run's command leaves in the background ends with the attempt. A person's lasts as long as the session."""
+    return caller.attempt.scope_of(session.worktree.launcher) if caller.attempt else session.worktree.background
+
+
+async def _run(params: Program | Script, launcher: Launcher, folder: Path, env: Environment) -> ExecResult:
+    finished = await run_command(
+        launcher,
+        params.argv,
+        cwd=folder / params.cwd,
+        env=env.for_child(params.env),
+        input=params.input.encode(),
+        timeout=params.timeout_ms / 1000,
+        name=f"`{params.shown[:80]}`",
+    )
+    return {
+        "code": finished.code,
+        "ok": finished.code == 0,
+        "stdout": finished.stdout.decode(errors="replace"),
+        "stderr": finished.stderr.decode(errors="replace"),
+    }

@@ -1,0 +1,154 @@
+"""`spwn doctor`: tries the things that a workflow will need, and spends nothing in doing so."""
+
+import asyncio
+import re
+import tempfile
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from spwn.agents.connection import AgentConnection
+from spwn.agents.definitions import SIMULATED, Agents
+from spwn.agents.setup import Setup
+from spwn.api.caller import Person
+from spwn.api.operation import operation
+from spwn.core.config import Settings
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.home import Home
+from spwn.core.project import Project
+from spwn.core.waiting import deadline
+from spwn.git import bases
+from spwn.git.command import Git
+from spwn.github.client import GitHub
+from spwn.github.gateway import Gateway
+from spwn.hooks.runner import Hooks
+from spwn.processes import Launcher
+from spwn.runs.projects import Projects
+from spwn.sessions.agent import READY_SECONDS
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+
+Verdict = Literal["ok", "warn", "fail"]
+Finding = tuple[Verdict, str]
+
+_GITHUB_SECONDS = 10
+_OLDEST_GIT = (2, 38)
+
+
+class DoctorCheck(TypedDict):
+    name: str
+    status: Verdict
+    detail: str
+
+
+class Diagnosis(TypedDict):
+    ok: bool
+    checks: list[DoctorCheck]
+
+
+@operation(http="GET /doctor")
+async def examine(
+    caller: Person,
+    home: Home,
+    settings: Settings,
+    projects: Projects,
+    repositories: ProjectRepositories,
+    hooks: Hooks,
+    catalog: AgentCatalog,
+    launcher: Launcher,
+    gateway: Gateway,
+) -> Diagnosis:
+    """Checks the settings, git, the agents and the GitHub token."""
+    checks = {"settings": await _check(_settings(settings, home))}
+    env = projects.environment(caller.variables)
+    try:
+        project = caller.project
+        here = _project(Principal(project, env, lambda level, text: None), projects, repositories, hooks)
+    except SpwnError as error:
+        project, here = Project.at(home.path), _say(("warn", error.message))
+    agents = catalog.available(project, env)
+    pending = {
+        "git": _git(Git(launcher, home.path, env.for_child(), 10)),
+        "project": here,
+        "default agent": _default_agent(agents),
+        **{f"agent {name}": _agent(launcher, env, agents, name) for name in agents.ids if name != SIMULATED},
+        "GitHub": _github(GitHub(gateway, env, lambda text: None)),
+    }
+    checks |= zip(pending, await asyncio.gather(*map(_check, pending.values())), strict=True)
+    found = [DoctorCheck(name=name, status=status, detail=env.mask(said)) for name, (status, said) in checks.items()]
+    return {"ok": all(status != "fail" for status, _ in checks.values()), "checks": found}
+
+
+async def _check(check: Awaitable[Finding]) -> Finding:
+    try:
+        return await check
+    except SpwnError as error:
+        return "fail", error.message
+
+
+async def _say(finding: Finding) -> Finding:
+    return finding
+
+
+async def _settings(settings: Settings, home: Home) -> Finding:
+    settings.reload()
+    return "ok", str(home.config) if home.config.exists() else "the defaults"
+
+
+async def _git(git: Git) -> Finding:
+    version = await git("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        return "fail", f"{version} is too old: spwn needs {'.'.join(map(str, _OLDEST_GIT))} or newer"
+    return "ok", version
+
+
+async def _project(
+    principal: Principal, projects: Projects, repositories: ProjectRepositories, hooks: Hooks
+) -> Finding:
+    await bases.resolve((await repositories.open(principal)).git, None)
+    if not projects.is_allowed(principal.project):
+        return "warn", f"{principal.project.dir} is not allowed yet: run `spwn allow`"
+    if misnamed := hooks.never_run(principal.project):
+        return "warn", " ".join(misnamed)
+    return "ok", str(principal.project.dir)
+
+
+async def _default_agent(agents: Agents) -> Finding:
+    return "ok", agents.choose(None).id
+
+
+async def _agent(launcher: Launcher, env: Environment, agents: Agents, name: str) -> Finding:
+    """Opens a conversation in an empty folder, and sends no prompt."""
+    agent = agents.get(name)
+    if not agent.installed:
+        return "warn", f"not installed: {agent.how_to_install}"
+
+    async def refuse(_: object) -> None:
+        return None
+
+    connection = AgentConnection(Setup(agent), launcher, lambda update: None, refuse)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            async with deadline(READY_SECONDS, f"{agent.name} was not ready"):
+                await connection.start(Path(folder), env.for_child())
+                await connection.open(Path(folder))
+            if await connection.is_logged_out():
+                return "fail", f"{agent.name} is not logged in: {agent.how_to_log_in}"
+        finally:
+            await connection.close()
+    return "ok", f"{agent.name} starts and opens a conversation"
+
+
+async def _github(github: GitHub) -> Finding:
+    try:
+        token = await github.token()
+        async with deadline(_GITHUB_SECONDS, "GitHub did not answer, or its rate limit did not end,"):
+            await github.rest("GET", "/rate_limit")  # which is free, and takes every kind of token
+    except SpwnError as error:
+        if error.details.get("status") != 404:  # an Enterprise server with no rate limits
+            return "fail" if error.code == "invalid" or error.details.get("status") == 401 else "warn", error.message
+    return "ok", f"{github.server.api} accepts the token from {token.source}"

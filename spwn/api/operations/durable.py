@@ -1,0 +1,83 @@
+"""`spwn.wait`, `spwn.ask` and `spwn.post`. Replaying what is recorded is `runtime/durable.js`'s part."""
+
+from typing import Any
+
+from pydantic import Field
+
+from spwn.api.operation import anyone, operation
+from spwn.core import limits, schemas
+from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.models import InputModel, JsonText
+from spwn.core.waiting import now_ms
+from spwn.runs.attempt import Attempt
+from spwn.store.inbox import InboxTable, Item
+from spwn.store.journal import JournalTable
+from spwn.store.runs import Wait
+
+
+class EntryName(InputModel):
+    name: str
+
+
+class TimedEntry(EntryName):
+    timeout_ms: float | None = Field(None, ge=0, le=2**52)
+
+    @property
+    def deadline(self) -> int | None:
+        return None if self.timeout_ms is None else now_ms() + round(self.timeout_ms)
+
+
+class EventWait(TimedEntry):
+    events: list[str] | None = None
+
+
+class Question(TimedEntry):
+    question: str = Field(min_length=1, max_length=limits.LOG_LINE)
+    options: list[str] = Field(default_factory=list)
+    answer_schema: dict[str, Any] | None = Field(None, alias="schema")
+
+
+class Note(InputModel):
+    text: str = Field(min_length=1, max_length=limits.LOG_LINE)
+
+
+@operation(workflow="spwn.step", needs=anyone)
+async def recorded(params: EntryName, attempt: Attempt, journal: JournalTable) -> JsonText:
+    """Gives a recorded result that was too long to hand to the sandbox at its start."""
+    return journal.value(attempt.row.key, params.name)
+
+
+@operation(workflow="spwn.wait", needs=anyone, waiting=lambda params: " or ".join(params.events or [params.name]))
+async def wait(params: EventWait, attempt: Attempt) -> JsonText:
+    declared = list(attempt.meta.events or {})
+    for event in params.events or []:
+        if attempt.parks and event not in declared:
+            raise SpwnError("invalid", f"spwn.wait: '{event}' is not in meta.events: {did_you_mean(event, declared)}")
+    if params.events == [] and params.timeout_ms is None:
+        raise SpwnError("invalid", "spwn.wait: with no events and no timeoutMs, it could never end")
+    return await attempt.journal.wait(Wait(name=params.name, events=params.events, deadline=params.deadline))
+
+
+@operation(workflow="spwn.ask", needs=anyone, waiting=lambda params: f"an answer in the inbox: {params.question}")
+async def ask(params: Question, attempt: Attempt) -> JsonText:
+    if params.answer_schema:
+        schemas.check(params.answer_schema, "spwn.ask: schema")
+    text = attempt.principal.env.mask(params.question)
+    if not attempt.parks:  # a run that parks says what it waits for
+        attempt.principal.log("info", f"waiting for an answer in `spwn inbox`: {text}")
+    item = Item(
+        project=attempt.row.project,
+        kind="question",
+        run=attempt.row.key,
+        name=params.name,
+        text=text,
+        options=params.options,
+        answer_schema=params.answer_schema,
+    )
+    return await attempt.journal.wait(Wait(name=params.name, events=[], question=text, deadline=params.deadline), item)
+
+
+@operation(workflow="spwn.post", needs=anyone, effects=True)
+async def post(params: Note, attempt: Attempt, inbox: InboxTable) -> None:
+    text = attempt.principal.env.mask(params.text)
+    await inbox.add(Item(project=attempt.row.project, kind="post", run=attempt.row.key, text=text))

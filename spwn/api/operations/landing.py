@@ -1,0 +1,144 @@
+"""Comparing a session's work with its base, and getting it there."""
+
+from typing import Annotated, NotRequired
+
+from typing_extensions import TypedDict
+
+from spwn.api.caller import Caller
+from spwn.api.operation import HTTP_ONLY, SessionRef, operation, sessions_permission
+from spwn.api.permit import Permit
+from spwn.core.models import InputModel
+from spwn.sessions import merge_status as comparison
+from spwn.sessions import views
+from spwn.sessions.landing import Landing, Pushed, SyncOutcome, VerifyOutcome
+from spwn.sessions.merge_status import SessionMergeStatus
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.session import Session
+from spwn.store.sessions import SessionTable
+
+
+class MergeOptions(InputModel):
+    commit_first: bool = True
+    """Commit what is uncommitted first. True by default."""
+    verified: VerifyOutcome | None = None
+    """Land only what this verified: if either end has moved since, reject with `stale`."""
+
+
+class Merge(MergeOptions, SessionRef):
+    verify: Annotated[bool | None, HTTP_ONLY] = None
+    """Verify first, unless `verified` is given. By default that is done if the project has a hook."""
+
+
+class Diff(SessionRef):
+    merge_status: bool = True
+    """If false, the answer leaves `mergeStatus` out, and is quicker."""
+
+
+class Push(SessionRef):
+    remote: str = "origin"
+
+
+class SessionDiff(TypedDict):
+    diff: str
+    mergeStatus: NotRequired[SessionMergeStatus]
+
+
+class Landed(TypedDict):
+    summary: str
+    notes: list[str]
+
+
+def _may_push(permit: Permit, params: Push) -> None:
+    permit.sessions()
+    permit.github(writes=True)
+
+
+@operation(workflow="session.mergeStatus", http="GET /sessions/{session}/merge-status", needs=sessions_permission)
+async def merge_status(
+    session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable
+) -> SessionMergeStatus:
+    """Compares the session with its local base."""
+    return await comparison.merge_status(session, principal, repositories, table)
+
+
+@operation(workflow="session.diff", http="GET /sessions/{session}/diff", needs=sessions_permission)
+async def diff(
+    params: Diff, session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable
+) -> SessionDiff:
+    """Gives the session's work as a unified diff, with what is not yet committed."""
+    found: SessionDiff = {"diff": await comparison.diff(session, principal, repositories)}
+    if params.merge_status:
+        found["mergeStatus"] = await comparison.merge_status(session, principal, repositories, table)
+    return found
+
+
+@operation(workflow="session.markReady", http="POST /sessions/{session}/ready", needs=sessions_permission, effects=True)
+async def mark_ready(session: Session) -> views.SessionSummary:
+    """Says that the session's work may land, for a merge queue to take."""
+    await session.mark_ready()
+    return views.summary(session)
+
+
+@operation(
+    workflow="session.sync",
+    http="POST /sessions/{session}/sync",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda params: f"the sync of session {params.session[:8]}",
+)
+async def sync(session: Session, principal: Principal, landing: Landing) -> SyncOutcome:
+    """Merges the base into the worktree. A conflict is left open."""
+    return await landing.sync(session, principal)
+
+
+@operation(
+    workflow="session.abortSync", http="POST /sessions/{session}/abort-sync", needs=sessions_permission, effects=True
+)
+async def abort_sync(session: Session, principal: Principal, landing: Landing) -> None:
+    """Takes back a sync that is open."""
+    await landing.abort_sync(session, principal)
+
+
+@operation(
+    workflow="session.verifyMerge",
+    http="POST /sessions/{session}/verify-merge",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda params: f"the checks on session {params.session[:8]}",
+    ends_on_hang_up=True,
+)
+async def verify_merge(session: Session, principal: Principal, landing: Landing) -> VerifyOutcome:
+    """Runs the `session-integrate` hooks on the merged result."""
+    return await landing.verify(session, principal)
+
+
+@operation(
+    workflow="session.merge",
+    http="POST /sessions/{session}/merge",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda params: f"the landing of session {params.session[:8]}",
+)
+async def merge(params: Merge, session: Session, caller: Caller, landing: Landing) -> Landed:
+    """Lands the session on its base. By default it is verified first, if the project has a hook."""
+    principal, verifies = caller.principal, params.verify
+    if verifies is None:  # a workflow calls `verifyMerge` itself
+        verifies = principal.is_person and landing.expects_checks(principal)
+    if verifies and not params.verified:
+        summary = await landing.verify_and_merge(session, principal, commit_first=params.commit_first)
+    else:
+        summary = await landing.merge(session, principal, commit_first=params.commit_first, verified=params.verified)
+    return {"summary": summary, "notes": caller.notes}
+
+
+@operation(
+    workflow="session.push",
+    http="POST /sessions/{session}/push",
+    needs=_may_push,
+    effects=True,
+    waiting=lambda params: f"a push to {params.remote}",
+)
+async def push(params: Push, session: Session, principal: Principal, landing: Landing) -> Pushed:
+    """Pushes the session's branch under the same name, never by force."""
+    return await landing.push(session, principal, params.remote)

@@ -1,0 +1,86 @@
+"""Operations on projects, and the stream of changes that keeps the panel up to date."""
+
+import contextlib
+
+from typing_extensions import TypedDict
+
+from spwn.api.caller import Person
+from spwn.api.operation import Lines, operation
+from spwn.core.models import InputModel
+from spwn.core.project import Project
+from spwn.runs.manager import Runs
+from spwn.runs.views import ProjectJson, project_json
+from spwn.store import Store
+from spwn.store.changes import Changes
+from spwn.store.inbox import InboxTable
+from spwn.store.projects import ProjectTable
+from spwn.store.runs import RunTable
+
+
+class Allow(InputModel):
+    on: bool
+
+
+class ProjectSummary(ProjectJson):
+    allowed: bool
+    inbox: int
+    """The number of items that wait for a person."""
+    liveRuns: int
+
+
+class ProjectState(TypedDict):
+    project: ProjectJson
+    allowed: bool
+
+
+class Allowed(ProjectState):
+    stopped: list[str]
+    """The runs that were stopped."""
+
+
+class ChangesLine(TypedDict):
+    changed: list[str]
+
+
+@operation(http="GET /projects")
+async def listed(caller: Person, projects: ProjectTable, inbox: InboxTable, runs: RunTable) -> list[ProjectSummary]:
+    """Lists the known projects that are still on disk, the served one first."""
+    known = [project for project in map(Project.at, projects.folders()) if project.dir.is_dir()]
+    known.sort(key=lambda project: (str(project.dir) != caller.cwd, project.dir.name))
+    waiting = inbox.counts()
+    return [
+        {
+            **project_json(project),
+            "allowed": projects.is_allowed(project.id),
+            "inbox": waiting.get(project.id, 0),
+            "liveRuns": runs.count_not_ended(project.id),
+        }
+        for project in known
+    ]
+
+
+@operation(http="GET /project")
+async def show(project: Project, projects: ProjectTable) -> ProjectState:
+    """Says whether the project is allowed."""
+    return {"project": project_json(project), "allowed": projects.is_allowed(project.id)}
+
+
+@operation(http="PUT /allowed")
+async def set_allowed(params: Allow, project: Project, projects: ProjectTable, runs: Runs) -> Allowed:
+    """Lets the project's code run, or stops its runs and lets no more start."""
+    await projects.set_allowed(project.id, project.dir, params.on)
+    stopped = [] if params.on else await runs.stop_all(project)
+    return {"project": project_json(project), "allowed": params.on, "stopped": [row.ref for row in stopped]}
+
+
+@operation(http="GET /changes")
+async def follow_changes(store: Store, changes: Changes) -> Lines[ChangesLine]:
+    """Names what to read again, for as long as the connection is open."""
+    await store.report_changes(changes.note)
+
+    async def follow() -> Lines[ChangesLine]:
+        async with contextlib.aclosing(changes.follow()) as following:
+            async for topics in following:
+                yield [{"changed": topics}]
+
+    return follow()

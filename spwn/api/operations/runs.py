@@ -1,0 +1,190 @@
+"""Starting, stopping, resuming and reading runs."""
+
+import asyncio
+import contextlib
+from typing import Any, Literal
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from spwn.api.following import FollowRun, RunFollower, RunLine, Until
+from spwn.api.operation import Lines, operation
+from spwn.core.environment import Environment
+from spwn.core.models import InputModel
+from spwn.core.project import Project
+from spwn.runs.live import LiveRuns
+from spwn.runs.log import LogEntry, as_json
+from spwn.runs.manager import Runs
+from spwn.runs.projects import Projects
+from spwn.runs.timeline import timeline as timeline_of
+from spwn.runs.views import RunBrief, RunJson, RunViews
+from spwn.sessions import views as session_views
+from spwn.sessions.budget import Ledger
+from spwn.sessions.manager import Sessions
+from spwn.sessions.principal import Budget
+from spwn.store import Store
+from spwn.store.runs import RunRow, RunTable, TimelineEntry
+
+_SESSIONS_SHOWN = 50
+
+
+class ListRuns(InputModel):
+    workflow: str | None = None
+    limit: int | None = Field(None, ge=1, le=2**31)
+    status: str = ""
+    """One status, or several with commas between."""
+    before: int | None = Field(None, ge=1, le=2**62)
+    """A run's `number`."""
+    brief: bool = False
+    """Leave out what can be large."""
+
+
+class StartRun(FollowRun):
+    workflow: str
+    inputs: dict[str, Any] = Field(default_factory=dict)
+    id: str | None = None
+    """An id that exists, with the same inputs, gives that run and starts nothing."""
+
+
+class RunRef(InputModel):
+    run: str
+    """`WORKFLOW/ID`, or a workflow's name for its latest run."""
+
+
+class ReadLog(FollowRun, RunRef):
+    after: int | None = Field(None, ge=0, le=2**62)
+    """The `count` of the last page that was read."""
+
+
+class ResumeRun(FollowRun, RunRef):
+    from_step: str | None = Field(None, alias="from")
+    """Do this step, and all that ended after it, again."""
+
+
+class AwaitRun(RunRef):
+    until: Until | None = None
+    timeout_ms: float | None = Field(None, ge=0)
+
+
+class StartedRun(RunJson):
+    did: Literal["started", "exists"]
+
+
+class SpentJson(session_views.Usage):
+    estimate: int
+    """Tokens that are guessed at, for turns that have not reported yet."""
+
+
+class BudgetUse(TypedDict):
+    usd: float | None
+    tokens: int | None
+    per: Literal["run", "day"]
+    spent: SpentJson
+
+
+class RunTimeline(RunJson):
+    timeline: list[TimelineEntry]
+    sessions: list[session_views.SessionSummary]
+    budget: BudgetUse | None
+
+
+class LogPage(TypedDict):
+    lines: list[LogEntry]
+    count: int
+    """What to give as `after` next time."""
+    waitingFor: str | None
+
+
+@operation(http="GET /runs", for_newer_clients=True)
+async def listed(
+    params: ListRuns, project: Project, table: RunTable, projects: Projects, views: RunViews
+) -> list[RunJson] | list[RunBrief]:
+    """Lists [runs](cli.md#runs), newest first."""
+    statuses = params.status.split(",") if params.status else []
+    rows = table.newest(project.id, params.workflow, params.limit or -1, statuses, params.before)
+    if params.workflow and not (rows or params.status or params.before):
+        await projects.catalog(project).name_of(params.workflow)  # which refuses a misspelt name
+    return list(map(views.brief, rows)) if params.brief else list(map(views.run, rows))
+
+
+@operation(http="POST /runs")
+async def start(
+    params: StartRun, project: Project, env: Environment, runs: Runs, views: RunViews, follower: RunFollower
+) -> StartedRun | Lines[RunLine]:
+    """Starts a run. With `follow`, not even the first lines of its log can be missed."""
+    row, is_new = await runs.start(project, env, params.workflow, params.inputs, params.id)
+    if params.follow:
+        return follower.follow(row, params, 0)
+    return {**views.run(row), "did": "started" if is_new else "exists"}
+
+
+@operation(http="GET /runs/{run:path}/status", ends_on_hang_up=True)
+async def status(params: AwaitRun, project: Project, runs: Runs, views: RunViews, follower: RunFollower) -> RunJson:
+    """Gives a run. With `until`, it waits for the run to come that far, or for `timeoutMs`."""
+    row = runs.find(project, params.run)
+    if params.until:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None if params.timeout_ms is None else params.timeout_ms / 1000):
+                await follower.wait(row, params.until)
+    return views.run(runs.live.current(row))
+
+
+@operation(http="GET /runs/{run:path}/timeline")
+async def timeline(
+    params: RunRef, project: Project, runs: Runs, store: Store, sessions: Sessions, ledger: Ledger, views: RunViews
+) -> RunTimeline:
+    """Gives a run with its timeline, its newest sessions and the use of its budget."""
+    row = runs.live.current(runs.find(project, params.run))
+    open_steps = await run.open_steps() if (run := runs.live.runs.get(row.key)) else []
+    made = (sessions.get(project, each.id) for each in store.sessions.made_by(row.key, _SESSIONS_SHOWN))
+    return {
+        **views.run(row),
+        "timeline": timeline_of(row, store, open_steps),
+        "sessions": [session_views.summary(session) for session in made if session],
+        "budget": _budget_use(row, ledger),
+    }
+
+
+@operation(http="GET /runs/{run:path}/log", for_newer_clients=True)
+async def log(
+    params: ReadLog, project: Project, runs: Runs, live: LiveRuns, follower: RunFollower
+) -> list[LogEntry] | LogPage | Lines[RunLine]:
+    """Gives a run's log: all of it, or a page with `after`, or as it is written with `follow`."""
+    row = runs.find(project, params.run)
+    if params.follow:
+        return follower.follow(row, params, params.after or 0)
+    found = live.logs.of(row.key)
+    if params.after is not None:
+        lines, waiting = (
+            as_json(found.after(params.after), params.after),
+            None if row.ended_at else live.waiting_for(row),
+        )
+        return {"lines": lines, "count": found.count, "waitingFor": waiting and waiting[:300]}
+    await found.save()  # so that what has been shown is on disk
+    return as_json(found.after(0))
+
+
+@operation(http="POST /runs/{run:path}/stop", for_newer_clients=True)
+async def stop(params: RunRef, project: Project, runs: Runs, views: RunViews) -> RunJson:
+    """Stops a run, and answers once it has stopped."""
+    return views.run(await runs.live.stop(runs.find(project, params.run)))
+
+
+@operation(http="POST /runs/{run:path}/resume")
+async def resume(
+    params: ResumeRun, project: Project, env: Environment, runs: Runs, views: RunViews, follower: RunFollower
+) -> RunJson | Lines[RunLine]:
+    """Continues a run that did not finish, on the current code."""
+    row = runs.find(project, params.run)
+    seen = runs.live.logs.of(row.key).count
+    row = await runs.resume(project, env, row, params.from_step)
+    return follower.follow(row, params, seen) if params.follow else views.run(row)
+
+
+def _budget_use(row: RunRow, ledger: Ledger) -> BudgetUse | None:
+    if not row.meta.get("budget"):
+        return None
+    budget = Budget.model_validate(row.meta["budget"])
+    spent = ledger.spent(budget, row.project, row.workflow, row.key)
+    used: SpentJson = {"tokens": spent.tokens, "usd": spent.usd, "estimate": spent.estimate}
+    return {"usd": budget.usd, "tokens": budget.tokens, "per": budget.per, "spent": used}

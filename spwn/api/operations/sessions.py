@@ -1,0 +1,217 @@
+"""Making, finding and deleting sessions, and handing one to a person's terminal."""
+
+import asyncio
+import contextlib
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from spwn.api.caller import Caller
+from spwn.api.conversation import ConversationLine, Follow, conversation
+from spwn.api.operation import WORKFLOWS_ONLY, Followed, Lines, SessionRef, operation, sessions_permission
+from spwn.core.models import InputModel, TypeScript
+from spwn.hooks.runner import HookPromptHandler, HookQuestion, Hooks
+from spwn.runs.attempt import Attempt
+from spwn.sessions import views
+from spwn.sessions.lifecycle import NewSession
+from spwn.sessions.manager import Sessions
+from spwn.sessions.principal import Principal
+from spwn.sessions.session import Session
+from spwn.store.projects import ProjectTable
+
+_HOOK_PROMPT_SECONDS = 5 * 60
+_HANDLER = TypeScript("(prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>")
+
+
+class HookOptions(InputModel):
+    # A function cannot cross the bridge, so this is the number that `runtime/sessions.js` knows it by.
+    on_hook_prompt: Annotated[int | None, WORKFLOWS_ONLY, _HANDLER] = None
+    """Answers a hook's `spwn prompt` with a label or several. Null, a throw or five minutes' wait declines."""
+
+
+class SessionOptions(NewSession, HookOptions):
+    pass
+
+
+class CreateSession(SessionOptions, Follow):
+    pass
+
+
+class FindSession(HookOptions):
+    key: str
+
+
+class GetSession(HookOptions):
+    id: str
+
+
+class ListSessions(InputModel):
+    all: Annotated[bool, WORKFLOWS_ONLY] = False
+
+
+class ShowSession(SessionRef, Follow):
+    pass
+
+
+class AskFromHook(InputModel):
+    ticket: str
+    """The hook's `SPWN_HOOK`."""
+    question: str
+    header: str | None = None
+    multi_select: bool = False
+    options: list[str] = Field(default_factory=list)
+
+
+class DeletedSession(TypedDict):
+    id: str
+    notes: list[str]
+    """Where its unmerged work has been saved."""
+
+
+class AttachCommand(TypedDict):
+    command: list[str]
+    cwd: str
+    env: dict[str, str]
+
+
+class AttachLine(TypedDict):
+    attach: AttachCommand
+
+
+class HookAnswered(TypedDict):
+    answer: str | None
+
+
+def _a_new_session(params: SessionOptions) -> str:
+    return f"a new session {params.title or params.key or ''}".strip()
+
+
+@operation(
+    workflow="spwn.sessions.create",
+    http="POST /sessions",
+    needs=sessions_permission,
+    effects=True,
+    waiting=_a_new_session,
+)
+async def create(
+    params: CreateSession, caller: Caller, sessions: Sessions, projects: ProjectTable
+) -> Followed[views.SessionFields, ConversationLine]:
+    """Starts an agent in a new worktree."""
+    await projects.remember(caller.project.id, caller.project.dir)
+    handler = hook_prompt_handler(params, caller.attempt, sessions)
+    session = await sessions.create(caller.principal, params, handler)
+    return Followed(_handled(session, params, caller, sessions), conversation(session, caller, 0, params.follow))
+
+
+@operation(
+    workflow="spwn.sessions.ensure", http="PUT /keyed-session", needs=sessions_permission, waiting=_a_new_session
+)
+async def ensure(
+    params: SessionOptions, caller: Caller, sessions: Sessions, projects: ProjectTable
+) -> views.SessionFields:
+    """Finds the session with that `key`, or creates it. The keys that people give are apart from any workflow's."""
+    await projects.remember(caller.project.id, caller.project.dir)
+    handler = hook_prompt_handler(params, caller.attempt, sessions)
+    return _handled(await sessions.ensure(caller.principal, params, handler), params, caller, sessions)
+
+
+@operation(workflow="spwn.sessions.find", http="GET /keyed-session", needs=sessions_permission)
+async def find(params: FindSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
+    """Finds the session that a person has given that `key`."""
+    session = await sessions.find(caller.principal, params.key)
+    return _handled(session, params, caller, sessions) if session else None
+
+
+@operation(workflow="spwn.sessions.get", needs=sessions_permission)
+async def get(params: GetSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
+    session = sessions.get(caller.project, params.id)
+    return _handled(session, params, caller, sessions) if session else None
+
+
+@operation(workflow="spwn.sessions.list", http="GET /sessions", needs=sessions_permission)
+async def listed(params: ListSessions, principal: Principal, sessions: Sessions) -> list[views.SessionSummary]:
+    """Lists the project's sessions, oldest first."""
+    found = sessions.open_in(principal.project, None if params.all else principal.workflow)
+    return [views.summary(session) for session in found]
+
+
+@operation(http="GET /sessions/{session}")
+async def show(params: ShowSession, session: Session, caller: Caller) -> Lines[ConversationLine]:
+    """Gives the whole conversation, and then the session."""
+    return conversation(session, caller, 0, params.follow)
+
+
+@operation(
+    workflow="session.delete",
+    http="DELETE /sessions/{session}",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda params: f"the deletion of session {params.session[:8]}",
+)
+async def delete(session: Session, caller: Caller, sessions: Sessions) -> DeletedSession:
+    """Removes the worktree and the branch, having saved any unmerged work."""
+    await sessions.delete(session, caller.principal)
+    return {"id": session.row.id, "notes": caller.notes}
+
+
+@operation(http="POST /sessions/{session}/attachment", socket_only=True)
+async def attach(session: Session, principal: Principal) -> Lines[AttachLine]:
+    """Hands the session to the caller for as long as the connection is open, so one that dies gives it back too."""
+
+    async def lease() -> Lines[AttachLine]:
+        async with session.attach(principal) as (command, cwd, env):
+            yield [{"attach": {"command": command, "cwd": str(cwd), "env": env}}]
+            await asyncio.Future()
+
+    return lease()
+
+
+@operation(http="GET /sessions/{session}/release", socket_only=True)
+async def await_release(session: Session) -> views.SessionSummary:
+    """Waits until an attached person's changes have been committed."""
+    async with session.worktree.lock:
+        return views.summary(session)
+
+
+@operation(http="POST /hook-prompts", socket_only=True, for_newer_clients=True)
+async def ask_from_hook(params: AskFromHook, hooks: Hooks) -> HookAnswered:
+    """Puts a running hook's `spwn prompt` to the session's workflow."""
+    question: HookQuestion = {
+        "question": params.question,
+        "header": params.header,
+        "multiSelect": params.multi_select,
+        "options": [{"label": label, "description": None} for label in params.options],
+    }
+    return {"answer": await hooks.ask(params.ticket, question)}
+
+
+def hook_prompt_handler(params: HookOptions, attempt: Attempt | None, sessions: Sessions) -> HookPromptHandler | None:
+    """Gives the function that puts a hook's question to the workflow's `onHookPrompt`, if the call gave one."""
+    if params.on_hook_prompt is None or attempt is None:
+        return None
+
+    async def ask(event: str, session_id: str, question: HookQuestion) -> str | None:
+        session = sessions.get(attempt.principal.project, session_id)
+        fields, prompt = session and views.fields(session), {"event": event, **question}
+        with contextlib.suppress(TimeoutError):
+            asked = attempt.sandbox.ask("hookPrompt", params.on_hook_prompt, fields, prompt)
+            answer = await asyncio.wait_for(asked, _HOOK_PROMPT_SECONDS)
+            return None if answer is None else str(answer)
+        return None
+
+    return ask
+
+
+def _handled(session: Session, params: HookOptions, caller: Caller, sessions: Sessions) -> views.SessionFields:
+    """Has the workflow's handler answer the session's hooks while the attempt lasts, and gives the session's fields."""
+    attempt = caller.attempt
+    if attempt and (handler := hook_prompt_handler(params, attempt, sessions)):
+        session.worktree.on_hook_prompt = handler
+
+        def let_go() -> None:
+            if session.worktree.on_hook_prompt is handler:
+                session.worktree.on_hook_prompt = None
+
+        attempt.cleanups[session.row.id] = let_go
+    return views.fields(session)

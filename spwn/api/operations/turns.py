@@ -1,0 +1,202 @@
+"""Talking to a session's agent: prompts, waits, answers and what has been said."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from spwn.api.caller import Caller
+from spwn.api.conversation import ConversationLine, Follow, conversation
+from spwn.api.operation import HTTP_ONLY, Followed, SessionRef, operation, sessions_permission
+from spwn.api.permit import Permit
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
+from spwn.core.waiting import deadline
+from spwn.sessions import screen as terminal
+from spwn.sessions import views
+from spwn.sessions.checks import Checks, contract_from
+from spwn.sessions.events import SessionStatus
+from spwn.sessions.principal import Principal
+from spwn.sessions.session import Session
+from spwn.sessions.transcript import TranscriptTurn
+from spwn.store.sessions import TurnRow
+
+
+class WaitOptions(InputModel):
+    timeout_ms: float | None = Field(None, ge=0)
+    """Rejects with `timeout`, and the agent goes on. No limit by default."""
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.timeout_ms is None else self.timeout_ms / 1000
+
+
+class WaitForTurn(WaitOptions, SessionRef):
+    pass
+
+
+class WaitForStatus(WaitForTurn):
+    statuses: list[SessionStatus] = Field(min_length=1)
+
+
+class Send(Follow, SessionRef):
+    text: str
+    submit: bool = True
+    """If false, the text is kept as the start of the next prompt."""
+
+
+class Prompt(Checks, WaitForTurn):
+    text: str
+    key: str | None = None
+    """A key that this session has had is not sent again, and gives that turn's result."""
+
+
+class AnswerAgent(Follow, SessionRef):
+    text: str
+    item: Annotated[str | None, HTTP_ONLY] = None
+    """The inbox item of the request that was shown, so that an answer to one request is never given to the next."""
+
+
+class Press(SessionRef):
+    key: str
+
+
+class TranscriptRange(SessionRef):
+    start: int | None = Field(None, ge=0, le=2**31)
+    """By default, the page ends with the last message."""
+    count: int = Field(100, ge=1, le=2**31)
+
+
+class TranscriptPage(TypedDict):
+    session: views.SessionDetail
+    start: int
+    total: int
+    messages: list[TranscriptTurn]
+
+
+def may_check(permit: Permit, params: Checks) -> None:
+    """An agent can read and write what it likes, so of a contract only the commands are held to the permissions."""
+    permit.sessions()
+    for command in contract_from(params.verify, "verify").commands if params.verify else []:
+        permit.program(command.program or "bash", Path(command.repo or "", command.cwd), command.env)
+
+
+def _the_agent(params: SessionRef) -> str:
+    return f"the agent in session {params.session[:8]}"
+
+
+@operation(workflow="session.send", http="POST /sessions/{session}/prompts", needs=sessions_permission, effects=True)
+async def send(params: Send, session: Session, caller: Caller) -> Followed[None, ConversationLine]:
+    """Queues a prompt."""
+    start = session.agent.transcript.length
+    await (session.send(caller.principal, params.text) if params.submit else session.add_to_draft(params.text))
+    return Followed(None, conversation(session, caller, start, params.follow))
+
+
+@operation(
+    workflow="session.prompt",
+    http="POST /sessions/{session}/turns",
+    needs=may_check,
+    effects=lambda params: params.key is None,
+    waiting=_the_agent,
+    ends_on_hang_up=True,
+)
+async def prompt(params: Prompt, session: Session, principal: Principal) -> views.TurnResult:
+    """Sends a prompt, with any [checks](checks.md), and waits until its turn ends or is blocked."""
+    turn = await session.send(principal, params.text, params.key, params.validated("session.prompt"))
+    if params.key is not None and turn.error and turn.collected:
+        said = f"{turn.error['message']} (as recorded for the key '{params.key}': to try again, give another key)"
+        raise SpwnError.from_json({**turn.error, "message": said})
+    return await _wait(params, session, principal, turn)
+
+
+@operation(
+    workflow="session.waitForTurn",
+    http="POST /sessions/{session}/wait-for-turn",
+    needs=sessions_permission,
+    waiting=_the_agent,
+    ends_on_hang_up=True,
+)
+async def wait_for_turn(params: WaitForTurn, session: Session, principal: Principal) -> views.TurnResult:
+    """Waits until the latest prompt's turn ends or is blocked."""
+    return await _wait(params, session, principal, None)
+
+
+@operation(workflow="session.status", http="GET /sessions/{session}/status", needs=sessions_permission)
+async def status(session: Session) -> views.SessionSummary:
+    """Gives the session, with its status."""
+    return views.summary(session)
+
+
+@operation(
+    workflow="session.waitForStatus",
+    http="POST /sessions/{session}/wait-for-status",
+    needs=sessions_permission,
+    waiting=_the_agent,
+    ends_on_hang_up=True,
+)
+async def wait_for_status(params: WaitForStatus, session: Session, principal: Principal) -> SessionStatus:
+    """Waits until the session has one of `statuses`."""
+    async with deadline(params.seconds, f"session {session.row.id} did not become {' or '.join(params.statuses)}"):
+        return await session.wait_for_status(principal, params.statuses)
+
+
+@operation(workflow="session.answer", http="POST /sessions/{session}/answer", needs=sessions_permission, effects=True)
+async def answer(params: AnswerAgent, session: Session, caller: Caller) -> Followed[None, ConversationLine]:
+    """Answers a blocked agent with `allow`, `deny`, a choice or, for a question, any text."""
+    start = session.agent.transcript.length
+    if params.item not in (None, session.inbox_item):
+        raise SpwnError("conflict", "the agent is no longer waiting for that answer")
+    # A person at a terminal may also give a choice's number. The panel, which gives `item`, shows no numbers.
+    has_seen_numbers = caller.channel != "workflow" and not params.item
+    options = session.request.options if session.request and has_seen_numbers else []
+    numbered = {str(n): option.id for n, option in enumerate(options, start=1)}
+    session.answer(params.text if params.text in numbered.values() else numbered.get(params.text, params.text))
+    return Followed(None, conversation(session, caller, start, params.follow))
+
+
+@operation(
+    workflow="session.interrupt",
+    http="POST /sessions/{session}/interrupt",
+    needs=sessions_permission,
+    effects=True,
+    waiting=_the_agent,
+)
+async def interrupt(session: Session, principal: Principal) -> views.SessionSummary:
+    """Ends the turn under way, and commits what the agent has written."""
+    await session.interrupt(principal)
+    return views.summary(session)
+
+
+@operation(workflow="session.lastMessage", http="GET /sessions/{session}/last-message", needs=sessions_permission)
+async def last_message(session: Session) -> str | None:
+    """Gives the agent's latest reply."""
+    return session.last_reply
+
+
+@operation(workflow="session.screen", http="GET /sessions/{session}/screen", needs=sessions_permission)
+async def screen(session: Session) -> str:
+    """Gives the recent conversation and any open question, as text."""
+    return await terminal.screen(session)
+
+
+@operation(workflow="session.press", http="POST /sessions/{session}/press", needs=sessions_permission, effects=True)
+async def press(params: Press, session: Session, principal: Principal) -> None:
+    """Presses a key on the session's screen."""
+    await terminal.press(session, principal, params.key)
+
+
+@operation(workflow="session.transcript", http="GET /sessions/{session}/transcript", needs=sessions_permission)
+async def transcript(params: TranscriptRange, session: Session) -> TranscriptPage:
+    """Gives a page of the transcript: by default, the last 100 messages."""
+    total = session.agent.transcript.length
+    start = max(total - params.count, 0) if params.start is None else params.start
+    messages = await session.agent.transcript.read(start=start, count=params.count)
+    return {"session": views.detail(session), "start": start, "total": total, "messages": messages}
+
+
+async def _wait(params: WaitOptions, session: Session, principal: Principal, turn: TurnRow | None) -> views.TurnResult:
+    async with deadline(params.seconds, f"the turn of session {session.row.id}, which goes on, did not end"):
+        outcome = await session.wait_for(principal, turn)
+    return await views.turn_result(session, outcome)

@@ -1,0 +1,131 @@
+"""Operations on a project's workflows."""
+
+import asyncio
+import json
+from typing import Annotated, Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from spwn.api.caller import Person
+from spwn.api.operation import operation
+from spwn.core.errors import SpwnError
+from spwn.core.models import DescribedAs, InputModel, Json
+from spwn.core.project import Project
+from spwn.engine.sources import FOLDER
+from spwn.runs import scaffold
+from spwn.runs.autostarts import Autostarts
+from spwn.runs.meta import Meta
+from spwn.runs.projects import Projects
+from spwn.runs.views import RunJson, RunViews
+from spwn.store.projects import ProjectTable
+from spwn.store.runs import LatestRun, RunStatus, RunTable
+from spwn.store.state import StateTable
+
+
+class WorkflowRef(InputModel):
+    workflow: str
+
+
+class SetAutostart(WorkflowRef):
+    on: bool
+
+
+class NewWorkflow(WorkflowRef):
+    js: bool = False
+    example: str | None = None
+
+
+class WorkflowJson(TypedDict):
+    name: str
+    file: str
+    meta: Annotated[dict[str, Any], DescribedAs(Meta)] | None
+    error: str | None
+    """Why the workflow does not load."""
+    permissions: list[str] | None
+    """What it may do, in words. Null if it declares no permissions, and so has them all."""
+    status: RunStatus | None
+    lastRun: LatestRun | None
+    autostart: bool
+    nextRunAt: int | None
+    allowed: bool
+
+
+class Example(TypedDict):
+    name: str
+    description: str
+
+
+class WrittenWorkflow(TypedDict):
+    name: str
+    files: list[str]
+    allowed: bool
+
+
+class AutostartJson(TypedDict):
+    workflow: str
+    autostart: bool
+    run: RunJson | None
+    nextRunAt: NotRequired[int | None]
+
+
+@operation(http="GET /workflows")
+async def listed(project: Project, projects: Projects, table: ProjectTable, runs: RunTable) -> list[WorkflowJson]:
+    """Lists the project's workflows, with their load errors."""
+    autostarts = {entry.workflow: entry for entry in table.autostarts(project.id)}
+    allowed = projects.is_allowed(project)
+    return [
+        {
+            "name": name,
+            "file": f"{FOLDER}/{file}",
+            "meta": meta.to_json() if isinstance(meta, Meta) else None,
+            "error": meta.message if isinstance(meta, SpwnError) else None,
+            "permissions": meta.permissions.in_words() if isinstance(meta, Meta) and meta.permissions else None,
+            "status": last["status"] if last else None,
+            "lastRun": last,
+            "autostart": name in autostarts,
+            "nextRunAt": autostarts[name].next_at if name in autostarts else None,
+            "allowed": allowed,
+        }
+        for name, file, _, meta in await projects.catalog(project).all()
+        for last in [runs.latest(project.id, name)]
+    ]
+
+
+@operation(http="GET /examples")
+async def examples() -> list[Example]:
+    """Lists the examples that a new workflow can start from."""
+    return [{"name": name, "description": description} for name, description in scaffold.examples().items()]
+
+
+@operation(http="POST /workflows")
+async def new(params: NewWorkflow, project: Project, projects: Projects) -> WrittenWorkflow:
+    """Writes a starter or an example, with its test and the types."""
+    files = await asyncio.to_thread(
+        scaffold.write_workflow, project, params.workflow, js=params.js, example=params.example
+    )
+    projects.catalog(project)  # which starts watching the folder
+    written = [str(path.relative_to(project.dir)) for path in files]
+    return {"name": files[0].stem, "files": written, "allowed": projects.is_allowed(project)}
+
+
+@operation(http="GET /state")
+async def state(params: WorkflowRef, project: Project, projects: Projects, table: StateTable) -> dict[str, Json]:
+    """Gives a workflow's `spwn.state`."""
+    # State outlives its workflow's file, so the name is checked only when there is none.
+    if (text := table.as_json(project.id, params.workflow)) == "{}":
+        text = table.as_json(project.id, await projects.catalog(project).name_of(params.workflow))
+    values: dict[str, Json] = json.loads(text)
+    return values
+
+
+@operation(http="PUT /autostart")
+async def set_autostart(
+    params: SetAutostart, caller: Person, projects: Projects, autostarts: Autostarts, views: RunViews
+) -> AutostartJson:
+    """Has a workflow start with every server, or on its schedule; or no longer."""
+    if not params.on:
+        name = await autostarts.switch_off(caller.project, params.workflow)
+        return {"workflow": name, "autostart": False, "run": None}
+    name = await projects.catalog(caller.project).name_of(params.workflow)
+    entry, row = await autostarts.switch_on(caller.project, caller.env, name)
+    return {"workflow": name, "autostart": True, "run": views.run(row) if row else None, "nextRunAt": entry.next_at}

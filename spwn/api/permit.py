@@ -1,0 +1,154 @@
+"""The checks that the dispatcher makes against the permissions that a workflow declares."""
+
+import functools
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from spwn.core.errors import SpwnError
+from spwn.core.files import real_path
+from spwn.runs.permissions import EVERYTHING, Permissions
+
+_OWN_FOLDERS = (".spwn", ".git")
+# With these, a listed program is another program, or runs other code before its own.
+_STEERING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|BASH_FUNC_.*|LD_.*|DYLD_.*|GCONV_PATH|.*=.*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Permit:
+    """Each check raises `denied`, naming what to add. The checks on files and programs read the disk, so they block."""
+
+    granted: Permissions
+    project: Path
+    search_path: str
+
+    def sessions(self) -> None:
+        if not self.granted.sessions:
+            raise _denied("use sessions or agents", "sessions: true")
+
+    def github(self, *, writes: bool) -> None:
+        if self.granted.github not in (["write"] if writes else ["read", "write"]):
+            raise _denied(f"{'write to' if writes else 'read'} GitHub", f'github: "{"write" if writes else "read"}"')
+
+    def host(self, name: str, port: int) -> None:
+        name = name.lower().rstrip(".")
+        for entry in self.granted.fetch:
+            listed = urlsplit(f"//{entry}")
+            pattern = listed.hostname or ""
+            is_named = pattern in (name, EVERYTHING) or (pattern.startswith("*.") and name.endswith(pattern[1:]))
+            if is_named and listed.port in (None, port):
+                return
+        shown = (f"[{name}]" if ":" in name else name) + ("" if port in (80, 443) else f":{port}")
+        raise _denied(f"fetch from {shown}", f'"{shown}" to fetch')
+
+    def url(self, text: str) -> None:
+        try:
+            url = urlsplit(text)
+            if not url.hostname:
+                raise ValueError("its URL has no host")
+            self.host(url.hostname, url.port or (443 if url.scheme == "https" else 80))
+        except ValueError as error:
+            raise SpwnError("invalid", f"cannot make this request: {error}") from None
+
+    def program(self, name: str, cwd: str | Path, env: dict[str, str]) -> None:
+        """A path in a session's worktree is judged as the same path in the project would be."""
+        if EVERYTHING in self.granted.exec:
+            return
+        listed = {"sh" if entry == "/bin/sh" else entry for entry in self.granted.exec}
+        root = self.project
+        if "/" not in name or name == "/bin/sh":
+            is_listed = name.removeprefix("/bin/") in listed or self._on_the_path(name) in listed
+            # A relative folder on the PATH would find whatever has that name in `cwd`.
+            elsewhere = [each for each in self.search_path.split(os.pathsep) if not each.startswith("/")]
+            for folder in [each for each in elsewhere if "/" not in name and (root / cwd / each / name).exists()]:
+                self.program(f"{folder or '.'}/{name}", cwd, env)
+        else:
+            is_listed = real_path(root / cwd / name) in {real_path(root / entry) for entry in listed if "/" in entry}
+            is_listed = is_listed or name in [self._on_the_path(entry) for entry in listed if "/" not in entry]
+        if not is_listed:
+            raise _denied(f"run {name}", f'"{"sh" if name == "/bin/sh" else name}" to exec')
+        for variable in filter(_STEERING_VARIABLE.fullmatch, env):
+            raise _denied(f"set {variable}, which could change what is run", "exec: true")
+
+    def matches(self, access: Literal["read", "write"], name: str) -> bool:
+        """Tells whether a pattern grants `name`, which is a path within the project with its links resolved."""
+        return bool(_matcher(*getattr(self.granted.fs, access)).match(name))
+
+    def may(self, access: Literal["read", "write"], real: Path) -> bool:
+        return real.is_relative_to(self.project) and self.matches(access, real.relative_to(self.project).as_posix())
+
+    def may_read(self, path: str) -> bool:
+        return self.may("read", real_path(Path(path)))
+
+    def read(self, path: str | Path) -> None:
+        if not self.may("read", real := real_path(self.project / path)):
+            raise self._denied_path("read", real)
+
+    def read_tree(self, path: Path) -> None:
+        """Checks a folder as a whole. Its files are checked again as they are found."""
+        self.read(path if path.is_file() else path / "**/**/**/**")
+
+    def look_for(self, path: str) -> None:
+        real = real_path(self.project / path)
+        if not any(self.may(access, each) for access in ("read", "write") for each in (real, real / "**")):
+            raise self._denied_path("read", real)
+
+    def list_files(self) -> None:
+        if not self.granted.fs.read:
+            raise _denied("list files", "a pattern to fs.read")
+
+    def write(self, path: str | Path) -> None:
+        self._require_writable(real_path(self.project / path), self._protected())
+
+    def remove(self, path: str) -> None:
+        folder, name = os.path.split(path.rstrip("/"))
+        target, protected = Path(os.path.normpath(real_path(self.project / folder) / name)), self._protected()
+        is_folder = target.is_dir() and not target.is_symlink()
+        self._require_writable(target / "**" if is_folder and not self.may("write", target) else target, protected)
+        for above, folders, files in os.walk(target) if is_folder else ():
+            for inside in (*folders, *files):
+                self._require_writable(Path(above, inside), protected)
+
+    def _on_the_path(self, name: str) -> str | None:
+        return found if (found := shutil.which(name, path=self.search_path)) and found.startswith("/") else None
+
+    def _protected(self) -> list[Path]:
+        """Gives where spwn's and git's own folders really are, since they can be links."""
+        own, git = (self.project / name for name in _OWN_FOLDERS)
+        inside = (*own.glob("*"), *own.glob("*/*"), *own.glob("hooks/*/*"), git / "hooks")
+        return [_folded(real_path(path)) for path in (own, git, *filter(Path.is_symlink, inside))]
+
+    def _require_writable(self, real: Path, protected: list[Path]) -> None:
+        inside = real.relative_to(self.project) if real.is_relative_to(self.project) else Path()
+        if {*_folded(inside).parts} & {*_OWN_FOLDERS} or any(map(_folded(real).is_relative_to, protected)):
+            why = f"a workflow with meta.permissions cannot change .spwn/ or .git/, as {inside} would"
+            raise SpwnError("denied", why)
+        if not self.may("write", real):
+            raise self._denied_path("write", real)
+
+    def _denied_path(self, access: str, real: Path) -> SpwnError:
+        if not real.is_relative_to(self.project):
+            return SpwnError("denied", "that path leads outside the project")
+        name = re.sub(r"(/\*\*)+$", "/**", real.relative_to(self.project).as_posix())
+        pattern = re.sub(r"[\[{?]", r"[\g<0>]", name)
+        return _denied(f"{access} {name}", f'"{pattern}" to fs.{access}')
+
+
+@functools.lru_cache(maxsize=64)
+def _matcher(*written: str) -> Any:
+    from wcmatch import glob
+
+    patterns = [re.sub(r"^(!?)\./", r"\1", each) + "**" * each.endswith("/") for each in written]
+    return glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NEGATE)
+
+
+def _folded(path: Path) -> Path:
+    return Path(str(path).casefold())
+
+
+def _denied(what: str, addition: str) -> SpwnError:
+    return SpwnError("denied", f"this workflow may not {what}: add {addition} in meta.permissions")

@@ -1,0 +1,18 @@
+"""What a packet's run tells those who follow it."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from spwn.core.models import Json
+
+EventType = Literal[
+    "run_started", "prompt_started", "attempt_started", "prompt_completed", "prompt_failed", "run_completed"
+]
+
+
+class PacketEvent(TypedDict):
+    type: EventType
+    prompt: str | None
+    at: int
+    data: dict[str, Json]

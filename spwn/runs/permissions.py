@@ -1,0 +1,70 @@
+"""`meta.permissions`: what a workflow declares that it needs. `spwn/api/permit.py` holds it to that."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StrictBool, field_validator
+
+from spwn.core.models import AlsoAccepts, InputModel
+
+EVERYTHING = "*"
+_OR_ALL = AlsoAccepts("boolean")
+
+
+def _listed(everything: str) -> BeforeValidator:
+    return BeforeValidator(lambda given: [everything] if given is True else [] if given is False else given)
+
+
+class Files(InputModel):
+    read: Annotated[list[str], _listed("**"), _OR_ALL] = Field(default_factory=list)
+    write: Annotated[list[str], _listed("**"), _OR_ALL] = Field(default_factory=list)
+
+    @field_validator("read", "write")
+    @classmethod
+    def _are_inside(cls, given: list[str]) -> list[str]:
+        for pattern in given:
+            if pattern.removeprefix("!").startswith(("/", "~/", "../")):
+                raise ValueError(f"'{pattern}' can match nothing: patterns are relative to the project, and inside it")
+        return given
+
+
+class Permissions(InputModel):
+    """A program or an agent that the workflow starts is not confined by these."""
+
+    exec: Annotated[list[str], _listed(EVERYTHING), _OR_ALL] = Field(default_factory=list)
+    """Programs, by name or by path. `spwn.sh` needs "sh", which is as good as `true`."""
+    fetch: Annotated[list[str], _listed(EVERYTHING), _OR_ALL] = Field(default_factory=list)
+    """Hosts, as in "example.com", "*.example.com" or "localhost:3000". Each redirect is checked too."""
+    fs: Annotated[Files, _OR_ALL] = Field(default_factory=Files)
+    """Patterns for `spwn.fs`, with links resolved. `.spwn/` and `.git/` are never writable."""
+    github: Literal["read", "write", False] | None = None
+    """`session.push` needs "write"."""
+    sessions: StrictBool = False
+    """`spwn.sessions`, `spwn.agents` and `spwn.on`."""
+
+    @field_validator("fs", mode="before")
+    @classmethod
+    def _all_or_nothing(cls, given: Any) -> Any:
+        return {"read": given, "write": given} if isinstance(given, bool) else given
+
+    @field_validator("fetch")
+    @classmethod
+    def _are_hosts(cls, given: list[str]) -> list[str]:
+        for host in given:
+            if not re.fullmatch(r"\*|((\*\.)?[\w.-]+|\[[\da-fA-F:]+])(:\d+)?", host):
+                raise ValueError(f"'{host}' is not a host, such as example.com, *.example.com or localhost:3000")
+        return given
+
+    def in_words(self) -> list[str]:
+        def names(listed: list[str], everything: str) -> str:
+            return everything if EVERYTHING in listed else ", ".join(listed)
+
+        said = [
+            self.exec and f"runs {names(self.exec, 'any program')}",
+            self.fetch and f"fetches from {names(self.fetch, 'any host')}",
+            self.fs.read and f"reads {', '.join(self.fs.read)}",
+            self.fs.write and f"writes {', '.join(self.fs.write)}",
+            self.github and ("reads GitHub" if self.github == "read" else "writes to GitHub"),
+            self.sessions and "starts agents",
+        ]
+        return [str(each) for each in said if each]

@@ -1,0 +1,186 @@
+"""A session's agent: its process, which comes and goes, and its conversation, which lasts."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from spwn.agents.connection import AgentConnection
+from spwn.agents.protocol import Tuning, Update
+from spwn.agents.requests import Ask
+from spwn.agents.scripted import ScriptedConnection
+from spwn.agents.setup import Setup
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Tasks, shielded
+from spwn.processes import TerminalCommand
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.capacity import Capacity
+from spwn.sessions.principal import Principal
+from spwn.sessions.transcript import Transcript
+from spwn.sessions.worktree import Worktree
+from spwn.store.sessions import SessionRow, SessionTable
+
+Connection = AgentConnection | ScriptedConnection
+READY_SECONDS = 120.0  # npx may have to download the agent first
+_HELD_SECONDS = 90
+
+
+class SessionAgent:
+    on_update: Callable[[Update], None]
+    """Is told of everything that the agent does. The session sets it, and `ask`."""
+    ask: Ask
+
+    def __init__(
+        self,
+        row: SessionRow,
+        worktree: Worktree,
+        catalog: AgentCatalog,
+        capacity: Capacity,
+        table: SessionTable,
+        tasks: Tasks,
+        home: Path,
+    ) -> None:
+        self.id = row.agent
+        self.capacity = capacity
+        self.connection: Connection | None = None
+        self.transcript = Transcript(row.id, table, tasks, self.mask)
+        self._row = row
+        self._worktree = worktree
+        self._catalog = catalog
+        self._table = table
+        self._home = home
+        self._process_env = self._latest_env = Environment({})
+        self._held_until = 0.0
+        self._closing: asyncio.Task[None] | None = None
+
+    def mask(self, text: str) -> str:
+        """Hides the secrets that the process was started with, and those of the latest turn."""
+        return self._latest_env.mask(self._process_env.mask(text))
+
+    async def connect(
+        self, principal: Principal, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None
+    ) -> tuple[Connection, list[Update] | None]:
+        """Gives a connection that is ready for a prompt, and the history that the agent replayed, if it did.
+
+        A new process is started at once, but is shown the folder only when `prepared` is done, since the agent reads
+        its settings there.
+        """
+        self.capacity.mark_active(self._begin_closing)
+        self._latest_env = principal.env
+        if self.connection and self.connection.alive and not self._must_restart_for(principal):
+            return self.connection, None
+        await self.close()  # two processes on one conversation lose turns
+        self._process_env = principal.env
+        connection = self.connection = self._new_connection(principal)
+        try:
+            async with self.capacity.starts, asyncio.timeout(seconds):
+                await connection.start(self._worktree.path, self._variables(principal))
+            if prepared:
+                await prepared
+            async with self.capacity.starts, asyncio.timeout(seconds):
+                return connection, await self._open_conversation(connection, principal)
+        except BaseException as error:
+            await self.close()
+            if isinstance(error, TimeoutError):
+                raise SpwnError("timeout", f"{connection.agent.name} was not ready within {seconds:g} s") from None
+            raise
+
+    async def seems_logged_out(self) -> bool:
+        """Asks the agent. One that is closed before it can say also counts, as a prompt with no login closes it."""
+        connection = self.connection
+        return connection is not None and (await connection.is_logged_out() or connection is not self.connection)
+
+    async def forget_conversation(self) -> None:
+        """Closes the process, and has the next `connect` start a new conversation."""
+        self._row.conversation = None
+        await self.close()
+
+    def attach_command(self, principal: Principal) -> TerminalCommand:
+        """Gives the command that opens the conversation in the agent's own command line."""
+        row, agent = self._row, self._catalog.available(principal.project, principal.env).get(self.id)
+        if not agent.definition.attach:
+            raise SpwnError("invalid", f"{agent.name} has no `attach` command in its definition")
+        if not (row.conversation and self._table.last_turn(row.id)):
+            raise SpwnError("invalid", f"session {row.short_id} has no conversation yet: send it a prompt first")
+        argv = [word.replace("{sessionId}", row.conversation) for word in agent.definition.attach]
+        return self._worktree.launcher.for_terminal(argv, cwd=self._worktree.path, env=agent.definition.env)
+
+    def note_detached(self) -> None:
+        """Has `connect` be patient: an agent's own command line can hold the conversation briefly after it quits."""
+        self._held_until = time.monotonic() + _HELD_SECONDS
+
+    def mark_idle(self) -> None:
+        """Lets the process be closed in time, if nothing would be lost with it."""
+        if self._can_restart:
+            self.capacity.mark_idle(self._begin_closing)
+
+    async def close(self) -> None:
+        self._begin_closing()
+        if self._closing:
+            await shielded(self._closing)
+
+    @property
+    def _can_restart(self) -> bool:
+        return self.connection is not None and (self.connection.can_load or not self._was_prompted())
+
+    def _must_restart_for(self, principal: Principal) -> bool:
+        """A process keeps the variables that it started with, so a turn with other variables needs a new one."""
+        if principal.env.gives_children_the_same_as(self._process_env):
+            return False
+        if not self._can_restart:
+            why = "it cannot load its conversation, so it keeps the variables that it was started with"
+            principal.log("warn", f"session {self._row.short_id}: {self.id} is not restarted for this turn: {why}")
+        return self._can_restart
+
+    def _new_connection(self, principal: Principal) -> Connection:
+        row = self._row
+        agent = self._catalog.choose(principal, self.id)
+        setup = Setup(agent, row.mode, row.model, Tuning.model_validate(row.tuning or {}))
+        if script := self._catalog.script_for(principal):
+            return ScriptedConnection(setup, script, row.id, self.on_update, self.ask)
+        return AgentConnection(setup, self._worktree.launcher, self.on_update, self.ask)
+
+    def _begin_closing(self) -> None:
+        self.capacity.mark_active(self._begin_closing)
+        if connection := self.connection:
+            self.connection, self._closing = None, asyncio.create_task(connection.close())
+
+    async def _open_conversation(self, connection: Connection, principal: Principal) -> list[Update] | None:
+        row, name = self._row, connection.agent.name
+        if row.conversation and connection.can_load and self._was_prompted():
+            try:
+                return await self._load(connection, row.conversation)
+            except SpwnError as error:
+                if error.code != "not-found":
+                    raise
+        if self._table.last_reply(row.id):
+            lost = "no longer has its conversation, and starts a new one in the same worktree"
+            principal.log("warn", f"{name} in session {row.id} {lost}")
+        await connection.open(self._worktree.path)
+        if unheeded := connection.setup.unheeded:
+            principal.log("warn", f"{name} goes on without what it cannot take: {', '.join(unheeded)}")
+        row.conversation, row.conversation_usd = connection.conversation, 0
+        return [] if connection.can_load else None
+
+    async def _load(self, connection: Connection, conversation: str) -> list[Update]:
+        while True:
+            try:
+                return await connection.load(conversation, self._worktree.path)
+            except SpwnError as error:
+                if error.code != "agent-error" or time.monotonic() > self._held_until:
+                    raise
+            await asyncio.sleep(2)
+
+    def _was_prompted(self) -> bool:
+        """Agents store a conversation at its first prompt, so one that has had none cannot be loaded."""
+        return self._table.next_message(self._row.id) > 0
+
+    def _variables(self, principal: Principal) -> dict[str, str]:
+        return principal.env.for_child(
+            {
+                "SPWN_HOME": str(self._home),
+                "SPWN_PROJECT_DIR": str(principal.project.dir),
+                "SPWN_TERMINAL_ID": self._row.id,
+            }
+        )

@@ -1,0 +1,35 @@
+"""Which agents a principal can use, and which one it gets."""
+
+from pathlib import Path
+
+from spwn.agents.definitions import Agent, Agents
+from spwn.agents.scripted import Script
+from spwn.core.config import Settings
+from spwn.core.environment import Environment
+from spwn.core.project import Project
+from spwn.sessions.principal import Principal
+from spwn.store.projects import ProjectTable
+
+
+class AgentCatalog:
+    """`folder` holds the person's own definitions. `spwn test` gives a `script`, which then plays every agent."""
+
+    def __init__(self, folder: Path, settings: Settings, projects: ProjectTable, script: Script | None) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._projects = projects
+        self._script = script
+
+    def available(self, project: Project, env: Environment) -> Agents:
+        """A definition names a command to run, so a project's own definitions are read only once it is allowed."""
+        own = [project.dir / ".spwn" / "agents"] if self._projects.is_allowed(project.id) else []
+        return Agents([*own, self._folder], project.dir, env, self._settings.current.default_agent)
+
+    def script_for(self, principal: Principal) -> Script | None:
+        return principal.script or self._script
+
+    def choose(self, principal: Principal, agent_id: str | None) -> Agent:
+        """Gives the named agent, or else the principal's default one, ready to start."""
+        if self.script_for(principal):
+            return Script.agent(agent_id)
+        return self.available(principal.project, principal.env).choose(agent_id)

@@ -1,0 +1,153 @@
+"""Records what turns cost, and holds runs to their budgets. The totals are in the store, so they survive a restart."""
+
+import datetime
+from collections.abc import Callable
+
+from spwn.agents.protocol import Reply, Update
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Tasks, now, now_ms
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.principal import Budget, Principal
+from spwn.store.sessions import SessionRow, SessionTable, TurnRow
+from spwn.store.spending import Charge, SpendingTable, Spent
+
+# Claude Code reports its cost only when a turn ends. Until then, tokens are priced as cached ones, the cheapest.
+_USD_A_TOKEN = 0.30 / 1e6
+
+
+class Ledger:
+    def __init__(self, spending: SpendingTable, sessions: SessionTable, agents: AgentCatalog, tasks: Tasks) -> None:
+        self.live: dict[Meter, Callable[[SpwnError], None]] = {}
+        """The meter of each turn that is queued or under way, with the function that ends that turn."""
+        self._spending = spending
+        self._sessions = sessions
+        self._agents = agents
+        self._tasks = tasks
+
+    def admit(self, principal: Principal, agent_id: str | None) -> None:
+        """Refuses a turn that the principal's budget has no room for, or could not keep count of."""
+        if refusal := self._overspent(principal):
+            raise refusal
+        if counts_only_usd(principal):
+            agent = self._agents.choose(principal, agent_id)
+            if not agent.definition.reports_cost or self._spending.went_unpriced(principal.run, agent.id):
+                raise unpriced(agent.name)
+
+    def meter(self, session: SessionRow, turn: TurnRow, principal: Principal) -> "Meter":
+        return Meter(session, turn, principal, self, self._sessions, self._tasks)
+
+    async def record(self, charge: Charge) -> None:
+        """Stores a charge, and then ends each live turn whose budget it has used up."""
+        await self._spending.add(charge)
+        for meter, end in list(self.live.items()):
+            if meter.principal.workflow == charge.workflow and (refusal := self._overspent(meter.principal)):
+                end(refusal)
+
+    def spent(self, budget: Budget, project: str, workflow: str | None, run: int | None) -> Spent:
+        """Gives what counts against a run's budget: the run's own spending, or its workflow's since midnight."""
+        if budget.per == "run":
+            return self._spending.by_run(run)
+        midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())
+        return self._spending.by_workflow(project, workflow, int(midnight.timestamp() * 1000))
+
+    def _overspent(self, principal: Principal) -> SpwnError | None:
+        if (budget := principal.budget) is None:
+            return None
+        spent = self.spent(budget, principal.project.id, principal.workflow, principal.run)
+        unpriced = sum(meter.unpriced_tokens for meter in self.live if _shares(budget, principal, meter.principal))
+        usd, tokens = (spent.usd or 0) + unpriced * _USD_A_TOKEN, (spent.tokens or 0) + spent.estimate
+        if budget.usd is not None and usd >= budget.usd:
+            return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
+        if budget.tokens is not None and tokens >= budget.tokens:
+            return SpwnError(
+                "budget", f"the budget of {budget.tokens:,} tokens a {budget.per} is spent ({tokens:,} so far)"
+            )
+        return None
+
+
+class Meter:
+    """A meter turns an agent's reports on one turn into charges.
+
+    Agents report tokens only when a turn ends, which a looping one never does. But each tool call follows a request
+    to the model, which cost about the size of the context, and that they do report. Budgets count those estimates.
+    """
+
+    def __init__(
+        self,
+        session: SessionRow,
+        turn: TurnRow,
+        principal: Principal,
+        ledger: Ledger,
+        table: SessionTable,
+        tasks: Tasks,
+    ) -> None:
+        self.principal = principal
+        self.unpriced_tokens = 0
+        """An estimate of the tokens that the turn has used since its agent last reported a cost."""
+        self._session = session
+        self._turn = turn
+        self._ledger = ledger
+        self._table = table
+        self._tasks = tasks
+        self._context_tokens = 0
+        self._estimated = 0
+
+    def read(self, update: Update) -> None:
+        if update.kind == "usage_update":
+            self._context_tokens = update.used or 0
+        if update.status in ("completed", "failed") and self._context_tokens:
+            estimate, self._context_tokens = self._context_tokens, 0
+            self._estimated += estimate
+            self.unpriced_tokens += estimate
+            self._tasks.start(self._charge(estimate=estimate))
+        if update.cost and update.cost.currency == "USD":
+            self.unpriced_tokens = 0
+            total, before = update.cost.amount, self._session.conversation_usd
+            usd = total - before if total >= before else total  # some agents count from zero after a load
+            self._turn.usd, self._session.conversation_usd = round((self._turn.usd or 0) + usd, 9), total
+            self._tasks.start(self._charge(usd=usd))
+
+    async def close(self, reply: Reply) -> None:
+        """Charges the tokens that the reply reports, in place of the estimates."""
+        tokens = reply.usage.total_tokens if reply.usage else None
+        is_unpriced = self._turn.usd is None and reply.stop_reason == "end_turn"
+        if tokens is not None:
+            self._turn.tokens = (self._turn.tokens or 0) + tokens
+        # An interrupted turn's report can leave out what was spent before the last request.
+        is_whole = reply.stop_reason != "cancelled" and tokens is not None
+        replaced = self._estimated if is_whole else min(self._estimated, tokens or 0)
+        await self._charge(tokens=tokens, estimate=-replaced, is_unpriced=is_unpriced)
+
+    async def _charge(
+        self, *, tokens: int | None = None, usd: float | None = None, estimate: int = 0, is_unpriced: bool = False
+    ) -> None:
+        saved = None if usd is None else self._table.save(self._session, self._turn)
+        charge = Charge(
+            project=self.principal.project.id,
+            workflow=self.principal.workflow,
+            run=self.principal.run,
+            agent=self._session.agent,
+            at=now_ms(),
+            tokens=tokens,
+            usd=usd,
+            estimate=estimate,
+            unpriced=is_unpriced,
+        )
+        await self._ledger.record(charge)
+        if saved:
+            await saved
+
+
+def counts_only_usd(principal: Principal) -> bool:
+    return principal.budget is not None and principal.budget.tokens is None
+
+
+def unpriced(agent: str) -> SpwnError:
+    return SpwnError(
+        "budget", f"{agent} reports no cost, so a budget in usd cannot hold it: set meta.budget.tokens too"
+    )
+
+
+def _shares(budget: Budget, one: Principal, other: Principal) -> bool:
+    is_same_workflow = (one.project, one.workflow) == (other.project, other.workflow)
+    return is_same_workflow and (budget.per == "day" or one.run == other.run)

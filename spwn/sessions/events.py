@@ -1,0 +1,65 @@
+"""The event bus: what happens to a project's sessions and runs, for the runs that listen with `spwn.on`."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Literal
+
+from typing_extensions import TypeAliasType, TypedDict
+
+from spwn.store.runs import RunStatus
+
+SessionStatus = TypeAliasType(
+    "SessionStatus", Literal["thinking", "blockedPermission", "blockedQuestion", "done", "error", "idle"]
+)
+EventName = Literal[
+    "session-created", "session-ready", "session-turn", "session-deleted", "status", "marked-ready", "run-ended"
+]
+
+
+class SessionOwner(TypedDict):
+    name: str
+    key: str | None
+
+
+class SessionEvent(TypedDict):
+    event: str
+    projectId: str
+    terminalId: str
+    """The session's `id`."""
+    sessionId: str | None
+    """The agent's own id for the conversation."""
+    turnUuid: str | None
+    branch: str | None
+    worktree: str
+    workflow: SessionOwner | None
+    """Null for a session that a person made."""
+
+
+class StatusEvent(TypedDict):
+    terminalId: str
+    """The session's `id`."""
+    status: SessionStatus
+
+
+class RunEndedEvent(TypedDict):
+    workflow: str
+    runId: str
+    status: RunStatus
+
+
+Payload = SessionEvent | StatusEvent | RunEndedEvent
+Listener = Callable[[EventName, Payload], None]
+
+
+class EventBus:
+    def __init__(self) -> None:
+        self._listeners: dict[tuple[str, EventName], set[Listener]] = defaultdict(set)
+
+    def listen(self, project: str, name: EventName, listener: Listener) -> Callable[[], None]:
+        """Adds a listener, and gives the function that removes it."""
+        self._listeners[project, name].add(listener)
+        return lambda: self._listeners[project, name].discard(listener)
+
+    def emit(self, project: str, name: EventName, payload: Payload) -> None:
+        for listener in self._listeners.get((project, name), ()):
+            listener(name, payload)

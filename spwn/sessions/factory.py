@@ -1,0 +1,56 @@
+"""Puts a stored session's parts together: its worktree, its agent and its queue of turns."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spwn.core.waiting import Tasks
+from spwn.hooks.runner import Hooks
+from spwn.processes import Launcher
+from spwn.sessions.agent import SessionAgent
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.budget import Ledger
+from spwn.sessions.capacity import Capacity
+from spwn.sessions.notifier import Notifier
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.session import FindSender, Session
+from spwn.sessions.worktree import Worktree
+from spwn.store.sessions import SessionRow, SessionTable
+
+
+@dataclass
+class SessionFactory:
+    """The factory hands each part only what that part uses. Nothing else reads its fields."""
+
+    home: Path
+    table: SessionTable
+    launcher: Launcher
+    repositories: ProjectRepositories
+    hooks: Hooks
+    agents: AgentCatalog
+    capacity: Capacity
+    ledger: Ledger
+    notifier: Notifier
+    tasks: Tasks
+    find_sender: FindSender
+    _backgrounds: dict[str, Launcher] = field(default_factory=dict)
+    """Each session's scope for background processes. It is kept here, since an idle session is dropped from memory."""
+
+    def build(self, row: SessionRow) -> Session:
+        if row.id not in self._backgrounds:
+            self._backgrounds[row.id] = self.launcher.scope()
+        worktree = Worktree(row, self.repositories, self.hooks, self.launcher, self._backgrounds[row.id])
+        agent = SessionAgent(row, worktree, self.agents, self.capacity, self.table, self.tasks, self.home)
+        return Session(
+            row,
+            worktree,
+            agent,
+            table=self.table,
+            ledger=self.ledger,
+            notifier=self.notifier,
+            tasks=self.tasks,
+            find_sender=self.find_sender,
+        )
+
+    def forget(self, row: SessionRow) -> None:
+        """Drops what was kept for a session whose worktree has been removed."""
+        self._backgrounds.pop(row.id, None)

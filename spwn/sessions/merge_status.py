@@ -1,0 +1,164 @@
+"""Compares a session with its base, for `mergeStatus` and `diff`. Nothing here changes a branch or a file."""
+
+import asyncio
+
+from typing_extensions import TypedDict
+
+from spwn.core.errors import SpwnError
+from spwn.git import comparing, landing
+from spwn.git.command import Git
+from spwn.git.comparing import Tip
+from spwn.git.repository import Repository
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.session import Session
+from spwn.store.sessions import SessionTable
+
+
+class Overlap(TypedDict):
+    terminalId: str
+    """The other session's `id`."""
+    title: str
+    files: list[str]
+
+
+class SessionMergeStatus(TypedDict):
+    branch: str | None
+    baseBranch: str | None
+    head: str | None
+    """`head` and `base` are the two commits that were compared."""
+    base: str | None
+    ahead: int
+    behind: int
+    changedFiles: list[str]
+    conflicts: list[str]
+    """The files that would conflict."""
+    previewUnavailable: str | None
+    """Why `conflicts` could not be worked out."""
+    uncommitted: bool
+    midTurn: bool
+    willFastForward: bool
+    syncConflicts: list[str]
+    """The files of a sync that are not resolved yet."""
+    overlaps: list[Overlap]
+    """Other sessions, for the same base, that have changed some of the same files."""
+    mergePath: list[str]
+    """The base, then that one's base for as long as it is a session's branch."""
+    blocker: str | None
+    """Why the session cannot land at all."""
+    humanBlockers: list[str]
+    """Files with a person's uncommitted work that landing would touch."""
+
+
+async def merge_status(
+    session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable
+) -> SessionMergeStatus:
+    row, found = session.row, _nothing_compared(session)
+    repository = await repositories.open(principal) if row.branch else None
+    try:
+        head, base, tips = await branch_tips(session, repositories.git(principal), "spwn/")
+    except SpwnError as error:
+        found["blocker"] = error.message
+        return found
+    assert repository and row.base_branch
+    found["head"], found["base"] = head, base.commit
+    others = table.branches_in(row.project)
+    found["mergePath"] = _path_from(row.base_branch, {other.branch: other.base_branch for other in others})
+    found["blocker"] = landing.being_rewritten(repository.common_dir, row.base_branch)
+    rivals = {
+        other: tips[other.branch].commit
+        for other in others
+        if other.base_branch == row.base_branch and other.branch in tips
+    }
+    *_, changed = await asyncio.gather(
+        _add_worktree_state(found, session, principal),
+        _add_landing_preview(found, repository, head, base),
+        repository.comparisons.changed_files(repository.git, base.commit, {head, *rivals.values()}),
+    )
+    own = changed.get(head, frozenset())
+    found["changedFiles"] = sorted(own)
+    found["overlaps"] = [
+        {"terminalId": other.id, "title": other.title, "files": sorted(both)}
+        for other, tip in rivals.items()
+        if other.id != row.id and (both := own & changed.get(tip, frozenset()))
+    ]
+    return found
+
+
+async def diff(session: Session, principal: Principal, repositories: ProjectRepositories) -> str:
+    """Gives the session's own work as a unified diff, with what is not yet committed."""
+    row, git = session.row, repositories.git(principal)
+    session.worktree.require_branch()
+    base = (await branch_tips(session, git))[1].commit if row.base_branch else row.base_commit
+    head = await session.worktree.snapshot(principal)
+    options = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+    # A session that was cut from a fetched base has not written what the local one lacks.
+    upstream = await git("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{row.base_branch}")
+    start = await git("merge-base", head, str(base), *upstream.split())
+    shown = await git("-c", "core.quotePath=false", "diff", *options, start, head)
+    return shown.encode(errors="surrogateescape").decode(errors="replace") + "\n" * bool(shown)
+
+
+async def branch_tips(session: Session, git: Git, *also: str) -> tuple[str, Tip, dict[str, Tip]]:
+    """Gives the session's last commit, its base's tip and the tips of the branches in `also`, all from one moment."""
+    row, branch = session.row, session.worktree.branch
+    if not row.base_branch:
+        raise SpwnError("invalid", f"session {row.short_id} was cut from a commit and not a branch, so it has no base")
+    tips = await comparing.tips(git, branch, row.base_branch, *also)
+    if branch not in tips:
+        raise SpwnError("git", f"the branch {branch} no longer exists")
+    return tips[branch].commit, await comparing.base_tip(git, row.base_branch, tips), tips
+
+
+def _nothing_compared(session: Session) -> SessionMergeStatus:
+    return {
+        "branch": session.row.branch,
+        "baseBranch": session.row.base_branch,
+        "midTurn": session.mid_turn,
+        "head": None,
+        "base": None,
+        "ahead": 0,
+        "behind": 0,
+        "changedFiles": [],
+        "conflicts": [],
+        "previewUnavailable": None,
+        "uncommitted": False,
+        "willFastForward": False,
+        "syncConflicts": [],
+        "overlaps": [],
+        "mergePath": [],
+        "blocker": None,
+        "humanBlockers": [],
+    }
+
+
+async def _add_worktree_state(found: SessionMergeStatus, session: Session, principal: Principal) -> None:
+    if session.worktree.exists:
+        has_work, still_open = await session.worktree.uncommitted(principal)
+        found["uncommitted"] = has_work or session.worktree.has_open_merge
+        found["syncConflicts"] = sorted({*found["syncConflicts"], *still_open})
+
+
+async def _add_landing_preview(found: SessionMergeStatus, repository: Repository, head: str, base: Tip) -> None:
+    git, result = repository.git, head
+    found["behind"], found["ahead"], marked = await repository.divergence(base.commit, head)
+    found["syncConflicts"] = sorted({*found["syncConflicts"], *marked})
+    found["willFastForward"] = bool(found["ahead"] and not found["behind"])
+    if not found["ahead"]:
+        return
+    if found["behind"]:
+        try:
+            result, found["conflicts"] = await comparing.preview(git, base.commit, head)
+        except SpwnError as error:
+            found["previewUnavailable"] = error.message
+            return
+    if base.checkout and base.checkout.is_dir():
+        found["humanBlockers"] = await comparing.blockers(git, base.checkout, base.commit, result)
+
+
+def _path_from(base: str, bases: dict[str, str | None]) -> list[str]:
+    """Gives the base, and then its own base for as long as it is another session's branch."""
+    path = [base]
+    while (above := bases.get(path[-1])) and above not in path:
+        path.append(above)
+    return path

@@ -1,0 +1,61 @@
+"""Tells the rest of the server about a session: the runs that listen, the inbox and the panel."""
+
+from collections.abc import Awaitable
+
+from spwn.agents.protocol import Request
+from spwn.core.waiting import Signal, Tasks
+from spwn.sessions.events import EventBus, EventName, SessionEvent, SessionStatus
+from spwn.store.changes import Changes
+from spwn.store.inbox import InboxTable, Item
+from spwn.store.sessions import SessionRow
+
+
+class Notifier:
+    def __init__(self, bus: EventBus, inbox: InboxTable, changes: Changes, activity: Signal, tasks: Tasks) -> None:
+        self._bus = bus
+        self._inbox = inbox
+        self._changes = changes
+        self._activity = activity
+        self._tasks = tasks
+
+    def emit(self, event: EventName, row: SessionRow, turn: str | None = None) -> None:
+        payload: SessionEvent = {
+            "event": event,
+            "projectId": row.project,
+            "terminalId": row.id,
+            "sessionId": row.conversation,
+            "turnUuid": turn,
+            "branch": row.branch,
+            "worktree": row.cwd,
+            "workflow": {"name": row.workflow, "key": row.key} if row.workflow else None,
+        }
+        self._bus.emit(row.project, event, payload)
+
+    def emit_status(self, row: SessionRow, status: SessionStatus) -> None:
+        self._bus.emit(row.project, "status", {"terminalId": row.id, "status": status})
+
+    def note_change(self, row: SessionRow) -> None:
+        """Reports a change that is only in memory. The store's own triggers report what is written."""
+        self._activity.notify()
+        self._changes.note("sessions", f"session:{row.id}", f"run:{row.run}")
+
+    def open_inbox_item(self, row: SessionRow, request: Request, run: int | None) -> str:
+        """Puts a blocked agent's request in the inbox, and gives the item's id."""
+        is_question = request.kind == "question"
+        item = Item(
+            project=row.project,
+            kind="blocked",
+            run=run,
+            name=row.id,
+            text=f"{row.title}: {'' if is_question else 'allow this? '}{request.title}",
+            options=[option.label for option in request.options] if is_question else ["allow", "deny"],
+        )
+        self._tasks.start(_written(self._inbox.add(item)))
+        return item.id
+
+    def close_inbox_item(self, item: str) -> None:
+        self._tasks.start(_written(self._inbox.close(item)))
+
+
+async def _written(write: Awaitable[object]) -> None:
+    await write

@@ -1,0 +1,67 @@
+"""A key makes one session, or pays for one prompt, however often it is used."""
+
+import json
+import sys
+
+import pytest
+
+
+def test_ensure_creates_once_and_prompts_once(spwn):
+    body = """
+        const both = await Promise.all([1, 2].map(() => spwn.sessions.ensure({ key: "k", prompt: "say Hi" })));
+        await both[0].waitForStatus("done");
+        return [both[0].id, both[1].id, (await both[0].transcript()).length];
+    """
+    first, second, messages = spwn.result(body)
+    assert first == second and messages == 2 and spwn.result(body) == [first, first, 2]
+
+
+def test_a_keyed_prompt_is_sent_once(spwn):
+    body = """
+        const session = await spwn.sessions.ensure({ key: "k" });
+        const turns = await Promise.all([1, 2].map(() => session.prompt("run `echo x >> count`", { key: "one" })));
+        await session.prompt("say Other");
+        return [...turns, (await session.exec("cat", ["count"])).stdout, (await session.sh("pwd")).stdout.trim() === session.cwd];
+    """
+    first, second, count, in_worktree = result = spwn.result(body)
+    spwn.kill_server()
+    assert first == second and count == "x\n" and in_worktree and spwn.result(body) == result
+
+
+def test_a_failure_that_a_key_replays_says_so(spwn):
+    body = "await (await spwn.sessions.ensure({ key: 'k' })).prompt('fail with -1 No', { key: 'fix' })"
+    spwn.main(body)
+    first, second = (spwn("run", "w", "--allow", code=1).stderr for _ in range(2))
+    assert "recorded" not in first and "as recorded for the key 'fix': to try again, give another key" in second
+
+
+def test_one_key_created_twice_at_once_is_one_session(spwn):
+    outcomes = spwn.result("""
+        const both = await Promise.allSettled([1, 2].map(() => spwn.sessions.create({ key: "k" })));
+        return both.map((each) => each.reason?.code ?? each.status);
+    """)
+    assert outcomes == ["fulfilled", "duplicate-key"] and len(spwn.branches()) == 1
+
+
+def test_a_key_is_not_used_up_by_a_prompt_that_was_never_sent(spwn):
+    command = f"[ ! -e '{spwn.scratch}/broken' ] && exec '{sys.executable}' -m spwn.agents.simulated"
+    spwn.write(".spwn/agents/simulated.toml", f"command = {json.dumps(['sh', '-c', command])}")
+    spwn.result("await spwn.sessions.create({ key: 'k' })")
+    spwn("shutdown")
+    broken = spwn.write("../broken", "")
+    body = "return failure(async () => (await (await spwn.sessions.find('k')).prompt('say Hi', { key: 'p' })).text)"
+    assert spwn.result(body)["code"] == "agent-exited"
+    broken.unlink()
+    assert spwn.result(body) == {"unexpected": "Hi"}
+
+
+@pytest.mark.parametrize(("code", "carried_on"), [(-32000, True), (-32002, False)])
+def test_a_keyed_prompt_that_failed_after_some_work_is_not_sent_again(spwn, code, carried_on):
+    count, again = spwn.result(f"""
+        const session = await spwn.sessions.create();
+        const ask = () => failure(() => session.prompt("run `echo x >> count`; fail with {code} No", {{ key: "p" }}));
+        await ask();
+        const again = await ask();
+        return [(await session.sh("cat count")).stdout, again];
+    """)
+    assert count == "x\n" and ("unexpected" in again) == carried_on

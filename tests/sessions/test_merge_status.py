@@ -1,0 +1,56 @@
+"""How a session stands against its base: its status, changed files and diff."""
+
+from tests.support.sessions import on, session_with
+
+
+def test_merge_status_says_how_a_session_stands(spwn):
+    session = session_with(spwn, "echo mine > README.md; touch é.txt")
+    rival = session_with(spwn, "touch é.txt other", key="rival")
+    stacked = session_with(spwn, "touch more", key="stacked", base=session["branch"])
+    assert on(spwn, "return session.mergeStatus()")["willFastForward"]
+    base = spwn.commit({"README.md": "theirs\n"})
+    spwn.write("é.txt", "untracked")
+    assert on(spwn, "await session.sh('touch loose'); return session.mergeStatus()") == {
+        **{
+            "branch": session["branch"],
+            "baseBranch": "main",
+            "head": spwn.git("rev-parse", session["branch"]),
+            "base": base,
+        },
+        **{
+            "ahead": 1,
+            "behind": 1,
+            "changedFiles": ["README.md", "é.txt"],
+            "conflicts": ["README.md"],
+            "syncConflicts": [],
+        },
+        **{
+            "previewUnavailable": None,
+            "uncommitted": True,
+            "midTurn": False,
+            "willFastForward": False,
+            "blocker": None,
+        },
+        **{
+            "overlaps": [{"terminalId": rival["id"], "title": "rival", "files": ["é.txt"]}],
+            "mergePath": ["main"],
+            "humanBlockers": ["é.txt"],
+        },
+    }
+    assert on(spwn, "return session.mergeStatus()", key="stacked")["mergePath"] == [stacked["baseBranch"], "main"]
+
+
+def test_changed_files_leave_out_what_has_landed_since(spwn):
+    first = session_with(spwn, "touch a", key="first")
+    session_with(spwn, "touch b", **{"from": first["id"]})
+    assert on(spwn, "return session.mergeStatus()")["changedFiles"] == ["a", "b"]
+    on(spwn, "await session.merge()", key="first")
+    assert on(spwn, "return session.mergeStatus()")["changedFiles"] == ["b"]
+
+
+def test_the_diff_of_a_session_on_a_fetched_base_is_only_its_own(spwn, origin):
+    spwn.commit({"upstream": "1"})
+    spwn.git("push", "-q", "origin", "main")
+    spwn.git("reset", "-q", "--hard", "HEAD~")
+    session_with(spwn, "echo 1 > mine", fetch=True)
+    assert on(spwn, "return session.diff()").count("diff --git") == 1

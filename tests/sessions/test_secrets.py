@@ -1,0 +1,29 @@
+"""Secrets stay out of child processes, logs and transcripts."""
+
+import json
+
+
+def test_tokens_stay_out_of_children_logs_and_transcripts(spwn):
+    token, key = "ghp_dummy0123456789", "sk-dummy0123456789"
+    spwn.write("../token", token)
+    leak = f"env; cat '{spwn.scratch}/token'"
+    spwn.write(".spwn/hooks/session-created.sh", leak)
+    inherited = spwn.result(
+        f"""
+        const session = await spwn.sessions.create();
+        await session.prompt({json.dumps(f"run `{leak}`")});
+        spwn.log((await spwn.sh({json.dumps(leak)})).stdout, await session.transcript());
+        return (await spwn.sh("env; cat /proc/$PPID/environ")).stdout.includes("ghp_");
+        """,
+        env={"GITHUB_TOKEN": token, "GH_TOKEN": token, "ANTHROPIC_API_KEY": key},
+    )
+    log = "\n".join(spwn.log())
+    assert not inherited and "GITHUB_TOKEN" not in log and log.count("ANTHROPIC_API_KEY=***") == 3
+    spwn("shutdown")
+    stored = (spwn.home / "spwn.db").read_bytes()
+    assert token.encode() not in stored and key.encode() not in stored
+
+
+def test_a_secret_is_masked_whoever_sends_the_next_prompt(spwn):
+    session = spwn.result("return spwn.sessions.create()", env={"FOO_API_KEY": "sk-dummy0123456789"})
+    assert "[result] ***" in spwn("session", "send", session["id"], "run `echo $FOO_API_KEY`").stdout

@@ -1,0 +1,17 @@
+"""A store that is damaged, or newer than the server, is refused and left alone."""
+
+import sqlite3
+
+import pytest
+
+
+@pytest.mark.parametrize("content", [b"not a database" * 500, b""])
+def test_a_damaged_store_is_an_error_that_names_it(spwn, content):
+    (spwn.home / "spwn.db").write_bytes(content)
+    assert f"{spwn.home / 'spwn.db'} is damaged" in spwn("runs", code=1).stderr
+    assert (spwn.home / "spwn.db").read_bytes() == content
+
+
+def test_a_newer_store_is_left_alone(spwn):
+    sqlite3.connect(spwn.home / "spwn.db").execute("PRAGMA user_version = 999").connection.close()
+    assert "newer spwn" in spwn("runs", code=1).stderr

@@ -38,8 +38,18 @@ def alive(pid):
         return False
 
 
+def let_children_be_interrupted():
+    """A shell starts a background job with SIGINT ignored, and every child would inherit that.
+
+    A handler is not inherited, so one that does nothing gives children the default and leaves this process as it was.
+    """
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: None)
+
+
 class ScratchProject:
     def __init__(self, scratch, programs, compiler_cache):
+        let_children_be_interrupted()
         self.scratch = scratch.resolve()
         self.dir = self.scratch / "my répo"
         self.home = self.scratch / "spwn home"

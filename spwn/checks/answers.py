@@ -1,4 +1,4 @@
-"""Typed answers: asking for JSON that fits a schema, and finding it in what the agent says."""
+"""This module asks an agent for JSON that fits a schema, and finds that answer in the agent's reply."""
 
 import json
 import re
@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from spwn.checks.files import refuse_constant
+from spwn.checks.markdown import Document
 from spwn.core import schemas
 
-_FENCED = re.compile(r"```+[ \t]*(\w*)[ \t]*\r?\n(.*?)```", re.DOTALL)
+_ONE_MARKER = re.compile(r"(?P<before>(?:[^`]++|``?(?!`))*+)(?P<marker>```++)(?P<after>(?:[^`]++|``?(?!`))*+)")
+_LANGUAGE = re.compile(r"\w*")
+_JSON_LANGUAGES = ("json", "jsonc", "json5")
+_VALUE_START = re.compile(r'[\[{"\d-]|true|false|null')
+_VALUE_ENDINGS = (*'}]"0123456789', "true", "false", "null")
 _OPENING = re.compile(r'\{\s*(?:"[^"\n]*"\s*:|})|\[\s*(?:[\[\]{"\d-]|true|false|null)')
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[\[\]{}]')
 _COMMON_IN_PROSE = re.compile(r"\[\s*\d*\s*]|\{\s*}")
@@ -16,6 +21,8 @@ _MOST_CANDIDATES = 50
 
 
 class Answer(NamedTuple):
+    """An answer is a JSON value, with the reason that it does not fit its schema, or None if it fits."""
+
     value: Any
     mismatch: str | None
 
@@ -26,14 +33,14 @@ def request_for(schema: object) -> str:
 
 
 def find(reply: str, schema: dict[str, Any]) -> Answer | None:
-    """The last thing that is meant as the answer, whether it fits or not: a draft before it is no answer.
+    """This returns the last value in `reply` that is meant as the answer, or None if the reply holds no JSON.
 
-    None if the reply holds no JSON.
+    The value is returned even if it does not fit `schema`, because an earlier draft that fits is not the answer.
     """
     reply = reply.strip().removeprefix("\ufeff")
     if whole := _read(reply, schema, leniently=False):
         return whole
-    others = []
+    others: list[Answer] = []
     for text in _candidates(reply)[::-1][:_MOST_CANDIDATES]:
         if answer := _read(text, schema, leniently=True):
             if _is_meant(text, answer, schema):
@@ -61,18 +68,45 @@ def _is_meant(text: str, answer: Answer, schema: dict[str, Any]) -> bool:
 
 
 def _candidates(reply: str) -> list[str]:
+    """This returns, in order, the fenced blocks that may be JSON and the bracketed values in the prose around them."""
+    if "```" not in reply:
+        return list(_bracketed(reply))
+    # Tildes are left as prose, since an agent that writes a row of them is more often drawing a line.
+    document = Document("\n".join(map(_with_marker_alone, reply.split("\n"))), markers=("```",))
     found: list[str] = []
-    position = 0
-    for fence in _FENCED.finditer(reply):
-        found += _bracketed(reply[position : fence.start()])
-        if fence[1].lower() in ("", "json", "jsonc", "json5") or _OPENING.match(fence[2].strip()):
-            found += [fence[2].strip()] if fence[1] or re.match(r'\s*([\[{"\d-]|true|false|null)', fence[2]) else []
-        position = fence.end()
-    return [*found, *_bracketed(reply[position:])]
+    prose_start = 0
+    for fence in document.fences:
+        language, code = fence.info.lower(), document.code(fence).strip()
+        if not _LANGUAGE.fullmatch(language) or "```" in code:
+            continue  # The answer may start on the opening line, or the markers be mispaired, so this is read as prose.
+        found += _bracketed("\n".join(document.lines[prose_start : fence.start]))
+        if language in _JSON_LANGUAGES or (_OPENING if language else _VALUE_START).match(code):
+            found.append(code)
+        prose_start = fence.end
+    return [*found, *_bracketed("\n".join(document.lines[prose_start:]))]
+
+
+def _with_marker_alone(line: str) -> str:
+    """This gives a fence's marker a line of its own, as agents also open one after prose and close one after JSON."""
+    if not (found := _ONE_MARKER.fullmatch(line)):
+        return line
+    before, marker, after = found["before"], found["marker"], found["after"].rstrip()
+    is_in_a_string = before.replace("\\\\", "").replace('\\"', "").count('"') % 2 == 1
+    if before.endswith(_VALUE_ENDINGS) and not is_in_a_string and not after[:1].isalnum():
+        return f"{before}\n{marker}\n{after}"
+    if after.strip().lower() in _JSON_LANGUAGES:
+        return f"{before}\n```{after}"  # The shortest marker is closed by one of any length.
+    if _LANGUAGE.fullmatch(after):
+        return f"{before}\n{marker}{after}"
+    if _LANGUAGE.fullmatch(after.lstrip()):
+        return f"{before}\n{marker}"  # The word is a language or a sign-off. A bare marker can both open and close.
+    if not before.strip() and not after[0].isalnum() and not _VALUE_START.match(after.lstrip()):
+        return f"{marker}\n{after}"
+    return line
 
 
 def _bracketed(text: str) -> Iterator[str]:
-    """Only the outermost, so that a part of a broken or cut-off answer is never taken for the whole."""
+    """This yields only the outermost objects and arrays, so that part of a broken answer is not taken for the whole."""
     position, unclosed = 0, 0
     while (opening := _OPENING.search(text, position)) and unclosed < _MOST_CANDIDATES:
         depth, position = 0, opening.start() + 1

@@ -1,4 +1,4 @@
-"""Markdown files that start with YAML between two lines of `---`."""
+"""This module reads and writes Markdown files that start with front matter: YAML between two lines of `---`."""
 
 import difflib
 import re
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from spwn.checks import yaml_text
+from spwn.checks.markdown import Document
 from spwn.core.errors import SpwnError
 from spwn.core.files import read_text_file
 
@@ -17,10 +18,11 @@ _CLOSES = re.compile(r"^---[ \t]*(\n|\Z)", re.MULTILINE)
 # Read as all body, such a file would be a prompt with no contract, or a manifest that names no simulated provider.
 _ASTRAY = re.compile(r"^(verify|provider|profile|repos|simulate):", re.MULTILINE)
 _ASTRAY_CONTRACT = re.compile(r"^verify:[\s{]*[a-z_]+:", re.MULTILINE)
-_FENCED = re.compile(r"^(```|~~~).*?^\1", re.MULTILINE | re.DOTALL)
 
 
 class Page(NamedTuple):
+    """A page is the fields of a file's front matter, and the Markdown that follows them."""
+
     fields: dict[str, Any]
     body: str
 
@@ -38,7 +40,10 @@ def read(path: Path, prepare: Callable[[str], str] = str) -> Page:
 
 
 def refuse_near_misses(fields: dict[str, Any], steering: tuple[str, ...], path: Path) -> None:
-    """A key that is not known is ignored. But `Provider: simulated`, ignored, would start a real agent."""
+    """This refuses a key that is nearly one of `steering`, though other unknown keys are ignored.
+
+    To ignore `Provider: simulated`, for example, would be to start a real agent.
+    """
     absent = [name for name in steering if name not in fields]
     for key in fields.keys() - {*steering}:
         for meant in difflib.get_close_matches(key.strip().lower().replace("-", "_"), absent, 1, 0.93):
@@ -50,7 +55,7 @@ def text_of(fields: dict[str, Any], body: str = "") -> str:
 
 
 def with_field(path: Path, key: str, value: object) -> str:
-    """The file's text with one key replaced or added, and the comments around it kept."""
+    """This returns the file's text with one key replaced or added, and with the comments around that key kept."""
     before, matter, after = _split(path)
     if not before:
         return text_of({key: value}, after)
@@ -64,19 +69,24 @@ def with_field(path: Path, key: str, value: object) -> str:
 
 
 def _split(path: Path) -> tuple[str, str, str]:
-    """Up to the front matter, the front matter, and the rest."""
+    """This returns a file's text in three parts: through the opening `---`, the YAML, and from the closing `---`."""
     text = read_text_file(path)
     if not (opening := _OPENS.match(text)):
-        if astray := _ASTRAY.search(_FENCED.sub("", text)):
+        if astray := _outside_fences(_ASTRAY, text):
             raise SpwnError(
                 "invalid", f"{path}: `{astray[0]}` belongs in front matter, at the top and between two lines of ---"
             )
         return "", "", text
     if not (closing := _CLOSES.search(text, opening.end())):
         raise SpwnError("invalid", f"{path}: its front matter is never closed by a line of ---")
-    if _ASTRAY_CONTRACT.search(_FENCED.sub("", text[closing.end() :])):
+    if _outside_fences(_ASTRAY_CONTRACT, text[closing.end() :]):
         raise SpwnError("invalid", f"{path}: `verify:` comes after the line of --- that ends the front matter")
     return text[: opening.end()], text[opening.end() : closing.start()], text[closing.start() :]
+
+
+def _outside_fences(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """This finds `pattern` outside code fences. The Markdown is parsed only if the pattern occurs at all."""
+    return pattern.search(text) and pattern.search(Document(text).without_fences())
 
 
 def _dump(fields: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""One prompt file, with the defaults that its body and the manifest give it."""
+"""This module reads a packet's prompt files, with the defaults that each one's body and the manifest give it."""
 
 import difflib
 import re
@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import AliasChoices, Field, field_validator
 
 from spwn.checks.contract import CLAUSES, Contract, Several
+from spwn.checks.markdown import Document
 from spwn.checks.recovery import RETRIES, Recovery
 from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import parse
@@ -50,7 +51,7 @@ class Prompt:
     phase: int
     body: str
     targets: list[str]
-    """Empty if it names none."""
+    """The targets are the repositories to work in. The list is empty if the prompt names none."""
     commit: str
     depends_on: list[str]
     contract: Contract
@@ -92,15 +93,15 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def read(file: Path, manifest: Manifest, command_line: dict[str, Any]) -> Prompt:
-    """The command line wins over the prompt, so that `--provider simulated` can never start a real agent."""
+    """This reads one prompt. The command line overrides it, so that `--provider simulated` starts no real agent."""
     (fields, body), where = front_matter.read(file), str(file)
     _refuse_a_misspelt_contract(fields, where)
     front_matter.refuse_near_misses(fields, STEERING_KEYS, file)
     matter, number = parse(Matter, fields, where), number_of(file)
-    heading = re.search(r"^#[ \xa0]+(.+)", body, re.MULTILINE)
+    document = Document(body)
     title = re.sub(r"^\d+|(\.prompt)?\.md$|[_-]", " ", file.name, flags=re.IGNORECASE).strip().title()
-    name = matter.name or (heading[1].strip() if heading else title)
-    commands = matter.validation or _bullets(body, "Validation Commands")
+    name = matter.name or document.title or title
+    commands = matter.validation or _bullets(document, "Validation Commands")
     # In this format a class's own number of retries beats `retry.max_attempts`, even if it is only the default.
     recovery = _merged({"retry": {"class_attempts": RETRIES}}, _merged(manifest.settings.recovery, matter.recovery))
     return Prompt(
@@ -109,8 +110,8 @@ def read(file: Path, manifest: Manifest, command_line: dict[str, Any]) -> Prompt
         name=name,
         phase=matter.phase,
         body=body.strip("\n"),
-        targets=matter.targets or [_repo_at(path, manifest) for path in _bullets(body, "Repository Root")],
-        commit=matter.commit or _commit_message(body, name),
+        targets=matter.targets or [_repo_at(path, manifest) for path in _bullets(document, "Repository Root")],
+        commit=matter.commit or _commit_message(document, name),
         depends_on=[normal_id(each) for each in matter.depends_on],
         contract=contract_from({"commands": commands, **matter.verify}, f"{where}: verify"),
         recovery=parse(Recovery, recovery, f"{where}: recovery"),
@@ -145,14 +146,8 @@ def _refuse_a_misspelt_contract(fields: dict[str, Any], where: str) -> None:
             raise SpwnError("invalid", f"{where}: unknown key '{key}': did you mean 'verify'?")
 
 
-def _section(body: str, title: str) -> list[str]:
-    text = body.replace("\xa0", " ")  # as text copied from a web page has
-    found = re.search(rf"^## +{title}[ \t]*\n(.*?)(?=^##? |\Z)", text, re.MULTILINE | re.DOTALL | re.IGNORECASE)
-    return [line.strip() for line in found[1].split("\n") if line.strip()] if found else []
-
-
-def _bullets(body: str, title: str) -> list[str]:
-    return [line[2:].replace("`", "").strip() for line in _section(body, title) if line.startswith(("- ", "* "))]
+def _bullets(document: Document, title: str) -> list[str]:
+    return [bullet.replace("`", "").strip() for bullet in document.bullets(title)]
 
 
 def _repo_at(path: str, manifest: Manifest) -> str:
@@ -161,8 +156,8 @@ def _repo_at(path: str, manifest: Manifest) -> str:
     return last if last in manifest.folders else next(by_folder, last)
 
 
-def _commit_message(body: str, name: str) -> str:
-    mission = next(iter(_section(body, "Mission")), None)
+def _commit_message(document: Document, name: str) -> str:
+    mission = next(iter(document.section("Mission")), None)
     return mission if mission and (":" in mission or mission.startswith("feat")) else f"feat: {mission or name}"
 
 

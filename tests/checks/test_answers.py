@@ -1,6 +1,7 @@
 """Finding a typed answer in an agent's reply."""
 
 import json
+import time
 
 import pytest
 from hypothesis import given
@@ -38,3 +39,49 @@ def test_part_of_a_broken_answer_is_not_taken_for_the_answer(reply):
 def test_a_fragment_that_happens_to_fit_is_not_the_answer(reply, value):
     found = answers.find(reply, {"type": "array", "items": {"type": "string"}})
     assert (found.value if found and not found.mismatch else None) == value
+
+
+@pytest.mark.parametrize(
+    "wrapping",
+    [
+        "Here it is: ```json\n%s\n```",
+        "```json\n%s```",
+        "```json\n%s```. That is all.",
+        "```json\n%s\n``` That is all.",
+        "```json\n%s\n``` Done",
+        "```json\r\n%s\r\n```\r\nDone.",
+        "\xa0```json\xa0\n%s\n```\xa0",
+        "1. First\n    ```json\n    %s\n    ```",
+        "- ``` JSON\n  %s\n  ```",
+        "````json\n%s\n```",
+        "````md\n```js\nx\n```\n````\n```json\n%s\n```",
+        "Use ``` to fence it.\n```\n%s\n```",
+        "~~~~\n```json\n%s\n```\n~~~~",
+    ],
+)
+@pytest.mark.parametrize(("value", "kind"), [(42, "integer"), ("yes", "string"), ([], "array"), ({"a": 1}, "object")])
+def test_an_answer_is_found_however_loosely_it_is_fenced(wrapping, value, kind):
+    assert answers.find(wrapping % json.dumps(value), {"type": kind}) == (value, None)
+
+
+@pytest.mark.parametrize("wrapping", ["```json\n%s\nDone.", "```json %s```", "```%s\n```", "~~~json\n%s\n~~~"])
+def test_an_object_is_found_in_what_is_no_proper_fence(wrapping):
+    assert answers.find(wrapping % '{"a": 1}', {"type": "object"}) == ({"a": 1}, None)
+
+
+@pytest.mark.parametrize("text", ["```js\nx\n```", "a[0]``` b"])
+def test_a_fence_marker_in_an_answers_string_does_not_end_the_answer(text):
+    assert answers.find(f"```json\n{json.dumps({'a': text})}\n```", {"type": "object"}) == ({"a": text}, None)
+
+
+def test_an_object_in_a_sample_of_code_is_not_the_answer():
+    reply = '{"n": 1}\n```python\nx = {"n": 2}\n```'
+    assert answers.find(reply, {"required": ["n"]}) == ({"n": 1}, None)
+
+
+@pytest.mark.parametrize("unit", ["words\n", "`", "```a\n", "```sh\nls\n```\n", "# a\n", "a ``` ", " "])
+def test_a_huge_reply_is_read_in_linear_time(unit):
+    reply = "x" + unit * (200_000 // len(unit)) + '\n```json\n{"n": 1}\n```'
+    started = time.process_time()
+    assert answers.find(reply, {"required": ["n"]}) == ({"n": 1}, None)
+    assert time.process_time() - started < 5

@@ -1,21 +1,72 @@
-"""From the ways that agents report trouble to spwn's error codes."""
+"""This module classifies an agent's failures, and reads when a usage limit ends.
+
+Agents report the same trouble with different JSON-RPC codes and words. `FAILURE_CLASSES` gives each kind of trouble
+the error code that a workflow sees, and the class by which `spwn.checks.recovery` decides whether to retry.
+"""
 
 import contextlib
 import re
 import zoneinfo
 from datetime import datetime, timedelta
-from typing import Any
+from typing import NamedTuple
 
 from spwn.agents.definitions import Agent
 from spwn.core.errors import SpwnError
 
-_LOGGED_OUT, _NOT_FOUND, _QUOTA = -32000, -32002, -32003
 
-_MENTIONS_LIMIT = re.compile(
-    r"(usage|rate) limit|hit your [\w -]*limit|(hour|weekly) limit reached"
-    r"|quota (exceeded|exhausted)|exhausted your|too many requests",
-    re.I,
+class FailureClass(NamedTuple):
+    """A failure class has a name, an error code, and the signs by which it is recognised. One sign is enough."""
+
+    name: str | None
+    """The name is the key in `retry.class_attempts`. It is None for a failure that the retry policy does not cover."""
+    error_code: str
+    words: str | None = None
+    """This regular expression is searched for in the agent's message, in any letter case."""
+    rpc_codes: tuple[int, ...] = ()
+    error_kind: str | None = None
+    """This is compared with `errorKind` in the data of the JSON-RPC error."""
+
+    def matches(self, message: str, rpc_code: int | None = None, error_kind: object = None) -> bool:
+        return (
+            rpc_code in self.rpc_codes
+            or (self.error_kind is not None and error_kind == self.error_kind)
+            or (self.words is not None and re.search(self.words, message, re.I) is not None)
+        )
+
+
+# The first class that matches is taken. The last class with an error code is the default for that code.
+FAILURE_CLASSES = (
+    FailureClass(
+        "provider_rate_limit",
+        "usage-limit",
+        r"(usage|rate) limit|hit your [\w -]*limit|(hour|weekly) limit reached"
+        r"|quota (exceeded|exhausted)|exhausted your|too many requests",
+        rpc_codes=(-32003, 429),
+        error_kind="rate_limit",
+    ),
+    FailureClass(
+        "provider_auth_claim",
+        "agent-login",
+        r"\b401 Unauthorized\b",
+        rpc_codes=(-32000,),
+        error_kind="authentication_failed",
+    ),
+    # The agent has lost the conversation, and the session starts a new one.
+    FailureClass(
+        None, "not-found", "(?-i:thread not found|no rollout found|Invalid session identifier)", rpc_codes=(-32002,)
+    ),
+    FailureClass("provider_capacity", "agent-error", "overloaded|capacity|high demand"),
+    FailureClass("guardrail_blocked", "agent-error", "refused to go on|guardrail"),
+    FailureClass("transport_disconnect", "agent-error", "disconnected|connection (reset|error)|econnreset"),
+    FailureClass("transport_timeout", "agent-error", "timed out"),
+    FailureClass("protocol_error", "agent-error", "protocol error"),
+    FailureClass("provider_runtime_claim", "agent-error"),
+    # No agent reports these: spwn sees them for itself.
+    FailureClass("transport_disconnect", "agent-exited"),
+    FailureClass("transport_timeout", "agent-silent"),
+    FailureClass("transport_timeout", "timeout"),
 )
+
 # A whole reply, as some agents give it in place of an error. One that only talks about limits does not start so.
 _IS_LIMIT = re.compile(
     r"\W*(You['’]ve (hit|reached) your [\w -]*limit|(Claude (AI )?)?(\d+-hour|weekly|usage) limit reached)"
@@ -29,33 +80,43 @@ _CLOCK_TIME = re.compile(
     re.I,
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MENTIONS_LOGIN = re.compile(r"\b401 Unauthorized\b", re.I)
-_MENTIONS_NO_CONVERSATION = re.compile(r"thread not found|no rollout found|Invalid session identifier")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-def translate(agent: Agent, code: int | None, message: str, data: Any = None) -> SpwnError:
+def translate(agent: Agent, code: int | None, message: str, data: object = None) -> SpwnError:
+    """This turns the code, message and data of an agent's JSON-RPC error into the error that a workflow sees."""
     details = data if isinstance(data, dict) else {}
     said = message.removeprefix("Internal error: ").strip()
     if (more := details.get("details") or details.get("message")) and str(more) not in said:
         said += f": {more}"
-    if code in (_QUOTA, 429) or details.get("errorKind") == "rate_limit" or _MENTIONS_LIMIT.search(said):
+    matching = (each.error_code for each in FAILURE_CLASSES if each.matches(said, code, details.get("errorKind")))
+    error_code = next(matching, "agent-error")
+    if error_code == "usage-limit":
         resets_at = reset_time(f"{details.get('resetsAt', '')} {said}", datetime.now().astimezone())
         in_ms = resets_at and int(resets_at.timestamp() * 1000)
         return SpwnError("usage-limit", f"{agent.name} has reached a usage limit: {said}", resetsAt=in_ms)
-    if code == _LOGGED_OUT or details.get("errorKind") == "authentication_failed" or _MENTIONS_LOGIN.search(said):
+    if error_code == "agent-login":
         return SpwnError("agent-login", f"{agent.name} is not logged in ({said}): {agent.how_to_log_in}")
-    if code == _NOT_FOUND or _MENTIONS_NO_CONVERSATION.search(said):
+    if error_code == "not-found":
         return SpwnError("not-found", f"{agent.name}: {said}")
-    return SpwnError("agent-error", f"{agent.name} failed: {said}")
+    return SpwnError(error_code, f"{agent.name} failed: {said}")
+
+
+def classify(error: SpwnError) -> str | None:
+    """This returns the name of an error's failure class, or None if the error is not a failure of the agent."""
+    classes = [each for each in FAILURE_CLASSES if each.error_code == error.code]
+    if not classes:
+        return None
+    return next((each for each in classes[:-1] if each.matches(error.message)), classes[-1]).name
 
 
 def is_limit_message(text: str) -> bool:
+    """This tells whether a whole reply is an agent's notice that its account has reached a usage limit."""
     return _IS_LIMIT.fullmatch(text.strip()) is not None
 
 
 def reset_time(text: str, now: datetime) -> datetime | None:
-    """Reads a timestamp, "in 2 hours 5 minutes", or "resets 3pm (Europe/Paris)"."""
+    """This reads when a limit ends from a timestamp, "again in 2 hours 5 minutes" or "resets 3pm (Europe/Paris)"."""
     with contextlib.suppress(ValueError, zoneinfo.ZoneInfoNotFoundError):
         if found := re.search(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)", text):
             return datetime.fromisoformat(found[0])
@@ -70,7 +131,10 @@ def reset_time(text: str, now: datetime) -> datetime | None:
 
 
 def _next_on_the_clock(found: re.Match[str], now: datetime) -> datetime:
-    """A time that has only just passed is today's: the limit is slow to lift, and not a whole day away."""
+    """This returns when the clock next shows the time in `found`.
+
+    A time that has only just passed is taken as today's: the limit is slow to lift, and not a whole day away.
+    """
     there = now.astimezone(zoneinfo.ZoneInfo(found["zone"])) if found["zone"] else now
     hour = int(found["hour"]) % 12 + 12 * (found["half"].lower() == "p")
     moment = there.replace(hour=hour, minute=int(found["minute"] or 0), second=0, microsecond=0)

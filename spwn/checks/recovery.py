@@ -1,10 +1,14 @@
-"""The bounds on trying again, and the classes of failure that they go by."""
+"""The retry policy says how often, and how soon, an agent is resumed, retried or asked to repair its work.
+
+The policy goes by the failure classes that `spwn.agents.failures` recognises, and those that a simulated packet states.
+"""
 
 import random
 from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
+from spwn.agents.failures import classify
 from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import InputModel
 
@@ -17,23 +21,10 @@ RESUMABLE = ("protocol_error", "transport_disconnect", "transport_timeout")
 REFUSALS = ("approval_denied", "cli_confirmation_missing", "cli_confirmation_mismatch")
 NEVER_RETRIED = ("user_cancelled", "guardrail_blocked", *REFUSALS)
 
-_BY_CODE = {
-    "usage-limit": "provider_rate_limit",
-    "agent-login": "provider_auth_claim",
-    "agent-exited": "transport_disconnect",
-    "agent-silent": "transport_timeout",
-    "timeout": "transport_timeout",
-}
-_BY_WORDS = {
-    "provider_capacity": ("overloaded", "capacity", "high demand"),
-    "guardrail_blocked": ("refused to go on", "guardrail"),
-    "transport_disconnect": ("disconnected", "connection reset", "connection error", "econnreset"),
-    "transport_timeout": ("timed out",),
-    "protocol_error": ("protocol error",),
-}
-
 
 class Failure(NamedTuple):
+    """A failure is the name of a failure class, with what the policy allows after it."""
+
     kind: str
     retryable: bool
     resumable: bool
@@ -46,17 +37,16 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error: SpwnError) -> "Failure | None":
-        """None if it is not the agent's, as a spent budget or a failed commit is not: trying again cannot help."""
+        """This returns None for an error that is not the agent's, such as a spent budget, which no retry can help."""
         if isinstance(stated := error.details.get("failure"), dict):
             return cls(**stated)
-        if error.code != "agent-error":
-            return cls.of_class(_BY_CODE[error.code]) if error.code in _BY_CODE else None
-        said = error.message.lower()
-        kinds = (kind for kind, words in _BY_WORDS.items() if any(word in said for word in words))
-        return cls.of_class(next(kinds, "provider_runtime_claim"))
+        kind = classify(error)
+        return cls.of_class(kind) if kind else None
 
 
 class Retry(InputModel):
+    """These settings bound how often, and how soon, the same prompt is sent again after the agent has failed."""
+
     max_attempts: int | None = Field(None, ge=0, le=1000)
     base_delay_ms: float = Field(1000, ge=0)
     max_delay_ms: float = Field(30_000, ge=0)
@@ -88,6 +78,8 @@ class Retry(InputModel):
 
 
 class Repair(InputModel):
+    """These settings bound how often, and in which cases, the agent is asked to correct work that failed a check."""
+
     enabled: bool = True
     max_attempts: int = Field(2, ge=0, le=1000)
     trigger_on_nominal_success_with_failed_verifier: bool = True
@@ -96,8 +88,10 @@ class Repair(InputModel):
 
 
 class Recovery(InputModel):
+    """This is the `recovery` option of a checked turn, or of a packet's prompt."""
+
     resume_attempts: int = Field(2, ge=0, le=1000)
     max_steers: int = 3
-    """Part of the format. A person steers a session with `spwn session send`, which has no bound."""
+    """The packet format has this key, but it has no effect: steering with `spwn session send` has no bound."""
     retry: Retry = Field(default_factory=Retry)
     repair: Repair = Field(default_factory=Repair)

@@ -1,4 +1,4 @@
-"""A prompt's `simulate` script, as steps for the scripted agent."""
+"""This module turns a prompt's `simulate` script into steps for the scripted agent."""
 
 from collections.abc import Mapping
 from pathlib import Path

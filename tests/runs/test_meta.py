@@ -1,11 +1,68 @@
 """The inputs that a workflow's `meta` declares."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spwn.runs.meta import Input
+from spwn.core.errors import SpwnError
+from spwn.core.models import parse
+from spwn.runs.meta import Input, Meta
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))
 def test_a_number_given_as_text_is_that_number(number):
     assert Input(type="number").convert(repr(number)) == number
+
+
+def filled(declared, **inputs):
+    return parse(Meta, {"inputs": {"x": declared}}, "meta").fill_inputs(inputs)
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "converted"),
+    [
+        ({}, " 1 ", " 1 "),
+        ({"default": 3}, " 1e3 ", 1000),
+        ({"type": "number"}, "-.5", -0.5),
+        ({"default": 3}, 0, 0),
+        ({"default": True}, "OFF", False),
+        ({"default": True}, False, False),
+        ({"type": "boolean"}, "1", True),
+        ({"default": 3}, "", 3),
+        ({"type": "number", "default": "7"}, None, 7),
+    ],
+)
+def test_an_input_takes_its_declared_type_or_its_default(declared, value, converted):
+    found = filled(declared, x=value)["x"]
+    assert (found, type(found)) == (converted, type(converted))
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        *(("number", value) for value in ("nan", "1e999", "1_000", "0x10", "٣", True)),
+        ("boolean", "maybe"),
+        ("boolean", 1),
+        ("string", 1),
+    ],
+)
+def test_a_value_of_another_type_is_refused_by_name(kind, value):
+    with pytest.raises(SpwnError, match="the input 'x' should be"):
+        filled({"type": kind}, x=value)
+
+
+def test_an_optional_input_with_no_value_is_left_out():
+    assert filled({}) == {}
+
+
+@pytest.mark.parametrize(
+    ("declared", "inputs", "said"),
+    [
+        ({"required": True}, {"x": ""}, "is required"),
+        ({}, {"X": "1"}, "did you mean 'x'"),
+        ({"type": "number", "default": "many"}, {}, "its default should be a number"),
+    ],
+)
+def test_a_missing_or_unknown_input_or_a_bad_default_is_named(declared, inputs, said):
+    with pytest.raises(SpwnError, match=said):
+        filled(declared, **inputs)

@@ -1,0 +1,46 @@
+"""When `meta.schedule` is next due."""
+
+from datetime import datetime
+
+import pytest
+
+from spwn.core.errors import SpwnError
+from spwn.core.models import parse
+from spwn.runs.schedule import Schedule
+
+
+def in_ms(moment):
+    return int(datetime.fromisoformat(moment).timestamp() * 1000)
+
+
+@pytest.mark.parametrize(
+    ("cron", "zone", "after", "due"),
+    [
+        ("*/15 * * * *", "UTC", "2027-01-02T10:14:59.999Z", "2027-01-02T10:15Z"),
+        ("*/15 * * * *", "UTC", "2027-01-02T10:15Z", "2027-01-02T10:30Z"),
+        ("0 9 * * MON", "Europe/Paris", "2027-01-02T10:00Z", "2027-01-04T08:00Z"),
+        ("0 0 29 2 *", "UTC", "2027-01-02T10:00Z", "2028-02-29T00:00Z"),
+        pytest.param("30 2 * * *", "Europe/Paris", "2027-03-27T12:00Z", "2027-03-28T01:00Z", id="skipped hour"),
+        pytest.param("30 2 * * *", "Europe/Paris", "2027-10-31T00:30Z", "2027-11-01T01:30Z", id="repeated hour"),
+        pytest.param("30 2 * * *", "Europe/Paris", "2027-10-31T01:10Z", "2027-11-01T01:30Z", id="in repeated hour"),
+    ],
+)
+def test_the_next_time_is_strictly_later_and_on_the_zones_clock(cron, zone, after, due):
+    assert Schedule(cron=cron, timezone=zone).next_after(in_ms(after)) == in_ms(due)
+
+
+def test_an_expression_alone_is_a_schedule():
+    assert parse(Schedule, "0 9 * * *", "schedule") == Schedule(cron="0 9 * * *")
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("daily", "not a cron expression"),
+        ("61 * * * *", "not a cron expression"),
+        ({"cron": "* * * * *", "timezone": "Paris"}, "not a time zone"),
+    ],
+)
+def test_a_schedule_that_cannot_be_kept_is_refused(written, said):
+    with pytest.raises(SpwnError, match=said):
+        parse(Schedule, written, "schedule")

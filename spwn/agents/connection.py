@@ -19,7 +19,7 @@ from spwn.processes import Launcher, Process
 if TYPE_CHECKING:
     from acp.connection import Connection
 
-_LAST_WORDS = 2000
+_TAIL_LENGTH = 2000
 _AUTH_STATUS_SECONDS = 10
 
 
@@ -37,7 +37,7 @@ class AgentConnection:
         self._rpc: Connection | None = None
         self._capabilities: dict[str, Any] = {}
         self._stderr = b""
-        self._said = ""
+        self._reply_tail = ""
         """The end of what it has said since its last tool call, which is where an agent puts an error."""
         self._failed = False
         self._tool_titles: dict[str, str] = {}
@@ -63,11 +63,11 @@ class AgentConnection:
 
         try:
             child = self._child = await self._launcher.start(
-                self.agent.argv, cwd=cwd, env={**env, **self.agent.definition.env}, stdout=feed, stderr=self._keep
+                self.agent.argv, cwd=cwd, env={**env, **self.agent.definition.env}, stdout=feed, stderr=self._on_stderr
             )
         except SpwnError as error:
             raise SpwnError("agent-missing", f"{self.agent.name} cannot be started: {error}") from None
-        self._tasks.start(_hang_up_on_exit(child, reader))
+        self._tasks.start(_close_on_exit(child, reader))
         sdk = await asyncio.to_thread(importlib.import_module, "acp.connection")  # slow, so while the agent starts
         self._rpc = sdk.Connection(self._handle, _Pipe(child), reader)
         hello = await self._request(
@@ -87,7 +87,7 @@ class AgentConnection:
         return False
 
     async def open(self, cwd: Path) -> None:
-        answer = await self._request("session/new", **self.setup.opening(cwd, self._capabilities))
+        answer = await self._request("session/new", **self.setup.open_params(cwd, self._capabilities))
         opened = Opened.model_validate(answer)
         self.conversation = opened.session_id or ""
         await self.setup.apply(opened, self._in_conversation)
@@ -97,7 +97,7 @@ class AgentConnection:
         history: list[Update] = []
         listener, self._on_update, self.conversation = self._on_update, history.append, conversation
         try:
-            answer = await self._in_conversation("session/load", **self.setup.opening(cwd, self._capabilities))
+            answer = await self._in_conversation("session/load", **self.setup.open_params(cwd, self._capabilities))
         finally:
             self._on_update = listener
         await self.setup.apply(Opened.model_validate(answer), self._in_conversation)
@@ -105,11 +105,11 @@ class AgentConnection:
 
     async def prompt(self, text: str) -> Reply:
         self._tool_titles.clear()
-        self._said, self._failed = "", False
+        self._reply_tail, self._failed = "", False
         blocks = [{"type": "text", "text": text}]
         reply = Reply.model_validate(await self._in_conversation("session/prompt", prompt=blocks))
-        if self._failed or failures.is_limit_message(self._said):
-            raise failures.translate(self.agent, None, self._said or "it gave no reason")
+        if self._failed or failures.is_limit_message(self._reply_tail):
+            raise failures.translate(self.agent, None, self._reply_tail or "it gave no reason")
         return reply
 
     def cancel(self) -> None:
@@ -147,7 +147,7 @@ class AgentConnection:
         how = "" if code is None else f" with code {code}"
         lines = map(str.strip, self._stderr.decode(errors="replace").splitlines())
         said = "\n".join([line for line in lines if line and not line.startswith("at ")][-5:])  # less stack frames
-        for words in (self._said, said.rpartition("\n")[2]):
+        for words in (self._reply_tail, said.rpartition("\n")[2]):
             if failures.is_limit_message(words):
                 return failures.translate(self.agent, None, words)
         return SpwnError("agent-exited", f"{self.agent.name} exited{how}{said and f'. Its last words: {said}'}")
@@ -156,7 +156,7 @@ class AgentConnection:
         from acp import RequestError
 
         if method == "session/update":
-            self._hear(Update.model_validate(params["update"]))
+            self._record_update(Update.model_validate(params["update"]))
         elif method == "session/request_permission":
             title = self._tool_titles.get(params["toolCall"].get("toolCallId"))
             return await ask_permission(params, title, _allow if self.setup.grants(params["toolCall"]) else self._ask)
@@ -166,23 +166,23 @@ class AgentConnection:
             raise RequestError.method_not_found(method)
         return None
 
-    def _hear(self, update: Update) -> None:
+    def _record_update(self, update: Update) -> None:
         if update.tool_call_id and update.title:
             self._tool_titles[update.tool_call_id] = update.title
         if update.kind in ("agent_message_chunk", "tool_call"):
-            self._said = (self._said + update.text)[-_LAST_WORDS:] if update.kind != "tool_call" else ""
+            self._reply_tail = (self._reply_tail + update.text)[-_TAIL_LENGTH:] if update.kind != "tool_call" else ""
         self._failed = self._failed or update.fails_the_turn
         self._on_update(update)
 
-    def _keep(self, chunk: bytes) -> None:
-        self._stderr = (self._stderr + chunk)[-_LAST_WORDS:]
+    def _on_stderr(self, chunk: bytes) -> None:
+        self._stderr = (self._stderr + chunk)[-_TAIL_LENGTH:]
 
 
 async def _allow(request: Request) -> Answer:
     return interpret(request, "allow")
 
 
-async def _hang_up_on_exit(child: Process, reader: asyncio.StreamReader) -> None:
+async def _close_on_exit(child: Process, reader: asyncio.StreamReader) -> None:
     """A process that the agent started can hold the pipe open after the agent itself has gone."""
     await child.wait()
     child.ignore_output()

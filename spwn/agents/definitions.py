@@ -65,14 +65,14 @@ class Agents:
         self._files: dict[str, Path] = {}
         for folder in (*folders, _BUILT_IN):
             for path in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
-                self._files.setdefault(_plain(path.stem), path)
+                self._files.setdefault(_normalized(path.stem), path)
 
     @property
     def ids(self) -> list[str]:
         return list(self._files)
 
     def get(self, agent_id: str) -> Agent:
-        if (agent_id := _plain(agent_id)) not in self._files:
+        if (agent_id := _normalized(agent_id)) not in self._files:
             raise SpwnError("agent-missing", f"there is no agent '{agent_id}': {did_you_mean(agent_id, self.ids)}")
         definition = parse_toml(Definition, self._files[agent_id])
         path = definition.env.get("PATH") or self._env.get("PATH") or ""
@@ -108,5 +108,5 @@ class Agents:
         return shutil.which(program, path=path)
 
 
-def _plain(agent_id: str) -> str:
+def _normalized(agent_id: str) -> str:
     return unicodedata.normalize("NFC", agent_id).strip().lower()

@@ -46,8 +46,8 @@ async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
     while fields:
         name, schema = fields.pop(0)
         options = _choices(schema)
-        other = fields.pop(0)[0] if options and fields and _is_companion(name, *fields[0]) else None
-        answer = await ask(Request(kind="question", title=_wording(schema, params["message"]), options=options))
+        other = fields.pop(0)[0] if options and fields and _is_free_text_for(name, *fields[0]) else None
+        answer = await ask(Request(kind="question", title=_question_text(schema, params["message"]), options=options))
         if answer is None:
             return {"action": "decline"}
         if isinstance(answer, str) and other:
@@ -57,7 +57,7 @@ async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
     return {"action": "accept", "content": content} if content else {"action": "decline"}
 
 
-def _wording(schema: dict[str, Any], message: str) -> str:
+def _question_text(schema: dict[str, Any], message: str) -> str:
     """Agents put the question in the field's title, in its description, or in the form's message."""
     texts: list[str] = [schema.get("title") or "", schema.get("description") or message]
     return max(texts, key=lambda text: (text.endswith("?"), len(text)))
@@ -79,7 +79,7 @@ def _choices(schema: dict[str, Any]) -> list[Choice]:
     ]
 
 
-def _is_companion(question: str, name: str, schema: dict[str, Any]) -> bool:
+def _is_free_text_for(question: str, name: str, schema: dict[str, Any]) -> bool:
     return name.startswith(question) and schema.get("type") == "string" and not _choices(schema)
 
 

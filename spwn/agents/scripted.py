@@ -62,14 +62,16 @@ class ScriptedConnection:
 
     can_load = True
 
-    def __init__(self, setup: Setup, script: Script, session: str, hear: Callable[[Update], None], ask: Ask) -> None:
+    def __init__(
+        self, setup: Setup, script: Script, session: str, on_update: Callable[[Update], None], ask: Ask
+    ) -> None:
         self.agent = setup.agent
         self.setup = setup
         self.alive = True
         self.conversation = ""
         self._script = script
         self._session = session
-        self._hear = hear
+        self._on_update = on_update
         self._ask = ask
         self._cwd = Path()
         self._cancelled: asyncio.Future[None] = asyncio.Future()
@@ -97,7 +99,7 @@ class ScriptedConnection:
         if self._cancelled.done():
             return Reply(stop_reason="cancelled")
         if answer is None or (isinstance(answer, Choice) and answer.kind == "reject_once"):
-            self._hear(_chunk("agent_message_chunk", "I was refused."))
+            self._on_update(_chunk("agent_message_chunk", "I was refused."))
             return Reply()
         self._act(step)
         if step.error:
@@ -115,13 +117,13 @@ class ScriptedConnection:
         for write in step.writes:
             _write(self._cwd / write.path, write)
             call = Update(kind="tool_call", tool_call_id=str(uuid.uuid4()), name="Write", title=str(write.path))
-            self._hear(call.model_copy(update={"status": "completed", "raw_output": "written"}))
+            self._on_update(call.model_copy(update={"status": "completed", "raw_output": "written"}))
         for message in step.messages:
-            self._hear(_chunk("agent_message_chunk", message))
+            self._on_update(_chunk("agent_message_chunk", message))
         if step.usd is not None:
             self._script.costs[self.conversation] += step.usd
             cost = Cost(amount=self._script.costs[self.conversation], currency="USD")
-            self._hear(Update(kind="usage_update", cost=cost))
+            self._on_update(Update(kind="usage_update", cost=cost))
 
 
 def _write(path: Path, write: Write) -> None:

@@ -30,7 +30,7 @@ class Setup:
         self._asked_model = model
         self._tuning = tuning or Tuning()
 
-    def opening(self, cwd: Path, capabilities: dict[str, Any]) -> dict[str, object]:
+    def open_params(self, cwd: Path, capabilities: dict[str, Any]) -> dict[str, object]:
         """The parameters of `session/new` and `session/load`."""
         given: dict[str, object] = {"cwd": str(cwd), "mcpServers": []}
         tuning = self._tuning

@@ -24,11 +24,11 @@ _OPTIONS = [
 ]
 
 
-class Failure(Exception):
+class RpcError(Exception):
     """Its argument is a JSON-RPC error."""
 
 
-class Ended(Exception):
+class TurnEnded(Exception):
     """Ends a turn early. Its argument is the stop reason."""
 
 
@@ -40,7 +40,7 @@ def steps_for(prompt: str) -> list[Json]:
         rules = tomllib.loads(path.read_text("utf-8-sig")).get("turn", []) if named or path.exists() else []
     except (OSError, ValueError) as error:
         why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
-        raise Failure({"code": -32603, "message": f"{path}: {why}"}) from None
+        raise RpcError({"code": -32603, "message": f"{path}: {why}"}) from None
     return [
         {key: found.expand(_template(value)) if isinstance(value, str) else value for key, value in step.items()}
         for rule in rules
@@ -76,7 +76,7 @@ class Simulated:
     def _respond(self, request: Json) -> None:
         try:
             self._send(id=request["id"], result=self._result(request["method"], request.get("params", {})))
-        except Failure as failure:
+        except RpcError as failure:
             self._send(id=request["id"], error=failure.args[0])
         except Exception as error:
             self._send(id=request["id"], error={"code": -32603, "message": f"its script is at fault: {error!r}"})
@@ -95,7 +95,7 @@ class Simulated:
     def _open(self, session: str | None) -> Json:
         self._session = session or str(uuid.uuid4())
         if session and not self._history.exists():
-            raise Failure({"code": -32002, "message": "Resource not found"})
+            raise RpcError({"code": -32002, "message": "Resource not found"})
         for line in self._history.read_text().split("\n")[:-1] if session else []:
             self._send(method="session/update", params={"sessionId": session, "update": json.loads(line)})
         modes = {"currentModeId": self._mode, "availableModes": [{"id": mode, "name": mode} for mode in _MODES]}
@@ -107,18 +107,18 @@ class Simulated:
         left = self._history.with_suffix(".left")
         steps = steps_for(prompt) or (left.exists() and json.loads(left.read_text()))
         steps = steps or [{"say": f"(simulated) I was asked: {prompt.strip().partition(chr(10))[0]}"}]
-        _keep(left, steps)
-        self._remember(_chunk("user_message_chunk", prompt))
+        _save_steps(left, steps)
+        self._append_history(_chunk("user_message_chunk", prompt))
         self._tokens, reason = None, "end_turn"
         try:
             while steps:
                 if "exit" in steps[0]:
                     left.unlink()
                 self._play(steps.pop(0))
-                _keep(left, steps or [{"say": "(simulated) I had finished."}])
+                _save_steps(left, steps or [{"say": "(simulated) I had finished."}])
                 if self._cancelled.is_set():
-                    raise Ended("cancelled")
-        except Ended as ended:
+                    raise TurnEnded("cancelled")
+        except TurnEnded as ended:
             reason = ended.args[0]
         finally:
             left.unlink(missing_ok=True)
@@ -142,7 +142,7 @@ class Simulated:
             case {"sleep": seconds}:
                 self._cancelled.wait(float(seconds))
             case {"fail": message}:
-                raise Failure({"code": int(step.get("code", -32603)), "message": message})
+                raise RpcError({"code": int(step.get("code", -32603)), "message": message})
             case {"exit": code}:
                 os._exit(int(code))
             case {"tokens": _} | {"usd": _}:
@@ -164,7 +164,7 @@ class Simulated:
         answer = self._request("session/request_permission", toolCall=call, options=_OPTIONS)
         if answer.get("outcome", {}).get("optionId") != "allow-once":
             self._update(_chunk("agent_message_chunk", f"I was not allowed to: {title}"))
-            raise Ended("cancelled" if self._cancelled.is_set() else "end_turn")
+            raise TurnEnded("cancelled" if self._cancelled.is_set() else "end_turn")
 
     def _ask(self, question: str, options: list[str]) -> None:
         schema = {"type": "object", "properties": {"answer": {"type": "string", "enum": options}}}
@@ -194,12 +194,12 @@ class Simulated:
     def _history(self) -> Path:
         return Path(os.environ["SPWN_HOME"], "simulated", f"{self._session}.jsonl")
 
-    def _remember(self, update: Json) -> None:
+    def _append_history(self, update: Json) -> None:
         with self._history.open("a") as history:
             history.write(json.dumps(update) + "\n")
 
     def _update(self, update: Json) -> None:
-        self._remember(update)
+        self._append_history(update)
         self._send(method="session/update", params={"sessionId": self._session, "update": update})
 
     def _request(self, method: str, **params: object) -> Json:
@@ -211,7 +211,7 @@ class Simulated:
             print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def _keep(path: Path, steps: list[Json]) -> None:
+def _save_steps(path: Path, steps: list[Json]) -> None:
     path.parent.mkdir(exist_ok=True)
     path.with_suffix(".new").write_text(json.dumps(steps))
     path.with_suffix(".new").replace(path)

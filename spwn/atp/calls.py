@@ -17,7 +17,7 @@ Reply = dict[str, object]
 """`{value}`, `{}` for undefined, or `{error}`."""
 
 
-class OverTheLimit(Exception):
+class LlmCallLimitExceeded(Exception):
     """On model calls. It ends the execution, and so cannot be caught and tried again."""
 
 
@@ -33,9 +33,9 @@ class Calls:
         self.counts = {"llm": 0, "approval": 0}
         self.callbacks: dict[str, Callback] = {}
         """What the client has to answer."""
-        self.under_way: dict[int, asyncio.Task[None]] = {}
+        self.in_flight: dict[int, asyncio.Task[None]] = {}
         self.runs: set[int] = set()
-        """Those of `under_way` that are workflows."""
+        """Those of `in_flight` that are workflows."""
         self._client = client
         self._config = config
         self._services = config.client_services or client.hello.services
@@ -43,7 +43,7 @@ class Calls:
         self._reply = reply
         self._numbers = itertools.count(1)
 
-    def make(self, number: int, name: str, given: dict[str, Any]) -> None:
+    def dispatch(self, number: int, name: str, given: dict[str, Any]) -> None:
         kind, _, operation = name.partition(".")
 
         def reply(answer: Reply) -> None:
@@ -51,11 +51,11 @@ class Calls:
 
         try:
             if operation in _OPERATIONS.get(kind, ()):
-                self._ask(kind, operation, given, reply)
+                self._add_callback(kind, operation, given, reply)
             elif name == "tool.call":
-                self._use(given["namespace"], given["toolName"], given.get("input"), reply)
+                self._call_tool(given["namespace"], given["toolName"], given.get("input"), reply)
             elif kind == "cache":
-                reply({"value": self._in_cache(operation, given)})
+                reply({"value": self._call_cache(operation, given)})
             elif name == "time.sleep":
                 self._start(number, asyncio.sleep(float(given["ms"]) / 1000))
             elif name == "workflows.call":
@@ -67,7 +67,7 @@ class Calls:
             reply({"error": error.to_json()})
 
     def cancel(self, *numbers: int) -> None:
-        for task in filter(None, (self.under_way.pop(number, None) for number in numbers)):
+        for task in filter(None, (self.in_flight.pop(number, None) for number in numbers)):
             task.cancel()
 
     def answer(self, answers: Answers) -> None:
@@ -85,11 +85,11 @@ class Calls:
         for name, callback in asked.items():
             callback.then(_as_reply(given[name].result, is_given="result" in given[name].model_fields_set))
 
-    def _ask(self, kind: str, operation: str, payload: dict[str, Any], then: Callable[[Reply], None]) -> None:
+    def _add_callback(self, kind: str, operation: str, payload: dict[str, Any], then: Callable[[Reply], None]) -> None:
         if not getattr(self._services, kind, True):
             raise SpwnError(NOT_PROVIDED, f"{kind} service not provided by client")
         if kind == "llm" and self.counts[kind] + 1 > self._config.llm_calls:
-            raise OverTheLimit
+            raise LlmCallLimitExceeded
         if kind in self.counts:
             self.counts[kind] += 1
         # The client does whatever a payload's own `operation` says, so it is never the script's to set.
@@ -97,7 +97,7 @@ class Calls:
         wire: dict[str, object] = {"type": kind, "operation": operation, "payload": payload}
         self.callbacks[f"call_{next(self._numbers)}"] = Callback(wire, then)
 
-    def _use(self, namespace: str, name: str, given: object, reply: Callable[[Reply], None]) -> None:
+    def _call_tool(self, namespace: str, name: str, given: object, reply: Callable[[Reply], None]) -> None:
         """The client picks a handler by its name alone, so a guard on one tool holds for any other of that name."""
         named = [tool for tool in self._client.hello.tools if tool.name == name]
         if namespace not in [tool.namespace for tool in named]:
@@ -106,17 +106,17 @@ class Calls:
         def call(approval: Reply) -> None:
             verdict = approval.get("value")
             if isinstance(verdict, dict) and verdict.get("approved") is True:
-                self._ask("tool", "call", {"toolName": name, "namespace": namespace, "input": given}, reply)
+                self._add_callback("tool", "call", {"toolName": name, "namespace": namespace, "input": given}, reply)
             else:
                 denial = SpwnError("denied", f"the tool {name} was denied approval")
                 reply({"error": approval.get("error") or denial.to_json()})
 
         if guarded := next((tool for tool in named if tool.needs_approval), None):
-            self._ask("approval", "request", _approval_for(guarded, given), call)
+            self._add_callback("approval", "request", _approval_for(guarded, given), call)
         else:
             call({"value": {"approved": True}})
 
-    def _in_cache(self, operation: str, given: dict[str, Any]) -> object:
+    def _call_cache(self, operation: str, given: dict[str, Any]) -> object:
         cache, key = self._client.cache, str(given.get("key"))
         if operation == "set":
             cache.set(key, str(given["json"]), float(given.get("ttl") or 0))
@@ -130,12 +130,12 @@ class Calls:
         def finish(task: asyncio.Task[Any]) -> None:
             self.runs.discard(number)
             error = None if task.cancelled() else task.exception()
-            if self.under_way.pop(number, None) and not task.cancelled():
+            if self.in_flight.pop(number, None) and not task.cancelled():
                 self._reply(number, {"error": SpwnError.of(error).to_json()} if error else {"value": task.result()})
 
         self.cancel(number)
         task: asyncio.Task[Any] = asyncio.create_task(work)
-        self.under_way[number] = task
+        self.in_flight[number] = task
         task.add_done_callback(finish)
 
 

@@ -39,15 +39,17 @@ _RUNTIME = {
 def definitions(functions: dict[str, Meta], groups: list[str] | None) -> dict[str, object]:
     declared = [_documented(meta.description, _signature(name, meta)) for name, meta in functions.items()]
     api = {GROUP: declared} if declared and (groups is None or GROUP in groups) else {}
-    typescript = _declared("atp", {name: _RUNTIME[name] for name in ("cache", "progress")}) + _declared("api", api)
+    typescript = _declaration("atp", {name: _RUNTIME[name] for name in ("cache", "progress")}) + _declaration(
+        "api", api
+    )
     return {"typescript": typescript, "apiGroups": list(api), "version": VERSION}
 
 
 def runtime(hello: Hello, wanted: list[str] | None) -> str:
     """Of the client's services, those that it had at init, or that are asked for by name."""
-    parts = {**_RUNTIME, **({"tool": list(map(_of_tool, hello.tools))} if hello.tools else {})}
+    parts = {**_RUNTIME, **({"tool": list(map(_tool_signature, hello.tools))} if hello.tools else {})}
     offered = [name for name in parts if getattr(hello.services, name, True)]
-    return _declared("atp", {name: parts[name] for name in parts if name in (offered if wanted is None else wanted)})
+    return _declaration("atp", {name: parts[name] for name in parts if name in (offered if wanted is None else wanted)})
 
 
 def search(functions: dict[str, Meta], given: Search) -> dict[str, object]:
@@ -102,7 +104,7 @@ def _signature(name: str, meta: Meta) -> str:
     return f"{_key(name)}(inputs{'' if schema['required'] else '?'}: {_type_of(schema)}): Promise<any>"
 
 
-def _of_tool(tool: Tool) -> str:
+def _tool_signature(tool: Tool) -> str:
     return _documented(tool.description, f"{_key(tool.name)}(input: {_type_of(tool.input_schema)}): Promise<any>")
 
 
@@ -123,7 +125,7 @@ def _type_of(schema: Any, depth: int = 0) -> str:
     return "number" if kind == "integer" else str(kind) if kind in ("string", "number", "boolean") else "any"
 
 
-def _declared(name: str, parts: dict[str, list[str]]) -> str:
+def _declaration(name: str, parts: dict[str, list[str]]) -> str:
     blocks = (
         f"  {part}: {{\n" + "".join(f"    {line};\n" for line in lines) + "  };\n" for part, lines in parts.items()
     )

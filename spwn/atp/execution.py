@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from spwn.atp.calls import NOT_PROVIDED, Calls, OverTheLimit, Reply
+from spwn.atp.calls import NOT_PROVIDED, Calls, LlmCallLimitExceeded, Reply
 from spwn.atp.clients import Client
 from spwn.atp.functions import Functions
 from spwn.atp.wire import Answers, Code
@@ -44,7 +44,7 @@ class Execution:
         self._spent_ms = 0.0
         self._heap_bytes = self._bytes_held = 0
         self._tasks = Tasks()
-        worker.listener = self._hear
+        worker.listener = self._on_message
 
     async def start(self, names: list[str]) -> Result:
         """`names` are the server's functions."""
@@ -57,12 +57,12 @@ class Execution:
         """Answers that are refused leave it paused."""
         self._calls.answer(answers)
         self._result, self._bytes_held = asyncio.Future(), 0
-        self._go_on()
+        self._advance()
         return self._until_result()
 
     def end(self) -> None:
         """Leaves the worker fit for another, or dead."""
-        self._calls.cancel(*self._calls.under_way)
+        self._calls.cancel(*self._calls.in_flight)
         if self._is_busy:
             self.worker.kill()
         self.worker.send("end")
@@ -86,11 +86,11 @@ class Execution:
         stats = {"duration": round(self._spent_ms), "memoryUsed": self._heap_bytes, **counts}
         return {"executionId": self.id, **result, "stats": stats}
 
-    def _hear(self, message: Message) -> None:
+    def _on_message(self, message: Message) -> None:
         match message:
             case ["rest", int(heap_bytes)]:
                 self._is_busy, self._heap_bytes = False, heap_bytes
-                self._go_on()
+                self._advance()
             case ["call", int(number), str(name), dict(given), _] if not self._has_failed:
                 self._call(number, name, given)
             case ["cancel", int(number)]:
@@ -116,13 +116,13 @@ class Execution:
     def _call(self, number: int, name: str, given: dict[str, Any]) -> None:
         calls = self._calls
         self._bytes_held += 0 if name.startswith("cache") else len(str(given))
-        if len(calls.callbacks) + len(calls.under_way) + len(self._replies) >= _MOST_OPEN_CALLS:
-            return self._cut_short(f"it had over {_MOST_OPEN_CALLS} calls open at once")
+        if len(calls.callbacks) + len(calls.in_flight) + len(self._replies) >= _MOST_OPEN_CALLS:
+            return self._abort(f"it had over {_MOST_OPEN_CALLS} calls open at once")
         if self._bytes_held > limits.PAYLOAD:
-            return self._cut_short(limits.too_large("what its open calls hold", limits.PAYLOAD).message)
+            return self._abort(limits.too_large("what its open calls hold", limits.PAYLOAD).message)
         try:
-            calls.make(number, name, given)
-        except OverTheLimit:
+            calls.dispatch(number, name, given)
+        except LlmCallLimitExceeded:
             self._ending = _failure(
                 "llm_calls_exceeded", "LLM_CALL_LIMIT_EXCEEDED", f"it may make {self._config.llm_calls:g} model calls"
             )
@@ -132,9 +132,9 @@ class Execution:
         self._replies.append((number, reply))
         if isinstance(value := reply.get("value"), str):
             self._bytes_held += len(value)
-        self._go_on()
+        self._advance()
 
-    def _go_on(self) -> None:
+    def _advance(self) -> None:
         """Only at rest does it pause, so the calls that are pending together go out together."""
         if self._result.done() or (self._is_busy and self.worker.is_alive) or self._tasks:
             return
@@ -149,7 +149,7 @@ class Execution:
         elif callbacks:
             needs: Result = {"needsCallbacks": callbacks} if callbacks[1:] else {"needsCallback": callbacks[0]}
             self._settle({"status": "paused", **needs})
-        elif not self._calls.under_way:
+        elif not self._calls.in_flight:
             self._fail("failed", "EXECUTION_FAILED", "it awaits a promise that nothing will ever settle")
 
     async def _compile(self) -> None:
@@ -167,7 +167,7 @@ class Execution:
         self._is_busy = True
         self.worker.send("post", message)
 
-    def _cut_short(self, why: str) -> None:
+    def _abort(self, why: str) -> None:
         self.worker.kill()
         self._fail("failed", "EXECUTION_FAILED", why)
 

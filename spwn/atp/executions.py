@@ -14,8 +14,8 @@ from spwn.processes import Launcher
 from spwn.workers.jobs import Jobs
 from spwn.workers.pool import Pool
 
-_FOR_EACH_CLIENT, _IN_ALL = 32, 256
-_PATIENCE_SECONDS = 1
+_MAX_PER_CLIENT, _MAX_TOTAL = 32, 256
+_CAPACITY_WAIT_SECONDS = 1
 _IDLE_SECONDS = 60
 
 
@@ -30,15 +30,15 @@ class Executions:
 
     async def start(self, client: Client, given: Code, on_progress: Callable[[object], None] | None = None) -> Result:
         names = list(await self._functions.exposed()) if "api" in given.code else []
-        await self._until_there_is_room(client)
+        await self._wait_for_capacity(client)
         client.live += 1
         try:
-            execution = Execution(client, given, await self._pool.take(), self._functions, self._jobs)
+            execution = Execution(client, given, await self._pool.acquire(), self._functions, self._jobs)
         except BaseException:
             client.live -= 1
             raise
         self._live[execution.id], execution.on_progress = execution, on_progress or execution.on_progress
-        return await self._see_through(execution, execution.start(names))
+        return await self._supervise(execution, execution.start(names))
 
     async def resume(self, client: Client, execution_id: str, answers: Answers) -> Result:
         if (execution := self._live.get(execution_id)) is None:
@@ -49,7 +49,7 @@ class Executions:
             raise Refusal(409, "that execution is not paused")
         resumed = execution.resume(answers)
         self._unpause(execution)
-        return await self._see_through(execution, resumed)
+        return await self._supervise(execution, resumed)
 
     def close(self) -> None:
         self._pool.close()
@@ -57,17 +57,17 @@ class Executions:
         for execution in list(self._live.values()):
             self._end(execution)
 
-    async def _until_there_is_room(self, client: Client) -> None:
-        while client.live >= _FOR_EACH_CLIENT:
+    async def _wait_for_capacity(self, client: Client) -> None:
+        while client.live >= _MAX_PER_CLIENT:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(client.changed.changed(), _PATIENCE_SECONDS)
+                await asyncio.wait_for(client.changed.changed(), _CAPACITY_WAIT_SECONDS)
                 continue
-            if client.paused >= _FOR_EACH_CLIENT:
-                raise Refusal(429, f"this client has {_FOR_EACH_CLIENT} paused executions, the most it may: resume one")
-        if len(self._live) >= _IN_ALL:
-            raise Refusal(429, f"the server has {_IN_ALL} live executions, the most it may: try again later")
+            if client.paused >= _MAX_PER_CLIENT:
+                raise Refusal(429, f"this client has {_MAX_PER_CLIENT} paused executions, the most it may: resume one")
+        if len(self._live) >= _MAX_TOTAL:
+            raise Refusal(429, f"the server has {_MAX_TOTAL} live executions, the most it may: try again later")
 
-    async def _see_through(self, execution: Execution, working: Awaitable[Result]) -> Result:
+    async def _supervise(self, execution: Execution, working: Awaitable[Result]) -> Result:
         result = None
         try:
             result = await working
@@ -91,6 +91,6 @@ class Executions:
         if self._live.pop(execution.id, None):
             self._unpause(execution)
             execution.end()
-            self._pool.give_back(execution.worker)
+            self._pool.release(execution.worker)
             execution.client.live -= 1
             execution.client.changed.notify()

@@ -24,7 +24,7 @@ class Functions:
         self._projects = projects
         self._runs = runs
         self._env = env
-        self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def exposed(self) -> dict[str, Meta]:
         if not (self._project and self._projects.is_allowed(self._project)):
@@ -37,7 +37,7 @@ class Functions:
         if (meta := (await self.exposed()).get(name)) is None:
             raise SpwnError("not-found", f"there is no function api.{GROUP}.{name}")
         live, started = self._runs.live, list[RunRow]()
-        async with asyncio.Lock() if meta.has_events else self._turns[name]:
+        async with asyncio.Lock() if meta.has_events else self._locks[name]:
             try:
                 await self._until_free(name, meta)
                 await shielded(self._start(name, inputs, started))

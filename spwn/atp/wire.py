@@ -10,7 +10,7 @@ from spwn.core.models import Model
 VERSION = "1.0.0"
 LARGEST_BODY = 10 * limits.MB
 MOST = {"maxTimeout": 300_000, "maxMemory": 512 * limits.MB, "maxLLMCalls": 1000}
-_LEAST_HEAP_MB = 4  # the bridge alone takes about one
+_MIN_HEAP_MB = 4  # the bridge alone takes about one
 
 
 class Refusal(Exception):
@@ -19,7 +19,7 @@ class Refusal(Exception):
         self.status = status
 
 
-class Sent(Model):
+class RequestModel(Model):
     """A client may send more than is read here, and null is as good as absent."""
 
     @model_validator(mode="before")
@@ -28,17 +28,17 @@ class Sent(Model):
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
-class Refresh(Sent):
+class Refresh(RequestModel):
     client_id: str | None = None
 
 
-class Services(Sent):
+class Services(RequestModel):
     llm: bool = Field(False, alias="hasLLM")
     approval: bool = Field(False, alias="hasApproval")
     embedding: bool = Field(False, alias="hasEmbedding")
 
 
-class Tool(Sent):
+class Tool(RequestModel):
     name: str = Field(min_length=1)
     description: str = Field(min_length=1)
     input_schema: dict[str, Any]
@@ -52,12 +52,12 @@ class Tool(Sent):
         return is_risky or bool(said.get("requiresApproval"))
 
 
-class Hello(Sent):
+class Hello(RequestModel):
     tools: list[Tool] = Field(default_factory=list)
     services: Services = Field(default_factory=Services)
 
 
-class Config(Sent):
+class Config(RequestModel):
     """What is asked for above the most is held to the most."""
 
     timeout: float = Field(30_000, gt=0)
@@ -74,10 +74,10 @@ class Config(Sent):
 
     @property
     def heap_mb(self) -> int:
-        return max(round(min(self.memory, MOST["maxMemory"]) / limits.MB), _LEAST_HEAP_MB)
+        return max(round(min(self.memory, MOST["maxMemory"]) / limits.MB), _MIN_HEAP_MB)
 
 
-class Code(Sent):
+class Code(RequestModel):
     code: str
     config: Config = Field(default_factory=Config)
 
@@ -91,21 +91,21 @@ class Code(Sent):
         return {"code": inner.get("code"), "config": {**outer, **inner}}
 
 
-class Answered(Model):
+class CallbackResult(Model):
     id: str
     result: Any = None
 
 
 class Answers(Model):
     result: Any = None
-    results: list[Answered] | None = None
+    results: list[CallbackResult] | None = None
 
 
-class Search(Sent):
+class Search(RequestModel):
     query: str = ""
     api_groups: list[str] | None = None
     max_results: int = Field(10, ge=0, validation_alias=AliasChoices("maxResults", "limit"))
 
 
-class Place(Sent):
+class Place(RequestModel):
     path: str = "/"

@@ -31,15 +31,15 @@ async def passes(workspace: Workspace, entry: Command) -> str:
             await launcher.end()
         if entry.stdout_contains is not None:
             if entry.stdout_contains not in output:
-                raise Unmet(f"its output does not contain: {entry.stdout_contains}\n{_ends(output)}")
+                raise Unmet(f"its output does not contain: {entry.stdout_contains}\n{_excerpt(output)}")
         elif entry.stdout_matches is not None:
             wanted = patterns.compiled(entry.stdout_matches, regex.IGNORECASE)
             if not await asyncio.to_thread(patterns.is_found, wanted, output):
-                raise Unmet(f"its output does not match /{entry.stdout_matches}/\n{_ends(output)}")
+                raise Unmet(f"its output does not match /{entry.stdout_matches}/\n{_excerpt(output)}")
         for name, path in zip(entry.regenerates, outputs, strict=True):
             if not (path.is_file() and path.stat().st_size):
-                raise Unmet(f"it did not write {name}\n{_ends(output)}")
-    return _ends(output)
+                raise Unmet(f"it did not write {name}\n{_excerpt(output)}")
+    return _excerpt(output)
 
 
 def put_back(contract: Contract, workspace: Workspace) -> None:
@@ -69,12 +69,12 @@ async def _run(workspace: Workspace, launcher: Launcher, cwd: Path, entry: Comma
     except SpwnError as error:
         is_the_agents_to_make = not cwd.is_dir() or ("/" in argv[0] and not argv[0].startswith("/"))
         problem = Unmet if error.code != "timeout" and is_the_agents_to_make else Fault
-        raise problem(f"{error}\n{_ends(str(error.details.get('stdout', '')))}".strip()) from None
+        raise problem(f"{error}\n{_excerpt(str(error.details.get('stdout', '')))}".strip()) from None
     output = workspace.env.mask(as_text(finished.stdout))
     if finished.code != 0:
         ending = "it was killed" if finished.code is None else f"exit code {finished.code}"
         problem = Fault if finished.code in faults else Unmet
-        raise problem(f"{ending}\n{_ends(output)}".strip())
+        raise problem(f"{ending}\n{_excerpt(output)}".strip())
     return output
 
 
@@ -104,5 +104,5 @@ def _set_aside(outputs: list[Path]) -> Iterator[None]:
         backup.unlink(missing_ok=True)
 
 
-def _ends(output: str) -> str:
+def _excerpt(output: str) -> str:
     return both_ends(output, limits.LOG_LINE // 4)

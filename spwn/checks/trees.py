@@ -19,12 +19,12 @@ _MOST_SHOWN = 50
 # What can hold for a line alone, and not for the same line among others.
 _NEEDS_ITS_OWN_LINE = re.compile(r"\\[AzZG]|\(\?(<?!|>|\w*-)|[*+?}]\+|\(\*")
 
-Guard = Callable[[str], bool] | None
-_Piece = tuple[str, int, bytes]
+ReadFilter = Callable[[str], bool] | None
+_Chunk = tuple[str, int, bytes]
 """Whole lines of a file: its path, the number of the first, and their bytes."""
 
 
-def count_matches(folder: Path, pattern: str, entry: contract.Glob, may_read: Guard = None) -> str:
+def count_matches(folder: Path, pattern: str, entry: contract.Glob, may_read: ReadFilter = None) -> str:
     found = matching(pattern, folder, folders=True)
     if may_read:
         found = [path for path in found if may_read(str(folder / path))]
@@ -38,7 +38,7 @@ def count_matches(folder: Path, pattern: str, entry: contract.Glob, may_read: Gu
     return f"{len(found)} paths match"
 
 
-def is_absent_from_source(path: Path, entry: contract.SourceAbsent, may_read: Guard = None) -> str:
+def is_absent_from_source(path: Path, entry: contract.SourceAbsent, may_read: ReadFilter = None) -> str:
     """Small files are searched many at a time, and line by line only where that finds something."""
     if not entry.patterns:
         raise Unmet("the entry has no pattern")
@@ -50,8 +50,8 @@ def is_absent_from_source(path: Path, entry: contract.SourceAbsent, may_read: Gu
     for batch in _batches(files):
         if may_read and not all(may_read(name) for name, _, _ in batch):
             raise Fault("it holds a file that this workflow may not read")
-        if suspects := _suspects(wanted, as_text(b"\n".join(data for _, _, data in batch))):
-            hits += _hits(suspects, batch, path if path.is_dir() else path.parent)
+        if candidates := _candidates(wanted, as_text(b"\n".join(data for _, _, data in batch))):
+            hits += _hits(candidates, batch, path if path.is_dir() else path.parent)
         if len(hits) >= _MOST_SHOWN:
             break
     if hits:
@@ -84,8 +84,8 @@ def _leads_out(entry: os.DirEntry[str], root: str) -> bool:
     return entry.is_symlink() and not Path(entry.path).resolve().is_relative_to(Path(root).resolve())
 
 
-def _batches(files: Iterator[str] | list[str]) -> Iterator[list[_Piece]]:
-    batch: list[_Piece] = []
+def _batches(files: Iterator[str] | list[str]) -> Iterator[list[_Chunk]]:
+    batch: list[_Chunk] = []
     size = 0
     for path in files:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
@@ -94,7 +94,7 @@ def _batches(files: Iterator[str] | list[str]) -> Iterator[list[_Piece]]:
         finally:
             os.close(descriptor)
         if len(data) == _BATCH_BYTES:
-            yield from ([piece] for piece in _pieces(path))
+            yield from ([chunk] for chunk in _chunks(path))
             continue
         batch.append((path, 1, data.removeprefix(b"\xef\xbb\xbf")))
         if (size := size + len(data) + 1) >= _BATCH_BYTES:
@@ -103,7 +103,7 @@ def _batches(files: Iterator[str] | list[str]) -> Iterator[list[_Piece]]:
     yield batch
 
 
-def _pieces(path: str) -> Iterator[_Piece]:
+def _chunks(path: str) -> Iterator[_Chunk]:
     line = 1
     with Path(path).open("rb") as file:
         while data := file.read(_BATCH_BYTES) + file.readline(64 * _BATCH_BYTES):
@@ -111,14 +111,14 @@ def _pieces(path: str) -> Iterator[_Piece]:
             line += data.count(b"\n")
 
 
-def _suspects(wanted: list[patterns.Pattern], text: str) -> list[patterns.Pattern]:
+def _candidates(wanted: list[patterns.Pattern], text: str) -> list[patterns.Pattern]:
     return [each for each in wanted if _NEEDS_ITS_OWN_LINE.search(each.pattern) or patterns.is_found(each, text)]
 
 
-def _hits(wanted: list[patterns.Pattern], batch: list[_Piece], root: Path) -> Iterator[str]:
+def _hits(wanted: list[patterns.Pattern], batch: list[_Chunk], root: Path) -> Iterator[str]:
     for path, first, data in batch:
         text = as_text(data)
-        if data and (suspects := _suspects(wanted, text)):
+        if data and (candidates := _candidates(wanted, text)):
             for number, line in enumerate(text.removesuffix("\n").split("\n"), start=first):
-                if any(patterns.is_found(pattern, line) for pattern in suspects):
+                if any(patterns.is_found(pattern, line) for pattern in candidates):
                     yield f"{Path(path).relative_to(root)}:{number}: {line.strip()[:200]}"

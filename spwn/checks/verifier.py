@@ -39,10 +39,10 @@ async def verify(contract: Contract, workspace: Workspace) -> Report:
     for clause, entry in contract.entries():
         if isinstance(entry, PathEntry) and clause != "changed_paths_only":
             repo, path = workspace.locate(entry.repo, entry.path)
-            check = asyncio.to_thread(_look, workspace, clause, repo, path, entry)
+            check = asyncio.to_thread(_check_path, workspace, clause, repo, path, entry)
             await add(check, _KINDS.get(clause, clause), repo, path=path)
     minds_changes = contract.commands and contract.changed_paths_only is not None
-    async with workspace.excusing_what_is_written() if minds_changes else contextlib.nullcontext():
+    async with workspace.recording_writes_by_checks() if minds_changes else contextlib.nullcontext():
         for command in contract.commands:
             cwd = None if command.cwd == "." else command.cwd
             await add(commands.passes(workspace, command), "command", command.repo, command=command.subject, cwd=cwd)
@@ -67,7 +67,7 @@ async def note_baselines(contract: Contract, workspace: Workspace) -> None:
         await workspace.note_baseline(repo)
 
 
-def _look(workspace: Workspace, clause: str, repo: str | None, path: str, entry: PathEntry) -> str:
+def _check_path(workspace: Workspace, clause: str, repo: str | None, path: str, entry: PathEntry) -> str:
     if isinstance(entry, Glob):
         return trees.count_matches(workspace.folder(repo), path, entry, workspace.may_read)
     if isinstance(entry, SourceAbsent):

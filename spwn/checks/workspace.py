@@ -84,7 +84,7 @@ class Workspace:
         return sorted(path for path in {*paths, *before.dirty} if before.dirty.get(path) != stamp(git.folder / path))
 
     @contextlib.asynccontextmanager
-    async def excusing_what_is_written(self) -> AsyncIterator[None]:
+    async def recording_writes_by_checks(self) -> AsyncIterator[None]:
         """A check's own logs and build output are not the agent's doing."""
         before = [(git, set(await self.changed_paths(git))) for git in self.checkouts()]
         yield

@@ -8,7 +8,7 @@ import time
 
 from spwn.core import bundled
 from spwn.core.errors import SpwnError
-from spwn.engine.native import OWN
+from spwn.engine.native import RUNTIME_PREFIX
 from spwn.engine.sourcemap import SourceMap
 from spwn.engine.sources import FOLDER, Sources, resolve
 from spwn.engine.typescript import TypeScript
@@ -35,12 +35,12 @@ class Modules:
         return self._compiled_for + (time.monotonic() - since if since else 0)
 
     def resolve(self, importer: str, specifier: str) -> str:
-        if importer.startswith(OWN):
+        if importer.startswith(RUNTIME_PREFIX):
             if specifier.startswith(self._folder):
                 return specifier
-            return _resolve_own(importer, specifier)
+            return _resolve_in_runtime(importer, specifier)
         if specifier == "spwn:test" and self._folder != FOLDER:
-            return f"{OWN}testing/index.js"
+            return f"{RUNTIME_PREFIX}testing/index.js"
         path = importer.removeprefix(f"{self._folder}/")
         try:
             return f"{self._folder}/{resolve(self._sources, path, specifier, self._folder)}"
@@ -48,11 +48,11 @@ class Modules:
             raise SpwnError(error.code, f"{importer}{self._position(path, specifier)}: {error}") from None
 
     def load(self, name: str) -> str:
-        if name.startswith(OWN):
+        if name.startswith(RUNTIME_PREFIX):
             # Code that has got hold of the bridge can ask for any name.
-            if not re.fullmatch(r"(\w+/)?\w+\.js", name.removeprefix(OWN)):
+            if not re.fullmatch(r"(\w+/)?\w+\.js", name.removeprefix(RUNTIME_PREFIX)):
                 raise SpwnError("denied", f"cannot import {name}")
-            return (bundled.RUNTIME / name.removeprefix(OWN)).read_text("utf-8")
+            return (bundled.RUNTIME / name.removeprefix(RUNTIME_PREFIX)).read_text("utf-8")
         path = name.removeprefix(f"{self._folder}/")
         self.loaded.append(path)
         source = self._sources[path]
@@ -103,8 +103,10 @@ class Modules:
 
 
 @functools.lru_cache(maxsize=256)  # each new sandbox asks the same forty times
-def _resolve_own(importer: str, specifier: str) -> str:
-    return OWN + posixpath.normpath(posixpath.join(posixpath.dirname(importer.removeprefix(OWN)), specifier))
+def _resolve_in_runtime(importer: str, specifier: str) -> str:
+    return RUNTIME_PREFIX + posixpath.normpath(
+        posixpath.join(posixpath.dirname(importer.removeprefix(RUNTIME_PREFIX)), specifier)
+    )
 
 
 def _json_module(name: str, text: str) -> str:

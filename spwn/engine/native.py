@@ -25,9 +25,9 @@ _TAG_EXCEPTION = 6
 _COMPILE_MODULE = 1 | 32
 _BYTECODE, _WITHOUT_SOURCE = 1, 1 << 4
 
-OWN = "spwn:"
+RUNTIME_PREFIX = "spwn:"
 """How the names of the modules in `runtime/` start."""
-_own_bytecode: dict[bytes, bytes] = {}
+_runtime_bytecode: dict[bytes, bytes] = {}
 
 
 class _Value(ctypes.Structure):
@@ -138,13 +138,13 @@ class Runtime:
 
     def receive(self, text: bytes) -> None:
         """Hands over a message, and runs until nothing is ready to. Raises `MemoryError` if the heap is full."""
-        if not self._enter(self._receive, _string(self._context, text, len(text))):
+        if not self._invoke(self._receive, _string(self._context, text, len(text))):
             self._report_crash()
         self._run_jobs()
         while self._unhandled and not self._killed:
             promise, reason = self._unhandled.pop(next(iter(self._unhandled)))
             self._drop(promise)
-            if not self._enter(self._rejected, reason):
+            if not self._invoke(self._rejected, reason):
                 self._report_crash()
             self._run_jobs()
         if self.is_over_its_limit():
@@ -192,7 +192,7 @@ class Runtime:
         del owner
         self._callbacks = ()
 
-    def _enter(self, function: _Value, argument: _Value) -> bool:
+    def _invoke(self, function: _Value, argument: _Value) -> bool:
         """Takes over `argument`. False leaves an exception pending."""
         if argument.tag == _TAG_EXCEPTION:
             return False
@@ -211,7 +211,7 @@ class Runtime:
         thrown = _take_exception(self._context)
         if self._interrupted:
             self._drop(thrown)
-        elif not self._enter(self._crashed, thrown) and not self._interrupted:
+        elif not self._invoke(self._crashed, thrown) and not self._interrupted:
             raise MemoryError
 
     def _resolve(self, _context: int, importer: bytes, specifier: bytes, _opaque: int) -> int | None:
@@ -237,14 +237,14 @@ class Runtime:
 
     def _compile(self, name: bytes) -> _Value:
         """The bridge's own modules are parsed once. As bytecode with no source, they also take much less memory."""
-        if bytecode := _own_bytecode.get(name):
+        if bytecode := _runtime_bytecode.get(name):
             return cast(_Value, _read_object(self._context, bytecode, len(bytecode), _BYTECODE))
         code = self._loader.load(name.decode()).encode()
         module = cast(_Value, _eval(self._context, code, len(code), name, _COMPILE_MODULE))
-        if name.startswith(OWN.encode()) and module.tag != _TAG_EXCEPTION:
+        if name.startswith(RUNTIME_PREFIX.encode()) and module.tag != _TAG_EXCEPTION:
             size = c_size_t()
             if written := _write_object(self._context, size, module, _BYTECODE | _WITHOUT_SOURCE):
-                _own_bytecode[name] = ctypes.string_at(written, size.value)
+                _runtime_bytecode[name] = ctypes.string_at(written, size.value)
                 _free_memory(self._context, written)
         return module
 
@@ -262,7 +262,7 @@ class Runtime:
             _throw(self._context, thrown)
 
     def _evaluate(self, script: str) -> _Value:
-        value: _Value = _eval(self._context, script.encode(), len(script), f"{OWN}native".encode(), 0)
+        value: _Value = _eval(self._context, script.encode(), len(script), f"{RUNTIME_PREFIX}native".encode(), 0)
         return value
 
     def _drop(self, *values: _Value) -> None:

@@ -93,7 +93,7 @@ class Sandbox:
         """Rejects what is pending, lets `catch` and `finally` blocks run, and cuts the code off from the host."""
         busy_with = self._worker.handling
         self.post("stop", by_stop)
-        if await self._yields(busy_with):
+        if await self._becomes_responsive(busy_with):
             await asyncio.wait([self._quiet], timeout=_WIND_DOWN_SECONDS)
             if self._cleaning_up:
                 await asyncio.wait([self._quiet], timeout=_ON_STOP_SECONDS - _WIND_DOWN_SECONDS)
@@ -111,7 +111,7 @@ class Sandbox:
         if self._ending:
             await asyncio.wait(self._ending)
 
-    async def _yields(self, busy_with: Message | None) -> bool:
+    async def _becomes_responsive(self, busy_with: Message | None) -> bool:
         """Whether the thread gets past what it was doing, if need be by an interrupt."""
         if busy_with is None:
             return True

@@ -41,7 +41,7 @@ class TypeScript:
         self._cache = cache / f"typescript-{_digest(f'{builds}{self._driver}')[:16]}"
         self._requests: queue.SimpleQueue[tuple[str, Future[Compiled]]] = queue.SimpleQueue()
         self._lock, self._parsing = threading.Lock(), threading.Lock()
-        self._unanswered: dict[str, Future[Compiled]] = {}
+        self._pending: dict[str, Future[Compiled]] = {}
         self._threads = 0
 
     def compile(self, source: str, *, keep: bool = True) -> Compiled:
@@ -49,19 +49,19 @@ class TypeScript:
         if cached := self._cached(source):
             return cached
         with self._lock:
-            if (answer := self._unanswered.get(source)) is None:  # the watcher and a command often ask together
-                answer = self._unanswered[source] = Future()
+            if (answer := self._pending.get(source)) is None:  # the watcher and a command often ask together
+                answer = self._pending[source] = Future()
                 self._requests.put((source, answer))
-                if self._threads < min(len(self._unanswered), _MOST_THREADS):
+                if self._threads < min(len(self._pending), _MOST_THREADS):
                     self._threads += 1
                     native.start_thread(self._serve, "typescript")
         try:
             if keep:
-                _keep(self._entry(source), json.dumps(answer.result()).encode())
+                _write_cache(self._entry(source), json.dumps(answer.result()).encode())
             return answer.result()
         finally:
             with self._lock:
-                self._unanswered.pop(source, None)
+                self._pending.pop(source, None)
 
     def _entry(self, source: str) -> Path:
         return self._cache / f"{_digest(source)}.json"
@@ -99,7 +99,7 @@ class TypeScript:
                 bytecode = path.read_bytes()
             else:
                 bytecode = context.compile(f"{self._compiler.read_text('utf-8')}\n{self._driver}")
-                _keep(path, bytecode)
+                _write_cache(path, bytecode)
         context.eval_bytecode(bytecode)
         return context
 
@@ -112,6 +112,6 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _keep(path: Path, data: bytes) -> None:
+def _write_cache(path: Path, data: bytes) -> None:
     with contextlib.suppress(OSError):  # a full disk costs a second compilation, no more
         write_atomically(path, data, mode=0o600)

@@ -15,7 +15,7 @@ from spwn.engine.modules import Modules
 
 Message = list[Any]
 
-_UNANSWERED_MESSAGES = 128
+_CATCH_UP_INTERVAL = 128
 
 
 class Worker:
@@ -95,7 +95,7 @@ class Worker:
         if self._runtime:
             self._runtime.close()
 
-    def _is_over(self) -> bool:
+    def _has_ended(self) -> bool:
         if not self._killed and self._runtime and self._runtime.is_over_its_limit():
             self._deliver(["crashed", out_of_memory(self._heap_mb)])
             self.kill()
@@ -104,7 +104,7 @@ class Worker:
     # The three functions below are called by JavaScript. They must not raise.
 
     def _send(self, text: str) -> None:
-        if self._is_over():
+        if self._has_ended():
             return
         message = json.loads(text)
         if message[0] == "ping":  # asks only to be called back once all that is ready has run
@@ -112,12 +112,12 @@ class Worker:
             return
         self._deliver(message)
         self._sent += 1
-        if self._sent % _UNANSWERED_MESSAGES == 0:  # so that a loop that only logs cannot flood the server
+        if self._sent % _CATCH_UP_INTERVAL == 0:  # so that a loop that only logs cannot flood the server
             self._deliver(["catchUp"])
             self._answers.get()
 
     def _ask(self, text: str) -> str:
-        if self._is_over():
+        if self._has_ended():
             return "null"
         self._deliver(json.loads(text))
         self.on_pause()

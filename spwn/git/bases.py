@@ -44,7 +44,7 @@ async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
     if remote not in remotes:
         remote, name = default, local.branch
     theirs = await resolve(git, await _fetch_branch(git, remote, name.removeprefix("refs/heads/")))
-    is_up_to_date = await git.holds("merge-base", "--is-ancestor", theirs.commit, local.commit)
+    is_up_to_date = await git.succeeds("merge-base", "--is-ancestor", theirs.commit, local.commit)
     return local if is_up_to_date else Base(theirs.commit, local.branch)
 
 

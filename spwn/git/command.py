@@ -27,7 +27,7 @@ class Git:
     folder: Path
     env: Mapping[str, str]
     timeout: float
-    doing: str | None = None
+    description: str | None = None
     """What a timeout says did not finish, if the command's name would not explain it."""
 
     runs_hooks: bool = False
@@ -45,7 +45,7 @@ class Git:
             raise failure(arguments, finished)
         return text(finished)
 
-    async def holds(self, *arguments: str) -> bool:
+    async def succeeds(self, *arguments: str) -> bool:
         """The answer of a command that says yes by exiting with 0, and no with 1."""
         finished = await self.attempt(*arguments)
         if finished.code not in (0, 1):
@@ -64,7 +64,7 @@ class Git:
                 env={**self.env, **_VARIABLES},
                 timeout=self.timeout,
                 input=os.fsencode(input) if input else None,
-                name=self.doing or _name(arguments),
+                name=self.description or _name(arguments),
             )
         except SpwnError as error:
             raise SpwnError("git", error.message) from None

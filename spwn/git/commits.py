@@ -15,7 +15,7 @@ from spwn.git.status import Change, Status, status
 from spwn.processes import Finished
 
 _SIGNING_SECONDS = 30
-_NOBODY = ("-c", "user.name=spwn", "-c", "user.email=spwn@localhost")
+_FALLBACK_IDENTITY = ("-c", "user.name=spwn", "-c", "user.email=spwn@localhost")
 
 
 class Committed(NamedTuple):
@@ -33,7 +33,7 @@ async def commit_all(git: Git, branch: str, base: str | None, message: str, *, s
     found, staged = await asyncio.gather(status(git), conflicts.staged_resolutions(git))
     theirs = conflicts.merge_head(git.folder)
     if found.branch != branch:
-        await _return_to(git, branch, base, found)
+        await _return_to_branch(git, branch, base, found)
     if still_open := await conflicts.still_open(git, found, staged):
         return Committed(None, [], still_open)
     if theirs:
@@ -77,7 +77,7 @@ async def to_hold_back(git: Git, changes: list[Change]) -> set[Change]:
     if not (new := [change for change in changes if change.is_new]):
         return set()
     suspects = await asyncio.to_thread(lambda: [change for change in new if is_held_back(git.folder / change.path)])
-    return {change for change in suspects if not await _is_known(git, change.path.rstrip("/"), changes)}
+    return {change for change in suspects if not await _only_looks_new(git, change.path.rstrip("/"), changes)}
 
 
 async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, sign: bool) -> str:
@@ -91,18 +91,18 @@ async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, 
 async def committing(git: Git, command: str, *arguments: str, sign: bool, input: str | None = None) -> Finished:
     """Runs a command that makes a commit: as the person, or as spwn if git does not know who they are."""
     if sign:  # a signing program that waits for a passphrase would wait for ever
-        git = replace(git, timeout=min(git.timeout, _SIGNING_SECONDS), doing="signing the commit")
+        git = replace(git, timeout=min(git.timeout, _SIGNING_SECONDS), description="signing the commit")
     arguments = ("-c", "maintenance.auto=false", command, "-S" if sign else "--no-gpg-sign", *arguments)
     made = await git.attempt(*arguments, input=input)
     if made.code != 0 and (b"identity unknown" in made.stderr or b"empty ident" in made.stderr):
-        return await git.attempt(*_NOBODY, *arguments, input=input)
+        return await git.attempt(*_FALLBACK_IDENTITY, *arguments, input=input)
     return made
 
 
-async def _is_known(git: Git, path: str, changes: list[Change]) -> bool:
+async def _only_looks_new(git: Git, path: str, changes: list[Change]) -> bool:
     """Whether it only looks new: it comes in with a merge, has been moved, or is a proper submodule."""
     theirs = conflicts.merge_head(git.folder)
-    if theirs and await git.holds("rev-parse", "-q", "--verify", f"{theirs}:{path}"):
+    if theirs and await git.succeeds("rev-parse", "-q", "--verify", f"{theirs}:{path}"):
         return True
     if (git.folder / path).is_dir():
         listed = await git.attempt("config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$")
@@ -121,7 +121,7 @@ async def _stage(git: Git, changes: list[Change]) -> list[str]:
     return sorted({change.path for change in changes if change in held or change.is_dirty_submodule})
 
 
-async def _return_to(git: Git, branch: str, base: str | None, found: Status) -> None:
+async def _return_to_branch(git: Git, branch: str, base: str | None, found: Status) -> None:
     """Agents like to make a branch of their own. Follow it if it continues the session's, and never commit to it."""
     ref = f"refs/heads/{branch}"
     tip = await git.commit_of(ref)
@@ -129,7 +129,7 @@ async def _return_to(git: Git, branch: str, base: str | None, found: Status) -> 
     moves = (line.partition(" ") for line in (await git("reflog", "--format=%H %gs", "HEAD")).splitlines())
     made_here = {commit for commit, _, how in moves if not how.startswith(("checkout", "reset"))}
     is_foreign = not made_here.issuperset((await git("rev-list", found.head, *known)).split())
-    if tip and (is_foreign or not await git.holds("merge-base", "--is-ancestor", tip, found.head)):
+    if tip and (is_foreign or not await git.succeeds("merge-base", "--is-ancestor", tip, found.head)):
         where = found.branch or f"the commit {found.head[:12]}"
         raise SpwnError("git", f"the agent left {branch} for {where}, which is other work: have it switch back")
     await git("update-ref", ref, found.head)

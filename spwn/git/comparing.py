@@ -12,7 +12,7 @@ from spwn.core.errors import SpwnError
 from spwn.git.command import Git, failure, text
 from spwn.git.conflicts import committed_markers
 
-_REMEMBERED = 2000
+_CACHE_SIZE = 2000
 
 
 class Tip(NamedTuple):
@@ -82,8 +82,8 @@ class Comparisons:
     """What is known about pairs of commits. It never goes out of date, and a landing asks for it at every step."""
 
     def __init__(self) -> None:
-        self._divergences: LRUCache[tuple[str, str], Divergence] = LRUCache(_REMEMBERED)
-        self._changed: LRUCache[tuple[str, frozenset[str]], frozenset[str]] = LRUCache(_REMEMBERED)
+        self._divergences: LRUCache[tuple[str, str], Divergence] = LRUCache(_CACHE_SIZE)
+        self._changed: LRUCache[tuple[str, frozenset[str]], frozenset[str]] = LRUCache(_CACHE_SIZE)
         self._last_asked: tuple[object, dict[str, frozenset[str]]] = None, {}
         self._lock = asyncio.Lock()
 
@@ -110,13 +110,13 @@ class Comparisons:
             return found
 
     async def _changed_by(self, git: Git, base: str, head: str, parents: dict[str, list[str]]) -> frozenset[str]:
-        if (key := (head, _meeting_points(head, parents))) not in self._changed:
+        if (key := (head, _boundary_commits(head, parents))) not in self._changed:
             names = text(await git.attempt("diff", "-z", "--name-only", "--no-renames", f"{base}...{head}"))
             self._changed[key] = frozenset(filter(None, names.split("\0")))
         return self._changed[key]
 
 
-def _meeting_points(head: str, parents: dict[str, list[str]]) -> frozenset[str]:
+def _boundary_commits(head: str, parents: dict[str, list[str]]) -> frozenset[str]:
     reached, pending = {head}, [head]
     while pending:
         new = set(parents.get(pending.pop(), ())) - reached

@@ -88,7 +88,7 @@ async def _is_untouched(git: Git, path: str) -> bool:
         return bytes(file.readlink()) == await _blob(git, "AUTO_MERGE", path) or not left
     if not file.is_file():
         return file.exists() or not left  # a submodule has to be staged
-    can_tell = await git.holds("rev-parse", "-q", "--verify", "AUTO_MERGE")
+    can_tell = await git.succeeds("rev-parse", "-q", "--verify", "AUTO_MERGE")
     return not can_tell or left == await git("hash-object", "--", path)
 
 

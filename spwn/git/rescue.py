@@ -40,10 +40,10 @@ async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered:
         await project("update-ref", ref, await _join(project, unmerged))
     moved = sorted({*held_back, *submodules})
     for path in moved:
-        await asyncio.to_thread(_keep, worktree / path, recovered / path)
+        await asyncio.to_thread(_link_tree, worktree / path, recovered / path)
     for path, git_dir in submodules.items():
         (recovered / path / ".git").unlink()
-        await asyncio.to_thread(_keep, git_dir, recovered / path / ".git")
+        await asyncio.to_thread(_link_tree, git_dir, recovered / path / ".git")
         await project.attempt("config", "--file", str(recovered / path / ".git" / "config"), "--unset", "core.worktree")
     return Rescued(ref if unmerged else None, moved)
 
@@ -70,7 +70,7 @@ async def _join(git: Git, tips: list[str]) -> str:
     return await commit_tree(git, f"{tips[0]}^{{tree}}", tips, "Save a deleted session's commits", sign=False)
 
 
-def _keep(source: Path, destination: Path) -> None:
+def _link_tree(source: Path, destination: Path) -> None:
     """By hard links, which cost nothing for a huge file. Both folders are in `SPWN_HOME`."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir() and not source.is_symlink():

@@ -44,7 +44,7 @@ async def _restore(git: Git, head: str, incoming: str) -> None:
         return
     result, _ = await comparing.preview(git, "HEAD", incoming)  # by these names, its markers are the merge's own
     touched = set((await git("diff-tree", "-r", "-z", "--no-renames", "--name-only", head, result)).split("\0"))
-    ours = [each for each in found.changes if each.path in touched and await _is_from(git, result, each.path)]
+    ours = [each for each in found.changes if each.path in touched and await _was_written_from(git, result, each.path)]
     for change in ours:
         if change.state == "??":
             (git.folder / change.path).unlink()
@@ -52,7 +52,7 @@ async def _restore(git: Git, head: str, incoming: str) -> None:
         await git("restore", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul", input=paths)
 
 
-async def _is_from(git: Git, tree: str, path: str) -> bool:
+async def _was_written_from(git: Git, tree: str, path: str) -> bool:
     """Whether the file is that tree's, or as much of it as there was room for."""
     file, written = git.folder / path, b""
     with contextlib.suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):

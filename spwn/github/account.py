@@ -44,7 +44,7 @@ class SavedToken:
         return None
 
     def save(self, token: str) -> None:
-        write_atomically(self._path, _checked(token, "standard input").value.encode(), mode=0o600)
+        write_atomically(self._path, _validated(token, "standard input").value.encode(), mode=0o600)
 
     def clear(self) -> None:
         self._path.unlink(missing_ok=True)
@@ -53,7 +53,7 @@ class SavedToken:
 async def find_token(env: Environment, saved: SavedToken, launcher: Launcher) -> Token:
     for name in GITHUB_TOKENS:
         if value := env.get(name):
-            return _checked(value, name)
+            return _validated(value, name)
     value, source = saved.read(), "spwn token set"
     if not value:
         value, source = await _ask_gh(env, launcher), "gh auth token"
@@ -61,7 +61,7 @@ async def find_token(env: Environment, saved: SavedToken, launcher: Launcher) ->
         advice = "set GITHUB_TOKEN, save one with `spwn token set`, or log in with `gh auth login`"
         raise SpwnError("denied", f"there is no GitHub token: {advice}")
     env.hide(value)
-    return _checked(value, source)
+    return _validated(value, source)
 
 
 async def git_credentials(env: Environment, saved: SavedToken, launcher: Launcher) -> dict[str, str]:
@@ -86,7 +86,7 @@ async def _ask_gh(env: Environment, launcher: Launcher) -> str | None:
     return None
 
 
-def _checked(token: str, source: str) -> Token:
+def _validated(token: str, source: str) -> Token:
     token = token.strip()
     if not (token and token.isascii() and token.isprintable() and " " not in token):
         raise SpwnError("invalid", f"{source} does not hold a GitHub token: it should be one word of ASCII")

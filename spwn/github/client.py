@@ -17,7 +17,7 @@ from spwn.github.gateway import Call, Gateway
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
 _NOT_CODE = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*', re.DOTALL)
 _MUTATION = re.compile(r"(^|})[\s,\ufeff]*mutation\b")
-_ALL_PAGES = 4 * limits.PAYLOAD
+_MAX_PAGINATED_SIZE = 4 * limits.PAYLOAD
 
 
 class GitHub:
@@ -36,7 +36,7 @@ class GitHub:
             return self._token
 
     async def rest(self, method: str, path: str, body: str | None = None) -> Any:
-        method, url = method.upper(), self._address(path)
+        method, url = method.upper(), self._full_url(path)
         if method == "GET" and body not in (None, "{}"):
             raise SpwnError("invalid", "GitHub ignores the body of a GET: put its parameters in the path, after a ?")
         response = await self._request(Call(method, url, body, is_read(method)))
@@ -46,7 +46,7 @@ class GitHub:
         return _parsed(response)
 
     async def paginate(self, path: str) -> list[Any]:
-        url: str | None = self._address(
+        url: str | None = self._full_url(
             path if "per_page" in _query(path) else f"{path}{'&' if '?' in path else '?'}per_page=100"
         )
         items: list[Any] = []
@@ -60,10 +60,10 @@ class GitHub:
             if response.cached and not _next_page(response) and [str(len(page))] == _query(url).get("per_page"):
                 response = await self._request(Call("GET", url, conditional=False))
                 page = _items(response, path)
-            if (size := size + len(response.text)) > _ALL_PAGES:
-                raise limits.too_large(f"the sum of the pages of {path}", _ALL_PAGES)
+            if (size := size + len(response.text)) > _MAX_PAGINATED_SIZE:
+                raise limits.too_large(f"the sum of the pages of {path}", _MAX_PAGINATED_SIZE)
             items += page
-            url = (following := _next_page(response)) and self._address(following)
+            url = (following := _next_page(response)) and self._full_url(following)
         return items
 
     async def graphql(self, query: str, variables: dict[str, Any]) -> Any:
@@ -80,7 +80,7 @@ class GitHub:
             self._warn(said)
         return answer["data"]
 
-    def _address(self, path: str) -> str:
+    def _full_url(self, path: str) -> str:
         """The token goes to the configured server and nowhere else."""
         if path.startswith("/"):
             return self.server.api + path
@@ -103,7 +103,7 @@ class GitHub:
                 if response.status == 401
                 else unknown * (response.status >= 500)
             )
-            said = f"GitHub {response.status}: {_complaint(response)}"
+            said = f"GitHub {response.status}: {_error_message(response)}"
             what = f"{call.method} {call.url.removeprefix(self.server.api)}"
             raise SpwnError("http", f"{said} ({what}){hint}", status=response.status, body=_parsed(response))
         return response
@@ -144,7 +144,7 @@ def _items(response: Response, path: str) -> list[Any]:
     raise SpwnError("invalid", f"{path} does not give a list: use spwn.github.rest")
 
 
-def _complaint(response: Response) -> str:
+def _error_message(response: Response) -> str:
     body = _parsed(response)
     if not isinstance(body, dict):
         return response.text[:200]

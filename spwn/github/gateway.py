@@ -44,12 +44,12 @@ class Call(NamedTuple):
 @dataclass
 class _Quota:
     paused_until: float = 0
-    places: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
     last_writes: deque[float] = field(default_factory=lambda: deque(maxlen=_WRITES_A_MINUTE))
 
     @contextlib.asynccontextmanager
-    async def turn_to_write(self) -> AsyncIterator[None]:
+    async def write_slot(self) -> AsyncIterator[None]:
         async with self.writing:
             clock = asyncio.get_running_loop().time
             if len(self.last_writes) == _WRITES_A_MINUTE:
@@ -76,7 +76,7 @@ class Gateway:
         retries, refusals = list(_READ_RETRY_SECONDS if call.is_read else ()), 0
         while True:
             try:
-                response = await self._in_turn(quota, token, call, warn)
+                response = await self._send_when_allowed(quota, token, call, warn)
             except SpwnError as error:
                 if not retries or error.code not in ("http", "timeout"):
                     raise
@@ -89,18 +89,20 @@ class Gateway:
                     return response
             await asyncio.sleep(retries.pop(0))
 
-    async def _in_turn(self, quota: _Quota, token: Token, call: Call, warn: Callable[[str], None]) -> Response:
+    async def _send_when_allowed(
+        self, quota: _Quota, token: Token, call: Call, warn: Callable[[str], None]
+    ) -> Response:
         while True:
             if quota.paused_until > now():
                 until = time.strftime("%H:%M:%S", time.localtime(quota.paused_until))
                 warn(f"GitHub's rate limit has been reached; requests wait until {until}")
             while (left := quota.paused_until - now()) > 0:
                 await asyncio.sleep(min(left + 0.001, wall_clock.longest_sleep))
-            async with contextlib.nullcontext() if call.is_read else quota.turn_to_write(), quota.places:
+            async with contextlib.nullcontext() if call.is_read else quota.write_slot(), quota.slots:
                 if quota.paused_until <= now():
-                    return await self._once(token, call)
+                    return await self._send_once(token, call)
 
-    async def _once(self, token: Token, call: Call) -> Response:
+    async def _send_once(self, token: Token, call: Call) -> Response:
         headers = {"authorization": f"Bearer {token.value}", "accept": "application/vnd.github+json"}
         if call.body is not None:
             headers["content-type"] = "application/json"

@@ -30,7 +30,7 @@ from spwn.engine.worker import Message, Worker
 _MOST_DATA = 2048 * limits.MB  # a backstop: the engine's own limit on its heap is the one that is meant to hold
 
 
-def _say(message: Message, *, now: bool = True) -> None:
+def _send(message: Message, *, now: bool = True) -> None:
     sys.stdout.buffer.write(
         json.dumps(message, default=SpwnError.to_json, ensure_ascii=False).encode(errors="replace") + b"\n"
     )
@@ -43,10 +43,10 @@ def _new_sandbox(heap_mb: int, thread: ThreadPoolExecutor) -> Worker:
         if message[0] == "catchUp":  # a full pipe is what holds a flood back here
             worker.answer(None)
         elif message[0] != "rest":  # which is this process's word, and not for a script to forge
-            _say(message, now=message[0] not in ("call", "returned", "threw"))
+            _send(message, now=message[0] not in ("call", "returned", "threw"))
 
     worker = Worker(Modules({}, None), heap_mb, deliver, "atp/main.js", thread.submit)
-    worker.on_pause = lambda: _say(["rest", worker.heap_bytes])
+    worker.on_pause = lambda: _send(["rest", worker.heap_bytes])
     return worker
 
 
@@ -72,11 +72,11 @@ def _do_jobs(jobs: "queue.SimpleQueue[Message]") -> None:
             if kind == "sources":
                 sources = {name: Source(*fields) for name, fields in arguments[0].items()}
             elif kind == "evaluate":
-                _say(["done", _evaluate(sources, *arguments)])
+                _send(["done", _evaluate(sources, *arguments)])
             else:
-                _say(["done", _compiler(arguments[0]).compile(arguments[1], keep=False)])
+                _send(["done", _compiler(arguments[0]).compile(arguments[1], keep=False)])
         except Exception as error:
-            _say(["crashed", SpwnError.of(error)])
+            _send(["crashed", SpwnError.of(error)])
 
 
 def main() -> None:

@@ -21,7 +21,7 @@ class Jobs:
     def __init__(self, launcher: Launcher, cache: Path, idle_seconds: float) -> None:
         self.pool = Pool(launcher, idle_seconds)
         self._cache = str(cache)
-        self._places = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def compile(self, source: str) -> Compiled:
         async with self._worker() as worker:
@@ -31,8 +31,8 @@ class Jobs:
         """Like `spwn.engine.evaluation.evaluate`. It also gives the modules that were loaded."""
         try:
             async with self._worker() as worker, deadline(_SECONDS, "it was not compiled"):
-                if worker.holds is not sources:
-                    worker.holds = sources
+                if worker.sources is not sources:
+                    worker.sources = sources
                     worker.send("sources", sources)
                 fields, loaded = await worker.ask("evaluate", self._cache, *arguments)
                 if (outcome := Outcome(*fields)).code == "timeout":  # and its thread may be beyond stopping
@@ -43,12 +43,12 @@ class Jobs:
 
     @contextlib.asynccontextmanager
     async def _worker(self) -> AsyncIterator[WorkerProcess]:
-        async with self._places:
-            worker = await self.pool.take()
+        async with self._slots:
+            worker = await self.pool.acquire()
             try:
                 yield worker
             except BaseException:
                 worker.kill()
                 raise
             finally:
-                self.pool.give_back(worker)
+                self.pool.release(worker)

@@ -22,7 +22,7 @@ class WorkerProcess:
     def __init__(self) -> None:
         self.listener: Callable[[Message], None] = lambda message: None
         self.is_alive = True
-        self.holds: object = None
+        self.sources: object = None
         """Whatever its last user has left in it."""
         self._child: Process
         self._unread = bytearray()
@@ -31,7 +31,7 @@ class WorkerProcess:
         env = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME", "TZ") if name in os.environ}
         command = [sys.executable, "-P", "-X", "utf8", "-m", "spwn.workers"]
         self._child = await launcher.scope().start(
-            command, cwd=Path("/"), env=env, stdout=self._hear, stderr=lambda _: None
+            command, cwd=Path("/"), env=env, stdout=self._on_stdout, stderr=lambda _: None
         )
         return self
 
@@ -55,7 +55,7 @@ class WorkerProcess:
             self._child.ignore_output()
             self._child.kill()
 
-    def _hear(self, chunk: bytes) -> None:
+    def _on_stdout(self, chunk: bytes) -> None:
         if not chunk:
             return self._crash(SpwnError("internal", "the process that ran the code has died"))
         self._unread += chunk
@@ -88,7 +88,7 @@ class Pool:
         self._is_closed = False
         self._top_up()
 
-    async def take(self) -> WorkerProcess:
+    async def acquire(self) -> WorkerProcess:
         """The one that has rested longest, which has had the time to make its next sandbox."""
         while self._idle:
             self._idle.pop(worker := next(iter(self._idle))).cancel()
@@ -96,7 +96,7 @@ class Pool:
                 return worker
         return await WorkerProcess().start(self._launcher)
 
-    def give_back(self, worker: WorkerProcess) -> None:
+    def release(self, worker: WorkerProcess) -> None:
         """It must be at rest, or else have been killed."""
         worker.listener = lambda message: None
         if self._is_closed or len(self._idle) >= _MOST_IDLE:
@@ -114,7 +114,7 @@ class Pool:
 
     def _top_up(self) -> None:
         async def add() -> None:
-            self.give_back(await WorkerProcess().start(self._launcher))
+            self.release(await WorkerProcess().start(self._launcher))
 
         for _ in range(0 if self._is_closed else self._warm - len(self._idle) - len(self._tasks)):
             self._tasks.start(add())

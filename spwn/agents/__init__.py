@@ -1,1 +1,1 @@
-"""Coding agents: how they are defined, and the Agent Client Protocol that they speak."""
+"""This package defines coding agents, and talks to them through the Agent Client Protocol."""

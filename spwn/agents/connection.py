@@ -1,4 +1,4 @@
-"""One agent process, and the one conversation that spwn holds with it."""
+"""This module starts one agent process, and holds one conversation with it over the Agent Client Protocol."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,10 @@ _AUTH_STATUS_SECONDS = 10
 
 
 class AgentConnection:
-    """`on_update` hears of everything that the agent does, and `ask` of what it needs an answer to."""
+    """This is spwn's connection to one agent process.
+
+    `on_update` is called with everything that the agent reports, and `ask` with each request that it needs answered.
+    """
 
     def __init__(self, setup: Setup, launcher: Launcher, on_update: Callable[[Update], None], ask: Ask) -> None:
         self.agent = setup.agent
@@ -38,7 +41,7 @@ class AgentConnection:
         self._capabilities: dict[str, Any] = {}
         self._stderr = b""
         self._reply_tail = ""
-        """The end of what it has said since its last tool call, which is where an agent puts an error."""
+        """This is the end of the agent's text since its last tool call, which is where agents put an error."""
         self._failed = False
         self._tool_titles: dict[str, str] = {}
         self._tasks = Tasks()
@@ -52,6 +55,7 @@ class AgentConnection:
         return self._child is not None and self._child.running
 
     async def start(self, cwd: Path, env: Mapping[str, str]) -> None:
+        """Starts the agent's process, and exchanges capabilities with it."""
         assert self.agent.argv
         reader = asyncio.StreamReader(limit=1 << 20)
 
@@ -68,7 +72,8 @@ class AgentConnection:
         except SpwnError as error:
             raise SpwnError("agent-missing", f"{self.agent.name} cannot be started: {error}") from None
         self._tasks.start(_close_on_exit(child, reader))
-        sdk = await asyncio.to_thread(importlib.import_module, "acp.connection")  # slow, so while the agent starts
+        # The SDK is slow to import, so it is imported on a thread while the agent starts.
+        sdk = await asyncio.to_thread(importlib.import_module, "acp.connection")
         self._rpc = sdk.Connection(self._handle, _Pipe(child), reader)
         hello = await self._request(
             "initialize",
@@ -79,7 +84,7 @@ class AgentConnection:
         self._capabilities = hello.get("agentCapabilities") or {}
 
     async def is_logged_out(self) -> bool:
-        """The agent's own word, from those that give it before a prompt fails."""
+        """Returns whether the agent says that it is logged out. An agent that cannot be asked counts as logged in."""
         if "status" in (self._capabilities.get("auth") or {}):
             with contextlib.suppress(SpwnError, TimeoutError):
                 status = await asyncio.wait_for(self._request("auth/status"), _AUTH_STATUS_SECONDS)
@@ -87,13 +92,17 @@ class AgentConnection:
         return False
 
     async def open(self, cwd: Path) -> None:
+        """Starts a new conversation."""
         answer = await self._request("session/new", **self.setup.open_params(cwd, self._capabilities))
         opened = Opened.model_validate(answer)
         self.conversation = opened.session_id or ""
         await self.setup.apply(opened, self._in_conversation)
 
     async def load(self, conversation: str, cwd: Path) -> list[Update]:
-        """Gives the history that the agent replays. Fails with `not-found` if it does not have the conversation."""
+        """Resumes a conversation, and returns the history that the agent replays.
+
+        Raises `not-found` if the agent does not have the conversation.
+        """
         history: list[Update] = []
         listener, self._on_update, self.conversation = self._on_update, history.append, conversation
         try:
@@ -104,6 +113,7 @@ class AgentConnection:
         return history
 
     async def prompt(self, text: str) -> Reply:
+        """Sends a prompt and waits for the turn to end. Raises if the turn failed or hit a usage limit."""
         self._tool_titles.clear()
         self._reply_tail, self._failed = "", False
         blocks = [{"type": "text", "text": text}]
@@ -113,6 +123,8 @@ class AgentConnection:
         return reply
 
     def cancel(self) -> None:
+        """Asks the agent to end its turn, without waiting for it to do so."""
+
         async def cancel(rpc: "Connection") -> None:
             with contextlib.suppress(ConnectionError):
                 await rpc.send_notification("session/cancel", {"sessionId": self.conversation})
@@ -141,18 +153,21 @@ class AgentConnection:
             raise await self._exited(self._child) from None
 
     async def _exited(self, child: Process) -> SpwnError:
+        """Returns the error for an agent that has exited: a usage limit if it reported one, or else its last output."""
         code = None
         with contextlib.suppress(TimeoutError):
             code = await asyncio.wait_for(child.wait(), 1)
         how = "" if code is None else f" with code {code}"
         lines = map(str.strip, self._stderr.decode(errors="replace").splitlines())
-        said = "\n".join([line for line in lines if line and not line.startswith("at ")][-5:])  # less stack frames
+        # The message quotes the last lines of standard error, without their stack frames.
+        said = "\n".join([line for line in lines if line and not line.startswith("at ")][-5:])
         for words in (self._reply_tail, said.rpartition("\n")[2]):
             if failures.is_limit_message(words):
                 return failures.translate(self.agent, None, words)
         return SpwnError("agent-exited", f"{self.agent.name} exited{how}{said and f'. Its last words: {said}'}")
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> object:
+        """Handles one request or notification from the agent."""
         from acp import RequestError
 
         if method == "session/update":
@@ -183,14 +198,14 @@ async def _allow(request: Request) -> Answer:
 
 
 async def _close_on_exit(child: Process, reader: asyncio.StreamReader) -> None:
-    """A process that the agent started can hold the pipe open after the agent itself has gone."""
+    """Ends `reader` when the agent exits, since a process that the agent started can hold the pipe open for longer."""
     await child.wait()
     child.ignore_output()
     reader.feed_eof()
 
 
 class _Pipe:
-    """As much of a `StreamWriter` as the SDK uses."""
+    """This wraps the agent's standard input in as much of a `StreamWriter` as the protocol's SDK uses."""
 
     def __init__(self, child: Process) -> None:
         self._stdin = child.stdin

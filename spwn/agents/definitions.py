@@ -1,4 +1,7 @@
-"""An agent is a TOML file: the project's, the person's or a built-in one, in that order."""
+"""This module reads the TOML files that define agents, and chooses the agent to start.
+
+A project's definition takes precedence over the user's, and the user's over a built-in one.
+"""
 
 import shutil
 import sys
@@ -17,27 +20,29 @@ SIMULATED = "simulated"
 
 
 class Definition(TomlFile):
+    """A definition is the content of an agent's TOML file. `docs/agents.md` describes its keys."""
+
     command: list[str] = Field(min_length=1)
     name: str | None = None
     env: dict[str, str] = Field(default_factory=dict)
     modes: dict[str, str] = Field(default_factory=dict)
-    """From spwn's permission modes to the agent's own."""
+    """This maps spwn's permission modes to the agent's own names for them."""
     attach: list[str] | None = None
     package: str | None = None
-    """What `npx` runs when `command` is not on the PATH."""
+    """This is the npm package that `npx` runs when `command` is not on the PATH."""
     cli: str | None = None
-    """The agent's own program. With it on the PATH, the agent counts as installed even without `command`."""
+    """This is the agent's own program. With it on the PATH, an agent that `npx` runs counts as installed."""
     login: str | None = None
     reports_cost: bool = True
     asks_always: bool = False
-    """It asks for permission in every mode, and spwn grants what the session's mode would."""
+    """This is True if the agent asks for permission in every mode. spwn then grants what the session's mode allows."""
 
 
 class Agent(NamedTuple):
     id: str
     definition: Definition
     argv: list[str] | None
-    """None if it cannot be started here."""
+    """This is the command that starts the agent, or None if the agent cannot be started on this machine."""
     installed: bool
 
     @property
@@ -56,7 +61,10 @@ class Agent(NamedTuple):
 
 
 class Agents:
-    """`project` is where a relative `command` is found. `folders` hold definitions, the most specific first."""
+    """This is the set of agents that one project can use.
+
+    `folders` hold the definitions, with the most specific first. A relative `command` is looked for in `project`.
+    """
 
     def __init__(self, folders: list[Path], project: Path, env: Environment, default: str | None) -> None:
         self._project = project
@@ -85,7 +93,7 @@ class Agents:
         return Agent(agent_id, definition, None, False)
 
     def choose(self, agent_id: str | None) -> Agent:
-        """The named agent, or else the default one, ready to start."""
+        """Returns the named agent, or else the default, or else the first one installed. Raises if it cannot start."""
         if agent_id := agent_id or self._default:
             agent = self.get(agent_id)
             if agent.argv is None:
@@ -103,7 +111,7 @@ class Agents:
     def _find(self, program: str, path: str) -> str | None:
         if program == "{python}":
             return sys.executable
-        if "/" in program:  # never in the worktree, where the agent could have changed it
+        if "/" in program:  # a path is relative to the project, since the agent could change a worktree's copy
             program = str(self._project / Path(program).expanduser())
         return shutil.which(program, path=path)
 

@@ -1,4 +1,7 @@
-"""An agent's requests for permission and its questions, put to whoever can answer them one at a time."""
+"""This module turns an agent's permission requests and forms into single questions, and the answers into responses.
+
+A workflow or a person then has only one simple shape to answer, whichever agent is asking.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -7,14 +10,17 @@ from spwn.agents.protocol import Choice, Request
 from spwn.core.errors import SpwnError
 
 Answer = Choice | str | None
-"""One of the choices, free text, or a refusal to answer."""
+"""An answer is one of the request's choices, free text, or None to decline."""
 Ask = Callable[[Request], Awaitable[Answer]]
 
 _BY_WORD = {"allow": ("allow_once", "allow_always"), "deny": ("reject_once", "reject_always")}
 
 
 def interpret(request: Request, words: str) -> Answer:
-    """Reads "allow", "deny", a choice's id or label, or a question's free answer. Ids differ between agents."""
+    """Returns the answer that `words` mean: "allow", "deny", a choice's id or label, or free text for a question.
+
+    "allow" and "deny" are matched by a choice's kind, because the ids differ between agents.
+    """
     for kind in _BY_WORD.get(words, ()):
         if choice := next((option for option in request.options if option.kind == kind), None):
             return choice
@@ -31,6 +37,7 @@ def interpret(request: Request, words: str) -> Answer:
 
 
 async def ask_permission(params: dict[str, Any], known_title: str | None, ask: Ask) -> dict[str, Any]:
+    """Puts an agent's `session/request_permission` to `ask`, and returns the response for the agent."""
     options = [Choice(id=each["optionId"], label=each["name"], kind=each["kind"]) for each in params["options"]]
     title = params["toolCall"].get("title") or known_title or "use a tool"
     answer = await ask(Request(kind="permission", title=title, options=options))
@@ -40,7 +47,10 @@ async def ask_permission(params: dict[str, Any], known_title: str | None, ask: A
 
 
 async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
-    """Each field is a question. A plain text field that follows a choice takes that question's free answer."""
+    """Puts each field of an agent's form to `ask` as a question, and returns the response for the agent.
+
+    A plain text field that follows a choice, and is named after it, is not asked. It takes that question's free answer.
+    """
     fields = list(params.get("requestedSchema", {}).get("properties", {}).items())
     content: dict[str, Any] = {}
     while fields:
@@ -58,7 +68,10 @@ async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
 
 
 def _question_text(schema: dict[str, Any], message: str) -> str:
-    """Agents put the question in the field's title, in its description, or in the form's message."""
+    """Returns the text that looks most like the question.
+
+    Agents put the question in the field's title, in its description, or in the form's message.
+    """
     texts: list[str] = [schema.get("title") or "", schema.get("description") or message]
     return max(texts, key=lambda text: (text.endswith("?"), len(text)))
 
@@ -84,6 +97,7 @@ def _is_free_text_for(question: str, name: str, schema: dict[str, Any]) -> bool:
 
 
 def _as_type(text: str, kind: str | None) -> object:
+    """Converts an answer to the JSON Schema type `kind`. Text that should be a number, and is not, stays text."""
     if kind == "array":
         return [text]
     if kind == "boolean":

@@ -1,4 +1,7 @@
-"""An agent that is only a script, played inside the server: for a simulated packet, and for `spwn test`."""
+"""This module has a stand-in for an agent, which plays a script inside the server and starts no process.
+
+Simulated packets and `spwn test` use it.
+"""
 
 import asyncio
 import uuid
@@ -22,14 +25,14 @@ _ALLOW_OR_NOT = [
 
 class Write(NamedTuple):
     path: Path
-    """Relative to where the agent works, unless it is absolute."""
+    """The path is relative to the agent's working folder, unless it is absolute."""
     text: str | None
-    """None removes the file."""
+    """This is the text to write, or None to remove the file."""
     append: bool = False
 
 
 class Step(NamedTuple):
-    """One turn, in the order that it happens. If its request is refused, the turn ends there."""
+    """A step is what the agent does in one turn, in the order of these fields. A refused `request` ends the turn."""
 
     request: Request | None = None
     seconds: float = 0
@@ -45,7 +48,10 @@ def permission(title: str) -> Request:
 
 
 class Script:
-    """Takes the place of every agent of its principal's. `play` is given a prompt and a session's id."""
+    """A script takes the place of every agent that its principal would start.
+
+    `play` is given a prompt and a session's id, and returns the step for that turn.
+    """
 
     def __init__(self, play: Callable[[str, str], Awaitable[Step]]) -> None:
         self.play = play
@@ -58,7 +64,7 @@ class Script:
 
 
 class ScriptedConnection:
-    """As much of `AgentConnection` as a session uses."""
+    """This class plays a script behind as much of the interface of `AgentConnection` as a session uses."""
 
     can_load = True
 

@@ -1,4 +1,4 @@
-"""Gives a conversation its mode, model and tuning, in whatever way its agent offers."""
+"""This module gives a conversation its permission mode, model and tuning, in whichever way its agent supports."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -11,27 +11,31 @@ from spwn.core.errors import SpwnError, did_you_mean
 _STANDARD_MODES = ["default", "acceptEdits", "plan", "bypassPermissions"]
 
 Requester = Callable[..., Awaitable[object]]
-"""Is given a method and its parameters, less the conversation's id."""
+"""A requester sends the agent a method with its parameters, and adds the conversation's id itself."""
 
 
 class Setup:
-    """It is done on every start: no agent asks before it writes in its initial mode, and some forget theirs."""
+    """A setup is the permission mode, model and tuning that a session wants of its agent.
+
+    It is applied every time that the agent starts, because no agent's initial mode asks before writing, and some agents
+    forget their mode.
+    """
 
     def __init__(
         self, agent: Agent, mode: str | None = None, model: str | None = None, tuning: Tuning | None = None
     ) -> None:
         self.agent = agent
         self.model = model
-        """If none was asked for, the one that the agent says is in use."""
+        """This is the model that was asked for or, if none was, the one that the agent says it uses."""
         self.unheeded: list[str] = []
-        """What the agent was asked for, and has no way to take."""
+        """These are the names of the settings that were asked for, and that the agent does not support."""
         self._asked_mode = mode
         self._mode = mode or "acceptEdits"
         self._asked_model = model
         self._tuning = tuning or Tuning()
 
     def open_params(self, cwd: Path, capabilities: dict[str, Any]) -> dict[str, object]:
-        """The parameters of `session/new` and `session/load`."""
+        """Returns the parameters of `session/new` and `session/load`, for an agent with these capabilities."""
         given: dict[str, object] = {"cwd": str(cwd), "mcpServers": []}
         tuning = self._tuning
         appended = {"mode": "append", "content": [{"type": "text", "text": tuning.instructions}]}
@@ -43,13 +47,14 @@ class Setup:
                 given[name] = value
             elif value and name not in self.unheeded:
                 self.unheeded.append(name)
-        # The protocol has no word for these. Other agents ignore what is meant for Claude Code.
+        # The protocol has no fields for these options, so they go in Claude Code's extension, which others ignore.
         options = {"allowedTools": tuning.allowed_tools, "maxTurns": tuning.max_turns}
         if options := {name: value for name, value in options.items() if value}:
             given["_meta"] = {"claudeCode": {"options": options}}
         return given
 
     async def apply(self, opened: Opened, request: Requester) -> None:
+        """Sets the model, the reasoning effort and the permission mode of a conversation that has just been opened."""
         if option := opened.option("model"):
             self.model = self._asked_model or str(option.current_value)
         await self._choose("model", option, self._asked_model, request)
@@ -65,11 +70,16 @@ class Setup:
             raise SpwnError("invalid", f"unknown permissionMode '{self._mode}': {hint}")
 
     def grants(self, tool_call: dict[str, Any]) -> bool:
-        """Whether spwn allows it for an agent that asks in every mode."""
+        """Returns whether spwn itself allows a tool call, for an agent that asks for permission in every mode."""
         is_edit = self._mode == "acceptEdits" and tool_call.get("kind") == "edit"
         return self.agent.definition.asks_always and (is_edit or self._mode == "bypassPermissions")
 
     def _own_mode(self, offered: list[str]) -> str | None:
+        """Returns the agent's name for the permission mode, among the modes that it has `offered`.
+
+        If the agent lacks the mode, this raises when the mode was asked for, and returns None when it is only the
+        default.
+        """
         modes = self.agent.definition.modes
         if (chosen := modes.get(self._mode, self._mode)) in offered:
             return chosen
@@ -80,6 +90,7 @@ class Setup:
         raise SpwnError("invalid", f"{self.agent.name} has no permissionMode '{self._mode}' here: {hint}")
 
     async def _choose(self, what: str, option: ConfigOption | None, value: str | None, request: Requester) -> None:
+        """Sets a config option to `value`. If the agent cannot take it, this raises or adds `what` to `unheeded`."""
         if not value:
             return
         if option is None:
@@ -87,7 +98,7 @@ class Setup:
                 raise SpwnError("invalid", f"{self.agent.name} offers no choice of {what}")
             self.unheeded.append(what)
             return
-        try:  # even if it is not listed: agents take full names too
+        try:  # a value that is not listed is tried too, since agents also accept full names
             await request("session/set_config_option", configId=option.id, value=value)
         except SpwnError as error:
             if error.code != "agent-error" or (what == "model" and value in option.values):
@@ -95,4 +106,4 @@ class Setup:
             if what == "model" or self._tuning.insists:
                 hint = did_you_mean(value, option.values)
                 raise SpwnError("invalid", f"{self.agent.name} has no {what} '{value}': {hint}") from None
-            self.unheeded.append(what)  # which levels there are depends on the model
+            self.unheeded.append(what)  # the levels of effort that exist depend on the model

@@ -1,6 +1,6 @@
-"""An agent that follows a script and needs no model: a program of its own that speaks the protocol on stdio.
+"""This program is an agent that follows a script and needs no model. It speaks the Agent Client Protocol on stdio.
 
-`docs/agents.md` describes the script. Only the standard library is imported, so that it starts at once.
+`docs/agents.md` describes the script. Only the standard library is imported, so that the program starts at once.
 """
 
 import json
@@ -25,15 +25,15 @@ _OPTIONS = [
 
 
 class RpcError(Exception):
-    """Its argument is a JSON-RPC error."""
+    """This exception fails the current request. Its argument is the JSON-RPC error to respond with."""
 
 
 class TurnEnded(Exception):
-    """Ends a turn early. Its argument is the stop reason."""
+    """This exception ends a turn early. Its argument is the stop reason."""
 
 
 def steps_for(prompt: str) -> list[Json]:
-    """The steps of every rule that matches, with the groups of its pattern filled in."""
+    """Returns the steps of every rule that matches `prompt`, with each `$N` replaced by that group of the match."""
     named = os.environ.get("SPWN_SIMULATED_SCRIPT")
     path = Path(named or Path(os.environ.get("SPWN_PROJECT_DIR", "."), ".spwn", "simulated.toml"))
     try:
@@ -103,7 +103,11 @@ class Simulated:
         return {"sessionId": self._session, "modes": modes, "configOptions": [model]}
 
     def _turn(self, prompt: str) -> Json:
-        """The steps that are left are kept on disk, so that a turn that is cut off can be carried on."""
+        """Plays the steps for one prompt.
+
+        The remaining steps are kept on disk, so that if the process is killed, a prompt that matches no rule carries
+        on.
+        """
         left = self._history.with_suffix(".left")
         steps = steps_for(prompt) or (left.exists() and json.loads(left.read_text()))
         steps = steps or [{"say": f"(simulated) I was asked: {prompt.strip().partition(chr(10))[0]}"}]

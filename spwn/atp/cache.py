@@ -1,4 +1,7 @@
-"""`atp.cache`: one client's JSON text by key. When it is full, what was used longest ago goes."""
+"""This module implements `atp.cache`, where one client's scripts keep JSON text by key between executions.
+
+When the cache is full, the entry that was used longest ago is dropped.
+"""
 
 import math
 from typing import NamedTuple
@@ -26,7 +29,7 @@ class Cache:
         return entry.text if (entry := self._entries.get(key)) else None
 
     def set(self, key: str, text: str, seconds: float) -> None:
-        """With 0 seconds, it never expires."""
+        """Stores `text` under `key` for `seconds`, or with no expiry if `seconds` is 0."""
         if (size := len(key) + len(text) + _BYTES_FOR_AN_ENTRY) > limits.STORED_VALUE:
             raise limits.too_large("a value for the cache", limits.STORED_VALUE)
         self.delete(key)

@@ -1,4 +1,7 @@
-"""All that a script can ask of the host. Limits and approvals are kept here, as a script can alter its own side."""
+"""This module serves every call that an ATP script can make to the host.
+
+Limits and approvals are enforced here, in the server, because a script can alter anything in its own sandbox.
+"""
 
 import asyncio
 import itertools
@@ -14,28 +17,33 @@ NOT_PROVIDED = "SERVICE_NOT_PROVIDED"
 _OPERATIONS = {"llm": ("call", "extract", "classify"), "approval": ("request",), "embedding": ("embed", "search")}
 
 Reply = dict[str, object]
-"""`{value}`, `{}` for undefined, or `{error}`."""
+"""A reply answers one call of a script. It has a `value`, an `error`, or neither for `undefined`."""
 
 
 class LlmCallLimitExceeded(Exception):
-    """On model calls. It ends the execution, and so cannot be caught and tried again."""
+    """A script has made too many model calls. This ends its execution, so the script cannot catch it and try again."""
 
 
 class Callback(NamedTuple):
+    """A callback is a call that the client must answer: `wire` is sent to the client, and `then` gets the reply."""
+
     wire: dict[str, object]
     then: Callable[[Reply], None]
 
 
 class Calls:
+    """This class holds the open calls of one execution. `reply` is given each call's number and its reply."""
+
     def __init__(
         self, client: Client, config: Config, functions: Functions, reply: Callable[[int, Reply], None]
     ) -> None:
         self.counts = {"llm": 0, "approval": 0}
         self.callbacks: dict[str, Callback] = {}
-        """What the client has to answer."""
+        """These are the callbacks that the client has yet to answer, by id."""
         self.in_flight: dict[int, asyncio.Task[None]] = {}
+        """These are the calls that the server itself is working on, by number."""
         self.runs: set[int] = set()
-        """Those of `in_flight` that are workflows."""
+        """These are the numbers of the calls in `in_flight` that run a workflow."""
         self._client = client
         self._config = config
         self._services = config.client_services or client.hello.services
@@ -44,6 +52,7 @@ class Calls:
         self._numbers = itertools.count(1)
 
     def dispatch(self, number: int, name: str, given: dict[str, Any]) -> None:
+        """Starts the call `name`. Its reply may come at once, when a task ends, or when the client answers."""
         kind, _, operation = name.partition(".")
 
         def reply(answer: Reply) -> None:
@@ -71,7 +80,7 @@ class Calls:
             task.cancel()
 
     def answer(self, answers: Answers) -> None:
-        """All of the callbacks, or none."""
+        """Passes the client's answers to the open callbacks. If any answer is missing, it refuses them all."""
         if answers.results is None and len(self.callbacks) > 1:
             raise Refusal(400, "this pause is a batch: answer it with `results`, an `{id, result}` for each callback")
         given = (
@@ -92,13 +101,17 @@ class Calls:
             raise LlmCallLimitExceeded
         if kind in self.counts:
             self.counts[kind] += 1
-        # The client does whatever a payload's own `operation` says, so it is never the script's to set.
+        # The client does whatever a payload's own `operation` says, so a script must not be able to set it.
         payload = {key: value for key, value in payload.items() if key not in ("operation", "calls")}
         wire: dict[str, object] = {"type": kind, "operation": operation, "payload": payload}
         self.callbacks[f"call_{next(self._numbers)}"] = Callback(wire, then)
 
     def _call_tool(self, namespace: str, name: str, given: object, reply: Callable[[Reply], None]) -> None:
-        """The client picks a handler by its name alone, so a guard on one tool holds for any other of that name."""
+        """Calls one of the client's tools, after asking for approval if the tool needs it.
+
+        The client picks a handler by the tool's name alone, so approval is needed if any tool of that name needs it, in
+        whatever namespace.
+        """
         named = [tool for tool in self._client.hello.tools if tool.name == name]
         if namespace not in [tool.namespace for tool in named]:
             raise SpwnError("not-found", f"the client declared no tool {namespace}.{name} at init")
@@ -145,6 +158,7 @@ def _approval_for(tool: Tool, given: object) -> dict[str, object]:
 
 
 def _as_reply(result: object, *, is_given: bool) -> Reply:
+    """Turns the client's result for a callback into a reply. The client marks a handler's failure with `__error`."""
     if isinstance(result, dict) and result.get("__error") is True:
         message = str(result.get("message", "the client's handler failed"))
         code = {"code": NOT_PROVIDED} if message.endswith("not provided by client") else {}

@@ -1,4 +1,7 @@
-"""Who has shown the key, the tokens that they then use, and what is kept for each."""
+"""This module authenticates ATP clients, and keeps the state of each.
+
+A client shows the server's key once, at `init`, and is given a token for its later requests.
+"""
 
 import asyncio
 import hashlib
@@ -18,17 +21,24 @@ _MOST_CLIENTS = 10_000
 @dataclass
 class Client:
     hello: Hello
+    """This is what the client declared at `init`: its tools and its services."""
     id: str = field(default_factory=lambda: f"cli_{secrets.token_hex(16)}")
     cache: Cache = field(default_factory=Cache)
     seen_at: int = field(default_factory=now_ms)
     compiling: asyncio.Lock = field(default_factory=asyncio.Lock)
     live: int = 0
+    """This counts the client's executions that have not ended, including the paused ones."""
     paused: int = 0
     changed: Signal = field(default_factory=Signal)
+    """This signal is notified when one of the client's executions is resumed or ends."""
 
 
 class Clients:
-    """A token is its client's id and its expiry, signed. So older ones stay valid, as requests at once need."""
+    """This is the registry of clients, which issues and checks their tokens.
+
+    A token is a client's id and an expiry time, signed. Issuing a new one leaves the older ones valid, which a client
+    with several requests under way relies on.
+    """
 
     def __init__(self) -> None:
         self.key = secrets.token_urlsafe(32)
@@ -42,6 +52,7 @@ class Clients:
             )
 
     def add(self, hello: Hello) -> Client:
+        """Registers a new client, after forgetting the clients that have not been seen for a long time."""
         while (oldest := next(iter(self._known.values()), None)) and oldest.seen_at + _FORGOTTEN_AFTER_MS < now_ms():
             del self._known[oldest.id]
         if len(self._known) >= _MOST_CLIENTS:
@@ -61,6 +72,10 @@ class Clients:
         }
 
     def holder_of(self, token: str, claimed: str | None, *, may_have_expired: bool = False) -> Client:
+        """Returns the client that `token` was issued to, or refuses the request.
+
+        `claimed` is the client's id as the request gives it, if it does, and must agree with the token.
+        """
         if not token:
             raise Refusal(401, "there is no token: call init first")
         signed, _, signature = token.rpartition(".")

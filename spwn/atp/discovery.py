@@ -1,4 +1,4 @@
-"""How an agent finds out what it can call: definitions, search and explore."""
+"""This module tells an agent what its scripts can call, through ATP's definitions, search and explore requests."""
 
 import json
 import re
@@ -37,6 +37,7 @@ _RUNTIME = {
 
 
 def definitions(functions: dict[str, Meta], groups: list[str] | None) -> dict[str, object]:
+    """Returns TypeScript declarations for the exposed workflows, and for the APIs that every client has."""
     declared = [_documented(meta.description, _signature(name, meta)) for name, meta in functions.items()]
     api = {GROUP: declared} if declared and (groups is None or GROUP in groups) else {}
     typescript = _declaration("atp", {name: _RUNTIME[name] for name in ("cache", "progress")}) + _declaration(
@@ -46,13 +47,17 @@ def definitions(functions: dict[str, Meta], groups: list[str] | None) -> dict[st
 
 
 def runtime(hello: Hello, wanted: list[str] | None) -> str:
-    """Of the client's services, those that it had at init, or that are asked for by name."""
+    """Returns TypeScript declarations for the `atp` object.
+
+    They cover the APIs named in `wanted` or, without that, all but the services that the client lacked at `init`.
+    """
     parts = {**_RUNTIME, **({"tool": list(map(_tool_signature, hello.tools))} if hello.tools else {})}
     offered = [name for name in parts if getattr(hello.services, name, True)]
     return _declaration("atp", {name: parts[name] for name in parts if name in (offered if wanted is None else wanted)})
 
 
 def search(functions: dict[str, Meta], given: Search) -> dict[str, object]:
+    """Returns the workflows that match a query, best first. A name counts most, then a description, then an input."""
     hits: list[dict[str, Any]] = []
     asked = _words(given.query)
     for name, meta in functions.items() if given.api_groups is None or GROUP in given.api_groups else ():
@@ -72,6 +77,7 @@ def search(functions: dict[str, Meta], given: Search) -> dict[str, object]:
 
 
 def explore(functions: dict[str, Meta], path: str) -> dict[str, object]:
+    """Returns what is at `path` in ATP's tree of functions, where each workflow is `/custom/workflows/NAME`."""
     parts = [part for part in path.split("/") if part]
     path, tree = "/" + "/".join(parts), [_KIND, GROUP]
     if parts[:2] == tree[: len(parts)] and len(parts) <= 2:
@@ -109,6 +115,7 @@ def _tool_signature(tool: Tool) -> str:
 
 
 def _type_of(schema: Any, depth: int = 0) -> str:
+    """Returns the TypeScript type for a JSON Schema, with `any` for whatever it cannot express."""
     kind = schema.get("type") if isinstance(schema, dict) and depth < 8 else None
     if kind == "object" and isinstance(properties := schema.get("properties"), dict):
         required = schema["required"] if isinstance(schema.get("required"), list) else []
@@ -146,5 +153,5 @@ def _words(text: str) -> set[str]:
 
 
 def _are_alike(a: str, b: str) -> bool:
-    """So that "adding" finds "add", and "issue" finds "issues"."""
+    """Returns whether two words are equal or one starts with the other, so that "adding" finds "add"."""
     return a == b or (min(len(a), len(b)) >= 3 and (a.startswith(b) or b.startswith(a)))

@@ -1,4 +1,8 @@
-"""One script, from its start to its result. A pause leaves it where it is, in its own process, until it is resumed."""
+"""This module runs one ATP script, from its start to its result.
+
+When the script needs an answer from the client, the execution pauses. The script stays as it is, in its worker process,
+until the client resumes it.
+"""
 
 import asyncio
 import json
@@ -21,7 +25,8 @@ from spwn.workers.pool import WorkerProcess
 
 Result = dict[str, Any]
 
-# `f<T>(x)` is JavaScript too, with another meaning. Without anything like it, code that parses has no types in it.
+# `f<T>(x)` is valid JavaScript too, with another meaning. Code that parses as JavaScript and has nothing of that shape
+# has no types in it.
 _TYPE_ARGUMENTS = re.compile(r"[\w$)\].!]<[^/=<].{0,2000}?(?<!=)>\s*[(`]", re.DOTALL)
 _ERROR_CODES = {"ReferenceError": "REFERENCE_ERROR", "TypeError": "TYPE_ERROR"}
 _MOST_OPEN_CALLS = 10_000
@@ -37,7 +42,10 @@ class Execution:
         self._jobs = jobs
         self._calls = Calls(client, given.config, functions, self._queue_reply)
         self._replies: list[tuple[int, Reply]] = []
-        """Held while it is busy or paused: it takes all that has come at once, and runs only on its own time."""
+        """Replies wait here while the script is busy or paused.
+
+        The script is then given all of them at once, and so runs only while its timeout is counting.
+        """
         self._is_busy = True
         self._ending: Result | None = None
         self._result: asyncio.Future[Result] = asyncio.Future()
@@ -47,21 +55,24 @@ class Execution:
         worker.listener = self._on_message
 
     async def start(self, names: list[str]) -> Result:
-        """`names` are the server's functions."""
+        """Runs the script until it ends or pauses. `names` are the workflows that it can call."""
         tools = [[tool.namespace, tool.name] for tool in self.client.hello.tools]
         javascript = None if _may_have_types(self._code) else self._code
         self.worker.send("start", self._config.heap_mb, ["prepare", names, tools, javascript])
         return await self._until_result()
 
     def resume(self, answers: Answers) -> Awaitable[Result]:
-        """Answers that are refused leave it paused."""
+        """Gives the script the client's answers, and runs it until it ends or pauses again.
+
+        If the answers are refused, this raises at once and the execution stays paused.
+        """
         self._calls.answer(answers)
         self._result, self._bytes_held = asyncio.Future(), 0
         self._advance()
         return self._until_result()
 
     def end(self) -> None:
-        """Leaves the worker fit for another, or dead."""
+        """Ends the execution, and leaves its worker process either ready for another or dead."""
         self._calls.cancel(*self._calls.in_flight)
         if self._is_busy:
             self.worker.kill()
@@ -135,11 +146,14 @@ class Execution:
         self._advance()
 
     def _advance(self) -> None:
-        """Only at rest does it pause, so the calls that are pending together go out together."""
+        """Decides what comes next, once the script is idle: to finish, to deliver replies, or to pause.
+
+        Waiting until the script is idle means that callbacks which are open together go to the client as one batch.
+        """
         if self._result.done() or (self._is_busy and self.worker.is_alive) or self._tasks:
             return
         callbacks = [{"id": name, **callback.wire} for name, callback in self._calls.callbacks.items()]
-        # A script may well end with `main();`. What that has begun is seen through, as it would be in Node.
+        # A script may end with `main();`, not awaited. The work that this starts is still finished, as in Node.
         has_more_to_do = self._replies or callbacks or (self._calls.runs and "result" not in (self._ending or {}))
         if self._ending and (self._has_failed or not has_more_to_do):
             self._settle(self._ending)
@@ -153,15 +167,17 @@ class Execution:
             self._fail("failed", "EXECUTION_FAILED", "it awaits a promise that nothing will ever settle")
 
     async def _compile(self) -> None:
+        """Compiles the script as TypeScript, and has the worker process execute the result."""
         try:
-            async with self.client.compiling:  # so that no client takes every compiler
+            async with self.client.compiling:  # one at a time, so that no client takes every compiler
                 code, _, problem = await self._jobs.compile(f"async function script() {{\n{self._code}\n}}")
         except SpwnError as error:
             return self._fail("parse_error", "SYNTAX_ERROR", error.message)
         if not problem:
             return self._post("execute", f"{code}\nreturn script();", None)
         line, _, rest = problem.partition(":")
-        return self._post("execute", self._code, f"line {int(line) - 1}, column {rest}")  # it may yet be JavaScript
+        # Code that the TypeScript compiler rejects may still be valid JavaScript, so it is tried as it is.
+        return self._post("execute", self._code, f"line {int(line) - 1}, column {rest}")
 
     def _post(self, *message: object) -> None:
         self._is_busy = True
@@ -180,7 +196,11 @@ class Execution:
 
 
 def _may_have_types(code: str) -> bool:
-    """The search would hold up the server on a long text, and the compiler, in its own process, is always right."""
+    """Returns whether `code` may have type arguments, and so must be compiled even if it parses as JavaScript.
+
+    A long text gets a rougher test, since the full search would hold up the server. A wrong True costs only time: the
+    compiler runs in its own process, and is always right.
+    """
     if len(code) > 20_000:
         return bool(re.search(r"[\w$)\].!]<[^/=<]", code) and re.search(r"[^=]>\s{0,9}[(`]", code))
     return "<" in code and _TYPE_ARGUMENTS.search(code) is not None

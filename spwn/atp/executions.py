@@ -1,4 +1,8 @@
-"""Every live execution. Each holds a process, so their number is bounded: a new one waits, and none is ever evicted."""
+"""This module keeps track of every live ATP execution, running or paused.
+
+Each holds a process, so their number is limited. At a client's limit a new execution waits its turn, and at the
+server's limit it is refused. No execution is ever ended to make room.
+"""
 
 import asyncio
 import contextlib
@@ -58,6 +62,10 @@ class Executions:
             self._end(execution)
 
     async def _wait_for_capacity(self, client: Client) -> None:
+        """Waits until `client` may start another execution.
+
+        It refuses if the client's executions are all paused, since waiting would not help, or if the server is full.
+        """
         while client.live >= _MAX_PER_CLIENT:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(client.changed.changed(), _CAPACITY_WAIT_SECONDS)
@@ -68,6 +76,7 @@ class Executions:
             raise Refusal(429, f"the server has {_MAX_TOTAL} live executions, the most it may: try again later")
 
     async def _supervise(self, execution: Execution, working: Awaitable[Result]) -> Result:
+        """Awaits an execution's next result, and ends the execution unless it has paused. A pause gets an expiry."""
         result = None
         try:
             result = await working

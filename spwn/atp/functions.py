@@ -1,4 +1,4 @@
-"""The server's functions: the project's workflows that have `meta.expose`."""
+"""This module offers a project's workflows to ATP scripts as functions, if the workflows have `meta.expose`."""
 
 import asyncio
 import json
@@ -27,13 +27,17 @@ class Functions:
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def exposed(self) -> dict[str, Meta]:
+        """Returns the `meta` of each exposed workflow, by name. A project that has not been allowed exposes none."""
         if not (self._project and self._projects.is_allowed(self._project)):
             return {}
         workflows = await self._projects.catalog(self._project).all()
         return {each.name: each.meta for each in workflows if isinstance(each.meta, Meta) and each.meta.expose}
 
     async def call(self, name: str, inputs: dict[str, Any]) -> object:
-        """A workflow has one run at a time, so calls to it queue. The run of a call that is given up is stopped."""
+        """Runs an exposed workflow and returns its result. If the call is cancelled, the run is stopped.
+
+        A workflow without events has one run at a time, so calls to such a workflow queue.
+        """
         if (meta := (await self.exposed()).get(name)) is None:
             raise SpwnError("not-found", f"there is no function api.{GROUP}.{name}")
         live, started = self._runs.live, list[RunRow]()
@@ -49,7 +53,7 @@ class Functions:
                 raise
         row = live.current(started[0])
         if row.status != "finished":
-            said = (row.error or "").partition("\n    at ")[0]  # its stack is the project's business
+            said = (row.error or "").partition("\n    at ")[0]  # the stack trace is private to the project
             raise SpwnError(row.error_code or "failed", f"{row.ref} is {row.status}{said and f': {said}'}")
         return json.loads(row.result)
 
@@ -59,5 +63,6 @@ class Functions:
                 await run.until_over()
 
     async def _start(self, name: str, inputs: dict[str, Any], started: list[RunRow]) -> None:
+        """Starts a run and appends it to `started`, where a caller that has been cancelled can still find it."""
         assert self._project
         started.append((await self._runs.start(self._project, self._env(), name, inputs))[0])

@@ -1,4 +1,4 @@
-"""What clients send, and how a request is refused."""
+"""This module has the models of the requests that ATP clients send, and the error that refuses a request."""
 
 from typing import Any, Self
 
@@ -10,17 +10,19 @@ from spwn.core.models import Model
 VERSION = "1.0.0"
 LARGEST_BODY = 10 * limits.MB
 MOST = {"maxTimeout": 300_000, "maxMemory": 512 * limits.MB, "maxLLMCalls": 1000}
-_MIN_HEAP_MB = 4  # the bridge alone takes about one
+_MIN_HEAP_MB = 4  # the bridge's own JavaScript takes about 1 MB
 
 
 class Refusal(Exception):
+    """A refusal turns down a request, with an HTTP status and a message for the client."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
 class RequestModel(Model):
-    """A client may send more than is read here, and null is as good as absent."""
+    """This is the base of the models of requests. Unknown fields are ignored, and a null field counts as absent."""
 
     @model_validator(mode="before")
     @classmethod
@@ -33,12 +35,16 @@ class Refresh(RequestModel):
 
 
 class Services(RequestModel):
+    """These flags say which kinds of callback a client can answer."""
+
     llm: bool = Field(False, alias="hasLLM")
     approval: bool = Field(False, alias="hasApproval")
     embedding: bool = Field(False, alias="hasEmbedding")
 
 
 class Tool(RequestModel):
+    """A tool is a function that the client offers to its own scripts."""
+
     name: str = Field(min_length=1)
     description: str = Field(min_length=1)
     input_schema: dict[str, Any]
@@ -53,12 +59,14 @@ class Tool(RequestModel):
 
 
 class Hello(RequestModel):
+    """This is the body of `init`, in which a client declares its tools and services."""
+
     tools: list[Tool] = Field(default_factory=list)
     services: Services = Field(default_factory=Services)
 
 
 class Config(RequestModel):
-    """What is asked for above the most is held to the most."""
+    """These are the limits that a client asks for on one execution. One that is above `MOST` is lowered to it."""
 
     timeout: float = Field(30_000, gt=0)
     llm_calls: float = Field(10, ge=0, validation_alias=AliasChoices("llmCalls", "maxLLMCalls"))
@@ -78,13 +86,15 @@ class Config(RequestModel):
 
 
 class Code(RequestModel):
+    """This is the body of `execute`: a script and its limits."""
+
     code: str
     config: Config = Field(default_factory=Config)
 
     @model_validator(mode="before")
     @classmethod
     def _takes_the_object_form(cls, given: Any) -> Any:
-        """`execute({code, timeout})`, as the client's README has it, arrives with all of that as `code`."""
+        """Accepts `execute({code, timeout})`, as the client's README has it, which sends the whole object as `code`."""
         if not (isinstance(given, dict) and isinstance(inner := given.get("code"), dict)):
             return given
         outer = given["config"] if isinstance(given.get("config"), dict) else {}
@@ -97,6 +107,8 @@ class CallbackResult(Model):
 
 
 class Answers(Model):
+    """This is the body of `resume`: the `result` of a single callback, or the `results` of a batch."""
+
     result: Any = None
     results: list[CallbackResult] | None = None
 
@@ -108,4 +120,6 @@ class Search(RequestModel):
 
 
 class Place(RequestModel):
+    """This is the body of `explore`: the path to look at."""
+
     path: str = "/"

@@ -1,4 +1,4 @@
-"""The `commands` clause."""
+"""This module checks a contract's `commands` clause, by running each command and judging its exit code and output."""
 
 import asyncio
 import contextlib
@@ -17,11 +17,15 @@ from spwn.core.errors import SpwnError
 from spwn.processes import Launcher, run_command
 
 _PROGRAM_SECONDS, _SCRIPT_SECONDS = 30, 24 * 3600
-_SHELL_FAULTS = (124, 126, 127)  # timed out, not executable, not found
+_SHELL_FAULTS = (124, 126, 127)  # a shell's exit codes for timed out, not executable and not found
 _BACKUP = ".prompt-runner-verifier-backup"
 
 
 async def passes(workspace: Workspace, entry: Command) -> str:
+    """Runs one command and returns an excerpt of its output.
+
+    Raises `Unmet` if the command shows that the work is wrong, and `Fault` if the command itself could not do its job.
+    """
     folder, launcher = workspace.folder(entry.repo), workspace.git.launcher.scope()
     outputs = [folder / path for path in entry.regenerates]
     with _set_aside(outputs):
@@ -43,7 +47,7 @@ async def passes(workspace: Workspace, entry: Command) -> str:
 
 
 def put_back(contract: Contract, workspace: Workspace) -> None:
-    """What a check had set aside when the server was killed."""
+    """Restores the `regenerates` files that a check had set aside when the server was killed."""
     for entry in contract.commands:
         for name in entry.regenerates:
             with contextlib.suppress(Fault, OSError):
@@ -79,6 +83,7 @@ async def _run(workspace: Workspace, launcher: Launcher, cwd: Path, entry: Comma
 
 
 def _expanded(workspace: Workspace, word: str) -> str:
+    """Replaces an argument of the form `@repo:NAME/path` with that path in the named repository."""
     if not word.startswith("@repo:"):
         return word
     name, _, inside = word.removeprefix("@repo:").partition("/")
@@ -87,6 +92,10 @@ def _expanded(workspace: Workspace, word: str) -> str:
 
 @contextlib.contextmanager
 def _set_aside(outputs: list[Path]) -> Iterator[None]:
+    """Moves `outputs` to backups while the block runs, so that only newly written files can pass the check.
+
+    The backups are restored if the block raises, and deleted otherwise.
+    """
     backups = {path: path.with_name(path.name + _BACKUP) for path in outputs}
     if folders := [path for path in outputs if path.is_dir()]:
         raise Fault(f"regenerates takes files, and {folders[0]} is a folder")

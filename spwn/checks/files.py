@@ -1,4 +1,7 @@
-"""The clauses about one file. Each blocks, and gives its details or raises `Unmet`."""
+"""This module checks the clauses of a contract that are about one file.
+
+Each check returns the details for the report, or raises `Unmet`. The checks block, so they are run on a thread.
+"""
 
 import json
 import re
@@ -37,6 +40,10 @@ def matches(path: Path, entry: contract.Matches) -> str:
 
 
 def is_finished_doc(path: Path, entry: contract.Doc) -> str:
+    """Checks that a document is not empty, has its required sections, and has no line that starts with a marker.
+
+    Having fewer than `min_lines` is mentioned in the details, and does not fail the check.
+    """
     text = _read(path)
     lines = text.split("\n")
     count = sum(bool(line.strip()) for line in lines)
@@ -84,10 +91,12 @@ def is_json(path: Path, entry: contract.Json) -> str:
 
 
 def refuse_constant(word: str) -> None:
+    """Rejects `NaN` and `Infinity`, which Python's JSON parser would otherwise accept."""
     raise ValueError(f"{word} is not a JSON value")
 
 
 def as_text(data: bytes) -> str:
+    """Decodes bytes as UTF-8, dropping a byte order mark, replacing invalid bytes, and turning CRLF into LF."""
     return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
@@ -105,6 +114,7 @@ def _wrong_root(value: object, wanted: str | None) -> list[str]:
 
 
 def _at(value: Any, dotted: str) -> Any:
+    """Returns the value at a dotted path, such as `a.b`, or `_MISSING` if there is none."""
     for key in dotted.split(".") if dotted else []:
         value = value.get(key, _MISSING) if isinstance(value, dict) else _MISSING
     return value

@@ -1,4 +1,7 @@
-"""A contract's regular expressions. `regex` reads PCRE's syntax, and unlike `re` can be timed out and frees the GIL."""
+"""This module compiles and runs the regular expressions in a contract.
+
+It uses the `regex` package, which reads PCRE's syntax and, unlike `re`, can be timed out and releases the GIL.
+"""
 
 import regex
 

@@ -1,4 +1,4 @@
-"""The clauses about a checkout."""
+"""This module checks a contract's clauses about a git checkout: `changed_paths_only` and `repos_clean`."""
 
 import contextlib
 import os
@@ -14,9 +14,9 @@ _MOST_SHOWN = 100
 
 
 async def changed_only(workspace: Workspace, repo: str | None, allowed: list[str]) -> str:
-    """An entry that ends in a slash allows all that is under it."""
+    """Checks that only the `allowed` paths have changed. One that ends in a slash allows everything under it."""
     git, folder = workspace.checkout(repo), workspace.folder(repo).resolve()
-    # Git's own listing is from the top of the work tree, and every other clause is from the repo's folder.
+    # Git lists paths from the top of the work tree, but other clauses start from the repo's folder, so both are taken.
     named = {
         os.path.relpath(start / path, git.folder) + "/" * path.endswith("/")
         for path in allowed
@@ -32,6 +32,7 @@ async def changed_only(workspace: Workspace, repo: str | None, allowed: list[str
 
 
 async def is_clean(workspace: Workspace, entry: CleanRepo) -> str:
+    """Checks that a checkout has no uncommitted work and, if the entry asks, that HEAD is at its upstream."""
     git = workspace.checkout(entry.repo)
     found = await uncommitted(git)
     if found.changes:
@@ -44,12 +45,16 @@ async def is_clean(workspace: Workspace, entry: CleanRepo) -> str:
 
 
 async def _upstream_commit(git: Git, branch: str | None, entry: CleanRepo) -> str:
+    """Returns the commit of the branch's upstream, or "" if it is at none.
+
+    The remote is asked if the entry allows the network. Otherwise, or if that fails, the last fetch's answer is used.
+    """
     wanted = "--format=%(upstream) %(upstream:remotename) %(upstream:remoteref)"
     if not branch or not (upstream := (await git("for-each-ref", wanted, f"refs/heads/{branch}")).split()):
         raise Unmet("its branch has no upstream")
     cached, remote, name = upstream
     if entry.network:
-        with contextlib.suppress(SpwnError):  # out of reach
+        with contextlib.suppress(SpwnError):  # the remote cannot be reached
             asking = replace(git, timeout=entry.remote_timeout_ms / 1000)
             return (await asking("ls-remote", "--", remote, name)).partition("\t")[0]
     return await git.commit_of(cached) or ""

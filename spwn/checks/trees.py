@@ -1,4 +1,7 @@
-"""The clauses about many files. Each blocks, and gives its details or raises `Unmet`."""
+"""This module checks the clauses of a contract that are about many files: `glob` and `source_absent`.
+
+Each check returns the details for the report, or raises `Unmet`. The checks block, so they are run on a thread.
+"""
 
 import os
 import re
@@ -16,12 +19,13 @@ from spwn.core.files import matching
 _PRUNED = {".git", "_build", "deps", "node_modules", ".elixir_ls", "cover", ".prompt_runner"}
 _BATCH_BYTES = 256 << 10
 _MOST_SHOWN = 50
-# What can hold for a line alone, and not for the same line among others.
+# A pattern with one of these constructs can match a line alone, and yet not match the same line among others.
 _NEEDS_ITS_OWN_LINE = re.compile(r"\\[AzZG]|\(\?(<?!|>|\w*-)|[*+?}]\+|\(\*")
 
 ReadFilter = Callable[[str], bool] | None
+"""A read filter says whether the workflow may read a path. None means that it may read every path."""
 _Chunk = tuple[str, int, bytes]
-"""Whole lines of a file: its path, the number of the first, and their bytes."""
+"""A chunk is some whole lines of a file: the file's path, the number of the first line, and the lines' bytes."""
 
 
 def count_matches(folder: Path, pattern: str, entry: contract.Glob, may_read: ReadFilter = None) -> str:
@@ -39,7 +43,10 @@ def count_matches(folder: Path, pattern: str, entry: contract.Glob, may_read: Re
 
 
 def is_absent_from_source(path: Path, entry: contract.SourceAbsent, may_read: ReadFilter = None) -> str:
-    """Small files are searched many at a time, and line by line only where that finds something."""
+    """Checks that no line of the file or folder at `path` matches any of the entry's patterns.
+
+    For speed, small files are searched many at a time, and line by line only where that search finds something.
+    """
     if not entry.patterns:
         raise Unmet("the entry has no pattern")
     if not path.exists():
@@ -85,6 +92,7 @@ def _leads_out(entry: os.DirEntry[str], root: str) -> bool:
 
 
 def _batches(files: Iterator[str] | list[str]) -> Iterator[list[_Chunk]]:
+    """Reads `files` in batches of about `_BATCH_BYTES`, joining small files and splitting large ones."""
     batch: list[_Chunk] = []
     size = 0
     for path in files:
@@ -112,6 +120,7 @@ def _chunks(path: str) -> Iterator[_Chunk]:
 
 
 def _candidates(wanted: list[patterns.Pattern], text: str) -> list[patterns.Pattern]:
+    """Returns the patterns that may match a line of `text`, leaving out those that one search of it rules out."""
     return [each for each in wanted if _NEEDS_ITS_OWN_LINE.search(each.pattern) or patterns.is_found(each, text)]
 
 

@@ -1,4 +1,4 @@
-"""Evaluates a contract: every entry, in the order of its clauses."""
+"""This module evaluates a contract, by giving each entry to the check for its clause and collecting a report."""
 
 import asyncio
 import contextlib
@@ -25,6 +25,7 @@ _BY_PATH: dict[str, Callable[[Path, Any], str]] = {
 
 
 async def verify(contract: Contract, workspace: Workspace) -> Report:
+    """Checks every entry of a contract, in the order of the clauses. An entry that fails does not stop the rest."""
     items = []
 
     async def add(check: Awaitable[str], kind: str, repo: str | None, **about: Any) -> None:
@@ -54,7 +55,7 @@ async def verify(contract: Contract, workspace: Workspace) -> Report:
 
 
 def allowed_paths(contract: Contract, workspace: Workspace) -> dict[str | None, list[str]]:
-    """`changed_paths_only`, by repo."""
+    """Returns the paths that the contract's `changed_paths_only` allows, by repo."""
     allowed: dict[str | None, list[str]] = {None: []} if contract.changed_paths_only == [] else {}
     for entry in contract.changed_paths_only or []:
         repo, path = workspace.locate(entry.repo, entry.path)
@@ -63,6 +64,7 @@ def allowed_paths(contract: Contract, workspace: Workspace) -> dict[str | None, 
 
 
 async def note_baselines(contract: Contract, workspace: Workspace) -> None:
+    """Records the state of the checkouts before the work starts, so that `verify` can tell what the work changed."""
     for repo in (None, *allowed_paths(contract, workspace)):
         await workspace.note_baseline(repo)
 

@@ -1,4 +1,4 @@
-"""The folders that a contract is evaluated in, and what a piece of work has changed there."""
+"""This module finds the folders that a contract is evaluated in, and what a piece of work has changed in them."""
 
 import contextlib
 import os
@@ -18,30 +18,34 @@ from spwn.git.status import Status, status
 
 STATE_FOLDER = ".prompt_runner"
 UNBORN = "(initial)"
+"""`git status` gives this as the head of a branch that has no commit yet."""
 
 
 class Baseline(Model):
-    """A checkout as it was before the work."""
+    """A baseline is the state of a checkout before the work began."""
 
     head: str
     dirty: dict[str, str] = Field(default_factory=dict)
-    """Uncommitted work that was there already, and so is someone else's: each path's `stamp`."""
+    """This has the `stamp` of each path that was already uncommitted, and so is someone else's work."""
     ignored: list[str] = Field(default_factory=list)
     written_by_checks: list[str] = Field(default_factory=list)
+    """These are the paths that the contract's own commands have changed, which are not held against the work."""
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """A workspace is the set of folders that a contract's entries can refer to, with the baseline of each checkout."""
+
     git: Git
-    """In the default folder."""
+    """This runs git in the default folder, which an entry with no `repo` refers to."""
     env: Environment
     repos: Mapping[str, Path] | None = None
-    """A packet's, by name. Outside one, a `repo` is a folder."""
+    """These are a packet's repositories, by name. Outside a packet this is None, and a `repo` is a folder's path."""
     default_repo: str | None = None
     baselines: dict[str, Baseline] = field(default_factory=dict)
-    """By the top folder of each checkout."""
+    """The baselines are keyed by the top folder of each checkout."""
     may_read: Callable[[str], bool] | None = None
-    """For the files that a pattern or a tree leads to, if not all may be."""
+    """If the workflow may not read everything, this says whether it may read a file that a glob or a search finds."""
 
     def folder(self, repo: str | None) -> Path:
         if repo is None:
@@ -52,19 +56,20 @@ class Workspace:
         return found
 
     def locate(self, repo: str | None, path: str) -> tuple[str | None, str]:
-        """Splits `REPO:path`."""
+        """Returns an entry's repo and path, splitting a path of the form `REPO:path` if it names a packet's repo."""
         name, colon, rest = path.partition(":")
         return (name, rest) if repo is None and colon and name in (self.repos or {}) else (repo, path)
 
     def checkout(self, repo: str | None = None) -> Git:
-        """Git at the top of the work tree, which is what its paths are relative to."""
+        """Returns a `Git` at the top of the work tree that holds `repo`, since git's paths are relative to the top."""
         folder = self.folder(repo).resolve()
         if top := next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None):
             return replace(self.git, folder=top)
         raise Fault(f"{folder} is not in a git repository")
 
     async def note_baseline(self, repo: str | None = None) -> None:
-        with contextlib.suppress(Fault, SpwnError):  # a clause that needs git will say so
+        """Records the baseline of the checkout that holds `repo`, unless it already has one."""
+        with contextlib.suppress(Fault, SpwnError):  # a clause that needs git will report the problem itself
             git = self.checkout(repo)
             if str(git.folder) not in self.baselines:
                 found = await uncommitted(git, with_ignored=True)
@@ -72,7 +77,10 @@ class Workspace:
                 self.baselines[str(git.folder)] = Baseline(head=found.head, dirty=dirty, ignored=found.ignored)
 
     async def changed_paths(self, git: Git) -> list[str]:
-        """Committed since the baseline, or not yet committed. With no baseline, only the second."""
+        """Returns the paths that have changed since the checkout's baseline, whether they are committed or not.
+
+        With no baseline, it returns the paths that are uncommitted.
+        """
         found, before = await uncommitted(git), self.baselines.get(str(git.folder))
         paths = {change.path for change in found.changes}
         if before is None:
@@ -85,7 +93,10 @@ class Workspace:
 
     @contextlib.asynccontextmanager
     async def recording_writes_by_checks(self) -> AsyncIterator[None]:
-        """A check's own logs and build output are not the agent's doing."""
+        """Adds the paths that the block changes to `written_by_checks`.
+
+        A check's own logs and build output are not the agent's work.
+        """
         before = [(git, set(await self.changed_paths(git))) for git in self.checkouts()]
         yield
         for git, paths in before:
@@ -95,7 +106,7 @@ class Workspace:
             )
 
     def checkouts(self) -> list[Git]:
-        """Those that have a baseline."""
+        """Returns a `Git` for each checkout that has a baseline."""
         return [replace(self.git, folder=Path(top)) for top in self.baselines]
 
     async def has_changed(self) -> bool:
@@ -103,11 +114,13 @@ class Workspace:
 
 
 async def uncommitted(git: Git, *, with_ignored: bool = False) -> Status:
+    """Returns a checkout's status, without the changes in a packet's state folder."""
     found = await status(git, with_ignored=with_ignored)
     return found._replace(changes=[change for change in found.changes if is_work(change.path)])
 
 
 def stamp(path: Path) -> str:
+    """Returns a fingerprint of a file, from its size, time and mode, which tells whether it has changed."""
     try:
         found = path.lstat()
     except OSError:
@@ -116,4 +129,5 @@ def stamp(path: Path) -> str:
 
 
 def is_work(path: str) -> bool:
+    """Returns whether a path can be part of the work, which anything in a packet's state folder cannot."""
     return bool(path) and STATE_FOLDER not in path.split("/")

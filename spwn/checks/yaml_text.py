@@ -1,4 +1,8 @@
-"""YAML as people mean it. To PyYAML as it comes, `off` is false, `010` is eight and a key may be repeated."""
+"""This module parses YAML the way that people mean it.
+
+By default PyYAML reads `off` as false and `010` as eight, and lets a key be repeated. Here those two are strings, and a
+repeated key is an error.
+"""
 
 import re
 from collections.abc import Hashable
@@ -34,7 +38,10 @@ Loader.add_multi_constructor("!", lambda loader, tag, node: f"!{tag}")
 
 
 def documents(text: str, first_line: int = 1) -> list[Any]:
-    """Raises `ValueError`, with the line."""
+    """Returns the documents in a YAML text, or raises `ValueError`.
+
+    The error gives the line where that is known, counting the text's first line as `first_line`.
+    """
     try:
         depth = 0
         for event in yaml.parse(text, Loader):

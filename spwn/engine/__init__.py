@@ -1,1 +1,4 @@
-"""Runs JavaScript and TypeScript in QuickJS. It knows nothing of what the host calls do."""
+"""The engine runs JavaScript and TypeScript in QuickJS.
+
+It carries host calls between the code and a host, and knows nothing of what those calls do.
+"""

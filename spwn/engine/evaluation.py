@@ -1,4 +1,7 @@
-"""Runs a workflow's module with no API and a short deadline: to read its `meta`, or to map a webhook's delivery."""
+"""This module runs a workflow's module with no API and a short deadline.
+
+That is enough to read the workflow's `meta`, or to map a webhook's delivery, without starting a run.
+"""
 
 import asyncio
 import time
@@ -11,7 +14,7 @@ _SECONDS = 2
 
 
 class _NoApi:
-    """There is no `spwn` to call, only timers, and the project may not be allowed yet."""
+    """This host serves only timers: the code is given no `spwn` object, and its project may not be allowed yet."""
 
     async def call(self, name: str, arguments: object, in_step: bool) -> None:
         assert name == "time.sleep" and isinstance(arguments, dict)
@@ -22,7 +25,10 @@ class _NoApi:
 
 
 async def evaluate(modules: Modules, kind: str, entry: str, *arguments: object) -> Outcome:
-    """`kind` is one of the handlers in `runtime/main.js`."""
+    """Runs the handler `kind` of `runtime/main.js` on the module `entry`, in a new sandbox, and returns the outcome.
+
+    Time spent compiling TypeScript does not count against the deadline.
+    """
     sandbox, started = Sandbox(modules, limits.HEAP_MB), time.monotonic()
     sandbox.start(_NoApi(), kind, entry, *arguments)
     try:

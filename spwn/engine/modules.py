@@ -1,4 +1,7 @@
-"""One sandbox's modules: the bridge's own from `runtime/`, and the user's, compiled as they are imported."""
+"""This module finds and loads the modules that one sandbox imports, and maps its stacks back to the user's source.
+
+spwn's own modules come from `runtime/`. The user's TypeScript is compiled as it is imported.
+"""
 
 import functools
 import json
@@ -17,7 +20,10 @@ _FRAME = re.compile(r"(\.spwn/.+):(\d+):(\d+)")
 
 
 class Modules:
-    """A user's module is named by its path in the project, which is what stacks then show."""
+    """This is the module loader of one sandbox.
+
+    A user's module is named by its path in the project, so that stack traces show that path.
+    """
 
     def __init__(self, sources: Sources, typescript: TypeScript | None, folder: str = FOLDER) -> None:
         self._folder = folder
@@ -27,14 +33,16 @@ class Modules:
         self._compiled_for = 0.0
         self._compiling_since: float | None = None
         self.loaded: list[str] = []
+        """These are the paths of the user's modules that have been asked for so far, including any that failed."""
 
     @property
     def compile_seconds(self) -> float:
-        """The time so far that was the compiler's and not the workflow's."""
+        """Returns the time spent in the TypeScript compiler so far, which is not the workflow's own time."""
         since = self._compiling_since
         return self._compiled_for + (time.monotonic() - since if since else 0)
 
     def resolve(self, importer: str, specifier: str) -> str:
+        """Returns the name of the module that `specifier` means when the module `importer` imports it."""
         if importer.startswith(RUNTIME_PREFIX):
             if specifier.startswith(self._folder):
                 return specifier
@@ -48,8 +56,9 @@ class Modules:
             raise SpwnError(error.code, f"{importer}{self._position(path, specifier)}: {error}") from None
 
     def load(self, name: str) -> str:
+        """Returns the JavaScript of the module with this name, converting TypeScript and JSON."""
         if name.startswith(RUNTIME_PREFIX):
-            # Code that has got hold of the bridge can ask for any name.
+            # The name is checked because code that has got hold of the bridge can ask for any name.
             if not re.fullmatch(r"(\w+/)?\w+\.js", name.removeprefix(RUNTIME_PREFIX)):
                 raise SpwnError("denied", f"cannot import {name}")
             return (bundled.RUNTIME / name.removeprefix(RUNTIME_PREFIX)).read_text("utf-8")
@@ -63,12 +72,12 @@ class Modules:
         return self._compile(name, source.text) if path.lower().endswith("ts") else source.text
 
     def map_stack(self, stack: str) -> str:
-        """Points each frame at the user's own line, and drops the bridge's frames."""
+        """Rewrites a stack trace to point at the user's own lines, and drops the frames of spwn's own modules."""
         frames = (frame for frame in stack.splitlines(keepends=True) if self._folder in frame)
         return _FRAME.sub(self._map_frame, "".join(frames))
 
     def line_at(self, stack: str) -> str:
-        """The user's own line at the top of a mapped stack."""
+        """Returns the line of the user's source at the top of a mapped stack trace, or "" if there is none."""
         if not (frame := _FRAME.search(stack)):
             return ""
         source = self._sources.get(frame[1].removeprefix(f"{self._folder}/"))
@@ -93,7 +102,10 @@ class Modules:
         return compiled.code
 
     def _position(self, path: str, specifier: str) -> str:
-        """QuickJS does not tell a loader where the import stands, so look for it."""
+        """Returns where a file imports `specifier`, as ":LINE:COLUMN", or "" if the import is not found.
+
+        QuickJS does not tell a loader where an import stands, so the file's text is searched.
+        """
         text = self._sources[path].text if path in self._sources else ""
         found = re.search(rf"""(?:from|import)[\s(]*(["'`]){re.escape(specifier)}\1""", text)
         if not found:
@@ -102,7 +114,7 @@ class Modules:
         return f":{len(lines)}:{len(lines[-1]) + 1}"
 
 
-@functools.lru_cache(maxsize=256)  # each new sandbox asks the same forty times
+@functools.lru_cache(maxsize=256)  # each new sandbox resolves the same forty or so imports
 def _resolve_in_runtime(importer: str, specifier: str) -> str:
     return RUNTIME_PREFIX + posixpath.normpath(
         posixpath.join(posixpath.dirname(importer.removeprefix(RUNTIME_PREFIX)), specifier)

@@ -1,9 +1,9 @@
-"""What the `quickjs-ng` binding lacks: a module loader, rejection tracking and a stop from another thread.
+"""This module adds what the `quickjs-ng` binding lacks: a module loader, rejection tracking and interrupts.
 
-Its extension exports the QuickJS C API, and this is the only file that reaches for it.
+The binding's extension exports the QuickJS C API, and this is the only file that calls it, through ctypes.
 
-A user's code is entered through that API too. The binding turns an exception into text while it holds the GIL, and
-aborts the process if doing so calls back into Python, as reading a `stack` does here.
+A user's code is entered through the C API too. The binding turns an exception into text while it holds the GIL, and
+aborts the process if doing so calls back into Python, as reading an error's `stack` does here.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ _COMPILE_MODULE = 1 | 32
 _BYTECODE, _WITHOUT_SOURCE = 1, 1 << 4
 
 RUNTIME_PREFIX = "spwn:"
-"""How the names of the modules in `runtime/` start."""
+"""The name of every module in `runtime/` starts with this prefix."""
 _runtime_bytecode: dict[bytes, bytes] = {}
 
 
@@ -35,7 +35,10 @@ class _Value(ctypes.Structure):
 
 
 class _ContextFields(ctypes.Structure):
-    """A `_quickjs.Context`, after its object header. Its callables take the GIL back with `thread`."""
+    """This is the memory layout of a `_quickjs.Context`, after its Python object header.
+
+    When JavaScript calls a Python function, the binding takes the GIL back with the thread state in `thread`.
+    """
 
     _fields_ = (
         ("runtime", c_void_p),
@@ -57,7 +60,11 @@ _releasing_the_gil, _keeping_the_gil = ctypes.CDLL(_quickjs.__file__), ctypes.Py
 
 
 def _bind(name: str, result: Any, *arguments: Any, runs_js: bool = False) -> Any:
-    """Whatever allocates can throw, and so run JavaScript, whose callables need the GIL to be free."""
+    """Returns a function of the C API with its signature declared. With `runs_js`, a call to it releases the GIL.
+
+    A function that allocates needs `runs_js` too. It can throw, which can run JavaScript, and the Python functions that
+    JavaScript calls need the GIL to be free.
+    """
     function = (_releasing_the_gil if runs_js else _keeping_the_gil)[name]
     function.restype, function.argtypes = result, arguments
     return function
@@ -87,7 +94,11 @@ _this_thread = ctypes.PYFUNCTYPE(c_void_p)(("PyThreadState_Get", ctypes.pythonap
 
 
 def start_thread(target: Callable[[], None], name: str = "sandbox") -> None:
-    """Deep recursion would crash the process on a small stack. A daemon, as some native loops cannot be stopped."""
+    """Starts a thread that is fit to run QuickJS.
+
+    Its stack is large, since deep recursion on a small one would crash the process. It is a daemon, since some of
+    QuickJS's native loops cannot be stopped.
+    """
     threading.stack_size(THREAD_STACK)
     threading.Thread(target=target, name=name, daemon=True).start()
 
@@ -99,15 +110,20 @@ def new_context() -> Any:
 
 
 class Loader(Protocol):
+    """A loader turns an import into a module's name, and that name into JavaScript."""
+
     def resolve(self, importer: str, specifier: str) -> str: ...
 
     def load(self, name: str) -> str: ...
 
 
 class Runtime:
-    """A QuickJS runtime. Only `interrupt` and `kill` may be called from a thread other than the one that made it.
+    """This is one QuickJS runtime, with its heap limit, its modules and its queue of promise jobs.
 
-    `functions` become globals that take and give text. `entry`, in `runtime/`, then defines the entry points.
+    Each of `functions` becomes a global that takes and returns text. The module `entry`, in `runtime/`, is then
+    imported, and defines the functions through which messages come in.
+
+    Only `interrupt` and `kill` may be called from a thread other than the one that made the runtime.
     """
 
     def __init__(
@@ -137,7 +153,10 @@ class Runtime:
         self._drop(self._evaluate("delete __receive, delete __rejected, delete __crashed"))
 
     def receive(self, text: bytes) -> None:
-        """Hands over a message, and runs until nothing is ready to. Raises `MemoryError` if the heap is full."""
+        """Passes a message to the JavaScript side, and runs until no promise job is ready.
+
+        Rejections that nothing has handled by then are reported to that side. Raises `MemoryError` if the heap is full.
+        """
         if not self._invoke(self._receive, _string(self._context, text, len(text))):
             self._report_crash()
         self._run_jobs()
@@ -155,28 +174,33 @@ class Runtime:
                 _set_interrupt(self._runtime, None, None)
 
     def is_over_its_limit(self) -> bool:
-        """Whether the live heap has ever been, which stays true even once that memory has been freed.
+        """Returns whether the live heap has ever exceeded its limit, even if that memory has since been freed.
 
-        An allocation that fails cannot be relied on to say so: the error, or the promise reaction that would carry it,
-        needs memory too. But after each collection QuickJS sets its next one at 1.5 times the live heap, so that
-        threshold is a high-water mark. The hard limit is put at the same multiple, where the mark has always moved.
+        A failed allocation cannot be relied on to report this: the error, or the promise reaction that would carry it,
+        needs memory too. But after each collection QuickJS schedules the next at 1.5 times the live heap, so that
+        threshold serves as a high-water mark. The hard limit is set at the same multiple of the heap's limit, so the
+        mark has always moved by the time that the hard limit is reached.
         """
         return bool(_threshold(self._runtime) >= self._hard_limit)
 
     @property
     def heap_bytes(self) -> int:
-        """About what was live at the last collection."""
+        """Returns roughly how many bytes were live at the last garbage collection."""
         return int(_threshold(self._runtime)) * 2 // 3
 
     def interrupt(self) -> None:
-        """Ends the code that is running, by an error that it cannot catch."""
+        """Ends the code that is running now, with an error that a `catch` block cannot catch."""
         with self._closing:
             if self._owner:
                 self._interrupted = True
                 _set_interrupt(self._runtime, _ALWAYS, None)
 
     def kill(self) -> None:
-        """Also ends code that outlives an interrupt by catching it in a Promise executor. Nothing runs afterwards."""
+        """Ends the code that is running now, and lets no more run.
+
+        Code can outlive an interrupt inside a Promise executor, which catches it. So the stack limit is also cut to one
+        byte, and every later call fails.
+        """
         self._killed = True
         self.interrupt()
         with self._closing:
@@ -188,12 +212,13 @@ class Runtime:
         self._drop(self._receive, self._rejected, self._crashed, *itertools.chain(*self._unhandled.values()))
         with self._closing:
             owner, self._owner = self._owner, None
-        self._fields.thread = None  # which tells the binding, as it frees them, that the GIL is held
+        # With no thread state, the binding knows that the GIL is held as it frees the Python functions.
+        self._fields.thread = None
         del owner
         self._callbacks = ()
 
     def _invoke(self, function: _Value, argument: _Value) -> bool:
-        """Takes over `argument`. False leaves an exception pending."""
+        """Calls a JavaScript function and frees `argument`. Returns False, with the exception pending, if it threw."""
         if argument.tag == _TAG_EXCEPTION:
             return False
         result: _Value = _call(self._context, function, _UNDEFINED, 1, argument)
@@ -207,7 +232,7 @@ class Runtime:
                 self._report_crash()
 
     def _report_crash(self) -> None:
-        """For an exception that reached no `catch` and no promise."""
+        """Reports to the JavaScript side the pending exception, which reached no `catch` block and no promise."""
         thrown = _take_exception(self._context)
         if self._interrupted:
             self._drop(thrown)
@@ -231,12 +256,16 @@ class Runtime:
             return None
         if module.tag == _TAG_EXCEPTION:
             return None
-        self._drop(module)  # the runtime's list of modules keeps it
+        self._drop(module)  # the runtime's list of modules still holds a reference to the module
         pointer: int = module.payload
         return pointer
 
     def _compile(self, name: bytes) -> _Value:
-        """The bridge's own modules are parsed once. As bytecode with no source, they also take much less memory."""
+        """Compiles the module with this name.
+
+        The modules in `runtime/` are parsed once for the whole process. They are kept as bytecode with no source, which
+        also takes much less memory in each runtime.
+        """
         if bytecode := _runtime_bytecode.get(name):
             return cast(_Value, _read_object(self._context, bytecode, len(bytecode), _BYTECODE))
         code = self._loader.load(name.decode()).encode()
@@ -249,6 +278,7 @@ class Runtime:
         return module
 
     def _track(self, _context: int, promise: _Value, reason: _Value, handled: bool, _opaque: int) -> None:
+        """Records a rejected promise that has no handler, and forgets it again if it is given one."""
         if not handled:
             self._unhandled[promise.payload] = _dup(self._context, promise), _dup(self._context, reason)
             return
@@ -256,6 +286,7 @@ class Runtime:
             self._drop(*self._unhandled.pop(promise.payload))
 
     def _fail(self, error: Exception) -> None:
+        """Throws a Python error into JavaScript, as an `Error` with the fields of a `SpwnError`."""
         fields = json.dumps({**SpwnError.of(error).to_json(), "stack": ""})
         thrown = self._evaluate(f"Object.assign(new Error(), {fields})")
         if thrown.tag != _TAG_EXCEPTION:

@@ -1,4 +1,7 @@
-"""A sandbox as the event loop sees it: start some code, serve its calls, and end it whatever it is doing."""
+"""This module is the event loop's side of a sandbox, whose code runs on a thread of its own (see `worker.py`).
+
+It starts the code, serves the code's host calls, and can end the code whatever it is doing.
+"""
 
 import asyncio
 import contextlib
@@ -20,21 +23,29 @@ _ON_STOP_SECONDS = 10
 
 
 class Host(Protocol):
+    """A host serves the calls that a sandbox's code makes, and receives its log."""
+
     async def call(self, name: str, arguments: object, in_step: bool) -> object:
-        """Gives a JSON value, or raises `SpwnError`."""
+        """Carries out one host call and returns a JSON value, or raises `SpwnError`."""
 
     def log(self, level: str, text: str) -> None: ...
 
 
 class Outcome(NamedTuple):
+    """An outcome is how a sandbox's code ended: with a value, or with an error and that error's code."""
+
     value: str = "null"
-    """JSON text."""
+    """This is what the code returned, as JSON text."""
     error: str | None = None
     code: str | None = None
 
 
 class Sandbox:
-    """`outcome` is set when the code settles. `close` must be called in the end, whether it has or not."""
+    """A sandbox runs one piece of code in a QuickJS runtime of its own.
+
+    `outcome` is set when the code returns or throws. Whether it has or not, the owner must call `close` or `abandon` in
+    the end, to free the thread.
+    """
 
     def __init__(self, modules: Modules, heap_mb: int) -> None:
         self._loop = asyncio.get_running_loop()
@@ -49,13 +60,15 @@ class Sandbox:
         self._arrived: deque[Message] = deque()
         self._waking_in = math.inf
         self.is_cut_off = False
+        """This is True once the sandbox has been closed or abandoned, and its messages are ignored."""
         self.activity = Signal()
-        """Notified when the code does anything but answer a question, and when a call ends."""
+        """This signal is notified when a host call ends, and on each message but the answer to an `ask`."""
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self._worker = Worker(modules, heap_mb, self._deliver)
 
     @property
     def pending(self) -> int:
+        """Returns the number of host calls that are being served."""
         return len(self._calls)
 
     @property
@@ -63,6 +76,7 @@ class Sandbox:
         return self._worker.is_busy
 
     def on_pause(self, callback: Callable[[], object]) -> None:
+        """Sets a callback that the sandbox's thread calls whenever it is about to wait."""
         self._worker.on_pause = callback
 
     def start(self, host: Host, kind: str, *arguments: object) -> None:
@@ -70,7 +84,7 @@ class Sandbox:
         self.post(kind, *arguments)
 
     def lend(self, name: str, function: Callable[..., object]) -> None:
-        """Offers a function that is to run on the sandbox's own thread."""
+        """Makes `function` callable by the code. It runs on the sandbox's thread, and not on the event loop."""
         self._worker.functions[name] = function
 
     def post(self, kind: str, *arguments: object) -> None:
@@ -78,7 +92,10 @@ class Sandbox:
         self._worker.post([kind, *arguments])
 
     async def ask(self, kind: str, *arguments: object) -> object:
-        """Like `post`, and gives what the handler resolves with: None if it throws, or the sandbox is closed first."""
+        """Calls a handler as `post` does, and returns what the handler resolves with.
+
+        The result is None if the handler throws, or if the sandbox is closed first.
+        """
         if self.is_cut_off:
             return None
         number = next(self._numbers)
@@ -90,7 +107,10 @@ class Sandbox:
             del self._questions[number]
 
     async def close(self, *, by_stop: bool = False) -> None:
-        """Rejects what is pending, lets `catch` and `finally` blocks run, and cuts the code off from the host."""
+        """Rejects the pending host calls, lets `catch` and `finally` blocks run, and then abandons the code.
+
+        Each stage has a time limit, so code that never stops cannot hold this up.
+        """
         busy_with = self._worker.handling
         self.post("stop", by_stop)
         if await self._becomes_responsive(busy_with):
@@ -102,7 +122,7 @@ class Sandbox:
         await self.abandon()
 
     async def abandon(self) -> None:
-        """Cuts the code off where it is, without its knowing."""
+        """Ends the code where it is, with no chance to clean up, and cancels its host calls."""
         for number in self._questions:
             self._on_answer(number, None)
         self.is_cut_off = True
@@ -112,7 +132,7 @@ class Sandbox:
             await asyncio.wait(self._ending)
 
     async def _becomes_responsive(self, busy_with: Message | None) -> bool:
-        """Whether the thread gets past what it was doing, if need be by an interrupt."""
+        """Returns whether the thread gets past the message `busy_with`, interrupting it if it takes too long."""
         if busy_with is None:
             return True
         for _ in range(2):
@@ -123,7 +143,10 @@ class Sandbox:
         return False
 
     def _deliver(self, message: Message) -> None:
-        """On the sandbox's thread. Waking the loop costs both threads time, so a burst of messages shares one wake."""
+        """Queues a message for the event loop. This method is called on the sandbox's thread.
+
+        Waking the loop costs both threads time, so a burst of messages shares one wake.
+        """
         self._arrived.append(message)
         delay = _LOG_SOON_SECONDS if message[0] == "logSoon" else 0
         if delay < self._waking_in:

@@ -1,4 +1,4 @@
-"""From a position in compiled JavaScript back to the TypeScript that the user wrote."""
+"""This module maps a position in compiled JavaScript back to the TypeScript that the user wrote, for stack traces."""
 
 import bisect
 import string
@@ -9,12 +9,13 @@ _DIGITS = {char: n for n, char in enumerate(string.ascii_uppercase + string.asci
 
 
 class SourceMap:
-    """The `mappings` of a version 3 source map for one source. Lines and columns count from 1."""
+    """This class reads the `mappings` of a version 3 source map with one source. Lines and columns count from 1."""
 
     def __init__(self, mappings: str) -> None:
         self._mappings = mappings
 
     def original(self, line: int, column: int) -> tuple[int, int]:
+        """Returns the line and column in the source for a position in the compiled code."""
         after = bisect.bisect_right(self._segments, (line, column), key=lambda segment: segment[:2])
         # A position in a line's indentation belongs to that line's first segment, not to the line before.
         starts_the_line = after == 0 or self._segments[after - 1][0] != line
@@ -38,6 +39,7 @@ class SourceMap:
 
 
 def _numbers(segment: str) -> Iterator[int]:
+    """Decodes one segment of the mappings, whose numbers are in base64 VLQ."""
     value = shift = 0
     for digit in map(_DIGITS.__getitem__, segment):
         value |= (digit & 31) << shift

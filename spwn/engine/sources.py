@@ -1,4 +1,7 @@
-"""The code that a sandbox may import, and the rules for finding one module from another."""
+"""This module describes the files that a sandbox may import, and has the rules for resolving an import among them.
+
+It never reads the disk: it is given the files' texts.
+"""
 
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -21,19 +24,20 @@ _INSTEAD = {
 
 
 class Source(NamedTuple):
-    """A file's text, or else why it cannot be imported, as the code and message of an error."""
+    """A source is the text of one file or, in `problem`, the error code and message for why it cannot be imported."""
 
     text: str = ""
     problem: tuple[str, str] | None = None
     link: str | None = None
-    """The path that this one is a link to."""
+    """If the file is a symbolic link, this is the path that it leads to."""
 
 
 Sources = Mapping[str, Source]
-"""By path within the workflows folder."""
+"""Sources are keyed by their paths within the workflows folder."""
 
 
 def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDER) -> str:
+    """Returns the path of the source that `specifier` names, or raises an error that says why there is none."""
     if not (specifier in (".", "..") or specifier.startswith(("./", "../"))):
         raise SpwnError("invalid", f"cannot import '{specifier}': {_why_not_bare(specifier, folder)}")
     path = posixpath.normpath(posixpath.join(folder, posixpath.dirname(importer), normalize("NFC", specifier)))
@@ -47,6 +51,7 @@ def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDE
 
 
 def _candidates(path: str, is_folder: bool) -> Iterator[str]:
+    """Yields the files that an import of `path` could mean, in the order in which they are tried."""
     if not is_folder:
         yield path
         stem, extension = posixpath.splitext(path)

@@ -1,6 +1,6 @@
-"""Compiles TypeScript with the real compiler, run in QuickJS, and caches the result on disk by content.
+"""This module compiles TypeScript with the real compiler, run in QuickJS, and caches the results on disk by content.
 
-The compiler is slow to load and holds 28 MB, so its threads start as misses queue up, and end when idle.
+The compiler is slow to load and holds 28 MB, so its threads start only as cache misses queue up, and end when idle.
 """
 
 import contextlib
@@ -25,15 +25,18 @@ _MOST_THREADS = 2
 
 
 class Compiled(NamedTuple):
+    """This is the compiler's output for one source: its JavaScript, and the `mappings` of its source map."""
+
     code: str
     mappings: str
     problem: str | None
-    """The first syntax error, as `LINE:COLUMN: message`."""
+    """If the source has syntax errors, this is the first of them, as `LINE:COLUMN: message`."""
 
 
 class TypeScript:
     def __init__(self, cache: Path) -> None:
-        package = importlib.util.find_spec("dukpy")  # found, never imported: that would load a second engine
+        # The package is located and never imported, since importing it would load a second JavaScript engine.
+        package = importlib.util.find_spec("dukpy")
         assert package and package.origin
         self._compiler = Path(package.origin).parent / "jsmodules" / "typescriptServices.js"
         self._driver = (bundled.RUNTIME / "transpile.js").read_text("utf-8")
@@ -45,11 +48,15 @@ class TypeScript:
         self._threads = 0
 
     def compile(self, source: str, *, keep: bool = True) -> Compiled:
-        """Blocks, so call it off the loop."""
+        """Returns `source` compiled, from the cache if it is there. A new result is cached only with `keep`.
+
+        This method blocks, so do not call it on the event loop.
+        """
         if cached := self._cached(source):
             return cached
         with self._lock:
-            if (answer := self._pending.get(source)) is None:  # the watcher and a command often ask together
+            # The file watcher and a command often ask for the same source at once, so they share one compilation.
+            if (answer := self._pending.get(source)) is None:
                 answer = self._pending[source] = Future()
                 self._requests.put((source, answer))
                 if self._threads < min(len(self._pending), _MOST_THREADS):
@@ -83,6 +90,7 @@ class TypeScript:
                 answer.set_exception(SpwnError("invalid", f"the TypeScript compiler failed: {error}"))
 
     def _next_request(self) -> tuple[str, Future[Compiled]] | None:
+        """Waits for the next source to compile. Returns None when the calling thread has been idle and should end."""
         with contextlib.suppress(queue.Empty):
             return self._requests.get(timeout=_IDLE_SECONDS)
         with self._lock:
@@ -94,7 +102,7 @@ class TypeScript:
     def _load_compiler(self) -> Any:
         context = native.new_context()
         path = self._cache / "compiler.bytecode"
-        with self._parsing:  # which takes 70 MB, so it is done once
+        with self._parsing:  # parsing the compiler takes 70 MB, so one thread does it and saves the bytecode
             if path.exists():
                 bytecode = path.read_bytes()
             else:

@@ -1,4 +1,7 @@
-"""The parts of the web's globals that a Python library does better. These run on the sandbox's own thread."""
+"""This module implements the parts of the web's globals, such as `URL`, that a Python library does better.
+
+The functions run on the sandbox's own thread. Bytes pass to and from JavaScript as base64.
+"""
 
 import base64
 import codecs
@@ -14,7 +17,7 @@ _URL_PARTS = (
 
 
 def parse_url(text: str, base: str | None = None, part: str | None = None, value: str = "") -> dict[str, str] | None:
-    """The parts of a URL after setting one of them, or None if it is not valid."""
+    """Returns the parts of a URL, after setting `part` to `value` if a part is given, or None for an invalid URL."""
     import ada_url
 
     try:
@@ -38,7 +41,11 @@ def encode(text: str) -> str:
 
 
 def decode(data: str, encoding: str, fatal: bool, final: bool) -> tuple[str, int] | None:
-    """The text, and how many bytes at the end await the rest of their character. None if the bytes are not valid."""
+    """Decodes base64 `data` as text in `encoding`, for `TextDecoder`.
+
+    Returns the text, and the number of bytes at the end that await the rest of their character. Returns None if `fatal`
+    is set and the bytes are not valid.
+    """
     decoder = codecs.getincrementaldecoder(encoding)("strict" if fatal else "replace")
     try:
         return decoder.decode(base64.b64decode(data), final), len(decoder.getstate()[0])

@@ -1,6 +1,6 @@
-"""The thread that owns a QuickJS runtime, and the Python half of `runtime/bridge.js`.
+"""This module has the thread that owns a QuickJS runtime, and is the Python half of `runtime/bridge.js`.
 
-Messages are JSON arrays that start with their kind. Nothing here touches the event loop's objects.
+Messages in both directions are JSON arrays that start with their kind. Nothing here touches the event loop's objects.
 """
 
 import json
@@ -19,7 +19,10 @@ _CATCH_UP_INTERVAL = 128
 
 
 class Worker:
-    """`deliver` passes a message to the loop. It is called on this thread."""
+    """A worker is the thread that runs one sandbox's code, one message at a time.
+
+    `deliver` is given each message that the code sends, and is called on the worker's thread.
+    """
 
     def __init__(
         self,
@@ -33,20 +36,20 @@ class Worker:
         self._modules = modules
         for_errors = {"mapStack": modules.map_stack, "lineAt": modules.line_at}
         self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, **for_errors}
-        """What the code can have run on this thread, with no trip to the loop."""
+        """The code can call these functions on the worker's thread, with no trip to the event loop."""
         self._heap_mb = heap_mb
         self._deliver = deliver
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._runtime: native.Runtime | None = None
         self._unhandled: list[None] = []
-        """A count that two threads can keep."""
+        """The length of this list counts the messages still to be handled. Unlike an int, two threads can update it."""
         self.on_pause: Callable[[], object] = lambda: None
-        """Called on this thread whenever it is about to wait."""
+        """The worker's thread calls this whenever it is about to wait for a message or for a synchronous call."""
         self._sent = 0
         self._killed = False
         self.handling: Message | None = None
-        """The message whose consequences are running, or None while the thread is idle."""
+        """This is the message that the code is working on, or None while the thread is idle."""
         start(self._serve)
 
     def post(self, message: Message) -> None:
@@ -62,7 +65,7 @@ class Worker:
         return self._runtime.heap_bytes if self._runtime else 0
 
     def answer(self, reply: object) -> None:
-        """Releases the thread from an `ask` or a `catchUp`."""
+        """Gives the thread the reply that it is blocked on, after it has sent an `ask` or a `catchUp` message."""
         self._answers.put(reply)
 
     def interrupt(self) -> None:
@@ -96,6 +99,7 @@ class Worker:
             self._runtime.close()
 
     def _has_ended(self) -> bool:
+        """Returns whether the worker has been killed, first killing it if its heap has exceeded the limit."""
         if not self._killed and self._runtime and self._runtime.is_over_its_limit():
             self._deliver(["crashed", out_of_memory(self._heap_mb)])
             self.kill()
@@ -107,12 +111,13 @@ class Worker:
         if self._has_ended():
             return
         message = json.loads(text)
-        if message[0] == "ping":  # asks only to be called back once all that is ready has run
+        if message[0] == "ping":  # a ping asks only for a reply once every ready promise job has run
             self.post(["reply", message[1], {}])
             return
         self._deliver(message)
         self._sent += 1
-        if self._sent % _CATCH_UP_INTERVAL == 0:  # so that a loop that only logs cannot flood the server
+        # Waiting for the receiver now and then keeps code that logs in a loop from flooding the server.
+        if self._sent % _CATCH_UP_INTERVAL == 0:
             self._deliver(["catchUp"])
             self._answers.get()
 
@@ -128,7 +133,7 @@ class Worker:
             name, *arguments = json.loads(text)
             return json.dumps(None if self._killed else self.functions[name](*arguments))
         except Exception as error:
-            SpwnError.of(error)
+            SpwnError.of(error)  # called for its effect: it logs an unexpected error
             return "null"
 
 

@@ -1,1 +1,1 @@
-"""Worktrees, commits and recovery refs, by git's own command line."""
+"""This package does spwn's work on worktrees, commits, merges and recovery refs, through git's command line."""

@@ -1,4 +1,4 @@
-"""Where a session's branch starts, and where it is meant to land."""
+"""This module finds a session's base: the commit that its branch starts from, and the branch that it lands on."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,14 @@ from spwn.git.command import Git, text
 class Base(NamedTuple):
     commit: str
     branch: str | None
-    """None if it was cut from a bare commit or a tag."""
+    """This is the branch to land on, or None if the session starts from a tag or a bare commit."""
 
 
 async def resolve(git: Git, ref: str | None) -> Base:
-    """With no `ref`, what the project has checked out. `origin/main` is meant to land on `main`."""
+    """Returns the base that `ref` names or, with no `ref`, what the project has checked out.
+
+    A session that starts from a remote's branch, such as `origin/main`, lands on the local one, `main`.
+    """
     if ref is not None and (ref.startswith("-") or not await git.commit_of(ref)):
         raise SpwnError("git", f"the base '{ref}' names no commit in {git.folder}")
     found = await git.attempt("rev-parse", f"{ref or 'HEAD'}^{{commit}}", "--symbolic-full-name", ref or "HEAD", "--")
@@ -27,7 +30,10 @@ async def resolve(git: Git, ref: str | None) -> Base:
 
 
 async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
-    """A local branch is never moved. The session starts from its upstream instead, unless the branch holds that."""
+    """Fetches from the remote, and then returns the base that `ref` names.
+
+    A local branch is never moved. If it lacks commits that its upstream has, the session starts from the upstream.
+    """
     remotes = (await git("remote")).split()
     if not remotes:
         raise SpwnError("git", f"cannot fetch: {git.folder} has no remote")
@@ -49,6 +55,7 @@ async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
 
 
 async def _fetch_branch(git: Git, remote: str, branch: str) -> str:
+    """Fetches one branch, and returns the name of its remote-tracking ref."""
     tracking = f"refs/remotes/{remote}/{branch}"
     await git("fetch", "-q", "--no-write-fetch-head", "--", remote, f"+refs/heads/{branch}:{tracking}")
     return tracking

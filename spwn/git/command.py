@@ -1,4 +1,4 @@
-"""Runs git: with a deadline, no terminal and, unless asked, none of the repository's hooks."""
+"""This module runs git commands with a deadline, no terminal and, unless asked, none of the repository's hooks."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ _VARIABLES = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
     "LC_ALL": "C",
-    # Even with -q, a slow checkout reports its progress, and would die of that if the server had been killed.
+    # Even with -q, a slow checkout reports its progress, and that write would kill it if the server had died.
     "GIT_PROGRESS_DELAY": "86400",
 }
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
@@ -21,19 +21,25 @@ _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 @dataclass(frozen=True)
 class Git:
-    """Git in one folder. `await git("rev-parse", "HEAD")` gives the output, or raises git's own complaint."""
+    """This class runs git in one folder.
+
+    `await git("rev-parse", "HEAD")` returns the command's output, or raises a `SpwnError` with git's own message.
+    """
 
     launcher: Launcher
     folder: Path
     env: Mapping[str, str]
     timeout: float
     description: str | None = None
-    """What a timeout says did not finish, if the command's name would not explain it."""
+    """A timeout's message names the work by this text, where the command's name would not explain it."""
 
     runs_hooks: bool = False
 
     def in_worktree(self, folder: Path) -> "Git":
-        """The ceiling keeps git from finding some repository further up if the worktree has lost its `.git`."""
+        """Returns a `Git` for the worktree at `folder`.
+
+        The ceiling keeps git from finding some other repository further up if the worktree has lost its `.git`.
+        """
         return replace(self, folder=folder).with_env(GIT_CEILING_DIRECTORIES=str(folder.parent))
 
     def with_env(self, **variables: str) -> "Git":
@@ -46,16 +52,18 @@ class Git:
         return text(finished)
 
     async def succeeds(self, *arguments: str) -> bool:
-        """The answer of a command that says yes by exiting with 0, and no with 1."""
+        """Runs a command that answers by its exit code: 0 gives True, 1 gives False, and any other raises."""
         finished = await self.attempt(*arguments)
         if finished.code not in (0, 1):
             raise failure(arguments, finished)
         return finished.code == 0
 
     async def commit_of(self, ref: str) -> str | None:
+        """Returns the id of the commit that `ref` names, or None if it names none."""
         return text(await self.attempt("rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")) or None
 
     async def attempt(self, *arguments: str, input: str | None = None) -> Finished:
+        """Runs a command and returns how it ended, without raising for its exit code."""
         try:
             return await run_command(
                 self.launcher,
@@ -71,10 +79,12 @@ class Git:
 
 
 def text(finished: Finished) -> str:
+    """Returns a command's standard output as text, without the last newline."""
     return os.fsdecode(finished.stdout).removesuffix("\n")
 
 
 def failure(arguments: tuple[str, ...], finished: Finished) -> SpwnError:
+    """Returns the error for a git command that has failed, with what git said."""
     said = (finished.stderr or finished.stdout).decode(errors="replace").strip()
     return SpwnError("git", f"{_name(arguments)} failed: {said or f'exit code {finished.code}'}")
 

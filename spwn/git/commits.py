@@ -1,4 +1,7 @@
-"""The commits that spwn makes."""
+"""This module makes spwn's commits: a session's work on its branch, and snapshots of work that would be lost.
+
+Both leave out the new files that `held_back.py` picks, such as secrets.
+"""
 
 import asyncio
 import shutil
@@ -19,16 +22,18 @@ _FALLBACK_IDENTITY = ("-c", "user.name=spwn", "-c", "user.email=spwn@localhost")
 
 
 class Committed(NamedTuple):
+    """This is the result of `commit_all`. Its `commit` is None if nothing was committed."""
+
     commit: str | None
     held_back: list[str]
     conflicts: list[str]
-    """Those of a merge that is open, in which case nothing has been committed."""
+    """These are the files that are still in conflict. If there are any, nothing has been committed."""
 
 
 async def commit_all(git: Git, branch: str, base: str | None, message: str, *, sign: bool) -> Committed:
-    """Commits what has changed in a worktree, less what is held back, and so closes a merge that is resolved.
+    """Commits a worktree's changes to `branch`, except for the files that are held back.
 
-    The files are never touched.
+    If a merge is open and its conflicts are resolved, the commit concludes it. The worktree's files are never changed.
     """
     found, staged = await asyncio.gather(status(git), conflicts.staged_resolutions(git))
     theirs = conflicts.merge_head(git.folder)
@@ -37,7 +42,7 @@ async def commit_all(git: Git, branch: str, base: str | None, message: str, *, s
     if still_open := await conflicts.still_open(git, found, staged):
         return Committed(None, [], still_open)
     if theirs:
-        await git("rerere")  # which records the resolutions, for those who have it switched on
+        await git("rerere")  # records the resolutions, if the user has rerere switched on
     held_back = await _stage(git, found.changes)
     if not theirs and all(change.is_new and change.path in held_back for change in found.changes):
         return Committed(None, held_back, [])
@@ -52,7 +57,10 @@ async def commit_all(git: Git, branch: str, base: str | None, message: str, *, s
 
 
 async def snapshot(git: Git, message: str) -> tuple[str, list[str]]:
-    """A commit, on no branch, of the files as they are, and what it holds back. Even the index is not touched."""
+    """Commits a worktree's files as they are, on no branch, and without changing the index.
+
+    Returns the commit, which is HEAD if there is nothing to save, and the paths that were held back from it.
+    """
     found = await status(git)
     if not found.changes:
         return found.head, []
@@ -69,11 +77,12 @@ async def snapshot(git: Git, message: str) -> tuple[str, list[str]]:
 
 
 async def is_uncommitted_work(git: Git, changes: list[Change]) -> bool:
-    """Whether a commit would take any of them."""
+    """Returns whether a commit would include any of `changes`, rather than hold them all back."""
     return len(changes) > len(await to_hold_back(git, changes))
 
 
 async def to_hold_back(git: Git, changes: list[Change]) -> set[Change]:
+    """Returns the changes that a commit must leave out: the new files for which `is_held_back` is true."""
     if not (new := [change for change in changes if change.is_new]):
         return set()
     suspects = await asyncio.to_thread(lambda: [change for change in new if is_held_back(git.folder / change.path)])
@@ -89,7 +98,7 @@ async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, 
 
 
 async def committing(git: Git, command: str, *arguments: str, sign: bool, input: str | None = None) -> Finished:
-    """Runs a command that makes a commit: as the person, or as spwn if git does not know who they are."""
+    """Runs a git command that makes a commit, as the user or, if git has no identity for the user, as spwn."""
     if sign:  # a signing program that waits for a passphrase would wait for ever
         git = replace(git, timeout=min(git.timeout, _SIGNING_SECONDS), description="signing the commit")
     arguments = ("-c", "maintenance.auto=false", command, "-S" if sign else "--no-gpg-sign", *arguments)
@@ -100,7 +109,7 @@ async def committing(git: Git, command: str, *arguments: str, sign: bool, input:
 
 
 async def _only_looks_new(git: Git, path: str, changes: list[Change]) -> bool:
-    """Whether it only looks new: it comes in with a merge, has been moved, or is a proper submodule."""
+    """Returns whether a new path is already known: it comes in with a merge, was moved, or is a listed submodule."""
     theirs = conflicts.merge_head(git.folder)
     if theirs and await git.succeeds("rev-parse", "-q", "--verify", f"{theirs}:{path}"):
         return True
@@ -112,7 +121,7 @@ async def _only_looks_new(git: Git, path: str, changes: list[Change]) -> bool:
 
 
 async def _stage(git: Git, changes: list[Change]) -> list[str]:
-    """Stages `changes`, and gives the paths of those that are held back instead."""
+    """Stages `changes`, except for those held back. Returns the held-back paths, and those of dirty submodules."""
     held = await to_hold_back(git, changes)
     if staged := [change.path for change in held if change.state != "??"]:
         await git("update-index", "--force-remove", "-z", "--stdin", input="\0".join(staged))
@@ -122,7 +131,11 @@ async def _stage(git: Git, changes: list[Change]) -> list[str]:
 
 
 async def _return_to_branch(git: Git, branch: str, base: str | None, found: Status) -> None:
-    """Agents like to make a branch of their own. Follow it if it continues the session's, and never commit to it."""
+    """Puts HEAD back on the session's branch after the agent has left it, as agents like to make their own.
+
+    If the agent's commits continue the session's branch, that branch is moved up to them. Otherwise this raises. Either
+    way, spwn never commits to the agent's branch.
+    """
     ref = f"refs/heads/{branch}"
     tip = await git.commit_of(ref)
     known = [f"^{commit}" for commit in (tip, base and await git.commit_of(f"refs/heads/{base}")) if commit]

@@ -1,4 +1,7 @@
-"""How branches stand against their base. Nothing here changes anything."""
+"""This module compares branches with their base: how far apart they are, what they change, and what would conflict.
+
+Nothing here changes a ref, an index or a worktree.
+"""
 
 import asyncio
 import os
@@ -16,27 +19,33 @@ _CACHE_SIZE = 2000
 
 
 class Tip(NamedTuple):
+    """A tip is the commit that a branch points at."""
+
     commit: str
     checkout: Path | None
-    """The worktree that has the branch checked out."""
+    """This is the worktree that has the branch checked out, if any has."""
     exists: bool = True
-    """False for a base that so far is only a remote's branch."""
+    """This is False for a base branch that so far exists only on a remote."""
 
 
 class Divergence(NamedTuple):
+    """A divergence counts the commits by which a branch is behind and ahead of its base."""
+
     behind: int
     ahead: int
     marked: list[str]
-    """Files in which conflict markers have been committed."""
+    """These are the files in which the branch has committed conflict markers."""
 
 
 class Preview(NamedTuple):
+    """A preview is the tree that a merge would produce, and the files that would conflict."""
+
     tree: str
     conflicts: list[str]
 
 
 async def tips(git: Git, *branches: str) -> dict[str, Tip]:
-    """By branch. A name that ends in a slash stands for all that start with it."""
+    """Returns the tips of those of `branches` that exist, by name. A name that ends in a slash is a prefix."""
     patterns = [f"refs/heads/{name}" for name in branches]
     listed = await git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)", *patterns)
     rows = (line.split(" ", 2) for line in listed.splitlines())
@@ -44,6 +53,7 @@ async def tips(git: Git, *branches: str) -> dict[str, Tip]:
 
 
 async def base_tip(git: Git, branch: str, known: dict[str, Tip]) -> Tip:
+    """Returns a base branch's tip from `known` or, if there is no such local branch, from a remote's branch."""
     if branch in known:
         return known[branch]
     remote = await git("for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{branch}")
@@ -53,7 +63,10 @@ async def base_tip(git: Git, branch: str, known: dict[str, Tip]) -> Tip:
 
 
 async def preview(git: Git, base: str, head: str) -> Preview:
-    """merge-tree exits with 1 for a conflict and for a bad ref alike, so its output decides."""
+    """Merges two commits without a worktree, and returns the result.
+
+    `git merge-tree` exits with 1 both for a conflict and for a bad ref, so its output is what tells them apart.
+    """
     arguments = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", base, head)
     merged = await git.attempt(*arguments)
     tree, *conflicts = text(merged).split("\0")
@@ -64,7 +77,7 @@ async def preview(git: Git, base: str, head: str) -> Preview:
 
 
 async def blockers(git: Git, checkout: Path, base: str, result: str) -> list[str]:
-    """A person's uncommitted work in `checkout` that moving it from `base` to `result` would touch."""
+    """Returns the paths of the uncommitted work in `checkout` that moving it from `base` to `result` would touch."""
     there = git.in_worktree(checkout)
     touched, dirty = await asyncio.gather(
         git("diff-tree", "-r", "-z", "--no-renames", "--name-status", base, result),
@@ -73,13 +86,16 @@ async def blockers(git: Git, checkout: Path, base: str, result: str) -> list[str
     fields = touched.split("\0")
     kinds = dict(zip(fields[1::2], fields[::2], strict=False))
     edited = {entry[3:] for entry in dirty.split("\0") if entry}
-    # Untracked and ignored files alike: git would overwrite the second kind without a word.
+    # Ignored files count as well as untracked ones, since git would overwrite an ignored file without a warning.
     in_the_way = {path for path, kind in kinds.items() if kind == "A" and _is_file_or_link(checkout / path)}
     return sorted((edited & kinds.keys()) | in_the_way)
 
 
 class Comparisons:
-    """What is known about pairs of commits. It never goes out of date, and a landing asks for it at every step."""
+    """This class compares commits and caches the results, since a landing asks for them at every step.
+
+    The keys are commit ids, so an entry never goes out of date.
+    """
 
     def __init__(self) -> None:
         self._divergences: LRUCache[tuple[str, str], Divergence] = LRUCache(_CACHE_SIZE)
@@ -97,11 +113,14 @@ class Comparisons:
         return self._divergences[base, head]
 
     async def changed_files(self, git: Git, base: str, heads: Collection[str]) -> dict[str, frozenset[str]]:
-        """By head, for those that are ahead. Asking of N sessions costs N diffs and not N², even as the base moves,
-        since a diff holds until its branch meets the base somewhere else.
+        """Returns the files that each of `heads` has changed, leaving out the heads that are not ahead of `base`.
+
+        Asking about each of N sessions costs N diffs and not N², even as the base moves, because a diff is reused until
+        its branch meets the base at another commit.
         """
         async with self._lock:
-            if self._last_asked[0] == (asked := (base, frozenset(heads))):  # as it is for one session after another
+            # The status of one session after another asks the same question each time.
+            if self._last_asked[0] == (asked := (base, frozenset(heads))):
                 return self._last_asked[1]
             listed = await git("rev-list", "--parents", "--stdin", input="\n".join([*heads, f"^{base}", ""]))
             parents = {commit: others for commit, *others in map(str.split, listed.splitlines())}
@@ -117,6 +136,10 @@ class Comparisons:
 
 
 def _boundary_commits(head: str, parents: dict[str, list[str]]) -> frozenset[str]:
+    """Returns the commits at which the history of `head` meets its base.
+
+    `parents` maps each commit that the base lacks to that commit's parents.
+    """
     reached, pending = {head}, [head]
     while pending:
         new = set(parents.get(pending.pop(), ())) - reached

@@ -1,4 +1,7 @@
-"""Which of a merge's conflicts are still open. Git's own answer is "none" as soon as everything has been staged."""
+"""This module works out which of a merge's conflicts are still unresolved.
+
+Git cannot say: it counts a conflict as resolved once the file is staged, even with the markers still in it.
+"""
 
 import asyncio
 import contextlib
@@ -16,30 +19,37 @@ _MARKER = re.compile(rb"^(?:(<{7,}|>{7,}|\|{7,})(?: .*)?|(={7}))\r?$", re.MULTIL
 
 
 def merge_head(worktree: Path) -> str | None:
-    """The commit that an open merge brings in. Read from the file, since most turns have none and a process is slow."""
+    """Returns the commit that an open merge brings in, or None if no merge is open.
+
+    It reads git's file directly, since most turns have no merge and starting a process is slow.
+    """
     return next(iter(_read(worktree, "MERGE_HEAD").split()), None)
 
 
 def may_have_any(worktree: Path) -> bool:
+    """Returns whether a worktree may have conflicts: a merge is open, or `still_open` last found some."""
     return bool(merge_head(worktree) or _read(worktree, _NOTE))
 
 
 def sync_note(worktree: Path) -> Path:
+    """Returns the path of the rollback note for a merge into this worktree (see `rollback.py`)."""
     return _git_dir(worktree) / "spwn-sync"
 
 
 async def staged_resolutions(git: Git) -> set[str]:
-    """Paths that were in conflict until they were staged, after a merge, a cherry-pick or a stash alike."""
+    """Returns the paths that were in conflict until they were staged, after a merge, a cherry-pick or a stash."""
     with contextlib.suppress(OSError):
-        if b"REUC" not in (_git_dir(git.folder) / "index").read_bytes():  # the extension that records them
+        # REUC is the index's extension that records resolved conflicts.
+        if b"REUC" not in (_git_dir(git.folder) / "index").read_bytes():
             return set()
     return {entry.partition("\t")[2] for entry in (await git("ls-files", "-z", "--resolve-undo")).split("\0") if entry}
 
 
 async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> list[str]:
-    """Those that still have markers, and those that never had any and have been left as they were.
+    """Returns the paths whose conflicts are unresolved.
 
-    They are noted beside the index, because a `git reset` makes git forget them and leaves their markers.
+    Those are the files that still have markers, and the conflicts that never had markers and have not been touched. The
+    paths are also saved beside the index, because `git reset` makes git forget them but leaves their markers.
     """
     unmerged = {change.path for change in found.changes if change.unmerged}
     noted = list(filter(None, _read(git.folder, _NOTE).split("\0")))
@@ -56,7 +66,10 @@ async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> l
 
 
 async def committed_markers(git: Git, base: str, head: str, merges: list[list[str]]) -> list[str]:
-    """Files with markers that an agent has committed itself, in closing one of `merges`: commits with their parents."""
+    """Returns the files in which an agent has committed conflict markers, by concluding a merge itself.
+
+    Each of `merges` is a merge commit followed by its parents. A file counts only if `head` still has the markers.
+    """
     if not merges:
         return []
     suspects = await git("diff", "-z", "--name-only", "--no-renames", "-G^(<{7}|>{7})", f"{base}...{head}")
@@ -72,7 +85,10 @@ async def committed_markers(git: Git, base: str, head: str, merges: list[list[st
 
 
 async def _has_new_markers(git: Git, path: str, content: bytes, sides: list[str]) -> bool:
-    """A test's fixture, or a heading's underline, can look like a marker. Only more than the sides had counts."""
+    """Returns whether `content` has more conflict markers than the two `sides` of the merge account for.
+
+    Finding a marker is not enough, since a test's fixture or a heading's underline can look like one.
+    """
     if not (count := _markers(content)):
         return False
     ancestor = text(await git.attempt("merge-base", *sides)) or sides[0]
@@ -81,13 +97,13 @@ async def _has_new_markers(git: Git, path: str, content: bytes, sides: list[str]
 
 
 async def _is_untouched(git: Git, path: str) -> bool:
-    """AUTO_MERGE is the tree that the merge left in the worktree."""
+    """Returns whether a conflicted path is still as the merge left it, which git records as the tree AUTO_MERGE."""
     file = git.folder / path
     left = text(await git.attempt("rev-parse", "-q", "--verify", f"AUTO_MERGE:{path}"))
     if file.is_symlink():
         return bytes(file.readlink()) == await _blob(git, "AUTO_MERGE", path) or not left
     if not file.is_file():
-        return file.exists() or not left  # a submodule has to be staged
+        return file.exists() or not left  # a submodule's conflict is resolved only by staging it
     can_tell = await git.succeeds("rev-parse", "-q", "--verify", "AUTO_MERGE")
     return not can_tell or left == await git("hash-object", "--", path)
 
@@ -112,7 +128,7 @@ async def _blob(git: Git, commit: str, path: str) -> bytes:
 
 
 def _content(path: Path) -> bytes:
-    """Git puts no markers in a binary file."""
+    """Returns the bytes of a text file. Anything else gives no bytes, since git puts markers only in text files."""
     if path.is_symlink() or not path.is_file():
         return b""
     with path.open("rb") as file:

@@ -1,4 +1,7 @@
-"""Moves a base branch forward, and never touches a person's staged, unstaged or untracked files in doing so."""
+"""This module lands work by moving a base branch forward.
+
+The base may be checked out in a person's own folder. Their staged, unstaged and untracked files are never touched.
+"""
 
 import asyncio
 from dataclasses import replace
@@ -10,11 +13,14 @@ from spwn.git.commits import commit_tree
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 
-_LOCKED_RETRY_SECONDS = (0.05, 0.2, 0.5, 1)  # editors take the index's lock for a moment all day long
+_LOCKED_RETRY_SECONDS = (0.05, 0.2, 0.5, 1)  # editors often hold the index's lock for a moment
 
 
 async def merged(repository: Repository, base: str, head: str, message: str, *, sign: bool) -> str:
-    """The commit that the base would move to, which is `base` itself if there is nothing to land."""
+    """Returns the commit that the base should move to in order to land `head`, making a merge commit if one is needed.
+
+    The result is `base` itself if there is nothing to land. A conflict raises an error with the code `conflict`.
+    """
     git, (behind, ahead, _) = repository.git, await repository.divergence(base, head)
     if not (ahead and behind):
         return head if ahead else base
@@ -27,7 +33,10 @@ async def merged(repository: Repository, base: str, head: str, message: str, *, 
 
 
 async def advance(repository: Repository, branch: str, tip: Tip, result: str) -> bool:
-    """False if someone else moved the branch first."""
+    """Moves `branch` from `tip` to `result`, together with its checkout if it has one.
+
+    Returns False if someone else has moved the branch first. Raises `base-busy` if it cannot be moved just now.
+    """
     git = repository.git
     if why := being_rewritten(repository.common_dir, branch):
         raise SpwnError("base-busy", why)
@@ -45,7 +54,11 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str) ->
 
 
 def being_rewritten(common_dir: Path, branch: str) -> str | None:
-    """During a rebase a branch is checked out nowhere, and moving it would wreck the rebase's last step."""
+    """Returns a message if `branch` is being rebased, and otherwise None.
+
+    During a rebase the branch looks as if it were checked out nowhere, but moving it would break the rebase's last
+    step.
+    """
     for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
         if any(file.read_text().strip() == f"refs/heads/{branch}" for file in common_dir.glob(pattern)):
             return f"{branch} is being rebased"
@@ -53,13 +66,13 @@ def being_rewritten(common_dir: Path, branch: str) -> str | None:
 
 
 async def _advance_checkout(repository: Repository, branch: str, base: str, checkout: Path, result: str) -> str | None:
-    """Gives git's complaint, if it refuses."""
+    """Fast-forwards the checkout of `branch` to `result`. Returns None if that worked, and otherwise why it did not."""
     git, note = repository.git, repository.landing_note
     await rollback.roll_back(note, git)
     if files := await comparing.blockers(git, checkout, base, result):
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
-    # Cut short, it would leave a person's checkout half updated.
+    # The merge must be allowed to finish: if it were cut short, a person's checkout would be left half updated.
     there = replace(git.in_worktree(checkout), launcher=git.launcher.scope(must_finish=True))
     for pause in (*_LOCKED_RETRY_SECONDS, 0):
         if (await there.attempt("symbolic-ref", "-q", "HEAD")).stdout.strip() != f"refs/heads/{branch}".encode():

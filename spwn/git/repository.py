@@ -1,4 +1,7 @@
-"""Making and removing worktrees, which git cannot safely do twice at once in one repository."""
+"""This module makes and removes worktrees, and owns each repository's locks.
+
+The locks are needed because git cannot safely do such work twice at once in one repository.
+"""
 
 import asyncio
 import contextlib
@@ -13,18 +16,23 @@ from spwn.git import bases, rollback
 from spwn.git.command import Git, failure, text
 from spwn.git.comparing import Comparisons, Divergence
 
-_CHECKOUTS_AT_ONCE = 4  # more only makes all of them slower
+_CHECKOUTS_AT_ONCE = 4  # more checkouts at once only make all of them slower
 
 
 @dataclass
 class Locks:
+    """These are one repository's locks, for changing its list of worktrees, for using its remotes and for landing."""
+
     worktrees: asyncio.Lock = field(default_factory=asyncio.Lock)
     remotes: asyncio.Lock = field(default_factory=asyncio.Lock)
     landing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Repositories:
-    """The server's one set of locks. Several projects can share a repository, so they go by its `.git`."""
+    """This class opens repositories, and holds the locks and caches that the whole server shares.
+
+    Several projects can be in one repository, so locks are keyed by the repository's common `.git` folder.
+    """
 
     def __init__(self) -> None:
         self._common_dirs: dict[Path, Path] = {}
@@ -33,6 +41,7 @@ class Repositories:
         self._checkouts = asyncio.Semaphore(_CHECKOUTS_AT_ONCE)
 
     async def open(self, git: Git) -> "Repository":
+        """Returns the repository that `git` runs in, after trying to roll back any landing that was cut short there."""
         if git.folder not in self._common_dirs:
             arguments = ("rev-parse", "--path-format=absolute", "--git-common-dir")
             found = await git.attempt(*arguments)
@@ -61,6 +70,7 @@ class Repository:
 
     @property
     def landing_note(self) -> Path:
+        """Returns the path of the rollback note for a landing in this repository (see `rollback.py`)."""
         return self.common_dir / "spwn-landing"
 
     async def divergence(self, base: str, head: str) -> Divergence:
@@ -71,21 +81,26 @@ class Repository:
             return await bases.fetch_and_resolve(self.git.with_env(**credentials), ref)
 
     async def add_worktree(self, path: Path, branch: str | None, commit: str) -> None:
-        """Leaves it empty for `fill`, which is slow and needs no lock. `--no-track` keeps clear of `.git/config`."""
+        """Registers an empty worktree at `commit`, on a new `branch` or detached.
+
+        Checking out its files is left to `fill`, which is slow and does not need the lock. `--no-track` keeps git from
+        writing to `.git/config`.
+        """
         head = ("--no-track", "-b", branch) if branch else ("--detach",)
         async with self.locks.worktrees:
             await self.git("worktree", "add", "-q", "--no-checkout", *head, str(path), commit)
 
     async def fill(self, path: Path) -> None:
+        """Checks out the files of a worktree that `add_worktree` has made."""
         async with self.checkouts:
             await self.git.in_worktree(path)("-c", "checkout.workers=0", "reset", "-q", "--hard")
 
     async def remove_worktree(self, path: Path, branch: str | None) -> None:
-        """Removes whatever there is of them, so it also clears up after a failure or a crash."""
+        """Removes a worktree and its branch. Either may be missing, so this also clears up after a failed creation."""
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
         async with self.locks.worktrees:
             await self.git.attempt("worktree", "remove", "--force", "--force", str(path))
             ref = f"refs/heads/{branch}"
-            # Not `branch -D`, which needs the lock on `.git/config`. A branch that a person has checked out stays.
+            # `git branch -D` would need the lock on `.git/config`. A branch that a person has checked out is kept.
             if branch and not await self.git("for-each-ref", "--format=%(worktreepath)", ref):
                 await self.git("update-ref", "-d", ref)

@@ -1,4 +1,4 @@
-"""Saves what would be lost with a worktree and its branch."""
+"""This module saves the work that would otherwise be lost when a session's worktree and branch are deleted."""
 
 import asyncio
 import os
@@ -16,14 +16,17 @@ _REPORT_IF_IT_HAS_WORK = (
 
 
 class Rescued(NamedTuple):
+    """This is what `rescue` saved: the recovery ref, if one was needed, and the paths put in the recovery folder."""
+
     ref: str | None
     moved: list[str]
 
 
 async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered: Path) -> Rescued:
-    """Points `ref` at whatever only sessions' branches have, and puts what no commit may hold into `recovered`.
+    """Saves a session's unmerged work, committed or not, under `ref`.
 
-    The worktree is left as it is, since its hooks have yet to run.
+    Files that no commit may hold, and submodules with work of their own, are put in the folder `recovered`. The
+    worktree itself is left as it is, since its hooks have yet to run.
     """
     tips = [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
     held_back: list[str] = []
@@ -49,7 +52,10 @@ async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered:
 
 
 async def _submodules_with_work(git: Git) -> dict[str, Path]:
-    """With the repository of each, which is inside the worktree's own and would go with it."""
+    """Returns the git folder of each submodule that has uncommitted or unpushed work, by the submodule's path.
+
+    Those folders are inside the worktree's own git folder, and would be deleted with it.
+    """
     if not (git.folder / ".gitmodules").exists():
         return {}
     listed = (await git("submodule", "--quiet", "foreach", _REPORT_IF_IT_HAS_WORK)).splitlines()
@@ -58,12 +64,15 @@ async def _submodules_with_work(git: Git) -> dict[str, Path]:
 
 
 async def _is_unmerged(git: Git, tip: str) -> bool:
-    """Another session's branch does not count, since it may be on its way out too."""
+    """Returns whether `tip` has commits that are on no branch, other than sessions' branches.
+
+    Another session's branch does not count, since it may be about to be deleted too.
+    """
     return bool(await git("rev-list", "-1", tip, "--not", "--exclude=spwn/*", "--branches"))
 
 
 async def _join(git: Git, tips: list[str]) -> str:
-    """One commit that reaches all of `tips`, with the files of the first."""
+    """Returns one commit from which all of `tips` can be reached, and which has the files of the first."""
     independent = (await git("merge-base", "--independent", *tips)).split()
     if independent == tips[:1]:
         return tips[0]
@@ -71,7 +80,10 @@ async def _join(git: Git, tips: list[str]) -> str:
 
 
 def _link_tree(source: Path, destination: Path) -> None:
-    """By hard links, which cost nothing for a huge file. Both folders are in `SPWN_HOME`."""
+    """Copies a file or a folder by hard links, which cost nothing even for a huge file.
+
+    That usually works, since both paths are in `SPWN_HOME`.
+    """
     destination.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir() and not source.is_symlink():
         shutil.copytree(source, destination, symlinks=True, copy_function=_link, dirs_exist_ok=True)
@@ -83,5 +95,5 @@ def _link(source: str | Path, destination: str | Path) -> None:
     Path(destination).unlink(missing_ok=True)
     try:
         os.link(source, destination, follow_symlinks=False)
-    except OSError:  # another file system after all
+    except OSError:  # the two paths are on different file systems after all
         shutil.copy2(source, destination, follow_symlinks=False)

@@ -1,6 +1,8 @@
-"""`git merge` writes files before it moves the branch. Cut short, as by a full disk, they look like somebody's work.
+"""This module undoes a `git merge` that was cut short, as by a full disk or a crash.
 
-So each merge is first noted in a file. A note that is still there says what to take back, to any later server too.
+Git writes a merge's files before it moves the branch, so the files of an interrupted merge look like someone's
+uncommitted work. Each merge is therefore first recorded in a file, its note. A note that is still there afterwards says
+what to undo, even to a server that starts later.
 """
 
 import contextlib
@@ -15,6 +17,7 @@ from spwn.processes import Finished
 
 
 def begin(note: Path, checkout: Path, head: str, incoming: str) -> None:
+    """Writes the note for a merge of `incoming` into `checkout`, which is at the commit `head`."""
     try:
         note.write_bytes(os.fsencode(f"{checkout}\0{head}\0{incoming}\0"))
     except OSError as error:
@@ -22,14 +25,16 @@ def begin(note: Path, checkout: Path, head: str, incoming: str) -> None:
 
 
 async def after_failure(note: Path, git: Git, merge: Finished) -> None:
-    if b"would be overwritten" in merge.stderr:  # git wrote nothing, and the files that it names are not ours
+    """Tries to roll back a merge that has just failed. If it cannot, the note is kept for a later try."""
+    # Git has written nothing, and the files that it names are someone else's work.
+    if b"would be overwritten" in merge.stderr:
         note.unlink(missing_ok=True)
     with contextlib.suppress(SpwnError):
         await roll_back(note, git)
 
 
 async def roll_back(note: Path, git: Git) -> None:
-    """If it fails, the note is kept."""
+    """Undoes the merge that `note` records, if there is such a note, and deletes the note unless undoing fails."""
     if not note.exists():
         return
     match os.fsdecode(note.read_bytes()).split("\0"):
@@ -39,10 +44,13 @@ async def roll_back(note: Path, git: Git) -> None:
 
 
 async def _restore(git: Git, head: str, incoming: str) -> None:
+    """Puts back the files that an interrupted merge wrote, and leaves every other change alone."""
     found = await status(git)
-    if found.head != head or await git.commit_of("MERGE_HEAD"):  # which git writes only after the last file
+    # Git moves HEAD, or writes MERGE_HEAD, only after the last file, so such a merge was not cut short.
+    if found.head != head or await git.commit_of("MERGE_HEAD"):
         return
-    result, _ = await comparing.preview(git, "HEAD", incoming)  # by these names, its markers are the merge's own
+    # Conflict markers hold the sides' names, so the preview uses the same names as the merge did.
+    result, _ = await comparing.preview(git, "HEAD", incoming)
     touched = set((await git("diff-tree", "-r", "-z", "--no-renames", "--name-only", head, result)).split("\0"))
     ours = [each for each in found.changes if each.path in touched and await _was_written_from(git, result, each.path)]
     for change in ours:
@@ -53,7 +61,7 @@ async def _restore(git: Git, head: str, incoming: str) -> None:
 
 
 async def _was_written_from(git: Git, tree: str, path: str) -> bool:
-    """Whether the file is that tree's, or as much of it as there was room for."""
+    """Returns whether a file holds its content in `tree`, or only the start of that, as after a full disk."""
     file, written = git.folder / path, b""
     with contextlib.suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
         written = bytes(file.readlink()) if file.is_symlink() else file.read_bytes()

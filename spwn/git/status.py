@@ -1,4 +1,4 @@
-"""`git status`, parsed."""
+"""This module runs `git status` and parses its output."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 class Change(NamedTuple):
     path: str
     state: str
-    """Git's two letters, for the index and then the file: ".M", "A.", "UU". "??" for an untracked file."""
+    """This is git's two-letter code, for the index and then the file, such as ".M" or "UU". It is "??" if untracked."""
     unmerged: bool = False
     blob_before: str | None = None
     is_dirty_submodule: bool = False
@@ -25,7 +25,7 @@ class Status(NamedTuple):
     branch: str | None
     changes: list[Change]
     ignored: list[str]
-    """If they were asked for. A folder that is ignored as a whole ends in a slash."""
+    """These are the ignored paths, if they were asked for. A folder that is ignored as a whole ends in a slash."""
 
 
 async def status(git: Git, *, with_ignored: bool = False) -> Status:

@@ -1,4 +1,4 @@
-"""Merges a base into a session's worktree, and takes that back."""
+"""This module syncs a session, by merging its base into its worktree, and can abort a sync that has conflicts."""
 
 import re
 
@@ -11,7 +11,11 @@ _REPLAYED = re.compile(rb"^(?:Resolved|Staged) '(.+)' using previous resolution"
 
 
 async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool) -> list[str] | None:
-    """None if it merged. Otherwise the merge is left open, and this gives the files that rerere has resolved."""
+    """Merges `commit` into a worktree that is at `head`, and returns None if the merge is complete.
+
+    After a conflict the merge is left open, and the result lists the files that git's rerere has already resolved,
+    which may be none. After any other failure the merge is rolled back, and git's error is raised.
+    """
     arguments = ("--ff", "--commit", "--strategy=ort", "--no-edit", "--no-autostash", "--no-verify-signatures")
     rollback.begin(note := conflicts.sync_note(git.folder), git.folder, head, commit)
     merged = await committing(git, "merge", *arguments, "-m", message, commit, sign=sign)
@@ -23,14 +27,16 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
         if replayed or any(change.unmerged for change in (await status(git)).changes):
             note.unlink()
             return replayed
-    await git("merge", "--quit")  # it may be the commit that failed, and --abort could itself be cut short
+    # `--abort` is not used: the commit may be what failed, and an abort could itself be cut short.
+    await git("merge", "--quit")
     await rollback.after_failure(note, git, merged)
     raise failure(("merge",), merged)
 
 
 async def abort(git: Git, ref: str) -> None:
-    """Whatever has been done towards resolving the merge is first saved as `ref`."""
+    """Aborts a worktree's open merge, after saving as `ref` whatever has been done towards resolving it."""
     saved, _ = await snapshot(git, "Save the work on a sync that was aborted")
     await git("update-ref", "--create-reflog", ref, saved)
-    if (await git.attempt("merge", "--abort")).code != 0:  # as when a file that merged cleanly has been edited since
+    # Git refuses to abort when, for example, a file that merged cleanly has been edited since.
+    if (await git.attempt("merge", "--abort")).code != 0:
         await git("reset", "-q", "--hard")

@@ -1,1 +1,1 @@
-"""GitHub's REST and GraphQL APIs, and the token for them."""
+"""This package calls GitHub's REST and GraphQL APIs, and finds the token for them."""

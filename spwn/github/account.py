@@ -1,4 +1,4 @@
-"""Which GitHub server a piece of work talks to, and with what token."""
+"""This module decides which GitHub server a piece of work talks to, and finds the token to use there."""
 
 import contextlib
 from pathlib import Path
@@ -15,6 +15,8 @@ _CREDENTIAL_HELPER = """!f() { printf 'username=x-access-token\\npassword=%s\\n'
 
 
 class Server(NamedTuple):
+    """A server is the pair of URLs of one GitHub's REST and GraphQL APIs."""
+
     api: str
     graphql: str
 
@@ -25,16 +27,19 @@ class Server(NamedTuple):
 
     @property
     def host(self) -> str:
-        """Where its repositories are, and what `gh` calls it."""
+        """Returns the host that serves the repositories, which is also the name that `gh` has for this server."""
         return urlsplit(self.api).netloc.removeprefix("api.")
 
 
 class Token(NamedTuple):
     value: str
     source: str
+    """This says where the token was found, for messages to the user."""
 
 
 class SavedToken:
+    """This is the file in which `spwn token set` keeps a token. Only its owner can read it."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -51,6 +56,7 @@ class SavedToken:
 
 
 async def find_token(env: Environment, saved: SavedToken, launcher: Launcher) -> Token:
+    """Returns the first token found in the environment, the saved file or `gh`. Raises `denied` if there is none."""
     for name in GITHUB_TOKENS:
         if value := env.get(name):
             return _validated(value, name)
@@ -65,11 +71,14 @@ async def find_token(env: Environment, saved: SavedToken, launcher: Launcher) ->
 
 
 async def git_credentials(env: Environment, saved: SavedToken, launcher: Launcher) -> dict[str, str]:
-    """Variables with which git offers the token to this GitHub alone, and no credential helper gets to store it."""
+    """Returns the environment variables that make git offer the token to this GitHub server and to no other.
+
+    They also switch off the user's credential helpers for that server, so that none of them stores the token.
+    """
     try:
         token = await find_token(env, saved, launcher)
     except SpwnError:
-        return {}  # git may have a way in of its own
+        return {}  # git may have credentials of its own
     server, first = Server.of(env), int(env.get("GIT_CONFIG_COUNT") or 0)
     variables = {"SPWN_GIT_TOKEN": token.value, "GIT_CONFIG_COUNT": str(first + 2)}
     for number, helper in enumerate(("", _CREDENTIAL_HELPER), start=first):

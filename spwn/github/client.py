@@ -1,4 +1,7 @@
-"""REST and GraphQL calls for one run."""
+"""This module makes one run's REST and GraphQL calls, and turns GitHub's responses into values and errors.
+
+Rate limits and caching are shared by all runs, and are in `gateway.py`.
+"""
 
 import asyncio
 import json
@@ -36,6 +39,7 @@ class GitHub:
             return self._token
 
     async def rest(self, method: str, path: str, body: str | None = None) -> Any:
+        """Makes one REST call and returns its parsed body. It warns if the body is only the first page of several."""
         method, url = method.upper(), self._full_url(path)
         if method == "GET" and body not in (None, "{}"):
             raise SpwnError("invalid", "GitHub ignores the body of a GET: put its parameters in the path, after a ?")
@@ -46,6 +50,7 @@ class GitHub:
         return _parsed(response)
 
     async def paginate(self, path: str) -> list[Any]:
+        """Returns the items of every page of a REST listing."""
         url: str | None = self._full_url(
             path if "per_page" in _query(path) else f"{path}{'&' if '?' in path else '?'}per_page=100"
         )
@@ -56,7 +61,7 @@ class GitHub:
             seen.add(url)
             response = await self._request(Call("GET", url))
             page = _items(response, path)
-            # An ETag is about the body. A last page that was full can be the same, and no longer the last.
+            # An ETag covers only the body, so a full last page can be unchanged and yet no longer be the last.
             if response.cached and not _next_page(response) and [str(len(page))] == _query(url).get("per_page"):
                 response = await self._request(Call("GET", url, conditional=False))
                 page = _items(response, path)
@@ -67,6 +72,7 @@ class GitHub:
         return items
 
     async def graphql(self, query: str, variables: dict[str, Any]) -> Any:
+        """Returns the `data` of a GraphQL request. Its errors are a warning if it has data, and are raised if not."""
         body, only_reads = json.dumps({"query": query, "variables": variables}), not is_mutation(query)
         response = await self._request(Call("POST", self.server.graphql, body, only_reads))
         answer = _parsed(response)
@@ -81,7 +87,7 @@ class GitHub:
         return answer["data"]
 
     def _full_url(self, path: str) -> str:
-        """The token goes to the configured server and nowhere else."""
+        """Returns the URL for an API path. It refuses another server's URL, so that the token is never sent there."""
         if path.startswith("/"):
             return self.server.api + path
         if path.startswith(f"{self.server.api}/"):
@@ -96,7 +102,7 @@ class GitHub:
         except SpwnError as error:
             raise SpwnError(error.code, error.message + unknown * (error.code != "invalid"), **error.details) from None
         if response.status == 401:
-            self._token = None  # so that a run of weeks picks up a token that has been replaced
+            self._token = None  # look again next time, so that a long run picks up a replaced token
         if response.status >= 300:
             hint = (
                 f". The token came from {token.source}"
@@ -115,6 +121,7 @@ class GitHub:
 
 
 def is_mutation(document: str) -> bool:
+    """Returns whether a GraphQL document has a mutation, ignoring its strings and comments."""
     return _MUTATION.search(_NOT_CODE.sub(" ", document)) is not None
 
 
@@ -128,6 +135,7 @@ def _next_page(response: Response) -> str | None:
 
 
 def _parsed(response: Response) -> Any:
+    """Returns a response's body as JSON if it is JSON, and otherwise as text, or None if it is empty."""
     try:
         return json.loads(response.text)
     except ValueError:
@@ -135,7 +143,7 @@ def _parsed(response: Response) -> Any:
 
 
 def _items(response: Response, path: str) -> list[Any]:
-    """Searches and checks wrap their list in an object, beside a `total_count`."""
+    """Returns the items of one page. Searches and checks wrap their list in an object, beside a `total_count`."""
     body: Any = _parsed(response) or []
     is_wrapped = isinstance(body, dict) and "total_count" in body
     for candidate in body.values() if is_wrapped else [body]:

@@ -1,4 +1,4 @@
-"""What all runs share in talking to GitHub: one pause for a rate limit, and one cache for conditional requests.
+"""This module sends every run's requests to GitHub, so that all runs share the rate limits and the cache.
 
 It follows GitHub's "Best practices for using the REST API", and its pages on the limits of REST and GraphQL.
 """
@@ -25,7 +25,7 @@ from spwn.processes import Launcher
 
 _SECONDS = 60
 _AT_ONCE = 4
-_WRITES_A_MINUTE = 80  # past which GitHub sets a secondary limit on the whole token
+_WRITES_A_MINUTE = 80  # with more, GitHub puts a secondary rate limit on the whole token
 _READ_RETRY_SECONDS = (0.5, 2, 5)
 _LIMIT_RETRIES = 6
 _SECONDARY_SECONDS = 60
@@ -34,6 +34,8 @@ _SAYS_LIMIT = re.compile(r"rate.limit|abuse detection", re.IGNORECASE)
 
 
 class Call(NamedTuple):
+    """A call is one request to GitHub. A read may be retried, and a `conditional` GET may use the cache."""
+
     method: str
     url: str
     body: str | None = None
@@ -43,6 +45,8 @@ class Call(NamedTuple):
 
 @dataclass
 class _Quota:
+    """A quota tracks one token's use of GitHub's rate limits."""
+
     paused_until: float = 0
     slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -50,6 +54,7 @@ class _Quota:
 
     @contextlib.asynccontextmanager
     async def write_slot(self) -> AsyncIterator[None]:
+        """Lets one write through at a time, and no more in a minute than GitHub allows."""
         async with self.writing:
             clock = asyncio.get_running_loop().time
             if len(self.last_writes) == _WRITES_A_MINUTE:
@@ -64,14 +69,17 @@ class Gateway:
         self._saved = saved
         self._launcher = launcher
         self._quotas: dict[str, _Quota] = defaultdict(_Quota)
-        """By token, since that is what GitHub counts by."""
+        """The quotas are keyed by token, since GitHub counts requests by token."""
         self._cache: LRUCache[tuple[str, str], Response] = LRUCache(_CACHE_BYTES, _size)
 
     async def token_for(self, env: Environment) -> Token:
         return await find_token(env, self._saved, self._launcher)
 
     async def send(self, token: Token, call: Call, warn: Callable[[str], None]) -> Response:
-        """A request that a limit refused was not carried out, so even a write is sent again after the pause."""
+        """Sends a request, waiting out rate limits, and retrying a read after a server's error or a network failure.
+
+        A request that a rate limit refused was not carried out, so even a write is sent again after the pause.
+        """
         quota = self._quotas[token.value]
         retries, refusals = list(_READ_RETRY_SECONDS if call.is_read else ()), 0
         while True:
@@ -114,17 +122,18 @@ class Gateway:
             kept: dict[str, str] = {name: cached.headers[name] for name in ("etag", "link") if name in cached.headers}
             response = cached._replace(headers={**kept, **response.headers}, cached=True)
         if call.method == "GET" and response.status == 200 and "etag" in response.headers:
-            with contextlib.suppress(ValueError):  # it is larger than the whole cache
+            with contextlib.suppress(ValueError):  # the response is larger than the whole cache
                 self._cache[key] = response
         return response
 
 
 def _size(response: Response) -> int:
-    return len(response.text) + 4096  # for its headers
+    return len(response.text) + 4096  # the constant allows for the headers
 
 
 def _is_limited(response: Response, call: Call) -> bool:
-    if response.status == 200:  # which is how GraphQL refuses
+    """Returns whether a response is a refusal because of a rate limit."""
+    if response.status == 200:  # GraphQL reports a rate limit in the body of a 200
         return call.method == "POST" and call.url.endswith("/graphql") and _graphql_is_limited(response.text)
     says_so = "retry-after" in response.headers or _is_used_up(response) or _SAYS_LIMIT.search(response.text)
     return response.status == 429 or (response.status == 403 and bool(says_so))
@@ -143,7 +152,10 @@ def _is_used_up(response: Response) -> bool:
 
 
 def _pause(response: Response, limited: bool, refusals: int) -> float:
-    """The seconds for which no request should be made. The reset is measured on GitHub's clock, not on this one."""
+    """Returns the number of seconds after this response for which no request should be made.
+
+    The time until the limit resets is measured on GitHub's clock, since this machine's may differ.
+    """
     from email.utils import parsedate_to_datetime
 
     headers = response.headers

@@ -1,1 +1,4 @@
-"""Processes for code that nobody has vouched for. They are given no secrets, and unlike a thread they can be killed."""
+"""This package runs untrusted code in worker processes.
+
+A worker process is given no secrets and, unlike a thread, it can be killed.
+"""

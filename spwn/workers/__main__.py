@@ -1,11 +1,16 @@
-"""A worker process: the engine, spoken to in lines of JSON on standard input and output.
+"""This is the program of a worker process, which runs the engine for the server.
 
-    ["start", MB, MESSAGE]      gives a new sandbox its first message, and ["post", MESSAGE] a later one
+It reads these messages from standard input, as one line of JSON each:
+
+    ["start", MB, MESSAGE]      gives a new sandbox, with a heap of MB megabytes, its first message
+    ["post", MESSAGE]           gives the sandbox a later message
     ["end"]                     throws the sandbox away, and makes the next
-    ["compile", CACHE, TEXT]    is answered with the compiled TypeScript
-    ["sources", SOURCES]        is what ["evaluate", CACHE, ...] then imports from
+    ["compile", CACHE, TEXT]    compiles TypeScript
+    ["sources", SOURCES]        sets the files that later evaluations import from
+    ["evaluate", CACHE, ...]    runs `spwn.engine.evaluation.evaluate`
 
-Whatever a sandbox says is passed on, and then ["rest", BYTES] once it has nothing more to do.
+A compilation or an evaluation is answered on standard output with ["done", RESULT] or ["crashed", ERROR]. A sandbox's
+messages are passed on there too, followed by ["rest", HEAP_BYTES] once it has nothing more to do.
 """
 
 import functools
@@ -27,10 +32,12 @@ from spwn.engine.sources import Source
 from spwn.engine.typescript import TypeScript
 from spwn.engine.worker import Message, Worker
 
-_MOST_DATA = 2048 * limits.MB  # a backstop: the engine's own limit on its heap is the one that is meant to hold
+# This limit is only a backstop: the engine's own limit on its heap is the one that is meant to apply.
+_MOST_DATA = 2048 * limits.MB
 
 
 def _send(message: Message, *, now: bool = True) -> None:
+    """Writes one message to the server. Unless `now` is set, it stays in the buffer until a later one is flushed."""
     sys.stdout.buffer.write(
         json.dumps(message, default=SpwnError.to_json, ensure_ascii=False).encode(errors="replace") + b"\n"
     )
@@ -40,9 +47,9 @@ def _send(message: Message, *, now: bool = True) -> None:
 
 def _new_sandbox(heap_mb: int, thread: ThreadPoolExecutor) -> Worker:
     def deliver(message: Message) -> None:
-        if message[0] == "catchUp":  # a full pipe is what holds a flood back here
+        if message[0] == "catchUp":  # no need to wait here, since a full pipe holds back a flood of messages
             worker.answer(None)
-        elif message[0] != "rest":  # which is this process's word, and not for a script to forge
+        elif message[0] != "rest":  # only this process may send "rest", so a script cannot forge it
             _send(message, now=message[0] not in ("call", "returned", "threw"))
 
     worker = Worker(Modules({}, None), heap_mb, deliver, "atp/main.js", thread.submit)
@@ -80,7 +87,10 @@ def _do_jobs(jobs: "queue.SimpleQueue[Message]") -> None:
 
 
 def main() -> None:
-    """This thread only reads, so that the process ends with the server whatever the others are stuck in."""
+    """Reads the server's messages and hands them to other threads, until standard input closes.
+
+    The main thread runs no JavaScript, so the process ends with the server whatever the other threads are stuck in.
+    """
     os.nice(5)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
@@ -88,7 +98,8 @@ def main() -> None:
     jobs: queue.SimpleQueue[Message] = queue.SimpleQueue()
     threading.Thread(target=_do_jobs, args=[jobs], daemon=True).start()
     threading.stack_size(native.THREAD_STACK)
-    thread = ThreadPoolExecutor(1)  # a new one for each sandbox would take as long as the sandbox does
+    # The thread is reused, since starting one for each sandbox would take as long as making the sandbox.
+    thread = ThreadPoolExecutor(1)
     sandbox = _new_sandbox(limits.SCRIPT_HEAP_MB, thread)
     for line in sys.stdin.buffer:
         kind, *arguments = message = json.loads(line)

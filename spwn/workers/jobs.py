@@ -1,4 +1,7 @@
-"""The jobs with one answer that a worker process does: compiling a snippet, and reading a stranger's `meta`."""
+"""This module runs the jobs that need one answer from a worker process.
+
+They are compiling a snippet of TypeScript, and evaluating an untrusted workflow's module, as when reading its `meta`.
+"""
 
 import asyncio
 import contextlib
@@ -13,7 +16,7 @@ from spwn.engine.typescript import Compiled
 from spwn.processes import Launcher
 from spwn.workers.pool import Pool, WorkerProcess
 
-_AT_ONCE = 2  # each may hold a compiler
+_AT_ONCE = 2  # kept low, since each worker process may hold a compiler in memory
 _SECONDS = 120
 
 
@@ -28,14 +31,19 @@ class Jobs:
             return Compiled(*await worker.ask("compile", self._cache, source))
 
     async def evaluate(self, sources: dict[str, Source], *arguments: object) -> tuple[Outcome, list[str]]:
-        """Like `spwn.engine.evaluation.evaluate`. It also gives the modules that were loaded."""
+        """Runs `spwn.engine.evaluation.evaluate` in a worker process.
+
+        Returns the outcome, and the paths of the modules that were loaded. If the process fails, the outcome holds that
+        error and every source counts as loaded.
+        """
         try:
             async with self._worker() as worker, deadline(_SECONDS, "it was not compiled"):
                 if worker.sources is not sources:
                     worker.sources = sources
                     worker.send("sources", sources)
                 fields, loaded = await worker.ask("evaluate", self._cache, *arguments)
-                if (outcome := Outcome(*fields)).code == "timeout":  # and its thread may be beyond stopping
+                # After a timeout the sandbox's thread may be impossible to stop, so the process is not reused.
+                if (outcome := Outcome(*fields)).code == "timeout":
                     worker.kill()
                 return outcome, loaded
         except SpwnError as error:
@@ -43,6 +51,7 @@ class Jobs:
 
     @contextlib.asynccontextmanager
     async def _worker(self) -> AsyncIterator[WorkerProcess]:
+        """Lends a worker process for one job, and kills it if the job fails or is cancelled."""
         async with self._slots:
             worker = await self.pool.acquire()
             try:

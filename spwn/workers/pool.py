@@ -1,4 +1,7 @@
-"""Starts worker processes, keeps them warm for a while, and speaks to them. `__main__.py` has the messages."""
+"""This module starts worker processes, exchanges messages with them, and keeps idle ones for reuse.
+
+The messages are listed in `__main__.py`.
+"""
 
 import asyncio
 import json
@@ -17,13 +20,17 @@ _MOST_IDLE = 16
 
 
 class WorkerProcess:
-    """What it says is a stranger's word. If it dies or babbles, `listener` is given `["crashed", error]`."""
+    """This is the server's handle on one worker process, whose messages are untrusted.
+
+    `listener` is given each message. If the process dies, or sends something unreadable or too large, it is killed and
+    `listener` is given `["crashed", error]`.
+    """
 
     def __init__(self) -> None:
         self.listener: Callable[[Message], None] = lambda message: None
         self.is_alive = True
         self.sources: object = None
-        """Whatever its last user has left in it."""
+        """These are the sources that were last sent to the process, so that the same ones are not sent again."""
         self._child: Process
         self._unread = bytearray()
 
@@ -40,7 +47,7 @@ class WorkerProcess:
             self._child.stdin.write(json.dumps(message).encode() + b"\n")
 
     async def ask(self, *message: object) -> Message:
-        """For a job with one answer."""
+        """Sends a job that has one answer and returns that answer, or raises the error that the process reports."""
         answer: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
         self.listener = lambda said: None if answer.done() else answer.set_result(said)
         self.send(*message)
@@ -79,6 +86,8 @@ class WorkerProcess:
 
 
 class Pool:
+    """A pool reuses worker processes. It ends those that are idle for `idle_seconds`, but keeps `warm` of them."""
+
     def __init__(self, launcher: Launcher, idle_seconds: float, warm: int = 0) -> None:
         self._launcher = launcher
         self._idle_seconds = idle_seconds
@@ -89,7 +98,10 @@ class Pool:
         self._top_up()
 
     async def acquire(self) -> WorkerProcess:
-        """The one that has rested longest, which has had the time to make its next sandbox."""
+        """Returns an idle worker process, or a new one if none is idle.
+
+        The one that has been idle longest is chosen, since it has had the most time to make its next sandbox.
+        """
         while self._idle:
             self._idle.pop(worker := next(iter(self._idle))).cancel()
             if worker.is_alive:
@@ -97,7 +109,7 @@ class Pool:
         return await WorkerProcess().start(self._launcher)
 
     def release(self, worker: WorkerProcess) -> None:
-        """It must be at rest, or else have been killed."""
+        """Takes back a worker process, which must have finished its work or have been killed."""
         worker.listener = lambda message: None
         if self._is_closed or len(self._idle) >= _MOST_IDLE:
             worker.kill()
@@ -113,6 +125,8 @@ class Pool:
             worker.kill()
 
     def _top_up(self) -> None:
+        """Starts processes in the background until `warm` of them are idle or starting."""
+
         async def add() -> None:
             self.release(await WorkerProcess().start(self._launcher))
 

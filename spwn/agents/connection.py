@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from spwn import __version__
 from spwn.agents import failures
 from spwn.agents.protocol import Opened, Reply, Request, Update
-from spwn.agents.requests import Answer, Ask, ask_form, ask_permission, interpret
+from spwn.agents.requests import Answer, Ask, FormResponse, PermissionResponse, ask_form, ask_permission, interpret
 from spwn.agents.setup import Setup
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
@@ -166,7 +166,9 @@ class AgentConnection:
                 return failures.translate(self.agent, None, words)
         return SpwnError("agent-exited", f"{self.agent.name} exited{how}{said and f'. Its last words: {said}'}")
 
-    async def _handle(self, method: str, params: Any, is_notification: bool) -> object:
+    async def _handle(
+        self, method: str, params: Any, is_notification: bool
+    ) -> PermissionResponse | FormResponse | None:
         """Handles one request or notification from the agent."""
         from acp import RequestError
 

@@ -4,7 +4,9 @@ A workflow or a person then has only one simple shape to answer, whichever agent
 """
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from spwn.agents.protocol import Choice, Request
 from spwn.core.errors import SpwnError
@@ -12,8 +14,23 @@ from spwn.core.errors import SpwnError
 Answer = Choice | str | None
 """An answer is one of the request's choices, free text, or None to decline."""
 Ask = Callable[[Request], Awaitable[Answer]]
+FieldValue = str | bool | int | float | list[str]
 
 _BY_WORD = {"allow": ("allow_once", "allow_always"), "deny": ("reject_once", "reject_always")}
+
+
+class PermissionOutcome(TypedDict):
+    outcome: Literal["selected", "cancelled"]
+    optionId: NotRequired[str]
+
+
+class PermissionResponse(TypedDict):
+    outcome: PermissionOutcome
+
+
+class FormResponse(TypedDict):
+    action: Literal["accept", "decline"]
+    content: NotRequired[dict[str, FieldValue]]
 
 
 def interpret(request: Request, words: str) -> Answer:
@@ -36,7 +53,7 @@ def interpret(request: Request, words: str) -> Answer:
     raise SpwnError("invalid", f"'{words}' does not answer \"{request.title}\": choose from {known}{choices}")
 
 
-async def ask_permission(params: dict[str, Any], known_title: str | None, ask: Ask) -> dict[str, Any]:
+async def ask_permission(params: dict[str, Any], known_title: str | None, ask: Ask) -> PermissionResponse:
     """Puts an agent's `session/request_permission` to `ask`, and returns the response for the agent."""
     options = [Choice(id=each["optionId"], label=each["name"], kind=each["kind"]) for each in params["options"]]
     title = params["toolCall"].get("title") or known_title or "use a tool"
@@ -46,13 +63,13 @@ async def ask_permission(params: dict[str, Any], known_title: str | None, ask: A
     return {"outcome": {"outcome": "cancelled"}}
 
 
-async def ask_form(params: dict[str, Any], ask: Ask) -> dict[str, Any]:
+async def ask_form(params: dict[str, Any], ask: Ask) -> FormResponse:
     """Puts each field of an agent's form to `ask` as a question, and returns the response for the agent.
 
     A plain text field that follows a choice, and is named after it, is not asked. It takes that question's free answer.
     """
     fields = list(params.get("requestedSchema", {}).get("properties", {}).items())
-    content: dict[str, Any] = {}
+    content: dict[str, FieldValue] = {}
     while fields:
         name, schema = fields.pop(0)
         options = _choices(schema)
@@ -96,13 +113,14 @@ def _is_free_text_for(question: str, name: str, schema: dict[str, Any]) -> bool:
     return name.startswith(question) and schema.get("type") == "string" and not _choices(schema)
 
 
-def _as_type(text: str, kind: str | None) -> object:
+def _as_type(text: str, kind: str | None) -> FieldValue:
     """Converts an answer to the JSON Schema type `kind`. Text that should be a number, and is not, stays text."""
     if kind == "array":
         return [text]
     if kind == "boolean":
         return text == "true"
+    converters: dict[str, Callable[[str], FieldValue]] = {"integer": int, "number": float}
     try:
-        return {"integer": int, "number": float}.get(kind or "", str)(text)
+        return converters.get(kind or "", str)(text)
     except ValueError:
         return text

@@ -5,8 +5,10 @@ Limits and approvals are enforced here, in the server, because a script can alte
 
 import asyncio
 import itertools
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from typing import Any, NamedTuple
+
+from typing_extensions import TypedDict
 
 from spwn.atp.clients import Client
 from spwn.atp.functions import Functions
@@ -16,8 +18,20 @@ from spwn.core.errors import SpwnError
 NOT_PROVIDED = "SERVICE_NOT_PROVIDED"
 _OPERATIONS = {"llm": ("call", "extract", "classify"), "approval": ("request",), "embedding": ("embed", "search")}
 
-Reply = dict[str, object]
-"""A reply answers one call of a script. It has a `value`, an `error`, or neither for `undefined`."""
+
+class Reply(TypedDict, total=False):
+    """A reply answers one call of a script. It has a `value`, an `error`, or neither for `undefined`."""
+
+    value: object
+    error: dict[str, object]
+
+
+class CallbackRequest(TypedDict):
+    """This is what the client is asked to do for one callback."""
+
+    type: str
+    operation: str
+    payload: dict[str, object]
 
 
 class LlmCallLimitExceeded(Exception):
@@ -25,9 +39,9 @@ class LlmCallLimitExceeded(Exception):
 
 
 class Callback(NamedTuple):
-    """A callback is a call that the client must answer: `wire` is sent to the client, and `then` gets the reply."""
+    """A callback is a call that the client must answer: `request` is sent to the client, and `then` gets the reply."""
 
-    wire: dict[str, object]
+    request: CallbackRequest
     then: Callable[[Reply], None]
 
 
@@ -94,7 +108,9 @@ class Calls:
         for name, callback in asked.items():
             callback.then(_as_reply(given[name].result, is_given="result" in given[name].model_fields_set))
 
-    def _add_callback(self, kind: str, operation: str, payload: dict[str, Any], then: Callable[[Reply], None]) -> None:
+    def _add_callback(
+        self, kind: str, operation: str, payload: Mapping[str, object], then: Callable[[Reply], None]
+    ) -> None:
         if not getattr(self._services, kind, True):
             raise SpwnError(NOT_PROVIDED, f"{kind} service not provided by client")
         if kind == "llm" and self.counts[kind] + 1 > self._config.llm_calls:
@@ -103,8 +119,8 @@ class Calls:
             self.counts[kind] += 1
         # The client does whatever a payload's own `operation` says, so a script must not be able to set it.
         payload = {key: value for key, value in payload.items() if key not in ("operation", "calls")}
-        wire: dict[str, object] = {"type": kind, "operation": operation, "payload": payload}
-        self.callbacks[f"call_{next(self._numbers)}"] = Callback(wire, then)
+        request: CallbackRequest = {"type": kind, "operation": operation, "payload": payload}
+        self.callbacks[f"call_{next(self._numbers)}"] = Callback(request, then)
 
     def _call_tool(self, namespace: str, name: str, given: object, reply: Callable[[Reply], None]) -> None:
         """Calls one of the client's tools, after asking for approval if the tool needs it.
@@ -129,7 +145,7 @@ class Calls:
         else:
             call({"value": {"approved": True}})
 
-    def _call_cache(self, operation: str, given: dict[str, Any]) -> object:
+    def _call_cache(self, operation: str, given: dict[str, Any]) -> str | bool | None:
         cache, key = self._client.cache, str(given.get("key"))
         if operation == "set":
             cache.set(key, str(given["json"]), float(given.get("ttl") or 0))
@@ -152,7 +168,12 @@ class Calls:
         task.add_done_callback(finish)
 
 
-def _approval_for(tool: Tool, given: object) -> dict[str, object]:
+class _ApprovalPayload(TypedDict):
+    message: str
+    context: dict[str, object]
+
+
+def _approval_for(tool: Tool, given: object) -> _ApprovalPayload:
     context = {"tool": tool.name, "namespace": tool.namespace, "params": given, "metadata": tool.metadata}
     return {"message": f"Allow the tool {tool.name} to run?", "context": context}
 

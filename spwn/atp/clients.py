@@ -9,6 +9,8 @@ import hmac
 import secrets
 from dataclasses import dataclass, field
 
+from typing_extensions import TypedDict
+
 from spwn.atp.cache import Cache
 from spwn.atp.wire import Hello, Refusal
 from spwn.core.waiting import Signal, now_ms
@@ -16,6 +18,15 @@ from spwn.core.waiting import Signal, now_ms
 _TOKEN_MS = 3_600_000
 _FORGOTTEN_AFTER_MS = 2 * _TOKEN_MS
 _MOST_CLIENTS = 10_000
+
+
+class Credentials(TypedDict):
+    """This is the response to `init` and to a token's refresh. The times are in milliseconds since the epoch."""
+
+    clientId: str
+    token: str
+    expiresAt: int
+    tokenRotateAt: int
 
 
 @dataclass
@@ -61,7 +72,7 @@ class Clients:
         self._known[client.id] = client
         return client
 
-    def credentials(self, client: Client) -> dict[str, object]:
+    def credentials(self, client: Client) -> Credentials:
         expires_at = now_ms() + _TOKEN_MS
         token = f"{client.id}.{expires_at}.{self._signature(f'{client.id}.{expires_at}')}"
         return {

@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 from spwn.atp.functions import GROUP
 from spwn.atp.wire import VERSION, Hello, Refusal, Search, Tool
@@ -36,7 +38,50 @@ _RUNTIME = {
 }
 
 
-def definitions(functions: dict[str, Meta], groups: list[str] | None) -> dict[str, object]:
+class Definitions(TypedDict):
+    typescript: str
+    apiGroups: list[str]
+    version: str
+
+
+class SearchHit(TypedDict):
+    apiGroup: str
+    functionName: str
+    description: str
+    signature: str
+    relevanceScore: float
+
+
+class SearchResults(TypedDict):
+    results: list[SearchHit]
+
+
+class InputSchema(TypedDict):
+    """This is the JSON Schema of a workflow's inputs."""
+
+    type: Literal["object"]
+    properties: dict[str, dict[str, object]]
+    required: list[str]
+    additionalProperties: bool
+
+
+class DirectoryNode(TypedDict):
+    type: Literal["directory"]
+    path: str
+    items: list[dict[str, str]]
+
+
+class FunctionNode(TypedDict):
+    type: Literal["function"]
+    path: str
+    name: str
+    description: str
+    group: str
+    inputSchema: InputSchema
+    definition: str
+
+
+def definitions(functions: dict[str, Meta], groups: list[str] | None) -> Definitions:
     """Returns TypeScript declarations for the exposed workflows, and for the APIs that every client has."""
     declared = [_documented(meta.description, _signature(name, meta)) for name, meta in functions.items()]
     api = {GROUP: declared} if declared and (groups is None or GROUP in groups) else {}
@@ -56,9 +101,9 @@ def runtime(hello: Hello, wanted: list[str] | None) -> str:
     return _declaration("atp", {name: parts[name] for name in parts if name in (offered if wanted is None else wanted)})
 
 
-def search(functions: dict[str, Meta], given: Search) -> dict[str, object]:
+def search(functions: dict[str, Meta], given: Search) -> SearchResults:
     """Returns the workflows that match a query, best first. A name counts most, then a description, then an input."""
-    hits: list[dict[str, Any]] = []
+    hits: list[SearchHit] = []
     asked = _words(given.query)
     for name, meta in functions.items() if given.api_groups is None or GROUP in given.api_groups else ():
         about_inputs = " ".join(f"{key} {declared.description or ''}" for key, declared in meta.inputs.items())
@@ -71,12 +116,18 @@ def search(functions: dict[str, Meta], given: Search) -> dict[str, object]:
             weight for word in asked for weight, words in weighted if any(_are_alike(word, each) for each in words)
         )
         if score or not asked:
-            about = {"apiGroup": GROUP, "functionName": name, "description": meta.description or ""}
-            hits.append({**about, "signature": _signature(name, meta), "relevanceScore": score / (6 * len(asked) or 1)})
+            hit: SearchHit = {
+                "apiGroup": GROUP,
+                "functionName": name,
+                "description": meta.description or "",
+                "signature": _signature(name, meta),
+                "relevanceScore": score / (6 * len(asked) or 1),
+            }
+            hits.append(hit)
     return {"results": sorted(hits, key=lambda hit: -hit["relevanceScore"])[: given.max_results]}
 
 
-def explore(functions: dict[str, Meta], path: str) -> dict[str, object]:
+def explore(functions: dict[str, Meta], path: str) -> DirectoryNode | FunctionNode:
     """Returns what is at `path` in ATP's tree of functions, where each workflow is `/custom/workflows/NAME`."""
     parts = [part for part in path.split("/") if part]
     path, tree = "/" + "/".join(parts), [_KIND, GROUP]
@@ -89,11 +140,18 @@ def explore(functions: dict[str, Meta], path: str) -> dict[str, object]:
         return {"type": "directory", "path": path, "items": leaves if parts == tree else folders}
     if parts[:-1] != tree or (meta := functions.get(parts[-1])) is None:
         raise Refusal(404, f"there is nothing at {path}")
-    about = {"name": parts[-1], "description": meta.description or "", "group": GROUP, "inputSchema": _schema(meta)}
-    return {"type": "function", "path": path, **about, "definition": _signature(parts[-1], meta)}
+    return {
+        "type": "function",
+        "path": path,
+        "name": parts[-1],
+        "description": meta.description or "",
+        "group": GROUP,
+        "inputSchema": _schema(meta),
+        "definition": _signature(parts[-1], meta),
+    }
 
 
-def _schema(meta: Meta) -> dict[str, Any]:
+def _schema(meta: Meta) -> InputSchema:
     return {
         "type": "object",
         "properties": {

@@ -10,9 +10,11 @@ import re
 import time
 import uuid
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NotRequired
 
-from spwn.atp.calls import NOT_PROVIDED, Calls, LlmCallLimitExceeded, Reply
+from typing_extensions import TypedDict
+
+from spwn.atp.calls import NOT_PROVIDED, CallbackRequest, Calls, LlmCallLimitExceeded, Reply
 from spwn.atp.clients import Client
 from spwn.atp.functions import Functions
 from spwn.atp.wire import Answers, Code
@@ -23,13 +25,38 @@ from spwn.engine.worker import Message
 from spwn.workers.jobs import Jobs
 from spwn.workers.pool import WorkerProcess
 
-Result = dict[str, Any]
-
 # `f<T>(x)` is valid JavaScript too, with another meaning. Code that parses as JavaScript and has nothing of that shape
 # has no types in it.
 _TYPE_ARGUMENTS = re.compile(r"[\w$)\].!]<[^/=<].{0,2000}?(?<!=)>\s*[(`]", re.DOTALL)
 _ERROR_CODES = {"ReferenceError": "REFERENCE_ERROR", "TypeError": "TYPE_ERROR"}
 _MOST_OPEN_CALLS = 10_000
+
+
+class _Error(TypedDict):
+    message: str
+    code: str
+    retryable: bool
+
+
+class _OpenCallback(CallbackRequest):
+    id: str
+
+
+class _Outcome(TypedDict):
+    """An outcome is how a script has ended or paused: with a result, an error, or callbacks for the client."""
+
+    status: str
+    result: NotRequired[object]
+    error: NotRequired[_Error]
+    needsCallback: NotRequired[_OpenCallback]
+    needsCallbacks: NotRequired[list[_OpenCallback]]
+
+
+class Result(_Outcome):
+    """This is the response to `execute` and to `resume`."""
+
+    executionId: str
+    stats: dict[str, int]
 
 
 class Execution:
@@ -47,8 +74,8 @@ class Execution:
         The script is then given all of them at once, and so runs only while its timeout is counting.
         """
         self._is_busy = True
-        self._ending: Result | None = None
-        self._result: asyncio.Future[Result] = asyncio.Future()
+        self._ending: _Outcome | None = None
+        self._result: asyncio.Future[_Outcome] = asyncio.Future()
         self._spent_ms = 0.0
         self._heap_bytes = self._bytes_held = 0
         self._tasks = Tasks()
@@ -111,7 +138,7 @@ class Execution:
             case ["notJavaScript"]:
                 self._tasks.start(self._compile())
             case ["returned", text] if not self._has_failed:
-                self._ending = {"status": "completed", **({} if text is None else {"result": json.loads(text)})}
+                self._ending = _success(text)
             case ["threw", "unparsable", _, said]:
                 self._ending = _failure("parse_error", "SYNTAX_ERROR", said)
             case ["threw", name, code, said]:
@@ -152,7 +179,9 @@ class Execution:
         """
         if self._result.done() or (self._is_busy and self.worker.is_alive) or self._tasks:
             return
-        callbacks = [{"id": name, **callback.wire} for name, callback in self._calls.callbacks.items()]
+        callbacks: list[_OpenCallback] = [
+            {"id": name, **callback.request} for name, callback in self._calls.callbacks.items()
+        ]
         # A script may end with `main();`, not awaited. The work that this starts is still finished, as in Node.
         has_more_to_do = self._replies or callbacks or (self._calls.runs and "result" not in (self._ending or {}))
         if self._ending and (self._has_failed or not has_more_to_do):
@@ -160,9 +189,10 @@ class Execution:
         elif self._replies:
             self._post("replies", self._replies)
             self._replies, self._bytes_held = [], self._bytes_held if callbacks else 0
+        elif len(callbacks) > 1:
+            self._settle({"status": "paused", "needsCallbacks": callbacks})
         elif callbacks:
-            needs: Result = {"needsCallbacks": callbacks} if callbacks[1:] else {"needsCallback": callbacks[0]}
-            self._settle({"status": "paused", **needs})
+            self._settle({"status": "paused", "needsCallback": callbacks[0]})
         elif not self._calls.in_flight:
             self._fail("failed", "EXECUTION_FAILED", "it awaits a promise that nothing will ever settle")
 
@@ -190,7 +220,7 @@ class Execution:
     def _fail(self, status: str, code: str, message: str) -> None:
         self._settle(_failure(status, code, message))
 
-    def _settle(self, result: Result) -> None:
+    def _settle(self, result: _Outcome) -> None:
         if not self._result.done():
             self._result.set_result(result)
 
@@ -206,5 +236,9 @@ def _may_have_types(code: str) -> bool:
     return "<" in code and _TYPE_ARGUMENTS.search(code) is not None
 
 
-def _failure(status: str, code: str, message: object) -> Result:
+def _success(json_text: str | None) -> _Outcome:
+    return {"status": "completed"} if json_text is None else {"status": "completed", "result": json.loads(json_text)}
+
+
+def _failure(status: str, code: str, message: object) -> _Outcome:
     return {"status": status, "error": {"message": str(message)[: limits.LOG_LINE], "code": code, "retryable": False}}

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from pydantic import JsonValue
+
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
@@ -33,7 +35,7 @@ class Functions:
         workflows = await self._projects.catalog(self._project).all()
         return {each.name: each.meta for each in workflows if isinstance(each.meta, Meta) and each.meta.expose}
 
-    async def call(self, name: str, inputs: dict[str, Any]) -> object:
+    async def call(self, name: str, inputs: dict[str, Any]) -> JsonValue:
         """Runs an exposed workflow and returns its result. If the call is cancelled, the run is stopped.
 
         A workflow without events has one run at a time, so calls to such a workflow queue.
@@ -55,7 +57,8 @@ class Functions:
         if row.status != "finished":
             said = (row.error or "").partition("\n    at ")[0]  # the stack trace is private to the project
             raise SpwnError(row.error_code or "failed", f"{row.ref} is {row.status}{said and f': {said}'}")
-        return json.loads(row.result)
+        result: JsonValue = json.loads(row.result)
+        return result
 
     async def _until_free(self, name: str, meta: Meta) -> None:
         for run in [] if meta.has_events else list(self._runs.live.runs.values()):

@@ -1,6 +1,6 @@
 """This module runs the jobs that need one answer from a worker process.
 
-They are compiling a snippet of TypeScript, and evaluating an untrusted workflow's module, as when reading its `meta`.
+There are two: compiling a snippet of TypeScript, and evaluating an untrusted workflow's module, as for its `meta`.
 """
 
 import asyncio

@@ -1,10 +1,12 @@
 """Packets, contracts over large trees, and workflow tests."""
 
+import shlex
 import statistics
 import subprocess
+from functools import partial
 
 import spwn as client_module
-from benchmarks.harness import milliseconds, report, side_by_side
+from benchmarks.harness import GIT_SETTINGS, milliseconds, report, report_settings, side_by_side, with_git_settings
 from tests.support.project import ScratchProject
 
 PROMPTS = 200
@@ -15,7 +17,7 @@ GIT_ALONE = """
 for n in $(seq {count}); do
   git status --porcelain=v2 -z --branch --untracked-files=all; echo $n > by-hand-$n.txt
   git status --porcelain=v2 -z --branch --untracked-files=all
-  git update-index --add by-hand-$n.txt; git -c maintenance.auto=false commit -qm $n; git rev-parse HEAD
+  git update-index --add by-hand-$n.txt; git commit -qm $n; git rev-parse HEAD
 done
 """
 
@@ -45,10 +47,15 @@ def packet(spwn: ScratchProject) -> None:
     ends = [event.at for event in events if event.type == "prompt_completed"]
     script = ["sh", "-c", GIT_ALONE.format(count=PROMPTS)]
     git = (
-        milliseconds(lambda: subprocess.run(script, cwd=spwn.dir, env=spwn.env, check=True, capture_output=True))
+        milliseconds(
+            lambda: subprocess.run(
+                script, cwd=spwn.dir, env=with_git_settings(spwn.env), check=True, capture_output=True
+            )
+        )
         / PROMPTS
     )
     whole, first, last = (ends[-1] - ends[0]) / (PROMPTS - 1), (ends[50] - ends[0]) / 50, (ends[-1] - ends[-51]) / 50
+    report_settings("git by hand", GIT_SETTINGS)
     report(
         f"a prompt of {PROMPTS}: the runner's own time", whole - git, "ms", 2 * git, f"its git commands: {git:.1f} ms"
     )
@@ -58,20 +65,29 @@ def packet(spwn: ScratchProject) -> None:
 def trees(spwn: ScratchProject) -> None:
     for n in range(FILES):
         spwn.write(f"src/{n // 100}/{n}.py", f"def function_{n}(argument):\n    return argument + {n}\n" * 10)
+    # Each contract is beside the command that does the same job.
     contracts = {
-        "source_absent": "{ source_absent: { path: 'src', patterns: ['TODO|FIXME', 'print\\\\('] } }",
-        "glob": "{ glob: { path: 'src/**/*.py' } }",
-        "glob, non_empty": "{ glob: { path: 'src/**/*.py', non_empty: true } }",
+        "source_absent": (
+            "{ source_absent: { path: 'src', patterns: ['TODO|FIXME', 'print\\\\('] } }",
+            ["grep", "-rE", r"TODO|FIXME|print\(", "src"],
+        ),
+        "glob": ("{ glob: { path: 'src/**/*.py' } }", ["find", "src", "-name", "*.py"]),
+        "glob, non_empty": (
+            "{ glob: { path: 'src/**/*.py', non_empty: true } }",
+            ["find", "src", "-name", "*.py", "-empty"],
+        ),
     }
-    grep = ["grep", "-rE", r"TODO|FIXME|print\(", "src"]
-    for name, contract in contracts.items():
+
+    def by_hand(command: list[str]) -> float:
+        env = {**spwn.env, "LC_ALL": "C"}
+        return milliseconds(lambda: subprocess.run(command, cwd=spwn.dir, env=env, stdout=subprocess.DEVNULL))
+
+    for name, (contract, command) in contracts.items():
         body = f"const at = performance.now(), {{ ok }} = await spwn.verify({contract}); return ok && performance.now() - at;"
-        ours, theirs = side_by_side(
-            5,
-            lambda body=body: spwn.result(body),
-            lambda: milliseconds(lambda: subprocess.run(grep, cwd=spwn.dir, env=spwn.env)),
+        ours, theirs = side_by_side(5, partial(spwn.result, body), partial(by_hand, command))
+        report(
+            f"{name} over {FILES:,} files", ours, "ms", 3 * theirs, f"LC_ALL=C {shlex.join(command)}: {theirs:.0f} ms"
         )
-        report(f"{name} over {FILES:,} files", ours, "ms", 3 * theirs, f"grep -r: {theirs:.0f} ms")
 
 
 def workflow_tests(spwn: ScratchProject) -> None:

@@ -3,7 +3,15 @@
 import subprocess
 from functools import partial
 
-from benchmarks.harness import milliseconds, report, scratch_project, side_by_side
+from benchmarks.harness import (
+    GIT_SETTINGS,
+    milliseconds,
+    report,
+    report_settings,
+    scratch_project,
+    side_by_side,
+    with_git_settings,
+)
 from benchmarks.sessions import FILES, fill
 from tests.support.mock_github import MockGitHub
 from tests.support.project import ScratchProject
@@ -19,10 +27,10 @@ for worktree in "$SPWN_HOME"/worktrees/*/*; do
   git merge-tree --write-tree main "$branch"; blockers
   git rev-list --parents "$branch" ^main; git diff --name-only "main...$branch"
   # sync
-  own_status; tips "$branch"; git -C "$worktree" -c maintenance.auto=false merge --no-edit main
+  own_status; tips "$branch"; git -C "$worktree" merge --no-edit main
   # verifyMerge
   tips "$branch"; git rev-list --left-right --parents "main...$branch"; git diff --name-only -G'^<{7}' "main...$branch"
-  git worktree add -q --no-checkout --detach ../trial "$branch"; git -C ../trial -c checkout.workers=0 reset -q --hard
+  git worktree add -q --no-checkout --detach ../trial "$branch"; git -C ../trial reset -q --hard
   (cd ../trial && sh "$OLDPWD/.spwn/hooks/session-integrate.sh"); git worktree remove --force ../trial
   # merge
   own_status; tips "$branch"; blockers; git symbolic-ref HEAD; git merge -q --ff-only "$branch"
@@ -67,9 +75,8 @@ def land_twenty(files: int, shell_loop: str | None) -> float:
         make_sessions(spwn, 20)
         spwn("list")
         if shell_loop:
-            return milliseconds(
-                lambda: subprocess.run(["sh", "-ec", shell_loop], cwd=spwn.dir, env=spwn.env, check=True)
-            )
+            env = with_git_settings(spwn.env)
+            return milliseconds(lambda: subprocess.run(["sh", "-ec", shell_loop], cwd=spwn.dir, env=env, check=True))
 
         def follow() -> None:
             with spwn.popen("run", "queue") as queue:
@@ -82,6 +89,7 @@ def land_twenty(files: int, shell_loop: str | None) -> float:
 
 
 def queue(_: ScratchProject) -> None:
+    report_settings("git in a shell", GIT_SETTINGS)
     for files, rounds in ((0, 3), (FILES, 1)):
         timers = (partial(land_twenty, files, loop) for loop in (None, SAME_COMMANDS, FEWEST_COMMANDS))
         ours, same, fewest = side_by_side(rounds, *timers)

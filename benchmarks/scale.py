@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from benchmarks.harness import milliseconds, report, scratch_project
+from benchmarks.harness import git_by_hand, milliseconds, report, scratch_project
 from spwn import Client
 from tests.support.loopback import Loopback, Reply
 from tests.support.project import ScratchProject
@@ -186,8 +186,8 @@ def repository(spwn: ScratchProject, n: int) -> Timings:
     spwn.git("add", "."), spwn.git("-c", "gc.auto=0", "commit", "-qm", "Many files")
     found = "const [session] = await spwn.sessions.list()"
     return {
-        "{n} files: git worktree add, by hand": milliseconds(
-            lambda: spwn.git("worktree", "add", "-q", str(spwn.scratch / "by-hand"))
+        "{n} files: git worktree add, with checkout.workers=0": milliseconds(
+            lambda: git_by_hand(spwn, "worktree", "add", "-q", spwn.scratch / "by-hand")
         ),
         "{n} files: sessions.create": inside(spwn, "await spwn.sessions.create()"),
         "{n} files: the first turn": inside(spwn, "await session.prompt('write a 1')", found),

@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.harness import milliseconds, report, side_by_side
+from benchmarks.harness import GIT_SETTINGS, git_by_hand, milliseconds, report, report_settings, side_by_side
 from tests.support.mock_model import MockModel
 from tests.support.project import ScratchProject, wait_until
 from tests.support.real_agents import Claude
@@ -21,19 +21,28 @@ def fill(spwn: ScratchProject, files: int = FILES) -> None:
     spwn.git("commit", "-q", "-m", "Many files")
 
 
-def start_agent(spwn: ScratchProject, folder: Path) -> float:
-    """From nothing to an open conversation, with no spwn."""
-    requests = {"initialize": {"protocolVersion": 1}, "session/new": {"cwd": str(folder), "mcpServers": []}}
+def create_by_hand(spwn: ScratchProject, folder: Path) -> float:
+    """Times a new worktree and an open conversation, with no spwn. As in spwn, the agent starts during the checkout."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+
+    def send(method: str, **params: object) -> None:
+        print(
+            json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}),
+            file=agent.stdin,
+            flush=True,
+        )
+
+    def wait_for(method: str) -> None:
+        next(line for line in agent.stdout if json.loads(line).get("id") == method)
+
     started = time.perf_counter()
+    git_by_hand(spwn, "worktree", "add", "-q", "--no-checkout", folder)
     with subprocess.Popen([Claude.program], cwd=folder, env=spwn.env, text=True, **pipes) as agent:
-        for method, params in requests.items():
-            print(
-                json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}),
-                file=agent.stdin,
-                flush=True,
-            )
-            next(line for line in agent.stdout if json.loads(line).get("id") == method)
+        send("initialize", protocolVersion=1)
+        git_by_hand(spwn, "reset", "-q", "--hard", cwd=folder)
+        wait_for("initialize")
+        send("session/new", cwd=str(folder), mcpServers=[])
+        wait_for("session/new")
         took = (time.perf_counter() - started) * 1000
         agent.terminate()
     return took
@@ -42,17 +51,19 @@ def start_agent(spwn: ScratchProject, folder: Path) -> float:
 def create(spwn: ScratchProject) -> None:
     fill(spwn)
     folders = (spwn.scratch / f"by-hand-{n}" for n in itertools.count())
-
-    def by_hand() -> float:
-        folder = next(folders)
-        return milliseconds(lambda: spwn.git("worktree", "add", "-q", str(folder))) + start_agent(spwn, folder)
-
+    report_settings("git by hand", GIT_SETTINGS)
     with MockModel() as model:
         Claude(spwn, model)
         spwn.configure(agent_idle_seconds=0)
         body = "const at = performance.now(); await spwn.sessions.create(); return performance.now() - at;"
-        ours, theirs = side_by_side(7, lambda: spwn.result(body), by_hand)
-        report("sessions.create, Claude Code", ours, "ms", theirs * 1.25, f"worktree add and its start {theirs:.0f} ms")
+        ours, theirs = side_by_side(7, lambda: spwn.result(body), lambda: create_by_hand(spwn, next(folders)))
+        report(
+            "sessions.create, Claude Code",
+            ours,
+            "ms",
+            theirs * 1.25,
+            f"worktree add and its start, overlapped: {theirs:.0f} ms",
+        )
         body = "return (await Promise.all(Array.from({ length: 20 }, () => spwn.sessions.create()))).length"
         report("20 sessions created at once, all started", milliseconds(lambda: spwn.result(body)), "ms")
 
@@ -71,9 +82,11 @@ def end_of_turn(spwn: ScratchProject) -> None:
     def by_hand(name: str) -> float:
         folder = spwn.scratch / name
         if not folder.exists():
-            spwn.git("worktree", "add", "-q", str(folder))
+            git_by_hand(spwn, "worktree", "add", "-q", folder)
         (folder / "stamp").write_text(str(next(numbers)))
-        return milliseconds(lambda: (spwn.git("add", "-A", cwd=folder), spwn.git("commit", "-qm", "Turn", cwd=folder)))
+        return milliseconds(
+            lambda: (git_by_hand(spwn, "add", "-A", cwd=folder), git_by_hand(spwn, "commit", "-qm", "Turn", cwd=folder))
+        )
 
     for which, name in (("first", lambda: f"new-{next(numbers)}"), ("later", lambda: "same")):
         ours, theirs = side_by_side(

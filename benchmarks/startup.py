@@ -1,15 +1,23 @@
-"""An empty script, from the shell's point of view, beside zx and tsx."""
+"""An empty script, from the shell's point of view, beside zx and tsx.
+
+Each peer is timed both by its usual command and by the fastest way found to start it, and targets use the faster.
+"""
 
 import subprocess
 
 from benchmarks.harness import milliseconds, report, side_by_side
 from tests.support.project import NODE_PROGRAMS, ScratchProject
 
+PACKAGES = NODE_PROGRAMS.parent
+ZX_COMMONJS = PACKAGES / "zx/build/cli.cjs"  # the `zx` command is an ES module that wraps this file
+TSX_HOOK = PACKAGES / "tsx/dist/cjs/index.cjs"  # `tsx/cjs`, which needs no second process and no loader thread
+
 
 def empty_script(spwn: ScratchProject) -> None:
     spwn.workflow("empty.ts", "export default function main(): void {}")
     spwn.write("empty.ts", "export {};")
     spwn.write("empty.mjs", "")
+    spwn.write("empty.cjs", "")
 
     def timed(*command: object) -> float:
         argv = list(map(str, command))
@@ -20,15 +28,23 @@ def empty_script(spwn: ScratchProject) -> None:
         return timed("spwn", "run", "empty")
 
     first = timed("spwn", "run", "empty", "--allow")
-    warm, zx, node = side_by_side(
+    warm, zx, zx_commonjs, node = side_by_side(
         30,
         lambda: timed("spwn", "run", "empty"),
         lambda: timed(NODE_PROGRAMS / "zx", "empty.mjs"),
-        lambda: timed("node", "empty.mjs"),
+        lambda: timed("node", ZX_COMMONJS, "empty.mjs"),
+        lambda: timed("node", "empty.cjs"),
     )
-    cold, tsx = side_by_side(15, with_no_server, lambda: timed(NODE_PROGRAMS / "tsx", "empty.ts"))
-    report("spwn run, server up", warm, "ms", zx / 2, f"zx {zx:.0f} ms, node {node:.0f} ms")
-    report("spwn run, no server up", cold, "ms", tsx * 1.25, f"tsx {tsx:.0f} ms")
+    cold, tsx, tsx_hook = side_by_side(
+        15,
+        with_no_server,
+        lambda: timed(NODE_PROGRAMS / "tsx", "empty.ts"),
+        lambda: timed("node", "--require", TSX_HOOK, "empty.ts"),
+    )
+    beside = f"zx {zx:.0f} ms, node zx/build/cli.cjs {zx_commonjs:.0f} ms, node empty.cjs {node:.0f} ms"
+    report("spwn run, server up", warm, "ms", min(zx, zx_commonjs) / 2, beside)
+    beside = f"tsx {tsx:.0f} ms, node --require tsx/cjs {tsx_hook:.0f} ms"
+    report("spwn run, no server up", cold, "ms", min(tsx, tsx_hook) * 1.25, beside)
     report("spwn run, the first ever: no store, nothing compiled", first, "ms")
 
 

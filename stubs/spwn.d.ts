@@ -414,23 +414,27 @@ export interface CommandCheck {
   fault_exit_codes?: Several<number>;
 }
 
+/** The bounds on trying again, for a checked turn or a packet's prompt. */
 export interface Recovery {
-  resumeAttempts?: number;
-  /** Part of the format. A person steers a session with `spwn session send`, which has no bound. */
-  maxSteers?: number;
+  /** In each attempt, after the agent has died or fallen silent. 2 by default. */
+  resume_attempts?: number;
+  /** The packet format has this key, but it has no effect: steering with `spwn session send` has no bound. */
+  max_steers?: number;
+  /** After the agent has failed: 3 to 5 times by default, by the class of failure. */
   retry?: {
-    maxAttempts?: number;
-    baseDelayMs?: number;
-    maxDelayMs?: number;
+    max_attempts?: number;
+    base_delay_ms?: number;
+    max_delay_ms?: number;
     jitter?: boolean;
-    classAttempts?: Record<string, number>;
+    class_attempts?: Record<string, number>;
   };
+  /** After a check has failed: 2 times by default. */
   repair?: {
     enabled?: boolean;
-    maxAttempts?: number;
-    triggerOnNominalSuccessWithFailedVerifier?: boolean;
-    triggerOnProviderFailureWithWorkspaceChanges?: boolean;
-    triggerOnRetryExhaustionWithWorkspaceChanges?: boolean;
+    max_attempts?: number;
+    trigger_on_nominal_success_with_failed_verifier?: boolean;
+    trigger_on_provider_failure_with_workspace_changes?: boolean;
+    trigger_on_retry_exhaustion_with_workspace_changes?: boolean;
   };
 }
 

@@ -4,7 +4,7 @@ The policy goes by the failure classes that `spwn.agents.failures` recognises, a
 """
 
 import random
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -37,7 +37,7 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error: SpwnError) -> "Failure | None":
-        """This returns None for an error that is not the agent's, such as a spent budget, which no retry can help."""
+        """Classifies an error, or gives None if it is not the agent's: no retry can help with a spent budget."""
         if isinstance(stated := error.details.get("failure"), dict):
             return cls(**stated)
         kind = classify(error)
@@ -45,8 +45,9 @@ class Failure(NamedTuple):
 
 
 class Retry(InputModel):
-    """These settings bound how often, and how soon, the same prompt is sent again after the agent has failed."""
+    """The bounds on sending the same prompt again after the agent has failed."""
 
+    is_written_in_snake_case: ClassVar[bool] = True
     max_attempts: int | None = Field(None, ge=0, le=1000)
     base_delay_ms: float = Field(1000, ge=0)
     max_delay_ms: float = Field(30_000, ge=0)
@@ -78,8 +79,9 @@ class Retry(InputModel):
 
 
 class Repair(InputModel):
-    """These settings bound how often, and in which cases, the agent is asked to correct work that failed a check."""
+    """The bounds on asking the agent to correct work that failed a check."""
 
+    is_written_in_snake_case: ClassVar[bool] = True
     enabled: bool = True
     max_attempts: int = Field(2, ge=0, le=1000)
     trigger_on_nominal_success_with_failed_verifier: bool = True
@@ -88,10 +90,14 @@ class Repair(InputModel):
 
 
 class Recovery(InputModel):
-    """This is the `recovery` option of a checked turn, or of a packet's prompt."""
+    """The bounds on trying again, for a checked turn or a packet's prompt."""
 
+    is_written_in_snake_case: ClassVar[bool] = True
     resume_attempts: int = Field(2, ge=0, le=1000)
+    """In each attempt, after the agent has died or fallen silent. 2 by default."""
     max_steers: int = 3
     """The packet format has this key, but it has no effect: steering with `spwn session send` has no bound."""
     retry: Retry = Field(default_factory=Retry)
+    """After the agent has failed: 3 to 5 times by default, by the class of failure."""
     repair: Repair = Field(default_factory=Repair)
+    """After a check has failed: 2 times by default."""

@@ -64,15 +64,6 @@ class Prompt:
     def has_a_placeholder(self) -> bool:
         return "prompt_runner:placeholder" in self.body
 
-    def to_json(self) -> dict[str, object]:
-        return {
-            **{name: getattr(self, name) for name in ("id", "name", "phase", "targets", "commit", "depends_on")},
-            "file": str(self.file),
-            "provider": self.options.agent,
-            "model": self.options.model,
-            "checks": [f"{clause} {entry.subject}" for clause, entry in self.contract.entries()],
-        }
-
 
 def normal_id(written: object) -> str:
     text = str(written).strip()

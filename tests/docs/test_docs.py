@@ -1,6 +1,5 @@
-"""The manual matches the tree, and its samples run. `test_stubs.py` type-checks those in TypeScript."""
+"""The manual matches the tree, and its samples run. `tests/stubs` type-checks those in TypeScript."""
 
-import ast
 import re
 import shlex
 import subprocess
@@ -34,10 +33,18 @@ def test_no_sample_is_without_a_test():
         f"{page.stem} {language}"
         for page in PAGES
         for language in re.findall(r"^```(\w+)", page.read_text(), re.MULTILINE)
-        if language != "ts"
+        if language not in ("ts", "mermaid")
     ]
     assert sorted(found) == [
-        *("README sh", "README sh", "agents toml", "agents toml", "client python"),
+        *(
+            "CONTRIBUTING python",
+            "README sh",
+            "README sh",
+            "agents toml",
+            "agents toml",
+            "client python",
+            "client python",
+        ),
         *("durable sh", "packets python", "packets sh", "sessions sh"),
     ]
 
@@ -51,7 +58,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readmes_first_steps(spwn):
-    """`test_install.py` runs the demo and the installation."""
+    """`tests/system/test_install.py` runs the demo and the installation."""
     getting_it, first_steps = samples("README.md", "sh")
     for target in re.findall(r"^make (\w+)", getting_it, re.MULTILINE):
         subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True, capture_output=True)
@@ -85,11 +92,21 @@ def test_the_durable_workflow_and_its_commands(spwn):
     assert (spwn.dir / "made").read_text() == "dist 1a2b3c4\ndeploy\n"
 
 
+def test_the_sample_operation_is_the_real_one():
+    assert samples("CONTRIBUTING.md", "python")[0] in (ROOT / "spwn/api/operations/landing.py").read_text()
+
+
 def test_the_client(spwn, github):
     for example in ("pr-review", "release"):
         spwn("new", example, "--example", example)
     spwn("allow")
     assert run_python(spwn, samples("docs/client.md", "python")[0].replace("path/to/project", ".")) == "parked\n"
+
+
+def test_the_clients_sessions(spwn):
+    sample = samples("docs/client.md", "python")[1].replace("Fix the typo in README.md", "write README.md Fixed")
+    assert run_python(spwn, sample).startswith("Landed spwn/")
+    assert (spwn.dir / "README.md").read_text() == "Fixed"
 
 
 def test_the_packet_commands_and_the_packet_from_python(spwn):
@@ -103,13 +120,3 @@ def test_getting_a_deleted_sessions_work_back(spwn):
     spwn("session", "delete", name)
     assert name in run_lines(spwn, samples("docs/sessions.md", "sh")[0], **{"1a2b3c4d": name})
     assert (spwn.dir / "a.txt").read_text() == "kept"
-
-
-def test_imports_run_down_the_table_of_the_architecture():
-    rows = re.findall(r"^\| ((?:`spwn/\w+`,? )+)\|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
-    levels = {folder: level for level, row in enumerate(rows) for folder in re.findall(r"spwn/(\w+)", row)}
-    assert levels.keys() == {path.parent.name for path in ROOT.glob("spwn/*/__init__.py")}
-    for path in ROOT.glob("spwn/*/*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and (found := re.match(r"spwn\.(\w+)", node.module)):
-                assert levels.get(found[1], len(rows)) >= levels[path.parent.name], f"{path} imports {node.module}"

@@ -28,4 +28,5 @@ def test_the_body_gives_the_name_the_commit_message_and_the_commands(tmp_path, t
     (tmp_path / PACKET_MANIFEST).write_text("---\nname: plan\n---\n")
     (file := tmp_path / "01_add-tests.prompt.md").write_text(text)
     prompt = prompts.read(file, Manifest.read(tmp_path, Environment({"HOME": str(tmp_path)})), {})
-    assert (prompt.name, prompt.commit, prompt.to_json()["checks"]) == (name, commit, checks)
+    found = [f"{clause} {entry.subject}" for clause, entry in prompt.contract.entries()]
+    assert (prompt.name, prompt.commit, found) == (name, commit, checks)

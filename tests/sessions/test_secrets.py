@@ -24,6 +24,6 @@ def test_tokens_stay_out_of_children_logs_and_transcripts(spwn):
     assert token.encode() not in stored and key.encode() not in stored
 
 
-def test_a_secret_is_masked_whoever_sends_the_next_prompt(spwn):
+def test_the_next_prompts_sender_is_not_given_the_last_ones_secret(spwn):
     session = spwn.result("return spwn.sessions.create()", env={"FOO_API_KEY": "sk-dummy0123456789"})
-    assert "[result] ***" in spwn("session", "send", session["id"], "run `echo $FOO_API_KEY`").stdout
+    assert "[result] none" in spwn("session", "send", session["id"], "run `echo ${FOO_API_KEY:-none}`").stdout

@@ -84,7 +84,7 @@ class Unwanted(InputModel):
     equals: Any = None
 
 
-class Json(PathEntry):
+class JsonEntry(PathEntry):
     root: Literal["map", "list"] | None = None
     required_paths: Several[str] = Field(default_factory=list)
     non_empty_paths: Several[str] = Field(default_factory=list)
@@ -153,7 +153,7 @@ class Contract(InputModel):
     doc: Several[OrText[Doc]] = Field(default_factory=list)
     """The file is not blank, has each section, and has no line that starts with a marker such as TODO."""
     yaml: Several[Yaml] = Field(default_factory=list)
-    json_files: Several[Json] = Field(default_factory=list, alias="json")
+    json_files: Several[JsonEntry] = Field(default_factory=list, alias="json")
     """Its paths are keys with dots between."""
     glob: Several[Glob] = Field(default_factory=list)
     source_absent: Several[SourceAbsent] = Field(default_factory=list)

@@ -65,7 +65,7 @@ def is_yaml(path: Path, entry: contract.Yaml) -> str:
     return "it is YAML"
 
 
-def is_json(path: Path, entry: contract.Json) -> str:
+def is_json(path: Path, entry: contract.JsonEntry) -> str:
     try:
         value = json.loads(_read(path), parse_constant=refuse_constant)
     except (ValueError, RecursionError) as error:

@@ -249,7 +249,7 @@ export interface WorkflowMeta {
   /** A cron expression. On while the workflow's autostart is. */
   schedule?: string | {
     cron: string;
-    /** By default, the machine's own time zone. */
+    /** By default, the time zone in which `spwn autostart` was given. */
     timezone?: string;
   };
   /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
@@ -311,7 +311,7 @@ export interface SessionOptions extends HookOptions {
   /** With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both. */
   permissionMode?: PermissionMode;
   model?: string;
-  /** Any ref. By default, the branch that the project has checked out. */
+  /** Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out. */
   base?: string;
   /** Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer. */
   fetch?: boolean;
@@ -322,6 +322,8 @@ export interface SessionOptions extends HookOptions {
 }
 
 export interface AgentRunOptions extends SessionOptions, Checks {
+  /** Within one run, a key that has been used is not sent again, and gives that turn's result. */
+  key?: string;
   /** The one prompt. */
   prompt: string;
   /** Work in this folder, with no worktree and no commit. */

@@ -81,7 +81,7 @@ class Person:
         """The variables for work that is about to start, which is when a change to the settings is noticed."""
         self._projects.reload_settings()
         if not self.is_in_project:  # one project's keys are not another's
-            return self._projects.unattended_environment(self.project, {})
+            return self._projects.kept_environment(None, {})
         return self._projects.environment(self.variables)
 
     @cached_property

@@ -42,7 +42,7 @@ _COMMANDS: dict[str, Command] = {
             switch("--allow", "allow this project first"),
         ],
     ),
-    "stop": ("runs.stop", "stop a run", [_RUN]),
+    "stop": ("runs.stop", "stop a run", [_RUN, switch("--all", "stop every open run of the workflow")]),
     "resume": (
         "runs.resume",
         "continue a run that did not finish, on the current code, and follow it until it ends or parks",
@@ -80,7 +80,7 @@ _COMMANDS: dict[str, Command] = {
         "list runs, newest first",
         [
             word("NAME", "only this workflow's", nargs="?"),
-            option("-n --limit", "at most this many (on a terminal, 30 unless given)", type=int),
+            option("-n --limit", "at most this many (30 on a terminal, or else 1,000)", type=int),
         ],
     ),
     "logs": ("runs.logs", "show a run's log", [_RUN, switch("-f --follow", "keep showing it until the run ends")]),
@@ -88,7 +88,11 @@ _COMMANDS: dict[str, Command] = {
     "autostart": (
         "workflows.autostart",
         "start a workflow now, and whenever the server starts",
-        [_NAME, switch("--off", "no longer start it with the server")],
+        [
+            _NAME,
+            option("--branch", "take its code and its sessions' base from this branch, not the one checked out now"),
+            switch("--off", "no longer start it with the server"),
+        ],
     ),
     "sessions": ("sessions.listed", "list this project's agent sessions", []),
     "session new": (

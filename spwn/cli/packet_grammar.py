@@ -14,6 +14,7 @@ _CHOICE: list[Argument] = [
     _HERE,
     (("prompts",), {"metavar": "ID", "nargs": "*", "help": "only these prompts, in this order"}),
     option("--phase", "only this phase's prompts", type=int),
+    switch("--all", "every prompt, even those that are completed"),
     switch("--remaining", "every prompt that is not completed"),
     switch("--continue", "the prompts after the highest that is completed"),
     option("--from", "leave out the prompts before this one", metavar="ID"),

@@ -14,7 +14,7 @@ from spwn.cli.terminal import status as painted
 from spwn.client.transport import Transport
 from spwn.core.errors import SpwnError
 
-_SELECTION = ("prompts", "phase", "remaining", "continue", "from", "through", "provider", "model")
+_SELECTION = ("prompts", "phase", "all", "remaining", "continue", "from", "through", "provider", "model")
 _RUN_OPTIONS = ("verify_first", "keep_going", "commit", "skip_preflight")
 
 

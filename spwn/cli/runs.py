@@ -5,8 +5,9 @@ from argparse import Namespace
 
 from spwn.cli.following import Json, cost, follow, launch, log_line, took
 from spwn.cli.live import LiveLine
-from spwn.cli.terminal import Piece, ago, err, out, report, span, status
+from spwn.cli.terminal import Piece, ago, err, out, span, status
 from spwn.client.transport import Transport, segment
+from spwn.core import limits
 from spwn.core.errors import SpwnError
 
 _SHOWN_ON_A_TERMINAL = 30
@@ -26,14 +27,20 @@ def resume(server: Transport, arguments: Namespace) -> int:
 
 def stop(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "stopping"):
-        stopped = server.request("POST", f"/runs/{segment(arguments.run)}/stop")
-    report(arguments, stopped, stopped["ref"], " ", status(stopped["status"]))
+        stopped = server.request("POST", f"/runs/{segment(arguments.run)}/stop", all=arguments.all or None)
+    if arguments.json:
+        return out.json(stopped)
+    for each in stopped if arguments.all else [stopped]:
+        out.line(each["ref"], " ", status(each["status"]))
+    return None if stopped else err.line(f"{arguments.run} has no open run.")
 
 
 def listed(server: Transport, arguments: Namespace) -> None:
     is_read_by_a_person = out.is_terminal and not arguments.json
     limit = _SHOWN_ON_A_TERMINAL if arguments.limit is None and is_read_by_a_person else arguments.limit
     runs = server.request("GET", "/runs", workflow=arguments.name, limit=limit)
+    if limit is None and len(runs) == limits.RUNS_LISTED:
+        err.line(f"These are the newest {len(runs):,} runs. --limit gives more.")
     if arguments.json:
         out.json(runs)
     elif not runs:

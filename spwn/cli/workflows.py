@@ -99,19 +99,20 @@ def state(server: Transport, arguments: Namespace) -> None:
 
 
 def autostart(server: Transport, arguments: Namespace) -> None:
-    answer = server.request("PUT", "/autostart", workflow=arguments.name, on=not arguments.off)
+    answer = server.request("PUT", "/autostart", workflow=arguments.name, on=not arguments.off, branch=arguments.branch)
+    name = answer["workflow"]
     if arguments.json:
-        out.json(answer)
-    elif arguments.off:
-        out.line(
-            f"{answer['workflow']} no longer starts with the server. A run that is live goes on until `spwn stop`."
-        )
-    elif answer["run"] is None:
-        first = (
-            time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(answer["nextRunAt"] / 1000))
-            if answer["nextRunAt"]
-            else "never"
-        )
-        out.line(f"{answer['workflow']} runs on its schedule. Next: {first}")
+        return out.json(answer)
+    if arguments.off:
+        return out.line(f"{name} no longer starts with the server. A run that is live goes on until `spwn stop`.")
+    if answer["run"]:
+        out.line(f"{name} starts with the server, and is running as {answer['run']['ref']}.")
     else:
-        out.line(f"{answer['workflow']} starts with the server, and is running as {answer['run']['ref']}.")
+        at = answer["nextRunAt"]
+        first = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at / 1000)) if at else "never"
+        out.line(f"{name} runs on its schedule. Next: {first}")
+    if answer["branch"]:
+        return out.line(
+            "It is pinned to the branch ", ("bold", answer["branch"]), ", and keeps this shell's variables."
+        )
+    return out.line("It keeps this shell's variables. No branch is checked out, so it runs whatever is on disk.")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from spwn.core.errors import SpwnError
 from spwn.core.models import TomlFile, parse_toml
 
 
@@ -28,7 +29,16 @@ class Settings:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._loaded: bytes | None = None
         self.current = Config()
 
     def reload(self) -> None:
-        self.current = parse_toml(Config, self._path) if self._path.exists() else Config()
+        """Raises if the file cannot be read as settings."""
+        try:
+            content = self._path.read_bytes()
+        except FileNotFoundError:
+            content = b""
+        except OSError as error:
+            raise SpwnError("invalid", f"cannot read {self._path}: {error.strerror}") from None
+        if content != self._loaded:
+            self.current, self._loaded = parse_toml(Config, self._path) if content else Config(), content

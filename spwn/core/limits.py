@@ -13,6 +13,7 @@ MODULE = 5 * MB
 PAYLOAD = 32 * MB
 """A command's output, a file read or an HTTP body."""
 STORED_VALUE = 8 * MB
+RUNS_LISTED = 1000
 LOG_LINES = 2000
 LOG_LINE = 64 << 10
 

@@ -12,6 +12,29 @@ class Base(NamedTuple):
     """This is the branch to land on, or None if the session starts from a tag or a bare commit."""
 
 
+async def checked_out(git: Git) -> str | None:
+    """Returns the branch that is checked out, or None if HEAD is detached or there is no repository."""
+    return text(await git.attempt("symbolic-ref", "-q", "HEAD")).removeprefix("refs/heads/") or None
+
+
+async def is_branch(git: Git, name: str) -> bool:
+    """A branch that is checked out counts even before its first commit."""
+    found = await git.attempt("show-ref", "-q", "--verify", f"refs/heads/{name}")
+    return found.code == 0 or name == await checked_out(git)
+
+
+async def branch_or_default(git: Git, branch: str) -> str | None:
+    """Returns `branch` or, if it is gone, the repository's default branch. None is for when that is gone too."""
+    if await is_branch(git, branch):
+        return branch
+    remotes_head = text(await git.attempt("symbolic-ref", "-q", "refs/remotes/origin/HEAD"))
+    configured = text(await git.attempt("config", "init.defaultBranch"))
+    for name in filter(None, (remotes_head.removeprefix("refs/remotes/origin/"), configured, "main", "master")):
+        if await is_branch(git, name):
+            return name
+    return None
+
+
 async def resolve(git: Git, ref: str | None) -> Base:
     """Returns the base that `ref` names or, with no `ref`, what the project has checked out.
 

@@ -66,7 +66,7 @@ async def find_token(env: Environment, saved: SavedToken, launcher: Launcher) ->
     if not value:
         advice = "set GITHUB_TOKEN, save one with `spwn token set`, or log in with `gh auth login`"
         raise SpwnError("denied", f"there is no GitHub token: {advice}")
-    env.hide(value)
+    env.hide_token(value)
     return _validated(value, source)
 
 

@@ -22,6 +22,7 @@ class RunOptions(InputModel):
     carry_on: bool = Field(False, alias="continue")
     first: str | None = Field(None, alias="from")
     through: str | None = None
+    every: bool = Field(False, alias="all")
     verify_first: bool | None = None
     keep_going: bool = False
     commit: bool = True
@@ -29,6 +30,10 @@ class RunOptions(InputModel):
     provider: str | None = None
     model: str | None = None
     repair: bool = False
+
+    @property
+    def has_a_selector(self) -> bool:
+        return any((self.prompts, self.phase is not None, self.remaining, self.carry_on, self.first, self.every))
 
     @property
     def agent_options(self) -> dict[str, Any]:
@@ -44,6 +49,8 @@ def select(packet: Packet, options: RunOptions, records: Records) -> tuple[list[
             raise SpwnError("not-found", f"the packet has no prompt {wanted}: {did_you_mean(wanted, list(places))}")
         return places[wanted]
 
+    first = 0 if options.first is None else place_of(options.first)
+    last = len(places) if options.through is None else place_of(options.through)
     chosen = packet.prompts
     if options.prompts:
         chosen = [packet.prompts[place] for place in dict.fromkeys(map(place_of, options.prompts))]
@@ -57,8 +64,11 @@ def select(packet: Packet, options: RunOptions, records: Records) -> tuple[list[
         if behind := [prompt.id for prompt in chosen if int(prompt.id) < highest]:
             warnings.append(f"--continue leaves behind {', '.join(behind)}, not completed: --remaining takes them too")
         chosen = [prompt for prompt in chosen if int(prompt.id) > highest]
-    first = 0 if options.first is None else place_of(options.first)
-    last = len(places) if options.through is None else place_of(options.through)
+    elif not options.has_a_selector:
+        records.require_trustworthy()
+        chosen = [prompt for prompt in chosen if prompt.id not in records.completed]
+        if passed_over := [prompt.id for prompt in packet.prompts if prompt.id in records.completed]:
+            warnings.append(f"{', '.join(passed_over[:20])}: completed already, and left out; --all takes them again")
     chosen = [prompt for prompt in chosen if first <= places[prompt.id] <= last]
     if not options.prompts and (done := [prompt.id for prompt in chosen if prompt.id in records.completed]):
         warnings.append(f"{', '.join(done[:20])}: completed already, and taken again; --remaining leaves them out")

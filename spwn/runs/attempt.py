@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Literal, Protocol
 
+from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal
 from spwn.engine.sandbox import Host, Outcome, Sandbox
 from spwn.processes import Launcher
@@ -56,6 +57,7 @@ class Attempt:
         """Notified when what the attempt is waiting for changes."""
         self.cleanups: dict[object, Callable[[], None]] = {}
         """What the attempt has registered elsewhere, each with the function that undoes that when it ends."""
+        self._keyed_prompts: dict[tuple[str | None, str], int] = {}
         self._entry = entry
         self._scopes: dict[Launcher, Launcher] = {}
         self.launcher = self.scope_of(launcher)
@@ -75,6 +77,15 @@ class Attempt:
         if launcher not in self._scopes:
             self._scopes[launcher] = launcher.scope()
         return self._scopes[launcher]
+
+    def claim_key(self, session: str | None, key: str, prompt: str, *, is_free: bool = False) -> None:
+        """Refuses a key that this attempt has given to another prompt, whose result it would silently get.
+
+        `session` is None for `agents.run`. `is_free` is for a key whose turn has failed, and is to be taken up again.
+        """
+        if not is_free and self._keyed_prompts.get((session, key), hash(prompt)) != hash(prompt):
+            raise SpwnError("duplicate-key", f"the key '{key}' has been given to another prompt: give each its own")
+        self._keyed_prompts[session, key] = hash(prompt)
 
     async def open_steps(self) -> list[tuple[str, int]]:
         """Gives the name and start of each step that is open. A sandbox that is too busy to say is not waited for."""

@@ -1,5 +1,6 @@
 """Workflows that start by themselves: with every server, or if they have a schedule, by that instead."""
 
+import contextlib
 import time
 
 from spwn.core.environment import Environment
@@ -8,6 +9,7 @@ from spwn.core.project import Project
 from spwn.core.waiting import Signal, now_ms
 from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
+from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
 from spwn.runs.run import Run
 from spwn.runs.schedule import Schedule
@@ -15,35 +17,48 @@ from spwn.store import Store
 from spwn.store.inbox import Item
 from spwn.store.projects import Autostart
 from spwn.store.runs import RunRow
+from spwn.store.variables import key_of
+
+_HOUR_MS = 3_600_000
 
 
 class Autostarts:
-    def __init__(self, projects: Projects, store: Store, runs: Runs, activity: Signal) -> None:
+    def __init__(self, projects: Projects, store: Store, runs: Runs, pins: Pins, activity: Signal) -> None:
         self._projects = projects
         self._store = store
         self._runs = runs
+        self._pins = pins
         self._activity = activity
         projects.listeners.append(self._reread)
 
-    async def switch_on(self, project: Project, env: Environment, name: str) -> tuple[Autostart, RunRow | None]:
+    async def switch_on(
+        self, project: Project, env: Environment, typed: str, branch: str | None = None
+    ) -> tuple[Autostart, RunRow | None]:
         self._projects.require_allowed(project)
-        meta = (await self._projects.catalog(project).get(name)).valid_meta()
+        pinned = await self._pins.load(project, env, typed, await self._pins.choose(project, env, branch))
+        name, meta = pinned.workflow.name, pinned.workflow.valid_meta()
         if needed := [key for key, declared in meta.inputs.items() if declared.required and declared.default is None]:
             why = f"an automatic start takes the defaults, and the required input '{needed[0]}' has none"
             raise SpwnError("invalid", f"{name} cannot autostart: {why}")
-        await self._store.projects.add_autostart(Autostart(project=project.id, workflow=name, env=env.for_store()))
-        (entry,) = [each for each in self._store.projects.autostarts(project.id) if each.workflow == name]
+        before = self._entry(project, name)
+        entry = Autostart(
+            project=project.id, workflow=name, env=env.for_store(), variables=key_of(env.own), branch=pinned.branch
+        )
+        async with self._store.variables.keeping(env.own):
+            await self._store.projects.add_autostart(entry)
+        await self._drop(before)
+        entry = self._entry(project, name) or entry
         await self._follow(entry, meta)
         if meta.schedule:
             return entry, None
-        return entry, self._open_run(entry) or (await self._runs.start(project, env, name, {}))[0]
+        return entry, self._open_run(entry) or (await self._runs.start_loaded(project, env, pinned, {}))[0]
 
     async def switch_off(self, project: Project, typed: str) -> str:
         """Gives the workflow's name. The name as typed is tried first, since the workflow's file may be gone."""
-        if await self._store.projects.remove_autostart(project.id, typed):
-            return typed
-        name = await self._projects.catalog(project).name_of(typed)
+        name = typed if self._entry(project, typed) else await self._projects.catalog(project).name_of(typed)
+        entry = self._entry(project, name)
         await self._store.projects.remove_autostart(project.id, name)
+        await self._drop(entry)
         return name
 
     def with_the_server(self) -> None:
@@ -52,47 +67,68 @@ class Autostarts:
 
     async def start_what_is_due(self) -> int | None:
         """Gives when the next one is due. One whose last run is still going stays due, and so is made up once."""
+        upcoming = []
         for entry in self._store.projects.autostarts():
-            if entry.next_at is not None and entry.next_at <= now_ms() and not self._open_run(entry):
+            if entry.next_at is not None and entry.next_at <= now_ms():
+                if last := self._open_run(entry):
+                    await self._report_overrun(entry, last)
+                    continue
                 await self._start(entry, with_the_server=False)
-        upcoming = (
-            each.next_at for each in self._store.projects.autostarts() if each.next_at and not self._open_run(each)
-        )
-        return min(upcoming, default=None)
+            upcoming.append(entry.next_at)
+        return min(filter(None, upcoming), default=None)
+
+    async def follow_the_clock_back(self) -> None:
+        """Brings forward each next run that was reckoned while the clock was ahead."""
+        for entry in self._store.projects.autostarts():
+            if entry.schedule and entry.next_at:
+                schedule = Schedule.model_validate(entry.schedule)
+                if (self._next_at(entry, schedule) or entry.next_at) < entry.next_at:
+                    await self._set(entry, schedule)
 
     async def _start(self, entry: Autostart, *, with_the_server: bool) -> None:
         project, due = self._projects.with_id(entry.project), entry.next_at
-        env = self._projects.unattended_environment(project, entry.env)
         try:
-            meta = (await self._projects.catalog(project).get(entry.workflow)).valid_meta()
-            await self._follow(entry, meta)
-            if with_the_server and not meta.schedule and not self._open_run(entry):
-                await self._start_unattended(entry, project, env, None)
+            env = self._projects.kept_environment(entry.variables, entry.env)
+            pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
+            await self._follow(entry, meta := pinned.workflow.valid_meta())
+            if with_the_server and not (meta.schedule or entry.stopped or self._open_run(entry)):
+                await self._start_unattended(entry, project, env, pinned, None)
             elif not with_the_server and due and due == entry.next_at:
-                # The id is the time that it was due, so a crash before the next line does not run it twice.
-                run_id = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(due / 1000))
-                await self._start_unattended(entry, project, env, run_id)
+                await self._start_unattended(entry, project, env, pinned, self._id_for(entry, due))
         except SpwnError as error:
             await self._report(entry, f"{entry.workflow} could not be started: {error}")
         if not with_the_server and entry.schedule:
             await self._set(entry, Schedule.model_validate(entry.schedule))
 
-    async def _start_unattended(self, entry: Autostart, project: Project, env: Environment, run_id: str | None) -> None:
+    def _id_for(self, entry: Autostart, due: int) -> str:
+        """A scheduled run's id is the time that it was due, so a crash just after its start does not run it twice.
+
+        A run that took that id while the clock was far ahead does not count.
+        """
+        run_id = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(due / 1000))
+        earlier = self._store.runs.find(entry.project, entry.workflow, run_id)
+        return f"{run_id}-2" if earlier and earlier.started_at > now_ms() + _HOUR_MS else run_id
+
+    async def _start_unattended(
+        self, entry: Autostart, project: Project, env: Environment, pinned: Pinned, run_id: str | None
+    ) -> None:
         async def report_a_failure(run: Run) -> None:
             await run.until_over()
             if run.row.status == "failed":
                 why = (run.row.error or "").partition("\n")[0]
                 await self._report(entry, f"{entry.workflow} failed: {why}. See `spwn logs {entry.workflow}`")
 
-        row, _ = await self._runs.start(project, env, entry.workflow, {}, run_id)
+        row, _ = await self._runs.start_loaded(project, env, pinned, {}, run_id)
         if run := self._runs.live.runs.get(row.key):
             self._runs.live.tasks.start(report_a_failure(run))
 
     async def _reread(self, project: Project) -> None:
-        workflows = {workflow.name: workflow.meta for workflow in await self._projects.catalog(project).all()}
+        await self._projects.catalog(project).all()  # so that the next command finds them read
         for entry in self._store.projects.autostarts(project.id):
-            if isinstance(meta := workflows.get(entry.workflow), Meta):
-                await self._follow(entry, meta)
+            with contextlib.suppress(SpwnError):  # which is reported when it is next due
+                env = self._projects.kept_environment(entry.variables, entry.env)
+                pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
+                await self._follow(entry, pinned.workflow.valid_meta())
 
     async def _follow(self, entry: Autostart, meta: Meta) -> None:
         if entry.schedule != (meta.schedule and meta.schedule.model_dump()):
@@ -100,9 +136,19 @@ class Autostarts:
 
     async def _set(self, entry: Autostart, schedule: Schedule | None) -> None:
         entry.schedule = schedule.model_dump() if schedule else None
-        entry.next_at = schedule.next_after(now_ms()) if schedule else None
+        entry.next_at = self._next_at(entry, schedule) if schedule else None
         await self._store.projects.set_schedule(entry)
         self._activity.notify()
+
+    def _next_at(self, entry: Autostart, schedule: Schedule) -> int | None:
+        return schedule.next_after(now_ms(), self._projects.kept_environment(entry.variables, entry.env).get("TZ"))
+
+    async def _drop(self, entry: Autostart | None) -> None:
+        """Cleans up after an autostart that has been replaced or switched off."""
+        if entry:
+            self._store.variables.erase_if_unused(entry.variables)
+            if entry.branch not in {other.branch for other in self._store.projects.autostarts(entry.project)}:
+                await self._store.inbox.end_trouble(entry.project, f"branch:{entry.branch}")
 
     async def _report(self, entry: Autostart, text: str) -> None:
         """Nobody is watching, so it goes to the inbox, unless the last such note is still there."""
@@ -110,6 +156,15 @@ class Autostarts:
         if not any((item.kind, item.name) == ("post", entry.workflow) for item in waiting):
             note = Item(project=entry.project, kind="post", run=None, name=entry.workflow, text=text)
             await self._store.inbox.add(note)
+
+    async def _report_overrun(self, entry: Autostart, last: RunRow) -> None:
+        said = (
+            f"{entry.workflow} was skipped at its scheduled time, as {last.ref} is still going. It runs when that ends"
+        )
+        await self._store.inbox.report_trouble(entry.project, f"overrun:{last.key}", said, last.key)
+
+    def _entry(self, project: Project, name: str) -> Autostart | None:
+        return next((each for each in self._store.projects.autostarts(project.id) if each.workflow == name), None)
 
     def _open_run(self, entry: Autostart) -> RunRow | None:
         return next(iter(self._store.runs.not_ended(entry.project, entry.workflow, 1)), None)

@@ -10,7 +10,7 @@ from spwn.runs.live import LiveRuns
 from spwn.store import Store
 from spwn.store.runs import RunRow
 
-_DAY_MS = 86_400_000
+_HOUR_MS = 3_600_000
 _WAKES_AT_ONCE, _BETWEEN_WAKES_SECONDS = 16, 0.05  # so that 10,000 equal deadlines are not 10,000 threads
 _AFTER_A_FAILURE_SECONDS = 5
 
@@ -25,6 +25,7 @@ class Clock:
         self._autostarts = autostarts
         self._activity = activity
         self._prune_at = 0
+        self._last_seen: int | None = None
 
     @property
     def is_set(self) -> bool:
@@ -32,8 +33,14 @@ class Clock:
         return is_scheduled or self._store.runs.next_wake() is not None
 
     async def prune(self) -> None:
-        kept_ms = int(self._settings.current.keep_runs_days * _DAY_MS)
-        self._prune_at = now_ms() + max(kept_ms // 1000, _DAY_MS // 24)
+        """Deletes nothing unless the settings load, since they may say to keep more than the default."""
+        self._prune_at = now_ms() + _HOUR_MS
+        try:
+            self._settings.reload()
+        except SpwnError:
+            return
+        kept_ms = int(self._settings.current.keep_runs_days * 24 * _HOUR_MS)
+        self._prune_at = now_ms() + max(kept_ms // 1000, _HOUR_MS)
         await self._store.runs.prune(now_ms() - kept_ms)
 
     async def tick(self) -> None:
@@ -47,6 +54,7 @@ class Clock:
             changed.cancel()
 
     async def _do_what_is_due(self) -> int:
+        await self._notice_a_step_back()
         due = self._store.runs.due(now_ms(), _WAKES_AT_ONCE)
         await asyncio.gather(*map(self._wake, due))
         if len(due) == _WAKES_AT_ONCE:
@@ -55,6 +63,14 @@ class Clock:
             await self.prune()
         scheduled = await self._autostarts.start_what_is_due()
         return min(at for at in (self._store.runs.next_wake(), scheduled, self._prune_at) if at is not None)
+
+    async def _notice_a_step_back(self) -> None:
+        """The clock may also have been put back while no server was up."""
+        at = now_ms()
+        if self._last_seen is None or at < self._last_seen:
+            self._prune_at = min(self._prune_at, at + _HOUR_MS)
+            await self._autostarts.follow_the_clock_back()
+        self._last_seen = at
 
     async def _wake(self, row: RunRow) -> None:
         async with self._live.lock(row.project, row.workflow, row.id):

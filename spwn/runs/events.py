@@ -81,7 +81,8 @@ class Events:
         if params.event not in meta.starts:
             return Emitted(ok=False, outcome="refused", did="none", why="not-a-start", ref=ref, eventId=event.id)
         row = await self._runs.draft(project, env, workflow, {}, params.id)
-        row.number = await self._store.journal.begin_with(row, event)
+        async with self._runs.keeping_variables(row, env):
+            row.number = await self._store.journal.begin_with(row, event)
         self._runs.live.launch(row, "start", env)
         return Emitted(ok=True, outcome="accepted", did="started", why=None, ref=ref, eventId=event.id)
 

@@ -15,14 +15,15 @@ from spwn.runs.journal import Topic
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.projects import Projects
 from spwn.runs.run import STORE_RETRY_SECONDS, Run
-from spwn.store.runs import RunRow, RunTable
+from spwn.store import Store
+from spwn.store.runs import RunRow
 
 
 class LiveRuns:
     def __init__(
         self,
         projects: Projects,
-        table: RunTable,
+        store: Store,
         logs: Logs,
         tasks: Tasks,
         activity: Signal,
@@ -33,10 +34,10 @@ class LiveRuns:
         self.logs = logs
         self._projects = projects
         self._new_run = new_run
-        self._table = table
+        self._table = store.runs
+        self._variables = store.variables
         self._activity = activity
         self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._started_with: dict[int, Environment] = {}
         self._closing = False
 
     def lock(self, project: str, workflow: str, run_id: str | None) -> asyncio.Lock:
@@ -54,8 +55,9 @@ class LiveRuns:
         return views.awaited(self.current(row).parked_on) or None
 
     def launch(self, row: RunRow, cause: Cause, env: Environment | None = None) -> Run:
+        """Without `env`, the run goes on with the variables that were kept for it."""
         project = self._projects.with_id(row.project)
-        env = self._environment(row, project, env)
+        env = env or self._projects.kept_environment(row.variables, row.env)
         run = self._new_run(row, project, env, self.logs.of(row.key))
         self.runs[row.key] = run
         is_allowed = row.is_packet or self._projects.is_allowed(project)
@@ -88,6 +90,7 @@ class LiveRuns:
             if not run and row.status == "stuck":
                 row.status = "stopped"
                 await self._table.save(row)
+                self._variables.erase_if_unused(row.variables)
             elif not run and row.ended_at is None:  # parked, so it is brought back only to stop, hooks and all
                 row.status = "running"
                 run = self.launch(row, "recovery")
@@ -105,13 +108,6 @@ class LiveRuns:
             await run.begin_to_stop(by_shutdown=True)
         await asyncio.gather(*(run.until_over() for run in self.runs.values()))
 
-    def _environment(self, row: RunRow, project: Project, given: Environment | None) -> Environment:
-        if given is None:
-            return self._projects.unattended_environment(project, row.env, self._started_with.get(row.key))
-        last = next(reversed(self._started_with.values()), given)
-        self._started_with[row.key] = last if last.is_same_as(given) else given  # 10,000 parked runs share one
-        return given
-
     async def _run_until_saved(self, run: Run, cause: Cause) -> None:
         """On a full disk, the run stays in memory until its end is stored. Otherwise it would seem to run for ever."""
         try:
@@ -124,11 +120,11 @@ class LiveRuns:
                     await run.save()
         finally:
             del self.runs[run.row.key]
-            if run.row.ended_at:
-                self._started_with.pop(run.row.key, None)
             run.over = True
             run.log.changed.notify()
             self._activity.notify()
+            if run.row.ended_at:
+                self._variables.erase_if_unused(run.row.variables)
 
     async def _recover_now_or_later(self, row: RunRow, after_seconds: float = 0) -> None:
         await asyncio.sleep(after_seconds)

@@ -1,9 +1,11 @@
 """Starting, finding and resuming runs."""
 
 import asyncio
+import contextlib
 import re
 import secrets
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +16,14 @@ from spwn.core.waiting import now_ms, shielded
 from spwn.runs import snapshots
 from spwn.runs.catalog import Workflow
 from spwn.runs.live import LiveRuns
+from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
 from spwn.store import Store
 from spwn.store.runs import RunRow
+from spwn.store.variables import key_of
 
 _ID = re.compile(r"(?!\.+$)[\w.@:-]{1,128}")
+_RUNS_NAMED = 10
 
 
 def require_id(text: str, what: str) -> None:
@@ -34,7 +39,8 @@ def _require_resumable(row: RunRow, *, is_live: bool = False) -> None:
 
 
 class Runs:
-    def __init__(self, projects: Projects, store: Store, live: LiveRuns) -> None:
+    def __init__(self, projects: Projects, store: Store, live: LiveRuns, pins: Pins) -> None:
+        self._pins = pins
         self.live = live
         self._projects = projects
         self._store = store
@@ -44,9 +50,22 @@ class Runs:
     ) -> tuple[RunRow, bool]:
         """Gives the run, and whether it is new. An id that has been used, with the same inputs, gives that run."""
         self._projects.require_allowed(project)
-        require_id(run_id := secrets.token_hex(4) if run_id is None else run_id, "a run's id")
-        workflow = await self._projects.catalog(project).get(name)
+        if run_id is not None:
+            require_id(run_id, "a run's id")
+        return await self.start_loaded(project, env, await self._pins.load(project, env, name, None), inputs, run_id)
+
+    async def start_loaded(
+        self,
+        project: Project,
+        env: Environment,
+        pinned: Pinned,
+        inputs: Mapping[str, object],
+        run_id: str | None = None,
+    ) -> tuple[RunRow, bool]:
+        self._projects.require_allowed(project)
+        workflow, run_id = pinned.workflow, run_id or secrets.token_hex(4)
         row = await self.draft(project, env, workflow, inputs, run_id)
+        row.branch = pinned.branch
         async with self.live.lock(project.id, row.workflow, run_id), self.live.lock(project.id, row.workflow, None):
             if earlier := self._store.runs.find(project.id, workflow.name, run_id):
                 if earlier.inputs != row.inputs:
@@ -56,8 +75,10 @@ class Runs:
             await self._require_room(project, workflow)
 
             async def begin() -> None:
-                row.number = await self._store.runs.add(row)
+                async with self.keeping_variables(row, env):
+                    row.number = await self._store.runs.add(row)
                 self.live.launch(row, "start", env)
+                await self._store.projects.set_stopped(project.id, row.workflow, False)
 
             await shielded(begin())
         return row, True
@@ -75,6 +96,7 @@ class Runs:
             code=await snapshots.keep(self._store.code, {}),
             meta={"name": name},
             env=env.for_store(),
+            variables=key_of(env.own),
             started_at=now_ms(),
         )
         await self._launch_packet(row, env)
@@ -107,19 +129,25 @@ class Runs:
             code=await self._projects.catalog(project).snapshot(workflow.sources),
             meta=meta.to_json(),
             env=env.for_store(),
+            variables=key_of(env.own),
             started_at=now_ms(),
         )
+
+    def keeping_variables(self, row: RunRow, env: Environment) -> AbstractAsyncContextManager[None]:
+        """Is entered around the storing of a new row. Only a run that can outlive the server has its variables kept."""
+        return self._store.variables.keeping(env.own) if row.carries_on else contextlib.nullcontext()
 
     async def resume(self, project: Project, env: Environment, row: RunRow, from_step: str | None = None) -> RunRow:
         """Continues a run on the current code. With `from_step`, that step and all that ended after it run again."""
         if row.is_packet:
             _require_resumable(row)
             again = {"status": "running", "ended_at": None, "error": None, "error_code": None, "result": "null"}
-            row = row.model_copy(update={**again, "attempt": row.attempt + 1, "restarts": row.restarts + 1})
+            counts = {"attempt": row.attempt + 1, "restarts": row.restarts + 1}
+            row = row.model_copy(update={**again, **counts, "variables": key_of(env.own)})
             await self._launch_packet(row, env)
             return row
         self._projects.require_allowed(project)
-        workflow = await self._projects.catalog(project).get(row.workflow)
+        workflow, branch = await self._pins.load(project, env, row.workflow, row.branch)
         inputs = {name: value for name, value in row.inputs.items() if name in workflow.valid_meta().inputs}
         fresh = await self.draft(project, env, workflow, inputs, row.id)
         if (run := self.live.runs.get(row.key)) and run.row.ended_at:  # it is still at its hooks
@@ -133,13 +161,16 @@ class Runs:
                     "not-found", f"{row.ref} has recorded no step '{from_step}': {did_you_mean(from_step, names)}"
                 )
             await self._require_room(project, workflow)
-            fresh.number, fresh.started_at = row.key, row.started_at
+            fresh.number, fresh.branch, fresh.started_at, fresh.resumed_at = row.key, branch, row.started_at, now_ms()
             fresh.attempt, fresh.restarts = row.attempt + 1, row.restarts + 1
 
             async def reopen() -> None:
-                await self._store.journal.reopen(fresh, from_step)
+                async with self.keeping_variables(fresh, env):
+                    await self._store.journal.reopen(fresh, from_step)
                 run = self.live.launch(fresh, "start", env)
                 run.log.add("info", f"resumed from {from_step}" if from_step else "resumed")
+                self._store.variables.erase_if_unused(row.variables)
+                await self._store.projects.set_stopped(project.id, row.workflow, False)
 
             await shielded(reopen())
         return fresh
@@ -154,6 +185,25 @@ class Runs:
         if row is None:
             raise SpwnError("not-found", f"there is no run of '{reference}': `spwn runs` lists them", reason="no-run")
         return row
+
+    def own_environment(self, row: RunRow, otherwise: Environment) -> Environment:
+        """Gives the variables of a run that is stuck, for a resume that is no command of its own, as from the inbox."""
+        kept = self._store.variables.read(row.variables) if row.status == "stuck" else None
+        return otherwise if kept is None else self._projects.environment(kept)
+
+    async def stop(self, project: Project, reference: str, *, every: bool = False) -> list[RunRow]:
+        """Stops a run for a person. A workflow's name stands for its one open run or, with `every`, for them all."""
+        rows = [self.find(project, reference)]
+        if "/" not in reference:
+            rows = self._store.runs.not_ended(project.id, reference) or ([] if every else rows)
+        if len(rows) > 1 and not every:
+            ids = ", ".join(row.id for row in rows[:_RUNS_NAMED]) + ", ..." * (len(rows) > _RUNS_NAMED)
+            advice = f"stop one with `spwn stop {reference}/ID`, or all with --all"
+            raise SpwnError("conflict", f"{reference} has {len(rows)} open runs ({ids}): {advice}", reason="several")
+        if any(row.ended_at is None and (row.meta.get("keepAlive") or not row.has_events) for row in rows):
+            with contextlib.suppress(SpwnError):  # a full disk must not keep a run from stopping
+                await self._store.projects.set_stopped(project.id, rows[0].workflow, True)
+        return await asyncio.gather(*map(self.live.stop, rows))
 
     async def stop_all(self, project: Project) -> list[RunRow]:
         return await asyncio.gather(*map(self.live.stop, self._store.runs.not_ended(project.id)))

@@ -1,11 +1,12 @@
 """The projects that the server has been asked about: their workflows, their variables, and whether they may run."""
 
+import contextlib
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from spwn.core.config import Settings
-from spwn.core.environment import OWNER, Environment, basic
+from spwn.core.environment import Environment, basic
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.project import Project
@@ -30,7 +31,6 @@ class Projects:
         self._typescript = typescript
         self._token = token
         self._catalogs: dict[Project, Catalog] = {}
-        self._variables: dict[str, Mapping[str, str]] = {}
         self._watcher = Watcher()
 
     def around(self, folder: Path) -> Project:
@@ -51,35 +51,29 @@ class Projects:
     def reload_settings(self) -> None:
         self._settings.reload()
 
-    def note_variables(self, project: Project, variables: Mapping[str, str]) -> None:
-        """They stay in memory. Those of a hook or an agent that calls spwn are not the person's own."""
-        if OWNER not in variables:
-            self._variables[project.id] = variables
-
     def environment(self, variables: Mapping[str, str]) -> Environment:
-        return Environment({**self._settings.current.env, **variables}, self._token.read())
+        return Environment(variables, self._token.read(), self._settings.current.env)
 
-    def unattended_environment(
-        self, project: Project, stored: Mapping[str, str], first: Environment | None = None
-    ) -> Environment:
-        """For work that no command has just asked for. It never holds another project's variables.
+    def afresh(self, variables: Mapping[str, str]) -> Environment:
+        """Like `environment`, for work that no command has just asked for. A slip in the settings does not fail it."""
+        with contextlib.suppress(SpwnError):
+            self._settings.reload()
+        return self.environment(variables)
 
-        `first` is what a run was started with. A reply from a terminal that has no token must not take that from it.
-        """
-        if first:
-            return self.environment(first.updated_by(self._variables.get(project.id, {})))
-        if latest := self._variables.get(project.id):
-            return self.environment(latest)
-        return Environment({**basic(os.environ), **stored, **self._settings.current.env}, self._token.read())
+    def kept_environment(self, key: str | None, stored: Mapping[str, str]) -> Environment:
+        """Gives the variables that are kept under `key`. Without those, it gives the user's basic ones and `stored`."""
+        if (kept := self._store.variables.read(key)) is not None:
+            return self.afresh(kept)
+        return self.afresh({**basic(os.environ), **stored})
+
+    def new_catalog(self, project: Project, folder: Path) -> Catalog:
+        return Catalog(
+            folder, self._typescript, self._store.code, lambda: None if self.is_allowed(project) else self._jobs
+        )
 
     def catalog(self, project: Project) -> Catalog:
         if project not in self._catalogs:
-            self._catalogs[project] = Catalog(
-                project.workflows,
-                self._typescript,
-                self._store.code,
-                lambda: None if self.is_allowed(project) else self._jobs,
-            )
+            self._catalogs[project] = self.new_catalog(project, project.workflows)
         self._watcher.watch(project.workflows, lambda: self._tell_listeners(project))
         return self._catalogs[project]
 

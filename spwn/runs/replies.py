@@ -31,10 +31,10 @@ class Replies:
         elif item.kind == "post":
             await self._store.inbox.close(item.id)
         elif row and item.kind == "stuck":
-            is_resumed = _fitting(item, answer) == "resume"
-            await (
-                self._runs.resume(principal.project, principal.env, row) if is_resumed else self._runs.live.stop(row)
-            )
+            if _fitting(item, answer) == "resume":
+                await self._runs.resume(principal.project, self._runs.own_environment(row, principal.env), row)
+            else:
+                await self._runs.live.stop(row)
         elif row:
             limits.require_storable(text := json.dumps(_fitting(item, answer)), "the answer")
             async with self._runs.live.lock(row.project, row.workflow, row.id):

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 from spwn.core import limits
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.masking import mask_json
 from spwn.core.project import Project
 from spwn.core.waiting import now_ms, unless
 from spwn.engine.sandbox import Outcome
@@ -19,6 +21,7 @@ from spwn.runs.journal import Topic
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
 from spwn.runs.principals import principal_of
+from spwn.runs.streak import FailureStreak
 from spwn.sessions.events import EventBus, RunEndedEvent
 from spwn.sessions.manager import Sessions
 from spwn.store import Store
@@ -55,6 +58,7 @@ class Run:
         launcher: Launcher,
         bus: EventBus,
         sessions: Sessions,
+        afresh: Callable[[Mapping[str, str]], Environment],
     ) -> None:
         self.row = row
         self.project = project
@@ -64,7 +68,8 @@ class Run:
         self.is_saved = True
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._principal = principal_of(row, project, env, log, self._stop)
-        self._say = self._principal.log
+        self._afresh = afresh
+        self._streak = FailureStreak(row, store.inbox)
         self._store = store
         self._attempts = attempts
         self._hooks = hooks
@@ -136,9 +141,10 @@ class Run:
                     return "parked"
             elif outcome is not None:
                 self._record(outcome)
-                if ending := await self._ending():
+                seconds = asyncio.get_running_loop().time() - started
+                if ending := await self._ending(seconds):
                     return ending
-                delay = next_delay(delay, asyncio.get_running_loop().time() - started)
+                delay = next_delay(delay, seconds)
                 await self._wait_to_restart(delay)
         if not self._by_shutdown:
             for name in [each.row.short_id for each in self._sessions.busy if each.is_working_for(self.row.key)]:
@@ -151,7 +157,9 @@ class Run:
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
         attempt = self._attempt = self._attempts.build(self.row, self.meta, self._principal, self.log)
         try:
-            return await (attempt.run(self._stop, cause) if isinstance(attempt, Attempt) else attempt.run(self._stop))
+            with self._streak.attempting():
+                stop = self._stop
+                return await (attempt.run(stop, cause) if isinstance(attempt, Attempt) else attempt.run(stop))
         finally:
             self._attempt = None
 
@@ -159,6 +167,7 @@ class Run:
         """Parks the run. It gives False if the run must go on after all: for an event that just came, or to stop."""
         if self._stop.done():
             return False
+        await self._streak.end()
         self.row.waits = [wait.model_dump() for wait in waits]
         self._say("debug", f"parked until {views.awaited(waits)}")
         parked = None
@@ -174,10 +183,13 @@ class Run:
         await self._set_status(self.row.status)
         return False
 
-    async def _ending(self) -> RunStatus | None:
+    async def _ending(self, attempt_seconds: float) -> RunStatus | None:
         """Gives how the run ends now that `main` has settled, or None if it is to be tried again."""
         if self.meta.keep_alive:
-            if not self.row.error:
+            if self.row.error:
+                await self._streak.add(attempt_seconds)
+            else:
+                await self._streak.end()
                 await self._store.journal.clear(self.row.key)
             return None
         if not (self.row.error and self.meta.has_events):
@@ -195,7 +207,12 @@ class Run:
             await asyncio.wait([self._stop], timeout=delay)
         if not self._stop.done():
             self.row.attempt, self.row.restarts = self.row.attempt + 1, self.row.restarts + 1
+            env = self._afresh(self._principal.env.own)
+            self._principal = principal_of(self.row, self.project, env, self.log, self._stop)
             await self._set_status("running")
+
+    def _say(self, level: str, text: str) -> None:
+        self._principal.log(level, text)
 
     def _note_attempt(self, record: AttemptRow) -> None:
         """Stores an attempt for the timeline. Nothing waits for the write, nor minds if it fails."""
@@ -206,7 +223,8 @@ class Run:
             limits.require_storable(outcome.value, "what main returned")
         except SpwnError as error:
             outcome = Outcome(error=error.message, code=error.code)
-        self.row.result, self.row.error_code, self.row.error = outcome.value, outcome.code, None
+        self.row.result = mask_json(outcome.value, self._principal.env.masks)
+        self.row.error_code, self.row.error = outcome.code, None
         if outcome.error is not None:
             self.row.error = self._principal.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
             self._say("error", self.row.error)

@@ -1,7 +1,10 @@
 """`meta.schedule`."""
 
+import io
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import model_validator
 
@@ -12,14 +15,13 @@ from spwn.core.waiting import now_ms
 class Schedule(InputModel):
     cron: str
     timezone: str | None = None
-    """By default, the machine's own time zone."""
+    """By default, the time zone in which `spwn autostart` was given."""
 
-    def next_after(self, at_ms: int) -> int | None:
-        import zoneinfo
-
+    def next_after(self, at_ms: int, tz_variable: str | None = None) -> int | None:
         from cronsim import CronSim
 
-        start = datetime.fromtimestamp(at_ms // 1000, zoneinfo.ZoneInfo(self.timezone) if self.timezone else None)
+        zone = ZoneInfo(self.timezone) if self.timezone else _local_zone(tz_variable)
+        start = datetime.fromtimestamp(at_ms // 1000, zone)
         times = (int(moment.timestamp() * 1000) for moment in CronSim(self.cron, start))
         return next((at for at in times if at > at_ms), None)
 
@@ -39,3 +41,15 @@ class Schedule(InputModel):
         except (KeyError, ValueError, OSError):
             raise ValueError(f"'{self.timezone}' is not a time zone, such as Europe/Paris") from None
         return self
+
+
+def _local_zone(tz_variable: str | None) -> ZoneInfo | None:
+    """Gives the zone that `TZ` names, or the machine's. Without a zone, cronsim cannot see the clocks change.
+
+    A `TZ` that spells its rules out, as `JST-9` does, names no zone, and is left to the C library.
+    """
+    name = (tz_variable or "/etc/localtime").removeprefix(":")
+    try:
+        return ZoneInfo.from_file(io.BytesIO(Path(name).read_bytes())) if name.startswith("/") else ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return None

@@ -1,7 +1,6 @@
 """Turns an HTTP request into a call of an operation, on the Unix socket and on the port alike."""
 
 import asyncio
-import contextlib
 import json
 import os
 from collections.abc import AsyncGenerator, Mapping
@@ -61,9 +60,6 @@ class Endpoint:
         command = self._served_by or _command_in(request)
         channel: Channel = "port" if self._served_by else "socket"
         caller = Person(channel, service.projects, command.cwd, command.env, query.pop("project", None))
-        with contextlib.suppress(SpwnError):  # not every request is about a project
-            if caller.is_in_project:
-                service.projects.note_variables(caller.project, caller.variables)
         await asyncio.shield(service.resume())
         if not operation.for_newer_clients and _is_newer(command.version):
             raise self._make_way(command.version)

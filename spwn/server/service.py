@@ -9,7 +9,8 @@ import contextlib
 import functools
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spwn.agents.scripted import Script
@@ -37,6 +38,7 @@ from spwn.runs.factory import AttemptFactory
 from spwn.runs.live import LiveRuns
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.manager import Runs
+from spwn.runs.pins import Pins
 from spwn.runs.principals import sender_of
 from spwn.runs.projects import Projects
 from spwn.runs.replies import Replies
@@ -90,6 +92,9 @@ class Service:
         self._run_tasks, self._session_tasks, self._clock_task = Tasks(), Tasks(), Tasks()
         self._logs = Logs(store.runs, self._run_tasks, self._changes)
         self._resuming: asyncio.Task[None] | None = None
+        jobs = Jobs(launcher, home.cache, idle_seconds=3)
+        self.projects = Projects(home, self.settings, store, typescript, self._token, jobs)
+        self.projects.listeners.append(self._note_saved_files)
         self._build_sessions(script)
         self._build_runs(typescript, new_sandbox)
         self._provide_to_operations()
@@ -129,30 +134,28 @@ class Service:
         self._repositories = repositories = ProjectRepositories(self.launcher, self.settings, self._token)
         self._agents = agents = AgentCatalog(home.agents, self.settings, store.projects, script)
         self._ledger = ledger = Ledger(store.spending, store.sessions, agents, tasks)
-        notifier = Notifier(self._bus, store.inbox, self._changes, self.activity, tasks)
+        self._notifier = notifier = Notifier(self._bus, store.inbox, self._changes, self.activity, tasks)
         factory = SessionFactory(
             home=home.path,
             table=store.sessions,
+            variables=store.variables,
             launcher=self.launcher,
             repositories=repositories,
             hooks=self._hooks,
             agents=agents,
-            capacity=Capacity(self.settings),
+            capacity=Capacity(self.settings, store.pauses, tasks),
             ledger=ledger,
             notifier=notifier,
             tasks=tasks,
-            find_sender=functools.partial(sender_of, store.runs, self._logs),
+            find_sender=functools.partial(sender_of, store, self.projects, self._logs),
         )
-        lifecycle = Lifecycle(home, store.sessions, repositories, agents, ledger, notifier)
+        lifecycle = Lifecycle(home, store.sessions, store.variables, repositories, agents, ledger, notifier)
         self.sessions = Sessions(store.sessions, factory, lifecycle, tasks)
         self.dispatcher = Dispatcher(self.sessions)
         self._landing = Landing(repositories, self._hooks, notifier)
 
     def _build_runs(self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox]) -> None:
-        store, launcher = self.store, self.launcher
-        jobs = Jobs(launcher, self.home.cache, idle_seconds=3)
-        self.projects = projects = Projects(self.home, self.settings, store, typescript, self._token, jobs)
-        projects.listeners.append(self._note_saved_files)
+        store, launcher, projects = self.store, self.launcher, self.projects
         attempts = AttemptFactory(
             store.code,
             store.journal,
@@ -170,13 +173,15 @@ class Service:
             launcher=launcher,
             bus=self._bus,
             sessions=self.sessions,
+            afresh=projects.afresh,
         )
-        self.live = LiveRuns(projects, store.runs, self._logs, self._run_tasks, self.activity, new_run)
-        self.runs = Runs(projects, store, self.live)
+        pins = Pins(projects, self._repositories, self._notifier)
+        self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
+        self.runs = Runs(projects, store, self.live, pins)
         self.views = RunViews(store.runs, store.journal, store.spending)
         self.events = Events(projects, store, self.runs)
         self.replies = Replies(store, self.runs, self.sessions)
-        self.autostarts = Autostarts(projects, store, self.runs, self.activity)
+        self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity)
         self.clock = Clock(store, self.settings, self.live, self.autostarts, self.activity)
 
     def _provide_to_operations(self) -> None:
@@ -195,16 +200,30 @@ class Service:
         return PacketAttempt(row, principal, self.sessions, self._agents, self._repositories, log.publish)
 
     async def _resume(self) -> None:
-        self.sessions.recover(self._unattended)
+        """Every request waits for this. So a part that fails is logged, and stops neither the rest nor the server."""
+        store = self.store
+        with _logging_failure("cleaning up half-made sessions"):
+            self.sessions.recover(self._unattended)
         for trial in self.home.worktrees.glob(f"*/{TRIAL_PREFIX}*"):
-            self._session_tasks.start(self._landing.remove_trial(trial, self._unattended(trial.parent.name)))
-        with contextlib.suppress(SpwnError):  # tidying up is no reason not to serve
-            await self.clock.prune()
-            await self.store.code.drop_unused()
-            await self.store.inbox.close_blocked()
-        await self.live.recover()
-        self.autostarts.with_the_server()
+            self._session_tasks.start(self._remove_trial(trial))
+        for tidy in (self.clock.prune, store.code.drop_unused, store.inbox.close_blocked):
+            with _logging_failure("tidying the store"):
+                await tidy()
+        with _logging_failure("recovering runs"):
+            await self.live.recover()
+        with _logging_failure("erasing variables"):
+            store.variables.erase_all_unused()
+        with _logging_failure("autostarting"):
+            self.autostarts.with_the_server()
         self._clock_task.start(self.clock.tick())
+
+    async def _remove_trial(self, trial: Path) -> None:
+        """A trial merge holds nobody's work, so one whose project the store does not know is simply deleted."""
+        try:
+            principal = self._unattended(trial.parent.name)
+        except SpwnError:
+            return await asyncio.to_thread(shutil.rmtree, trial, ignore_errors=True)
+        return await self._landing.remove_trial(trial, principal)
 
     async def _note_saved_files(self, project: Project) -> None:
         self._changes.note("workflows")
@@ -212,5 +231,13 @@ class Service:
     def _unattended(self, project_id: str) -> Principal:
         """Gives the principal for cleaning up in a project, which logs to the server's own log."""
         project = self.projects.with_id(project_id)
-        env = self.projects.unattended_environment(project, {})
+        env = self.projects.kept_environment(None, {})
         return Principal(project, env, lambda level, text: logging.getLogger("spwn").warning(text))
+
+
+@contextlib.contextmanager
+def _logging_failure(work: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger("spwn").warning("%s failed: %s", work, SpwnError.of(error))

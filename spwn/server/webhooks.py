@@ -78,7 +78,6 @@ class Webhooks:
             raise SpwnError("invalid", "a delivery needs the headers X-GitHub-Delivery and X-GitHub-Event")
         delivery = {"id": delivery_id, "event": event, "payload": _payload(request, body)}
         self._projects.require_allowed(caller.project)
-        self._projects.note_variables(caller.project, variables)
         found = await self._projects.catalog(caller.project).map_delivery(workflow, delivery)
         if found is None:
             return {"ok": True, "outcome": "ignored"}

@@ -58,6 +58,11 @@ class SessionAgent:
         """Hides the secrets that the process was started with, and those of the latest turn."""
         return self._latest_env.mask(self._process_env.mask(text))
 
+    def masks_for(self, text: str) -> dict[str, str]:
+        """Gives the masks that `mask` would use on `text`."""
+        masks = {**self._process_env.masks, **self._latest_env.masks}
+        return {secret: shown for secret, shown in masks.items() if secret in text}
+
     async def connect(
         self, principal: Principal, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None
     ) -> tuple[Connection, list[Update] | None]:
@@ -154,7 +159,7 @@ class SessionAgent:
             except SpwnError as error:
                 if error.code != "not-found":
                     raise
-        if self._table.last_reply(row.id):
+        if self._table.last_answered(row.id):
             lost = "no longer has its conversation, and starts a new one in the same worktree"
             principal.log("warn", f"{name} in session {row.id} {lost}")
         await connection.open(self._worktree.path)

@@ -2,12 +2,14 @@
 
 import datetime
 from collections.abc import Callable
+from typing import Any
 
 from spwn.agents.protocol import Reply, Update
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks, now, now_ms
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.principal import Budget, Principal
+from spwn.sessions.reservations import Reservation, Reservations
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 from spwn.store.spending import Charge, SpendingTable, Spent
 
@@ -19,6 +21,7 @@ class Ledger:
     def __init__(self, spending: SpendingTable, sessions: SessionTable, agents: AgentCatalog, tasks: Tasks) -> None:
         self.live: dict[Meter, Callable[[SpwnError], None]] = {}
         """The meter of each turn that is queued or under way, with the function that ends that turn."""
+        self.reservations = Reservations(self._spent_by)
         self._spending = spending
         self._sessions = sessions
         self._agents = agents
@@ -36,12 +39,19 @@ class Ledger:
     def meter(self, session: SessionRow, turn: TurnRow, principal: Principal) -> "Meter":
         return Meter(session, turn, principal, self, self._sessions, self._tasks)
 
-    async def record(self, charge: Charge) -> None:
+    async def record(self, charge: Charge, reservation: Reservation) -> None:
         """Stores a charge, and then ends each live turn whose budget it has used up."""
         await self._spending.add(charge)
+        reservation.usd += charge.usd or 0
+        reservation.tokens += (charge.tokens or 0) + charge.estimate
+        refusals: dict[int | None, SpwnError | None] = {}
         for meter, end in list(self.live.items()):
-            if meter.principal.workflow == charge.workflow and (refusal := self._overspent(meter.principal)):
-                end(refusal)
+            if (payer := meter.principal).workflow == charge.workflow:
+                if payer.run not in refusals:
+                    refusals[payer.run] = self._overspent(payer)
+                if refusal := refusals[payer.run]:
+                    end(refusal)
+        self.reservations.admit()
 
     def spent(self, budget: Budget, project: str, workflow: str | None, run: int | None) -> Spent:
         """Gives what counts against a run's budget: the run's own spending, or its workflow's since midnight."""
@@ -50,11 +60,15 @@ class Ledger:
         midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())
         return self._spending.by_workflow(project, workflow, int(midnight.timestamp() * 1000))
 
+    def _spent_by(self, principal: Principal) -> Spent:
+        assert principal.budget
+        return self.spent(principal.budget, principal.project.id, principal.workflow, principal.run)
+
     def _overspent(self, principal: Principal) -> SpwnError | None:
         if (budget := principal.budget) is None:
             return None
-        spent = self.spent(budget, principal.project.id, principal.workflow, principal.run)
-        unpriced = sum(meter.unpriced_tokens for meter in self.live if _shares(budget, principal, meter.principal))
+        spent, scope = self._spent_by(principal), principal.budget_scope
+        unpriced = sum(meter.unpriced_tokens for meter in self.live if meter.principal.budget_scope == scope)
         usd, tokens = (spent.usd or 0) + unpriced * _USD_A_TOKEN, (spent.tokens or 0) + spent.estimate
         if budget.usd is not None and usd >= budget.usd:
             return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
@@ -82,6 +96,7 @@ class Meter:
         tasks: Tasks,
     ) -> None:
         self.principal = principal
+        self.reservation = Reservation(principal, session.id)
         self.unpriced_tokens = 0
         """An estimate of the tokens that the turn has used since its agent last reported a cost."""
         self._session = session
@@ -91,6 +106,7 @@ class Meter:
         self._tasks = tasks
         self._context_tokens = 0
         self._estimated = 0
+        self._usd = 0.0
 
     def read(self, update: Update) -> None:
         if update.kind == "usage_update":
@@ -105,6 +121,7 @@ class Meter:
             total, before = update.cost.amount, self._session.conversation_usd
             usd = total - before if total >= before else total  # some agents count from zero after a load
             self._turn.usd, self._session.conversation_usd = round((self._turn.usd or 0) + usd, 9), total
+            self._usd += usd
             self._tasks.start(self._charge(usd=usd))
 
     async def close(self, reply: Reply) -> None:
@@ -116,24 +133,22 @@ class Meter:
         # An interrupted turn's report can leave out what was spent before the last request.
         is_whole = reply.stop_reason != "cancelled" and tokens is not None
         replaced = self._estimated if is_whole else min(self._estimated, tokens or 0)
-        await self._charge(tokens=tokens, estimate=-replaced, is_unpriced=is_unpriced)
+        totals = {"turn_usd": self._usd, "turn_tokens": tokens or self._estimated}
+        ran_to_its_end = reply.stop_reason != "cancelled"
+        await self._charge(tokens=tokens, estimate=-replaced, unpriced=is_unpriced, **totals if ran_to_its_end else {})
 
-    async def _charge(
-        self, *, tokens: int | None = None, usd: float | None = None, estimate: int = 0, is_unpriced: bool = False
-    ) -> None:
-        saved = None if usd is None else self._table.save(self._session, self._turn)
+    async def _charge(self, **amounts: Any) -> None:
+        """Takes the fields of a `Charge` that say how much it is."""
+        saved = self._table.save(self._session, self._turn) if "usd" in amounts else None
         charge = Charge(
             project=self.principal.project.id,
             workflow=self.principal.workflow,
             run=self.principal.run,
             agent=self._session.agent,
             at=now_ms(),
-            tokens=tokens,
-            usd=usd,
-            estimate=estimate,
-            unpriced=is_unpriced,
+            **amounts,
         )
-        await self._ledger.record(charge)
+        await self._ledger.record(charge, self.reservation)
         if saved:
             await saved
 
@@ -146,8 +161,3 @@ def unpriced(agent: str) -> SpwnError:
     return SpwnError(
         "budget", f"{agent} reports no cost, so a budget in usd cannot hold it: set meta.budget.tokens too"
     )
-
-
-def _shares(budget: Budget, one: Principal, other: Principal) -> bool:
-    is_same_workflow = (one.project, one.workflow) == (other.project, other.workflow)
-    return is_same_workflow and (budget.per == "day" or one.run == other.run)

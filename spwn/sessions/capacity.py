@@ -1,18 +1,24 @@
 """Limits how many agents may work, start and sit idle at once. An agent's process takes some 300 MB."""
 
 import asyncio
+import itertools
+import math
 import os
+from collections import Counter
 from collections.abc import Callable
 
 from spwn.core.config import Settings
-from spwn.core.waiting import now, wall_clock
+from spwn.core.waiting import Tasks, now, now_ms, wall_clock
+from spwn.store.pauses import PauseTable
 
 
 class Slot:
     """A turn needs one of the `max_agents` slots. It releases its slot while it is blocked, and then queues again."""
 
-    def __init__(self, capacity: "Capacity", agent: str) -> None:
+    def __init__(self, capacity: "Capacity", agent: str, run: int | None) -> None:
         self.agent = agent
+        self.run = run
+        """None for a person's turn."""
         self._capacity = capacity
 
     async def acquire(self) -> None:
@@ -29,13 +35,20 @@ class Slot:
 
 
 class Capacity:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, pauses: PauseTable, tasks: Tasks) -> None:
         self._settings = settings
+        self._pauses = pauses
+        self._tasks = tasks
+        self._served: dict[int | None, int] = {}
+        """When each run that has turns here was last given a slot, by a count of the slots that have been given."""
+        self._grants = itertools.count(1)
         self._idle: dict[Callable[[], None], asyncio.TimerHandle] = {}
-        self._paused_until: dict[str, float] = {}
+        self._paused_until = {agent: until / 1000 for agent, until in pauses.after(now_ms()).items()}
         self.queue: dict[Slot, asyncio.Event] = {}
         self.working: set[Slot] = set()
         self.starts = asyncio.Semaphore(max(4, os.cpu_count() or 1))
+        for agent in self._paused_until:
+            self._resume_in_time(agent)
 
     @property
     def silence_seconds(self) -> float:
@@ -43,19 +56,20 @@ class Capacity:
         return self._settings.current.agent_silence_seconds
 
     def admit(self) -> None:
-        """Grants the free slots to the turns that have waited longest, passing over agents that are paused."""
-        while len(self.working) < self._settings.current.max_agents:
-            slot = next((slot for slot in self.queue if self._paused_until.get(slot.agent, 0) <= now()), None)
-            if slot is None:
-                return
+        """Grants the free slots, passing over agents that are paused."""
+        while len(self.working) < self._settings.current.max_agents and (slot := self._next_in_line()):
             self.working.add(slot)
             self.queue.pop(slot).set()
+            self._served[slot.run] = next(self._grants)
+        if not self.queue:
+            self._served = {slot.run: self._served[slot.run] for slot in self.working}
 
     def pause(self, agent: str, resets_at: float | None) -> float:
         """Holds an agent's turns back until its usage limit resets, and gives that time in seconds since 1970."""
         default = now() + self._settings.current.usage_limit_pause_seconds
         until = resets_at if resets_at and resets_at > now() else default
         self._paused_until[agent] = max(self._paused_until.get(agent, 0), until)
+        self._tasks.start(self._pauses.save(agent, math.ceil(self._paused_until[agent] * 1000)))
         self._resume_in_time(agent)
         return until
 
@@ -70,6 +84,15 @@ class Capacity:
     def mark_active(self, close: Callable[[], None]) -> None:
         if timer := self._idle.pop(close, None):
             timer.cancel()
+
+    def _next_in_line(self) -> Slot | None:
+        """A person goes first, then the run that holds the fewest slots, and of those, the one served longest ago."""
+        held, at = Counter(slot.run for slot in self.working), now()
+        return min(
+            (slot for slot in self.queue if self._paused_until.get(slot.agent, 0) <= at),
+            key=lambda slot: (slot.run is not None, held[slot.run], self._served.get(slot.run, 0)),
+            default=None,
+        )
 
     def _resume_in_time(self, agent: str) -> None:
         if (left := self._paused_until[agent] - now()) > 0:

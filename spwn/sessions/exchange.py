@@ -30,7 +30,7 @@ class Exchange:
         self._principal = principal
         self._on_change = on_change
         self._silence = agent.capacity.silence_seconds
-        self._slot = Slot(agent.capacity, agent.id)
+        self._slot = Slot(agent.capacity, agent.id, principal.run)
         self._timeout: asyncio.Timeout | None = None
         self._was_loaded = False
         self._prompted = False
@@ -38,9 +38,11 @@ class Exchange:
         self._asking = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
 
-    async def run(self, compose: Compose) -> Reply:
+    async def run(self, reserve: Callable[[], Awaitable[None]], compose: Compose) -> Reply:
+        """`reserve` waits for room in the budget, which comes before a slot so that no slot is held idle."""
         try:
             async with asyncio.timeout(None) as self._timeout:
+                await reserve()
                 await self._slot.acquire()
                 try:
                     return await self._prompt(compose)

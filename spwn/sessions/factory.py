@@ -15,6 +15,7 @@ from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import FindSender, Session
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import SessionRow, SessionTable
+from spwn.store.variables import KeptVariables
 
 
 @dataclass
@@ -23,6 +24,7 @@ class SessionFactory:
 
     home: Path
     table: SessionTable
+    variables: KeptVariables
     launcher: Launcher
     repositories: ProjectRepositories
     hooks: Hooks
@@ -45,6 +47,7 @@ class SessionFactory:
             worktree,
             agent,
             table=self.table,
+            variables=self.variables,
             ledger=self.ledger,
             notifier=self.notifier,
             tasks=self.tasks,

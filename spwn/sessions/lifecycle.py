@@ -23,6 +23,7 @@ from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.store.sessions import SessionRow, SessionTable
+from spwn.store.variables import KeptVariables
 
 
 class NewSession(InputModel):
@@ -37,7 +38,7 @@ class NewSession(InputModel):
     """With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both."""
     model: str | None = None
     base: str | None = None
-    """Any ref. By default, the branch that the project has checked out."""
+    """Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out."""
     fetch: bool = False
     """Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer."""
     from_session: Annotated[str, TypeScript("Session | string")] | None = Field(None, alias="from")
@@ -60,6 +61,7 @@ class Lifecycle:
         self,
         home: Home,
         table: SessionTable,
+        variables: KeptVariables,
         repositories: ProjectRepositories,
         agents: AgentCatalog,
         ledger: Ledger,
@@ -67,6 +69,7 @@ class Lifecycle:
     ) -> None:
         self._home = home
         self._table = table
+        self._variables = variables
         self._repositories = repositories
         self._agents = agents
         self._ledger = ledger
@@ -82,13 +85,14 @@ class Lifecycle:
             self._ledger.admit(principal, options.agent)
         agent = self._agents.choose(principal, options.agent)
         name = secrets.token_hex(4)
+        first_line = principal.env.mask(options.prompt).strip().partition("\n")[0][:60]
         return SessionRow(
             id=name + str(uuid.uuid4())[8:],
             project=principal.project.id,
             workflow=principal.workflow,
             key=options.key,
             run=principal.run,
-            title=options.title or options.key or options.prompt.strip().partition("\n")[0][:60] or f"Session {name}",
+            title=principal.env.mask(options.title or options.key or first_line or f"Session {name}"),
             agent=agent.id,
             mode=options.permission_mode,
             model=options.model,
@@ -127,7 +131,8 @@ class Lifecycle:
         self._notifier.emit("session-ready", row)
         self._notifier.note_change(row)
         # The first prompt is stored with the change of phase, so no crash leaves an open session without it.
-        await (session.send(principal, options.prompt, checks=checks) if options.prompt.strip() else session.save())
+        key = row.key if row.headless else None
+        await (session.send(principal, options.prompt, key, checks) if options.prompt.strip() else session.save())
 
     async def delete(self, session: Session, principal: Principal) -> None:
         """Saves the session's unmerged work, and then discards it. If the work cannot be saved, the session stays."""
@@ -158,7 +163,10 @@ class Lifecycle:
         session.row.phase = "deleting"
         await session.agent.close()
         await session.worktree.remove(principal)
+        cut_off = self._table.unended_turns(session.row.id)
         await self._table.remove(session.row.id)
+        for turn in cut_off:
+            self._variables.erase_if_unused(turn.variables)
         self._notifier.emit("session-deleted", session.row)
         self._notifier.note_change(session.row)
 
@@ -174,9 +182,13 @@ class Lifecycle:
     async def _base(self, principal: Principal, options: NewSession) -> bases.Base:
         repository = await self._repositories.open(principal)
         if options.from_session is None:
+            pinned = None
+            if options.base is None and principal.branch:
+                pinned = await bases.branch_or_default(repository.git, principal.branch)
+                await self._notifier.note_pin(principal.project.id, principal.branch, pinned)
             if options.fetch:
-                return await repository.fetch(options.base, await self._repositories.credentials(principal))
-            return await bases.resolve(repository.git, options.base)
+                return await repository.fetch(pinned or options.base, await self._repositories.credentials(principal))
+            return await bases.resolve(repository.git, f"refs/heads/{pinned}" if pinned else options.base)
         if options.base or options.fetch:
             raise SpwnError("invalid", "from says where the session starts, so leave out base and fetch")
         other = self._table.get(principal.project.id, options.from_session)

@@ -93,18 +93,26 @@ class Sessions:
         headless: Headless,
         on_hook_prompt: HookPromptHandler | None = None,
     ) -> Session:
-        """Makes a headless session and sends its prompt. The caller must then call `finish_headless`."""
+        """Makes a headless session and sends its prompt. The caller must then call `finish_headless`.
+
+        Within one run, a key gives the session that has it, and its prompt is not sent again.
+        """
         async with self._key_lock(principal.project.id, principal.workflow, options.key):
             if older := await self._with_key(principal, options.key):
-                await self._release_key(self._load(older))
+                session = self._load(older)
+                turn = session.turn_with_key(options.key) if older.headless and older.run == principal.run else None
+                if turn and (session.worktree.exists or not session.how_to_take_up(turn, principal, options.prompt)):
+                    await session.send(principal, options.prompt, options.key, headless.checks)
+                    return session
+                await self._release_key(session, principal)
             return await self._create(principal, options, on_hook_prompt, headless)
 
     async def finish_headless(
         self, session: Session, principal: Principal, seconds: float | None
     ) -> tuple[TurnRow, SpwnError | None]:
         """Waits for a headless session's turn, and ends its agent whatever happens. Gives the turn and its failure."""
-        assert session.last_turn
-        turn = session.last_turn
+        turn = session.turn_with_key(session.row.key) or session.last_turn
+        assert turn
         try:
             async with deadline(seconds, "the agent was ended, not having finished"):
                 await session.wait_for(principal, turn)
@@ -112,7 +120,7 @@ class Sessions:
             return turn, error
         finally:
             await shielded(self._retire(session, principal))
-        return turn, None
+        return turn, SpwnError.from_json(turn.error) if turn.error else None
 
     def recover(self, principal_for: Callable[[str], Principal]) -> None:
         """Finishes the creations and deletions that the last server was cut off in. `principal_for` takes a project."""
@@ -157,16 +165,20 @@ class Sessions:
             await shielded(self._lifecycle.delete(session, principal))
             raise SpwnError.from_json(turn.error)
 
-    async def _release_key(self, session: Session) -> None:
+    async def _release_key(self, session: Session, principal: Principal) -> None:
         if not session.row.headless:
             raise SpwnError("duplicate-key", f"session {session.row.id} has the key '{session.row.key}'")
         session.row.key = None
         await session.save()
+        if not session.mid_turn:
+            await self._retire(session, principal)
 
     async def _retire(self, session: Session, principal: Principal) -> None:
         await session.interrupt(principal, at_once=True)
         await session.agent.close()
-        if session.is_open:
+        keyed = session.turn_with_key(session.row.key)
+        may_carry_on = keyed and (keyed.interrupted or keyed.again == "resume")
+        if session.is_open and not may_carry_on:
             await self._lifecycle.drop_unchanged_worktree(session, principal)
         if not session.row.branch:
             self._factory.forget(session.row)

@@ -39,6 +39,14 @@ class Notifier:
         self._activity.notify()
         self._changes.note("sessions", f"session:{row.id}", f"run:{row.run}")
 
+    async def note_pin(self, project: str, pin: str, used: str | None) -> None:
+        """Tells the inbox while an autostart's branch is gone, and `used` stands in for it."""
+        if used == pin:
+            return await self._inbox.end_trouble(project, f"branch:{pin}")
+        instead = f"{used or 'whatever is checked out'} is used instead. `spwn autostart NAME` pins it afresh"
+        said = f"the branch {pin}, which an autostart is pinned to, is gone: {instead}"
+        return await self._inbox.report_trouble(project, f"branch:{pin}", said)
+
     def open_inbox_item(self, row: SessionRow, request: Request, run: int | None) -> str:
         """Puts a blocked agent's request in the inbox, and gives the item's id."""
         is_question = request.kind == "question"

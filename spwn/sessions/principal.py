@@ -41,6 +41,10 @@ class Principal:
     """The run's number in the store, or None for a person."""
     run_id: str | None = None
     budget: Budget | None = None
+    branch: str | None = None
+    """The branch that the run is pinned to, which its sessions start from unless they name a base."""
+    resumed_at: int | None = None
+    """When a person last resumed the run."""
     stopped: asyncio.Future[None] | None = None
     """Done once the run has been told to stop."""
     script: Script | None = None
@@ -49,6 +53,11 @@ class Principal:
     @property
     def is_person(self) -> bool:
         return self.run is None
+
+    @property
+    def budget_scope(self) -> tuple[str, str | None, int | None]:
+        """Is the same for all whose spending counts against one budget."""
+        return self.project.id, self.workflow, None if self.budget and self.budget.per == "day" else self.run
 
     @property
     def is_stopped(self) -> bool:

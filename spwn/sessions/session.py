@@ -20,8 +20,10 @@ from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.turn import Turn
 from spwn.sessions.worktree import Worktree
+from spwn.store.code import digest
 from spwn.store.runs import RunStatus
-from spwn.store.sessions import SessionRow, SessionTable, TurnRow
+from spwn.store.sessions import Again, SessionRow, SessionTable, TurnRow
+from spwn.store.variables import KeptVariables, key_of
 
 FindSender = Callable[[TurnRow, Principal], Principal]
 """Gives the principal that sent a turn which an earlier server left. It is also told who is taking the turn up."""
@@ -42,6 +44,7 @@ class Session:
         agent: SessionAgent,
         *,
         table: SessionTable,
+        variables: KeptVariables,
         ledger: Ledger,
         notifier: Notifier,
         tasks: Tasks,
@@ -60,6 +63,7 @@ class Session:
         self.inbox_item: str | None = None
         """The id of the inbox item for the request that blocks the agent."""
         self._table = table
+        self._variables = variables
         self._ledger = ledger
         self._notifier = notifier
         self._tasks = tasks
@@ -102,8 +106,8 @@ class Session:
         return self._table.run_status(self.row)
 
     @property
-    def last_reply(self) -> str | None:
-        return self._table.last_reply(self.row.id)
+    def last_answered(self) -> TurnRow | None:
+        return self._table.last_answered(self.row.id)
 
     @property
     def awaiting_turn(self) -> bool:
@@ -149,8 +153,9 @@ class Session:
         With `was_cut_off`, the agent may have had the text already, and is then only told to continue.
         """
         self.require_open()
-        earlier = None if key is None else self._with_key(key)
-        if earlier and not earlier.again:
+        earlier = self.turn_with_key(key)
+        again = earlier and self.how_to_take_up(earlier, principal, text)
+        if earlier and not again:
             self._carry_on(principal)
             return earlier
         if not self.worktree.exists:
@@ -167,14 +172,38 @@ class Session:
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
         turn.checks, turn.run, turn.phase = checks, principal.run, "sent" if was_cut_off else "queued"
-        if earlier:
-            _take_over(turn, earlier)
+        turn.variables, turn.prompt_digest = key_of(principal.env.own), digest(text)
+        if earlier and again:
+            _take_over(turn, earlier, again)
         self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", _Queued(turn, principal)
         await shielded(self._store_and_start(principal, turn, before, earlier))
         return turn
 
+    def turn_with_key(self, key: str | None) -> TurnRow | None:
+        if key is None:
+            return None
+        queued = next((each.row for each in self._queue.values() if each.row.key == key), None)
+        turn = queued or self._table.turn_with_key(self.row.id, key)
+        return self.last_turn if turn and self.last_turn and turn.id == self.last_turn.id else turn
+
+    def how_to_take_up(self, earlier: TurnRow, principal: Principal, text: str) -> Again | None:
+        """Gives what a prompt with an earlier turn's key does, or None if it only gives that turn's result.
+
+        A resume takes up a failure, unless the run had gone on from it, and must be replayed as it was.
+        """
+        if earlier.again or earlier.phase != "ended":
+            return earlier.again
+        if earlier.interrupted and self.row.headless:  # its agent was ended with its caller
+            return "resume"
+        resumed_at = principal.resumed_at
+        if not (earlier.error and resumed_at and (earlier.ended_at or 0) < resumed_at):
+            return None
+        if earlier.run == principal.run and self._table.run_went_past(earlier, resumed_at):
+            return None
+        return earlier.on_resume if earlier.on_resume and earlier.prompt_digest == digest(text) else "send"
+
     async def wait_for(self, principal: Principal, turn: TurnRow | None = None) -> TurnRow | Request:
-        """Waits until a turn has ended, or the agent needs an answer. By default it is the latest prompt's turn."""
+        """Waits until a turn has ended, well or not, or the agent needs an answer. By default it is the latest turn."""
         self._carry_on(principal)
         if turn is None and not self.awaiting_turn:
             note = "has no prompt to answer; waiting for someone to send one"
@@ -189,12 +218,13 @@ class Session:
             return self.request
         awaited.collected = True
         await self._table.save(self.row, awaited)
-        if awaited.error:
-            raise SpwnError.from_json(awaited.error)
         return awaited
 
     async def wait_for_status(self, principal: Principal, wanted: list[SessionStatus]) -> SessionStatus:
-        self._carry_on(principal)
+        """This carries on a turn that was cut off only for the workflow that sent it. Anybody else is just looking."""
+        senders = (each.sender or self._find_sender(each.row, principal) for each in self._queue.values())
+        if any(sender.workflow == principal.workflow for sender in senders):
+            self._carry_on(principal)
         await self.changed.until(lambda: self.status in wanted or not self.is_open)
         self.require_open()
         return self.status
@@ -240,16 +270,12 @@ class Session:
                 self.agent.note_detached()
                 await shielded(self.worktree.commit(principal, "A person's turn"))
 
-    def _with_key(self, key: str) -> TurnRow | None:
-        queued = next((each.row for each in self._queue.values() if each.row.key == key), None)
-        turn = queued or self._table.turn_with_key(self.row.id, key)
-        return self.last_turn if turn and self.last_turn and turn.id == self.last_turn.id else turn
-
     async def _store_and_start(
         self, principal: Principal, turn: TurnRow, before: TurnRow | None, replaced: TurnRow | None
     ) -> None:
         try:
-            await self._table.save(self.row, *filter(None, (replaced, turn)))
+            async with self._variables.keeping(principal.env.own):
+                await self._table.save(self.row, *filter(None, (replaced, turn)))
         except SpwnError:
             del self._queue[turn.id]
             self.last_turn = before
@@ -303,6 +329,7 @@ class Session:
         del self._queue[turn.id]
         self.working = bool(self._queue)
         self._report_change()
+        self._variables.erase_if_unused(turn.variables)
         if not turn.error and self.is_open:
             self._notifier.emit("session-turn", self.row, turn.id)
 
@@ -335,11 +362,12 @@ class Session:
             self._notifier.emit_status(self.row, self.status)
 
 
-def _take_over(turn: TurnRow, earlier: TurnRow) -> None:
+def _take_over(turn: TurnRow, earlier: TurnRow, again: Again) -> None:
     """Has `turn` continue a failed turn with the same key, so that what was paid for then is not paid for again."""
     earlier.key = None
-    if earlier.again in ("resume", "check"):
-        turn.prompt, turn.phase = earlier.prompt, "sent" if earlier.again == "resume" else "answered"
+    turn.masks = earlier.masks
+    if again != "send":
+        turn.prompt, turn.phase = earlier.prompt, "sent" if again == "resume" else "answered"
         turn.text, turn.commit_id = earlier.text, earlier.commit_id
     if turn.checks and earlier.checks:
         turn.checks |= {name: earlier.checks[name] for name in ("baselines", "answer") if name in earlier.checks}

@@ -11,13 +11,14 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from spwn.agents.protocol import Update
+from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
 from spwn.store.sessions import SessionTable
 
 BlockKind = Literal["text", "thinking", "toolUse", "toolResult"]
 Role = Literal["user", "assistant"]
 
-_SAVE_AFTER_SECONDS = 0.1
+_SAVE_AFTER_SECONDS, _RETRY_SECONDS = 0.1, 1
 _SPOKEN: dict[str, BlockKind] = {"agent_message_chunk": "text", "agent_thought_chunk": "thinking"}
 
 
@@ -90,16 +91,21 @@ class Transcript:
         return self._last is not before
 
     def take_reply(self) -> str | None:
-        """Gives what the agent has said since the prompt. Anything that it says later is a new block."""
+        """Gives what the agent has said since the prompt, unmasked. Anything that it says later is a new block."""
         texts = [text for block in self._reply if (text := "".join(block.parts)).strip()]
         self._reply, self._speaking = [], None
-        return self._mask("\n\n".join(texts)) or None
+        return "\n\n".join(texts) or None
 
     async def save(self) -> None:
         if self._timer:
             self._timer.cancel()
         unsaved, self._unsaved, self._timer = self._unsaved, {}, None
-        await self._table.save_messages(self._session, {at: self._as_json(each) for at, each in unsaved.items()})
+        try:
+            await self._table.save_messages(self._session, {at: self._as_json(each) for at, each in unsaved.items()})
+        except SpwnError:  # they are kept until the store can be written to
+            self._unsaved |= unsaved
+            self._save_in(_RETRY_SECONDS)
+            raise
 
     async def read(self, *, start: int = 0, count: int = -1, last: int | None = None) -> list[TranscriptTurn]:
         await self.save()
@@ -152,10 +158,12 @@ class Transcript:
 
     def _changed(self, message: _Message) -> _Message:
         self._unsaved[message.position] = message
-        if not self._timer:
-            loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(_SAVE_AFTER_SECONDS, lambda: self._tasks.start(self.save()))
+        self._save_in(_SAVE_AFTER_SECONDS)
         return message
+
+    def _save_in(self, seconds: float) -> None:
+        if not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(seconds, lambda: self._tasks.start(self.save()))
 
     def _as_json(self, message: _Message) -> str:
         """Masks each block whole and not chunk by chunk, since a secret can be split between two chunks."""

@@ -79,6 +79,10 @@ class Turn:
         except Exception as error:
             failure = SpwnError.of(error)
             row.error = {**failure.to_json(), "message": self.principal.env.mask(self._agent.mask(failure.message))}
+            if failure.code in ("verify", "schema"):
+                row.on_resume = "check"
+            elif failure.details.get("reason") == "cannot-load":
+                row.on_resume = "send"
         row.phase, row.ended_at = "ended", now_ms()
         try:
             await self.save()
@@ -92,7 +96,10 @@ class Turn:
         self._begin_exchange()
         try:
             if not was_answered and not row.interrupted:
-                await self._get_reply()
+                try:
+                    await self._get_reply()
+                finally:
+                    self._ledger.reservations.release(self._meter.reservation)
             if row.phase != "queued" and self._is_wanted():
                 await self.commit_and_run_hooks(may_be_committed=was_answered)
             if self._refusal:
@@ -100,10 +107,11 @@ class Turn:
         except Exception as error:
             failure = SpwnError.of(error)
             was_cut_short = failure.code in _PASSING_FAILURES and (row.interrupted or row.phase == "sent")
+            row.on_resume = "resume" if was_sent or self.exchange.has_worked else "send"
             if failure.code in STORAGE_FAILURES and row.phase != "queued":
                 row.again = "check" if row.phase == "answered" else "resume"
             elif row.phase == "queued" or was_cut_short:
-                row.again = "resume" if was_sent or self.exchange.has_worked else "send"
+                row.again = row.on_resume
             raise failure from None
 
     async def commit_and_run_hooks(self, *, may_be_committed: bool = False) -> None:
@@ -137,23 +145,29 @@ class Turn:
             self._has_own_result = True
 
     def _begin_exchange(self) -> None:
-        self.exchange = Exchange(self._agent, self.principal, self._on_change)
+        self.exchange = Exchange(self._agent, self.principal, self._note_blocking)
         self._meter = self._ledger.meter(self._session, self.row, self.principal)
         self._refusal: SpwnError | None = None
         self._has_own_result = False
 
+    def _note_blocking(self) -> None:
+        self._meter.reservation.is_blocked = self.exchange.request is not None
+        self._ledger.reservations.admit()
+        self._on_change()
+
     async def _get_reply(self) -> None:
-        row, agent = self.row, self._agent
+        row, agent, reservations = self.row, self._agent, self._ledger.reservations
         reply: Reply | None = None
         await self._worktree.roll_back_failed_sync(self.principal)
         if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
             await agent.close()
         self._ledger.live[self._meter] = self._refuse
         try:
-            reply = await self.exchange.run(self._compose)
+            reply = await self.exchange.run(lambda: reservations.acquire(self._meter.reservation), self._compose)
         finally:
             del self._ledger.live[self._meter]
             row.text = agent.transcript.take_reply() if row.phase == "sent" else None
+            row.masks = {**row.masks, **agent.masks_for(row.text or "")}
             connection = agent.connection
             if connection and connection.can_load and (reply is None or reply.stop_reason == "cancelled"):
                 await agent.close()  # a cancelled command can outlive its turn, and a new login needs a new process
@@ -200,7 +214,7 @@ def text_to_resume_with(prompt: str, answered_before: int, history: list[Update]
     """
     if history is None:
         why = "this turn was cut off, and the agent cannot load a conversation to carry it on"
-        raise SpwnError("agent-exited", f"{why}; what it wrote is in the worktree")
+        raise SpwnError("agent-exited", f"{why}; what it wrote is in the worktree", reason="cannot-load")
     heard = sum(_squeezed(prompt) in _squeezed(said) for said in _prompts_in(history) if said != CARRY_ON)
     return CARRY_ON if heard > answered_before else prompt
 

@@ -133,7 +133,8 @@ def summary(session: Session) -> SessionSummary:
 
 def detail(session: Session) -> SessionDetail:
     last: LastTurn | None = None
-    if (turn := session.last_turn) and not session.mid_turn:
+    if session.last_turn and not session.mid_turn:
+        turn = session.last_turn.masked()
         error = cast(ErrorJson | None, turn.error)
         last = {**turn_work(turn), "turnUuid": turn.id, "status": session.status, "error": error}
     return {**summary(session), "queued": session.queued, "item": session.inbox_item, "turn": last}

@@ -12,11 +12,13 @@ from spwn.store.code import CodeTable
 from spwn.store.database import Database
 from spwn.store.inbox import InboxTable
 from spwn.store.journal import JournalTable
+from spwn.store.pauses import PauseTable
 from spwn.store.projects import ProjectTable
 from spwn.store.runs import RunTable
 from spwn.store.sessions import SessionTable
 from spwn.store.spending import SpendingTable
 from spwn.store.state import StateTable
+from spwn.store.variables import KeptVariables
 
 
 class Store:
@@ -26,11 +28,13 @@ class Store:
         self.code = CodeTable(self._database)
         self.inbox = InboxTable(self._database)
         self.journal = JournalTable(self._database)
+        self.pauses = PauseTable(self._database)
         self.projects = ProjectTable(self._database)
         self.runs = RunTable(self._database)
         self.sessions = SessionTable(self._database)
         self.spending = SpendingTable(self._database)
         self.state = StateTable(self._database)
+        self.variables = KeptVariables(path.with_name("variables"), self._database)
 
     @property
     def is_writing(self) -> bool:

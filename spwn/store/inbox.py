@@ -11,6 +11,8 @@ from spwn.core.waiting import now_ms
 from spwn.store.database import AsJson, Connection, Database, saving
 
 _OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
+_TROUBLE = "SELECT 1 FROM inbox WHERE project = ? AND trouble = ?"
+_END_TROUBLE = "UPDATE inbox SET closed_at = coalesce(closed_at, ?), trouble = NULL WHERE"
 
 
 class Item(Model):
@@ -29,6 +31,8 @@ class Item(Model):
     deadline: int | None = None
     closed_at: int | None = None
     answer: str | None = None
+    trouble: str | None = None
+    """Names a trouble that lasts. Its item is added once, even if it is dismissed, and is closed when it ends."""
 
 
 class InboxTable:
@@ -49,6 +53,22 @@ class InboxTable:
 
     def add(self, item: Item) -> Awaitable[int]:
         return self._db.write(saving("inbox", item))
+
+    async def report_trouble(self, project: str, trouble: str, text: str, run: int | None = None) -> None:
+        """With `run`, the trouble ends with that run at the latest."""
+        item = Item(project=project, kind="post", run=run, text=text, trouble=trouble)
+
+        def report(db: Connection) -> None:
+            has_ended = db.execute("SELECT 1 FROM runs WHERE number = ? AND ended_at", (run,)).fetchone()
+            if not (has_ended or db.execute(_TROUBLE, (project, trouble)).fetchone()):
+                saving("inbox", item)(db)
+
+        if not self._db.value(_TROUBLE, project, trouble):
+            await self._db.write(report)
+
+    async def end_trouble(self, project: str, trouble: str) -> None:
+        if self._db.value(_TROUBLE, project, trouble):
+            await self._db.execute(f"{_END_TROUBLE} project = ? AND trouble = ?", now_ms(), project, trouble)
 
     def close(self, item: str, answer: str | None = None) -> Awaitable[bool]:
         return self._db.write(lambda db: close(db, item, answer))
@@ -74,6 +94,10 @@ def open_question(db: Connection, question: Item) -> None:
 def close_questions(db: Connection, run: int, name: str | None = None) -> None:
     sql = "UPDATE inbox SET closed_at = ? WHERE run = ? AND kind = 'question' AND closed_at IS NULL"
     db.execute(f"{sql} AND name = coalesce(?, name)", (now_ms(), run, name))
+
+
+def end_troubles(db: Connection, run: int) -> None:
+    db.execute(f"{_END_TROUBLE} run = ? AND trouble NOT NULL", (now_ms(), run))
 
 
 def close_notice_of_stuck(db: Connection, run: int) -> None:

@@ -190,4 +190,26 @@ MIGRATIONS = [
     );
     CREATE INDEX events_by_name ON events (run, name, number) WHERE taken_by IS NULL;
     """,
+    """
+    ALTER TABLE runs ADD COLUMN variables TEXT;
+    ALTER TABLE runs ADD COLUMN branch TEXT;
+    ALTER TABLE runs ADD COLUMN resumed_at INTEGER;
+    CREATE INDEX runs_by_variables ON runs (variables) WHERE ended_at IS NULL OR status = 'stuck';
+    ALTER TABLE autostarts ADD COLUMN variables TEXT;
+    ALTER TABLE autostarts ADD COLUMN branch TEXT;
+    ALTER TABLE autostarts ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE turns ADD COLUMN variables TEXT;
+    ALTER TABLE turns ADD COLUMN masks TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE turns ADD COLUMN on_resume TEXT;
+    ALTER TABLE turns ADD COLUMN prompt_digest TEXT;
+    CREATE INDEX turns_by_variables ON turns (variables) WHERE phase != 'ended';
+    ALTER TABLE spending ADD COLUMN turn_usd REAL;
+    ALTER TABLE spending ADD COLUMN turn_tokens INTEGER;
+    ALTER TABLE inbox ADD COLUMN trouble TEXT;
+    CREATE UNIQUE INDEX inbox_troubles ON inbox (project, trouble) WHERE trouble NOT NULL;
+    CREATE TABLE pauses (
+        agent TEXT PRIMARY KEY,
+        until INTEGER NOT NULL
+    );
+    """,
 ]

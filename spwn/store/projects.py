@@ -13,6 +13,12 @@ class Autostart(Model):
     project: str
     workflow: str
     env: AsJson[dict[str, str]]
+    variables: str | None = None
+    """As in `RunRow`, and so is `env`."""
+    branch: str | None = None
+    """The branch that it is pinned to. With none, it runs whatever is checked out."""
+    stopped: bool = False
+    """A person has stopped its run, so it does not start with the server."""
     schedule: AsJson[dict[str, Any]] | None = None
     next_at: int | None = None
 
@@ -46,9 +52,15 @@ class ProjectTable:
 
     async def add_autostart(self, entry: Autostart) -> None:
         """One that is there keeps its place in its schedule."""
-        sql = "INSERT INTO autostarts (project, workflow, env) VALUES (?, ?, ?)"
-        sql += " ON CONFLICT DO UPDATE SET env = excluded.env"
-        await self._db.execute(sql, entry.project, entry.workflow, json.dumps(entry.env))
+        sql = "INSERT INTO autostarts (project, workflow, env, variables, branch) VALUES (?1, ?2, ?3, ?4, ?5)"
+        sql += " ON CONFLICT DO UPDATE SET env = ?3, variables = ?4, branch = ?5, stopped = 0"
+        await self._db.execute(sql, entry.project, entry.workflow, json.dumps(entry.env), entry.variables, entry.branch)
+
+    async def set_stopped(self, project: str, workflow: str, stopped: bool) -> None:
+        """Does nothing for a workflow that has no autostart."""
+        differs = "WHERE project = ?1 AND workflow = ?2 AND stopped != ?3"
+        if self._db.value(f"SELECT 1 FROM autostarts {differs}", project, workflow, stopped):
+            await self._db.execute(f"UPDATE autostarts SET stopped = ?3 {differs}", project, workflow, stopped)
 
     async def set_schedule(self, entry: Autostart) -> None:
         sql = "UPDATE autostarts SET schedule = ?, next_at = ? WHERE project = ? AND workflow = ?"

@@ -20,7 +20,19 @@ RunStatus = TypeAliasType(
 )
 
 _PRUNABLE = (
-    "FROM runs WHERE ended_at < ? AND status != 'stuck' AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)"
+    # What is left of an `agents.run` that has no work to land. One with a key is its run's until that ends.
+    """
+    FROM sessions WHERE headless AND branch IS NULL AND phase = 'open' AND created_at < ?1
+    AND NOT EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND ended_at >= ?1)
+    AND NOT EXISTS (
+        SELECT 1 FROM runs WHERE number = sessions.run AND (ended_at >= ?1 OR ended_at IS NULL OR status = 'stuck')
+        AND (key NOT NULL OR EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND phase != 'ended'))
+    )
+    """,
+    """
+    FROM runs WHERE ended_at < ?1 AND status != 'stuck' AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)
+    """,
+    "FROM inbox WHERE closed_at < ?1 AND kind IN ('post', 'blocked') AND trouble IS NULL",
 )
 
 
@@ -43,12 +55,17 @@ class RunRow(Model):
     meta: AsJson[dict[str, Any]]
     inputs: AsJson[dict[str, Any]]
     env: AsJson[dict[str, str]]
+    """What it goes on with if its `variables` have not been kept."""
+    variables: str | None = None
+    """The key of its variables in `KeptVariables`."""
+    branch: str | None = None
+    """For a run of an autostart, the branch that its code comes from and that its sessions start from."""
     status: RunStatus = "running"
     attempt: int = 1
     """Counts every call of `main`, wakes included."""
     restarts: int = 0
     failures: int = 0
-    """Of an event run, since it last parked."""
+    """The attempts in a row that have thrown, since it last parked or was healthy."""
     waits: AsJson[list[dict[str, Any]]] = Field(default_factory=list)
     """The `Wait`s that it last parked on."""
     wake_at: int | None = None
@@ -57,6 +74,7 @@ class RunRow(Model):
     error: str | None = None
     error_code: str | None = None
     started_at: int
+    resumed_at: int | None = None
     ended_at: int | None = None
 
     @property
@@ -126,7 +144,7 @@ class RunTable:
         return await self._db.write(saving("runs", run))
 
     async def save(self, run: RunRow) -> None:
-        """A run that ends takes its questions out of the inbox, and one that is stuck says so there."""
+        """A run that ends takes its questions and troubles out of the inbox, and one that is stuck says so there."""
         row, has_ended, is_stuck = saving("runs", run, "number"), run.ended_at is not None, run.status == "stuck"
         said = f"{run.ref} is stuck after {run.failures} failures: {(run.error or '').partition(chr(10))[0]}"
 
@@ -135,6 +153,7 @@ class RunTable:
             if has_ended:
                 inbox.close_questions(db, run.key)
                 inbox.close_notice_of_stuck(db, run.key)
+                inbox.end_troubles(db, run.key)
             if is_stuck:
                 notice = inbox.Item(
                     project=run.project, kind="stuck", run=run.key, text=said, options=["resume", "stop"]
@@ -191,8 +210,9 @@ class RunTable:
 
     async def prune(self, ended_before: int) -> None:
         """A run whose session is still there stays, since the merge queue goes by how it ended."""
-        if self._db.value(f"SELECT 1 {_PRUNABLE}", ended_before):
-            await self._db.execute(f"DELETE {_PRUNABLE}", ended_before)
+        for rows in _PRUNABLE:
+            if self._db.value(f"SELECT 1 {rows}", ended_before):
+                await self._db.execute(f"DELETE {rows}", ended_before)
 
     def log(self, run: int, after: int = 0) -> list[LogLine]:
         sql = "SELECT line, at, level, msg FROM log WHERE run = ? AND line > ? ORDER BY line"

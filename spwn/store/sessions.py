@@ -1,11 +1,16 @@
 """Sessions, their turns and their transcripts."""
 
+import json
 from collections.abc import Awaitable, Mapping
 from typing import Any, Literal, NamedTuple, cast
 
+from spwn.core.masking import mask_json
 from spwn.core.models import Model
 from spwn.store.database import AsJson, Connection, Database, saving
 from spwn.store.runs import RunStatus, TimelineEntry
+
+Again = Literal["send", "resume", "check"]
+"""How a turn is taken up again: its prompt is sent, its agent is asked to carry on, or its work is only checked."""
 
 
 class SessionRow(Model):
@@ -46,6 +51,8 @@ class TurnRow(Model):
     position: int
     key: str | None = None
     prompt: str
+    prompt_digest: str | None = None
+    """Of the text as it was first given, which a correction replaces in `prompt`."""
     phase: Literal["queued", "sent", "answered", "ended"] = "queued"
     """Each phase is on disk before its work begins, so that the next server knows what is left to do."""
     text: str | None = None
@@ -55,14 +62,27 @@ class TurnRow(Model):
     tokens: int | None = None
     usd: float | None = None
     error: AsJson[dict[str, Any]] | None = None
-    again: Literal["send", "resume", "check"] | None = None
+    again: Again | None = None
     """What a prompt with the same key does, if the turn failed for a reason that passes, or before it was sent."""
+    on_resume: Again | None = None
+    """What it does after any other failure, once its run has been resumed."""
     collected: bool = False
     checks: AsJson[dict[str, Any]] | None = None
     """What is demanded of it, and how far the correction loop has come."""
     run: int | None = None
+    variables: str | None = None
+    """The key of its sender's variables in `KeptVariables`."""
+    masks: AsJson[dict[str, str]] = {}  # noqa: RUF012
+    """The masks for the secrets that the agent has said. Workflow code gets them as they are."""
     started_at: int | None = None
     ended_at: int | None = None
+
+    def masked(self) -> "TurnRow":
+        """Gives the turn as a person may see it."""
+        if not self.masks:
+            return self
+        said = json.dumps({"text": self.text, "checks": self.checks, "error": self.error}, ensure_ascii=False)
+        return self.model_copy(update=json.loads(mask_json(said, self.masks)))
 
 
 class Branch(NamedTuple):
@@ -147,9 +167,14 @@ class SessionTable:
         sql += " AND error IS NULL AND NOT interrupted"
         return len(self._db.rows(sql, turn.session, turn.position, turn.prompt))
 
-    def last_reply(self, session: str) -> str | None:
-        sql = "SELECT text FROM turns WHERE session = ? AND text IS NOT NULL ORDER BY position DESC"
-        return self._db.value(sql, session) or None
+    def run_went_past(self, turn: TurnRow, until: int) -> bool:
+        """Tells whether the run has recorded a step or a wait that it began between the end of `turn` and `until`."""
+        sql = "SELECT 1 FROM journal WHERE run = ? AND ended_at AND kind IN ('step', 'wait', 'ask')"
+        return bool(self._db.value(f"{sql} AND started_at BETWEEN ? AND ?", turn.run, turn.ended_at, until))
+
+    def last_answered(self, session: str) -> TurnRow | None:
+        sql = "SELECT * FROM turns WHERE session = ? AND text IS NOT NULL ORDER BY position DESC"
+        return self._db.one(TurnRow, sql, session)
 
     def messages(self, session: str, start: int = 0, count: int = -1) -> list[str]:
         sql = "SELECT message FROM messages WHERE session = ? AND position >= ? ORDER BY position LIMIT ?"

@@ -18,6 +18,9 @@ class Charge(Model):
     """Tokens guessed at while a turn goes on. The turn's own report takes them back."""
     unpriced: bool = False
     """A turn has ended with no cost reported."""
+    turn_usd: float | None = None
+    turn_tokens: int | None = None
+    """With `turn_usd`, what a turn cost in all. Only the last charge of a turn that ran to its end has them."""
 
 
 class Spent(Model):
@@ -26,6 +29,9 @@ class Spent(Model):
     tokens: int | None
     usd: float | None
     estimate: int
+    turn_usd: float | None
+    turn_tokens: int | None
+    """With `turn_usd`, the most that a turn has cost. None until one has run to its end."""
 
 
 class SpendingTable:
@@ -46,4 +52,5 @@ class SpendingTable:
 
     def _sum(self, where: str, *values: object) -> Spent:
         sums = "sum(tokens) AS tokens, round(sum(usd), 6) AS usd, coalesce(sum(estimate), 0) AS estimate"
+        sums += ", max(turn_usd) AS turn_usd, max(turn_tokens) AS turn_tokens"
         return self._db.all(Spent, f"SELECT {sums} FROM spending WHERE {where}", *values)[0]

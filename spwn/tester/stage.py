@@ -71,7 +71,6 @@ class Stage:
         await service.projects.close()  # which is only its watching for saved files
         service.settings.current.keep_runs_days = 1e6
         await service.store.projects.set_allowed(self._project.id, self._project.dir, True)
-        service.projects.note_variables(self._project, self._scratch.variables)
         await service.resume()
 
     async def close(self) -> None:

@@ -1,28 +1,69 @@
 """Which variables are masked, inherited and stored."""
 
+import json
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from spwn.core.environment import Environment, basic
+from spwn.core.masking import mask_json
 
 
 @pytest.mark.parametrize(
-    ("variables", "text", "masked"),
+    ("name", "value", "secret"),
     [
-        ({"GITHUB_TOKEN": "12345678"}, "a 12345678 b 12345678", "a *** b ***"),
-        ({"MY_API_KEY": " 12345678\n"}, "12345678.", "***."),
-        ({"A_TOKEN": "12345678", "B_TOKEN": "12345678-long"}, "12345678-long", "***"),
-        ({"A_TOKEN": "1234567"}, "1234567", "1234567"),
-        ({"MY_TOKEN_FILE": "/some/where"}, "/some/where", "/some/where"),
+        ("GITHUB_TOKEN", "12345678", "12345678"),
+        ("MY_API_KEY", " 12345678\n", "12345678"),
+        ("db_password", "hunter2hunter2", "hunter2hunter2"),
+        ("PGPASSWORD", "correcthorsebattery", "correcthorsebattery"),
+        (
+            "AWS_SECRET_ACCESS_KEY",
+            "/JalrXUtnFEMI/K7MDENG/bPxRfiCYzzzzzzzzzz",
+            "/JalrXUtnFEMI/K7MDENG/bPxRfiCYzzzzzzzzzz",
+        ),
+        ("DATABASE_URL", "postgres://app:p%40ss-word1@host/app", "p%40ss-word1"),
+        ("DATABASE_URL", "postgres://app:p%40ss-word1@host/app", "p@ss-word1"),
+        ("SSH_KEY", "line 1\nline 2", "line 1\\nline 2"),
     ],
 )
-def test_tokens_and_keys_are_masked_whole_unless_they_are_short(variables, text, masked):
-    assert Environment(variables).mask(text) == masked
+def test_a_secret_is_masked_by_its_variables_name(name, value, secret):
+    assert Environment({name: value}).mask(f"a {secret} b {secret}") == f"a ***{name}*** b ***{name}***"
 
 
-def test_a_saved_or_hidden_secret_is_masked_in_a_derived_environment_too():
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("A_TOKEN", "1234567"),
+        ("MY_TOKEN_FILE", "/some/where"),
+        ("KEY_PATH", "keys/deploy.pem"),
+        ("DB_PASSWORD", "postgres"),
+        ("KEYBOARD", "qwerty-123"),
+        ("HOMEPAGE", "https://example.com:8080/a@b.example"),
+    ],
+)
+def test_what_is_no_secret_is_left_alone(name, value):
+    assert Environment({name: value}).mask(value) == value
+
+
+def test_a_secret_that_contains_another_is_masked_whole():
+    assert Environment({"A_KEY": "12345678", "B_KEY": "12345678-long"}).mask("12345678-long") == "***B_KEY***"
+
+
+@given(st.text(), st.text(min_size=8))
+def test_masked_json_is_still_json_and_has_no_secret(around, text):
+    secret = f"1{text}1"
+    masks = Environment({"A_KEY": secret}).masks
+    written = json.dumps({"said": f"{around} {secret}", "number": 1}, ensure_ascii=False)
+    found = json.loads(mask_json(written, masks))
+    assert found["said"].endswith("***A_KEY***") and found["number"] == 1
+
+
+def test_a_saved_or_found_token_is_masked_in_a_derived_environment_too():
     env = Environment({}, saved_token="saved-token")
-    env.hide("found-later")
-    assert env.with_variables({"A": "1"}).mask("saved-token found-later") == "*** ***"
+    assert env.with_variables({"A": "1"}).mask("saved-token") == "***GITHUB_TOKEN***"
+    env.hide_token("found-later")
+    assert env.mask("saved-token found-later") == "***GITHUB_TOKEN*** ***GITHUB_TOKEN***"
 
 
 def test_a_child_the_store_and_the_server_each_get_only_their_own_variables():
@@ -31,18 +72,3 @@ def test_a_child_the_store_and_the_server_each_get_only_their_own_variables():
     assert env.for_child({"MORE": "y"}).keys() == {"PATH", "https_proxy", "MY_API_KEY", "SPWN_AGENT", "MORE"}
     assert env.for_store().keys() == {"PATH", "SPWN_AGENT"}
     assert basic(variables).keys() == {"PATH", "https_proxy"}
-
-
-@pytest.mark.parametrize(
-    ("later", "kept"),
-    [
-        ({}, {"GH_TOKEN", "GITHUB_API_URL", "MY_A"}),
-        ({"GH_TOKEN": "old"}, {"GITHUB_API_URL", "MY_A"}),
-        ({"MY_B": "new"}, {"GH_TOKEN", "GITHUB_API_URL", "MY_A"}),
-        ({"GITHUB_API_URL": "new"}, {"MY_A"}),
-        ({"GH_TOKEN": "new"}, {"MY_A"}),
-    ],
-)
-def test_a_key_and_its_servers_address_are_replaced_together(later, kept):
-    env = Environment(dict.fromkeys(("GH_TOKEN", "GITHUB_API_URL", "MY_A"), "old"))
-    assert env.updated_by(later) == dict.fromkeys(kept, "old") | later

@@ -146,8 +146,8 @@ def test_selection_honours_progress_that_is_there(spwn, packet):
     for number in range(1, 6):
         packet.prompt(number, phase=1 + (number > 3))
     log = spwn.write(packet.root / ".prompt_runner/progress.log", b"\xef\xbb\xbf01:completed:2026-01-01T00:00:00Z:noop\r\n\r\n02:completed:2026-01-01T00:00:00Z:abc\r\n02:failed:2026-01-02T00:00:00Z\r\n03:completed:2026-01-02T00:00:00Z:no_changes")  # fmt: skip
-    assert packet.planned() == [1, 2, 3, 4, 5]
-    assert packet.planned("--remaining") == [2, 4, 5]
+    assert packet.planned("--all") == [1, 2, 3, 4, 5]
+    assert packet.planned() == packet.planned("--remaining") == [2, 4, 5]
     assert packet.planned("--continue") == packet.planned("--phase", "2") == [4, 5]
     assert packet.planned("--from", "2", "--through", "003") == [2, 3]
     assert packet.planned("5", "1") == [5, 1]
@@ -255,7 +255,7 @@ def test_simulated_and_dry_runs_never_start_a_real_agent(spwn, packet):
     assert "claude" in packet("run", "--dry-run").stdout and not (packet.root / ".prompt_runner").exists()
     packet("run", "--provider", "simulated")
     assert not (spwn.scratch / "started").exists()
-    assert "exited" in packet("run", code=1).stderr and packet.modes(1) == ["run"]
+    assert "exited" in packet("run", "--all", code=1).stderr and packet.modes(1) == ["run"]
 
 
 def test_files_as_windows_saves_them_give_the_same_plan(packet):

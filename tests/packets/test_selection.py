@@ -53,6 +53,9 @@ def test_prompts_are_taken_in_order_and_after_their_chosen_dependencies(selected
         ({"continue": True}, "04", "--continue leaves behind 01, 02"),
         ({"phase": 2}, "03 04", "03: completed already"),
         ({"prompts": ["3"]}, "03", ""),
+        ({}, "01 04 02", "03: completed already, and left out"),
+        ({"through": "3"}, "01 02", "03: completed already, and left out"),
+        ({"all": True}, "01 03 04 02", "03: completed already, and taken again"),
     ],
 )
 def test_progress_narrows_the_choice_or_gives_a_warning(selected, options, ids, warning):

@@ -29,6 +29,11 @@ def test_the_next_time_is_strictly_later_and_on_the_zones_clock(cron, zone, afte
     assert Schedule(cron=cron, timezone=zone).next_after(in_ms(after)) == in_ms(due)
 
 
+def test_the_zone_of_the_tz_variable_is_kept_like_a_named_one():
+    after = in_ms("2030-03-30T12:00Z")
+    assert Schedule(cron="30 2 * * *").next_after(after, "Europe/Paris") == in_ms("2030-03-31T01:00Z")
+
+
 def test_an_expression_alone_is_a_schedule():
     assert parse(Schedule, "0 9 * * *", "schedule") == Schedule(cron="0 9 * * *")
 

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.support.processes import processes_of
+from tests.support.project import wait_until
 
 
 @pytest.mark.parametrize(
@@ -78,3 +79,72 @@ def test_an_agent_that_reports_its_cost_as_it_goes_is_not_charged_an_estimate_to
     options = {"meta": {"budget": {"usd": 1}}, "env": {"SPWN_SIMULATED_SCRIPT": str(script)}}
     turn = spwn.result("return spwn.agents.run('Go')", **options)
     assert (turn["ok"], turn["usage"]["usd"]) == (True, 0.5)
+
+
+def fan_out(spwn, prompt, budget, count=6):
+    """Gives each turn's code, and when it ended."""
+    return spwn.result(
+        f"""
+        const sessions = await spwn.map(Array({count}).fill(), () => spwn.sessions.create());
+        return Promise.all(sessions.map(async (each) => (await failure(() => each.prompt({json.dumps(prompt)}))).code));
+        """,
+        meta={"budget": budget},
+    )
+
+
+@pytest.mark.parametrize(("cost", "budget"), [("spend $0.6", {"usd": 1}), ("spend 60 tokens", {"tokens": 100})])
+def test_a_fan_out_passes_its_budget_by_one_turn_at_most(spwn, cost, budget):
+    steps = "{ usd = 0.6 }" if "usd" in budget else "{ tokens = 60 }"
+    script = spwn.write(spwn.scratch / "script.toml", f"[[turn]]\nwhen = '.'\nsteps = [{{ sleep = 0.3 }}, {steps}]")
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(script)
+    assert fan_out(spwn, cost, budget).count("budget") >= 4
+    assert spwn.json("runs")[0]["usage"][next(iter(budget))] == (1.2 if "usd" in budget else 120)
+
+
+def test_an_ample_budget_holds_back_only_for_the_first_turn(spwn):
+    meet = (
+        f"cd '{spwn.scratch}'; mkdir first || {{ touch at.$$; until [ $(ls at.* | wc -l) = 3 ]; do sleep .05; done; }}"
+    )
+    script = f"[[turn]]\nwhen = '.'\nsteps = [{{ run = {json.dumps(meet)} }}, {{ usd = 0.1 }}]"
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write(spwn.scratch / "script.toml", script))
+    assert fan_out(spwn, "Meet", {"usd": 10}, count=4) == [None] * 4
+
+
+def test_no_turn_waits_for_a_blocked_one_or_for_its_own_caller(spwn):
+    budget = {"budget": {"tokens": 10**6, "per": "day"}, "events": {"go": {}}, "starts": ["go"]}
+    call = "run `spwn emit w inner go; spwn logs w/inner -f`; say outer"
+    spwn.main(
+        f"""return spwn.step("all", async () => {{
+          const ask = async (text) => (await spwn.sessions.create()).prompt(text);
+          if (spwn.workflow.runId === "inner") return (await ask("say inner")).text;
+          return [(await ask("ask to go on")).blocked, (await ask({json.dumps(call)})).text];
+        }});""",
+        meta=budget,
+    )
+    spwn("allow"), spwn("emit", "w", "outer", "go"), spwn("logs", "w/outer", "-f")
+    assert [run["result"] for run in spwn.json("runs")] == ["inner", [True, "outer"]]
+
+
+def test_a_pause_survives_a_restart(spwn):
+    limit = "say You've hit your usage limit. It resets in 2 hours"
+    assert spwn.result(f"return (await spwn.agents.run({json.dumps(limit)})).code") == "usage-limit"
+    spwn("shutdown")
+    prompt = "(await spwn.sessions.create()).prompt('say Hi', { timeoutMs: 1500 })"
+    assert spwn.result(f"return (await failure(async () => {prompt})).code") == "timeout"
+
+
+def test_a_person_goes_first_and_runs_share_the_slots(spwn):
+    spwn.configure(max_agents=1)
+    order, gate = spwn.scratch / "order", spwn.scratch / "go"
+
+    def prompt(who):
+        return f"run `echo {who} >> '{order}'; until [ -e '{gate}' ]; do sleep .05; done`"
+
+    def send(who, count):
+        each = f"async () => (await spwn.sessions.create()).send({json.dumps(prompt(who))})"
+        spwn.result(f"await spwn.map(Array({count}).fill(), {each})", name=who)
+
+    send("many", 3), send("one", 1), spwn("session", "new", prompt("person"), "--detach")
+    gate.touch()
+    wait_until(lambda: len(order.read_text().split()) == 5)
+    assert order.read_text().split() == ["many", "person", "one", "many", "many"]

@@ -65,3 +65,46 @@ def test_a_keyed_prompt_that_failed_after_some_work_is_not_sent_again(spwn, code
         return [(await session.sh("cat count")).stdout, again];
     """)
     assert count == "x\n" and ("unexpected" in again) == carried_on
+
+
+def test_a_key_cannot_be_given_to_two_prompts_in_one_attempt(spwn):
+    assert spwn.result("""
+        const session = await spwn.sessions.create(), say = (word) => session.prompt(`say ${word}`, { key: "k" });
+        const [first, other, same] = await Promise.all([say("one"), failure(() => say("two")), say("one")]);
+        await spwn.agents.run({ prompt: "say one", key: "run" });
+        return [first.text, other.code, same.text, (await failure(() => spwn.agents.run({ prompt: "2", key: "run" }))).code];
+    """) == ["one", "duplicate-key", "one", "duplicate-key"]
+
+
+def test_a_resume_takes_up_a_failed_prompt_unless_the_run_had_gone_on_from_it(spwn):
+    script = spwn.write(spwn.scratch / "script.toml", "[[turn]]\nwhen = '.'\nsteps = [{ fail = 'It broke' }]")
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(script)
+    body = """
+        const session = await spwn.sessions.ensure({ key: "s" });
+        const caught = await failure(() => session.prompt("First", { key: "caught" }));
+        await spwn.step("went on", () => 1);
+        return [caught.code, (await session.prompt("Second", { key: "fatal" })).text];
+    """
+    spwn.result(body, code=1)
+    script.write_text("[[turn]]\nwhen = '.'\nsteps = [{ say = 'Mended' }]")
+    assert spwn.json("resume", "w")["result"] == ["agent-error", "Mended"]
+
+
+@pytest.mark.parametrize("how", ["shutdown", "kill"])
+def test_a_keyed_agents_run_is_not_sent_again_after_a_restart(spwn, how):
+    prompt = f"run `echo $$ > '{spwn.scratch}/pid'; [ -e '{spwn.scratch}/go' ] || sleep 1000`; say done"
+    run = f"spwn.agents.run({{ prompt: {json.dumps(prompt)}, key: 'k' }})"
+    spwn.main(f"return spwn.step('s', () => {run})", meta={"events": {"go": {}}, "starts": ["go"]})
+    spwn("allow"), spwn("emit", "w", "r", "go"), spwn.pid_from("pid")
+    spwn("shutdown") if how == "shutdown" else spwn.kill_server()
+    (spwn.scratch / "go").touch()
+    result = spwn.wait_for_end()["result"]
+    (session,) = spwn.json("sessions")
+    assert (result["ok"], result["sessionId"]) == (True, session["id"])
+    assert spwn("session", "show", session["id"]).stdout.count("> run `echo") == 1 and not spwn.worktrees()
+
+
+def test_a_keyed_agents_run_is_its_own_runs(spwn):
+    body = "const run = async () => (await spwn.agents.run({ prompt: 'say Hi', key: 'k' })).sessionId; return [await run(), await run()]"
+    first, second = spwn.result(body), spwn.result(body)
+    assert first[0] == first[1] != second[0] == second[1]

@@ -27,3 +27,24 @@ def test_tokens_stay_out_of_children_logs_and_transcripts(spwn):
 def test_the_next_prompts_sender_is_not_given_the_last_ones_secret(spwn):
     session = spwn.result("return spwn.sessions.create()", env={"FOO_API_KEY": "sk-dummy0123456789"})
     assert "[result] none" in spwn("session", "send", session["id"], "run `echo ${FOO_API_KEY:-none}`").stdout
+
+
+def test_secrets_are_masked_wherever_they_are_shown_but_not_for_workflow_code(spwn):
+    secrets = {"DB_PASSWORD": "hunter2hunter2", "STRIPE_SECRET": 'sk_"quoted"_1', "URL": "pg://app:s3cr3t-pass@host/a"}
+    spwn.env |= secrets
+    result = spwn.result("""
+        const out = (await spwn.sh("echo $DB_PASSWORD $STRIPE_SECRET $URL")).stdout.trim();
+        const session = await spwn.sessions.create({ prompt: `say ${out}` }), { text } = await session.waitForTurn();
+        spwn.log(out, { out }); await spwn.post(out); spwn.state.set("out", out);
+        return { out, isTrue: text === out && (await session.lastMessage()) === out && !out.includes("*") };
+    """)
+    assert result == {"out": "***DB_PASSWORD*** ***STRIPE_SECRET*** pg://app:***URL***@host/a", "isTrue": True}
+    spwn.result("throw new Error((await spwn.sh('echo $DB_PASSWORD')).stdout)", name="throws", code=1)
+    shown = [spwn.json("state", "w")]
+    for name in secrets:
+        del spwn.env[name]
+    spwn("shutdown")
+    session = spwn.json("sessions")[0]["id"]
+    shown += [spwn.json(*command) for command in (["runs"], ["logs", "w"], ["inbox"], ["session", "show", session])]
+    for each in map(json.dumps, shown):
+        assert "***DB_PASSWORD***" in each and not any(part in each for part in ("hunter2", "quoted", "s3cr3t"))

@@ -120,7 +120,7 @@ def test_stop_leaves_sessions_alone_and_ends_headless_agents(spwn):
 
 def test_agents_run_is_one_turn_with_nobody_to_ask(spwn):
     refused, wrote, failed, sessions = spwn.result("""
-        const refused = await spwn.agents.run({ prompt: "ask to deploy", key: "k" });
+        const refused = await spwn.agents.run({ prompt: "ask to deploy" });
         const wrote = await spwn.agents.run({ prompt: "write a 1; spend 5 tokens; spend $0.25; say Yes", key: "k" });
         return [refused, wrote, await spwn.agents.run("exit with 3"), await spwn.sessions.list()];
     """)

@@ -34,6 +34,13 @@ def restore(spwn, dump):
     return json.loads(_replaced(dump.with_suffix(".json").read_text(), _particulars(spwn)))
 
 
+def edit_store(spwn, *statements):
+    """Shuts the server down first. The next command starts another."""
+    spwn("shutdown")
+    with contextlib.closing(sqlite3.connect(spwn.home / "spwn.db")) as store:
+        store.executescript(";".join(statements))
+
+
 def _particulars(spwn):
     return {"<PATH>": spwn.env["PATH"], "<SCRATCH>": str(spwn.scratch), "<PROJECT>": Project.at(spwn.dir).id}
 

@@ -25,6 +25,8 @@ _CALLERS_MISTAKES = ("invalid", "git", "duplicate-key", "not-found")
 class AgentRunOptions(SessionOptions, Checks):
     prompt: str
     """The one prompt."""
+    key: str | None = None
+    """Within one run, a key that has been used is not sent again, and gives that turn's result."""
     cwd: str | None = None
     """Work in this folder, with no worktree and no commit."""
     timeout_ms: float | None = Field(None, gt=0)
@@ -56,6 +58,8 @@ async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, s
     cwd = None if params.cwd is None else (principal.project.dir / params.cwd).resolve()
     if cwd and not cwd.is_dir():
         raise SpwnError("not-found", f"spwn.agents.run: there is no folder {cwd}")
+    if params.key is not None:
+        attempt.claim_key(None, params.key, params.prompt)
     try:
         headless = Headless(cwd, params.validated("spwn.agents.run"))
         handler = hook_prompt_handler(params, attempt, sessions)

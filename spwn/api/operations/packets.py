@@ -134,6 +134,7 @@ async def plan(params: Selection, env: Environment, repositories: ProjectReposit
 @operation(http="POST /packets/verify", socket_only=True)
 async def verify(params: Selection, env: Environment, repositories: ProjectRepositories) -> VerifiedPacket:
     packet, reports = (await _read(params, env)).require_sound(), list[VerifiedPrompt]()
+    params.every = not params.has_a_selector  # verifying costs nothing, so what is completed is not left out
     for prompt in select(packet, params, Records(packet.root))[0]:
         workspace = packet.workspace(packet.targets_of(prompt)[0], repositories.git_in(packet.root, env), env)
         report = await verifier.verify(prompt.contract, workspace)

@@ -7,8 +7,10 @@ from typing import Any, Literal
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from spwn.api.caller import Person
 from spwn.api.following import FollowRun, RunFollower, RunLine, Until
 from spwn.api.operation import Lines, operation
+from spwn.core import limits
 from spwn.core.environment import Environment
 from spwn.core.models import InputModel
 from spwn.core.project import Project
@@ -30,7 +32,7 @@ _SESSIONS_SHOWN = 50
 
 class ListRuns(InputModel):
     workflow: str | None = None
-    limit: int | None = Field(None, ge=1, le=2**31)
+    limit: int = Field(limits.RUNS_LISTED, ge=1, le=2**31)
     status: str = ""
     """One status, or several with commas between."""
     before: int | None = Field(None, ge=1, le=2**62)
@@ -59,6 +61,13 @@ class ReadLog(FollowRun, RunRef):
 class ResumeRun(FollowRun, RunRef):
     from_step: str | None = Field(None, alias="from")
     """Do this step, and all that ended after it, again."""
+
+
+class StopRun(RunRef):
+    """A workflow's name stands for its open run. If it has several, `all` is needed."""
+
+    every: bool = Field(False, alias="all")
+    """Stop all of the workflow's open runs, and give a list."""
 
 
 class AwaitRun(RunRef):
@@ -101,7 +110,7 @@ async def listed(
 ) -> list[RunJson] | list[RunBrief]:
     """Lists [runs](cli.md#runs), newest first."""
     statuses = params.status.split(",") if params.status else []
-    rows = table.newest(project.id, params.workflow, params.limit or -1, statuses, params.before)
+    rows = table.newest(project.id, params.workflow, params.limit, statuses, params.before)
     if params.workflow and not (rows or params.status or params.before):
         await projects.catalog(project).name_of(params.workflow)  # which refuses a misspelt name
     return list(map(views.brief, rows)) if params.brief else list(map(views.run, rows))
@@ -165,19 +174,21 @@ async def log(
 
 
 @operation(http="POST /runs/{run:path}/stop", for_newer_clients=True)
-async def stop(params: RunRef, project: Project, runs: Runs, views: RunViews) -> RunJson:
+async def stop(params: StopRun, project: Project, runs: Runs, views: RunViews) -> RunJson | list[RunBrief]:
     """Stops a run, and answers once it has stopped."""
-    return views.run(await runs.live.stop(runs.find(project, params.run)))
+    stopped = await runs.stop(project, params.run, every=params.every)
+    return list(map(views.brief, stopped)) if params.every else views.run(stopped[0])
 
 
 @operation(http="POST /runs/{run:path}/resume")
 async def resume(
-    params: ResumeRun, project: Project, env: Environment, runs: Runs, views: RunViews, follower: RunFollower
+    params: ResumeRun, caller: Person, runs: Runs, views: RunViews, follower: RunFollower
 ) -> RunJson | Lines[RunLine]:
     """Continues a run that did not finish, on the current code."""
-    row = runs.find(project, params.run)
+    row = runs.find(caller.project, params.run)
     seen = runs.live.logs.of(row.key).count
-    row = await runs.resume(project, env, row, params.from_step)
+    env = runs.own_environment(row, caller.env) if caller.channel == "port" else caller.env
+    row = await runs.resume(caller.project, env, row, params.from_step)
     return follower.follow(row, params, seen) if params.follow else views.run(row)
 
 

@@ -102,13 +102,18 @@ async def send(params: Send, session: Session, caller: Caller) -> Followed[None,
     waiting=_the_agent,
     ends_on_hang_up=True,
 )
-async def prompt(params: Prompt, session: Session, principal: Principal) -> views.TurnResult:
+async def prompt(params: Prompt, session: Session, caller: Caller) -> views.TurnResult:
     """Sends a prompt, with any [checks](checks.md), and waits until its turn ends or is blocked."""
+    principal = caller.principal
+    if caller.attempt and params.key is not None:
+        earlier = session.turn_with_key(params.key)
+        caller.attempt.claim_key(session.row.id, params.key, params.text, is_free=bool(earlier and earlier.again))
     turn = await session.send(principal, params.text, params.key, params.validated("session.prompt"))
     if params.key is not None and turn.error and turn.collected:
-        said = f"{turn.error['message']} (as recorded for the key '{params.key}': to try again, give another key)"
-        raise SpwnError.from_json({**turn.error, "message": said})
-    return await _wait(params, session, principal, turn)
+        advice = "to try again, give another key, or resume the run"
+        said = f"{turn.error['message']} (as recorded for the key '{params.key}': {advice})"
+        raise SpwnError.from_json({**(_for(caller, turn).error or {}), "message": said})
+    return await _wait(params, session, caller, turn)
 
 
 @operation(
@@ -118,9 +123,9 @@ async def prompt(params: Prompt, session: Session, principal: Principal) -> view
     waiting=_the_agent,
     ends_on_hang_up=True,
 )
-async def wait_for_turn(params: WaitForTurn, session: Session, principal: Principal) -> views.TurnResult:
+async def wait_for_turn(params: WaitForTurn, session: Session, caller: Caller) -> views.TurnResult:
     """Waits until the latest prompt's turn ends or is blocked."""
-    return await _wait(params, session, principal, None)
+    return await _wait(params, session, caller, None)
 
 
 @operation(workflow="session.status", http="GET /sessions/{session}/status", needs=sessions_permission)
@@ -170,9 +175,9 @@ async def interrupt(session: Session, principal: Principal) -> views.SessionSumm
 
 
 @operation(workflow="session.lastMessage", http="GET /sessions/{session}/last-message", needs=sessions_permission)
-async def last_message(session: Session) -> str | None:
+async def last_message(session: Session, caller: Caller) -> str | None:
     """Gives the agent's latest reply."""
-    return session.last_reply
+    return _for(caller, turn).text if (turn := session.last_answered) else None
 
 
 @operation(workflow="session.screen", http="GET /sessions/{session}/screen", needs=sessions_permission)
@@ -196,7 +201,16 @@ async def transcript(params: TranscriptRange, session: Session) -> TranscriptPag
     return {"session": views.detail(session), "start": start, "total": total, "messages": messages}
 
 
-async def _wait(params: WaitOptions, session: Session, principal: Principal, turn: TurnRow | None) -> views.TurnResult:
+async def _wait(params: WaitOptions, session: Session, caller: Caller, turn: TurnRow | None) -> views.TurnResult:
     async with deadline(params.seconds, f"the turn of session {session.row.id}, which goes on, did not end"):
-        outcome = await session.wait_for(principal, turn)
+        outcome = await session.wait_for(caller.principal, turn)
+    if isinstance(outcome, TurnRow):
+        outcome = _for(caller, outcome)
+        if outcome.error:
+            raise SpwnError.from_json(outcome.error)
     return await views.turn_result(session, outcome)
+
+
+def _for(caller: Caller, turn: TurnRow) -> TurnRow:
+    """Workflow code gets what the agent said as it is. Anybody else is being shown it."""
+    return turn if caller.channel == "workflow" else turn.masked()

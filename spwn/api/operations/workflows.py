@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from spwn.api.caller import Person
 from spwn.api.operation import operation
 from spwn.core.errors import SpwnError
+from spwn.core.masking import mask_json
 from spwn.core.models import DescribedAs, InputModel, Json
 from spwn.core.project import Project
 from spwn.engine.sources import FOLDER
@@ -28,6 +29,8 @@ class WorkflowRef(InputModel):
 
 class SetAutostart(WorkflowRef):
     on: bool
+    branch: str | None = None
+    """The branch to pin it to. By default, the one that is checked out."""
 
 
 class NewWorkflow(WorkflowRef):
@@ -46,6 +49,8 @@ class WorkflowJson(TypedDict):
     status: RunStatus | None
     lastRun: LatestRun | None
     autostart: bool
+    branch: str | None
+    """The branch that its autostart is pinned to."""
     nextRunAt: int | None
     allowed: bool
 
@@ -65,6 +70,7 @@ class AutostartJson(TypedDict):
     workflow: str
     autostart: bool
     run: RunJson | None
+    branch: NotRequired[str | None]
     nextRunAt: NotRequired[int | None]
 
 
@@ -83,6 +89,7 @@ async def listed(project: Project, projects: Projects, table: ProjectTable, runs
             "status": last["status"] if last else None,
             "lastRun": last,
             "autostart": name in autostarts,
+            "branch": autostarts[name].branch if name in autostarts else None,
             "nextRunAt": autostarts[name].next_at if name in autostarts else None,
             "allowed": allowed,
         }
@@ -109,23 +116,28 @@ async def new(params: NewWorkflow, project: Project, projects: Projects) -> Writ
 
 
 @operation(http="GET /state")
-async def state(params: WorkflowRef, project: Project, projects: Projects, table: StateTable) -> dict[str, Json]:
+async def state(params: WorkflowRef, caller: Person, projects: Projects, table: StateTable) -> dict[str, Json]:
     """Gives a workflow's `spwn.state`."""
+    project = caller.project
     # State outlives its workflow's file, so the name is checked only when there is none.
     if (text := table.as_json(project.id, params.workflow)) == "{}":
         text = table.as_json(project.id, await projects.catalog(project).name_of(params.workflow))
-    values: dict[str, Json] = json.loads(text)
+    values: dict[str, Json] = json.loads(mask_json(text, projects.environment(caller.variables).masks))
     return values
 
 
 @operation(http="PUT /autostart")
-async def set_autostart(
-    params: SetAutostart, caller: Person, projects: Projects, autostarts: Autostarts, views: RunViews
-) -> AutostartJson:
+async def set_autostart(params: SetAutostart, caller: Person, autostarts: Autostarts, views: RunViews) -> AutostartJson:
     """Has a workflow start with every server, or on its schedule; or no longer."""
     if not params.on:
         name = await autostarts.switch_off(caller.project, params.workflow)
         return {"workflow": name, "autostart": False, "run": None}
-    name = await projects.catalog(caller.project).name_of(params.workflow)
-    entry, row = await autostarts.switch_on(caller.project, caller.env, name)
-    return {"workflow": name, "autostart": True, "run": views.run(row) if row else None, "nextRunAt": entry.next_at}
+    entry, row = await autostarts.switch_on(caller.project, caller.env, params.workflow, params.branch)
+    run = views.run(row) if row else None
+    return {
+        "workflow": entry.workflow,
+        "autostart": True,
+        "run": run,
+        "branch": entry.branch,
+        "nextRunAt": entry.next_at,
+    }

@@ -1,0 +1,49 @@
+"""What counts as a secret, and how one is masked where it is shown."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+Masks = Mapping[str, str]
+"""Each secret, with the text that is shown in its place."""
+
+_SHORTEST = 8  # masking "1" or "dummy" would only garble the text
+_SECRET_NAME = re.compile(r"((^|_)(TOKEN|SECRET|(API)?KEY)|PASSWORD)(_|$)", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
+_PATH = re.compile(r"(~|\.{,2})/[^\n]*|[\w.-]+(/[\w.-]+)+\.[a-z]{2,4}")
+_BASE64 = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z\d+/=]{24,}")  # of which one in 64 starts like a path
+_JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+
+
+def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
+    """Gives the masks for the secrets among `variables`, longest first, as one secret can contain another."""
+    masks = {
+        form: f"***{name}***"
+        for name, value in variables.items()
+        for secret in _secrets_in(name, value.strip())
+        for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as in an object that has been logged
+    }
+    return dict(sorted(masks.items(), key=lambda item: -len(item[0])))
+
+
+def mask(text: str, masks: Masks) -> str:
+    for secret, shown in masks.items():
+        text = text.replace(secret, shown)
+    return text
+
+
+def mask_json(text: str, masks: Masks) -> str:
+    """Masks the strings in a JSON text, which stays JSON."""
+    if not any(secret in text for secret in masks):
+        return text
+    return _JSON_STRING.sub(lambda found: json.dumps(mask(json.loads(found[0]), masks)), text)
+
+
+def _secrets_in(name: str, value: str) -> Iterator[str]:
+    passwords = [form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))]
+    for text in [value, *passwords] if _SECRET_NAME.search(name) else passwords:
+        is_path = _PATH.fullmatch(text) and not _BASE64.fullmatch(text)
+        if len(text) >= _SHORTEST and not (is_path or _PLAIN_WORD.fullmatch(text)):
+            yield text

@@ -1,0 +1,97 @@
+"""Lets turns start only while their budget has room, counting what the running ones are still likely to cost.
+
+Most agents report a cost only when a turn ends. Without this, a fan-out would pass its budget by all of its turns.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from spwn.sessions.principal import Principal
+from spwn.store.spending import Spent
+
+
+@dataclass(eq=False)
+class Reservation:
+    """One turn's claim on its principal's budget."""
+
+    principal: Principal
+    session: str
+    usd: float = 0
+    tokens: int = 0
+    """With `usd`, what has been charged for the turn so far."""
+    is_blocked: bool = False
+
+    @property
+    def caller(self) -> str | None:
+        """The session whose agent started this turn's run, and may well be waiting for it."""
+        return self.principal.env.get("SPWN_TERMINAL_ID")
+
+
+class Reservations:
+    def __init__(self, spent_by: Callable[[Principal], Spent]) -> None:
+        self._spent_by = spent_by
+        self._waiting: dict[Reservation, asyncio.Event] = {}
+        self._running: dict[str, Reservation] = {}
+        """By session, as each has one turn at a time."""
+
+    async def acquire(self, reservation: Reservation) -> None:
+        if reservation.principal.budget is None:
+            return
+        granted = self._waiting[reservation] = asyncio.Event()
+        self.admit()
+        if not granted.is_set():
+            reservation.principal.log("debug", f"session {reservation.session[:8]} waits for room in the budget")
+        await granted.wait()
+
+    def release(self, reservation: Reservation) -> None:
+        self._waiting.pop(reservation, None)
+        self._running.pop(reservation.session, None)
+        self.admit()
+
+    def admit(self) -> None:
+        """Starts the waiting turns that have room, oldest first. It is called whenever there may be more room."""
+        held_back = set()
+        for reservation in list(self._waiting):
+            alike = (reservation.principal.budget_scope, reservation.caller)
+            if alike not in held_back and self._has_room(reservation):
+                self._running[reservation.session] = reservation
+                self._waiting.pop(reservation).set()
+            else:
+                held_back.add(alike)
+
+    def _has_room(self, reservation: Reservation) -> bool:
+        principal, callers = reservation.principal, self._callers_of(reservation)
+        assert principal.budget
+        running = [
+            other
+            for other in self._running.values()
+            if other.principal.budget_scope == principal.budget_scope
+            and not (other.is_blocked or other.session in callers)
+        ]
+        if not running:
+            return True
+        spent = self._spent_by(principal)
+        usd, tokens = spent.usd or 0, (spent.tokens or 0) + spent.estimate
+        return _is_any_left(principal.budget.usd, usd, spent.turn_usd, [each.usd for each in running]) and _is_any_left(
+            principal.budget.tokens, tokens, spent.turn_tokens, [each.tokens for each in running]
+        )
+
+    def _callers_of(self, reservation: Reservation) -> set[str]:
+        """Gives the session that called for this turn, the one that called for that session's turn, and so on."""
+        callers: set[str] = set()
+        link: Reservation | None = reservation
+        while link and link.caller and link.caller not in callers:
+            callers.add(link.caller)
+            link = self._running.get(link.caller)
+        return callers
+
+
+def _is_any_left(limit: float | None, spent: float, dearest: float | None, running: Sequence[float]) -> bool:
+    """Expects each running turn to cost as much as the dearest so far. Until a cost is known, one holds it all."""
+    if limit is None:
+        return True
+    if dearest is None and not any(running):
+        return False
+    expected = max(dearest or 0, *running)
+    return round(spent + sum(expected - so_far for so_far in running), 9) < limit

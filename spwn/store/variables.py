@@ -1,0 +1,77 @@
+"""The variables of whatever can outlive the server: runs that have not ended, autostarts and unended turns.
+
+They hold secrets, so they are kept beside the store and not in it: one file for each distinct set, which only its owner
+can read. A row names its set by a key, and the file is erased once no row needs it.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+
+from spwn.core.errors import SpwnError
+from spwn.core.files import write_atomically
+from spwn.store.database import Database
+
+_USERS = """
+    SELECT 1 FROM runs WHERE variables = ?1 AND (ended_at IS NULL OR status = 'stuck')
+    UNION ALL SELECT 1 FROM turns WHERE variables = ?1 AND phase != 'ended'
+    UNION ALL SELECT 1 FROM autostarts WHERE variables = ?1
+"""
+
+
+def key_of(variables: Mapping[str, str]) -> str:
+    return hashlib.sha256(_encoded(variables)).hexdigest()
+
+
+class KeptVariables:
+    def __init__(self, folder: Path, database: Database) -> None:
+        self._folder = folder
+        self._db = database
+        self._awaiting_rows: Counter[str] = Counter()
+        self._writing = asyncio.Lock()
+
+    @contextlib.asynccontextmanager
+    async def keeping(self, variables: Mapping[str, str]) -> AsyncIterator[None]:
+        """Puts a set on disk, so that the body can store the row that names it. Bodies begin in the order of entry."""
+        key = key_of(variables)
+        self._awaiting_rows[key] += 1
+        try:
+            async with self._writing:
+                if not (self._folder / key).exists():
+                    await asyncio.to_thread(self._write, key, variables)
+            yield
+        except BaseException:
+            self._awaiting_rows -= Counter([key])
+            self.erase_if_unused(key)
+            raise
+        self._awaiting_rows -= Counter([key])
+
+    def read(self, key: str | None) -> dict[str, str] | None:
+        """Gives None for a row that has none kept, as when the store has been restored without them."""
+        with contextlib.suppress(OSError, ValueError):
+            return dict(json.loads((self._folder / key).read_bytes())) if key else None
+        return None
+
+    def erase_if_unused(self, key: str | None) -> None:
+        if key and key not in self._awaiting_rows and not self._db.value(_USERS, key):
+            (self._folder / key).unlink(missing_ok=True)
+
+    def erase_all_unused(self) -> None:
+        """Also erases the drafts that a crash has left, unless one is being written."""
+        for file in self._folder.glob("[!.]*" if self._writing.locked() else "*"):
+            self.erase_if_unused(file.name)
+
+    def _write(self, key: str, variables: Mapping[str, str]) -> None:
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            write_atomically(self._folder / key, _encoded(variables), mode=0o600)
+        except OSError as error:
+            raise SpwnError("store", f"cannot keep the variables in {self._folder}: {error.strerror}") from None
+
+
+def _encoded(variables: Mapping[str, str]) -> bytes:
+    return json.dumps(dict(variables), sort_keys=True).encode()

@@ -15,7 +15,8 @@ _JSON_LANGUAGES = ("json", "jsonc", "json5")
 _VALUE_START = re.compile(r'[\[{"\d-]|true|false|null')
 _VALUE_ENDINGS = (*'}]"0123456789', "true", "false", "null")
 _OPENING = re.compile(r'\{\s*(?:"[^"\n]*"\s*:|})|\[\s*(?:[\[\]{"\d-]|true|false|null)')
-_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[\[\]{}]')
+# No string starts at an escaped quote. If one could, a string that is never closed would be read again from each.
+_TOKEN = re.compile(r'(?<!\\)"(?:[^"\\\n]|\\.)*+"|[\[\]{}]')
 _COMMON_IN_PROSE = re.compile(r"\[\s*\d*\s*]|\{\s*}")
 _MOST_CANDIDATES = 50
 
@@ -37,7 +38,11 @@ def find(reply: str, schema: dict[str, Any]) -> Answer | None:
 
     The value is returned even if it does not fit `schema`, because an earlier draft that fits is not the answer.
     """
-    reply = reply.strip().removeprefix("\ufeff")
+    with schemas.one_time_limit():
+        return _find(reply.strip().removeprefix("\ufeff"), schema)
+
+
+def _find(reply: str, schema: dict[str, Any]) -> Answer | None:
     if whole := _read(reply, schema, leniently=False):
         return whole
     others: list[Answer] = []

@@ -1,21 +1,11 @@
-"""This module compiles and runs the regular expressions in a contract.
-
-It uses the `regex` package, which reads PCRE's syntax and, unlike `re`, can be timed out and releases the GIL.
-"""
-
-import regex
+"""This module runs the regular expressions in a contract, each with a time limit."""
 
 from spwn.checks.report import Fault
+from spwn.core.patterns import Pattern, compiled
 
-Pattern = regex.Pattern[str]
+__all__ = ["Pattern", "compiled", "is_found"]
+
 _SECONDS = 10
-
-
-def compiled(pattern: str, flags: int = 0) -> Pattern:
-    try:
-        return regex.compile(pattern, flags)
-    except regex.error as error:
-        raise ValueError(f"/{pattern}/ is not a regular expression: {error}") from None
 
 
 def is_found(pattern: Pattern, text: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from spwn.core.errors import SpwnError
-from spwn.core.files import real_path
+from spwn.core.files import is_folder, real_path
 from spwn.runs.permissions import EVERYTHING, Permissions
 
 _OWN_FOLDERS = (".spwn", ".git")
@@ -90,7 +90,7 @@ class Permit:
 
     def read_tree(self, path: Path) -> None:
         """Checks a folder as a whole. Its files are checked again as they are found."""
-        self.read(path if path.is_file() else path / "**/**/**/**")
+        self.read(path if os.path.isfile(path) else path / "**/**/**/**")  # noqa: PTH113 - a name can be too long
 
     def look_for(self, path: str) -> None:
         real = real_path(self.project / path)
@@ -107,9 +107,9 @@ class Permit:
     def remove(self, path: str) -> None:
         folder, name = os.path.split(path.rstrip("/"))
         target, protected = Path(os.path.normpath(real_path(self.project / folder) / name)), self._protected()
-        is_folder = target.is_dir() and not target.is_symlink()
-        self._require_writable(target / "**" if is_folder and not self.may("write", target) else target, protected)
-        for above, folders, files in os.walk(target) if is_folder else ():
+        is_tree = is_folder(target) and not target.is_symlink()
+        self._require_writable(target / "**" if is_tree and not self.may("write", target) else target, protected)
+        for above, folders, files in os.walk(target) if is_tree else ():
             for inside in (*folders, *files):
                 self._require_writable(Path(above, inside), protected)
 

@@ -1,6 +1,5 @@
 """This module checks a contract's `commands` clause, by running each command and judging its exit code and output."""
 
-import asyncio
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,8 @@ from spwn.checks.report import Fault, Unmet, both_ends
 from spwn.checks.workspace import Workspace
 from spwn.core import limits
 from spwn.core.errors import SpwnError
+from spwn.core.files import is_folder
+from spwn.core.threads import in_thread
 from spwn.processes import Launcher, run_command
 
 _PROGRAM_SECONDS, _SCRIPT_SECONDS = 30, 24 * 3600
@@ -38,7 +39,7 @@ async def passes(workspace: Workspace, entry: Command) -> str:
                 raise Unmet(f"its output does not contain: {entry.stdout_contains}\n{_excerpt(output)}")
         elif entry.stdout_matches is not None:
             wanted = patterns.compiled(entry.stdout_matches, regex.IGNORECASE)
-            if not await asyncio.to_thread(patterns.is_found, wanted, output):
+            if not await in_thread(workspace.git.launcher, patterns.is_found, wanted, output):
                 raise Unmet(f"its output does not match /{entry.stdout_matches}/\n{_excerpt(output)}")
         for name, path in zip(entry.regenerates, outputs, strict=True):
             if not (path.is_file() and path.stat().st_size):
@@ -71,7 +72,7 @@ async def _run(workspace: Workspace, launcher: Launcher, cwd: Path, entry: Comma
             keep_last=limits.PAYLOAD,
         )
     except SpwnError as error:
-        is_the_agents_to_make = not cwd.is_dir() or ("/" in argv[0] and not argv[0].startswith("/"))
+        is_the_agents_to_make = not is_folder(cwd) or ("/" in argv[0] and not argv[0].startswith("/"))
         problem = Unmet if error.code != "timeout" and is_the_agents_to_make else Fault
         raise problem(f"{error}\n{_excerpt(str(error.details.get('stdout', '')))}".strip()) from None
     output = workspace.env.mask(as_text(finished.stdout))

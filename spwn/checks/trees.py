@@ -14,7 +14,7 @@ import regex
 from spwn.checks import contract, patterns
 from spwn.checks.files import as_text
 from spwn.checks.report import Fault, Unmet
-from spwn.core.files import matching
+from spwn.core.globs import matching
 
 _PRUNED = {".git", "_build", "deps", "node_modules", ".elixir_ls", "cover", ".prompt_runner"}
 _BATCH_BYTES = 256 << 10

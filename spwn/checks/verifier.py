@@ -1,6 +1,5 @@
 """This module evaluates a contract, by giving each entry to the check for its clause and collecting a report."""
 
-import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -11,6 +10,7 @@ from spwn.checks.contract import Contract, Glob, PathEntry, SourceAbsent
 from spwn.checks.report import Fault, Item, Report, Unmet
 from spwn.checks.workspace import Workspace
 from spwn.core.errors import SpwnError
+from spwn.core.threads import in_thread
 
 _KINDS = {"files_exist": "file_exists", "files_absent": "file_absent"}
 _BY_PATH: dict[str, Callable[[Path, Any], str]] = {
@@ -40,7 +40,7 @@ async def verify(contract: Contract, workspace: Workspace) -> Report:
     for clause, entry in contract.entries():
         if isinstance(entry, PathEntry) and clause != "changed_paths_only":
             repo, path = workspace.locate(entry.repo, entry.path)
-            check = asyncio.to_thread(_check_path, workspace, clause, repo, path, entry)
+            check = in_thread(workspace.git.launcher, _check_path, workspace, clause, repo, path, entry)
             await add(check, _KINDS.get(clause, clause), repo, path=path)
     minds_changes = contract.commands and contract.changed_paths_only is not None
     async with workspace.recording_writes_by_checks() if minds_changes else contextlib.nullcontext():

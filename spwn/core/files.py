@@ -1,4 +1,4 @@
-"""Finding files, reading a person's, and writing one so that a reader, or a crash, sees all of it or none."""
+"""Reading a person's file, and writing one so that a reader, or a crash, sees all of it or none."""
 
 import os
 import secrets
@@ -8,13 +8,9 @@ from spwn.core import limits
 from spwn.core.errors import SpwnError
 
 
-def matching(pattern: str, root: Path, *, folders: bool) -> list[str]:
-    from wcmatch import _wcparse, glob
-
-    try:
-        return glob.glob(pattern, root_dir=root, flags=glob.GLOBSTAR | glob.BRACE | (0 if folders else glob.NODIR))
-    except _wcparse.PatternLimitException:
-        raise SpwnError("too-large", f"the braces in {pattern} make over {_wcparse.PATTERN_LIMIT} patterns") from None
+def is_folder(path: Path) -> bool:
+    """Tells whether `path` is a folder. Unlike `Path.is_dir`, it raises nothing for a name that is too long."""
+    return os.path.isdir(path)  # noqa: PTH112
 
 
 def real_path(path: Path) -> Path:

@@ -1,13 +1,19 @@
-"""The server's one pooled HTTP client."""
+"""This module makes the server's HTTP requests, each by the route that its own run's variables give."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import codecs
+import contextlib
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from spwn import __version__
 from spwn.core import limits
+from spwn.core.backlog import Backlog, Spool
+from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
-from spwn.core.waiting import deadline
+from spwn.core.network import Route, route_to
+from spwn.core.waiting import Tasks, deadline
 
 if TYPE_CHECKING:
     import httpx
@@ -16,6 +22,8 @@ Vet = Callable[[str, int], None]
 """Is given the host and port of the request and of each redirect, and raises to refuse one."""
 
 _REDIRECTS = 20
+_MOST_CLIENTS = 8
+_DIRECT = Route(None, None, None)
 
 
 def is_read(method: str) -> bool:
@@ -31,8 +39,13 @@ class Response(NamedTuple):
 
 
 class Http:
+    """This keeps a pooled client for each of the routes that were used last."""
+
     def __init__(self) -> None:
-        self._client: asyncio.Future[httpx.AsyncClient] | None = None
+        self._clients: dict[Route, asyncio.Future[httpx.AsyncClient]] = {}
+        """The one that was used longest ago is first."""
+        self._requests: Counter[Route] = Counter()
+        self._closing = Tasks()
 
     async def request(
         self,
@@ -42,73 +55,133 @@ class Http:
         body: str | None,
         timeout: float,
         *,
+        env: Environment,
         keep_method: bool = False,
         vet: Vet | None = None,
+        backlog: Backlog | None = None,
     ) -> Response:
         """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header.
 
         A browser turns a write into a GET after a 301 or 302. With `keep_method`, the write is repeated instead.
+        With `backlog`, the response's body counts against the memory of the run that it is for.
         """
-        self._client = self._client or asyncio.ensure_future(asyncio.to_thread(_new_client))
-        client = await asyncio.shield(self._client)
-        import httpx
+        async with self._client(_DIRECT) as builder:
+            import httpx
 
-        try:
-            request = client.build_request(method, url, headers=headers, content=body)
-            what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
-            async with deadline(timeout, f"{what} was not answered"):
-                return await _follow(client, request, what, keep_method, vet)
-        except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
-            is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
-            why = "a header holds a line break or a character that is not ASCII" if is_header else error
-            raise SpwnError("invalid", f"cannot make this request: {why}") from None
-        except httpx.HTTPError as error:
-            raise SpwnError("http", f"{what} failed: {str(error) or type(error).__name__}", status=None) from None
+            with Spool(backlog) as content:
+                try:
+                    request = builder.build_request(method, url, headers=headers, content=body)
+                    what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
+                    async with deadline(timeout, f"{what} was not answered"):
+                        response = await self._follow(request, content, what, env, keep_method, vet)
+                except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
+                    is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
+                    why = "a header holds a line break or a character that is not ASCII" if is_header else error
+                    raise SpwnError("invalid", f"cannot make this request: {why}") from None
+                except httpx.HTTPError as error:
+                    why = str(error) or type(error).__name__
+                    raise SpwnError("http", f"{what} failed: {why}", status=None) from None
+                if backlog:
+                    await backlog.make_room(content.size)
+                text = _decoded(content.read(), response.encoding).removeprefix("\ufeff")
+        return Response(response.status_code, dict(response.headers), text)
 
     async def close(self) -> None:
-        if self._client:
-            await (await self._client).aclose()
+        while self._clients:
+            self._closing.start(_close(self._clients.popitem()[1]))
+        await self._closing.finish()
+
+    async def _follow(
+        self, request: "httpx.Request", content: Spool, what: str, env: Environment, keep_method: bool, vet: Vet | None
+    ) -> "httpx.Response":
+        """Gives the last response, with its body in `content`.
+
+        httpx's own `follow_redirects` would read each redirect's body whatever its size, and keep to the first route.
+        """
+        for _ in range(_REDIRECTS):
+            url = request.url
+            port = url.port or (443 if url.scheme == "https" else 80)
+            if not 0 < port < 65536:
+                raise SpwnError("invalid", f"cannot make this request: there is no port {port}")
+            if vet:
+                vet(url.host, port)
+            async with self._client(route_to(url.scheme, url.host, port, env)) as client:
+                response = await client.send(request, stream=True)
+                async with contextlib.aclosing(response):
+                    if (after := response.next_request) is None:
+                        await _read(response, content, what)
+                        return response
+                if keep_method and after.method != request.method and response.status_code != 303:
+                    after = client.build_request(
+                        request.method, after.url, headers=after.headers, content=request.read()
+                    )
+                request = after
+        raise SpwnError("http", f"{what} was redirected more than {_REDIRECTS} times", status=response.status_code)
+
+    @contextlib.asynccontextmanager
+    async def _client(self, route: Route) -> AsyncIterator["httpx.AsyncClient"]:
+        """Lends the client for a route. A client that is lent is never closed to make room for another."""
+        client = self._clients.pop(route, None)
+        if client is None or (client.done() and client.exception()):
+            client = asyncio.ensure_future(asyncio.to_thread(_new_client, route))
+        self._clients[route] = client
+        self._requests[route] += 1
+        try:
+            yield await asyncio.shield(client)
+        finally:
+            self._requests -= Counter([route])
+            for idle in [each for each in self._clients if each not in self._requests][:-_MOST_CLIENTS]:
+                self._closing.start(_close(self._clients.pop(idle)))
 
 
-def _new_client() -> "httpx.AsyncClient":
-    """Slow, between the import and the certificates, so it is made off the loop."""
+def _new_client(route: Route) -> "httpx.AsyncClient":
+    """Makes a client that reads none of the server's own variables. This is slow, so it is done off the loop."""
+    import ssl
     from http.cookiejar import CookieJar, DefaultCookiePolicy
 
     import httpx
 
-    return httpx.AsyncClient(
-        headers={"user-agent": f"spwn/{__version__}"},
-        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # one run's cookies are not another's
-        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-        timeout=None,
-    )
+    try:
+        if route.certificate_file or route.certificate_folder:
+            trusted = ssl.create_default_context(cafile=route.certificate_file, capath=route.certificate_folder)
+        else:
+            trusted = httpx.create_ssl_context(trust_env=False)
+    except OSError as error:
+        why = f"cannot read the certificates in SSL_CERT_FILE, {route.certificate_file}: {error.strerror}"
+        raise SpwnError("invalid", why) from None
+    try:
+        for_proxy = trusted if (route.proxy or "").startswith("https:") else None
+        return httpx.AsyncClient(
+            headers={"user-agent": f"spwn/{__version__}"},
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # one run's cookies are not another's
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            timeout=None,
+            trust_env=False,
+            verify=trusted,
+            proxy=httpx.Proxy(route.proxy, ssl_context=for_proxy) if route.proxy else None,
+        )
+    except (ValueError, httpx.InvalidURL):  # the URL is not shown, since it may hold a password
+        why = "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is not the URL of a proxy, such as http://proxy.example:3128"
+        raise SpwnError("invalid", why) from None
+    except ImportError:
+        raise SpwnError("invalid", "a SOCKS proxy needs the package socksio: install it beside spwn") from None
 
 
-async def _follow(
-    client: "httpx.AsyncClient", request: "httpx.Request", what: str, keep_method: bool, vet: Vet | None
-) -> Response:
-    """Not httpx's own `follow_redirects`, which reads each redirect's body whatever its size."""
-    for _ in range(_REDIRECTS):
-        if vet:
-            vet(request.url.host, request.url.port or (443 if request.url.scheme == "https" else 80))
-        response = await client.send(request, stream=True)
-        try:
-            if response.next_request is None:
-                return await _read(response, what)
-            after = response.next_request
-            if keep_method and after.method != request.method and response.status_code != 303:
-                after = client.build_request(request.method, after.url, headers=after.headers, content=request.read())
-            request = after
-        finally:
-            await response.aclose()
-    raise SpwnError("http", f"{what} was redirected more than {_REDIRECTS} times", status=response.status_code)
+async def _close(client: "asyncio.Future[httpx.AsyncClient]") -> None:
+    with contextlib.suppress(SpwnError):  # it could not be made
+        await (await client).aclose()
 
 
-async def _read(response: "httpx.Response", what: str) -> Response:
-    body = bytearray()
+def _decoded(content: bytes, charset: str | None) -> str:
+    """Falls back on UTF-8 for a charset that Python knows as some other kind of codec, such as "hex" or "punycode"."""
+    if charset and codecs.lookup(charset).name != "punycode":  # which takes time in the square of its input
+        with contextlib.suppress(LookupError, UnicodeError):
+            return content.decode(charset, errors="replace")
+    return content.decode(errors="replace")
+
+
+async def _read(response: "httpx.Response", content: Spool, what: str) -> None:
     async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > limits.PAYLOAD:
+        if content.size + len(chunk) > limits.PAYLOAD:
             raise limits.too_large(f"the response to {what}", limits.PAYLOAD)
-    text = body.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
-    return Response(response.status_code, dict(response.headers), text)
+        content.write(chunk)

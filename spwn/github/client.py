@@ -18,7 +18,8 @@ from spwn.github.account import Server, Token
 from spwn.github.gateway import Call, Gateway
 
 _NEXT = re.compile(r'<([^>]+)>;\s*rel="next"')
-_NOT_CODE = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*', re.DOTALL)
+# A string that is never closed takes the rest of the text, which would otherwise be read again from each quote in it.
+_NOT_CODE = re.compile(r'"""(?:\\"""|[^"\\]++|(?!""").)*+(?:""")?|"(?:\\.|[^"\\]++)*+"?|#[^\n\r]*', re.DOTALL)
 _MUTATION = re.compile(r"(^|})[\s,\ufeff]*mutation\b")
 _MAX_PAGINATED_SIZE = 4 * limits.PAYLOAD
 
@@ -98,7 +99,7 @@ class GitHub:
         token = await self.token()
         unknown = "" if call.is_read else ". It may have been carried out, so it was not sent again"
         try:
-            response = await self._gateway.send(token, call, self._warn_once)
+            response = await self._gateway.send(token, call, self._env, self._warn_once)
         except SpwnError as error:
             raise SpwnError(error.code, error.message + unknown * (error.code != "invalid"), **error.details) from None
         if response.status == 401:

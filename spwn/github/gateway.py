@@ -75,7 +75,7 @@ class Gateway:
     async def token_for(self, env: Environment) -> Token:
         return await find_token(env, self._saved, self._launcher)
 
-    async def send(self, token: Token, call: Call, warn: Callable[[str], None]) -> Response:
+    async def send(self, token: Token, call: Call, env: Environment, warn: Callable[[str], None]) -> Response:
         """Sends a request, waiting out rate limits, and retrying a read after a server's error or a network failure.
 
         A request that a rate limit refused was not carried out, so even a write is sent again after the pause.
@@ -84,7 +84,7 @@ class Gateway:
         retries, refusals = list(_READ_RETRY_SECONDS if call.is_read else ()), 0
         while True:
             try:
-                response = await self._send_when_allowed(quota, token, call, warn)
+                response = await self._send_when_allowed(quota, token, call, env, warn)
             except SpwnError as error:
                 if not retries or error.code not in ("http", "timeout"):
                     raise
@@ -98,7 +98,7 @@ class Gateway:
             await asyncio.sleep(retries.pop(0))
 
     async def _send_when_allowed(
-        self, quota: _Quota, token: Token, call: Call, warn: Callable[[str], None]
+        self, quota: _Quota, token: Token, call: Call, env: Environment, warn: Callable[[str], None]
     ) -> Response:
         while True:
             if quota.paused_until > now():
@@ -108,16 +108,18 @@ class Gateway:
                 await asyncio.sleep(min(left + 0.001, wall_clock.longest_sleep))
             async with contextlib.nullcontext() if call.is_read else quota.write_slot(), quota.slots:
                 if quota.paused_until <= now():
-                    return await self._send_once(token, call)
+                    return await self._send_once(token, call, env)
 
-    async def _send_once(self, token: Token, call: Call) -> Response:
+    async def _send_once(self, token: Token, call: Call, env: Environment) -> Response:
         headers = {"authorization": f"Bearer {token.value}", "accept": "application/vnd.github+json"}
         if call.body is not None:
             headers["content-type"] = "application/json"
         key = (token.value, call.url)
         if cached := self._cache.get(key) if call.method == "GET" and call.conditional else None:
             headers["if-none-match"] = cached.headers["etag"]
-        response = await self._http.request(call.method, call.url, headers, call.body, _SECONDS, keep_method=True)
+        response = await self._http.request(
+            call.method, call.url, headers, call.body, _SECONDS, env=env, keep_method=True
+        )
         if cached and response.status == 304:
             kept: dict[str, str] = {name: cached.headers[name] for name in ("etag", "link") if name in cached.headers}
             response = cached._replace(headers={**kept, **response.headers}, cached=True)

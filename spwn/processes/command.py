@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spwn.core import limits
+from spwn.core.backlog import Backlog, Spool
 from spwn.core.errors import SpwnError
 from spwn.processes.launcher import Launcher, Sink
 
@@ -27,52 +28,63 @@ async def run_command(
     input: bytes | None = None,
     name: str | None = None,
     keep_last: int | None = None,
+    backlog: Backlog | None = None,
 ) -> Finished:
     """Runs a command until its own process exits. A timeout, too much output or a cancellation ends its tree.
 
     With `keep_last`, there is no limit on output, and `stdout` is that many of the last bytes of both streams.
+    With `backlog`, the output counts against the memory of the run that it is for.
     """
     name = name or argv[0]
-    scope, stdout, stderr = launcher.scope(), bytearray(), bytearray()
-    limit = asyncio.timeout(timeout)
+    scope, limit, tail = launcher.scope(), asyncio.timeout(timeout), bytearray()
+    refusal: SpwnError | None = None
 
-    def keep_in(output: bytearray) -> Sink:
+    def keep_in(output: Spool) -> Sink:
         def keep(chunk: bytes) -> None:
+            nonlocal refusal
             if keep_last:
-                stdout.extend(chunk)
-                del stdout[:-keep_last]
-            elif len(output) <= limits.PAYLOAD:
-                output.extend(chunk)
-            elif not limit.expired():
-                limit.reschedule(0)
+                tail.extend(chunk)
+                del tail[:-keep_last]
+            elif chunk and not refusal:
+                try:
+                    if output.size + len(chunk) > limits.PAYLOAD:
+                        raise limits.too_large(f"the output of {name}", limits.PAYLOAD)
+                    output.write(chunk)
+                except SpwnError as error:
+                    refusal = error
+                    if not limit.expired():
+                        limit.reschedule(0)
 
         return keep
 
     process, code = None, None
-    try:
-        async with limit:
-            try:
-                process = await scope.start(
-                    argv, cwd=cwd, env=env, stdout=keep_in(stdout), stderr=keep_in(stderr), stdin=bool(input)
-                )
-                if input:
-                    process.stdin.write(input)
-                    process.stdin.close()
-                code = await process.wait()
-            finally:
-                if process:
-                    process.ignore_output()
-    except (TimeoutError, asyncio.CancelledError) as cut_short:
-        await scope.end()
-        if isinstance(cut_short, asyncio.CancelledError):
-            raise
-    if max(len(stdout), len(stderr)) > limits.PAYLOAD:
-        raise limits.too_large(f"the output of {name}", limits.PAYLOAD)
-    if limit.expired():
-        last = {"stdout": _ending(stdout), "stderr": _ending(stderr)}
-        raise SpwnError("timeout", f"{name} did not finish within {timeout:g} s, and was ended", **last)
-    return Finished(code, bytes(stdout), bytes(stderr))
-
-
-def _ending(output: bytearray) -> str:
-    return output[-limits.LOG_LINE :].decode(errors="replace")
+    with Spool(backlog) as stdout, Spool(backlog) as stderr:
+        try:
+            async with limit:
+                try:
+                    process = await scope.start(
+                        argv, cwd=cwd, env=env, stdout=keep_in(stdout), stderr=keep_in(stderr), stdin=bool(input)
+                    )
+                    if input:
+                        process.stdin.write(input)
+                        process.stdin.close()
+                    code = await process.wait()
+                finally:
+                    if process:
+                        process.ignore_output()
+        except (TimeoutError, asyncio.CancelledError) as cut_short:
+            await scope.end()
+            if isinstance(cut_short, asyncio.CancelledError):
+                raise
+        if refusal:
+            raise refusal
+        if limit.expired():
+            endings = {
+                "stdout": tail[-limits.LOG_LINE :] or stdout.read(limits.LOG_LINE),
+                "stderr": stderr.read(limits.LOG_LINE),
+            }
+            last = {stream: ending.decode(errors="replace") for stream, ending in endings.items()}
+            raise SpwnError("timeout", f"{name} did not finish within {timeout:g} s, and was ended", **last)
+        if backlog:
+            await backlog.make_room(stdout.size + stderr.size)
+        return Finished(code, bytes(tail) if keep_last else stdout.read(), stderr.read())

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from spwn.core.environment import OWNER
 from spwn.core.errors import SpwnError
+from spwn.core.files import is_folder
 from spwn.core.waiting import shielded
 from spwn.processes.child import Child, watch_exits_without_threads
 from spwn.processes.launcher import Process, Sink, TerminalCommand
@@ -46,7 +47,12 @@ class PlainLauncher:
         self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Sink, stderr: Sink, stdin: bool = True
     ) -> Process:
         self._note_use()
-        return await shielded(self._spawn(argv, cwd, env, Child(stdout, stderr), stdin))
+        child = Child(stdout, stderr)
+        try:
+            return await shielded(self._spawn(argv, cwd, env, child, stdin))
+        except asyncio.CancelledError:
+            child.ignore_output()  # the caller is given no process, so it could not stop the sinks itself
+            raise
 
     def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
         return TerminalCommand(list(argv), cwd, {**env, "PWD": str(cwd)})
@@ -83,7 +89,7 @@ class PlainLauncher:
 
 
 def _cannot_start(program: str, cwd: Path, error: OSError | ValueError) -> SpwnError:
-    if not cwd.is_dir():
+    if not is_folder(cwd):
         return SpwnError("not-found", f"cannot run {program}: there is no folder {cwd}")
     if isinstance(error, FileNotFoundError):
         where = "it, or the interpreter on its first line, is missing" if "/" in program else "it is not on the PATH"

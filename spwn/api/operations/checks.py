@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any
 
+from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
 from spwn.api.operation import operation
 from spwn.api.permit import Permit
@@ -11,6 +12,8 @@ from spwn.checks.contract import Command, Contract
 from spwn.checks.results import ReportJson
 from spwn.checks.workspace import Workspace
 from spwn.core.errors import SpwnError
+from spwn.core.files import is_folder
+from spwn.core.home import Home
 from spwn.core.models import DescribedAs, InputModel
 from spwn.runs.attempt import Attempt
 from spwn.sessions.checks import contract_from
@@ -44,10 +47,13 @@ def _may_verify(permit: Permit, params: Verify) -> None:
     effects=lambda params: bool(params.contract.get("commands")),
     waiting=lambda params: "checks",
 )
-async def verify(params: Verify, caller: Caller, attempt: Attempt, repositories: ProjectRepositories) -> ReportJson:
+async def verify(
+    params: Verify, caller: Caller, attempt: Attempt, home: Home, repositories: ProjectRepositories
+) -> ReportJson:
     contract, folder = contract_from(params.contract, "spwn.verify"), caller.project.dir / params.cwd
-    if not folder.is_dir():
+    if not is_folder(folder):
         raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
     git = replace(repositories.git(caller.principal), launcher=attempt.launcher, folder=folder)
     workspace = Workspace(git, caller.env, may_read=caller.permit.may_read if caller.permit else None)
-    return (await verifier.verify(contract, workspace)).to_json()
+    async with allowance_of(attempt, home).contracts:
+        return (await verifier.verify(contract, workspace)).to_json()

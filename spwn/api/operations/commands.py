@@ -1,14 +1,16 @@
 """`spwn.exec` and `spwn.sh`, which run in the project, and their twins that run in a session's worktree."""
 
+import contextlib
 from pathlib import Path
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
 from spwn.api.operation import SessionRef, operation
 from spwn.api.permit import Permit
-from spwn.core.environment import Environment
+from spwn.core.home import Home
 from spwn.core.models import InputModel
 from spwn.processes import Launcher, run_command
 from spwn.runs.attempt import Attempt
@@ -73,13 +75,13 @@ def _may_run(permit: Permit, params: Program | Script) -> None:
 
 
 @operation(workflow="spwn.exec", needs=_may_run, effects=True, waiting=lambda params: params.shown)
-async def execute(params: Program, caller: Caller, attempt: Attempt) -> ExecResult:
-    return await _run(params, attempt.launcher, caller.project.dir, caller.env)
+async def execute(params: Program, caller: Caller, attempt: Attempt, home: Home) -> ExecResult:
+    return await _run(params, attempt.launcher, caller.project.dir, caller, home)
 
 
 @operation(workflow="spwn.sh", needs=_may_run, effects=True, waiting=lambda params: params.shown)
-async def sh(params: Script, caller: Caller, attempt: Attempt) -> ExecResult:
-    return await _run(params, attempt.launcher, caller.project.dir, caller.env)
+async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home) -> ExecResult:
+    return await _run(params, attempt.launcher, caller.project.dir, caller, home)
 
 
 @operation(
@@ -90,9 +92,9 @@ async def sh(params: Script, caller: Caller, attempt: Attempt) -> ExecResult:
     waiting=lambda params: params.shown,
     ends_on_hang_up=True,
 )
-async def execute_in_session(params: SessionProgram, session: Session, caller: Caller) -> ExecResult:
+async def execute_in_session(params: SessionProgram, session: Session, caller: Caller, home: Home) -> ExecResult:
     """Runs a program in the session's worktree, with no shell."""
-    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller.env)
+    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller, home)
 
 
 @operation(
@@ -103,9 +105,9 @@ async def execute_in_session(params: SessionProgram, session: Session, caller: C
     waiting=lambda params: params.shown,
     ends_on_hang_up=True,
 )
-async def sh_in_session(params: SessionScript, session: Session, caller: Caller) -> ExecResult:
+async def sh_in_session(params: SessionScript, session: Session, caller: Caller, home: Home) -> ExecResult:
     """Runs a script in the session's worktree, with `/bin/sh`."""
-    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller.env)
+    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller, home)
 
 
 def _launcher_for(session: Session, caller: Caller) -> Launcher:
@@ -113,16 +115,19 @@ def _launcher_for(session: Session, caller: Caller) -> Launcher:
     return caller.attempt.scope_of(session.worktree.launcher) if caller.attempt else session.worktree.background
 
 
-async def _run(params: Program | Script, launcher: Launcher, folder: Path, env: Environment) -> ExecResult:
-    finished = await run_command(
-        launcher,
-        params.argv,
-        cwd=folder / params.cwd,
-        env=env.for_child(params.env),
-        input=params.input.encode(),
-        timeout=params.timeout_ms / 1000,
-        name=f"`{params.shown[:80]}`",
-    )
+async def _run(params: Program | Script, launcher: Launcher, folder: Path, caller: Caller, home: Home) -> ExecResult:
+    allowance = allowance_of(caller.attempt, home) if caller.attempt else None
+    async with allowance.command() if allowance else contextlib.nullcontext():
+        finished = await run_command(
+            launcher,
+            params.argv,
+            cwd=folder / params.cwd,
+            env=caller.env.for_child(params.env),
+            input=params.input.encode(),
+            timeout=params.timeout_ms / 1000,
+            name=f"`{params.shown[:80]}`",
+            backlog=allowance.backlog if allowance else None,
+        )
     return {
         "code": finished.code,
         "ok": finished.code == 0,

@@ -1,6 +1,5 @@
 """`spwn.fs`: text files inside the project."""
 
-import asyncio
 import contextlib
 import functools
 import os
@@ -11,13 +10,18 @@ from typing import TypeVar
 
 from pydantic import Field
 
+from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
 from spwn.api.operation import operation
 from spwn.core import limits
 from spwn.core.errors import SpwnError
-from spwn.core.files import confined, matching, write_atomically
+from spwn.core.files import confined, write_atomically
+from spwn.core.globs import matching
+from spwn.core.home import Home
 from spwn.core.models import InputModel
 from spwn.core.project import Project
+from spwn.core.threads import in_thread
+from spwn.runs.attempt import Attempt
 
 T = TypeVar("T")
 
@@ -35,7 +39,7 @@ class FileText(FilePath):
 
 
 @operation(workflow="spwn.fs.read", needs=lambda permit, params: permit.read(params.path))
-async def read(params: FilePath, project: Project) -> str:
+async def read(params: FilePath, attempt: Attempt, home: Home) -> str:
     def read_text(path: Path) -> str:
         if path.stat().st_size > limits.PAYLOAD:
             raise limits.too_large(params.path, limits.PAYLOAD)
@@ -43,26 +47,30 @@ async def read(params: FilePath, project: Project) -> str:
             raise SpwnError("invalid", f"cannot read {params.path}: it is not a file")
         return path.read_bytes().decode("utf-8-sig")
 
-    return await _in_a_thread("read", project, params.path, read_text)
+    allowance = allowance_of(attempt, home)
+    async with allowance.reads:
+        text = await _in_a_thread("read", attempt, params.path, read_text)
+        await allowance.backlog.make_room(len(text))
+    return text
 
 
 @operation(workflow="spwn.fs.write", needs=lambda permit, params: permit.write(params.path), effects=True)
-async def write(params: FileText, project: Project) -> None:
+async def write(params: FileText, attempt: Attempt) -> None:
     def write_text(path: Path) -> None:
         if path.is_dir() or params.path.endswith("/"):
             raise SpwnError("invalid", f"cannot write {params.path}: it is a folder")
         write_atomically(path, params.text.encode())
 
-    await _in_a_thread("write", project, params.path, write_text)
+    await _in_a_thread("write", attempt, params.path, write_text)
 
 
 @operation(workflow="spwn.fs.exists", needs=lambda permit, params: permit.look_for(params.path))
-async def exists(params: FilePath, project: Project) -> bool:
-    return await _in_a_thread("look for", project, params.path, Path.exists)
+async def exists(params: FilePath, attempt: Attempt) -> bool:
+    return await _in_a_thread("look for", attempt, params.path, Path.exists)
 
 
 @operation(workflow="spwn.fs.glob", needs=lambda permit, params: permit.list_files())
-async def glob(params: Pattern, caller: Caller) -> list[str]:
+async def glob(params: Pattern, caller: Caller, attempt: Attempt, home: Home) -> list[str]:
     root, permit = caller.project.dir, caller.permit
     pattern = params.pattern.removeprefix(f"{root}/")
     if pattern.startswith("/") or ".." in pattern.split("/"):
@@ -86,11 +94,15 @@ async def glob(params: Pattern, caller: Caller) -> list[str]:
     def files() -> list[str]:
         return sorted(path.removeprefix("./") for path in matching(pattern, root, folders=False) if is_visible(path))
 
-    return await asyncio.to_thread(files)
+    allowance = allowance_of(attempt, home)
+    async with allowance.reads:
+        found = await in_thread(attempt, files)
+        await allowance.backlog.make_room(sum(map(len, found)))
+    return found
 
 
 @operation(workflow="spwn.fs.remove", needs=lambda permit, params: permit.remove(params.path), effects=True)
-async def remove(params: FilePath, project: Project) -> None:
+async def remove(params: FilePath, project: Project, attempt: Attempt) -> None:
     """A link is removed itself, so it is the folder that holds it that must be inside."""
     folder, name = os.path.split(params.path.rstrip("/"))
 
@@ -103,12 +115,12 @@ async def remove(params: FilePath, project: Project) -> None:
         else:
             path.unlink(missing_ok=True)
 
-    await _in_a_thread("remove from", project, folder or ".", remove_from)
+    await _in_a_thread("remove from", attempt, folder or ".", remove_from)
 
 
-async def _in_a_thread(verb: str, project: Project, path: str, action: Callable[[Path], T]) -> T:
+async def _in_a_thread(verb: str, attempt: Attempt, path: str, action: Callable[[Path], T]) -> T:
     try:
-        return await asyncio.to_thread(lambda: action(confined(project.dir, path)))
+        return await in_thread(attempt, lambda: action(confined(attempt.principal.project.dir, path)))
     except FileNotFoundError:
         raise SpwnError("not-found", f"cannot {verb} {path}: there is no such file") from None
     except (FileExistsError, NotADirectoryError):

@@ -3,10 +3,13 @@
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from spwn.api.allowance import allowance_of
 from spwn.api.bridge import Bridge
 from spwn.api.operation import operation
+from spwn.core.home import Home
 from spwn.core.http import Http, is_read
 from spwn.core.models import InputModel, JsonText
+from spwn.runs.attempt import Attempt
 
 
 class FetchRequest(InputModel):
@@ -32,12 +35,15 @@ class Fetched(TypedDict):
     effects=lambda params: not is_read(params.method),
     waiting=lambda params: f"{params.method} {params.url.partition('?')[0]}",
 )
-async def fetch(params: FetchRequest, caller: Bridge, http: Http) -> Fetched:
+async def fetch(params: FetchRequest, caller: Bridge, attempt: Attempt, http: Http, home: Home) -> Fetched:
     headers = {name.lower(): value for name, value in params.headers.items()}
     if params.json_text is not None:
         headers.setdefault("content-type", "application/json")
     body, vet = params.json_text or params.body, caller.permit.host if caller.permit else None
+    seconds, backlog = params.timeout_ms / 1000, allowance_of(attempt, home).backlog
     async with caller.fetches:
-        response = await http.request(params.method, params.url, headers, body, params.timeout_ms / 1000, vet=vet)
+        response = await http.request(
+            params.method, params.url, headers, body, seconds, env=caller.env, vet=vet, backlog=backlog
+        )
     ok = 200 <= response.status < 300
     return {"status": response.status, "ok": ok, "headers": response.headers, "body": response.text}

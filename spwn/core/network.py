@@ -1,0 +1,46 @@
+"""This module decides how a request reaches its host, from the proxy and certificate variables of whoever makes it."""
+
+from typing import NamedTuple
+
+from spwn.core.environment import Environment
+
+
+class Route(NamedTuple):
+    """Requests that have the same route can share connections."""
+
+    proxy: str | None
+    certificate_file: str | None
+    certificate_folder: str | None
+
+
+def route_to(scheme: str, host: str, port: int, env: Environment) -> Route:
+    """Reads the variables as curl does: a name in lower case wins, and `ALL_PROXY` is for a scheme with no other."""
+    proxy = _either_case(env, f"{scheme}_proxy") or _either_case(env, "all_proxy")
+    if not proxy or _is_exempt(host, port, _either_case(env, "no_proxy") or ""):
+        proxy = None
+    elif "://" not in proxy:
+        proxy = f"http://{proxy}"
+    if scheme != "https" and not (proxy or "").startswith("https:"):
+        return Route(proxy, None, None)
+    return Route(proxy, env.get("SSL_CERT_FILE"), env.get("SSL_CERT_DIR"))
+
+
+def _either_case(env: Environment, name: str) -> str | None:
+    return env.get(name) or env.get(name.upper())
+
+
+def _is_exempt(host: str, port: int, no_proxy: str) -> bool:
+    """An entry of `NO_PROXY` is `*`, a range of addresses, or a host with its subdomains and perhaps a port."""
+    from ipaddress import ip_address, ip_network
+
+    written = f"[{host}]" if ":" in host else host
+    for entry in no_proxy.lower().replace(",", " ").split():
+        try:
+            if ip_address(host) in ip_network(entry, strict=False):
+                return True
+        except ValueError:
+            if entry == "*" or any(
+                f".{each}".endswith(f".{entry.lstrip('*.')}") for each in (written, f"{written}:{port}")
+            ):
+                return True
+    return False

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StrictBool, field_validator
 
+from spwn.core import globs
+from spwn.core.errors import SpwnError
 from spwn.core.models import AlsoAccepts, InputModel
 
 EVERYTHING = "*"
@@ -13,6 +15,11 @@ _OR_ALL = AlsoAccepts("boolean")
 
 def _listed(everything: str) -> BeforeValidator:
     return BeforeValidator(lambda given: [everything] if given is True else [] if given is False else given)
+
+
+def _port_of(host: str) -> int:
+    port = host.rpartition(":")[2]
+    return int(port) if ":" in host and port.isdecimal() else 0
 
 
 class Files(InputModel):
@@ -25,6 +32,15 @@ class Files(InputModel):
         for pattern in given:
             if pattern.removeprefix("!").startswith(("/", "~/", "../")):
                 raise ValueError(f"'{pattern}' can match nothing: patterns are relative to the project, and inside it")
+        return given
+
+    @field_validator("read", "write")
+    @classmethod
+    def _are_bounded(cls, given: list[str]) -> list[str]:
+        try:
+            globs.require_bounded(given)
+        except SpwnError as error:
+            raise ValueError(error.message) from None
         return given
 
 
@@ -51,7 +67,7 @@ class Permissions(InputModel):
     @classmethod
     def _are_hosts(cls, given: list[str]) -> list[str]:
         for host in given:
-            if not re.fullmatch(r"\*|((\*\.)?[\w.-]+|\[[\da-fA-F:]+])(:\d+)?", host):
+            if not re.fullmatch(r"\*|((\*\.)?[\w.-]+|\[[\da-fA-F:]+])(:\d{1,5})?", host) or _port_of(host) > 65535:
                 raise ValueError(f"'{host}' is not a host, such as example.com, *.example.com or localhost:3000")
         return given
 

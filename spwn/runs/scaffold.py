@@ -11,6 +11,7 @@ from spwn.engine.sources import SCRIPTS
 
 _DESCRIPTION = re.compile(r'description: "(.*?)"')
 _NAME = re.compile(r"[^\W_][\w .-]*")
+_LONGEST_NAME = 200  # a file's name has 255 bytes, and that of the workflow's test is longer than this one
 
 
 def examples() -> dict[str, str]:
@@ -26,6 +27,10 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
         name, js = name.removesuffix(extension), extension.endswith("js")
     if not _NAME.fullmatch(name) or name.endswith(".d"):
         raise SpwnError("invalid", f"'{name}' cannot name a workflow: start with a letter or digit, and use no slash")
+    if len(name.encode()) > _LONGEST_NAME:
+        raise SpwnError(
+            "invalid", f"'{name[:40]}...' is too long to name a workflow: use {_LONGEST_NAME} bytes at most"
+        )
     if name == "spwn":
         raise SpwnError("invalid", "'spwn' cannot name a workflow: ./spwn is where the types are")
     template = _template(js, example)

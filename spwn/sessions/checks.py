@@ -27,7 +27,8 @@ class Checks(InputModel):
         if self.answer_schema is not None:
             schemas.check(self.answer_schema, f"{where}: schema")
             schemas.require_resolvable(self.answer_schema, f"{where}: schema")
-        contract_from(self.verify or {}, f"{where}: verify").require_passable(f"{where}: verify")
+        if self.verify is not None:
+            contract_from(self.verify, f"{where}: verify").require_passable(f"{where}: verify")
         parse(Recovery, self.recovery or {}, f"{where}: recovery").retry.require_known_classes(f"{where}: recovery")
         return given
 
@@ -36,4 +37,6 @@ def contract_from(written: object, where: str) -> Contract:
     contract = parse(Contract, written, where)
     if strays := contract.stray_keys():
         raise SpwnError("invalid", f"{where}: {strays[0]}")
+    if contract.is_empty:
+        raise SpwnError("invalid", f"{where}: the contract is empty, so any work would pass: give it a clause")
     return contract

@@ -80,7 +80,9 @@ async def ask_form(params: dict[str, Any], ask: Ask) -> FormResponse:
         if isinstance(answer, str) and other:
             content[other] = answer
         else:
-            content[name] = _as_type(answer.id if isinstance(answer, Choice) else answer, schema.get("type"))
+            content[name] = _as_type(
+                answer.id if isinstance(answer, Choice) else answer, _main_type(schema.get("type"))
+            )
     return {"action": "accept", "content": content} if content else {"action": "decline"}
 
 
@@ -94,7 +96,7 @@ def _question_text(schema: dict[str, Any], message: str) -> str:
 
 
 def _choices(schema: dict[str, Any]) -> list[Choice]:
-    if schema.get("type") == "boolean":
+    if _main_type(schema.get("type")) == "boolean":
         return [Choice(id="true", label="Yes", kind="choice"), Choice(id="false", label="No", kind="choice")]
     schema = schema.get("items", schema)
     listed = schema.get("oneOf") or schema.get("anyOf") or [{"const": value} for value in schema.get("enum", [])]
@@ -110,7 +112,12 @@ def _choices(schema: dict[str, Any]) -> list[Choice]:
 
 
 def _is_free_text_for(question: str, name: str, schema: dict[str, Any]) -> bool:
-    return name.startswith(question) and schema.get("type") == "string" and not _choices(schema)
+    return name.startswith(question) and _main_type(schema.get("type")) == "string" and not _choices(schema)
+
+
+def _main_type(kind: str | list[str] | None) -> str | None:
+    """Gives a field's type, or from a list of types, the first that is not "null"."""
+    return next((each for each in kind if each != "null"), None) if isinstance(kind, list) else kind
 
 
 def _as_type(text: str, kind: str | None) -> FieldValue:

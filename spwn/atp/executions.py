@@ -30,17 +30,22 @@ class Executions:
         self._functions = functions
         self._settings = settings
         self._live: dict[str, Execution] = {}
+        self._starting = 0
+        """This counts the executions that have been admitted, and are waiting for a process."""
         self._paused: dict[str, asyncio.TimerHandle] = {}
 
     async def start(self, client: Client, given: Code, on_progress: Callable[[object], None] | None = None) -> Result:
         names = list(await self._functions.exposed()) if "api" in given.code else []
         await self._wait_for_capacity(client)
         client.live += 1
+        self._starting += 1
         try:
             execution = Execution(client, given, await self._pool.acquire(), self._functions, self._jobs)
         except BaseException:
             client.live -= 1
             raise
+        finally:
+            self._starting -= 1
         self._live[execution.id], execution.on_progress = execution, on_progress or execution.on_progress
         return await self._supervise(execution, execution.start(names))
 
@@ -72,7 +77,7 @@ class Executions:
                 continue
             if client.paused >= _MAX_PER_CLIENT:
                 raise Refusal(429, f"this client has {_MAX_PER_CLIENT} paused executions, the most it may: resume one")
-        if len(self._live) >= _MAX_TOTAL:
+        if len(self._live) + self._starting >= _MAX_TOTAL:
             raise Refusal(429, f"the server has {_MAX_TOTAL} live executions, the most it may: try again later")
 
     async def _supervise(self, execution: Execution, working: Awaitable[Result]) -> Result:

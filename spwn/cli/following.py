@@ -23,7 +23,7 @@ def launch(
         started = server.request("POST", path, **given)
         report(arguments, started, started["ref"])
         return 0
-    events = _stopping_on_ctrl_c(server, server.stream("POST", path, **given, follow=until, waits=err.is_terminal))
+    events = _stopping_on_signal(server, server.stream("POST", path, **given, follow=until, waits=err.is_terminal))
     ended = follow(server, events, err, lambda line: log_line(err, line, dated=False))
     if arguments.json:
         out.json(ended)
@@ -35,18 +35,24 @@ def launch(
     return _EXIT_CODES.get(ended["status"], 1)
 
 
-def _stopping_on_ctrl_c(server: Transport, events: Iterator[Json]) -> Iterator[Json]:
-    """The first Ctrl-C stops the run, even one that has yet to start. A second one leaves without waiting."""
+def _stopping_on_signal(server: Transport, events: Iterator[Json]) -> Iterator[Json]:
+    """The first Ctrl-C or SIGTERM stops the run, even one that has yet to start. A second one leaves without waiting.
+
+    `timeout` sends SIGTERM twice, so a second one counts only after the server has been asked to stop the run.
+    """
     reference, wanted = None, False
 
     def stop_it(*_: object) -> None:
         nonlocal wanted
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         wanted = True
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if reference:
             server.request("POST", f"/runs/{segment(reference)}/stop")
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     signal.signal(signal.SIGINT, stop_it)
+    signal.signal(signal.SIGTERM, stop_it)
     for event in events:
         if "run" in event:
             reference = event["run"]["ref"]

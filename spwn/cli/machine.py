@@ -24,6 +24,7 @@ def clear_token(server: Transport, arguments: Namespace) -> None:
 
 
 def status(server: Transport, arguments: Namespace) -> None:
+    server.require_answer()
     found: dict[str, Any] = (
         server.request("GET", "/status") if server.is_up() else {"pid": None, "home": str(server.home.path)}
     )
@@ -45,6 +46,7 @@ def status(server: Transport, arguments: Namespace) -> None:
 
 
 def shutdown(server: Transport, arguments: Namespace) -> None:
+    server.require_answer()  # a request that was given up would be carried out whenever the server came back
     if not server.is_up():
         return report(arguments, {"pid": None}, "The server is not running.")
     with LiveLine(err, "shutting down"):

@@ -71,7 +71,10 @@ def _exit_code(arguments: argparse.Namespace) -> int:
 def _run(arguments: argparse.Namespace) -> int:
     if os.name == "nt":
         raise SpwnError("invalid", "spwn runs on Linux and macOS; on Windows, use it inside WSL (`wsl --install`)")
+    from spwn.cli.terminal import err
     from spwn.client.transport import Transport
 
+    server = Transport()
+    server.warn = lambda text: err.line(("yellow", "spwn: "), text)
     module, _, function = arguments.handler.partition(".")
-    return getattr(importlib.import_module(f"spwn.cli.{module}"), function)(Transport(), arguments) or 0
+    return getattr(importlib.import_module(f"spwn.cli.{module}"), function)(server, arguments) or 0

@@ -1,29 +1,45 @@
 """HTTP over the server's Unix socket.
 
-InputModel on the socket itself because importing `http.client` would double the time of a command. HTTP/1.0 makes that
-short: one request for each connection, and the body ends when the connection does.
+It is written on the socket itself because importing `http.client` would double the time of a command. HTTP/1.0 makes
+that short: one request for each connection, and the body ends when the connection does.
 """
 
+import io
 import json
 import os
 import socket
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any, BinaryIO
 
 from spwn import __version__
+from spwn.client.connection import QUIET_SECONDS, Connection, wait_for_answer
 from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 
 _PATIENCE_SECONDS = 30
+_WARN_SECONDS = 4
+_GIVE_UP_SECONDS = 10
 
 
 class Transport:
     def __init__(self, home: Home | None = None, folder: str | None = None) -> None:
         self._folder = folder
         self.home = home or Home()
+        self.warn: Callable[[str], None] = _log_warning
+        """This is told when the server has stopped answering. The request goes on waiting."""
         self._log_size = 0
+
+    def require_answer(self) -> None:
+        """Raises `timeout` if there is a server and it is suspended or hung, for a request that should not wait."""
+
+        def on_silence(seconds: int) -> None:
+            if seconds >= _GIVE_UP_SECONDS:
+                raise self._unresponsive(seconds)
+            self._on_silence(seconds)
+
+        wait_for_answer(str(self.home.socket), on_silence)
 
     def is_up(self) -> bool:
         if connection := self._try_to_connect():
@@ -96,9 +112,27 @@ class Transport:
         caller = json.dumps({"version": __version__, "cwd": folder, "env": dict(os.environ)})
         head = f"{method} /api{path} HTTP/1.0\r\nSpwn-Caller: {caller}\r\nContent-Length: {len(body)}\r\n\r\n"
         self._log_size = self.home.log.stat().st_size if self.home.log.exists() else 0
-        with self._connect() as connection:
-            connection.sendall(head.encode() + body)
-            return connection.makefile("rb")
+        connection = Connection(self._connect(), str(self.home.socket), self._on_silence)
+        try:
+            connection.send(head.encode() + body)
+        except BaseException:
+            connection.close()
+            raise
+        return io.BufferedReader(connection)
+
+    def _on_silence(self, seconds: int) -> None:
+        if seconds == _WARN_SECONDS:
+            self.warn(f"the server (pid {self._pid()}) has not answered for {seconds} s; still waiting")
+
+    def _unresponsive(self, seconds: int) -> SpwnError:
+        pid = self._pid()
+        advice = f"If it is suspended, `kill -CONT {pid}` resumes it. If it is hung, `kill -KILL {pid}` ends it"
+        message = f"the server (pid {pid}) has not answered for {seconds} s. {advice}; its log is {self.home.log}"
+        return SpwnError("timeout", message, reason="unreachable", pid=pid)
+
+    def _pid(self) -> int | None:
+        written = self.home.lock.read_text()
+        return int(written) if written.isdecimal() else None
 
     def _connect(self) -> socket.socket:
         give_up = time.monotonic() + _PATIENCE_SECONDS
@@ -112,19 +146,32 @@ class Transport:
         return connection
 
     def _try_to_connect(self) -> socket.socket | None:
-        connection = socket.socket(socket.AF_UNIX)
-        try:
-            connection.connect(str(self.home.socket))
-        except (FileNotFoundError, ConnectionRefusedError):
-            connection.close()
-            return None
-        return connection
+        give_up = time.monotonic() + _GIVE_UP_SECONDS
+        while time.monotonic() < give_up:
+            connection = socket.socket(socket.AF_UNIX)
+            connection.settimeout(QUIET_SECONDS)
+            try:
+                connection.connect(str(self.home.socket))
+                return connection
+            except (FileNotFoundError, ConnectionRefusedError):
+                connection.close()
+                return None
+            except (BlockingIOError, TimeoutError):  # the socket's backlog is full of requests that nobody has read
+                connection.close()
+                time.sleep(0.05)
+        raise self._unresponsive(_GIVE_UP_SECONDS)
 
     def _parse(self, data: bytes) -> Any:
         try:
             return json.loads(data)
         except ValueError:
             raise self.gone() from None
+
+
+def _log_warning(text: str) -> None:
+    import logging
+
+    logging.getLogger("spwn").warning(text)
 
 
 def segment(text: str) -> str:

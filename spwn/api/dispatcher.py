@@ -1,6 +1,5 @@
 """The one place that runs an operation: it validates the call, checks it, and hands the function what it asks for."""
 
-import asyncio
 from typing import Any, NamedTuple
 
 from spwn.api.caller import Caller
@@ -9,6 +8,7 @@ from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel, parse
 from spwn.core.project import Project
+from spwn.core.threads import in_thread
 from spwn.runs.attempt import Attempt
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
@@ -40,7 +40,7 @@ class Dispatcher:
         params = _validated(operation, caller, arguments)
         with caller.tracking(operation, params):
             if caller.permit and operation.needs and operation.needs is not anyone:
-                await asyncio.to_thread(operation.needs, caller.permit, params)
+                await in_thread(caller.attempt, operation.needs, caller.permit, params)
             if forbids_effects and operation.has_effects(params):
                 name = operation.workflow
                 advice = f'put it in a step, as in spwn.step("a name", () => {name}(...))'

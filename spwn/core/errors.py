@@ -3,6 +3,8 @@
 STORAGE_FAILURES = ("store", "commit-failed")
 """The codes that a full disk gives. A turn that fails with one can be taken up again."""
 
+_COMPARED = 100  # characters of a word, as difflib takes time in their square
+
 
 class SpwnError(Exception):
     """An error says what happened, to what, and what to do next.
@@ -39,8 +41,8 @@ def did_you_mean(word: str, known: list[str]) -> str:
     """Gives the end of a sentence about an unknown word: the nearest known one, or else all of them."""
     import difflib
 
-    by_folded = {name.casefold(): name for name in known}
-    if near := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+    by_folded = {name[:_COMPARED].casefold(): name for name in known}
+    if near := difflib.get_close_matches(word[:_COMPARED].casefold(), by_folded, n=1):
         return f"did you mean '{by_folded[near[0]]}'?"
     if not known:
         return "there are none"

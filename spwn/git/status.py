@@ -53,4 +53,5 @@ async def status(git: Git, *, with_ignored: bool = False) -> Status:
 
 
 async def ignored(git: Git) -> set[str]:
-    return set((await git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")).split("\0"))
+    listed = await git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return set(filter(None, listed.split("\0")))

@@ -77,7 +77,7 @@ class Events:
     async def _start(self, project: Project, env: Environment, params: Emit, event: Event) -> Emitted:
         workflow = await self._projects.catalog(project).get(params.workflow)
         meta, ref = workflow.valid_meta(), f"{workflow.name}/{params.id}"
-        _require_declared(params, meta.events or {})
+        await _require_declared(params, meta.events or {})
         if params.event not in meta.starts:
             return Emitted(ok=False, outcome="refused", did="none", why="not-a-start", ref=ref, eventId=event.id)
         row = await self._runs.draft(project, env, workflow, {}, params.id)
@@ -90,7 +90,7 @@ class Events:
         """Delivers to a run that exists, by the events of the code that it started with. A plain run takes any."""
         is_known = self._store.journal.has_event(row.key, event.id)
         if not is_known and (row.has_events or row.ended_at):
-            _require_declared(params, row.meta.get("events", {}))
+            await _require_declared(params, row.meta.get("events", {}))
         answer = Emitted(ok=True, outcome="duplicate", did="none", why=None, ref=row.ref, eventId=event.id)
         if self._runs.live.current(row).status == "finished":
             return {**answer, "ok": is_known, "outcome": "duplicate" if is_known else "refused", "why": "returned"}
@@ -105,9 +105,9 @@ class Events:
         return answer
 
 
-def _require_declared(params: Emit, declared: Mapping[str, object]) -> None:
+async def _require_declared(params: Emit, declared: Mapping[str, object]) -> None:
     if params.event not in declared:
         hint = did_you_mean(params.event, list(declared)) if declared else "it declares none in meta.events"
         raise SpwnError("invalid", f"{params.workflow} takes no event '{params.event}': {hint}", reason="event")
-    if why := schemas.mismatch(params.data, declared[params.event]):
+    if why := await schemas.mismatch_off_loop(params.data, declared[params.event]):
         raise SpwnError("invalid", f"the data of '{params.event}' does not fit its schema: {why}", reason="event")

@@ -14,7 +14,7 @@ from spwn.runs.permissions import Permissions
 from spwn.runs.schedule import Schedule
 from spwn.sessions.principal import Budget
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d++(\.\d*+)?|\.\d++)(e[+-]?\d++)?", re.ASCII | re.IGNORECASE)
 _BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(("false", "no", "off", "0"), False)}
 _WANTED = {"string": "text", "number": "a number", "boolean": "true or false"}
 

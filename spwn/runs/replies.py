@@ -31,12 +31,12 @@ class Replies:
         elif item.kind == "post":
             await self._store.inbox.close(item.id)
         elif row and item.kind == "stuck":
-            if _fitting(item, answer) == "resume":
+            if await _fitting(item, answer) == "resume":
                 await self._runs.resume(principal.project, self._runs.own_environment(row, principal.env), row)
             else:
                 await self._runs.live.stop(row)
         elif row:
-            limits.require_storable(text := json.dumps(_fitting(item, answer)), "the answer")
+            limits.require_storable(text := json.dumps(await _fitting(item, answer)), "the answer")
             async with self._runs.live.lock(row.project, row.workflow, row.id):
                 await shielded(self._answer(principal, item, text))
         return item
@@ -57,7 +57,7 @@ class Replies:
         return item
 
 
-def _fitting(item: Item, answer: Json) -> Json:
+async def _fitting(item: Item, answer: Json) -> Json:
     """A terminal can only give text, so for a schema, text that does not fit is tried as JSON."""
     if item.options:
         matches = [option for option in item.options if option.casefold() == str(answer).strip().casefold()]
@@ -66,10 +66,10 @@ def _fitting(item: Item, answer: Json) -> Json:
                 "invalid", f"'{answer}' is not one of the options: {', '.join(item.options)}", reason="answer"
             )
         answer = answer if answer in item.options else matches[0]
-    if isinstance(answer, str) and schemas.mismatch(answer, item.answer_schema):
+    if isinstance(answer, str) and await schemas.mismatch_off_loop(answer, item.answer_schema):
         with contextlib.suppress(ValueError):
             answer = json.loads(answer, parse_constant=lambda word: word)
-    if why := schemas.mismatch(answer, item.answer_schema):
+    if why := await schemas.mismatch_off_loop(answer, item.answer_schema):
         wanted = f"Give JSON that fits {json.dumps(item.answer_schema, ensure_ascii=False)[:1000]}"
         raise SpwnError("invalid", f"the answer does not fit the question's schema: {why}. {wanted}", reason="answer")
     return answer

@@ -19,6 +19,7 @@ from spwn.checks.results import Checked
 from spwn.checks.verifier import note_baselines, verify
 from spwn.checks.workspace import Baseline, Workspace
 from spwn.core.errors import STORAGE_FAILURES, SpwnError
+from spwn.core.threads import in_thread
 from spwn.sessions.checks import Checks
 from spwn.sessions.principal import Principal
 from spwn.sessions.worktree import Worktree
@@ -115,7 +116,7 @@ class Verification:
     async def judge(self) -> Report:
         report = await self._unless_halted(verify(self._contract, self._workspace))
         if (schema := self._progress.answer_schema) is not None:
-            report.items.append(await asyncio.to_thread(self._judge_answer, schema))
+            report.items.append(await in_thread(self, self._judge_answer, schema))
         return report
 
     async def has_changed_anything(self) -> bool:

@@ -7,6 +7,7 @@ import { off, on } from "./events.js";
 import { map, quote } from "./everyday.js";
 import { agents, sessions } from "./sessions.js";
 import { onStop, stopping, untilStopped } from "./stop.js";
+import { sleep } from "./timers.js";
 
 const state = {
   get(key, fallback) {
@@ -58,7 +59,7 @@ export function createApi({ project, workflow }) {
     log,
     warn,
     error,
-    sleep: async (ms) => void (await call("time.sleep", { ms })),
+    sleep,
     get stopping() { return stopping; },
     untilStopped,
     onStop,

@@ -1,34 +1,72 @@
 // JSON text to and from Python. The other half is spwn/engine/worker.py.
 
-const { __send, __ask, __compute } = globalThis;
-for (const name of ["__send", "__ask", "__compute"]) delete globalThis[name];
+import { HANDLERS, MAIN, context } from "./context.js";
+
+const { __send, __ask, __compute, __ping } = globalThis;
+for (const name of ["__send", "__ask", "__compute", "__ping"]) delete globalThis[name];
 
 const MOST_REFUSALS = 1000;
+/** The host holds a call's arguments until it ends. So large calls queue here, once it has this many characters of them. */
+const MOST_HELD = 64 << 20;
+/** A call that is no longer than this costs the host about as much as it costs the sandbox's own heap, and never queues. */
+const SMALL_CALL = 4096;
+/** Every other call that `main` makes outside a step is a read, which a replay makes again. */
+const RECORDED_CALLS = new Set(["time.sleep", "durable.wait", "durable.ask"]);
 
 const { parse, stringify } = JSON;
 const handlers = new Map();
 const pending = new Map();
+const queued = new Map();
+let held = 0;
+let reads = 0;
 let lastNumber = 0;
 let refusing = false;
 let refusals = 0;
 
 // Half of a surrogate pair, as slice() can leave, cannot be written to a file, a command or the store.
 const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
-const encode = (message) => stringify(message, wellFormed);
+
+function encode(message) {
+  try {
+    return stringify(message, wellFormed);
+  } catch (thrown) {
+    throw isTooDeep(thrown) ? failure("too-large", "a value is nested too deeply") : thrown;
+  }
+}
+
+const isTooDeep = (thrown) => thrown instanceof RangeError && thrown.message === "Maximum call stack size exceeded";
+
+function sendText(text) {
+  const refusal = __send(text);
+  if (refusal) throw Object.assign(new Error(), parse(refusal));
+}
 
 /** Tells the host something that needs no answer. */
-export const send = (...message) => void __send(encode(message));
+export const send = (...message) => sendText(encode(message));
 
 /** Runs one of the host's functions on this thread: those in spwn/engine/web.py, and any that it lends. */
 export const compute = (...message) => parse(__compute(encode(message)));
 
+/** Does what `compute` does, more quickly, for a message whose text is known to be well formed. */
+export const computeWellFormed = (...message) => parse(__compute(stringify(message)));
+
+/** Logs a line whose text is well formed, without waking the host for it. */
+export const logSoon = (level, text) => sendText(stringify(["logSoon", level, text]));
+
 /** Says what to do with one kind of message from the host. */
 export const handle = (kind, handler) => void handlers.set(kind, handler);
 
-/** In an event workflow, the host allows calls with effects only while a step is open. */
 export const steps = { open: 0 };
 
+/** In an event workflow, the host allows no effects from code that a wake runs again, nor while no step is open. */
+const isInStep = () => steps.open > 0 && !context.isReplayed;
+
+/** `calling` is told of each call before it is made, and may throw. `readsEnded` is told when no read is pending. */
+export const observers = { calling() {}, readsEnded() {} };
+
 export const pendingCalls = () => pending.size;
+export const pendingReads = () => reads;
+export const isRefusing = () => refusing;
 
 export const failure = (code, message) => Object.assign(new Error(message), { code });
 
@@ -47,11 +85,12 @@ export function json(value, what, replace = refuseOpaque) {
     if (text === "null" && typeof value === "number" && replace === refuseOpaque) throw new TypeError(`it is ${value}`);
     return text;
   } catch (thrown) {
+    if (isTooDeep(thrown)) throw failure("too-large", `${what} is nested too deeply`);
     throw thrown instanceof TypeError ? failure("invalid", `${what} is not JSON: ${thrown.message}`) : thrown;
   }
 }
 
-const stopped = () => ({ code: "stopped", message: "the run has been stopped" });
+export const stopped = () => ({ code: "stopped", message: "the run has been stopped" });
 
 /** Starts a host call. `settle` is given `{value}` or `{error}`. Returns a number for `cancel`. */
 export function begin(name, args, settle) {
@@ -60,26 +99,69 @@ export function begin(name, args, settle) {
     // A loop that catches every rejection would spin on them for ever, so in the end its call is left unsettled.
     if (++refusals <= MOST_REFUSALS) settle({ error: stopped() });
   } else {
-    send("call", number, name, args, steps.open > 0);
-    pending.set(number, settle);
+    observers.calling(name);
+    const message = ["call", number, name, args, isInStep()], text = encode(message);
+    const size = text.length > SMALL_CALL ? text.length : 0, isRead = context.isReplayed && !RECORDED_CALLS.has(name);
+    const mustQueue = size && (queued.size || !hasRoomFor(size));
+    if (mustQueue) queued.set(number, copyOf(message));
+    else sendText(text), (held += size);
+    pending.set(number, { settle, size, isRead, owner: context });
+    reads += isRead;
   }
   return number;
 }
 
-export function cancel(number) {
-  if (pending.delete(number)) send("cancel", number);
+const hasRoomFor = (size) => !held || held + size <= MOST_HELD;
+
+/** Copies a value as JSON sees it, so that later changes do not reach a queued call. Its strings are shared, not copied. */
+function copyOf(original) {
+  const value = typeof original?.toJSON === "function" ? original.toJSON() : original;
+  if (typeof value !== "object" || value === null) return value;
+  return Array.isArray(value) ? value.map(copyOf) : Object.fromEntries(Object.entries(value).map(([key, each]) => [key, copyOf(each)]));
 }
 
-export function call(name, args = {}) {
+function sendQueued() {
+  for (const [number, message] of queued) {
+    const { size } = pending.get(number);
+    if (refusing || !hasRoomFor(size)) return;
+    queued.delete(number);
+    held += size;
+    try {
+      send(...message);
+    } catch (error) {
+      return settle(number, { error: { code: error.code, message: error.message } });
+    }
+  }
+}
+
+/** Takes a call out of those that are pending, and returns it. */
+function forget(number) {
+  const call = pending.get(number);
+  pending.delete(number);
+  if (call?.isRead && --reads === 0) observers.readsEnded();
+  if (call?.size) {
+    if (!queued.delete(number)) held -= call.size;
+    sendQueued();
+  }
+  return call;
+}
+
+export function cancel(number) {
+  if (forget(number)) send("cancel", number);
+}
+
+/** `start` takes the place of `begin`, for a call that may not need the host. */
+export function call(name, args = {}, start = begin) {
   const error = new Error(); // made now, while the stack still holds the caller's line
   return new Promise((resolve, reject) => {
-    begin(name, args, (reply) => (reply.error ? reject(Object.assign(error, reply.error)) : resolve(reply.value)));
+    start(name, args, (reply) => (reply.error ? reject(Object.assign(error, reply.error)) : resolve(reply.value)));
   });
 }
 
 /** A call that holds the thread until it is answered. It still works after Stop, so that progress can be saved. */
 export function callSync(name, args = {}) {
-  const reply = parse(__ask(encode(["ask", ++lastNumber, name, args, steps.open > 0]))) ?? { error: stopped() };
+  observers.calling(name);
+  const reply = parse(__ask(encode(["ask", ++lastNumber, name, args, isInStep()]))) ?? { error: stopped() };
   if (reply.error) throw Object.assign(new Error(), reply.error);
   return reply.value;
 }
@@ -87,25 +169,25 @@ export function callSync(name, args = {}) {
 /** Rejects every pending call and every later one. */
 export function refuseCalls() {
   refusing = true;
-  const settlers = [...pending.values()];
+  const calls = [...pending.values()];
   for (const number of [...pending.keys()]) cancel(number);
-  for (const settle of settlers) settle({ error: stopped() });
+  for (const { settle } of calls) settle({ error: stopped() });
 }
 
 export const acceptCalls = () => void (refusing = false);
 
-/** Resolves once every promise reaction that is ready has run, and whatever those made ready. */
-export function idle() {
-  return new Promise((resolve) => {
-    pending.set(++lastNumber, resolve);
-    send("ping", lastNumber);
-  });
+/** Calls `settle` once every promise reaction that is ready has run, and whatever those made ready. */
+export function whenIdle(settle) {
+  pending.set(++lastNumber, { settle, owner: context });
+  __ping(lastNumber);
 }
 
+export const idle = () => new Promise(whenIdle);
+
 export function settle(number, reply) {
-  const settler = pending.get(number);
-  pending.delete(number);
-  settler?.(reply);
+  const call = forget(number);
+  call?.owner.enter();
+  call?.settle(reply);
 }
 
 handle("reply", settle);
@@ -121,5 +203,6 @@ handle("question", async (number, kind, ...args) => {
 
 export function receive(text) {
   const [kind, ...args] = parse(text);
+  (kind === "run" ? MAIN : HANDLERS).enter();
   handlers.get(kind)?.(...args);
 }

@@ -1,4 +1,8 @@
 // What spwn/engine/native.py calls. It takes these out of the global object before any other code runs.
 import { receive } from "./bridge.js";
+import { promiseMade } from "./context.js";
+import "./iterators.js";
 
-export const offerToHost = ({ rejected, crashed }) => void Object.assign(globalThis, { __receive: receive, __rejected: rejected, __crashed: crashed });
+export function offerToHost({ rejected, crashed }) {
+  Object.assign(globalThis, { __receive: receive, __rejected: rejected, __crashed: crashed, __promiseMade: promiseMade });
+}

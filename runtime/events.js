@@ -1,6 +1,6 @@
 // `spwn.on` and `spwn.off`.
 
-import { callSync, failure, handle } from "./bridge.js";
+import { callSync, failure, handle, send } from "./bridge.js";
 import { guarded } from "./console.js";
 import { stopping } from "./stop.js";
 
@@ -16,7 +16,11 @@ export function on(event, handler) {
   return () => off(event, handler);
 }
 
-export const off = (event, handler) => void handlers.get(event)?.delete(handler);
+export function off(event, handler) {
+  if (handlers.get(event)?.delete(handler) && !listensForEvents()) send("mayBeStalled");
+}
+
+export const listensForEvents = () => [...handlers.values()].some((each) => each.size);
 
 handle("event", (event, payload) => {
   if (!stopping) for (const handler of [...(handlers.get(event) ?? [])]) guarded(`a ${event} handler`, handler, payload);

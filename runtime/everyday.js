@@ -1,6 +1,8 @@
 // `spwn.map` and `spwn.quote`.
 
 import { failure } from "./bridge.js";
+import { within } from "./context.js";
+import { joinBranches, newBranch } from "./replay/failures.js";
 
 /** After a failure nothing more is started. What has started is waited for, so that no paid work is cut off. */
 export async function map(items, work, options = {}) {
@@ -19,7 +21,9 @@ export async function map(items, work, options = {}) {
       }
     }
   }
-  await Promise.all(Array.from({ length: Math.min(concurrency, all.length) }, worker));
+  const branches = Array.from({ length: Math.min(concurrency, all.length) }, newBranch);
+  await Promise.all(branches.map((branch) => within(branch, worker)));
+  joinBranches(branches);
   if (failures.length) throw failures[0];
   return results;
 }

@@ -1,11 +1,13 @@
 // What the host can ask of a sandbox: read a workflow's meta, map a delivery to it, run it, or run a test.
 
 import { createApi } from "./api.js";
-import { failure, handle, json, send } from "./bridge.js";
+import { failure, handle, json, pendingCalls, send } from "./bridge.js";
 import { error, show } from "./console.js";
 import { prepare } from "./durable.js";
 import { offerToHost } from "./entry.js";
 import { isOutOfMemory } from "./errors.js";
+import { listensForEvents } from "./events.js";
+import { listensForStop } from "./stop.js";
 import "./timers.js";
 import "./web/globals.js";
 
@@ -53,6 +55,8 @@ handle("run", (file, about, inputs, journal) =>
     return json(await main(createApi(about), inputs), "what main returned", readable);
   }),
 );
+
+handle("isStalled", () => !pendingCalls() && !listensForEvents() && !listensForStop());
 
 handle("test", (file, number) =>
   report(async () => {

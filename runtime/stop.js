@@ -2,12 +2,20 @@
 
 import { acceptCalls, failure, handle, idle, refuseCalls, send, steps } from "./bridge.js";
 import { error, setMuted } from "./console.js";
+import { HANDLERS, within } from "./context.js";
 
 const { promise, resolve } = Promise.withResolvers();
 const cleanups = new Set();
+let isAwaited = false;
 
 export let stopping = false;
-export const untilStopped = () => promise;
+
+export function untilStopped() {
+  isAwaited = true;
+  return promise;
+}
+
+export const listensForStop = () => isAwaited || cleanups.size > 0;
 
 export function onStop(cleanup) {
   if (typeof cleanup !== "function") throw failure("invalid", "spwn.onStop needs a function");
@@ -28,7 +36,7 @@ handle("stop", async (byStop) => {
     send("cleaningUp");
     acceptCalls();
     steps.open++; // a cleanup is never replayed, so it needs no step
-    await Promise.all(due.map((cleanup) => Promise.try(cleanup).catch((thrown) => error("In onStop:", thrown))));
+    await Promise.all(due.map((cleanup) => within(HANDLERS, () => Promise.try(cleanup)).catch((thrown) => error("In onStop:", thrown))));
   }
   send("quiet");
 });

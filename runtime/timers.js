@@ -1,40 +1,76 @@
-// Timers are host calls like any other, so that Stop ends them with everything else.
+// Timers and `spwn.sleep`. They are host calls like any other, so that Stop ends them with everything else.
 
-import { begin, cancel, compute, handle } from "./bridge.js";
+import { begin, call, cancel, isRefusing, pendingReads, stopped } from "./bridge.js";
+import "./clock.js";
 import { guarded } from "./console.js";
+import { context } from "./context.js";
+import { isRecording, numberTimer, placeOfFiring, recordFiring } from "./replay/readings.js";
+import { inTurn, takeTurns } from "./replay/turns.js";
 
-const timers = new Map();
-let lastId = 0;
+const cancellers = new Map();
+// Timers in steps are counted apart from the others, since a replay does not start them.
+const lastIds = { replayed: -1, live: 0 };
+
+/** Calls `settle` with the host's reply after `ms`. Returns a function that cancels the timer. */
+function startLive(ms, settle) {
+  const number = begin("time.sleep", { ms }, settle);
+  return () => cancel(number);
+}
+
+/** Does what `startLive` does, and records when the timer fires. One that has fired before fires in its turn. */
+function startRecorded(ms, settle) {
+  const number = numberTimer(), place = placeOfFiring(number), owner = context;
+  let isOver = false, hasElapsed = false, cancelCall;
+  function end(reply) {
+    const wasOver = isOver;
+    isOver = true;
+    cancelCall?.();
+    if (wasOver || !reply) return;
+    if (place === undefined && !reply.error) recordFiring(number);
+    owner.enter();
+    settle(reply);
+  }
+  function onReply(reply) {
+    hasElapsed = true;
+    if (reply.error) end(reply);
+    if (place !== undefined) takeTurns();
+    else if (!reply.error) inTurn(Infinity, () => end(reply));
+  }
+  // A read is made again, and takes time again. A timer that limits that time must not fire before it is up.
+  function isHeld() {
+    if (isOver || hasElapsed || !pendingReads()) return false;
+    cancelCall ??= startLive(ms, onReply);
+    return true;
+  }
+  if (place === undefined) cancelCall = startLive(ms, onReply);
+  else inTurn(place, () => end(isRefusing() ? { error: stopped() } : {}), isHeld);
+  return () => (end(), takeTurns());
+}
+
+const start = (ms, settle) => (isRecording() && !isRefusing() ? startRecorded : startLive)(ms, settle);
+
+export async function sleep(ms) {
+  await (Number.isFinite(ms) ? call("time.sleep", { ms }, (name, args, settle) => start(ms, settle)) : call("time.sleep", { ms }));
+}
 
 function schedule(repeats, handler, ms, args) {
   if (typeof handler !== "function") throw new TypeError("a timer needs a function to call");
-  const id = ++lastId;
-  const wait = () => timers.set(id, begin("time.sleep", { ms: Math.min(Math.max(Number(ms) || 0, 0), 2 ** 53) }, fire));
+  const id = (lastIds[isRecording() ? "replayed" : "live"] += 2);
+  const wait = () => cancellers.set(id, start(Math.min(Math.max(Number(ms) || 0, 0), 2 ** 53), fire));
   function fire({ error }) {
-    if (error || !repeats) timers.delete(id);
+    if (error || !repeats) cancellers.delete(id);
     if (error) return;
     guarded("a timer", handler, ...args);
-    if (timers.has(id)) wait();
+    if (cancellers.has(id)) wait();
   }
   wait();
   return id;
 }
 
 function clear(id) {
-  cancel(timers.get(id));
-  timers.delete(id);
+  cancellers.get(id)?.();
+  cancellers.delete(id);
 }
-
-// Under `spwn test`, the time is the host's.
-handle("useLentClock", () => {
-  const now = () => compute("now"), start = now();
-  Date.now = now;
-  globalThis.performance = { now: () => now() - start, timeOrigin: start };
-  globalThis.Date = new Proxy(Date, {
-    construct: (real, given, target) => Reflect.construct(real, given.length ? given : [now()], target),
-    apply: (real) => String(new real(now())),
-  });
-});
 
 const enqueue = queueMicrotask;
 
@@ -43,5 +79,8 @@ Object.assign(globalThis, {
   setInterval: (handler, ms, ...args) => schedule(true, handler, ms, args),
   clearTimeout: clear,
   clearInterval: clear,
-  queueMicrotask: (handler) => enqueue(() => guarded("a microtask", handler)),
+  queueMicrotask(handler) {
+    enqueue(context.enter);
+    enqueue(() => guarded("a microtask", handler));
+  },
 });

@@ -33,6 +33,7 @@ export interface Spwn<Events = Record<string, any>> {
   warn(...values: unknown[]): void;
   error(...values: unknown[]): void;
 
+  /** In an event workflow, a sleep that has ended is not slept again at a wake. It keeps the run from parking. */
   sleep(ms: number): Promise<void>;
   /** True once the run is ending. From then on, calls reject with `stopped`; `log` and `state` still work. */
   readonly stopping: boolean;
@@ -60,7 +61,10 @@ export interface Spwn<Events = Record<string, any>> {
     all(): Record<string, any>;
   };
 
-  /** Records `work`'s result, as JSON, under a name that is unique in the run. A later attempt does not call it. */
+  /**
+   * Records `work`'s result, as JSON, under a name that is unique in the run. A later attempt does not call it. In an
+   * event workflow, a failure that `main` catches and goes past is replayed too.
+   */
   step<T>(name: string, work: () => T | PromiseLike<T>): Promise<Recorded<T>>;
   /** The next of `events` (by default, any), or null at the deadline, which is fixed when the wait is first reached. */
   wait<E extends keyof Events & string>(name: string, options?: { events?: readonly E[]; timeoutMs?: undefined }): Promise<RunEvent<Events, E>>;

@@ -1,6 +1,7 @@
 """The sizes that spwn refuses to go past. `docs/configuration.md` lists them for users."""
 
 import json
+from typing import Any
 
 from spwn.core.errors import SpwnError
 
@@ -28,8 +29,22 @@ def require_storable(text: str, what: str) -> None:
     """Of JSON text, which Python must be able to read again from any depth of its own stack."""
     if len(text.encode()) > STORED_VALUE:
         raise too_large(what, STORED_VALUE)
-    if text.count("[") + text.count("{") > _STACK_TO_SPARE:
-        try:
-            json.loads("[" * _STACK_TO_SPARE + text + "]" * _STACK_TO_SPARE)
-        except RecursionError:
-            raise SpwnError("too-large", f"{what} is nested too deeply") from None
+    if _may_be_deep(text):
+        parse_json(text, what)
+
+
+def parse_json(text: str, what: str) -> Any:
+    """Parses JSON text, unless it is nested so deeply that Python could not handle it further down its stack."""
+    if not _may_be_deep(text):
+        return json.loads(text)
+    try:
+        value = json.loads("[" * _STACK_TO_SPARE + text + "]" * _STACK_TO_SPARE)
+    except RecursionError:
+        raise SpwnError("too-large", f"{what} is nested too deeply") from None
+    for _ in range(_STACK_TO_SPARE):
+        (value,) = value
+    return value
+
+
+def _may_be_deep(text: str) -> bool:
+    return text.count("[") + text.count("{") > _STACK_TO_SPARE

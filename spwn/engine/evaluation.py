@@ -24,12 +24,14 @@ class _NoApi:
         pass
 
 
-async def evaluate(modules: Modules, kind: str, entry: str, *arguments: object) -> Outcome:
+async def evaluate(modules: Modules, kind: str, entry: str, *arguments: object, suspect: str = "") -> Outcome:
     """Runs the handler `kind` of `runtime/main.js` on the module `entry`, in a new sandbox, and returns the outcome.
 
-    Time spent compiling TypeScript does not count against the deadline.
+    Time spent compiling TypeScript does not count against the deadline. If the code crashes the process, that is
+    blamed on `suspect`.
     """
     sandbox, started = Sandbox(modules, limits.HEAP_MB), time.monotonic()
+    sandbox.blame_crash_on(suspect)
     sandbox.start(_NoApi(), kind, entry, *arguments)
     try:
         while not sandbox.outcome.done():

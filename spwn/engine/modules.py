@@ -3,7 +3,6 @@
 spwn's own modules come from `runtime/`. The user's TypeScript is compiled as it is imported.
 """
 
-import functools
 import json
 import posixpath
 import re
@@ -114,7 +113,6 @@ class Modules:
         return f":{len(lines)}:{len(lines[-1]) + 1}"
 
 
-@functools.lru_cache(maxsize=256)  # each new sandbox resolves the same forty or so imports
 def _resolve_in_runtime(importer: str, specifier: str) -> str:
     return RUNTIME_PREFIX + posixpath.normpath(
         posixpath.join(posixpath.dirname(importer.removeprefix(RUNTIME_PREFIX)), specifier)

@@ -1,4 +1,4 @@
-"""This module adds what the `quickjs-ng` binding lacks: a module loader, rejection tracking and interrupts.
+"""This module adds what the `quickjs-ng` binding lacks: a module loader, promise tracking and interrupts.
 
 The binding's extension exports the QuickJS C API, and this is the only file that calls it, through ctypes.
 
@@ -18,16 +18,21 @@ from typing import Any, Protocol, cast
 import _quickjs
 
 from spwn.core.errors import SpwnError
+from spwn.engine import crashes
 
 THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20
 _TAG_EXCEPTION = 6
+_PROMISE_MADE = 0
+_OFFERED = ("__receive", "__rejected", "__crashed", "__promiseMade")
 _COMPILE_MODULE = 1 | 32
 _BYTECODE, _WITHOUT_SOURCE = 1, 1 << 4
 
 RUNTIME_PREFIX = "spwn:"
 """The name of every module in `runtime/` starts with this prefix."""
 _runtime_bytecode: dict[bytes, bytes] = {}
+_runtime_imports: dict[tuple[bytes, bytes], bytes] = {}
+"""This maps an importer and a specifier in `runtime/` to a module's name. Each new runtime asks for all of them."""
 
 
 class _Value(ctypes.Structure):
@@ -53,6 +58,7 @@ _UNDEFINED = _Value(0, 3)
 _Normalize = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_void_p)
 _Load = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_void_p)
 _Rejection = ctypes.CFUNCTYPE(None, c_void_p, _Value, _Value, c_bool, c_void_p)
+_PromiseHook = ctypes.CFUNCTYPE(None, c_void_p, c_int)  # the arguments after these two are not needed
 _Interrupt = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
 _ALWAYS = _Interrupt(lambda _runtime, _opaque: 1)
 
@@ -86,6 +92,8 @@ _set_interrupt = _bind("JS_SetInterruptHandler", None, c_void_p, c_void_p, c_voi
 _set_stack = _bind("JS_SetMaxStackSize", None, c_void_p, c_size_t)
 _set_loader = _bind("JS_SetModuleLoaderFunc", None, c_void_p, _Normalize, _Load, c_void_p)
 _set_tracker = _bind("JS_SetHostPromiseRejectionTracker", None, c_void_p, c_void_p, c_void_p)
+_set_promise_hook = _bind("JS_SetPromiseHook", None, c_void_p, c_void_p, c_void_p)
+_is_job_pending = _bind("JS_IsJobPending", c_bool, c_void_p)
 _strdup = _bind("js_strdup", c_void_p, c_void_p, c_char_p, runs_js=True)
 _threshold = _bind("JS_GetGCThreshold", c_size_t, c_void_p)
 
@@ -100,7 +108,7 @@ def start_thread(target: Callable[[], None], name: str = "sandbox") -> None:
     QuickJS's native loops cannot be stopped.
     """
     threading.stack_size(THREAD_STACK)
-    threading.Thread(target=target, name=name, daemon=True).start()
+    threading.Thread(target=crashes.run_reportably, args=[target], name=name, daemon=True).start()
 
 
 def new_context() -> Any:
@@ -127,7 +135,7 @@ class Runtime:
     """
 
     def __init__(
-        self, loader: Loader, functions: Mapping[str, Callable[[str], str | None]], heap_bytes: int, entry: str
+        self, loader: Loader, functions: Mapping[str, Callable[..., str | None]], heap_bytes: int, entry: str
     ) -> None:
         self._interrupted = False
         self._killed = False
@@ -137,7 +145,8 @@ class Runtime:
         self._owner = new_context()
         self._hard_limit = heap_bytes * 3 // 2
         self._owner.set_memory_limit(self._hard_limit)
-        for name, function in functions.items():
+        own: dict[str, Callable[..., object]] = {"__watchPromises": self._watch_promises, "__hasJobs": self._has_jobs}
+        for name, function in {**functions, **own}.items():
             self._owner.add_callable(name, function)
         fields = self._fields = _ContextFields.from_address(id(self._owner) + object.__basicsize__)
         self._runtime, self._context = fields.runtime, fields.context
@@ -145,12 +154,13 @@ class Runtime:
             raise SpwnError("internal", "this is not the build of quickjs-ng that spwn needs; install spwn again")
         fields.thread = _this_thread()
         self._callbacks: tuple[Any, ...] = (_Normalize(self._resolve), _Load(self._load), _Rejection(self._track))
+        self._promise_hook: Any = None
         _set_loader(self._runtime, *self._callbacks[:2], None)
         _set_tracker(self._runtime, self._callbacks[2], None)
         self._drop(self._evaluate(f"import('./{entry}')"))
         self._run_jobs()
-        self._receive, self._rejected, self._crashed = map(self._evaluate, ("__receive", "__rejected", "__crashed"))
-        self._drop(self._evaluate("delete __receive, delete __rejected, delete __crashed"))
+        self._receive, self._rejected, self._crashed, self._promise_made = map(self._evaluate, _OFFERED)
+        self._drop(self._evaluate(", ".join(f"delete {name}" for name in _OFFERED)))
 
     def receive(self, text: bytes) -> None:
         """Passes a message to the JavaScript side, and runs until no promise job is ready.
@@ -209,13 +219,15 @@ class Runtime:
 
     def close(self) -> None:
         _set_tracker(self._runtime, None, None)
-        self._drop(self._receive, self._rejected, self._crashed, *itertools.chain(*self._unhandled.values()))
+        self._watch_promises(False)
+        self._drop(self._receive, self._rejected, self._crashed, self._promise_made)
+        self._drop(*itertools.chain(*self._unhandled.values()))
         with self._closing:
             owner, self._owner = self._owner, None
         # With no thread state, the binding knows that the GIL is held as it frees the Python functions.
         self._fields.thread = None
         del owner
-        self._callbacks = ()
+        self._callbacks, self._promise_hook = (), None
 
     def _invoke(self, function: _Value, argument: _Value) -> bool:
         """Calls a JavaScript function and frees `argument`. Returns False, with the exception pending, if it threw."""
@@ -240,12 +252,15 @@ class Runtime:
             raise MemoryError
 
     def _resolve(self, _context: int, importer: bytes, specifier: bytes, _opaque: int) -> int | None:
-        try:
-            name = self._loader.resolve(importer.decode(), specifier.decode(errors="replace"))
-        except Exception as error:
-            self._fail(error)
-            return None
-        copy: int | None = _strdup(self._context, name.encode())
+        if not (name := _runtime_imports.get((importer, specifier))):
+            try:
+                name = self._loader.resolve(importer.decode(), specifier.decode(errors="replace")).encode()
+            except Exception as error:
+                self._fail(error)
+                return None
+            if importer in _runtime_bytecode and name in _runtime_bytecode:
+                _runtime_imports[importer, specifier] = name
+        copy: int | None = _strdup(self._context, name)
         return copy
 
     def _load(self, _context: int, name: bytes, _opaque: int) -> int | None:
@@ -284,6 +299,20 @@ class Runtime:
             return
         with contextlib.suppress(KeyError):
             self._drop(*self._unhandled.pop(promise.payload))
+
+    def _has_jobs(self) -> bool:
+        return bool(_is_job_pending(self._runtime))
+
+    def _watch_promises(self, on: bool) -> None:
+        """Starts or stops telling `runtime/context.js` of each promise that is made."""
+        if on and not self._promise_hook:
+            self._promise_hook = _PromiseHook(self._on_promise)
+        _set_promise_hook(self._runtime, self._promise_hook if on else None, None)
+
+    def _on_promise(self, _context: int, event: int) -> None:
+        # A hook cannot throw. Whatever made the call fail, a full stack or an interrupt, also ends the code around it.
+        if event == _PROMISE_MADE and not self._invoke(self._promise_made, _UNDEFINED):
+            self._drop(_take_exception(self._context))
 
     def _fail(self, error: Exception) -> None:
         """Throws a Python error into JavaScript, as an `Error` with the fields of a `SpwnError`."""

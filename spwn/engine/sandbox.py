@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal
+from spwn.engine import crashes
 from spwn.engine.modules import Modules
 from spwn.engine.worker import Message, Worker, out_of_memory
 
@@ -78,6 +79,10 @@ class Sandbox:
     def on_pause(self, callback: Callable[[], object]) -> None:
         """Sets a callback that the sandbox's thread calls whenever it is about to wait."""
         self._worker.on_pause = callback
+
+    def blame_crash_on(self, suspect: str) -> None:
+        """Sets the name that `spwn.engine.crashes` reports if this sandbox's code crashes the process."""
+        self._worker.run_as_suspect = crashes.as_suspect(suspect)
 
     def start(self, host: Host, kind: str, *arguments: object) -> None:
         self._host = host
@@ -229,6 +234,7 @@ _HANDLERS: dict[str, Callable[..., None]] = {
     "log": Sandbox._on_log,
     "logSoon": Sandbox._on_log,
     "catchUp": lambda sandbox: sandbox._worker.answer(None),
+    "mayBeStalled": lambda sandbox: None,  # like any message, it notifies `activity`
     "answer": Sandbox._on_answer,
     "cleaningUp": Sandbox._on_cleaning_up,
     "returned": Sandbox._on_returned,

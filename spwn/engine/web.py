@@ -6,8 +6,8 @@ The functions run on the sandbox's own thread. Bytes pass to and from JavaScript
 import base64
 import codecs
 import contextlib
+import hashlib
 import os
-import uuid
 from collections.abc import Callable
 
 _URL_PARTS = (
@@ -58,6 +58,6 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "parseQuery": parse_query,
     "encode": encode,
     "decode": decode,
-    "uuid": lambda: str(uuid.uuid4()),
     "randomHex": lambda count: os.urandom(count).hex(),
+    "seededHex": lambda seed, count: hashlib.shake_256(seed.encode()).hexdigest(count),
 }

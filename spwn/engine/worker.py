@@ -10,7 +10,7 @@ from typing import Any
 
 from spwn.core import limits
 from spwn.core.errors import SpwnError
-from spwn.engine import native, web
+from spwn.engine import crashes, native, web
 from spwn.engine.modules import Modules
 
 Message = list[Any]
@@ -46,6 +46,8 @@ class Worker:
         """The length of this list counts the messages still to be handled. Unlike an int, two threads can update it."""
         self.on_pause: Callable[[], object] = lambda: None
         """The worker's thread calls this whenever it is about to wait for a message or for a synchronous call."""
+        self.run_as_suspect = crashes.as_suspect("")
+        """The code runs inside this function, whose name says what to blame if the process crashes."""
         self._sent = 0
         self._killed = False
         self.handling: Message | None = None
@@ -81,12 +83,13 @@ class Worker:
         self._answers.put(None)
 
     def _serve(self) -> None:
-        functions = {"__send": self._send, "__ask": self._ask, "__compute": self._compute}
+        functions: dict[str, Callable[..., str | None]]
+        functions = {"__send": self._send, "__ask": self._ask, "__compute": self._compute, "__ping": self._ping}
         try:
             self._runtime = native.Runtime(self._modules, functions, self._heap_mb * limits.MB, self._entry)
             while (message := self._inbox.get()) is not None and not self._killed:
                 self.handling = message
-                self._runtime.receive(json.dumps(message).encode())
+                self.run_as_suspect(self._runtime.receive, json.dumps(message).encode())
                 self.handling = message = None
                 self._unhandled.pop()
                 if not self._killed:
@@ -96,7 +99,7 @@ class Worker:
             self._deliver(["crashed", failure])
         self._killed = True
         if self._runtime:
-            self._runtime.close()
+            self.run_as_suspect(self._runtime.close)
 
     def _has_ended(self) -> bool:
         """Returns whether the worker has been killed, first killing it if its heap has exceeded the limit."""
@@ -105,26 +108,36 @@ class Worker:
             self.kill()
         return self._killed
 
-    # The three functions below are called by JavaScript. They must not raise.
+    # The four functions below are called by JavaScript. They must not raise.
 
-    def _send(self, text: str) -> None:
+    def _ping(self, number: int) -> None:
+        """Replies once every promise job that is ready has run."""
+        if not self._has_ended():
+            self.post(["reply", number, {}])
+
+    def _send(self, text: str) -> str | None:
+        """Passes a message on, or returns the JSON of the error that it is refused with."""
         if self._has_ended():
-            return
-        message = json.loads(text)
-        if message[0] == "ping":  # a ping asks only for a reply once every ready promise job has run
-            self.post(["reply", message[1], {}])
-            return
+            return None
+        try:
+            message = limits.parse_json(text, "a value")
+        except SpwnError as error:
+            return json.dumps(error.to_json())
         self._deliver(message)
         self._sent += 1
         # Waiting for the receiver now and then keeps code that logs in a loop from flooding the server.
         if self._sent % _CATCH_UP_INTERVAL == 0:
             self._deliver(["catchUp"])
             self._answers.get()
+        return None
 
     def _ask(self, text: str) -> str:
         if self._has_ended():
             return "null"
-        self._deliver(json.loads(text))
+        try:
+            self._deliver(limits.parse_json(text, "a value"))
+        except SpwnError as error:
+            return json.dumps({"error": error.to_json()})
         self.on_pause()
         return json.dumps(self._answers.get())
 

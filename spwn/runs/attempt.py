@@ -3,20 +3,30 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from spwn.core.errors import SpwnError
-from spwn.core.waiting import Signal
+from spwn.core.waiting import Signal, unless
 from spwn.engine.sandbox import Host, Outcome, Sandbox
 from spwn.processes import Launcher
+from spwn.runs import crashes
 from spwn.runs.journal import Journal
 from spwn.runs.meta import Meta
 from spwn.runs.views import project_json
+from spwn.sessions.events import EventName
 from spwn.sessions.principal import Principal
 from spwn.store.runs import RunRow, Wait
 
 Cause = Literal["start", "wake", "recovery"]
 """Why an attempt is made. A resume is a start, on new code. A recovery follows a throw or the end of a server."""
+
+
+_STALL_SECONDS = 0.25
+_STALLED = Outcome(
+    error="main is waiting for a promise that nothing can settle: no call, timer or listener is pending."
+    " To wait until Stop, use `await spwn.untilStopped()`",
+    code="invalid",
+)
 
 
 class AttemptHost(Host, Protocol):
@@ -96,14 +106,19 @@ class Attempt:
 
     async def run(self, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         """Gives how `main` ended, or the waits to park on, or None if `stop` came first."""
+        ending = await self._run_main(stop, cause)
+        if self.parks and isinstance(ending, Outcome) and ending.error is not None:
+            await unless(stop, self.journal.drop_unfinished())
+        return ending
+
+    async def _run_main(self, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         row, sandbox = self.row, self.sandbox
         about = {"project": project_json(self.principal.project), "workflow": {"name": row.workflow, "runId": row.id}}
-        entries = self.journal.table.recorded(row.key) if row.attempt > 1 else []
-        last = {"wake": [wait["name"] for wait in row.waits], "recovery": [name for name, _, _ in entries[-1:]]}
-        journal = {"entries": entries, "catchesUpAt": last.get(cause, []) if self.parks else []}
-        sandbox.lend("recordSteps", self.journal.record_steps)
-        sandbox.start(self._host, "run", self._entry, about, row.inputs, journal)
+        sandbox.lend("record", self.journal.record)
+        sandbox.blame_crash_on(crashes.suspect_of_run(row))
+        sandbox.start(self._host, "run", self._entry, about, row.inputs, self._record_so_far(cause))
         parking = asyncio.ensure_future(self._only_waits_are_left() if self.parks else asyncio.Future())
+        stalling = asyncio.ensure_future(self._fail_once_stalled())
         try:
             await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
             if sandbox.outcome.done():
@@ -112,15 +127,47 @@ class Attempt:
                 return sandbox.outcome.result()
             return None if stop.done() else parking.result()
         finally:
+            stalling.cancel()
             if parking.done() and not stop.done():
                 await sandbox.abandon()  # no `catch` or `finally` runs: to the code, it is still waiting
             else:
                 parking.cancel()
                 await sandbox.close(by_stop=not sandbox.outcome.done())
+            self.journal.is_closed = True
             for undo in self.cleanups.values():
                 undo()
             for scope in self._scopes.values():
                 await scope.end()
+
+    def _record_so_far(self, cause: Cause) -> dict[str, object]:
+        """Gives the argument of `prepare` in `runtime/durable.js`."""
+        row, table, is_first = self.row, self.journal.table, self.row.attempt == 1
+        entries = [] if is_first else table.recorded(row.key)
+        if not self.parks:
+            return {"entries": entries, "catchesUpAt": []}
+        last = {"wake": [wait["name"] for wait in row.waits], "recovery": [name for name, _, _ in entries[-1:]]}
+        return {
+            "entries": entries,
+            "catchesUpAt": last.get(cause, []),
+            "readings": [] if is_first else table.readings(row.key),
+            "startedAt": row.started_at,
+        }
+
+    async def _fail_once_stalled(self) -> None:
+        """Ends `main` once nothing is left that could make it go on. A pause between looks keeps calls cheap."""
+        sandbox = self.sandbox
+        while True:
+            await asyncio.sleep(_STALL_SECONDS)
+            changed = sandbox.activity.changed()
+            may_be_stalled = not sandbox.pending and not self._answers_hooks
+            if may_be_stalled and await sandbox.ask("isStalled") and not sandbox.outcome.done():
+                return sandbox.outcome.set_result(_STALLED)
+            await changed
+
+    @property
+    def _answers_hooks(self) -> bool:
+        """True once an `onHookPrompt` is registered, which is all that `cleanups` holds beside listeners to events."""
+        return any(key not in get_args(EventName) for key in self.cleanups)
 
     async def _only_waits_are_left(self) -> list[Wait]:
         sandbox, blocked = self.sandbox, self.journal.blocked

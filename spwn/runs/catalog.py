@@ -17,7 +17,7 @@ from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import FOLDER, Source
 from spwn.engine.typescript import TypeScript
-from spwn.runs import snapshots
+from spwn.runs import crashes, snapshots
 from spwn.runs.folder import Folder, workflow_files
 from spwn.runs.meta import Meta
 from spwn.store.code import CodeTable
@@ -53,6 +53,7 @@ class Catalog:
     ) -> None:
         """`quarantine` gives worker processes for as long as the project is not allowed."""
         self._quarantine = quarantine
+        self._path = folder
         self._folder = Folder(folder)
         self._typescript = typescript
         self._code = code
@@ -90,9 +91,8 @@ class Catalog:
     async def map_delivery(self, name: str, delivery: Json) -> Json:
         """Gives what the workflow's `webhook` export returns for a delivery."""
         workflow = await self.get(name)
-        entry = entry_of(workflow.file, workflow.sources)
         async with self._reading:
-            outcome, _ = await self._evaluate(workflow.sources, "mapDelivery", entry, delivery)
+            outcome, _ = await self._evaluate(workflow.sources, "mapDelivery", workflow.file, delivery)
         if outcome.error is not None:
             raise SpwnError(outcome.code or "invalid", outcome.error)
         return json.loads(outcome.value)
@@ -128,19 +128,23 @@ class Catalog:
         async with self._reading:
             if known := self._known(file, sources):  # the watcher was ahead in the queue
                 return known
-            outcome, loaded = await self._evaluate(sources, "readMeta", entry_of(file, sources))
+            outcome, loaded = await self._evaluate(sources, "readMeta", file)
             meta = _meta_from(outcome, file, sources[file].text)
             if sources is self._sources:
                 self._metas[file] = {path: sources[path] for path in (file, *loaded)}, meta
             return meta
 
     async def _evaluate(
-        self, sources: dict[str, Source], kind: str, entry: str, *arguments: object
+        self, sources: dict[str, Source], kind: str, file: str, *arguments: object
     ) -> tuple[Outcome, list[str]]:
+        entry, suspect = entry_of(file, sources), crashes.suspect_of_workflow(self._path / file, sources[file].text)
+        if suspect in crashes.barred_workflows:
+            why = "its code crashed the server, so it is not loaded again until the file changes"
+            return Outcome(error=f"{entry}: {why}", code="invalid"), []
         if jobs := self._quarantine():
             return await jobs.evaluate(sources, kind, entry, *arguments)
         modules = Modules(sources, self._typescript)
-        return await evaluate(modules, kind, entry, *arguments), modules.loaded
+        return await evaluate(modules, kind, entry, *arguments, suspect=suspect), modules.loaded
 
 
 def _may_be_shadowed(module: str, new_stems: set[str]) -> bool:

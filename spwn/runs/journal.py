@@ -1,6 +1,8 @@
 """One attempt's steps and waits. A wait is either settled in the store, or blocked until something comes for it."""
 
 import asyncio
+import contextlib
+import json
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,8 +10,9 @@ from typing import Any, Literal
 from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal, seconds_until
+from spwn.store.database import LockedError, once_unlocked
 from spwn.store.inbox import Item
-from spwn.store.journal import JournalTable, Step
+from spwn.store.journal import JournalTable, Write
 from spwn.store.runs import Wait
 
 Topic = tuple[Literal["event", "answer"], str | None]
@@ -28,6 +31,8 @@ class Journal:
     def __init__(self, table: JournalTable, run: int, attempt: int, activity: Signal) -> None:
         self.table = table
         self.blocked: dict[str, Wait] = {}
+        self.is_closed = False
+        """This is True once the attempt has ended, after which no write waits for a locked store."""
         self._run = run
         self._attempt = attempt
         self._activity = activity
@@ -40,15 +45,29 @@ class Journal:
                 waiter.topics_heard.add(topic)
                 waiter.woken.notify()
 
-    def record_steps(self, *given: list[Any]) -> list[dict[str, object] | None]:
-        """Stores steps, on the sandbox's own thread. It gives each step's error, or None once that step is on disk."""
-        steps = [Step(*fields) for fields in given]
-        errors = {step.name: _why_not_storable(step) for step in steps}
+    def record(self, given: list[list[Any]], open_waits: list[str]) -> dict[str, object]:
+        """Stores the writes of `runtime/replay/writes.js`, on the sandbox's own thread.
+
+        Gives the `error` if nothing could be stored. Otherwise `refusals` has, for each write, the reason that it is
+        not fit to store, or None now that it is on disk. Giving up on a locked store would have a step's effect
+        repeated, so this waits for as long as the attempt lasts.
+        """
+        writes = [Write(*fields) if fields[0] != "readings" else _readings(fields[2]) for fields in given]
+        refusals = [_why_not_storable(write) for write in writes]
+        storable = [write for write, refusal in zip(writes, refusals, strict=True) if not refusal]
         try:
-            self.table.record_steps(self._run, self._attempt, [step for step in steps if not errors[step.name]])
+            while not self.is_closed:
+                with contextlib.suppress(LockedError):
+                    self.table.record(self._run, self._attempt, storable, open_waits)
+                    return {"refusals": refusals}
+            raise SpwnError("stopped", "this attempt of the run has ended")
         except SpwnError as error:
-            return [error.to_json()] * len(steps)
-        return list(errors.values())
+            return {"error": error.to_json()}
+
+    async def drop_unfinished(self) -> None:
+        """Makes the steps whose failure may have ended this attempt run again in the next."""
+        with contextlib.suppress(SpwnError):  # on a full disk, the next attempt fails as this one did, and drops them
+            await once_unlocked(lambda: self.table.drop_unfinished(self._run))
 
     async def wait(self, wait: Wait, question: Item | None = None) -> str:
         """Waits for an event, an answer or a deadline, and gives the result as JSON text."""
@@ -71,7 +90,7 @@ class Journal:
         while True:
             woken = waiter.woken.changed()
             try:
-                found = await self.table.reach(self._run, self._attempt, wait, question)
+                found = await once_unlocked(lambda: self.table.reach(self._run, self._attempt, wait, question))
                 if isinstance(found, str):
                     return found
                 self.blocked[wait.name] = found
@@ -82,9 +101,15 @@ class Journal:
                 woken.cancel()
 
 
-def _why_not_storable(step: Step) -> dict[str, object] | None:
+def _readings(group: object) -> Write:
+    return Write("readings", "", json.dumps(group, separators=(",", ":")))
+
+
+def _why_not_storable(write: Write) -> dict[str, object] | None:
     try:
-        limits.require_storable(step.value, f"the result of the step '{step.name}'")
+        if write.kind != "readings":
+            what = "the result of the step" if write.kind == "step" else "the error of"
+            limits.require_storable(write.value, f"{what} '{write.name}'")
     except SpwnError as error:
         return error.to_json()
     return None

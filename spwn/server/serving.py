@@ -5,6 +5,7 @@ import signal
 import socket
 
 from spwn.core.home import Home
+from spwn.runs import crashes
 from spwn.server.app import socket_app
 from spwn.server.service import Service
 from spwn.server.uvicorn_server import Uvicorn
@@ -12,6 +13,7 @@ from spwn.server.uvicorn_server import Uvicorn
 
 async def serve(home: Home, listener: socket.socket, *, on_demand: bool) -> None:
     service, loop = await Service.open(home), asyncio.get_running_loop()
+    await crashes.take_over(home, service.store)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, service.lifetime.ending.set)
 

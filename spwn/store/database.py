@@ -5,8 +5,8 @@ import json
 import queue
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -23,6 +23,17 @@ _Write = tuple[Callable[[Connection], Any], asyncio.Future[Any]]
 
 AsJson = Annotated[T, BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)]
 """A field of a row that is a list or a mapping, kept in its column as JSON text."""
+
+
+class LockedError(SpwnError):
+    """Another program has held the store's write lock for longer than a write waits, which is five seconds."""
+
+
+async def once_unlocked(write: Callable[[], Awaitable[T]]) -> T:
+    """Makes a write, and makes it again for as long as another program has the store locked."""
+    while True:
+        with suppress(LockedError):
+            return await write()
 
 
 def saving(table: str, row: Model, key: str | None = None) -> Callable[[Connection], int]:
@@ -168,7 +179,9 @@ class Database:
             yield
         except sqlite3.DatabaseError as error:
             if type(error) is not sqlite3.DatabaseError:
-                raise SpwnError("store", f"cannot use the store {self._path}: {error}") from None
+                is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+                kind = LockedError if is_busy else SpwnError
+                raise kind("store", f"cannot use the store {self._path}: {error}") from None
             advice = "restore it from a backup, or move it aside to start afresh"
             raise SpwnError("store", f"the store {self._path} is damaged ({error}); {advice}") from None
 

@@ -1,9 +1,16 @@
 """What a run has done and is waiting for, and the events that have been sent to it.
 
 Each method is one transaction, which is what keeps an event from being lost between a sender and a run, or taken twice.
+
+Beside its steps, waits and questions, an event run's journal has entries of three more kinds:
+
+    failure     what a step or a wait threw. It is dropped if the attempt throws before going past it
+    passed      a failure that the run has gone past, by recording a step that it began afterwards
+    readings    what `main` read of the clock and of chance, and which timers fired (see `runtime/replay/readings.js`)
 """
 
 import json
+import secrets
 from collections.abc import Awaitable, Sequence
 from typing import Literal, NamedTuple, cast
 
@@ -18,6 +25,12 @@ from spwn.store.runs import RunRow, TimelineEntry, Wait, require_current
 Kind = Literal["step", "wait", "ask"]
 
 _INLINE = 2048
+_MOVE_TO_THE_END = "UPDATE journal SET place = (SELECT max(place) + 1 FROM journal) WHERE run = ? AND name = ?"
+_FAILURES_NOT_PASSED = """FROM journal WHERE run = :run AND kind = 'failure' AND place > (
+    SELECT coalesce(max(place), 0) FROM journal WHERE run = :run AND kind IN ('wait', 'ask') AND ended_at)"""
+_READINGS_PAST_THE_END = """FROM journal WHERE run = :run AND kind = 'readings' AND (
+    place > (SELECT coalesce(max(place), 0) FROM journal WHERE run = :run AND kind != 'readings')
+    OR json_extract(value, '$.after') NOT IN (SELECT name FROM journal WHERE run = :run UNION SELECT ''))"""
 
 
 class Event(NamedTuple):
@@ -28,11 +41,14 @@ class Event(NamedTuple):
     source: str | None
 
 
-class Step(NamedTuple):
+class Write(NamedTuple):
+    """A write adds an entry. Or it marks a failure as `passed`, or says that a wait's result was `given` only now."""
+
+    kind: Literal["step", "failure", "readings", "passed", "given"]
     name: str
-    value: str
-    """JSON text, or empty for undefined."""
-    at: int
+    value: str = ""
+    """This is JSON text, or empty for a step that returned undefined."""
+    started_at: int = 0
 
 
 class RecordedStep(TypedDict):
@@ -51,10 +67,15 @@ class JournalTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def recorded(self, run: int) -> list[tuple[str, Kind, str | None]]:
-        """In the order that they ended, each with its JSON text unless that is long."""
+    def recorded(self, run: int) -> list[tuple[str, str, str | None]]:
+        """Gives the name, kind and JSON text of each result and failure, in order. A long text is left out."""
         sql = "SELECT name, kind, iif(length(value) <= ?, value, NULL) FROM journal WHERE run = ? AND ended_at"
-        return [(name, kind, value) for name, kind, value in self._db.rows(f"{sql} ORDER BY place", _INLINE, run)]
+        rows = self._db.rows(f"{sql} AND kind != 'readings' ORDER BY place", _INLINE, run)
+        return [(name, kind, value) for name, kind, value in rows]
+
+    def readings(self, run: int) -> list[str]:
+        sql = "SELECT value FROM journal WHERE run = ? AND kind = 'readings' ORDER BY place"
+        return [value for (value,) in self._db.rows(sql, run)]
 
     def value(self, run: int, name: str) -> str:
         text: str = self._db.value("SELECT value FROM journal WHERE run = ? AND name = ?", run, name)
@@ -62,13 +83,15 @@ class JournalTable:
 
     def latest(self, run: int, count: int) -> list[RecordedStep]:
         sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal WHERE run = ? AND ended_at"
-        rows = self._db.rows(f"{sql} ORDER BY place DESC LIMIT ?", run, count)
+        rows = self._db.rows(f"{sql} AND kind IN ('step', 'wait', 'ask') ORDER BY place DESC LIMIT ?", run, count)
         return [cast(RecordedStep, dict(row)) for row in reversed(rows)]
 
     def begun(self, run: int, count: int) -> list[TimelineEntry]:
         """Gives the latest entries, with the waits that have not ended."""
-        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt, deadline,"
-        sql += " iif(ended_at, 'done', 'open') AS outcome FROM journal WHERE run = ?"
+        failed = "kind IN ('failure', 'passed')"
+        sql = f"SELECT name, iif({failed}, json_extract(value, '$.of'), kind) AS kind, started_at AS startedAt,"
+        sql += f" ended_at AS endedAt, deadline, iif({failed}, 'failed', iif(ended_at, 'done', 'open')) AS outcome"
+        sql += " FROM journal WHERE run = ? AND kind != 'readings'"
         rows = self._db.rows(f"{sql} ORDER BY ended_at IS NULL DESC, place DESC LIMIT ?", run, count)
         return [cast(TimelineEntry, dict(row)) for row in reversed(rows)]
 
@@ -81,15 +104,32 @@ class JournalTable:
         rows = self._db.rows(f"{sql} AND number > (SELECT min(number) FROM events WHERE run = ?) LIMIT 20", run, run)
         return [f"{name} ({event_id})" for name, event_id in rows]
 
-    def record_steps(self, run: int, attempt: int, steps: Sequence[Step]) -> None:
-        """Blocks, and is called on the sandbox's thread."""
+    def record(self, run: int, attempt: int, writes: Sequence[Write], open_waits: Sequence[str] = ()) -> None:
+        """Makes the writes in order. It blocks, and is called on the sandbox's thread.
+
+        Any of `open_waits` that has ended is put after them, since the sandbox has yet to be given its result.
+        """
 
         def record(db: Connection) -> None:
             require_current(db, run, attempt)
-            sql = "INSERT OR REPLACE INTO journal VALUES (:run, :name, 'step', :value, NULL, NULL, :at, :now)"
-            db.executemany(sql, ({"run": run, "now": now_ms(), **step._asdict()} for step in steps))
+            for write in writes:
+                _write(db, run, write)
+            if open_waits:
+                sql = "SELECT name, place FROM json_each(?) AS waits CROSS JOIN journal"
+                sql += " WHERE run = ? AND name = waits.value AND ended_at ORDER BY place"
+                ended = db.execute(sql, (json.dumps(open_waits), run)).fetchall()
+                db.executemany(_MOVE_TO_THE_END, [(run, name) for name, _ in ended])
 
         self._db.write_here(record)
+
+    def drop_unfinished(self, run: int) -> Awaitable[None]:
+        """Drops the failures and readings that the run has not gone past, so that its next attempt tries afresh."""
+
+        def drop(db: Connection) -> None:
+            db.execute(f"DELETE {_FAILURES_NOT_PASSED}", {"run": run})
+            db.execute(f"DELETE {_READINGS_PAST_THE_END}", {"run": run})
+
+        return self._db.write(drop)
 
     def reach(self, run: int, attempt: int, wait: Wait, question: Item | None) -> Awaitable[str | Wait]:
         """The wait's result if it has one by now, or else the wait, with the deadline that it was first given."""
@@ -187,6 +227,18 @@ def _parked_on(waits: Sequence[Wait]) -> dict[str, object]:
     wake_at = min((wait.deadline for wait in waits if wait.deadline is not None), default=None)
     fresh: dict[str, object] = {"failures": 0, "error": None, "error_code": None}
     return {**fresh, "status": "parked", "waits": [wait.model_dump() for wait in waits], "wake_at": wake_at}
+
+
+def _write(db: Connection, run: int, write: Write) -> None:
+    if write.kind == "given":
+        db.execute(_MOVE_TO_THE_END, (run, write.name))
+    elif write.kind == "passed":
+        sql = "UPDATE journal SET kind = 'passed' WHERE run = ? AND name = ? AND kind = 'failure'"
+        db.execute(sql, (run, write.name))
+    else:
+        name = f"readings {secrets.token_hex(12)}" if write.kind == "readings" else write.name
+        sql = "INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?, NULL, NULL, ?, ?)"
+        db.execute(sql, (run, name, write.kind, write.value, write.started_at, now_ms()))
 
 
 def _end(db: Connection, run: int, name: str, value: str) -> str:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from spwn.core.errors import SpwnError
 from spwn.runs import snapshots
 from spwn.store import Store
-from spwn.store.journal import Event, Step
+from spwn.store.journal import Event, Write
 from spwn.store.runs import RunRow, Wait
 
 NAMES = st.sampled_from("abc")
@@ -69,7 +69,7 @@ class Trial:
     async def step(self):
         if not self.blocked:
             name = f"step {len(self.recorded)}"
-            await asyncio.to_thread(self.store.journal.record_steps, self.key, self.row.attempt, [Step(name, "1", 0)])
+            await asyncio.to_thread(self.store.journal.record, self.key, self.row.attempt, [Write("step", name, "1")])
             self.recorded[name] = None
 
     async def reopen_the_store(self):

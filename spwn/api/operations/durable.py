@@ -10,6 +10,7 @@ from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import InputModel, JsonText
 from spwn.core.waiting import now_ms
 from spwn.runs.attempt import Attempt
+from spwn.store.database import once_unlocked
 from spwn.store.inbox import InboxTable, Item
 from spwn.store.journal import JournalTable
 from spwn.store.runs import Wait
@@ -80,4 +81,5 @@ async def ask(params: Question, attempt: Attempt) -> JsonText:
 @operation(workflow="spwn.post", needs=anyone, effects=True)
 async def post(params: Note, attempt: Attempt, inbox: InboxTable) -> None:
     text = attempt.principal.env.mask(params.text)
-    await inbox.add(Item(project=attempt.row.project, kind="post", run=attempt.row.key, text=text))
+    item = Item(project=attempt.row.project, kind="post", run=attempt.row.key, text=text)
+    await once_unlocked(lambda: inbox.add(item))

@@ -6,6 +6,7 @@ from spwn.api.operation import anyone, operation
 from spwn.core import limits
 from spwn.core.models import InputModel, JsonText
 from spwn.runs.attempt import Attempt
+from spwn.store.database import once_unlocked
 from spwn.store.state import StateTable
 
 
@@ -25,7 +26,8 @@ async def get(params: StateKey, attempt: Attempt, state: StateTable) -> JsonText
 @operation(workflow="spwn.state.set", needs=anyone, effects=True)
 async def put(params: StateEntry, attempt: Attempt, state: StateTable) -> None:
     limits.require_storable(params.text or "", f"the state value for '{params.key}'")
-    await state.set(attempt.row, attempt.number, params.key, None if params.text == "null" else params.text)
+    text = None if params.text == "null" else params.text
+    await once_unlocked(lambda: state.set(attempt.row, attempt.number, params.key, text))
 
 
 @operation(workflow="spwn.state.all", needs=anyone)

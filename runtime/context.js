@@ -1,0 +1,78 @@
+// On whose behalf code is running: `main`'s, which a wake runs again, or a step's, which it does not.
+//
+// A context follows its code through every `await`. QuickJS has no hook for that, but its promise jobs run in the order
+// that they were queued. So a job that restores the context is queued just ahead of each job that resumes code.
+
+const { __watchPromises } = globalThis;
+delete globalThis.__watchPromises;
+
+const enqueue = queueMicrotask;
+
+export class Context {
+  /** These are the names of the failures that this code has been given, and has not yet gone past. */
+  failures = [];
+  enter = () => void (context = this);
+
+  /** `parent` is the context that this one is a branch of, as each worker of `spwn.map` is. */
+  constructor(isReplayed, parent = null) {
+    this.isReplayed = isReplayed;
+    this.parent = parent;
+  }
+}
+
+export const MAIN = new Context(true);
+/**
+ * Event handlers and cleanups run in this context. They belong to no step, but no wake runs them again.
+ * While contexts are not tracked, steps share it too.
+ */
+export const HANDLERS = new Context(false);
+
+export let context = MAIN;
+export let isTracking = false;
+let watchers = 0;
+
+/** Calls `work` in the context `inner`. */
+export function within(inner, work, ...args) {
+  const outer = context;
+  context = inner;
+  try {
+    return work(...args);
+  } finally {
+    context = outer;
+  }
+}
+
+/** Makes contexts follow `await` and `then`, both of which read a promise's `constructor` just before they add their job. */
+export function trackContexts() {
+  const { then } = Promise.prototype, constructor = Promise;
+  let isAdding = false;
+  isTracking = true;
+  Object.defineProperty(Promise.prototype, "constructor", {
+    get() {
+      if (isAdding) return constructor;
+      isAdding = true;
+      try {
+        then.call(this, context.enter, context.enter);
+      } catch (thrown) {
+        if (!(thrown instanceof TypeError)) throw thrown; // what only inherits from a promise has no jobs
+      } finally {
+        isAdding = false;
+      }
+      return constructor;
+    },
+    set(value) {
+      Object.defineProperty(this, "constructor", { value, writable: true, configurable: true });
+    },
+  });
+}
+
+/**
+ * Awaiting a plain value reads no `constructor`, but it does make a promise, which the host can report to `promiseMade`.
+ * That costs time, so it is switched on only while some step is at work.
+ */
+export function watchPromises(on) {
+  watchers += on ? 1 : -1;
+  if (isTracking && watchers === Number(on)) __watchPromises(on);
+}
+
+export const promiseMade = () => enqueue(context.enter);

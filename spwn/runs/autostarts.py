@@ -7,6 +7,7 @@ from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import Signal, now_ms
+from spwn.runs import crashes
 from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
 from spwn.runs.pins import Pinned, Pins
@@ -118,6 +119,9 @@ class Autostarts:
                 why = (run.row.error or "").partition("\n")[0]
                 await self._report(entry, f"{entry.workflow} failed: {why}. See `spwn logs {entry.workflow}`")
 
+        crashed = crashes.code_that_crashed(self._store.runs, project.id, entry.workflow)
+        if crashed and crashed == await self._projects.catalog(project).snapshot(pinned.workflow.sources):
+            return  # the inbox has been told, and it starts again once it has been changed
         row, _ = await self._runs.start_loaded(project, env, pinned, {}, run_id)
         if run := self._runs.live.runs.get(row.key):
             self._runs.live.tasks.start(report_a_failure(run))

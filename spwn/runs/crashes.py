@@ -32,8 +32,9 @@ def suspect_of_workflow(file: Path, text: str) -> str:
     return f"workflow {hashlib.sha256(ascii((str(file), text)).encode()).hexdigest()}"
 
 
-def latest_run_crashed_the_server(runs: RunTable, project: str, workflow: str) -> bool:
-    return any(row.error == _ERROR for row in runs.newest(project, workflow, 1))
+def code_that_crashed(runs: RunTable, project: str, workflow: str) -> str | None:
+    """Gives the code of the workflow's latest run, if that run crashed the server."""
+    return next((row.code for row in runs.newest(project, workflow, 1) if row.error == _ERROR), None)
 
 
 async def take_over(home: Home, store: Store) -> None:

@@ -1,11 +1,5 @@
 """A workflow cannot crash the server with deep recursion, and a crash that does happen is not repeated."""
 
-import asyncio
-import contextlib
-
-from spwn.core.project import Project
-from spwn.runs.crashes import latest_run_crashed_the_server
-from spwn.store import Store
 from tests.support.project import alive, wait_until
 
 CHAINS = {
@@ -53,6 +47,7 @@ def test_a_long_chain_at_the_top_level_is_a_load_error(spwn):
 def test_a_run_that_crashes_the_server_fails_and_no_other_is_blamed(spwn):
     spwn.start("spwn.log('up'); await spwn.untilStopped();", name="other", meta=KEEP_ALIVE, until="up")
     spwn.start("while (!(await spwn.fs.exists('go'))) await spwn.sleep(10);" + CRASH, meta=KEEP_ALIVE)
+    spwn("autostart", "w")
     pid = spwn.server().pid
     spwn.write("go", "")
     wait_until(lambda: not alive(pid))
@@ -62,12 +57,6 @@ def test_a_run_that_crashes_the_server_fails_and_no_other_is_blamed(spwn):
         assert (run["status"], other["status"]) == ("failed", "running") and "crashed the server" in run["error"]
         assert [(item["kind"], item["run"]) for item in spwn.json("inbox")] == [("post", run["ref"])]
         spwn("shutdown")
-    assert asyncio.run(which_crashed(spwn, "w", "other", "never-run")) == [True, False, False]
-
-
-async def which_crashed(spwn, *workflows):
-    with contextlib.closing(Store(spwn.home / "spwn.db")) as store:
-        return [latest_run_crashed_the_server(store.runs, Project.at(spwn.dir).id, name) for name in workflows]
 
 
 def test_a_killed_server_blames_no_run(spwn):

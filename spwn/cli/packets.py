@@ -10,7 +10,7 @@ from typing import Any
 from spwn.cli.following import Json, launch
 from spwn.cli.live import LiveLine
 from spwn.cli.terminal import Piece, err, out, report
-from spwn.cli.terminal import status as painted
+from spwn.cli.terminal import status as styled_status
 from spwn.client.transport import Transport
 from spwn.core.errors import SpwnError
 
@@ -20,7 +20,7 @@ _RUN_OPTIONS = ("verify_first", "keep_going", "commit", "skip_preflight")
 
 def new(server: Transport, arguments: Namespace) -> None:
     fields = _given(arguments, "name", "profile", "provider", "model", "prompt_template")
-    _wrote(arguments, _ask(server, "new", arguments, fields=fields))
+    _report_written(arguments, _request(server, "new", arguments, fields=fields))
     if not arguments.json:
         err.line("Next, `spwn packet repo` names a repository, and `spwn packet add` writes a prompt.")
 
@@ -28,12 +28,14 @@ def new(server: Transport, arguments: Namespace) -> None:
 def add(server: Transport, arguments: Namespace) -> None:
     targets = [name.strip() for names in arguments.targets for name in names.split(",")]
     given = _given(arguments, "id", "phase", "commit", "template")
-    _wrote(arguments, _ask(server, "add", arguments, name=arguments.name or arguments.title, targets=targets, **given))
+    _report_written(
+        arguments, _request(server, "add", arguments, name=arguments.name or arguments.title, targets=targets, **given)
+    )
 
 
 def repo(server: Transport, arguments: Namespace) -> None:
     given = {"name": arguments.name, "path": _absolute(arguments.path), "default": arguments.default}
-    _wrote(arguments, _ask(server, "repo", arguments, **given))
+    _report_written(arguments, _request(server, "repo", arguments, **given))
 
 
 def profile(server: Transport, arguments: Namespace) -> None:
@@ -48,30 +50,30 @@ def profile(server: Transport, arguments: Namespace) -> None:
 
 
 def templates(server: Transport, arguments: Namespace) -> None:
-    found = _ask(server, "templates", arguments)
+    found = _request(server, "templates", arguments)
     if arguments.json:
         return out.json(found)
     return out.table(["template", "file"], ([("bold", each["name"]), each["file"]] for each in found))
 
 
 def lint(server: Transport, arguments: Namespace) -> int:
-    return _findings(arguments, _ask(server, "lint", arguments, strict=arguments.strict))
+    return _report_findings(arguments, _request(server, "lint", arguments, strict=arguments.strict))
 
 
 def doctor(server: Transport, arguments: Namespace) -> int:
-    return _findings(arguments, _ask(server, "doctor", arguments))
+    return _report_findings(arguments, _request(server, "doctor", arguments))
 
 
 def preflight(server: Transport, arguments: Namespace) -> int:
-    return _findings(arguments, _ask(server, "preflight", arguments))
+    return _report_findings(arguments, _request(server, "preflight", arguments))
 
 
 def explain(server: Transport, arguments: Namespace) -> None:
-    (out.json if arguments.json else out.value)(_ask(server, "explain", arguments))
+    (out.json if arguments.json else out.value)(_request(server, "explain", arguments))
 
 
 def plan(server: Transport, arguments: Namespace) -> None:
-    planned = _ask(server, "plan", arguments, **_given(arguments, *_SELECTION, *_RUN_OPTIONS))
+    planned = _request(server, "plan", arguments, **_given(arguments, *_SELECTION, *_RUN_OPTIONS))
     if arguments.json:
         return out.json(planned)
     for warning in planned["warnings"] + ([] if planned["prompts"] else ["There is nothing left to do."]):
@@ -107,31 +109,26 @@ def repair(server: Transport, arguments: Namespace) -> int:
 
 def verify(server: Transport, arguments: Namespace) -> int:
     with LiveLine(err, "checking"):
-        verified = _ask(server, "verify", arguments, **_given(arguments, *_SELECTION))
+        verified = _request(server, "verify", arguments, **_given(arguments, *_SELECTION))
     if arguments.json:
         out.json(verified)
-    for checked in [] if arguments.json else verified["prompts"]:
-        out.line(painted("ok" if checked["ok"] else "fail"), f" {checked['id']} {checked['name']}")
-        for item in checked["failures"] + checked["faults"]:
-            out.line(
-                f"  {item['kind']} {item['path'] or item['command'] or item['repo']}",
-                " (could not run)" * item["fault"],
-            )
-            out.line(("dim", "    " + item["details"].replace("\n", "\n    ")))
+    else:
+        for checked in verified["prompts"]:
+            _print_verified(checked)
     return int(not verified["ok"])
 
 
 def status(server: Transport, arguments: Namespace) -> None:
-    found = _ask(server, "status", arguments)
+    found = _request(server, "status", arguments)
     if arguments.json:
         return out.json(found)
     rows = [
         [
             ("bold", key),
-            painted(each["status"]),
+            styled_status(each["status"]),
             str(each.get("last_attempt") or "-"),
             each["name"],
-            ("dim", _note(each)),
+            ("dim", _status_note(each)),
         ]
         for key, each in found["prompts"].items()
     ]
@@ -142,14 +139,8 @@ def watch(server: Transport, arguments: Namespace) -> None:
     if not 0 < arguments.interval < 1e9:
         raise SpwnError("invalid", "--interval is a number of seconds above 0")
     while True:
-        found = _ask(server, "sample", arguments)
-        quiet = "?" if found["quiet_minutes"] is None else found["quiet_minutes"]
-        line = (
-            f"WATCH {time.strftime('%H:%MZ', time.gmtime(found['at'] / 1000))} runner={found['runner'].upper()} "
-            f"prompt={found['prompt'] or 'none'} quiet={quiet}min "
-            f"repos={found['repos']} dirty={found['dirty']} commits={found['commits']}"
-        )
-        out.line(json.dumps(found) if arguments.json else line)
+        found = _request(server, "sample", arguments)
+        out.line(json.dumps(found) if arguments.json else _watch_line(found))
         if arguments.once:
             return
         time.sleep(arguments.interval)
@@ -160,10 +151,10 @@ def agent_control(server: Transport, arguments: Namespace) -> None:
 
     channel = Channel.of_this_agent()
     if arguments.action != "progress":
-        channel.direct(arguments.action, arguments.reason)
+        channel.write_directive(arguments.action, arguments.reason)
     elif arguments.cursor and arguments.summary:
         at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        channel.note_progress({**_given(arguments, "cursor", "unit", "summary"), "updated_at": at})
+        channel.write_progress({**_given(arguments, "cursor", "unit", "summary"), "updated_at": at})
     else:
         raise SpwnError("invalid", "progress needs --cursor and --summary")
     report(arguments, {"ok": True}, f"Recorded: {arguments.action}")
@@ -171,7 +162,7 @@ def agent_control(server: Transport, arguments: Namespace) -> None:
 
 def _launch(server: Transport, arguments: Namespace, options: Json) -> int:
     def summary(result: Json) -> None:
-        rows = [[("bold", each["id"]), painted(each["status"]), each["name"]] for each in result["prompts"]]
+        rows = [[("bold", each["id"]), styled_status(each["status"]), each["name"]] for each in result["prompts"]]
         if rows:
             out.table(["prompt", "status", "name"], rows)
 
@@ -180,7 +171,7 @@ def _launch(server: Transport, arguments: Namespace, options: Json) -> int:
     )
 
 
-def _ask(server: Transport, operation: str, arguments: Namespace, **given: object) -> Any:
+def _request(server: Transport, operation: str, arguments: Namespace, **given: object) -> Any:
     return server.request("POST", f"/packets/{operation}", folder=_absolute(arguments.folder), **given)
 
 
@@ -192,11 +183,11 @@ def _given(arguments: Namespace, *names: str) -> Json:
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
 
 
-def _wrote(arguments: Namespace, answer: Json) -> None:
+def _report_written(arguments: Namespace, answer: Json) -> None:
     report(arguments, answer, ("green", "wrote "), os.path.relpath(answer["file"]))
 
 
-def _findings(arguments: Namespace, found: Json) -> int:
+def _report_findings(arguments: Namespace, found: Json) -> int:
     if arguments.json:
         out.json(found)
     else:
@@ -207,7 +198,25 @@ def _findings(arguments: Namespace, found: Json) -> int:
     return int(not found["ok"])
 
 
-def _note(entry: Json) -> str:
+def _print_verified(checked: Json) -> None:
+    """Prints whether one prompt's contract passes, with each check that failed or could not run."""
+    out.line(styled_status("ok" if checked["ok"] else "fail"), f" {checked['id']} {checked['name']}")
+    for item in checked["failures"] + checked["faults"]:
+        subject = item["path"] or item["command"] or item["repo"]
+        out.line(f"  {item['kind']} {subject}", " (could not run)" if item["fault"] else "")
+        out.line(("dim", "    " + item["details"].replace("\n", "\n    ")))
+
+
+def _watch_line(sample: Json) -> str:
+    quiet = "?" if sample["quiet_minutes"] is None else sample["quiet_minutes"]
+    return (
+        f"WATCH {time.strftime('%H:%MZ', time.gmtime(sample['at'] / 1000))} runner={sample['runner'].upper()} "
+        f"prompt={sample['prompt'] or 'none'} quiet={quiet}min "
+        f"repos={sample['repos']} dirty={sample['dirty']} commits={sample['commits']}"
+    )
+
+
+def _status_note(entry: Json) -> str:
     progress = (entry.get("agent_control") or {}).get("progress") or {}
     left_out = entry.get("left_out") and f"not committed: {', '.join(entry['left_out'])}"
     notes = (entry.get("reason"), left_out, progress and f"at {progress.get('cursor')}: {progress.get('summary')}")

@@ -3,13 +3,12 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field
 
 from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.files import write_atomically
-from spwn.core.models import InputModel, parse
+from spwn.core.models import InputModel, Json, parse
 from spwn.core.project import PACKET_MANIFEST
 from spwn.packets import front_matter, prompts
 from spwn.packets.manifest import Manifest
@@ -29,7 +28,7 @@ class NewPrompt(InputModel):
     template: str | None = None
 
 
-def new_packet(root: Path, fields: dict[str, Any]) -> Path:
+def new_packet(root: Path, fields: dict[str, str]) -> Path:
     parse(AgentOptions, fields, "the packet")
     _create(root / PACKET_MANIFEST, front_matter.text_of({"name": root.name, **fields}, f"# {root.name}\n"))
     (root / "prompts").mkdir(exist_ok=True)
@@ -53,32 +52,24 @@ def add_repo(manifest: Manifest, name: str, folder: Path, *, default: bool) -> P
 
 
 def add_prompt(packet: Packet, given: NewPrompt, home: ConfigHome) -> Path:
+    """Writes a new prompt from a template, and returns its path."""
     manifest, known = packet.manifest, templates(packet.root, home)
     folder = packet.root / manifest.settings.prompt_dir
-    taken = {
-        *(int(prompt.id) for prompt in packet.prompts),
-        *filter(None, map(prompts.number_of, prompts.files_in(folder))),
-    }
-    number = int(given.id) if given.id else max(taken, default=0) + 1
-    if number in taken:
-        raise SpwnError("conflict", f"the packet has a prompt {number:02} already")
+    prompt_id = _unused_id(packet, folder, given.id)
     if (template := given.template or manifest.settings.prompt_template) not in known:
         raise SpwnError("not-found", f"there is no template '{template}': {did_you_mean(template, list(known))}")
     for target in (targets := given.targets or [manifest.default_repo]):
         if target not in manifest.folders:
             raise SpwnError("not-found", f"there is no repo '{target}': {did_you_mean(target, list(manifest.folders))}")
     own = {
-        "id": f"{number:02}",
+        "id": prompt_id,
         "phase": given.phase,
         "name": given.name,
         "targets": targets,
         "commit": given.commit or f"feat: {given.name}",
     }
-    words = {**own, "targets_csv": ", ".join(targets), "targets_bullets": "\n".join(f"- `{name}`" for name in targets)}
-    fields, body = front_matter.read(known[template], _as_yaml_words)
     slug = "_".join(re.findall(r"[^\W_]+", given.name.lower()))[:60] or "prompt"
-    text = front_matter.text_of({**own, **_filled(fields, words), **own}, _filled(body, words))
-    return _create(folder / f"{own['id']}_{slug}{_SUFFIX}", text)
+    return _create(folder / f"{prompt_id}_{slug}{_SUFFIX}", _render(known[template], own))
 
 
 def templates(root: Path | None, home: ConfigHome) -> dict[str, Path]:
@@ -87,22 +78,42 @@ def templates(root: Path | None, home: ConfigHome) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def new_profile(home: ConfigHome, name: str, fields: dict[str, Any]) -> Path:
+def new_profile(home: ConfigHome, name: str, fields: dict[str, str]) -> Path:
     parse(AgentOptions, fields, "the profile")
     return _create(home.profile_file(name), front_matter.text_of(fields))
 
 
-def _as_yaml_words(matter: str) -> str:
+def _unused_id(packet: Packet, folder: Path, wanted: str | None) -> str:
+    """Returns the id for a new prompt: `wanted` if it is free, and by default the one after the highest."""
+    taken = {
+        *(int(prompt.id) for prompt in packet.prompts),
+        *filter(None, map(prompts.number_of, prompts.files_in(folder))),
+    }
+    number = int(wanted) if wanted else max(taken, default=0) + 1
+    if number in taken:
+        raise SpwnError("conflict", f"the packet has a prompt {number:02} already")
+    return f"{number:02}"
+
+
+def _render(template: Path, own: dict[str, Json]) -> str:
+    """Returns a template's text with its placeholders filled in. The fields in `own` come first, and win."""
+    targets = own["targets"]
+    words = {**own, "targets_csv": ", ".join(targets), "targets_bullets": "\n".join(f"- `{name}`" for name in targets)}
+    fields, body = front_matter.read(template, _escape_placeholders)
+    return front_matter.text_of({**own, **_fill_placeholders(fields, words), **own}, _fill_placeholders(body, words))
+
+
+def _escape_placeholders(matter: str) -> str:
     """`name: {{name}}` is not YAML until it is filled in, and filled in as text it could be anything."""
     matter = re.sub(r"^\{\{targets_bullets}}$", "  - {{targets_csv}}", matter, flags=re.MULTILINE)
     return matter.replace("{{", "⦃").replace("}}", "⦄")
 
 
-def _filled(value: Any, words: dict[str, Any]) -> Any:
+def _fill_placeholders(value: Json, words: dict[str, Json]) -> Json:
     if isinstance(value, dict):
-        return {key: _filled(each, words) for key, each in value.items()}
+        return {key: _fill_placeholders(each, words) for key, each in value.items()}
     if isinstance(value, list):
-        return [_filled(each, words) for each in value]
+        return [_fill_placeholders(each, words) for each in value]
     if not isinstance(value, str):
         return value
     text = value.replace("⦃", "{{").replace("⦄", "}}")

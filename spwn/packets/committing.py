@@ -1,13 +1,13 @@
 """A prompt's commit, in a checkout that may also hold a person's uncommitted work."""
 
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from spwn.checks.workspace import Baseline, is_work, stamp
 from spwn.git.command import Git, failure
 from spwn.git.commits import committing, to_hold_back
-from spwn.git.status import status
+from spwn.git.status import Change, status
 
 
 class Committed(NamedTuple):
@@ -16,23 +16,38 @@ class Committed(NamedTuple):
     """What the prompt changed, and is not in the commit."""
 
 
-async def commit_own(git: Git, before: Baseline, packets: set[str], message: str, *, sign: bool) -> Committed:
-    """Takes what was clean before the prompt, or is among the `packets` own. The checkout's hooks run."""
+async def commit_prompt_work(git: Git, before: Baseline, leftovers: set[str], message: str, *, sign: bool) -> Committed:
+    """Commits the files that a prompt has changed, if they were clean before it or are among `leftovers`.
+
+    `leftovers` are the paths that the packet's other prompts left uncommitted.
+    """
     found = await status(git)
-    changes, stamps = found.changes, {change.path: stamp(git.folder / change.path) for change in found.changes}
-    changed = [each for each in changes if is_work(each.path) and before.dirty.get(each.path) != stamps[each.path]]
-    persons = {path: found for path, found in before.dirty.items() if path not in packets}
-    moved = {found for path, found in persons.items() if stamp(git.folder / path) == "absent"} - {"absent"}
-    were_ignored = {*before.ignored}
-
-    def is_a_persons(path: str) -> bool:
-        places = (path, *(f"{folder}/" for folder in PurePosixPath(path).parents))
-        return path in persons or stamps[path] in moved or not were_ignored.isdisjoint(places)
-
+    stamps = {change.path: stamp(git.folder / change.path) for change in found.changes}
+    changed = [
+        each for each in found.changes if is_work(each.path) and before.dirty.get(each.path) != stamps[each.path]
+    ]
+    persons = _persons_paths(git.folder, before, leftovers, stamps)
     held = await to_hold_back(git, changed)
-    left_out = {each.path for each in changed if each in held or each.is_dirty_submodule or is_a_persons(each.path)}
+    left_out = {each.path for each in changed if each in held or each.is_dirty_submodule or each.path in persons}
     if not (taken := {change.path for change in changed} - left_out):
         return Committed(None if found.head == before.head else found.head, sorted(left_out))
+    return Committed(await _commit_paths(git, taken, found.changes, message, sign=sign), sorted(left_out))
+
+
+def _persons_paths(checkout: Path, before: Baseline, leftovers: set[str], stamps: dict[str, str]) -> set[str]:
+    """Returns the paths in `stamps` that hold a person's work, even if it has since been moved or un-ignored."""
+    dirty = {path: found for path, found in before.dirty.items() if path not in leftovers}
+    moved = {found for path, found in dirty.items() if stamp(checkout / path) == "absent"} - {"absent"}
+    ignored = {*before.ignored}
+
+    def was_ignored(path: str) -> bool:
+        return not ignored.isdisjoint((path, *(f"{folder}/" for folder in PurePosixPath(path).parents)))
+
+    return {path for path, found in stamps.items() if path in dirty or found in moved or was_ignored(path)}
+
+
+async def _commit_paths(git: Git, taken: set[str], changes: list[Change], message: str, *, sign: bool) -> str:
+    """Commits only the paths in `taken`, with the checkout's hooks, and returns the new commit."""
     paths = "\0".join(taken)
     await git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=paths)
     others_are_staged = any(change.state[0] not in ".?" and change.path not in taken for change in changes)
@@ -41,4 +56,4 @@ async def commit_own(git: Git, before: Baseline, packets: set[str], message: str
     made = await committing(replace(git, runs_hooks=True), *arguments, sign=sign, input=paths if only else None)
     if made.code != 0:
         raise failure(arguments, made)
-    return Committed(await git("rev-parse", "HEAD"), sorted(left_out))
+    return await git("rev-parse", "HEAD")

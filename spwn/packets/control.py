@@ -55,7 +55,7 @@ class Channel:
     def variables(self, path: str | None) -> dict[str, str]:
         return {VARIABLE: str(self.folder), "PATH": f"{self.folder}:{path or os.defpath}"}
 
-    def direct(self, action: str, reason: str | None) -> None:
+    def write_directive(self, action: str, reason: str | None) -> None:
         if action in ("finish", "blocked") and not (reason or "").strip():
             raise SpwnError("invalid", f"{action} needs --reason")
         try:
@@ -66,13 +66,21 @@ class Channel:
                 "conflict", "this iteration has given its directive already, and the first counts"
             ) from None
 
-    def note_progress(self, position: dict[str, object]) -> None:
+    def write_progress(self, position: dict[str, str]) -> None:
         write_atomically(self.folder / "progress", json.dumps(position).encode())
 
     def discard_directive(self) -> None:
         (self.folder / "directive").unlink(missing_ok=True)
 
-    def read(self, name: str) -> dict[str, Any]:
+    def read_directive(self) -> dict[str, Any]:
+        """Returns the `action` and `reason` that the agent has given, or an empty dict."""
+        return self._read("directive")
+
+    def read_progress(self) -> dict[str, Any]:
+        """Returns the position that the agent last recorded, or an empty dict."""
+        return self._read("progress")
+
+    def _read(self, name: str) -> dict[str, Any]:
         """`directive` or `progress`. It is empty if there has been none."""
         with contextlib.suppress(OSError, ValueError, TypeError):
             return dict(json.loads((self.folder / name).read_bytes()))

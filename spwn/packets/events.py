@@ -1,6 +1,6 @@
 """What a packet's run tells those who follow it."""
 
-from typing import Literal
+from typing import Literal, Protocol
 
 from typing_extensions import TypedDict
 
@@ -16,3 +16,9 @@ class PacketEvent(TypedDict):
     prompt: str | None
     at: int
     data: dict[str, Json]
+
+
+class EmitEvent(Protocol):
+    """This publishes one event. `prompt` is the id of the prompt that it is about, or None for the whole run."""
+
+    def __call__(self, kind: EventType, prompt: str | None, **data: Json) -> None: ...

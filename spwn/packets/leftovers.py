@@ -5,27 +5,24 @@ import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from spwn.checks.workspace import Workspace, stamp
 from spwn.core.errors import SpwnError
+from spwn.packets.records import PromptState, Stamps
 from spwn.processes import Launcher
-
-Stamps = dict[str, dict[str, str]]
-"""By checkout, and then by path."""
 
 
 class Leftovers:
     """One prompt's. `entries` are the packet's in `state.json`, where each keeps its `uncommitted`."""
 
-    def __init__(self, prompt: str, entries: dict[str, dict[str, Any]], workspace: Workspace) -> None:
+    def __init__(self, prompt: str, entries: dict[str, PromptState], workspace: Workspace) -> None:
         self.own: Stamps = entries.get(prompt, {}).get("uncommitted") or {}
         self.of_other_prompts: dict[str, set[str]] = {}
-        """These may be committed too, if this prompt changes them."""
+        """Other prompts left these paths, so this prompt may commit them if it changes them."""
         self.taken_over: set[str] = set()
-        """Were its own, until someone else changed them."""
+        """This prompt left these paths in an earlier run, and someone else has changed them since."""
         self._entries = entries
         self._workspace = workspace
 
@@ -50,32 +47,32 @@ class Leftovers:
             self.own[top] = {path: stamp(git.folder / path) for path in changed if path not in persons}
 
 
-def left_by_a_crash(dirty_before: Stamps, dirty_now: Stamps, sign: Path) -> Stamps:
+def left_by_a_crash(dirty_before: Stamps, dirty_now: Stamps, marker: Path) -> Stamps:
     """What changed between a prompt's start and the end of the server, or else of the machine."""
-    ended = sign.stat().st_mtime if sign.exists() else psutil.boot_time()
+    ended = marker.stat().st_mtime if marker.exists() else psutil.boot_time()
 
-    def is_from_then(path: Path) -> bool:
+    def changed_before_the_crash(path: Path) -> bool:
         return next(each for each in (path, *path.parents) if os.path.lexists(each)).lstat().st_ctime <= ended
 
     return {
         top: {
             path: found
             for path, found in dirty_now.get(top, {}).items()
-            if path not in before and is_from_then(Path(top, path))
+            if path not in before and changed_before_the_crash(Path(top, path))
         }
         for top, before in dirty_before.items()
     }
 
 
-async def sign_on_a_crash(sign: Path, launcher: Launcher) -> None:
+async def start_crash_marker(marker: Path, launcher: Launcher) -> None:
     """A shell that outlives a killed server just long enough to say when that was."""
-    sign.unlink(missing_ok=True)
-    script = ["/bin/sh", "-c", 'read -r _; : > "$0"', str(sign)]
-    await launcher.scope().start(script, cwd=sign.parent, env={}, stdout=lambda _: None, stderr=lambda _: None)
+    marker.unlink(missing_ok=True)
+    script = ["/bin/sh", "-c", 'read -r _; : > "$0"', str(marker)]
+    await launcher.scope().start(script, cwd=marker.parent, env={}, stdout=lambda _: None, stderr=lambda _: None)
 
 
 @contextlib.contextmanager
-def alone_in(checkouts: Iterable[Path]) -> Iterator[None]:
+def lock_checkouts(checkouts: Iterable[Path]) -> Iterator[None]:
     """Two packets in one checkout would commit each other's work."""
     with contextlib.ExitStack() as held:
         for folder in checkouts:

@@ -31,12 +31,12 @@ class Findings(TypedDict):
 
 
 def lint(packet: Packet, *, strict: bool) -> Findings:
-    findings = [*packet.faults, *_of_contract(packet, packet.completion, None)]
+    findings = [*packet.faults, *_lint_contract(packet, packet.completion, None)]
     for prompt in packet.prompts:
         findings += [
-            *_of_name(packet, prompt),
-            *_of_contract(packet, prompt.contract, prompt),
-            *_of_prompt(packet, prompt),
+            *_lint_file_name(packet, prompt),
+            *_lint_contract(packet, prompt.contract, prompt),
+            *_lint_front_matter(packet, prompt),
         ]
     if strict:
         findings = [finding.model_copy(update={"severity": "error"}) for finding in findings]
@@ -49,7 +49,7 @@ def report(findings: list[Finding]) -> Findings:
     return {"ok": not errors, "errors": errors, "warnings": len(findings) - errors, "findings": shown}
 
 
-def _of_name(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
+def _lint_file_name(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
     if (number := number_of(prompt.file)) is None:
         yield packet.finding("prompt_filename_without_prefix", "its name should start with its id", prompt)
     elif normal_id(number) != prompt.id:
@@ -57,7 +57,7 @@ def _of_name(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
         yield packet.finding("prompt_id_filename_mismatch", said, prompt)
 
 
-def _of_prompt(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
+def _lint_front_matter(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
     if prompt.contract.is_empty:
         yield packet.finding("prompt_without_verify", "nothing checks its work", prompt, warning=True)
     for key in prompt.keys:
@@ -68,7 +68,7 @@ def _of_prompt(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
             yield packet.finding("unknown_front_matter_key", said, prompt, warning=True)
 
 
-def _of_contract(packet: Packet, contract: Contract, prompt: Prompt | None) -> Iterator[Finding]:
+def _lint_contract(packet: Packet, contract: Contract, prompt: Prompt | None) -> Iterator[Finding]:
     def warning(kind: str, message: str) -> Finding:
         return packet.finding(kind, message, prompt, warning=True)
 

@@ -10,12 +10,12 @@ from spwn.core.errors import SpwnError
 from spwn.core.models import TomlFile, parse
 from spwn.core.project import PACKET_MANIFEST
 from spwn.packets import front_matter
-from spwn.packets.options import AGENT_KEYS, ConfigHome, Lenient, from_environment, layered
+from spwn.packets.options import AGENT_KEYS, ConfigHome, LenientModel, from_environment, layered
 
 MOST_ITERATIONS = 20
 
 
-class Repo(Lenient):
+class Repo(LenientModel):
     name: str
     path: str | None = None
     default: bool = False
@@ -39,7 +39,7 @@ class AgentControl(TomlFile):
     completion_verify: dict[str, Any] = Field(default_factory=dict)
 
 
-class Settings(Lenient):
+class Settings(LenientModel):
     name: str
     prompt_dir: str = "prompts"
     profile: str

@@ -16,7 +16,7 @@ PASS_THROUGH = tuple(
     f"{name}_opts" for name in ("sdk", "adapter", "claude", "codex", "codex_thread", "amp", "cursor", "antigravity")
 )
 AGENT_KEYS = ("provider", "model", "permission_mode", "recovery", "timeout")
-BUILT_IN_PROFILES: dict[str, dict[str, Any]] = {"simulated-default": {"provider": "simulated"}}
+BUILT_IN_PROFILES: dict[str, dict[str, str]] = {"simulated-default": {"provider": "simulated"}}
 
 _MODES = {
     "default": "default",
@@ -30,13 +30,13 @@ _MODES = {
 _WEEK_MS = 7 * 24 * 3_600_000
 
 
-class Lenient(Model):
+class LenientModel(Model):
     """Part of a packet's format, in which a key that is not known is ignored."""
 
     model_config = ConfigDict(alias_generator=None, coerce_numbers_to_str=True)
 
 
-class AgentOptions(Lenient):
+class AgentOptions(LenientModel):
     provider: str | None = None
     model: str | None = None
     reasoning_effort: str | None = None
@@ -50,7 +50,7 @@ class AgentOptions(Lenient):
 
     @field_validator("provider", "cli_confirmation", mode="before")
     @classmethod
-    def _in_any_case(cls, given: Any) -> Any:
+    def _normalize_case(cls, given: Any) -> Any:
         return "off" if given is False else given.strip().lower() if isinstance(given, str) else given
 
     @field_validator("timeout", mode="before")
@@ -60,7 +60,7 @@ class AgentOptions(Lenient):
 
     @field_validator("permission_mode")
     @classmethod
-    def _as_spwn_calls_it(cls, given: str) -> str:
+    def _normalize_mode(cls, given: str) -> str:
         by_letters = {name.replace("_", ""): mode for name, mode in _MODES.items()}
         if mode := by_letters.get(re.sub(r"[\s_-]", "", given.lower())):
             return mode
@@ -85,7 +85,7 @@ def layered(*layers: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def from_environment(env: Environment) -> dict[str, Any]:
+def from_environment(env: Environment) -> dict[str, str | None]:
     return {"provider": env.get("PROMPT_RUNNER_PROVIDER"), "model": env.get("PROMPT_RUNNER_MODEL")}
 
 

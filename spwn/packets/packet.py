@@ -5,7 +5,7 @@ import graphlib
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from spwn.checks.contract import Contract
 from spwn.checks.workspace import Workspace
@@ -16,11 +16,11 @@ from spwn.core.project import PACKET_MANIFEST
 from spwn.git.command import Git
 from spwn.packets import prompts
 from spwn.packets.manifest import AgentControl, Execution, Manifest
-from spwn.packets.options import Lenient
+from spwn.packets.options import LenientModel
 from spwn.packets.prompts import Prompt
 
 
-class Finding(Lenient):
+class Finding(LenientModel):
     kind: str
     severity: Literal["error", "warning"] = "error"
     prompt_id: str | None = None
@@ -31,7 +31,7 @@ class Finding(Lenient):
 class Packet:
     """Blocks. Only a manifest that cannot be read raises: other faults are gathered, for `lint` to show at once."""
 
-    def __init__(self, path: Path, env: Environment, command_line: dict[str, Any] | None = None) -> None:
+    def __init__(self, path: Path, env: Environment, command_line: dict[str, str | None] | None = None) -> None:
         self.manifest = manifest = Manifest.read(path, env)
         self.root, self.name = manifest.root, manifest.settings.name
         self.faults: list[Finding] = []
@@ -39,14 +39,14 @@ class Packet:
         self.agent_owned = False
         self.control: AgentControl | None = None
         self.completion = Contract()
-        with self._noting("invalid_execution_policy"):
+        with self._collecting_faults("invalid_execution_policy"):
             policy = parse(Execution, manifest.settings.execution or {}, "execution")
             self.agent_owned = policy.completion == "agent_owned"
         if manifest.settings.agent_control is not None:
-            with self._noting("invalid_agent_control"):
+            with self._collecting_faults("invalid_agent_control"):
                 self._read_control(manifest.settings.agent_control)
         for file in prompts.files_in(self.root / manifest.settings.prompt_dir):
-            with self._noting("invalid_front_matter", file):
+            with self._collecting_faults("invalid_front_matter", file):
                 self.prompts.append(prompts.read(file, manifest, command_line or {}))
         self._cross_check(all_were_read=not self.faults)
 
@@ -80,44 +80,49 @@ class Packet:
         known, first = list(self.manifest.folders), {prompt.id: prompt for prompt in reversed(self.prompts)}
         for prompt in self.prompts:
             if first[prompt.id] is not prompt:
-                self._fault("duplicate_prompt_id", f"{first[prompt.id].file.name} has the id {prompt.id} too", prompt)
+                self._add_fault(
+                    "duplicate_prompt_id", f"{first[prompt.id].file.name} has the id {prompt.id} too", prompt
+                )
             for name in sorted({*prompt.targets, *prompt.simulation.repos}.difference(known)):
                 kind = "repo_group_in_targets" if name.startswith("@") else "unknown_target_repo"
-                self._fault(kind, f"there is no repo '{name}': {did_you_mean(name, known)}", prompt)
+                self._add_fault(kind, f"there is no repo '{name}': {did_you_mean(name, known)}", prompt)
             for other in prompt.depends_on:
                 if other not in first and all_were_read:
-                    self._fault("unknown_dependency", f"it depends on {other}, and no prompt has that id", prompt)
+                    self._add_fault("unknown_dependency", f"it depends on {other}, and no prompt has that id", prompt)
             self._check_repos(prompt.contract, prompt)
             if self.agent_owned:
                 self._check_evidence(prompt)
+        self._check_for_cycles(first)
+
+    def _check_for_cycles(self, by_id: dict[str, Prompt]) -> None:
         try:
             graphlib.TopologicalSorter({prompt.id: prompt.depends_on for prompt in self.prompts}).prepare()
         except graphlib.CycleError as error:
             said = f"its dependencies go round in a cycle: {', '.join(error.args[1])}"
-            self._fault("dependency_cycle", said, first[error.args[1][0]])
+            self._add_fault("dependency_cycle", said, by_id[error.args[1][0]])
 
     def _check_repos(self, contract: Contract, prompt: Prompt | None) -> None:
         known = list(self.manifest.folders)
         for name in contract.unknown_repos(known):
-            self._fault("unknown_verify_repo", f"there is no repo '{name}': {did_you_mean(name, known)}", prompt)
+            self._add_fault("unknown_verify_repo", f"there is no repo '{name}': {did_you_mean(name, known)}", prompt)
 
     def _check_evidence(self, prompt: Prompt) -> None:
         clauses = {clause for clause, _ in prompt.contract.entries()}
         if "commands" in clauses:
-            self._fault("agent_owned_verify_commands", "an agent-owned prompt can have no commands", prompt)
+            self._add_fault("agent_owned_verify_commands", "an agent-owned prompt can have no commands", prompt)
         if not clauses - {"commands", "changed_paths_only", "repos_clean"}:
             said = "an agent-owned prompt needs a clause about its files"
-            self._fault("agent_owned_structural_evidence_required", said, prompt)
+            self._add_fault("agent_owned_structural_evidence_required", said, prompt)
 
-    def _fault(self, kind: str, message: str, prompt: Prompt | None) -> None:
+    def _add_fault(self, kind: str, message: str, prompt: Prompt | None) -> None:
         self.faults.append(self.finding(kind, message, prompt))
 
     @contextlib.contextmanager
-    def _noting(self, kind: str, file: Path | None = None) -> Iterator[None]:
+    def _collecting_faults(self, kind: str, file: Path | None = None) -> Iterator[None]:
         try:
             yield
         except SpwnError as error:
-            number = file and prompts.number_of(file)
+            number = prompts.number_of(file) if file else None
             self.faults.append(
                 Finding(
                     kind=str(error.details.get("kind", kind)),

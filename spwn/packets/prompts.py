@@ -15,7 +15,7 @@ from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import parse
 from spwn.packets import front_matter
 from spwn.packets.manifest import Manifest
-from spwn.packets.options import AGENT_KEYS, PASS_THROUGH, AgentOptions, Lenient, layered
+from spwn.packets.options import AGENT_KEYS, PASS_THROUGH, AgentOptions, LenientModel, layered
 from spwn.packets.simulation import Simulation
 
 STEERING_KEYS = (*AGENT_KEYS, "depends_on", "targets", "simulate")
@@ -23,7 +23,7 @@ STEERING_KEYS = (*AGENT_KEYS, "depends_on", "targets", "simulate")
 _UNNUMBERED = 9999
 
 
-class Matter(Lenient):
+class PromptFields(LenientModel):
     id: str | None = Field(None, validation_alias=AliasChoices("id", "num"))
     name: str | None = None
     phase: int = 1
@@ -65,7 +65,7 @@ class Prompt:
         return "prompt_runner:placeholder" in self.body
 
 
-def normal_id(written: object) -> str:
+def normal_id(written: str | int) -> str:
     text = str(written).strip()
     return f"{int(text):02}" if re.fullmatch(r"[0-9]{1,9}", text) else text
 
@@ -83,12 +83,12 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: (_UNNUMBERED if number_of(path) is None else number_of(path), path.name))
 
 
-def read(file: Path, manifest: Manifest, command_line: dict[str, Any]) -> Prompt:
+def read(file: Path, manifest: Manifest, command_line: dict[str, str | None]) -> Prompt:
     """This reads one prompt. The command line overrides it, so that `--provider simulated` starts no real agent."""
     (fields, body), where = front_matter.read(file), str(file)
     _refuse_a_misspelt_contract(fields, where)
     front_matter.refuse_near_misses(fields, STEERING_KEYS, file)
-    matter, number = parse(Matter, fields, where), number_of(file)
+    matter, number = parse(PromptFields, fields, where), number_of(file)
     document = Document(body)
     title = re.sub(r"^\d+|(\.prompt)?\.md$|[_-]", " ", file.name, flags=re.IGNORECASE).strip().title()
     name = matter.name or document.title or title

@@ -5,7 +5,7 @@ import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 import psutil
 
@@ -14,10 +14,37 @@ from spwn.checks.report import Report
 from spwn.checks.workspace import STATE_FOLDER
 from spwn.core.errors import SpwnError
 from spwn.core.files import read_text_file, write_atomically
+from spwn.core.models import Json
 from spwn.core.waiting import now_ms
 from spwn.packets.prompts import normal_id
 
 _LINE = re.compile(r"([0-9]+):(completed|failed):\d.*", re.IGNORECASE)
+
+Stamps = dict[str, dict[str, str]]
+"""This holds the `stamp` of some files, by the top folder of their checkout and then by path."""
+
+
+class PromptState(TypedDict, total=False):
+    """This is one prompt's entry in `state.json`."""
+
+    status: str
+    run_id: str | None
+    reason: str | None
+    """This says why the prompt failed or was blocked."""
+    session_ran: bool
+    source: str
+    commit_info: str
+    """This names the prompt's commits, or else says why it has none."""
+    last_attempt: int
+    attempts: list[dict[str, Json]]
+    last_verifier: dict[str, Json] | None
+    agent_control: dict[str, Json]
+    left_out: list[str]
+    """These paths were changed by the prompt, but kept out of its commit."""
+    uncommitted: Stamps
+    """These are the files that the prompt's agents have changed and that are not committed yet."""
+    dirty_before: Stamps
+    """While the prompt runs, these are the files that were already uncommitted when it began."""
 
 
 class Records:
@@ -28,16 +55,18 @@ class Records:
         self._log, self._state, self._pid = (self.folder / name for name in ("progress.log", "state.json", "run.pid"))
         self.completed: set[str] = set()
         self.failed: set[str] = set()
-        self._doubt: str | None = None
+        self._log_problem: str | None = None
         if self._log.exists():
             self._read_log()
-        self.prompts: dict[str, dict[str, Any]] = self._read_state() if self._state.exists() else {}
+        self.prompts: dict[str, PromptState] = self._read_state() if self._state.exists() else {}
         self._texts = {key: json.dumps(entry) for key, entry in self.prompts.items()}
 
-    def require_trustworthy(self) -> None:
+    def require_intact_log(self) -> None:
         """To take a damaged log for an empty one would be to pay for every prompt again."""
-        if self._doubt:
-            raise SpwnError("invalid", f"{self._log} {self._doubt}: mend it, or remove it to start from the beginning")
+        if self._log_problem:
+            raise SpwnError(
+                "invalid", f"{self._log} {self._log_problem}: mend it, or remove it to start from the beginning"
+            )
 
     def runner(self) -> int | None:
         """The pid of whatever is running the packet. A process that is newer than the file only shares its number."""
@@ -62,18 +91,22 @@ class Records:
     def release(self) -> None:
         self._pid.unlink(missing_ok=True)
 
-    def log_progress(self, prompt: str, suffix: str | None) -> None:
-        """With a suffix it is completed, and with none it has failed."""
-        line = f"{prompt}:completed:{iso(now_ms())}:{suffix}\n" if suffix else f"{prompt}:failed:{iso(now_ms())}\n"
+    def log_progress(self, prompt: str, commit_info: str | None) -> None:
+        """With a commit_info it is completed, and with none it has failed."""
+        line = (
+            f"{prompt}:completed:{iso(now_ms())}:{commit_info}\n"
+            if commit_info
+            else f"{prompt}:failed:{iso(now_ms())}\n"
+        )
         with self._log.open("a+b") as log:
             if log.tell() and os.pread(log.fileno(), 1, log.tell() - 1) != b"\n":
                 line = f"\n{line}"
             log.write(line.encode())
             log.flush()
             os.fsync(log.fileno())
-        self._note(prompt, is_completed=suffix is not None)
+        self._note(prompt, is_completed=commit_info is not None)
 
-    def save(self, prompt: str, entry: dict[str, Any]) -> None:
+    def save(self, prompt: str, entry: PromptState) -> None:
         """Each entry is turned into text once, so that a prompt's time does not grow with those before it."""
         self.prompts[prompt], self._texts[prompt] = entry, json.dumps(entry)
         entries = ",\n".join(f'"{key}": {text}' for key, text in self._texts.items())
@@ -87,17 +120,17 @@ class Records:
     def _read_log(self) -> None:
         numbered = enumerate(read_text_file(self._log).split("\n"), 1)
         lines = [(number, line.strip()) for number, line in numbered if line.strip()]
-        self._doubt = None if lines else "is empty"
+        self._log_problem = None if lines else "is empty"
         for number, line in lines:
             if found := _LINE.fullmatch(line):
                 self._note(normal_id(found[1]), is_completed=found[2].lower() == "completed")
             else:
-                self._doubt = f"has a line, number {number}, that is not progress"
+                self._log_problem = f"has a line, number {number}, that is not progress"
 
-    def _read_state(self) -> dict[str, dict[str, Any]]:
+    def _read_state(self) -> dict[str, PromptState]:
         try:
             entries = json.loads(self._state.read_bytes())["prompts"]
-            return {normal_id(int(key)): dict(entry) for key, entry in entries.items()}
+            return {normal_id(int(key)): cast(PromptState, dict(entry)) for key, entry in entries.items()}
         except (ValueError, KeyError, TypeError, AttributeError):
             raise SpwnError("invalid", f"{self._state} is damaged: remove it, which loses no progress") from None
 
@@ -106,14 +139,14 @@ def iso(at_ms: int) -> str:
     return datetime.fromtimestamp(at_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def report_json(report: Report | None) -> dict[str, object] | None:
+def report_json(report: Report | None) -> dict[str, Json] | None:
     if report is None:
         return None
     items = [{**item.model_dump(exclude={"ok"}, exclude_defaults=True), "pass?": item.ok} for item in report.items]
     return {"pass?": report.ok, "items": items, "failures": [item for item in items if not item["pass?"]]}
 
 
-def attempt_json(attempt: Attempt) -> dict[str, object]:
+def attempt_json(attempt: Attempt) -> dict[str, Json]:
     return {
         **attempt.model_dump(
             by_alias=False, include={"attempt", "mode", "status", "resumes", "failure_class", "error"}

@@ -2,7 +2,6 @@
 
 import graphlib
 import heapq
-from typing import Any
 
 from pydantic import Field
 
@@ -36,13 +35,14 @@ class RunOptions(InputModel):
         return any((self.prompts, self.phase is not None, self.remaining, self.carry_on, self.first, self.every))
 
     @property
-    def agent_options(self) -> dict[str, Any]:
+    def agent_options(self) -> dict[str, str | None]:
         return {"provider": self.provider, "model": self.model}
 
 
 def select(packet: Packet, options: RunOptions, records: Records) -> tuple[list[Prompt], list[str]]:
     """The prompts, and warnings about the choice."""
-    places, warnings = {prompt.id: place for place, prompt in enumerate(packet.prompts)}, []
+    places = {prompt.id: place for place, prompt in enumerate(packet.prompts)}
+    warnings: list[str] = []
 
     def place_of(written: str) -> int:
         if (wanted := normal_id(written)) not in places:
@@ -51,32 +51,39 @@ def select(packet: Packet, options: RunOptions, records: Records) -> tuple[list[
 
     first = 0 if options.first is None else place_of(options.first)
     last = len(places) if options.through is None else place_of(options.through)
-    chosen = packet.prompts
     if options.prompts:
         chosen = [packet.prompts[place] for place in dict.fromkeys(map(place_of, options.prompts))]
     elif options.phase is not None:
-        if not (chosen := [prompt for prompt in chosen if prompt.phase == options.phase]):
+        if not (chosen := [prompt for prompt in packet.prompts if prompt.phase == options.phase]):
             raise SpwnError("not-found", f"the packet has no prompt in phase {options.phase}")
-    elif options.remaining or options.carry_on:
-        records.require_trustworthy()
-        chosen = [prompt for prompt in chosen if prompt.id not in records.completed]
-        highest = -1 if options.remaining else max(map(int, records.completed), default=-1)
-        if behind := [prompt.id for prompt in chosen if int(prompt.id) < highest]:
-            warnings.append(f"--continue leaves behind {', '.join(behind)}, not completed: --remaining takes them too")
-        chosen = [prompt for prompt in chosen if int(prompt.id) > highest]
-    elif not options.has_a_selector:
-        records.require_trustworthy()
-        chosen = [prompt for prompt in chosen if prompt.id not in records.completed]
-        if passed_over := [prompt.id for prompt in packet.prompts if prompt.id in records.completed]:
-            warnings.append(f"{', '.join(passed_over[:20])}: completed already, and left out; --all takes them again")
+    elif options.remaining or options.carry_on or not options.has_a_selector:
+        chosen, warnings = _select_by_progress(packet.prompts, options, records)
+    else:
+        chosen = packet.prompts
     chosen = [prompt for prompt in chosen if first <= places[prompt.id] <= last]
     if not options.prompts and (done := [prompt.id for prompt in chosen if prompt.id in records.completed]):
         warnings.append(f"{', '.join(done[:20])}: completed already, and taken again; --remaining leaves them out")
     warnings += [f"prompt {prompt.id} still holds a placeholder" for prompt in chosen if prompt.has_a_placeholder]
-    return _in_order(chosen), warnings
+    return _in_dependency_order(chosen), warnings
 
 
-def _in_order(chosen: list[Prompt]) -> list[Prompt]:
+def _select_by_progress(prompts: list[Prompt], options: RunOptions, records: Records) -> tuple[list[Prompt], list[str]]:
+    """Returns the prompts for `--remaining`, `--continue` or no selector, and warnings about those left out."""
+    records.require_intact_log()
+    remaining, warnings = [prompt for prompt in prompts if prompt.id not in records.completed], []
+    if options.remaining:
+        return remaining, []
+    if options.carry_on:
+        highest = max(map(int, records.completed), default=-1)
+        if behind := [prompt.id for prompt in remaining if int(prompt.id) < highest]:
+            warnings.append(f"--continue leaves behind {', '.join(behind)}, not completed: --remaining takes them too")
+        return [prompt for prompt in remaining if int(prompt.id) > highest], warnings
+    if passed_over := [prompt.id for prompt in prompts if prompt.id in records.completed]:
+        warnings.append(f"{', '.join(passed_over[:20])}: completed already, and left out; --all takes them again")
+    return remaining, warnings
+
+
+def _in_dependency_order(chosen: list[Prompt]) -> list[Prompt]:
     """Always the earliest whose chosen dependencies have been placed."""
     places = {prompt.id: place for place, prompt in enumerate(chosen)}
     graph = graphlib.TopologicalSorter(

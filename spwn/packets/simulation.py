@@ -10,7 +10,7 @@ from spwn.agents import scripted
 from spwn.checks.contract import Several
 from spwn.checks.recovery import RETRIES, Failure
 from spwn.core.errors import SpwnError
-from spwn.packets.options import Lenient
+from spwn.packets.options import LenientModel
 
 _CLASSES = {
     **{kind: kind for kind in (*RETRIES, "user_cancelled", "approval_denied", "guardrail_blocked")},
@@ -22,14 +22,14 @@ _CLASSES = {
 }
 
 
-class Write(Lenient):
+class Write(LenientModel):
     path: str
     text: str = ""
     append: bool = False
     repo: str | None = None
 
 
-class Stated(Lenient):
+class StatedRecovery(LenientModel):
     kind: str = Field("unknown", alias="class")
     retryable: bool = False
     resumeable: bool = False
@@ -38,11 +38,11 @@ class Stated(Lenient):
     suggested_max_attempts: int | None = Field(None, ge=0)
 
 
-class Error(Lenient):
+class SimulatedError(LenientModel):
     kind: str = "unknown"
     message: str | None = None
     stderr: str | None = None
-    recovery: Stated | None = None
+    recovery: StatedRecovery | None = None
 
     @field_validator("recovery", mode="before")
     @classmethod
@@ -51,32 +51,32 @@ class Error(Lenient):
             return given
         return {str(key).rstrip("?"): value for key, value in given.items()} or None
 
-    def raised(self) -> SpwnError:
+    def to_error(self) -> SpwnError:
         failure = Failure.of_class(_CLASSES.get(self.kind, "provider_runtime_claim"))
         if stated := self.recovery:
-            passes = not stated.local_deterministic
-            flags = (stated.retryable and passes, stated.resumeable and passes)
+            is_transient = not stated.local_deterministic
+            flags = (stated.retryable and is_transient, stated.resumeable and is_transient)
             failure = Failure(stated.kind, *flags, stated.suggested_delay_ms, stated.suggested_max_attempts)
         said = "\n".join(filter(None, (self.message or self.kind, self.stderr)))
         return SpwnError("agent-error", said, failure=failure._asdict())
 
 
-class Step(Lenient):
+class Step(LenientModel):
     writes: Several[Write] = Field(default_factory=list)
     messages: Several[str] = Field(default_factory=list)
-    error: Error | None = None
+    error: SimulatedError | None = None
 
-    def played(self, folders: Mapping[str, Path]) -> scripted.Step:
+    def to_scripted(self, folders: Mapping[str, Path]) -> scripted.Step:
         writes = [
             scripted.Write(Path(folders[each.repo] if each.repo else "", each.path), each.text, each.append)
             for each in self.writes
         ]
         return scripted.Step(
-            writes=tuple(writes), messages=tuple(self.messages), error=self.error.raised() if self.error else None
+            writes=tuple(writes), messages=tuple(self.messages), error=self.error.to_error() if self.error else None
         )
 
 
-class Simulation(Lenient):
+class Simulation(LenientModel):
     attempts: Several[Step | None] = Field(default_factory=list)
     resume: Several[Step | None] = Field(default_factory=list)
 

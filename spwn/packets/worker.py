@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from spwn.agents.definitions import SIMULATED
 from spwn.agents.protocol import Tuning
@@ -84,14 +85,6 @@ class PromptWorker:
         prompt, given = self.prompt, self.prompt.options
         agent = self.agents.choose(self.principal, given.agent).id
         first, *others = (self.packet.manifest.folders[name] for name in self.packet.targets_of(prompt))
-        tuning = Tuning(
-            instructions="\n\n".join(filter(None, (given.system_prompt, given.append_system_prompt))) or None,
-            effort=given.reasoning_effort,
-            allowed_tools=[*given.allowed_tools, *([control.ALLOWED_TOOL] if self.packet.control else [])],
-            max_turns=given.max_turns,
-            folders=list(map(str, others)),
-            insists=given.cli_confirmation == "require",
-        )
         options = NewSession(
             title=f"{prompt.id} {prompt.name}",
             prompt=self.text if self.text.strip() else prompt.name,
@@ -99,11 +92,23 @@ class PromptWorker:
             model=given.model or ("haiku" if given.provider == "claude" else None),
             permission_mode=given.permission_mode,
         )
-        return await self.sessions.start_headless(self.principal, options, Headless(first, tuning=tuning))
+        return await self.sessions.start_headless(self.principal, options, Headless(first, tuning=self._tuning(others)))
+
+    def _tuning(self, other_folders: list[Path]) -> Tuning:
+        """Returns the agent's settings from the prompt's options, with access to the targets after the first."""
+        given = self.prompt.options
+        return Tuning(
+            instructions="\n\n".join(filter(None, (given.system_prompt, given.append_system_prompt))) or None,
+            effort=given.reasoning_effort,
+            allowed_tools=[*given.allowed_tools, *([control.ALLOWED_TOOL] if self.packet.control else [])],
+            max_turns=given.max_turns,
+            folders=list(map(str, other_folders)),
+            insists=given.cli_confirmation == "require",
+        )
 
     async def _simulate(self, text: str, session: str) -> Step:
         step = self.prompt.simulation.step(len(self.attempts), is_resume=self._resuming is not None)
-        return step.played(self.packet.manifest.folders)
+        return step.to_scripted(self.packet.manifest.folders)
 
     def _exists(self, entry: PathEntry) -> bool:
         repo, path = self.workspace.locate(entry.repo, entry.path)

@@ -1,12 +1,12 @@
 """One run of a packet: which packet, with which options, and how far it has come."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from spwn.checks.report import Report
 from spwn.checks.verifier import verify
 from spwn.checks.workspace import Workspace
 from spwn.git.command import Git
+from spwn.packets.events import EmitEvent
 from spwn.packets.packet import Packet
 from spwn.packets.records import Records
 from spwn.packets.selection import RunOptions
@@ -14,14 +14,14 @@ from spwn.sessions.principal import Principal
 
 
 @dataclass(frozen=True)
-class Job:
+class RunContext:
     packet: Packet
     options: RunOptions
     records: Records
     principal: Principal
     git: Git
     signs_commits: bool
-    emit: Callable[..., None]
+    emit: EmitEvent
 
     def workspace(self, repo: str) -> Workspace:
         return self.packet.workspace(repo, self.git, self.principal.env)

@@ -18,7 +18,7 @@ class LiveLine:
         self._output = output
         self._text, self._since = text, time.monotonic()
         self._lock = threading.Lock()
-        self._over = threading.Event()
+        self._stopped = threading.Event()
         self._shown = False
 
     def __enter__(self) -> "LiveLine":
@@ -27,7 +27,7 @@ class LiveLine:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._over.set()
+        self._stopped.set()
         self.write(self._output, "")
 
     def show(self, text: str) -> None:
@@ -42,13 +42,13 @@ class LiveLine:
 
     def _spin(self) -> None:
         for frame in itertools.cycle(_SPINNER):
-            self._over.wait(_FRAME_SECONDS)
+            self._stopped.wait(_FRAME_SECONDS)
             waited = time.monotonic() - self._since
             line = self._output.paint(
                 ("cyan", frame), " ", ("dim", self._text + (f" · {span(waited)}" if waited > 2 else ""))
             )
             with self._lock:
-                if self._over.is_set():
+                if self._stopped.is_set():
                     return
                 self._output.write(f"{_ERASE}\x1b[?7l{line}\x1b[?7h")  # with wrapping off, it stays one line
                 self._shown = True

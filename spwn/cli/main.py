@@ -10,11 +10,19 @@ import sys
 from spwn.cli.grammar import misspelling_in, parser_for
 from spwn.core.errors import SpwnError
 
-_FAILURES = ("internal", "store", "verify")  # any other error is a refusal
+_FAILURES = ("internal", "store", "verify")  # these exit with 1; any other error is a refusal, and exits with 2
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # most commands are over before a collection could pay for itself
+    code = _exit_code(_parse_arguments())
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)  # taking the interpreter apart would be another tenth of the command's time
+
+
+def _parse_arguments() -> argparse.Namespace:
+    """Returns the command line's arguments, or exits with a message if they name no valid command."""
     parser = parser_for(sys.argv[1:])
     is_about_a_workspace = sys.argv[2:3] == ["workspace"] or any(word.startswith("--workspace") for word in sys.argv)
     if sys.argv[1:2] == ["packet"] and is_about_a_workspace:
@@ -32,10 +40,7 @@ def main() -> None:
     if "handler" not in arguments:
         parser.print_help()
         sys.exit(2)
-    code = _exit_code(arguments)
-    with contextlib.suppress(OSError):
-        sys.stdout.flush()
-    os._exit(code)  # taking the interpreter apart would be another tenth of the command's time
+    return arguments
 
 
 def _hint(stray: str, arguments: argparse.Namespace) -> str:

@@ -5,13 +5,13 @@ import argparse
 from spwn.cli.arguments import Argument, Command, option, switch, word
 
 _FOLDER = word("FOLDER", "the packet's")
-_HERE = word("FOLDER", "the packet's; the current one unless given", nargs="?", default=".")
+_OPTIONAL_FOLDER = word("FOLDER", "the packet's; the current one unless given", nargs="?", default=".")
 _AGENT = [
     option("--provider", "this agent for every prompt, whatever the packet says"),
     option("--model", "this model"),
 ]
-_CHOICE: list[Argument] = [
-    _HERE,
+_SELECTORS: list[Argument] = [
+    _OPTIONAL_FOLDER,
     (("prompts",), {"metavar": "ID", "nargs": "*", "help": "only these prompts, in this order"}),
     option("--phase", "only this phase's prompts", type=int),
     switch("--all", "every prompt, even those that are completed"),
@@ -20,7 +20,7 @@ _CHOICE: list[Argument] = [
     option("--from", "leave out the prompts before this one", metavar="ID"),
     option("--through", "leave out the prompts after this one", metavar="ID"),
 ]
-_RUNNING = [
+_RUN_OPTIONS = [
     *_AGENT,
     option("--no-commit", "leave the work uncommitted", action="store_false", dest="commit"),
     switch("-d --detach", "start it and return"),
@@ -75,22 +75,22 @@ PACKET_COMMANDS: dict[str, Command] = {
             ),
         ],
     ),
-    "packet templates": ("packets.templates", "list the templates for new prompts", [_HERE]),
+    "packet templates": ("packets.templates", "list the templates for new prompts", [_OPTIONAL_FOLDER]),
     "packet lint": (
         "packets.lint",
         "find mistakes and weak contracts",
-        [_HERE, switch("--strict", "warnings fail too")],
+        [_OPTIONAL_FOLDER, switch("--strict", "warnings fail too")],
     ),
-    "packet doctor": ("packets.doctor", "check the repositories, and look for what is unfinished", [_HERE]),
-    "packet preflight": ("packets.preflight", "check that every repository is there", [_HERE]),
-    "packet explain": ("packets.explain", "show the manifest, with its profile and defaults", [_HERE]),
-    "packet plan": ("packets.plan", "show what would be run, in order", [*_CHOICE, *_AGENT, _NO_PREFLIGHT]),
+    "packet doctor": ("packets.doctor", "check the repositories, and look for what is unfinished", [_OPTIONAL_FOLDER]),
+    "packet preflight": ("packets.preflight", "check that every repository is there", [_OPTIONAL_FOLDER]),
+    "packet explain": ("packets.explain", "show the manifest, with its profile and defaults", [_OPTIONAL_FOLDER]),
+    "packet plan": ("packets.plan", "show what would be run, in order", [*_SELECTORS, *_AGENT, _NO_PREFLIGHT]),
     "packet run": (
         "packets.run",
         "run the prompts and follow them; Ctrl-C stops the run",
         [
-            *_CHOICE,
-            *_RUNNING,
+            *_SELECTORS,
+            *_RUN_OPTIONS,
             _NO_PREFLIGHT,
             option(
                 "--verify-first",
@@ -101,18 +101,18 @@ PACKET_COMMANDS: dict[str, Command] = {
             switch("--dry-run", "only show the plan"),
         ],
     ),
-    "packet status": ("packets.status", "show how far each prompt has come", [_HERE]),
-    "packet verify": ("packets.verify", "evaluate the contracts, with no agent", _CHOICE),
+    "packet status": ("packets.status", "show how far each prompt has come", [_OPTIONAL_FOLDER]),
+    "packet verify": ("packets.verify", "evaluate the contracts, with no agent", _SELECTORS),
     "packet repair": (
         "packets.repair",
         "send a prompt's last failures to an agent",
-        [_FOLDER, word("ID", "the prompt's", nargs="?"), option("--prompt", "the same as ID"), *_RUNNING],
+        [_FOLDER, word("ID", "the prompt's", nargs="?"), option("--prompt", "the same as ID"), *_RUN_OPTIONS],
     ),
     "packet watch": (
         "packets.watch",
         "print a line about the packet's run at an interval",
         [
-            _HERE,
+            _OPTIONAL_FOLDER,
             option("--interval", "in seconds; 60 unless given", type=float, default=60),
             switch("--once", "one line"),
         ],

@@ -7,6 +7,7 @@ import threading
 import webbrowser
 from argparse import Namespace
 
+from spwn.cli.following import Json
 from spwn.cli.terminal import err, out
 from spwn.client.transport import Transport
 
@@ -18,18 +19,22 @@ def serve(server: Transport, arguments: Namespace) -> int:
             if arguments.json:
                 out.write(f"{json.dumps(found)}\n")
                 continue
-            out.line("Panel:          ", ("bold", f"{found['url']}/?token={found['token']}"))
-            out.line("API:            ", f"{found['url']}/api", ("dim", ", with that token as a Bearer"))
-            out.line("ATP:            ", found["atp"]["url"])
-            out.line("ATP key:        ", found["atp"]["key"])
-            out.line("GitHub webhook: ", f"{found['webhook']['url']}WORKFLOW")
-            out.line("Webhook secret: ", found["webhook"]["secret"])
-            err.line(("dim", "Ctrl-C closes the port. Runs go on."))
+            _print_addresses(found)
             if not arguments.no_open and _has_a_browser():
                 threading.Thread(target=webbrowser.open, args=[f"{found['url']}/?token={ticket}"], daemon=True).start()
     except KeyboardInterrupt:
         return 0
     raise server.gone()
+
+
+def _print_addresses(listener: Json) -> None:
+    out.line("Panel:          ", ("bold", f"{listener['url']}/?token={listener['token']}"))
+    out.line("API:            ", f"{listener['url']}/api", ("dim", ", with that token as a Bearer"))
+    out.line("ATP:            ", listener["atp"]["url"])
+    out.line("ATP key:        ", listener["atp"]["key"])
+    out.line("GitHub webhook: ", f"{listener['webhook']['url']}WORKFLOW")
+    out.line("Webhook secret: ", listener["webhook"]["secret"])
+    err.line(("dim", "Ctrl-C closes the port. Runs go on."))
 
 
 def _has_a_browser() -> bool:

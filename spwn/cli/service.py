@@ -18,7 +18,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import write_atomically
 from spwn.core.home import Home
 
-_OF_THIS_LOGIN = ("SSH_AUTH_SOCK", "TMPDIR", "XDG_SESSION", "XDG_SEAT", "XDG_VTNR")
+_LOGIN_VARIABLES = ("SSH_AUTH_SOCK", "TMPDIR", "XDG_SESSION", "XDG_SEAT", "XDG_VTNR")
 
 
 class Systemd:
@@ -116,7 +116,7 @@ def _digest(home: Home) -> str:
 
 
 def _variables(home: Home) -> dict[str, str]:
-    return {name: value for name, value in server_variables(home).items() if not name.startswith(_OF_THIS_LOGIN)}
+    return {name: value for name, value in server_variables(home).items() if not name.startswith(_LOGIN_VARIABLES)}
 
 
 def _quoted(word: str) -> str:

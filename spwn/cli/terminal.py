@@ -82,7 +82,11 @@ class Output:
         """In a pipe, a line for each row with tabs between its cells. On a terminal long columns wrap."""
         cells = [[(style, " ".join(harmless(text).split())) for style, text in map(_styled, row)] for row in rows]
         if not self.is_terminal:
-            return self.write("".join("\t".join(text for _, text in row) + "\n" for row in cells))
+            self.write("".join("\t".join(text for _, text in row) + "\n" for row in cells))
+        else:
+            self._draw_table(headings, cells)
+
+    def _draw_table(self, headings: Sequence[str], cells: list[list[tuple[str, str]]]) -> None:
         from rich.console import Console
         from rich.table import Table
         from rich.text import Text
@@ -96,7 +100,7 @@ class Output:
             )
         for row in cells:
             table.add_row(*(Text(text, style=style) for style, text in row))
-        return Console(file=self._stream).print(table)
+        Console(file=self._stream).print(table)
 
 
 def report(arguments: Namespace, answer: object, *said: Piece) -> None:

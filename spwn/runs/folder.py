@@ -16,6 +16,9 @@ _DECLARATIONS = (".d.ts", ".d.mts")
 _SKIPPED = ("node_modules", ".git")
 _SETTLED_NS = 100_000_000  # a file can change twice within one tick of its timestamp
 
+_Cache = dict[str, tuple[tuple[int, int, int, int], Source]]
+"""This holds each file that has been read, by name, with the inode, size and two timestamps that it had then."""
+
 
 def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
     """By workflow name. More than one file for a name is that workflow's error."""
@@ -30,7 +33,7 @@ class Folder:
     def __init__(self, path: Path, shown_as: str = FOLDER) -> None:
         self._shown_as = shown_as
         self._path = path
-        self._read: dict[str, tuple[object, Source]] = {}
+        self._cache: _Cache = {}
         self._sources: dict[str, Source] = {}
         self._lock = threading.Lock()
 
@@ -38,7 +41,7 @@ class Folder:
         """Blocks. Only files that have changed are read again, and if none has, the same object is given again."""
         with self._lock:
             root = Path(os.path.realpath(self._path))
-            earlier, self._read = self._read, {}
+            earlier, self._cache = self._cache, {}
             found = dict(self._walk(root, (root,), "", earlier))
             # A module with two names is one module, known by its real name.
             sources = {
@@ -49,9 +52,7 @@ class Folder:
                 self._sources = sources
             return self._sources
 
-    def _walk(
-        self, root: Path, above: tuple[Path, ...], prefix: str, earlier: dict[str, tuple[object, Source]]
-    ) -> Iterator[tuple[str, Source]]:
+    def _walk(self, root: Path, above: tuple[Path, ...], prefix: str, earlier: _Cache) -> Iterator[tuple[str, Source]]:
         try:
             entries = list(os.scandir(above[-1]))
         except OSError:
@@ -74,7 +75,7 @@ class Folder:
             elif Path(real) not in above:
                 yield from self._walk(root, (*above, Path(real)), f"{name}/", earlier)
 
-    def _source(self, path: str, name: str, earlier: dict[str, tuple[object, Source]]) -> Source:
+    def _source(self, path: str, name: str, earlier: _Cache) -> Source:
         shown = f"{self._shown_as}/{name}"
         try:
             found = os.stat(path)  # noqa: PTH116
@@ -83,7 +84,7 @@ class Folder:
         except OSError as error:
             return Source(problem=("invalid", f"cannot read {shown}: {error.strerror}"))
         if time.time_ns() - found.st_ctime_ns > _SETTLED_NS:
-            self._read[name] = stamp, source
+            self._cache[name] = stamp, source
         return source
 
 

@@ -13,7 +13,7 @@ EVERYTHING = "*"
 _OR_ALL = AlsoAccepts("boolean")
 
 
-def _listed(everything: str) -> BeforeValidator:
+def _boolean_as_list(everything: str) -> BeforeValidator:
     return BeforeValidator(lambda given: [everything] if given is True else [] if given is False else given)
 
 
@@ -23,8 +23,8 @@ def _port_of(host: str) -> int:
 
 
 class Files(InputModel):
-    read: Annotated[list[str], _listed("**"), _OR_ALL] = Field(default_factory=list)
-    write: Annotated[list[str], _listed("**"), _OR_ALL] = Field(default_factory=list)
+    read: Annotated[list[str], _boolean_as_list("**"), _OR_ALL] = Field(default_factory=list)
+    write: Annotated[list[str], _boolean_as_list("**"), _OR_ALL] = Field(default_factory=list)
 
     @field_validator("read", "write")
     @classmethod
@@ -47,9 +47,9 @@ class Files(InputModel):
 class Permissions(InputModel):
     """A program or an agent that the workflow starts is not confined by these."""
 
-    exec: Annotated[list[str], _listed(EVERYTHING), _OR_ALL] = Field(default_factory=list)
+    exec: Annotated[list[str], _boolean_as_list(EVERYTHING), _OR_ALL] = Field(default_factory=list)
     """Programs, by name or by path. `spwn.sh` needs "sh", which is as good as `true`."""
-    fetch: Annotated[list[str], _listed(EVERYTHING), _OR_ALL] = Field(default_factory=list)
+    fetch: Annotated[list[str], _boolean_as_list(EVERYTHING), _OR_ALL] = Field(default_factory=list)
     """Hosts, as in "example.com", "*.example.com" or "localhost:3000". Each redirect is checked too."""
     fs: Annotated[Files, _OR_ALL] = Field(default_factory=Files)
     """Patterns for `spwn.fs`, with links resolved. `.spwn/` and `.git/` are never writable."""

@@ -25,6 +25,21 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
     """Gives the files that it wrote, the workflow first. Nothing that a person may have written is replaced."""
     if (extension := Path(name).suffix) in SCRIPTS:
         name, js = name.removesuffix(extension), extension.endswith("js")
+    _require_valid_name(name)
+    template = _template(js, example)
+    for taken in (project.workflows / f"{name}{extension}" for extension in SCRIPTS):
+        if taken.exists() or taken.is_symlink():
+            raise SpwnError("conflict", f"{taken.relative_to(project.dir)} exists already: choose another name")
+    texts = _files_to_write(project, name, template)
+    try:
+        for path, text in texts.items():
+            write_atomically(path, text.encode())
+    except OSError as error:
+        raise SpwnError("invalid", f"cannot write in {path.parent}: {error.strerror}") from None
+    return list(texts)
+
+
+def _require_valid_name(name: str) -> None:
     if not _NAME.fullmatch(name) or name.endswith(".d"):
         raise SpwnError("invalid", f"'{name}' cannot name a workflow: start with a letter or digit, and use no slash")
     if len(name.encode()) > _LONGEST_NAME:
@@ -33,10 +48,10 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
         )
     if name == "spwn":
         raise SpwnError("invalid", "'spwn' cannot name a workflow: ./spwn is where the types are")
-    template = _template(js, example)
-    for taken in (project.workflows / f"{name}{extension}" for extension in SCRIPTS):
-        if taken.exists() or taken.is_symlink():
-            raise SpwnError("conflict", f"{taken.relative_to(project.dir)} exists already: choose another name")
+
+
+def _files_to_write(project: Project, name: str, template: Path) -> dict[Path, str]:
+    """Returns the text of each file to write: the workflow, its test, the types, and any stub that is missing."""
     texts = {project.workflows / f"{name}{template.suffix}": template.read_text("utf-8")}
     tests, test = project.workflows.with_name("tests"), _test_of(template)
     stubs = {
@@ -48,12 +63,7 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
     for path in (folder / stub for folder, names in stubs.items() for stub in names):
         if path.name.endswith(".d.ts") or not path.exists():
             texts[path] = (bundled.STUBS / path.name).read_text("utf-8")
-    try:
-        for path, text in texts.items():
-            write_atomically(path, text.encode())
-    except OSError as error:
-        raise SpwnError("invalid", f"cannot write in {path.parent}: {error.strerror}") from None
-    return list(texts)
+    return texts
 
 
 def _test_of(template: Path) -> Path:

@@ -40,11 +40,11 @@ class Watcher:
         await asyncio.to_thread(importlib.import_module, "watchdog.observers")
         # An error means that the folder has just gone, or the system has no watches left. Scans find changes anyway.
         with contextlib.suppress(OSError):
-            while target := _nearest(folder):
+            while target := _nearest_existing(folder):
                 changed, lost = asyncio.Event(), asyncio.Event()
                 stop_watching = self._schedule(target, changed, lost, recursive=target == folder)
                 try:
-                    while _nearest(folder) == target and not lost.is_set():
+                    while _nearest_existing(folder) == target and not lost.is_set():
                         changed.clear()
                         await on_change()
                         await changed.wait()
@@ -80,6 +80,6 @@ class Watcher:
         return lambda: observer.unschedule(watch)
 
 
-def _nearest(folder: Path) -> Path | None:
+def _nearest_existing(folder: Path) -> Path | None:
     """The folder, or else `.spwn/` or the project, where it would appear."""
     return next((each for each in (folder, *folder.parents[:2]) if each.is_dir()), None)

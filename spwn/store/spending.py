@@ -50,7 +50,7 @@ class SpendingTable:
     def went_unpriced(self, run: int | None, agent: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM spending WHERE run = ? AND agent = ? AND unpriced", run, agent))
 
-    def _sum(self, where: str, *values: object) -> Spent:
+    def _sum(self, where: str, *values: str | int | None) -> Spent:
         sums = "sum(tokens) AS tokens, round(sum(usd), 6) AS usd, coalesce(sum(estimate), 0) AS estimate"
         sums += ", max(turn_usd) AS turn_usd, max(turn_tokens) AS turn_tokens"
         return self._db.all(Spent, f"SELECT {sums} FROM spending WHERE {where}", *values)[0]

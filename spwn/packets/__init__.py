@@ -1,1 +1,1 @@
-"""Prompt packets: a folder of prompts with contracts, run one after another in a person's own checkouts."""
+"""This package runs prompt packets: folders of prompts with contracts, taken in turn in a person's own checkouts."""

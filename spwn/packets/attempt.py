@@ -1,4 +1,4 @@
-"""A packet's run. It stands where a workflow's `main` would, so that it is an ordinary run in every other way."""
+"""This module runs a packet in place of a workflow's `main`, so that it is an ordinary run in every other way."""
 
 import asyncio
 import json
@@ -30,6 +30,8 @@ _CRASH_MARKER = "crashed"
 
 
 class PacketAttempt:
+    """A packet attempt runs the selected prompts once. Resuming the run makes a new attempt."""
+
     def __init__(
         self,
         row: RunRow,
@@ -147,6 +149,7 @@ class PacketAttempt:
         return run.finishes_the_packet
 
     def _add_result(self, event: EventType, prompt: Prompt, run: PromptRun, **more: Json) -> None:
+        """Adds a prompt's ending to the run's result, and publishes it as `event`."""
         result = {"status": run.entry["status"], "attempts": run.entry.get("last_attempt", 0), **more}
         self._results.append({"id": prompt.id, "name": prompt.name, **result})
         self._emit(event, prompt.id, **result)
@@ -171,6 +174,7 @@ async def _with_baselines(context: RunContext) -> Workspace:
 
 
 def _recover_from_crash(records: Records, workspace: Workspace) -> None:
+    """Marks each prompt that a crash left running as interrupted, and records the files that its agent left."""
     dirty_now = {top: baseline.dirty for top, baseline in workspace.baselines.items()}
     for prompt, entry in list(records.prompts.items()):
         if entry.get("status") == "running":

@@ -1,4 +1,4 @@
-"""Writing packets, prompts and profiles. Nothing that a person may have written is replaced."""
+"""This module writes new packets, prompts and profiles. It never replaces what a person may have written."""
 
 import os
 import re
@@ -29,6 +29,7 @@ class NewPrompt(InputModel):
 
 
 def new_packet(root: Path, fields: dict[str, str]) -> Path:
+    """Writes a manifest and an empty prompts folder in `root`, and returns the manifest's path."""
     parse(AgentOptions, fields, "the packet")
     _create(root / PACKET_MANIFEST, front_matter.text_of({"name": root.name, **fields}, f"# {root.name}\n"))
     (root / "prompts").mkdir(exist_ok=True)
@@ -36,7 +37,10 @@ def new_packet(root: Path, fields: dict[str, str]) -> Path:
 
 
 def add_repo(manifest: Manifest, name: str, folder: Path, *, default: bool) -> Path:
-    """Its path is kept relative to the packet, so that both can move together."""
+    """Adds a repo to the manifest, and returns the manifest's path.
+
+    The repo's path is stored relative to the packet, so that both can move together.
+    """
     repos = {repo.name: repo.model_dump(exclude={"name"}, exclude_defaults=True) for repo in manifest.settings.repos}
     if plain_name(name, "a repo") in manifest.folders:
         raise SpwnError("conflict", f"the packet has a repo '{name}' already")
@@ -73,12 +77,14 @@ def add_prompt(packet: Packet, given: NewPrompt, home: ConfigHome) -> Path:
 
 
 def templates(root: Path | None, home: ConfigHome) -> dict[str, Path]:
+    """Returns the templates' paths by name. The packet's own override the user's, which override the built-in ones."""
     folders = [_BUILT_IN, home.templates, *([root / "templates"] if root else [])]
     found = {path.name.removesuffix(_SUFFIX): path for folder in folders for path in folder.glob(f"*{_SUFFIX}")}
     return dict(sorted(found.items()))
 
 
 def new_profile(home: ConfigHome, name: str, fields: dict[str, str]) -> Path:
+    """Writes a profile with the agent options in `fields`, and returns its path."""
     parse(AgentOptions, fields, "the profile")
     return _create(home.profile_file(name), front_matter.text_of(fields))
 
@@ -104,12 +110,16 @@ def _render(template: Path, own: dict[str, Json]) -> str:
 
 
 def _escape_placeholders(matter: str) -> str:
-    """`name: {{name}}` is not YAML until it is filled in, and filled in as text it could be anything."""
+    """Swaps the braces of placeholders for other characters, so that a template's front matter parses as YAML.
+
+    `name: {{name}}` is not YAML as it stands, and a value that was filled in before parsing could break the syntax.
+    """
     matter = re.sub(r"^\{\{targets_bullets}}$", "  - {{targets_csv}}", matter, flags=re.MULTILINE)
     return matter.replace("{{", "⦃").replace("}}", "⦄")
 
 
 def _fill_placeholders(value: Json, words: dict[str, Json]) -> Json:
+    """Returns `value` with each known placeholder replaced in every string inside it."""
     if isinstance(value, dict):
         return {key: _fill_placeholders(each, words) for key, each in value.items()}
     if isinstance(value, list):
@@ -121,6 +131,7 @@ def _fill_placeholders(value: Json, words: dict[str, Json]) -> Json:
 
 
 def _create(path: Path, text: str) -> Path:
+    """Writes a file that must not exist yet, and returns its path."""
     if os.path.lexists(path):
         raise SpwnError("conflict", f"{path} exists already")
     try:

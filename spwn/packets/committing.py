@@ -1,4 +1,4 @@
-"""A prompt's commit, in a checkout that may also hold a person's uncommitted work."""
+"""This module commits a prompt's work in a checkout that may also hold a person's uncommitted work."""
 
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -11,9 +11,12 @@ from spwn.git.status import Change, status
 
 
 class Committed(NamedTuple):
+    """This is the result of committing a prompt's work in one checkout."""
+
     commit: str | None
+    """This is the new head, which the agent may have committed itself. It is None if the head has not moved."""
     left_out: list[str]
-    """What the prompt changed, and is not in the commit."""
+    """These paths were changed by the prompt, but are not in the commit."""
 
 
 async def commit_prompt_work(git: Git, before: Baseline, leftovers: set[str], message: str, *, sign: bool) -> Committed:

@@ -1,7 +1,7 @@
-"""Agent control: how an agent says, from inside one iteration, what should happen after it.
+"""This module lets an agent say, from inside one iteration, what should happen after it.
 
-The channel is a private temporary folder and not the server's socket, which an agent's own sandbox may shut off.
-The command that the agent runs imports this file, so it imports little.
+The channel is a private temporary folder and not the server's socket, which an agent's own sandbox may shut off. The
+command that the agent runs imports this file, so it imports little.
 """
 
 import contextlib
@@ -35,12 +35,15 @@ The first one counts, and with none it is `{default}`. At any time, you can reco
 
 
 class Channel:
+    """A channel is a folder in which an agent's `agent-control` command leaves files for the runner to read."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @classmethod
     @contextlib.contextmanager
     def opened(cls) -> Iterator["Channel"]:
+        """Makes a channel with the `prompt_runner` command in it, and deletes it when the block ends."""
         with tempfile.TemporaryDirectory(prefix="spwn-control-") as folder:
             command = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m spwn packet "$@"\n'
             write_atomically(Path(folder, "prompt_runner"), command.encode(), mode=0o700)
@@ -48,14 +51,17 @@ class Channel:
 
     @classmethod
     def of_this_agent(cls) -> "Channel":
+        """Returns the channel that this process's environment names, and raises if there is none."""
         if not (folder := os.environ.get(VARIABLE)) or not Path(folder, "prompt_runner").exists():
             raise SpwnError("invalid", "agent-control works only for a packet's agent, during its own iteration")
         return cls(Path(folder))
 
     def variables(self, path: str | None) -> dict[str, str]:
+        """Returns the variables that name the channel to an agent, and put its command at the front of `path`."""
         return {VARIABLE: str(self.folder), "PATH": f"{self.folder}:{path or os.defpath}"}
 
     def write_directive(self, action: str, reason: str | None) -> None:
+        """Records what should follow this iteration, and raises if that has been said already."""
         if action in ("finish", "blocked") and not (reason or "").strip():
             raise SpwnError("invalid", f"{action} needs --reason")
         try:
@@ -81,7 +87,7 @@ class Channel:
         return self._read("progress")
 
     def _read(self, name: str) -> dict[str, Any]:
-        """`directive` or `progress`. It is empty if there has been none."""
+        """Returns the JSON object in one of the channel's files, or an empty dict if it is missing or damaged."""
         with contextlib.suppress(OSError, ValueError, TypeError):
             return dict(json.loads((self.folder / name).read_bytes()))
         return {}

@@ -1,4 +1,4 @@
-"""What a packet's run tells those who follow it."""
+"""This module defines the events that a packet's run publishes to those who follow it."""
 
 from typing import Literal, Protocol
 

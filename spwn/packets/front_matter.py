@@ -28,6 +28,7 @@ class Page(NamedTuple):
 
 
 def read(path: Path, prepare: Callable[[str], str] = str) -> Page:
+    """This reads a file's fields, without any that are null, and its body. `prepare` edits the YAML first."""
     before, matter, after = _split(path)
     try:
         fields = next(iter(yaml_text.documents(prepare(matter), before.count("\n") + 1)), None) or {}
@@ -51,6 +52,7 @@ def refuse_near_misses(fields: dict[str, Any], steering: tuple[str, ...], path: 
 
 
 def text_of(fields: dict[str, Any], body: str = "") -> str:
+    """This returns the text of a file with `fields` as its front matter."""
     return f"---\n{_dump(fields)}---\n{body}"
 
 

@@ -1,4 +1,4 @@
-"""How a packet and its repositories stand: `preflight`, `doctor`, `status` and `watch`."""
+"""This module reports on a packet and its repositories, for `preflight`, `doctor`, `status` and `watch`."""
 
 import contextlib
 import os
@@ -25,11 +25,11 @@ class PacketStatus(TypedDict):
     name: str
     runner: Literal["up", "down"]
     prompts: dict[str, dict[str, Json]]
-    """Each prompt's entry in `state.json`, by its id."""
+    """This has each prompt's entry in `state.json`, by its id."""
 
 
 class Sample(TypedDict):
-    """One line of `spwn packet watch`."""
+    """A sample holds the figures for one line of `spwn packet watch`."""
 
     at: int
     runner: Literal["up", "down"]
@@ -41,6 +41,7 @@ class Sample(TypedDict):
 
 
 async def preflight(packet: Packet, git: Git) -> list[Finding]:
+    """Returns a finding for each of the packet's repos that a prompt could not work in."""
     findings = [
         packet.finding("missing_path", f"the repo {repo.name} has no path")
         for repo in packet.manifest.settings.repos
@@ -53,6 +54,7 @@ async def preflight(packet: Packet, git: Git) -> list[Finding]:
 
 
 async def require_ready(packet: Packet, git: Git) -> None:
+    """Raises if `preflight` finds anything."""
     if findings := await preflight(packet, git):
         raise SpwnError("invalid", "; ".join(f"{finding.message} ({finding.kind})" for finding in findings))
 
@@ -109,6 +111,7 @@ def _prompt_status(prompt: Prompt, records: Records, *, runner_is_up: bool) -> d
 
 
 async def sample(packet: Packet, records: Records, git: Git) -> Sample:
+    """Measures the packet's activity now. A repo that git cannot read adds no changes or commits."""
     touched, dirty, commits = [records.folder / "state.json", records.folder / "progress.log"], 0, 0
     for folder in _repos(packet).values():
         with contextlib.suppress(SpwnError):
@@ -145,10 +148,12 @@ def _minutes_since_change(paths: list[Path]) -> int | None:
 
 
 def _repos(packet: Packet) -> dict[str, Path]:
+    """Returns the folders that prompts work in: the declared repos, or else the packet's own folder."""
     return packet.manifest.repos or {"packet": packet.root}
 
 
 async def _repo_problem(git: Git) -> str | None:
+    """Returns the kind of finding that makes `git.folder` unfit to work in, or None if it is fit."""
     if not git.folder.is_dir():
         return "not_a_directory" if git.folder.exists() else "path_not_found"
     try:
@@ -160,6 +165,7 @@ async def _repo_problem(git: Git) -> str | None:
 
 
 def _with_live_progress(control: dict[str, Json], is_running: bool) -> dict[str, Json]:
+    """Returns a prompt's iteration and progress. While the prompt runs, the progress comes from its channel."""
     iteration = control.get("iteration")
     live = Channel(Path(control["channel"])).read_progress() if is_running and "channel" in control else {}
     progress = {**live, "iteration": iteration} if live else control.get("progress")

@@ -1,4 +1,4 @@
-"""Telling what a packet's own agents have left uncommitted from a person's work."""
+"""This module tells what a packet's own agents have left uncommitted from a person's work."""
 
 import contextlib
 import fcntl
@@ -15,7 +15,10 @@ from spwn.processes import Launcher
 
 
 class Leftovers:
-    """One prompt's. `entries` are the packet's in `state.json`, where each keeps its `uncommitted`."""
+    """This tracks the files that one prompt's agents have changed and that are not committed yet.
+
+    `entries` are those of `state.json`, where each prompt's leftovers are kept between runs, as `uncommitted`.
+    """
 
     def __init__(self, prompt: str, entries: dict[str, PromptState], workspace: Workspace) -> None:
         self.own: Stamps = entries.get(prompt, {}).get("uncommitted") or {}
@@ -27,7 +30,7 @@ class Leftovers:
         self._workspace = workspace
 
     def claim(self) -> None:
-        """Takes its own out of the baselines."""
+        """Removes the prompt's unchanged leftovers from the baselines, so that they count as its work again."""
         recorded = [entry["uncommitted"] for entry in self._entries.values() if entry.get("uncommitted")]
         for top, baseline in self._workspace.baselines.items():
             own = self.own.get(top, {})
@@ -41,6 +44,7 @@ class Leftovers:
             self.taken_over |= (own.keys() & baseline.dirty.keys()) - self.of_other_prompts[top]
 
     async def note(self) -> None:
+        """Sets `own` to the files that have changed since the baselines and hold none of a person's work."""
         for git in self._workspace.checkouts():
             top, changed = str(git.folder), await self._workspace.changed_paths(git)
             persons = self._workspace.baselines[top].dirty.keys() - self.of_other_prompts.get(top, set())
@@ -48,7 +52,10 @@ class Leftovers:
 
 
 def left_by_a_crash(dirty_before: Stamps, dirty_now: Stamps, marker: Path) -> Stamps:
-    """What changed between a prompt's start and the end of the server, or else of the machine."""
+    """Returns the files that became dirty between a prompt's start and a crash.
+
+    The time of the crash is that of `marker`. With no marker the whole machine went down, so its boot time is used.
+    """
     ended = marker.stat().st_mtime if marker.exists() else psutil.boot_time()
 
     def changed_before_the_crash(path: Path) -> bool:
@@ -65,7 +72,7 @@ def left_by_a_crash(dirty_before: Stamps, dirty_now: Stamps, marker: Path) -> St
 
 
 async def start_crash_marker(marker: Path, launcher: Launcher) -> None:
-    """A shell that outlives a killed server just long enough to say when that was."""
+    """Starts a shell that writes `marker` if the server is killed, so that the file's time says when that was."""
     marker.unlink(missing_ok=True)
     script = ["/bin/sh", "-c", 'read -r _; : > "$0"', str(marker)]
     await launcher.scope().start(script, cwd=marker.parent, env={}, stdout=lambda _: None, stderr=lambda _: None)
@@ -73,7 +80,7 @@ async def start_crash_marker(marker: Path, launcher: Launcher) -> None:
 
 @contextlib.contextmanager
 def lock_checkouts(checkouts: Iterable[Path]) -> Iterator[None]:
-    """Two packets in one checkout would commit each other's work."""
+    """Locks each checkout for the block, or raises if another packet has one: they would commit each other's work."""
     with contextlib.ExitStack() as held:
         for folder in checkouts:
             held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))

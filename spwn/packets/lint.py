@@ -1,4 +1,4 @@
-"""`spwn packet lint`: what is wrong with a packet, or weak in it, as far as its own files show."""
+"""This module finds what is wrong or weak in a packet, as far as its own files show, for `spwn packet lint`."""
 
 import difflib
 import re
@@ -31,6 +31,7 @@ class Findings(TypedDict):
 
 
 def lint(packet: Packet, *, strict: bool) -> Findings:
+    """Returns the packet's faults and weaknesses, sorted by file. With `strict`, warnings count as errors."""
     findings = [*packet.faults, *_lint_contract(packet, packet.completion, None)]
     for prompt in packet.prompts:
         findings += [
@@ -44,6 +45,7 @@ def lint(packet: Packet, *, strict: bool) -> Findings:
 
 
 def report(findings: list[Finding]) -> Findings:
+    """Returns `findings` as JSON, with the numbers of errors and warnings."""
     errors = sum(finding.severity == "error" for finding in findings)
     shown = [cast(FindingJson, finding.model_dump()) for finding in findings]
     return {"ok": not errors, "errors": errors, "warnings": len(findings) - errors, "findings": shown}
@@ -69,6 +71,8 @@ def _lint_front_matter(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
 
 
 def _lint_contract(packet: Packet, contract: Contract, prompt: Prompt | None) -> Iterator[Finding]:
+    """Yields the warnings about a prompt's contract, or about `completion_verify` if `prompt` is None."""
+
     def warning(kind: str, message: str) -> Finding:
         return packet.finding(kind, message, prompt, warning=True)
 

@@ -1,4 +1,4 @@
-"""A packet's `prompt_runner_packet.md`, over the profile that it names."""
+"""This module reads a packet's manifest, `prompt_runner_packet.md`, with the defaults from its profile."""
 
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -22,6 +22,8 @@ class Repo(LenientModel):
 
 
 class Execution(TomlFile):
+    """The `execution` key says whether the contract or the agent decides that a prompt is complete."""
+
     completion: Literal["verifier_owned", "agent_owned"] = "verifier_owned"
     incomplete: Literal["fail", "repeat"] = "fail"
 
@@ -33,6 +35,8 @@ class Execution(TomlFile):
 
 
 class AgentControl(TomlFile):
+    """The `agent_control` key lets an agent repeat a prompt, or finish the whole packet."""
+
     enabled: bool = True
     default_action: Literal["continue", "repeat"] = "continue"
     max_iterations: int = Field(MOST_ITERATIONS, ge=1)
@@ -40,6 +44,11 @@ class AgentControl(TomlFile):
 
 
 class Settings(LenientModel):
+    """The settings are the manifest's keys other than its agent options.
+
+    `execution` and `agent_control` are validated later, by `Packet`, so that `lint` can list their faults with others.
+    """
+
     name: str
     prompt_dir: str = "prompts"
     profile: str
@@ -59,13 +68,16 @@ class Settings(LenientModel):
 
 
 class Manifest(NamedTuple):
+    """A manifest is a packet's folder with its parsed settings."""
+
     root: Path
     settings: Settings
     fields: dict[str, Any]
-    """With those of the profile and the environment."""
+    """These are the manifest's raw fields, over those of the profile and the environment."""
 
     @classmethod
     def read(cls, path: Path, env: Environment) -> "Manifest":
+        """Reads the manifest of the packet at `path`, which is its folder or the manifest itself."""
         root, home = _root_of(path), ConfigHome(env)
         file = root / PACKET_MANIFEST
         own = front_matter.read(file).fields
@@ -78,22 +90,24 @@ class Manifest(NamedTuple):
 
     @property
     def repos(self) -> dict[str, Path]:
-        """In name order."""
+        """This has the absolute folder of each declared repo, in name order."""
         declared = sorted(self.settings.repos, key=lambda repo: repo.name)
         return {repo.name: (self.root / Path(repo.path or "").expanduser()).resolve() for repo in declared}
 
     @property
     def default_repo(self) -> str:
+        """This names the repo for prompts with no targets: the one marked default, the first by name, or `packet`."""
         flagged = [repo.name for repo in self.settings.repos if repo.default]
         return min(flagged or self.repos, default="packet")
 
     @property
     def folders(self) -> dict[str, Path]:
-        """By every name that a prompt can use."""
+        """This has the folder for each name that a prompt can use: the repos, and `packet` for the packet's own."""
         return {"packet": self.root, **self.repos}
 
 
 def _root_of(path: Path) -> Path:
+    """Returns the packet's folder, and raises if `path` is not a packet of a supported kind."""
     root = (path.parent if path.name == PACKET_MANIFEST else path).resolve()
     if root.suffix == ".exs" or (root / "runner_config.exs").exists():
         advice = f"move its options into {PACKET_MANIFEST}, and remove it"

@@ -1,4 +1,7 @@
-"""Which agent a prompt gets, and how: from the environment, a profile, the manifest, the prompt and the command."""
+"""This module decides which agent a prompt gets, and with what options.
+
+Options come from the environment, a profile, the manifest, the prompt and the command line. The later ones win.
+"""
 
 import re
 from pathlib import Path
@@ -31,12 +34,14 @@ _WEEK_MS = 7 * 24 * 3_600_000
 
 
 class LenientModel(Model):
-    """Part of a packet's format, in which a key that is not known is ignored."""
+    """This is the base of the models for a packet's files, which ignore any key that they do not know."""
 
     model_config = ConfigDict(alias_generator=None, coerce_numbers_to_str=True)
 
 
 class AgentOptions(LenientModel):
+    """These options choose a prompt's agent and configure it. `timeout` is in milliseconds."""
+
     provider: str | None = None
     model: str | None = None
     reasoning_effort: str | None = None
@@ -68,14 +73,14 @@ class AgentOptions(LenientModel):
 
     @property
     def agent(self) -> str | None:
-        """None is spwn's default agent."""
+        """This is the id of the agent that the provider or else the model implies, or None for spwn's default."""
         if self.provider or not self.model:
             return self.provider
         return "codex" if "gpt" in self.model.lower() else "amp" if "amp" in self.model.lower() else "claude"
 
 
 def layered(*layers: dict[str, Any]) -> dict[str, Any]:
-    """Later ones win. One that changes the provider leaves behind the model that was named for the other."""
+    """Merges layers of options, of which later ones win. A layer that changes the provider drops the earlier model."""
     merged: dict[str, Any] = {}
     for layer in layers:
         layer = {key: value for key, value in layer.items() if value is not None}
@@ -90,6 +95,8 @@ def from_environment(env: Environment) -> dict[str, str | None]:
 
 
 class ConfigHome:
+    """The config home is the user's folder of profiles and templates, which all packets share."""
+
     def __init__(self, env: Environment) -> None:
         self.path = Path(env.get("PROMPT_RUNNER_CONFIG_HOME") or f"{env.get('HOME')}/.config/prompt_runner")
         self.templates = self.path / "templates"
@@ -107,6 +114,7 @@ class ConfigHome:
         return self.path / "profiles" / f"{plain_name(name, 'a profile')}.md"
 
     def profile(self, name: str) -> dict[str, Any] | None:
+        """Returns a profile's fields, from its file or else the built-in ones, or None if there is no such profile."""
         path = self.profile_file(name)
         if not path.exists():
             return BUILT_IN_PROFILES.get(name)
@@ -116,6 +124,7 @@ class ConfigHome:
 
 
 def plain_name(name: str, what: str) -> str:
+    """Returns `name` if it is safe as a file's name. Otherwise it raises an error that says it cannot name `what`."""
     if not re.fullmatch(r"\w[\w .-]*", name):
         raise SpwnError("invalid", f"'{name}' cannot name {what}: start with a letter or digit, and use no slash")
     return name

@@ -1,4 +1,4 @@
-"""A whole packet, read from disk, with every reason that it could not be run."""
+"""This module reads a whole packet from disk, and collects every reason that it could not be run."""
 
 import contextlib
 import graphlib
@@ -21,6 +21,8 @@ from spwn.packets.prompts import Prompt
 
 
 class Finding(LenientModel):
+    """A finding is one error or warning about one of a packet's files."""
+
     kind: str
     severity: Literal["error", "warning"] = "error"
     prompt_id: str | None = None
@@ -29,7 +31,10 @@ class Finding(LenientModel):
 
 
 class Packet:
-    """Blocks. Only a manifest that cannot be read raises: other faults are gathered, for `lint` to show at once."""
+    """A packet is a manifest with its prompts. Making one reads them from disk, which blocks.
+
+    Only a manifest that cannot be read raises. Other problems are collected in `faults`, for `lint` to show at once.
+    """
 
     def __init__(self, path: Path, env: Environment, command_line: dict[str, str | None] | None = None) -> None:
         self.manifest = manifest = Manifest.read(path, env)
@@ -51,6 +56,7 @@ class Packet:
         self._cross_check(all_were_read=not self.faults)
 
     def require_sound(self) -> "Packet":
+        """Returns the packet if it has no faults, and otherwise raises an error that lists the first ten."""
         if self.faults:
             listed = "".join(f"\n  {fault.file}: {fault.message} ({fault.kind})" for fault in self.faults[:10])
             raise SpwnError("invalid", f"the packet in {self.root} cannot be run:{listed}")
@@ -60,10 +66,12 @@ class Packet:
         return prompt.targets or [self.manifest.default_repo]
 
     def workspace(self, repo: str, git: Git, env: Environment) -> Workspace:
+        """Returns a new workspace over the packet's repos, with `repo` as its default."""
         folders = self.manifest.folders
         return Workspace(replace(git, folder=folders[repo]), env, folders, repo)
 
     def finding(self, kind: str, message: str, prompt: Prompt | None = None, *, warning: bool = False) -> Finding:
+        """Returns a finding about `prompt`, or about the manifest if no prompt is given."""
         where = {"prompt_id": prompt.id, "file": prompt.file.name} if prompt else {}
         return Finding(kind=kind, severity="warning" if warning else "error", message=message, **where)
 
@@ -77,6 +85,10 @@ class Packet:
             self._check_repos(self.completion, None)
 
     def _cross_check(self, *, all_were_read: bool) -> None:
+        """Checks the prompts against each other and the manifest.
+
+        A dependency counts as unknown only if `all_were_read`, since it could be a prompt whose file is broken.
+        """
         known, first = list(self.manifest.folders), {prompt.id: prompt for prompt in reversed(self.prompts)}
         for prompt in self.prompts:
             if first[prompt.id] is not prompt:
@@ -107,6 +119,7 @@ class Packet:
             self._add_fault("unknown_verify_repo", f"there is no repo '{name}': {did_you_mean(name, known)}", prompt)
 
     def _check_evidence(self, prompt: Prompt) -> None:
+        """Checks that an agent-owned prompt's contract looks at its files, and runs no commands."""
         clauses = {clause for clause, _ in prompt.contract.entries()}
         if "commands" in clauses:
             self._add_fault("agent_owned_verify_commands", "an agent-owned prompt can have no commands", prompt)
@@ -119,6 +132,7 @@ class Packet:
 
     @contextlib.contextmanager
     def _collecting_faults(self, kind: str, file: Path | None = None) -> Iterator[None]:
+        """Turns an error in the block into a fault of `file`, or of the manifest if no file is given."""
         try:
             yield
         except SpwnError as error:

@@ -1,4 +1,4 @@
-"""One prompt of a packet that is being run: from its baseline, through the loop, to its commit and its record."""
+"""This module runs one prompt of a packet: from its baseline, through the correction loop, to its commit and record."""
 
 import asyncio
 import contextlib
@@ -36,6 +36,8 @@ class _Directive(NamedTuple):
 
 
 class PromptRun:
+    """A prompt run does one prompt's work, and keeps `entry`, its record in `state.json`, up to date."""
+
     def __init__(self, context: RunContext, prompt: Prompt, sessions: Sessions, agents: AgentCatalog) -> None:
         self.finishes_the_packet = False
         self.entry: PromptState = {"status": "running", "run_id": context.principal.run_id, "reason": None}
@@ -60,7 +62,7 @@ class PromptRun:
             raise SpwnError("conflict", f"{reason} (blocked_by_dependency)")
 
     async def run(self) -> None:
-        """Raises if the prompt is not completed."""
+        """Runs the prompt and records how it ended. It raises if the prompt is not completed."""
         context, prompt = self._context, self._prompt
         try:
             put_back(prompt.contract, self._workspace)
@@ -110,6 +112,7 @@ class PromptRun:
         return not any(self._is_dirty(entry) for _, entry in contract.entries())
 
     def _is_dirty(self, entry: Entry) -> bool:
+        """Returns whether a contract's entry names a path that was uncommitted before the prompt."""
         from wcmatch import glob
 
         if not isinstance(entry, PathEntry):
@@ -123,6 +126,7 @@ class PromptRun:
     async def _work(
         self, text: str, principal: Principal, channel: control.Channel | None = None, mode: Mode = "run"
     ) -> None:
+        """Sends `text` through the correction loop until the contract passes, and then commits the work."""
         context, attempts = self._context, [Attempt(mode=mode)]
 
         async def on_new_attempt() -> None:
@@ -153,6 +157,7 @@ class PromptRun:
         await self._commit_or_record()
 
     async def _iterate(self, rules: AgentControl) -> None:
+        """Repeats the prompt until its agent says to go on, finishes the packet, is blocked or reaches the limit."""
         principal, unmet = self._context.principal, ""
         for iteration in range(1, rules.max_iterations + 1):
             action, reason = await self._run_iteration(rules, iteration, self._prompt.body + unmet)
@@ -186,6 +191,7 @@ class PromptRun:
         return _Directive(directive.get("action", rules.default_action), directive.get("reason"))
 
     async def _commit_or_record(self) -> None:
+        """Commits the work or, under `--no-commit`, records it as the prompt's leftovers."""
         await (shielded(self._commit()) if self._context.options.commit else self._leftovers.note())
 
     async def _commit(self) -> None:
@@ -215,6 +221,7 @@ class PromptRun:
             )
 
     async def _complete(self) -> None:
+        """Records the prompt as completed, with its commits or the reason that it has none."""
         commits = [f"{name}={commit}" if len(self._targets) > 1 else commit for name, commit in self._commits.items()]
         is_uncommitted = not self._context.options.commit or "left_out" in self.entry
         why_none = "no_commit" if is_uncommitted else "no_changes"
@@ -228,6 +235,7 @@ class PromptRun:
         await shielded(asyncio.to_thread(record))
 
     async def _fail(self, error: BaseException) -> None:
+        """Records the prompt as failed or stopped, with the files that it leaves uncommitted."""
         if self.entry["status"] == "completed":
             return
         failure = None if isinstance(error, asyncio.CancelledError) else error
@@ -242,6 +250,7 @@ class PromptRun:
         await asyncio.to_thread(self._save)
 
     def _save(self) -> None:
+        """Brings `entry` up to date and writes it to `state.json`, which blocks."""
         attempts = [attempt_json(attempt) for attempt in self._attempts]
         if report := next((each.report for each in reversed(self._attempts) if each.report), None):
             self.entry["last_verifier"] = report_json(report)

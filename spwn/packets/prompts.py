@@ -24,6 +24,8 @@ _UNNUMBERED = 9999
 
 
 class PromptFields(LenientModel):
+    """These are the keys of a prompt's front matter, other than its agent options."""
+
     id: str | None = Field(None, validation_alias=AliasChoices("id", "num"))
     name: str | None = None
     phase: int = 1
@@ -45,6 +47,8 @@ class PromptFields(LenientModel):
 
 @dataclass(frozen=True)
 class Prompt:
+    """A prompt is one file of a packet, with all its defaults filled in."""
+
     id: str
     file: Path
     name: str
@@ -59,6 +63,7 @@ class Prompt:
     simulation: Simulation
     options: AgentOptions
     keys: list[str]
+    """These are the keys that the file's own front matter has, for `lint`."""
 
     @property
     def has_a_placeholder(self) -> bool:
@@ -66,15 +71,18 @@ class Prompt:
 
 
 def normal_id(written: str | int) -> str:
+    """This returns a numeric id with at least two digits, so that `1`, `01` and `001` are the same."""
     text = str(written).strip()
     return f"{int(text):02}" if re.fullmatch(r"[0-9]{1,9}", text) else text
 
 
 def number_of(file: Path) -> int | None:
+    """This returns the number that a file's name starts with, or None if it starts with none."""
     return int(found[0]) if (found := re.match(r"[0-9]+", file.name)) else None
 
 
 def files_in(folder: Path) -> list[Path]:
+    """This returns a folder's `.prompt.md` files, or its other Markdown if it has none, in order of number."""
     pages = [path for path in folder.glob("[!.]*") if path.name.lower().endswith(".md") and path.is_file()]
     prompts = [path for path in pages if path.name.lower().endswith(".prompt.md")]
     found = prompts or [
@@ -113,6 +121,7 @@ def read(file: Path, manifest: Manifest, command_line: dict[str, str | None]) ->
 
 
 def contract_from(written: dict[str, Any], where: str) -> Contract:
+    """This parses a contract, and raises an error with the `kind` of finding if it is misspelt or can never pass."""
     for clause in [key for key in written if key not in CLAUSES]:
         said = f"{where}: unknown clause '{clause}': {did_you_mean(str(clause), CLAUSES)}"
         raise SpwnError("invalid", said, kind="unknown_verify_clause")
@@ -142,6 +151,7 @@ def _bullets(document: Document, title: str) -> list[str]:
 
 
 def _repo_at(path: str, manifest: Manifest) -> str:
+    """This returns the name of the repo that a path in the body refers to, going by the path's last part."""
     last = Path(path).name
     by_folder = (name for name, at in manifest.repos.items() if at.name == last)
     return last if last in manifest.folders else next(by_folder, last)
@@ -153,5 +163,6 @@ def _commit_message(document: Document, name: str) -> str:
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """This merges two mappings at every depth. Where they disagree, `over` wins."""
     both = {key for key in under.keys() & over.keys() if isinstance(under[key], dict) and isinstance(over[key], dict)}
     return {**under, **over, **{key: _merged(under[key], over[key]) for key in both}}

@@ -1,4 +1,7 @@
-"""A packet's `.prompt_runner/`: `progress.log`, which decides what is left to do, `state.json` and `run.pid`."""
+"""This module keeps a packet's progress in its `.prompt_runner/` folder.
+
+`progress.log` decides what is left to do, `state.json` has each prompt's details, and `run.pid` names the runner.
+"""
 
 import json
 import os
@@ -48,7 +51,7 @@ class PromptState(TypedDict, total=False):
 
 
 class Records:
-    """Blocks. `prompts` is `state.json`'s entry for each id."""
+    """This reads and writes a packet's progress files, which blocks. `prompts` has `state.json`'s entries by id."""
 
     def __init__(self, root: Path) -> None:
         self.folder = root / STATE_FOLDER
@@ -62,14 +65,17 @@ class Records:
         self._texts = {key: json.dumps(entry) for key, entry in self.prompts.items()}
 
     def require_intact_log(self) -> None:
-        """To take a damaged log for an empty one would be to pay for every prompt again."""
+        """Raises if `progress.log` is damaged, since to take it as empty would be to pay for every prompt again."""
         if self._log_problem:
             raise SpwnError(
                 "invalid", f"{self._log} {self._log_problem}: mend it, or remove it to start from the beginning"
             )
 
     def runner(self) -> int | None:
-        """The pid of whatever is running the packet. A process that is newer than the file only shares its number."""
+        """Returns the pid of the process that is running the packet, or None if there is none.
+
+        A process that is newer than `run.pid` only shares its number with the runner.
+        """
         try:
             pid = int(re.findall(r"\d+", self._pid.read_text())[0])
             process = psutil.Process(pid)
@@ -83,6 +89,7 @@ class Records:
             raise SpwnError("conflict", f"process {pid} is running this packet already, says {self._pid}")
 
     def claim(self) -> None:
+        """Records this process as the packet's runner, and raises if another process is."""
         self.require_no_other_runner()
         if not (self.folder / ".gitignore").exists():
             write_atomically(self.folder / ".gitignore", b"*\n")
@@ -92,7 +99,7 @@ class Records:
         self._pid.unlink(missing_ok=True)
 
     def log_progress(self, prompt: str, commit_info: str | None) -> None:
-        """With a commit_info it is completed, and with none it has failed."""
+        """Appends a line to `progress.log`: completed if there is `commit_info`, and otherwise failed."""
         line = (
             f"{prompt}:completed:{iso(now_ms())}:{commit_info}\n"
             if commit_info
@@ -107,7 +114,10 @@ class Records:
         self._note(prompt, is_completed=commit_info is not None)
 
     def save(self, prompt: str, entry: PromptState) -> None:
-        """Each entry is turned into text once, so that a prompt's time does not grow with those before it."""
+        """Replaces one prompt's entry and rewrites `state.json`.
+
+        Only that entry is serialized again, so that a prompt's time does not grow with the number of those before it.
+        """
         self.prompts[prompt], self._texts[prompt] = entry, json.dumps(entry)
         entries = ",\n".join(f'"{key}": {text}' for key, text in self._texts.items())
         text = f'{{"version": 1, "updated_at": "{iso(now_ms())}", "prompts": {{\n{entries}\n}}}}\n'
@@ -136,10 +146,12 @@ class Records:
 
 
 def iso(at_ms: int) -> str:
+    """Returns a time in ISO 8601, in UTC."""
     return datetime.fromtimestamp(at_ms / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def report_json(report: Report | None) -> dict[str, Json] | None:
+    """Returns a report in the form that `state.json` has."""
     if report is None:
         return None
     items = [{**item.model_dump(exclude={"ok"}, exclude_defaults=True), "pass?": item.ok} for item in report.items]
@@ -147,6 +159,7 @@ def report_json(report: Report | None) -> dict[str, Json] | None:
 
 
 def attempt_json(attempt: Attempt) -> dict[str, Json]:
+    """Returns an attempt in the form that `state.json` has."""
     return {
         **attempt.model_dump(
             by_alias=False, include={"attempt", "mode", "status", "resumes", "failure_class", "error"}

@@ -1,4 +1,4 @@
-"""Which of a packet's prompts a command runs, and in what order."""
+"""This module decides which of a packet's prompts a command runs, and in what order."""
 
 import graphlib
 import heapq
@@ -13,7 +13,7 @@ from spwn.packets.records import Records
 
 
 class RunOptions(InputModel):
-    """What `spwn packet run` was asked for. They are stored as the run's inputs."""
+    """These are the options of `spwn packet run`. They are stored as the run's inputs."""
 
     prompts: list[str] = Field(default_factory=list)
     phase: int | None = None
@@ -40,7 +40,7 @@ class RunOptions(InputModel):
 
 
 def select(packet: Packet, options: RunOptions, records: Records) -> tuple[list[Prompt], list[str]]:
-    """The prompts, and warnings about the choice."""
+    """Returns the prompts that `options` choose, in the order to run them, and warnings about the choice."""
     places = {prompt.id: place for place, prompt in enumerate(packet.prompts)}
     warnings: list[str] = []
 
@@ -84,7 +84,7 @@ def _select_by_progress(prompts: list[Prompt], options: RunOptions, records: Rec
 
 
 def _in_dependency_order(chosen: list[Prompt]) -> list[Prompt]:
-    """Always the earliest whose chosen dependencies have been placed."""
+    """Orders the prompts so that each follows its chosen dependencies, and otherwise keeps its place."""
     places = {prompt.id: place for place, prompt in enumerate(chosen)}
     graph = graphlib.TopologicalSorter(
         {places[each.id]: [places[on] for on in each.depends_on if on in places] for each in chosen}

@@ -30,6 +30,8 @@ class Write(LenientModel):
 
 
 class StatedRecovery(LenientModel):
+    """This is what a simulated error says of its own recovery, in place of the default for its kind."""
+
     kind: str = Field("unknown", alias="class")
     retryable: bool = False
     resumeable: bool = False
@@ -52,6 +54,7 @@ class SimulatedError(LenientModel):
         return {str(key).rstrip("?"): value for key, value in given.items()} or None
 
     def to_error(self) -> SpwnError:
+        """This returns the error that a real agent's failure of this kind would raise."""
         failure = Failure.of_class(_CLASSES.get(self.kind, "provider_runtime_claim"))
         if stated := self.recovery:
             is_transient = not stated.local_deterministic
@@ -62,6 +65,8 @@ class SimulatedError(LenientModel):
 
 
 class Step(LenientModel):
+    """A step is what the simulated agent writes, says and fails with in one attempt."""
+
     writes: Several[Write] = Field(default_factory=list)
     messages: Several[str] = Field(default_factory=list)
     error: SimulatedError | None = None
@@ -77,10 +82,13 @@ class Step(LenientModel):
 
 
 class Simulation(LenientModel):
+    """A simulation is a prompt's `simulate` script, with a step for each attempt and one for a resume."""
+
     attempts: Several[Step | None] = Field(default_factory=list)
     resume: Several[Step | None] = Field(default_factory=list)
 
     def step(self, attempt: int, *, is_resume: bool) -> Step:
+        """This returns the step for an attempt, counted from 1, or an empty step if the script has none."""
         return next(iter(self.resume if is_resume else self.attempts[attempt - 1 :]), None) or Step()
 
     @property

@@ -1,4 +1,4 @@
-"""A prompt's part in the correction loop. Each attempt is a new session, which is given the whole text."""
+"""This module does a prompt's part in the correction loop. Each attempt is a new session, given the whole text."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -26,6 +26,8 @@ from spwn.sessions.session import Session
 
 @dataclass
 class PromptWorker:
+    """A prompt worker is the loop's `Worker` for one prompt. It runs the prompt's sessions and checks their work."""
+
     packet: Packet
     prompt: Prompt
     workspace: Workspace
@@ -46,7 +48,10 @@ class PromptWorker:
             raise SpwnError("invalid", f"{self.prompt.file} still holds its template's placeholder: write the prompt")
 
     async def work(self) -> SpwnError | None:
-        """A session that cannot start raises, which fails the prompt at once."""
+        """Runs one session's turn, and returns the error that it ended with, if any.
+
+        It raises if the session cannot start or is interrupted, which fails the prompt at once.
+        """
         if session := self._resuming:
             await session.send(self.principal, self.text, was_cut_off=True)
         else:
@@ -116,10 +121,12 @@ class PromptWorker:
 
 
 def repair_instructions(report: Report, error: str | None) -> str:
+    """Returns the section that is added to a prompt to have its failed checks fixed."""
     failed = f"The last attempt ended with this error: {error}\n\n" if error else ""
     wanted = "The work above has been attempted, and these checks fail. Fix only what they name."
     return f"\n\n## Repair Instructions\n\n{failed}{wanted}\n\n{for_the_agent(report.failures)}"
 
 
 def still_unmet(report: Report) -> str:
+    """Returns the section that tells a fresh session which checks an earlier one left failing."""
     return f"\n\n## Still Unmet\n\nAn earlier session left these checks failing.\n\n{for_the_agent(report.failures)}"

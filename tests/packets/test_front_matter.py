@@ -1,4 +1,4 @@
-"""Reading and editing the front matter of a Markdown file."""
+"""These tests read and edit the front matter of a Markdown file."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Prompt packets, through `spwn packet` and the Python client."""
+"""These tests use prompt packets through `spwn packet` and the Python client."""
 
 import json
 import re
@@ -36,7 +36,7 @@ class Packet:
         self.spwn.write(self.root / "prompt_runner_packet.md", f"---\n{yaml.safe_dump(fields)}---\n")
 
     def prompt(self, number, *attempts, body="", **fields):
-        """By default it must, and does, write NUMBER.txt."""
+        """Writes a prompt. By default its contract wants NUMBER.txt, and its simulated agent writes that."""
         simulate = {"attempts": list(attempts) or [writes(f"{number}.txt")], "resume": fields.pop("resume", None)}
         fields = {
             "verify": {"files_exist": [f"{number}.txt"]},
@@ -63,7 +63,7 @@ class Packet:
         ]
 
     def use_agent(self, *commands, **manifest):
-        """A real agent process, which runs each command in turn, one for each session."""
+        """Sets up a real agent process, which runs the next of the commands in each session."""
         count = self.spwn.scratch / "count"
         cases = "".join(f"{n}) {command};; " for n, command in enumerate(commands, 1))
         step = json.dumps(f"echo >> '{count}'; case $(wc -l < '{count}') in {cases}esac")

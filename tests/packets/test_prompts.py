@@ -1,4 +1,4 @@
-"""What a prompt takes from its body where its front matter is silent."""
+"""These tests show what a prompt takes from its body where its front matter is silent."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Which of a packet's prompts a command runs, and in what order."""
+"""These tests show which of a packet's prompts a command runs, and in what order."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Following a run until it ends, for `run`, `resume`, `logs -f` and `packet run`."""
+"""This module follows a run until it ends, for `run`, `resume`, `logs -f` and `packet run`."""
 
 import signal
 import time
@@ -19,6 +19,10 @@ _LEVEL_STYLES = {"debug": "dim", "hook": "dim", "warn": "yellow", "error": "red"
 def launch(
     server: Transport, arguments: Namespace, path: str, given: Json, until: str, show: Callable[[Any], None] = out.value
 ) -> int:
+    """Starts a run by posting `given` to `path`, follows it unless `--detach` is given, and returns the exit code.
+
+    `until` is `rest` or `final`, and says how far to follow the run. `show` prints its result.
+    """
     if arguments.detach:
         started = server.request("POST", path, **given)
         report(arguments, started, started["ref"])
@@ -36,9 +40,10 @@ def launch(
 
 
 def _stopping_on_signal(server: Transport, events: Iterator[Json]) -> Iterator[Json]:
-    """The first Ctrl-C or SIGTERM stops the run, even one that has yet to start. A second one leaves without waiting.
+    """Passes `events` on, and has Ctrl-C or SIGTERM stop the run, even one that has yet to start.
 
-    `timeout` sends SIGTERM twice, so a second one counts only after the server has been asked to stop the run.
+    A second signal leaves without waiting. `timeout` sends SIGTERM twice, so a second SIGTERM counts only after the
+    server has been asked to stop the run.
     """
     reference, wanted = None, False
 
@@ -62,7 +67,7 @@ def _stopping_on_signal(server: Transport, events: Iterator[Json]) -> Iterator[J
 
 
 def follow(server: Transport, events: Iterator[Json], output: Output, show: Callable[[Json], str]) -> Json:
-    """Gives the run as it ended."""
+    """Prints a run's log as `show` formats it, says what the run waits for, and returns the run as it ended."""
     with LiveLine(err, "starting") as live:
         for event in events:
             if "log" in event:
@@ -76,6 +81,7 @@ def follow(server: Transport, events: Iterator[Json], output: Output, show: Call
 
 
 def log_line(output: Output, line: Json, *, dated: bool) -> str:
+    """Formats a log line for `output`. In a pipe it has a timestamp only if it is `dated`."""
     level, moment = line["level"], time.localtime(line["at"] / 1000)
     if output.is_terminal:
         stamp = time.strftime("%b %d %H:%M:%S " if dated else "%H:%M:%S ", moment)
@@ -88,10 +94,12 @@ def log_line(output: Output, line: Json, *, dated: bool) -> str:
 
 
 def took(run: Json) -> str:
+    """Returns how long a run took, or has taken so far."""
     return span(((run["endedAt"] or time.time() * 1000) - run["startedAt"]) / 1000)
 
 
 def cost(run: Json) -> str:
+    """Returns a run's tokens and dollars as text, without any figure that was not reported."""
     tokens, usd = run["usage"]["tokens"], run["usage"]["usd"]
     parts = (None if tokens is None else f"{tokens:,} tokens", None if usd is None else f"${usd:.2f}")
     return ", ".join(filter(None, parts))

@@ -1,4 +1,4 @@
-"""`emit`, `inbox` and `reply`."""
+"""This module handles the commands `emit`, `inbox` and `reply`."""
 
 import json
 from argparse import Namespace
@@ -26,6 +26,7 @@ def emit(server: Transport, arguments: Namespace) -> int:
 
 
 def listed(server: Transport, arguments: Namespace) -> None:
+    """Prints the inbox's items, for `spwn inbox`."""
     items = server.request("GET", "/inbox", after=arguments.after)
     if arguments.json:
         return out.json(items)
@@ -51,6 +52,7 @@ def reply(server: Transport, arguments: Namespace) -> None:
 
 
 def _how_to_answer(item: dict[str, Any]) -> str:
+    """Returns the options or the schema that an answer must fit, to follow the item's text."""
     if item["options"]:
         return f" [{' | '.join(item['options'])}]"
     return f" [JSON that fits {json.dumps(item['schema'], ensure_ascii=False)}]" if item["schema"] else ""

@@ -1,4 +1,4 @@
-"""The line at the foot of a terminal that says what is being waited for."""
+"""This module draws the line at the foot of a terminal that says what a command is waiting for."""
 
 import itertools
 import threading
@@ -12,7 +12,10 @@ _ERASE = "\r\x1b[K"
 
 
 class LiveLine:
-    """Does nothing unless `output` is a terminal. Whatever else is written meanwhile must go through `write`."""
+    """A live line shows a spinner and some text during a `with` block, if `output` is a terminal.
+
+    Anything else that is printed meanwhile must go through `write`.
+    """
 
     def __init__(self, output: Output, text: str = "") -> None:
         self._output = output
@@ -31,9 +34,11 @@ class LiveLine:
         self.write(self._output, "")
 
     def show(self, text: str) -> None:
+        """Replaces the line's text, and restarts its timer."""
         self._text, self._since = " ".join(text.split()), time.monotonic()
 
     def write(self, output: Output, text: str) -> None:
+        """Erases the live line and writes `text` to `output`. The next frame draws the line again."""
         with self._lock:
             if self._shown:
                 self._output.write(_ERASE)

@@ -1,4 +1,4 @@
-"""`token`, `status`, `shutdown`, `openapi` and `doctor`."""
+"""This module handles the commands `token`, `status`, `shutdown`, `openapi` and `doctor`."""
 
 import sys
 from argparse import Namespace

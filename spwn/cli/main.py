@@ -1,4 +1,4 @@
-"""Runs one command. Its code is imported only now that it is known to be the one that is wanted."""
+"""This module parses the command line and runs one command. It imports only that command's code, to start quickly."""
 
 import argparse
 import contextlib
@@ -44,6 +44,7 @@ def _parse_arguments() -> argparse.Namespace:
 
 
 def _hint(stray: str, arguments: argparse.Namespace) -> str:
+    """Returns advice to add to the error about a stray argument, or an empty string."""
     import difflib
 
     if "=" not in stray and (
@@ -55,6 +56,7 @@ def _hint(stray: str, arguments: argparse.Namespace) -> str:
 
 
 def _exit_code(arguments: argparse.Namespace) -> int:
+    """Runs the command and returns its exit code. An expected error is printed as a message, with no traceback."""
     from spwn.cli.terminal import err, out
 
     try:
@@ -74,6 +76,7 @@ def _exit_code(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    """Imports the command's handler and calls it."""
     if os.name == "nt":
         raise SpwnError("invalid", "spwn runs on Linux and macOS; on Windows, use it inside WSL (`wsl --install`)")
     from spwn.cli.terminal import err

@@ -1,4 +1,4 @@
-"""The `packet` commands and their arguments."""
+"""This module declares the `spwn packet` commands and their arguments."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""`packet ...`."""
+"""This module handles the `spwn packet` commands."""
 
 import json
 import os
@@ -147,6 +147,7 @@ def watch(server: Transport, arguments: Namespace) -> None:
 
 
 def agent_control(server: Transport, arguments: Namespace) -> None:
+    """Writes an agent's directive or progress to its iteration's channel, with no request to the server."""
     from spwn.packets.control import Channel
 
     channel = Channel.of_this_agent()
@@ -172,6 +173,7 @@ def _launch(server: Transport, arguments: Namespace, options: Json) -> int:
 
 
 def _request(server: Transport, operation: str, arguments: Namespace, **given: object) -> Any:
+    """Calls a packet operation on the folder that the command names, and returns its answer."""
     return server.request("POST", f"/packets/{operation}", folder=_absolute(arguments.folder), **given)
 
 
@@ -180,6 +182,7 @@ def _absolute(path: str) -> str:
 
 
 def _given(arguments: Namespace, *names: str) -> Json:
+    """Returns the arguments among `names` that have a value."""
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
 
 
@@ -188,6 +191,7 @@ def _report_written(arguments: Namespace, answer: Json) -> None:
 
 
 def _report_findings(arguments: Namespace, found: Json) -> int:
+    """Prints the findings of `lint`, `doctor` or `preflight`, and returns the exit code."""
     if arguments.json:
         out.json(found)
     else:
@@ -217,6 +221,7 @@ def _watch_line(sample: Json) -> str:
 
 
 def _status_note(entry: Json) -> str:
+    """Returns the last column of `status`: why a prompt failed, what it left uncommitted, and its progress."""
     progress = (entry.get("agent_control") or {}).get("progress") or {}
     left_out = entry.get("left_out") and f"not committed: {', '.join(entry['left_out'])}"
     notes = (entry.get("reason"), left_out, progress and f"at {progress.get('cursor')}: {progress.get('summary')}")

@@ -1,4 +1,4 @@
-"""`serve`."""
+"""This module handles `spwn serve`, which keeps the server's port open for as long as the command runs."""
 
 import json
 import os
@@ -38,5 +38,5 @@ def _print_addresses(listener: Json) -> None:
 
 
 def _has_a_browser() -> bool:
-    """With no screen, `webbrowser` would start one in this terminal."""
+    """Returns whether a browser can be opened. With no screen, `webbrowser` would start one in this terminal."""
     return sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))

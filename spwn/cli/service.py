@@ -1,4 +1,4 @@
-"""`service install` and `service remove`: a user unit that keeps the server up.
+"""This module handles `service install` and `service remove`, for a user unit that keeps the server up.
 
 The unit's server waits for the lock, so it takes over from one that was started on demand when that one ends.
 """
@@ -22,6 +22,8 @@ _LOGIN_VARIABLES = ("SSH_AUTH_SOCK", "TMPDIR", "XDG_SESSION", "XDG_SEAT", "XDG_V
 
 
 class Systemd:
+    """This describes, starts and stops the server's user unit on Linux."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._name = f"spwn-{_digest(home)}.service"
@@ -59,6 +61,8 @@ class Systemd:
 
 
 class Launchd:
+    """This describes, starts and stops the server's launch agent on macOS."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._label = f"spwn.server.{_digest(home)}"
@@ -112,14 +116,17 @@ def _manager(home: Home) -> Systemd | Launchd:
 
 
 def _digest(home: Home) -> str:
+    """Returns a short hash of the home's path, so that each `SPWN_HOME` has a unit of its own."""
     return hashlib.sha256(bytes(home.path)).hexdigest()[:8]
 
 
 def _variables(home: Home) -> dict[str, str]:
+    """Returns the server's environment, without the variables that end with this login."""
     return {name: value for name, value in server_variables(home).items() if not name.startswith(_LOGIN_VARIABLES)}
 
 
 def _quoted(word: str) -> str:
+    """Returns `word` quoted for a systemd unit file."""
     escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("%", "%%")
     return f'"{escaped}"'
 

@@ -1,4 +1,7 @@
-"""Output: coloured on a terminal and plain in a pipe. Text from workflows and agents never acts as control codes."""
+"""This module writes the commands' output, which is coloured on a terminal and plain in a pipe.
+
+Text from workflows and agents never acts as control codes on a terminal.
+"""
 
 import io
 import json
@@ -11,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 Piece = str | tuple[str, str]
-"""Text, or a style and text."""
+"""A piece of a line is plain text, or a style's name and text."""
 
 _STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 _STATUS_STYLES = {
@@ -32,10 +35,12 @@ def harmless(text: str) -> str:
 
 
 def status(word: str | None) -> Piece:
+    """Returns a status word with the colour for its meaning."""
     return _STATUS_STYLES.get(word or "", "dim"), word or "-"
 
 
 def span(seconds: float) -> str:
+    """Returns a duration in the unit that suits it, such as `40 ms` or `3 min`."""
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
@@ -50,6 +55,8 @@ def ago(at_ms: int) -> str:
 
 
 class Output:
+    """An output is stdout or stderr, with the formatting that suits where it leads."""
+
     def __init__(self, stream: TextIO) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -58,6 +65,7 @@ class Output:
         self._stream = stream
 
     def paint(self, *pieces: Piece) -> str:
+        """Joins pieces into text that is safe to print, with their colours if the stream takes them."""
         return "".join(
             f"\x1b[{_STYLES[style]}m{harmless(text)}\x1b[0m" if style and self._coloured else harmless(text)
             for style, text in map(_styled, pieces)
@@ -74,12 +82,12 @@ class Output:
         self.write(f"{json.dumps(value, indent=2 if self.is_terminal else None)}\n")
 
     def value(self, value: object) -> None:
-        """Text as it is and anything else as JSON. In a pipe it is data, so nothing in it is altered."""
+        """Prints text as it is and anything else as JSON. Control codes are escaped only on a terminal."""
         text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
         self.write((harmless(text) if self.is_terminal else text).removesuffix("\n") + "\n")
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[Piece]]) -> None:
-        """In a pipe, a line for each row with tabs between its cells. On a terminal long columns wrap."""
+        """Prints rows as aligned columns on a terminal, and as tab-separated lines with no headings in a pipe."""
         cells = [[(style, " ".join(harmless(text).split())) for style, text in map(_styled, row)] for row in rows]
         if not self.is_terminal:
             self.write("".join("\t".join(text for _, text in row) + "\n" for row in cells))
@@ -104,7 +112,7 @@ class Output:
 
 
 def report(arguments: Namespace, answer: object, *said: Piece) -> None:
-    """`answer` under `--json`, and otherwise a line."""
+    """Prints `answer` under `--json`, and otherwise the line `said`."""
     if arguments.json:
         out.json(answer)
     else:
@@ -112,6 +120,7 @@ def report(arguments: Namespace, answer: object, *said: Piece) -> None:
 
 
 def read_input() -> str:
+    """Returns all of stdin as text, without a byte order mark."""
     return sys.stdin.buffer.read().decode("utf-8-sig", "replace")
 
 

@@ -1,4 +1,4 @@
-"""Where the files that are not Python are: inside the package in a wheel, beside it in a checkout."""
+"""This module locates the files that are not Python: inside the package in a wheel, and beside it in a checkout."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The bases of spwn's pydantic models, the types that they share, and validation errors in plain words."""
+"""This module has the bases of spwn's pydantic models and their shared types, and words their validation errors."""
 
 import tomllib
 from pathlib import Path
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from pydantic_core import CoreSchema, ErrorDetails
 
 Json = Any
-"""A JSON value whose shape is the user's or another service's, and which spwn passes on as it is."""
+"""This is a JSON value whose shape is the user's or another service's, and which spwn passes on as it is."""
 JsonText = str
-"""A JSON value, as text."""
+"""This is a JSON value that is serialized as text."""
 
 ErrorCode = TypeAliasType(
     "ErrorCode",
@@ -72,7 +72,10 @@ class TypeScript:
 
 
 class Model(BaseModel):
-    """Fields are snake_case in Python and camelCase in JSON. A model is built on first use, to keep the start short."""
+    """This is the base of spwn's models, whose fields are snake_case in Python and camelCase in JSON.
+
+    A model is built on first use, to keep the server's start short.
+    """
 
     model_config = ConfigDict(
         alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
@@ -80,7 +83,7 @@ class Model(BaseModel):
 
 
 class InputModel(Model):
-    """A model of what a user wrote or sent. An unknown key is a mistake, and null is the same as left out."""
+    """An input model holds what a user wrote or sent. It refuses an unknown key, and takes null as left out."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -104,6 +107,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def parse(model: type[M], given: object, where: str) -> M:
+    """Validates `given` as `model`, or raises an `invalid` error that starts with `where` and lists the problems."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -118,6 +122,7 @@ def parse_toml(model: type[M], path: Path) -> M:
 
 
 def _explain(problem: "ErrorDetails") -> str:
+    """Returns one of pydantic's validation errors in plain words."""
     place = ".".join(map(str, problem["loc"]))
     if problem["type"] == "missing":
         return f"{place} is required"

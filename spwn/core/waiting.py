@@ -1,4 +1,4 @@
-"""The few asyncio patterns that let the server wait without polling and clean up without being cut short."""
+"""This module has the asyncio patterns for waiting without polling, and for cleaning up without being cut short."""
 
 import asyncio
 import contextlib
@@ -12,12 +12,12 @@ T = TypeVar("T")
 
 
 class WallClock:
-    """The time of day is the whole process's. `spwn test`, in a process of its own, sets this to its virtual time."""
+    """The wall clock gives the time of day to the whole process. `spwn test` sets it to its virtual time."""
 
     def __init__(self) -> None:
         self.read_ms: Callable[[], int] = lambda: time.time_ns() // 1_000_000
         self.longest_sleep: float = 60
-        """Before it is looked at again: the loop's clock stands still while a laptop sleeps."""
+        """This caps a sleep, in seconds, because the loop's clock stands still while a laptop sleeps."""
 
 
 wall_clock = WallClock()
@@ -32,12 +32,12 @@ def now() -> float:
 
 
 def seconds_until(at_ms: float | None) -> float | None:
-    """How long to sleep for a wall-clock time."""
+    """Returns how long to sleep before looking again for the time `at_ms`, or None if there is no such time."""
     return None if at_ms is None else min(max(at_ms - now_ms(), 1) / 1000, wall_clock.longest_sleep)
 
 
 class Signal:
-    """Wakes whoever waits for something to change, and calls `also`."""
+    """A signal wakes whoever waits for something to change, and calls `also` at each change."""
 
     def __init__(self, also: Callable[[], None] | None = None) -> None:
         self._also = also
@@ -51,7 +51,7 @@ class Signal:
                 waiter.set_result(None)
 
     def changed(self) -> asyncio.Future[None]:
-        """Done at the first change after this call, even one from before it is awaited."""
+        """Returns a future that is done at the first change after this call, even one before it is awaited."""
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.add(waiter)
         waiter.add_done_callback(self._waiters.discard)
@@ -63,7 +63,7 @@ class Signal:
 
 
 class Tasks:
-    """Work in the background, kept from the garbage collector, with its failures in the server's log."""
+    """This keeps background tasks from the garbage collector, and writes their unexpected failures to the log."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
@@ -83,6 +83,7 @@ class Tasks:
             SpwnError.of(error)
 
     async def finish(self) -> None:
+        """Waits for every task to end, including any that start meanwhile."""
         while self._running:
             await asyncio.wait(self._running)
 
@@ -115,7 +116,7 @@ async def unless(stop: asyncio.Future[None], work: Coroutine[Any, Any, None]) ->
 
 @contextlib.asynccontextmanager
 async def deadline(seconds: float | None, what: str) -> AsyncIterator[None]:
-    """Fails with `timeout`, saying "`what` within N s"."""
+    """Cancels the block after `seconds`, and raises a `timeout` error that reads "`what` within N s"."""
     try:
         async with asyncio.timeout(seconds):
             yield

@@ -1,4 +1,4 @@
-"""Reads a workflows folder whole, so that a run can keep the code that it started with, dynamic imports and all."""
+"""This module reads a whole workflows folder, so that a run can keep the code it started with, dynamic imports too."""
 
 import os
 import threading
@@ -21,7 +21,7 @@ _Cache = dict[str, tuple[tuple[int, int, int, int], Source]]
 
 
 def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
-    """By workflow name. More than one file for a name is that workflow's error."""
+    """Returns the files for each workflow's name. A name with more than one file is that workflow's error."""
     files: dict[str, list[str]] = {}
     for path in sorted(sources):
         if "/" not in path and not path.startswith(("_", ".")) and path.lower().endswith(SCRIPTS):
@@ -30,6 +30,8 @@ def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
 
 
 class Folder:
+    """This reads the importable files under `path`, and caches them. Messages call the folder `shown_as`."""
+
     def __init__(self, path: Path, shown_as: str = FOLDER) -> None:
         self._shown_as = shown_as
         self._path = path
@@ -38,7 +40,10 @@ class Folder:
         self._lock = threading.Lock()
 
     def scan(self) -> dict[str, Source]:
-        """Blocks. Only files that have changed are read again, and if none has, the same object is given again."""
+        """Returns the folder's sources by name, which blocks.
+
+        Only files that have changed are read again. If none has, the result is the same object as last time.
+        """
         with self._lock:
             root = Path(os.path.realpath(self._path))
             earlier, self._cache = self._cache, {}
@@ -53,6 +58,7 @@ class Folder:
             return self._sources
 
     def _walk(self, root: Path, above: tuple[Path, ...], prefix: str, earlier: _Cache) -> Iterator[tuple[str, Source]]:
+        """Yields the sources under the last folder in `above`. The rest are its parents, which a link may loop to."""
         try:
             entries = list(os.scandir(above[-1]))
         except OSError:
@@ -76,6 +82,7 @@ class Folder:
                 yield from self._walk(root, (*above, Path(real)), f"{name}/", earlier)
 
     def _source(self, path: str, name: str, earlier: _Cache) -> Source:
+        """Returns a file's source, from `earlier` if the file has not changed, and caches it once it has settled."""
         shown = f"{self._shown_as}/{name}"
         try:
             found = os.stat(path)  # noqa: PTH116
@@ -96,5 +103,5 @@ def _read(path: Path, name: str) -> Source:
 
 
 def _normal(name: str) -> str:
-    """An accent can be typed as one character or two, and macOS tools differ."""
+    """Returns a name in Unicode's composed form, since macOS tools differ in how they write an accent."""
     return unicodedata.normalize("NFC", name)

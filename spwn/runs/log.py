@@ -1,4 +1,4 @@
-"""A run's log: the last lines in memory for those who follow it, and written to the store in batches."""
+"""This module keeps each run's log. The last lines are in memory for followers, and are stored in batches."""
 
 import asyncio
 import contextlib
@@ -35,12 +35,14 @@ def as_json(lines: list[LogLine], after: int = 0) -> list[LogEntry]:
 
 
 class RunLog:
+    """A run log holds one run's recent lines, and wakes its followers when there is more to read."""
+
     def __init__(self, run: int, table: RunTable, tasks: Tasks, changes: Changes) -> None:
         self.changed = Signal(functools.partial(changes.note, f"log:{run}"))
-        """Notified for a new line, and for any other change to the run."""
+        """This is notified for a new line, and for any other change to the run."""
         self.count = self._saved = table.last_line(run)
         self.events: list[PacketEvent] = []
-        """A packet's events, for those who follow its run. They are not stored."""
+        """These are a packet's events, for those who follow its run. They are not stored."""
         self._run = run
         self._table = table
         self._tasks = tasks
@@ -48,6 +50,7 @@ class RunLog:
         self._saving = False
 
     def add(self, level: str, text: str) -> None:
+        """Adds a line, cut to the limit on length, and has it stored shortly."""
         encoded = text.encode(errors="replace")
         if len(encoded) > limits.LOG_LINE:
             encoded = encoded[: limits.LOG_LINE - len(_CUT.encode())] + _CUT.encode()
@@ -63,6 +66,7 @@ class RunLog:
         self.changed.notify()
 
     def after(self, line: int) -> list[LogLine]:
+        """Returns the lines that are still kept after line number `line`, from memory and if need be the store."""
         recent = list(itertools.islice(reversed(self._lines), max(self.count - line, 0)))[::-1]
         if len(recent) in (self.count - line, limits.LOG_LINES):
             return recent
@@ -70,6 +74,7 @@ class RunLog:
         return [*stored, *recent][-limits.LOG_LINES :]
 
     async def save(self) -> None:
+        """Stores the lines that are not stored yet."""
         if lines := self.after(self._saved):
             await self._table.append_log(self._run, lines)
             self._saved = max(self._saved, lines[-1].line)

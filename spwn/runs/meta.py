@@ -1,4 +1,4 @@
-"""A workflow's `meta`, and the inputs that it declares."""
+"""This module validates a workflow's `meta`, and the inputs that it declares."""
 
 import math
 import re
@@ -32,6 +32,7 @@ class Input(InputModel):
         return self.type or _kind_of(self.default) or "string"
 
     def convert(self, value: object) -> object:
+        """Returns `value` as this input's type, parsing it if it is text, or raises `ValueError`."""
         if _kind_of(value) == self.kind:
             return value
         text = value.strip().lower() if isinstance(value, str) else ""
@@ -116,4 +117,5 @@ class Meta(InputModel):
 
 
 def _kind_of(value: object) -> str | None:
+    """Returns the input type that a value has, or None if it has none of them."""
     return {bool: "boolean", int: "number", float: "number", str: "string"}.get(type(value))

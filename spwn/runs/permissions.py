@@ -1,4 +1,4 @@
-"""`meta.permissions`: what a workflow declares that it needs. `spwn/api/permit.py` holds it to that."""
+"""This module validates `meta.permissions`, which says what a workflow needs. `spwn/api/permit.py` enforces it."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -14,6 +14,7 @@ _OR_ALL = AlsoAccepts("boolean")
 
 
 def _boolean_as_list(everything: str) -> BeforeValidator:
+    """Returns a validator that takes `true` as `[everything]`, and `false` as an empty list."""
     return BeforeValidator(lambda given: [everything] if given is True else [] if given is False else given)
 
 
@@ -72,6 +73,8 @@ class Permissions(InputModel):
         return given
 
     def in_words(self) -> list[str]:
+        """Returns a phrase for each thing that is permitted, such as "runs git", to show to a person."""
+
         def names(listed: list[str], everything: str) -> str:
             return everything if EVERYTHING in listed else ", ".join(listed)
 

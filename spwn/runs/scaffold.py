@@ -1,4 +1,4 @@
-"""`spwn new`: a starter or an example, with its test, the types and the guide for agents beside it."""
+"""This module writes a starter or an example for `spwn new`, with its test, the types and the guide for agents."""
 
 import re
 from pathlib import Path
@@ -15,14 +15,17 @@ _LONGEST_NAME = 200  # a file's name has 255 bytes, and that of the workflow's t
 
 
 def examples() -> dict[str, str]:
-    """Each with its description."""
+    """Returns the description of each bundled example, by its name."""
     return {
         path.stem: _DESCRIPTION.findall(path.read_text("utf-8"))[0] for path in sorted(bundled.EXAMPLES.glob("*.ts"))
     }
 
 
 def write_workflow(project: Project, name: str, *, js: bool, example: str | None) -> list[Path]:
-    """Gives the files that it wrote, the workflow first. Nothing that a person may have written is replaced."""
+    """Writes a new workflow, and returns the files that it wrote, the workflow first.
+
+    Nothing that a person may have written is replaced.
+    """
     if (extension := Path(name).suffix) in SCRIPTS:
         name, js = name.removesuffix(extension), extension.endswith("js")
     _require_valid_name(name)

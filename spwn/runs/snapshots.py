@@ -1,4 +1,4 @@
-"""A workflows folder as it was at one moment, in the store."""
+"""This module saves a workflows folder in the store as it is at one moment, and reads it back."""
 
 import json
 
@@ -7,7 +7,7 @@ from spwn.store.code import CodeTable, digest
 
 
 async def keep(table: CodeTable, sources: dict[str, Source]) -> str:
-    """Gives the key for `restore`."""
+    """Stores `sources`, unless they are there already, and returns the key for `restore`."""
     texts = {digest(source.text): source.text for source in sources.values()}
     listing = {name: [digest(source.text), source.problem, source.link] for name, source in sorted(sources.items())}
     manifest = json.dumps(listing)
@@ -17,6 +17,7 @@ async def keep(table: CodeTable, sources: dict[str, Source]) -> str:
 
 
 def restore(table: CodeTable, key: str) -> dict[str, Source]:
+    """Returns the sources that `keep` stored under `key`."""
     return {
         name: Source(table.get(text), problem and (problem[0], problem[1]), link)
         for name, (text, problem, link) in json.loads(table.get(key)).items()

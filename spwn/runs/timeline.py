@@ -1,4 +1,4 @@
-"""A run's attempts, steps, waits and turns, in the order that they began."""
+"""This module lists a run's attempts, steps, waits and turns in the order that they began."""
 
 from spwn.store import Store
 from spwn.store.runs import RunRow, TimelineEntry

@@ -1,4 +1,4 @@
-"""Notices a saved workflow, so that it is compiled and checked before anyone asks for it."""
+"""This module notices when a workflow is saved, so that it is compiled and checked before anyone asks for it."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,10 @@ class Watcher:
         self._is_closed = False
 
     def watch(self, folder: Path, on_change: Callable[[], Awaitable[object]]) -> None:
-        """The folder need not exist yet, and may be made anew, as a checkout can do."""
+        """Calls `on_change` soon, and after each burst of changes in `folder`.
+
+        The folder need not exist yet, and may be deleted and made again, as by a checkout.
+        """
         if not self._is_closed and folder not in self._watched:
             self._watched.add(folder)
             self._tasks.start(self._follow(folder, on_change))
@@ -56,6 +59,10 @@ class Watcher:
     def _schedule(
         self, folder: Path, changed: asyncio.Event, lost: asyncio.Event, *, recursive: bool
     ) -> Callable[[], None]:
+        """Has watchdog set `changed` at a change in `folder`, and `lost` at an event on the folder itself.
+
+        It returns a function that ends the watch.
+        """
         from watchdog import events
         from watchdog.observers import Observer
 
@@ -81,5 +88,5 @@ class Watcher:
 
 
 def _nearest_existing(folder: Path) -> Path | None:
-    """The folder, or else `.spwn/` or the project, where it would appear."""
+    """Returns the folder to watch: `folder` if it exists, or else `.spwn/` or the project, where it would appear."""
     return next((each for each in (folder, *folder.parents[:2]) if each.is_dir()), None)

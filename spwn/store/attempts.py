@@ -1,4 +1,4 @@
-"""When each call of a run's `main` began, and how it ended. Only people read this."""
+"""This module stores when each call of a run's `main` began and how it ended, only to show them to people."""
 
 from collections.abc import Awaitable
 
@@ -22,6 +22,7 @@ class AttemptTable:
         self._db = database
 
     def save(self, row: AttemptRow) -> Awaitable[None]:
+        """Stores an attempt, and deletes all but the run's latest `_KEPT`."""
         put = saving("attempts", row, "run, attempt")
 
         def save(db: Connection) -> None:

@@ -1,4 +1,4 @@
-"""Which things have changed, for those who show them: `runs`, `run:7`, `log:7`, `session:ID` and so on.
+"""This module tells followers which things have changed, by topic: `runs`, `run:7`, `log:7`, `session:ID` and so on.
 
 A follower is told only the names, and reads what it wants. So one that is slow costs a set of names and no more.
 """
@@ -16,12 +16,13 @@ class Changes:
         self._followers: dict[asyncio.Event, set[str]] = {}
 
     def note(self, *topics: str) -> None:
+        """Tells every follower that `topics` have changed. One that is far behind is told that everything has."""
         for woken, untold in self._followers.items():
             untold.update(topics if len(untold) < _MOST_TOPICS else [EVERYTHING])
             woken.set()
 
     async def follow(self) -> AsyncGenerator[list[str], None]:
-        """Starts with everything, since a follower does not know what it has missed."""
+        """Yields batches of changed topics. The first is `EVERYTHING`, since a new follower has seen nothing."""
         woken, untold = asyncio.Event(), {EVERYTHING}
         self._followers[woken] = untold
         try:

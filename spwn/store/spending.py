@@ -1,4 +1,4 @@
-"""What agents have cost. It is kept apart from sessions, since it still counts after one has been deleted."""
+"""This module stores what agents have cost. It is apart from sessions, since a deleted session's cost still counts."""
 
 from collections.abc import Awaitable
 
@@ -7,6 +7,8 @@ from spwn.store.database import Database, saving
 
 
 class Charge(Model):
+    """A charge is one addition to what an agent has cost, during a turn or at its end."""
+
     project: str
     workflow: str | None
     run: int | None
@@ -15,23 +17,23 @@ class Charge(Model):
     tokens: int | None = None
     usd: float | None = None
     estimate: int = 0
-    """Tokens guessed at while a turn goes on. The turn's own report takes them back."""
+    """These tokens are estimated while a turn goes on. The turn's last charge cancels them with a negative number."""
     unpriced: bool = False
-    """A turn has ended with no cost reported."""
+    """This is true if a turn has ended with no cost reported."""
     turn_usd: float | None = None
     turn_tokens: int | None = None
-    """With `turn_usd`, what a turn cost in all. Only the last charge of a turn that ran to its end has them."""
+    """This and `turn_usd` are a turn's totals. Only the last charge of a turn that ran to its end has them."""
 
 
 class Spent(Model):
-    """None is "not reported", which is not the same as free."""
+    """This is the sum of some charges. None means that nothing was reported, which is not the same as free."""
 
     tokens: int | None
     usd: float | None
     estimate: int
     turn_usd: float | None
     turn_tokens: int | None
-    """With `turn_usd`, the most that a turn has cost. None until one has run to its end."""
+    """This and `turn_usd` are the most that one turn has cost. They are None until a turn has run to its end."""
 
 
 class SpendingTable:
@@ -48,6 +50,7 @@ class SpendingTable:
         return self._sum("project = ? AND workflow = ? AND at >= ?", project, workflow, since)
 
     def went_unpriced(self, run: int | None, agent: str) -> bool:
+        """Returns whether `agent` has ended a turn of `run` without reporting its cost."""
         return bool(self._db.value("SELECT 1 FROM spending WHERE run = ? AND agent = ? AND unpriced", run, agent))
 
     def _sum(self, where: str, *values: str | int | None) -> Spent:

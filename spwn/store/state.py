@@ -1,4 +1,4 @@
-"""`spwn.state`: JSON text by key, for each workflow."""
+"""This module stores `spwn.state`, which is JSON text by key for each workflow."""
 
 import json
 
@@ -17,16 +17,17 @@ class StateTable:
         return self._db.value(sql, project, workflow, key) or None
 
     def as_json(self, project: str, workflow: str) -> str:
+        """Returns all of a workflow's state as the text of one JSON object."""
         sql = "SELECT key, value FROM state WHERE project = ? AND workflow = ? ORDER BY key"
         members = (f"{json.dumps(key)}:{value}" for key, value in self._db.rows(sql, project, workflow))
         return f"{{{','.join(members)}}}"
 
     async def seed(self, project: str, workflow: str, key: str, value: str) -> None:
-        """For a test, before any run."""
+        """Sets a key with no run, so that a test can give a workflow its starting state."""
         await self._db.execute(_PUT, project, workflow, key, value)
 
     async def set(self, run: RunRow, attempt: int, key: str, value: str | None) -> None:
-        """None deletes."""
+        """Sets a key, or deletes it if `value` is None. It raises unless `attempt` is the run's current one."""
         place = (run.project, run.workflow, key)
 
         def write(db: Connection) -> None:

@@ -1,4 +1,4 @@
-"""Tells `Changes` of every commit, by temporary triggers, so that no write can forget to."""
+"""This module has temporary triggers report each write to `Changes`, so that no write can forget to."""
 
 from spwn.store.database import Connection
 

@@ -290,7 +290,7 @@ export interface Permissions {
 }
 
 export interface ExecOptions {
-  /** Relative to the project, or for a session's command, to its worktree. */
+  /** Relative to the project, or for a session's command, to the project's folder in its worktree. */
   cwd?: string;
   /** Added to the variables of the command that started the run. */
   env?: Record<string, string>;
@@ -514,6 +514,12 @@ export interface SessionFields {
   awaitingTurn: boolean;
   /** `markReady` has said that its work may land. Landing clears it, and so does a prompt unless a merge is open. */
   ready: boolean;
+  /** Its latest landing, even if a person has since taken that back. */
+  landed: {
+    /** The commit that the base was moved to. */
+    commit: string;
+    at: number;
+  } | null;
   /** Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it. */
   runStatus: RunStatus | null;
 }

@@ -29,7 +29,7 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
   /** Sessions that need no look until something happens to them. */
   const seen = new Set<string>();
   const lastSaid = new Map<string, string>();
-  /** By session: the two commits whose checks failed. They are not tried again until one of them moves. */
+  /** By session: the two commits that failed their checks, or were denied. They are not tried again until one of them moves. */
   const failed = new Map<string, string>();
   const handBacks = (session: Session) => spwn.state.get(`hand-backs ${session.id}`, 0);
 
@@ -39,7 +39,7 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
     wake();
   };
   spwn.on("status", notice);
-  spwn.on("marked-ready", notice);
+  spwn.on("marked-ready", (event) => (failed.delete(event.terminalId), notice(event)));
   spwn.on("run-ended", () => wake());
   spwn.on("session-deleted", ({ terminalId }) => [lastSaid, failed].forEach((notes) => notes.delete(terminalId)));
   spwn.untilStopped().then(() => wake());
@@ -94,7 +94,11 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
       return `${verified.runs.filter((run) => !run.ok).map((run) => run.script).join(", ")} failed on the merged result`;
     }
     if (await isWorking(session)) return; // it was given more to do while the checks ran
-    spwn.log(`${session.title}: ${await session.merge({ verified })}`);
+    const landed = await session.merge({ verified }).catch((error: SpwnError) => {
+      if (error.code === "denied") failed.set(session.id, `${verified.head} ${verified.base}`);
+      throw error;
+    });
+    spwn.log(`${session.title}: ${landed}`);
     if (inputs.deleteAfterMerge && !(await isWorking(session))) await session.delete();
   }
 

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.files import expand_home
 from spwn.core.models import TomlFile, parse_toml
 
 _BUILT_IN = Path(__file__).with_name("builtin")
@@ -112,7 +113,7 @@ class Agents:
         if program == "{python}":
             return sys.executable
         if "/" in program:  # a path is relative to the project, since the agent could change a worktree's copy
-            program = str(self._project / Path(program).expanduser())
+            program = str(self._project / expand_home(program))
         return shutil.which(program, path=path)
 
 

@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple
 
 from spwn.api.caller import Caller
-from spwn.api.operation import Operation, SessionRef, anyone, withheld_from
+from spwn.api.operation import AnySessionRef, Operation, SessionRef, anyone, withheld_from
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel, parse
 from spwn.core.project import Project
 from spwn.core.threads import in_thread
 from spwn.runs.attempt import Attempt
+from spwn.runs.projects import Projects
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
@@ -25,7 +26,8 @@ class Answer(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: Sessions, projects: Projects) -> None:
+        self._projects = projects
         self._sessions = sessions
         self._parts: dict[type, object] = {Sessions: sessions}
 
@@ -45,7 +47,7 @@ class Dispatcher:
                 name = operation.workflow
                 advice = f'put it in a step, as in spwn.step("a name", () => {name}(...))'
                 raise SpwnError("needs-step", f"every wake of an event run would do {name} again: {advice}")
-            session = self._session(caller, params.session) if isinstance(params, SessionRef) else None
+            session = self._session(caller, params) if isinstance(params, SessionRef) else None
             given = {
                 name: params if name == "params" else session if kind is Session else self._part(kind, caller)
                 for name, kind in operation.parameters.items()
@@ -57,13 +59,17 @@ class Dispatcher:
             return getattr(caller, _FROM_THE_CALLER[kind])
         return caller if kind in (Caller, type(caller)) else self._parts[kind]
 
-    def _session(self, caller: Caller, name: str) -> Session:
+    def _session(self, caller: Caller, params: SessionRef) -> Session:
+        name = params.session
         if caller.channel == "workflow":  # which has the whole id, from a session that did exist
             if session := self._sessions.get(caller.project, name):
                 return session
             raise SpwnError("not-found", f"session {name} has been deleted")
         if session := self._sessions.get_by_prefix(caller.project, name):
             return session
+        for former in self._projects.former(caller.project) if isinstance(params, AnySessionRef) else []:
+            if session := self._sessions.get_by_prefix(former, name):
+                return session
         raise SpwnError("not-found", f"there is no session '{name}': `spwn sessions` lists them")
 
 

@@ -59,6 +59,10 @@ class SessionRef(InputModel):
     """The session's id, or the start of it."""
 
 
+class AnySessionRef(SessionRef):
+    """This may also name a session of a repository that was in the project's folder before it."""
+
+
 class Route(NamedTuple):
     method: str
     path: str

@@ -3,6 +3,7 @@
 Each check returns the details for the report, or raises `Unmet`. The checks block, so they are run on a thread.
 """
 
+import itertools
 import os
 import re
 import stat
@@ -28,12 +29,16 @@ _Chunk = tuple[str, int, bytes]
 """A chunk is some whole lines of a file: the file's path, the number of the first line, and the lines' bytes."""
 
 
-def count_matches(folder: Path, pattern: str, entry: contract.Glob, may_read: ReadFilter = None) -> str:
+def count_matches(
+    folder: Path, pattern: str, entry: contract.Glob, may_read: ReadFilter, leads_out: Callable[[str], bool]
+) -> str:
     found = matching(pattern, folder, folders=True)
     if may_read:
         found = [path for path in found if may_read(str(folder / path))]
-    if len(found) < entry.min_matches:
-        raise Unmet(f"{len(found)} paths match, and at least {entry.min_matches} should")
+    inside = sum(1 for _ in itertools.islice(itertools.filterfalse(leads_out, found), entry.min_matches))
+    if inside < entry.min_matches:
+        links = ", not counting links that lead out of the repository" * (inside < len(found))
+        raise Unmet(f"{inside} paths match{links}, and at least {entry.min_matches} should")
     if entry.max_matches is not None and len(found) > entry.max_matches:
         shown = "\n".join(sorted(found)[:_MOST_SHOWN])
         raise Unmet(f"{len(found)} paths match, and at most {entry.max_matches} should:\n{shown}")

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from spwn.checks import commands, files, repos, trees
+from spwn.checks import commands, files, links, repos, trees
 from spwn.checks.contract import Contract, Glob, PathEntry, SourceAbsent
 from spwn.checks.report import Fault, Item, Report, Unmet
 from spwn.checks.workspace import Workspace
@@ -70,8 +70,12 @@ async def note_baselines(contract: Contract, workspace: Workspace) -> None:
 
 
 def _check_path(workspace: Workspace, clause: str, repo: str | None, path: str, entry: PathEntry) -> str:
+    folder = workspace.folder(repo)
+    leads_out = links.Escapes(folder, workspace.repos or {})
     if isinstance(entry, Glob):
-        return trees.count_matches(workspace.folder(repo), path, entry, workspace.may_read)
+        return trees.count_matches(folder, path, entry, workspace.may_read, leads_out)
+    if clause != "files_absent" and leads_out(path):
+        raise Unmet("it is a link, or is under one, that leads out of the repository")
     if isinstance(entry, SourceAbsent):
-        return trees.is_absent_from_source(workspace.folder(repo) / path, entry, workspace.may_read)
-    return _BY_PATH[clause](workspace.folder(repo) / path, entry)
+        return trees.is_absent_from_source(folder / path, entry, workspace.may_read)
+    return _BY_PATH[clause](folder / path, entry)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import stat
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from pydantic import Field
 from spwn.checks.report import Fault
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.files import stamp
 from spwn.core.models import Model
 from spwn.git.command import Git
 from spwn.git.status import Status, status
@@ -117,15 +117,6 @@ async def uncommitted(git: Git, *, with_ignored: bool = False) -> Status:
     """Returns a checkout's status, without the changes in a packet's state folder."""
     found = await status(git, with_ignored=with_ignored)
     return found._replace(changes=[change for change in found.changes if is_work(change.path)])
-
-
-def stamp(path: Path) -> str:
-    """Returns a fingerprint of a file, from its size, time and mode, which tells whether it has changed."""
-    try:
-        found = path.lstat()
-    except OSError:
-        return "absent"
-    return "folder" if stat.S_ISDIR(found.st_mode) else f"{found.st_size} {found.st_mtime_ns} {found.st_mode}"
 
 
 def is_work(path: str) -> bool:

@@ -94,7 +94,11 @@ _COMMANDS: dict[str, Command] = {
             switch("--off", "no longer start it with the server"),
         ],
     ),
-    "sessions": ("sessions.listed", "list this project's agent sessions", []),
+    "sessions": (
+        "sessions.listed",
+        "list this project's agent sessions",
+        [switch("--deleted", "those that can be restored")],
+    ),
     "session new": (
         "sessions.new",
         "start an agent in a new worktree",
@@ -142,6 +146,11 @@ _COMMANDS: dict[str, Command] = {
         ],
     ),
     "session delete": ("sessions.delete", "remove the worktree and branch, saving unmerged work", [_SESSION]),
+    "session restore": (
+        "sessions.restore",
+        "bring a deleted session's work back, as a new session",
+        [_SESSION, option("--agent", "which agent, instead of the one that it had")],
+    ),
     "test": (
         "tests.run",
         "run the tests in .spwn/tests/, with scripted agents and a virtual clock",

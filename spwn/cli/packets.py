@@ -4,7 +4,6 @@ import json
 import os
 import time
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from spwn.cli.following import Json, launch
@@ -178,7 +177,7 @@ def _request(server: Transport, operation: str, arguments: Namespace, **given: o
 
 
 def _absolute(path: str) -> str:
-    return os.path.abspath(Path(path).expanduser())  # noqa: PTH100
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 (pathlib's raises for an unknown user)
 
 
 def _given(arguments: Namespace, *names: str) -> Json:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spwn.cli.live import LiveLine
-from spwn.cli.terminal import err, out, read_input, report, status
+from spwn.cli.terminal import Piece, ago, err, out, read_input, report, status
 from spwn.client.transport import Transport, segment
 from spwn.core.errors import SpwnError
 
@@ -17,6 +17,9 @@ _STYLES = {"prompt": "bold", "reply": "", "tool": "dim"}
 
 
 def listed(server: Transport, arguments: Namespace) -> None:
+    if arguments.deleted:
+        _list_deleted(server, arguments)
+        return
     sessions = server.request("GET", "/sessions")
     if arguments.json:
         out.json(sessions)
@@ -68,7 +71,16 @@ def interrupt(server: Transport, arguments: Namespace) -> None:
 def delete(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "deleting"):
         deleted = server.request("DELETE", path_of(arguments))
-    report(arguments, deleted, "\n".join([*deleted["notes"], f"Deleted session {deleted['id'][:8]}."]))
+    name, is_saved = deleted["id"][:8], any(" saved as " in note or ": moved " in note for note in deleted["notes"])
+    done = f"Deleted session {name}." + f" `spwn session restore {name}` brings its work back." * is_saved
+    report(arguments, deleted, "\n".join([*deleted["notes"], done]))
+
+
+def restore(server: Transport, arguments: Namespace) -> None:
+    name = segment(arguments.session.rpartition("/")[2] or "?")
+    with LiveLine(err, "restoring"):
+        session = server.request("POST", f"/deleted-sessions/{name}/restore", agent=arguments.agent)
+    _show_session(arguments, session)
 
 
 def attach(server: Transport, arguments: Namespace) -> int:
@@ -109,6 +121,20 @@ def prompt(server: Transport, arguments: Namespace) -> int:
 
 def path_of(arguments: Namespace) -> str:
     return f"/sessions/{segment(arguments.session.removeprefix('spwn/') or '?')}"
+
+
+def _list_deleted(server: Transport, arguments: Namespace) -> None:
+    sessions = server.request("GET", "/deleted-sessions")
+    if arguments.json:
+        out.json(sessions)
+    elif not sessions:
+        err.line("No session has been deleted with work that had not landed.")
+    else:
+        rows: list[list[Piece]] = [
+            [("bold", each["id"][:8]), ago(each["deletedAt"]), each["workflow"] or "-", each["title"] or "-"]
+            for each in sessions
+        ]
+        out.table(["session", "deleted", "workflow", "title"], rows)
 
 
 def _text(given: str | None) -> str | None:

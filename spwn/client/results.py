@@ -5,6 +5,14 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+
+@dataclass(frozen=True, kw_only=True)
+class LatestLanding:
+    commit: str
+    """The commit that the base was moved to."""
+    at: int
+
+
 RunStatus = Literal["running", "stopping", "restarting", "parked", "finished", "failed", "stopped", "interrupted", "stuck"]
 
 
@@ -27,6 +35,8 @@ class SessionFields:
     """A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts."""
     ready: bool
     """`markReady` has said that its work may land. Landing clears it, and so does a prompt unless a merge is open."""
+    landed: LatestLanding | None
+    """Its latest landing, even if a person has since taken that back."""
     run_status: RunStatus | None
     """Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it."""
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.models import TomlFile, parse_toml
 
@@ -35,7 +36,8 @@ class Settings:
     def reload(self) -> None:
         """Raises if the file cannot be read as settings."""
         try:
-            content = self._path.read_bytes()
+            with self._path.open("rb") as file:
+                content = file.read(limits.MODULE + 1)
         except FileNotFoundError:
             content = b""
         except OSError as error:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from pathlib import Path
 
 from spwn.core import limits
@@ -55,3 +56,17 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def stamp(path: Path) -> str:
+    """Returns a fingerprint of a file, from its size, time and mode, which tells whether it has changed."""
+    try:
+        found = path.lstat()
+    except OSError:
+        return "absent"
+    return "folder" if stat.S_ISDIR(found.st_mode) else f"{found.st_size} {found.st_mtime_ns} {found.st_mode}"
+
+
+def expand_home(path: str) -> Path:
+    """Expands a leading `~`. As in a shell, `~name` for an unknown user is left as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises)

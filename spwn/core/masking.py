@@ -41,9 +41,11 @@ def mask_json(text: str, masks: Masks) -> str:
     return _JSON_STRING.sub(lambda found: json.dumps(mask(json.loads(found[0]), masks)), text)
 
 
+def could_be_a_secret(text: str) -> bool:
+    is_path = _PATH.fullmatch(text) and not _BASE64.fullmatch(text)
+    return len(text) >= _SHORTEST and not (is_path or _PLAIN_WORD.fullmatch(text))
+
+
 def _secrets_in(name: str, value: str) -> Iterator[str]:
     passwords = [form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))]
-    for text in [value, *passwords] if _SECRET_NAME.search(name) else passwords:
-        is_path = _PATH.fullmatch(text) and not _BASE64.fullmatch(text)
-        if len(text) >= _SHORTEST and not (is_path or _PLAIN_WORD.fullmatch(text)):
-            yield text
+    return filter(could_be_a_secret, [value, *passwords] if _SECRET_NAME.search(name) else passwords)

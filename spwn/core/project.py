@@ -1,21 +1,24 @@
 """A project: the folder that holds `.spwn/`, which is as a rule the root of a git repository."""
 
 import hashlib
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from spwn.core.errors import SpwnError
 
 PACKET_MANIFEST = "prompt_runner_packet.md"
 
 
-class Project(NamedTuple):
+@dataclass(unsafe_hash=True)
+class Project:
     id: str
-    dir: Path
+    dir: Path = field(compare=False)
+    """It changes when the folder is moved, so that the runs which are live follow it."""
 
     @classmethod
     def at(cls, folder: Path) -> "Project":
-        return cls(hashlib.sha256(bytes(folder)).hexdigest()[:12], folder)
+        """Gives the project that is known by this path, as one outside a repository is."""
+        return cls(short_digest(bytes(folder)), folder)
 
     @classmethod
     def around(cls, folder: Path) -> "Project":
@@ -27,3 +30,7 @@ class Project(NamedTuple):
     @property
     def workflows(self) -> Path:
         return self.dir / ".spwn" / "workflows"
+
+
+def short_digest(name: bytes) -> str:
+    return hashlib.sha256(name).hexdigest()[:12]

@@ -1,7 +1,11 @@
 """This module finds a session's base: the commit that its branch starts from, and the branch that it lands on."""
 
+import contextlib
+import os
+from pathlib import Path
 from typing import NamedTuple
 
+from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git, text
 
@@ -10,6 +14,8 @@ class Base(NamedTuple):
     commit: str
     branch: str | None
     """This is the branch to land on, or None if the session starts from a tag or a bare commit."""
+    is_upstream: bool = False
+    """This is True if the commit is a remote's, and so may have history that the local branch lacks."""
 
 
 async def checked_out(git: Git) -> str | None:
@@ -40,7 +46,10 @@ async def resolve(git: Git, ref: str | None) -> Base:
 
     A session that starts from a remote's branch, such as `origin/main`, lands on the local one, `main`.
     """
-    if ref is not None and (ref.startswith("-") or not await git.commit_of(ref)):
+    ref = ref if ref is not None else _branch_in_hand(git.folder)
+    if ref and await git.commit_of(f"refs/heads/{ref}"):  # a tag may have the same name
+        ref = f"refs/heads/{ref}"
+    elif ref is not None and (ref.startswith("-") or not await git.commit_of(ref)):
         raise SpwnError("git", f"the base '{ref}' names no commit in {git.folder}")
     found = await git.attempt("rev-parse", f"{ref or 'HEAD'}^{{commit}}", "--symbolic-full-name", ref or "HEAD", "--")
     if found.code != 0:
@@ -48,7 +57,7 @@ async def resolve(git: Git, ref: str | None) -> Base:
         raise SpwnError("git", f"the repository at {git.folder} has no commit yet: {advice}")
     commit, name, *_ = text(found).split("\n")
     if name.startswith("refs/remotes/"):
-        return Base(commit, name.split("/", 3)[3])
+        return Base(commit, name.split("/", 3)[3], is_upstream=True)
     return Base(commit, name.removeprefix("refs/heads/") if name.startswith("refs/heads/") else None)
 
 
@@ -74,7 +83,17 @@ async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
         remote, name = default, local.branch
     theirs = await resolve(git, await _fetch_branch(git, remote, name.removeprefix("refs/heads/")))
     is_up_to_date = await git.succeeds("merge-base", "--is-ancestor", theirs.commit, local.commit)
-    return local if is_up_to_date else Base(theirs.commit, local.branch)
+    return local if is_up_to_date else theirs._replace(branch=local.branch)
+
+
+def _branch_in_hand(folder: Path) -> str | None:
+    """Returns the branch that a rebase or a bisection has detached HEAD from, and will return to."""
+    if checkout := Checkout.around(folder):
+        for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+            with contextlib.suppress(OSError):
+                if (found := os.fsdecode((checkout.git_dir / name).read_bytes()).strip()) != "detached HEAD":
+                    return found
+    return None
 
 
 async def _fetch_branch(git: Git, remote: str, branch: str) -> str:

@@ -12,11 +12,18 @@ _VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",  # or a check could be shown other files than those that land
     "LC_ALL": "C",
     # Even with -q, a slow checkout reports its progress, and that write would kill it if the server had died.
     "GIT_PROGRESS_DELAY": "86400",
 }
-_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+# A hook is a file or, in a newer git, an entry in the configuration. spwn's commands can cause these events.
+_HOOK_EVENTS = (
+    *("post-index-change", "reference-transaction", "post-checkout", "pre-merge-commit", "prepare-commit-msg"),
+    *("commit-msg", "post-merge", "pre-push", "pre-auto-gc"),
+)
+_NO_HOOKS = (f"core.hooksPath={os.devnull}", *(f"hook.{event}.enabled=false" for event in _HOOK_EVENTS))
+_ALWAYS = ("submodule.recurse=false",)  # `submodules.py` sees to them
 
 
 @dataclass(frozen=True)
@@ -64,10 +71,11 @@ class Git:
 
     async def attempt(self, *arguments: str, input: str | None = None) -> Finished:
         """Runs a command and returns how it ended, without raising for its exit code."""
+        settings = _ALWAYS if self.runs_hooks else (*_ALWAYS, *_NO_HOOKS)
         try:
             return await run_command(
                 self.launcher,
-                ["git", *(() if self.runs_hooks else _NO_HOOKS), *arguments],
+                ["git", *(word for setting in settings for word in ("-c", setting)), *arguments],
                 cwd=self.folder,
                 env={**self.env, **_VARIABLES},
                 timeout=self.timeout,

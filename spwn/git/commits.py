@@ -1,19 +1,18 @@
 """This module makes spwn's commits: a session's work on its branch, and snapshots of work that would be lost.
 
-Both leave out the new files that `held_back.py` picks, such as secrets.
+Both leave out what `held_back.py` picks, such as secrets, and what hooks have set up.
 """
 
 import asyncio
-import shutil
-import tempfile
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from spwn.core.errors import SpwnError
-from spwn.git import conflicts
+from spwn.git import conflicts, preparation
 from spwn.git.command import Git, failure, text
-from spwn.git.held_back import is_held_back
+from spwn.git.credentials import has_a_secret_name
+from spwn.git.held_back import Screen, to_hold_back
 from spwn.git.status import Change, Status, status
 from spwn.processes import Finished
 
@@ -28,35 +27,63 @@ class Committed(NamedTuple):
     held_back: list[str]
     conflicts: list[str]
     """These are the files that are still in conflict. If there are any, nothing has been committed."""
+    head: str
 
 
-async def commit_all(git: Git, branch: str, base: str | None, message: str, *, sign: bool) -> Committed:
+class SortedChanges(NamedTuple):
+    """These are a worktree's changes, by what a commit does with them."""
+
+    taken: list[Change]
+    held: set[Change]
+    prepared: set[Change]
+    """Hooks made these, so they are left out without a word. But a `.env` that one has copied is in `held`."""
+
+    @property
+    def half_done(self) -> list[str]:
+        """These are the tracked files whose change is held back. The rest of the work is likely to need it."""
+        return sorted(change.path for change in self.held if not (change.is_new or change.is_submodule))
+
+
+async def commit_all(
+    git: Git,
+    branch: str,
+    base: str | None,
+    message: str,
+    screen: Screen,
+    screen_history: Callable[[str], Awaitable[bool]],
+    *,
+    sign: bool,
+) -> Committed:
     """Commits a worktree's changes to `branch`, except for the files that are held back.
 
     If a merge is open and its conflicts are resolved, the commit concludes it. The worktree's files are never changed.
+    `screen_history` is first called with the branch's head, and returns whether it has rewritten the branch.
     """
     found, staged = await asyncio.gather(status(git), conflicts.staged_resolutions(git))
     theirs = conflicts.merge_head(git.folder)
     if found.branch != branch:
         await _return_to_branch(git, branch, base, found)
     if still_open := await conflicts.still_open(git, found, staged):
-        return Committed(None, [], still_open)
+        return Committed(None, [], still_open, found.head)
+    if await screen_history(found.head):
+        found = await status(git)
     if theirs:
         await git("rerere")  # records the resolutions, if the user has rerere switched on
-    held_back = await _stage(git, found.changes)
-    if not theirs and all(change.is_new and change.path in held_back for change in found.changes):
-        return Committed(None, held_back, [])
+    changes = await sort_changes(git, found.changes, screen)
+    held_back = await _stage(git, changes)
+    if not (theirs or changes.taken):
+        return Committed(None, held_back, [], found.head)
     tree, before = await asyncio.gather(git("write-tree"), git("rev-parse", f"{found.head}^{{tree}}"))
     if not theirs and tree == before:
-        return Committed(None, held_back, [])
+        return Committed(None, held_back, [], found.head)
     commit = await commit_tree(git, tree, [found.head, theirs] if theirs else [found.head], message, sign=sign)
     await git("update-ref", "-m", "spwn: commit", f"refs/heads/{branch}", commit, found.head)
     if theirs:
         await git("merge", "--quit")
-    return Committed(commit, held_back, [])
+    return Committed(commit, held_back, [], commit)
 
 
-async def snapshot(git: Git, message: str) -> tuple[str, list[str]]:
+async def snapshot(git: Git, message: str, screen: Screen) -> tuple[str, list[str]]:
     """Commits a worktree's files as they are, on no branch, and without changing the index.
 
     Returns the commit, which is HEAD if there is nothing to save, and the paths that were held back from it.
@@ -64,29 +91,21 @@ async def snapshot(git: Git, message: str) -> tuple[str, list[str]]:
     found = await status(git)
     if not found.changes:
         return found.head, []
-    index = Path(await git("rev-parse", "--path-format=absolute", "--git-path", "index"))
-    with tempfile.TemporaryDirectory() as scratch:
-        git = git.with_env(GIT_INDEX_FILE=f"{scratch}/index")
-        if index.exists():
-            shutil.copy2(index, f"{scratch}/index")
-        held_back = await _stage(git, found.changes)
-        tree = await git("write-tree")
+    changes = await sort_changes(git, found.changes, screen)
+    async with preparation.scratch_index(git, copied=True) as apart:
+        held_back = await _stage(apart, changes)
+        tree = await apart("write-tree")
     if tree == await git("rev-parse", f"{found.head}^{{tree}}"):
         return found.head, held_back
     return await commit_tree(git, tree, [found.head], message, sign=False), held_back
 
 
-async def is_uncommitted_work(git: Git, changes: list[Change]) -> bool:
-    """Returns whether a commit would include any of `changes`, rather than hold them all back."""
-    return len(changes) > len(await to_hold_back(git, changes))
-
-
-async def to_hold_back(git: Git, changes: list[Change]) -> set[Change]:
-    """Returns the changes that a commit must leave out: the new files for which `is_held_back` is true."""
-    if not (new := [change for change in changes if change.is_new]):
-        return set()
-    suspects = await asyncio.to_thread(lambda: [change for change in new if is_held_back(git.folder / change.path)])
-    return {change for change in suspects if not await _only_looks_new(git, change.path.rstrip("/"), changes)}
+async def sort_changes(git: Git, changes: list[Change], screen: Screen) -> SortedChanges:
+    prepared = {each for each in preparation.among(git.folder, changes) if not _is_new_secret(each)}
+    held = await to_hold_back(git, [change for change in changes if change not in prepared], screen)
+    return SortedChanges(
+        [change for change in changes if change not in held and change not in prepared], held, prepared
+    )
 
 
 async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, sign: bool) -> str:
@@ -108,26 +127,21 @@ async def committing(git: Git, command: str, *arguments: str, sign: bool, input:
     return made
 
 
-async def _only_looks_new(git: Git, path: str, changes: list[Change]) -> bool:
-    """Returns whether a new path is already known: it comes in with a merge, was moved, or is a listed submodule."""
-    theirs = conflicts.merge_head(git.folder)
-    if theirs and await git.succeeds("rev-parse", "-q", "--verify", f"{theirs}:{path}"):
-        return True
-    if (git.folder / path).is_dir():
-        listed = await git.attempt("config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$")
-        return f"\n{path}\0" in text(listed)
-    deleted = {change.blob_before for change in changes if "D" in change.state}
-    return bool(deleted) and await git("hash-object", "--", path) in deleted
+def _is_new_secret(change: Change) -> bool:
+    return change.is_new and has_a_secret_name(change.path)
 
 
-async def _stage(git: Git, changes: list[Change]) -> list[str]:
-    """Stages `changes`, except for those held back. Returns the held-back paths, and those of dirty submodules."""
-    held = await to_hold_back(git, changes)
-    if staged := [change.path for change in held if change.state != "??"]:
-        await git("update-index", "--force-remove", "-z", "--stdin", input="\0".join(staged))
-    if paths := [change.path.rstrip("/") for change in changes if change not in held and change.state[1] != "."]:
+async def _stage(git: Git, changes: SortedChanges) -> list[str]:
+    """Stages the changes that are taken, and unstages the rest. Returns the paths that are held back."""
+    if staged := [change.path for change in changes.held | changes.prepared if change.state not in ("??", ".M")]:
+        await unstage(git, staged)
+    if paths := [change.path.rstrip("/") for change in changes.taken if change.state[1] != "."]:
         await git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input="\0".join(paths))
-    return sorted({change.path for change in changes if change in held or change.is_dirty_submodule})
+    return sorted({change.path for change in changes.held})
+
+
+async def unstage(git: Git, paths: Iterable[str]) -> None:
+    await git("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD", input="\0".join(paths))
 
 
 async def _return_to_branch(git: Git, branch: str, base: str | None, found: Status) -> None:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
+from spwn.core.checkouts import git_dir_of
 from spwn.git.command import Git, text
 from spwn.git.status import Status
 
@@ -33,14 +34,14 @@ def may_have_any(worktree: Path) -> bool:
 
 def sync_note(worktree: Path) -> Path:
     """Returns the path of the rollback note for a merge into this worktree (see `rollback.py`)."""
-    return _git_dir(worktree) / "spwn-sync"
+    return git_dir_of(worktree) / "spwn-sync"
 
 
 async def staged_resolutions(git: Git) -> set[str]:
     """Returns the paths that were in conflict until they were staged, after a merge, a cherry-pick or a stash."""
     with contextlib.suppress(OSError):
         # REUC is the index's extension that records resolved conflicts.
-        if b"REUC" not in (_git_dir(git.folder) / "index").read_bytes():
+        if b"REUC" not in (git_dir_of(git.folder) / "index").read_bytes():
             return set()
     return {entry.partition("\t")[2] for entry in (await git("ls-files", "-z", "--resolve-undo")).split("\0") if entry}
 
@@ -61,7 +62,7 @@ async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> l
         or (path in unmerged and await _is_untouched(git, path))
     ]
     if paths != noted:
-        (_git_dir(git.folder) / _NOTE).write_bytes(os.fsencode("\0".join(paths)))
+        (git_dir_of(git.folder) / _NOTE).write_bytes(os.fsencode("\0".join(paths)))
     return paths
 
 
@@ -108,13 +109,9 @@ async def _is_untouched(git: Git, path: str) -> bool:
     return not can_tell or left == await git("hash-object", "--", path)
 
 
-def _git_dir(worktree: Path) -> Path:
-    return worktree / os.fsdecode((worktree / ".git").read_bytes()).removeprefix("gitdir: ").strip()
-
-
 def _read(worktree: Path, name: str) -> str:
     try:
-        return os.fsdecode((_git_dir(worktree) / name).read_bytes())
+        return os.fsdecode((git_dir_of(worktree) / name).read_bytes())
     except OSError:
         return ""
 

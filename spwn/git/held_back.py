@@ -1,32 +1,103 @@
-"""This module picks the new files that an automatic commit leaves out, since its branch may later be published."""
+"""This module picks the changes that spwn's commits leave out, since their branch may later be published."""
 
-import re
+import asyncio
+import os
 import stat
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 from spwn.core.limits import MB
+from spwn.core.masking import Masks
+from spwn.git import conflicts, credentials, submodules
+from spwn.git.command import Git
+from spwn.git.status import Change
 
-_LARGEST = 50 * MB
-_SECRET_NAME = re.compile(r"\.env(\..+)?|id_(rsa|dsa|ecdsa|ed25519)|.+\.(p12|pfx|ppk)", re.IGNORECASE)
-_SAMPLE_NAME = re.compile(r".+\.(example|sample|template|dist|defaults)", re.IGNORECASE)
-# A key's header counts only at the start of a line, or of a JSON value as in a cloud service's key file, so that code
-# which mentions the header is not taken for a key.
-_PRIVATE_KEY = re.compile(rb'(^|^\xef\xbb\xbf|"private_key": *")-----BEGIN [A-Z ]*PRIVATE KEY', re.MULTILINE)
-_HEAD_BYTES = 16 << 10
+LARGEST = 50 * MB
 
 
-def is_held_back(path: Path) -> bool:
-    """Returns whether a new path looks like a secret, is a very large file, or is a nested repository."""
-    try:
-        found = path.lstat()
-        # A folder is a nested repository, of which git would record only a commit's id.
-        if stat.S_ISDIR(found.st_mode):
-            return True
-        if not stat.S_ISREG(found.st_mode):
+async def _none(paths: Collection[str]) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A screen is what the rules need to know beyond the files themselves."""
+
+    secrets: Masks
+    """These are the secret values of whoever the work was done for."""
+    let_through: Callable[[Collection[str]], Awaitable[list[str]]] = _none
+    """This returns those of the paths that the project never holds back. It is called only if there are suspects."""
+    found: dict[str, str] = field(default_factory=dict)
+    """This collects those of `secrets` that have turned up in a file."""
+
+    def credentials_in(self, path: str, content: bytes) -> set[bytes]:
+        if credentials_found := credentials.found_in(path, content, self.secrets):
+            self.found.update((each, mask) for each, mask in self.secrets.items() if os.fsencode(each) in content)
+        return credentials_found
+
+
+async def to_hold_back(git: Git, changes: Sequence[Change], screen: Screen) -> set[Change]:
+    """Returns the changes that a commit must leave out.
+
+    Those are new files that are secret or very large, changes that bring in a credential, nested repositories, and
+    submodules with work that exists nowhere else.
+    """
+    if not changes:
+        return set()
+    odd, with_credentials = await asyncio.to_thread(_suspects, git, changes, screen)
+    held = {change for change in odd if not await _is_known(git, change.path.rstrip("/"), changes)}
+    revisions = ["HEAD", *filter(None, [conflicts.merge_head(git.folder)])]
+    held |= {each for each, found in with_credentials.items() if not await all_in(git, revisions, each.path, found)}
+    let_through = await screen.let_through([change.path for change in held]) if held else []
+    held = {change for change in held if change.path not in let_through or (git.folder / change.path).is_dir()}
+    for change in changes:
+        is_submodule = change.is_submodule or change in odd
+        if change.is_dirty_submodule or (is_submodule and await submodules.is_unpublished(git, change.path, "HEAD")):
+            held.add(change)
+    return held
+
+
+async def all_in(git: Git, revisions: Sequence[str], path: str, values: Iterable[bytes]) -> bool:
+    """Returns whether the repository has all of `values` already, so that they are no secret of this machine's."""
+    for value in values:
+        search = ("grep", "-q", "-a", "-F", "-f", "-", *revisions, "--")
+        for place in ([path], []):  # the same file is the likeliest place, and much the quickest
+            if revisions and (await git.attempt(*search, *place, input=os.fsdecode(value))).code == 0:
+                break
+        else:
             return False
-        if found.st_size > _LARGEST or (_SECRET_NAME.fullmatch(path.name) and not _SAMPLE_NAME.fullmatch(path.name)):
-            return True
-        with path.open("rb") as file:
-            return _PRIVATE_KEY.search(file.read(_HEAD_BYTES)) is not None
-    except OSError:
-        return False  # the file has gone, or else git will report why it cannot be read
+    return True
+
+
+def _suspects(git: Git, changes: Sequence[Change], screen: Screen) -> tuple[set[Change], dict[Change, set[bytes]]]:
+    """Returns the new paths that are suspect as a whole, and the changes whose files hold credentials. It blocks."""
+    odd, with_credentials = set(), {}
+    for change in changes:
+        try:
+            found = (file := git.folder / change.path).lstat()
+            is_file = stat.S_ISREG(found.st_mode)
+            is_odd_file = is_file and (found.st_size > LARGEST or credentials.has_a_secret_name(change.path))
+            if change.is_new and (is_odd_file or stat.S_ISDIR(found.st_mode)):  # a folder is a nested repository
+                odd.add(change)
+            if (
+                is_file
+                and found.st_size <= LARGEST
+                and (values := screen.credentials_in(change.path, file.read_bytes()))
+            ):
+                with_credentials[change] = values
+        except OSError:
+            continue  # the file has gone, or else git will report why it cannot be read
+    return odd, with_credentials
+
+
+async def _is_known(git: Git, path: str, changes: Sequence[Change]) -> bool:
+    """Returns whether a suspect is harmless: it comes with a merge, was moved, is a submodule, or goes to Git LFS."""
+    theirs = conflicts.merge_head(git.folder)
+    if theirs and await git.succeeds("rev-parse", "-q", "--verify", f"{theirs}:{path}"):
+        return True
+    if (git.folder / path).is_dir():
+        return path in await submodules.listed(git)
+    if not credentials.has_a_secret_name(path) and (await git("check-attr", "filter", "--", path)).endswith(": lfs"):
+        return True
+    deleted = {change.blob_before for change in changes if "D" in change.state}
+    return bool(deleted) and await git("hash-object", "--", path) in deleted

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spwn.core.errors import SpwnError
-from spwn.git import comparing, rollback
+from spwn.git import activity, comparing, rollback
 from spwn.git.commits import commit_tree
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -38,7 +38,7 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str) ->
     Returns False if someone else has moved the branch first. Raises `base-busy` if it cannot be moved just now.
     """
     git = repository.git
-    if why := being_rewritten(repository.common_dir, branch):
+    if why := activity.why_busy(repository.common_dir, branch, tip.checkout):
         raise SpwnError("base-busy", why)
     if tip.checkout and tip.checkout.is_dir():
         said = await _advance_checkout(repository, branch, tip.commit, tip.checkout, result)
@@ -53,23 +53,16 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str) ->
     raise SpwnError("base-busy", f"{branch} cannot be moved just now: {said.strip()}")
 
 
-def being_rewritten(common_dir: Path, branch: str) -> str | None:
-    """Returns a message if `branch` is being rebased, and otherwise None.
-
-    During a rebase the branch looks as if it were checked out nowhere, but moving it would break the rebase's last
-    step.
-    """
-    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
-        if any(file.read_text().strip() == f"refs/heads/{branch}" for file in common_dir.glob(pattern)):
-            return f"{branch} is being rebased"
-    return None
-
-
 async def _advance_checkout(repository: Repository, branch: str, base: str, checkout: Path, result: str) -> str | None:
     """Fast-forwards the checkout of `branch` to `result`. Returns None if that worked, and otherwise why it did not."""
     git, note = repository.git, repository.landing_note
     await rollback.roll_back(note, git)
-    if files := await comparing.blockers(git, checkout, base, result):
+    files, is_committing = await asyncio.gather(
+        comparing.blockers(git, checkout, base, result), activity.is_committing(checkout)
+    )
+    if is_committing:
+        raise SpwnError("base-busy", f"`git commit` is running in {checkout}")
+    if files:
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
     # The merge must be allowed to finish: if it were cut short, a person's checkout would be left half updated.

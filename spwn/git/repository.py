@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.git import bases, rollback
 from spwn.git.command import Git, failure, text
@@ -42,7 +43,7 @@ class Repositories:
 
     async def open(self, git: Git) -> "Repository":
         """Returns the repository that `git` runs in, after trying to roll back any landing that was cut short there."""
-        if git.folder not in self._common_dirs:
+        if git.folder not in self._common_dirs or not self._common_dirs[git.folder].is_dir():
             arguments = ("rev-parse", "--path-format=absolute", "--git-common-dir")
             found = await git.attempt(*arguments)
             if b"not a git repository" in found.stderr:
@@ -83,15 +84,17 @@ class Repository:
     async def add_worktree(self, path: Path, branch: str | None, commit: str) -> None:
         """Registers an empty worktree at `commit`, on a new `branch` or detached.
 
-        Checking out its files is left to `fill`, which is slow and does not need the lock. `--no-track` keeps git from
-        writing to `.git/config`.
+        Checking out its files is left to `check_out`, which is slow and does not need the lock. `--no-track` keeps git
+        from writing to `.git/config`.
         """
         head = ("--no-track", "-b", branch) if branch else ("--detach",)
         async with self.locks.worktrees:
             await self.git("worktree", "add", "-q", "--no-checkout", *head, str(path), commit)
 
-    async def fill(self, path: Path) -> None:
-        """Checks out the files of a worktree that `add_worktree` has made."""
+    async def check_out(self, path: Path) -> None:
+        """Checks out the files of a worktree that `add_worktree` has made, but not its submodules."""
+        if (keys := self.common_dir / "git-crypt").is_dir():  # git-crypt looks for them in each worktree's git folder
+            (git_dir_of(path) / keys.name).symlink_to(Path("../..") / keys.name)
         async with self.checkouts:
             await self.git.in_worktree(path)("-c", "checkout.workers=0", "reset", "-q", "--hard")
 

@@ -1,18 +1,22 @@
 """This module saves the work that would otherwise be lost when a session's worktree and branch are deleted."""
 
 import asyncio
+import contextlib
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from spwn.git.command import Git
+from spwn.core.checkouts import git_dir_of
+from spwn.git import preparation
+from spwn.git.command import Git, text
 from spwn.git.commits import commit_tree, snapshot
+from spwn.git.held_back import Screen
+from spwn.git.loose import loose_work
+from spwn.git.status import status
 
-_REPORT_IF_IT_HAS_WORK = (
-    'test -z "$(git status --porcelain; git rev-list -1 --all --not --remotes --tags)"'
-    ' || { printf "%s\\n" "$sm_path"; git rev-parse --absolute-git-dir; }'
-)
+_AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
 
 
 class Rescued(NamedTuple):
@@ -20,47 +24,79 @@ class Rescued(NamedTuple):
 
     ref: str | None
     moved: list[str]
+    commit: str | None
+    """This commit has the files as they were. It is None if git no longer had the branch."""
 
 
-async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered: Path) -> Rescued:
+async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered: Path, screen: Screen) -> Rescued:
     """Saves a session's unmerged work, committed or not, under `ref`.
 
-    Files that no commit may hold, and submodules with work of their own, are put in the folder `recovered`. The
-    worktree itself is left as it is, since its hooks have yet to run.
+    What no commit can hold is put in the folder `recovered`. The worktree itself is left as it is, since its hooks have
+    yet to run.
     """
     tips = [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
-    held_back: list[str] = []
-    submodules: dict[str, Path] = {}
-    if (worktree / ".git").exists():
+    moved: list[str] = []
+    if (git_dir_of(worktree) / "HEAD").exists():
         git = project.in_worktree(worktree)
-        files, held_back = await snapshot(git, "Save a deleted session's uncommitted work")
-        tips.insert(0, files)
-        submodules = await _submodules_with_work(git)
+        files, held_back = await snapshot(git, "Save a deleted session's uncommitted work", screen)
+        tips = [files, *tips, await _staged(git), *_autostashes(worktree)]
+        moved = sorted({*held_back, *await loose_work(git, preparation.ended_at(worktree))})
     elif worktree.is_dir():  # git no longer knows the folder, so all of it is kept
-        held_back = [path.name for path in worktree.iterdir()]
+        moved = [path.name for path in worktree.iterdir() if path.name != ".git"]
     unmerged = [tip for tip in dict.fromkeys(tips) if tip and await _is_unmerged(project, tip)]
     if unmerged:
         await project("update-ref", ref, await _join(project, unmerged))
-    moved = sorted({*held_back, *submodules})
-    for path in moved:
+    await keep_files(project, worktree, moved, recovered)
+    return Rescued(ref if unmerged else None, moved, tips[0])
+
+
+async def keep_files(git: Git, worktree: Path, paths: Iterable[str], recovered: Path) -> None:
+    """Puts `paths` in the folder `recovered`. A submodule's git folder goes along, if it is the worktree's."""
+    own_git_dir = git_dir_of(worktree).resolve()
+    for path in paths:
         await asyncio.to_thread(_link_tree, worktree / path, recovered / path)
-    for path, git_dir in submodules.items():
-        (recovered / path / ".git").unlink()
-        await asyncio.to_thread(_link_tree, git_dir, recovered / path / ".git")
-        await project.attempt("config", "--file", str(recovered / path / ".git" / "config"), "--unset", "core.worktree")
-    return Rescued(ref if unmerged else None, moved)
+        pointers = (recovered / path).rglob(".git") if (recovered / path).is_dir() else ()
+        for pointer in [each for each in pointers if each.is_file()]:
+            git_dir = git_dir_of(worktree / pointer.parent.relative_to(recovered)).resolve()
+            if git_dir.is_relative_to(own_git_dir) and git_dir.is_dir():
+                pointer.unlink()
+                await asyncio.to_thread(_link_tree, git_dir, pointer)
+                await git.attempt("config", "--file", str(pointer / "config"), "--unset", "core.worktree")
 
 
-async def _submodules_with_work(git: Git) -> dict[str, Path]:
-    """Returns the git folder of each submodule that has uncommitted or unpushed work, by the submodule's path.
+def bring_back(recovered: Path, worktree: Path) -> None:
+    """Copies what `keep_files` kept into a new worktree, over whatever is there. It blocks."""
+    for source in recovered.glob("*"):
+        target = worktree / source.name
+        if source.is_dir() and not source.is_symlink():
+            if source.name == ".git":  # which is to be this repository, and not a blend of two
+                shutil.rmtree(target, ignore_errors=True)
+            if target.is_symlink() or target.is_file():
+                target.unlink()
+            target.mkdir(exist_ok=True)
+            bring_back(source, target)
+        else:
+            shutil.rmtree(target, ignore_errors=True)
+            target.unlink(missing_ok=True)
+            shutil.copy2(source, target, follow_symlinks=False)
 
-    Those folders are inside the worktree's own git folder, and would be deleted with it.
-    """
-    if not (git.folder / ".gitmodules").exists():
-        return {}
-    listed = (await git("submodule", "--quiet", "foreach", _REPORT_IF_IT_HAS_WORK)).splitlines()
-    found = dict(zip(listed[::2], map(Path, listed[1::2]), strict=True))
-    return {path: git_dir for path, git_dir in found.items() if (git.folder / path / ".git").is_file()}
+
+async def _staged(git: Git) -> str | None:
+    """Commits the index, if it has a version of some file that is neither HEAD's nor the one on disk."""
+    found = await status(git)
+    if not any(change.state[0] in "MAT" and change.state[1] != "." for change in found.changes):
+        return None
+    async with preparation.scratch_index(git, copied=True) as apart:
+        unmerged = "\0".join(change.path for change in found.changes if change.unmerged)
+        await apart("update-index", "--force-remove", "-z", "--stdin", input=unmerged)
+        tree = text(await apart.attempt("write-tree"))
+    return await commit_tree(git, tree, [found.head], "Save what a deleted session had staged", sign=False)
+
+
+def _autostashes(worktree: Path) -> list[str]:
+    """Returns the commits in which an unfinished merge or rebase has put uncommitted work aside."""
+    files = (git_dir_of(worktree) / name for name in _AUTOSTASHES)
+    return [file.read_text().strip() for file in files if file.exists()]
 
 
 async def _is_unmerged(git: Git, tip: str) -> bool:
@@ -86,14 +122,13 @@ def _link_tree(source: Path, destination: Path) -> None:
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir() and not source.is_symlink():
-        shutil.copytree(source, destination, symlinks=True, copy_function=_link, dirs_exist_ok=True)
-    else:
-        _link(source, destination)
-
-
-def _link(source: str | Path, destination: str | Path) -> None:
-    Path(destination).unlink(missing_ok=True)
-    try:
-        os.link(source, destination, follow_symlinks=False)
-    except OSError:  # the two paths are on different file systems after all
-        shutil.copy2(source, destination, follow_symlinks=False)
+        destination.mkdir(exist_ok=True)
+        for inside in source.iterdir():
+            _link_tree(inside, destination / inside.name)
+        return
+    destination.unlink(missing_ok=True)
+    with contextlib.suppress(FileNotFoundError):  # the change was a deletion
+        try:
+            os.link(source, destination, follow_symlinks=False)
+        except OSError:  # the two paths are on different file systems after all
+            shutil.copy2(source, destination, follow_symlinks=False)

@@ -3,22 +3,33 @@
 Git writes a merge's files before it moves the branch, so the files of an interrupted merge look like someone's
 uncommitted work. Each merge is therefore first recorded in a file, its note. A note that is still there afterwards says
 what to undo, even to a server that starts later.
+
+A person may edit those files in between. So a file is put back only if it is exactly what the merge brings, which loses
+nothing, or if it is cut short and has not been touched since git wrote it.
 """
 
 import contextlib
+import json
 import os
 from pathlib import Path
 
+from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
+from spwn.core.files import stamp
 from spwn.git import comparing
 from spwn.git.command import Git
+from spwn.git.preparation import take_back
 from spwn.git.status import status
 from spwn.processes import Finished
+
+_INDEX = ".git/index"
+_ORPHANED_MERGE_NS = 30 * 10**9  # how long a merge is taken to have gone on writing after its server died
 
 
 def begin(note: Path, checkout: Path, head: str, incoming: str) -> None:
     """Writes the note for a merge of `incoming` into `checkout`, which is at the commit `head`."""
     try:
+        _stamps_of(note).unlink(missing_ok=True)
         note.write_bytes(os.fsencode(f"{checkout}\0{head}\0{incoming}\0"))
     except OSError as error:
         raise SpwnError("git", f"cannot write {note}: {error.strerror}") from None
@@ -30,20 +41,24 @@ async def after_failure(note: Path, git: Git, merge: Finished) -> None:
     if b"would be overwritten" in merge.stderr:
         note.unlink(missing_ok=True)
     with contextlib.suppress(SpwnError):
-        await roll_back(note, git)
+        await roll_back(note, git, is_fresh=True)
 
 
-async def roll_back(note: Path, git: Git) -> None:
-    """Undoes the merge that `note` records, if there is such a note, and deletes the note unless undoing fails."""
+async def roll_back(note: Path, git: Git, *, is_fresh: bool = False) -> None:
+    """Undoes the merge that `note` records, if there is such a note, and deletes the note unless undoing fails.
+
+    `is_fresh` says that the merge has only just ended, so that nobody can have edited its files.
+    """
     if not note.exists():
         return
     match os.fsdecode(note.read_bytes()).split("\0"):
         case [checkout, head, incoming, ""] if Path(checkout).is_dir():
-            await _restore(git.in_worktree(Path(checkout)), head, incoming)
+            await _restore(git.in_worktree(Path(checkout)), note, head, incoming, is_fresh=is_fresh)
     note.unlink(missing_ok=True)
+    _stamps_of(note).unlink(missing_ok=True)
 
 
-async def _restore(git: Git, head: str, incoming: str) -> None:
+async def _restore(git: Git, note: Path, head: str, incoming: str, *, is_fresh: bool) -> None:
     """Puts back the files that an interrupted merge wrote, and leaves every other change alone."""
     found = await status(git)
     # Git moves HEAD, or writes MERGE_HEAD, only after the last file, so such a merge was not cut short.
@@ -52,17 +67,57 @@ async def _restore(git: Git, head: str, incoming: str) -> None:
     # Conflict markers hold the sides' names, so the preview uses the same names as the merge did.
     result, _ = await comparing.preview(git, "HEAD", incoming)
     touched = set((await git("diff-tree", "-r", "-z", "--no-renames", "--name-only", head, result)).split("\0"))
-    ours = [each for each in found.changes if each.path in touched and await _was_written_from(git, result, each.path)]
-    for change in ours:
-        if change.state == "??":
-            (git.folder / change.path).unlink()
-    if paths := "\0".join(change.path for change in ours if change.state != "??"):
-        await git("restore", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul", input=paths)
+    stamps, ours = _read_stamps(note), []
+    for change in (each for each in found.changes if each.path in touched):
+        written, whole = _content(git.folder / change.path), await _content_in(git, result, change.path)
+        is_cut_short = not written or (whole or b"").startswith(written)
+        if stamps is not None and not is_fresh:
+            is_ours = stamps.get(change.path) == stamp(git.folder / change.path)
+            is_ours &= written is not None or stamps.get(_INDEX) == _index_stamp(git)
+        else:
+            is_ours = written == whole or (is_cut_short and (is_fresh or _is_untouched(git, note, change.path)))
+        ours += [change] * is_ours
+    try:
+        await take_back(git, ours)
+    except SpwnError:
+        left = {change.path: stamp(git.folder / change.path) for change in ours}
+        with contextlib.suppress(OSError):
+            _stamps_of(note).write_text(json.dumps({**left, _INDEX: _index_stamp(git)}))
+        raise
 
 
-async def _was_written_from(git: Git, tree: str, path: str) -> bool:
-    """Returns whether a file holds its content in `tree`, or only the start of that, as after a full disk."""
-    file, written = git.folder / path, b""
+def _is_untouched(git: Git, note: Path, path: str) -> bool:
+    """Judges by times, for a merge whose files could not be stamped: its server died, or the disk was full.
+
+    A merge that is cut short does not write the index, and whatever a person does with git does.
+    """
+    began_at, file = note.stat().st_mtime_ns, git.folder / path
+    changed_at = next(each for each in (file, *file.parents) if os.path.lexists(each)).lstat().st_ctime_ns
+    index_written_at = (git_dir_of(git.folder) / "index").stat().st_mtime_ns
+    return index_written_at <= began_at and changed_at < began_at + _ORPHANED_MERGE_NS
+
+
+def _stamps_of(note: Path) -> Path:
+    """Returns the path of the file that has the stamps of what a rollback failed to put back."""
+    return note.with_name(f"{note.name}-left")
+
+
+def _read_stamps(note: Path) -> dict[str, str] | None:
+    with contextlib.suppress(OSError, ValueError):
+        return dict(json.loads(_stamps_of(note).read_bytes()))
+    return None
+
+
+def _index_stamp(git: Git) -> str:
+    return stamp(git_dir_of(git.folder) / "index")
+
+
+def _content(file: Path) -> bytes | None:
     with contextlib.suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        written = bytes(file.readlink()) if file.is_symlink() else file.read_bytes()
-    return (await git.attempt("cat-file", "--filters", f"{tree}:{path}")).stdout.startswith(written)
+        return bytes(file.readlink()) if file.is_symlink() else file.read_bytes()
+    return None
+
+
+async def _content_in(git: Git, tree: str, path: str) -> bytes | None:
+    found = await git.attempt("cat-file", "--filters", f"{tree}:{path}")
+    return found.stdout if found.code == 0 else None

@@ -14,6 +14,7 @@ class Change(NamedTuple):
     unmerged: bool = False
     blob_before: str | None = None
     is_dirty_submodule: bool = False
+    is_submodule: bool = False
 
     @property
     def is_new(self) -> bool:
@@ -46,12 +47,8 @@ async def status(git: Git, *, with_ignored: bool = False) -> Status:
             if kind == "?":
                 changes.append(Change(fields[-1], "??"))
             else:
-                is_dirty = fields[2][0] == "S" and fields[2][2:] != ".."
-                changes.append(Change(fields[-1], fields[1], kind == "u", fields[6] if kind == "1" else None, is_dirty))
+                is_submodule, before = fields[2][0] == "S", fields[6] if kind == "1" else None
+                is_dirty = is_submodule and fields[2][2:] != ".."
+                changes.append(Change(fields[-1], fields[1], kind == "u", before, is_dirty, is_submodule))
     branch = headers["branch.head"]
     return Status(headers["branch.oid"], None if branch == "(detached)" else branch, changes, left_alone)
-
-
-async def ignored(git: Git) -> set[str]:
-    listed = await git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    return set(filter(None, listed.split("\0")))

@@ -1,12 +1,17 @@
 """This module syncs a session, by merging its base into its worktree, and can abort a sync that has conflicts."""
 
 import re
+from pathlib import Path
 
-from spwn.git import conflicts, rollback
+from spwn.core.checkouts import git_dir_of
+from spwn.git import conflicts, preparation, rollback
 from spwn.git.command import Git, failure
 from spwn.git.commits import committing, snapshot
+from spwn.git.held_back import Screen
+from spwn.git.rescue import keep_files
 from spwn.git.status import status
 
+_ABORT_NOTE = "spwn-abort"
 _REPLAYED = re.compile(rb"^(?:Resolved|Staged) '(.+)' using previous resolution", re.MULTILINE)
 
 
@@ -17,6 +22,7 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
     which may be none. After any other failure the merge is rolled back, and git's error is raised.
     """
     arguments = ("--ff", "--commit", "--strategy=ort", "--no-edit", "--no-autostash", "--no-verify-signatures")
+    await preparation.make_way_for(git, commit)
     rollback.begin(note := conflicts.sync_note(git.folder), git.folder, head, commit)
     merged = await committing(git, "merge", *arguments, "-m", message, commit, sign=sign)
     if merged.code == 0:
@@ -33,10 +39,23 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
     raise failure(("merge",), merged)
 
 
-async def abort(git: Git, ref: str) -> None:
-    """Aborts a worktree's open merge, after saving as `ref` whatever has been done towards resolving it."""
-    saved, _ = await snapshot(git, "Save the work on a sync that was aborted")
+async def abort(git: Git, ref: str, recovered: Path, screen: Screen) -> None:
+    """Aborts a worktree's open merge, after saving as `ref` whatever has been done towards resolving it.
+
+    What no commit may hold is put in `recovered`. An abort that is cut short is finished by calling this again.
+    """
+    saved, held_back = await snapshot(git, "Save the work on a sync that was aborted", screen)
     await git("update-ref", "--create-reflog", ref, saved)
+    untracked = {change.path for change in (await status(git)).changes if change.state == "??"} if held_back else set()
+    await keep_files(git, git.folder, [path for path in held_back if path not in untracked], recovered)
+    note, is_second_try = git_dir_of(git.folder) / _ABORT_NOTE, is_aborting(git.folder)
+    note.touch()
     # Git refuses to abort when, for example, a file that merged cleanly has been edited since.
-    if (await git.attempt("merge", "--abort")).code != 0:
+    if is_second_try or (await git.attempt("merge", "--abort")).code != 0:
         await git("reset", "-q", "--hard")
+    note.unlink()
+
+
+def is_aborting(worktree: Path) -> bool:
+    """Returns whether an abort has been cut short, which can leave files half written."""
+    return (git_dir_of(worktree) / _ABORT_NOTE).exists()

@@ -1,13 +1,11 @@
-"""Finds and runs hook scripts, and lets one that is running ask a question through `spwn prompt`."""
+"""Runs hook scripts, and lets one that is running ask a question through `spwn prompt`."""
 
-import codecs
-import os
 import secrets
-import shlex
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
@@ -16,6 +14,7 @@ from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.project import Project
+from spwn.hooks import scripts
 from spwn.processes import Launcher, run_command
 from spwn.store.projects import ProjectTable
 
@@ -35,12 +34,7 @@ class HookQuestion(TypedDict):
 HookPromptHandler = Callable[[str, str, HookQuestion], Awaitable[str | None]]
 """Is called with the hook's event, its session's id and its question, and gives the answer, or None to decline."""
 
-_EVENTS = (
-    *("session-created", "session-ready", "session-turn", "session-deleted", "session-integrate"),
-    *("workflow-started", "workflow-stopped"),
-)
 _OUTPUT_KEPT = 16 << 10
-_LARGEST_SCRIPT = 100 << 10  # that can be passed to a shell as one argument
 
 
 class HookRun(TypedDict):
@@ -49,6 +43,29 @@ class HookRun(TypedDict):
     exitCode: int | None
     output: str
     """The end of what the script wrote, which is where a failure says why."""
+
+
+class MergeChecks(NamedTuple):
+    """These are the `session-integrate` hooks that a landing must pass."""
+
+    scripts: list[Path]
+    broken: dict[Path, str]
+    """The files that look meant as one and cannot run, each with why."""
+    root: Path
+    """The folder that their names are shown from."""
+
+    @property
+    def failures(self) -> list[HookRun]:
+        """A file that is misnamed, and is no shell script, may only be a helper of a check that does run."""
+        return [
+            HookRun(script=(name := _shown(path, self.root)), ok=False, exitCode=None, output=f"{name} {why}")
+            for path, why in self.broken.items()
+            if path.suffix.lower() in (".sh", ".d") or path.parent.suffix.lower() == ".d"
+        ]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{_shown(path, self.root)} {why}" for path, why in self.broken.items()]
 
 
 @dataclass(frozen=True)
@@ -71,29 +88,37 @@ class Hooks:
         self._projects = projects
         self._running: dict[str, tuple[str, HookContext]] = {}
 
-    def scripts(self, project: Project, event: str) -> list[Path]:
-        """Gives an event's scripts. A project's come from its own folder, never a worktree that an agent can edit."""
-        found: list[Path] = []
-        for folder in self._folders(project):
-            listed = _inside([folder])
-            found += _named(listed, f"{event}.sh") + _inside(_named(listed, f"{event}.d"))
-        return [path for path in found if path.is_file() and (_is_shell(path) or os.access(path, os.X_OK))]
+    def exist(self, project: Project, event: str) -> bool:
+        return bool(scripts.runnable(self._folders(project, _own(project)), event))
 
-    def never_run(self, project: Project, *events: str) -> list[str]:
-        """Names the files that look meant as a hook for one of `events`, or for any, and that are not run."""
-        import difflib
+    def never_run(self, project: Project) -> list[str]:
+        """Names the files that look meant as a hook, and that are not run."""
+        said = self._passed_over(project, _own(project), scripts.EVENTS)
+        return [f"{path} {why}" for path, why in said.items()]
 
-        wanted, said = _names(events or _EVENTS), []
-        for path in _inside([self._home.hooks, own := project.dir / ".spwn" / "hooks"]):
-            if (name := _plain(path.name)) in wanted and path.parent == own and own not in self._folders(project):
-                said.append(f"{path} is not run until `spwn allow`")
-            elif not name.startswith(_names(_EVENTS)) and (near := difflib.get_close_matches(name, wanted, 1, 0.8)):
-                said.append(f"{path} is never run: did you mean '{near[0]}'?")
-        return said
+    def checks(self, project: Project, spwn_folder: Path) -> MergeChecks:
+        """Gives the `session-integrate` hooks. `spwn_folder` is `.spwn` as the session's base has it."""
+        own, event = spwn_folder / "hooks", "session-integrate"
+        folders = self._folders(project, own)
+        broken = self._passed_over(project, own, [event])
+        return MergeChecks(scripts.runnable(folders, event), broken, spwn_folder.parent)
 
     async def run(self, event: str, context: HookContext) -> list[HookRun]:
-        """Runs all of an event's scripts, even after one has failed. A failure is logged."""
-        return [await self._run(script, event, context) for script in self.scripts(context.project, event)]
+        """Runs all of an event's scripts, even after one has failed. A failure is logged.
+
+        A project's come from its own folder, never from a worktree that an agent can edit.
+        """
+        found = scripts.runnable(self._folders(context.project, _own(context.project)), event)
+        return [await self._run(script, _shown(script, context.project.dir), event, context) for script in found]
+
+    async def run_checks(self, checks: MergeChecks, context: HookContext) -> list[HookRun]:
+        """Like `run`. A check that cannot run is a failure, and never passed over."""
+        runs = [
+            await self._run(each, _shown(each, checks.root), "session-integrate", context) for each in checks.scripts
+        ]
+        for failure in checks.failures:
+            context.log("warn", f"the hook {failure['output']}")
+        return [*runs, *checks.failures]
 
     async def ask(self, ticket: str, question: HookQuestion) -> str | None:
         if ticket not in self._running:
@@ -102,13 +127,21 @@ class Hooks:
         session_id = context.variables["SPWN_TERMINAL_ID"] or ""
         return await context.on_prompt(event, session_id, question) if context.on_prompt else None
 
-    def _folders(self, project: Project) -> list[Path]:
-        own = [project.dir / ".spwn" / "hooks"] if self._projects.is_allowed(project.id) else []
-        return list(dict.fromkeys((self._home.hooks, *own)))
+    def _folders(self, project: Project, own: Path) -> list[Path]:
+        return list(dict.fromkeys([self._home.hooks, *[own] * self._projects.is_allowed(project.id)]))
 
-    async def _run(self, script: Path, event: str, context: HookContext) -> HookRun:
+    def _passed_over(self, project: Project, own: Path, events: Sequence[str]) -> dict[Path, str]:
+        """Gives the files that look meant as a hook for one of `events` and are not run, each with why."""
+        folders, misnamed = self._folders(project, own), scripts.misnamed([self._home.hooks, own], events)
+        found = {path: f"is never run: did you mean '{near}'?" for path, near in misnamed.items()}
+        for event in events:
+            found |= {path: f"cannot run: {why}" for path, why in scripts.unrunnable(folders, event).items()}
+            if own not in folders:
+                found |= dict.fromkeys(scripts.runnable([own], event), "is not run until `spwn allow`")
+        return found
+
+    async def _run(self, script: Path, name: str, event: str, context: HookContext) -> HookRun:
         config, ticket = self._settings.current, secrets.token_hex(16)
-        name = str(script.relative_to(context.project.dir) if script.is_relative_to(context.project.dir) else script)
         variables = {
             **{key: value or "" for key, value in context.variables.items()},
             "SPWN_EVENT": event,
@@ -123,7 +156,7 @@ class Hooks:
         try:
             finished = await run_command(
                 context.launcher,
-                _command(script),
+                scripts.command_for(script),
                 cwd=context.cwd,
                 env=context.env.for_child(variables),
                 timeout=seconds,
@@ -132,7 +165,7 @@ class Hooks:
             )
             code, output = finished.code, finished.stdout.decode(errors="replace")
             problem = "it was killed" if code is None else f"exit code {code}"
-        except (SpwnError, OSError) as error:
+        except (SpwnError, OSError, ValueError) as error:
             code, problem = None, str(error)
             output = f"{error.details.get('stdout', '') if isinstance(error, SpwnError) else ''}{problem}"
         finally:
@@ -144,37 +177,9 @@ class Hooks:
         return HookRun(script=name, ok=code == 0, exitCode=code, output=context.env.mask(output))
 
 
-def _plain(name: str) -> str:
-    return "".join(name.split()).lower()
+def _own(project: Project) -> Path:
+    return project.dir / ".spwn" / "hooks"
 
 
-def _names(events: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(f"{event}{ending}" for event in events for ending in (".sh", ".d"))
-
-
-def _is_shell(path: Path) -> bool:
-    return _plain(path.suffix) == ".sh"
-
-
-def _inside(folders: list[Path]) -> list[Path]:
-    return [path for folder in folders for path in sorted(folder.glob("[!.]*"))]
-
-
-def _named(paths: list[Path], name: str) -> list[Path]:
-    """Matches `name` in any letter case, as macOS does, and with any stray spaces."""
-    return [path for path in paths if _plain(path.name) == name]
-
-
-def _command(script: Path) -> list[str]:
-    """Gives the command for a script. The kernel and the shell trip over a Windows editor's BOM and CRLF."""
-    with script.open("rb") as file:
-        saved = file.read(_LARGEST_SCRIPT)
-    text = saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    names_interpreter = text.startswith(b"#!") and os.access(script, os.X_OK)
-    if not names_interpreter and not _is_shell(script):
-        return [str(script)]
-    if text == saved or len(saved) == _LARGEST_SCRIPT:
-        return [str(script)] if names_interpreter else ["/bin/sh", str(script)]
-    interpreter = shlex.split(os.fsdecode(text[2:].partition(b"\n")[0])) if names_interpreter else ["/bin/sh"]
-    is_shell = any(word.endswith("sh") for word in interpreter)
-    return [*interpreter, *(["-c", os.fsdecode(text)] if is_shell else []), str(script)]
+def _shown(script: Path, root: Path) -> str:
+    return str(script.relative_to(root) if script.is_relative_to(root) else script)

@@ -4,9 +4,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from spwn.checks.workspace import Baseline, is_work, stamp
+from spwn.checks.workspace import Baseline, is_work
+from spwn.core.files import stamp
+from spwn.core.masking import Masks, mask
 from spwn.git.command import Git, failure
-from spwn.git.commits import committing, to_hold_back
+from spwn.git.commits import committing
+from spwn.git.held_back import Screen, to_hold_back
 from spwn.git.status import Change, status
 
 
@@ -19,7 +22,9 @@ class Committed(NamedTuple):
     """These paths were changed by the prompt, but are not in the commit."""
 
 
-async def commit_prompt_work(git: Git, before: Baseline, leftovers: set[str], message: str, *, sign: bool) -> Committed:
+async def commit_prompt_work(
+    git: Git, before: Baseline, leftovers: set[str], message: str, secrets: Masks, *, sign: bool
+) -> Committed:
     """Commits the files that a prompt has changed, if they were clean before it or are among `leftovers`.
 
     `leftovers` are the paths that the packet's other prompts left uncommitted.
@@ -30,11 +35,12 @@ async def commit_prompt_work(git: Git, before: Baseline, leftovers: set[str], me
         each for each in found.changes if is_work(each.path) and before.dirty.get(each.path) != stamps[each.path]
     ]
     persons = _persons_paths(git.folder, before, leftovers, stamps)
-    held = await to_hold_back(git, changed)
-    left_out = {each.path for each in changed if each in held or each.is_dirty_submodule or each.path in persons}
+    held = await to_hold_back(git, changed, Screen(secrets))
+    left_out = {each.path for each in changed if each in held or each.path in persons}
     if not (taken := {change.path for change in changed} - left_out):
         return Committed(None if found.head == before.head else found.head, sorted(left_out))
-    return Committed(await _commit_paths(git, taken, found.changes, message, sign=sign), sorted(left_out))
+    commit = await _commit_paths(git, taken, found.changes, mask(message, secrets), sign=sign)
+    return Committed(commit, sorted(left_out))
 
 
 def _persons_paths(checkout: Path, before: Baseline, leftovers: set[str], stamps: dict[str, str]) -> set[str]:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from spwn.checks.workspace import Workspace, stamp
+from spwn.checks.workspace import Workspace
 from spwn.core.errors import SpwnError
+from spwn.core.files import stamp
 from spwn.packets.records import PromptState, Stamps
 from spwn.processes import Launcher
 

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.files import expand_home
 from spwn.core.models import TomlFile, parse
 from spwn.core.project import PACKET_MANIFEST
 from spwn.packets import front_matter
@@ -92,7 +93,7 @@ class Manifest(NamedTuple):
     def repos(self) -> dict[str, Path]:
         """This has the absolute folder of each declared repo, in name order."""
         declared = sorted(self.settings.repos, key=lambda repo: repo.name)
-        return {repo.name: (self.root / Path(repo.path or "").expanduser()).resolve() for repo in declared}
+        return {repo.name: (self.root / expand_home(repo.path or "")).resolve() for repo in declared}
 
     @property
     def default_repo(self) -> str:

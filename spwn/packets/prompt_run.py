@@ -206,7 +206,7 @@ class PromptRun:
             before = self._workspace.baselines[str(git.folder)]
             leftovers = self._leftovers.of_other_prompts[str(git.folder)]
             made = await commit_prompt_work(
-                git, before, leftovers, self._prompt.commit, sign=self._context.signs_commits
+                git, before, leftovers, self._prompt.commit, self._workspace.env.masks, sign=self._context.signs_commits
             )
         except (Fault, KeyError, SpwnError) as error:
             why = "git could not read it before the prompt" if isinstance(error, KeyError) else error

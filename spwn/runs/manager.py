@@ -141,6 +141,8 @@ class Runs:
         """Continues a run on the current code. With `from_step`, that step and all that ended after it run again."""
         if row.is_packet:
             _require_resumable(row)
+            if from_step is not None:
+                raise SpwnError("invalid", "a packet's run has no steps: use `spwn packet run FOLDER --from ID`")
             again = {"status": "running", "ended_at": None, "error": None, "error_code": None, "result": "null"}
             counts = {"attempt": row.attempt + 1, "restarts": row.restarts + 1}
             row = row.model_copy(update={**again, **counts, "variables": key_of(env.own)})

@@ -5,11 +5,12 @@ import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
+from spwn.core.checkouts import identity_of
 from spwn.core.config import Settings
 from spwn.core.environment import Environment, basic
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
-from spwn.core.project import Project
+from spwn.core.project import Project, short_digest
 from spwn.engine.typescript import TypeScript
 from spwn.github.account import SavedToken
 from spwn.runs.catalog import Catalog
@@ -30,7 +31,8 @@ class Projects:
         self._store = store
         self._typescript = typescript
         self._token = token
-        self._catalogs: dict[Project, Catalog] = {}
+        self._known: dict[str, Project] = {}
+        self._catalogs: dict[Path, tuple[Project, Catalog]] = {}
         self._watcher = Watcher()
 
     def around(self, folder: Path) -> Project:
@@ -39,14 +41,30 @@ class Projects:
         if folder.is_relative_to(self._home.worktrees) and folder != self._home.worktrees:
             return self.with_id(folder.relative_to(self._home.worktrees).parts[0])
         try:
-            return Project.around(folder)
+            by_path = Project.around(folder)
         except SpwnError:
-            if folder in self._store.projects.folders():  # a packet has been run from it
+            if self._store.projects.get(Project.at(folder).id):  # a packet has been run from it
                 return Project.at(folder)
             raise
+        if (identity := identity_of(by_path.dir, create=True)) is None:
+            return by_path
+        row = self._store.projects.with_identity(identity)
+        return self.with_id(row.id) if row else Project(short_digest(identity.encode()), by_path.dir)
 
     def with_id(self, project_id: str) -> Project:
-        return Project(project_id, self._store.projects.folder(project_id))
+        if project_id not in self._known:
+            if (row := self._store.projects.get(project_id)) is None:
+                raise SpwnError("not-found", f"the store has no project {project_id}")
+            self._known[project_id] = Project(row.id, row.dir)
+        return self._known[project_id]
+
+    def note_move(self, project_id: str, folder: Path) -> None:
+        self.with_id(project_id).dir = folder
+
+    def former(self, project: Project) -> list[Project]:
+        """Gives the projects that were in this one's folder before it."""
+        rows = self._store.projects.all()
+        return [self.with_id(row.id) for row in rows if row.dir == project.dir and row.id != project.id]
 
     def reload_settings(self) -> None:
         self._settings.reload()
@@ -72,10 +90,11 @@ class Projects:
         )
 
     def catalog(self, project: Project) -> Catalog:
-        if project not in self._catalogs:
-            self._catalogs[project] = self.new_catalog(project, project.workflows)
-        self._watcher.watch(project.workflows, lambda: self._tell_listeners(project))
-        return self._catalogs[project]
+        folder = project.workflows
+        if folder not in self._catalogs or self._catalogs[folder][0] != project:
+            self._catalogs[folder] = project, self.new_catalog(project, folder)
+        self._watcher.watch(folder, lambda: self._tell_listeners(self._catalogs[folder][0]))
+        return self._catalogs[folder][1]
 
     def is_allowed(self, project: Project) -> bool:
         return self._store.projects.is_allowed(project.id)

@@ -36,7 +36,11 @@ class Replies:
             else:
                 await self._runs.live.stop(row)
         elif row:
-            limits.require_storable(text := json.dumps(await _fitting(item, answer)), "the answer")
+            try:
+                text = json.dumps(await _fitting(item, answer), allow_nan=False)
+            except ValueError as error:
+                raise SpwnError("invalid", f"the answer is not JSON: {error}", reason="answer") from None
+            limits.require_storable(text, "the answer")
             async with self._runs.live.lock(row.project, row.workflow, row.id):
                 await shielded(self._answer(principal, item, text))
         return item

@@ -190,7 +190,7 @@ class Run:
                 await self._streak.add(attempt_seconds)
             else:
                 await self._streak.end()
-                await self._store.journal.clear(self.row.key)
+                await self._clear_journal()
             return None
         if not (self.row.error and self.meta.has_events):
             return "failed" if self.row.error else "finished"
@@ -199,6 +199,14 @@ class Run:
             return None
         self._say("info", f"stuck: `spwn resume {self.row.ref}` tries again, and with --from STEP redoes that step too")
         return "stuck"
+
+    async def _clear_journal(self) -> None:
+        """Waits out a full disk, since a keep-alive run's next round must not be given this one's steps."""
+        while not self._stop.done():
+            with contextlib.suppress(SpwnError):
+                return await self._store.journal.clear(self.row.key)
+            await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
+        return None
 
     async def _wait_to_restart(self, delay: float) -> None:
         if not self._stop.done():

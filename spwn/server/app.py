@@ -1,9 +1,11 @@
 """Turns an HTTP request into a call of an operation, on the Unix socket and on the port alike."""
 
 import asyncio
+import contextlib
 import json
 import os
 from collections.abc import AsyncGenerator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from starlette.requests import Request
@@ -61,6 +63,9 @@ class Endpoint:
         channel: Channel = "port" if self._served_by else "socket"
         caller = Person(channel, service.projects, command.cwd, command.env, query.pop("project", None))
         await asyncio.shield(service.resume())
+        if command.cwd:
+            with contextlib.suppress(SpwnError, OSError):  # as on a full disk, which must not fail a request to read
+                await service.moves.notice(Path(command.cwd))
         if not operation.for_newer_clients and _is_newer(command.version):
             raise self._make_way(command.version)
         call = service.dispatcher.call(operation, caller, {**query, **_json_object(body), **request.path_params})

@@ -38,6 +38,7 @@ from spwn.runs.factory import AttemptFactory
 from spwn.runs.live import LiveRuns
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.manager import Runs
+from spwn.runs.moves import Moves
 from spwn.runs.pins import Pins
 from spwn.runs.principals import sender_of
 from spwn.runs.projects import Projects
@@ -45,6 +46,7 @@ from spwn.runs.replies import Replies
 from spwn.runs.run import Run
 from spwn.runs.views import RunViews
 from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
 from spwn.sessions.events import EventBus
@@ -135,13 +137,15 @@ class Service:
         self._agents = agents = AgentCatalog(home.agents, self.settings, store.projects, script)
         self._ledger = ledger = Ledger(store.spending, store.sessions, agents, tasks)
         self._notifier = notifier = Notifier(self._bus, store.inbox, self._changes, self.activity, tasks)
+        base_files = BaseFiles(repositories, store.projects, store.sessions)
         factory = SessionFactory(
-            home=home.path,
+            home=home,
             table=store.sessions,
             variables=store.variables,
             launcher=self.launcher,
             repositories=repositories,
             hooks=self._hooks,
+            base_files=base_files,
             agents=agents,
             capacity=Capacity(self.settings, store.pauses, tasks),
             ledger=ledger,
@@ -151,8 +155,8 @@ class Service:
         )
         lifecycle = Lifecycle(home, store.sessions, store.variables, repositories, agents, ledger, notifier)
         self.sessions = Sessions(store.sessions, factory, lifecycle, tasks)
-        self.dispatcher = Dispatcher(self.sessions)
-        self._landing = Landing(repositories, self._hooks, notifier)
+        self.dispatcher = Dispatcher(self.sessions, self.projects)
+        self._landing = Landing(repositories, self._hooks, base_files, notifier)
 
     def _build_runs(self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox]) -> None:
         store, launcher, projects = self.store, self.launcher, self.projects
@@ -176,6 +180,7 @@ class Service:
             afresh=projects.afresh,
         )
         pins = Pins(projects, self._repositories, self._notifier)
+        self.moves = Moves(projects, store, self._repositories)
         self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
         self.runs = Runs(projects, store, self.live, pins)
         self.views = RunViews(store.runs, store.journal, store.spending)
@@ -206,7 +211,7 @@ class Service:
             self.sessions.recover(self._unattended)
         for trial in self.home.worktrees.glob(f"*/{TRIAL_PREFIX}*"):
             self._session_tasks.start(self._remove_trial(trial))
-        for tidy in (self.clock.prune, store.code.drop_unused, store.inbox.close_blocked):
+        for tidy in (self.moves.identify_all, self.clock.prune, store.code.drop_unused, store.inbox.close_blocked):
             with _logging_failure("tidying the store"):
                 await tidy()
         with _logging_failure("recovering runs"):

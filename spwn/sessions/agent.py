@@ -80,7 +80,7 @@ class SessionAgent:
         connection = self.connection = self._new_connection(principal)
         try:
             async with self.capacity.starts, asyncio.timeout(seconds):
-                await connection.start(self._worktree.path, self._variables(principal))
+                await connection.start(self._worktree.folder, self._variables(principal))
             if prepared:
                 await prepared
             async with self.capacity.starts, asyncio.timeout(seconds):
@@ -109,7 +109,7 @@ class SessionAgent:
         if not (row.conversation and self._table.last_turn(row.id)):
             raise SpwnError("invalid", f"session {row.short_id} has no conversation yet: send it a prompt first")
         argv = [word.replace("{sessionId}", row.conversation) for word in agent.definition.attach]
-        return self._worktree.launcher.for_terminal(argv, cwd=self._worktree.path, env=agent.definition.env)
+        return self._worktree.launcher.for_terminal(argv, cwd=self._worktree.folder, env=agent.definition.env)
 
     def note_detached(self) -> None:
         """Has `connect` be patient: an agent's own command line can hold the conversation briefly after it quits."""
@@ -162,7 +162,7 @@ class SessionAgent:
         if self._table.last_answered(row.id):
             lost = "no longer has its conversation, and starts a new one in the same worktree"
             principal.log("warn", f"{name} in session {row.id} {lost}")
-        await connection.open(self._worktree.path)
+        await connection.open(self._worktree.folder)
         if unheeded := connection.setup.unheeded:
             principal.log("warn", f"{name} goes on without what it cannot take: {', '.join(unheeded)}")
         row.conversation, row.conversation_usd = connection.conversation, 0
@@ -171,7 +171,7 @@ class SessionAgent:
     async def _load(self, connection: Connection, conversation: str) -> list[Update]:
         while True:
             try:
-                return await connection.load(conversation, self._worktree.path)
+                return await connection.load(conversation, self._worktree.folder)
             except SpwnError as error:
                 if error.code != "agent-error" or time.monotonic() > self._held_until:
                     raise

@@ -1,13 +1,14 @@
 """Puts a stored session's parts together: its worktree, its agent and its queue of turns."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
+from spwn.core.home import Home
 from spwn.core.waiting import Tasks
 from spwn.hooks.runner import Hooks
 from spwn.processes import Launcher
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
 from spwn.sessions.notifier import Notifier
@@ -22,12 +23,13 @@ from spwn.store.variables import KeptVariables
 class SessionFactory:
     """The factory hands each part only what that part uses. Nothing else reads its fields."""
 
-    home: Path
+    home: Home
     table: SessionTable
     variables: KeptVariables
     launcher: Launcher
     repositories: ProjectRepositories
     hooks: Hooks
+    base_files: BaseFiles
     agents: AgentCatalog
     capacity: Capacity
     ledger: Ledger
@@ -40,8 +42,9 @@ class SessionFactory:
     def build(self, row: SessionRow) -> Session:
         if row.id not in self._backgrounds:
             self._backgrounds[row.id] = self.launcher.scope()
-        worktree = Worktree(row, self.repositories, self.hooks, self.launcher, self._backgrounds[row.id])
-        agent = SessionAgent(row, worktree, self.agents, self.capacity, self.table, self.tasks, self.home)
+        background, recovered = self._backgrounds[row.id], self.home.recovered
+        worktree = Worktree(row, self.repositories, self.hooks, self.base_files, self.launcher, background, recovered)
+        agent = SessionAgent(row, worktree, self.agents, self.capacity, self.table, self.tasks, self.home.path)
         return Session(
             row,
             worktree,

@@ -11,17 +11,24 @@ from typing import Literal
 from typing_extensions import TypeAliasType, TypedDict
 
 from spwn.core.errors import SpwnError
-from spwn.core.waiting import shielded
-from spwn.git import landing
+from spwn.core.project_config import ProjectConfig
+from spwn.core.waiting import now_ms, shielded
+from spwn.git import landing, syncing
+from spwn.git.command import Git
+from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
-from spwn.hooks.runner import HookRun, Hooks
-from spwn.sessions.merge_status import branch_tips
+from spwn.hooks.runner import HookRun, Hooks, MergeChecks
+from spwn.sessions import protection
+from spwn.sessions.base_files import BaseFiles
+from spwn.sessions.merge_status import branch_tips, why_half_done, why_not_again
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
+from spwn.sessions.worktree import Uncommitted
 
 _RACES = 5
+_PATHS_SHOWN = 10
 _LEFT_UNCOMMITTED = "What was left uncommitted"
 
 
@@ -63,7 +70,10 @@ class Pushed(TypedDict):
 
 
 class Landing:
-    def __init__(self, repositories: ProjectRepositories, hooks: Hooks, notifier: Notifier) -> None:
+    def __init__(
+        self, repositories: ProjectRepositories, hooks: Hooks, base_files: BaseFiles, notifier: Notifier
+    ) -> None:
+        self._base_files = base_files
         self._repositories = repositories
         self._hooks = hooks
         self._notifier = notifier
@@ -78,7 +88,7 @@ class Landing:
     async def abort_sync(self, session: Session, principal: Principal) -> None:
         await self._repository_of(session, principal)
         async with _worktree_lock(session, "reset"):
-            if session.worktree.has_open_merge:
+            if session.worktree.has_open_merge or syncing.is_aborting(session.worktree.path):
                 await session.worktree.abort_merge(principal)
 
     async def verify(self, session: Session, principal: Principal) -> VerifyOutcome:
@@ -87,12 +97,14 @@ class Landing:
         head, base, _ = await branch_tips(session, repository.git)
         still_open = await session.worktree.open_conflicts(principal)
         await _refuse_conflicts(session, repository, base.commit, head, still_open)
-        result = await landing.merged(repository, base.commit, head, _merge_message(session), sign=False)
-        if not self._has_checks(principal):
-            for warning in self._checks_never_run(principal):
-                principal.log("warn", warning)
-            return {"ok": False, "noScripts": True, "runs": [], "head": head, "base": base.commit}
-        runs = await session.worktree.run_trial(principal, result)
+        result = await landing.merged(repository, base.commit, head, _merge_message(session, principal), sign=False)
+        async with self._base_files.folder(session.row, principal) as folder:
+            checks = self._hooks.checks(principal.project, folder)
+            if not (checks.scripts or checks.failures):
+                for warning in checks.warnings:
+                    principal.log("warn", warning)
+                return {"ok": False, "noScripts": True, "runs": [], "head": head, "base": base.commit}
+            runs = await session.worktree.run_trial(principal, result, checks)
         ok = bool(runs) and all(run["ok"] for run in runs)
         return {"ok": ok, "noScripts": False, "runs": runs, "head": head, "base": base.commit}
 
@@ -104,16 +116,24 @@ class Landing:
         if verified and not (verified["ok"] or verified["noScripts"]):
             raise SpwnError("verify", f"{worktree.branch} was not landed: its verification failed")
         if _is_busy(session):
-            has_work, still_open = await worktree.uncommitted(principal)
-            if has_work:
+            if (left := await worktree.uncommitted(principal)).has_work:
                 raise _busy(session, "landed")
-            return await self._land(session, repository, verified, still_open)
+            return await self._land(session, principal, repository, verified, left)
         async with _worktree_lock(session, "landed"):
+            left, made = Uncommitted(False, [], []), None
             if commit_first and worktree.exists:
-                still_open = (await shielded(worktree.commit(principal, _LEFT_UNCOMMITTED))).conflicts
-            else:
-                still_open = await worktree.open_conflicts(principal)
-            return await self._land(session, repository, verified, still_open)
+                made = await shielded(worktree.commit(principal, _LEFT_UNCOMMITTED))
+            if worktree.exists and (not made or made.conflicts or made.held_back):
+                left = await worktree.uncommitted(principal)
+            return await self._land(session, principal, repository, verified, left)
+
+    async def mark_ready(self, session: Session, principal: Principal) -> None:
+        """From a person, this is also consent to the protected paths, with the content that they have now."""
+        row, consent = session.row, None
+        if principal.can_consent and row.branch:
+            consent = await self._repositories.git(principal).commit_of(await session.worktree.snapshot(principal))
+            await self._notifier.note_lack_of_consent(row, None)
+        await session.mark_ready(consent)
 
     async def verify_and_merge(self, session: Session, principal: Principal, *, commit_first: bool) -> str:
         """Lands the session only if it has hooks and they pass. The error holds the output of those that failed."""
@@ -122,19 +142,21 @@ class Landing:
                 await shielded(session.worktree.commit(principal, _LEFT_UNCOMMITTED))
         if not (verified := await self.verify(session, principal))["ok"]:
             outputs = "".join(f"\n{run['script']}:\n{run['output']}" for run in verified["runs"] if not run["ok"])
-            why = "a check failed" if outputs else ". ".join(self._checks_never_run(principal))
+            why = "a check failed" if outputs else ". ".join((await self._checks(session, principal)).warnings)
             raise SpwnError("verify", f"not landed: {why or 'there is no session-integrate hook'}{outputs}")
         return await self.merge(session, principal, commit_first=commit_first, verified=verified)
 
-    def expects_checks(self, principal: Principal) -> bool:
-        """Tells whether the project has a `session-integrate` hook, or a file that looks meant as one."""
-        return self._has_checks(principal) or bool(self._checks_never_run(principal))
+    async def expects_checks(self, session: Session, principal: Principal) -> bool:
+        """Tells whether the base has a `session-integrate` hook, or a file that looks meant as one."""
+        checks = await self._checks(session, principal)
+        return bool(checks.scripts or checks.broken)
 
     async def push(self, session: Session, principal: Principal, remote: str) -> Pushed:
         """Pushes the branch, never by force. It sets no upstream, which would need the lock on `.git/config`."""
         repository, branch = await self._repository_of(session, principal), session.worktree.branch
         git = repository.git.with_env(**await self._repositories.credentials(principal))
         commit = await git("rev-parse", "--verify", f"refs/heads/{branch}")
+        await _refuse_offences(session, principal, commit, "pushed")
         if (repository.common_dir / "lfs/objects").exists():  # the pre-push hook's job, but no hook runs
             await git("lfs", "push", "--", remote, f"refs/heads/{branch}")
         options = ("-q", "--no-follow-tags", "--recurse-submodules=no")
@@ -151,32 +173,64 @@ class Landing:
         session.worktree.require_branch()
         return await self._repositories.open(principal)
 
-    def _has_checks(self, principal: Principal) -> bool:
-        return bool(self._hooks.scripts(principal.project, "session-integrate"))
-
-    def _checks_never_run(self, principal: Principal) -> list[str]:
-        return self._hooks.never_run(principal.project, "session-integrate")
+    async def _checks(self, session: Session, principal: Principal) -> MergeChecks:
+        """Gives the base's checks, to be looked at but not run, since their files may be gone by now."""
+        async with self._base_files.folder(session.row, principal) as folder:
+            return self._hooks.checks(principal.project, folder)
 
     async def _land(
-        self, session: Session, repository: Repository, verified: VerifyOutcome | None, still_open: list[str]
+        self,
+        session: Session,
+        principal: Principal,
+        repository: Repository,
+        verified: VerifyOutcome | None,
+        left: Uncommitted,
     ) -> str:
         branch, name, sign = session.worktree.branch, session.row.base_branch or "", self._repositories.signs_commits
+        if why := why_half_done(left.half_done):
+            raise SpwnError("denied", f"{branch} was not landed: {why}", files=left.half_done)
         async with repository.locks.landing:
             for _ in range(_RACES):  # against a person, or another program
                 head, base, _ = await branch_tips(session, repository.git)
-                await _refuse_conflicts(session, repository, base.commit, head, still_open)
+                await _refuse_conflicts(session, repository, base.commit, head, left.open_conflicts)
                 if verified and (verified["head"], verified["base"]) != (head, base.commit):
                     moved = branch if verified["head"] != head else name
                     raise SpwnError("stale", f"{moved} has moved since the verification: verify again")
-                result = await landing.merged(repository, base.commit, head, _merge_message(session), sign=sign)
+                message = _merge_message(session, principal)
+                result = await landing.merged(repository, base.commit, head, message, sign=sign)
                 if result == base.commit:
                     return f"{name} already has all of {branch}."
-                if await shielded(landing.advance(repository, name, base, result)):
-                    session.row.ready = False
-                    await session.save()
+                config = await self._base_files.config(session.row, principal)
+                await _refuse_offences(session, principal, head, "landed")
+                if not principal.can_consent:
+                    await self._require_consent(session, repository.git, head, base.commit, result, config)
+                if await shielded(self._advance(session, repository, head, base, result)):
                     how = "by fast-forward" if result == head else "with a merge commit"
                     return f"Landed {branch} on {name} at {result[:8]}, {how}."
         raise SpwnError("base-busy", f"{name} kept moving while {branch} was being landed")
+
+    async def _require_consent(
+        self, session: Session, git: Git, head: str, base: str, result: str, config: ProjectConfig
+    ) -> None:
+        """Refuses what only a person may land: protected paths, and work that a person has taken back."""
+        row = session.row
+        if why := await why_not_again(row, git, head, base):
+            raise SpwnError("denied", f"{row.branch} was not landed: {why}")
+        if paths := await protection.lacking_consent(git, row, base, result, config):
+            shown = ", ".join(paths[:_PATHS_SHOWN]) + " and more" * (len(paths) > _PATHS_SHOWN)
+            await self._notifier.note_lack_of_consent(row, shown)
+            advice = f"they land only by a person's own `spwn session merge` or `spwn session ready {row.short_id}`"
+            said = f"{row.branch} was not landed, as it changes protected paths ({shown}): {advice}"
+            raise SpwnError("denied", said, files=paths[:1000], reason="protected")
+
+    async def _advance(self, session: Session, repository: Repository, head: str, base: Tip, result: str) -> bool:
+        row = session.row
+        if not await landing.advance(repository, row.base_branch or "", base, result):
+            return False
+        row.ready, row.consent_commit, row.landed = False, None, {"commit": result, "head": head, "at": now_ms()}
+        await session.save()
+        await self._notifier.note_lack_of_consent(row, None)
+        return True
 
 
 async def _sync(session: Session, principal: Principal, repository: Repository) -> SyncOutcome:
@@ -207,6 +261,13 @@ async def _refuse_conflicts(
         raise SpwnError("conflict", f"{branch} has a merge that is resolved but not committed: sync it", files=[])
 
 
+async def _refuse_offences(session: Session, principal: Principal, head: str, verb: str) -> None:
+    if names := await session.worktree.offences(principal, head):
+        why = f"its commits hold what must not be published: {', '.join(names)}"
+        advice = "The end of its next turn takes that out, unless it has been pushed"
+        raise SpwnError("denied", f"{session.worktree.branch} was not {verb}, as {why}. {advice}", files=names)
+
+
 @contextlib.asynccontextmanager
 async def _worktree_lock(session: Session, verb: str) -> AsyncIterator[None]:
     """Takes the worktree's lock, but does not wait for a turn or a person to give it up."""
@@ -226,5 +287,5 @@ def _busy(session: Session, verb: str) -> SpwnError:
     return SpwnError("conflict", f"session {session.row.short_id} cannot be {verb} now: {why}", files=[])
 
 
-def _merge_message(session: Session) -> str:
-    return f"Merge {session.worktree.branch}: {session.worktree.commit_subject}"
+def _merge_message(session: Session, principal: Principal) -> str:
+    return f"Merge {session.worktree.branch}: {session.worktree.commit_subject(principal)}"

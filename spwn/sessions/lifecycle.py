@@ -4,25 +4,29 @@ import asyncio
 import contextlib
 import secrets
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from spwn.agents.protocol import Tuning
+from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.models import InputModel, TypeScript
 from spwn.core.waiting import now_ms, shielded
 from spwn.git import bases
+from spwn.git.rescue import bring_back
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.budget import Ledger
+from spwn.sessions.deleted import Deleted, deleted_in
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
-from spwn.store.sessions import SessionRow, SessionTable
+from spwn.store.sessions import DeletedRow, SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
 
 
@@ -56,6 +60,15 @@ class Headless(NamedTuple):
     tuning: Tuning | None = None
 
 
+class Start(NamedTuple):
+    """Where a session's branch starts, and what it takes over if that is another session's work."""
+
+    commit: str
+    base_branch: str | None
+    upstream_commit: str | None = None
+    secrets: Mapping[str, str] = {}
+
+
 class Lifecycle:
     def __init__(
         self,
@@ -75,12 +88,15 @@ class Lifecycle:
         self._ledger = ledger
         self._notifier = notifier
 
-    async def plan(self, principal: Principal, options: NewSession, headless: Headless | None) -> SessionRow:
+    async def plan(
+        self, principal: Principal, options: NewSession, headless: Headless | None, restored: Deleted | None
+    ) -> SessionRow:
         """Checks all that can be checked before anything is made, and gives the new session's row."""
         cwd = headless.cwd if headless else None
         if cwd and (options.base or options.fetch or options.from_session):
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
-        base = None if cwd else await self._base(principal, options)
+        start = None if cwd else await self._start(principal, options, restored)
+        checkout = Checkout.around(principal.project.dir) if start else None
         if options.prompt.strip():
             self._ledger.admit(principal, options.agent)
         agent = self._agents.choose(principal, options.agent)
@@ -99,14 +115,22 @@ class Lifecycle:
             tuning=headless.tuning.model_dump() if headless and headless.tuning else None,
             headless=headless is not None,
             cwd=str(cwd or self._home.worktrees / principal.project.id / name),
-            branch=base and f"spwn/{name}",
-            base_branch=base and base.branch,
-            base_commit=base and base.commit,
+            subfolder="/".join(principal.project.dir.relative_to(checkout.top).parts) if checkout else "",
+            branch=start and f"spwn/{name}",
+            base_branch=start and start.base_branch,
+            base_commit=start and start.commit,
+            upstream_commit=start and start.upstream_commit,
+            secrets=dict(start.secrets) if start else {},
             created_at=now_ms(),
         )
 
     async def set_up(
-        self, session: Session, principal: Principal, options: NewSession, checks: dict[str, Any] | None
+        self,
+        session: Session,
+        principal: Principal,
+        options: NewSession,
+        checks: dict[str, Any] | None,
+        restored: Deleted | None,
     ) -> None:
         """Makes the worktree, starts the agent and sends the first prompt.
 
@@ -115,12 +139,13 @@ class Lifecycle:
         row, worktree, preparing = session.row, session.worktree, None
         try:
             await shielded(self._table.add(row))
-            await worktree.add(principal)
+            await worktree.add(principal, is_on_its_base=not (restored or options.from_session))
             preparing = asyncio.create_task(self._prepare_worktree(session, principal))
             await session.agent.connect(principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
             await worktree.run_hooks("session-ready", principal)
-            if row.headless:
-                await worktree.note_ignored_files(principal)
+            await worktree.note_prepared(principal)
+            if restored and restored.recovered:
+                await asyncio.to_thread(bring_back, restored.recovered, worktree.path)
             if options.prompt.strip():
                 self._ledger.admit(principal, row.agent)
         except BaseException:
@@ -146,7 +171,7 @@ class Lifecycle:
             await session.interrupt(principal, at_once=True)
             async with worktree.lock:
                 await session.agent.close()
-                await worktree.save_unmerged_work(principal, self._home.recovered)
+                await self._save_work(session, principal)
                 await worktree.run_hooks("session-deleted", principal)
             row.phase = "deleting"
             await session.save()
@@ -164,6 +189,7 @@ class Lifecycle:
         await session.agent.close()
         await session.worktree.remove(principal)
         cut_off = self._table.unended_turns(session.row.id)
+        await self._notifier.note_lack_of_consent(session.row, None)
         await self._table.remove(session.row.id)
         for turn in cut_off:
             self._variables.erase_if_unused(turn.variables)
@@ -173,28 +199,56 @@ class Lifecycle:
     async def drop_unchanged_worktree(self, session: Session, principal: Principal) -> None:
         """Removes a headless session's worktree and branch if its agent changed nothing. The transcript stays."""
         with contextlib.suppress(SpwnError):  # whatever git cannot vouch for stays
-            if session.row.branch and await session.worktree.is_unchanged(principal):
-                await session.worktree.run_hooks("session-deleted", principal)
-                await session.worktree.remove(principal)
-                session.row.branch = None
-                await session.save()
+            async with session.worktree.lock:
+                if session.row.branch and not session.mid_turn and await session.worktree.is_unchanged(principal):
+                    await session.worktree.run_hooks("session-deleted", principal)
+                    await session.worktree.remove(principal)
+                    session.row.branch = None
+                    await session.save()
 
-    async def _base(self, principal: Principal, options: NewSession) -> bases.Base:
+    async def deleted(self, principal: Principal) -> list[Deleted]:
+        git = (await self._repositories.open(principal)).git
+        return await deleted_in(principal.project.id, git, self._table, self._home.recovered)
+
+    async def _save_work(self, session: Session, principal: Principal) -> None:
+        row, saved = session.row, await session.worktree.save_unmerged_work(principal)
+        if saved.ref or saved.moved:
+            project, at = principal.project.id, now_ms()
+            deleted = DeletedRow(id=row.id, project=project, session=dict(row), commit_id=saved.commit, deleted_at=at)
+            await self._table.note_deleted(deleted)
+
+    async def _base(self, principal: Principal, ref: str | None, *, fetch: bool = False) -> Start:
         repository = await self._repositories.open(principal)
+        if ref is None and principal.branch:
+            ref = await bases.branch_or_default(repository.git, principal.branch)
+            await self._notifier.note_pin(principal.project.id, principal.branch, ref)
+        if fetch:
+            base = await repository.fetch(ref, await self._repositories.credentials(principal))
+        else:
+            base = await bases.resolve(repository.git, ref)
+        return Start(base.commit, base.branch, base.commit if base.is_upstream else None)
+
+    async def _restored_start(self, principal: Principal, restored: Deleted) -> Start:
+        """If its base is gone, it lands on the branch that is checked out. If its commit is gone, it starts there."""
+        git, was = self._repositories.git(principal), restored.row
+        has_its_base = was and was.base_branch and await bases.is_branch(git, was.base_branch)
+        base = await self._base(principal, was.base_branch if was and has_its_base else None)
+        commit = restored.commit and await git.commit_of(restored.commit)
+        upstream = was.upstream_commit if was and commit else None
+        return Start(commit or base.commit, base.base_branch, upstream, was.secrets if was else {})
+
+    async def _start(self, principal: Principal, options: NewSession, restored: Deleted | None) -> Start:
+        if restored:
+            return await self._restored_start(principal, restored)
         if options.from_session is None:
-            pinned = None
-            if options.base is None and principal.branch:
-                pinned = await bases.branch_or_default(repository.git, principal.branch)
-                await self._notifier.note_pin(principal.project.id, principal.branch, pinned)
-            if options.fetch:
-                return await repository.fetch(pinned or options.base, await self._repositories.credentials(principal))
-            return await bases.resolve(repository.git, f"refs/heads/{pinned}" if pinned else options.base)
+            return await self._base(principal, options.base, fetch=options.fetch)
         if options.base or options.fetch:
             raise SpwnError("invalid", "from says where the session starts, so leave out base and fetch")
         other = self._table.get(principal.project.id, options.from_session)
         if not (other and other.branch):
             raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
-        return bases.Base((await bases.resolve(repository.git, f"refs/heads/{other.branch}")).commit, other.base_branch)
+        commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
+        return Start(commit, other.base_branch, other.upstream_commit, other.secrets)
 
     async def _prepare_worktree(self, session: Session, principal: Principal) -> None:
         await session.worktree.check_out(principal)

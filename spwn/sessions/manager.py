@@ -10,6 +10,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import Tasks, deadline, shielded
 from spwn.hooks.runner import HookPromptHandler
+from spwn.sessions.deleted import Deleted
 from spwn.sessions.factory import SessionFactory
 from spwn.sessions.lifecycle import Headless, Lifecycle, NewSession
 from spwn.sessions.principal import Principal
@@ -86,6 +87,23 @@ class Sessions:
 
         await shielded(delete())
 
+    async def deleted(self, principal: Principal) -> list[Deleted]:
+        return await self._lifecycle.deleted(principal)
+
+    async def restore(self, principal: Principal, prefix: str, agent: str | None) -> Session:
+        """Makes a new session from a deleted one's work. What was saved stays where it is."""
+        found = [each for each in await self.deleted(principal) if each.id.startswith(prefix) or prefix[:8] == each.id]
+        if len(found) > 1:
+            raise SpwnError("invalid", f"{len(found)} deleted sessions start with '{prefix}': give more of the id")
+        if not found:
+            advice = "`spwn sessions --deleted` lists those that had work which had not landed"
+            raise SpwnError("not-found", f"there is no deleted session '{prefix}': {advice}")
+        if was := found[0].row:
+            options = NewSession(title=was.title, agent=agent or was.agent, permission_mode=None if agent else was.mode)
+        else:
+            options = NewSession(title=f"Restored from {found[0].id}", agent=agent)
+        return await self._create(principal, options, None, restored=found[0])
+
     async def start_headless(
         self,
         principal: Principal,
@@ -138,11 +156,12 @@ class Sessions:
         options: NewSession,
         on_hook_prompt: HookPromptHandler | None,
         headless: Headless | None = None,
+        restored: Deleted | None = None,
     ) -> Session:
-        session = self._load(row := await self._lifecycle.plan(principal, options, headless))
+        session = self._load(row := await self._lifecycle.plan(principal, options, headless, restored))
         session.worktree.on_hook_prompt = on_hook_prompt
         try:
-            await self._lifecycle.set_up(session, principal, options, headless.checks if headless else None)
+            await self._lifecycle.set_up(session, principal, options, headless.checks if headless else None, restored)
             await self._refuse_if_logged_out(session, principal)
         except BaseException:
             if not session.is_open:

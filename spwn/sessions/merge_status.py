@@ -5,14 +5,15 @@ import asyncio
 from typing_extensions import TypedDict
 
 from spwn.core.errors import SpwnError
-from spwn.git import comparing, landing
+from spwn.git import activity, comparing
 from spwn.git.command import Git
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
+from spwn.sessions.base_files import path_of_bases
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
-from spwn.store.sessions import SessionTable
+from spwn.store.sessions import SessionRow, SessionTable
 
 
 class Overlap(TypedDict):
@@ -63,8 +64,8 @@ async def merge_status(
     assert repository and row.base_branch
     found["head"], found["base"] = head, base.commit
     others = table.branches_in(row.project)
-    found["mergePath"] = _path_from(row.base_branch, {other.branch: other.base_branch for other in others})
-    found["blocker"] = landing.being_rewritten(repository.common_dir, row.base_branch)
+    found["mergePath"] = path_of_bases(row.base_branch, table, row.project)
+    found["blocker"] = activity.why_busy(repository.common_dir, row.base_branch, base.checkout)
     rivals = {
         other: tips[other.branch].commit
         for other in others
@@ -75,8 +76,11 @@ async def merge_status(
         _add_landing_preview(found, repository, head, base),
         repository.comparisons.changed_files(repository.git, base.commit, {head, *rivals.values()}),
     )
-    own = changed.get(head, frozenset())
-    found["changedFiles"] = sorted(own)
+    found["changedFiles"] = sorted(changed.get(head, ()))
+    await _add_own_files(found, repository.git, head, row)
+    if found["ahead"] and not found["blocker"]:
+        found["blocker"] = await why_not_again(row, repository.git, head, base.commit)
+    own = frozenset(found["changedFiles"])
     found["overlaps"] = [
         {"terminalId": other.id, "title": other.title, "files": sorted(both)}
         for other, tip in rivals.items()
@@ -94,9 +98,23 @@ async def diff(session: Session, principal: Principal, repositories: ProjectRepo
     options = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
     # A session that was cut from a fetched base has not written what the local one lacks.
     upstream = await git("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{row.base_branch}")
-    start = await git("merge-base", head, str(base), *upstream.split())
+    start = await git("merge-base", head, str(base), *filter(None, [row.upstream_commit, *upstream.split()]))
     shown = await git("-c", "core.quotePath=false", "diff", *options, start, head)
     return shown.encode(errors="surrogateescape").decode(errors="replace") + "\n" * bool(shown)
+
+
+async def why_not_again(row: SessionRow, git: Git, head: str, base: str) -> str | None:
+    """Gives why a session that is ahead must not land: a person has taken its landing back, and it has nothing new."""
+    if not row.landed or row.consent_commit:
+        return None
+    if await git("rev-list", "-1", "--no-merges", "--ignore-missing", head, "--not", row.landed["head"], base, "--"):
+        return None
+    advice = f"`spwn session ready {row.short_id}` offers it again"
+    return f"its work was landed, and has been taken off {row.base_branch} since: {advice}"
+
+
+def why_half_done(paths: list[str]) -> str | None:
+    return f"a change to {', '.join(paths)} is held back, since it holds a secret" if paths else None
 
 
 async def branch_tips(session: Session, git: Git, *also: str) -> tuple[str, Tip, dict[str, Tip]]:
@@ -134,7 +152,8 @@ def _nothing_compared(session: Session) -> SessionMergeStatus:
 
 async def _add_worktree_state(found: SessionMergeStatus, session: Session, principal: Principal) -> None:
     if session.worktree.exists:
-        has_work, still_open = await session.worktree.uncommitted(principal)
+        has_work, still_open, half_done = await session.worktree.uncommitted(principal)
+        found["blocker"] = found["blocker"] or why_half_done(half_done)
         found["uncommitted"] = has_work or session.worktree.has_open_merge
         found["syncConflicts"] = sorted({*found["syncConflicts"], *still_open})
 
@@ -156,9 +175,9 @@ async def _add_landing_preview(found: SessionMergeStatus, repository: Repository
         found["humanBlockers"] = await comparing.blockers(git, base.checkout, base.commit, result)
 
 
-def _path_from(base: str, bases: dict[str, str | None]) -> list[str]:
-    """Gives the base, and then its own base for as long as it is another session's branch."""
-    path = [base]
-    while (above := bases.get(path[-1])) and above not in path:
-        path.append(above)
-    return path
+async def _add_own_files(found: SessionMergeStatus, git: Git, head: str, row: SessionRow) -> None:
+    """A session that was cut from a fetched base has not written what the local one lacks."""
+    if row.upstream_commit:
+        start = await git("merge-base", head, found["base"] or "", row.upstream_commit)
+        names = await git("diff-tree", "-r", "-z", "--name-only", "--no-renames", start, head)
+        found["changedFiles"] = sorted(filter(None, names.split("\0")))

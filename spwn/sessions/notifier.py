@@ -47,6 +47,14 @@ class Notifier:
         said = f"the branch {pin}, which an autostart is pinned to, is gone: {instead}"
         return await self._inbox.report_trouble(project, f"branch:{pin}", said)
 
+    async def note_lack_of_consent(self, row: SessionRow, paths: str | None) -> None:
+        """Tells the inbox that a session waits for consent to `paths` or, with None, that it no longer does."""
+        if paths is None:
+            return await self._inbox.end_trouble(row.project, f"consent:{row.id}")
+        advice = f"Read `spwn session diff {row.short_id}`, then `spwn session ready {row.short_id}` lets it land"
+        said = f"{row.title} was not landed, as it changes protected paths: {paths}. {advice}"
+        return await self._inbox.report_trouble(row.project, f"consent:{row.id}", said)
+
     def open_inbox_item(self, row: SessionRow, request: Request, run: int | None) -> str:
         """Puts a blocked agent's request in the inbox, and gives the item's id."""
         is_question = request.kind == "question"

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from spwn.agents.scripted import Script
-from spwn.core.environment import Environment
+from spwn.core.environment import OWNER, Environment
 from spwn.core.models import InputModel
 from spwn.core.project import Project
 
@@ -53,6 +53,11 @@ class Principal:
     @property
     def is_person(self) -> bool:
         return self.run is None
+
+    @property
+    def can_consent(self) -> bool:
+        """A command that an agent, a hook or a workflow has given is not a person's word."""
+        return self.is_person and not self.env.get(OWNER)
 
     @property
     def budget_scope(self) -> tuple[str, str | None, int | None]:

@@ -166,6 +166,7 @@ class Session:
         self._ledger.admit(principal, self.agent.id)
         if principal.workflow and principal.workflow == self.row.workflow:
             self.row.run = principal.run
+        was = self.last_turn, self.row.draft, self.row.ready
         if not self.worktree.has_open_merge:  # resolving a conflict is part of landing, not new work
             self.row.ready = False
         before = self.last_turn
@@ -176,7 +177,7 @@ class Session:
         if earlier and again:
             _take_over(turn, earlier, again)
         self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", _Queued(turn, principal)
-        await shielded(self._store_and_start(principal, turn, before, earlier))
+        await shielded(self._store_and_start(principal, turn, was, earlier))
         return turn
 
     def turn_with_key(self, key: str | None) -> TurnRow | None:
@@ -244,9 +245,10 @@ class Session:
         self._carry_on(principal)
         await self.changed.until(lambda: not self.working or not self._queue.keys() & dropped)
 
-    async def mark_ready(self) -> None:
+    async def mark_ready(self, consent_commit: str | None) -> None:
+        """`consent_commit` is the work as it now is, if it is a person who says so."""
         self.require_open()
-        self.row.ready = True
+        self.row.ready, self.row.consent_commit = True, consent_commit or self.row.consent_commit
         await self.save()
         self._notifier.emit("marked-ready", self.row)
 
@@ -261,24 +263,25 @@ class Session:
             advice = f"wait for it, or run `spwn session interrupt {name}`"
             raise SpwnError("conflict", f"session {name} is in the middle of a turn, or attached elsewhere: {advice}")
         async with self.worktree.lock:
-            await self.agent.close()
             self.attached = True
             try:
+                await self.agent.close()
                 yield command
             finally:
                 self.attached = False
                 self.agent.note_detached()
-                await shielded(self.worktree.commit(principal, "A person's turn"))
+                await shielded(self.worktree.commit(principal, "A person's turn", screens_history=True))
 
     async def _store_and_start(
-        self, principal: Principal, turn: TurnRow, before: TurnRow | None, replaced: TurnRow | None
+        self, principal: Principal, turn: TurnRow, was: tuple[TurnRow | None, str, bool], replaced: TurnRow | None
     ) -> None:
+        """`was` is the last turn, the draft and the readiness, which are put back if the turn cannot be stored."""
         try:
             async with self._variables.keeping(principal.env.own):
                 await self._table.save(self.row, *filter(None, (replaced, turn)))
         except SpwnError:
             del self._queue[turn.id]
-            self.last_turn = before
+            self.last_turn, self.row.draft, self.row.ready = was
             raise
         self._carry_on(principal)
         self.changed.notify()

@@ -123,7 +123,7 @@ class Turn:
 
     async def commit(self) -> None:
         row = self.row
-        made = await self._worktree.commit(self.principal, f"Turn {row.position + 1} ({row.id})")
+        made = await self._worktree.commit(self.principal, f"Turn {row.position + 1} ({row.id})", screens_history=True)
         row.commit_id, row.held_back = made.commit or row.commit_id, made.held_back
 
     async def save(self) -> None:
@@ -158,7 +158,7 @@ class Turn:
     async def _get_reply(self) -> None:
         row, agent, reservations = self.row, self._agent, self._ledger.reservations
         reply: Reply | None = None
-        await self._worktree.roll_back_failed_sync(self.principal)
+        await self._worktree.repair(self.principal)
         if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
             await agent.close()
         self._ledger.live[self._meter] = self._refuse

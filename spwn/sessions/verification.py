@@ -68,6 +68,7 @@ class _RunStopped(Exception):
 class Verification:
     def __init__(self, turn: CheckedTurn, worktree: Worktree) -> None:
         self._turn = turn
+        self._worktree = worktree
         self._row = turn.row
         self._principal = principal = turn.principal
         self._progress = progress = Progress.model_validate(turn.row.checks)
@@ -115,6 +116,10 @@ class Verification:
 
     async def judge(self) -> Report:
         report = await self._unless_halted(verify(self._contract, self._workspace))
+        if self._row.held_back:
+            advice = "your change to it holds a secret, so it cannot be committed: read the secret from the environment"
+            half_done = (await self._worktree.uncommitted(self._principal)).half_done
+            report.items += [Item(kind="held_back", path=path, ok=False, details=advice) for path in half_done]
         if (schema := self._progress.answer_schema) is not None:
             report.items.append(await in_thread(self, self._judge_answer, schema))
         return report

@@ -14,6 +14,12 @@ from spwn.store.runs import RunStatus
 from spwn.store.sessions import TurnRow
 
 
+class LatestLanding(TypedDict):
+    commit: str
+    """The commit that the base was moved to."""
+    at: int
+
+
 class SessionFields(TypedDict):
     id: str
     title: str
@@ -32,6 +38,8 @@ class SessionFields(TypedDict):
     """A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts."""
     ready: bool
     """`markReady` has said that its work may land. Landing clears it, and so does a prompt unless a merge is open."""
+    landed: LatestLanding | None
+    """Its latest landing, even if a person has since taken that back."""
     runStatus: RunStatus | None
     """Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it."""
 
@@ -122,6 +130,7 @@ def fields(session: Session) -> SessionFields:
         "sessionId": row.conversation,
         "awaitingTurn": session.awaiting_turn,
         "ready": row.ready,
+        "landed": {"commit": row.landed["commit"], "at": row.landed["at"]} if row.landed else None,
         "runStatus": session.run_status,
     }
 

@@ -212,4 +212,21 @@ MIGRATIONS = [
         until INTEGER NOT NULL
     );
     """,
+    """
+    ALTER TABLE projects ADD COLUMN identity TEXT;
+    ALTER TABLE projects ADD COLUMN inode TEXT;
+    CREATE INDEX projects_by_identity ON projects (identity);
+    ALTER TABLE sessions ADD COLUMN subfolder TEXT NOT NULL DEFAULT '';
+    ALTER TABLE sessions ADD COLUMN upstream_commit TEXT;
+    ALTER TABLE sessions ADD COLUMN consent_commit TEXT;
+    ALTER TABLE sessions ADD COLUMN landed TEXT;
+    ALTER TABLE sessions ADD COLUMN secrets TEXT NOT NULL DEFAULT '{}';
+    CREATE TABLE deleted_sessions (
+        id TEXT PRIMARY KEY,
+        project TEXT NOT NULL,
+        session TEXT NOT NULL,
+        commit_id TEXT,
+        deleted_at INTEGER NOT NULL
+    );
+    """,
 ]

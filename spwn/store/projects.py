@@ -4,9 +4,23 @@ import json
 from pathlib import Path
 from typing import Any
 
-from spwn.core.errors import SpwnError
+from spwn.core.checkouts import Checkout, identity_of
 from spwn.core.models import Model
 from spwn.store.database import AsJson, Database
+
+
+class ProjectRow(Model):
+    id: str
+    dir: Path
+    allowed: bool
+    identity: str | None
+    """From `identity_of`. With none, the project is known by its path."""
+    inode: int | None
+
+    @property
+    def is_replaced(self) -> bool:
+        """True if something else is now in its folder. An empty folder may only be a disk that is not mounted."""
+        return bool(self.identity) and self.identity != identity_of(self.dir) and any(self.dir.glob("*"))
 
 
 class Autostart(Model):
@@ -27,23 +41,38 @@ class ProjectTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def folder(self, project: str) -> Path:
-        for row in self._db.rows("SELECT dir FROM projects WHERE id = ?", project):
-            return Path(row[0])
-        raise SpwnError("not-found", f"the store has no project {project}")
+    def get(self, project: str) -> ProjectRow | None:
+        return self._db.one(ProjectRow, "SELECT * FROM projects WHERE id = ?", project)
 
-    def folders(self) -> list[Path]:
-        return [Path(row[0]) for row in self._db.rows("SELECT dir FROM projects")]
+    def with_identity(self, identity: str | None) -> ProjectRow | None:
+        return self._db.one(ProjectRow, "SELECT * FROM projects WHERE identity = ?", identity) if identity else None
+
+    def all(self) -> list[ProjectRow]:
+        return self._db.all(ProjectRow, "SELECT * FROM projects")
 
     def is_allowed(self, project: str) -> bool:
-        return bool(self._db.rows("SELECT 1 FROM projects WHERE id = ? AND allowed", project))
+        """Consent was for one repository, and does not pass to another that has taken its place."""
+        row = self.get(project)
+        return row is not None and row.allowed and not row.is_replaced
 
     async def remember(self, project: str, folder: Path) -> None:
         if not self._db.value("SELECT 1 FROM projects WHERE id = ?", project):
-            await self._db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?, 0)", project, str(folder))
+            sql = "INSERT OR IGNORE INTO projects VALUES (?, ?, 0, ?, ?)"
+            await self._db.execute(sql, project, str(folder), *_identity_and_inode(folder))
 
     async def set_allowed(self, project: str, folder: Path, allowed: bool) -> None:
-        await self._db.execute("INSERT OR REPLACE INTO projects VALUES (?, ?, ?)", project, str(folder), allowed)
+        sql = "INSERT OR REPLACE INTO projects VALUES (?, ?, ?, ?, ?)"
+        await self._db.execute(sql, project, str(folder), allowed, *_identity_and_inode(folder))
+
+    async def identify(self, project: str, folder: Path) -> None:
+        """Has a project that was known by its path be known by the repository that is there."""
+        identity, inode = _identity_and_inode(folder)
+        if identity and not self.with_identity(identity):
+            await self._db.execute("UPDATE projects SET identity = ?, inode = ? WHERE id = ?", identity, inode, project)
+
+    async def move(self, project: str, folder: Path, inode: int, *, allowed: bool) -> None:
+        sql = "UPDATE projects SET dir = ?, inode = ?, allowed = ? WHERE id = ?"
+        await self._db.execute(sql, str(folder), str(inode), allowed, project)
 
     def autostarts(self, project: str | None = None) -> list[Autostart]:
         """One project's, or those of all that are allowed."""
@@ -71,3 +100,9 @@ class ProjectTable:
     async def remove_autostart(self, project: str, workflow: str) -> bool:
         sql = "DELETE FROM autostarts WHERE project = ? AND workflow = ?"
         return bool(await self._db.execute(sql, project, workflow))
+
+
+def _identity_and_inode(folder: Path) -> tuple[str | None, str | None]:
+    """The inode is kept as text, since it can be too large for SQLite's integers."""
+    identity, checkout = identity_of(folder, create=True), Checkout.around(folder)
+    return identity, str(checkout.inode) if identity and checkout else None

@@ -27,10 +27,20 @@ class SessionRow(Model):
     tuning: AsJson[dict[str, Any]] | None = None
     headless: bool
     cwd: str
+    subfolder: str = ""
+    """Where the project is in its repository, and so where the agent works in the worktree."""
     branch: str | None = None
     """None for an agent that was sent to work in an existing folder."""
     base_branch: str | None = None
     base_commit: str | None = None
+    upstream_commit: str | None = None
+    """For a session that was cut from a remote's commit, that commit. What leads up to it is not the session's work."""
+    consent_commit: str | None = None
+    """The work that a person has marked ready, whose changes to protected paths may land."""
+    landed: AsJson[dict[str, Any]] | None = None
+    """Its latest landing: the base's new `commit`, the session's `head`, and `at`."""
+    secrets: AsJson[dict[str, str]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The secrets that have been found in its files, so that work for somebody who lacks them holds them back too."""
     phase: Literal["creating", "open", "deleting"] = "creating"
     conversation: str | None = None
     """The agent's own id for it."""
@@ -43,6 +53,18 @@ class SessionRow(Model):
     @property
     def short_id(self) -> str:
         return self.id[:8]
+
+
+class DeletedRow(Model):
+    """A session that was deleted with work that had not landed."""
+
+    id: str
+    project: str
+    session: AsJson[dict[str, Any]]
+    """Its `SessionRow`."""
+    commit_id: str | None
+    """The commit that has its files as they were."""
+    deleted_at: int
 
 
 class TurnRow(Model):
@@ -111,6 +133,12 @@ class SessionTable:
 
     async def remove(self, session: str) -> None:
         await self._db.execute("DELETE FROM sessions WHERE id = ?", session)
+
+    async def note_deleted(self, deleted: DeletedRow) -> None:
+        await self._db.write(saving("deleted_sessions", deleted, "id"))
+
+    def deleted_in(self, project: str) -> list[DeletedRow]:
+        return self._db.all(DeletedRow, "SELECT * FROM deleted_sessions WHERE project = ?", project)
 
     def get(self, project: str, session: str) -> SessionRow | None:
         return self._db.one(SessionRow, "SELECT * FROM sessions WHERE project = ? AND id = ?", project, session)

@@ -1,9 +1,7 @@
 """This module stores what agents have cost. It is apart from sessions, since a deleted session's cost still counts."""
 
-from collections.abc import Awaitable
-
 from spwn.core.models import Model
-from spwn.store.database import Database, saving
+from spwn.store.database import Database, once_unlocked, saving
 
 
 class Charge(Model):
@@ -40,8 +38,8 @@ class SpendingTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add(self, charge: Charge) -> Awaitable[int]:
-        return self._db.write(saving("spending", charge))
+    async def add(self, charge: Charge) -> None:
+        await once_unlocked(lambda: self._db.write(saving("spending", charge)))
 
     def by_run(self, run: int | None) -> Spent:
         return self._sum("run = ?", run)

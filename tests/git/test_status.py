@@ -23,9 +23,17 @@ def parsed(*entries, branch="main"):
         (f"1 .M N... {MODES} old new  two words", Change(" two words", ".M", blob_before="old"), False),
         (f"1 A. N... {MODES} 000 new a", Change("a", "A.", blob_before="000"), True),
         (f"u AA N... {MODES} 100644 base ours theirs a b", Change("a b", "AA", unmerged=True), False),
-        (f"1 .M SC.. {MODES} old new sub", Change("sub", ".M", blob_before="old"), False),
-        (f"1 .M S.M. {MODES} old new sub", Change("sub", ".M", blob_before="old", is_dirty_submodule=True), False),
-        (f"1 .M S..U {MODES} old new sub", Change("sub", ".M", blob_before="old", is_dirty_submodule=True), False),
+        (f"1 .M SC.. {MODES} old new sub", Change("sub", ".M", blob_before="old", is_submodule=True), False),
+        (
+            f"1 .M S.M. {MODES} old new sub",
+            Change("sub", ".M", blob_before="old", is_dirty_submodule=True, is_submodule=True),
+            False,
+        ),
+        (
+            f"1 .M S..U {MODES} old new sub",
+            Change("sub", ".M", blob_before="old", is_dirty_submodule=True, is_submodule=True),
+            False,
+        ),
     ],
 )
 def test_each_kind_of_entry_becomes_a_change(entry, change, is_new):

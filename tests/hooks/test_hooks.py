@@ -173,9 +173,11 @@ def test_the_example_hooks(spwn):
     spwn.commit({"package.json": package, "package-lock.json": lock})
     spwn.write(".env", "KEY=secret")
     offline = {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
-    turn = spwn.result("return spwn.agents.run({ prompt: 'say Hi', onHookPrompt: () => 'yes' })", env=offline)
+    body = "return (await spwn.sessions.create({ onHookPrompt: () => 'yes' })).prompt('say Hi')"
+    turn = spwn.result(body, env=offline)
     assert turn["heldBack"] == [".env"]
-    assert spwn.git("diff", "--name-only", "main", turn["commit"]).split() == ["installed", "seeded"]
+    (worktree,) = spwn.worktrees()
+    assert (worktree / "installed").exists() and (worktree / "seeded").exists() and turn["commit"] is None
 
 
 def test_a_misnamed_hook_is_named_by_the_doctor_and_by_a_verification(spwn):

@@ -19,7 +19,7 @@ from spwn.sessions.session import Session
 
 class ExecOptions(InputModel):
     cwd: str = "."
-    """Relative to the project, or for a session's command, to its worktree."""
+    """Relative to the project, or for a session's command, to the project's folder in its worktree."""
     env: dict[str, str] = Field(default_factory=dict)
     """Added to the variables of the command that started the run."""
     input: str = ""
@@ -94,7 +94,7 @@ async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home) -> Ex
 )
 async def execute_in_session(params: SessionProgram, session: Session, caller: Caller, home: Home) -> ExecResult:
     """Runs a program in the session's worktree, with no shell."""
-    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller, home)
+    return await _run(params, _launcher_for(session, caller), session.worktree.folder, caller, home)
 
 
 @operation(
@@ -107,7 +107,7 @@ async def execute_in_session(params: SessionProgram, session: Session, caller: C
 )
 async def sh_in_session(params: SessionScript, session: Session, caller: Caller, home: Home) -> ExecResult:
     """Runs a script in the session's worktree, with `/bin/sh`."""
-    return await _run(params, _launcher_for(session, caller), session.worktree.path, caller, home)
+    return await _run(params, _launcher_for(session, caller), session.worktree.folder, caller, home)
 
 
 def _launcher_for(session: Session, caller: Caller) -> Launcher:

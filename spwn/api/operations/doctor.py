@@ -1,9 +1,11 @@
 """`spwn doctor`: tries the things that a workflow will need, and spends nothing in doing so."""
 
 import asyncio
+import os
 import re
 import tempfile
 from collections.abc import Awaitable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +21,7 @@ from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.project import Project
+from spwn.core.project_config import ProjectConfig
 from spwn.core.waiting import deadline
 from spwn.git import bases
 from spwn.git.command import Git
@@ -109,12 +112,30 @@ async def _git(git: Git) -> Finding:
 async def _project(
     principal: Principal, projects: Projects, repositories: ProjectRepositories, hooks: Hooks
 ) -> Finding:
-    await bases.resolve((await repositories.open(principal)).git, None)
+    await bases.resolve(git := (await repositories.open(principal)).git, None)
     if not projects.is_allowed(principal.project):
         return "warn", f"{principal.project.dir} is not allowed yet: run `spwn allow`"
     if misnamed := hooks.never_run(principal.project):
         return "warn", " ".join(misnamed)
+    ProjectConfig.read(principal.project.dir / ".spwn")
+    if not hooks.exist(principal.project, "session-created") and (theirs := await _post_checkout(git)):
+        advice = "put what a new worktree needs in the hook .spwn/hooks/session-created.sh"
+        return "warn", f"spwn runs none of git's hooks, so {theirs} does not set its worktrees up: {advice}"
     return "ok", str(principal.project.dir)
+
+
+async def _post_checkout(git: Git) -> str | None:
+    """Names the repository's own post-checkout hook, unless it is only Git LFS's, whose filter does that work."""
+    git = replace(git, runs_hooks=True)
+    file = git.folder / await git("rev-parse", "--git-path", "hooks/post-checkout")
+    if os.access(file, os.X_OK) and any(map(_sets_something_up, file.read_text(errors="replace").splitlines())):
+        return str(file)
+    configured = await git.attempt("config", "--get-regexp", r"^hook\..*\.event$", "^post-checkout$")
+    return "the post-checkout hook in git's configuration" if configured.code == 0 else None
+
+
+def _sets_something_up(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith("#") and "lfs" not in line
 
 
 async def _default_agent(agents: Agents) -> Finding:

@@ -74,9 +74,9 @@ async def diff(
 
 
 @operation(workflow="session.markReady", http="POST /sessions/{session}/ready", needs=sessions_permission, effects=True)
-async def mark_ready(session: Session) -> views.SessionSummary:
-    """Says that the session's work may land, for a merge queue to take."""
-    await session.mark_ready()
+async def mark_ready(session: Session, principal: Principal, landing: Landing) -> views.SessionSummary:
+    """Says that the session's work may land. From a person, that includes its protected paths."""
+    await landing.mark_ready(session, principal)
     return views.summary(session)
 
 
@@ -124,7 +124,7 @@ async def merge(params: Merge, session: Session, caller: Caller, landing: Landin
     """Lands the session on its base. By default it is verified first, if the project has a hook."""
     principal, verifies = caller.principal, params.verify
     if verifies is None:  # a workflow calls `verifyMerge` itself
-        verifies = principal.is_person and landing.expects_checks(principal)
+        verifies = principal.is_person and await landing.expects_checks(session, principal)
     if verifies and not params.verified:
         summary = await landing.verify_and_merge(session, principal, commit_first=params.commit_first)
     else:

@@ -61,7 +61,7 @@ async def status(home: Home, lifetime: Lifetime, live: LiveRuns, sessions: Sessi
         "home": str(home.path),
         "startedAt": lifetime.started_at,
         "runs": runs,
-        "turns": len(sessions.busy),
+        "turns": sum(session.working for session in sessions.busy),
     }
 
 

@@ -45,7 +45,7 @@ class ChangesLine(TypedDict):
 @operation(http="GET /projects")
 async def listed(caller: Person, projects: ProjectTable, inbox: InboxTable, runs: RunTable) -> list[ProjectSummary]:
     """Lists the known projects that are still on disk, the served one first."""
-    known = [project for project in map(Project.at, projects.folders()) if project.dir.is_dir()]
+    known = [Project(row.id, row.dir) for row in projects.all() if row.dir.is_dir() and not row.is_replaced]
     known.sort(key=lambda project: (str(project.dir) != caller.cwd, project.dir.name))
     waiting = inbox.counts()
     return [

@@ -9,7 +9,15 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
 from spwn.api.conversation import ConversationLine, Follow, conversation
-from spwn.api.operation import WORKFLOWS_ONLY, Followed, Lines, SessionRef, operation, sessions_permission
+from spwn.api.operation import (
+    WORKFLOWS_ONLY,
+    AnySessionRef,
+    Followed,
+    Lines,
+    SessionRef,
+    operation,
+    sessions_permission,
+)
 from spwn.core.models import InputModel, TypeScript
 from spwn.hooks.runner import HookPromptHandler, HookQuestion, Hooks
 from spwn.runs.attempt import Attempt
@@ -67,6 +75,25 @@ class DeletedSession(TypedDict):
     id: str
     notes: list[str]
     """Where its unmerged work has been saved."""
+
+
+class Restorable(TypedDict):
+    id: str
+    title: str | None
+    workflow: str | None
+    baseBranch: str | None
+    deletedAt: int
+    ref: str | None
+    """The ref that holds its commits."""
+    recovered: str | None
+    """The folder that holds the files which no commit could."""
+
+
+class Restore(InputModel):
+    id: str = Field(min_length=1)
+    """A deleted session's id, or the start of it."""
+    agent: str | None = None
+    """By default, the one that it had."""
 
 
 class AttachCommand(TypedDict):
@@ -149,10 +176,36 @@ async def show(params: ShowSession, session: Session, caller: Caller) -> Lines[C
     effects=True,
     waiting=lambda params: f"the deletion of session {params.session[:8]}",
 )
-async def delete(session: Session, caller: Caller, sessions: Sessions) -> DeletedSession:
+async def delete(params: AnySessionRef, session: Session, caller: Caller, sessions: Sessions) -> DeletedSession:
     """Removes the worktree and the branch, having saved any unmerged work."""
     await sessions.delete(session, caller.principal)
     return {"id": session.row.id, "notes": caller.notes}
+
+
+@operation(http="GET /deleted-sessions")
+async def deleted(principal: Principal, sessions: Sessions) -> list[Restorable]:
+    """Lists the sessions that were deleted with work that had not landed, oldest first."""
+    return [
+        {
+            "id": each.id,
+            "title": each.row.title if each.row else None,
+            "workflow": each.row.workflow if each.row else None,
+            "baseBranch": each.row.base_branch if each.row else None,
+            "deletedAt": each.deleted_at,
+            "ref": each.ref,
+            "recovered": str(each.recovered) if each.recovered else None,
+        }
+        for each in await sessions.deleted(principal)
+    ]
+
+
+@operation(http="POST /deleted-sessions/{id}/restore")
+async def restore(
+    params: Restore, principal: Principal, sessions: Sessions, projects: ProjectTable
+) -> views.SessionSummary:
+    """Makes a new session from a deleted one's work."""
+    await projects.remember(principal.project.id, principal.project.dir)
+    return views.summary(await sessions.restore(principal, params.id, params.agent))
 
 
 @operation(http="POST /sessions/{session}/attachment", socket_only=True)

@@ -1,0 +1,78 @@
+"""This module tells what somebody else is in the middle of in a repository, and clears the locks that nobody holds."""
+
+import asyncio
+import contextlib
+import os
+from pathlib import Path
+
+from spwn.core.checkouts import git_dir_of
+
+_UNFINISHED = {
+    "rebase-apply/applying": "`git am`",
+    "MERGE_HEAD": "a merge",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+    "sequencer": "a cherry-pick or a revert",
+}
+_PATIENCE_SECONDS = (0.05, 0.2, 0.5)
+
+
+def why_busy(common_dir: Path, branch: str, checkout: Path | None) -> str | None:
+    """Returns why moving `branch` would break something that a person has begun, or None if it would not.
+
+    During a rebase the branch looks as if it were checked out nowhere, and `--update-refs` rewrites other branches too.
+    """
+    for name in ("rebase-*/head-name", "rebase-*/update-refs"):
+        for file in (*common_dir.glob(name), *common_dir.glob(f"worktrees/*/{name}")):
+            with contextlib.suppress(FileNotFoundError):
+                if f"refs/heads/{branch}" in os.fsdecode(file.read_bytes()).split():
+                    return f"{branch} is being rebased"
+    if checkout:
+        git_dir = git_dir_of(checkout)
+        for name, what in _UNFINISHED.items():
+            if (git_dir / name).exists():
+                return f"{what} is unfinished in {checkout}"
+    return None
+
+
+async def is_committing(checkout: Path) -> bool:
+    """Returns whether `git commit` is running there. With its editor open it holds no lock, yet HEAD must stay."""
+    return any("commit" in command for command in await asyncio.to_thread(_git_commands_in, checkout))
+
+
+async def clear_stale_locks(worktree: Path, branch: str) -> None:
+    """Removes the locks that a killed git has left for one of spwn's own worktrees, once no git is running there."""
+    git_dir = git_dir_of(worktree)
+    locks = [git_dir / "index.lock", git_dir / "HEAD.lock", git_dir.parent.parent / f"refs/heads/{branch}.lock"]
+    for pause in _PATIENCE_SECONDS:
+        if not (left := [lock for lock in locks if lock.exists()]):
+            return
+        if not await asyncio.to_thread(_is_any_held, worktree, left):
+            for lock in left:
+                lock.unlink(missing_ok=True)
+            return
+        await asyncio.sleep(pause)
+
+
+def _git_commands_in(folder: Path) -> list[list[str]]:
+    """Returns the command line of each git that is at work in a checkout. Git changes to the top of its work tree."""
+    import psutil
+
+    commands = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.name() == "git" and folder.samefile(process.cwd()):
+                commands.append(process.cmdline())
+    return commands
+
+
+def _is_any_held(worktree: Path, locks: list[Path]) -> bool:
+    """Git closes a lock's file long before it lets the lock go. An editor's own library keeps the file open."""
+    import psutil
+
+    wanted = {str(lock.resolve()) for lock in locks}
+    if any("fsmonitor--daemon" not in command for command in _git_commands_in(worktree)):
+        return True
+    return any(
+        file.path in wanted for each in psutil.process_iter(["open_files"]) for file in each.info["open_files"] or []
+    )

@@ -1,0 +1,155 @@
+"""This module finds what must not be published in commits that an agent has made itself, and rewrites them without it.
+
+It applies the rules of `held_back.py` to every commit, since a file that a later commit removes is published too.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Sequence
+from typing import NamedTuple
+
+from spwn.core.limits import MB
+from spwn.core.masking import mask
+from spwn.git import credentials, preparation, submodules
+from spwn.git.command import Git
+from spwn.git.commits import commit_tree
+from spwn.git.held_back import LARGEST, Screen, all_in
+
+_READ_AT_ONCE = 15 * MB  # twice this is still within what a command may print
+
+
+class Offences(NamedTuple):
+    commits: dict[str, list[str]]
+    """These are the commits that were looked at, oldest first, each with its parents."""
+    files: dict[str, set[str]]
+    """This has, for each path, the versions of it that must not be published."""
+    messages: set[str]
+    """These are the commits whose messages hold a secret."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*sorted(self.files), *(f"the message of {commit[:8]}" for commit in sorted(self.messages))]
+
+
+class _Entry(NamedTuple):
+    path: str
+    mode: str
+    blob: str
+    blob_before: str
+    is_new: bool
+
+
+async def offences(git: Git, head: str, others: Sequence[str], screen: Screen) -> Offences:
+    """Looks at the commits that `head` has and `others` lack. `git` runs in the session's worktree, if it has one."""
+    order = ("--reverse", "--topo-order", "--parents", "--header", "--ignore-missing")
+    listed = (await git("rev-list", *order, head, "--not", *others, "--")).split("\0")
+    described = {tuple(each.partition("\n")[0].split()): each for each in listed if each}
+    commits = {commit: parents for commit, *parents in described}
+    if not commits:
+        return Offences({}, {}, set())
+    messages = {ids[0] for ids, text in described.items() if mask(text, screen.secrets) != text}
+    bases = sorted({parent for parents in commits.values() for parent in parents} - commits.keys())
+    entries = await _entries(git, commits)
+    suspects = await _suspects(git, bases, entries, screen)
+    let_through = await screen.let_through({each.path for each in suspects}) if suspects else []
+    files = defaultdict(set)
+    for entry in {each for each in suspects if each.path not in let_through} | await _bare_pointers(git, head, entries):
+        files[entry.path].add(entry.blob)
+    return Offences(commits, dict(files), messages)
+
+
+async def rewrite(git: Git, found: Offences, screen: Screen, *, sign: bool) -> str:
+    """Copies the commits without their offences, and returns the new head. A file keeps its last harmless version."""
+    copies: dict[str, str] = {}
+    for commit, parents in found.commits.items():
+        new_parents = [copies.get(parent, parent) for parent in parents]
+        own = await _versions(git, commit, found.files)
+        bad = [path for path, version in own.items() if version.split()[2] in found.files.get(path, ())]
+        if not bad and new_parents == parents and commit not in found.messages:
+            continue
+        earlier = await _versions(git, new_parents[0], bad) if parents else {}
+        async with preparation.scratch_index(git) as apart:
+            await apart("read-tree", commit)
+            removal = f"0 {'0' * len(commit)}"
+            lines = "".join(f"{earlier.get(path, removal)}\t{path}\0" for path in bad)
+            await apart("update-index", "-z", "--index-info", input=lines)
+            tree = await apart("write-tree")
+        shown = await git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", commit)
+        name, email, date, message = shown.split("\n", 3)
+        author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
+        copies[commit] = await commit_tree(author, tree, new_parents, mask(message, screen.secrets).strip(), sign=sign)
+    return copies[next(reversed(found.commits))]
+
+
+async def _entries(git: Git, commits: Collection[str]) -> set[_Entry]:
+    """Returns each change that one of `commits` makes. Of a merge, that is what differs from all of its parents."""
+    options = ("-r", "-c", "--raw", "--root", "-z", "--no-renames", "--no-commit-id", "--ignore-submodules=none")
+    fields = (await git("diff-tree", "--stdin", *options, input="\n".join([*commits, ""]))).split("\0")
+    entries = set()
+    for about, path in zip(fields[::2], fields[1::2], strict=False):
+        parents, words = about.count(":"), about.split()
+        entries.add(_Entry(path, words[parents], words[-2], words[parents + 1], set(words[-1]) == {"A"}))
+    return entries
+
+
+async def _suspects(git: Git, bases: list[str], entries: set[_Entry], screen: Screen) -> set[_Entry]:
+    added = {each.path for each in entries if each.is_new}
+    moved = {each.blob_before for each in entries if each.path not in added}
+    files = [each for each in entries if each.mode not in ("000000", submodules.GITLINK)]
+    sizes = await _sizes(git, {each.blob for each in files})
+    prepared = preparation.recorded(git.folder)
+    suspects = {each for each in files if each.path in prepared and prepared[each.path].blob == each.blob}
+    for each in files:
+        is_odd = sizes[each.blob] > LARGEST or (each.mode != "120000" and credentials.has_a_secret_name(each.path))
+        if is_odd and each.path in added and each.blob not in moved:
+            suspects.add(each)
+    async for contents in _contents(git, sizes):
+        here = [each for each in files if each.blob in contents]
+        found = await asyncio.to_thread(_credentials, here, contents, screen)
+        suspects |= {each for each, values in found.items() if not await all_in(git, bases, each.path, values)}
+    return suspects
+
+
+async def _bare_pointers(git: Git, head: str, entries: set[_Entry]) -> set[_Entry]:
+    """Returns the entries for a repository inside this one, whose commit nobody else could check out."""
+    pointers = [each for each in entries if each.mode == submodules.GITLINK]
+    known = await submodules.listed(git, head) if pointers else []
+    return {
+        each
+        for each in pointers
+        if each.path not in known or await submodules.is_unpublished(git, each.path, each.blob)
+    }
+
+
+def _credentials(entries: list[_Entry], contents: dict[str, bytes], screen: Screen) -> dict[_Entry, set[bytes]]:
+    return {each: found for each in entries if (found := screen.credentials_in(each.path, contents[each.blob]))}
+
+
+async def _sizes(git: Git, blobs: Collection[str]) -> dict[str, int]:
+    if not blobs:
+        return {}
+    listed = await git("cat-file", "--batch-check=%(objectname) %(objectsize)", input="\n".join([*blobs, ""]))
+    return {blob: int(size) for blob, size in map(str.split, listed.splitlines())}
+
+
+async def _contents(git: Git, sizes: dict[str, int]) -> AsyncIterator[dict[str, bytes]]:
+    """Reads the blobs in batches, leaving out those that are too large for one."""
+    batches: dict[int, list[str]] = defaultdict(list)
+    total = 0
+    for blob in (blob for blob, size in sizes.items() if size <= _READ_AT_ONCE):
+        batches[total // _READ_AT_ONCE].append(blob)
+        total += sizes[blob] + 100
+    for batch in batches.values():
+        output = (await git.attempt("cat-file", "--batch", input="\n".join([*batch, ""]))).stdout
+        contents, at = {}, 0
+        for blob in batch:
+            start = output.index(b"\n", at) + 1
+            contents[blob], at = output[start : start + sizes[blob]], start + sizes[blob] + 1
+        yield contents
+
+
+async def _versions(git: Git, commit: str, paths: Collection[str]) -> dict[str, str]:
+    """Returns the mode, type and id that `commit` has for each of `paths` that it has."""
+    listed = await git("ls-tree", "-r", "-z", commit) if paths else ""
+    entries = (entry.partition("\t") for entry in listed.split("\0"))
+    return {path: version for version, _, path in entries if path in paths}

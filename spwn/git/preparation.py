@@ -1,0 +1,95 @@
+"""This module remembers what hooks set up in a new worktree, which belongs to this machine and is nobody's work.
+
+The record is a file in the worktree's git folder. Its own time says when the setting up ended.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from spwn.core.checkouts import git_dir_of
+from spwn.core.files import stamp
+from spwn.git.command import Git
+from spwn.git.status import Change, status
+
+_RECORD = "spwn-prepared"
+
+
+class Prepared(NamedTuple):
+    """This is a path as the hooks left it. Once it has been changed again, it is work like any other."""
+
+    stamp: str
+    blob: str | None
+
+
+async def record(git: Git, *, had_hooks: bool) -> None:
+    changes = (await status(git)).changes if had_hooks else []
+    blobs = await _blobs(git, [change.path for change in changes if not change.path.endswith("/")])
+    prepared = {change.path: Prepared(stamp(git.folder / change.path), blobs.get(change.path)) for change in changes}
+    (file := git_dir_of(git.folder) / _RECORD).write_text(json.dumps(prepared))
+    written_at = file.stat().st_mtime_ns
+    while had_hooks and file.stat().st_mtime_ns == written_at:  # a hook's last file may have this very tick's time
+        await asyncio.sleep(0.002)
+        file.touch()
+
+
+def recorded(worktree: Path) -> dict[str, Prepared]:
+    with contextlib.suppress(OSError, ValueError):
+        found = json.loads((git_dir_of(worktree) / _RECORD).read_bytes())
+        return {path: Prepared(*fields) for path, fields in found.items()}
+    return {}
+
+
+def ended_at(worktree: Path) -> int:
+    """Returns when the setting up ended, in nanoseconds. With no record it is 0, so that all counts as work."""
+    with contextlib.suppress(OSError):
+        return (git_dir_of(worktree) / _RECORD).stat().st_mtime_ns
+    return 0
+
+
+def among(worktree: Path, changes: Sequence[Change]) -> set[Change]:
+    """Returns those of `changes` that are still as the hooks left them."""
+    known = recorded(worktree) if changes else {}
+    return {each for each in changes if each.path in known and known[each.path].stamp == stamp(worktree / each.path)}
+
+
+async def make_way_for(git: Git, commit: str) -> None:
+    """Takes back what the hooks set up at the paths that `commit` changes, or git would refuse to merge it."""
+    if recorded(git.folder) and (prepared := among(git.folder, (await status(git)).changes)):
+        incoming = set((await git("diff", "-z", "--name-only", "--no-renames", f"HEAD...{commit}")).split("\0"))
+        await take_back(git, [change for change in prepared if change.path in incoming])
+
+
+async def take_back(git: Git, changes: Collection[Change]) -> None:
+    """Puts the paths of `changes` back as HEAD has them."""
+    for change in changes:
+        if change.state == "??":
+            (git.folder / change.path).unlink(missing_ok=True)
+    if paths := "\0".join(change.path for change in changes if change.state != "??"):
+        await git("restore", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul", input=paths)
+
+
+@contextlib.asynccontextmanager
+async def scratch_index(git: Git, *, copied: bool = False) -> AsyncIterator[Git]:
+    """Gives a `Git` with an index of its own, which is empty or a copy of the worktree's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if copied:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copy2(git_dir_of(git.folder) / "index", scratch)
+        yield git.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))  # noqa: PTH118
+
+
+async def _blobs(git: Git, paths: list[str]) -> dict[str, str]:
+    """Returns the id that each file would have in a commit, without putting its content in the repository."""
+    if not paths:
+        return {}
+    async with scratch_index(git) as apart:
+        await apart("update-index", "--add", "--remove", "--info-only", "-z", "--stdin", input="\0".join(paths))
+        entries = (entry.partition("\t") for entry in (await apart("ls-files", "-z", "--stage")).split("\0") if entry)
+        return {path: about.split()[1] for about, _, path in entries}

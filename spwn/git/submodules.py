@@ -1,0 +1,89 @@
+"""This module fills a worktree's submodules, and says whether one holds work that exists nowhere else.
+
+Each is a clone of the project's own copy, with its git folder inside it. So it needs no network, changes nothing in the
+project's configuration, and can be saved or moved as one folder.
+"""
+
+from pathlib import Path
+
+from spwn.git.command import Git, text
+
+GITLINK = "160000"
+"""This is the mode with which git records a repository inside another."""
+
+
+async def listed(git: Git, revision: str | None = None) -> list[str]:
+    """Returns the paths that `.gitmodules` lists, in the work tree or at `revision`."""
+    source = f"--blob={revision}:.gitmodules" if revision else "--file=.gitmodules"
+    entries = text(await git.attempt("config", "-z", source, "--get-regexp", r"^submodule\..*\.path$"))
+    return [entry.partition("\n")[2] for entry in entries.split("\0") if entry]
+
+
+async def pinned(git: Git, *paths: str) -> dict[str, str]:
+    """Returns the commit that the index has for each repository inside this one, by path."""
+    entries = (entry.partition("\t") for entry in (await git("ls-files", "-z", "--stage", "--", *paths)).split("\0"))
+    return {path: about.split()[1] for about, _, path in entries if about.startswith(GITLINK) and about.endswith("0")}
+
+
+async def fill(git: Git, project: Path) -> list[str]:
+    """Brings each submodule to the commit that the index has for it, and returns those that could not be.
+
+    `project` is the top of the person's checkout. A submodule that they have not checked out is left empty here too.
+    """
+    if not (git.folder / ".gitmodules").is_file() or not (paths := await listed(git)):
+        return []
+    failed = []
+    for path, commit in (await pinned(git, *paths)).items():
+        inner, own_copy = git.in_worktree(git.folder / path), project / path
+        if not is_filled(inner.folder):
+            if not is_filled(own_copy) or any(inner.folder.glob("*")):
+                continue
+            await _clone(git, own_copy, inner)
+        if await _check_out(inner, commit, own_copy):
+            failed += [f"{path}/{each}" for each in await fill(inner, own_copy)]
+        else:
+            failed.append(path)
+    return failed
+
+
+def is_filled(folder: Path) -> bool:
+    return (folder / ".git").exists()
+
+
+async def is_unpublished(git: Git, path: str, revision: str) -> bool:
+    """Returns whether `revision` of the repository at `path` has commits that it did not get from elsewhere."""
+    if not is_filled(git.folder / path):
+        return False
+    return bool(
+        (await git.in_worktree(git.folder / path).attempt("rev-list", "-1", revision, "--not", "--remotes")).stdout
+    )
+
+
+async def _clone(git: Git, own_copy: Path, inner: Git) -> None:
+    await git("clone", "-q", "--no-checkout", "--origin=project", "--", str(own_copy), str(inner.folder))
+    await inner(
+        "fetch",
+        "-q",
+        "--no-write-fetch-head",
+        "project",
+        "+refs/remotes/*:refs/remotes/*",
+        "+HEAD:refs/remotes/project/checkout",
+    )
+    if url := text(await git.in_worktree(own_copy).attempt("remote", "get-url", "origin")):
+        await inner("remote", "add", "--", "origin", url)
+
+
+async def _check_out(inner: Git, commit: str, own_copy: Path) -> bool:
+    """Checks `commit` out, fetching it if need be. Work in the submodule is never overwritten or left behind."""
+    is_new = not (inner.folder / ".git" / "index").exists() and (inner.folder / ".git").is_dir()
+    if not is_new and await inner.commit_of("HEAD") == commit:
+        return True
+    if not is_new and await is_unpublished(inner, ".", "HEAD"):
+        return False
+    for source in (str(own_copy), "origin"):
+        if not await inner.commit_of(commit):
+            await inner.attempt("fetch", "-q", "--no-write-fetch-head", "--", source, commit)
+    if (await inner.attempt("checkout", "-q", "--detach", commit)).code != 0:
+        return False
+    await inner("update-ref", f"refs/remotes/project/pinned-{commit}", commit)
+    return True

@@ -1,0 +1,62 @@
+"""Follows a project whose folder has been moved, and tells such a project from a copy of one."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from spwn.core.checkouts import Checkout, identity_of
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
+from spwn.runs.projects import Projects
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.store import Store
+from spwn.store.projects import ProjectRow
+
+
+class Moves:
+    def __init__(self, projects: Projects, store: Store, repositories: ProjectRepositories) -> None:
+        self._projects = projects
+        self._store = store
+        self._repositories = repositories
+        self._following = asyncio.Lock()
+
+    async def identify_all(self) -> None:
+        """Gives an identity to each project that is so far known only by its path."""
+        for row in self._store.projects.all():
+            if row.identity is None and row.dir.is_dir():
+                await self._store.projects.identify(row.id, row.dir)
+
+    async def notice(self, cwd: Path) -> None:
+        """Brings the store up to date with the project around `cwd`. It comes before each request from there."""
+        table = self._store.projects
+        try:
+            by_path = Project.around(cwd.resolve())
+        except SpwnError:
+            return
+        if row := table.with_identity(identity_of(by_path.dir)):
+            if row.dir != by_path.dir or self._following.locked():
+                async with self._following:
+                    await self._follow(row.id, by_path.dir)
+        elif (row := table.get(by_path.id)) and row.identity is None and row.dir == by_path.dir:
+            await table.identify(row.id, row.dir)
+
+    async def _follow(self, project_id: str, folder: Path) -> None:
+        row, here = self._store.projects.get(project_id), Checkout.around(folder)
+        if not (row and here) or row.dir == folder or identity_of(folder) != row.identity:
+            return
+        if identity_of(row.dir) == row.identity:
+            there = Checkout.around(row.dir)
+            if there and not there.git_dir.samefile(here.git_dir):  # and not one folder that is mounted twice
+                here.write_new_id()
+            return
+        await self._repair_worktrees(row, folder)
+        # A move to another disk cannot be told from a copy whose original is gone, so it must be allowed anew.
+        await self._store.projects.move(row.id, folder, here.inode, allowed=row.allowed and row.inode == here.inode)
+        self._projects.note_move(row.id, folder)
+
+    async def _repair_worktrees(self, row: ProjectRow, folder: Path) -> None:
+        """Each worktree names its repository by an absolute path."""
+        if worktrees := [each.cwd for each in self._store.sessions.open_in(row.id) if each.branch]:
+            git = self._repositories.git_in(folder, self._projects.kept_environment(None, {}))
+            with contextlib.suppress(SpwnError):  # a worktree that stays broken says so when it is used
+                await git("worktree", "repair", *worktrees)

@@ -1,0 +1,69 @@
+"""Finds `.spwn/` as a session's base has it: the checks that its work must pass, and the project's settings.
+
+They never come from the session's worktree, nor from whichever other branch the person has checked out.
+"""
+
+import contextlib
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from spwn.core.checkouts import Checkout
+from spwn.core.project_config import ProjectConfig
+from spwn.git import bases, comparing, exporting
+from spwn.git.command import Git
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.store.projects import ProjectTable
+from spwn.store.sessions import SessionRow, SessionTable
+
+_FOLDER = ".spwn"
+
+
+class BaseFiles:
+    def __init__(self, repositories: ProjectRepositories, projects: ProjectTable, sessions: SessionTable) -> None:
+        self._repositories = repositories
+        self._projects = projects
+        self._sessions = sessions
+
+    @contextlib.asynccontextmanager
+    async def folder(self, row: SessionRow, principal: Principal) -> AsyncIterator[Path]:
+        """Gives the project's own `.spwn` while the base is checked out, and otherwise a copy of the base's."""
+        git, branch = self._repositories.git(principal), self._persons_branch_under(row)
+        if branch is None or await _is_checked_out(git, branch):
+            yield principal.project.dir / _FOLDER
+            return
+        tip = await comparing.base_tip(git, branch, await comparing.tips(git, branch))
+        with tempfile.TemporaryDirectory() as scratch:
+            yield (await exporting.export(git, tip.commit, _FOLDER, Path(scratch))).folder
+
+    async def config(self, row: SessionRow, principal: Principal) -> ProjectConfig:
+        """Raises if the settings have a mistake. They are read only once the project is allowed."""
+        if not self._projects.is_allowed(principal.project.id):
+            return ProjectConfig()
+        async with self.folder(row, principal) as folder:
+            return ProjectConfig.read(folder)
+
+    def _persons_branch_under(self, row: SessionRow) -> str | None:
+        """A session's base can be another session's branch, which an agent has written."""
+        if not (row.base_branch or "").startswith("spwn/"):
+            return row.base_branch
+        branch = path_of_bases(row.base_branch or "", self._sessions, row.project)[-1]
+        return None if branch.startswith("spwn/") else branch
+
+
+def path_of_bases(base: str, sessions: SessionTable, project: str) -> list[str]:
+    """Gives the base, and then its own base for as long as it is another session's branch."""
+    path = [base]
+    above = {each.branch: each.base_branch for each in sessions.branches_in(project)} if "spwn/" in base else {}
+    while (next_base := above.get(path[-1])) and next_base not in path:
+        path.append(next_base)
+    return path
+
+
+async def _is_checked_out(git: Git, branch: str) -> bool:
+    if checkout := Checkout.around(git.folder):
+        with contextlib.suppress(OSError, ValueError):  # which saves a process, for the usual answer
+            if (checkout.git_dir / "HEAD").read_text().strip() == f"ref: refs/heads/{branch}":
+                return True
+    return await bases.checked_out(git) == branch

@@ -1,0 +1,46 @@
+"""Finds the protected paths that a landing would change: those that run, or steer an agent, unasked."""
+
+import posixpath
+
+from spwn.core.project_config import ProjectConfig, matching
+from spwn.git import comparing
+from spwn.git.command import Git
+from spwn.store.sessions import SessionRow
+
+_AGENTS_SETTINGS = (".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc", ".mcp.json")
+_PROTECTED = (".spwn", *_AGENTS_SETTINGS, ".envrc", ".gitmodules", ".husky", "**/.github/workflows", "node_modules")
+
+
+async def lacking_consent(git: Git, row: SessionRow, base: str, result: str, config: ProjectConfig) -> list[str]:
+    """Gives the protected paths that moving the base to `result` would change, other than as a person has agreed to.
+
+    A person agrees to a commit. What that commit would bring to today's base may land, so a clean sync keeps consent.
+    """
+    # What a fetched base brought along is the upstream's doing, and not the session's.
+    before = (await comparing.preview(git, base, row.upstream_commit)).tree if row.upstream_commit else base
+    changed = await _differing(git, before, result)
+    protected = {*matching(changed, _PROTECTED), *matching(changed, config.protect, row.subfolder)}
+    protected |= {path for path in changed if posixpath.basename(path).lower() == ".github"}  # made a link
+    if targets := await _link_targets(git, base, row.subfolder):
+        protected |= {path for path in changed if f"{path}/".startswith(targets)}
+    protected -= set(matching(protected, config.unprotect, row.subfolder))
+    if protected and row.consent_commit and await git.commit_of(row.consent_commit):
+        agreed = (await comparing.preview(git, base, row.consent_commit)).tree
+        protected &= set(await _differing(git, agreed, result))
+    return sorted(protected)
+
+
+async def _differing(git: Git, one: str, other: str) -> list[str]:
+    options = ("-r", "-z", "--no-renames", "--name-only", "--ignore-submodules=none")
+    return list(filter(None, (await git("diff-tree", *options, one, other)).split("\0")))
+
+
+async def _link_targets(git: Git, base: str, subfolder: str) -> tuple[str, ...]:
+    """Gives where the base's protected links lead, each with a slash after it. To change that is to change the link."""
+    places = {posixpath.join(folder, name) for folder in ("", subfolder) for name in _PROTECTED if "*" not in name}
+    entries = (entry.partition("\t") for entry in (await git("ls-tree", "-r", "-z", base, "--", *places)).split("\0"))
+    links = {path: about.split()[2] for about, _, path in entries if about.startswith("120000")}
+    targets = [
+        posixpath.join(posixpath.dirname(path), await git("cat-file", "blob", blob)) for path, blob in links.items()
+    ]
+    return tuple(f"{posixpath.normpath(target)}/" for target in targets)

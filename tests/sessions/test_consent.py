@@ -1,0 +1,111 @@
+"""What lands was checked by its base's own checks, and was meant."""
+
+import json
+
+import pytest
+
+from tests.support.project import wait_until
+from tests.support.sessions import on, session_with
+
+HOOK = ".spwn/hooks/session-integrate.sh"
+MERGE = "return (await failure(() => session.merge())).code ?? 'landed'"
+
+
+@pytest.fixture
+def tracked(spwn):
+    spwn.write(".git/info/exclude", ".spwn/workflows/\n")
+    spwn("allow")
+
+
+@pytest.mark.parametrize("taking_back", [("reset", "-q", "--hard", "HEAD~"), ("commit", "-q", "--amend", "-m", "Mine")])
+def test_work_that_a_person_has_taken_back_is_offered_again_only_with_more(spwn, taking_back):
+    session_with(spwn, "touch a")
+    assert on(spwn, "await session.merge(); return session.landed.commit") == spwn.git("rev-parse", "HEAD")
+    spwn.git(*taking_back), spwn.commit({"later": ""})
+    assert "taken off main" in on(spwn, "await session.sync(); return (await session.mergeStatus()).blocker")
+    assert on(spwn, MERGE) == "denied"
+    assert on(spwn, f"await session.prompt('write b 1'); {MERGE}") == "landed"
+
+
+@pytest.mark.parametrize("theirs", ["true", None])
+def test_the_checks_are_the_bases_whatever_is_checked_out(spwn, tracked, theirs):
+    spwn.write("ci.sh", "#!/bin/sh\necho the base; exit 1", executable=True)
+    (spwn.dir / HOOK).parent.mkdir(parents=True), (spwn.dir / HOOK).symlink_to("../../ci.sh")
+    spwn.git("add", "."), spwn.git("commit", "-qm", "A check")
+    session = session_with(spwn, "touch a")
+    spwn.git("switch", "-qc", "other"), spwn.git("rm", "-q", HOOK)
+    spwn.commit({HOOK: theirs} if theirs else {"b": ""})
+    spwn.write(".spwn/hooks/session-integrate.d/untracked.sh", "echo untracked")
+    runs = on(spwn, "return (await session.verifyMerge()).runs")
+    assert [(run["script"], run["output"]) for run in runs] == [
+        (HOOK, "the base\n"),
+        (".spwn/hooks/session-integrate.d/untracked.sh", "untracked\n"),
+    ]
+    assert "a check failed" in spwn("session", "merge", session["id"], code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "path", [HOOK, "app/.Claude/settings.json", ".mcp.json", ".github/workflows/ci.yml", "check.sh"]
+)
+def test_a_protected_path_lands_only_as_a_person_has_seen_it(spwn, tracked, path):
+    spwn.commit({".spwn/config.toml": 'protect = ["check.sh"]'})
+    session = session_with(spwn, f"mkdir -p $(dirname {path}); echo true > {path}")
+    assert on(spwn, f"await session.markReady(); {MERGE}") == on(spwn, MERGE) == "denied"
+    assert [path in item["text"] for item in spwn.json("inbox")] == [True]
+    spwn("session", "ready", session["id"])
+    assert spwn.json("inbox") == []
+    assert on(spwn, f"await session.sh('echo more >> {path}'); {MERGE}") == "denied"
+    spwn("session", "ready", session["id"]), spwn.commit({"later": ""})
+    assert on(spwn, f"await session.sync(); {MERGE}") == "landed"
+
+
+def test_an_agent_cannot_consent_for_a_person(spwn, tracked):
+    spwn.commit({".spwn/config.toml": 'unprotect = [".envrc"]'})
+    session = session_with(spwn, "touch .mcp.json .envrc")
+    own = f"spwn session ready {session['id']}; spwn session merge {session['id']}"
+    assert "(.mcp.json)" in on(spwn, f"return (await spwn.sh({json.dumps(own)})).stderr")
+    assert on(spwn, MERGE) == "denied" and "Landed" in spwn("session", "merge", session["id"]).stdout
+
+
+def test_the_queue_lands_a_protected_path_once_a_person_marks_it_ready(spwn):
+    spwn.write(HOOK, "true"), spwn("new", "queue", "--example", "merge-queue")
+    session = session_with(spwn, "touch .mcp.json")
+    spwn("autostart", "queue"), wait_until(lambda: spwn.json("inbox"))
+    spwn("session", "ready", session["id"]), wait_until((spwn.dir / ".mcp.json").exists)
+
+
+def test_nothing_lands_while_the_projects_settings_have_a_mistake(spwn):
+    session = session_with(spwn, "touch a")
+    spwn.write(".spwn/config.toml", 'protcet = ["a"]')
+    for said in (spwn("session", "merge", session["id"], code=2).stderr, spwn("doctor", code=1).stdout):
+        assert ".spwn/config.toml" in said and "protcet" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("session-integrate.d/1.sh", b"#!/bin/sh\rexit 1\r"),
+        ("session-integrate.d/20-test", b"exit 1\n"),
+        ("session-integrate.d/1.sh", "exit 1\n".encode("utf-16")),
+        ("session_integrate.sh", b"exit 1\n"),
+    ],
+)
+def test_a_check_that_cannot_run_is_never_a_pass(spwn, name, content):
+    session = session_with(spwn, "touch a")
+    spwn.write(f".spwn/hooks/{name}", content), spwn.write(".spwn/hooks/session-integrate.d/README", "Notes")
+    spwn("session", "merge", session["id"], code=1)
+    spwn.write(HOOK, "true")
+    assert [run["ok"] for run in on(spwn, "return (await session.verifyMerge()).runs")] == [True, False]
+
+
+def test_a_link_out_of_the_worktree_meets_no_contract(spwn):
+    outside = spwn.write("../outside/out.json", '{"done": 1}')
+    contract = {
+        **{clause: ["out.json", "dir/out.json"] for clause in ("files_exist", "doc", "yaml", "json")},
+        "contains": {"path": "out.json", "text": "done"},
+        "glob": "dir/*.json",
+    }
+    script = f"run `ln -s '{outside}' out.json; ln -s '{outside.parent}' dir; ln -s README.md inside`"
+    verify = {**contract, "matches": {"path": "inside", "pattern": "hello"}}
+    report = spwn.result(f"return (await spwn.agents.run({json.dumps({'prompt': script, 'verify': verify})})).report")
+    assert [item["path"] for item in report["items"] if item["ok"]] == ["inside"]

@@ -218,6 +218,10 @@ handle("openSteps", () => [...begun].slice(0, 100));
 handle("pendingUnlessInStep", async () => {
   while (hasTurnsToTake()) await idle();
   if (steps.open) return null;
-  if (pendingCalls() === openWaits.size) saveQueued();
+  try {
+    if (pendingCalls() === openWaits.size) saveQueued();
+  } catch {
+    return "unsaved"; // as on a full disk, which is no fault of the run's
+  }
   return pendingCalls();
 });

@@ -68,14 +68,17 @@ async def _restore(git: Git, note: Path, head: str, incoming: str, *, is_fresh: 
     result, _ = await comparing.preview(git, "HEAD", incoming)
     touched = set((await git("diff-tree", "-r", "-z", "--no-renames", "--name-only", head, result)).split("\0"))
     stamps, ours = _read_stamps(note), []
+    is_fast_forward = await git.succeeds("merge-base", "--is-ancestor", head, incoming)
+    may_be_cut_short = not (is_fast_forward and _index_is_newer_than(git, note))
     for change in (each for each in found.changes if each.path in touched):
         written, whole = _content(git.folder / change.path), await _content_in(git, result, change.path)
         is_cut_short = not written or (whole or b"").startswith(written)
         if stamps is not None and not is_fresh:
             is_ours = stamps.get(change.path) == stamp(git.folder / change.path)
             is_ours &= written is not None or stamps.get(_INDEX) == _index_stamp(git)
-        else:
-            is_ours = written == whole or (is_cut_short and (is_fresh or _is_untouched(git, note, change.path)))
+        else:  # its server died, or the disk was too full for the stamps, so there are only times to go by
+            is_from_then = _changed_at(git.folder / change.path) < note.stat().st_mtime_ns + _ORPHANED_MERGE_NS
+            is_ours = written == whole or (is_cut_short and (is_fresh or (may_be_cut_short and is_from_then)))
         ours += [change] * is_ours
     try:
         await take_back(git, ours)
@@ -86,15 +89,14 @@ async def _restore(git: Git, note: Path, head: str, incoming: str, *, is_fresh: 
         raise
 
 
-def _is_untouched(git: Git, note: Path, path: str) -> bool:
-    """Judges by times, for a merge whose files could not be stamped: its server died, or the disk was full.
+def _index_is_newer_than(git: Git, note: Path) -> bool:
+    """A fast-forward that is cut short does not write the index, and whatever a person then does with git does."""
+    return (git_dir_of(git.folder) / "index").stat().st_mtime_ns > note.stat().st_mtime_ns
 
-    A merge that is cut short does not write the index, and whatever a person does with git does.
-    """
-    began_at, file = note.stat().st_mtime_ns, git.folder / path
-    changed_at = next(each for each in (file, *file.parents) if os.path.lexists(each)).lstat().st_ctime_ns
-    index_written_at = (git_dir_of(git.folder) / "index").stat().st_mtime_ns
-    return index_written_at <= began_at and changed_at < began_at + _ORPHANED_MERGE_NS
+
+def _changed_at(file: Path) -> int:
+    """Returns when a file was last changed. For one that is gone, its folder says."""
+    return next(each for each in (file, *file.parents) if os.path.lexists(each)).lstat().st_ctime_ns
 
 
 def _stamps_of(note: Path) -> Path:

@@ -28,6 +28,8 @@ _STALLED = Outcome(
     code="invalid",
 )
 
+_UNSAVED_RETRY_SECONDS = 1
+
 
 class AttemptHost(Host, Protocol):
     """What serves the sandbox's calls. `spwn.api.bridge` has the one that runs operations."""
@@ -177,4 +179,4 @@ class Attempt:
             pending = await sandbox.ask("pendingUnlessInStep")
             if not changed.done() and pending == len(blocked) == sandbox.pending:
                 return list(blocked.values())
-            await changed
+            await (asyncio.sleep(_UNSAVED_RETRY_SECONDS) if pending == "unsaved" else changed)

@@ -1,5 +1,6 @@
 """uvicorn, on a socket that is already listening."""
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Iterator
 
@@ -34,3 +35,9 @@ class Uvicorn(uvicorn.Server):
 
     async def main_loop(self) -> None:
         await self._lifetime()
+        asyncio.get_running_loop().call_later(1, self._hang_up)
+
+    def _hang_up(self) -> None:
+        """Ends the streams that would go on for ever, such as a panel's, before uvicorn cancels them as an error."""
+        for connection in list(self.server_state.connections):
+            connection.transport.close()

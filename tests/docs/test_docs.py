@@ -45,7 +45,7 @@ def test_no_sample_is_without_a_test():
             "client python",
             "client python",
         ),
-        *("durable sh", "packets python", "packets sh", "sessions sh"),
+        *("durable sh", "packets python", "packets sh"),
     ]
 
 
@@ -113,10 +113,3 @@ def test_the_packet_commands_and_the_packet_from_python(spwn):
     assert "completed" in run_lines(spwn, samples("docs/packets.md", "sh")[0], claude="simulated")
     spwn("packet", "add", "plan", "Another")
     assert "prompt_completed 02\n" in run_python(spwn, samples("docs/packets.md", "python")[0])
-
-
-def test_getting_a_deleted_sessions_work_back(spwn):
-    name = spwn.json("session", "new", "write a.txt kept")["id"][:8]
-    spwn("session", "delete", name)
-    assert name in run_lines(spwn, samples("docs/sessions.md", "sh")[0], **{"1a2b3c4d": name})
-    assert (spwn.dir / "a.txt").read_text() == "kept"

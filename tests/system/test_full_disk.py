@@ -31,10 +31,10 @@ def test_a_run_that_would_park_meanwhile_does_not_fail(spwn):
     )
     with spwn.full_disk():
         spwn.write("go", "")
-        wait_until(lambda: spwn.json("status")["runs"][0]["waitingFor"] is None)
+        wait_until(lambda: spwn.json("status")["runs"][0]["waitingFor"] == "w")
     run = wait_until(lambda: (run := spwn.json("runs")[0])["status"] == "parked" and run)
     spwn("emit", "w", run["id"], "e", "7")
-    assert spwn.wait_for_end()["result"] == 7
+    assert spwn.wait_for_end()["result"] == 7 and len(spwn.log()) < 5
 
 
 def test_a_session_that_was_half_made_meanwhile_does_not_keep_its_key(spwn):
@@ -52,11 +52,11 @@ def test_a_session_that_was_half_made_meanwhile_does_not_keep_its_key(spwn):
 @pytest.mark.parametrize("then", ["say Done", "fail with -1 No space left"])
 def test_work_that_could_not_be_committed_is_taken_up_by_its_key_and_not_paid_for_again(spwn, then):
     failed, turn, transcript = spwn.result(f"""
-        const session = await spwn.sessions.create(), lock = "$(git rev-parse --git-path index.lock)";
+        const session = await spwn.sessions.create(), reflog = "$(git rev-parse --git-path logs/$(git symbolic-ref HEAD))";
         const prompt = () => session.prompt("write a.txt 1; {then}", {{ key: "k", verify: {{ files_exist: "a.txt" }} }});
-        await session.sh(`touch "${{lock}}"`);
+        await session.sh(`rm "${{reflog}}"; mkdir -p "${{reflog}}/in-the-way"; touch "${{reflog}}/in-the-way/file"`);
         const failed = await failure(prompt);
-        await session.sh(`rm "${{lock}}"`);
+        await session.sh(`rm -r "${{reflog}}"`);
         return [failed, await prompt(), await session.transcript()];
     """)
     assert failed["code"] == "commit-failed" and spwn.git("show", f"{turn['commit']}:a.txt") == "1"

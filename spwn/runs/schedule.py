@@ -1,10 +1,9 @@
 """`meta.schedule`."""
 
 import io
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import model_validator
 
@@ -18,6 +17,8 @@ class Schedule(InputModel):
     """By default, the time zone in which `spwn autostart` was given."""
 
     def next_after(self, at_ms: int, tz_variable: str | None = None) -> int | None:
+        from zoneinfo import ZoneInfo
+
         from cronsim import CronSim
 
         zone = ZoneInfo(self.timezone) if self.timezone else _local_zone(tz_variable)
@@ -43,11 +44,13 @@ class Schedule(InputModel):
         return self
 
 
-def _local_zone(tz_variable: str | None) -> ZoneInfo | None:
+def _local_zone(tz_variable: str | None) -> tzinfo | None:
     """Gives the zone that `TZ` names, or the machine's. Without a zone, cronsim cannot see the clocks change.
 
     A `TZ` that spells its rules out, as `JST-9` does, names no zone, and is left to the C library.
     """
+    from zoneinfo import ZoneInfo
+
     name = (tz_variable or "/etc/localtime").removeprefix(":")
     try:
         return ZoneInfo.from_file(io.BytesIO(Path(name).read_bytes())) if name.startswith("/") else ZoneInfo(name)

@@ -97,7 +97,11 @@ def parked_runs(spwn: ScratchProject) -> None:
     report(f"{PARKED:,} parked runs: threads added", max(server.num_threads() - threads, 0), "", 0)
     report(f"{PARKED:,} parked runs: memory added", (server.memory_info().rss - memory) / 1e6, "MB", 20)
     report(f"{PARKED:,} parked runs: share of a core, over 10 s", server.cpu_percent(10), "%", 1)
-    report(f"{PARKED:,} parked runs: spwn runs --json", milliseconds(lambda: spwn("runs", "--json")), "ms")
+    report(
+        f"{PARKED:,} parked runs: spwn runs --json, the newest 1,000",
+        milliseconds(lambda: spwn("runs", "--json")),
+        "ms",
+    )
     report(
         f"{PARKED:,} parked runs: a server's start",
         side_by_side(7, start)[0],

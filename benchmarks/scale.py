@@ -161,7 +161,7 @@ def runs(spwn: ScratchProject, n: int) -> Timings:
     return {
         **timings,
         "Client.inbox, of {n}": milliseconds(client.inbox),
-        **from_outside(spwn, "{n} runs listed", ["runs"], "/runs"),
+        **from_outside(spwn, "up to 1,000 of {n} runs listed", ["runs"], "/runs"),
     }
 
 

@@ -1,5 +1,6 @@
 """A project's own settings, in `.spwn/config.toml`."""
 
+import posixpath
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -46,15 +47,16 @@ def matching(paths: Iterable[str], patterns: Iterable[str], subfolder: str = "")
     """Gives those of a repository's `paths` that the patterns of the project in `subfolder` name, in any letter case.
 
     As in `.gitignore`, a pattern with no slash inside it matches at any depth, and a folder covers all that is in it.
+    Any other starts at the project or at the top of its repository.
     """
     from wcmatch import glob
 
-    start = glob.escape(_folded(subfolder)) + "/" if subfolder else ""
     globs = []
     for pattern in (_folded(each).strip().rstrip("/") for each in patterns):
         is_anywhere = "/" not in pattern or pattern.startswith("**/")
-        whole = f"**/{pattern}" if is_anywhere else start + pattern.removeprefix("./").lstrip("/")
-        globs += [whole.removesuffix("/**"), f"{whole}/**"]
+        for start in {"**"} if is_anywhere else {"", glob.escape(_folded(subfolder))}:
+            whole = posixpath.normpath(posixpath.join(start, pattern.lstrip("/")))
+            globs += [whole.removesuffix("/**"), f"{whole}/**"]
     if not globs:
         return []
     matcher = glob.compile(globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE, limit=0)

@@ -1,7 +1,8 @@
 """This module recognises credentials, by a file's name and by its content. It runs no git."""
 
+import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from posixpath import basename
 
 from spwn.core.masking import could_be_a_secret
@@ -13,18 +14,25 @@ _ALWAYS_SECRET = re.compile(
 )
 _SAMPLE = re.compile(r".+\.(example|sample|template|dist|defaults)", re.IGNORECASE)
 # These files are settings too, so they are secret only if they assign a credential.
-_MAY_BE_SECRET = re.compile(
-    r"(.*/)?([._]netrc|\.(envrc|npmrc|yarnrc(\.yml)?|pypirc|dockercfg|s3cfg|boto|my\.cnf|terraformrc|dev\.vars|env(\..+)?)"
-    r"|\.?credentials(\.\w+)*|\.?secrets\.(ya?ml|toml|json)|auth\.json|kubeconfig|nuget\.config|gradle\.properties"
-    r"|[^/]+\.(tfvars|env)|\.docker/config\.json|\.kube/config|\.bundle/config|\.m2/settings\.xml|gh/hosts\.yml)",
+_TOOLS_SETTINGS = re.compile(
+    r"(.*/)?([._]netrc|\.(envrc|npmrc|yarnrc(\.yml)?|pypirc|dockercfg|s3cfg|boto|my\.cnf|terraformrc|dev\.vars)"
+    r"|\.env(\..+)?|\.?credentials(\.toml|\.tfrc\.json)?|kubeconfig|\.docker/config\.json|\.kube/config"
+    r"|\.bundle/config|\.m2/settings\.xml|gh/hosts\.yml)",
     re.IGNORECASE,
 )
+# These are as often a project's own data, so only a value that looks random counts.
+_MAYBE_DATA = re.compile(
+    r"(.*/)?(\.?(credentials|secrets|auth)\.(ya?ml|toml|json)|gradle\.properties|[^/]+\.(tfvars|env))", re.IGNORECASE
+)
 _ASSIGNMENT = re.compile(
-    rb"""(?:token|secret|passw(?:or)?d|auth|key|key-data)["']?(?:[ \t]*[=:>][ \t]*|[ \t]+)["']?([^\s"'<]++)"""
-    rb"|://[^\s:/@]*:([^\s/@]++)@",
+    rb"(?P<word>token|secret|pass(?:word|wd)?|auth|key)"
+    rb"(?:[_-](?!url|uri|host|domain|file|path|dir|name|user|id|type|endpoint)[a-z\d]{1,20}){,3}"
+    rb"""["']?(?:[ \t]*+[=:>][ \t]*+|[ \t]++|(?<=password)\s++)["']?(?P<value>[^\s"'<]++)"""
+    rb"|://[^\s:/@]*:(?P<password>[^\s/@]++)@",
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(rb"[$%{\[(`=]|.*(?i:your|example|changeme|xxxx|\*\*\*|://)")
+_LOOKS_RANDOM = re.compile(rb"(?=.*\d)(?=.*[A-Za-z])[!-~]{12,}")
 _TOKENS = {
     b"gh": rb"gh[pousr]_[A-Za-z0-9]{36}",
     b"github_pat_": rb"github_pat_\w{82}",
@@ -35,10 +43,12 @@ _TOKENS = {
     b"sk_live_": rb"sk_live_[A-Za-z0-9]{24,}",
     b"xox": rb"xox[bp]-\d{10,}-[\w-]{24,}",
 }
+_LONG_ENOUGH_ALONE = 32
 _LEAST_DISTINCT = 16  # characters in a real token; one that a test has made up tends to repeat a few
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}")
 _KEY_BYTES = 16 << 10
+_ANCHOR_BYTES = 3
 
 
 def has_a_secret_name(path: str) -> bool:
@@ -46,19 +56,43 @@ def has_a_secret_name(path: str) -> bool:
     return bool(_ALWAYS_SECRET.fullmatch(name)) and not _SAMPLE.fullmatch(name)
 
 
-def found_in(path: str, content: bytes, secrets: Iterable[str]) -> set[bytes]:
-    """Returns the credentials in a file, each as one line that tells it from any other. `secrets` are known values."""
-    known = (secret.encode(errors="surrogateescape") for secret in secrets)
-    found = {max(secret.splitlines(), key=len) for secret in known if secret in content}
+def fingerprint(secret: str) -> str:
+    """Returns a text by which a secret can be found in a file, without the secret itself being kept."""
+    line = max(secret.encode(errors="surrogateescape").splitlines(), key=len)
+    return f"{line[:_ANCHOR_BYTES].hex()} {len(line)} {hashlib.sha256(line).hexdigest()}"
+
+
+def known_in(content: bytes, fingerprints: Iterable[str]) -> dict[bytes, str]:
+    """Returns the secrets in `content` that have one of the `fingerprints`, each with its fingerprint."""
+    found = {}
+    for each in fingerprints:
+        anchor, length, digest = each.split()
+        at = content.find(start := bytes.fromhex(anchor))
+        while at >= 0 and hashlib.sha256(candidate := content[at : at + int(length)]).hexdigest() != digest:
+            at = content.find(start, at + 1)
+        if at >= 0:
+            found[candidate] = each
+    return found
+
+
+def found_in(path: str, content: bytes, fingerprints: Iterable[str]) -> set[bytes]:
+    """Returns the credentials in a file, each as one line that tells it from any other."""
+    found = {*known_in(content, fingerprints), *_assigned_in(path, content)}
     for start, pattern in _TOKENS.items():
         if start in content:
             found.update(token for token in re.findall(pattern, content) if len(set(token)) >= _LEAST_DISTINCT)
-    if _MAY_BE_SECRET.fullmatch(path) and not _SAMPLE.fullmatch(path):
-        assigned = (value or password for value, password in _ASSIGNMENT.findall(content))
-        found.update(
-            each for each in assigned if not _PLACEHOLDER.match(each) and could_be_a_secret(each.decode("latin"))
-        )
     return found | set(filter(None, (_key_after(header) for header in _PRIVATE_KEY.finditer(content))))
+
+
+def _assigned_in(path: str, content: bytes) -> Iterator[bytes]:
+    is_data = bool(_MAYBE_DATA.fullmatch(path))
+    if _SAMPLE.fullmatch(path) or not (is_data or _TOOLS_SETTINGS.fullmatch(path)):
+        return
+    for found in _ASSIGNMENT.finditer(content):
+        value, is_vague = found["value"] or found["password"], is_data or (found["word"] or b"").lower() == b"key"
+        is_real = could_be_a_secret(value.decode("latin")) and not _PLACEHOLDER.match(value)
+        if is_real and (not is_vague or _LOOKS_RANDOM.fullmatch(value) or len(value) >= _LONG_ENOUGH_ALONE):
+            yield value
 
 
 def _key_after(header: re.Match[bytes]) -> bytes | None:
@@ -71,5 +105,7 @@ def _key_after(header: re.Match[bytes]) -> bytes | None:
     body, has_end, _ = content[end : end + _KEY_BYTES].partition(b"-----END")
     if has_end and (lines := _KEY_LINE.findall(body)):
         return bytes(lines[-1])
+    if has_end and not re.search(rb"(?m)^\s*[A-Za-z0-9+/=]+\s*$", body):  # a placeholder, such as "..."
+        return None
     before = content[max(start - 20, 0) : start].removeprefix(b"\xef\xbb\xbf")
     return header[0] if not before or re.search(rb'(\n|"private_key": *")\Z', before) else None

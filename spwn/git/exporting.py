@@ -2,11 +2,15 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from spwn.git.command import Git, text
+from spwn.git.command import Git
+from spwn.git.submodules import GITLINK
+
+_LINK = "120000"
 
 
 class Exported(NamedTuple):
@@ -15,42 +19,56 @@ class Exported(NamedTuple):
     """These files came from the checkout. They are relative to `folder`."""
 
 
-async def export(git: Git, revision: str, folder: str, scratch: Path) -> Exported:
-    """Writes `folder` under `scratch` as `revision` has it, and adds the checkout's files that git does not track."""
-    (exported := scratch / folder).mkdir(parents=True)
-    if tree := text(await git.attempt("rev-parse", "-q", "--verify", f"{revision}:./{folder}")):
-        git_dir = await git("rev-parse", "--absolute-git-dir")
-        apart = git.in_worktree(exported).with_env(
-            GIT_DIR=git_dir, GIT_WORK_TREE=str(exported), GIT_INDEX_FILE=str(scratch / "index")
-        )
-        await apart("read-tree", "--no-sparse-checkout", tree)
+async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: bool = False) -> Exported:
+    """Writes `folder` under `scratch` as `revision` has it, and adds the checkout's files that git does not track.
+
+    The rest of the repository is written around it if `whole` is given, or if a link in the folder may lead there.
+    """
+    listed = await git("ls-tree", "-r", "-z", revision, "--", folder)
+    modes = {entry.partition("\t")[2]: entry[:6] for entry in listed.split("\0") if entry}
+    if modes.get(folder) == GITLINK or not (modes or await git("ls-files", "--", folder)):
+        return Exported(git.folder / folder, set())  # the repository's history has nothing to say about it
+    git_dir, prefix = (await git("rev-parse", "--absolute-git-dir", "--show-prefix")).split("\n")
+    (top := scratch / "top").mkdir()
+    apart = git.in_worktree(top).with_env(
+        GIT_DIR=git_dir, GIT_WORK_TREE=str(top), GIT_INDEX_FILE=str(scratch / "index")
+    )
+    if modes:
+        part = (f"--prefix={prefix}{folder}/", f"{revision}:{prefix}{folder}")
+        await apart("read-tree", "--no-sparse-checkout", *([revision] if whole or _LINK in modes.values() else part))
         await apart("checkout-index", "--all")
-        for link in [path for path in exported.rglob("*") if not path.exists()]:
-            await _replace_with_its_target(git, revision, link, scratch)
+    project = top / prefix
+    for path in (path for path, mode in modes.items() if mode in (_LINK, GITLINK)):
+        _point_at_the_checkout(path, project, git.folder)
+    (project / folder).mkdir(parents=True, exist_ok=True)
     listed = await git("ls-files", "-z", "--others", "--exclude=node_modules", "--", folder)
-    names = [path.removeprefix(f"{folder}/") for path in listed.split("\0") if path]
-    return Exported(exported, await asyncio.to_thread(_add_missing, names, git.folder / folder, exported))
+    names = [
+        path.removeprefix(f"{folder}/").rstrip("/") for path in listed.split("\0") if path.startswith(f"{folder}/")
+    ]
+    return Exported(
+        project / folder, await asyncio.to_thread(_add_missing, names, git.folder / folder, project / folder)
+    )
 
 
-async def _replace_with_its_target(git: Git, revision: str, link: Path, scratch: Path) -> None:
-    """Mends a link to a file elsewhere in the repository, as a hook that is really `scripts/check.sh`."""
-    path = await git("rev-parse", "--show-prefix") + str(link.relative_to(scratch))
-    found = await git.attempt("cat-file", "--batch=%(objecttype)", "--follow-symlinks", input=f"{revision}:{path}\n")
-    kind, _, content = found.stdout.partition(b"\n")
-    if kind == b"blob":
-        link.unlink()
-        link.write_bytes(content[:-1])
-        link.chmod(0o755 if content.startswith(b"#!") else 0o644)
+def _point_at_the_checkout(path: str, copy: Path, checkout: Path) -> None:
+    """Mends a submodule, or a link that leads to nothing which git tracks, by having it lead where it does on disk."""
+    if not (entry := copy / path).is_symlink():
+        entry.rmdir()
+        entry.symlink_to(checkout / path)
+    elif not entry.exists():
+        target = (checkout / path).parent / entry.readlink()
+        entry.unlink()
+        entry.symlink_to(os.path.normpath(target))
 
 
 def _add_missing(names: list[str], source: Path, target: Path) -> set[str]:
-    """Copies those of the files that `target` lacks, and returns their names. It blocks."""
+    """Adds those of the paths that `target` lacks, and returns their names. It blocks."""
     added = set()
     for name in names:
         if not (target / name).exists() and (target / name).resolve().is_relative_to(target.resolve()):
-            with contextlib.suppress(OSError):  # it is a nested repository, or has just been removed
+            with contextlib.suppress(FileNotFoundError, FileExistsError, NotADirectoryError):
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
-                if (source / name).is_symlink():
+                if (source / name).is_symlink() or (source / name).is_dir():  # a folder is a nested repository
                     (target / name).symlink_to((source / name).resolve())
                 else:
                     shutil.copy(source / name, target / name)

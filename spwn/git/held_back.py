@@ -3,11 +3,12 @@
 import asyncio
 import os
 import stat
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from spwn.core.limits import MB
-from spwn.core.masking import Masks
+from spwn.core.masking import Masks, mask
 from spwn.git import conflicts, credentials, submodules
 from spwn.git.command import Git
 from spwn.git.status import Change
@@ -23,17 +24,21 @@ async def _none(paths: Collection[str]) -> list[str]:
 class Screen:
     """A screen is what the rules need to know beyond the files themselves."""
 
-    secrets: Masks
-    """These are the secret values of whoever the work was done for."""
+    secrets: Mapping[str, str]
+    """These are the secrets of whoever the work was done for, as `fingerprints_of` gives them."""
     let_through: Callable[[Collection[str]], Awaitable[list[str]]] = _none
     """This returns those of the paths that the project never holds back. It is called only if there are suspects."""
-    found: dict[str, str] = field(default_factory=dict)
-    """This collects those of `secrets` that have turned up in a file."""
 
     def credentials_in(self, path: str, content: bytes) -> set[bytes]:
-        if credentials_found := credentials.found_in(path, content, self.secrets):
-            self.found.update((each, mask) for each, mask in self.secrets.items() if os.fsencode(each) in content)
-        return credentials_found
+        return credentials.found_in(path, content, self.secrets)
+
+    def mask(self, text: str) -> str:
+        found = credentials.known_in(text.encode(errors="replace"), self.secrets)
+        return mask(text, {secret.decode(errors="replace"): self.secrets[each] for secret, each in found.items()})
+
+
+def fingerprints_of(masks: Masks) -> dict[str, str]:
+    return {credentials.fingerprint(secret): shown for secret, shown in masks.items()}
 
 
 async def to_hold_back(git: Git, changes: Sequence[Change], screen: Screen) -> set[Change]:
@@ -99,5 +104,7 @@ async def _is_known(git: Git, path: str, changes: Sequence[Change]) -> bool:
         return path in await submodules.listed(git)
     if not credentials.has_a_secret_name(path) and (await git("check-attr", "filter", "--", path)).endswith(": lfs"):
         return True
-    deleted = {change.blob_before for change in changes if "D" in change.state}
-    return bool(deleted) and await git("hash-object", "--", path) in deleted
+    deleted = [change for change in changes if "D" in change.state]
+    if credentials.has_a_secret_name(path) and Path(path).name in {Path(change.path).name for change in deleted}:
+        return True  # it was edited too, and what it has gained is looked at like any other change
+    return bool(deleted) and await git("hash-object", "--", path) in {change.blob_before for change in deleted}

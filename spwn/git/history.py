@@ -4,12 +4,14 @@ It applies the rules of `held_back.py` to every commit, since a file that a late
 """
 
 import asyncio
+import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from spwn.core.limits import MB
-from spwn.core.masking import mask
 from spwn.git import credentials, preparation, submodules
 from spwn.git.command import Git
 from spwn.git.commits import commit_tree
@@ -47,7 +49,7 @@ async def offences(git: Git, head: str, others: Sequence[str], screen: Screen) -
     commits = {commit: parents for commit, *parents in described}
     if not commits:
         return Offences({}, {}, set())
-    messages = {ids[0] for ids, text in described.items() if mask(text, screen.secrets) != text}
+    messages = {ids[0] for ids, text in described.items() if screen.mask(said := text.partition("\n\n")[2]) != said}
     bases = sorted({parent for parents in commits.values() for parent in parents} - commits.keys())
     entries = await _entries(git, commits)
     suspects = await _suspects(git, bases, entries, screen)
@@ -77,7 +79,7 @@ async def rewrite(git: Git, found: Offences, screen: Screen, *, sign: bool) -> s
         shown = await git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", commit)
         name, email, date, message = shown.split("\n", 3)
         author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
-        copies[commit] = await commit_tree(author, tree, new_parents, mask(message, screen.secrets).strip(), sign=sign)
+        copies[commit] = await commit_tree(author, tree, new_parents, screen.mask(message).strip(), sign=sign)
     return copies[next(reversed(found.commits))]
 
 
@@ -93,21 +95,35 @@ async def _entries(git: Git, commits: Collection[str]) -> set[_Entry]:
 
 
 async def _suspects(git: Git, bases: list[str], entries: set[_Entry], screen: Screen) -> set[_Entry]:
-    added = {each.path for each in entries if each.is_new}
-    moved = {each.blob_before for each in entries if each.path not in added}
+    brought_in = _brought_in(entries)
     files = [each for each in entries if each.mode not in ("000000", submodules.GITLINK)]
     sizes = await _sizes(git, {each.blob for each in files})
     prepared = preparation.recorded(git.folder)
     suspects = {each for each in files if each.path in prepared and prepared[each.path].blob == each.blob}
     for each in files:
         is_odd = sizes[each.blob] > LARGEST or (each.mode != "120000" and credentials.has_a_secret_name(each.path))
-        if is_odd and each.path in added and each.blob not in moved:
+        if is_odd and each.path in brought_in:
             suspects.add(each)
     async for contents in _contents(git, sizes):
         here = [each for each in files if each.blob in contents]
         found = await asyncio.to_thread(_credentials, here, contents, screen)
         suspects |= {each for each, values in found.items() if not await all_in(git, bases, each.path, values)}
     return suspects
+
+
+def _brought_in(entries: set[_Entry]) -> set[str]:
+    """Returns the paths that the commits add, other than by moving a file that the base has, perhaps with an edit."""
+    added = [each for each in entries if each.is_new]
+    sources = defaultdict(set)
+    for gone in (each for each in entries if each.mode == "000000"):
+        sources[gone.blob_before].add(gone.path)
+        if credentials.has_a_secret_name(gone.path):
+            sources[Path(gone.path).name].add(gone.path)
+    origins = {each: (sources[each.blob] | sources[Path(each.path).name]) - {each.path} for each in added}
+    found = {each.path for each in added if not origins[each]}
+    while more := {each.path for each in added if origins[each] & found} - found:
+        found |= more
+    return found
 
 
 async def _bare_pointers(git: Git, head: str, entries: set[_Entry]) -> set[_Entry]:
@@ -133,7 +149,11 @@ async def _sizes(git: Git, blobs: Collection[str]) -> dict[str, int]:
 
 
 async def _contents(git: Git, sizes: dict[str, int]) -> AsyncIterator[dict[str, bytes]]:
-    """Reads the blobs in batches, leaving out those that are too large for one."""
+    """Reads the blobs in batches. One that is too large for a batch goes by way of a file."""
+    for blob in (blob for blob, size in sizes.items() if _READ_AT_ONCE < size <= LARGEST):
+        with tempfile.TemporaryDirectory() as scratch:
+            apart = replace(git, folder=Path(scratch)).with_env(GIT_DIR=await git("rev-parse", "--absolute-git-dir"))
+            yield {blob: await asyncio.to_thread((apart.folder / await apart("unpack-file", blob)).read_bytes)}
     batches: dict[int, list[str]] = defaultdict(list)
     total = 0
     for blob in (blob for blob, size in sizes.items() if size <= _READ_AT_ONCE):

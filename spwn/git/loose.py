@@ -22,7 +22,8 @@ async def loose_work(git: Git, since_ns: int) -> list[str]:
     The rest are repositories inside this one, and edits that git has been told to overlook.
     """
     found, listed = await asyncio.gather(status(git, with_ignored=True), git("ls-files", "-z", "-v", "--stage"))
-    paths = await asyncio.to_thread(lambda: list(_written_since(git.folder, found.ignored, since_ns)))
+    unseen = [*found.ignored, *(change.path for change in found.changes if change.path.endswith("/"))]
+    paths = await asyncio.to_thread(lambda: list(_written_since(git.folder, unseen, since_ns)))
     entries = [
         (*about.split(), path) for about, _, path in (each.partition("\t") for each in listed.split("\0") if each)
     ]
@@ -42,7 +43,7 @@ async def _has_work(git: Git, path: str, since_ns: int) -> bool:
         return any((git.folder / path).glob("*"))
     inner = git.in_worktree(git.folder / path)
     return bool(
-        await inner("rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes")
+        await inner("rev-list", "-1", "--exclude=refs/tags/*", "--all", "--reflog", "--not", "--remotes")
         or (await status(inner)).changes
         or await loose_work(inner, since_ns)
     )

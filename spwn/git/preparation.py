@@ -5,6 +5,7 @@ The record is a file in the worktree's git folder. Its own time says when the se
 
 import asyncio
 import contextlib
+import hashlib
 import json
 import os
 import shutil
@@ -25,13 +26,20 @@ class Prepared(NamedTuple):
     """This is a path as the hooks left it. Once it has been changed again, it is work like any other."""
 
     stamp: str
+    digest: str | None
     blob: str | None
+
+    def describes(self, file: Path) -> bool:
+        return self.stamp == stamp(file) or (self.digest is not None and self.digest == _digest(file))
 
 
 async def record(git: Git, *, had_hooks: bool) -> None:
     changes = (await status(git)).changes if had_hooks else []
     blobs = await _blobs(git, [change.path for change in changes if not change.path.endswith("/")])
-    prepared = {change.path: Prepared(stamp(git.folder / change.path), blobs.get(change.path)) for change in changes}
+    files = {change.path: git.folder / change.path for change in changes}
+    prepared = await asyncio.to_thread(
+        lambda: {path: Prepared(stamp(each), _digest(each), blobs.get(path)) for path, each in files.items()}
+    )
     (file := git_dir_of(git.folder) / _RECORD).write_text(json.dumps(prepared))
     written_at = file.stat().st_mtime_ns
     while had_hooks and file.stat().st_mtime_ns == written_at:  # a hook's last file may have this very tick's time
@@ -54,9 +62,9 @@ def ended_at(worktree: Path) -> int:
 
 
 def among(worktree: Path, changes: Sequence[Change]) -> set[Change]:
-    """Returns those of `changes` that are still as the hooks left them."""
+    """Returns those of `changes` that are still as the hooks left them, even if they have been written again."""
     known = recorded(worktree) if changes else {}
-    return {each for each in changes if each.path in known and known[each.path].stamp == stamp(worktree / each.path)}
+    return {each for each in changes if each.path in known and known[each.path].describes(worktree / each.path)}
 
 
 async def make_way_for(git: Git, commit: str) -> None:
@@ -83,6 +91,12 @@ async def scratch_index(git: Git, *, copied: bool = False) -> AsyncIterator[Git]
             with contextlib.suppress(FileNotFoundError):
                 shutil.copy2(git_dir_of(git.folder) / "index", scratch)
         yield git.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))  # noqa: PTH118
+
+
+def _digest(file: Path) -> str | None:
+    with contextlib.suppress(OSError):
+        return hashlib.sha256(bytes(file.readlink()) if file.is_symlink() else file.read_bytes()).hexdigest()
+    return None
 
 
 async def _blobs(git: Git, paths: list[str]) -> dict[str, str]:

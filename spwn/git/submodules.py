@@ -67,7 +67,7 @@ async def _clone(git: Git, own_copy: Path, inner: Git) -> None:
         "--no-write-fetch-head",
         "project",
         "+refs/remotes/*:refs/remotes/*",
-        "+HEAD:refs/remotes/project/checkout",
+        "+HEAD:refs/remotes/spwn/checkout",
     )
     if url := text(await git.in_worktree(own_copy).attempt("remote", "get-url", "origin")):
         await inner("remote", "add", "--", "origin", url)
@@ -85,5 +85,5 @@ async def _check_out(inner: Git, commit: str, own_copy: Path) -> bool:
             await inner.attempt("fetch", "-q", "--no-write-fetch-head", "--", source, commit)
     if (await inner.attempt("checkout", "-q", "--detach", commit)).code != 0:
         return False
-    await inner("update-ref", f"refs/remotes/project/pinned-{commit}", commit)
+    await inner("update-ref", f"refs/remotes/spwn/{commit}", commit)
     return True

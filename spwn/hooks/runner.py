@@ -60,7 +60,7 @@ class MergeChecks(NamedTuple):
         return [
             HookRun(script=(name := _shown(path, self.root)), ok=False, exitCode=None, output=f"{name} {why}")
             for path, why in self.broken.items()
-            if path.suffix.lower() in (".sh", ".d") or path.parent.suffix.lower() == ".d"
+            if path.is_symlink() or path.suffix.lower() in (".sh", ".d") or path.parent.suffix.lower() == ".d"
         ]
 
     @property

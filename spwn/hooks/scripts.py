@@ -13,6 +13,7 @@ EVENTS = (
     *("workflow-started", "workflow-stopped"),
 )
 _LARGEST_SCRIPT = 100 << 10  # that can be passed to a shell as one argument
+_SWITCHED_OFF = (".off", ".disabled", ".sample", ".example", ".bak", ".orig", "~")
 _SCRIPT_SUFFIXES = ("", ".bash", ".zsh", ".py", ".js", ".mjs", ".ts", ".rb", ".pl")
 
 
@@ -24,10 +25,11 @@ def runnable(folders: Sequence[Path], event: str) -> list[Path]:
 def unrunnable(folders: Sequence[Path], event: str) -> dict[Path, str]:
     """Gives the files that are in the place of an event's script and look like one but cannot run, each with why."""
     found = {}
-    for path in (each for each in _candidates(folders, event) if not _can_run(each)):
+    links = [each for each in (*folders, *_named(_inside(folders), f"{event}.d")) if each.is_symlink()]
+    for path in (each for each in (*links, *_candidates(folders, event)) if not _can_run(each)):
         if not path.exists():
             found[path] = "it is a link that leads nowhere"
-        elif path.is_file() and path.suffix.lower() in _SCRIPT_SUFFIXES and not path.name.lower().startswith("readme"):
+        elif path.is_file() and _looks_like_a_script(path):
             found[path] = "it is not executable, and its name does not end in .sh"
     return found
 
@@ -71,6 +73,13 @@ def _candidates(folders: Sequence[Path], event: str) -> list[Path]:
         listed = _inside([folder])
         found += _named(listed, f"{event}.sh") + _inside(_named(listed, f"{event}.d"))
     return found
+
+
+def _looks_like_a_script(path: Path) -> bool:
+    if _plain(path.name).startswith("readme") or _plain(path.name).endswith(_SWITCHED_OFF):
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() in _SCRIPT_SUFFIXES or file.read(5).removeprefix(codecs.BOM_UTF8).startswith(b"#!")
 
 
 def _can_run(path: Path) -> bool:

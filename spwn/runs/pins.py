@@ -7,7 +7,6 @@ from typing import NamedTuple
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
-from spwn.engine.sources import FOLDER
 from spwn.git import bases, exporting
 from spwn.runs.catalog import Workflow
 from spwn.runs.projects import Projects
@@ -45,9 +44,9 @@ class Pins:
         if branch in (None, await bases.checked_out(git)):
             return Pinned(await on_disk.get(name), branch)
         with tempfile.TemporaryDirectory() as scratch:
-            folder, untracked = await exporting.export(git, f"refs/heads/{branch}", FOLDER, Path(scratch))
+            folder, untracked = await exporting.export(git, f"refs/heads/{branch}", ".spwn", Path(scratch))
             try:
-                workflow = await self._projects.new_catalog(project, folder).get(name)
+                workflow = await self._projects.new_catalog(project, folder / "workflows").get(name)
             except SpwnError as error:
                 raise SpwnError(error.code, f"on the branch {branch}, {error}") from None
-        return Pinned(await on_disk.get(name) if workflow.file in untracked else workflow, branch)
+        return Pinned(await on_disk.get(name) if f"workflows/{workflow.file}" in untracked else workflow, branch)

@@ -27,15 +27,18 @@ class BaseFiles:
         self._sessions = sessions
 
     @contextlib.asynccontextmanager
-    async def folder(self, row: SessionRow, principal: Principal) -> AsyncIterator[Path]:
-        """Gives the project's own `.spwn` while the base is checked out, and otherwise a copy of the base's."""
+    async def folder(self, row: SessionRow, principal: Principal, *, whole: bool = False) -> AsyncIterator[Path]:
+        """Gives the project's own `.spwn` while the base is checked out, and otherwise a copy of the base's.
+
+        With `whole`, the copy has the rest of the base around it, which a hook may reach by its own path.
+        """
         git, branch = self._repositories.git(principal), self._persons_branch_under(row)
         if branch is None or await _is_checked_out(git, branch):
             yield principal.project.dir / _FOLDER
             return
         tip = await comparing.base_tip(git, branch, await comparing.tips(git, branch))
         with tempfile.TemporaryDirectory() as scratch:
-            yield (await exporting.export(git, tip.commit, _FOLDER, Path(scratch))).folder
+            yield (await exporting.export(git, tip.commit, _FOLDER, Path(scratch), whole=whole)).folder
 
     async def config(self, row: SessionRow, principal: Principal) -> ProjectConfig:
         """Raises if the settings have a mistake. They are read only once the project is allowed."""

@@ -20,7 +20,7 @@ from spwn.git.repository import Repository
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
 from spwn.sessions import protection
 from spwn.sessions.base_files import BaseFiles
-from spwn.sessions.merge_status import branch_tips, why_half_done, why_not_again
+from spwn.sessions.merge_status import branch_tips, has_new_work, why_half_done, why_not_again
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
@@ -98,7 +98,7 @@ class Landing:
         still_open = await session.worktree.open_conflicts(principal)
         await _refuse_conflicts(session, repository, base.commit, head, still_open)
         result = await landing.merged(repository, base.commit, head, _merge_message(session, principal), sign=False)
-        async with self._base_files.folder(session.row, principal) as folder:
+        async with self._base_files.folder(session.row, principal, whole=True) as folder:
             checks = self._hooks.checks(principal.project, folder)
             if not (checks.scripts or checks.failures):
                 for warning in checks.warnings:
@@ -234,7 +234,7 @@ class Landing:
 
 
 async def _sync(session: Session, principal: Principal, repository: Repository) -> SyncOutcome:
-    worktree = session.worktree
+    row, worktree = session.row, session.worktree
     if still_open := (await worktree.commit(principal, _LEFT_UNCOMMITTED)).conflicts:
         return {"outcome": "conflicted", "conflicts": still_open}
     head, base, _ = await branch_tips(session, repository.git)
@@ -243,7 +243,11 @@ async def _sync(session: Session, principal: Principal, repository: Repository) 
         return {"outcome": "conflicted", "conflicts": marked}
     if not behind:
         return {"outcome": "upToDate"}
+    has_nothing_new = row.landed and not await has_new_work(row, repository.git, head, base.commit)
     if (replayed := await worktree.merge_in(principal, head, base.commit)) is None:
+        if row.landed and has_nothing_new:  # what the sync has brought is not new work either
+            row.landed = {**row.landed, "head": await repository.git.commit_of(f"refs/heads/{worktree.branch}")}
+            await session.save()
         commits = f"{behind} commit{'s' * (behind != 1)}"
         return {"outcome": "merged", "summary": f"Merged {commits} from {session.row.base_branch}."}
     if still_open := (await worktree.commit(principal, "A recorded resolution")).conflicts:

@@ -137,6 +137,7 @@ class Lifecycle:
         The row is stored first, so that the next server can clean up after a crash at any point.
         """
         row, worktree, preparing = session.row, session.worktree, None
+        worktree.note_secrets(principal)
         try:
             await shielded(self._table.add(row))
             await worktree.add(principal, is_on_its_base=not (restored or options.from_session))

@@ -105,12 +105,16 @@ async def diff(session: Session, principal: Principal, repositories: ProjectRepo
 
 async def why_not_again(row: SessionRow, git: Git, head: str, base: str) -> str | None:
     """Gives why a session that is ahead must not land: a person has taken its landing back, and it has nothing new."""
-    if not row.landed or row.consent_commit:
-        return None
-    if await git("rev-list", "-1", "--no-merges", "--ignore-missing", head, "--not", row.landed["head"], base, "--"):
+    if not row.landed or row.consent_commit or await has_new_work(row, git, head, base):
         return None
     advice = f"`spwn session ready {row.short_id}` offers it again"
     return f"its work was landed, and has been taken off {row.base_branch} since: {advice}"
+
+
+async def has_new_work(row: SessionRow, git: Git, head: str, base: str) -> bool:
+    """Tells whether the session has commits of its own since its latest landing."""
+    landed = [row.landed["head"]] if row.landed else []
+    return bool(await git("rev-list", "-1", "--no-merges", "--ignore-missing", head, "--not", *landed, base, "--"))
 
 
 def why_half_done(paths: list[str]) -> str | None:

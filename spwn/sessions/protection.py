@@ -1,6 +1,7 @@
 """Finds the protected paths that a landing would change: those that run, or steer an agent, unasked."""
 
 import posixpath
+from pathlib import PurePosixPath
 
 from spwn.core.project_config import ProjectConfig, matching
 from spwn.git import comparing
@@ -21,7 +22,7 @@ async def lacking_consent(git: Git, row: SessionRow, base: str, result: str, con
     changed = await _differing(git, before, result)
     protected = {*matching(changed, _PROTECTED), *matching(changed, config.protect, row.subfolder)}
     protected |= {path for path in changed if posixpath.basename(path).lower() == ".github"}  # made a link
-    if targets := await _link_targets(git, base, row.subfolder):
+    if targets := await _link_targets(git, base, row.subfolder, config):
         protected |= {path for path in changed if f"{path}/".startswith(targets)}
     protected -= set(matching(protected, config.unprotect, row.subfolder))
     if protected and row.consent_commit and await git.commit_of(row.consent_commit):
@@ -35,12 +36,16 @@ async def _differing(git: Git, one: str, other: str) -> list[str]:
     return list(filter(None, (await git("diff-tree", *options, one, other)).split("\0")))
 
 
-async def _link_targets(git: Git, base: str, subfolder: str) -> tuple[str, ...]:
+async def _link_targets(git: Git, base: str, subfolder: str, config: ProjectConfig) -> tuple[str, ...]:
     """Gives where the base's protected links lead, each with a slash after it. To change that is to change the link."""
-    places = {posixpath.join(folder, name) for folder in ("", subfolder) for name in _PROTECTED if "*" not in name}
-    entries = (entry.partition("\t") for entry in (await git("ls-tree", "-r", "-z", base, "--", *places)).split("\0"))
+    entries = (entry.partition("\t") for entry in (await git("ls-tree", "-r", "-z", "--full-tree", base)).split("\0"))
     links = {path: about.split()[2] for about, _, path in entries if about.startswith("120000")}
-    targets = [
-        posixpath.join(posixpath.dirname(path), await git("cat-file", "blob", blob)) for path, blob in links.items()
-    ]
-    return tuple(f"{posixpath.normpath(target)}/" for target in targets)
+    # A link to a folder that holds a protected path counts too, as `ci` does for `ci/check.sh`.
+    above = {str(folder) for each in config.protect for folder in PurePosixPath(subfolder, each.lstrip("/")).parents}
+    pending = {*matching(links, _PROTECTED), *matching(links, config.protect, subfolder), *(above & links.keys())}
+    targets: list[str] = []
+    while pending:
+        written = await git("cat-file", "blob", links.pop(path := pending.pop()))
+        targets += [f"{path}/", posixpath.normpath(posixpath.join(posixpath.dirname(path), written)) + "/"]
+        pending |= {each for each in links if f"{each}/".startswith(targets[-1])}
+    return tuple(targets)

@@ -164,6 +164,7 @@ class Session:
         if not (prompt := self.row.draft + text).strip():
             raise SpwnError("invalid", "the prompt is empty")
         self._ledger.admit(principal, self.agent.id)
+        self.worktree.note_secrets(principal)
         if principal.workflow and principal.workflow == self.row.workflow:
             self.row.run = principal.run
         was = self.last_turn, self.row.draft, self.row.ready

@@ -15,13 +15,12 @@ from typing import NamedTuple
 
 from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError
-from spwn.core.masking import mask
 from spwn.core.project_config import matching
 from spwn.core.waiting import shielded
 from spwn.git import activity, conflicts, history, preparation, submodules, syncing
 from spwn.git.command import Git
 from spwn.git.commits import Committed, commit_all, snapshot, sort_changes, unstage
-from spwn.git.held_back import Screen
+from spwn.git.held_back import Screen, fingerprints_of
 from spwn.git.loose import loose_work
 from spwn.git.rescue import Rescued, rescue
 from spwn.git.rollback import roll_back
@@ -95,7 +94,7 @@ class Worktree:
         return conflicts.merge_head(self.path) is not None
 
     def commit_subject(self, principal: Principal) -> str:
-        return " ".join(mask(self._row.title, self.screen(principal).secrets).split())[:72]
+        return " ".join(self.screen(principal).mask(self._row.title).split())[:72]
 
     def screen(self, principal: Principal) -> Screen:
         """Gives what decides which of the session's files are held back."""
@@ -106,7 +105,13 @@ class Worktree:
                 return matching(paths, (await self._base_files.config(row, principal)).never_hold_back, row.subfolder)
             return []
 
-        return Screen({**row.secrets, **principal.env.masks}, let_through, row.secrets)
+        return Screen({**row.secrets, **fingerprints_of(principal.env.masks)}, let_through)
+
+    def note_secrets(self, principal: Principal) -> bool:
+        """Is called before anything runs here for `principal`. Tells whether the session's row has changed."""
+        known = self._row.secrets
+        self._row.secrets = {**known, **fingerprints_of(principal.env.masks)} if self._row.branch else known
+        return self._row.secrets != known
 
     def require_branch(self) -> str:
         if not self._row.branch:
@@ -188,7 +193,10 @@ class Worktree:
     async def offences(self, principal: Principal, head: str) -> list[str]:
         """Names what must not be published in the session's own commits, up to `head`."""
         git = self._git(principal) if self.exists else self._repositories.git(principal)
-        return (await history.offences(git, head, await self._not_its_own(git), self.screen(principal))).names
+        names = (await history.offences(git, head, await self._not_its_own(git), self.screen(principal))).names
+        if names:  # as when the settings have changed, so the next turn's end must look again
+            self._screened_head = None
+        return names
 
     async def find_commit(self, principal: Principal, words: str) -> str | None:
         """Gives the latest of the session's own commits whose message holds `words`."""
@@ -274,10 +282,11 @@ class Worktree:
                 principal.log("warn", f"session {self._row.short_id}: the submodule {path} is not at its commit")
 
     async def _not_its_own(self, git: Git) -> list[str]:
-        """Gives the commits whose history is not this session's work."""
+        """Gives the revisions whose history is not this session's work."""
         row = self._row
         base = row.base_branch and await git.commit_of(f"refs/heads/{row.base_branch}")
-        return list(filter(None, (base or row.base_commit, row.upstream_commit)))
+        on_remotes = row.base_branch and f"--glob=refs/remotes/*/{row.base_branch}"
+        return list(filter(None, (base or row.base_commit, row.upstream_commit, on_remotes)))
 
     async def _screen_history(self, principal: Principal, head: str) -> bool:
         """Rewrites the commits that no remote has if they hold what must not be published, and tells whether it did."""

@@ -40,7 +40,7 @@ class SessionRow(Model):
     landed: AsJson[dict[str, Any]] | None = None
     """Its latest landing: the base's new `commit`, the session's `head`, and `at`."""
     secrets: AsJson[dict[str, str]] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """The secrets that have been found in its files, so that work for somebody who lacks them holds them back too."""
+    """Fingerprints of the secrets of all who have worked in it, so that anybody's commit holds those back."""
     phase: Literal["creating", "open", "deleting"] = "creating"
     conversation: str | None = None
     """The agent's own id for it."""

@@ -1,6 +1,7 @@
 """What lands was checked by its base's own checks, and was meant."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -87,6 +88,7 @@ def test_nothing_lands_while_the_projects_settings_have_a_mistake(spwn):
         ("session-integrate.d/1.sh", b"#!/bin/sh\rexit 1\r"),
         ("session-integrate.d/20-test", b"exit 1\n"),
         ("session-integrate.d/1.sh", "exit 1\n".encode("utf-16")),
+        ("session-integrate.d/30-unit.bats", b"#!/bin/sh\nexit 1\n"),
         ("session_integrate.sh", b"exit 1\n"),
     ],
 )
@@ -109,3 +111,34 @@ def test_a_link_out_of_the_worktree_meets_no_contract(spwn):
     verify = {**contract, "matches": {"path": "inside", "pattern": "hello"}}
     report = spwn.result(f"return (await spwn.agents.run({json.dumps({'prompt': script, 'verify': verify})})).report")
     assert [item["path"] for item in report["items"] if item["ok"]] == ["inside"]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "mv .spwn/hooks ci/hooks; ln -s ../ci/hooks .spwn/hooks; git add ci .spwn/hooks",
+        "mv .spwn ci/spwn; ln -s ci/spwn .spwn; git add ci/check.sh ci/spwn/hooks .spwn",
+        "git add ci .spwn/hooks",
+        "git add ci; git init -q .spwn",
+        "git add ci; mv .spwn ../shared; ln -s ../shared .spwn",
+    ],
+)
+def test_the_bases_checks_are_found_however_they_are_laid_out(spwn, tracked, layout):
+    session = session_with(spwn, "touch a")
+    spwn.write("ci/check.sh", "echo it failed; exit 1")
+    spwn.write(HOOK, f'cd "$(dirname "$0")"; sh ../../ci/check.sh 2>/dev/null || sh "{spwn.dir}/ci/check.sh"')
+    subprocess.run(f"{layout}; git commit -qm Checks; git switch -qc other", shell=True, cwd=spwn.dir, env=spwn.env)
+    assert "it failed" in spwn("session", "merge", session["id"], code=1).stderr
+
+
+def test_what_a_protected_link_leads_to_is_protected(spwn, tracked):
+    spwn.write("tools/real.sh", "exit 1"), (spwn.dir / "check.sh").symlink_to("tools/real.sh"), spwn.git("add", ".")
+    spwn.commit({".spwn/config.toml": 'protect = ["./check.sh"]'})
+    session_with(spwn, "echo true > check.sh")
+    assert on(spwn, MERGE) == "denied"
+
+
+def test_what_a_sync_brought_is_no_new_work(spwn):
+    session_with(spwn, "touch a"), on(spwn, "await session.merge()")
+    spwn.commit({"later": ""}), on(spwn, "await session.sync()"), spwn.git("reset", "-q", "--hard", "HEAD~2")
+    assert on(spwn, MERGE) == "denied"

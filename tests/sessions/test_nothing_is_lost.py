@@ -87,3 +87,9 @@ def test_a_ref_that_the_store_knows_nothing_of_can_be_restored(spwn):
     assert "1a2b3c4d" in spwn("sessions", "--deleted").stdout
     spwn("session", "merge", spwn.json("session", "restore", "1a2b")["id"])
     assert (spwn.dir / "a").exists()
+
+
+def test_work_in_a_repository_that_a_hook_cloned_is_saved(spwn):
+    spwn.write(".spwn/hooks/session-created.sh", 'git clone -q "$SPWN_PROJECT_DIR" dep')
+    session_with(spwn, "touch dep/work"), on(spwn, "await session.delete()")
+    assert list(spwn.home.glob("recovered/*/dep/work"))

@@ -93,3 +93,24 @@ def test_what_a_hook_sets_up_is_in_no_commit_and_in_no_syncs_way(spwn, keyed):
         is False
     )
     assert spwn.git("ls-files").split() == ["README.md", "a", "b"] and "mine" not in history(spwn)
+
+
+def test_a_secret_from_a_turn_that_failed_is_held_back_from_a_persons_merge(spwn):
+    prompt = "run `echo $SERVICE_API_KEY > app.py; touch a`; exit with 1"
+    body = f"await failure(async () => (await spwn.sessions.create()).prompt({json.dumps(prompt)}))"
+    spwn.result(body, env={"SERVICE_API_KEY": SECRET})
+    spwn("session", "merge", spwn.json("sessions")[0]["id"])
+    assert spwn.git("ls-files").split() == ["README.md", "a"]
+
+
+def test_a_large_file_that_the_agent_commits_is_looked_at_too(spwn, keyed):
+    turn = keyed(f"echo $SERVICE_API_KEY > log; truncate -s 16M log; git add .; {COMMIT} Log")
+    assert turn["heldBack"] == ["log"] and "log" not in spwn.git("ls-tree", *spwn.branches())
+
+
+def test_ordinary_changes_to_what_is_there_already_land(spwn, keyed):
+    spwn.commit({"a/.env.test": "A=1\n"})
+    spwn.write(".spwn/hooks/session-created.sh", "echo port > local.yml")
+    keyed("echo port > local.yml; git mv a b; echo B=2 >> b/.env.test"), keyed("echo C=3 >> b/.env.test")
+    on(spwn, "await session.merge()")
+    assert spwn.git("ls-files").split() == ["README.md", "b/.env.test"]

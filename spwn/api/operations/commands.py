@@ -94,7 +94,7 @@ async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home) -> Ex
 )
 async def execute_in_session(params: SessionProgram, session: Session, caller: Caller, home: Home) -> ExecResult:
     """Runs a program in the session's worktree, with no shell."""
-    return await _run(params, _launcher_for(session, caller), session.worktree.folder, caller, home)
+    return await _run_in(session, params, caller, home)
 
 
 @operation(
@@ -107,12 +107,16 @@ async def execute_in_session(params: SessionProgram, session: Session, caller: C
 )
 async def sh_in_session(params: SessionScript, session: Session, caller: Caller, home: Home) -> ExecResult:
     """Runs a script in the session's worktree, with `/bin/sh`."""
-    return await _run(params, _launcher_for(session, caller), session.worktree.folder, caller, home)
+    return await _run_in(session, params, caller, home)
 
 
-def _launcher_for(session: Session, caller: Caller) -> Launcher:
+async def _run_in(session: Session, params: Program | Script, caller: Caller, home: Home) -> ExecResult:
     """What a run's command leaves in the background ends with the attempt. A person's lasts as long as the session."""
-    return caller.attempt.scope_of(session.worktree.launcher) if caller.attempt else session.worktree.background
+    worktree = session.worktree
+    if worktree.note_secrets(caller.principal):
+        await session.save()
+    launcher = caller.attempt.scope_of(worktree.launcher) if caller.attempt else worktree.background
+    return await _run(params, launcher, worktree.folder, caller, home)
 
 
 async def _run(params: Program | Script, launcher: Launcher, folder: Path, caller: Caller, home: Home) -> ExecResult:

@@ -27,7 +27,9 @@ def resume(server: Transport, arguments: Namespace) -> int:
 
 def stop(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "stopping"):
-        stopped = server.request("POST", f"/runs/{segment(arguments.run)}/stop", all=arguments.all or None)
+        stopped = server.request(
+            "POST", f"/runs/{segment(arguments.run)}/stop", **{"all": True} if arguments.all else {}
+        )
     if arguments.json:
         return out.json(stopped)
     for each in stopped if arguments.all else [stopped]:

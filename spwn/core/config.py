@@ -33,6 +33,11 @@ class Settings:
         self._loaded: bytes | None = None
         self.current = Config()
 
+    @property
+    def have_loaded(self) -> bool:
+        """False while `current` is only the defaults, because the file has had a mistake since the server started."""
+        return self._loaded is not None
+
     def reload(self) -> None:
         """Raises if the file cannot be read as settings."""
         try:

@@ -48,4 +48,5 @@ def could_be_a_secret(text: str) -> bool:
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:
     passwords = [form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))]
-    return filter(could_be_a_secret, [value, *passwords] if _SECRET_NAME.search(name) else passwords)
+    lines = [line for line in value.splitlines() if _BASE64.fullmatch(line)]  # of a key that is logged line by line
+    return filter(could_be_a_secret, [value, *lines, *passwords] if _SECRET_NAME.search(name) else passwords)

@@ -49,10 +49,13 @@ class Autostarts:
             await self._store.projects.add_autostart(entry)
         await self._drop(before)
         entry = self._entry(project, name) or entry
-        await self._follow(entry, meta)
+        is_due = entry.next_at is not None and entry.next_at <= now_ms()  # and is still to be made up
+        await (self._follow(entry, meta) if is_due else self._set(entry, meta.schedule))
+        if (row := self._open_run(entry)) and row.meta.get("keepAlive"):
+            await self._runs.live.replace_variables(row, env)
         if meta.schedule:
             return entry, None
-        return entry, self._open_run(entry) or (await self._runs.start_loaded(project, env, pinned, {}))[0]
+        return entry, row or (await self._runs.start_loaded(project, env, pinned, {}))[0]
 
     async def switch_off(self, project: Project, typed: str) -> str:
         """Gives the workflow's name. The name as typed is tried first, since the workflow's file may be gone."""
@@ -92,7 +95,9 @@ class Autostarts:
             env = self._projects.kept_environment(entry.variables, entry.env)
             pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
             await self._follow(entry, meta := pinned.workflow.valid_meta())
-            if with_the_server and not (meta.schedule or entry.stopped or self._open_run(entry)):
+            if not (latest := self._entry(project, entry.workflow)):  # a command may have come meanwhile
+                return
+            if with_the_server and not (meta.schedule or latest.stopped or self._open_run(entry)):
                 await self._start_unattended(entry, project, env, pinned, None)
             elif not with_the_server and due and due == entry.next_at:
                 await self._start_unattended(entry, project, env, pinned, self._id_for(entry, due))

@@ -24,6 +24,8 @@ class Clock:
         self._live = live
         self._autostarts = autostarts
         self._activity = activity
+        self.kept_since = 0
+        """Runs that ended before this time are pruned."""
         self._prune_at = 0
         self._last_seen: int | None = None
 
@@ -41,7 +43,8 @@ class Clock:
             return
         kept_ms = int(self._settings.current.keep_runs_days * 24 * _HOUR_MS)
         self._prune_at = now_ms() + max(kept_ms // 1000, _HOUR_MS)
-        await self._store.runs.prune(now_ms() - kept_ms)
+        self.kept_since = now_ms() - kept_ms
+        await self._store.runs.prune(self.kept_since)
 
     async def tick(self) -> None:
         while True:

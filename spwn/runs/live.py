@@ -17,6 +17,7 @@ from spwn.runs.projects import Projects
 from spwn.runs.run import STORE_RETRY_SECONDS, Run
 from spwn.store import Store
 from spwn.store.runs import RunRow
+from spwn.store.variables import key_of
 
 
 class LiveRuns:
@@ -57,6 +58,8 @@ class LiveRuns:
     def launch(self, row: RunRow, cause: Cause, env: Environment | None = None) -> Run:
         """Without `env`, the run goes on with the variables that were kept for it."""
         project = self._projects.with_id(row.project)
+        if env is None and row.variables and not self._variables.has(row.variables):
+            self.logs.of(row.key).add("warn", "its variables have been lost, so it has only the basic ones and [env]")
         env = env or self._projects.kept_environment(row.variables, row.env)
         run = self._new_run(row, project, env, self.logs.of(row.key))
         self.runs[row.key] = run
@@ -65,6 +68,15 @@ class LiveRuns:
             self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
         self.tasks.start(self._run_until_saved(run, cause))
         return run
+
+    async def replace_variables(self, row: RunRow, env: Environment) -> None:
+        """Gives an open run other variables, from its next attempt on."""
+        before, key = self.current(row).variables, key_of(env.own)
+        async with self.lock(row.project, row.workflow, row.id), self._variables.keeping(env.own):
+            if run := self.runs.get(row.key):
+                run.row.variables, run.variables = key, env.own
+            await self._table.set_variables(row.key, key)
+        self._variables.erase_if_unused(before)
 
     async def notify(self, number: int, topic: Topic | None, *, woke: bool) -> None:
         """Tells a run of what has been stored for it. `woke` is the store's word that it is no longer parked."""

@@ -164,6 +164,7 @@ class Runs:
                 )
             await self._require_room(project, workflow)
             fresh.number, fresh.branch, fresh.started_at, fresh.resumed_at = row.key, branch, row.started_at, now_ms()
+            fresh.fatal_turn = self._store.sessions.turn_that_caused(row.key, row.error or "")
             fresh.attempt, fresh.restarts = row.attempt + 1, row.restarts + 1
 
             async def reopen() -> None:
@@ -197,7 +198,8 @@ class Runs:
         """Stops a run for a person. A workflow's name stands for its one open run or, with `every`, for them all."""
         rows = [self.find(project, reference)]
         if "/" not in reference:
-            rows = self._store.runs.not_ended(project.id, reference) or ([] if every else rows)
+            stuck = self._store.runs.newest(project.id, reference, -1, ["stuck"])
+            rows = [*self._store.runs.not_ended(project.id, reference), *stuck] or ([] if every else rows)
         if len(rows) > 1 and not every:
             ids = ", ".join(row.id for row in rows[:_RUNS_NAMED]) + ", ..." * (len(rows) > _RUNS_NAMED)
             advice = f"stop one with `spwn stop {reference}/ID`, or all with --all"

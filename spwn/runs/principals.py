@@ -25,6 +25,7 @@ def principal_of(
         budget=Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None,
         branch=row.branch,
         resumed_at=row.resumed_at,
+        fatal_turn=row.fatal_turn,
         stopped=stopped,
     )
 

@@ -78,6 +78,15 @@ class Projects:
             self._settings.reload()
         return self.environment(variables)
 
+    def why_settings_are_missing(self) -> str | None:
+        """Gives the mistake that has kept this server from ever loading the settings, and so from knowing `[env]`."""
+        try:
+            if not self._settings.have_loaded:
+                self._settings.reload()
+        except SpwnError as error:
+            return error.message
+        return None
+
     def kept_environment(self, key: str | None, stored: Mapping[str, str]) -> Environment:
         """Gives the variables that are kept under `key`. Without those, it gives the user's basic ones and `stored`."""
         if (kept := self._store.variables.read(key)) is not None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from spwn.core import limits
@@ -21,6 +21,7 @@ from spwn.runs.journal import Topic
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
 from spwn.runs.principals import principal_of
+from spwn.runs.projects import Projects
 from spwn.runs.streak import FailureStreak
 from spwn.sessions.events import EventBus, RunEndedEvent
 from spwn.sessions.manager import Sessions
@@ -58,17 +59,19 @@ class Run:
         launcher: Launcher,
         bus: EventBus,
         sessions: Sessions,
-        afresh: Callable[[Mapping[str, str]], Environment],
+        projects: Projects,
     ) -> None:
         self.row = row
         self.project = project
         self.log = log
         self.meta = Meta.model_validate(row.meta)
+        self.variables: Mapping[str, str] = env.own
+        """Those that its next attempt has."""
         self.over = False
         self.is_saved = True
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._principal = principal_of(row, project, env, log, self._stop)
-        self._afresh = afresh
+        self._projects = projects
         self._streak = FailureStreak(row, store.inbox)
         self._store = store
         self._attempts = attempts
@@ -93,6 +96,7 @@ class Run:
 
     async def live(self, cause: Cause) -> None:
         try:
+            await self._wait_for_settings()
             if cause == "start":
                 await unless(self._stop, self._run_hooks("workflow-started"))
             status = await self._make_attempts(cause)
@@ -215,9 +219,24 @@ class Run:
             await asyncio.wait([self._stop], timeout=delay)
         if not self._stop.done():
             self.row.attempt, self.row.restarts = self.row.attempt + 1, self.row.restarts + 1
-            env = self._afresh(self._principal.env.own)
-            self._principal = principal_of(self.row, self.project, env, self.log, self._stop)
+            self._refresh_principal()
             await self._set_status("running")
+
+    async def _wait_for_settings(self) -> None:
+        """A run that went on without `[env]` could do the wrong thing, so it waits, and the inbox is told."""
+        inbox, trouble = self._store.inbox, f"settings:{self.row.key}"
+        if not (why := self._projects.why_settings_are_missing()):
+            return await inbox.end_trouble(self.row.project, trouble)
+        self._say("warn", f"waiting until the settings load: {why}")
+        await inbox.report_trouble(self.row.project, trouble, f"{self.row.ref} waits, since {why}", self.row.key)
+        while self._projects.why_settings_are_missing() and not self._stop.done():
+            await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
+        self._refresh_principal()
+        return None if self._stop.done() else await inbox.end_trouble(self.row.project, trouble)
+
+    def _refresh_principal(self) -> None:
+        env = self._projects.afresh(self.variables)
+        self._principal = principal_of(self.row, self.project, env, self.log, self._stop)
 
     def _say(self, level: str, text: str) -> None:
         self._principal.log(level, text)

@@ -177,7 +177,7 @@ class Service:
             launcher=launcher,
             bus=self._bus,
             sessions=self.sessions,
-            afresh=projects.afresh,
+            projects=projects,
         )
         pins = Pins(projects, self._repositories, self._notifier)
         self.moves = Moves(projects, store, self._repositories)
@@ -216,6 +216,7 @@ class Service:
                 await tidy()
         with _logging_failure("recovering runs"):
             await self.live.recover()
+        self._session_tasks.start(self.sessions.retire_abandoned(self._unattended, self.clock.kept_since))
         with _logging_failure("erasing variables"):
             store.variables.erase_all_unused()
         with _logging_failure("autostarting"):

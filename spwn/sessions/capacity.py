@@ -73,6 +73,9 @@ class Capacity:
         self._resume_in_time(agent)
         return until
 
+    def paused_until(self, agent: str) -> float | None:
+        return until if (until := self._paused_until.get(agent, 0)) > now() else None
+
     def mark_idle(self, close: Callable[[], None]) -> None:
         """Calls `close` once its agent has been idle for long, or is the longest idle of too many."""
         self.mark_active(close)

@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable
 from spwn.agents.protocol import Reply, Request, Update
 from spwn.agents.requests import Answer
 from spwn.core.errors import SpwnError
+from spwn.core.waiting import seconds_until
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.capacity import Slot
-from spwn.sessions.principal import Principal
+from spwn.sessions.reservations import Reservation, Reservations
 
 Compose = Callable[[list[Update] | None], Awaitable[str]]
 """Is called with the history that the agent replayed, once the agent is ready, and gives the text to send."""
@@ -20,14 +21,18 @@ _CANCEL_SECONDS = 10
 class Exchange:
     """`on_change` is called whenever the agent becomes blocked on a request, or stops being so."""
 
-    def __init__(self, agent: SessionAgent, principal: Principal, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, agent: SessionAgent, reservations: Reservations, reservation: Reservation, on_change: Callable[[], None]
+    ) -> None:
         self.request: Request | None = None
         self.selected = 0
         """The index of the request's option that Enter would choose."""
         self.has_worked = False
         """True once the agent has used a tool, after which its prompt must not simply be sent again."""
         self._agent = agent
-        self._principal = principal
+        self._principal = principal = reservation.principal
+        self._reservations = reservations
+        self._reservation = reservation
         self._on_change = on_change
         self._silence = agent.capacity.silence_seconds
         self._slot = Slot(agent.capacity, agent.id, principal.run)
@@ -38,12 +43,12 @@ class Exchange:
         self._asking = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
 
-    async def run(self, reserve: Callable[[], Awaitable[None]], compose: Compose) -> Reply:
-        """`reserve` waits for room in the budget, which comes before a slot so that no slot is held idle."""
+    async def run(self, compose: Compose) -> Reply:
+        """The caller releases the reservation, once it has recorded what the turn cost."""
         try:
             async with asyncio.timeout(None) as self._timeout:
-                await reserve()
-                await self._slot.acquire()
+                await self._wait_out_a_pause()
+                await self._acquire()
                 try:
                     return await self._prompt(compose)
                 except SpwnError as error:
@@ -73,12 +78,12 @@ class Exchange:
             self._give_up_in(self._silence)
 
     async def ask(self, request: Request) -> Answer:
-        """Blocks the turn until the request is answered. Meanwhile the turn holds no slot, and cannot time out."""
+        """Blocks the turn until the request is answered. Meanwhile it holds no slot or budget, and cannot time out."""
         async with self._asking:
             if self._interrupted or not self._timeout:
                 return None
             self._give_up_in(None)
-            self._slot.release()
+            self._release()
             self.request, self._answer = request, asyncio.get_running_loop().create_future()
             self.selected = next((n for n, option in enumerate(request.options) if option.kind == "allow_once"), 0)
             self._on_change()
@@ -87,7 +92,7 @@ class Exchange:
             finally:
                 self.answer(None)  # the agent may have withdrawn the request
                 if self._timeout and not self._interrupted:
-                    await self._slot.acquire()
+                    await self._acquire()
         self.note_sign_of_life()
         return answer
 
@@ -108,6 +113,26 @@ class Exchange:
             connection.cancel()
         self.answer(None)
         self._slot.release()
+        if self._asking.locked():  # it may be waiting for room again
+            self._reservations.release(self._reservation)
+
+    async def _wait_out_a_pause(self) -> None:
+        """This comes before the budget, so that a paused agent's turn does not hold up another agent's."""
+        agent = self._agent
+        if until := agent.capacity.paused_until(agent.id):
+            self._principal.log("warn", f"{agent.id} is at a usage limit, so this turn waits until {_shown(until)}")
+        while until := agent.capacity.paused_until(agent.id):
+            await asyncio.sleep(seconds_until(until * 1000) or 0)
+
+    async def _acquire(self) -> None:
+        """Room in the budget comes before a slot, so that no slot is held idle."""
+        await self._reservations.acquire(self._reservation)
+        if not self._interrupted:
+            await self._slot.acquire()
+
+    def _release(self) -> None:
+        self._slot.release()
+        self._reservations.release(self._reservation)
 
     async def _prompt(self, compose: Compose) -> Reply:
         if not self._interrupted:
@@ -124,9 +149,12 @@ class Exchange:
         """Pauses the agent before this turn's slot is released, so that no other turn runs into the same limit."""
         agent, resets_at = self._agent, limit.details.get("resetsAt")
         until = agent.capacity.pause(agent.id, resets_at / 1000 if isinstance(resets_at, int) else None)
-        shown = time.strftime("%b %d %H:%M:%S", time.localtime(until))
-        self._principal.log("warn", f"{agent.id} has reached a usage limit; its turns wait until {shown}")
+        self._principal.log("warn", f"{agent.id} has reached a usage limit; its turns wait until {_shown(until)}")
 
     def _give_up_in(self, seconds: float | None) -> None:
         if self._timeout and not self._timeout.expired():
             self._timeout.reschedule(None if seconds is None else asyncio.get_running_loop().time() + seconds)
+
+
+def _shown(at: float) -> str:
+    return time.strftime("%b %d %H:%M:%S", time.localtime(at))

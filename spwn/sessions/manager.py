@@ -8,13 +8,14 @@ from contextlib import AbstractAsyncContextManager
 
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
-from spwn.core.waiting import Tasks, deadline, shielded
+from spwn.core.waiting import Tasks, deadline, now_ms, shielded
 from spwn.hooks.runner import HookPromptHandler
 from spwn.sessions.deleted import Deleted
 from spwn.sessions.factory import SessionFactory
 from spwn.sessions.lifecycle import Headless, Lifecycle, NewSession
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
+from spwn.store.code import digest
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
 _LOGIN_FAILS_SECONDS = 5
@@ -116,20 +117,20 @@ class Sessions:
         Within one run, a key gives the session that has it, and its prompt is not sent again.
         """
         async with self._key_lock(principal.project.id, principal.workflow, options.key):
-            if older := await self._with_key(principal, options.key):
-                session = self._load(older)
-                turn = session.turn_with_key(options.key) if older.headless and older.run == principal.run else None
-                if turn and (session.worktree.exists or not session.how_to_take_up(turn, principal, options.prompt)):
+            if own := self._table.headless_with_turn(principal.run, options.key):
+                session = self._load(own)
+                if self._can_reuse(session, principal, options):
                     await session.send(principal, options.prompt, options.key, headless.checks)
                     return session
-                await self._release_key(session, principal)
+            if older := await self._with_key(principal, options.key):
+                await self._release_key(self._load(older))
             return await self._create(principal, options, on_hook_prompt, headless)
 
     async def finish_headless(
-        self, session: Session, principal: Principal, seconds: float | None
+        self, session: Session, principal: Principal, seconds: float | None, key: str | None = None
     ) -> tuple[TurnRow, SpwnError | None]:
         """Waits for a headless session's turn, and ends its agent whatever happens. Gives the turn and its failure."""
-        turn = session.turn_with_key(session.row.key) or session.last_turn
+        turn = session.turn_with_key(key) or session.last_turn
         assert turn
         try:
             async with deadline(seconds, "the agent was ended, not having finished"):
@@ -144,6 +145,13 @@ class Sessions:
         """Finishes the creations and deletions that the last server was cut off in. `principal_for` takes a project."""
         for row in self._table.half_done():
             self._tasks.start(self._clean_up(self._load(row), principal_for(row.project)))
+
+    async def retire_abandoned(self, principal_for: Callable[[str], Principal], ended_before: int) -> None:
+        """Does what `finish_headless` was kept from doing by a crash, or put off for a resume that has not come."""
+        for row in self._table.abandoned(ended_before):
+            async with self._key_lock(row.project, row.workflow, row.key):
+                if not (session := self._load(row)).working:  # and so has not been resumed meanwhile
+                    await self._retire(session, principal_for(row.project), for_good=not session.mid_turn)
 
     async def close(self) -> None:
         """Ends every agent. Turns under way are left as they are stored, for the next server to carry on."""
@@ -184,20 +192,31 @@ class Sessions:
             await shielded(self._lifecycle.delete(session, principal))
             raise SpwnError.from_json(turn.error)
 
-    async def _release_key(self, session: Session, principal: Principal) -> None:
+    async def _release_key(self, session: Session) -> None:
         if not session.row.headless:
             raise SpwnError("duplicate-key", f"session {session.row.id} has the key '{session.row.key}'")
         session.row.key = None
         await session.save()
-        if not session.mid_turn:
-            await self._retire(session, principal)
 
-    async def _retire(self, session: Session, principal: Principal) -> None:
+    def _can_reuse(self, session: Session, principal: Principal, options: NewSession) -> bool:
+        """Tells whether a keyed `agents.run` can be given the session of an earlier one. It refuses another call."""
+        if (turn := session.turn_with_key(options.key)) is None:
+            return False
+        if session.how_to_take_up(turn, principal, options.prompt):
+            return session.worktree.exists
+        if turn.prompt_digest != digest(options.prompt) and self._table.run_went_past(turn, now_ms()):
+            raise SpwnError(
+                "duplicate-key", f"the key '{turn.key}' has been given to another prompt: give each its own"
+            )
+        return True
+
+    async def _retire(self, session: Session, principal: Principal, *, for_good: bool = False) -> None:
+        """Ends a headless session's agent. While its key may take the turn up again, its worktree stays."""
         await session.interrupt(principal, at_once=True)
         await session.agent.close()
-        keyed = session.turn_with_key(session.row.key)
-        may_carry_on = keyed and (keyed.interrupted or keyed.again == "resume")
-        if session.is_open and not may_carry_on:
+        turn = session.last_turn
+        may_carry_on = turn and turn.key is not None and (turn.interrupted or turn.again == "resume")
+        if session.is_open and (for_good or not may_carry_on):
             await self._lifecycle.drop_unchanged_worktree(session, principal)
         if not session.row.branch:
             self._factory.forget(session.row)

@@ -45,6 +45,8 @@ class Principal:
     """The branch that the run is pinned to, which its sessions start from unless they name a base."""
     resumed_at: int | None = None
     """When a person last resumed the run."""
+    fatal_turn: str | None = None
+    """The turn whose failure had ended the run by then."""
     stopped: asyncio.Future[None] | None = None
     """Done once the run has been told to stop."""
     script: Script | None = None

@@ -4,6 +4,7 @@ Most agents report a cost only when a turn ends. Without this, a fan-out would p
 """
 
 import asyncio
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -20,7 +21,6 @@ class Reservation:
     usd: float = 0
     tokens: int = 0
     """With `usd`, what has been charged for the turn so far."""
-    is_blocked: bool = False
 
     @property
     def caller(self) -> str | None:
@@ -34,8 +34,11 @@ class Reservations:
         self._waiting: dict[Reservation, asyncio.Event] = {}
         self._running: dict[str, Reservation] = {}
         """By session, as each has one turn at a time."""
+        self._callers: weakref.WeakValueDictionary[str, Reservation] = weakref.WeakValueDictionary()
+        """The latest turn of each session, with or without a budget, since a chain of callers can pass through any."""
 
     async def acquire(self, reservation: Reservation) -> None:
+        self._callers[reservation.session] = reservation
         if reservation.principal.budget is None:
             return
         granted = self._waiting[reservation] = asyncio.Event()
@@ -45,7 +48,9 @@ class Reservations:
         await granted.wait()
 
     def release(self, reservation: Reservation) -> None:
-        self._waiting.pop(reservation, None)
+        """Gives the room up, or ends the wait for it."""
+        if waiting := self._waiting.pop(reservation, None):
+            waiting.set()
         self._running.pop(reservation.session, None)
         self.admit()
 
@@ -66,8 +71,7 @@ class Reservations:
         running = [
             other
             for other in self._running.values()
-            if other.principal.budget_scope == principal.budget_scope
-            and not (other.is_blocked or other.session in callers)
+            if other.principal.budget_scope == principal.budget_scope and other.session not in callers
         ]
         if not running:
             return True
@@ -83,7 +87,7 @@ class Reservations:
         link: Reservation | None = reservation
         while link and link.caller and link.caller not in callers:
             callers.add(link.caller)
-            link = self._running.get(link.caller)
+            link = self._callers.get(link.caller)
         return callers
 
 

@@ -200,7 +200,8 @@ class Session:
         resumed_at = principal.resumed_at
         if not (earlier.error and resumed_at and (earlier.ended_at or 0) < resumed_at):
             return None
-        if earlier.run == principal.run and self._table.run_went_past(earlier, resumed_at):
+        is_fatal = earlier.id == principal.fatal_turn
+        if not is_fatal and earlier.run == principal.run and self._table.run_went_past(earlier, resumed_at):
             return None
         return earlier.on_resume if earlier.on_resume and earlier.prompt_digest == digest(text) else "send"
 

@@ -145,25 +145,20 @@ class Turn:
             self._has_own_result = True
 
     def _begin_exchange(self) -> None:
-        self.exchange = Exchange(self._agent, self.principal, self._note_blocking)
         self._meter = self._ledger.meter(self._session, self.row, self.principal)
+        self.exchange = Exchange(self._agent, self._ledger.reservations, self._meter.reservation, self._on_change)
         self._refusal: SpwnError | None = None
         self._has_own_result = False
 
-    def _note_blocking(self) -> None:
-        self._meter.reservation.is_blocked = self.exchange.request is not None
-        self._ledger.reservations.admit()
-        self._on_change()
-
     async def _get_reply(self) -> None:
-        row, agent, reservations = self.row, self._agent, self._ledger.reservations
+        row, agent = self.row, self._agent
         reply: Reply | None = None
         await self._worktree.repair(self.principal)
         if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
             await agent.close()
         self._ledger.live[self._meter] = self._refuse
         try:
-            reply = await self.exchange.run(lambda: reservations.acquire(self._meter.reservation), self._compose)
+            reply = await self.exchange.run(self._compose)
         finally:
             del self._ledger.live[self._meter]
             row.text = agent.transcript.take_reply() if row.phase == "sent" else None

@@ -198,6 +198,9 @@ class JournalTable:
     def clear(self, run: int) -> Awaitable[None]:
         def clear(db: Connection) -> None:
             db.execute("DELETE FROM journal WHERE run = ?", (run,))
+            # The keys of its `agents.run` calls are for one round too.
+            is_headless = "(SELECT headless FROM sessions WHERE id = session)"
+            db.execute(f"UPDATE turns SET key = NULL WHERE run = ? AND key NOT NULL AND {is_headless}", (run,))
             # They stay taken, but no longer by a name that a later wait can have.
             db.execute("UPDATE events SET taken_by = '' WHERE run = ? AND taken_by != ''", (run,))
             inbox.close_questions(db, run)

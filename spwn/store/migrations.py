@@ -221,6 +221,7 @@ MIGRATIONS = [
     ALTER TABLE sessions ADD COLUMN consent_commit TEXT;
     ALTER TABLE sessions ADD COLUMN landed TEXT;
     ALTER TABLE sessions ADD COLUMN secrets TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE runs ADD COLUMN fatal_turn TEXT;
     CREATE TABLE deleted_sessions (
         id TEXT PRIMARY KEY,
         project TEXT NOT NULL,

@@ -75,6 +75,8 @@ class RunRow(Model):
     error_code: str | None = None
     started_at: int
     resumed_at: int | None = None
+    fatal_turn: str | None = None
+    """The turn whose failure had ended the run, when it was last resumed."""
     ended_at: int | None = None
 
     @property
@@ -161,6 +163,9 @@ class RunTable:
                 saving("inbox", notice)(db)
 
         await self._db.write(save)
+
+    async def set_variables(self, number: int, key: str) -> None:
+        await self._db.execute("UPDATE runs SET variables = ? WHERE number = ?", key, number)
 
     def get(self, number: int) -> RunRow | None:
         return self._db.one(RunRow, "SELECT * FROM runs WHERE number = ?", number)

@@ -200,6 +200,32 @@ class SessionTable:
         sql = "SELECT 1 FROM journal WHERE run = ? AND ended_at AND kind IN ('step', 'wait', 'ask')"
         return bool(self._db.value(f"{sql} AND started_at BETWEEN ? AND ?", turn.run, turn.ended_at, until))
 
+    def turn_that_caused(self, run: int, error: str) -> str | None:
+        """Gives the latest of the run's failed turns whose message is part of `error`."""
+        sql = "SELECT id FROM turns WHERE run = ? AND instr(?, json_extract(error, '$.message')) ORDER BY ended_at DESC"
+        return self._db.value(sql, run, error) or None
+
+    def headless_with_turn(self, run: int | None, key: str | None) -> SessionRow | None:
+        """Gives the session of a run's `agents.run` with that key, even if another run has since used the key."""
+        sql = (
+            "SELECT sessions.* FROM turns JOIN sessions ON sessions.id = session WHERE turns.run = ? AND turns.key = ?"
+        )
+        return self._db.one(
+            SessionRow, f"{sql} AND headless AND sessions.phase = 'open' ORDER BY turns.rowid DESC", run, key
+        )
+
+    def abandoned(self, ended_before: int) -> list[SessionRow]:
+        """Gives the headless sessions of runs that have ended, whose turn was cut off or has long awaited a resume."""
+        sql = """
+            SELECT DISTINCT sessions.* FROM sessions JOIN turns ON session = sessions.id JOIN runs ON number = turns.run
+            WHERE headless AND sessions.phase = 'open' AND runs.ended_at AND status != 'stuck' AND (
+                turns.phase != 'ended'
+                OR runs.ended_at < ? AND sessions.branch NOT NULL
+                AND turns.key NOT NULL AND (interrupted OR again NOT NULL)
+            )
+        """
+        return self._db.all(SessionRow, sql, ended_before)
+
     def last_answered(self, session: str) -> TurnRow | None:
         sql = "SELECT * FROM turns WHERE session = ? AND text IS NOT NULL ORDER BY position DESC"
         return self._db.one(TurnRow, sql, session)

@@ -41,7 +41,7 @@ class KeptVariables:
         self._awaiting_rows[key] += 1
         try:
             async with self._writing:
-                if not (self._folder / key).exists():
+                if not self.has(key):
                     await asyncio.to_thread(self._write, key, variables)
             yield
         except BaseException:
@@ -49,6 +49,9 @@ class KeptVariables:
             self.erase_if_unused(key)
             raise
         self._awaiting_rows -= Counter([key])
+
+    def has(self, key: str) -> bool:
+        return (self._folder / key).exists()
 
     def read(self, key: str | None) -> dict[str, str] | None:
         """Gives None for a row that has none kept, as when the store has been restored without them."""

@@ -94,8 +94,9 @@ def test_a_stopped_autostart_stays_stopped_until_it_is_run_again(spwn):
     spwn.main("await spwn.untilStopped()", meta={"keepAlive": True})
     spwn.main("", name="control")
     spwn("allow"), spwn("autostart", "w"), spwn("autostart", "control"), spwn.wait_for_end("control")
-    spwn("stop", "w"), spwn("shutdown")
-    wait_until(lambda: len(spwn.json("runs", "control")) == 2)
+    spwn("shutdown"), spwn("stop", "w"), wait_until(lambda: len(spwn.json("runs", "control")) == 2)
+    spwn.wait_for_end("control"), spwn("shutdown")
+    wait_until(lambda: len(spwn.json("runs", "control")) == 3)
     assert [run["status"] for run in spwn.json("runs", "w")] == ["stopped"]
     spwn("run", "w", "--detach")
     edit_store(spwn, "UPDATE runs SET status = 'interrupted', ended_at = started_at WHERE ended_at IS NULL")

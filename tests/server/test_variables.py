@@ -95,3 +95,27 @@ def test_a_turn_that_was_cut_off_keeps_its_variables_and_looking_does_not_restar
         env={"WORD": "b"},
     )
     assert (looked, seen, kept(spwn)) == ("timeout", "a\n", [])
+
+
+def test_autostart_again_replaces_the_variables_of_its_open_run(spwn):
+    spwn.main(SHOW, meta={"keepAlive": True})
+    spwn("allow"), spwn("autostart", "w", env={"WORD": "first"}), spwn("autostart", "w", env={"WORD": "second"})
+    spwn("shutdown"), spwn.wait_for_log("w", "saw second/")
+    assert len(kept(spwn)) == 1
+
+
+def test_a_run_waits_for_settings_that_do_not_load(spwn):
+    (spwn.home / "config.toml").write_text("[env]\nSET = 'kept'")
+    spwn.start(SHOW, meta={"keepAlive": True}, until="saw /kept"), spwn("shutdown")
+    (spwn.home / "config.toml").write_text("max_agent = 4\n[env]\nSET = 'kept'")
+    assert "max_agent" in wait_until(lambda: spwn.json("inbox"))[0]["text"]
+    (spwn.home / "config.toml").write_text("[env]\nSET = 'kept'")
+    spwn.wait_for_log("w", "saw /kept", times=2)
+    assert "saw /" not in spwn.log() and spwn.json("inbox") == []
+
+
+def test_a_killed_servers_agents_run_leaves_neither_variables_nor_a_worktree(spwn):
+    spwn.start(f"await spwn.agents.run({json.dumps(f'run `echo $$ > {spwn.scratch}/pid; sleep 1000`')})")
+    spwn.pid_from("pid"), spwn.kill_server()
+    assert spwn.json("runs")[0]["status"] == "interrupted"
+    wait_until(lambda: kept(spwn) == spwn.worktrees() == [])

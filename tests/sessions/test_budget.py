@@ -148,3 +148,15 @@ def test_a_person_goes_first_and_runs_share_the_slots(spwn):
     gate.touch()
     wait_until(lambda: len(order.read_text().split()) == 5)
     assert order.read_text().split() == ["many", "person", "one", "many", "many"]
+
+
+def test_turns_that_are_unblocked_together_still_keep_to_the_budget(spwn):
+    steps = "[{ permission = 'go on' }, { sleep = 0.3 }, { usd = 0.6 }]"
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", f"[[turn]]\nwhen = '.'\nsteps = {steps}"))
+    body = """
+        const sessions = await spwn.map([1, 2, 3, 4], () => spwn.sessions.create({ prompt: "Work" }));
+        await Promise.all(sessions.map((each) => each.waitForStatus("blockedPermission")));
+        await Promise.all(sessions.map((each) => each.answer("allow").then(() => failure(() => each.waitForTurn()))));
+    """
+    spwn.result(body, meta={"budget": {"usd": 1}})
+    assert spwn.json("runs")[0]["usage"]["usd"] == 1.2

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.support.project import wait_until
+
 
 def test_ensure_creates_once_and_prompts_once(spwn):
     body = """
@@ -108,3 +110,31 @@ def test_a_keyed_agents_run_is_its_own_runs(spwn):
     body = "const run = async () => (await spwn.agents.run({ prompt: 'say Hi', key: 'k' })).sessionId; return [await run(), await run()]"
     first, second = spwn.result(body), spwn.result(body)
     assert first[0] == first[1] != second[0] == second[1]
+
+
+def test_two_runs_each_keep_their_own_turn_for_one_key_and_give_it_to_no_other_prompt(spwn):
+    body = """
+        const run = (prompt) => spwn.agents.run({ prompt, key: "k" });
+        const first = await spwn.step("first", () => run("say Hi"));
+        await spwn.wait("w", { events: ["on"] });
+        return spwn.step("again", async () => [(await run("say Hi")).sessionId === first.sessionId]);
+    """
+    other = 'await spwn.step("1", () => spwn.agents.run({ prompt: "One", key: "k" })); await spwn.wait("w", { timeoutMs: 300, events: [] });'
+    other += (
+        'return spwn.step("2", async () => (await failure(() => spwn.agents.run({ prompt: "Two", key: "k" }))).code)'
+    )
+    spwn.main(body, meta={"events": {"go": {}, "on": {}}, "starts": ["go"]})
+    assert spwn.result(other, name="other", meta={"events": {}}) == "duplicate-key"
+    for run in "ab":
+        spwn("emit", "w", run, "go"), wait_until(lambda: spwn.json("runs")[0]["status"] == "parked")
+    spwn("emit", "w", "a", "on"), spwn("logs", "w/a", "-f")
+    assert spwn.json("runs", "w")[1]["result"] == [True]
+
+
+def test_a_resume_takes_up_the_failure_that_ended_the_run_even_after_a_step(spwn):
+    script = spwn.write(spwn.scratch / "script.toml", "[[turn]]\nwhen = '.'\nsteps = [{ fail = 'It broke' }]")
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(script)
+    prompt = "(await spwn.sessions.ensure({ key: 's' })).prompt('Work', { key: 'k' })"
+    spwn.result(f"try {{ return await {prompt} }} catch (e) {{ await spwn.step('tell', () => 1); throw e }}", code=1)
+    script.write_text("[[turn]]\nwhen = '.'\nsteps = [{ say = 'Mended' }]")
+    assert spwn.json("resume", "w")["result"]["text"] == "Mended"

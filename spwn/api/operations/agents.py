@@ -65,7 +65,7 @@ async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, s
         handler = hook_prompt_handler(params, attempt, sessions)
         session = await sessions.start_headless(principal, params, headless, handler)
         turn, failure = await sessions.finish_headless(
-            session, principal, params.timeout_ms and params.timeout_ms / 1000
+            session, principal, params.timeout_ms and params.timeout_ms / 1000, params.key
         )
     except SpwnError as error:
         if error.code in _CALLERS_MISTAKES:

@@ -15,6 +15,7 @@ from spwn.core.models import InputModel, Json
 from spwn.core.project import Project
 from spwn.core.waiting import shielded
 from spwn.runs.manager import Runs, require_id
+from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
 from spwn.store import Store
 from spwn.store.journal import Event
@@ -51,12 +52,14 @@ class Emitted(TypedDict):
 
 
 class Events:
-    def __init__(self, projects: Projects, store: Store, runs: Runs) -> None:
+    def __init__(self, projects: Projects, store: Store, runs: Runs, pins: Pins) -> None:
+        self._pins = pins
         self._projects = projects
         self._store = store
         self._runs = runs
 
-    async def emit(self, project: Project, env: Environment, params: Emit) -> Emitted:
+    async def emit(self, project: Project, env: Environment, params: Emit, pin: str | None = None) -> Emitted:
+        """`pin` is the branch that the sender is pinned to. A run that the event starts is pinned to it too."""
         self._projects.require_allowed(project)
         require_id(params.id, "a run's id")
         require_id(event_id := str(uuid.uuid4()) if params.event_id is None else params.event_id, "an event's id")
@@ -65,22 +68,25 @@ class Events:
         except ValueError as error:
             raise SpwnError("invalid", f"the data of '{params.event}' is not JSON: {error}", reason="event") from None
         limits.require_storable(event.data, f"the data of '{params.event}'")
-        name = params.workflow
+        name, pinned = params.workflow, None
         if not self._store.runs.find(project.id, name, params.id):  # a run outlives its workflow's file
-            name = await self._projects.catalog(project).name_of(name)
+            pinned = await self._pins.load(project, env, name, pin)
+            name = pinned.workflow.name
         async with self._runs.live.lock(project.id, name, params.id):
             row = self._store.runs.find(project.id, name, params.id)
-            return await shielded(
-                self._deliver(row, params, event) if row else self._start(project, env, params, event)
-            )
+            if row:
+                return await shielded(self._deliver(row, params, event))
+            pinned = pinned or await self._pins.load(project, env, name, pin)
+            return await shielded(self._start(project, env, pinned, params, event))
 
-    async def _start(self, project: Project, env: Environment, params: Emit, event: Event) -> Emitted:
-        workflow = await self._projects.catalog(project).get(params.workflow)
+    async def _start(self, project: Project, env: Environment, pinned: Pinned, params: Emit, event: Event) -> Emitted:
+        workflow = pinned.workflow
         meta, ref = workflow.valid_meta(), f"{workflow.name}/{params.id}"
         await _require_declared(params, meta.events or {})
         if params.event not in meta.starts:
             return Emitted(ok=False, outcome="refused", did="none", why="not-a-start", ref=ref, eventId=event.id)
         row = await self._runs.draft(project, env, workflow, {}, params.id)
+        row.branch = pinned.branch
         async with self._runs.keeping_variables(row, env):
             row.number = await self._store.journal.begin_with(row, event)
         self._runs.live.launch(row, "start", env)

@@ -64,11 +64,10 @@ class Replies:
 async def _fitting(item: Item, answer: Json) -> Json:
     """A terminal can only give text, so for a schema, text that does not fit is tried as JSON."""
     if item.options:
-        matches = [option for option in item.options if option.casefold() == str(answer).strip().casefold()]
+        shown, typed = item.masked_options or item.options, str(answer).strip().casefold()
+        matches = [option for option, label in zip(item.options, shown, strict=True) if label.casefold() == typed]
         if answer not in item.options and len(matches) != 1:
-            raise SpwnError(
-                "invalid", f"'{answer}' is not one of the options: {', '.join(item.options)}", reason="answer"
-            )
+            raise SpwnError("invalid", f"'{answer}' is not one of the options: {', '.join(shown)}", reason="answer")
         answer = answer if answer in item.options else matches[0]
     if isinstance(answer, str) and await schemas.mismatch_off_loop(answer, item.answer_schema):
         with contextlib.suppress(ValueError):

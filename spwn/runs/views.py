@@ -117,7 +117,7 @@ class RunViews:
             "run": row.ref if row else None,
             "session": found.name if found.kind == "blocked" else None,
             "text": found.text,
-            "options": found.options,
+            "options": found.masked_options or found.options,
             "schema": found.answer_schema,
             "at": found.at,
             "deadline": found.deadline,

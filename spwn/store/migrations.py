@@ -222,6 +222,8 @@ MIGRATIONS = [
     ALTER TABLE sessions ADD COLUMN landed TEXT;
     ALTER TABLE sessions ADD COLUMN secrets TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE runs ADD COLUMN fatal_turn TEXT;
+    ALTER TABLE state ADD COLUMN masked TEXT;
+    ALTER TABLE inbox ADD COLUMN masked_options TEXT;
     CREATE TABLE deleted_sessions (
         id TEXT PRIMARY KEY,
         project TEXT NOT NULL,

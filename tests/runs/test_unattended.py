@@ -61,6 +61,15 @@ def test_a_pinned_branch_that_is_gone_gives_way_to_the_default_and_the_inbox_is_
     assert inbox(spwn) == []
 
 
+def test_a_run_that_a_pinned_run_starts_has_the_same_pin(spwn, tracked):
+    spwn.git("switch", "-qc", "topic")
+    spwn.main("await spwn.emit('child', 'r', 'go')", name="parent")
+    spwn.main("return 'on topic'", name="child", meta={"events": {"go": {}}, "starts": ["go"]})
+    spwn.git("add", "."), spwn.git("commit", "-qm", "Two more"), spwn.git("switch", "-q", "main")
+    spwn("autostart", "parent", "--branch", "topic"), spwn.wait_for_end("parent")
+    assert spwn.wait_for_end("child")["result"] == "on topic"
+
+
 def test_a_workflow_that_git_does_not_track_is_used_as_it_is(spwn):
     spwn.workflow("_local.js", "export const local = 1"), spwn.write(WORKFLOW, source("loose"))
     spwn("allow"), spwn("autostart", "w"), spwn.git("switch", "-qc", "other")

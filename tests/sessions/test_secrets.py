@@ -2,6 +2,8 @@
 
 import json
 
+from tests.support.project import wait_until
+
 
 def test_tokens_stay_out_of_children_logs_and_transcripts(spwn):
     token, key = "ghp_dummy0123456789", "sk-dummy0123456789"
@@ -40,11 +42,22 @@ def test_secrets_are_masked_wherever_they_are_shown_but_not_for_workflow_code(sp
     """)
     assert result == {"out": "***DB_PASSWORD*** ***STRIPE_SECRET*** pg://app:***URL***@host/a", "isTrue": True}
     spwn.result("throw new Error((await spwn.sh('echo $DB_PASSWORD')).stdout)", name="throws", code=1)
-    shown = [spwn.json("state", "w")]
     for name in secrets:
         del spwn.env[name]
     spwn("shutdown")
     session = spwn.json("sessions")[0]["id"]
-    shown += [spwn.json(*command) for command in (["runs"], ["logs", "w"], ["inbox"], ["session", "show", session])]
+    shown = [
+        spwn.json(*command)
+        for command in (["state", "w"], ["runs"], ["logs", "w"], ["inbox"], ["session", "show", session])
+    ]
     for each in map(json.dumps, shown):
         assert "***DB_PASSWORD***" in each and not any(part in each for part in ("hunter2", "quoted", "s3cr3t"))
+
+
+def test_a_questions_options_are_masked_and_the_workflow_gets_the_true_one(spwn):
+    spwn.env["DB_PASSWORD"] = "hunter2hunter2"
+    spwn.start("return (await spwn.ask('q', 'Which?', { options: ['use hunter2hunter2', 'none'] })).length")
+    (item,) = wait_until(lambda: spwn.json("inbox"))
+    assert item["options"] == ["use ***DB_PASSWORD***", "none"]
+    spwn("reply", item["id"], item["options"][0])
+    assert spwn.wait_for_end()["result"] == len("use hunter2hunter2")

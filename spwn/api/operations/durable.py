@@ -73,6 +73,7 @@ async def ask(params: Question, attempt: Attempt) -> JsonText:
         name=params.name,
         text=text,
         options=params.options,
+        masked_options=[attempt.principal.env.mask(option) for option in params.options],
         answer_schema=params.answer_schema,
     )
     return await attempt.journal.wait(Wait(name=params.name, events=[], question=text, deadline=params.deadline), item)

@@ -35,7 +35,7 @@ class Replied(InboxItem):
 async def emit(params: Emit, caller: Caller, events: Events) -> Emitted:
     """[Sends an event](durable.md#emitting) to a run, which it may start."""
     params.source = params.source or (caller.attempt.row.ref if caller.attempt else params.source)
-    return await events.emit(caller.project, caller.env, params)
+    return await events.emit(caller.project, caller.env, params, caller.principal.branch)
 
 
 @operation(http="GET /inbox")

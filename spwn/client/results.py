@@ -5,6 +5,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+
 @dataclass(frozen=True, kw_only=True)
 class LatestLanding:
     commit: str

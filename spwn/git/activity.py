@@ -45,7 +45,7 @@ async def clear_stale_locks(worktree: Path, branch: str) -> None:
     git_dir = git_dir_of(worktree)
     locks = [git_dir / "index.lock", git_dir / "HEAD.lock", git_dir.parent.parent / f"refs/heads/{branch}.lock"]
     for pause in _PATIENCE_SECONDS:
-        if not (left := [lock for lock in locks if lock.exists()]):
+        if not (left := [lock for lock in locks if lock.is_file()]):
             return
         if not await asyncio.to_thread(_is_any_held, worktree, left):
             for lock in left:

@@ -64,6 +64,9 @@ class Scene:
         spwn("allow"), spwn("emit", "w", "one", "go")
         self.names = {"run": "w/one", "item": wait_until(lambda: spwn.json("inbox"))[0]["id"]}
         self.names["session"] = spwn.json("sessions")[0]["id"]
+        deleted = spwn.json("session", "new", "write d.txt d")["id"]
+        spwn("session", "delete", deleted)
+        self.names["id"] = deleted
         self.schema = schemathesis.openapi.from_dict(spwn.json("openapi"))
 
     @property

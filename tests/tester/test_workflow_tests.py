@@ -97,7 +97,7 @@ def test_nothing_real_is_reached_and_each_test_starts_clean(spwn, github):
         await spwn.github.rest("POST", "/repos/o/r/issues", {});
         spwn.state.set("runs", spwn.state.get("runs", 0) + 1);
         await spwn.fs.write("litter", "");
-        return (await spwn.sh("cat answer; deploy; env")).stdout;
+        return (await session.sh("cat answer")).stdout + (await spwn.sh("deploy; env")).stdout;
     """)
     body = """
         expect(await t.sh("git status --porcelain; git rev-list --all --count")).toBe("1\\n");

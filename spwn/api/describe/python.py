@@ -28,8 +28,8 @@ from typing import Any, Literal
 
 def module() -> str:
     schemas = Schemas(_ANSWERS, "socket")
-    definitions = (_definition(name, schemas.definitions[name]) for name in schemas.reached_from(schemas.roots))
-    return _HEAD + "\n" + "\n\n".join(definitions)
+    body = "\n\n".join(_definition(name, schemas.definitions[name]) for name in schemas.reached_from(schemas.roots))
+    return _HEAD + ("\n\n" if body.startswith("@") else "\n") + body  # as ruff would have it
 
 
 def _definition(name: str, schema: Schema) -> str:

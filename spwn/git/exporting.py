@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spwn.git.command import Git
-from spwn.git.submodules import GITLINK
-
-_LINK = "120000"
+from spwn.git.listing import GITLINK, SYMLINK, in_commit
 
 
 class Exported(NamedTuple):
@@ -24,8 +22,7 @@ async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: 
 
     The rest of the repository is written around it if `whole` is given, or if a link in the folder may lead there.
     """
-    listed = await git("ls-tree", "-r", "-z", revision, "--", folder)
-    modes = {entry.partition("\t")[2]: entry[:6] for entry in listed.split("\0") if entry}
+    modes = {path: version.mode for path, version in (await in_commit(git, revision, folder)).items()}
     if modes.get(folder) == GITLINK or not (modes or await git("ls-files", "--", folder)):
         return Exported(git.folder / folder, set())  # the repository's history has nothing to say about it
     git_dir, prefix = (await git("rev-parse", "--absolute-git-dir", "--show-prefix")).split("\n")
@@ -35,10 +32,10 @@ async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: 
     )
     if modes:
         part = (f"--prefix={prefix}{folder}/", f"{revision}:{prefix}{folder}")
-        await apart("read-tree", "--no-sparse-checkout", *([revision] if whole or _LINK in modes.values() else part))
+        await apart("read-tree", "--no-sparse-checkout", *([revision] if whole or SYMLINK in modes.values() else part))
         await apart("checkout-index", "--all")
     project = top / prefix
-    for path in (path for path, mode in modes.items() if mode in (_LINK, GITLINK)):
+    for path in (path for path, mode in modes.items() if mode in (SYMLINK, GITLINK)):
         _point_at_the_checkout(path, project, git.folder)
     (project / folder).mkdir(parents=True, exist_ok=True)
     listed = await git("ls-files", "-z", "--others", "--exclude=node_modules", "--", folder)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spwn.core.limits import MB
-from spwn.git import credentials, preparation, submodules
+from spwn.git import credentials, listing, preparation, submodules
 from spwn.git.command import Git
 from spwn.git.commits import commit_tree
 from spwn.git.held_back import LARGEST, Screen, all_in
@@ -66,14 +66,14 @@ async def rewrite(git: Git, found: Offences, screen: Screen, *, sign: bool) -> s
     for commit, parents in found.commits.items():
         new_parents = [copies.get(parent, parent) for parent in parents]
         own = await _versions(git, commit, found.files)
-        bad = [path for path, version in own.items() if version.split()[2] in found.files.get(path, ())]
+        bad = [path for path, version in own.items() if version.id in found.files.get(path, ())]
         if not bad and new_parents == parents and commit not in found.messages:
             continue
         earlier = await _versions(git, new_parents[0], bad) if parents else {}
         async with preparation.scratch_index(git) as apart:
             await apart("read-tree", commit)
-            removal = f"0 {'0' * len(commit)}"
-            lines = "".join(f"{earlier.get(path, removal)}\t{path}\0" for path in bad)
+            removal = listing.Version("0", "0" * len(commit))
+            lines = "".join(f"{' '.join(earlier.get(path, removal))}\t{path}\0" for path in bad)
             await apart("update-index", "-z", "--index-info", input=lines)
             tree = await apart("write-tree")
         shown = await git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", commit)
@@ -96,12 +96,14 @@ async def _entries(git: Git, commits: Collection[str]) -> set[_Entry]:
 
 async def _suspects(git: Git, bases: list[str], entries: set[_Entry], screen: Screen) -> set[_Entry]:
     brought_in = _brought_in(entries)
-    files = [each for each in entries if each.mode not in ("000000", submodules.GITLINK)]
+    files = [each for each in entries if each.mode not in ("000000", listing.GITLINK)]
     sizes = await _sizes(git, {each.blob for each in files})
     prepared = preparation.recorded(git.folder)
     suspects = {each for each in files if each.path in prepared and prepared[each.path].blob == each.blob}
     for each in files:
-        is_odd = sizes[each.blob] > LARGEST or (each.mode != "120000" and credentials.has_a_secret_name(each.path))
+        is_odd = sizes[each.blob] > LARGEST or (
+            each.mode != listing.SYMLINK and credentials.has_a_secret_name(each.path)
+        )
         if is_odd and each.path in brought_in:
             suspects.add(each)
     async for contents in _contents(git, sizes):
@@ -128,7 +130,7 @@ def _brought_in(entries: set[_Entry]) -> set[str]:
 
 async def _bare_pointers(git: Git, head: str, entries: set[_Entry]) -> set[_Entry]:
     """Returns the entries for a repository inside this one, whose commit nobody else could check out."""
-    pointers = [each for each in entries if each.mode == submodules.GITLINK]
+    pointers = [each for each in entries if each.mode == listing.GITLINK]
     known = await submodules.listed(git, head) if pointers else []
     return {
         each
@@ -168,8 +170,7 @@ async def _contents(git: Git, sizes: dict[str, int]) -> AsyncIterator[dict[str, 
         yield contents
 
 
-async def _versions(git: Git, commit: str, paths: Collection[str]) -> dict[str, str]:
-    """Returns the mode, type and id that `commit` has for each of `paths` that it has."""
-    listed = await git("ls-tree", "-r", "-z", commit) if paths else ""
-    entries = (entry.partition("\t") for entry in listed.split("\0"))
-    return {path: version for version, _, path in entries if path in paths}
+async def _versions(git: Git, commit: str, paths: Collection[str]) -> dict[str, listing.Version]:
+    """Returns what `commit` has for each of `paths` that it has."""
+    files = await listing.in_commit(git, commit) if paths else {}
+    return {path: version for path, version in files.items() if path in paths}

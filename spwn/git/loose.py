@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from spwn.git import submodules
+from spwn.git import listing, submodules
 from spwn.git.command import Git
 from spwn.git.status import status
 
@@ -21,18 +21,15 @@ async def loose_work(git: Git, since_ns: int) -> list[str]:
 
     The rest are repositories inside this one, and edits that git has been told to overlook.
     """
-    found, listed = await asyncio.gather(status(git, with_ignored=True), git("ls-files", "-z", "-v", "--stage"))
+    found, entries = await asyncio.gather(status(git, with_ignored=True), listing.in_index(git))
     unseen = [*found.ignored, *(change.path for change in found.changes if change.path.endswith("/"))]
     paths = await asyncio.to_thread(lambda: list(_written_since(git.folder, unseen, since_ns)))
-    entries = [
-        (*about.split(), path) for about, _, path in (each.partition("\t") for each in listed.split("\0") if each)
-    ]
-    for flag, mode, blob, _, path in entries:
-        if mode == submodules.GITLINK:
+    for path, flag, mode, blob, _ in entries:
+        if mode == listing.GITLINK:
             paths += [path] * await _has_work(git, path, since_ns)
         elif (flag == "S" or flag.islower()) and (git.folder / path).is_file():
             paths += [path] * (await git("hash-object", "--", path) != blob)
-    folders = {path.rpartition("/")[0] for *_, path in entries}
+    folders = {each.path.rpartition("/")[0] for each in entries}
     folders = {str(above) for folder in folders for above in (PurePosixPath(folder), *PurePosixPath(folder).parents)}
     return paths + [f"{folder}/.git" for folder in folders - {"."} if os.path.lexists(git.folder / folder / ".git")]
 

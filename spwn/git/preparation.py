@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from spwn.core.checkouts import git_dir_of
 from spwn.core.files import stamp
+from spwn.git import listing
 from spwn.git.command import Git
 from spwn.git.status import Change, status
 
@@ -105,5 +106,4 @@ async def _blobs(git: Git, paths: list[str]) -> dict[str, str]:
         return {}
     async with scratch_index(git) as apart:
         await apart("update-index", "--add", "--remove", "--info-only", "-z", "--stdin", input="\0".join(paths))
-        entries = (entry.partition("\t") for entry in (await apart("ls-files", "-z", "--stage")).split("\0") if entry)
-        return {path: about.split()[1] for about, _, path in entries}
+        return {each.path: each.id for each in await listing.in_index(apart)}

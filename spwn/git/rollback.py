@@ -16,7 +16,7 @@ from pathlib import Path
 from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.core.files import stamp
-from spwn.git import comparing
+from spwn.git import comparing, listing
 from spwn.git.command import Git
 from spwn.git.preparation import take_back
 from spwn.git.status import status
@@ -66,7 +66,7 @@ async def _restore(git: Git, note: Path, head: str, incoming: str, *, is_fresh: 
         return
     # Conflict markers hold the sides' names, so the preview uses the same names as the merge did.
     result, _ = await comparing.preview(git, "HEAD", incoming)
-    touched = set((await git("diff-tree", "-r", "-z", "--no-renames", "--name-only", head, result)).split("\0"))
+    touched = set(await listing.differing(git, head, result))
     stamps, ours = _read_stamps(note), []
     is_fast_forward = await git.succeeds("merge-base", "--is-ancestor", head, incoming)
     may_be_cut_short = not (is_fast_forward and _index_is_newer_than(git, note))

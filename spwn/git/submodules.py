@@ -6,10 +6,8 @@ project's configuration, and can be saved or moved as one folder.
 
 from pathlib import Path
 
+from spwn.git import listing
 from spwn.git.command import Git, text
-
-GITLINK = "160000"
-"""This is the mode with which git records a repository inside another."""
 
 
 async def listed(git: Git, revision: str | None = None) -> list[str]:
@@ -21,8 +19,8 @@ async def listed(git: Git, revision: str | None = None) -> list[str]:
 
 async def pinned(git: Git, *paths: str) -> dict[str, str]:
     """Returns the commit that the index has for each repository inside this one, by path."""
-    entries = (entry.partition("\t") for entry in (await git("ls-files", "-z", "--stage", "--", *paths)).split("\0"))
-    return {path: about.split()[1] for about, _, path in entries if about.startswith(GITLINK) and about.endswith("0")}
+    entries = await listing.in_index(git, *paths)
+    return {each.path: each.id for each in entries if each.mode == listing.GITLINK and each.stage == "0"}
 
 
 async def fill(git: Git, project: Path) -> list[str]:

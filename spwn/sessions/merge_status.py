@@ -5,7 +5,7 @@ import asyncio
 from typing_extensions import TypedDict
 
 from spwn.core.errors import SpwnError
-from spwn.git import activity, comparing
+from spwn.git import activity, comparing, listing
 from spwn.git.command import Git
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -183,5 +183,4 @@ async def _add_own_files(found: SessionMergeStatus, git: Git, head: str, row: Se
     """A session that was cut from a fetched base has not written what the local one lacks."""
     if row.upstream_commit:
         start = await git("merge-base", head, found["base"] or "", row.upstream_commit)
-        names = await git("diff-tree", "-r", "-z", "--name-only", "--no-renames", start, head)
-        found["changedFiles"] = sorted(filter(None, names.split("\0")))
+        found["changedFiles"] = sorted(await listing.differing(git, start, head))

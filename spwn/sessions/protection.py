@@ -4,7 +4,7 @@ import posixpath
 from pathlib import PurePosixPath
 
 from spwn.core.project_config import ProjectConfig, matching
-from spwn.git import comparing
+from spwn.git import comparing, listing
 from spwn.git.command import Git
 from spwn.store.sessions import SessionRow
 
@@ -19,7 +19,7 @@ async def lacking_consent(git: Git, row: SessionRow, base: str, result: str, con
     """
     # What a fetched base brought along is the upstream's doing, and not the session's.
     before = (await comparing.preview(git, base, row.upstream_commit)).tree if row.upstream_commit else base
-    changed = await _differing(git, before, result)
+    changed = await listing.differing(git, before, result)
     protected = {*matching(changed, _PROTECTED), *matching(changed, config.protect, row.subfolder)}
     protected |= {path for path in changed if posixpath.basename(path).lower() == ".github"}  # made a link
     if targets := await _link_targets(git, base, row.subfolder, config):
@@ -27,19 +27,14 @@ async def lacking_consent(git: Git, row: SessionRow, base: str, result: str, con
     protected -= set(matching(protected, config.unprotect, row.subfolder))
     if protected and row.consent_commit and await git.commit_of(row.consent_commit):
         agreed = (await comparing.preview(git, base, row.consent_commit)).tree
-        protected &= set(await _differing(git, agreed, result))
+        protected &= set(await listing.differing(git, agreed, result))
     return sorted(protected)
-
-
-async def _differing(git: Git, one: str, other: str) -> list[str]:
-    options = ("-r", "-z", "--no-renames", "--name-only", "--ignore-submodules=none")
-    return list(filter(None, (await git("diff-tree", *options, one, other)).split("\0")))
 
 
 async def _link_targets(git: Git, base: str, subfolder: str, config: ProjectConfig) -> tuple[str, ...]:
     """Gives where the base's protected links lead, each with a slash after it. To change that is to change the link."""
-    entries = (entry.partition("\t") for entry in (await git("ls-tree", "-r", "-z", "--full-tree", base)).split("\0"))
-    links = {path: about.split()[2] for about, _, path in entries if about.startswith("120000")}
+    files = await listing.in_commit(git, base, from_top=True)
+    links = {path: version.id for path, version in files.items() if version.mode == listing.SYMLINK}
     # A link to a folder that holds a protected path counts too, as `ci` does for `ci/check.sh`.
     above = {str(folder) for each in config.protect for folder in PurePosixPath(subfolder, each.lstrip("/")).parents}
     pending = {*matching(links, _PROTECTED), *matching(links, config.protect, subfolder), *(above & links.keys())}

@@ -46,4 +46,4 @@ async def conversation(session: Session, caller: Caller, position: int, follow: 
         yield [*batch, *(MessageLine(message=each, shown=screen.paragraphs(each)) for each in messages)]
         if not is_last:
             await changed
-    yield [{"session": views.detail(session)}]
+    yield [{"session": views.detail(session, caller.env)}]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
+from spwn.core.fingerprints import Fingerprints
 from spwn.core.masking import Masks, mask, masks_for
 
 OWNER = "SPWN_OWNER"
@@ -32,11 +33,19 @@ def basic(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 class Environment:
-    """The variables of the command that a piece of work was started by, over the `defaults` in `[env]`."""
+    """The variables of the command that a piece of work was started by, over the `defaults` in `[env]`.
+
+    It masks the secrets among those, and the `stored_secrets`, which may have been anybody's.
+    """
 
     def __init__(
-        self, variables: Mapping[str, str], saved_token: str | None = None, defaults: Mapping[str, str] | None = None
+        self,
+        variables: Mapping[str, str],
+        saved_token: str | None = None,
+        defaults: Mapping[str, str] | None = None,
+        stored_secrets: Fingerprints | None = None,
     ) -> None:
+        self._stored_secrets = stored_secrets or Fingerprints()
         self._given = variables
         self._defaults = defaults or {}
         self._variables = {**self._defaults, **variables}
@@ -56,7 +65,7 @@ class Environment:
         return self._variables.get(name) or None
 
     def with_variables(self, more: Mapping[str, str]) -> "Environment":
-        return Environment({**self._given, **more}, self._token, self._defaults)
+        return Environment({**self._given, **more}, self._token, self._defaults, self._stored_secrets)
 
     def gives_children_the_same_as(self, other: "Environment") -> bool:
         """Tells whether a child would get the same variables from both, apart from a shell's own notes."""
@@ -77,4 +86,8 @@ class Environment:
         self._token = token
 
     def mask(self, text: str) -> str:
-        return mask(text, self.masks)
+        return mask(text, {**self._stored_secrets.masks_in(text), **self.masks})
+
+    def note_secrets_in(self, text: str) -> None:
+        """Is called before `text` is stored unmasked, so that whoever is shown it later has its secrets masked."""
+        self._stored_secrets.note(text, self.masks)

@@ -46,4 +46,9 @@ def did_you_mean(word: str, known: list[str]) -> str:
         return f"did you mean '{by_folded[near[0]]}'?"
     if not known:
         return "there are none"
-    return f"choose from {', '.join(known[:20])}{', ...' if len(known) > 20 else ''}"
+    return f"choose from {some_of(known, 20)}"
+
+
+def some_of(names: list[str], most: int = 10) -> str:
+    """Lists names for a message, which stays short however many there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import unquote
 
 Masks = Mapping[str, str]
@@ -18,27 +18,27 @@ _JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 
 
 def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
-    """Gives the masks for the secrets among `variables`, longest first, as one secret can contain another."""
-    masks = {
+    """Gives the masks for the secrets among `variables`, in the forms that they have in JSON too."""
+    return {
         form: f"***{name}***"
         for name, value in variables.items()
         for secret in _secrets_in(name, value.strip())
-        for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1])  # as in an object that has been logged
+        for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1])
     }
-    return dict(sorted(masks.items(), key=lambda item: -len(item[0])))
 
 
 def mask(text: str, masks: Masks) -> str:
-    for secret, shown in masks.items():
-        text = text.replace(secret, shown)
+    """Masks the longest first, as one secret can contain another."""
+    for secret in sorted(masks, key=len, reverse=True):
+        text = text.replace(secret, masks[secret])
     return text
 
 
-def mask_json(text: str, masks: Masks) -> str:
+def mask_json(text: str, mask_text: Callable[[str], str]) -> str:
     """Masks the strings in a JSON text, which stays JSON."""
-    if not any(secret in text for secret in masks):
+    if mask_text(text) == text:
         return text
-    return _JSON_STRING.sub(lambda found: json.dumps(mask(json.loads(found[0]), masks)), text)
+    return _JSON_STRING.sub(lambda found: json.dumps(mask_text(json.loads(found[0]))), text)
 
 
 def could_be_a_secret(text: str) -> bool:

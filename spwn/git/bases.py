@@ -9,6 +9,8 @@ from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git, text
 
+_MOVES_RECALLED = 500
+
 
 class Base(NamedTuple):
     commit: str
@@ -20,6 +22,11 @@ class Base(NamedTuple):
 
 async def checked_out(git: Git) -> str | None:
     """Returns the branch that is checked out, or None if HEAD is detached or there is no repository."""
+    if checkout := Checkout.around(git.folder):
+        with contextlib.suppress(OSError, ValueError):  # which saves a process, for the usual answer
+            head = (checkout.git_dir / "HEAD").read_text().strip()
+            if head.startswith("ref: refs/heads/") and not head.endswith("/.invalid"):  # as a reftable's HEAD does
+                return head.removeprefix("ref: refs/heads/")
     return text(await git.attempt("symbolic-ref", "-q", "HEAD")).removeprefix("refs/heads/") or None
 
 
@@ -101,3 +108,8 @@ async def _fetch_branch(git: Git, remote: str, branch: str) -> str:
     tracking = f"refs/remotes/{remote}/{branch}"
     await git("fetch", "-q", "--no-write-fetch-head", "--", remote, f"+refs/heads/{branch}:{tracking}")
     return tracking
+
+
+async def former_tips(git: Git, branch: str) -> list[str]:
+    """Returns the commits that `branch` has lately pointed at, from its reflog."""
+    return text(await git.attempt("rev-list", "-g", f"-{_MOVES_RECALLED}", f"refs/heads/{branch}", "--")).split()

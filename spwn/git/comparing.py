@@ -12,6 +12,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from spwn.core.errors import SpwnError
+from spwn.git import listing
 from spwn.git.command import Git, failure, text
 from spwn.git.conflicts import committed_markers
 
@@ -29,10 +30,10 @@ class Tip(NamedTuple):
 
 
 class Divergence(NamedTuple):
-    """A divergence counts the commits by which a branch is behind and ahead of its base."""
+    """A divergence counts the commits by which a branch is behind its base, and has those by which it is ahead."""
 
     behind: int
-    ahead: int
+    ahead: frozenset[str]
     marked: list[str]
     """These are the files in which the branch has committed conflict markers."""
 
@@ -76,6 +77,22 @@ async def preview(git: Git, base: str, head: str) -> Preview:
     return Preview(tree, found or ["."] * (merged.code == 1))  # a clash between renamed folders names no file
 
 
+async def brought_back(git: Git, base: str, head: str, dropped: Collection[str]) -> list[str]:
+    """Returns the files in which merging `head` would bring back the changes of commits that `base` has `dropped`.
+
+    There are none if the base has the same changes in other commits, as after a rebase, or if `head` has undone them.
+    """
+
+    async def changed_by_merging(commit: str) -> set[str]:
+        return set(await listing.differing(git, base, (await preview(git, base, commit)).tree))
+
+    if not dropped:
+        return []
+    latest = (await git("merge-base", "--independent", *dropped)).split()
+    lacking = {path for commit in latest for path in await changed_by_merging(commit)}
+    return sorted(lacking & await changed_by_merging(head))
+
+
 async def blockers(git: Git, checkout: Path, base: str, result: str) -> list[str]:
     """Returns the paths of the uncommitted work in `checkout` that moving it from `base` to `result` would touch."""
     there = git.in_worktree(checkout)
@@ -109,7 +126,9 @@ class Comparisons:
         listed = (await git("rev-list", "--left-right", "--parents", f"{base}...{head}")).splitlines()
         own = [line[1:].split() for line in listed if line[0] == ">"]
         marked = await committed_markers(git, base, head, [commit for commit in own if len(commit) > 2])
-        self._divergences[base, head] = Divergence(len(listed) - len(own), len(own), marked)
+        self._divergences[base, head] = Divergence(
+            len(listed) - len(own), frozenset(commit for commit, *_ in own), marked
+        )
         return self._divergences[base, head]
 
     async def changed_files(self, git: Git, base: str, heads: Collection[str]) -> dict[str, frozenset[str]]:

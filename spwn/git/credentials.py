@@ -1,10 +1,10 @@
 """This module recognises credentials, by a file's name and by its content. It runs no git."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from posixpath import basename
 
+from spwn.core.fingerprints import Fingerprints
 from spwn.core.masking import could_be_a_secret
 
 _ALWAYS_SECRET = re.compile(
@@ -48,7 +48,6 @@ _LEAST_DISTINCT = 16  # characters in a real token; one that a test has made up 
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}")
 _KEY_BYTES = 16 << 10
-_ANCHOR_BYTES = 3
 
 
 def has_a_secret_name(path: str) -> bool:
@@ -56,28 +55,9 @@ def has_a_secret_name(path: str) -> bool:
     return bool(_ALWAYS_SECRET.fullmatch(name)) and not _SAMPLE.fullmatch(name)
 
 
-def fingerprint(secret: str) -> str:
-    """Returns a text by which a secret can be found in a file, without the secret itself being kept."""
-    line = max(secret.encode(errors="surrogateescape").splitlines(), key=len)
-    return f"{line[:_ANCHOR_BYTES].hex()} {len(line)} {hashlib.sha256(line).hexdigest()}"
-
-
-def known_in(content: bytes, fingerprints: Iterable[str]) -> dict[bytes, str]:
-    """Returns the secrets in `content` that have one of the `fingerprints`, each with its fingerprint."""
-    found = {}
-    for each in fingerprints:
-        anchor, length, digest = each.split()
-        at = content.find(start := bytes.fromhex(anchor))
-        while at >= 0 and hashlib.sha256(candidate := content[at : at + int(length)]).hexdigest() != digest:
-            at = content.find(start, at + 1)
-        if at >= 0:
-            found[candidate] = each
-    return found
-
-
-def found_in(path: str, content: bytes, fingerprints: Iterable[str]) -> set[bytes]:
+def found_in(path: str, content: bytes, secrets: Fingerprints) -> set[bytes]:
     """Returns the credentials in a file, each as one line that tells it from any other."""
-    found = {*known_in(content, fingerprints), *_assigned_in(path, content)}
+    found = {*secrets.found_in(content), *_assigned_in(path, content)}
     for start, pattern in _TOKENS.items():
         if start in content:
             found.update(token for token in re.findall(pattern, content) if len(set(token)) >= _LEAST_DISTINCT)

@@ -3,12 +3,12 @@
 import asyncio
 import os
 import stat
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spwn.core.fingerprints import Fingerprints
 from spwn.core.limits import MB
-from spwn.core.masking import Masks, mask
 from spwn.git import conflicts, credentials, submodules
 from spwn.git.command import Git
 from spwn.git.status import Change
@@ -24,21 +24,13 @@ async def _none(paths: Collection[str]) -> list[str]:
 class Screen:
     """A screen is what the rules need to know beyond the files themselves."""
 
-    secrets: Mapping[str, str]
-    """These are the secrets of whoever the work was done for, as `fingerprints_of` gives them."""
+    secrets: Fingerprints
+    """These are the secrets of whoever the work was done for."""
     let_through: Callable[[Collection[str]], Awaitable[list[str]]] = _none
     """This returns those of the paths that the project never holds back. It is called only if there are suspects."""
 
     def credentials_in(self, path: str, content: bytes) -> set[bytes]:
         return credentials.found_in(path, content, self.secrets)
-
-    def mask(self, text: str) -> str:
-        found = credentials.known_in(text.encode(errors="replace"), self.secrets)
-        return mask(text, {secret.decode(errors="replace"): self.secrets[each] for secret, each in found.items()})
-
-
-def fingerprints_of(masks: Masks) -> dict[str, str]:
-    return {credentials.fingerprint(secret): shown for secret, shown in masks.items()}
 
 
 async def to_hold_back(git: Git, changes: Sequence[Change], screen: Screen) -> set[Change]:

@@ -49,7 +49,9 @@ async def offences(git: Git, head: str, others: Sequence[str], screen: Screen) -
     commits = {commit: parents for commit, *parents in described}
     if not commits:
         return Offences({}, {}, set())
-    messages = {ids[0] for ids, text in described.items() if screen.mask(said := text.partition("\n\n")[2]) != said}
+    messages = {
+        ids[0] for ids, text in described.items() if screen.secrets.mask(said := text.partition("\n\n")[2]) != said
+    }
     bases = sorted({parent for parents in commits.values() for parent in parents} - commits.keys())
     entries = await _entries(git, commits)
     suspects = await _suspects(git, bases, entries, screen)
@@ -79,7 +81,7 @@ async def rewrite(git: Git, found: Offences, screen: Screen, *, sign: bool) -> s
         shown = await git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", commit)
         name, email, date, message = shown.split("\n", 3)
         author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
-        copies[commit] = await commit_tree(author, tree, new_parents, screen.mask(message).strip(), sign=sign)
+        copies[commit] = await commit_tree(author, tree, new_parents, screen.secrets.mask(message).strip(), sign=sign)
     return copies[next(reversed(found.commits))]
 
 

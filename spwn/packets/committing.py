@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from spwn.checks.workspace import Baseline, is_work
 from spwn.core.files import stamp
+from spwn.core.fingerprints import Fingerprints, fingerprints_of
 from spwn.core.masking import Masks, mask
 from spwn.git.command import Git, failure
 from spwn.git.commits import committing
-from spwn.git.held_back import Screen, fingerprints_of, to_hold_back
+from spwn.git.held_back import Screen, to_hold_back
 from spwn.git.status import Change, status
 
 
@@ -35,7 +36,7 @@ async def commit_prompt_work(
         each for each in found.changes if is_work(each.path) and before.dirty.get(each.path) != stamps[each.path]
     ]
     persons = _persons_paths(git.folder, before, leftovers, stamps)
-    held = await to_hold_back(git, changed, Screen(fingerprints_of(secrets)))
+    held = await to_hold_back(git, changed, Screen(Fingerprints(fingerprints_of(secrets))))
     left_out = {each.path for each in changed if each in held or each.path in persons}
     if not (taken := {change.path for change in changed} - left_out):
         return Committed(None if found.head == before.head else found.head, sorted(left_out))

@@ -68,6 +68,7 @@ class Events:
         except ValueError as error:
             raise SpwnError("invalid", f"the data of '{params.event}' is not JSON: {error}", reason="event") from None
         limits.require_storable(event.data, f"the data of '{params.event}'")
+        env.note_secrets_in(event.data)
         name, pinned = params.workflow, None
         if not self._store.runs.find(project.id, name, params.id):  # a run outlives its workflow's file
             pinned = await self._pins.load(project, env, name, pin)

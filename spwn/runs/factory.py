@@ -54,7 +54,7 @@ class AttemptFactory:
             principal,
             entry=entry_of(row.file, sources),
             sandbox=sandbox,
-            journal=Journal(self._journal, row.key, row.attempt, sandbox.activity),
+            journal=Journal(self._journal, row.key, row.attempt, sandbox.activity, principal.env),
             launcher=self._launcher,
             changed=log.changed,
             new_host=self._new_host,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from spwn.core import limits
+from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal, seconds_until
 from spwn.store.database import LockedError, once_unlocked
@@ -28,7 +29,7 @@ class _Waiter:
 class Journal:
     """A journal records one attempt's steps and settles its waits. It notifies `activity` when a wait blocks."""
 
-    def __init__(self, table: JournalTable, run: int, attempt: int, activity: Signal) -> None:
+    def __init__(self, table: JournalTable, run: int, attempt: int, activity: Signal, env: Environment) -> None:
         self.table = table
         self.blocked: dict[str, Wait] = {}
         self.is_closed = False
@@ -36,6 +37,7 @@ class Journal:
         self._run = run
         self._attempt = attempt
         self._activity = activity
+        self._env = env
         self._queues: dict[Topic, OrderedDict[_Waiter, None]] = {}
 
     def notify(self, topic: Topic) -> None:
@@ -55,6 +57,8 @@ class Journal:
         writes = [Write(*fields) if fields[0] != "readings" else _readings(fields[2]) for fields in given]
         refusals = [_why_not_storable(write) for write in writes]
         storable = [write for write, refusal in zip(writes, refusals, strict=True) if not refusal]
+        for write in storable:
+            self._env.note_secrets_in(write.value)
         try:
             while not self.is_closed:
                 with contextlib.suppress(LockedError):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import re
 import secrets
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from spwn.core.environment import Environment
-from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.errors import SpwnError, did_you_mean, some_of
 from spwn.core.project import Project
 from spwn.core.waiting import now_ms, shielded
 from spwn.runs import snapshots
@@ -23,7 +24,6 @@ from spwn.store.runs import RunRow
 from spwn.store.variables import key_of
 
 _ID = re.compile(r"(?!\.+$)[\w.@:-]{1,128}")
-_RUNS_NAMED = 10
 
 
 def require_id(text: str, what: str) -> None:
@@ -120,6 +120,7 @@ class Runs:
     ) -> RunRow:
         """Gives the row of a new run, which is not stored yet. Its code is."""
         meta = workflow.valid_meta()
+        env.note_secrets_in(json.dumps(inputs))
         return RunRow(
             project=project.id,
             workflow=workflow.name,
@@ -201,7 +202,7 @@ class Runs:
             stuck = self._store.runs.newest(project.id, reference, -1, ["stuck"])
             rows = [*self._store.runs.not_ended(project.id, reference), *stuck] or ([] if every else rows)
         if len(rows) > 1 and not every:
-            ids = ", ".join(row.id for row in rows[:_RUNS_NAMED]) + ", ..." * (len(rows) > _RUNS_NAMED)
+            ids = some_of([row.id for row in rows])
             advice = f"stop one with `spwn stop {reference}/ID`, or all with --all"
             raise SpwnError("conflict", f"{reference} has {len(rows)} open runs ({ids}): {advice}", reason="several")
         if any(row.ended_at is None and (row.meta.get("keepAlive") or not row.has_events) for row in rows):

@@ -70,7 +70,7 @@ class Projects:
         self._settings.reload()
 
     def environment(self, variables: Mapping[str, str]) -> Environment:
-        return Environment(variables, self._token.read(), self._settings.current.env)
+        return Environment(variables, self._token.read(), self._settings.current.env, self._store.secrets)
 
     def afresh(self, variables: Mapping[str, str]) -> Environment:
         """Like `environment`, for work that no command has just asked for. A slip in the settings does not fail it."""

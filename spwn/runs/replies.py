@@ -4,6 +4,7 @@ import contextlib
 import json
 
 from spwn.core import limits, schemas
+from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.models import Json
 from spwn.core.waiting import now_ms, shielded
@@ -31,16 +32,17 @@ class Replies:
         elif item.kind == "post":
             await self._store.inbox.close(item.id)
         elif row and item.kind == "stuck":
-            if await _fitting(item, answer) == "resume":
+            if await _fitting(item, answer, principal.env) == "resume":
                 await self._runs.resume(principal.project, self._runs.own_environment(row, principal.env), row)
             else:
                 await self._runs.live.stop(row)
         elif row:
             try:
-                text = json.dumps(await _fitting(item, answer), allow_nan=False)
+                text = json.dumps(await _fitting(item, answer, principal.env), allow_nan=False)
             except ValueError as error:
                 raise SpwnError("invalid", f"the answer is not JSON: {error}", reason="answer") from None
             limits.require_storable(text, "the answer")
+            principal.env.note_secrets_in(text)
             async with self._runs.live.lock(row.project, row.workflow, row.id):
                 await shielded(self._answer(principal, item, text))
         return item
@@ -55,16 +57,17 @@ class Replies:
         if (item := self._store.inbox.get(principal.project.id, item_id)) is None:
             raise SpwnError("not-found", f"there is no item '{item_id}': `spwn inbox` lists them", reason="no-item")
         if item.answer is not None:
-            raise SpwnError("conflict", f"{item.id} has been answered already: {item.answer[:200]}", reason="answered")
+            answer = principal.env.mask(item.answer)[:200]
+            raise SpwnError("conflict", f"{item.id} has been answered already: {answer}", reason="answered")
         if item.closed_at or (item.deadline is not None and item.deadline <= now_ms()):
             raise SpwnError("conflict", f"it is too late: {item.id} is no longer waiting for an answer", reason="late")
         return item
 
 
-async def _fitting(item: Item, answer: Json) -> Json:
+async def _fitting(item: Item, answer: Json, env: Environment) -> Json:
     """A terminal can only give text, so for a schema, text that does not fit is tried as JSON."""
     if item.options:
-        shown, typed = item.masked_options or item.options, str(answer).strip().casefold()
+        shown, typed = list(map(env.mask, item.options)), str(answer).strip().casefold()
         matches = [option for option, label in zip(item.options, shown, strict=True) if label.casefold() == typed]
         if answer not in item.options and len(matches) != 1:
             raise SpwnError("invalid", f"'{answer}' is not one of the options: {', '.join(shown)}", reason="answer")

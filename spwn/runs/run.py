@@ -250,7 +250,7 @@ class Run:
             limits.require_storable(outcome.value, "what main returned")
         except SpwnError as error:
             outcome = Outcome(error=error.message, code=error.code)
-        self.row.result = mask_json(outcome.value, self._principal.env.masks)
+        self.row.result = mask_json(outcome.value, self._principal.env.mask)
         self.row.error_code, self.row.error = outcome.code, None
         if outcome.error is not None:
             self.row.error = self._principal.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from spwn.core.fingerprints import Fingerprints
+from spwn.core.masking import mask_json
 from spwn.core.models import Json
 from spwn.core.project import Project
 from spwn.sessions.views import Usage
@@ -73,7 +75,8 @@ class InboxItem(TypedDict):
 
 
 class RunViews:
-    def __init__(self, runs: RunTable, journal: JournalTable, spending: SpendingTable) -> None:
+    def __init__(self, runs: RunTable, journal: JournalTable, spending: SpendingTable, secrets: Fingerprints) -> None:
+        self._secrets = secrets
         self._runs = runs
         self._journal = journal
         self._spending = spending
@@ -81,7 +84,7 @@ class RunViews:
     def run(self, row: RunRow) -> RunJson:
         return {
             **self.brief(row),
-            "inputs": row.inputs,
+            "inputs": json.loads(mask_json(json.dumps(row.inputs), self._secrets.mask)),
             "result": json.loads(row.result),
             "error": row.error,
             "steps": self._journal.latest(row.key, _STEPS_SHOWN),
@@ -117,7 +120,7 @@ class RunViews:
             "run": row.ref if row else None,
             "session": found.name if found.kind == "blocked" else None,
             "text": found.text,
-            "options": found.masked_options or found.options,
+            "options": list(map(self._secrets.mask, found.options)),
             "schema": found.answer_schema,
             "at": found.at,
             "deadline": found.deadline,

@@ -183,7 +183,7 @@ class Service:
         self.moves = Moves(projects, store, self._repositories)
         self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
         self.runs = Runs(projects, store, self.live, pins)
-        self.views = RunViews(store.runs, store.journal, store.spending)
+        self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins)
         self.replies = Replies(store, self.runs, self.sessions)
         self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity)

@@ -58,10 +58,9 @@ class SessionAgent:
         """Hides the secrets that the process was started with, and those of the latest turn."""
         return self._latest_env.mask(self._process_env.mask(text))
 
-    def masks_for(self, text: str) -> dict[str, str]:
-        """Gives the masks that `mask` would use on `text`."""
-        masks = {**self._process_env.masks, **self._latest_env.masks}
-        return {secret: shown for secret, shown in masks.items() if secret in text}
+    def note_secrets_in(self, text: str) -> None:
+        for env in (self._process_env, self._latest_env):
+            env.note_secrets_in(text)
 
     async def connect(
         self, principal: Principal, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None

@@ -8,10 +8,8 @@ import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from spwn.core.checkouts import Checkout
 from spwn.core.project_config import ProjectConfig
 from spwn.git import bases, comparing, exporting
-from spwn.git.command import Git
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.store.projects import ProjectTable
@@ -33,7 +31,7 @@ class BaseFiles:
         With `whole`, the copy has the rest of the base around it, which a hook may reach by its own path.
         """
         git, branch = self._repositories.git(principal), self._persons_branch_under(row)
-        if branch is None or await _is_checked_out(git, branch):
+        if branch is None or branch == await bases.checked_out(git):
             yield principal.project.dir / _FOLDER
             return
         tip = await comparing.base_tip(git, branch, await comparing.tips(git, branch))
@@ -62,11 +60,3 @@ def path_of_bases(base: str, sessions: SessionTable, project: str) -> list[str]:
     while (next_base := above.get(path[-1])) and next_base not in path:
         path.append(next_base)
     return path
-
-
-async def _is_checked_out(git: Git, branch: str) -> bool:
-    if checkout := Checkout.around(git.folder):
-        with contextlib.suppress(OSError, ValueError):  # which saves a process, for the usual answer
-            if (checkout.git_dir / "HEAD").read_text().strip() == f"ref: refs/heads/{branch}":
-                return True
-    return await bases.checked_out(git) == branch

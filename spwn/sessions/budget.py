@@ -134,7 +134,7 @@ class Meter:
         is_whole = reply.stop_reason != "cancelled" and tokens is not None
         replaced = self._estimated if is_whole else min(self._estimated, tokens or 0)
         totals = {"turn_usd": self._usd, "turn_tokens": tokens or self._estimated}
-        ran_to_its_end = reply.stop_reason != "cancelled"
+        ran_to_its_end = self.reservation.ran_to_its_end = reply.stop_reason != "cancelled"
         await self._charge(tokens=tokens, estimate=-replaced, unpriced=is_unpriced, **totals if ran_to_its_end else {})
 
     async def _charge(self, **amounts: Any) -> None:

@@ -10,25 +10,24 @@ from typing import Literal
 
 from typing_extensions import TypeAliasType, TypedDict
 
-from spwn.core.errors import SpwnError
+from spwn.core.errors import SpwnError, some_of
 from spwn.core.project_config import ProjectConfig
 from spwn.core.waiting import now_ms, shielded
 from spwn.git import landing, syncing
-from spwn.git.command import Git
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
 from spwn.sessions import protection
 from spwn.sessions.base_files import BaseFiles
-from spwn.sessions.merge_status import branch_tips, has_new_work, why_half_done, why_not_again
+from spwn.sessions.merge_status import branch_tips, why_half_done
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
+from spwn.sessions.taken_back import dropped_commits, has_new_work, why_not_again
 from spwn.sessions.worktree import Uncommitted
 
 _RACES = 5
-_PATHS_SHOWN = 10
 _LEFT_UNCOMMITTED = "What was left uncommitted"
 
 
@@ -128,10 +127,11 @@ class Landing:
             return await self._land(session, principal, repository, verified, left)
 
     async def mark_ready(self, session: Session, principal: Principal) -> None:
-        """From a person, this is also consent to the protected paths, with the content that they have now."""
+        """From a person, this is also consent to its protected paths as they now are, and to what was taken back."""
         row, consent = session.row, None
         if principal.can_consent and row.branch:
             consent = await self._repositories.git(principal).commit_of(await session.worktree.snapshot(principal))
+            await self._adopt_dropped_commits(session, principal)
             await self._notifier.note_lack_of_consent(row, None)
         await session.mark_ready(consent)
 
@@ -173,6 +173,12 @@ class Landing:
         session.worktree.require_branch()
         return await self._repositories.open(principal)
 
+    async def _adopt_dropped_commits(self, session: Session, principal: Principal) -> None:
+        with contextlib.suppress(SpwnError):  # it has no base, and so none
+            repository = await self._repositories.open(principal)
+            head, base, _ = await branch_tips(session, repository.git)
+            session.row.adopted += await dropped_commits(session.row, repository, head, base.commit)
+
     async def _checks(self, session: Session, principal: Principal) -> MergeChecks:
         """Gives the base's checks, to be looked at but not run, since their files may be gone by now."""
         async with self._base_files.folder(session.row, principal) as folder:
@@ -203,21 +209,21 @@ class Landing:
                 config = await self._base_files.config(session.row, principal)
                 await _refuse_offences(session, principal, head, "landed")
                 if not principal.can_consent:
-                    await self._require_consent(session, repository.git, head, base.commit, result, config)
+                    await self._require_consent(session, repository, head, base.commit, result, config)
                 if await shielded(self._advance(session, repository, head, base, result)):
                     how = "by fast-forward" if result == head else "with a merge commit"
                     return f"Landed {branch} on {name} at {result[:8]}, {how}."
         raise SpwnError("base-busy", f"{name} kept moving while {branch} was being landed")
 
     async def _require_consent(
-        self, session: Session, git: Git, head: str, base: str, result: str, config: ProjectConfig
+        self, session: Session, repository: Repository, head: str, base: str, result: str, config: ProjectConfig
     ) -> None:
         """Refuses what only a person may land: protected paths, and work that a person has taken back."""
-        row = session.row
-        if why := await why_not_again(row, git, head, base):
+        row, git = session.row, repository.git
+        if why := await why_not_again(row, git, head, base, await dropped_commits(row, repository, head, base)):
             raise SpwnError("denied", f"{row.branch} was not landed: {why}")
         if paths := await protection.lacking_consent(git, row, base, result, config):
-            shown = ", ".join(paths[:_PATHS_SHOWN]) + " and more" * (len(paths) > _PATHS_SHOWN)
+            shown = some_of(paths)
             await self._notifier.note_lack_of_consent(row, shown)
             advice = f"they land only by a person's own `spwn session merge` or `spwn session ready {row.short_id}`"
             said = f"{row.branch} was not landed, as it changes protected paths ({shown}): {advice}"

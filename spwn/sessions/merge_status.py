@@ -5,7 +5,7 @@ import asyncio
 from typing_extensions import TypedDict
 
 from spwn.core.errors import SpwnError
-from spwn.git import activity, comparing, listing
+from spwn.git import activity, bases, comparing, listing
 from spwn.git.command import Git
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -13,6 +13,7 @@ from spwn.sessions.base_files import path_of_bases
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
+from spwn.sessions.taken_back import dropped_commits, why_not_again
 from spwn.store.sessions import SessionRow, SessionTable
 
 
@@ -71,15 +72,17 @@ async def merge_status(
         for other in others
         if other.base_branch == row.base_branch and other.branch in tips
     }
-    *_, changed = await asyncio.gather(
+    *_, former_tips, changed = await asyncio.gather(
         _add_worktree_state(found, session, principal),
         _add_landing_preview(found, repository, head, base),
+        bases.former_tips(repository.git, row.base_branch),
         repository.comparisons.changed_files(repository.git, base.commit, {head, *rivals.values()}),
     )
     found["changedFiles"] = sorted(changed.get(head, ()))
     await _add_own_files(found, repository.git, head, row)
     if found["ahead"] and not found["blocker"]:
-        found["blocker"] = await why_not_again(row, repository.git, head, base.commit)
+        dropped = await dropped_commits(row, repository, head, base.commit, former_tips)
+        found["blocker"] = await why_not_again(row, repository.git, head, base.commit, dropped)
     own = frozenset(found["changedFiles"])
     found["overlaps"] = [
         {"terminalId": other.id, "title": other.title, "files": sorted(both)}
@@ -101,20 +104,6 @@ async def diff(session: Session, principal: Principal, repositories: ProjectRepo
     start = await git("merge-base", head, str(base), *filter(None, [row.upstream_commit, *upstream.split()]))
     shown = await git("-c", "core.quotePath=false", "diff", *options, start, head)
     return shown.encode(errors="surrogateescape").decode(errors="replace") + "\n" * bool(shown)
-
-
-async def why_not_again(row: SessionRow, git: Git, head: str, base: str) -> str | None:
-    """Gives why a session that is ahead must not land: a person has taken its landing back, and it has nothing new."""
-    if not row.landed or row.consent_commit or await has_new_work(row, git, head, base):
-        return None
-    advice = f"`spwn session ready {row.short_id}` offers it again"
-    return f"its work was landed, and has been taken off {row.base_branch} since: {advice}"
-
-
-async def has_new_work(row: SessionRow, git: Git, head: str, base: str) -> bool:
-    """Tells whether the session has commits of its own since its latest landing."""
-    landed = [row.landed["head"]] if row.landed else []
-    return bool(await git("rev-list", "-1", "--no-merges", "--ignore-missing", head, "--not", *landed, base, "--"))
 
 
 def why_half_done(paths: list[str]) -> str | None:
@@ -164,7 +153,8 @@ async def _add_worktree_state(found: SessionMergeStatus, session: Session, princ
 
 async def _add_landing_preview(found: SessionMergeStatus, repository: Repository, head: str, base: Tip) -> None:
     git, result = repository.git, head
-    found["behind"], found["ahead"], marked = await repository.divergence(base.commit, head)
+    found["behind"], ahead, marked = await repository.divergence(base.commit, head)
+    found["ahead"] = len(ahead)
     found["syncConflicts"] = sorted({*found["syncConflicts"], *marked})
     found["willFastForward"] = bool(found["ahead"] and not found["behind"])
     if not found["ahead"]:

@@ -1,15 +1,22 @@
 """Lets turns start only while their budget has room, counting what the running ones are still likely to cost.
 
 Most agents report a cost only when a turn ends. Without this, a fan-out would pass its budget by all of its turns.
+
+What earlier turns cost says little of a new fan-out: a planner's turn is cheap, and the workers' are dear. So until one
+of the fan-out's own turns has ended, each is taken to be as dear as a long turn of a large model.
 """
 
 import asyncio
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from spwn.sessions.principal import Principal
 from spwn.store.spending import Spent
+
+_A_DEAR_TURN_USD, _A_DEAR_TURN_TOKENS = 5, 5_000_000
 
 
 @dataclass(eq=False)
@@ -21,6 +28,7 @@ class Reservation:
     usd: float = 0
     tokens: int = 0
     """With `usd`, what has been charged for the turn so far."""
+    ran_to_its_end: bool = False
 
     @property
     def caller(self) -> str | None:
@@ -36,6 +44,8 @@ class Reservations:
         """By session, as each has one turn at a time."""
         self._callers: weakref.WeakValueDictionary[str, Reservation] = weakref.WeakValueDictionary()
         """The latest turn of each session, with or without a budget, since a chain of callers can pass through any."""
+        self._sampled: set[object] = set()
+        """The budgets under which a turn has run to its end since they last had no turn running or waiting."""
 
     async def acquire(self, reservation: Reservation) -> None:
         self._callers[reservation.session] = reservation
@@ -52,6 +62,11 @@ class Reservations:
         if waiting := self._waiting.pop(reservation, None):
             waiting.set()
         self._running.pop(reservation.session, None)
+        scope = reservation.principal.budget_scope
+        if not any(other.principal.budget_scope == scope for other in chain(self._running.values(), self._waiting)):
+            self._sampled.discard(scope)
+        elif reservation.ran_to_its_end:
+            self._sampled.add(scope)
         self.admit()
 
     def admit(self) -> None:
@@ -76,9 +91,12 @@ class Reservations:
         if not running:
             return True
         spent = self._spent_by(principal)
-        usd, tokens = spent.usd or 0, (spent.tokens or 0) + spent.estimate
-        return _is_any_left(principal.budget.usd, usd, spent.turn_usd, [each.usd for each in running]) and _is_any_left(
-            principal.budget.tokens, tokens, spent.turn_tokens, [each.tokens for each in running]
+        budget, is_sampled = principal.budget, principal.budget_scope in self._sampled
+        usd, tokens = [each.usd for each in running], [each.tokens for each in running]
+        held_usd = _still_to_come(usd, spent.turn_usd, 0 if is_sampled else _A_DEAR_TURN_USD)
+        held_tokens = _still_to_come(tokens, spent.turn_tokens, 0 if is_sampled else _A_DEAR_TURN_TOKENS)
+        return _is_within(budget.usd, (spent.usd or 0) + held_usd) and _is_within(
+            budget.tokens, (spent.tokens or 0) + spent.estimate + held_tokens
         )
 
     def _callers_of(self, reservation: Reservation) -> set[str]:
@@ -91,11 +109,16 @@ class Reservations:
         return callers
 
 
-def _is_any_left(limit: float | None, spent: float, dearest: float | None, running: Sequence[float]) -> bool:
-    """Expects each running turn to cost as much as the dearest so far. Until a cost is known, one holds it all."""
-    if limit is None:
-        return True
+def _still_to_come(running: Sequence[float], dearest: float | None, at_least: float) -> float:
+    """Expects each running turn to cost as much as the dearest so far. Until a cost is known, one holds it all.
+
+    `at_least` is not needed for turns whose cost is known as they go, since the budget interrupts those.
+    """
     if dearest is None and not any(running):
-        return False
-    expected = max(dearest or 0, *running)
-    return round(spent + sum(expected - so_far for so_far in running), 9) < limit
+        return math.inf
+    expected = max(dearest or 0, max(running) or at_least)
+    return sum(expected - so_far for so_far in running)
+
+
+def _is_within(limit: float | None, amount: float) -> bool:
+    return limit is None or round(amount, 9) < limit

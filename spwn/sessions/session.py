@@ -370,7 +370,6 @@ class Session:
 def _take_over(turn: TurnRow, earlier: TurnRow, again: Again) -> None:
     """Has `turn` continue a failed turn with the same key, so that what was paid for then is not paid for again."""
     earlier.key = None
-    turn.masks = earlier.masks
     if again != "send":
         turn.prompt, turn.phase = earlier.prompt, "sent" if again == "resume" else "answered"
         turn.text, turn.commit_id = earlier.text, earlier.commit_id

@@ -162,7 +162,7 @@ class Turn:
         finally:
             del self._ledger.live[self._meter]
             row.text = agent.transcript.take_reply() if row.phase == "sent" else None
-            row.masks = {**row.masks, **agent.masks_for(row.text or "")}
+            agent.note_secrets_in(row.text or "")
             connection = agent.connection
             if connection and connection.can_load and (reply is None or reply.stop_reason == "cancelled"):
                 await agent.close()  # a cancelled command can outlive its turn, and a new login needs a new process

@@ -6,6 +6,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from spwn.agents.protocol import Request
 from spwn.checks.results import Checked
+from spwn.core.environment import Environment
 from spwn.core.models import ErrorJson, TypeScript
 from spwn.sessions.events import SessionStatus
 from spwn.sessions.screen import screen
@@ -140,10 +141,10 @@ def summary(session: Session) -> SessionSummary:
     return {**fields(session), "status": session.status, "request": request, "createdAt": session.row.created_at}
 
 
-def detail(session: Session) -> SessionDetail:
+def detail(session: Session, env: Environment) -> SessionDetail:
     last: LastTurn | None = None
     if session.last_turn and not session.mid_turn:
-        turn = session.last_turn.masked()
+        turn = session.last_turn.masked(env.mask)
         error = cast(ErrorJson | None, turn.error)
         last = {**turn_work(turn), "turnUuid": turn.id, "status": session.status, "error": error}
     return {**summary(session), "queued": session.queued, "item": session.inbox_item, "turn": last}

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spwn.core.checkouts import Checkout
-from spwn.core.errors import SpwnError
+from spwn.core.errors import SpwnError, some_of
+from spwn.core.fingerprints import Fingerprints, fingerprints_of
 from spwn.core.project_config import matching
 from spwn.core.waiting import shielded
 from spwn.git import activity, conflicts, history, preparation, submodules, syncing
 from spwn.git.command import Git
 from spwn.git.commits import Committed, commit_all, snapshot, sort_changes, unstage
-from spwn.git.held_back import Screen, fingerprints_of
+from spwn.git.held_back import Screen
 from spwn.git.loose import loose_work
 from spwn.git.rescue import Rescued, rescue
 from spwn.git.rollback import roll_back
@@ -35,7 +36,6 @@ from spwn.store.sessions import SessionRow
 SAVED_REFS = "refs/spwn/deleted/"
 TRIAL_PREFIX = "trial-"
 """Starts the folder name of each throwaway worktree in which a merge is verified."""
-_PATHS_SHOWN = 20
 
 
 class Uncommitted(NamedTuple):
@@ -94,7 +94,7 @@ class Worktree:
         return conflicts.merge_head(self.path) is not None
 
     def commit_subject(self, principal: Principal) -> str:
-        return " ".join(self.screen(principal).mask(self._row.title).split())[:72]
+        return " ".join(self.screen(principal).secrets.mask(self._row.title).split())[:72]
 
     def screen(self, principal: Principal) -> Screen:
         """Gives what decides which of the session's files are held back."""
@@ -105,7 +105,7 @@ class Worktree:
                 return matching(paths, (await self._base_files.config(row, principal)).never_hold_back, row.subfolder)
             return []
 
-        return Screen({**row.secrets, **fingerprints_of(principal.env.masks)}, let_through)
+        return Screen(Fingerprints({**row.secrets, **fingerprints_of(principal.env.masks)}), let_through)
 
     def note_secrets(self, principal: Principal) -> bool:
         """Is called before anything runs here for `principal`. Tells whether the session's row has changed."""
@@ -154,8 +154,7 @@ class Worktree:
         if saved.ref:
             principal.log("info", f"session {name}: its unmerged work is saved as {saved.ref}")
         if saved.moved:
-            shown = ", ".join(saved.moved[:_PATHS_SHOWN]) + " and more" * (len(saved.moved) > _PATHS_SHOWN)
-            principal.log("info", f"session {name}: moved {shown} to {self.recovered}")
+            principal.log("info", f"session {name}: moved {some_of(saved.moved)} to {self.recovered}")
         return saved
 
     async def is_unchanged(self, principal: Principal) -> bool:

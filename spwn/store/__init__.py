@@ -15,6 +15,7 @@ from spwn.store.journal import JournalTable
 from spwn.store.pauses import PauseTable
 from spwn.store.projects import ProjectTable
 from spwn.store.runs import RunTable
+from spwn.store.secrets import StoredSecrets
 from spwn.store.sessions import SessionTable
 from spwn.store.spending import SpendingTable
 from spwn.store.state import StateTable
@@ -31,6 +32,7 @@ class Store:
         self.pauses = PauseTable(self._database)
         self.projects = ProjectTable(self._database)
         self.runs = RunTable(self._database)
+        self.secrets = StoredSecrets(self._database)
         self.sessions = SessionTable(self._database)
         self.spending = SpendingTable(self._database)
         self.state = StateTable(self._database)

@@ -57,6 +57,7 @@ class Database:
         self.on_change: Callable[..., None] = lambda *topics: None
         """Is given, after a commit, whatever its SQL passed to `changed(...)`."""
         self._changed: set[str] = set()
+        self._riders: list[Callable[[Connection], object]] = []
         self._path = path
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
@@ -106,6 +107,10 @@ class Database:
             return self._transact([work])[0]  # type: ignore[no-any-return]
         finally:
             self._writing.release()
+
+    def write_with_the_next(self, work: Callable[[Connection], object]) -> None:
+        """Has `work` done in the next transaction that succeeds. It may be called on any thread."""
+        self._riders.append(work)
 
     def execute(self, sql: str, *values: object) -> asyncio.Future[int]:
         """Gives the number of rows that changed."""
@@ -165,9 +170,11 @@ class Database:
             self._loop.call_soon_threadsafe(self._succeed, batch, results)
 
     def _transact(self, works: Sequence[Callable[[Connection], Any]]) -> list[Any]:
+        riders = self._riders.copy()
         with self._translating(), self._writer as db:
             db.execute("BEGIN IMMEDIATE")
-            results = [work(db) for work in works]
+            results = [work(db) for work in [*works, *riders]][: len(works)]
+        del self._riders[: len(riders)]
         if self._changed:
             self._loop.call_soon_threadsafe(self.on_change, *self._changed)
             self._changed.clear()

@@ -26,8 +26,6 @@ class Item(Model):
     """A question's name in its run's journal, a blocked session's id, or the workflow that failed unattended."""
     text: str
     options: AsJson[list[str]] = Field(default_factory=list)
-    masked_options: AsJson[list[str]] | None = None
-    """The options as they are shown. The workflow is given the true one."""
     answer_schema: AsJson[dict[str, Any]] | None = None
     at: int = Field(default_factory=now_ms)
     deadline: int | None = None

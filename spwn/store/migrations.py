@@ -199,7 +199,6 @@ MIGRATIONS = [
     ALTER TABLE autostarts ADD COLUMN branch TEXT;
     ALTER TABLE autostarts ADD COLUMN stopped INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE turns ADD COLUMN variables TEXT;
-    ALTER TABLE turns ADD COLUMN masks TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE turns ADD COLUMN on_resume TEXT;
     ALTER TABLE turns ADD COLUMN prompt_digest TEXT;
     CREATE INDEX turns_by_variables ON turns (variables) WHERE phase != 'ended';
@@ -222,8 +221,6 @@ MIGRATIONS = [
     ALTER TABLE sessions ADD COLUMN landed TEXT;
     ALTER TABLE sessions ADD COLUMN secrets TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE runs ADD COLUMN fatal_turn TEXT;
-    ALTER TABLE state ADD COLUMN masked TEXT;
-    ALTER TABLE inbox ADD COLUMN masked_options TEXT;
     CREATE TABLE deleted_sessions (
         id TEXT PRIMARY KEY,
         project TEXT NOT NULL,
@@ -231,5 +228,14 @@ MIGRATIONS = [
         commit_id TEXT,
         deleted_at INTEGER NOT NULL
     );
+    """,
+    """
+    CREATE TABLE secrets (
+        fingerprint TEXT PRIMARY KEY,
+        mask TEXT NOT NULL
+    );
+    ALTER TABLE sessions ADD COLUMN adopted TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE turns ADD COLUMN refused TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE turns ADD COLUMN is_command INTEGER NOT NULL DEFAULT 0;
     """,
 ]

@@ -1,7 +1,7 @@
 """Sessions, their turns and their transcripts."""
 
 import json
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, NamedTuple, cast
 
 from spwn.core.masking import mask_json
@@ -39,6 +39,8 @@ class SessionRow(Model):
     """The work that a person has marked ready, whose changes to protected paths may land."""
     landed: AsJson[dict[str, Any]] | None = None
     """Its latest landing: the base's new `commit`, the session's `head`, and `at`."""
+    adopted: AsJson[list[str]] = []  # noqa: RUF012
+    """Commits that were taken off the base, and that a person has since marked ready as part of this session."""
     secrets: AsJson[dict[str, str]] = {}  # noqa: RUF012 (pydantic copies defaults)
     """Fingerprints of the secrets of all who have worked in it, so that anybody's commit holds those back."""
     phase: Literal["creating", "open", "deleting"] = "creating"
@@ -94,17 +96,13 @@ class TurnRow(Model):
     run: int | None = None
     variables: str | None = None
     """The key of its sender's variables in `KeptVariables`."""
-    masks: AsJson[dict[str, str]] = {}  # noqa: RUF012
-    """The masks for the secrets that the agent has said. Workflow code gets them as they are."""
     started_at: int | None = None
     ended_at: int | None = None
 
-    def masked(self) -> "TurnRow":
+    def masked(self, mask: Callable[[str], str]) -> "TurnRow":
         """Gives the turn as a person may see it."""
-        if not self.masks:
-            return self
         said = json.dumps({"text": self.text, "checks": self.checks, "error": self.error}, ensure_ascii=False)
-        return self.model_copy(update=json.loads(mask_json(said, self.masks)))
+        return self.model_copy(update=json.loads(mask_json(said, mask)))
 
 
 class Branch(NamedTuple):

@@ -53,9 +53,9 @@ def test_a_secret_that_contains_another_is_masked_whole():
 @given(st.text(), st.text(min_size=8))
 def test_masked_json_is_still_json_and_has_no_secret(around, text):
     secret = f"1{text}1"
-    masks = Environment({"A_KEY": secret}).masks
+    mask = Environment({"A_KEY": secret}).mask
     written = json.dumps({"said": f"{around} {secret}", "number": 1}, ensure_ascii=False)
-    found = json.loads(mask_json(written, masks))
+    found = json.loads(mask_json(written, mask))
     assert found["said"].endswith("***A_KEY***") and found["number"] == 1
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from spwn.git.credentials import fingerprint, found_in, has_a_secret_name
+from spwn.core.fingerprints import Fingerprints, fingerprints_of
+from spwn.git.credentials import found_in, has_a_secret_name
 
 KEY = "-----BEGIN RSA PRIVATE KEY-----"
 TOKEN = "Zq81mPx0Lw7Rt5Yk3Vb9Nc2Hd4Fg6JsAeUoI"
@@ -42,7 +43,7 @@ def test_a_secret_is_known_by_its_name(name, is_secret):
     ],
 )
 def test_a_credential_is_known_by_its_content(name, text):
-    assert found_in(name, text.encode(), [fingerprint("the-runs-own-1")])
+    assert found_in(name, text.encode(), Fingerprints(fingerprints_of({"the-runs-own-1": "***KEY***"})))
 
 
 @pytest.mark.parametrize(
@@ -61,4 +62,4 @@ def test_a_credential_is_known_by_its_content(name, text):
     ],
 )
 def test_ordinary_work_is_no_credential(name, text):
-    assert not found_in(name, text.encode(), [fingerprint("the-runs-own-1")])
+    assert not found_in(name, text.encode(), Fingerprints(fingerprints_of({"the-runs-own-1": "***KEY***"})))

@@ -28,6 +28,41 @@ def test_work_that_a_person_has_taken_back_is_offered_again_only_with_more(spwn,
     assert on(spwn, f"await session.prompt('write b 1'); {MERGE}") == "landed"
 
 
+def session_that_has_anothers_landing(spwn, how):
+    """Lands `a`. Gives a session that has written `b`, and has got `a` as `how` says."""
+    before = "const other = await spwn.sessions.create(); await other.prompt('write a 1');"
+    own = "const session = await spwn.sessions.create({ key: 'k' }); await session.prompt('write b 1');"
+    land = "await other.merge(); await other.delete();"
+    steps = {
+        "cut": [land, own],
+        "sync": [own, land, "await session.sync();"],
+        "agent": [own, land, "await session.prompt('run `git merge --no-edit main`');"],
+    }
+    return spwn.result(f"{before} {' '.join(steps[how])} return session")
+
+
+@pytest.mark.parametrize("how", ["cut", "sync", "agent"])
+def test_work_that_was_taken_back_does_not_land_again_through_another_session(spwn, how):
+    session = session_that_has_anothers_landing(spwn, how)
+    spwn("session", "ready", session["id"])  # which is no word on what is taken back later
+    spwn.git("reset", "-q", "--hard", "HEAD~"), spwn.commit({"later": ""})
+    assert "taken off main, in a:" in on(spwn, "await session.sync(); return (await session.mergeStatus()).blocker")
+    assert on(spwn, MERGE) == "denied"
+    if how == "cut":
+        spwn("session", "ready", session["id"])
+    else:
+        on(spwn, "await session.prompt('run `rm a`')")
+    assert on(spwn, MERGE) == "landed"
+    assert (spwn.dir / "b").exists() and (spwn.dir / "a").exists() == (how == "cut")
+
+
+def test_a_rebase_of_the_base_blocks_no_session(spwn):
+    session_that_has_anothers_landing(spwn, "cut")
+    spwn.git("switch", "-qc", "theirs", "HEAD~"), spwn.commit({"theirs": ""})
+    spwn.git("rebase", "-q", "theirs", "main")
+    assert on(spwn, "return (await session.mergeStatus()).blocker") is None and on(spwn, MERGE) == "landed"
+
+
 @pytest.mark.parametrize("theirs", ["true", None])
 def test_the_checks_are_the_bases_whatever_is_checked_out(spwn, tracked, theirs):
     spwn.write("ci.sh", "#!/bin/sh\necho the base; exit 1", executable=True)

@@ -61,3 +61,29 @@ def test_a_questions_options_are_masked_and_the_workflow_gets_the_true_one(spwn)
     assert item["options"] == ["use ***DB_PASSWORD***", "none"]
     spwn("reply", item["id"], item["options"][0])
     assert spwn.wait_for_end()["result"] == len("use hunter2hunter2")
+
+
+def test_a_stored_secret_stays_masked_for_those_whose_variables_lack_it(spwn):
+    secrets = {
+        "STEP_KEY": 'from-a-"stép"',
+        "STATE_KEY": "from-state-1",
+        "INPUT_KEY": "from-an-input",
+        "REPLY_KEY": "from-a-reply",
+    }
+    spwn.main(
+        """
+        const step = await spwn.step("read", async () => (await spwn.sh("printf %s $STEP_KEY")).stdout);
+        await spwn.step("keep", async () => spwn.state.set("kept", (await spwn.sh("printf %s $STATE_KEY")).stdout));
+        const reply = await (await spwn.sessions.ensure({ key: "s" })).prompt("say from-a-reply", { key: "k" });
+        const all = [step, spwn.state.get("kept"), inputs.key, reply.text];
+        spwn.log(...all, all);
+        if (!(await spwn.fs.exists("mended"))) throw new Error("not yet");
+        return all;
+        """,
+        meta={"inputs": {"key": {}}},
+    )
+    spwn("allow"), spwn("run", "w", "-i", "key=from-an-input", env=secrets, code=1), spwn("shutdown")
+    spwn.write("mended", "")
+    spwn("resume", "w")
+    assert spwn.json("runs")[0]["result"] == [f"***{name}***" for name in secrets]
+    assert "from-" not in json.dumps([spwn.json("runs"), spwn.json("logs", "w"), spwn.json("state", "w")])

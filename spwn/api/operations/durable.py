@@ -64,6 +64,7 @@ async def ask(params: Question, attempt: Attempt) -> JsonText:
     if params.answer_schema:
         schemas.check(params.answer_schema, "spwn.ask: schema")
     text = attempt.principal.env.mask(params.question)
+    attempt.principal.env.note_secrets_in("\n".join(params.options))
     if not attempt.parks:  # a run that parks says what it waits for
         attempt.principal.log("info", f"waiting for an answer in `spwn inbox`: {text}")
     item = Item(
@@ -73,7 +74,6 @@ async def ask(params: Question, attempt: Attempt) -> JsonText:
         name=params.name,
         text=text,
         options=params.options,
-        masked_options=[attempt.principal.env.mask(option) for option in params.options],
         answer_schema=params.answer_schema,
     )
     return await attempt.journal.wait(Wait(name=params.name, events=[], question=text, deadline=params.deadline), item)

@@ -27,7 +27,8 @@ async def get(params: StateKey, attempt: Attempt, state: StateTable) -> JsonText
 async def put(params: StateEntry, attempt: Attempt, state: StateTable) -> None:
     limits.require_storable(params.text or "", f"the state value for '{params.key}'")
     text = None if params.text == "null" else params.text
-    await once_unlocked(lambda: state.set(attempt.row, attempt.number, params.key, text, attempt.principal.env.masks))
+    attempt.principal.env.note_secrets_in(text or "")
+    await once_unlocked(lambda: state.set(attempt.row, attempt.number, params.key, text))
 
 
 @operation(workflow="spwn.state.all", needs=anyone)

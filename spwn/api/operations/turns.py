@@ -193,12 +193,12 @@ async def press(params: Press, session: Session, principal: Principal) -> None:
 
 
 @operation(workflow="session.transcript", http="GET /sessions/{session}/transcript", needs=sessions_permission)
-async def transcript(params: TranscriptRange, session: Session) -> TranscriptPage:
+async def transcript(params: TranscriptRange, session: Session, caller: Caller) -> TranscriptPage:
     """Gives a page of the transcript: by default, the last 100 messages."""
     total = session.agent.transcript.length
     start = max(total - params.count, 0) if params.start is None else params.start
     messages = await session.agent.transcript.read(start=start, count=params.count)
-    return {"session": views.detail(session), "start": start, "total": total, "messages": messages}
+    return {"session": views.detail(session, caller.env), "start": start, "total": total, "messages": messages}
 
 
 async def _wait(params: WaitOptions, session: Session, caller: Caller, turn: TurnRow | None) -> views.TurnResult:
@@ -213,4 +213,4 @@ async def _wait(params: WaitOptions, session: Session, caller: Caller, turn: Tur
 
 def _for(caller: Caller, turn: TurnRow) -> TurnRow:
     """Workflow code gets what the agent said as it is. Anybody else is being shown it."""
-    return turn if caller.channel == "workflow" else turn.masked()
+    return turn if caller.channel == "workflow" else turn.masked(caller.env.mask)

@@ -8,7 +8,9 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Person
 from spwn.api.operation import operation
+from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.masking import mask_json
 from spwn.core.models import DescribedAs, InputModel, Json
 from spwn.core.project import Project
 from spwn.engine.sources import FOLDER
@@ -115,12 +117,14 @@ async def new(params: NewWorkflow, project: Project, projects: Projects) -> Writ
 
 
 @operation(http="GET /state")
-async def state(params: WorkflowRef, project: Project, projects: Projects, table: StateTable) -> dict[str, Json]:
+async def state(
+    params: WorkflowRef, project: Project, projects: Projects, table: StateTable, env: Environment
+) -> dict[str, Json]:
     """Gives a workflow's `spwn.state`."""
     # State outlives its workflow's file, so the name is checked only when there is none.
-    if (text := table.as_json(project.id, params.workflow, masked=True)) == "{}":
-        text = table.as_json(project.id, await projects.catalog(project).name_of(params.workflow), masked=True)
-    values: dict[str, Json] = json.loads(text)
+    if (text := table.as_json(project.id, params.workflow)) == "{}":
+        text = table.as_json(project.id, await projects.catalog(project).name_of(params.workflow))
+    values: dict[str, Json] = json.loads(mask_json(text, env.mask))
     return values
 
 

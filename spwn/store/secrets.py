@@ -1,0 +1,21 @@
+"""The fingerprints of the secrets that stored values hold, such as steps' results, state and agents' replies.
+
+Such a value can reach a run or a person whose own variables lack the secret. It is masked for them all the same.
+"""
+
+from spwn.core.fingerprints import Fingerprints
+from spwn.core.masking import Masks
+from spwn.store.database import Database
+
+
+class StoredSecrets(Fingerprints):
+    def __init__(self, database: Database) -> None:
+        super().__init__({row["fingerprint"]: row["mask"] for row in database.rows("SELECT * FROM secrets")})
+        self._db = database
+
+    def note(self, text: str, masks: Masks) -> dict[str, str]:
+        """Is called, on any thread, before `text` is written. Its secrets are then on disk no later than it is."""
+        if added := super().note(text, masks):
+            sql = "INSERT OR IGNORE INTO secrets VALUES (?, ?)"
+            self._db.write_with_the_next(lambda db: db.executemany(sql, added.items()))
+        return added

@@ -58,8 +58,8 @@ const hookHandlers = new Map();
 const numberOfSession = new Map();
 let lastNumber = 0;
 
-handle("hookPrompt", async (number, fields, prompt) => {
-  const answer = await hookHandlers.get(number)?.({ ...prompt, session: session(fields) });
+handle("hookPrompt", async (number, prompt) => {
+  const answer = await hookHandlers.get(number)?.(prompt);
   return answer == null ? null : [answer].flat().join(",");
 });
 

@@ -171,8 +171,13 @@ export type HookAnswer = string | string[] | null | undefined;
 
 export interface HookPrompt extends HookQuestion {
   event: string;
-  session: Session;
+  /** The session's id. */
+  session: string;
 }
+
+export type HookPromptHandler = (prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>;
+
+export type CreateSessionOptions = SessionOptions;
 
 /** The session events come after their hooks. */
 export interface SpwnEvents {
@@ -187,12 +192,12 @@ export interface SpwnEvents {
 
 /** Its fields are as fresh as its last call. */
 export interface Session extends Readonly<SessionFields> {
-  /** Queues a prompt. `submit: false` keeps the text as the start of the next one. */
-  send(text: string, options?: { submit?: boolean }): Promise<void>;
+  /** Answers an open question, or else queues a prompt. `submit: false` keeps the text as the start of the next. */
+  send(text: string, options?: PromptOptions & { submit?: boolean }): Promise<void>;
   /** The reply to the latest prompt, once it is committed, or what blocks the agent. A failed turn rejects. */
   waitForTurn<T = any>(options?: WaitOptions): Promise<TurnResult<T>>;
   /** `send`, then `waitForTurn`. A `key` that this session has had is not sent again, and gives that turn's result. */
-  prompt<T = any>(text: string, options?: WaitOptions & Checks & { key?: string }): Promise<TurnResult<T>>;
+  prompt<T = any>(text: string, options?: PromptOptions & WaitOptions & Checks & { key?: string }): Promise<TurnResult<T>>;
   /** Answers a blocked agent with "allow", "deny", an option's id or, for a question, any text. */
   answer(answer: "allow" | "deny" | (string & {})): Promise<void>;
   /** Ends the turn under way, and commits what the agent has written. */
@@ -200,7 +205,10 @@ export interface Session extends Readonly<SessionFields> {
 
   /** The recent conversation, and any open question with numbered choices. */
   screen(): Promise<string>;
-  /** Up and Down move, Enter or a digit chooses; Escape and C-c refuse or interrupt. Enter also sends a draft. */
+  /**
+   * A key, by its name in tmux. Up, Down, Tab and BTab move; Enter, a digit, y or n chooses; Escape and C-c refuse or
+   * interrupt. Other characters go into the draft, which Enter sends.
+   */
   press(key: "Up" | "Down" | "Enter" | "Escape" | "C-c" | (string & {})): Promise<void>;
 
   /** Like `spwn.exec` and `spwn.sh`, in the worktree. */
@@ -301,10 +309,15 @@ export interface ExecOptions {
 
 export interface HookOptions {
   /** Answers a hook's `spwn prompt` with a label or several. Null, a throw or five minutes' wait declines. */
-  onHookPrompt?: (prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>;
+  onHookPrompt?: HookPromptHandler;
 }
 
-export interface SessionOptions extends HookOptions {
+export interface PromptOptions {
+  /** The prompt's first word is one of the agent's own commands, such as `/compact`. Otherwise it is all text. */
+  command?: boolean;
+}
+
+export interface SessionOptions extends PromptOptions, HookOptions {
   title?: string;
   /** Your own name for the session, unique within the workflow. */
   key?: string;
@@ -488,6 +501,8 @@ export interface AgentRunResult<T = any> extends Checked<T> {
   commit: string | null;
   /** New files that were left out of the commit: secrets, and anything over 50 MB. */
   heldBack: string[];
+  /** The requests for permission that were refused. */
+  refused: { title: string; command: string | null }[];
   usage: Usage;
   ok: boolean;
   error: string | null;
@@ -568,6 +583,8 @@ export interface FinishedTurn<T = any> extends Checked<T> {
   commit: string | null;
   /** New files that were left out of the commit: secrets, and anything over 50 MB. */
   heldBack: string[];
+  /** The requests for permission that were refused. */
+  refused: { title: string; command: string | null }[];
   usage: Usage;
   blocked?: undefined;
   turnUuid: string;
@@ -589,6 +606,10 @@ export interface AgentRequest {
   kind: "permission" | "question";
   title: string;
   options: { id: string; label: string; kind: string; description?: string }[];
+  /** The command that the agent wants to run. */
+  command?: string;
+  /** The plan that the agent wants approved. */
+  plan?: string;
 }
 
 /** What the agent does not report is null, never 0. */
@@ -640,10 +661,13 @@ export interface SessionMergeStatus {
   }[];
   /** The base, then that one's base for as long as it is a session's branch. */
   mergePath: string[];
-  /** Why the session cannot land at all. */
+  /** Why `merge` would be refused just now, other than for a conflict. */
   blocker: string | null;
   /** Files with a person's uncommitted work that landing would touch. */
   humanBlockers: string[];
+  /** Always 0, with `stagingFiles` empty: work is never put on a staging branch. */
+  stagingAhead: number;
+  stagingFiles: string[];
 }
 
 export type SyncOutcome =

@@ -76,7 +76,6 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
     if (status.midTurn || !status.ahead || !isOffered(session)) return;
     if (!session.ready && !handBacks(session) && (await wasCutShort(session))) return "its last turn did not finish";
     if (status.blocker) return status.blocker;
-    if (status.humanBlockers.length) return `you have uncommitted work in ${status.humanBlockers.join(", ")}`;
     if (status.conflicts.length && !inputs.resolveConflicts) return `it conflicts in ${status.conflicts.join(", ")}`;
     if (failed.get(session.id) === `${status.head} ${status.base}`) return lastSaid.get(session.id);
 

@@ -68,6 +68,7 @@ function needs(page, path, { request, item, turn }) {
     turn?.error && h("pre.failure", clipped(`${turn.error.code}: ${turn.error.message}`)),
     request && h(".request", { role: "group", "aria-label": "The agent is waiting for you" },
       h("strong", isPermission ? "Allow this?" : "The agent asks"), h(isPermission ? "pre" : "p", request.title),
+      [request.command, request.plan].map((more) => more && !request.title.includes(more) && h("pre", more)),
       answerForm({ options: offered, takesText: !isPermission }, (text) => page.api.post(`${path}/answer`, { text, item }))),
   ];
 }
@@ -99,9 +100,8 @@ function aboutSession(session) {
 function standingOf(page, path, status, refresh) {
   const { baseBranch = "its base", ahead = 0, behind = 0, changedFiles = [], overlaps = [], blocker } = status;
   const conflicts = [...new Set([...(status.syncConflicts ?? []), ...(status.conflicts ?? [])])];
-  const [tone, verdict] = blocker ? ["bad", blocker]
+  const [tone, verdict] = blocker ? [status.humanBlockers?.length ? "wary" : "bad", blocker]
     : conflicts.length ? ["bad", `Conflicts in ${conflicts.join(", ")}`]
-    : status.humanBlockers.length ? ["wary", `You have uncommitted work in ${status.humanBlockers.join(", ")}`]
     : status.previewUnavailable ? ["wary", status.previewUnavailable]
     : ahead ? ["good", status.willFastForward ? "Lands by fast-forward" : "Merges cleanly"]
     : ["plain", status.uncommitted ? "Its work is not committed yet" : "Nothing to land"];
@@ -113,7 +113,7 @@ function standingOf(page, path, status, refresh) {
   return [
     h("h2", `Against ${baseBranch}`),
     h(`p.verdict.${tone}`, verdict),
-    !blocker && h(".tally", [[ahead, "ahead"], [behind, "behind"], [changedFiles.length, changedFiles.length === 1 ? "file" : "files"]].map(([number, word]) => h("span", h("b", number), word))),
+    (!blocker || ahead > 0) && h(".tally", [[ahead, "ahead"], [behind, "behind"], [changedFiles.length, changedFiles.length === 1 ? "file" : "files"]].map(([number, word]) => h("span", h("b", number), word))),
     overlaps.length > 0 && h("p.muted", "Shares files with ", overlaps.slice(0, 5).map((other, place) => [place > 0 && ", ", h("a", { href: page.link("sessions", other.terminalId) }, other.title)]), overlaps.length > 5 && ` and ${overlaps.length - 5} more`),
     behind > 0 && button(`Sync with ${baseBranch}`, sync),
   ];

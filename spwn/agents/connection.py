@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spwn import __version__
-from spwn.agents import failures
-from spwn.agents.protocol import Opened, Reply, Request, Update
+from spwn.agents import failures, prompts
+from spwn.agents.protocol import Adapter, Opened, Reply, Request, Update, adapter_named
 from spwn.agents.requests import Answer, Ask, FormResponse, PermissionResponse, ask_form, ask_permission, interpret
 from spwn.agents.setup import Setup
 from spwn.core.errors import SpwnError
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _TAIL_LENGTH = 2000
 _AUTH_STATUS_SECONDS = 10
+_COMMANDS_SECONDS = 5
 
 
 class AgentConnection:
@@ -39,10 +40,13 @@ class AgentConnection:
         self._child: Process | None = None
         self._rpc: Connection | None = None
         self._capabilities: dict[str, Any] = {}
+        self._adapter: Adapter = "other"
+        self._commands: asyncio.Future[set[str]] = asyncio.Future()
         self._stderr = b""
         self._reply_tail = ""
         """This is the end of the agent's text since its last tool call, which is where agents put an error."""
         self._failed = False
+        self._has_acted = False
         self._tool_titles: dict[str, str] = {}
         self._tasks = Tasks()
 
@@ -78,10 +82,11 @@ class AgentConnection:
         hello = await self._request(
             "initialize",
             protocolVersion=1,
-            clientCapabilities={"elicitation": {"form": {}}},
+            clientCapabilities={"elicitation": {"form": {}}, "session": {"notices": {}}},
             clientInfo={"name": "spwn", "version": __version__},
         )
         self._capabilities = hello.get("agentCapabilities") or {}
+        self._adapter = adapter_named((hello.get("agentInfo") or {}).get("name") or "")
 
     async def is_logged_out(self) -> bool:
         """Returns whether the agent says that it is logged out. An agent that cannot be asked counts as logged in."""
@@ -96,7 +101,7 @@ class AgentConnection:
         answer = await self._request("session/new", **self.setup.open_params(cwd, self._capabilities))
         opened = Opened.model_validate(answer)
         self.conversation = opened.session_id or ""
-        await self.setup.apply(opened, self._in_conversation)
+        await self._set_up(opened)
 
     async def load(self, conversation: str, cwd: Path) -> list[Update]:
         """Resumes a conversation, and returns the history that the agent replays.
@@ -104,22 +109,26 @@ class AgentConnection:
         Raises `not-found` if the agent does not have the conversation.
         """
         history: list[Update] = []
-        listener, self._on_update, self.conversation = self._on_update, history.append, conversation
+        listener, self.conversation = self._on_update, conversation
+        self._on_update = lambda update: listener(update) if update.kind == "notice" else history.append(update)
         try:
             answer = await self._in_conversation("session/load", **self.setup.open_params(cwd, self._capabilities))
         finally:
             self._on_update = listener
-        await self.setup.apply(Opened.model_validate(answer), self._in_conversation)
+        await self._set_up(Opened.model_validate(answer))
         return history
 
-    async def prompt(self, text: str) -> Reply:
+    async def prompt(self, text: str, *, is_command: bool = False) -> Reply:
         """Sends a prompt and waits for the turn to end. Raises if the turn failed or hit a usage limit."""
         self._tool_titles.clear()
-        self._reply_tail, self._failed = "", False
-        blocks = [{"type": "text", "text": text}]
+        self._reply_tail, self._failed, self._has_acted = "", False, False
+        commands = self._commands.result() if self._commands.done() else None
+        blocks = prompts.as_blocks(text, self._adapter, commands, is_command=is_command)
         reply = Reply.model_validate(await self._in_conversation("session/prompt", prompt=blocks))
         if self._failed or failures.is_limit_message(self._reply_tail):
             raise failures.translate(self.agent, None, self._reply_tail or "it gave no reason")
+        if self._adapter == "gemini" and reply.stop_reason == "end_turn" and not (self._has_acted or is_command):
+            reply.stop_reason = "refusal"  # it gives no other sign that the model's answer was blocked
         return reply
 
     def cancel(self) -> None:
@@ -137,6 +146,11 @@ class AgentConnection:
         await self._tasks.cancel()
         if self._rpc:
             await self._rpc.close()
+
+    async def _set_up(self, opened: Opened) -> None:
+        await self.setup.apply(opened, self._in_conversation)
+        if self._adapter == "codex":  # a prompt's wording depends on which skills it has
+            await asyncio.wait([self._commands], timeout=_COMMANDS_SECONDS)
 
     async def _in_conversation(self, method: str, **params: object) -> dict[str, Any]:
         return await self._request(method, sessionId=self.conversation, **params)
@@ -174,7 +188,10 @@ class AgentConnection:
 
         if method == "session/update":
             self._record_update(Update.model_validate(params["update"]))
+        elif method == "_claude/sdkMessage":
+            self._on_update(Update.of_claudes_result(params["message"]))
         elif method == "session/request_permission":
+            self._has_acted = True
             title = self._tool_titles.get(params["toolCall"].get("toolCallId"))
             return await ask_permission(params, title, _allow if self.setup.grants(params["toolCall"]) else self._ask)
         elif method == "elicitation/create":
@@ -188,6 +205,13 @@ class AgentConnection:
             self._tool_titles[update.tool_call_id] = update.title
         if update.kind in ("agent_message_chunk", "tool_call"):
             self._reply_tail = (self._reply_tail + update.text)[-_TAIL_LENGTH:] if update.kind != "tool_call" else ""
+            self._has_acted = self._has_acted or update.kind == "tool_call" or bool(update.text.strip())
+        if update.retracts_the_reply:
+            self._reply_tail, self._has_acted = "", bool(self._tool_titles)
+        if update.available_commands is not None:
+            if self._commands.done():
+                self._commands = asyncio.Future()
+            self._commands.set_result({str(each.get("name")).lower() for each in update.available_commands})
         self._failed = self._failed or update.fails_the_turn
         self._on_update(update)
 

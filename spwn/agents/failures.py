@@ -34,8 +34,19 @@ class FailureClass(NamedTuple):
         )
 
 
+# No wait mends this, so it has no name for the retry policy.
+_NO_CREDIT = FailureClass(
+    None,
+    "usage-limit",
+    r"no credit left|credit balance is too low|insufficient[_ ](quota|credits?|balance)|out of credits"
+    r"|quota exceeded\. check your plan and billing|402 Payment Required",
+    rpc_codes=(402,),
+    error_kind="billing_error",
+)
+
 # The first class that matches is taken. The last class with an error code is the default for that code.
 FAILURE_CLASSES = (
+    _NO_CREDIT,
     FailureClass(
         "provider_rate_limit",
         "usage-limit",
@@ -89,6 +100,8 @@ def translate(agent: Agent, code: int | None, message: str, data: object = None)
     said = message.removeprefix("Internal error: ").strip()
     if (more := details.get("details") or details.get("message")) and str(more) not in said:
         said += f": {more}"
+    if _NO_CREDIT.matches(said, code, details.get("errorKind")):
+        return SpwnError("usage-limit", f"{agent.name} has no credit left: {said}", resetsAt=None, reason="no-credit")
     matching = (each.error_code for each in FAILURE_CLASSES if each.matches(said, code, details.get("errorKind")))
     error_code = next(matching, "agent-error")
     if error_code == "usage-limit":

@@ -3,11 +3,18 @@
 The SDK's own models refuse an update that they do not know and lack `usage`, so these are looser on purpose.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 
 from spwn.core.models import Model
+
+Adapter = Literal["claude", "codex", "gemini", "other"]
+"""The adapters that have ways of their own. One is known by the name that it gives, whatever its definition's id."""
+
+
+def adapter_named(name: str) -> Adapter:
+    return next((each for each in get_args(Adapter) if each in name.lower()), "other")
 
 
 class Cost(Model):
@@ -29,7 +36,20 @@ class Update(Model):
     raw_output: Any = None
     used: int | None = None
     cost: Cost | None = None
+    current_mode_id: str | None = None
+    available_commands: list[dict[str, Any]] | None = None
+    severity: str | None = None
+    description: str | None = None
+    conversation_tokens: int | None = None
+    """This is spwn's own: all the tokens that the conversation has used, as `of_claudes_result` gives them."""
     meta: dict[str, Any] | None = Field(None, alias="_meta")
+
+    @classmethod
+    def of_claudes_result(cls, result: dict[str, Any]) -> "Update":
+        """The adapter's own counts leave out subagents after a load, turns that fail, and work in the background."""
+        kinds = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+        total = sum(usage.get(kind) or 0 for usage in (result.get("modelUsage") or {}).values() for kind in kinds)
+        return cls(kind="conversation_usage", conversation_tokens=total or None)
 
     @property
     def text(self) -> str:
@@ -39,6 +59,15 @@ class Update(Model):
     def ends_background_work(self) -> bool:
         """Claude Code has finished speaking of its own accord, about a command that it left in the background."""
         return bool((self.meta or {}).get("_claude/origin", {}).get("kind") == "task-notification")
+
+    @property
+    def is_a_subagents(self) -> bool:
+        return bool((self.meta or {}).get("claudeCode", {}).get("parentToolUseId"))
+
+    @property
+    def retracts_the_reply(self) -> bool:
+        """Gemini CLI asks its model again after a stream that broke off, so what came of that stream is void."""
+        return self.kind == "agent_thought_chunk" and bool((self.meta or {}).get("retry"))
 
     @property
     def fails_the_turn(self) -> bool:
@@ -53,6 +82,12 @@ class Mode(Model):
 
 class Modes(Model):
     available_modes: list[Mode] = Field(default_factory=list)
+
+
+class Models(Model):
+    """Gemini CLI offers its models like this, and not as a config option."""
+
+    current_model_id: str | None = None
 
 
 class ConfigOption(Model):
@@ -72,6 +107,7 @@ class Opened(Model):
 
     session_id: str | None = None
     modes: Modes | None = None
+    models: Models | None = None
     config_options: list[ConfigOption] | None = None
 
     def option(self, category: str) -> ConfigOption | None:
@@ -101,6 +137,15 @@ class Reply(Model):
 
     stop_reason: str = "end_turn"
     usage: TokenCount | None = None
+    meta: dict[str, Any] | None = Field(None, alias="_meta")
+
+    @property
+    def tokens(self) -> int | None:
+        """`usage` is the main agent's alone. The figures by model have its subagents' too."""
+        by_model = ((self.meta or {}).get("quota") or {}).get("model_usage") or []
+        in_all = sum((each.get("token_count") or {}).get("totalTokens") or 0 for each in by_model)
+        own = self.usage.total_tokens if self.usage else None
+        return own if own is None or own > in_all else in_all
 
 
 class Choice(Model):
@@ -116,3 +161,11 @@ class Request(Model):
     kind: Literal["permission", "question"]
     title: str
     options: list[Choice]
+    command: str | None = None
+    plan: str | None = None
+
+    @property
+    def in_full(self) -> str:
+        """All that a person should read before they answer."""
+        more = [each for each in (self.command, self.plan) if each and each not in self.title]
+        return "\n\n".join([self.title, *more])

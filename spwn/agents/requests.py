@@ -3,6 +3,7 @@
 A workflow or a person then has only one simple shape to answer, whichever agent is asking.
 """
 
+import shlex
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NotRequired
 
@@ -53,11 +54,29 @@ def interpret(request: Request, words: str) -> Answer:
     raise SpwnError("invalid", f"'{words}' does not answer \"{request.title}\": choose from {known}{choices}")
 
 
+def typed_in(question: Request, text: str) -> Answer:
+    """Returns the answer that typing `text` at a question gives: the choice with that number or label, or the text."""
+    for option in question.options:
+        if text.strip().casefold() == option.label.casefold():
+            return option
+    numbered = {str(number): option for number, option in enumerate(question.options, start=1)}
+    return numbered.get(text.strip(), text)
+
+
+def refuses(answer: Answer) -> bool:
+    return answer is None or (isinstance(answer, Choice) and answer.kind in _BY_WORD["deny"])
+
+
 async def ask_permission(params: dict[str, Any], known_title: str | None, ask: Ask) -> PermissionResponse:
     """Puts an agent's `session/request_permission` to `ask`, and returns the response for the agent."""
     options = [Choice(id=each["optionId"], label=each["name"], kind=each["kind"]) for each in params["options"]]
     title = params["toolCall"].get("title") or known_title or "use a tool"
-    answer = await ask(Request(kind="permission", title=title, options=options))
+    given = given if isinstance(given := params["toolCall"].get("rawInput"), dict) else {}
+    command, plan = given.get("command"), given.get("plan") if params["toolCall"].get("kind") == "switch_mode" else None
+    if isinstance(command, list):
+        command = shlex.join(map(str, command))
+    command, plan = (each if isinstance(each, str) else None for each in (command, plan))
+    answer = await ask(Request(kind="permission", title=title, options=options, command=command, plan=plan))
     if isinstance(answer, Choice):
         return {"outcome": {"outcome": "selected", "optionId": answer.id}}
     return {"outcome": {"outcome": "cancelled"}}

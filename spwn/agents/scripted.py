@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from spwn.agents.definitions import Agent, Definition
 from spwn.agents.protocol import Choice, Cost, Reply, Request, TokenCount, Update
-from spwn.agents.requests import Ask
+from spwn.agents.requests import Ask, refuses
 from spwn.agents.setup import Setup
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import unless
@@ -95,7 +95,7 @@ class ScriptedConnection:
         self.conversation = conversation
         return self._script.histories[conversation]
 
-    async def prompt(self, text: str) -> Reply:
+    async def prompt(self, text: str, *, is_command: bool = False) -> Reply:
         self._cancelled = asyncio.Future()
         self._script.histories[self.conversation].append(_chunk("user_message_chunk", text))
         step = await self._script.play(text, self._session)
@@ -104,7 +104,7 @@ class ScriptedConnection:
             await unless(self._cancelled, asyncio.sleep(step.seconds))
         if self._cancelled.done():
             return Reply(stop_reason="cancelled")
-        if answer is None or (isinstance(answer, Choice) and answer.kind == "reject_once"):
+        if refuses(answer):
             self._on_update(_chunk("agent_message_chunk", "I was refused."))
             return Reply()
         self._act(step)

@@ -49,15 +49,19 @@ class Setup:
                 self.unheeded.append(name)
         # The protocol has no fields for these options, so they go in Claude Code's extension, which others ignore.
         options = {"allowedTools": tuning.allowed_tools, "maxTurns": tuning.max_turns}
-        if options := {name: value for name, value in options.items() if value}:
-            given["_meta"] = {"claudeCode": {"options": options}}
-        return given
+        options = {name: value for name, value in options.items() if value}
+        return {**given, "_meta": {"claudeCode": {"options": options, "emitRawSDKMessages": [{"type": "result"}]}}}
 
     async def apply(self, opened: Opened, request: Requester) -> None:
         """Sets the model, the reasoning effort and the permission mode of a conversation that has just been opened."""
         if option := opened.option("model"):
             self.model = self._asked_model or str(option.current_value)
-        await self._choose("model", option, self._asked_model, request)
+        if opened.models and not option:
+            self.model = self._asked_model or opened.models.current_model_id
+            if self._asked_model:
+                await request("session/set_model", modelId=self._asked_model)
+        else:
+            await self._choose("model", option, self._asked_model, request)
         await self._choose("reasoning effort", opened.option("thought_level"), self._tuning.effort, request)
         if opened.modes and (offered := [each.id for each in opened.modes.available_modes]):
             if chosen := self._own_mode(offered):

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shutil
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -76,7 +77,8 @@ class Permit:
 
     def matches(self, access: Literal["read", "write"], name: str) -> bool:
         """Tells whether a pattern grants `name`, which is a path within the project with its links resolved."""
-        return bool(_matcher(*getattr(self.granted.fs, access)).match(name))
+        granted, taken_away = _matchers(*getattr(self.granted.fs, access))
+        return bool(granted.match(name)) and not taken_away.match(_spelt_alike(name))
 
     def may(self, access: Literal["read", "write"], real: Path) -> bool:
         return real.is_relative_to(self.project) and self.matches(access, real.relative_to(self.project).as_posix())
@@ -139,11 +141,19 @@ class Permit:
 
 
 @functools.lru_cache(maxsize=64)
-def _matcher(*written: str) -> Any:
+def _matchers(*written: str) -> tuple[Any, Any]:
+    """What is taken away is taken away in any spelling, as on macOS `Secrets/key` opens `secrets/key`."""
     from wcmatch import glob
 
     patterns = [re.sub(r"^(!?)\./", r"\1", each) + "**" * each.endswith("/") for each in written]
-    return glob.compile(patterns, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NEGATE)
+    granted = [each for each in patterns if not each.startswith("!")]
+    taken_away = [_spelt_alike(each[1:]) for each in patterns if each.startswith("!")]
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
+    return glob.compile(granted, flags=flags), glob.compile(taken_away, flags=flags)
+
+
+def _spelt_alike(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def _folded(path: Path) -> Path:

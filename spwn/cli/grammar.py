@@ -14,6 +14,7 @@ _NAME = word("NAME", "the workflow")
 _RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
 
 _SESSION = word("SESSION", "its id, or the start of it")
+_COMMAND = switch("--command", "the prompt starts with one of the agent's own commands, such as /compact")
 _DETACH = switch("-d --detach", "return without waiting for the agent")
 
 _GROUPS = {
@@ -110,6 +111,7 @@ _COMMANDS: dict[str, Command] = {
             option("--mode", "default, acceptEdits (unless given), plan or bypassPermissions"),
             option("--base", "the ref to start from, instead of the checked-out branch"),
             switch("--fetch", "fetch the base first"),
+            _COMMAND,
             _DETACH,
         ],
     ),
@@ -121,7 +123,7 @@ _COMMANDS: dict[str, Command] = {
     "session send": (
         "sessions.send",
         "send a prompt and follow the turn; Ctrl-C leaves it going",
-        [_SESSION, word("PROMPT", "- reads standard input"), _DETACH],
+        [_SESSION, word("PROMPT", "- reads standard input"), _COMMAND, _DETACH],
     ),
     "session answer": (
         "sessions.answer",

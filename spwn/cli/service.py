@@ -41,6 +41,7 @@ class Systemd:
             "Restart=always",
             "RestartSec=2",
             "KillMode=mixed",
+            "OOMPolicy=continue",  # by default, one agent that runs out of memory stops the whole service
             "[Install]",
             "WantedBy=default.target",
         ]

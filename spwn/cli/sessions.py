@@ -43,7 +43,7 @@ def listed(server: Transport, arguments: Namespace) -> None:
 
 
 def new(server: Transport, arguments: Namespace) -> int:
-    options = {name: getattr(arguments, name) for name in ("title", "agent", "model", "base", "fetch")}
+    options = {name: getattr(arguments, name) for name in ("title", "agent", "model", "base", "fetch", "command")}
     given = {**options, "permissionMode": arguments.mode, "prompt": _text(arguments.prompt)}
     return _follow(server, server.stream("POST", "/sessions", **given, follow=not arguments.detach), arguments)
 
@@ -53,7 +53,7 @@ def show(server: Transport, arguments: Namespace) -> None:
 
 
 def send(server: Transport, arguments: Namespace) -> int:
-    given = {"text": _text(arguments.prompt), "follow": not arguments.detach}
+    given = {"text": _text(arguments.prompt), "command": arguments.command, "follow": not arguments.detach}
     return _follow(server, server.stream("POST", f"{path_of(arguments)}/prompts", **given), arguments)
 
 
@@ -173,6 +173,9 @@ def _show_session(arguments: Namespace, session: Json) -> None:
         out.line(("red", f"{turn['error']['code']}: {turn['error']['message']}"))
     if request:
         out.line(("yellow", f"Allow this? {request['title']}" if request["kind"] == "permission" else request["title"]))
+        for more in filter(None, (request.get("command"), request.get("plan"))):
+            if more not in request["title"]:
+                out.line(more)
         for number, option in enumerate(request["options"], start=1):
             out.line(f"  {number}. {option['label']}")
         out.line(

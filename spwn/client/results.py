@@ -79,6 +79,12 @@ class Attempt:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Refusal:
+    title: str
+    command: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Usage:
     """What the agent does not report is null, never 0."""
 
@@ -97,6 +103,8 @@ class FinishedTurn:
     """Null if nothing changed."""
     held_back: list[str]
     """New files that were left out of the commit: secrets, and anything over 50 MB."""
+    refused: list[Refusal]
+    """The requests for permission that were refused."""
     usage: Usage
     blocked: None = None
     turn_uuid: str
@@ -117,6 +125,10 @@ class AgentRequest:
     kind: Literal["permission", "question"]
     title: str
     options: list[AgentOption]
+    command: str | None = None
+    """The command that the agent wants to run."""
+    plan: str | None = None
+    """The plan that the agent wants approved."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,9 +206,12 @@ class SessionMergeStatus:
     merge_path: list[str]
     """The base, then that one's base for as long as it is a session's branch."""
     blocker: str | None
-    """Why the session cannot land at all."""
+    """Why `merge` would be refused just now, other than for a conflict."""
     human_blockers: list[str]
     """Files with a person's uncommitted work that landing would touch."""
+    staging_ahead: int
+    """Always 0, with `stagingFiles` empty: work is never put on a staging branch."""
+    staging_files: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,15 +26,16 @@ class Session(results.SessionFields):
     def __hash__(self) -> int:
         return hash(self.id)
 
-    def send(self, text: str, *, submit: bool = True) -> None:
-        """Queues a prompt. With `submit=False`, the text is kept as the start of the next one."""
-        self._call_for_lines("/prompts", text=text, submit=submit)
+    def send(self, text: str, *, submit: bool = True, command: bool = False) -> None:
+        """Answers an open question, or else queues a prompt. With `submit=False`, the text starts the next one."""
+        self._call_for_lines("/prompts", text=text, submit=submit, command=command)
 
     def prompt(
         self,
         text: str,
         *,
         key: str | None = None,
+        command: bool = False,
         schema: Mapping[str, Any] | None = None,
         verify: Mapping[str, Any] | None = None,
         recovery: Mapping[str, Any] | None = None,
@@ -42,9 +43,8 @@ class Session(results.SessionFields):
     ) -> results.TurnResult:
         """Sends a prompt, and waits until its turn is committed or its agent is blocked. A failed turn raises."""
         checks = {"schema": schema, "verify": verify, "recovery": recovery}
-        found: results.TurnResult = from_json(
-            results.TurnResult, self._call("POST", "/turns", text=text, key=key, timeoutMs=timeout_ms, **checks)
-        )
+        given = {"text": text, "key": key, "command": command, "timeoutMs": timeout_ms, **checks}
+        found: results.TurnResult = from_json(results.TurnResult, self._call("POST", "/turns", **given))
         return found
 
     def wait_for_turn(self, *, timeout_ms: float | None = None) -> results.TurnResult:

@@ -31,14 +31,14 @@ class PlainLauncher:
         self._must_finish = False
 
     @classmethod
-    async def open(cls, records: Path) -> "PlainLauncher":
+    async def open(cls, records: Path, worktrees: Path | None = None) -> "PlainLauncher":
         """Gives a server's outermost launcher, which records its live children in the folder `records`.
 
         That folder outlives only a server that was killed, whose leftover processes are ended here.
         """
         watch_exits_without_threads()
         was_killed = records.exists()
-        launcher = cls(Reaper(records), f"{hashlib.sha256(bytes(records)).hexdigest()[:16]}/")
+        launcher = cls(Reaper(records, worktrees or records), f"{hashlib.sha256(bytes(records)).hexdigest()[:16]}/")
         if was_killed:
             await launcher._reaper.end_leftovers(launcher._mark)
         return launcher
@@ -68,14 +68,16 @@ class PlainLauncher:
 
     async def _spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], child: Child, stdin: bool) -> Child:
         try:
-            await asyncio.get_running_loop().subprocess_exec(
-                lambda: child,
-                *argv,
-                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
-                cwd=cwd,
-                env={**env, "PWD": str(cwd), OWNER: self._mark},
-                start_new_session=True,
-            )
+            with self._reaper.badge(self._mark) as descriptors:
+                await asyncio.get_running_loop().subprocess_exec(
+                    lambda: child,
+                    *argv,
+                    stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+                    cwd=cwd,
+                    env={**env, "PWD": str(cwd), OWNER: self._mark},
+                    start_new_session=True,
+                    pass_fds=descriptors,
+                )
         except (OSError, ValueError) as error:
             raise _cannot_start(argv[0], cwd, error) from None
         self._reaper.record(self._mark, child, must_finish=self._must_finish)

@@ -4,10 +4,13 @@ A sweep looks at every process on the machine, so a thousand commands that are s
 """
 
 import asyncio
+import contextlib
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from spwn.core.waiting import Tasks, shielded
+from spwn.processes import badges
 from spwn.processes.child import Child
 
 _MUST_FINISH = "must-finish"
@@ -16,12 +19,24 @@ _MUST_FINISH = "must-finish"
 class Reaper:
     """The folder `records` has an empty file, `PID-STARTED-NOTE`, for each live child, for the next server to find."""
 
-    def __init__(self, records: Path) -> None:
+    def __init__(self, records: Path, worktrees: Path) -> None:
         records.mkdir(exist_ok=True)
         self._records = records
+        self._worktrees = worktrees
         self._live: dict[str, Path] = {}
+        self._still_worn: set[Path] = set()
         self._batch: tuple[set[str], asyncio.Task[None]] | None = None
         self._tasks = Tasks()
+
+    @contextlib.contextmanager
+    def badge(self, mark: str) -> Iterator[list[int]]:
+        """Gives the descriptors for a child that is about to be started."""
+        try:
+            with badges.issue(path := badges.path_of(self._records, mark)) as descriptors:
+                yield descriptors
+        except BaseException:
+            badges.remove_if_unworn(path)
+            raise
 
     def record(self, mark: str, child: Child, *, must_finish: bool) -> None:
         self._live[mark] = self._records / f"{child.pid}-{time.time():.2f}-{_MUST_FINISH * must_finish}"
@@ -31,6 +46,8 @@ class Reaper:
     async def _forget_when_gone(self, mark: str, child: Child) -> None:
         await child.wait()
         self._live.pop(mark).unlink(missing_ok=True)
+        if not badges.remove_if_unworn(badge := badges.path_of(self._records, mark)):
+            self._still_worn.add(badge)
 
     async def end(self, mark: str) -> None:
         """Returns once nothing that carries `mark`, or a mark below it, is left."""
@@ -46,7 +63,7 @@ class Reaper:
 
         entries = list(self._records.iterdir())
         await asyncio.to_thread(wait_for, _roots([entry for entry in entries if entry.name.endswith(_MUST_FINISH)]))
-        await _sweep({mark}, entries)
+        await self._sweep({mark}, entries)
         for entry in entries:
             entry.unlink()
 
@@ -54,13 +71,13 @@ class Reaper:
         await asyncio.sleep(0)
         self._batch = None
         prefixes = tuple(marks)
-        await _sweep(marks, [entry for mark, entry in self._live.items() if mark.startswith(prefixes)])
+        await self._sweep(marks, [entry for mark, entry in self._live.items() if mark.startswith(prefixes)])
 
+    async def _sweep(self, marks: set[str], entries: list[Path]) -> None:
+        from spwn.processes.sweep import sweep
 
-async def _sweep(marks: set[str], entries: list[Path]) -> None:
-    from spwn.processes.sweep import sweep
-
-    await asyncio.to_thread(sweep, marks, _roots(entries))
+        await asyncio.to_thread(sweep, marks, _roots(entries), self._worktrees)
+        self._still_worn = {badge for badge in self._still_worn if not badges.remove_if_unworn(badge)}
 
 
 def _roots(entries: list[Path]) -> dict[int, float]:

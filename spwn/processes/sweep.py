@@ -3,6 +3,9 @@
 No single sign finds a tree. Agents' shell commands leave the process group, a daemon leaves its parent too, and
 `env -i` drops every variable. So a process belongs to a tree if it carries the tree's mark in its environment, is one
 of its recorded roots, shares a session with a member, or descends from one.
+
+A process whose variables cannot be read belongs if it wears the tree's badge (see `badges.py`). Node passes no badge
+on, so one with none belongs if it is an orphan with no terminal that began, after a root did, in that root's worktree.
 """
 
 import contextlib
@@ -10,26 +13,29 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from pathlib import Path
 
 import psutil
 
 from spwn.core.environment import OWNER
+from spwn.processes import badges
 
 _GRACE_SECONDS = 2.0
 _FINISH_SECONDS = 20.0
 _SAME_START_SECONDS = 2.0  # start times are derived from the boot time, which is known to about a second
 
 
-def sweep(marks: Collection[str], roots: Mapping[int, float]) -> None:
+def sweep(marks: Collection[str], roots: Mapping[int, float], worktrees: Path) -> None:
     """Ends what carries one of `marks` or a mark below it. `roots` maps pids to when they were started. Blocks."""
     prefixes = tuple(marks)
-    members = _members(prefixes, roots, set())
+    places = _worktrees_of(roots, worktrees)
+    members = _members(prefixes, roots, places, set())
     for member in members:
         with contextlib.suppress(psutil.Error):
             member.terminate()
     _wait(members)
     for _ in range(5):  # a member may have forked since the last look
-        if not members or not (members := _members(prefixes, roots, members)):
+        if not members or not (members := _members(prefixes, roots, places, members)):
             return
         for member in members:
             with contextlib.suppress(psutil.Error):
@@ -51,7 +57,33 @@ def _is_root(process: psutil.Process, roots: Mapping[int, float]) -> bool:
     return abs(process.create_time() - roots.get(process.pid, 0)) < _SAME_START_SECONDS
 
 
-def _members(marks: tuple[str, ...], roots: Mapping[int, float], known: set[psutil.Process]) -> set[psutil.Process]:
+def _worktrees_of(roots: Mapping[int, float], worktrees: Path) -> dict[Path, float]:
+    """Gives the folders under `worktrees` in which roots are at work, with when each of those began."""
+    places = {}
+    for pid in roots:
+        with contextlib.suppress(psutil.Error):
+            if _is_root(root := psutil.Process(pid), roots) and Path(root.cwd()).is_relative_to(worktrees):
+                places[Path(root.cwd())] = root.create_time()
+    return places
+
+
+def _is_marked(process: psutil.Process, marks: tuple[str, ...], places: Mapping[Path, float]) -> bool:
+    with contextlib.suppress(psutil.AccessDenied):
+        if variables := process.environ():
+            return variables.get(OWNER, "").startswith(marks)
+    if process.uids().real != os.getuid():
+        return False
+    if worn := [mark for file in process.open_files() if (mark := badges.mark_on(file.path))]:
+        return any(mark.startswith(marks) for mark in worn)
+    if not places or process.ppid() != 1 or process.terminal():
+        return False
+    folder = Path(process.cwd())
+    return any(folder.is_relative_to(place) and process.create_time() >= since for place, since in places.items())
+
+
+def _members(
+    marks: tuple[str, ...], roots: Mapping[int, float], places: Mapping[Path, float], known: set[psutil.Process]
+) -> set[psutil.Process]:
     found: list[psutil.Process] = []
     children: dict[int, list[psutil.Process]] = defaultdict(list)
     sessions: dict[int, list[psutil.Process]] = defaultdict(list)
@@ -68,7 +100,7 @@ def _members(marks: tuple[str, ...], roots: Mapping[int, float], known: set[psut
                     continue
                 children[process.ppid()].append(process)
             sessions[session_of[pid]].append(process)
-            if _is_root(process, roots) or process in known or process.environ().get(OWNER, "").startswith(marks):
+            if _is_root(process, roots) or process in known or _is_marked(process, marks, places):
                 found.append(process)
     members: set[psutil.Process] = set()
     while found:

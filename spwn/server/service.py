@@ -105,7 +105,7 @@ class Service:
 
     @classmethod
     async def open(cls, home: Home) -> "Service":
-        return cls(home, await PlainLauncher.open(home.processes), TypeScript(home.cache))
+        return cls(home, await PlainLauncher.open(home.processes, home.worktrees), TypeScript(home.cache))
 
     @property
     def busy(self) -> bool:

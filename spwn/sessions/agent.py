@@ -51,6 +51,7 @@ class SessionAgent:
         self._table = table
         self._home = home
         self._process_env = self._latest_env = Environment({})
+        self._log: Callable[[str, str], None] = lambda level, text: None
         self._held_until = 0.0
         self._closing: asyncio.Task[None] | None = None
 
@@ -71,7 +72,7 @@ class SessionAgent:
         its settings there.
         """
         self.capacity.mark_active(self._begin_closing)
-        self._latest_env = principal.env
+        self._latest_env, self._log = principal.env, principal.log
         if self.connection and self.connection.alive and not self._must_restart_for(principal):
             return self.connection, None
         await self.close()  # two processes on one conversation lose turns
@@ -143,7 +144,13 @@ class SessionAgent:
         setup = Setup(agent, row.mode, row.model, Tuning.model_validate(row.tuning or {}))
         if script := self._catalog.script_for(principal):
             return ScriptedConnection(setup, script, row.id, self.on_update, self.ask)
-        return AgentConnection(setup, self._worktree.launcher, self.on_update, self.ask)
+        return AgentConnection(setup, self._worktree.launcher, self._log_or_pass_on, self.ask)
+
+    def _log_or_pass_on(self, update: Update) -> None:
+        if update.kind != "notice":
+            return self.on_update(update)
+        said = self.mask(": ".join(filter(None, (update.title, update.description))))
+        return self._log("info" if update.severity == "info" else "warn", f"session {self._row.short_id}: {said}")
 
     def _begin_closing(self) -> None:
         self.capacity.mark_active(self._begin_closing)
@@ -164,7 +171,7 @@ class SessionAgent:
         await connection.open(self._worktree.folder)
         if unheeded := connection.setup.unheeded:
             principal.log("warn", f"{name} goes on without what it cannot take: {', '.join(unheeded)}")
-        row.conversation, row.conversation_usd = connection.conversation, 0
+        row.conversation, row.conversation_usd, row.conversation_tokens = connection.conversation, 0, 0
         return [] if connection.can_load else None
 
     async def _load(self, connection: Connection, conversation: str) -> list[Update]:

@@ -105,17 +105,25 @@ class Meter:
         self._table = table
         self._tasks = tasks
         self._context_tokens = 0
+        self._is_request_counted = False
         self._estimated = 0
+        self._tokens = 0
         self._usd = 0.0
 
     def read(self, update: Update) -> None:
         if update.kind == "usage_update":
-            self._context_tokens = update.used or 0
-        if update.status in ("completed", "failed") and self._context_tokens:
-            estimate, self._context_tokens = self._context_tokens, 0
-            self._estimated += estimate
-            self.unpriced_tokens += estimate
-            self._tasks.start(self._charge(estimate=estimate))
+            self._context_tokens, self._is_request_counted = update.used or 0, False
+        # A subagent's context is not reported, so it is taken to be as large as its parent's.
+        is_uncounted = update.is_a_subagents or not self._is_request_counted
+        if update.status in ("completed", "failed") and self._context_tokens and is_uncounted:
+            self._is_request_counted = self._is_request_counted or not update.is_a_subagents
+            self._estimated += self._context_tokens
+            self.unpriced_tokens += self._context_tokens
+            self._tasks.start(self._charge(estimate=self._context_tokens))
+        if (total_tokens := update.conversation_tokens) is not None:
+            counted, self._session.conversation_tokens = self._session.conversation_tokens, total_tokens
+            if counted is not None and total_tokens > counted:
+                self._tasks.start(self._charge(**self._count(total_tokens - counted, is_whole=True)))
         if update.cost and update.cost.currency == "USD":
             self.unpriced_tokens = 0
             total, before = update.cost.amount, self._session.conversation_usd
@@ -125,21 +133,27 @@ class Meter:
             self._tasks.start(self._charge(usd=usd))
 
     async def close(self, reply: Reply) -> None:
-        """Charges the tokens that the reply reports, in place of the estimates."""
-        tokens = reply.usage.total_tokens if reply.usage else None
+        """Charges the tokens that the reply reports, beyond any that have been reported already."""
         is_unpriced = self._turn.usd is None and reply.stop_reason == "end_turn"
-        if tokens is not None:
-            self._turn.tokens = (self._turn.tokens or 0) + tokens
         # An interrupted turn's report can leave out what was spent before the last request.
-        is_whole = reply.stop_reason != "cancelled" and tokens is not None
-        replaced = self._estimated if is_whole else min(self._estimated, tokens or 0)
-        totals = {"turn_usd": self._usd, "turn_tokens": tokens or self._estimated}
         ran_to_its_end = self.reservation.ran_to_its_end = reply.stop_reason != "cancelled"
-        await self._charge(tokens=tokens, estimate=-replaced, unpriced=is_unpriced, **totals if ran_to_its_end else {})
+        amounts: dict[str, float] = {}
+        if reply.tokens is not None:
+            amounts |= self._count(max(reply.tokens - self._tokens, 0), is_whole=ran_to_its_end)
+        if ran_to_its_end:
+            amounts |= {"turn_usd": self._usd, "turn_tokens": self._tokens or self._estimated}
+        await self._charge(**amounts, unpriced=is_unpriced)
+
+    def _count(self, tokens: int, *, is_whole: bool) -> dict[str, int]:
+        """Adds tokens to the turn's, and gives the charge that puts them in place of the estimates."""
+        replaced = self._estimated if is_whole else min(self._estimated, tokens)
+        self._estimated, self._tokens = self._estimated - replaced, self._tokens + tokens
+        self._turn.tokens = (self._turn.tokens or 0) + tokens
+        return {"tokens": tokens, "estimate": -replaced}
 
     async def _charge(self, **amounts: Any) -> None:
         """Takes the fields of a `Charge` that say how much it is."""
-        saved = self._table.save(self._session, self._turn) if "usd" in amounts else None
+        saved = self._table.save(self._session, self._turn) if amounts.get("usd") or amounts.get("tokens") else None
         charge = Charge(
             project=self.principal.project.id,
             workflow=self.principal.workflow,

@@ -12,8 +12,8 @@ from spwn.sessions.agent import SessionAgent
 from spwn.sessions.capacity import Slot
 from spwn.sessions.reservations import Reservation, Reservations
 
-Compose = Callable[[list[Update] | None], Awaitable[str]]
-"""Is called with the history that the agent replayed, once the agent is ready, and gives the text to send."""
+Compose = Callable[[list[Update] | None], Awaitable[tuple[str, bool]]]
+"""Is called with the history that the agent replayed, once it is ready. Gives the text, and whether it is a command."""
 
 _CANCEL_SECONDS = 10
 
@@ -138,12 +138,12 @@ class Exchange:
         if not self._interrupted:
             connection, history = await self._agent.connect(self._principal)
             self._was_loaded = history is not None
-            text = await compose(history)
+            text, is_command = await compose(history)
         if self._interrupted:
             return Reply(stop_reason="cancelled")
         self._prompted = True
         self.note_sign_of_life()
-        return await connection.prompt(text)
+        return await connection.prompt(text, is_command=is_command)
 
     def _pause_agent(self, limit: SpwnError) -> None:
         """Pauses the agent before this turn's slot is released, so that no other turn runs into the same limit."""

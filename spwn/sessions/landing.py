@@ -13,13 +13,13 @@ from typing_extensions import TypeAliasType, TypedDict
 from spwn.core.errors import SpwnError, some_of
 from spwn.core.project_config import ProjectConfig
 from spwn.core.waiting import now_ms, shielded
-from spwn.git import landing, syncing
+from spwn.git import comparing, landing, syncing
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
 from spwn.sessions import protection
 from spwn.sessions.base_files import BaseFiles
-from spwn.sessions.merge_status import branch_tips, why_half_done
+from spwn.sessions.merge_status import SessionMergeStatus, branch_tips, why_half_done
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
@@ -126,6 +126,27 @@ class Landing:
                 left = await worktree.uncommitted(principal)
             return await self._land(session, principal, repository, verified, left)
 
+    async def why_not_consented(self, session: Session, principal: Principal, status: SessionMergeStatus) -> str | None:
+        """Gives why `principal` may not land a session that nothing else blocks.
+
+        A queue that is told this does not call `merge`, so for a finished session it is here that the inbox is told.
+        """
+        row, git, base, head = session.row, self._repositories.git(principal), status["base"], status["head"]
+        if not (base and head and status["ahead"]):
+            return None
+        try:
+            config = await self._base_files.config(row, principal)
+        except SpwnError as error:
+            return error.message
+        if principal.can_consent or not protection.protected_by_name(status["changedFiles"], row, config):
+            return None
+        result = (await comparing.preview(git, base, head)).tree
+        if not (paths := await protection.lacking_consent(git, row, base, result, config)):
+            return None
+        if not session.mid_turn and (row.ready or session.run_status == "finished"):
+            await self._notifier.note_lack_of_consent(row, some_of(paths))
+        return protection.why_protected(row, paths)
+
     async def mark_ready(self, session: Session, principal: Principal) -> None:
         """From a person, this is also consent to its protected paths as they now are, and to what was taken back."""
         row, consent = session.row, None
@@ -223,10 +244,8 @@ class Landing:
         if why := await why_not_again(row, git, head, base, await dropped_commits(row, repository, head, base)):
             raise SpwnError("denied", f"{row.branch} was not landed: {why}")
         if paths := await protection.lacking_consent(git, row, base, result, config):
-            shown = some_of(paths)
-            await self._notifier.note_lack_of_consent(row, shown)
-            advice = f"they land only by a person's own `spwn session merge` or `spwn session ready {row.short_id}`"
-            said = f"{row.branch} was not landed, as it changes protected paths ({shown}): {advice}"
+            await self._notifier.note_lack_of_consent(row, some_of(paths))
+            said = f"{row.branch} was not landed, as {protection.why_protected(row, paths)}"
             raise SpwnError("denied", said, files=paths[:1000], reason="protected")
 
     async def _advance(self, session: Session, repository: Repository, head: str, base: Tip, result: str) -> bool:

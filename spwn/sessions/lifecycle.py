@@ -30,7 +30,12 @@ from spwn.store.sessions import DeletedRow, SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
 
 
-class NewSession(InputModel):
+class PromptOptions(InputModel):
+    command: bool = False
+    """The prompt's first word is one of the agent's own commands, such as `/compact`. Otherwise it is all text."""
+
+
+class NewSession(PromptOptions):
     title: str | None = None
     key: str | None = None
     """Your own name for the session, unique within the workflow."""
@@ -158,7 +163,10 @@ class Lifecycle:
         self._notifier.note_change(row)
         # The first prompt is stored with the change of phase, so no crash leaves an open session without it.
         key = row.key if row.headless else None
-        await (session.send(principal, options.prompt, key, checks) if options.prompt.strip() else session.save())
+        if options.prompt.strip():
+            await session.send(principal, options.prompt, key, checks, is_command=options.command)
+        else:
+            await session.save()
 
     async def delete(self, session: Session, principal: Principal) -> None:
         """Saves the session's unmerged work, and then discards it. If the work cannot be saved, the session stays."""

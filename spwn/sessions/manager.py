@@ -12,6 +12,7 @@ from spwn.core.waiting import Tasks, deadline, now_ms, shielded
 from spwn.hooks.runner import HookPromptHandler
 from spwn.sessions.deleted import Deleted
 from spwn.sessions.factory import SessionFactory
+from spwn.sessions.keys import how_to_take_up
 from spwn.sessions.lifecycle import Headless, Lifecycle, NewSession
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
@@ -120,7 +121,9 @@ class Sessions:
             if own := self._table.headless_with_turn(principal.run, options.key):
                 session = self._load(own)
                 if self._can_reuse(session, principal, options):
-                    await session.send(principal, options.prompt, options.key, headless.checks)
+                    await session.send(
+                        principal, options.prompt, options.key, headless.checks, is_command=options.command
+                    )
                     return session
             if older := await self._with_key(principal, options.key):
                 await self._release_key(self._load(older))
@@ -202,7 +205,7 @@ class Sessions:
         """Tells whether a keyed `agents.run` can be given the session of an earlier one. It refuses another call."""
         if (turn := session.turn_with_key(options.key)) is None:
             return False
-        if session.how_to_take_up(turn, principal, options.prompt):
+        if how_to_take_up(turn, session.row, principal, options.prompt, self._table):
             return session.worktree.exists
         if turn.prompt_digest != digest(options.prompt) and self._table.run_went_past(turn, now_ms()):
             raise SpwnError(

@@ -4,7 +4,7 @@ import asyncio
 
 from typing_extensions import TypedDict
 
-from spwn.core.errors import SpwnError
+from spwn.core.errors import SpwnError, some_of
 from spwn.git import activity, bases, comparing, listing
 from spwn.git.command import Git
 from spwn.git.comparing import Tip
@@ -47,9 +47,12 @@ class SessionMergeStatus(TypedDict):
     mergePath: list[str]
     """The base, then that one's base for as long as it is a session's branch."""
     blocker: str | None
-    """Why the session cannot land at all."""
+    """Why `merge` would be refused just now, other than for a conflict."""
     humanBlockers: list[str]
     """Files with a person's uncommitted work that landing would touch."""
+    stagingAhead: int
+    """Always 0, with `stagingFiles` empty: work is never put on a staging branch."""
+    stagingFiles: list[str]
 
 
 async def merge_status(
@@ -83,6 +86,8 @@ async def merge_status(
     if found["ahead"] and not found["blocker"]:
         dropped = await dropped_commits(row, repository, head, base.commit, former_tips)
         found["blocker"] = await why_not_again(row, repository.git, head, base.commit, dropped)
+    if found["humanBlockers"] and not found["blocker"]:
+        found["blocker"] = f"you have uncommitted work in {some_of(found['humanBlockers'])}"
     own = frozenset(found["changedFiles"])
     found["overlaps"] = [
         {"terminalId": other.id, "title": other.title, "files": sorted(both)}
@@ -140,6 +145,8 @@ def _nothing_compared(session: Session) -> SessionMergeStatus:
         "mergePath": [],
         "blocker": None,
         "humanBlockers": [],
+        "stagingAhead": 0,
+        "stagingFiles": [],
     }
 
 

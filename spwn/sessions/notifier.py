@@ -7,7 +7,7 @@ from spwn.core.waiting import Signal, Tasks
 from spwn.sessions.events import EventBus, EventName, SessionEvent, SessionStatus
 from spwn.store.changes import Changes
 from spwn.store.inbox import InboxTable, Item
-from spwn.store.sessions import SessionRow
+from spwn.store.sessions import SessionRow, TurnRow
 
 
 class Notifier:
@@ -55,6 +55,14 @@ class Notifier:
         said = f"{row.title} was not landed, as it changes protected paths: {paths}. {advice}"
         return await self._inbox.report_trouble(row.project, f"consent:{row.id}", said)
 
+    def note_credit(self, row: SessionRow, turn: TurnRow) -> None:
+        """Tells the inbox when an agent's account has run out of credit, until one of its turns succeeds."""
+        trouble = f"credit:{row.agent}"
+        if turn.error and turn.error.get("reason") == "no-credit":
+            self._tasks.start(self._inbox.report_trouble(row.project, trouble, turn.error["message"]))
+        elif not (turn.error or turn.interrupted):
+            self._tasks.start(self._inbox.end_trouble(row.project, trouble))
+
     def open_inbox_item(self, row: SessionRow, request: Request, run: int | None) -> str:
         """Puts a blocked agent's request in the inbox, and gives the item's id."""
         is_question = request.kind == "question"
@@ -63,7 +71,7 @@ class Notifier:
             kind="blocked",
             run=run,
             name=row.id,
-            text=f"{row.title}: {'' if is_question else 'allow this? '}{request.title}",
+            text=f"{row.title}: {'' if is_question else 'allow this? '}{request.in_full}",
             options=[option.label for option in request.options] if is_question else ["allow", "deny"],
         )
         self._tasks.start(_written(self._inbox.add(item)))

@@ -1,8 +1,10 @@
 """Finds the protected paths that a landing would change: those that run, or steer an agent, unasked."""
 
 import posixpath
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
+from spwn.core.errors import some_of
 from spwn.core.project_config import ProjectConfig, matching
 from spwn.git import comparing, listing
 from spwn.git.command import Git
@@ -10,6 +12,17 @@ from spwn.store.sessions import SessionRow
 
 _AGENTS_SETTINGS = (".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc", ".mcp.json")
 _PROTECTED = (".spwn", *_AGENTS_SETTINGS, ".envrc", ".gitmodules", ".husky", "**/.github/workflows", "node_modules")
+
+
+def protected_by_name(paths: Collection[str], row: SessionRow, config: ProjectConfig) -> set[str]:
+    """Leaves out what is protected only as a link's target, which takes a listing of the whole base to find."""
+    made_a_link = (path for path in paths if posixpath.basename(path).lower() == ".github")
+    return {*matching(paths, _PROTECTED), *matching(paths, config.protect, row.subfolder), *made_a_link}
+
+
+def why_protected(row: SessionRow, paths: list[str]) -> str:
+    advice = f"they land only by a person's own `spwn session merge` or `spwn session ready {row.short_id}`"
+    return f"it changes protected paths ({some_of(paths)}): {advice}"
 
 
 async def lacking_consent(git: Git, row: SessionRow, base: str, result: str, config: ProjectConfig) -> list[str]:
@@ -20,8 +33,7 @@ async def lacking_consent(git: Git, row: SessionRow, base: str, result: str, con
     # What a fetched base brought along is the upstream's doing, and not the session's.
     before = (await comparing.preview(git, base, row.upstream_commit)).tree if row.upstream_commit else base
     changed = await listing.differing(git, before, result)
-    protected = {*matching(changed, _PROTECTED), *matching(changed, config.protect, row.subfolder)}
-    protected |= {path for path in changed if posixpath.basename(path).lower() == ".github"}  # made a link
+    protected = protected_by_name(changed, row, config)
     if targets := await _link_targets(git, base, row.subfolder, config):
         protected |= {path for path in changed if f"{path}/".startswith(targets)}
     protected -= set(matching(protected, config.unprotect, row.subfolder))

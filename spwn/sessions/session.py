@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from spwn.agents.protocol import Request, Update
-from spwn.agents.requests import Answer, interpret
+from spwn.agents.requests import Answer, interpret, typed_in
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal, Tasks, shielded
 from spwn.processes import TerminalCommand
@@ -16,13 +16,14 @@ from spwn.sessions.agent import SessionAgent
 from spwn.sessions.budget import Ledger
 from spwn.sessions.events import SessionStatus
 from spwn.sessions.exchange import Exchange
+from spwn.sessions.keys import how_to_take_up, take_over
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.turn import Turn
 from spwn.sessions.worktree import Worktree
 from spwn.store.code import digest
 from spwn.store.runs import RunStatus
-from spwn.store.sessions import Again, SessionRow, SessionTable, TurnRow
+from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 from spwn.store.variables import KeptVariables, key_of
 
 FindSender = Callable[[TurnRow, Principal], Principal]
@@ -146,6 +147,7 @@ class Session:
         key: str | None = None,
         checks: dict[str, Any] | None = None,
         *,
+        is_command: bool = False,
         was_cut_off: bool = False,
     ) -> TurnRow:
         """Queues a turn, which `principal` pays for. It is on disk when this returns, and runs without its caller.
@@ -154,7 +156,7 @@ class Session:
         """
         self.require_open()
         earlier = self.turn_with_key(key)
-        again = earlier and self.how_to_take_up(earlier, principal, text)
+        again = earlier and how_to_take_up(earlier, self.row, principal, text, self._table)
         if earlier and not again:
             self._carry_on(principal)
             return earlier
@@ -174,9 +176,9 @@ class Session:
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
         turn.checks, turn.run, turn.phase = checks, principal.run, "sent" if was_cut_off else "queued"
-        turn.variables, turn.prompt_digest = key_of(principal.env.own), digest(text)
+        turn.variables, turn.prompt_digest, turn.is_command = key_of(principal.env.own), digest(text), is_command
         if earlier and again:
-            _take_over(turn, earlier, again)
+            take_over(turn, earlier, again)
         self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", _Queued(turn, principal)
         await shielded(self._store_and_start(principal, turn, was, earlier))
         return turn
@@ -187,23 +189,6 @@ class Session:
         queued = next((each.row for each in self._queue.values() if each.row.key == key), None)
         turn = queued or self._table.turn_with_key(self.row.id, key)
         return self.last_turn if turn and self.last_turn and turn.id == self.last_turn.id else turn
-
-    def how_to_take_up(self, earlier: TurnRow, principal: Principal, text: str) -> Again | None:
-        """Gives what a prompt with an earlier turn's key does, or None if it only gives that turn's result.
-
-        A resume takes up a failure, unless the run had gone on from it, and must be replayed as it was.
-        """
-        if earlier.again or earlier.phase != "ended":
-            return earlier.again
-        if earlier.interrupted and self.row.headless:  # its agent was ended with its caller
-            return "resume"
-        resumed_at = principal.resumed_at
-        if not (earlier.error and resumed_at and (earlier.ended_at or 0) < resumed_at):
-            return None
-        is_fatal = earlier.id == principal.fatal_turn
-        if not is_fatal and earlier.run == principal.run and self._table.run_went_past(earlier, resumed_at):
-            return None
-        return earlier.on_resume if earlier.on_resume and earlier.prompt_digest == digest(text) else "send"
 
     async def wait_for(self, principal: Principal, turn: TurnRow | None = None) -> TurnRow | Request:
         """Waits until a turn has ended, well or not, or the agent needs an answer. By default it is the latest turn."""
@@ -231,6 +216,19 @@ class Session:
         await self.changed.until(lambda: self.status in wanted or not self.is_open)
         self.require_open()
         return self.status
+
+    async def type_in(self, principal: Principal, text: str) -> TurnRow:
+        """Does what typing `text` and Enter would: it answers an open question, and is otherwise a prompt.
+
+        Gives the turn that has been answered or queued.
+        """
+        turn, request, typed = self._turn, self.request, self.row.draft + text
+        if not (turn and request and request.kind == "question" and typed.strip()):
+            return await self.send(principal, text)
+        self.row.draft = ""
+        turn.exchange.answer(typed_in(request, typed))
+        await self.save()
+        return turn.row
 
     def answer(self, words: str) -> None:
         if not (self.exchange and self.request):
@@ -335,6 +333,7 @@ class Session:
         self.working = bool(self._queue)
         self._report_change()
         self._variables.erase_if_unused(turn.variables)
+        self._notifier.note_credit(self.row, turn)
         if not turn.error and self.is_open:
             self._notifier.emit("session-turn", self.row, turn.id)
 
@@ -343,15 +342,11 @@ class Session:
             self.changed.notify()
         if self._turn:
             self._turn.on_update(update)
+        if update.current_mode_id:
+            self._tasks.start(self.save())
 
     async def _ask(self, request: Request) -> Answer:
-        request.title = self.agent.mask(request.title)
-        if self.exchange and not self.row.headless:
-            return await self.exchange.ask(request)
-        if self._turn:
-            refused = f"has nobody to ask, so refused: {request.title}"
-            self._turn.principal.log("warn", f"session {self.row.short_id} {refused}")
-        return interpret(request, "deny")
+        return await self._turn.ask(request) if self._turn and self.working else interpret(request, "deny")
 
     def _report_change(self) -> None:
         self.changed.notify()
@@ -365,13 +360,3 @@ class Session:
         if self.status != self._reported_status:
             self._reported_status = self.status
             self._notifier.emit_status(self.row, self.status)
-
-
-def _take_over(turn: TurnRow, earlier: TurnRow, again: Again) -> None:
-    """Has `turn` continue a failed turn with the same key, so that what was paid for then is not paid for again."""
-    earlier.key = None
-    if again != "send":
-        turn.prompt, turn.phase = earlier.prompt, "sent" if again == "resume" else "answered"
-        turn.text, turn.commit_id = earlier.text, earlier.commit_id
-    if turn.checks and earlier.checks:
-        turn.checks |= {name: earlier.checks[name] for name in ("baselines", "answer") if name in earlier.checks}

@@ -84,6 +84,8 @@ class Transcript:
     def add(self, update: Update) -> bool:
         """Adds an update, and tells whether it began a new message."""
         before = self._last
+        if update.retracts_the_reply:
+            self._drop_last_words()
         if kind := _SPOKEN.get(update.kind):
             self._add_words(kind, update)
         elif update.kind in ("tool_call", "tool_call_update") and update.tool_call_id:
@@ -116,6 +118,14 @@ class Transcript:
     def length(self) -> int:
         """The number of messages, saved or not."""
         return self._last.position + 1 if self._last else self._table.next_message(self._session)
+
+    def _drop_last_words(self) -> None:
+        """Drops what the agent has said since its last tool call."""
+        blocks = self._assistant().blocks
+        while blocks and blocks[-1].kind != "toolUse":
+            dropped = blocks.pop()
+            self._reply = [block for block in self._reply if block is not dropped]
+        self._speaking = None
 
     def _add_words(self, kind: BlockKind, update: Update) -> None:
         message = self._assistant()

@@ -8,7 +8,9 @@ import asyncio
 import itertools
 from collections.abc import Callable
 
-from spwn.agents.protocol import Reply, Update
+from spwn.agents.prompts import BREAK
+from spwn.agents.protocol import Reply, Request, Update
+from spwn.agents.requests import Answer, interpret, refuses
 from spwn.core.errors import STORAGE_FAILURES, SpwnError
 from spwn.core.waiting import now_ms
 from spwn.sessions import budget
@@ -34,6 +36,8 @@ class Turn:
     """`is_wanted` says whether the session is still open, and `on_change` is told when the agent is blocked."""
 
     _has_own_result: bool
+    _has_asked: bool
+    _plan: str | None
 
     def __init__(
         self,
@@ -134,11 +138,29 @@ class Turn:
         if not self.interruption.done():
             self.interruption.set_result(None)
 
+    async def ask(self, request: Request) -> Answer:
+        """Gets the answer to the agent's request. A headless session has nobody to ask, so it refuses."""
+        if self._session.headless and request.plan and self._session.mode == "plan":
+            self._plan = request.plan  # which is what was asked for
+            return interpret(request, "deny")
+        mask = self._agent.mask
+        texts = {name: mask(text) for name in ("title", "command", "plan") if (text := getattr(request, name))}
+        request, self._has_asked = request.model_copy(update=texts), True
+        answer = interpret(request, "deny") if self._session.headless else await self.exchange.ask(request)
+        if request.kind == "permission" and refuses(answer) and not self.interruption.done():
+            self.row.refused = [*self.row.refused, {"title": request.title, "command": request.command}]
+        if self._session.headless:
+            said = f"has nobody to ask, so refused: {' '.join(request.in_full.split())[:500]}"
+            self.principal.log("warn", f"session {self._session.short_id} {said}")
+        return answer
+
     def on_update(self, update: Update) -> None:
         """Takes an update from the agent. They go on arriving after the turn, when its background work ends."""
         self.exchange.has_worked |= update.kind == "tool_call"
         self.exchange.note_sign_of_life()
         self._meter.read(update)
+        if update.current_mode_id and self._has_asked:  # as by approving a plan; the next process must have it too
+            self._session.mode = update.current_mode_id
         if update.ends_background_work and not self._has_own_result:
             self._agent.transcript.take_reply()  # which was about an earlier prompt
         elif update.cost:
@@ -148,7 +170,8 @@ class Turn:
         self._meter = self._ledger.meter(self._session, self.row, self.principal)
         self.exchange = Exchange(self._agent, self._ledger.reservations, self._meter.reservation, self._on_change)
         self._refusal: SpwnError | None = None
-        self._has_own_result = False
+        self._has_own_result = self._has_asked = False
+        self._plan = None
 
     async def _get_reply(self) -> None:
         row, agent = self.row, self._agent
@@ -162,6 +185,8 @@ class Turn:
         finally:
             del self._ledger.live[self._meter]
             row.text = agent.transcript.take_reply() if row.phase == "sent" else None
+            if self._plan and reply and not (self.interruption.done() or self._refusal):
+                row.text, reply.stop_reason = self._plan, "end_turn"  # an agent stops when its plan is not approved
             agent.note_secrets_in(row.text or "")
             connection = agent.connection
             if connection and connection.can_load and (reply is None or reply.stop_reason == "cancelled"):
@@ -187,7 +212,7 @@ class Turn:
             self._refusal = refusal
             self.exchange.interrupt()
 
-    async def _compose(self, history: list[Update] | None) -> str:
+    async def _compose(self, history: list[Update] | None) -> tuple[str, bool]:
         row, connection, transcript = self.row, self._agent.connection, self._agent.transcript
         assert connection
         self._ledger.admit(self.principal, self._agent.id)
@@ -199,7 +224,7 @@ class Turn:
         await transcript.save()
         row.phase = "sent"
         await self.save()
-        return text
+        return text, row.is_command and text != CARRY_ON
 
 
 def text_to_resume_with(prompt: str, answered_before: int, history: list[Update] | None) -> str:
@@ -221,4 +246,4 @@ def _prompts_in(history: list[Update]) -> list[str]:
 
 def _squeezed(text: str) -> str:
     """Drops all white space, since agents trim a prompt, and some wrap it, before they store it."""
-    return "".join(text.split())
+    return "".join(text.replace(BREAK, "").split())

@@ -132,7 +132,7 @@ class Verification:
 
     async def prepare(self, mode: Mode, last: Attempt, after_seconds: float) -> None:
         if mode == "repair":
-            self._row.prompt = self._correction(last)
+            self._row.prompt, self._row.is_command = self._correction(last), False
         self._row.phase = "queued"
         await self._save()
         await self._unless_halted(asyncio.sleep(after_seconds))

@@ -56,6 +56,15 @@ class AgentRequest(TypedDict):
     kind: Literal["permission", "question"]
     title: str
     options: list[AgentOption]
+    command: NotRequired[str]
+    """The command that the agent wants to run."""
+    plan: NotRequired[str]
+    """The plan that the agent wants approved."""
+
+
+class Refusal(TypedDict):
+    title: str
+    command: str | None
 
 
 class SessionSummary(SessionFields):
@@ -78,6 +87,8 @@ class TurnWork(Checked):
     """Null if nothing changed."""
     heldBack: list[str]
     """New files that were left out of the commit: secrets, and anything over 50 MB."""
+    refused: list[Refusal]
+    """The requests for permission that were refused."""
     usage: Usage
 
 
@@ -169,7 +180,15 @@ def turn_work(turn: TurnRow) -> TurnWork:
 
         checked = Progress.model_validate(turn.checks).outcome()
     usage: Usage = {"tokens": turn.tokens, "usd": turn.usd}
-    return {**checked, "text": turn.text, "commit": turn.commit_id, "heldBack": turn.held_back, "usage": usage}
+    refused = cast(list[Refusal], turn.refused)
+    return {
+        **checked,
+        "text": turn.text,
+        "commit": turn.commit_id,
+        "heldBack": turn.held_back,
+        "refused": refused,
+        "usage": usage,
+    }
 
 
 def _request(request: Request) -> AgentRequest:

@@ -6,7 +6,7 @@ import queue
 import sqlite3
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -27,6 +27,16 @@ AsJson = Annotated[T, BeforeValidator(lambda value: json.loads(value) if isinsta
 
 class LockedError(SpwnError):
     """Another program has held the store's write lock for longer than a write waits, which is five seconds."""
+
+
+def require_a_fit_sqlite() -> None:
+    """Raises unless Python's SQLite has all that the store's SQL uses."""
+    try:
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.execute("SELECT iif(1, 1, 1) FROM json_each('[]')")
+    except sqlite3.OperationalError:
+        needed = "spwn needs 3.32 or newer, with its JSON functions: install spwn with another Python"
+        raise SpwnError("store", f"this Python has SQLite {sqlite3.sqlite_version}, and {needed}") from None
 
 
 async def once_unlocked(write: Callable[[], Awaitable[T]]) -> T:
@@ -124,6 +134,7 @@ class Database:
             self._writer.close()
 
     def _open(self) -> Connection:
+        require_a_fit_sqlite()
         if not self._path.exists():
             self._create()
         if self._path.stat().st_size == 0:  # which SQLite would take for a new store
@@ -143,6 +154,7 @@ class Database:
         if version > len(MIGRATIONS):
             raise SpwnError("store", f"{path} was written by a newer spwn; upgrade spwn to open it")
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+        db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves the data in the drive's cache
         for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
             db.executescript(f"BEGIN; {migration}; PRAGMA user_version = {number}; COMMIT")
         return db

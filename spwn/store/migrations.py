@@ -235,6 +235,7 @@ MIGRATIONS = [
         mask TEXT NOT NULL
     );
     ALTER TABLE sessions ADD COLUMN adopted TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE sessions ADD COLUMN conversation_tokens INTEGER;
     ALTER TABLE turns ADD COLUMN refused TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE turns ADD COLUMN is_command INTEGER NOT NULL DEFAULT 0;
     """,

@@ -48,6 +48,8 @@ class SessionRow(Model):
     """The agent's own id for it."""
     conversation_usd: float = 0
     """The running total that the agent last reported."""
+    conversation_tokens: int | None = None
+    """Likewise, for an agent that reports one. It is None for a conversation that began before it was kept."""
     draft: str = ""
     ready: bool = False
     created_at: int
@@ -75,6 +77,8 @@ class TurnRow(Model):
     position: int
     key: str | None = None
     prompt: str
+    is_command: bool = False
+    """The first word of `prompt` is for the agent to act on, and is not text."""
     prompt_digest: str | None = None
     """Of the text as it was first given, which a correction replaces in `prompt`."""
     phase: Literal["queued", "sent", "answered", "ended"] = "queued"
@@ -83,6 +87,8 @@ class TurnRow(Model):
     interrupted: bool = False
     commit_id: str | None = None
     held_back: AsJson[list[str]] = []  # noqa: RUF012 (pydantic copies defaults)
+    refused: AsJson[list[dict[str, str | None]]] = []  # noqa: RUF012
+    """The `title` and `command` of each request for permission that was refused."""
     tokens: int | None = None
     usd: float | None = None
     error: AsJson[dict[str, Any]] | None = None

@@ -161,3 +161,12 @@ def test_permissions_are_shown_before_and_as_they_are_allowed(spwn):
     for output in (spwn("list").stdout, spwn("allow").stdout):
         assert "runs git; reads GitHub" in output and "everything" in output
     assert "not confined" in output and "is not a host" in spwn("list").stdout
+
+
+def test_what_a_pattern_takes_away_is_taken_away_in_any_spelling(spwn):
+    """A file system that ignores letter case, or the form of an accent, opens the same file for each."""
+    names = ["Secrets/key", "SECRETS/key", "cle\u0301s/key", "other/key"]
+    for name in names:
+        spwn.write(name, "")
+    calls = [f"spwn.fs.read({json.dumps(name)})" for name in names]
+    assert allowed(spwn, {"fs": {"read": ["**", "!secrets/**", "!cl\u00e9s/**"]}}, *calls) == calls[-1:]

@@ -22,7 +22,7 @@ def test_the_service_takes_over_from_a_server_that_dies(spwn):
     lines = [line.partition("=") for line in (spwn.dir / path).read_text().splitlines()]
     command = next(shlex.split(value) for key, _, value in lines if key == "ExecStart")
     env = dict(shlex.split(value)[0].split("=", 1) for key, _, value in lines if key == "Environment")
-    assert ("Restart", "=", "always") in lines and "GITHUB_TOKEN" not in env
+    assert {("Restart", "=", "always"), ("OOMPolicy", "=", "continue")} <= {*lines} and "GITHUB_TOKEN" not in env
 
     spwn.start("spwn.log('up'); await spwn.untilStopped()", meta={"keepAlive": True}, until="up")
     with subprocess.Popen(command, env=env) as service:

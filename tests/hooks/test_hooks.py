@@ -100,7 +100,7 @@ def test_what_a_hook_leaves_running_lasts_as_long_as_its_session(spwn):
         ("({ options }) => options[1].label", "b 0"),
         ("async ({ options }) => options.map((each) => each.label)", "a,b 0"),
         (
-            "(p) => [p.event, p.header, p.multiSelect, p.question, p.session.key].join('|')",
+            "async (p) => [p.event, p.header, p.multiSelect, p.question, (await spwn.sessions.get(p.session)).key].join('|')",
             "session-created|H|true|Which?|k 0",
         ),
         ("() => null", "2"),

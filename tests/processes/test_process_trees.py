@@ -41,3 +41,13 @@ def test_no_child_of_a_headless_agent_is_left_over(spwn, ending):
         spwn.kill_server()
         spwn("runs")
     assert not any(map(alive, pids))
+
+
+@pytest.mark.parametrize("call", ["sh", "agents.run"])
+def test_a_daemon_whose_variables_cannot_be_read_is_ended_too(spwn, call):
+    """macOS hides the variables of its own programs, which to a sweep is as if they had none."""
+    script = f"(env -i setsid /bin/sleep 1000 & echo $! > '{spwn.scratch}/hidden'); sleep 1000"
+    spwn.start(f"await spwn.{call}({json.dumps(script if call == 'sh' else f'run `{script}`')})")
+    pid = spwn.pid_from("hidden")
+    spwn("stop", "w")
+    assert not alive(pid) and not list(spwn.home.glob("processes/badge-*"))

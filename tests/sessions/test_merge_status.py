@@ -29,7 +29,9 @@ def test_merge_status_says_how_a_session_stands(spwn):
             "uncommitted": True,
             "midTurn": False,
             "willFastForward": False,
-            "blocker": None,
+            "blocker": "you have uncommitted work in é.txt",
+            "stagingAhead": 0,
+            "stagingFiles": [],
         },
         **{
             "overlaps": [{"terminalId": rival["id"], "title": "rival", "files": ["é.txt"]}],
@@ -54,3 +56,20 @@ def test_the_diff_of_a_session_on_a_fetched_base_is_only_its_own(spwn, origin):
     spwn.git("reset", "-q", "--hard", "HEAD~")
     session_with(spwn, "echo 1 > mine", fetch=True)
     assert on(spwn, "return session.diff()").count("diff --git") == 1
+
+
+def test_a_queue_that_skips_blocked_sessions_is_never_refused(spwn):
+    for key, script in {"edited": "echo theirs > README.md", "protected": "touch .envrc", "plain": "touch a"}.items():
+        session_with(spwn, script, key=key)
+    spwn.write("README.md", "mine\n")
+    found = spwn.result("""
+        const found = {};
+        for (const session of await spwn.sessions.list()) {
+          const { blocker, stagingAhead, stagingFiles } = await session.mergeStatus();
+          found[session.key] = [blocker ?? (await session.merge()), stagingAhead, stagingFiles];
+        }
+        return found;
+    """)
+    assert found["edited"] == ["you have uncommitted work in README.md", 0, []]
+    assert "protected paths (.envrc)" in found["protected"][0] and found["plain"][0].startswith("Landed")
+    assert ".envrc" in spwn.json("inbox")[0]["text"]

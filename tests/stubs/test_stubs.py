@@ -8,7 +8,7 @@ import subprocess
 from tests.support.project import NODE_PROGRAMS, ROOT
 
 # Every name that the original API exports, which workflows written for it may import.
-TYPE_NAMES = "WorkflowMain, WorkflowMeta, WorkflowInput, Spwn, ExecResult, Session, TurnResult, SessionStatus, TranscriptTurn, SpwnEvents, SessionEvent, HookPrompt, SessionMergeStatus, SyncOutcome, VerifyOutcome"
+TYPE_NAMES = "WorkflowMain, WorkflowMeta, WorkflowInput, Spwn, ExecResult, Session, TurnResult, SessionStatus, TranscriptTurn, SpwnEvents, SessionEvent, HookPrompt, HookPromptHandler, CreateSessionOptions, SessionMergeStatus, SyncOutcome, VerifyOutcome"
 
 SHAPES = """
     const names = (object) => [object, Object.getPrototypeOf(object)]

@@ -1,4 +1,4 @@
-"""Stands in for the model behind a real agent: Anthropic's Messages API and OpenAI's Responses API, streamed.
+"""Stands in for the model behind a real agent: Anthropic's Messages API, OpenAI's Responses API and Gemini's, streamed.
 
 It keeps no state. A prompt holds its own script, made by `script(...)`, and the step that is played is the one after
 as many as there are tool results since that prompt. The steps:
@@ -8,6 +8,8 @@ as many as there are tool results since that prompt. The steps:
     {"recall": true}                  a reply that lists every TAG_word in the conversation
     {"hang": true}                    the start of a reply, and then nothing
     {"status": 500}                   an error
+    {"blocked": true}                 for Gemini, a safety block
+    {"text": "hi", "breaks_off": true}    for Gemini, a stream that has no end the first time
 
 After the last step, the reply quotes the last tool result.
 """
@@ -20,10 +22,12 @@ from tests.support.loopback import Loopback, Reply
 
 MARK = "MOCK"
 TOKENS_IN, TOKENS_OUT = 1000, 50
+_EVENT_STREAM = {"content-type": "text/event-stream"}
 
 
 def script(*steps):
-    return f"{MARK}{json.dumps(steps)}"
+    """A script inside this one, for a subagent, is hidden until the JSON has been read."""
+    return MARK + json.dumps(steps).replace(MARK, f"\\u{ord(MARK[0]):04x}{MARK[1:]}")
 
 
 class MockModel(Loopback):
@@ -31,6 +35,21 @@ class MockModel(Loopback):
         super().__init__({"POST /v1/messages": self._messages, "POST /v1/responses": self._responses})
         self.played = []
         self.hangs = True
+        self.adapt = lambda step, request: step
+
+    @property
+    def requests_with_tools(self):
+        """Those of the agent's own work, and not for a title or the like."""
+        return [request for request in self.requests if b'"tools":[{' in request.body]
+
+    def answer(self, request):
+        if request.path.endswith(":streamGenerateContent"):
+            step = self._next_step(_gemini_history(request.json), request)
+            chunk = _gemini_chunk(step, ends=not (step.get("breaks_off") and self.played.count(step) == 1))
+            return _error(step) or Reply(200, f"data: {json.dumps(chunk)}\n\n".encode(), _EVENT_STREAM)
+        if request.path.endswith(":generateContent"):  # it asks how hard the task is, to choose a model
+            return Reply(200, _gemini_chunk({"text": '{"complexity_reasoning": "", "complexity_score": 1}'}, ends=True))
+        return super().answer(request)
 
     def _messages(self, request):
         body = request.json
@@ -58,7 +77,7 @@ class MockModel(Loopback):
         self.played.append(step)
         if step.get("recall"):
             return {"text": " ".join(sorted(set(re.findall(r"TAG_[a-z]+", request.body.decode()))))}
-        return step
+        return self.adapt(step, request)
 
     def _stream(self, events, step):
         def chunks():
@@ -67,7 +86,7 @@ class MockModel(Loopback):
                 if self.hangs and step.get("hang") and event["type"].endswith("delta"):
                     self.closing.wait()
 
-        return Reply(200, chunks(), {"content-type": "text/event-stream"})
+        return Reply(200, chunks(), _EVENT_STREAM)
 
 
 def _error(step):
@@ -140,3 +159,24 @@ def _openai_events(step):
     yield {"type": "response.output_item.done", "output_index": 0, "item": item}
     usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
+
+
+def _gemini_history(body):
+    for message in body["contents"]:
+        for part in message["parts"]:
+            if "functionResponse" in part:
+                yield "result", json.dumps(part["functionResponse"]["response"])
+            elif "text" in part:
+                yield "prompt" if message["role"] == "user" else "reply", part["text"]
+
+
+def _gemini_chunk(step, *, ends):
+    call = {"functionCall": {"name": step.get("tool"), "args": step.get("input")}}
+    parts = [] if step.get("blocked") else [call if "tool" in step else {"text": step.get("text", "")}]
+    ending = {"finishReason": "SAFETY" if step.get("blocked") else "STOP"} if ends else {}
+    usage = {
+        "promptTokenCount": TOKENS_IN,
+        "candidatesTokenCount": TOKENS_OUT,
+        "totalTokenCount": TOKENS_IN + TOKENS_OUT,
+    }
+    return {"candidates": [{"content": {"role": "model", "parts": parts}, **ending}], "usageMetadata": usage}

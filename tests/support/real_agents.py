@@ -53,6 +53,11 @@ class Claude(RealAgent):
         asked = {"question": question, "header": "Choice", "multiSelect": False, "options": options}
         return {"tool": "AskUserQuestion", "input": {"questions": [asked]}}
 
+    @property
+    def no_credit(self):
+        message = "Your credit balance is too low to access the Anthropic API"
+        return {"status": 400, "error": {"type": "invalid_request_error", "message": message}}
+
     def usage_limit(self, resets_at):
         headers = {"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-reset": resets_at}
         return {"status": 429, "headers": headers}
@@ -100,3 +105,19 @@ class Codex(RealAgent):
 
     def usage_limit(self, resets_at):
         return {"status": 429, "error": {"type": "usage_limit_reached", "resets_at": resets_at}}
+
+    @property
+    def no_credit(self):
+        return {"status": 429, "error": {"type": "insufficient_quota", "code": "insufficient_quota"}}
+
+
+class Gemini(RealAgent):
+    program = "gemini"
+
+    def log_in(self):
+        self.spwn.env |= {"GOOGLE_GEMINI_BASE_URL": self.model.url, "GEMINI_API_KEY": "dummy", "SPWN_AGENT": "gemini"}
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        self.spwn.write(self.spwn.scratch / "user/.gemini/settings.json", json.dumps(settings))

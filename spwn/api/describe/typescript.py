@@ -12,7 +12,7 @@ from spwn.github.checks import ChecksOutcome
 from spwn.hooks.runner import HookQuestion
 from spwn.runs import meta, permissions
 from spwn.runs.events import Emitted
-from spwn.sessions import events, views
+from spwn.sessions import events, lifecycle, views
 from spwn.sessions.checks import Checks
 from spwn.sessions.landing import Pushed, SyncOutcome, VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
@@ -25,6 +25,7 @@ _INPUTS: dict[str, Any] = {
     "Permissions": permissions.Permissions,
     "ExecOptions": commands.ExecOptions,
     "HookOptions": sessions.HookOptions,
+    "PromptOptions": lifecycle.PromptOptions,
     "SessionOptions": sessions.SessionOptions,
     "AgentRunOptions": agents.AgentRunOptions,
     "WaitOptions": turns.WaitOptions,

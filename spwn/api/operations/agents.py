@@ -62,7 +62,7 @@ async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, s
         attempt.claim_key(None, params.key, params.prompt)
     try:
         headless = Headless(cwd, params.validated("spwn.agents.run"))
-        handler = hook_prompt_handler(params, attempt, sessions)
+        handler = hook_prompt_handler(params, attempt)
         session = await sessions.start_headless(principal, params, headless, handler)
         turn, failure = await sessions.finish_headless(
             session, principal, params.timeout_ms and params.timeout_ms / 1000, params.key
@@ -70,7 +70,8 @@ async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, s
     except SpwnError as error:
         if error.code in _CALLERS_MISTAKES:
             raise
-        nothing: views.TurnWork = {"text": None, "commit": None, "heldBack": [], "usage": {"tokens": None, "usd": None}}
+        usage: views.Usage = {"tokens": None, "usd": None}
+        nothing: views.TurnWork = {"text": None, "commit": None, "heldBack": [], "refused": [], "usage": usage}
         return _failed(principal, nothing, None, error)
     if turn.interrupted and not failure:
         failure = SpwnError("agent-error", "the agent stopped before it had finished")

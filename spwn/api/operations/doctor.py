@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import sqlite3
 import tempfile
 from collections.abc import Awaitable
 from dataclasses import replace
@@ -76,6 +77,7 @@ async def examine(
     agents = catalog.available(project, env)
     pending = {
         "git": _git(Git(launcher, home.path, env.for_child(), 10)),
+        "SQLite": _say(("ok", sqlite3.sqlite_version)),  # the store refuses to open on one that is too old
         "project": here,
         "default agent": _default_agent(agents),
         **{f"agent {name}": _agent(launcher, env, agents, name) for name in agents.ids if name != SIMULATED},

@@ -56,10 +56,12 @@ def _may_push(permit: Permit, params: Push) -> None:
 
 @operation(workflow="session.mergeStatus", http="GET /sessions/{session}/merge-status", needs=sessions_permission)
 async def merge_status(
-    session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable
+    session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable, landing: Landing
 ) -> SessionMergeStatus:
     """Compares the session with its local base."""
-    return await comparison.merge_status(session, principal, repositories, table)
+    found = await comparison.merge_status(session, principal, repositories, table)
+    found["blocker"] = found["blocker"] or await landing.why_not_consented(session, principal, found)
+    return found
 
 
 @operation(workflow="session.diff", http="GET /sessions/{session}/diff", needs=sessions_permission)

@@ -29,7 +29,7 @@ from spwn.sessions.session import Session
 from spwn.store.projects import ProjectTable
 
 _HOOK_PROMPT_SECONDS = 5 * 60
-_HANDLER = TypeScript("(prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>")
+_HANDLER = TypeScript("HookPromptHandler")
 
 
 class HookOptions(InputModel):
@@ -126,9 +126,9 @@ async def create(
 ) -> Followed[views.SessionFields, ConversationLine]:
     """Starts an agent in a new worktree."""
     await projects.remember(caller.project.id, caller.project.dir)
-    handler = hook_prompt_handler(params, caller.attempt, sessions)
+    handler = hook_prompt_handler(params, caller.attempt)
     session = await sessions.create(caller.principal, params, handler)
-    return Followed(_handled(session, params, caller, sessions), conversation(session, caller, 0, params.follow))
+    return Followed(_handled(session, params, caller), conversation(session, caller, 0, params.follow))
 
 
 @operation(
@@ -139,21 +139,21 @@ async def ensure(
 ) -> views.SessionFields:
     """Finds the session with that `key`, or creates it. The keys that people give are apart from any workflow's."""
     await projects.remember(caller.project.id, caller.project.dir)
-    handler = hook_prompt_handler(params, caller.attempt, sessions)
-    return _handled(await sessions.ensure(caller.principal, params, handler), params, caller, sessions)
+    handler = hook_prompt_handler(params, caller.attempt)
+    return _handled(await sessions.ensure(caller.principal, params, handler), params, caller)
 
 
 @operation(workflow="spwn.sessions.find", http="GET /keyed-session", needs=sessions_permission)
 async def find(params: FindSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
     """Finds the session that a person has given that `key`."""
     session = await sessions.find(caller.principal, params.key)
-    return _handled(session, params, caller, sessions) if session else None
+    return _handled(session, params, caller) if session else None
 
 
 @operation(workflow="spwn.sessions.get", needs=sessions_permission)
 async def get(params: GetSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
     session = sessions.get(caller.project, params.id)
-    return _handled(session, params, caller, sessions) if session else None
+    return _handled(session, params, caller) if session else None
 
 
 @operation(workflow="spwn.sessions.list", http="GET /sessions", needs=sessions_permission)
@@ -239,16 +239,15 @@ async def ask_from_hook(params: AskFromHook, hooks: Hooks) -> HookAnswered:
     return {"answer": await hooks.ask(params.ticket, question)}
 
 
-def hook_prompt_handler(params: HookOptions, attempt: Attempt | None, sessions: Sessions) -> HookPromptHandler | None:
+def hook_prompt_handler(params: HookOptions, attempt: Attempt | None) -> HookPromptHandler | None:
     """Gives the function that puts a hook's question to the workflow's `onHookPrompt`, if the call gave one."""
     if params.on_hook_prompt is None or attempt is None:
         return None
 
     async def ask(event: str, session_id: str, question: HookQuestion) -> str | None:
-        session = sessions.get(attempt.principal.project, session_id)
-        fields, prompt = session and views.fields(session), {"event": event, **question}
+        prompt = {"event": event, "session": session_id, **question}
         with contextlib.suppress(TimeoutError):
-            asked = attempt.sandbox.ask("hookPrompt", params.on_hook_prompt, fields, prompt)
+            asked = attempt.sandbox.ask("hookPrompt", params.on_hook_prompt, prompt)
             answer = await asyncio.wait_for(asked, _HOOK_PROMPT_SECONDS)
             return None if answer is None else str(answer)
         return None
@@ -256,10 +255,10 @@ def hook_prompt_handler(params: HookOptions, attempt: Attempt | None, sessions: 
     return ask
 
 
-def _handled(session: Session, params: HookOptions, caller: Caller, sessions: Sessions) -> views.SessionFields:
+def _handled(session: Session, params: HookOptions, caller: Caller) -> views.SessionFields:
     """Has the workflow's handler answer the session's hooks while the attempt lasts, and gives the session's fields."""
     attempt = caller.attempt
-    if attempt and (handler := hook_prompt_handler(params, attempt, sessions)):
+    if attempt and (handler := hook_prompt_handler(params, attempt)):
         session.worktree.on_hook_prompt = handler
 
         def let_go() -> None:

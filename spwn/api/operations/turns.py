@@ -13,10 +13,11 @@ from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
 from spwn.core.waiting import deadline
+from spwn.sessions import keyboard, views
 from spwn.sessions import screen as terminal
-from spwn.sessions import views
 from spwn.sessions.checks import Checks, contract_from
 from spwn.sessions.events import SessionStatus
+from spwn.sessions.lifecycle import PromptOptions
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
 from spwn.sessions.transcript import TranscriptTurn
@@ -40,13 +41,13 @@ class WaitForStatus(WaitForTurn):
     statuses: list[SessionStatus] = Field(min_length=1)
 
 
-class Send(Follow, SessionRef):
+class Send(PromptOptions, Follow, SessionRef):
     text: str
     submit: bool = True
     """If false, the text is kept as the start of the next prompt."""
 
 
-class Prompt(Checks, WaitForTurn):
+class Prompt(PromptOptions, Checks, WaitForTurn):
     text: str
     key: str | None = None
     """A key that this session has had is not sent again, and gives that turn's result."""
@@ -88,9 +89,14 @@ def _the_agent(params: SessionRef) -> str:
 
 @operation(workflow="session.send", http="POST /sessions/{session}/prompts", needs=sessions_permission, effects=True)
 async def send(params: Send, session: Session, caller: Caller) -> Followed[None, ConversationLine]:
-    """Queues a prompt."""
+    """Answers the agent's open question or, if it has none, queues a prompt."""
     start = session.agent.transcript.length
-    await (session.send(caller.principal, params.text) if params.submit else session.add_to_draft(params.text))
+    if not params.submit:
+        await session.add_to_draft(params.text)
+    elif params.command:
+        await session.send(caller.principal, params.text, is_command=True)
+    else:
+        await session.type_in(caller.principal, params.text)
     return Followed(None, conversation(session, caller, start, params.follow))
 
 
@@ -108,7 +114,11 @@ async def prompt(params: Prompt, session: Session, caller: Caller) -> views.Turn
     if caller.attempt and params.key is not None:
         earlier = session.turn_with_key(params.key)
         caller.attempt.claim_key(session.row.id, params.key, params.text, is_free=bool(earlier and earlier.again))
-    turn = await session.send(principal, params.text, params.key, params.validated("session.prompt"))
+    checks = params.validated("session.prompt")
+    if params.key is None and checks is None and not params.command:
+        turn = await session.type_in(principal, params.text)
+    else:
+        turn = await session.send(principal, params.text, params.key, checks, is_command=params.command)
     if params.key is not None and turn.error and turn.collected:
         advice = "to try again, give another key, or resume the run"
         said = f"{turn.error['message']} (as recorded for the key '{params.key}': {advice})"
@@ -189,7 +199,7 @@ async def screen(session: Session) -> str:
 @operation(workflow="session.press", http="POST /sessions/{session}/press", needs=sessions_permission, effects=True)
 async def press(params: Press, session: Session, principal: Principal) -> None:
     """Presses a key on the session's screen."""
-    await terminal.press(session, principal, params.key)
+    await keyboard.press(session, principal, params.key)
 
 
 @operation(workflow="session.transcript", http="GET /sessions/{session}/transcript", needs=sessions_permission)

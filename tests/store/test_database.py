@@ -4,6 +4,9 @@ import sqlite3
 
 import pytest
 
+from spwn.core.errors import SpwnError
+from spwn.store.database import require_a_fit_sqlite
+
 
 @pytest.mark.parametrize("content", [b"not a database" * 500, b""])
 def test_a_damaged_store_is_an_error_that_names_it(spwn, content):

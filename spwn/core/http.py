@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from spwn import __version__
-from spwn.core import limits
+from spwn.core import compression
 from spwn.core.backlog import Backlog, Spool
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
@@ -16,6 +16,8 @@ from spwn.core.network import Route, route_to
 from spwn.core.waiting import Tasks, deadline
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx
 
 Vet = Callable[[str, int], None]
@@ -23,7 +25,6 @@ Vet = Callable[[str, int], None]
 
 _REDIRECTS = 20
 _MOST_CLIENTS = 8
-_DIRECT = Route(None, None, None)
 
 
 def is_read(method: str) -> bool:
@@ -35,6 +36,9 @@ class Response(NamedTuple):
     headers: dict[str, str]
     """With lower-case names."""
     text: str
+    status_text: str = ""
+    is_text: bool = True
+    """False if some bytes of the body are no characters, and `text` has U+FFFD in their place."""
     cached: bool = False
 
 
@@ -65,8 +69,9 @@ class Http:
         A browser turns a write into a GET after a 301 or 302. With `keep_method`, the write is repeated instead.
         With `backlog`, the response's body counts against the memory of the run that it is for.
         """
-        async with self._client(_DIRECT) as builder:
+        async with self._client(Route()) as builder:
             import httpx
+            from socksio import SOCKSError
 
             with Spool(backlog) as content:
                 try:
@@ -78,13 +83,17 @@ class Http:
                     is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
                     why = "a header holds a line break or a character that is not ASCII" if is_header else error
                     raise SpwnError("invalid", f"cannot make this request: {why}") from None
-                except httpx.HTTPError as error:
+                except SOCKSError:
+                    why = "the proxy did not answer as a SOCKS5 proxy does"
+                    raise SpwnError("http", f"{what} failed: {why}", status=None) from None
+                except (httpx.HTTPError, OSError) as error:  # httpx lets through a TLS alert that follows the handshake
                     why = str(error) or type(error).__name__
                     raise SpwnError("http", f"{what} failed: {why}", status=None) from None
                 if backlog:
                     await backlog.make_room(content.size)
-                text = _decoded(content.read(), response.encoding).removeprefix("\ufeff")
-        return Response(response.status_code, dict(response.headers), text)
+                text, is_text = _decoded(content.read(), response.encoding)
+        text = text.removeprefix("\ufeff")
+        return Response(response.status_code, dict(response.headers), text, response.reason_phrase, is_text)
 
     async def close(self) -> None:
         while self._clients:
@@ -136,35 +145,34 @@ class Http:
 
 def _new_client(route: Route) -> "httpx.AsyncClient":
     """Makes a client that reads none of the server's own variables. This is slow, so it is done off the loop."""
-    import ssl
     from http.cookiejar import CookieJar, DefaultCookiePolicy
 
     import httpx
 
-    try:
-        if route.certificate_file or route.certificate_folder:
-            trusted = ssl.create_default_context(cafile=route.certificate_file, capath=route.certificate_folder)
-        else:
-            trusted = httpx.create_ssl_context(trust_env=False)
-    except OSError as error:
-        why = f"cannot read the certificates in SSL_CERT_FILE, {route.certificate_file}: {error.strerror}"
-        raise SpwnError("invalid", why) from None
-    try:
-        for_proxy = trusted if (route.proxy or "").startswith("https:") else None
-        return httpx.AsyncClient(
-            headers={"user-agent": f"spwn/{__version__}"},
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # one run's cookies are not another's
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-            timeout=None,
-            trust_env=False,
-            verify=trusted,
-            proxy=httpx.Proxy(route.proxy, ssl_context=for_proxy) if route.proxy else None,
-        )
-    except (ValueError, httpx.InvalidURL):  # the URL is not shown, since it may hold a password
-        why = "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is not the URL of a proxy, such as http://proxy.example:3128"
-        raise SpwnError("invalid", why) from None
-    except ImportError:
-        raise SpwnError("invalid", "a SOCKS proxy needs the package socksio: install it beside spwn") from None
+    from spwn.core.certificates import trusted_on
+
+    trusted = trusted_on(route)
+    return httpx.AsyncClient(
+        headers={"user-agent": f"spwn/{__version__}", "accept-encoding": compression.ACCEPTED},
+        cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),  # one run's cookies are not another's
+        limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+        timeout=None,
+        trust_env=False,
+        verify=trusted,
+        proxy=_proxy(route.proxy, trusted) if route.proxy else None,
+    )
+
+
+def _proxy(url: str, trusted: "ssl.SSLContext") -> "httpx.Proxy":
+    import httpx
+
+    with contextlib.suppress(ValueError, httpx.InvalidURL):
+        proxy = httpx.Proxy(url, ssl_context=trusted if url.startswith("https:") else None)
+        if proxy.url.host and 0 <= (proxy.url.port or 0) < 65536:
+            return proxy
+    # The URL is not shown, since it may hold a password.
+    examples = "http://proxy.example:3128 or socks5://proxy.example:1080"
+    raise SpwnError("invalid", f"HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is not the URL of a proxy, such as {examples}")
 
 
 async def _close(client: "asyncio.Future[httpx.AsyncClient]") -> None:
@@ -172,16 +180,24 @@ async def _close(client: "asyncio.Future[httpx.AsyncClient]") -> None:
         await (await client).aclose()
 
 
-def _decoded(content: bytes, charset: str | None) -> str:
-    """Falls back on UTF-8 for a charset that Python knows as some other kind of codec, such as "hex" or "punycode"."""
+def _decoded(content: bytes, charset: str | None) -> tuple[str, bool]:
+    """Returns a body's text, and whether every byte was part of a character.
+
+    It falls back on UTF-8 for a charset that Python knows as some other kind of codec, such as "hex" or "punycode".
+    """
     if charset and codecs.lookup(charset).name != "punycode":  # which takes time in the square of its input
         with contextlib.suppress(LookupError, UnicodeError):
-            return content.decode(charset, errors="replace")
-    return content.decode(errors="replace")
+            return _decoded_as(content, charset)
+    return _decoded_as(content, "utf-8")
+
+
+def _decoded_as(content: bytes, charset: str) -> tuple[str, bool]:
+    with contextlib.suppress(UnicodeDecodeError):
+        return content.decode(charset), True
+    return content.decode(charset, errors="replace"), False
 
 
 async def _read(response: "httpx.Response", content: Spool, what: str) -> None:
-    async for chunk in response.aiter_bytes():
-        if content.size + len(chunk) > limits.PAYLOAD:
-            raise limits.too_large(f"the response to {what}", limits.PAYLOAD)
-        content.write(chunk)
+    encoding = response.headers.get("content-encoding", "")
+    async for piece in compression.decompressed(response.aiter_raw(), encoding, f"the response to {what}"):
+        content.write(piece)

@@ -8,9 +8,10 @@ from spwn.core.environment import Environment
 class Route(NamedTuple):
     """Requests that have the same route can share connections."""
 
-    proxy: str | None
-    certificate_file: str | None
-    certificate_folder: str | None
+    proxy: str | None = None
+    uses_tls: bool = False
+    certificate_file: str | None = None
+    certificate_folder: str | None = None
 
 
 def route_to(scheme: str, host: str, port: int, env: Environment) -> Route:
@@ -21,8 +22,8 @@ def route_to(scheme: str, host: str, port: int, env: Environment) -> Route:
     elif "://" not in proxy:
         proxy = f"http://{proxy}"
     if scheme != "https" and not (proxy or "").startswith("https:"):
-        return Route(proxy, None, None)
-    return Route(proxy, env.get("SSL_CERT_FILE"), env.get("SSL_CERT_DIR"))
+        return Route(proxy)
+    return Route(proxy, True, env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
 
 
 def _either_case(env: Environment, name: str) -> str | None:

@@ -31,6 +31,8 @@ def test_the_most_specific_variable_names_the_proxy(variables, proxy):
         ("10.1.2.3", "10.0.0.0/8", True),
         ("11.1.2.3", "10.0.0.0/8", False),
         ("::1", "localhost,::1", True),
+        ("fd12::1", "fd00::/8", True),
+        ("example.com", "fd00::/8", False),
     ],
 )
 def test_no_proxy_exempts_hosts_domains_and_ranges(host, no_proxy, is_direct):

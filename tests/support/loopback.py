@@ -31,15 +31,20 @@ class Reply:
 
 
 class Loopback:
-    """`routes` maps "METHOD /path" to a `Reply`, or to a function from the `Request` to one."""
+    """`routes` maps "METHOD /path" to a `Reply`, or to a function from the `Request` to one.
 
-    def __init__(self, routes=None):
+    With `tls`, which is a server's `SSLContext`, it speaks HTTPS.
+    """
+
+    def __init__(self, routes=None, tls=None):
         self.routes = routes or {}
         self.requests = []
         self.closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.owner = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()

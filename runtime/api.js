@@ -1,10 +1,11 @@
 // The `spwn` object. Each call named here is a function in spwn/api/operations/, and is declared in stubs/spwn.d.ts.
 
-import { call, callSync, failure, json } from "./bridge.js";
+import { call, callSync, json } from "./bridge.js";
 import { error, log, warn } from "./console.js";
 import { ask, step, wait } from "./durable.js";
 import { off, on } from "./events.js";
 import { map, quote } from "./everyday.js";
+import { fetch } from "./fetch.js";
 import { agents, sessions } from "./sessions.js";
 import { onStop, stopping, untilStopped } from "./stop.js";
 import { sleep } from "./timers.js";
@@ -26,24 +27,6 @@ const fs = {
   glob: (pattern) => call("fs.glob", { pattern }),
   remove: async (path) => void (await call("fs.remove", { path })),
 };
-
-async function fetch(url, options) {
-  const given = { ...options, url, json: json(options?.json, "json") };
-  if (given.body instanceof URLSearchParams) {
-    given.body = String(given.body);
-    given.headers = { "content-type": "application/x-www-form-urlencoded", ...given.headers };
-  }
-  const response = await call("http.fetch", given);
-  function parsed() {
-    try {
-      return JSON.parse(response.body);
-    } catch {
-      const error = failure("http", `the ${response.status} response is not JSON: ${response.body.slice(0, 100)}`);
-      throw Object.assign(error, { status: response.status });
-    }
-  }
-  return { ...response, text: () => response.body, json: parsed };
-}
 
 const github = {
   rest: async (method, path, body) => call("github.rest", { method, path, json: json(body ?? undefined, "the body") }),

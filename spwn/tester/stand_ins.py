@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from http.client import responses
 from pathlib import Path
 
 from pydantic import Field
@@ -56,7 +57,8 @@ class StubbedHttp(Http):
         if stubbed.takes_ms:
             async with deadline(timeout, f"{method} {url} was not answered"):
                 await asyncio.sleep(stubbed.takes_ms / 1000)
-        return Response(stubbed.status, {name.lower(): value for name, value in stubbed.headers.items()}, stubbed.body)
+        given = {name.lower(): value for name, value in stubbed.headers.items()}
+        return Response(stubbed.status, given, stubbed.body, responses.get(stubbed.status, ""))
 
 
 def agents_of(test: Sandbox) -> scripted.Script:

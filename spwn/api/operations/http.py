@@ -23,6 +23,7 @@ class FetchRequest(InputModel):
 
 class Fetched(TypedDict):
     status: int
+    statusText: str
     ok: bool
     headers: dict[str, str]
     """With lower-case names."""
@@ -45,5 +46,10 @@ async def fetch(params: FetchRequest, caller: Bridge, attempt: Attempt, http: Ht
         response = await http.request(
             params.method, params.url, headers, body, seconds, env=caller.env, vet=vet, backlog=backlog
         )
-    ok = 200 <= response.status < 300
-    return {"status": response.status, "ok": ok, "headers": response.headers, "body": response.text}
+    return {
+        "status": response.status,
+        "statusText": response.status_text,
+        "ok": 200 <= response.status < 300,
+        "headers": response.headers,
+        "body": response.text,
+    }

@@ -1,0 +1,56 @@
+// `spwn.fetch`. The request is made by spwn/api/operations/http.py.
+
+import { call, failure, json } from "./bridge.js";
+import { warn } from "./console.js";
+
+const missingAwait = (method) => `a response's ${method}() gives a promise: add await, as in (await response.${method}())`;
+
+/** A comparison such as `response.text() === "ok"` cannot be caught as it happens, only when the promise is dropped. */
+const dropped = new FinalizationRegistry((use) => use.needsWarning && warn(use.error));
+
+/** Makes a promise throw when it is taken for its value. It stays a real promise, so that contexts follow its `await`. */
+function insistOnAwait(promise, method) {
+  const use = { needsWarning: true, error: new TypeError(missingAwait(method)) };
+  dropped.register(promise, use);
+  Object.defineProperty(promise, `${method}() needs an await`, { enumerable: true, get: refusal(method, use) });
+  return Object.setPrototypeOf(promise, strictPrototype(method, use));
+}
+
+const refusal = (method, use) => () => {
+  use.needsWarning = false;
+  throw Object.assign(new TypeError(missingAwait(method)), { code: "invalid" });
+};
+
+/** Has only what a promise is used by. `await` and `then` both read `constructor`. */
+function strictPrototype(method, use) {
+  const refuse = refusal(method, use);
+  function get(inherited, key, promise) {
+    if (!Object.hasOwn(Promise.prototype, key)) refuse();
+    if (key === "constructor") use.needsWarning = false;
+    return Reflect.get(inherited, key, promise);
+  }
+  const has = (_, key) => Object.hasOwn(Promise.prototype, key) || refuse();
+  return new Proxy(Object.create(Promise.prototype), { get, has, set: refuse, ownKeys: refuse });
+}
+
+async function parsed({ status, body }) {
+  try {
+    return JSON.parse(body);
+  } catch {
+    throw Object.assign(failure("http", `the ${status} response is not JSON: ${body.slice(0, 100)}`), { status });
+  }
+}
+
+export async function fetch(url, options) {
+  const given = { ...options, url, json: json(options?.json, "json") };
+  if (given.body instanceof URLSearchParams) {
+    given.body = String(given.body);
+    given.headers = { "content-type": "application/x-www-form-urlencoded", ...given.headers };
+  }
+  const response = await call("http.fetch", given);
+  return {
+    ...response,
+    text: () => insistOnAwait(Promise.resolve(response.body), "text"),
+    json: () => insistOnAwait(parsed(response), "json"),
+  };
+}

@@ -73,6 +73,18 @@ def test_text_and_json_are_promises_and_a_status_has_its_words(spwn, site):
     assert not any("await" in line for line in spwn.log())
 
 
+def test_a_step_is_still_a_step_after_it_has_awaited_a_body(spwn, site):
+    body = f"""
+        const read = () => spwn.fetch("{site.url}").then((r) => r.json());
+        const r = await spwn.fetch("{site.url}");
+        const inStep = spwn.step("a", async () => (await r.json(), await read(), (await spwn.sh("true")).ok));
+        await r.text();
+        return [(await failure(() => spwn.sh("true"))).code, await inStep];
+    """
+    assert spwn.result(body, meta={"events": {}}) == ["needs-step", True]
+    assert not any("await" in line for line in spwn.log())
+
+
 def test_a_body_that_is_used_without_await_says_to_add_it(spwn, site):
     uses = [
         *("r.json().items", "r.json()[0]", "r.json()?.items", "r.text().length", "r.text().trim()", "r.json().n = 1"),

@@ -29,9 +29,10 @@ const fs = {
 };
 
 const github = {
-  rest: async (method, path, body) => call("github.rest", { method, path, json: json(body ?? undefined, "the body") }),
-  graphql: (query, variables) => call("github.graphql", { query, variables }),
-  paginate: (path) => call("github.paginate", { path }),
+  rest: async (method, path, body, options) =>
+    call("github.rest", { ...options, method, path, json: json(body ?? undefined, "the body") }),
+  graphql: (query, variables, options) => call("github.graphql", { ...options, query, variables }),
+  paginate: (path, options) => call("github.paginate", { ...options, path }),
   waitForChecks: (repo, sha, options) => call("github.waitForChecks", { ...options, repo, sha }),
 };
 

@@ -37,8 +37,8 @@ declare module "spwn:test" {
     agent(...replies: (string | AgentReply)[]): void;
     /** `route` is as in "GET https://example.com/a?b=1". The latest that fits answers, as often as it is asked. */
     fetch(route: string | RegExp, reply: Response | ((request: Request) => Response | Promise<Response>)): void;
-    /** `route` is as in "POST /graphql", and `body` is the JSON to answer with. */
-    github(route: string | RegExp, body: object | null | ((request: Request) => unknown), more?: Omit<Response, "json" | "body">): void;
+    /** `route` is as in "POST /graphql", and `body` is the JSON to answer with, or text such as a diff. */
+    github(route: string | RegExp, body: object | string | null | ((request: Request) => unknown), more?: Omit<Response, "json" | "body">): void;
     /** Puts a shell script first on the PATH. */
     program(name: string, script: string): Promise<void>;
 

@@ -3,6 +3,13 @@ import { failure, handle, json } from "../bridge.js";
 
 const REPLY_KEYS = ["when", "say", "json", "writes", "permission", "question", "options", "takesMs", "tokens", "usd", "fail"];
 
+/** `waitForChecks` can do without these, so a test need stub only the check runs, the status and the suites. */
+const OPTIONAL_FOR_CHECKS = [
+  /^GET \/repos\/.+\/commits\/[0-9a-f]{7,}\?per_page=1&page=1$/i,
+  /^GET \/repos\/.+\/commits\/\w+\/pulls\?page=1&per_page=100$/,
+  /^GET \/repos\/.+\/actions\/runs\?head_sha=\w+&exclude_pull_requests=true&per_page=100$/,
+];
+
 const holds = (text, wanted) => (wanted instanceof RegExp ? text.search(wanted) >= 0 : text.includes(wanted ?? ""));
 const brief = (text) => JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}...` : text);
 
@@ -19,7 +26,7 @@ export class Script {
   prompts = [];
   requests = [];
   #replies = [];
-  #routes = [];
+  #routes = OPTIONAL_FOR_CHECKS.map((route) => ({ route, respond: () => ({ status: 404 }) }));
   #fault = Promise.withResolvers();
 
   constructor() {

@@ -28,7 +28,8 @@ class Server(NamedTuple):
     @property
     def host(self) -> str:
         """Returns the host that serves the repositories, which is also the name that `gh` has for this server."""
-        return urlsplit(self.api).netloc.removeprefix("api.")
+        address = urlsplit(self.api)
+        return address.netloc if address.path else address.netloc.removeprefix("api.")
 
 
 class Token(NamedTuple):

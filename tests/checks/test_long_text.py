@@ -5,7 +5,7 @@ import time
 import pytest
 
 from spwn.checks import answers
-from spwn.github.client import is_mutation
+from spwn.github.graphql import is_mutation
 
 UNCLOSED = '"' + '\\"' * 30_000
 

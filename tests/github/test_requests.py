@@ -1,6 +1,13 @@
 """`spwn.github`, and the token."""
 
+import json
+
+import pytest
+
+from spwn.core.environment import Environment
+from spwn.github.account import Server
 from tests.support.loopback import Loopback, Reply
+from tests.support.mock_github import in_turn
 
 WHO = "return spwn.github.rest('GET', '/user')"
 
@@ -20,7 +27,7 @@ def test_a_refusal_has_its_status_and_githubs_words(spwn, github):
     assert error["message"] == "GitHub 422: Validation Failed; No commits (POST /a)"
 
 
-def test_graphql_errors_reject_only_without_data(spwn, github):
+def test_a_querys_errors_reject_only_without_data(spwn, github):
     github.routes["POST /graphql"] = lambda request: Reply(
         200, {"data": request.json["variables"].get("data"), "errors": [{"message": "partly"}]}
     )
@@ -29,6 +36,83 @@ def test_graphql_errors_reject_only_without_data(spwn, github):
     )
     assert data == {"a": 1} and spwn.log() == ["GitHub GraphQL: partly"]
     assert error["code"] == "http" and "partly" in error["message"]
+
+
+def test_a_refused_mutation_rejects_and_one_that_was_carried_out_does_not(spwn, github):
+    github.routes["POST /graphql"] = lambda request: Reply(200, request.json["variables"])
+    cases = [
+        ("mutation", {"a": None}, {"type": "FORBIDDEN", "path": ["a"]}, "http"),
+        ("mutation", {"a": {"issue": None}}, {"type": "UNPROCESSABLE", "path": ["a"]}, "http"),
+        ("mutation", {"a": {"id": 1}, "b": None}, {"type": "RATE_LIMITED", "path": ["b"]}, "http"),
+        ("mutation", {"a": None}, {}, "http"),
+        ("mutation", {"a": {"id": 1, "team": None}}, {"type": "FORBIDDEN", "path": ["a", "team"]}, "resolved"),
+        ("query", {"a": None}, {"type": "NOT_FOUND", "path": ["a"]}, "resolved"),
+        ("query", {"a": [1, None]}, {"type": "RESOURCE_LIMITS_EXCEEDED", "path": ["a", 1]}, "http"),
+        ("query", None, {"type": "NOT_FOUND"}, "http"),
+    ]
+    message = "Could not resolve to a Repository with the name 'o/rate-limiter'."
+    answers = [{"data": data, "errors": [{**error, "message": message}]} for _, data, error, _ in cases]
+    calls = [[f"{case[0]} {{ a }}", answer] for case, answer in zip(cases, answers, strict=True)]
+    results = spwn.result(
+        f"return spwn.map({json.dumps(calls)}, (call) => failure(() => spwn.github.graphql(...call)))"
+    )
+    assert [each.get("code", "resolved") for each in results] == [case[-1] for case in cases]
+    assert results[2]["body"] == answers[2] and message in results[0]["message"]
+    assert len(github.requests) == len(cases)
+
+
+def test_headers_choose_the_form_of_a_body_and_each_form_is_cached_apart(spwn, github):
+    def contents(request):
+        if (accept := request.headers["accept"]) == "application/vnd.github+json":
+            return Reply(200, {"size": 8})
+        return Reply(200, b'{"a": 1}', {"content-type": f"{accept}; charset=utf-8"})
+
+    github.routes["GET /a"] = contents
+    forms = """
+        const as = (form) => spwn.github.rest("GET", "/a", null, form && { headers: { Accept: `application/vnd.github.${form}` } });
+        return [await as(), await as("diff"), await as("raw+json"), await as("object+json")];
+    """
+    assert spwn.result(forms) == spwn.result(forms) == [{"size": 8}, '{"a": 1}', '{"a": 1}', {"a": 1}]
+    assert github.charged == 4
+
+
+@pytest.mark.parametrize(
+    "options", ["{ headers: { Host: 'a' } }", "{ headers: { authorization: 'a' } }", "{ accept: 'a' }"]
+)
+def test_an_option_that_cannot_be_honoured_is_refused(spwn, github, options):
+    assert spwn.result(f"return failure(() => spwn.github.rest('GET', '/a', null, {options}))")["code"] == "invalid"
+    assert github.requests == []
+
+
+def test_a_binary_body_is_an_error_and_a_log_with_a_stray_byte_is_a_warning(spwn, github):
+    github.routes["GET /zipball"] = Reply(200, b"PK\x03\x04\xff", {"content-type": "application/zip"})
+    github.routes["GET /logs"] = Reply(200, b"caf\xe9", {"content-type": "text/plain"})
+    error, log = spwn.result(
+        "return [await failure(() => spwn.github.rest('GET', '/zipball')), await spwn.github.rest('GET', '/logs')]"
+    )
+    assert error["code"] == "invalid" and "is not text" in error["message"]
+    assert log == "caf\ufffd" and "/logs has bytes that are not UTF-8" in spwn.log()[0]
+
+
+def test_a_read_waits_while_github_computes_and_an_accepted_write_does_not(spwn, github):
+    github.routes["GET /stats/contributors"] = in_turn(Reply(202, {}), Reply(200, [1]))
+    github.routes["GET /stats/code_frequency"] = in_turn(Reply(202, {}), Reply(204))
+    github.routes["POST /forks"] = in_turn(Reply(202, {"id": 1}), Reply(202, {"id": 2}))
+    assert spwn.result("""return Promise.all([
+        spwn.github.rest("GET", "/stats/contributors"), spwn.github.paginate("/stats/code_frequency"), spwn.github.rest("POST", "/forks"),
+    ])""") == [[1], [], {"id": 1}]
+
+
+@pytest.mark.parametrize(
+    ("api", "host"),
+    [
+        ("https://api.github.com", "github.com"),
+        ("https://api.acme.ghe.com", "acme.ghe.com"),
+        ("https://api.acme.example/api/v3", "api.acme.example"),
+    ],
+)
+def test_the_host_of_the_repositories_follows_from_the_apis_address(api, host):
+    assert Server.of(Environment({"GITHUB_API_URL": api})).host == host
 
 
 def test_an_enterprise_server_has_graphql_beside_v3(spwn, github):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from spwn.github.client import is_mutation
+from spwn.github.graphql import is_mutation
 from tests.support.loopback import Reply
 from tests.support.mock_github import in_turn
 from tests.support.project import NODE_PROGRAMS, wait_until
@@ -65,6 +65,56 @@ def test_a_rate_limit_is_one_pause_for_all_runs(spwn, github, refusal):
         spwn.start(body, name=name)
     assert [spwn.wait_for_end(name)["result"] for name in "abc"] == ["ok"] * 3
     assert len(times) == 4 and times[1] - times[0] >= 1.9
+
+
+@pytest.mark.parametrize(
+    ("resource", "spends"),
+    [
+        ("search", "rest('GET', '/search/issues?q=a')"),
+        ("code_search", "rest('GET', '/search/code?q=a')"),
+        ("graphql", "graphql('{ a }')"),
+        ("core", "rest('GET', '/user')"),
+        ("dependency_sbom", "rest('GET', '/repos/o/r/dependency-graph/sbom')"),
+    ],
+)
+def test_a_primary_limit_pauses_only_its_own_resource(spwn, github, resource, spends):
+    paths = {
+        "search": "GET /search/users",
+        "code_search": "GET /search/code",
+        "graphql": "POST /graphql",
+        "core": "GET /user",
+        "dependency_sbom": "GET /repos/o/r/dependency-graph/sbom",
+    }
+    reset = int(time.time()) + 3600
+    used_up = {"x-ratelimit-resource": resource, "x-ratelimit-remaining": 0, "x-ratelimit-reset": reset}
+    github.routes |= dict.fromkeys([*paths.values(), "GET /rate_limit"], OK)
+    github.routes["GET /search/issues" if resource == "search" else paths[resource]] = Reply(200, OK.body, used_up)
+    # Until GitHub has named a path's resource, it is taken to be core.
+    paused = {resource, "dependency_sbom"} if resource == "core" else {resource}
+    others = [route.split() for name, route in paths.items() if name not in paused] + [["GET", "/rate_limit"]]
+    body = f"""
+        await spwn.github.{spends};
+        for (let n = 0; n < 8; n++) spwn.github.{spends};
+        for (const call of {json.dumps(others)}) await spwn.github.rest(...call);
+        spwn.log("the others were answered");
+        await spwn.untilStopped();
+    """
+    spwn.start(body, until="the others were answered")
+    assert len(github.requests) == 1 + len(others) and f"its {resource} resource" in spwn.log()[0]
+
+
+def test_a_secondary_limit_on_a_search_pauses_everything(spwn, github):
+    headers = {"x-ratelimit-resource": "search", "x-ratelimit-remaining": 20, "retry-after": 3600}
+    github.routes["GET /search/issues"] = Reply(403, {"message": "You have exceeded a secondary rate limit."}, headers)
+    spwn.start("await spwn.github.rest('GET', '/search/issues?q=a')", name="a", until="requests wait until")
+    spwn.start("await spwn.github.rest('GET', '/user')", name="b", until="requests wait until")
+    assert len(github.requests) == 1
+
+
+def test_a_graphql_limit_beside_null_data_is_waited_out(spwn, github):
+    refusal = {"data": {"a": None}, "errors": [{"type": "RATE_LIMITED", "path": ["a"], "message": "Too many"}]}
+    github.routes["POST /graphql"] = in_turn(Reply(200, refusal, {"retry-after": 1}), OK)
+    assert spwn.result("return spwn.github.graphql('mutation { a }')") == "ok"
 
 
 def test_stop_ends_the_wait_for_a_limit_and_a_plain_403_is_no_limit(spwn, github):

@@ -1,7 +1,6 @@
 """Stands in for GitHub. Each test gives it the routes that it needs."""
 
 import hashlib
-import json
 from urllib.parse import urlencode
 
 from tests.support.loopback import Loopback, Reply
@@ -17,23 +16,24 @@ class MockGitHub(Loopback):
         if request.headers.get("authorization") != f"Bearer {self.token}":
             return Reply(401, {"message": "Bad credentials"})
         reply = super().answer(request)
-        if request.method == "GET" and reply.status == 200 and isinstance(reply.body, dict | list):
-            etag = f'W/"{hashlib.sha256(json.dumps(reply.body).encode()).hexdigest()}"'
+        if request.method == "GET" and reply.status == 200 and isinstance(reply.body, dict | list | bytes):
+            etag = f'W/"{hashlib.sha256(repr(reply.body).encode()).hexdigest()}"'
             if request.headers.get("if-none-match") == etag:
                 return Reply(304, headers={"etag": etag})
             reply = Reply(200, reply.body, {**reply.headers, "etag": etag})
         self.charged += 1
         return reply
 
-    def paged(self, items, wrapper=None):
-        """A route that gives `items` by page, as they are when it is asked."""
+    def paged(self, items, wrapper=None, most=None, **beside):
+        """A route that gives `items` by page, as they are when it is asked. It lists only the first `most` of them."""
 
         def route(request):
             page, size = int(request.query.get("page", 1)), min(int(request.query.get("per_page", 30)), 100)
-            shown = items[(page - 1) * size : page * size]
+            listed = items[:most]
+            shown = listed[(page - 1) * size : page * size]
             following = f"{self.url}{request.path}?{urlencode({**request.query, 'page': page + 1})}"
-            headers = {"link": f'<{following}>; rel="next"'} if page * size < len(items) else {}
-            return Reply(200, {"total_count": len(items), wrapper: shown} if wrapper else shown, headers)
+            headers = {"link": f'<{following}>; rel="next"'} if page * size < len(listed) else {}
+            return Reply(200, {"total_count": len(items), **beside, wrapper: shown} if wrapper else shown, headers)
 
         return route
 

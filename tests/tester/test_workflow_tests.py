@@ -85,6 +85,31 @@ def test_time_is_virtual_and_exact(spwn):
     )
 
 
+def test_a_read_that_github_never_finishes_computing_rejects(spwn):
+    spwn.main('return (await failure(() => spwn.github.rest("GET", "/stats"))).status;')
+    results(spwn, 0, it='t.github("/stats", {}, { status: 202 }); expect((await t.run("w")).result).toBe(202);')
+
+
+def test_a_wait_for_checks_outlasts_an_outage_and_needs_only_three_stubs(spwn):
+    spwn.main('return (await spwn.github.waitForChecks("o/r", "abc1234")).ok;')
+    body = r"""
+        t.github(/\/(status|check-suites)\?/, []);
+        t.github(/\/check-runs\?/, [{ name: "test", status: "queued" }]);
+        const run = await t.start("w");
+        t.github(/\/check-runs\?/, {}, { status: 503 });
+        await t.advance({ minutes: 5 });
+        t.github(/\/check-runs\?/, [{ name: "test", status: "completed", conclusion: "success" }]);
+        expect((await t.finish(run)).result).toBe(true);
+    """
+    results(spwn, 0, it=body)
+
+
+def test_a_stubbed_response_is_read_as_a_real_one_is(spwn):
+    spwn.main('const r = await spwn.fetch("https://example.com/"); return r.json().then((n) => [n, r.statusText]);')
+    stub = 't.fetch("https://example.com/", { status: 404, json: 1 });'
+    results(spwn, 0, it=stub + 'expect((await t.run("w")).result).toEqual([1, "Not Found"]);')
+
+
 def test_nothing_real_is_reached_and_each_test_starts_clean(spwn, github):
     spwn.env |= {"SPWN_AGENT": "claude", "ANTHROPIC_API_KEY": "a-real-looking-key"}
     spwn.add_program("claude-agent-acp", f"touch '{spwn.scratch}/started'")

@@ -2,29 +2,46 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from spwn.api.bridge import Bridge
 from spwn.api.operation import operation
 from spwn.core.http import is_read
 from spwn.core.models import InputModel, Json, JsonText
-from spwn.github import checks
-from spwn.github.client import is_mutation
+from spwn.github import checks, pages
+from spwn.github.graphql import is_mutation
+
+# These decide who asks, of which server, and by which method, and that is what the permissions were checked for.
+_RESERVED_HEADERS = ("authorization", "host", "content-length", "transfer-encoding", "x-http-method-override")
 
 
-class RestCall(InputModel):
+class WithHeaders(InputModel):
+    headers: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("headers")
+    @classmethod
+    def _in_lower_case(cls, given: dict[str, str]) -> dict[str, str]:
+        headers = {name.lower(): value for name, value in given.items()}
+        for name in _RESERVED_HEADERS:
+            if name in headers:
+                raise ValueError(f"{name} cannot be set here; spwn.fetch sends any header")
+        return headers
+
+
+class RestCall(WithHeaders):
     method: str
     path: str
     body: JsonText | None = Field(None, alias="json")
 
 
-class GraphqlCall(InputModel):
+class GraphqlCall(WithHeaders):
     query: str
     variables: dict[str, Any] = Field(default_factory=dict)
 
 
-class ListPath(InputModel):
+class ListPath(WithHeaders):
     path: str
+    limit: int | None = Field(None, gt=0)
 
 
 class CommitRef(InputModel):
@@ -39,7 +56,7 @@ class CommitRef(InputModel):
     waiting=lambda params: f"GitHub: all of {params.path}",
 )
 async def paginate(params: ListPath, caller: Bridge) -> list[Json]:
-    return await caller.github.paginate(params.path)
+    return await pages.paginate(caller.github, params.path, params.headers, params.limit)
 
 
 @operation(
@@ -58,7 +75,7 @@ async def wait_for_checks(params: CommitRef, caller: Bridge) -> checks.ChecksOut
     waiting=lambda params: f"GitHub: {params.method} {params.path}",
 )
 async def rest(params: RestCall, caller: Bridge) -> Json:
-    return await caller.github.rest(params.method, params.path, params.body)
+    return await caller.github.rest(params.method, params.path, params.body, params.headers)
 
 
 @operation(
@@ -68,4 +85,4 @@ async def rest(params: RestCall, caller: Bridge) -> Json:
     waiting=lambda params: "GitHub: GraphQL",
 )
 async def graphql(params: GraphqlCall, caller: Bridge) -> Json:
-    return await caller.github.graphql(params.query, params.variables)
+    return await caller.github.graphql(params.query, params.variables, params.headers)

@@ -24,6 +24,7 @@ const COLUMNS: Record<string, { persona: string; next: string }> = {
   "In Review": { persona: "You are the reviewer. Read this branch's changes for the ticket critically, and fix what is wrong.", next: "Done" },
 };
 const TRUSTED = ["OWNER", "MEMBER", "COLLABORATOR"];
+const LONGEST_BACKOFF_MS = 3_600_000;
 
 const ITEM = /* GraphQL */ `
   fragment Item on ProjectV2Item {
@@ -64,13 +65,14 @@ const stay = (item: Item | null) => `${item?.id} ${item?.status?.name} ${item?.s
 export default async function main(spwn: Spwn, inputs: Inputs) {
   const working = new Set<string>();
   const givenUp = new Set<string>();
+  const setbacks = new Map<string, { count: number; retryAt: number }>();
   let waiting: Item[] = [];
   let board: Board;
 
   while (!spwn.stopping) {
     try {
       board = await readBoard();
-      waiting = board.items.filter(isOurs);
+      waiting = board.items.filter(isOurs).filter(({ id }) => Date.now() >= (setbacks.get(id)?.retryAt ?? 0));
       startMore();
     } catch (error) {
       // Throwing would restart main, and lose sight of the tickets that are being worked on.
@@ -98,15 +100,26 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
 
   /** Takes a ticket from column to column. It is read afresh each time, since a person can move it too. */
   async function follow(id: string) {
-    for (let item = await readItem(id); isOurs(item); item = await readItem(id)) {
-      try {
+    let item: Item | null = null;
+    try {
+      // Just after a move, GitHub may still show the old column. The next poll takes it from there.
+      for (let done = ""; isOurs((item = await readItem(id))) && stay(item) !== done; done = stay(item)) {
         await work(item, item.content!);
-      } catch (error) {
-        // These are the turn's own result, which its key would give again. Others are tried at the next poll.
-        if (["agent-error", "agent-exited", "agent-silent"].includes((error as SpwnError).code)) givenUp.add(stay(item));
-        return void (spwn.stopping || spwn.error(`#${item.content!.number}:`, error));
+        setbacks.delete(id);
       }
+    } catch (error) {
+      // These are the turn's own result, which its key would give again. Others are tried again later.
+      if (["agent-error", "agent-exited", "agent-silent"].includes((error as SpwnError).code)) givenUp.add(stay(item));
+      else backOff(id);
+      if (!spwn.stopping) spwn.error(item?.content ? `#${item.content.number}:` : `${id}:`, error);
     }
+  }
+
+  /** Doubles the wait after each failure in a row, such as a move that the token may not make. */
+  function backOff(id: string) {
+    const count = setbacks.get(id)?.count ?? 0;
+    const delayMs = Math.min(inputs.pollSeconds * 1000 * 2 ** count, LONGEST_BACKOFF_MS);
+    setbacks.set(id, { count: count + 1, retryAt: Date.now() + delayMs });
   }
 
   async function work(item: Item, issue: Issue) {

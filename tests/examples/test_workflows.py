@@ -1,9 +1,11 @@
 """Each example workflow, installed as a user would, and run from end to end."""
 
+import itertools
 import json
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -219,6 +221,26 @@ def test_the_board_takes_up_a_ticket_whose_work_could_not_be_committed(spwn, git
     unlock(spwn)
     wait_until(lambda: board.columns == {2: "Done"})
     assert spwn.git("show", f"{spwn.branches()[0]}:work") == "paid"
+
+
+def test_the_board_backs_off_from_a_ticket_that_it_may_not_move(spwn, github):
+    install(spwn, "github-board", '[[turn]]\nsteps = [{ say = "Done" }]')
+    board, refused_at = Board(github, {2: "In review"}), []
+    refusal = {"type": "FORBIDDEN", "path": ["updateProjectV2ItemFieldValue"], "message": "You may not move it"}
+
+    def refusing(request):
+        if "option" not in request.json["variables"] or len(refused_at) == 5:
+            return board.answer(request)
+        refused_at.append(time.monotonic())
+        return Reply(200, {"data": {"updateProjectV2ItemFieldValue": None}, "errors": [refusal]})
+
+    github.routes["POST /graphql"] = refusing
+    spwn("run", "github-board", "--detach", "-i", "repo=o/r", "-i", "board=1", "-i", "pollSeconds=0.1")
+    wait_until(lambda: board.columns == {2: "Done"})
+    gaps = [later - earlier for earlier, later in itertools.pairwise(refused_at)]
+    assert all(gap >= 0.09 * 2**count for count, gap in enumerate(gaps))
+    (session,) = spwn.json("sessions")
+    assert len(prompts(spwn, session)) == 1
 
 
 def schema_errors(documents):

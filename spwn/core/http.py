@@ -86,7 +86,7 @@ class Http:
                 except SOCKSError:
                     why = "the proxy did not answer as a SOCKS5 proxy does"
                     raise SpwnError("http", f"{what} failed: {why}", status=None) from None
-                except (httpx.HTTPError, OSError) as error:  # httpx lets through a TLS alert that follows the handshake
+                except (httpx.HTTPError, OSError) as error:  # httpx lets through a TLS error that follows the handshake
                     why = str(error) or type(error).__name__
                     raise SpwnError("http", f"{what} failed: {why}", status=None) from None
                 if backlog:

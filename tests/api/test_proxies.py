@@ -1,8 +1,11 @@
 """Requests follow the proxy and certificate variables of their own run, and not those of the server."""
 
+import os
 import shutil
+import socket
 import ssl
 import subprocess
+import threading
 
 import pytest
 
@@ -101,9 +104,16 @@ def test_an_authority_in_the_systems_store_is_trusted(spwn, authority, secure_si
     assert get(spwn, secure_site) == "trusted"
 
 
-def test_a_site_that_wants_a_client_certificate_is_an_http_error(spwn, authority, secure_site):
-    authority.tls.verify_mode = ssl.CERT_REQUIRED
-    assert get(spwn, secure_site, SSL_CERT_FILE=authority.file).startswith("http: ")
+def test_tls_that_breaks_after_the_handshake_is_an_http_error(spwn, authority):
+    def answer_without_encrypting():
+        with authority.tls.wrap_socket(listener.accept()[0], server_side=True) as connection:
+            connection.recv(65536)
+            os.write(connection.fileno(), b"HTTP/1.1 200 OK\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer_without_encrypting, daemon=True).start()
+        body = GET.replace("URL", f"https://127.0.0.1:{listener.getsockname()[1]}")
+        assert spwn.result(body, env={"SSL_CERT_FILE": str(authority.file)}).startswith("http: ")
 
 
 @pytest.mark.parametrize(

@@ -101,13 +101,13 @@ export interface Spwn<Events = Record<string, any>> {
   fetch(url: string | URL, options?: FetchOptions): Promise<FetchResponse>;
 
   readonly github: {
-    /** `path` starts with "/". Gives the parsed body, or null if it is empty. Any status but 2xx rejects. */
-    rest<T = any>(method: string, path: string, body?: unknown): Promise<T>;
-    /** Gives `data`. Errors with no data reject; errors beside data are logged. */
-    graphql<T = any>(query: string, variables?: Record<string, unknown>): Promise<T>;
-    /** The items of every page of a GET, also where they are wrapped in an object, as a search's are. */
-    paginate<T = any>(path: string): Promise<T[]>;
-    /** Waits for one commit's check runs and statuses. "None yet" is no pass. Rejects after an hour by default. */
+    /** `path` starts with "/". Gives the parsed body, its text if it is not JSON, or null. Any status but 2xx rejects. */
+    rest<T = any>(method: string, path: string, body?: unknown, options?: GitHubOptions): Promise<T>;
+    /** Gives `data`. A refused mutation rejects, as do errors with no data. Errors beside a query's data are logged. */
+    graphql<T = any>(query: string, variables?: Record<string, unknown>, options?: GitHubOptions): Promise<T>;
+    /** The items of every page of a GET, or the first `limit`. Rejects if GitHub lists only some, as past 1,000 in a search. */
+    paginate<T = any>(path: string, options?: GitHubOptions & { limit?: number }): Promise<T[]>;
+    /** Waits for one commit's checks, and those its pull request requires. "None yet" is no pass. Rejects after an hour by default. */
     waitForChecks(repo: string, sha: string, options?: { timeoutMs?: number }): Promise<ChecksOutcome>;
   };
 
@@ -145,6 +145,11 @@ export type RunEvent<Events, Name extends keyof Events = keyof Events> = {
 /** A workflow's `export const webhook`: from a GitHub delivery to a run's id and an event, or null to ignore it. */
 export type Webhook = (delivery: { id: string; event: string; payload: any }) => { id: string; event: string; data?: unknown } | null | undefined;
 
+export interface GitHubOptions {
+  /** Such as `{ accept: "application/vnd.github.diff" }`. */
+  headers?: Record<string, string>;
+}
+
 export interface FetchOptions {
   method?: string;
   headers?: Record<string, string>;
@@ -157,12 +162,14 @@ export interface FetchOptions {
 
 export interface FetchResponse {
   status: number;
+  /** Such as "Not Found". */
+  statusText: string;
   ok: boolean;
   /** With lower-case names. */
   headers: Record<string, string>;
   body: string;
-  text(): string;
-  json<T = any>(): T;
+  text(): Promise<string>;
+  json<T = any>(): Promise<T>;
 }
 
 export type PermissionMode = "default" | "acceptEdits" | "plan" | "bypassPermissions" | (string & {});

@@ -7,6 +7,8 @@ import re
 
 import regex
 
+from spwn.core.ecmascript_patterns import translated
+
 Pattern = regex.Pattern[str]
 
 _LARGEST = 100_000
@@ -14,12 +16,13 @@ _LONGEST = 20_000
 _TOKEN = re.compile(r"\\[pPNx]\{[\w =-]*+}|\\.|\[\^?]?(?:\\.|[^]\\])*+]?|\{(?P<least>\d++)(?:,\d*+)?}|.", re.DOTALL)
 
 
-def compiled(pattern: str, flags: int = 0) -> Pattern:
+def compiled(pattern: str, flags: int = 0, *, is_ecmascript: bool = False) -> Pattern:
     """Raises `ValueError` for what is not a regular expression, or is too large to compile in a moment."""
-    if len(pattern) > _LONGEST or _is_too_large_unrolled(pattern):
+    source = translated(pattern) if is_ecmascript and len(pattern) <= _LONGEST else pattern
+    if len(pattern) > _LONGEST or len(source) > _LARGEST or _is_too_large_unrolled(source):
         raise ValueError(f"/{pattern[:100]}/ is too large a regular expression: shorten it, or lower its counts")
     try:
-        return regex.compile(pattern, flags)
+        return regex.compile(source, flags)
     except (regex.error, RecursionError) as error:
         raise ValueError(f"/{pattern}/ is not a regular expression: {error}") from None
 

@@ -110,7 +110,7 @@ def _in_brief(value: object) -> str:
     return shown if len(shown := repr(value)) <= 200 else f"{shown[:200]}..."
 
 
-_compiled = functools.lru_cache(maxsize=256)(patterns.compiled)
+_compiled = functools.lru_cache(maxsize=256)(functools.partial(patterns.compiled, is_ecmascript=True))
 
 
 def _search(pattern: str, text: str) -> object:

@@ -145,6 +145,7 @@ def test_a_slow_schema_holds_up_neither_the_loop_nor_another_schema():
         ({"properties": {str(n): {"type": "string"} for n in range(100_000)}}, "too-large"),
         ({"pattern": "(a{1000}){1000}"}, "invalid"),
         ({"patternProperties": {"(" * 18 + "a" + ")+" * 18: {}}}, "invalid"),
+        ({"pattern": r"\S" * 9000}, "invalid"),
         ({"pattern": "("}, "invalid"),
         ({"$schema": []}, "invalid"),
         (7, "invalid"),

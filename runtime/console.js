@@ -1,12 +1,12 @@
 // The run's log: `console`, and the same three functions on `spwn`.
 
 import { send } from "./bridge.js";
-import { describeError } from "./errors.js";
+import { describeError, framesOf } from "./errors.js";
 
 // Twice what the host keeps of a line, so that it can mask a secret before it cuts.
 const LONGEST = 128 * 1024;
 
-function asJson(root) {
+function asJson(root, indent = 2) {
   const ancestors = [];
   function replace(_, original) {
     if (typeof original === "bigint") return `${original}n`;
@@ -19,7 +19,7 @@ function asJson(root) {
     ancestors.push({ original, value });
     return value;
   }
-  return JSON.stringify(root, replace, 2);
+  return JSON.stringify(root, replace, indent);
 }
 
 export function show(value) {
@@ -51,12 +51,18 @@ export function guarded(what, handler, ...args) {
   }
 }
 
+const numeric = (convert) => (value) => (typeof value === "bigint" ? `${value}n` : typeof value === "symbol" ? "NaN" : String(convert(value)));
+const PLACEHOLDERS = { d: numeric(Number), i: numeric(parseInt), f: numeric(parseFloat), j: (value) => asJson(value, 0), c: () => "" };
+
 /** `console`, unlike `spwn.log`, fills in %s and its like. */
 function formatting(write) {
   return (...values) => {
     if (typeof values[0] !== "string" || values.length < 2) return write(...values);
     const rest = values.slice(1);
-    const first = values[0].replace(/%([%sdifjoO])/g, (all, kind) => (kind === "%" ? "%" : rest.length ? show(rest.shift()) : all));
+    const first = values[0].replace(/%([%sdifjoOc])/g, (all, kind) => {
+      if (kind === "%") return "%";
+      return rest.length ? (PLACEHOLDERS[kind] ?? show)(rest.shift()) : all;
+    });
     write(first, ...rest);
   };
 }
@@ -72,7 +78,7 @@ globalThis.console = {
   table: log,
   warn: formatting(warn),
   error: formatting(error),
-  trace: (...values) => logger("debug")(...values, `\n${new Error().stack}`),
+  trace: (...values) => logger("debug")(...values, `\n${framesOf(new Error()).join("\n")}`),
   assert: (holds, ...values) => void (holds || error("Assertion failed:", ...values)),
   group: (...values) => void (values.length && info(...values)),
   groupEnd() {},

@@ -2,6 +2,7 @@
 import { receive } from "./bridge.js";
 import { promiseMade } from "./context.js";
 import "./iterators.js";
+import "./region.js";
 
 export function offerToHost({ rejected, crashed }) {
   Object.assign(globalThis, { __receive: receive, __rejected: rejected, __crashed: crashed, __promiseMade: promiseMade });

@@ -10,8 +10,12 @@ const INSTEAD = {
   fetch: "use spwn.fetch",
   Buffer: "use TextEncoder, TextDecoder and Uint8Array",
   __dirname: "use spwn.project.dir",
-  Intl: "use toISOString, toFixed and the like",
 };
+
+const { toString } = Error.prototype, { captureStackTrace } = Error;
+
+/** Gives a stack as Node has it: the error's name and message, and then its frames, which are only the user's own. */
+const stackOf = (error, frames) => `${toString.call(error)}\n${compute("mapStack", frames)}`.replace(/\n$/, "");
 
 // Mapped when it is read, not when it is made: most errors are never looked at, and each host call makes one.
 const native = Object.getOwnPropertyDescriptor(Error.prototype, "stack");
@@ -19,10 +23,24 @@ Object.defineProperty(Error.prototype, "stack", {
   ...native,
   get() {
     const stack = native.get.call(this);
-    return typeof stack === "string" ? compute("mapStack", stack) : stack;
+    return typeof stack === "string" ? stackOf(this, stack) : stack;
   },
 });
 Error.stackTraceLimit = 20;
+
+Error.captureStackTrace = (target, above) => {
+  captureStackTrace(target, above);
+  target.stack = stackOf(target, target.stack);
+};
+
+/** Gives the lines of an error's stack that follow its name and message. */
+export function framesOf(error) {
+  const stack = String(error.stack ?? ""), heading = toString.call(error);
+  const lines = stack.split("\n");
+  if (`${stack}\n`.startsWith(`${heading}\n`)) return lines.slice(heading.split("\n").length).filter(Boolean);
+  // The name or the message has been changed since the stack was stored.
+  return lines.slice(Math.max(0, lines.findIndex((line) => line.startsWith("    at ")))).filter(Boolean);
+}
 
 /** An error's name, message, stack and causes. */
 export function describeError(error, depth = 0) {
@@ -30,17 +48,25 @@ export function describeError(error, depth = 0) {
   let hint = Object.hasOwn(INSTEAD, missing) ? `. Workflows do not run in Node: ${INSTEAD[missing]}.` : "";
   if (missing === "spwn") hint = ". It is the first argument of main(spwn, inputs).";
   // QuickJS does not say what it was that is not a function.
-  const line = error.message === "not a function" && compute("lineAt", String(error.stack));
+  const line = error.message === "not a function" && compute("lineAt", framesOf(error).join("\n"));
   if (line) hint = `, in: ${line}`;
   const code = typeof error.code === "string" ? ` [${error.code}]` : "";
   // Runaway recursion repeats one frame.
-  const frames = String(error.stack ?? "").split("\n").filter((frame, n, all) => frame && frame !== all[n - 1]);
+  const frames = framesOf(error).filter((frame, n, all) => frame !== all[n - 1]);
   const lines = [`${error.name}${code}: ${error.message}${hint}`, ...frames];
   const causes = [...(error instanceof AggregateError ? error.errors : []), ...(error.cause === undefined ? [] : [error.cause])];
   for (const cause of depth < 5 ? causes : []) {
     lines.push(`caused by ${cause instanceof Error ? describeError(cause, depth + 1) : String(cause)}`);
   }
   return lines.join("\n");
+}
+
+// QuickJS lacks these, and as undefined they would pass for a group that did not match.
+function refuseLastMatch() {
+  throw new TypeError("RegExp.$1 and its like are not available: use the result of match or exec");
+}
+for (const name of "$1 $2 $3 $4 $5 $6 $7 $8 $9 input lastMatch lastParen leftContext rightContext".split(" ")) {
+  Object.defineProperty(RegExp, name, { get: refuseLastMatch, configurable: true });
 }
 
 export const isOutOfMemory = (thrown) => thrown instanceof InternalError && thrown.message === "out of memory";

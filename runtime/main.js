@@ -5,7 +5,7 @@ import { failure, handle, json, pendingCalls, send } from "./bridge.js";
 import { error, show } from "./console.js";
 import { prepare } from "./durable.js";
 import { offerToHost } from "./entry.js";
-import { isOutOfMemory } from "./errors.js";
+import { framesOf, isOutOfMemory } from "./errors.js";
 import { listensForEvents } from "./events.js";
 import { listensForStop } from "./stop.js";
 import "./timers.js";
@@ -19,7 +19,7 @@ async function load(file) {
 }
 
 function reportThrow(thrown) {
-  if (isOutOfMemory(thrown)) send("outOfMemory", thrown?.stack ?? "");
+  if (isOutOfMemory(thrown)) send("outOfMemory", framesOf(thrown).join("\n"));
   else send("threw", show(thrown), typeof thrown?.code === "string" ? thrown.code : null);
 }
 

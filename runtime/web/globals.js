@@ -1,11 +1,9 @@
 // The web's globals that QuickJS lacks.
 
 import { randomHex, randomUUID } from "../chance.js";
-import { structuredClone } from "./clone.js";
-import { TextDecoder, TextEncoder } from "./encoding.js";
-import { URL, URLSearchParams } from "./url.js";
+import { defineGlobals } from "../lazy.js";
 
-const crypto = {
+globalThis.crypto = {
   randomUUID,
   getRandomValues(array) {
     if (array.byteLength > 65536) throw new DOMException("at most 65536 bytes at a time", "QuotaExceededError");
@@ -14,4 +12,6 @@ const crypto = {
   },
 };
 
-Object.assign(globalThis, { URL, URLSearchParams, TextEncoder, TextDecoder, structuredClone, crypto });
+defineGlobals("web/clone.js", "structuredClone");
+defineGlobals("web/encoding.js", "TextEncoder", "TextDecoder");
+defineGlobals("web/url.js", "URL", "URLSearchParams");

@@ -67,6 +67,7 @@ class Execution:
         self.on_progress: Callable[[object], None] = lambda report: None
         self._code, self._config = given.code, given.config
         self._jobs = jobs
+        self._region = functions.region
         self._calls = Calls(client, given.config, functions, self._queue_reply)
         self._replies: list[tuple[int, Reply]] = []
         """Replies wait here while the script is busy or paused.
@@ -85,7 +86,7 @@ class Execution:
         """Runs the script until it ends or pauses. `names` are the workflows that it can call."""
         tools = [[tool.namespace, tool.name] for tool in self.client.hello.tools]
         javascript = None if _may_have_types(self._code) else self._code
-        self.worker.send("start", self._config.heap_mb, ["prepare", names, tools, javascript])
+        self.worker.send("start", self._config.heap_mb, self._region, ["prepare", names, tools, javascript])
         return await self._until_result()
 
     def resume(self, answers: Answers) -> Awaitable[Result]:

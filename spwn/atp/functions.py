@@ -12,6 +12,7 @@ from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import shielded
+from spwn.engine.region import region_variables
 from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
 from spwn.runs.projects import Projects
@@ -27,6 +28,11 @@ class Functions:
         self._runs = runs
         self._env = env
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @property
+    def region(self) -> dict[str, str]:
+        """Returns the variables that give a script the same time zone and locale as the workflows that it calls."""
+        return region_variables(self._env().for_child())
 
     async def exposed(self) -> dict[str, Meta]:
         """Returns the `meta` of each exposed workflow, by name. A project that has not been allowed exposes none."""

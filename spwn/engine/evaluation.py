@@ -5,6 +5,7 @@ That is enough to read the workflow's `meta`, or to map a webhook's delivery, wi
 
 import asyncio
 import time
+from collections.abc import Mapping
 
 from spwn.core import limits
 from spwn.engine.modules import Modules
@@ -24,13 +25,21 @@ class _NoApi:
         pass
 
 
-async def evaluate(modules: Modules, kind: str, entry: str, *arguments: object, suspect: str = "") -> Outcome:
+async def evaluate(
+    modules: Modules,
+    kind: str,
+    entry: str,
+    *arguments: object,
+    suspect: str = "",
+    region: Mapping[str, str] | None = None,
+) -> Outcome:
     """Runs the handler `kind` of `runtime/main.js` on the module `entry`, in a new sandbox, and returns the outcome.
 
     Time spent compiling TypeScript does not count against the deadline. If the code crashes the process, that is
-    blamed on `suspect`.
+    blamed on `suspect`. With no variables in `region`, the time zone is the machine's.
     """
     sandbox, started = Sandbox(modules, limits.HEAP_MB), time.monotonic()
+    sandbox.use_region(region or {})
     sandbox.blame_crash_on(suspect)
     sandbox.start(_NoApi(), kind, entry, *arguments)
     try:

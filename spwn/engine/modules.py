@@ -13,6 +13,7 @@ from spwn.core.errors import SpwnError
 from spwn.engine.native import RUNTIME_PREFIX
 from spwn.engine.sourcemap import SourceMap
 from spwn.engine.sources import FOLDER, Sources, resolve
+from spwn.engine.syntax import unplaced_error
 from spwn.engine.typescript import TypeScript
 
 _FRAME = re.compile(r"(\.spwn/.+):(\d+):(\d+)")
@@ -69,6 +70,14 @@ class Modules:
         if path.lower().endswith(".json"):
             return _json_module(name, source.text)
         return self._compile(name, source.text) if path.lower().endswith("ts") else source.text
+
+    def check_syntax(self, name: str, code: str) -> None:
+        """Raises an error that names the file and the line, if `code` has an invalid regular expression."""
+        if not name.startswith(RUNTIME_PREFIX) and (found := unplaced_error(code)):
+            line, why = found
+            line = self._maps[name].original(line, 1)[0] if name in self._maps else line
+            why = why if "regular expression" in why else f"invalid regular expression: {why}"
+            raise SpwnError("invalid", f"{name}:{line}: {why}", name="SyntaxError")
 
     def map_stack(self, stack: str) -> str:
         """Rewrites a stack trace to point at the user's own lines, and drops the frames of spwn's own modules."""

@@ -25,7 +25,8 @@ _JS_STACK = 4 << 20
 _TAG_EXCEPTION = 6
 _PROMISE_MADE = 0
 _OFFERED = ("__receive", "__rejected", "__crashed", "__promiseMade")
-_COMPILE_MODULE = 1 | 32
+_MODULE = 1
+_COMPILE_MODULE = _MODULE | 32
 _BYTECODE, _WITHOUT_SOURCE = 1, 1 << 4
 
 RUNTIME_PREFIX = "spwn:"
@@ -124,6 +125,9 @@ class Loader(Protocol):
 
     def load(self, name: str) -> str: ...
 
+    def check_syntax(self, name: str, code: str) -> None:
+        """Is given code that failed to compile, and may raise a better error than QuickJS's own."""
+
 
 class Runtime:
     """This is one QuickJS runtime, with its heap limit, its modules and its queue of promise jobs.
@@ -145,7 +149,11 @@ class Runtime:
         self._owner = new_context()
         self._hard_limit = heap_bytes * 3 // 2
         self._owner.set_memory_limit(self._hard_limit)
-        own: dict[str, Callable[..., object]] = {"__watchPromises": self._watch_promises, "__hasJobs": self._has_jobs}
+        own: dict[str, Callable[..., object]] = {
+            "__watchPromises": self._watch_promises,
+            "__hasJobs": self._has_jobs,
+            "__importNow": self._import_now,
+        }
         for name, function in {**functions, **own}.items():
             self._owner.add_callable(name, function)
         fields = self._fields = _ContextFields.from_address(id(self._owner) + object.__basicsize__)
@@ -283,9 +291,12 @@ class Runtime:
         """
         if bytecode := _runtime_bytecode.get(name):
             return cast(_Value, _read_object(self._context, bytecode, len(bytecode), _BYTECODE))
-        code = self._loader.load(name.decode()).encode()
+        text = self._loader.load(name.decode())
+        code = text.encode()
         module = cast(_Value, _eval(self._context, code, len(code), name, _COMPILE_MODULE))
-        if name.startswith(RUNTIME_PREFIX.encode()) and module.tag != _TAG_EXCEPTION:
+        if module.tag == _TAG_EXCEPTION:
+            self._loader.check_syntax(name.decode(), text)
+        elif name.startswith(RUNTIME_PREFIX.encode()):
             size = c_size_t()
             if written := _write_object(self._context, size, module, _BYTECODE | _WITHOUT_SOURCE):
                 _runtime_bytecode[name] = ctypes.string_at(written, size.value)
@@ -299,6 +310,16 @@ class Runtime:
             return
         with contextlib.suppress(KeyError):
             self._drop(*self._unhandled.pop(promise.payload))
+
+    def _import_now(self, path: str) -> None:
+        """Runs a module of `runtime/` before returning, as `import()` cannot, and gives it to `runtime/lazy.js`."""
+        name, specifier = json.dumps(path), json.dumps(f"./{path}")
+        code = f"import * as it from {specifier}; import {{ noteLoaded }} from './lazy.js'; noteLoaded({name}, it);"
+        # The binding clears this field while JavaScript is calling Python, but the module may call Python in its turn.
+        self._fields.thread = _this_thread()
+        result = self._evaluate(code, _MODULE)
+        self._drop(_take_exception(self._context) if result.tag == _TAG_EXCEPTION else result)
+        self._fields.thread = None
 
     def _has_jobs(self) -> bool:
         return bool(_is_job_pending(self._runtime))
@@ -316,13 +337,14 @@ class Runtime:
 
     def _fail(self, error: Exception) -> None:
         """Throws a Python error into JavaScript, as an `Error` with the fields of a `SpwnError`."""
-        fields = json.dumps({**SpwnError.of(error).to_json(), "stack": ""})
+        known = SpwnError.of(error).to_json()
+        fields = json.dumps({**known, "stack": f"{known.get('name', 'Error')}: {known['message']}"})
         thrown = self._evaluate(f"Object.assign(new Error(), {fields})")
         if thrown.tag != _TAG_EXCEPTION:
             _throw(self._context, thrown)
 
-    def _evaluate(self, script: str) -> _Value:
-        value: _Value = _eval(self._context, script.encode(), len(script), f"{RUNTIME_PREFIX}native".encode(), 0)
+    def _evaluate(self, script: str, flags: int = 0) -> _Value:
+        value: _Value = _eval(self._context, script.encode(), len(script), f"{RUNTIME_PREFIX}native".encode(), flags)
         return value
 
     def _drop(self, *values: _Value) -> None:

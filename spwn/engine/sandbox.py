@@ -8,7 +8,7 @@ import contextlib
 import itertools
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
 from spwn.core.errors import SpwnError
@@ -83,6 +83,10 @@ class Sandbox:
     def blame_crash_on(self, suspect: str) -> None:
         """Sets the name that `spwn.engine.crashes` reports if this sandbox's code crashes the process."""
         self._worker.run_as_suspect = crashes.as_suspect(suspect)
+
+    def use_region(self, variables: Mapping[str, str]) -> None:
+        """Gives the code the time zone and the locale that `variables` choose. Call it before `start`."""
+        self._worker.use_region(variables)
 
     def start(self, host: Host, kind: str, *arguments: object) -> None:
         self._host = host

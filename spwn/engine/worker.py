@@ -5,13 +5,14 @@ Messages in both directions are JSON arrays that start with their kind. Nothing 
 
 import json
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.engine import crashes, native, web
 from spwn.engine.modules import Modules
+from spwn.engine.region import Region
 
 Message = list[Any]
 
@@ -35,7 +36,7 @@ class Worker:
         self._entry = entry
         self._modules = modules
         for_errors = {"mapStack": modules.map_stack, "lineAt": modules.line_at}
-        self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, **for_errors}
+        self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, **for_errors, **Region({}).functions}
         """The code can call these functions on the worker's thread, with no trip to the event loop."""
         self._heap_mb = heap_mb
         self._deliver = deliver
@@ -53,6 +54,10 @@ class Worker:
         self.handling: Message | None = None
         """This is the message that the code is working on, or None while the thread is idle."""
         start(self._serve)
+
+    def use_region(self, variables: Mapping[str, str]) -> None:
+        """Gives the code the time zone and the locale that `variables` choose, in place of the machine's zone."""
+        self.functions.update(Region(variables).functions)
 
     def post(self, message: Message) -> None:
         self._unhandled.append(None)

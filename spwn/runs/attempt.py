@@ -117,6 +117,7 @@ class Attempt:
         row, sandbox = self.row, self.sandbox
         about = {"project": project_json(self.principal.project), "workflow": {"name": row.workflow, "runId": row.id}}
         sandbox.lend("record", self.journal.record)
+        sandbox.use_region(self.principal.env.for_child())
         sandbox.blame_crash_on(crashes.suspect_of_run(row))
         sandbox.start(self._host, "run", self._entry, about, row.inputs, self._record_so_far(cause))
         parking = asyncio.ensure_future(self._only_waits_are_left() if self.parks else asyncio.Future())

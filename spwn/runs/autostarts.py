@@ -150,7 +150,8 @@ class Autostarts:
         self._activity.notify()
 
     def _next_at(self, entry: Autostart, schedule: Schedule) -> int | None:
-        return schedule.next_after(now_ms(), self._projects.kept_environment(entry.variables, entry.env).get("TZ"))
+        variables = self._projects.kept_environment(entry.variables, entry.env).for_child()
+        return schedule.next_after(now_ms(), variables.get("TZ"))
 
     async def _drop(self, entry: Autostart | None) -> None:
         """Cleans up after an autostart that has been replaced or switched off."""

@@ -1,14 +1,22 @@
 """`meta.schedule`."""
 
-import io
-from datetime import datetime, tzinfo
-from pathlib import Path
+from datetime import datetime
 from typing import Any, Self
 
 from pydantic import model_validator
 
 from spwn.core.models import InputModel
 from spwn.core.waiting import now_ms
+
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
 
 
 class Schedule(InputModel):
@@ -21,9 +29,12 @@ class Schedule(InputModel):
 
         from cronsim import CronSim
 
-        zone = ZoneInfo(self.timezone) if self.timezone else _local_zone(tz_variable)
+        from spwn.engine.zones import zone_of
+
+        zone = ZoneInfo(self.timezone) if self.timezone else zone_of(tz_variable).rules
         start = datetime.fromtimestamp(at_ms // 1000, zone)
-        times = (int(moment.timestamp() * 1000) for moment in CronSim(self.cron, start))
+        expression = _NICKNAMES.get(self.cron.strip().lower(), self.cron)
+        times = (int(moment.timestamp() * 1000) for moment in CronSim(expression, start))
         return next((at for at in times if at > at_ms), None)
 
     @model_validator(mode="before")
@@ -38,21 +49,8 @@ class Schedule(InputModel):
         try:
             self.next_after(now_ms())
         except CronSimError as error:
-            raise ValueError(f"'{self.cron}' is not a cron expression: {str(error).lower()}") from None
+            why = f"use one of {', '.join(_NICKNAMES)}" if self.cron.startswith("@") else str(error).lower()
+            raise ValueError(f"'{self.cron}' is not a cron expression: {why}") from None
         except (KeyError, ValueError, OSError):
             raise ValueError(f"'{self.timezone}' is not a time zone, such as Europe/Paris") from None
         return self
-
-
-def _local_zone(tz_variable: str | None) -> tzinfo | None:
-    """Gives the zone that `TZ` names, or the machine's. Without a zone, cronsim cannot see the clocks change.
-
-    A `TZ` that spells its rules out, as `JST-9` does, names no zone, and is left to the C library.
-    """
-    from zoneinfo import ZoneInfo
-
-    name = (tz_variable or "/etc/localtime").removeprefix(":")
-    try:
-        return ZoneInfo.from_file(io.BytesIO(Path(name).read_bytes())) if name.startswith("/") else ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        return None

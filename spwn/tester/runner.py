@@ -76,7 +76,7 @@ class _Runner:
         def is_wanted(*names: str) -> bool:
             return not filters or any(word.casefold() in name.casefold() for word in filters for name in names)
 
-        listed = await evaluate(self._modules(), "test", file, None)
+        listed = await evaluate(self._modules(), "test", file, None, region=scratch.variables)
         if listed.error is not None:
             return on_result(Result(file, None, "failed", error=listed.error)) if is_wanted(file) else None
         for number, test in enumerate(json.loads(listed.value)):
@@ -97,6 +97,7 @@ class _Runner:
         assert isinstance(loop, VirtualLoop)
         start_clock(loop, time.time() * 1000)
         test = Sandbox(self._modules(), limits.HEAP_MB)
+        test.use_region(scratch.variables)
         stage = self._stage = Stage(scratch, loop, launcher, self._typescript, test)
         loop.others_are_busy, loop.hand_over = lambda: stage.is_busy, stage.wait_for_sandboxes
         late: asyncio.Future[Outcome] = loop.create_future()

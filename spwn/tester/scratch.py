@@ -10,6 +10,7 @@ from pathlib import Path
 from spwn.core.environment import basic
 from spwn.core.home import Home
 from spwn.core.project import Project
+from spwn.engine.region import region_variables
 from spwn.git.command import Git
 from spwn.processes import Launcher
 from spwn.store import Store
@@ -46,7 +47,8 @@ class Scratch:
         github = {"GITHUB_API_URL": GITHUB, "GITHUB_TOKEN": "spwn-test-token"}
         places = {"HOME": str(self.programs.parent), "SPWN_HOME": str(self.home.path), "PATH": path}
         return {
-            **{name: os.environ[name] for name in ("LANG", "TZ", "USER") if name in os.environ},
+            **region_variables(os.environ),
+            **({"USER": os.environ["USER"]} if "USER" in os.environ else {}),
             **_SOMEONE,
             **github,
             **places,

@@ -2,7 +2,7 @@
 
 It reads these messages from standard input, as one line of JSON each:
 
-    ["start", MB, MESSAGE]      gives a new sandbox, with a heap of MB megabytes, its first message
+    ["start", MB, ENV, MESSAGE] gives a new sandbox its first message, a heap of MB megabytes, and the region in ENV
     ["post", MESSAGE]           gives the sandbox a later message
     ["end"]                     throws the sandbox away, and makes the next
     ["compile", CACHE, TEXT]    compiles TypeScript
@@ -106,6 +106,8 @@ def main() -> None:
         if kind == "end" or (kind == "start" and arguments[0] != limits.SCRIPT_HEAP_MB):
             sandbox.kill()
             sandbox = _new_sandbox(arguments[0] if arguments else limits.SCRIPT_HEAP_MB, thread)
+        if kind == "start":
+            sandbox.use_region(arguments[1])
         if kind in ("start", "post"):
             sandbox.post(arguments[-1])
         elif kind != "end":

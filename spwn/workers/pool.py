@@ -35,7 +35,7 @@ class WorkerProcess:
         self._unread = bytearray()
 
     async def start(self, launcher: Launcher) -> "WorkerProcess":
-        env = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME", "TZ") if name in os.environ}
+        env = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME") if name in os.environ}
         command = [sys.executable, "-P", "-X", "utf8", "-m", "spwn.workers"]
         self._child = await launcher.scope().start(
             command, cwd=Path("/"), env=env, stdout=self._on_stdout, stderr=lambda _: None

@@ -72,6 +72,15 @@ def test_stacks_point_at_the_lines_of_the_typescript(spwn):
     assert ".spwn/workflows/w.ts:7:" in spwn.log()[0]
 
 
+@pytest.mark.parametrize(("file", "first_line"), [("lib.js", "// a\n// comment"), ("lib.ts", "interface Gone {\n}")])
+def test_an_invalid_regular_expression_is_reported_with_its_file_and_line(spwn, file, first_line):
+    spwn.workflow(
+        f"lib/{file}", f"{first_line}\nconst text = `/(a/\n`, fine = /a/;\nexport const bad = /(a/;\nlet last;"
+    )
+    spwn.workflow("w.js", f"export {{ bad as default }} from './lib/{file}';")
+    assert f".spwn/workflows/lib/{file}:5: invalid regular expression" in spwn("run", "w", "--allow", code=2).stderr
+
+
 @pytest.mark.parametrize(("file", "place"), [("w.ts", "w.ts:3:13"), ("w.js", "w.js:3:13")])
 def test_a_syntax_error_names_its_file_line_and_column(spwn, file, place):
     spwn.workflow(file, "// one\nexport default function main() {\n  const x = ;\n}")

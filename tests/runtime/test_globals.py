@@ -78,6 +78,11 @@ def test_console_has_its_usual_helpers(spwn):
     assert lines == ["a=1% more", "default: 1", "default: 2"] and timed.startswith("t: ") and timed.endswith(" ms")
 
 
+def test_console_converts_a_value_to_suit_its_placeholder(spwn):
+    spwn.result("console.log('%d %i %f %d %c%j %s', '4.5', 4.5, '1.5x', 'x', 'color: red', { a: [1] })")
+    assert spwn.log() == ['4.5 4 1.5 NaN {"a":[1]} %s']
+
+
 def test_the_log_shows_objects_as_json(spwn):
     spwn.result("""
         const loop = { n: 1n }; loop.self = loop;

@@ -1,0 +1,37 @@
+// Modules of the runtime that are loaded when they are first used, so that a run pays only for what it uses.
+
+const { __importNow } = globalThis;
+delete globalThis.__importNow;
+
+const modules = new Map();
+
+/** The host calls this with each module that `load` asks it for. */
+export const noteLoaded = (path, module) => void modules.set(path, module);
+
+/** Imports a module at once, with no promise. `path` is within runtime/. */
+export function load(path) {
+  if (!modules.has(path)) __importNow(path);
+  if (!modules.has(path)) throw new RangeError(`there is too little stack or memory left to load ${path}`);
+  return modules.get(path);
+}
+
+const asBuiltIn = (value) => ({ value, writable: true, configurable: true });
+
+/** Defines methods that forward to those of the same names in the export `group` of a module. */
+export function defineMethods(target, path, group, names) {
+  for (const name of names.split(" ")) {
+    let loaded;
+    const forward = function (...args) {
+      return (loaded ??= load(path)[group][name]).apply(this, args);
+    };
+    Object.defineProperty(target, name, asBuiltIn(forward));
+  }
+}
+
+/** Defines globals that are a module's exports of the same names. */
+export function defineGlobals(path, ...names) {
+  for (const name of names) {
+    const set = (value) => Object.defineProperty(globalThis, name, asBuiltIn(value))[name];
+    Object.defineProperty(globalThis, name, { get: () => set(load(path)[name]), set, configurable: true });
+  }
+}

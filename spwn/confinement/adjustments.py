@@ -1,0 +1,38 @@
+"""What tools need in order to work from a read-only installation, with a home that is not the person's."""
+
+from pathlib import Path
+
+from spwn.confinement import system
+from spwn.confinement.person import Person, text_of
+from spwn.confinement.registries.carried import Carried, as_toml, only, read_toml
+
+_PROGRAMS_IN_HOME = (".local/bin", ".cargo/bin", "go/bin")
+
+
+def adjust_tools(person: Person, carried: Carried, home: Path) -> None:
+    path = [person.variables.get("PATH") or "/usr/local/bin:/usr/bin:/bin"]
+    carried.variables |= {
+        "PATH": ":".join([*path, *(str(home / folder) for folder in _PROGRAMS_IN_HOME)]),
+        "USER": system.user_name(),
+        "LOGNAME": system.user_name(),
+        "NPM_CONFIG_PREFIX": str(home / ".local"),
+        "CARGO_HOME": str(home / ".cargo"),
+    }
+    _adjust_version_managers(person, carried)
+
+
+def _adjust_version_managers(person: Person, carried: Carried) -> None:
+    if root := carried.variables.get("PYENV_ROOT"):
+        # This hook writes new shims after `pip install`, and would turn its success into a failure.
+        hook = f"{root}/pyenv.d/exec/pip-rehash.bash"
+        if Path(hook).exists():
+            carried.files[str(Path(hook).resolve())] = ""
+    if carried.variables.keys() & {"ASDF_DATA_DIR", "MISE_DATA_DIR"} and (
+        versions := text_of(person.home / ".tool-versions")
+    ):
+        # Both look in every folder above the project, but asdf before 0.16 stops short of the root.
+        carried.files["/.tool-versions"] = carried.files[str(person.home.resolve() / ".tool-versions")] = versions
+    if "MISE_DATA_DIR" in carried.variables:
+        config = read_toml(person.place("MISE_GLOBAL_CONFIG_FILE", person.config / "mise/config.toml"))
+        carried.files["/etc/mise/config.toml"] = as_toml(only(config, "tools"))  # its `env` may hold secrets
+        carried.variables["MISE_TRUSTED_CONFIG_PATHS"] = "/"

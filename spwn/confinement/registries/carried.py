@@ -1,0 +1,102 @@
+"""What is carried into a sandbox of the package managers' settings."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from spwn.confinement.person import text_of
+from spwn.confinement.variables import without_logins
+
+Table = Mapping[str, object]
+"""A table of a person's TOML file, whose values may be of any type."""
+
+_URL = re.compile(r"https?://[^\s,|\"']+")
+_HOST = re.compile(r"[\w.-]+|[\da-f:]+")
+_DOWNLOAD_HOSTS = {
+    "pypi.org": "files.pythonhosted.org",
+    "registry.npmjs.org": "registry.yarnpkg.com",
+    "registry.yarnpkg.com": "registry.npmjs.org",
+    "index.crates.io": "static.crates.io",
+}
+
+
+@dataclass
+class Carried:
+    hosts: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    """The text of each file, by its path inside."""
+    certificates: list[str] = field(default_factory=list)
+    local_registries: list[str] = field(default_factory=list)
+    """Folders of packages."""
+
+    def add_hosts(self, *texts: str) -> None:
+        """Adds the host of each URL in the texts."""
+        for host in _hosts_in(without_logins(" ".join(texts))):
+            self.hosts += [host, _DOWNLOAD_HOSTS[host]] if host in _DOWNLOAD_HOSTS else [host]
+
+    def take_variable(self, name: str, variables: Mapping[str, str]) -> str:
+        """Passes on a variable that names registries, which would not be inherited if it held a login."""
+        if value := without_logins(variables.get(name, "")):
+            self.variables[name] = value
+        return value
+
+
+def _hosts_in(text: str) -> Iterator[str]:
+    for url in _URL.findall(text):
+        try:
+            parts = urlsplit(url)
+            name, port = parts.hostname or "", parts.port
+        except ValueError:
+            continue
+        if _HOST.fullmatch(name):
+            port = port or (_is_loopback(name) and (443 if parts.scheme == "https" else 80))
+            written = f"[{name}]" if ":" in name else name
+            yield f"{written}:{port}" if port else written
+
+
+def _is_loopback(name: str) -> bool:
+    try:
+        return ip_address(name).is_loopback
+    except ValueError:
+        return f".{name}".endswith(".localhost")
+
+
+def read_toml(path: Path) -> Table:
+    try:
+        return tomllib.loads(text_of(path))
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def table_at(table: Table, *keys: str) -> Table:
+    for key in keys:
+        table = found if isinstance(found := table.get(key), dict) else {}
+    return table
+
+
+def tables_at(table: Table, key: str) -> list[Table]:
+    found = table.get(key)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def only(table: Table, *keys: str) -> dict[str, object]:
+    return {key: table[key] for key in keys if key in table}
+
+
+def as_toml(table: Table) -> str:
+    """Leaves out empty tables, and the logins in URLs."""
+    return "".join(f"{_inline(key)} = {_inline(value)}\n" for key, value in table.items() if value not in ({}, []))
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_inline(key)} = {_inline(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_inline, value)) + "]"
+    return json.dumps(without_logins(value) if isinstance(value, str) else value, ensure_ascii=False, default=str)

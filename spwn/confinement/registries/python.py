@@ -1,0 +1,92 @@
+"""The settings of pip and uv, and the indexes that a Python project names."""
+
+import configparser
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+from spwn.confinement.person import Person, text_of
+from spwn.confinement.registries.carried import Carried, Table, as_toml, only, read_toml, table_at, tables_at
+from spwn.confinement.variables import without_logins
+
+_DEFAULT = "https://pypi.org/simple"
+_SOURCES = ("index-url", "extra-index-url", "find-links")
+_PIP_KEPT = (
+    *_SOURCES,
+    *("no-index", "trusted-host", "cert", "timeout", "retries", "only-binary", "prefer-binary"),
+    *("disable-pip-version-check", "break-system-packages", "require-virtualenv"),
+)
+_UV_KEPT = (*_SOURCES, "no-index", "index-strategy", "native-tls", "allow-insecure-host", "exclude-newer")
+_UV_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_REQUIREMENTS_INDEX = re.compile(r"^\s*(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]+(\S+)", re.MULTILINE)
+
+
+def carry_pip(person: Person, carried: Carried) -> None:
+    settings = _read_pip_files(person)
+    if "cert" in settings:
+        settings["cert"] = str(person.expand(settings["cert"]))
+        carried.certificates.append(settings["cert"])
+    if settings:
+        carried.files["/etc/pip.conf"] = "[global]\n" + "".join(f"{key} = {each}\n" for key, each in settings.items())
+
+    settings.setdefault("index-url", _DEFAULT)
+    for key in _SOURCES:
+        variable = "PIP_" + key.upper().replace("-", "_")
+        sources = (carried.take_variable(variable, person.variables) or settings.get(key, "")).split()
+        carried.add_hosts(*sources)
+        carried.local_registries += [
+            unquote(source.removeprefix("file://")) for source in sources if source.startswith(("/", "file:///"))
+        ]
+    for requirements in sorted(person.project.glob("requirements*.txt")):
+        carried.add_hosts(*_REQUIREMENTS_INDEX.findall(text_of(requirements)))
+
+
+def carry_uv(person: Person, carried: Carried) -> None:
+    carried.add_hosts(*(carried.take_variable(name, person.variables) for name in _UV_VARIABLES))
+    own_file = person.place("UV_CONFIG_FILE", person.config / "uv/uv.toml")
+    own = _kept_of_uv({**read_toml(Path("/etc/uv/uv.toml")), **read_toml(own_file)})
+    if text := as_toml(own):
+        carried.files["/etc/uv/uv.toml"] = text
+
+    tools = table_at(read_toml(person.project / "pyproject.toml"), "tool")
+    for settings in (own, read_toml(person.project / "uv.toml"), table_at(tools, "uv")):
+        carried.add_hosts(as_toml(_kept_of_uv(settings)))
+    for tool in ("poetry", "pdm"):
+        carried.add_hosts(*(str(source.get("url")) for source in tables_at(table_at(tools, tool), "source")))
+
+
+def _kept_of_uv(settings: Table) -> Table:
+    return {
+        **only(settings, *_UV_KEPT),
+        "index": [
+            only(index, "name", "url", "default", "explicit", "format") for index in tables_at(settings, "index")
+        ],
+        "pip": only(table_at(settings, "pip"), *_SOURCES),
+    }
+
+
+def _read_pip_files(person: Person) -> dict[str, str]:
+    parser = configparser.RawConfigParser(strict=False)
+    for path in _pip_files(person):
+        try:
+            parser.read_string(text_of(path))
+        except configparser.Error:
+            continue
+    settings = {
+        key.replace("_", "-"): " ".join(without_logins(value).split())
+        for section in ("global", "install")
+        if parser.has_section(section)
+        for key, value in parser.items(section)
+    }
+    return {key: value for key, value in settings.items() if key in _PIP_KEPT}
+
+
+def _pip_files(person: Person) -> list[Path]:
+    """Later files win. As for pip itself, PIP_CONFIG_FILE takes the place of the user's, or with /dev/null of all."""
+    variables = person.variables
+    if (named := variables.get("PIP_CONFIG_FILE")) == "/dev/null":
+        return []
+    shared = [Path(folder, "pip/pip.conf") for folder in (variables.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")]
+    own = [] if named else [person.home / ".pip/pip.conf", person.config / "pip/pip.conf"]
+    of_venv = [Path(venv, "pip.conf")] if (venv := variables.get("VIRTUAL_ENV")) else []
+    return [*shared, Path("/etc/pip.conf"), *own, *of_venv, *([person.expand(named)] if named else [])]

@@ -4,7 +4,7 @@ import { call, callSync, json } from "./bridge.js";
 import { error, log, warn } from "./console.js";
 import { ask, step, wait } from "./durable.js";
 import { off, on } from "./events.js";
-import { map, quote } from "./everyday.js";
+import { asArguments, map, quote } from "./everyday.js";
 import { fetch } from "./fetch.js";
 import { agents, sessions } from "./sessions.js";
 import { onStop, stopping, untilStopped } from "./stop.js";
@@ -58,7 +58,7 @@ export function createApi({ project, workflow }) {
     post: async (text) => void (await call("durable.post", { text })),
     emit: async (workflow, id, event, data, options) =>
       call("inbox.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),
-    exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args }),
+    exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args: asArguments(args) }),
     sh: (script, options) => call("commands.sh", { ...options, script }),
     verify: (contract, options) => call("checks.verify", { ...options, contract }),
     fs,

@@ -1,6 +1,7 @@
 // `spwn.sessions`, `spwn.agents` and the Session object.
 
 import { call, failure, handle } from "./bridge.js";
+import { asArguments } from "./everyday.js";
 
 class Session {
   constructor(fields) {
@@ -26,7 +27,7 @@ class Session {
   lastMessage() { return this.#call("turns.lastMessage"); }
   async transcript() { return (await this.#call("turns.transcript", { start: 0, count: 2 ** 31 })).messages; }
 
-  exec(cmd, args, options) { return this.#call("commands.executeInSession", { ...options, cmd, args }); }
+  exec(cmd, args, options) { return this.#call("commands.executeInSession", { ...options, cmd, args: asArguments(args) }); }
   sh(script, options) { return this.#call("commands.shInSession", { ...options, script }); }
 
   mergeStatus() { return this.#call("landing.mergeStatus"); }

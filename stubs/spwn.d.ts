@@ -78,7 +78,7 @@ export interface Spwn<Events = Record<string, any>> {
   emit(workflow: string, id: string, event: string, data?: unknown, options?: { eventId?: string }): Promise<Emitted>;
 
   /** Runs a program, with no shell. A non-zero exit resolves too: check `ok`. */
-  exec(cmd: string, args?: readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  exec(cmd: string, args?: readonly (string | number | boolean)[], options?: ExecOptions): Promise<ExecResult>;
   /** Runs a script with `/bin/sh`. Pass outside text in `env`, never in the script. */
   sh(script: string, options?: ExecOptions): Promise<ExecResult>;
 
@@ -194,6 +194,8 @@ export interface SpwnEvents {
   "session-deleted": SessionEvent;
   "marked-ready": SessionEvent;
   "run-ended": RunEndedEvent;
+  /** A person has let the project's confined sessions reach a host. */
+  "host-allowed": HostAllowedEvent;
   status: StatusEvent;
 }
 
@@ -219,7 +221,7 @@ export interface Session extends Readonly<SessionFields> {
   press(key: "Up" | "Down" | "Enter" | "Escape" | "C-c" | (string & {})): Promise<void>;
 
   /** Like `spwn.exec` and `spwn.sh`, in the worktree. */
-  exec(cmd: string, args?: readonly string[], options?: ExecOptions): Promise<ExecResult>;
+  exec(cmd: string, args?: readonly (string | number | boolean)[], options?: ExecOptions): Promise<ExecResult>;
   sh(script: string, options?: ExecOptions): Promise<ExecResult>;
 
   status(): Promise<SessionStatus>;
@@ -273,6 +275,8 @@ export interface WorkflowMeta {
   };
   /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
   budget?: { usd?: number; tokens?: number; per?: "run" | "day" };
+  /** For each of its sessions that has no `confine` of its own. */
+  confine?: boolean | Confine;
   /** Absent, everything is allowed. Present, only what it lists: any other call rejects with `denied`. */
   permissions?: Permissions;
   /** Offers the workflow to Agent Tool Protocol clients, as `api.workflows.NAME(inputs)`. */
@@ -284,8 +288,8 @@ export interface WorkflowMeta {
 export interface WorkflowInput {
   /** When absent: the type of `default`, or else "string". */
   type?: "string" | "number" | "boolean";
-  /** Taken when the input is missing or empty. */
-  default?: string | number | boolean;
+  /** Taken when the input is missing or empty. If it is a list or an object, the input is given as JSON. */
+  default?: unknown;
   description?: string;
   required?: boolean;
 }
@@ -319,6 +323,19 @@ export interface HookOptions {
   onHookPrompt?: HookPromptHandler;
 }
 
+/** What a confined session may have, beyond its worktree and the machine's tool chains. */
+export interface Confine {
+  /**
+   * Hosts, as in `permissions.fetch`. `"*"` is any public one, and loopback needs its port: `"localhost:5432"`. With
+   * none given, it reaches the registries of npm, pip, cargo and Go.
+   */
+  network?: readonly string[];
+  /** More paths to show, read-only. A relative one starts at the project. */
+  read?: readonly string[];
+  /** The names of more variables to pass in. */
+  env?: readonly string[];
+}
+
 export interface PromptOptions {
   /** The prompt's first word is one of the agent's own commands, such as `/compact`. Otherwise it is all text. */
   command?: boolean;
@@ -341,6 +358,8 @@ export interface SessionOptions extends PromptOptions, HookOptions {
   fetch?: boolean;
   /** Start at another session's last commit. */
   from?: Session | string;
+  /** Whether it works in a sandbox, and with what. By default as `meta.confine` says, or else wherever it can. */
+  confine?: boolean | Confine;
   /** How long the agent may take to start. Two minutes by default. */
   readyTimeoutMs?: number;
 }
@@ -468,7 +487,7 @@ export type ErrorCode =
   | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
   | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
   | "commit-failed" | "conflict" | "base-busy" | "stale" | "schema" | "verify" | "check-fault" | "needs-step"
-  | "store" | "internal";
+  | "confine-unavailable" | "store" | "internal";
 
 export type RunStatus = "running" | "stopping" | "restarting" | "parked" | "finished" | "failed" | "stopped" | "interrupted" | "stuck";
 
@@ -530,6 +549,8 @@ export interface SessionFields {
   baseBranch: string | null;
   /** The worktree. */
   cwd: string;
+  /** Its agent, and all that runs on what the agent wrote, is in a sandbox. */
+  confined: boolean;
   /** The agent's own id for the conversation. */
   sessionId: string | null;
   /** A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts. */
@@ -572,6 +593,10 @@ export interface RunEndedEvent {
   workflow: string;
   runId: string;
   status: RunStatus;
+}
+
+export interface HostAllowedEvent {
+  host: string;
 }
 
 export interface HookQuestion {

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import sys
@@ -15,7 +16,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Whatever of these this machine has, a test sees only the ones that it asks for.
-HIDDEN = ("claude", "codex", "gemini", "opencode", "gh", "node", "npm", "npx", "systemctl", "launchctl")
+HIDDEN = ("claude", "codex", "gemini", "opencode", "gh", "node", "npm", "npx", "systemctl", "launchctl", "bwrap")
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +42,25 @@ def spwn(tmp_path, programs, compiler_cache):
     project = ScratchProject(tmp_path, programs, compiler_cache)
     yield project
     project.close()
+
+
+@pytest.fixture
+def confining(spwn):
+    """`spwn` on a machine that has bubblewrap, with the simulated agent defined so that it is confined."""
+    if not shutil.which("bwrap"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs bubblewrap")
+    spwn.add_to_path(shutil.which("bwrap"))
+    script = json.dumps(spwn.env["SPWN_SIMULATED_SCRIPT"])
+    spwn.write(
+        spwn.home / "agents/simulated.toml",
+        f"""
+        command = ["{{python}}", "-P", "-m", "spwn.agents.simulated"]
+        attach = ["sh", "attached.sh"]
+        env.SPWN_SIMULATED_SCRIPT = {script}
+        confine.read = [{script}]
+        """,
+    )
+    return spwn
 
 
 @pytest.fixture

@@ -40,6 +40,7 @@ export default async function main(spwn: Spwn, inputs: Inputs) {
   };
   spwn.on("status", notice);
   spwn.on("marked-ready", (event) => (failed.delete(event.terminalId), notice(event)));
+  spwn.on("host-allowed", () => (failed.clear(), notice({}))); // a check may have failed for want of it
   spwn.on("run-ended", () => wake());
   spwn.on("session-deleted", ({ terminalId }) => [lastSaid, failed].forEach((notes) => notes.delete(terminalId)));
   spwn.untilStopped().then(() => wake());

@@ -70,6 +70,7 @@ function inputFor(key, { type, default: fallback, description, required }) {
   const attributes = { name: key, required: !!required && fallback == null, autocomplete: "off" };
   const isLong = kind === "string" && /\n|.{70}/.test(fallback ?? "");
   const control = isLong ? h("textarea", { ...attributes, rows: 4 }) : h("input", { ...attributes, type: kind === "number" ? "number" : "text", step: kind === "number" && "any" });
-  control.value = fallback ?? "";
-  return { key, element: field([key, attributes.required && h("span.required", { "aria-hidden": "true" }, " *")], control, description), read: () => control.value };
+  control.value = typeof (fallback ?? "") === "object" ? JSON.stringify(fallback) : (fallback ?? "");
+  const shown = control.value; // left as it is, it stands for the default, of whatever type
+  return { key, element: field([key, attributes.required && h("span.required", { "aria-hidden": "true" }, " *")], control, description), read: () => (control.value === shown ? "" : control.value) };
 }

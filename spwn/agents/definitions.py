@@ -7,9 +7,9 @@ import shutil
 import sys
 import unicodedata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError, did_you_mean
@@ -18,6 +18,25 @@ from spwn.core.models import TomlFile, parse_toml
 
 _BUILT_IN = Path(__file__).with_name("builtin")
 SIMULATED = "simulated"
+
+
+class CarriedSettings(TomlFile):
+    keep: list[str] = Field(default_factory=list)
+    add: str = ""
+
+
+class ConfineTable(TomlFile):
+    """This says what the agent needs when it is confined."""
+
+    read: list[str] = Field(default_factory=list)
+    key: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = []  # noqa: RUF012
+    url: str | None = None
+    api: Literal["anthropic", "openai", "gemini"] | None = None
+    env: list[str] = Field(default_factory=list)
+    quiet: list[str] = Field(default_factory=list)
+    settings: dict[Annotated[str, Field(pattern=r"^~(/\.?[\w-][\w.-]*)+\.(json|toml)$")], CarriedSettings] = Field(
+        default_factory=dict
+    )
 
 
 class Definition(TomlFile):
@@ -37,6 +56,9 @@ class Definition(TomlFile):
     reports_cost: bool = True
     asks_always: bool = False
     """This is True if the agent asks for permission in every mode. spwn then grants what the session's mode allows."""
+    confine: ConfineTable | None = None
+    quiet: list[str] = Field(default_factory=list)
+    """This adds to `confine.quiet`."""
 
 
 class Agent(NamedTuple):
@@ -49,6 +71,10 @@ class Agent(NamedTuple):
     @property
     def name(self) -> str:
         return self.definition.name or self.id
+
+    @property
+    def needs_npx(self) -> bool:
+        return bool(self.argv and self.argv[1:3] == ["--yes", self.definition.package])
 
     @property
     def how_to_install(self) -> str:

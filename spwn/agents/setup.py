@@ -18,11 +18,17 @@ class Setup:
     """A setup is the permission mode, model and tuning that a session wants of its agent.
 
     It is applied every time that the agent starts, because no agent's initial mode asks before writing, and some agents
-    forget their mode.
+    forget their mode. `is_confined` is for a confined session in a worktree of spwn's, which by default does not ask.
     """
 
     def __init__(
-        self, agent: Agent, mode: str | None = None, model: str | None = None, tuning: Tuning | None = None
+        self,
+        agent: Agent,
+        mode: str | None = None,
+        model: str | None = None,
+        tuning: Tuning | None = None,
+        *,
+        is_confined: bool = False,
     ) -> None:
         self.agent = agent
         self.model = model
@@ -30,7 +36,8 @@ class Setup:
         self.unheeded: list[str] = []
         """These are the names of the settings that were asked for, and that the agent does not support."""
         self._asked_mode = mode
-        self._mode = mode or "acceptEdits"
+        self._never_asks = is_confined and mode is None
+        self._mode = mode or ("bypassPermissions" if is_confined else "acceptEdits")
         self._asked_model = model
         self._tuning = tuning or Tuning()
 
@@ -74,9 +81,10 @@ class Setup:
             raise SpwnError("invalid", f"unknown permissionMode '{self._mode}': {hint}")
 
     def grants(self, tool_call: dict[str, Any]) -> bool:
-        """Returns whether spwn itself allows a tool call, for an agent that asks for permission in every mode."""
+        """Returns whether spwn itself allows a tool call, for an agent that asks although its mode says not to."""
         is_edit = self._mode == "acceptEdits" and tool_call.get("kind") == "edit"
-        return self.agent.definition.asks_always and (is_edit or self._mode == "bypassPermissions")
+        is_granted = is_edit or self._mode == "bypassPermissions"
+        return self._never_asks or (self.agent.definition.asks_always and is_granted)
 
     def _own_mode(self, offered: list[str]) -> str | None:
         """Returns the agent's name for the permission mode, among the modes that it has `offered`.

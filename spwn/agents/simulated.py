@@ -196,7 +196,9 @@ class Simulated:
 
     @property
     def _history(self) -> Path:
-        return Path(os.environ["SPWN_HOME"], "simulated", f"{self._session}.jsonl")
+        home = os.environ["SPWN_HOME"]
+        is_confined = Path.home().is_relative_to(Path(home, "confined"))  # and so can keep nothing in SPWN_HOME
+        return Path(Path.home() if is_confined else home, "simulated", f"{self._session}.jsonl")
 
     def _append_history(self, update: Json) -> None:
         with self._history.open("a") as history:

@@ -1,6 +1,7 @@
 """This module checks a contract's `commands` clause, by running each command and judging its exit code and output."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import regex
 from spwn.checks import patterns
 from spwn.checks.contract import Command, Contract
 from spwn.checks.files import as_text
+from spwn.checks.links import Escapes
 from spwn.checks.report import Fault, Unmet, both_ends
 from spwn.checks.workspace import Workspace
 from spwn.core import limits
@@ -29,6 +31,8 @@ async def passes(workspace: Workspace, entry: Command) -> str:
     """
     folder, launcher = workspace.folder(entry.repo), workspace.git.launcher.scope()
     outputs = [folder / path for path in entry.regenerates]
+    for name in (each for each in entry.regenerates if Escapes(folder, workspace.repos or {})(os.path.dirname(each))):  # noqa: PTH120
+        raise Unmet(f"{name} is behind a link that leads out of the work")
     with _set_aside(outputs):
         try:
             output = await _run(workspace, launcher, folder / entry.cwd, entry)

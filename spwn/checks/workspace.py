@@ -14,11 +14,9 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import stamp
 from spwn.core.models import Model
 from spwn.git.command import Git
-from spwn.git.status import Status, status
+from spwn.git.status import UNBORN, Status, status
 
 STATE_FOLDER = ".prompt_runner"
-UNBORN = "(initial)"
-"""`git status` gives this as the head of a branch that has no commit yet."""
 
 
 class Baseline(Model):

@@ -111,6 +111,11 @@ _COMMANDS: dict[str, Command] = {
             option("--mode", "default, acceptEdits (unless given), plan or bypassPermissions"),
             option("--base", "the ref to start from, instead of the checked-out branch"),
             switch("--fetch", "fetch the base first"),
+            option(
+                "--confine",
+                "in a sandbox; unless given, wherever that can be done",
+                action=argparse.BooleanOptionalAction,
+            ),
             _COMMAND,
             _DETACH,
         ],

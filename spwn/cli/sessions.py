@@ -43,7 +43,9 @@ def listed(server: Transport, arguments: Namespace) -> None:
 
 
 def new(server: Transport, arguments: Namespace) -> int:
-    options = {name: getattr(arguments, name) for name in ("title", "agent", "model", "base", "fetch", "command")}
+    options = {
+        name: getattr(arguments, name) for name in ("title", "agent", "model", "base", "fetch", "command", "confine")
+    }
     given = {**options, "permissionMode": arguments.mode, "prompt": _text(arguments.prompt)}
     return _follow(server, server.stream("POST", "/sessions", **given, follow=not arguments.detach), arguments)
 
@@ -87,6 +89,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
     import contextlib
     import subprocess
 
+    from spwn.cli.relay import run_relayed
     from spwn.core.environment import Environment
 
     with contextlib.closing(server.stream("POST", f"{path_of(arguments)}/attachment")) as lease:
@@ -94,7 +97,10 @@ def attach(server: Transport, arguments: Namespace) -> int:
         env = Environment(os.environ).for_child(given["env"])
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the agent's now
         try:
-            code = subprocess.call(given["command"], cwd=given["cwd"], env=env)
+            if given["confined"]:
+                code = run_relayed(given["command"], given["env"])
+            else:
+                code = subprocess.call(given["command"], cwd=given["cwd"], env=env)
         except FileNotFoundError as error:
             raise SpwnError("not-found", f"cannot attach: '{error.filename}' was not found") from None
         finally:
@@ -110,7 +116,8 @@ def prompt(server: Transport, arguments: Namespace) -> int:
     try:
         if not (ticket := os.environ.get("SPWN_HOOK")):
             raise SpwnError("invalid", "`spwn prompt` works only inside a hook")
-        answered = server.request("POST", "/hook-prompts", ticket=ticket, multiSelect=arguments.multi, **question)
+        asked, port = {**question, "ticket": ticket, "multiSelect": arguments.multi}, os.environ.get("SPWN_HOOK_PORT")
+        answered = _ask_from_inside(int(port), asked) if port else server.request("POST", "/hook-prompts", **asked)
     except SpwnError as error:
         err.line(("red", "spwn: "), error.message)
         return 3
@@ -121,6 +128,19 @@ def prompt(server: Transport, arguments: Namespace) -> int:
 
 def path_of(arguments: Namespace) -> str:
     return f"/sessions/{segment(arguments.session.removeprefix('spwn/') or '?')}"
+
+
+def _ask_from_inside(port: int, asked: Json) -> Json:
+    """A confined hook cannot reach the server's socket, so it has a port that takes its question and nothing else."""
+    import json
+    import socket
+
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(json.dumps(asked).encode() + b"\n")
+        answered: Json = json.loads(connection.makefile("rb").readline() or b'{"answer": null}')
+    if "error" in answered:
+        raise SpwnError.from_json(answered["error"])
+    return answered
 
 
 def _list_deleted(server: Transport, arguments: Namespace) -> None:

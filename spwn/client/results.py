@@ -29,6 +29,8 @@ class SessionFields:
     base_branch: str | None
     cwd: str
     """The worktree."""
+    confined: bool
+    """Its agent, and all that runs on what the agent wrote, is in a sandbox."""
     session_id: str | None
     """The agent's own id for the conversation."""
     awaiting_turn: bool

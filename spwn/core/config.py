@@ -1,12 +1,50 @@
 """`$SPWN_HOME/config.toml`."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from spwn.core import limits
 from spwn.core.errors import SpwnError
-from spwn.core.models import TomlFile, parse_toml
+from spwn.core.hosts import require_valid
+from spwn.core.models import InputModel, TomlFile, parse, parse_toml
+
+
+def _valid_host(entry: str) -> str:
+    require_valid(entry)
+    return entry
+
+
+class Confine(InputModel):
+    """What a confined session may have, beyond its worktree and the machine's tool chains."""
+
+    network: list[Annotated[str, AfterValidator(_valid_host)]] | None = None
+    """Hosts, as in `permissions.fetch`. `"*"` is any public one, and loopback needs its port: `"localhost:5432"`.
+    With none given, it reaches the registries of npm, pip, cargo and Go."""
+    read: list[Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]] | None = None
+    """More paths to show, read-only. A relative one starts at the project."""
+    env: list[str] | None = None
+    """The names of more variables to pass in."""
+
+
+class MachineConfine(Confine):
+    model_config = TomlFile.model_config
+    always: bool = False
+    max_processes: int | None = Field(None, ge=8)
+
+
+def _as_confine(given: object) -> object:
+    """Leaves pydantic no union to try, so that a mistake in the object is named as such."""
+    if isinstance(given, bool):
+        return given
+    try:
+        return parse(Confine, given, "it is true, false or an object")
+    except SpwnError as error:
+        raise ValueError(error.message) from None
+
+
+ConfineOption = Annotated[bool | Confine, BeforeValidator(_as_confine)]
 
 
 class Config(TomlFile):
@@ -23,6 +61,7 @@ class Config(TomlFile):
     server_idle_seconds: float = Field(10 * 60, gt=0)
     atp_pause_seconds: float = Field(60 * 60, gt=0, le=2 * 60 * 60)
     env: dict[str, str] = Field(default_factory=dict)
+    confine: MachineConfine = Field(default_factory=MachineConfine)
 
 
 class Settings:

@@ -1,5 +1,6 @@
 """Which of a person's variables reach a child process, the store and the log."""
 
+import copy
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -24,7 +25,7 @@ _BASIC = re.compile(
     r"HOME|USER|LOGNAME|SHELL|PATH|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSH_AUTH_SOCK"
     r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
 )
-_STORED = ("PATH", "SPWN_AGENT", "GITHUB_API_URL", "GITHUB_GRAPHQL_URL")
+_STORED = ("PATH", "TZ", "LANG", "LC_ALL", "LC_MESSAGES", "SPWN_AGENT", "GITHUB_API_URL", "GITHUB_GRAPHQL_URL")
 
 
 def basic(variables: Mapping[str, str]) -> dict[str, str]:
@@ -61,6 +62,10 @@ class Environment:
         token = {GITHUB_TOKENS[0]: self._token or ""}
         return {**masks_for(token), **masks_for(self._variables)}
 
+    @cached_property
+    def _inherited(self) -> Mapping[str, str]:
+        return {name: value for name, value in self._variables.items() if name not in _NEVER_INHERITED}
+
     def get(self, name: str) -> str | None:
         return self._variables.get(name) or None
 
@@ -73,8 +78,13 @@ class Environment:
         return all(ours.get(name) == theirs.get(name) for name in (ours.keys() | theirs.keys()) - _SHELL_NOTES)
 
     def for_child(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
-        inherited = {name: value for name, value in self._variables.items() if name not in _NEVER_INHERITED}
-        return {**inherited, **(extra or {})}
+        return {**self._inherited, **(extra or {})}
+
+    def giving_children(self, variables: Mapping[str, str]) -> "Environment":
+        """Gives an environment that masks the same secrets, and whose children have only `variables`."""
+        changed = copy.copy(self)
+        changed._inherited = variables
+        return changed
 
     def for_store(self) -> dict[str, str]:
         """The few variables that the store itself holds, for when it is restored without the rest. None is secret."""

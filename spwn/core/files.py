@@ -1,8 +1,12 @@
 """Reading a person's file, and writing one so that a reader, or a crash, sees all of it or none."""
 
+import contextlib
+import errno
 import os
 import secrets
+import shutil
 import stat
+from io import BufferedReader
 from pathlib import Path
 
 from spwn.core import limits
@@ -67,6 +71,40 @@ def stamp(path: Path) -> str:
     return "folder" if stat.S_ISDIR(found.st_mode) else f"{found.st_size} {found.st_mtime_ns} {found.st_mode}"
 
 
-def expand_home(path: str) -> Path:
+def is_behind_a_link(top: Path, path: str) -> bool:
+    """Tells whether a folder on the way from `top` to `path` is a link, and so may lead anywhere."""
+    return any((top / above).is_symlink() for above in Path(path).parents[:-1])
+
+
+def open_within(top: Path, path: str) -> BufferedReader:
+    """Opens a regular file under `top`, following no link, whatever a process that can write there does meanwhile."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
+    descriptor = os.open(top, os.O_RDONLY | os.O_CLOEXEC)
+    for name in Path(path).parts:
+        try:
+            inner = os.open(name, flags, dir_fd=descriptor)
+        finally:
+            os.close(descriptor)
+        descriptor = inner
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "not a regular file", path)
+    return os.fdopen(descriptor, "rb")
+
+
+def expand_home(path: str, home: str | None = None) -> Path:
     """Expands a leading `~`. As in a shell, `~name` for an unknown user is left as it is."""
+    if home and (path == "~" or path.startswith("~/")):
+        return Path(home + path[1:])
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises)
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes a folder even if it holds some that cannot be written to, as Go's cache does. It blocks."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for above, names, _ in os.walk(folder):
+        for inside in (Path(above, name) for name in names):
+            with contextlib.suppress(OSError):
+                if not inside.is_symlink():
+                    inside.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder, ignore_errors=True)

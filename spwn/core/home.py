@@ -14,6 +14,7 @@ class Home:
         self.agents = self.path / "agents"
         self.cache = self.path / "cache"
         self.config = self.path / "config.toml"
+        self.confined = self.path / "confined"
         self.crash_report = self.path / "crash-report"
         self.crashed_workflows = self.path / "crashed-workflows"
         self.hooks = self.path / "hooks"

@@ -25,7 +25,7 @@ ErrorCode = TypeAliasType(
         "stopped", "timeout", "too-large", "denied", "invalid", "not-found", "http", "git", "duplicate-key",
         "agent-missing", "agent-login", "agent-exited", "agent-silent", "agent-error", "usage-limit", "budget",
         "commit-failed", "conflict", "base-busy", "stale", "schema", "verify", "check-fault", "needs-step",
-        "store", "internal",
+        "confine-unavailable", "store", "internal",
     ],
 )  # fmt: skip
 
@@ -94,9 +94,14 @@ class InputModel(Model):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
-            if key not in known and key not in cls.model_fields:
+            if key not in known and key not in cls.model_fields and not cls.is_a_foreign_key(str(key), known):
                 raise ValueError(f"unknown key '{key}': {did_you_mean(str(key), known)}")
         return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def is_a_foreign_key(cls, key: str, known: list[str]) -> bool:
+        """Tells whether an unknown key is somebody else's, to be left out and not refused."""
+        return False
 
 
 class TomlFile(InputModel):

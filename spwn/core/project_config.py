@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from spwn.core.config import Confine
 from spwn.core.errors import SpwnError
 from spwn.core.globs import require_bounded
 from spwn.core.models import TomlFile, parse_toml
@@ -30,6 +31,7 @@ class ProjectConfig(TomlFile):
     protect: Patterns = Field(default_factory=list)
     unprotect: Patterns = Field(default_factory=list)
     never_hold_back: Patterns = Field(default_factory=list)
+    confine: Confine = Field(default_factory=Confine)
 
     @classmethod
     def read(cls, folder: Path) -> "ProjectConfig":

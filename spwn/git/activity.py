@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 
 from spwn.core.checkouts import git_dir_of
+from spwn.core.files import is_behind_a_link
+from spwn.git.command import Git
 
 _UNFINISHED = {
     "rebase-apply/applying": "`git am`",
@@ -40,10 +42,16 @@ async def is_committing(checkout: Path) -> bool:
     return any("commit" in command for command in await asyncio.to_thread(_git_commands_in, checkout))
 
 
-async def clear_stale_locks(worktree: Path, branch: str) -> None:
+async def clear_stale_locks(git: Git, branch: str) -> None:
     """Removes the locks that a killed git has left for one of spwn's own worktrees, once no git is running there."""
-    git_dir = git_dir_of(worktree)
-    locks = [git_dir / "index.lock", git_dir / "HEAD.lock", git_dir.parent.parent / f"refs/heads/{branch}.lock"]
+    worktree, git_dir, names = (
+        git.folder,
+        git_dir_of(git.folder),
+        ("index.lock", "HEAD.lock", f"refs/heads/{branch}.lock"),
+    )
+    locks = [git_dir / names[0], git_dir / names[1], git_dir.parent.parent / names[2]]
+    if git.confined:
+        locks += [git.git_dir / name for name in names if not is_behind_a_link(git.git_dir, name)]
     for pause in _PATIENCE_SECONDS:
         if not (left := [lock for lock in locks if lock.is_file()]):
             return

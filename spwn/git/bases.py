@@ -113,3 +113,11 @@ async def _fetch_branch(git: Git, remote: str, branch: str) -> str:
 async def former_tips(git: Git, branch: str) -> list[str]:
     """Returns the commits that `branch` has lately pointed at, from its reflog."""
     return text(await git.attempt("rev-list", "-g", f"-{_MOVES_RECALLED}", f"refs/heads/{branch}", "--")).split()
+
+
+async def before_any_sessions_work(git: Git, commit: str) -> str:
+    """Returns `commit`, or if only sessions' branches have it, its latest ancestor on a person's branch or tag."""
+    others = ("--exclude=spwn/*", "--branches", "--exclude=*/spwn/*", "--remotes", "--tags", "HEAD")
+    if not (listed := (await git("rev-list", "--boundary", commit, "--not", *others, "--")).split()):
+        return commit
+    return next((each[1:] for each in listed if each[0] == "-"), None) or await git("rev-parse", "HEAD")

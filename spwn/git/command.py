@@ -1,10 +1,13 @@
 """This module runs git commands with a deadline, no terminal and, unless asked, none of the repository's hooks."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.processes import Finished, Launcher, run_command
 
@@ -23,6 +26,7 @@ _HOOK_EVENTS = (
     *("commit-msg", "post-merge", "pre-push", "pre-auto-gc"),
 )
 _NO_HOOKS = (f"core.hooksPath={os.devnull}", *(f"hook.{event}.enabled=false" for event in _HOOK_EVENTS))
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _ALWAYS = ("submodule.recurse=false",)  # `submodules.py` sees to them
 
 
@@ -41,6 +45,19 @@ class Git:
     """A timeout's message names the work by this text, where the command's name would not explain it."""
 
     runs_hooks: bool = False
+    confined: "Confined | None" = None
+    """This is set if git runs in a sandbox, where an agent can forge its output."""
+
+    @property
+    def outside(self) -> "Git":
+        """Returns git for the project's own repository, which is this one unless it is confined."""
+        return self.confined.outside if self.confined else self
+
+    @property
+    def git_dir(self) -> Path:
+        """Returns where the server finds this worktree's git folder. Links in a confined one may lead anywhere."""
+        is_private = self.confined and self.confined.worktree == self.folder
+        return self.confined.git_dir if self.confined and is_private else git_dir_of(self.folder)
 
     def in_worktree(self, folder: Path) -> "Git":
         """Returns a `Git` for the worktree at `folder`.
@@ -71,19 +88,56 @@ class Git:
 
     async def attempt(self, *arguments: str, input: str | None = None) -> Finished:
         """Runs a command and returns how it ended, without raising for its exit code."""
-        settings = _ALWAYS if self.runs_hooks else (*_ALWAYS, *_NO_HOOKS)
+        argv, env = self.command(*arguments)
         try:
             return await run_command(
                 self.launcher,
-                ["git", *(word for setting in settings for word in ("-c", setting)), *arguments],
+                argv,
                 cwd=self.folder,
-                env={**self.env, **_VARIABLES},
+                env=env,
                 timeout=self.timeout,
                 input=os.fsencode(input) if input else None,
                 name=self.description or _name(arguments),
             )
         except SpwnError as error:
             raise SpwnError("git", error.message) from None
+
+    async def run_beside(self, *argv: str, input: bytes | None = None) -> None:
+        """Runs another program where git runs, for a file that the server must not touch itself."""
+        done = await run_command(self.launcher, argv, cwd=self.folder, env=self.env, timeout=self.timeout, input=input)
+        if done.code != 0:
+            raise SpwnError("git", f"{argv[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+
+    def command(self, *arguments: str) -> tuple[list[str], dict[str, str]]:
+        settings = _ALWAYS if self.runs_hooks else (*_ALWAYS, *_NO_HOOKS)
+        return ["git", *(word for setting in settings for word in ("-c", setting)), *arguments], {
+            **self.env,
+            **_VARIABLES,
+        }
+
+
+class Confined(NamedTuple):
+    outside: Git
+    """This runs outside the sandbox, on the real git folder and no file of the worktree."""
+    worktree: Path
+    git_dir: Path
+    """This is the worktree's private git folder (see `private.py`)."""
+    halt: Callable[[], Awaitable[None]]
+    """This ends every process in the sandbox."""
+
+
+def object_id(said: str) -> str:
+    """Returns what git has given as an object's id, which is then safe as an argument outside a sandbox."""
+    if not _OBJECT_ID.fullmatch(said):
+        raise SpwnError("git", f"git gave {said[:80]!r} for an object's id")
+    return said
+
+
+def path_within(said: str) -> str:
+    """Returns what git has given as a path in its work tree, which a forged index can have lead out of it."""
+    if said.startswith("/") or (".." in said and ".." in said.split("/")):
+        raise SpwnError("git", f"git gave a path that leads out of its work tree: {said[:200]!r}")
+    return said
 
 
 def text(finished: Finished) -> str:

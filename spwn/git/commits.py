@@ -9,11 +9,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from spwn.core.errors import SpwnError
+from spwn.core.files import is_behind_a_link
 from spwn.git import conflicts, preparation
-from spwn.git.command import Git, failure, text
+from spwn.git.command import Git, failure, object_id, text
 from spwn.git.credentials import has_a_secret_name
 from spwn.git.held_back import Screen, to_hold_back
 from spwn.git.status import Change, Status, status
+from spwn.git.transfer import publish
 from spwn.processes import Finished
 
 _SIGNING_SECONDS = 30
@@ -88,6 +90,12 @@ async def snapshot(git: Git, message: str, screen: Screen) -> tuple[str, list[st
 
     Returns the commit, which is HEAD if there is nothing to save, and the paths that were held back from it.
     """
+    commit, held_back = await _snapshot(git, message, screen)
+    await publish(git, commit)
+    return commit, held_back
+
+
+async def _snapshot(git: Git, message: str, screen: Screen) -> tuple[str, list[str]]:
     found = await status(git)
     if not found.changes:
         return found.head, []
@@ -109,11 +117,14 @@ async def sort_changes(git: Git, changes: list[Change], screen: Screen) -> Sorte
 
 
 async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, sign: bool) -> str:
+    if sign and git.confined:  # the key is outside
+        await publish(git, tree, *parents)
+        git = git.outside
     arguments = ("commit-tree", *(f"-p{parent}" for parent in parents), tree)
     made = await committing(git, *arguments, sign=sign, input=message.replace("\0", "") + "\n")
     if made.code != 0:
         raise failure(arguments, made)
-    return text(made)
+    return object_id(text(made))
 
 
 async def committing(git: Git, command: str, *arguments: str, sign: bool, input: str | None = None) -> Finished:
@@ -135,7 +146,10 @@ async def _stage(git: Git, changes: SortedChanges) -> list[str]:
     """Stages the changes that are taken, and unstages the rest. Returns the paths that are held back."""
     if staged := [change.path for change in changes.held | changes.prepared if change.state not in ("??", ".M")]:
         await unstage(git, staged)
-    if paths := [change.path.rstrip("/") for change in changes.taken if change.state[1] != "."]:
+    deleted = (change.path for change in changes.taken if change.state[1] == "D")
+    if gone := {path for path in deleted if is_behind_a_link(git.folder, path)}:
+        await git("update-index", "--force-remove", "-z", "--stdin", input="\0".join(gone))  # its folder is now a link
+    if paths := [each.path.rstrip("/") for each in changes.taken if each.state[1] != "." and each.path not in gone]:
         await git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input="\0".join(paths))
     return sorted({change.path for change in changes.held})
 

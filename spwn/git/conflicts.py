@@ -12,9 +12,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from spwn.core.checkouts import git_dir_of
-from spwn.git.command import Git, text
+from spwn.core.files import open_within
+from spwn.git.command import Git, path_within, text
 from spwn.git.status import Status
 
+_LARGEST_INDEX = 1 << 28
 _NOTE = "spwn-conflicts"
 _MARKER = re.compile(rb"^(?:(<{7,}|>{7,}|\|{7,})(?: .*)?|(={7}))\r?$", re.MULTILINE)
 
@@ -39,11 +41,12 @@ def sync_note(worktree: Path) -> Path:
 
 async def staged_resolutions(git: Git) -> set[str]:
     """Returns the paths that were in conflict until they were staged, after a merge, a cherry-pick or a stash."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError), open_within(git.git_dir, "index") as index:
         # REUC is the index's extension that records resolved conflicts.
-        if b"REUC" not in (git_dir_of(git.folder) / "index").read_bytes():
+        if (size := os.fstat(index.fileno()).st_size) < _LARGEST_INDEX and b"REUC" not in index.read(size):
             return set()
-    return {entry.partition("\t")[2] for entry in (await git("ls-files", "-z", "--resolve-undo")).split("\0") if entry}
+    entries = (await git("ls-files", "-z", "--resolve-undo")).split("\0")
+    return {path_within(entry.partition("\t")[2]) for entry in entries if entry}
 
 
 async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> list[str]:
@@ -58,7 +61,7 @@ async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> l
     paths = [
         path
         for path in sorted({*unmerged, *staged, *noted})
-        if await _has_new_markers(git, path, await asyncio.to_thread(_content, git.folder / path), sides)
+        if await _has_new_markers(git, path, await asyncio.to_thread(_content, git.folder, path), sides)
         or (path in unmerged and await _is_untouched(git, path))
     ]
     if paths != noted:
@@ -124,9 +127,8 @@ async def _blob(git: Git, commit: str, path: str) -> bytes:
     return (await git.attempt("cat-file", "blob", f"{commit}:{path}")).stdout
 
 
-def _content(path: Path) -> bytes:
+def _content(top: Path, path: str) -> bytes:
     """Returns the bytes of a text file. Anything else gives no bytes, since git puts markers only in text files."""
-    if path.is_symlink() or not path.is_file():
-        return b""
-    with path.open("rb") as file:
+    with contextlib.suppress(OSError), open_within(top, path) as file:
         return b"" if b"\0" in (start := file.read(8000)) else start + file.read()
+    return b""

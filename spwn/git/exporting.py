@@ -25,16 +25,12 @@ async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: 
     modes = {path: version.mode for path, version in (await in_commit(git, revision, folder)).items()}
     if modes.get(folder) == GITLINK or not (modes or await git("ls-files", "--", folder)):
         return Exported(git.folder / folder, set())  # the repository's history has nothing to say about it
-    git_dir, prefix = (await git("rev-parse", "--absolute-git-dir", "--show-prefix")).split("\n")
-    (top := scratch / "top").mkdir()
-    apart = git.in_worktree(top).with_env(
-        GIT_DIR=git_dir, GIT_WORK_TREE=str(top), GIT_INDEX_FILE=str(scratch / "index")
-    )
+    apart, prefix = await _apart(git, scratch)
     if modes:
         part = (f"--prefix={prefix}{folder}/", f"{revision}:{prefix}{folder}")
         await apart("read-tree", "--no-sparse-checkout", *([revision] if whole or SYMLINK in modes.values() else part))
         await apart("checkout-index", "--all")
-    project = top / prefix
+    project = apart.folder / prefix
     for path in (path for path, mode in modes.items() if mode in (SYMLINK, GITLINK)):
         _point_at_the_checkout(path, project, git.folder)
     (project / folder).mkdir(parents=True, exist_ok=True)
@@ -45,6 +41,22 @@ async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: 
     return Exported(
         project / folder, await asyncio.to_thread(_add_missing, names, git.folder / folder, project / folder)
     )
+
+
+async def write_out(git: Git, revision: str, scratch: Path) -> Path:
+    """Writes all of `revision` under `scratch`, and returns the folder there that stands for that of `git`."""
+    apart, prefix = await _apart(git, scratch)
+    await apart("read-tree", "--no-sparse-checkout", revision)
+    await apart("checkout-index", "--all")
+    return apart.folder / prefix
+
+
+async def _apart(git: Git, scratch: Path) -> tuple[Git, str]:
+    """Returns git with a work tree and an index under `scratch`, and where the folder of `git` is in its repository."""
+    git_dir, prefix = (await git("rev-parse", "--absolute-git-dir", "--show-prefix")).split("\n")
+    (top := scratch / "top").mkdir()
+    own = {"GIT_DIR": git_dir, "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(scratch / "index")}
+    return git.in_worktree(top).with_env(**own), prefix
 
 
 def _point_at_the_checkout(path: str, copy: Path, checkout: Path) -> None:

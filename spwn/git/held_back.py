@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from spwn.core.files import open_within
 from spwn.core.fingerprints import Fingerprints
 from spwn.core.limits import MB
 from spwn.git import conflicts, credentials, submodules
@@ -71,17 +72,15 @@ def _suspects(git: Git, changes: Sequence[Change], screen: Screen) -> tuple[set[
     odd, with_credentials = set(), {}
     for change in changes:
         try:
-            found = (file := git.folder / change.path).lstat()
+            found = (git.folder / change.path).lstat()
             is_file = stat.S_ISREG(found.st_mode)
             is_odd_file = is_file and (found.st_size > LARGEST or credentials.has_a_secret_name(change.path))
             if change.is_new and (is_odd_file or stat.S_ISDIR(found.st_mode)):  # a folder is a nested repository
                 odd.add(change)
-            if (
-                is_file
-                and found.st_size <= LARGEST
-                and (values := screen.credentials_in(change.path, file.read_bytes()))
-            ):
-                with_credentials[change] = values
+            if is_file and found.st_size <= LARGEST:
+                with open_within(git.folder, change.path) as file:
+                    if values := screen.credentials_in(change.path, file.read(found.st_size)):
+                        with_credentials[change] = values
         except OSError:
             continue  # the file has gone, or else git will report why it cannot be read
     return odd, with_credentials

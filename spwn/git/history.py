@@ -41,8 +41,9 @@ class _Entry(NamedTuple):
     is_new: bool
 
 
-async def offences(git: Git, head: str, others: Sequence[str], screen: Screen) -> Offences:
-    """Looks at the commits that `head` has and `others` lack. `git` runs in the session's worktree, if it has one."""
+async def offences(worktree: Git, head: str, others: Sequence[str], screen: Screen) -> Offences:
+    """Looks at the commits that `head` has and `others` lack. `worktree` is the session's, if it has one."""
+    git = worktree.outside
     order = ("--reverse", "--topo-order", "--parents", "--header", "--ignore-missing")
     listed = (await git("rev-list", *order, head, "--not", *others, "--")).split("\0")
     described = {tuple(each.partition("\n")[0].split()): each for each in listed if each}
@@ -54,10 +55,12 @@ async def offences(git: Git, head: str, others: Sequence[str], screen: Screen) -
     }
     bases = sorted({parent for parents in commits.values() for parent in parents} - commits.keys())
     entries = await _entries(git, commits)
-    suspects = await _suspects(git, bases, entries, screen)
+    suspects = await _suspects(worktree, bases, entries, screen)
     let_through = await screen.let_through({each.path for each in suspects}) if suspects else []
     files = defaultdict(set)
-    for entry in {each for each in suspects if each.path not in let_through} | await _bare_pointers(git, head, entries):
+    for entry in {each for each in suspects if each.path not in let_through} | await _bare_pointers(
+        worktree, head, entries
+    ):
         files[entry.path].add(entry.blob)
     return Offences(commits, dict(files), messages)
 
@@ -96,11 +99,11 @@ async def _entries(git: Git, commits: Collection[str]) -> set[_Entry]:
     return entries
 
 
-async def _suspects(git: Git, bases: list[str], entries: set[_Entry], screen: Screen) -> set[_Entry]:
-    brought_in = _brought_in(entries)
+async def _suspects(worktree: Git, bases: list[str], entries: set[_Entry], screen: Screen) -> set[_Entry]:
+    git, brought_in = worktree.outside, _brought_in(entries)
     files = [each for each in entries if each.mode not in ("000000", listing.GITLINK)]
     sizes = await _sizes(git, {each.blob for each in files})
-    prepared = preparation.recorded(git.folder)
+    prepared = preparation.recorded(worktree.folder)
     suspects = {each for each in files if each.path in prepared and prepared[each.path].blob == each.blob}
     for each in files:
         is_odd = sizes[each.blob] > LARGEST or (
@@ -133,7 +136,7 @@ def _brought_in(entries: set[_Entry]) -> set[str]:
 async def _bare_pointers(git: Git, head: str, entries: set[_Entry]) -> set[_Entry]:
     """Returns the entries for a repository inside this one, whose commit nobody else could check out."""
     pointers = [each for each in entries if each.mode == listing.GITLINK]
-    known = await submodules.listed(git, head) if pointers else []
+    known = await submodules.listed(git.outside, head) if pointers else []
     return {
         each
         for each in pointers

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spwn.git.command import Git
+from spwn.git.command import Git, path_within
 
 GITLINK = "160000"
 """This is the mode with which git records a repository inside another."""
@@ -34,7 +34,7 @@ async def in_commit(git: Git, revision: str, *paths: str, from_top: bool = False
 
 async def in_index(git: Git, *paths: str) -> list[IndexEntry]:
     listed = await git("ls-files", "-z", "-v", "--stage", "--", *paths)
-    return [IndexEntry(path, *fields) for fields, path in _records(listed)]
+    return [IndexEntry(path_within(path), *fields) for fields, path in _records(listed)]
 
 
 async def differing(git: Git, one: str, other: str) -> list[str]:

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Collection, Sequence
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spwn.core.checkouts import git_dir_of
-from spwn.core.files import stamp
+from spwn.core.files import is_behind_a_link, open_within, stamp
 from spwn.git import listing
 from spwn.git.command import Git
 from spwn.git.status import Change, status
@@ -78,7 +79,7 @@ async def make_way_for(git: Git, commit: str) -> None:
 async def take_back(git: Git, changes: Collection[Change]) -> None:
     """Puts the paths of `changes` back as HEAD has them."""
     for change in changes:
-        if change.state == "??":
+        if change.state == "??" and not is_behind_a_link(git.folder, change.path):
             (git.folder / change.path).unlink(missing_ok=True)
     if paths := "\0".join(change.path for change in changes if change.state != "??"):
         await git("restore", "--staged", "--worktree", "--pathspec-from-file=-", "--pathspec-file-nul", input=paths)
@@ -87,6 +88,13 @@ async def take_back(git: Git, changes: Collection[Change]) -> None:
 @contextlib.asynccontextmanager
 async def scratch_index(git: Git, *, copied: bool = False) -> AsyncIterator[Git]:
     """Gives a `Git` with an index of its own, which is empty or a copy of the worktree's."""
+    if git.confined:  # in the sandbox's own /tmp, which ends with it
+        index, own = f"/tmp/spwn-index-{secrets.token_hex(8)}", str(git_dir_of(git.folder) / "index")
+        if copied:
+            await git.run_beside("cp", "-p", own, index)
+        yield git.with_env(GIT_INDEX_FILE=index)
+        await git.run_beside("rm", "-f", index)
+        return
     with tempfile.TemporaryDirectory() as scratch:
         if copied:
             with contextlib.suppress(FileNotFoundError):
@@ -96,7 +104,10 @@ async def scratch_index(git: Git, *, copied: bool = False) -> AsyncIterator[Git]
 
 def _digest(file: Path) -> str | None:
     with contextlib.suppress(OSError):
-        return hashlib.sha256(bytes(file.readlink()) if file.is_symlink() else file.read_bytes()).hexdigest()
+        if file.is_symlink():
+            return hashlib.sha256(bytes(file.readlink())).hexdigest()
+        with open_within(file.parent, file.name) as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
     return None
 
 

@@ -5,7 +5,6 @@ The locks are needed because git cannot safely do such work twice at once in one
 
 import asyncio
 import contextlib
-import shutil
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
+from spwn.core.files import remove_tree
 from spwn.git import bases, rollback
 from spwn.git.command import Git, failure, text
 from spwn.git.comparing import Comparisons, Divergence
@@ -91,16 +91,16 @@ class Repository:
         async with self.locks.worktrees:
             await self.git("worktree", "add", "-q", "--no-checkout", *head, str(path), commit)
 
-    async def check_out(self, path: Path) -> None:
+    async def check_out(self, git: Git) -> None:
         """Checks out the files of a worktree that `add_worktree` has made, but not its submodules."""
         if (keys := self.common_dir / "git-crypt").is_dir():  # git-crypt looks for them in each worktree's git folder
-            (git_dir_of(path) / keys.name).symlink_to(Path("../..") / keys.name)
+            (git_dir_of(git.folder) / keys.name).symlink_to(Path("../..") / keys.name)
         async with self.checkouts:
-            await self.git.in_worktree(path)("-c", "checkout.workers=0", "reset", "-q", "--hard")
+            await git("-c", "checkout.workers=0", "reset", "-q", "--hard")
 
     async def remove_worktree(self, path: Path, branch: str | None) -> None:
         """Removes a worktree and its branch. Either may be missing, so this also clears up after a failed creation."""
-        await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
+        await asyncio.to_thread(remove_tree, path)
         async with self.locks.worktrees:
             await self.git.attempt("worktree", "remove", "--force", "--force", str(path))
             ref = f"refs/heads/{branch}"

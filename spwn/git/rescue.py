@@ -2,19 +2,22 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from spwn.core.checkouts import git_dir_of
+from spwn.core.files import is_behind_a_link, open_within
 from spwn.git import preparation
-from spwn.git.command import Git, text
+from spwn.git.command import Git, object_id, text
 from spwn.git.commits import commit_tree, snapshot
 from spwn.git.held_back import Screen
 from spwn.git.loose import loose_work
 from spwn.git.status import status
+from spwn.git.transfer import publish
 
 _AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autostash")
 
@@ -28,40 +31,56 @@ class Rescued(NamedTuple):
     """This commit has the files as they were. It is None if git no longer had the branch."""
 
 
-async def rescue(project: Git, worktree: Path, branch: str, ref: str, recovered: Path, screen: Screen) -> Rescued:
-    """Saves a session's unmerged work, committed or not, under `ref`.
+async def rescue(
+    project: Git, git: Git, branch: str, ref: str, recovered: Path, screen: Screen, also: Sequence[str] = ()
+) -> Rescued:
+    """Saves the unmerged work in the worktree of `git`, committed or not, under `ref`, and the commits in `also`.
 
     What no commit can hold is put in the folder `recovered`. The worktree itself is left as it is, since its hooks have
     yet to run.
     """
-    tips = [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
+    worktree, tips = git.folder, [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
     moved: list[str] = []
-    if (git_dir_of(worktree) / "HEAD").exists():
-        git = project.in_worktree(worktree)
+    if is_known_to_git(worktree):
         files, held_back = await snapshot(git, "Save a deleted session's uncommitted work", screen)
-        tips = [files, *tips, await _staged(git), *_autostashes(worktree)]
+        await publish(git, *(more := [*filter(None, [await _staged(git)]), *_autostashes(git), *also]))
+        tips = [files, *tips, *more]
         moved = sorted({*held_back, *await loose_work(git, preparation.ended_at(worktree))})
-    elif worktree.is_dir():  # git no longer knows the folder, so all of it is kept
+    elif worktree.is_dir():  # all of it is kept
         moved = [path.name for path in worktree.iterdir() if path.name != ".git"]
     unmerged = [tip for tip in dict.fromkeys(tips) if tip and await _is_unmerged(project, tip)]
     if unmerged:
         await project("update-ref", ref, await _join(project, unmerged))
-    await keep_files(project, worktree, moved, recovered)
+    await keep_files(git, moved, recovered)
     return Rescued(ref if unmerged else None, moved, tips[0])
 
 
-async def keep_files(git: Git, worktree: Path, paths: Iterable[str], recovered: Path) -> None:
+def is_known_to_git(worktree: Path) -> bool:
+    return (git_dir_of(worktree) / "HEAD").exists()
+
+
+async def keep_files(git: Git, paths: Sequence[str], recovered: Path) -> None:
     """Puts `paths` in the folder `recovered`. A submodule's git folder goes along, if it is the worktree's."""
-    own_git_dir = git_dir_of(worktree).resolve()
-    for path in paths:
+    worktree, own_git_dir = git.folder, git_dir_of(git.folder).resolve()
+    if git.confined and paths:  # or it could put a link in a folder's place, to have another file of the person's kept
+        await git.confined.halt()
+    for path in (each for each in paths if not is_behind_a_link(worktree, each)):
+        for above in (recovered / each for each in reversed(Path(path).parents[:-1])):
+            if above.is_symlink():  # from an earlier time
+                above.unlink()
         await asyncio.to_thread(_link_tree, worktree / path, recovered / path)
-        pointers = (recovered / path).rglob(".git") if (recovered / path).is_dir() else ()
-        for pointer in [each for each in pointers if each.is_file()]:
-            git_dir = git_dir_of(worktree / pointer.parent.relative_to(recovered)).resolve()
-            if git_dir.is_relative_to(own_git_dir) and git_dir.is_dir():
+        is_folder = (recovered / path).is_dir() and not (recovered / path).is_symlink()
+        for pointer in [each for each in (recovered / path).rglob(".git") if _is_plain_file(each)] if is_folder else ():
+            named = git_dir_of(worktree / pointer.parent.relative_to(recovered)).resolve()
+            inner = str(named.relative_to(own_git_dir) / "config") if own_git_dir in named.parents else None
+            if inner and not is_behind_a_link(git.git_dir, inner) and _is_plain_file(git.git_dir / inner):
                 pointer.unlink()
-                await asyncio.to_thread(_link_tree, git_dir, pointer)
-                await git.attempt("config", "--file", str(pointer / "config"), "--unset", "core.worktree")
+                await asyncio.to_thread(_link_tree, (git.git_dir / inner).parent, pointer)
+                await git.outside.attempt("config", "--file", str(pointer / "config"), "--unset", "core.worktree")
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def bring_back(recovered: Path, worktree: Path) -> None:
@@ -93,10 +112,13 @@ async def _staged(git: Git) -> str | None:
     return await commit_tree(git, tree, [found.head], "Save what a deleted session had staged", sign=False)
 
 
-def _autostashes(worktree: Path) -> list[str]:
+def _autostashes(git: Git) -> list[str]:
     """Returns the commits in which an unfinished merge or rebase has put uncommitted work aside."""
-    files = (git_dir_of(worktree) / name for name in _AUTOSTASHES)
-    return [file.read_text().strip() for file in files if file.exists()]
+    commits = []
+    for git_dir, name in itertools.product({git.git_dir, git_dir_of(git.folder)}, _AUTOSTASHES):
+        with contextlib.suppress(OSError), open_within(git_dir, name) as file:
+            commits.append(object_id(file.read(100).decode(errors="replace").strip()))
+    return commits
 
 
 async def _is_unmerged(git: Git, tip: str) -> bool:
@@ -122,6 +144,8 @@ def _link_tree(source: Path, destination: Path) -> None:
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir() and not source.is_symlink():
+        if destination.is_symlink():
+            destination.unlink()
         destination.mkdir(exist_ok=True)
         for inside in source.iterdir():
             _link_tree(inside, destination / inside.name)

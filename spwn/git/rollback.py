@@ -13,7 +13,6 @@ import json
 import os
 from pathlib import Path
 
-from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.core.files import stamp
 from spwn.git import comparing, listing
@@ -91,7 +90,7 @@ async def _restore(git: Git, note: Path, head: str, incoming: str, *, is_fresh: 
 
 def _index_is_newer_than(git: Git, note: Path) -> bool:
     """A fast-forward that is cut short does not write the index, and whatever a person then does with git does."""
-    return (git_dir_of(git.folder) / "index").stat().st_mtime_ns > note.stat().st_mtime_ns
+    return (git.git_dir / "index").stat().st_mtime_ns > note.stat().st_mtime_ns
 
 
 def _changed_at(file: Path) -> int:
@@ -111,13 +110,13 @@ def _read_stamps(note: Path) -> dict[str, str] | None:
 
 
 def _index_stamp(git: Git) -> str:
-    return stamp(git_dir_of(git.folder) / "index")
+    return stamp(git.git_dir / "index")
 
 
 def _content(file: Path) -> bytes | None:
-    with contextlib.suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        return bytes(file.readlink()) if file.is_symlink() else file.read_bytes()
-    return None
+    if file.is_symlink():
+        return bytes(file.readlink())
+    return file.read_bytes() if file.is_file() else None
 
 
 async def _content_in(git: Git, tree: str, path: str) -> bytes | None:

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from spwn.git.command import Git
+from spwn.git.command import Git, object_id, path_within
 
+UNBORN = "(initial)"
+"""This is the head of a branch that has no commit yet."""
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
@@ -41,14 +43,16 @@ async def status(git: Git, *, with_ignored: bool = False) -> Status:
         if kind == "#":
             _, name, headers[name] = entry.split(" ", 2)
         elif kind == "!":
-            left_alone.append(entry[2:])
+            left_alone.append(path_within(entry[2:]))
         else:
             fields = entry.split(" ", _FIELDS_BEFORE_PATH[kind])
             if kind == "?":
-                changes.append(Change(fields[-1], "??"))
+                changes.append(Change(path_within(fields[-1]), "??"))
             else:
                 is_submodule, before = fields[2][0] == "S", fields[6] if kind == "1" else None
                 is_dirty = is_submodule and fields[2][2:] != ".."
-                changes.append(Change(fields[-1], fields[1], kind == "u", before, is_dirty, is_submodule))
-    branch = headers["branch.head"]
-    return Status(headers["branch.oid"], None if branch == "(detached)" else branch, changes, left_alone)
+                changes.append(Change(path_within(fields[-1]), fields[1], kind == "u", before, is_dirty, is_submodule))
+    branch, head = headers["branch.head"], headers["branch.oid"]
+    return Status(
+        head if head == UNBORN else object_id(head), None if branch == "(detached)" else branch, changes, left_alone
+    )

@@ -4,10 +4,13 @@ Each is a clone of the project's own copy, with its git folder inside it. So it 
 project's configuration, and can be saved or moved as one folder.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
+from spwn.core.checkouts import git_dir_of
 from spwn.git import listing
-from spwn.git.command import Git, text
+from spwn.git.command import Git, object_id, text
+from spwn.git.transfer import transfer
 
 
 async def listed(git: Git, revision: str | None = None) -> list[str]:
@@ -33,10 +36,14 @@ async def fill(git: Git, project: Path) -> list[str]:
     failed = []
     for path, commit in (await pinned(git, *paths)).items():
         inner, own_copy = git.in_worktree(git.folder / path), project / path
+        if git.confined and not (is_filled(own_copy) and path in await listed(_as_the_person(git, project))):
+            continue  # the agent can name any path, and is given only what the person has as a submodule
         if not is_filled(inner.folder):
             if not is_filled(own_copy) or any(inner.folder.glob("*")):
                 continue
-            await _clone(git, own_copy, inner)
+            await (git("init", "-q", "--", path) if git.confined else _clone(git, own_copy, inner))
+        if git.confined and not await inner.commit_of(commit):
+            await _hand_in(_as_the_person(git, own_copy), inner, object_id(commit))
         if await _check_out(inner, commit, own_copy):
             failed += [f"{path}/{each}" for each in await fill(inner, own_copy)]
         else:
@@ -69,6 +76,22 @@ async def _clone(git: Git, own_copy: Path, inner: Git) -> None:
     )
     if url := text(await git.in_worktree(own_copy).attempt("remote", "get-url", "origin")):
         await inner("remote", "add", "--", "origin", url)
+
+
+def _as_the_person(git: Git, folder: Path) -> Git:
+    env = {name: value for name, value in git.outside.env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    return replace(git.outside, env=env).in_worktree(folder)
+
+
+async def _hand_in(own_copy: Git, inner: Git, commit: str) -> None:
+    """A confined git cannot see the person's copy. Nor may it be a clone, whose objects are hard links to theirs."""
+    if not await own_copy.commit_of(commit):
+        return
+    had = await inner.commit_of("HEAD")
+    known = [f"^{had}"] if had and await own_copy.commit_of(object_id(had)) else []
+    await transfer(own_copy, inner, [commit, *known], packed=True)
+    if (shallow := git_dir_of(own_copy.folder) / "shallow").exists():
+        await inner.run_beside("tee", "-a", ".git/shallow", input=shallow.read_bytes())
 
 
 async def _check_out(inner: Git, commit: str, own_copy: Path) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from spwn.core.checkouts import git_dir_of
 from spwn.git import conflicts, preparation, rollback
 from spwn.git.command import Git, failure
-from spwn.git.commits import committing, snapshot
+from spwn.git.commits import commit_tree, committing, snapshot
 from spwn.git.held_back import Screen
 from spwn.git.rescue import keep_files
 from spwn.git.status import status
@@ -24,11 +24,14 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
     arguments = ("--ff", "--commit", "--strategy=ort", "--no-edit", "--no-autostash", "--no-verify-signatures")
     await preparation.make_way_for(git, commit)
     rollback.begin(note := conflicts.sync_note(git.folder), git.folder, head, commit)
-    merged = await committing(git, "merge", *arguments, "-m", message, commit, sign=sign)
+    merged = await committing(git, "merge", *arguments, "-m", message, commit, sign=sign and not git.confined)
     if merged.code == 0:
         note.unlink()
+        if sign and git.confined and await git.commit_of("HEAD") != commit:  # the key is outside
+            tree = await git("rev-parse", "HEAD^{tree}")
+            await git("update-ref", "HEAD", await commit_tree(git, tree, [head, commit], message, sign=True))
         return None
-    if conflicts.merge_head(git.folder):
+    if await git.commit_of("MERGE_HEAD"):
         replayed = [path.decode(errors="replace") for path in _REPLAYED.findall(merged.stderr + merged.stdout)]
         if replayed or any(change.unmerged for change in (await status(git)).changes):
             note.unlink()
@@ -45,9 +48,9 @@ async def abort(git: Git, ref: str, recovered: Path, screen: Screen) -> None:
     What no commit may hold is put in `recovered`. An abort that is cut short is finished by calling this again.
     """
     saved, held_back = await snapshot(git, "Save the work on a sync that was aborted", screen)
-    await git("update-ref", "--create-reflog", ref, saved)
+    await git.outside("update-ref", "--create-reflog", ref, saved)
     untracked = {change.path for change in (await status(git)).changes if change.state == "??"} if held_back else set()
-    await keep_files(git, git.folder, [path for path in held_back if path not in untracked], recovered)
+    await keep_files(git, [path for path in held_back if path not in untracked], recovered)
     note, is_second_try = git_dir_of(git.folder) / _ABORT_NOTE, is_aborting(git.folder)
     note.touch()
     # Git refuses to abort when, for example, a file that merged cleanly has been edited since.

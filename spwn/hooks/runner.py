@@ -1,5 +1,6 @@
 """Runs hook scripts, and lets one that is running ask a question through `spwn prompt`."""
 
+import contextlib
 import secrets
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -7,14 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from spwn.core.config import Settings
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
+from spwn.core.models import InputModel
 from spwn.core.project import Project
 from spwn.hooks import scripts
+from spwn.hooks.staging import Staging
 from spwn.processes import Launcher, run_command
 from spwn.store.projects import ProjectTable
 
@@ -35,6 +39,15 @@ HookPromptHandler = Callable[[str, str, HookQuestion], Awaitable[str | None]]
 """Is called with the hook's event, its session's id and its question, and gives the answer, or None to decline."""
 
 _OUTPUT_KEPT = 16 << 10
+
+
+class AskFromHook(InputModel):
+    ticket: str
+    """The hook's `SPWN_HOOK`."""
+    question: str
+    header: str | None = None
+    multi_select: bool = False
+    options: list[str] = Field(default_factory=list)
 
 
 class HookRun(TypedDict):
@@ -79,6 +92,8 @@ class HookContext:
     cwd: Path
     variables: Mapping[str, str | None]
     on_prompt: HookPromptHandler | None = None
+    staging: Staging | None = None
+    """This is given if the launcher is confined."""
 
 
 class Hooks:
@@ -120,10 +135,16 @@ class Hooks:
             context.log("warn", f"the hook {failure['output']}")
         return [*runs, *checks.failures]
 
-    async def ask(self, ticket: str, question: HookQuestion) -> str | None:
-        if ticket not in self._running:
+    async def ask(self, asked: AskFromHook) -> str | None:
+        if asked.ticket not in self._running:
             raise SpwnError("invalid", "`spwn prompt` works only inside a hook that is running")
-        event, context = self._running[ticket]
+        event, context = self._running[asked.ticket]
+        question: HookQuestion = {
+            "question": asked.question,
+            "header": asked.header,
+            "multiSelect": asked.multi_select,
+            "options": [{"label": label, "description": None} for label in asked.options],
+        }
         session_id = context.variables["SPWN_TERMINAL_ID"] or ""
         return await context.on_prompt(event, session_id, question) if context.on_prompt else None
 
@@ -151,18 +172,24 @@ class Hooks:
             "SPWN_WORKTREE": str(context.cwd),
             "SPWN_HOOK": ticket,
         }
+        if staging := context.staging:
+            variables |= {
+                "SPWN_HOOK_PORT": str(staging.port),
+                "SPWN_PROJECT_DIR": str(staging.project or context.project.dir),
+            }
         seconds = config.integrate_timeout_seconds if event == "session-integrate" else config.hook_timeout_seconds
         self._running[ticket] = event, context
         try:
-            finished = await run_command(
-                context.launcher,
-                scripts.command_for(script),
-                cwd=context.cwd,
-                env=context.env.for_child(variables),
-                timeout=seconds,
-                name="it",
-                keep_last=_OUTPUT_KEPT,
-            )
+            with staging.copy_of(script, event) if staging else contextlib.nullcontext(script) as runnable:
+                finished = await run_command(
+                    context.launcher,
+                    scripts.command_for(runnable),
+                    cwd=context.cwd,
+                    env=context.env.for_child(variables),
+                    timeout=seconds,
+                    name="it",
+                    keep_last=_OUTPUT_KEPT,
+                )
             code, output = finished.code, finished.stdout.decode(errors="replace")
             problem = "it was killed" if code is None else f"exit code {code}"
         except (SpwnError, OSError, ValueError) as error:

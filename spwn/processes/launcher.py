@@ -14,6 +14,9 @@ Sink = Callable[[bytes], None]
 
 class Process(Protocol):
     @property
+    def pid(self) -> int: ...
+
+    @property
     def running(self) -> bool: ...
 
     @property
@@ -36,17 +39,27 @@ class TerminalCommand(NamedTuple):
     cwd: Path
     env: dict[str, str]
     """The variables to add to the terminal's own."""
+    is_confined: bool = False
+    """If so, `env` is all that it is given, and it must be run on a terminal of its own."""
 
 
 class Launcher(Protocol):
     """A launcher starts processes, and can end all that it has started, with their descendants."""
 
     async def start(
-        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Sink, stderr: Sink, stdin: bool = True
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: Sink,
+        stderr: Sink,
+        stdin: bool = True,
+        descriptors: Sequence[int] = (),
     ) -> Process:
-        """Starts a process with no terminal, and with only the variables in `env`."""
+        """Starts a process with no terminal, and with only the variables in `env`. It inherits `descriptors`."""
 
-    def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
+    async def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
         """Gives the command that runs `argv` on a terminal, in the way that `start` would run it."""
 
     def scope(self, *, must_finish: bool = False) -> "Launcher":

@@ -44,17 +44,25 @@ class PlainLauncher:
         return launcher
 
     async def start(
-        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Sink, stderr: Sink, stdin: bool = True
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: Sink,
+        stderr: Sink,
+        stdin: bool = True,
+        descriptors: Sequence[int] = (),
     ) -> Process:
         self._note_use()
         child = Child(stdout, stderr)
         try:
-            return await shielded(self._spawn(argv, cwd, env, child, stdin))
+            return await shielded(self._spawn(argv, cwd, env, child, stdin, descriptors))
         except asyncio.CancelledError:
             child.ignore_output()  # the caller is given no process, so it could not stop the sinks itself
             raise
 
-    def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
+    async def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
         return TerminalCommand(list(argv), cwd, {**env, "PWD": str(cwd)})
 
     def scope(self, *, must_finish: bool = False) -> "PlainLauncher":
@@ -66,9 +74,17 @@ class PlainLauncher:
         if self._used:
             await self._reaper.end(self._mark)
 
-    async def _spawn(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], child: Child, stdin: bool) -> Child:
+    async def _spawn(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        child: Child,
+        stdin: bool,
+        descriptors: Sequence[int],
+    ) -> Child:
         try:
-            with self._reaper.badge(self._mark) as descriptors:
+            with self._reaper.badge(self._mark) as badge:
                 await asyncio.get_running_loop().subprocess_exec(
                     lambda: child,
                     *argv,
@@ -76,7 +92,7 @@ class PlainLauncher:
                     cwd=cwd,
                     env={**env, "PWD": str(cwd), OWNER: self._mark},
                     start_new_session=True,
-                    pass_fds=descriptors,
+                    pass_fds=[*badge, *descriptors],
                 )
         except (OSError, ValueError) as error:
             raise _cannot_start(argv[0], cwd, error) from None

@@ -1,15 +1,18 @@
 """This module validates a workflow's `meta`, and the inputs that it declares."""
 
+import contextlib
+import json
 import math
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, StrictBool, model_validator
 
 from spwn.core import limits
+from spwn.core.config import ConfineOption
 from spwn.core.errors import SpwnError, did_you_mean
-from spwn.core.models import AlsoAccepts, DescribedAs, InputModel
+from spwn.core.models import AlsoAccepts, InputModel, Json
 from spwn.runs.permissions import Permissions
 from spwn.runs.schedule import Schedule
 from spwn.sessions.principal import Budget
@@ -19,11 +22,25 @@ _BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "1"), True), **dict.fromkeys(
 _WANTED = {"string": "text", "number": "a number", "boolean": "true or false"}
 
 
-class Input(InputModel):
+class _Extensible(InputModel):
+    """An author may add keys of their own, which are left out. One within a slip or two of ours is refused."""
+
+    @classmethod
+    def is_a_foreign_key(cls, key: str, known: list[str]) -> bool:
+        import regex
+
+        plain = re.sub(r"[_-]", "", key[:100].casefold())
+        return not any(
+            sorted(plain) == sorted(name) or regex.fullmatch(f"(?:{name}){{e<={1 + (len(name) >= 8)}}}", plain)
+            for name in map(str.casefold, known)
+        )
+
+
+class Input(_Extensible):
     type: Literal["string", "number", "boolean"] | None = None
     """When absent: the type of `default`, or else "string"."""
-    default: Annotated[Any, DescribedAs(str | float | bool)] = None
-    """Taken when the input is missing or empty."""
+    default: Json = None
+    """Taken when the input is missing or empty. If it is a list or an object, the input is given as JSON."""
     description: str | None = None
     required: StrictBool = False
 
@@ -33,8 +50,13 @@ class Input(InputModel):
 
     def convert(self, value: object) -> object:
         """Returns `value` as this input's type, parsing it if it is text, or raises `ValueError`."""
-        if _kind_of(value) == self.kind:
+        if _kind_of(value) == self.kind or (type(value), value) == (type(self.default), self.default):
             return value
+        if self.kind not in _WANTED:
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                if _kind_of(parsed := json.loads(cast(str, value), parse_constant=str)) == self.kind:
+                    return parsed
+            raise ValueError(f"should be JSON like its default, {json.dumps(self.default)[:200]}, not {value!r}")
         text = value.strip().lower() if isinstance(value, str) else ""
         if self.kind == "boolean" and text in _BOOLEANS:
             return _BOOLEANS[text]
@@ -44,15 +66,14 @@ class Input(InputModel):
 
     @model_validator(mode="after")
     def _default_fits(self) -> Self:
-        try:
-            if self.default is not None:
-                self.default = self.convert(self.default)
-        except ValueError as error:
-            raise ValueError(f"its default {error}") from None
+        """A default of another type is converted if it can be, and is otherwise given to `main` as it is."""
+        if self.default is not None and self.type:
+            with contextlib.suppress(ValueError):
+                self.default = Input(type=self.type).convert(self.default)
         return self
 
 
-class Meta(InputModel):
+class Meta(_Extensible):
     """A workflow's `export const meta`."""
 
     name: str | None = None
@@ -69,6 +90,8 @@ class Meta(InputModel):
     """A cron expression. On while the workflow's autostart is."""
     budget: Budget | None = None
     """Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts."""
+    confine: ConfineOption | None = None
+    """For each of its sessions that has no `confine` of its own."""
     permissions: Permissions | None = None
     """Absent, everything is allowed. Present, only what it lists: any other call rejects with `denied`."""
     expose: StrictBool = False
@@ -118,4 +141,6 @@ class Meta(InputModel):
 
 def _kind_of(value: object) -> str | None:
     """Returns the input type that a value has, or None if it has none of them."""
-    return {bool: "boolean", int: "number", float: "number", str: "string"}.get(type(value))
+    return {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}.get(
+        type(value)
+    )

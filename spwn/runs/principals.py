@@ -2,6 +2,7 @@
 
 import asyncio
 
+from spwn.core.config import Confine
 from spwn.core.environment import Environment
 from spwn.core.project import Project
 from spwn.runs.log import Logs, RunLog
@@ -15,6 +16,7 @@ from spwn.store.sessions import TurnRow
 def principal_of(
     row: RunRow, project: Project, env: Environment, log: RunLog, stopped: asyncio.Future[None] | None
 ) -> Principal:
+    confine = row.meta.get("confine")
     return Principal(
         project,
         env,
@@ -23,6 +25,7 @@ def principal_of(
         run=row.key,
         run_id=row.id,
         budget=Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None,
+        confine=Confine.model_validate(confine) if isinstance(confine, dict) else confine,
         branch=row.branch,
         resumed_at=row.resumed_at,
         fatal_turn=row.fatal_turn,

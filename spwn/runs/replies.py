@@ -9,6 +9,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.models import Json
 from spwn.core.waiting import now_ms, shielded
 from spwn.runs.manager import Runs
+from spwn.sessions.events import EventBus
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.store import Store
@@ -16,7 +17,8 @@ from spwn.store.inbox import Item
 
 
 class Replies:
-    def __init__(self, store: Store, runs: Runs, sessions: Sessions) -> None:
+    def __init__(self, store: Store, runs: Runs, sessions: Sessions, bus: EventBus) -> None:
+        self._bus = bus
         self._store = store
         self._runs = runs
         self._sessions = sessions
@@ -29,6 +31,8 @@ class Replies:
             if not session or session.inbox_item != item.id:
                 raise SpwnError("conflict", "the agent is no longer waiting for that answer", reason="answered")
             session.answer(str(answer))
+        elif item.host:
+            await self._decide_on_host(principal, item, item.host, await _fitting(item, answer, principal.env))
         elif item.kind == "post":
             await self._store.inbox.close(item.id)
         elif row and item.kind == "stuck":
@@ -46,6 +50,14 @@ class Replies:
             async with self._runs.live.lock(row.project, row.workflow, row.id):
                 await shielded(self._answer(principal, item, text))
         return item
+
+    async def _decide_on_host(self, principal: Principal, item: Item, host: str, answer: str) -> None:
+        if answer == "allow":
+            if not principal.can_consent:
+                raise SpwnError("denied", "only a person can allow a host, and this command was started by spwn")
+            await self._store.projects.allow_host(item.project, host)
+            self._bus.emit(item.project, "host-allowed", {"host": host})
+        await self._store.inbox.close(item.id, json.dumps(answer))
 
     async def _answer(self, principal: Principal, item: Item, text: str) -> None:
         is_first, woke = await self._store.journal.answer(item, text)

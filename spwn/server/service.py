@@ -20,6 +20,7 @@ from spwn.api.following import RunFollower
 from spwn.api.lifetime import Lifetime
 from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
+from spwn.core.files import remove_tree
 from spwn.core.home import Home
 from spwn.core.http import Http
 from spwn.core.project import Project
@@ -27,6 +28,7 @@ from spwn.core.waiting import Signal, Tasks
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
+from spwn.gateway.lazy import LazyGateway
 from spwn.github.account import SavedToken
 from spwn.github.gateway import Gateway
 from spwn.hooks.runner import Hooks
@@ -49,6 +51,9 @@ from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
+from spwn.sessions.confined import Shared
+from spwn.sessions.confining import Confinement
+from spwn.sessions.egress import Egress
 from spwn.sessions.events import EventBus
 from spwn.sessions.factory import SessionFactory
 from spwn.sessions.landing import Landing
@@ -57,7 +62,7 @@ from spwn.sessions.manager import Sessions
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
-from spwn.sessions.worktree import TRIAL_PREFIX
+from spwn.sessions.trial import TRIAL_PREFIX
 from spwn.store import Store
 from spwn.store.changes import Changes
 from spwn.store.runs import RunRow
@@ -125,6 +130,7 @@ class Service:
 
     async def close(self) -> None:
         await self.projects.close()
+        await self._confinement.close()
         await self.launcher.end()
         await self._run_tasks.finish()  # the last log lines, which sessions can add after their runs have ended
         await self._http.close()
@@ -134,10 +140,23 @@ class Service:
     def _build_sessions(self, script: Script | None) -> None:
         home, store, tasks = self.home, self.store, self._session_tasks
         self._repositories = repositories = ProjectRepositories(self.launcher, self.settings, self._token)
-        self._agents = agents = AgentCatalog(home.agents, self.settings, store.projects, script)
+        self._agents = agents = AgentCatalog(home.agents, self.settings, store.projects, self.launcher, script)
         self._ledger = ledger = Ledger(store.spending, store.sessions, agents, tasks)
         self._notifier = notifier = Notifier(self._bus, store.inbox, self._changes, self.activity, tasks)
         base_files = BaseFiles(repositories, store.projects, store.sessions)
+        shared = Shared(
+            home=home,
+            settings=self.settings,
+            launcher=self.launcher,
+            repositories=repositories,
+            base_files=base_files,
+            agents=agents,
+            hooks=self._hooks,
+            tasks=tasks,
+            gateway=LazyGateway(),
+            new_egress=functools.partial(Egress, projects=store.projects, notifier=notifier),
+        )
+        self._confinement = confinement = Confinement(shared, notifier)
         factory = SessionFactory(
             home=home,
             table=store.sessions,
@@ -151,9 +170,12 @@ class Service:
             ledger=ledger,
             notifier=notifier,
             tasks=tasks,
+            confinement=confinement,
             find_sender=functools.partial(sender_of, store, self.projects, self._logs),
         )
-        lifecycle = Lifecycle(home, store.sessions, store.variables, repositories, agents, ledger, notifier)
+        lifecycle = Lifecycle(
+            home, store.sessions, store.variables, repositories, agents, ledger, notifier, confinement
+        )
         self.sessions = Sessions(store.sessions, factory, lifecycle, tasks)
         self.dispatcher = Dispatcher(self.sessions, self.projects)
         self._landing = Landing(repositories, self._hooks, base_files, notifier)
@@ -185,7 +207,7 @@ class Service:
         self.runs = Runs(projects, store, self.live, pins)
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins)
-        self.replies = Replies(store, self.runs, self.sessions)
+        self.replies = Replies(store, self.runs, self.sessions, self._bus)
         self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity)
         self.clock = Clock(store, self.settings, self.live, self.autostarts, self.activity)
 
@@ -194,7 +216,7 @@ class Service:
         provide(self, self.home, self.settings, self.lifetime, self._changes, self._hooks, self._token, self._gateway)
         provide(store, store.inbox, store.journal, store.projects, store.runs, store.sessions, store.state)
         provide(self.projects, self.live, self.runs, self.views, self.events, self.replies, self.autostarts)
-        provide(self._agents, self._bus, self._landing, self._ledger, self._repositories)
+        provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
         provide(RunFollower(self.live, self.views, self.lifetime))
         provide(self._http, kind=Http)
         provide(self.launcher, kind=Launcher)
@@ -225,6 +247,7 @@ class Service:
 
     async def _remove_trial(self, trial: Path) -> None:
         """A trial merge holds nobody's work, so one whose project the store does not know is simply deleted."""
+        await asyncio.to_thread(remove_tree, self.home.confined / trial.name)
         try:
             principal = self._unattended(trial.parent.name)
         except SpwnError:

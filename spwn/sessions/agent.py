@@ -1,11 +1,14 @@
 """A session's agent: its process, which comes and goes, and its conversation, which lasts."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
+from spwn.agents import confined
 from spwn.agents.connection import AgentConnection
+from spwn.agents.definitions import Agent
 from spwn.agents.protocol import Tuning, Update
 from spwn.agents.requests import Ask
 from spwn.agents.scripted import ScriptedConnection
@@ -13,6 +16,7 @@ from spwn.agents.setup import Setup
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks, shielded
+from spwn.gateway.access import Charge
 from spwn.processes import TerminalCommand
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.capacity import Capacity
@@ -28,8 +32,10 @@ _HELD_SECONDS = 90
 
 class SessionAgent:
     on_update: Callable[[Update], None]
-    """Is told of everything that the agent does. The session sets it, and `ask`."""
+    """Is told of everything that the agent does. The session sets it, and the next two."""
     ask: Ask
+    on_request: Callable[[Principal], Charge]
+    """Is called before each request that the gateway takes to the model, with who started the process."""
 
     def __init__(
         self,
@@ -43,6 +49,8 @@ class SessionAgent:
     ) -> None:
         self.id = row.agent
         self.capacity = capacity
+        self.is_metered = False
+        """The gateway counts what the process costs, so its own reports do not."""
         self.connection: Connection | None = None
         self.transcript = Transcript(row.id, table, tasks, self.mask)
         self._row = row
@@ -77,10 +85,9 @@ class SessionAgent:
             return self.connection, None
         await self.close()  # two processes on one conversation lose turns
         self._process_env = principal.env
-        connection = self.connection = self._new_connection(principal)
         try:
             async with self.capacity.starts, asyncio.timeout(seconds):
-                await connection.start(self._worktree.folder, self._variables(principal))
+                connection = await self._start(principal)
             if prepared:
                 await prepared
             async with self.capacity.starts, asyncio.timeout(seconds):
@@ -88,7 +95,8 @@ class SessionAgent:
         except BaseException as error:
             await self.close()
             if isinstance(error, TimeoutError):
-                raise SpwnError("timeout", f"{connection.agent.name} was not ready within {seconds:g} s") from None
+                name = self._catalog.choose(principal, self.id).name
+                raise SpwnError("timeout", f"{name} was not ready within {seconds:g} s") from None
             raise
 
     async def seems_logged_out(self) -> bool:
@@ -101,19 +109,25 @@ class SessionAgent:
         self._row.conversation = None
         await self.close()
 
-    def attach_command(self, principal: Principal) -> TerminalCommand:
-        """Gives the command that opens the conversation in the agent's own command line."""
+    @contextlib.asynccontextmanager
+    async def attaching(self, principal: Principal) -> AsyncIterator[TerminalCommand]:
+        """Closes the process, and gives the command that opens the conversation in the agent's own command line."""
         row, agent = self._row, self._catalog.available(principal.project, principal.env).get(self.id)
         if not agent.definition.attach:
             raise SpwnError("invalid", f"{agent.name} has no `attach` command in its definition")
         if not (row.conversation and self._table.last_turn(row.id)):
             raise SpwnError("invalid", f"session {row.short_id} has no conversation yet: send it a prompt first")
-        argv = [word.replace("{sessionId}", row.conversation) for word in agent.definition.attach]
-        return self._worktree.launcher.for_terminal(argv, cwd=self._worktree.folder, env=agent.definition.env)
-
-    def note_detached(self) -> None:
-        """Has `connect` be patient: an agent's own command line can hold the conversation briefly after it quits."""
-        self._held_until = time.monotonic() + _HELD_SECONDS
+        await self.close()
+        worktree = self._worktree
+        try:
+            async with worktree.site.visit(principal, worktree.launcher) as visit:
+                definition = self._as_started(agent, principal).definition
+                argv = [word.replace("{sessionId}", row.conversation) for word in definition.attach or []]
+                env = visit.env.for_child(definition.env) if visit.staging else definition.env
+                yield await visit.launcher.for_terminal(argv, cwd=worktree.folder, env=env)
+        finally:
+            worktree.site.serve_model(None, None)
+            self._held_until = time.monotonic() + _HELD_SECONDS  # its command line can hold the conversation a while
 
     def mark_idle(self) -> None:
         """Lets the process be closed in time, if nothing would be lost with it."""
@@ -138,13 +152,30 @@ class SessionAgent:
             principal.log("warn", f"session {self._row.short_id}: {self.id} is not restarted for this turn: {why}")
         return self._can_restart
 
-    def _new_connection(self, principal: Principal) -> Connection:
-        row = self._row
-        agent = self._catalog.choose(principal, self.id)
-        setup = Setup(agent, row.mode, row.model, Tuning.model_validate(row.tuning or {}))
-        if script := self._catalog.script_for(principal):
-            return ScriptedConnection(setup, script, row.id, self.on_update, self.ask)
-        return AgentConnection(setup, self._worktree.launcher, self._log_or_pass_on, self.ask)
+    async def _start(self, principal: Principal) -> Connection:
+        row, worktree = self._row, self._worktree
+        async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit:
+            if row.confine is None:
+                agent = self._catalog.choose(principal, self.id)
+            else:
+                agent = await self._catalog.resolved(principal, self.id, may_install=True)
+            tuning, is_confined = Tuning.model_validate(row.tuning or {}), row.confine is not None and bool(row.branch)
+            setup = Setup(self._as_started(agent, principal), row.mode, row.model, tuning, is_confined=is_confined)
+            if script := self._catalog.script_for(principal):
+                self.connection = ScriptedConnection(setup, script, row.id, self.on_update, self.ask)
+            else:
+                self.connection = AgentConnection(setup, visit.launcher, self._log_or_pass_on, self.ask)
+            await (connection := self.connection).start(worktree.folder, self._variables(visit.env, principal))
+            return connection
+
+    def _as_started(self, agent: Agent, principal: Principal) -> Agent:
+        """A confined agent reaches its model through the gateway, which has the key that it is not given."""
+        model = None if self._row.confine is None else confined.model_of(agent, principal.env)
+        if self._row.confine is not None and (why := confined.why_not_confinable(agent, principal.env)):
+            raise SpwnError("agent-login", f"session {self._row.short_id} is confined, and {why}")
+        self.is_metered = bool(model and model.api)
+        gateway = self._worktree.site.serve_model(model, lambda: self.on_request(principal))
+        return confined.as_started(agent, principal.env, gateway)
 
     def _log_or_pass_on(self, update: Update) -> None:
         if update.kind != "notice":
@@ -155,6 +186,7 @@ class SessionAgent:
     def _begin_closing(self) -> None:
         self.capacity.mark_active(self._begin_closing)
         if connection := self.connection:
+            self._worktree.site.serve_model(None, None)
             self.connection, self._closing = None, asyncio.create_task(connection.close())
 
     async def _open_conversation(self, connection: Connection, principal: Principal) -> list[Update] | None:
@@ -187,8 +219,8 @@ class SessionAgent:
         """Agents store a conversation at its first prompt, so one that has had none cannot be loaded."""
         return self._table.next_message(self._row.id) > 0
 
-    def _variables(self, principal: Principal) -> dict[str, str]:
-        return principal.env.for_child(
+    def _variables(self, env: Environment, principal: Principal) -> dict[str, str]:
+        return env.for_child(
             {
                 "SPWN_HOME": str(self._home),
                 "SPWN_PROJECT_DIR": str(principal.project.dir),

@@ -30,7 +30,7 @@ class BaseFiles:
 
         With `whole`, the copy has the rest of the base around it, which a hook may reach by its own path.
         """
-        git, branch = self._repositories.git(principal), self._persons_branch_under(row)
+        git, branch = self._repositories.git(principal), self.persons_branch_under(row)
         if branch is None or branch == await bases.checked_out(git):
             yield principal.project.dir / _FOLDER
             return
@@ -45,7 +45,7 @@ class BaseFiles:
         async with self.folder(row, principal) as folder:
             return ProjectConfig.read(folder)
 
-    def _persons_branch_under(self, row: SessionRow) -> str | None:
+    def persons_branch_under(self, row: SessionRow) -> str | None:
         """A session's base can be another session's branch, which an agent has written."""
         if not (row.base_branch or "").startswith("spwn/"):
             return row.base_branch

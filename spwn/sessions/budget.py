@@ -7,14 +7,12 @@ from typing import Any
 from spwn.agents.protocol import Reply, Update
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks, now, now_ms
+from spwn.gateway.access import Metered
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.principal import Budget, Principal
 from spwn.sessions.reservations import Reservation, Reservations
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 from spwn.store.spending import Charge, SpendingTable, Spent
-
-# Claude Code reports its cost only when a turn ends. Until then, tokens are priced as cached ones, the cheapest.
-_USD_A_TOKEN = 0.30 / 1e6
 
 
 class Ledger:
@@ -27,28 +25,40 @@ class Ledger:
         self._agents = agents
         self._tasks = tasks
 
-    def admit(self, principal: Principal, agent_id: str | None) -> None:
+    def admit(self, principal: Principal, agent_id: str | None, *, is_confined: bool) -> None:
         """Refuses a turn that the principal's budget has no room for, or could not keep count of."""
-        if refusal := self._overspent(principal):
+        if refusal := self.overspent(principal):
             raise refusal
         if counts_only_usd(principal):
             agent = self._agents.choose(principal, agent_id)
+            if is_confined and (table := agent.definition.confine) and table.api and table.key:
+                return
             if not agent.definition.reports_cost or self._spending.went_unpriced(principal.run, agent.id):
                 raise unpriced(agent.name)
 
-    def meter(self, session: SessionRow, turn: TurnRow, principal: Principal) -> "Meter":
+    def admit_request(self, session: SessionRow, principal: Principal) -> "Meter":
+        """Gives a meter for a request through the gateway that belongs to no turn, if the budget has room for it."""
+        if refusal := self.overspent(principal, with_unstored=True):
+            raise refusal
+        return self.meter(session, None, principal)
+
+    def meter(self, session: SessionRow, turn: TurnRow | None, principal: Principal) -> "Meter":
         return Meter(session, turn, principal, self, self._sessions, self._tasks)
 
     async def record(self, charge: Charge, reservation: Reservation) -> None:
-        """Stores a charge, and then ends each live turn whose budget it has used up."""
+        """Stores a charge, and then ends each live turn whose budget it has used up.
+
+        The turn of a request that the gateway has metered is ended only at its next one, since there may be none.
+        """
         await self._spending.add(charge)
         reservation.usd += charge.usd or 0
         reservation.tokens += (charge.tokens or 0) + charge.estimate
         refusals: dict[int | None, SpwnError | None] = {}
         for meter, end in list(self.live.items()):
-            if (payer := meter.principal).workflow == charge.workflow:
+            is_its_own = meter.is_metered and meter.reservation is reservation
+            if (payer := meter.principal).workflow == charge.workflow and not is_its_own:
                 if payer.run not in refusals:
-                    refusals[payer.run] = self._overspent(payer)
+                    refusals[payer.run] = self.overspent(payer)
                 if refusal := refusals[payer.run]:
                     end(refusal)
         self.reservations.admit()
@@ -64,12 +74,14 @@ class Ledger:
         assert principal.budget
         return self.spent(principal.budget, principal.project.id, principal.workflow, principal.run)
 
-    def _overspent(self, principal: Principal) -> SpwnError | None:
+    def overspent(self, principal: Principal, *, with_unstored: bool = False) -> SpwnError | None:
         if (budget := principal.budget) is None:
             return None
         spent, scope = self._spent_by(principal), principal.budget_scope
-        unpriced = sum(meter.unpriced_tokens for meter in self.live if meter.principal.budget_scope == scope)
-        usd, tokens = (spent.usd or 0) + unpriced * _USD_A_TOKEN, (spent.tokens or 0) + spent.estimate
+        meters = [meter for meter in self.live if meter.principal.budget_scope == scope]
+        unstored = [each for meter in meters for each in meter.unstored] if with_unstored else []
+        usd = (spent.usd or 0) + sum(meter.estimated_usd for meter in meters) + sum(each.usd for each in unstored)
+        tokens = (spent.tokens or 0) + spent.estimate + sum(each.tokens for each in unstored)
         if budget.usd is not None and usd >= budget.usd:
             return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
         if budget.tokens is not None and tokens >= budget.tokens:
@@ -80,16 +92,17 @@ class Ledger:
 
 
 class Meter:
-    """A meter turns an agent's reports on one turn into charges.
+    """A meter turns what one turn costs into charges. The gateway knows that for each request.
 
-    Agents report tokens only when a turn ends, which a looping one never does. But each tool call follows a request
-    to the model, which cost about the size of the context, and that they do report. Budgets count those estimates.
+    Without it, there are the agent's own reports. Agents report tokens only when a turn ends, which a looping one never
+    does. But each tool call follows a request to the model, which cost about the size of the context, and that they do
+    report. Budgets count those estimates.
     """
 
     def __init__(
         self,
         session: SessionRow,
-        turn: TurnRow,
+        turn: TurnRow | None,
         principal: Principal,
         ledger: Ledger,
         table: SessionTable,
@@ -97,8 +110,11 @@ class Meter:
     ) -> None:
         self.principal = principal
         self.reservation = Reservation(principal, session.id)
-        self.unpriced_tokens = 0
-        """An estimate of the tokens that the turn has used since its agent last reported a cost."""
+        self.is_metered = False
+        self.estimated_usd = 0.0
+        """What the turn has cost since its agent last reported a cost."""
+        self.unstored: list[Metered] = []
+        self._usd_a_token = 0.0
         self._session = session
         self._turn = turn
         self._ledger = ledger
@@ -110,7 +126,29 @@ class Meter:
         self._tokens = 0
         self._usd = 0.0
 
+    async def begin(self, model: str | None, *, is_metered: bool) -> None:
+        """An estimate's tokens are priced as cached ones, which most of them are."""
+        self.is_metered = is_metered
+        if not is_metered and self.principal.budget and self.principal.budget.usd is not None:
+            from spwn.gateway.prices import cached_token_usd
+
+            self._usd_a_token = await cached_token_usd(model)
+
+    def add(self, metered: Metered) -> None:
+        async def store() -> None:
+            try:
+                await self._charge(usd=metered.usd, **amounts)
+            finally:
+                self.unstored.remove(metered)
+
+        amounts = self._count(metered.tokens, is_whole=True)
+        self._count_usd(metered.usd)
+        self.unstored.append(metered)
+        self._tasks.start(store())
+
     def read(self, update: Update) -> None:
+        if self.is_metered:
+            return
         if update.kind == "usage_update":
             self._context_tokens, self._is_request_counted = update.used or 0, False
         # A subagent's context is not reported, so it is taken to be as large as its parent's.
@@ -118,27 +156,29 @@ class Meter:
         if update.status in ("completed", "failed") and self._context_tokens and is_uncounted:
             self._is_request_counted = self._is_request_counted or not update.is_a_subagents
             self._estimated += self._context_tokens
-            self.unpriced_tokens += self._context_tokens
+            self.estimated_usd += self._context_tokens * self._usd_a_token
             self._tasks.start(self._charge(estimate=self._context_tokens))
         if (total_tokens := update.conversation_tokens) is not None:
             counted, self._session.conversation_tokens = self._session.conversation_tokens, total_tokens
             if counted is not None and total_tokens > counted:
                 self._tasks.start(self._charge(**self._count(total_tokens - counted, is_whole=True)))
         if update.cost and update.cost.currency == "USD":
-            self.unpriced_tokens = 0
+            self.estimated_usd = 0
             total, before = update.cost.amount, self._session.conversation_usd
             usd = total - before if total >= before else total  # some agents count from zero after a load
-            self._turn.usd, self._session.conversation_usd = round((self._turn.usd or 0) + usd, 9), total
-            self._usd += usd
+            self._session.conversation_usd = total
+            self._count_usd(usd)
             self._tasks.start(self._charge(usd=usd))
 
     async def close(self, reply: Reply) -> None:
         """Charges the tokens that the reply reports, beyond any that have been reported already."""
-        is_unpriced = self._turn.usd is None and reply.stop_reason == "end_turn"
+        is_unpriced = (
+            bool(self._turn and self._turn.usd is None) and not self.is_metered and reply.stop_reason == "end_turn"
+        )
         # An interrupted turn's report can leave out what was spent before the last request.
         ran_to_its_end = self.reservation.ran_to_its_end = reply.stop_reason != "cancelled"
         amounts: dict[str, float] = {}
-        if reply.tokens is not None:
+        if reply.tokens is not None and not self.is_metered:
             amounts |= self._count(max(reply.tokens - self._tokens, 0), is_whole=ran_to_its_end)
         if ran_to_its_end:
             amounts |= {"turn_usd": self._usd, "turn_tokens": self._tokens or self._estimated}
@@ -148,12 +188,22 @@ class Meter:
         """Adds tokens to the turn's, and gives the charge that puts them in place of the estimates."""
         replaced = self._estimated if is_whole else min(self._estimated, tokens)
         self._estimated, self._tokens = self._estimated - replaced, self._tokens + tokens
-        self._turn.tokens = (self._turn.tokens or 0) + tokens
+        if self._turn:
+            self._turn.tokens = (self._turn.tokens or 0) + tokens
         return {"tokens": tokens, "estimate": -replaced}
+
+    def _count_usd(self, usd: float) -> None:
+        self._usd += usd
+        if self._turn:
+            self._turn.usd = round((self._turn.usd or 0) + usd, 9)
 
     async def _charge(self, **amounts: Any) -> None:
         """Takes the fields of a `Charge` that say how much it is."""
-        saved = self._table.save(self._session, self._turn) if amounts.get("usd") or amounts.get("tokens") else None
+        saved = (
+            self._table.save(self._session, self._turn)
+            if self._turn and (amounts.get("usd") or amounts.get("tokens"))
+            else None
+        )
         charge = Charge(
             project=self.principal.project.id,
             workflow=self.principal.workflow,

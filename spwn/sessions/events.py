@@ -12,7 +12,14 @@ SessionStatus = TypeAliasType(
     "SessionStatus", Literal["thinking", "blockedPermission", "blockedQuestion", "done", "error", "idle"]
 )
 EventName = Literal[
-    "session-created", "session-ready", "session-turn", "session-deleted", "status", "marked-ready", "run-ended"
+    "session-created",
+    "session-ready",
+    "session-turn",
+    "session-deleted",
+    "status",
+    "marked-ready",
+    "run-ended",
+    "host-allowed",
 ]
 
 
@@ -47,7 +54,11 @@ class RunEndedEvent(TypedDict):
     status: RunStatus
 
 
-Payload = SessionEvent | StatusEvent | RunEndedEvent
+class HostAllowedEvent(TypedDict):
+    host: str
+
+
+Payload = SessionEvent | StatusEvent | RunEndedEvent | HostAllowedEvent
 Listener = Callable[[EventName, Payload], None]
 
 

@@ -67,6 +67,8 @@ class Exchange:
         except SpwnError as error:
             if error.code == "usage-limit":
                 self._pause_agent(error)
+            if error.code == "agent-error" and self._interrupted:  # the gateway's refusal reached it first
+                return Reply(stop_reason="cancelled")
             raise
         finally:
             self._timeout = None

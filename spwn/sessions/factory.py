@@ -11,6 +11,7 @@ from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
+from spwn.sessions.confining import Confinement
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import FindSender, Session
@@ -35,6 +36,7 @@ class SessionFactory:
     ledger: Ledger
     notifier: Notifier
     tasks: Tasks
+    confinement: Confinement
     find_sender: FindSender
     _backgrounds: dict[str, Launcher] = field(default_factory=dict)
     """Each session's scope for background processes. It is kept here, since an idle session is dropped from memory."""
@@ -43,7 +45,10 @@ class SessionFactory:
         if row.id not in self._backgrounds:
             self._backgrounds[row.id] = self.launcher.scope()
         background, recovered = self._backgrounds[row.id], self.home.recovered
-        worktree = Worktree(row, self.repositories, self.hooks, self.base_files, self.launcher, background, recovered)
+        site = self.confinement.site_of(row)
+        worktree = Worktree(
+            row, self.repositories, self.hooks, self.base_files, site, self.launcher, background, recovered
+        )
         agent = SessionAgent(row, worktree, self.agents, self.capacity, self.table, self.tasks, self.home.path)
         return Session(
             row,

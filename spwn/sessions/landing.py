@@ -25,6 +25,7 @@ from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.taken_back import dropped_commits, has_new_work, why_not_again
+from spwn.sessions.trial import run_trial
 from spwn.sessions.worktree import Uncommitted
 
 _RACES = 5
@@ -103,7 +104,8 @@ class Landing:
                 for warning in checks.warnings:
                     principal.log("warn", warning)
                 return {"ok": False, "noScripts": True, "runs": [], "head": head, "base": base.commit}
-            runs = await session.worktree.run_trial(principal, result, checks)
+            branch = self._base_files.persons_branch_under(session.row)
+            runs = await run_trial(session.worktree, repository, self._hooks, principal, result, checks, branch)
         ok = bool(runs) and all(run["ok"] for run in runs)
         return {"ok": ok, "noScripts": False, "runs": runs, "head": head, "base": base.commit}
 

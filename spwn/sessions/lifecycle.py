@@ -12,6 +12,7 @@ from pydantic import Field
 
 from spwn.agents.protocol import Tuning
 from spwn.core.checkouts import Checkout
+from spwn.core.config import ConfineOption
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.models import InputModel, TypeScript
@@ -21,6 +22,7 @@ from spwn.git.rescue import bring_back
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.budget import Ledger
+from spwn.sessions.confining import Confinement
 from spwn.sessions.deleted import Deleted, deleted_in
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
@@ -52,6 +54,8 @@ class NewSession(PromptOptions):
     """Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer."""
     from_session: Annotated[str, TypeScript("Session | string")] | None = Field(None, alias="from")
     """Start at another session's last commit."""
+    confine: ConfineOption | None = None
+    """Whether it works in a sandbox, and with what. By default as `meta.confine` says, or else wherever it can."""
     ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
     """How long the agent may take to start. Two minutes by default."""
 
@@ -84,7 +88,9 @@ class Lifecycle:
         agents: AgentCatalog,
         ledger: Ledger,
         notifier: Notifier,
+        confinement: Confinement,
     ) -> None:
+        self._confinement = confinement
         self._home = home
         self._table = table
         self._variables = variables
@@ -102,9 +108,12 @@ class Lifecycle:
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
         start = None if cwd else await self._start(principal, options, restored)
         checkout = Checkout.around(principal.project.dir) if start else None
+        agent, is_packet = self._agents.choose(principal, options.agent), bool(headless and headless.tuning)
+        confine = await self._confinement.decide(
+            principal, agent, options.confine, options.permission_mode, is_packet=is_packet
+        )
         if options.prompt.strip():
-            self._ledger.admit(principal, options.agent)
-        agent = self._agents.choose(principal, options.agent)
+            self._ledger.admit(principal, agent.id, is_confined=confine is not None)
         name = secrets.token_hex(4)
         first_line = principal.env.mask(options.prompt).strip().partition("\n")[0][:60]
         return SessionRow(
@@ -118,6 +127,7 @@ class Lifecycle:
             mode=options.permission_mode,
             model=options.model,
             tuning=headless.tuning.model_dump() if headless and headless.tuning else None,
+            confine=confine,
             headless=headless is not None,
             cwd=str(cwd or self._home.worktrees / principal.project.id / name),
             subfolder="/".join(principal.project.dir.relative_to(checkout.top).parts) if checkout else "",
@@ -148,12 +158,11 @@ class Lifecycle:
             await worktree.add(principal, is_on_its_base=not (restored or options.from_session))
             preparing = asyncio.create_task(self._prepare_worktree(session, principal))
             await session.agent.connect(principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
-            await worktree.run_hooks("session-ready", principal)
-            await worktree.note_prepared(principal)
+            await worktree.note_ready(principal)
             if restored and restored.recovered:
                 await asyncio.to_thread(bring_back, restored.recovered, worktree.path)
             if options.prompt.strip():
-                self._ledger.admit(principal, row.agent)
+                self._ledger.admit(principal, row.agent, is_confined=row.confine is not None)
         except BaseException:
             await shielded(self._undo(session, principal, preparing))
             raise
@@ -260,8 +269,7 @@ class Lifecycle:
         return Start(commit, other.base_branch, other.upstream_commit, other.secrets)
 
     async def _prepare_worktree(self, session: Session, principal: Principal) -> None:
-        await session.worktree.check_out(principal)
-        await session.worktree.run_hooks("session-created", principal)
+        await session.worktree.prepare(principal)
         self._notifier.emit("session-created", session.row)
 
     async def _undo(self, session: Session, principal: Principal, preparing: asyncio.Task[None] | None) -> None:

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
+from spwn.core.config import Confine
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import Tasks, deadline, now_ms, shielded
@@ -102,6 +103,7 @@ class Sessions:
             raise SpwnError("not-found", f"there is no deleted session '{prefix}': {advice}")
         if was := found[0].row:
             options = NewSession(title=was.title, agent=agent or was.agent, permission_mode=None if agent else was.mode)
+            options.confine = None if was.confine is None else Confine.model_validate(was.confine)
         else:
             options = NewSession(title=f"Restored from {found[0].id}", agent=agent)
         return await self._create(principal, options, None, restored=found[0])
@@ -222,6 +224,7 @@ class Sessions:
         if session.is_open and (for_good or not may_carry_on):
             await self._lifecycle.drop_unchanged_worktree(session, principal)
         if not session.row.branch:
+            await session.worktree.site.remove()
             self._factory.forget(session.row)
 
     async def _clean_up(self, session: Session, principal: Principal) -> None:

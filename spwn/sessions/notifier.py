@@ -55,6 +55,25 @@ class Notifier:
         said = f"{row.title} was not landed, as it changes protected paths: {paths}. {advice}"
         return await self._inbox.report_trouble(row.project, f"consent:{row.id}", said)
 
+    def ask_about_host(self, row: SessionRow, host: str) -> None:
+        text = f"{row.title}: may confined sessions of this project reach {host}? One has tried to, and was refused"
+        options, trouble = ["allow", "deny"], f"host:{host}"
+        item = Item(project=row.project, kind="question", run=None, text=text, options=options, trouble=trouble)
+        self._tasks.start(self._inbox.add_once(item))
+
+    async def note_unconfined(self, project: str, agent: str, why: str | None) -> None:
+        """Tells the inbox that an agent works unasked and unconfined or, with None, that it is confined now."""
+        if why is None:
+            return await self._inbox.end_trouble(project, f"unconfined:{agent}")
+        said = f"a session with bypassPermissions has your whole account, as it cannot be confined: {why}"
+        return await self._inbox.report_trouble(
+            project, f"unconfined:{agent}", f"{said}. `confine: false` says that this is meant"
+        )
+
+    def note_unknown_price(self, project: str, model: str) -> None:
+        said = f"no price is known for the model '{model[:100]}', so budgets count it as the dearest one"
+        self._tasks.start(self._inbox.report_trouble(project, f"price:{model[:100]}", f"{said}: upgrade genai-prices"))
+
     def note_credit(self, row: SessionRow, turn: TurnRow) -> None:
         """Tells the inbox when an agent's account has run out of credit, until one of its turns succeeds."""
         trouble = f"credit:{row.agent}"

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from spwn.agents.scripted import Script
+from spwn.core.config import Confine
 from spwn.core.environment import OWNER, Environment
 from spwn.core.models import InputModel
 from spwn.core.project import Project
@@ -41,6 +42,8 @@ class Principal:
     """The run's number in the store, or None for a person."""
     run_id: str | None = None
     budget: Budget | None = None
+    confine: bool | Confine | None = None
+    """What its workflow's `meta` asks for its sessions."""
     branch: str | None = None
     """The branch that the run is pinned to, which its sessions start from unless they name a base."""
     resumed_at: int | None = None

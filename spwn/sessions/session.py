@@ -11,6 +11,7 @@ from spwn.agents.protocol import Request, Update
 from spwn.agents.requests import Answer, interpret, typed_in
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal, Tasks, shielded
+from spwn.gateway.access import Charge, Metered
 from spwn.processes import TerminalCommand
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.budget import Ledger
@@ -77,7 +78,7 @@ class Session:
         """The `stopped` of whoever last sent a prompt or waited for one."""
         self._reported_status = self.status
         self._reported_request: Request | None = None
-        agent.on_update, agent.ask = self._on_update, self._ask
+        agent.on_update, agent.ask, agent.on_request = self._on_update, self._ask, self._on_request
 
     @property
     def is_open(self) -> bool:
@@ -165,7 +166,7 @@ class Session:
             raise SpwnError("not-found", f"session {self.row.id} can take no prompt: {why}")
         if not (prompt := self.row.draft + text).strip():
             raise SpwnError("invalid", "the prompt is empty")
-        self._ledger.admit(principal, self.agent.id)
+        self._ledger.admit(principal, self.agent.id, is_confined=self.row.confine is not None)
         self.worktree.note_secrets(principal)
         if principal.workflow and principal.workflow == self.row.workflow:
             self.row.run = principal.run
@@ -258,18 +259,17 @@ class Session:
 
         Meanwhile prompts queue, since a conversation with two writers loses turns.
         """
-        command, name = self.agent.attach_command(principal), self.row.short_id
+        name = self.row.short_id
         if self.worktree.lock.locked() or self.mid_turn:
             advice = f"wait for it, or run `spwn session interrupt {name}`"
             raise SpwnError("conflict", f"session {name} is in the middle of a turn, or attached elsewhere: {advice}")
         async with self.worktree.lock:
             self.attached = True
             try:
-                await self.agent.close()
-                yield command
+                async with self.agent.attaching(principal) as command:
+                    yield command
             finally:
                 self.attached = False
-                self.agent.note_detached()
                 await shielded(self.worktree.commit(principal, "A person's turn", screens_history=True))
 
     async def _store_and_start(
@@ -344,6 +344,18 @@ class Session:
             self._turn.on_update(update)
         if update.current_mode_id:
             self._tasks.start(self.save())
+
+    def _on_request(self, principal: Principal) -> Charge:
+        """Admits a request to the model. One that comes between turns is paid for by whoever started the agent."""
+        turn = self._turn if self._turn and (self.working or self._turn.principal.run == principal.run) else None
+        meter = turn.admit_request() if turn and not self.attached else self._ledger.admit_request(self.row, principal)
+
+        def charge(metered: Metered) -> None:
+            meter.add(metered)
+            if not metered.has_known_price:
+                self._notifier.note_unknown_price(self.row.project, metered.model)
+
+        return charge
 
     async def _ask(self, request: Request) -> Answer:
         return await self._turn.ask(request) if self._turn and self.working else interpret(request, "deny")

@@ -78,8 +78,9 @@ class Turn:
             else:
                 from spwn.sessions.verification import Verification
 
-                if not await Verification(self, self._worktree).run():
-                    return
+                async with self._worktree.site.visit(self.principal, self._worktree.launcher) as visit:
+                    if not await Verification(self, self._worktree, visit).run():
+                        return
         except Exception as error:
             failure = SpwnError.of(error)
             row.error = {**failure.to_json(), "message": self.principal.env.mask(self._agent.mask(failure.message))}
@@ -154,6 +155,14 @@ class Turn:
             self.principal.log("warn", f"session {self._session.short_id} {said}")
         return answer
 
+    def admit_request(self) -> budget.Meter:
+        """Is called before each request through the gateway. One that the budget refuses ends the turn."""
+        if refusal := self._ledger.overspent(self.principal, with_unstored=True):
+            if self._meter in self._ledger.live:
+                self._refuse(refusal)
+            raise refusal
+        return self._meter
+
     def on_update(self, update: Update) -> None:
         """Takes an update from the agent. They go on arriving after the turn, when its background work ends."""
         self.exchange.has_worked |= update.kind == "tool_call"
@@ -176,12 +185,14 @@ class Turn:
     async def _get_reply(self) -> None:
         row, agent = self.row, self._agent
         reply: Reply | None = None
-        await self._worktree.repair(self.principal)
+        async with self._worktree.site.visit(self.principal) as visit:
+            await self._worktree.repair(self.principal, visit.git)
         if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
             await agent.close()
         self._ledger.live[self._meter] = self._refuse
         try:
-            reply = await self.exchange.run(self._compose)
+            async with self._worktree.site.visit(self.principal, self._worktree.launcher, with_git=False):
+                reply = await self.exchange.run(self._compose)
         finally:
             del self._ledger.live[self._meter]
             row.text = agent.transcript.take_reply() if row.phase == "sent" else None
@@ -204,7 +215,12 @@ class Turn:
     def _check_reply(self, reply: Reply) -> None:
         if reply.stop_reason in _CUT_SHORT:
             raise SpwnError("agent-error", f"the agent did not finish: {_CUT_SHORT[reply.stop_reason]}")
-        if self.row.usd is None and not self.row.interrupted and budget.counts_only_usd(self.principal):
+        if (
+            self.row.usd is None
+            and not self._agent.is_metered
+            and not self.row.interrupted
+            and budget.counts_only_usd(self.principal)
+        ):
             self._refusal = budget.unpriced(self._agent.id)
 
     def _refuse(self, refusal: SpwnError) -> None:
@@ -215,7 +231,8 @@ class Turn:
     async def _compose(self, history: list[Update] | None) -> tuple[str, bool]:
         row, connection, transcript = self.row, self._agent.connection, self._agent.transcript
         assert connection
-        self._ledger.admit(self.principal, self._agent.id)
+        self._ledger.admit(self.principal, self._agent.id, is_confined=self._session.confine is not None)
+        await self._meter.begin(connection.setup.model, is_metered=self._agent.is_metered)
         text = row.prompt
         if row.phase == "sent":
             text = text_to_resume_with(row.prompt, self._table.times_answered(row), history)

@@ -21,7 +21,9 @@ from spwn.checks.workspace import Baseline, Workspace
 from spwn.core.errors import STORAGE_FAILURES, SpwnError
 from spwn.core.threads import in_thread
 from spwn.sessions.checks import Checks
+from spwn.sessions.egress import about_refusals
 from spwn.sessions.principal import Principal
+from spwn.sessions.sites import Visit
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import TurnRow
 
@@ -66,14 +68,15 @@ class _RunStopped(Exception):
 
 
 class Verification:
-    def __init__(self, turn: CheckedTurn, worktree: Worktree) -> None:
+    def __init__(self, turn: CheckedTurn, worktree: Worktree, visit: Visit) -> None:
+        self._refused_hosts = visit.refused_hosts
         self._turn = turn
         self._worktree = worktree
         self._row = turn.row
-        self._principal = principal = turn.principal
+        self._principal = turn.principal
         self._progress = progress = Progress.model_validate(turn.row.checks)
         self._contract = Contract.model_validate(progress.verify or {})
-        self._workspace = Workspace(worktree.git_for_checks(principal), principal.env, baselines=progress.baselines)
+        self._workspace = Workspace(worktree.git_for_checks(visit), visit.env, baselines=progress.baselines)
 
     async def run(self) -> bool:
         """Gives True once the work has passed, or False if the run was stopped first. Any other end raises."""
@@ -115,7 +118,10 @@ class Verification:
         return failure
 
     async def judge(self) -> Report:
+        self._refused_hosts.clear()
         report = await self._unless_halted(verify(self._contract, self._workspace))
+        for item in (each for each in report.items if each.command and not each.ok):
+            item.details += about_refusals(self._refused_hosts)
         if self._row.held_back:
             advice = "your change to it holds a secret, so it cannot be committed: read the secret from the environment"
             half_done = (await self._worktree.uncommitted(self._principal)).half_done

@@ -33,6 +33,8 @@ class SessionFields(TypedDict):
     baseBranch: str | None
     cwd: str
     """The worktree."""
+    confined: bool
+    """Its agent, and all that runs on what the agent wrote, is in a sandbox."""
     sessionId: str | None
     """The agent's own id for the conversation."""
     awaitingTurn: bool
@@ -139,6 +141,7 @@ def fields(session: Session) -> SessionFields:
         "branch": row.branch,
         "baseBranch": row.base_branch,
         "cwd": str(session.worktree.path),
+        "confined": row.confine is not None,
         "sessionId": row.conversation,
         "awaitingTurn": session.awaiting_turn,
         "ready": row.ready,

@@ -12,7 +12,7 @@ from spwn.store.database import AsJson, Connection, Database, saving
 
 _OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
 _TROUBLE = "SELECT 1 FROM inbox WHERE project = ? AND trouble = ?"
-_END_TROUBLE = "UPDATE inbox SET closed_at = coalesce(closed_at, ?), trouble = NULL WHERE"
+END_TROUBLE = "UPDATE inbox SET closed_at = coalesce(closed_at, ?), trouble = NULL WHERE"
 
 
 class Item(Model):
@@ -33,6 +33,11 @@ class Item(Model):
     answer: str | None = None
     trouble: str | None = None
     """Names a trouble that lasts. Its item is added once, even if it is dismissed, and is closed when it ends."""
+
+    @property
+    def host(self) -> str | None:
+        """The host that it asks a person to allow, if it is such a question."""
+        return self.trouble.removeprefix("host:") if self.trouble and self.trouble.startswith("host:") else None
 
 
 class InboxTable:
@@ -56,7 +61,11 @@ class InboxTable:
 
     async def report_trouble(self, project: str, trouble: str, text: str, run: int | None = None) -> None:
         """With `run`, the trouble ends with that run at the latest."""
-        item = Item(project=project, kind="post", run=run, text=text, trouble=trouble)
+        await self.add_once(Item(project=project, kind="post", run=run, text=text, trouble=trouble))
+
+    async def add_once(self, item: Item) -> None:
+        """Adds the item for a trouble, unless that has had one."""
+        project, trouble, run = item.project, item.trouble, item.run
 
         def report(db: Connection) -> None:
             has_ended = db.execute("SELECT 1 FROM runs WHERE number = ? AND ended_at", (run,)).fetchone()
@@ -68,7 +77,7 @@ class InboxTable:
 
     async def end_trouble(self, project: str, trouble: str) -> None:
         if self._db.value(_TROUBLE, project, trouble):
-            await self._db.execute(f"{_END_TROUBLE} project = ? AND trouble = ?", now_ms(), project, trouble)
+            await self._db.execute(f"{END_TROUBLE} project = ? AND trouble = ?", now_ms(), project, trouble)
 
     def close(self, item: str, answer: str | None = None) -> Awaitable[bool]:
         return self._db.write(lambda db: close(db, item, answer))
@@ -97,7 +106,7 @@ def close_questions(db: Connection, run: int, name: str | None = None) -> None:
 
 
 def end_troubles(db: Connection, run: int) -> None:
-    db.execute(f"{_END_TROUBLE} run = ? AND trouble NOT NULL", (now_ms(), run))
+    db.execute(f"{END_TROUBLE} run = ? AND trouble NOT NULL", (now_ms(), run))
 
 
 def close_notice_of_stuck(db: Connection, run: int) -> None:

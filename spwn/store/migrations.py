@@ -236,6 +236,12 @@ MIGRATIONS = [
     );
     ALTER TABLE sessions ADD COLUMN adopted TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE sessions ADD COLUMN conversation_tokens INTEGER;
+    ALTER TABLE sessions ADD COLUMN confine TEXT;
+    CREATE TABLE allowed_hosts (
+        project TEXT NOT NULL,
+        host TEXT NOT NULL,
+        PRIMARY KEY (project, host)
+    );
     ALTER TABLE turns ADD COLUMN refused TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE turns ADD COLUMN is_command INTEGER NOT NULL DEFAULT 0;
     """,

@@ -6,7 +6,9 @@ from typing import Any
 
 from spwn.core.checkouts import Checkout, identity_of
 from spwn.core.models import Model
+from spwn.core.waiting import now_ms
 from spwn.store.database import AsJson, Database
+from spwn.store.inbox import END_TROUBLE
 
 
 class ProjectRow(Model):
@@ -73,6 +75,17 @@ class ProjectTable:
     async def move(self, project: str, folder: Path, inode: int, *, allowed: bool) -> None:
         sql = "UPDATE projects SET dir = ?, inode = ?, allowed = ? WHERE id = ?"
         await self._db.execute(sql, str(folder), str(inode), allowed, project)
+
+    def allowed_hosts(self, project: str) -> list[str]:
+        """Those that a person has let the project's confined sessions reach."""
+        return [host for (host,) in self._db.rows("SELECT host FROM allowed_hosts WHERE project = ?", project)]
+
+    async def allow_host(self, project: str, host: str) -> None:
+        await self._db.execute("INSERT OR IGNORE INTO allowed_hosts VALUES (?, ?)", project, host)
+
+    async def forget_hosts(self, project: str) -> None:
+        await self._db.execute("DELETE FROM allowed_hosts WHERE project = ?", project)
+        await self._db.execute(f"{END_TROUBLE} project = ? AND trouble LIKE 'host:%'", now_ms(), project)
 
     def autostarts(self, project: str | None = None) -> list[Autostart]:
         """One project's, or those of all that are allowed."""

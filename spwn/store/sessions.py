@@ -25,6 +25,8 @@ class SessionRow(Model):
     mode: str | None
     model: str | None
     tuning: AsJson[dict[str, Any]] | None = None
+    confine: AsJson[dict[str, list[str]]] | None = None
+    """None if it is not confined. Otherwise it has those of `network`, `read` and `env` that it was given."""
     headless: bool
     cwd: str
     subfolder: str = ""

@@ -64,3 +64,11 @@ def test_a_call_that_fails_has_a_code_and_says_why(spwn, call, code, words):
 def test_many_commands_at_once_each_get_their_own_output(spwn):
     body = "return Promise.all(Array.from({ length: 200 }, async (_, n) => +(await spwn.exec('echo', [n])).stdout))"
     assert spwn.result(body) == list(range(200))
+
+
+def test_exec_makes_text_of_each_argument_that_has_one(spwn):
+    said, refused = spwn.result("""
+        const { stdout } = await spwn.exec("echo", [true, 1.5, 2n, new URL("http://a/b")]);
+        return [stdout, await spwn.map([undefined, {}], (each) => failure(() => spwn.exec("echo", [each])))];
+    """)
+    assert said == "true 1.5 2 http://a/b\n" and [each["code"] for each in refused] == ["invalid"] * 2

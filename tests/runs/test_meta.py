@@ -30,6 +30,9 @@ def filled(declared, **inputs):
         ({"type": "boolean"}, "1", True),
         ({"default": 3}, "", 3),
         ({"type": "number", "default": "7"}, None, 7),
+        ({"default": ["bug", "ci"], "label": "Labels"}, None, ["bug", "ci"]),
+        ({"default": {"a": 1}}, '{"b": 2}', {"b": 2}),
+        ({"type": "number", "default": "auto"}, None, "auto"),
     ],
 )
 def test_an_input_takes_its_declared_type_or_its_default(declared, value, converted):
@@ -60,9 +63,21 @@ def test_an_optional_input_with_no_value_is_left_out():
     [
         ({"required": True}, {"x": ""}, "is required"),
         ({}, {"X": "1"}, "did you mean 'x'"),
-        ({"type": "number", "default": "many"}, {}, "its default should be a number"),
+        ({"default": ["bug"]}, {"x": "ci"}, "should be JSON like its default"),
+        ({"requried": True}, {}, "did you mean 'required'"),
     ],
 )
-def test_a_missing_or_unknown_input_or_a_bad_default_is_named(declared, inputs, said):
+def test_a_missing_or_unknown_input_or_key_is_named(declared, inputs, said):
     with pytest.raises(SpwnError, match=said):
         filled(declared, **inputs)
+
+
+@pytest.mark.parametrize("key", ["author", "version", "tags", "status", "config", "title", "outputs", "timeout"])
+def test_meta_may_have_keys_of_the_authors_own(key):
+    assert parse(Meta, {key: "x", "name": "n"}, "meta").to_json() == {"name": "n"}
+
+
+@pytest.mark.parametrize("key", ["keepalive", "keep-alive", "input", "permision", "budegt", "schedual", "Confine"])
+def test_a_slip_for_one_of_our_keys_is_refused(key):
+    with pytest.raises(SpwnError, match="did you mean"):
+        parse(Meta, {key: True}, "meta")

@@ -10,6 +10,7 @@ import pytest
 from tests.support.project import NODE_PROGRAMS, ROOT
 
 NODE = shutil.which("node", path=f"{ROOT}/.venv/node/bin:{os.environ['PATH']}")
+KEY = "dummy-key-0123456789"
 
 
 class RealAgent:
@@ -26,6 +27,9 @@ class RealAgent:
     def log_in(self):
         raise NotImplementedError
 
+    def run_unasked(self, command):
+        return self.run(command)
+
 
 class Claude(RealAgent):
     program = "claude-agent-acp"
@@ -38,6 +42,9 @@ class Claude(RealAgent):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "1",
         }
+
+    def use_a_key(self):
+        self.spwn.env["ANTHROPIC_API_KEY"] = KEY
 
     def log_out(self):
         del self.spwn.env["ANTHROPIC_API_KEY"]
@@ -87,8 +94,19 @@ class Codex(RealAgent):
             """,
         )
 
+    def use_a_key(self):
+        self.log_out()
+        self.spwn.env |= {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{self.model.url}/v1"}
+
     def log_out(self):
         self.config.unlink()
+
+    def run_unasked(self, command):
+        arguments = {"cmd": command, "login": False, "yield_time_ms": 30_000}
+        return {
+            "tool": "exec",
+            "input": f'// @exec: {{"yield_time_ms": 60000}}\ntext(await tools.exec_command({json.dumps(arguments)}))',
+        }
 
     def write(self, path):
         patch = f"*** Begin Patch\n*** Add File: {path}\n+written\n*** End Patch"
@@ -121,3 +139,6 @@ class Gemini(RealAgent):
             "privacy": {"usageStatisticsEnabled": False},
         }
         self.spwn.write(self.spwn.scratch / "user/.gemini/settings.json", json.dumps(settings))
+
+    def use_a_key(self):
+        self.spwn.env["GEMINI_API_KEY"] = KEY

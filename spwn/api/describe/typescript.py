@@ -7,6 +7,7 @@ from typing import Any
 from spwn.api.describe.schemas import Schema, Schemas, ancestors, nested
 from spwn.api.operations import agents, commands, landing, sessions, turns
 from spwn.checks import contract, recovery, results
+from spwn.core.config import Confine
 from spwn.core.models import ErrorCode
 from spwn.github.checks import ChecksOutcome
 from spwn.hooks.runner import HookQuestion
@@ -25,6 +26,7 @@ _INPUTS: dict[str, Any] = {
     "Permissions": permissions.Permissions,
     "ExecOptions": commands.ExecOptions,
     "HookOptions": sessions.HookOptions,
+    "Confine": Confine,
     "PromptOptions": lifecycle.PromptOptions,
     "SessionOptions": sessions.SessionOptions,
     "AgentRunOptions": agents.AgentRunOptions,
@@ -40,7 +42,15 @@ _RESULTS: dict[str, Any] = {
     for kind in (
         *(ErrorCode, RunStatus, Emitted, commands.ExecResult, ChecksOutcome, agents.AgentInfo, agents.AgentRunResult),
         *(views.SessionFields, events.SessionStatus, events.SessionEvent, events.StatusEvent, events.RunEndedEvent),
-        *(HookQuestion, views.TurnResult, views.FinishedTurn, views.BlockedTurn, views.AgentRequest, views.Usage),
+        *(
+            events.HostAllowedEvent,
+            HookQuestion,
+            views.TurnResult,
+            views.FinishedTurn,
+            views.BlockedTurn,
+            views.AgentRequest,
+            views.Usage,
+        ),
         *(TranscriptTurn, SessionMergeStatus, SyncOutcome, VerifyOutcome, Pushed),
         *(results.Checked, results.ReportJson, results.ReportItem, results.AttemptJson),
     )

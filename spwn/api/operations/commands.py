@@ -10,6 +10,7 @@ from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
 from spwn.api.operation import SessionRef, operation
 from spwn.api.permit import Permit
+from spwn.core.environment import Environment
 from spwn.core.home import Home
 from spwn.core.models import InputModel
 from spwn.processes import Launcher, run_command
@@ -76,12 +77,12 @@ def _may_run(permit: Permit, params: Program | Script) -> None:
 
 @operation(workflow="spwn.exec", needs=_may_run, effects=True, waiting=lambda params: params.shown)
 async def execute(params: Program, caller: Caller, attempt: Attempt, home: Home) -> ExecResult:
-    return await _run(params, attempt.launcher, caller.project.dir, caller, home)
+    return await _run(params, attempt.launcher, caller.project.dir, caller.env, caller, home)
 
 
 @operation(workflow="spwn.sh", needs=_may_run, effects=True, waiting=lambda params: params.shown)
 async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home) -> ExecResult:
-    return await _run(params, attempt.launcher, caller.project.dir, caller, home)
+    return await _run(params, attempt.launcher, caller.project.dir, caller.env, caller, home)
 
 
 @operation(
@@ -115,18 +116,21 @@ async def _run_in(session: Session, params: Program | Script, caller: Caller, ho
     worktree = session.worktree
     if worktree.note_secrets(caller.principal):
         await session.save()
-    launcher = caller.attempt.scope_of(worktree.launcher) if caller.attempt else worktree.background
-    return await _run(params, launcher, worktree.folder, caller, home)
+    scope = caller.attempt.scope_of(worktree.launcher) if caller.attempt else worktree.background
+    async with worktree.site.visit(caller.principal, scope, with_git=worktree.exists) as visit:
+        return await _run(params, visit.launcher, worktree.folder, visit.env, caller, home)
 
 
-async def _run(params: Program | Script, launcher: Launcher, folder: Path, caller: Caller, home: Home) -> ExecResult:
+async def _run(
+    params: Program | Script, launcher: Launcher, folder: Path, env: Environment, caller: Caller, home: Home
+) -> ExecResult:
     allowance = allowance_of(caller.attempt, home) if caller.attempt else None
     async with allowance.command() if allowance else contextlib.nullcontext():
         finished = await run_command(
             launcher,
             params.argv,
             cwd=folder / params.cwd,
-            env=caller.env.for_child(params.env),
+            env=env.for_child(params.env),
             input=params.input.encode(),
             timeout=params.timeout_ms / 1000,
             name=f"`{params.shown[:80]}`",

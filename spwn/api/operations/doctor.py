@@ -1,6 +1,7 @@
 """`spwn doctor`: tries the things that a workflow will need, and spends nothing in doing so."""
 
 import asyncio
+import contextlib
 import os
 import re
 import sqlite3
@@ -12,6 +13,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from spwn.agents.confined import as_started, why_not_confinable
 from spwn.agents.connection import AgentConnection
 from spwn.agents.definitions import SIMULATED, Agents
 from spwn.agents.setup import Setup
@@ -33,6 +35,7 @@ from spwn.processes import Launcher
 from spwn.runs.projects import Projects
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.confining import Confinement
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 
@@ -65,8 +68,9 @@ async def examine(
     catalog: AgentCatalog,
     launcher: Launcher,
     gateway: Gateway,
+    confinement: Confinement,
 ) -> Diagnosis:
-    """Checks the settings, git, the agents and the GitHub token."""
+    """Checks the settings, git, the agents, confinement and the GitHub token."""
     checks = {"settings": await _check(_settings(settings, home))}
     env = projects.environment(caller.variables)
     try:
@@ -81,6 +85,7 @@ async def examine(
         "project": here,
         "default agent": _default_agent(agents),
         **{f"agent {name}": _agent(launcher, env, agents, name) for name in agents.ids if name != SIMULATED},
+        "confinement": _confinement(confinement, Principal(project, env, lambda level, text: None), agents, settings),
         "GitHub": _github(GitHub(gateway, env, lambda text: None)),
     }
     checks |= zip(pending, await asyncio.gather(*map(_check, pending.values())), strict=True)
@@ -144,6 +149,25 @@ async def _default_agent(agents: Agents) -> Finding:
     return "ok", agents.choose(None).id
 
 
+async def _confinement(confinement: Confinement, principal: Principal, agents: Agents, settings: Settings) -> Finding:
+    """Says whether the default agent's sessions will be confined, and if not, all that stands in the way."""
+    wanted, name = settings.current.confine, "an agent"
+    reasons: list[str] = []
+    with contextlib.suppress(SpwnError):  # which another check reports
+        name = (agent := agents.choose(None)).name
+        reasons += filter(None, [why_not_confinable(agent, principal.env)])
+    reasons += filter(None, [await confinement.why_unable(principal)])
+    if reasons:
+        verb = "cannot be made, as always is set" if wanted.always else "will not be confined"
+        return "fail" if wanted.always else "warn", f"sessions of {name} {verb}: {'. Also, '.join(reasons)}"
+    if wanted.max_processes and os.getuid() == 0:
+        return (
+            "warn",
+            f"sessions of {name} will be confined, but max_processes cannot bound those of root",
+        )
+    return "ok", f"sessions of {name} will be confined"
+
+
 async def _agent(launcher: Launcher, env: Environment, agents: Agents, name: str) -> Finding:
     """Opens a conversation in an empty folder, and sends no prompt."""
     agent = agents.get(name)
@@ -153,7 +177,7 @@ async def _agent(launcher: Launcher, env: Environment, agents: Agents, name: str
     async def refuse(_: object) -> None:
         return None
 
-    connection = AgentConnection(Setup(agent), launcher, lambda update: None, refuse)
+    connection = AgentConnection(Setup(as_started(agent, env, None)), launcher, lambda update: None, refuse)
     with tempfile.TemporaryDirectory() as folder:
         try:
             async with deadline(READY_SECONDS, f"{agent.name} was not ready"):

@@ -69,6 +69,8 @@ async def show(project: Project, projects: ProjectTable) -> ProjectState:
 async def set_allowed(params: Allow, project: Project, projects: ProjectTable, runs: Runs) -> Allowed:
     """Lets the project's code run, or stops its runs and lets no more start."""
     await projects.set_allowed(project.id, project.dir, params.on)
+    if not params.on:
+        await projects.forget_hosts(project.id)
     stopped = [] if params.on else await runs.stop_all(project)
     return {"project": project_json(project), "allowed": params.on, "stopped": [row.ref for row in stopped]}
 

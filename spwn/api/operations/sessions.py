@@ -19,7 +19,7 @@ from spwn.api.operation import (
     sessions_permission,
 )
 from spwn.core.models import InputModel, TypeScript
-from spwn.hooks.runner import HookPromptHandler, HookQuestion, Hooks
+from spwn.hooks.runner import AskFromHook, HookPromptHandler, HookQuestion, Hooks
 from spwn.runs.attempt import Attempt
 from spwn.sessions import views
 from spwn.sessions.lifecycle import NewSession
@@ -62,15 +62,6 @@ class ShowSession(SessionRef, Follow):
     pass
 
 
-class AskFromHook(InputModel):
-    ticket: str
-    """The hook's `SPWN_HOOK`."""
-    question: str
-    header: str | None = None
-    multi_select: bool = False
-    options: list[str] = Field(default_factory=list)
-
-
 class DeletedSession(TypedDict):
     id: str
     notes: list[str]
@@ -100,6 +91,8 @@ class AttachCommand(TypedDict):
     command: list[str]
     cwd: str
     env: dict[str, str]
+    confined: bool
+    """If so, `env` is all that it is given, and it must be run on a terminal of its own."""
 
 
 class AttachLine(TypedDict):
@@ -213,8 +206,8 @@ async def attach(session: Session, principal: Principal) -> Lines[AttachLine]:
     """Hands the session to the caller for as long as the connection is open, so one that dies gives it back too."""
 
     async def lease() -> Lines[AttachLine]:
-        async with session.attach(principal) as (command, cwd, env):
-            yield [{"attach": {"command": command, "cwd": str(cwd), "env": env}}]
+        async with session.attach(principal) as (command, cwd, env, is_confined):
+            yield [{"attach": {"command": command, "cwd": str(cwd), "env": env, "confined": is_confined}}]
             await asyncio.Future()
 
     return lease()
@@ -230,13 +223,7 @@ async def await_release(session: Session) -> views.SessionSummary:
 @operation(http="POST /hook-prompts", socket_only=True, for_newer_clients=True)
 async def ask_from_hook(params: AskFromHook, hooks: Hooks) -> HookAnswered:
     """Puts a running hook's `spwn prompt` to the session's workflow."""
-    question: HookQuestion = {
-        "question": params.question,
-        "header": params.header,
-        "multiSelect": params.multi_select,
-        "options": [{"label": label, "description": None} for label in params.options],
-    }
-    return {"answer": await hooks.ask(params.ticket, question)}
+    return {"answer": await hooks.ask(params)}
 
 
 def hook_prompt_handler(params: HookOptions, attempt: Attempt | None) -> HookPromptHandler | None:

@@ -1,0 +1,45 @@
+"""What a sandbox shows when an agent is sent to work in a folder of the person's own."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from spwn.confinement.sandbox import Mount
+from spwn.core.checkouts import Checkout
+from spwn.git import private_settings
+from spwn.git.command import Git
+
+
+async def mounts_for(folder: Path, git: Git, settings: Path, hidden: Sequence[Path]) -> list[Mount]:
+    """The folder can be written to, but for its `.git` and `.spwn`. The checkout around it can be read."""
+    checkout, home = Checkout.around(folder), Path(git.env.get("HOME") or Path.home())
+    if checkout and checkout.top != folder and home.is_relative_to(checkout.top):  # a repository of dotfiles
+        checkout = None
+    top = checkout.top if checkout else folder
+    mounts: list[Mount] = [*[_read_only(top)] * (top != folder), ("--bind", str(folder), str(folder))]
+    for own in {Path(os.path.realpath(folder / name)) for name in (".git", ".spwn")}:
+        mounts += [_read_only(own)] * (own.exists() and own.is_relative_to(folder))
+    if checkout:
+        mounts += await _git_folder(git.in_worktree(top), settings)
+    for path in (each for each in hidden if top in each.parents and each.exists()):
+        mounts.append(("--tmpfs", str(path)) if path.is_dir() else ("--ro-bind", os.devnull, str(path)))
+    return mounts
+
+
+async def _git_folder(git: Git, settings: Path) -> list[Mount]:
+    """Shows the repository, with settings in place of its own, which can hold a password."""
+    found = await git.attempt("rev-parse", "--path-format=absolute", "--git-common-dir")
+    if found.code != 0:
+        return []
+    common, given = Path(os.fsdecode(found.stdout).removesuffix("\n")), await private_settings.read(git)
+    private_settings.write_the_persons(given, git, common, settings)
+    (harmless := settings / "repository").write_bytes(
+        private_settings.as_file(private_settings.of_the_repository(given).items())
+    )
+    patterns = ("config", "config.worktree", "modules/*/config", "modules/*/*/config", "worktrees/*/config.worktree")
+    files = [file for pattern in patterns for file in common.glob(pattern) if file.is_file()]
+    return [_read_only(common), *(("--ro-bind", str(harmless), str(file)) for file in files)]
+
+
+def _read_only(path: Path) -> Mount:
+    return "--ro-bind", str(path), str(path)

@@ -1,0 +1,71 @@
+"""The launcher that runs a process in an enclosure's sandbox."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from spwn.confinement.enclosure import Enclosure
+from spwn.core.errors import SpwnError
+from spwn.core.files import is_folder
+from spwn.processes import Launcher, Process, TerminalCommand
+from spwn.processes.launcher import Sink
+
+
+class ConfinedLauncher:
+    """`outer` starts the command that joins the sandbox, and so it is that scope's mark which the process carries."""
+
+    def __init__(self, enclosure: Enclosure, outer: Launcher, *, online: bool = True) -> None:
+        self._enclosure = enclosure
+        self._outer = outer
+        self._online = online
+
+    async def start(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: Sink,
+        stderr: Sink,
+        stdin: bool = True,
+        descriptors: Sequence[int] = (),
+    ) -> Process:
+        command, variables = await self._command(argv, cwd, env)
+        return await self._outer.start(
+            command, cwd=Path("/"), env=variables, stdout=stdout, stderr=stderr, stdin=stdin, descriptors=descriptors
+        )
+
+    async def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
+        command, variables = await self._command(argv, cwd, env)
+        return TerminalCommand(command, Path("/"), variables, is_confined=True)
+
+    def scope(self, *, must_finish: bool = False) -> "ConfinedLauncher":
+        return ConfinedLauncher(self._enclosure, self._outer.scope(must_finish=must_finish), online=self._online)
+
+    async def end(self) -> None:
+        await self._outer.end()
+
+    async def _command(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]
+    ) -> tuple[list[str], dict[str, str]]:
+        sandbox = await self._enclosure.sandbox(online=self._online)
+        self._require_there(argv[0], cwd, env.get("PATH", os.defpath))
+        limit = self._enclosure.terms.max_processes
+        return sandbox.command(["prlimit", f"--nproc={limit}", "--", *argv] if limit else argv, cwd, env)
+
+    def _require_there(self, program: str, cwd: Path, search_path: str) -> None:
+        """Once it is inside, a program that cannot be started looks like one that has failed."""
+        shows, advice = self._enclosure.shows, "`confine.read` shows more"
+        if not is_folder(cwd):
+            raise SpwnError("not-found", f"cannot run {program}: there is no folder {cwd}")
+        if not (shows(cwd) or cwd == Path("/tmp")):
+            raise SpwnError("not-found", f"cannot run {program}: a confined session does not see {cwd}; {advice}")
+        folders = [""] if "/" in program else search_path.split(os.pathsep)
+        candidates = [cwd / folder / program for folder in folders]
+        if any(os.path.lexists(each) and shows(each) for each in candidates):
+            return
+        if any(map(os.path.lexists, candidates)):
+            raise SpwnError("not-found", f"cannot run '{program}': a confined session does not see it; {advice}")
+        if not program.startswith("/tmp/"):  # the sandbox's own cannot be seen from here
+            where = "it is missing" if "/" in program else "it is not on the PATH"
+            raise SpwnError("not-found", f"cannot run '{program}': {where}")

@@ -1,0 +1,80 @@
+"""Finds out whether this machine can confine a session, by trying it, and says how to mend it if not."""
+
+import asyncio
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from spwn.confinement.sandbox import Programs, Sandbox
+from spwn.core.errors import SpwnError
+from spwn.processes import Launcher, run_command
+
+_INSTALLERS = {"apt-get": "apt-get install", "dnf": "dnf install", "pacman": "pacman -S", "zypper": "zypper install"}
+_SWITCHES = {"kernel/unprivileged_userns_clone": 1, "user/max_user_namespaces": 15000}
+_SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/nix", "/etc/ld.so.cache")
+
+
+class Machine:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._tried: set[Programs] = set()
+        self._trying = asyncio.Lock()
+
+    async def require_able(self, search_path: str) -> None:
+        """Raises `confine-unavailable`, with the cure. Only a success is remembered, so a cure works at once."""
+        programs = find_programs(search_path)
+        async with self._trying:
+            if programs not in self._tried:
+                try:
+                    await self._try(programs)
+                except SpwnError as error:
+                    raise _unavailable(f"{error.message}. {_cure(programs.bwrap)}") from None
+                self._tried.add(programs)
+
+    async def _try(self, programs: Programs) -> None:
+        sandbox = await Sandbox.start(self._launcher, programs, [("--ro-bind-try", each, each) for each in _SYSTEM])
+        try:
+            argv, env = sandbox.command(["/bin/sh", "-c", ":"], Path("/"), {})
+            joined = await run_command(self._launcher, argv, cwd=Path("/"), env=env, timeout=30)
+            if joined.code != 0:
+                raise _unavailable(f"the sandbox cannot be joined: {joined.stderr.decode(errors='replace').strip()}")
+        finally:
+            await sandbox.close()
+
+
+def find_programs(search_path: str) -> Programs:
+    if sys.platform != "linux":
+        raise _unavailable("spwn has no confinement on macOS yet: it needs Linux, with bubblewrap")
+    folders = os.pathsep.join(each for each in search_path.split(os.pathsep) if each.startswith("/"))
+    found = {"bubblewrap": shutil.which("bwrap", path=folders), "util-linux": shutil.which("nsenter", path=folders)}
+    if missing := [package for package, program in found.items() if not program]:
+        installer = next((how for program, how in _INSTALLERS.items() if shutil.which(program)), None)
+        cure = f"run `sudo {installer} {' '.join(missing)}`" if installer else "install it"
+        raise _unavailable(f"{missing[0]} is not on the PATH: {cure}")
+    return Programs(*(os.path.realpath(str(program)) for program in found.values()))
+
+
+def _cure(bwrap: str) -> str:
+    if _switch("kernel/apparmor_restrict_unprivileged_userns") == "1":
+        profile = f"abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}"
+        commands = f"echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor"
+        return f"AppArmor keeps bubblewrap from making user namespaces: run `{commands}`"
+    for name, wanted in _SWITCHES.items():
+        if _switch(name) == "0":
+            setting = f"{name.replace('/', '.')}={wanted}"
+            commands = f"echo {setting} | sudo tee /etc/sysctl.d/userns.conf && sudo sysctl --system"
+            return f"User namespaces are off: run `{commands}`"
+    if Path("/.dockerenv").exists() or Path("/run/.containerenv").exists():
+        options = " ".join(f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", "systempaths"))
+        return f"This container may not make user namespaces: start it with `{options}`"
+    return f"Get `{bwrap} --unshare-all --ro-bind / / --proc /proc true` to work, which needs user namespaces"
+
+
+def _switch(name: str) -> str | None:
+    file = Path("/proc/sys", name)
+    return file.read_text().strip() if os.access(file, os.R_OK) else None
+
+
+def _unavailable(why: str) -> SpwnError:
+    return SpwnError("confine-unavailable", why)

@@ -1,0 +1,181 @@
+"""The site of a confined session: its enclosure, its private git and its way out through the gateway."""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from socket import socket
+
+from spwn.agents import confined as agents
+from spwn.agents.definitions import Agent
+from spwn.confinement import folders
+from spwn.confinement.enclosure import GATEWAY_PORT, HOOK_PORT, Enclosure, Listening, Terms
+from spwn.confinement.hook_prompts import HookPrompts
+from spwn.confinement.launcher import ConfinedLauncher
+from spwn.confinement.sandbox import Mount
+from spwn.core.checkouts import git_dir_of
+from spwn.core.config import Confine, Settings
+from spwn.core.errors import SpwnError
+from spwn.core.files import expand_home
+from spwn.core.home import Home
+from spwn.core.hosts import loopback_ports
+from spwn.core.waiting import Tasks, shielded
+from spwn.gateway.access import Charge, ModelAccess
+from spwn.gateway.lazy import LazyGateway
+from spwn.git.command import Confined, Git
+from spwn.git.private import PrivateRepository
+from spwn.hooks.runner import Hooks
+from spwn.hooks.staging import Staging
+from spwn.processes import Launcher
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.base_files import BaseFiles
+from spwn.sessions.egress import Egress
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.sites import Visit
+from spwn.store.sessions import SessionRow
+
+_GATEWAY = f"http://127.0.0.1:{GATEWAY_PORT}"
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The parts of the server that all confined sites use."""
+
+    home: Home
+    settings: Settings
+    launcher: Launcher
+    repositories: ProjectRepositories
+    base_files: BaseFiles
+    agents: AgentCatalog
+    hooks: Hooks
+    tasks: Tasks
+    gateway: LazyGateway
+    new_egress: Callable[[SessionRow], Egress]
+
+
+class ConfinedSite:
+    """With `trial`, it is the throwaway worktree there. That has a fresh home, since the agent's could rig a check."""
+
+    def __init__(self, row: SessionRow, shared: Shared, trial: Path | None = None) -> None:
+        self.row = row
+        self.egress = shared.new_egress(row)
+        self._shared = shared
+        self._is_trial = trial is not None
+        self._folder = trial or Path(row.cwd)
+        own = shared.home.confined / (trial.name if trial else row.short_id)
+        self._hidden = [shared.home.path, shared.home.socket]
+        self._enclosure = Enclosure(own, self._hidden, shared.launcher, shared.tasks)
+        branch = None if trial else row.branch
+        self._private = PrivateRepository(own, self._folder, branch, row.base_branch) if row.branch else None
+
+    @contextlib.asynccontextmanager
+    async def visit(
+        self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
+    ) -> AsyncIterator[Visit]:
+        enclosure, private, launcher = self._enclosure, self._private if with_git else None, self._shared.launcher
+        plain, wanted = self._shared.repositories.git(principal), await self._wanted(principal)
+        outside = self._private.outside(plain) if self._private else None
+        terms = await self._terms(principal, wanted, outside or plain, is_working=scope is not None)
+        async with enclosure.visit(terms) as variables:
+            registries = () if "network" in (self.row.confine or {}) else enclosure.view.hosts
+            self.egress.allow(principal, [*(wanted.network or []), *registries], is_working=scope is not None)
+            git_dir = self._private.git_dir if self._private else git_dir_of(self._folder)
+            confined = Confined(outside or plain, self._folder, git_dir, enclosure.stop)
+            inside = ConfinedLauncher(enclosure, launcher, online=False)
+            git = replace(plain, launcher=inside, env=variables, confined=confined).in_worktree(self._folder)
+            if private:
+                await shielded(self._in_step(private.bring_in_step(git, is_in_use=enclosure.visitors > 1)))
+            env, staging = principal.env.giving_children(variables), Staging(enclosure.settings, HOOK_PORT)
+            with self.egress.listing_refusals() as refused:
+                try:
+                    yield Visit(ConfinedLauncher(enclosure, scope or launcher), env, git, staging, refused)
+                except BaseException:
+                    with contextlib.suppress(SpwnError):  # the next visit tries again
+                        await self._carry_out(private, git)
+                    raise
+            await self._carry_out(private, git)
+
+    def for_trial(self, folder: Path) -> "ConfinedSite":
+        return ConfinedSite(self.row, self._shared, folder)
+
+    async def side_work(self, visit: Visit) -> Sequence[str]:
+        return await self._private.side_work(visit.git) if self._private else []
+
+    def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str:
+        self.egress.model, self.egress.on_request = model, on_request
+        return _GATEWAY
+
+    async def stop(self) -> None:
+        await self._enclosure.stop()
+
+    async def mend_git(self, failure: SpwnError) -> bool:
+        await self._enclosure.stop()
+        return self._private is not None and self._private.mend(failure)
+
+    async def remove(self) -> None:
+        await self._enclosure.remove()
+
+    async def _carry_out(self, private: PrivateRepository | None, git: Git) -> None:
+        if private and not self._is_trial:
+            await shielded(self._in_step(private.carry_out(git)))
+
+    async def _in_step(self, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except OSError as error:
+            raise SpwnError("git", f"the git folder of session {self.row.short_id} cannot be used: {error}") from None
+
+    async def _wanted(self, principal: Principal) -> Confine:
+        """Gives the session's own lists, and where it has none, the person's and the project's together."""
+        defaults: list[Confine] = [self._shared.settings.current.confine]
+        with contextlib.suppress(SpwnError):  # with a mistake in its settings, a project is given less and not more
+            defaults.append((await self._shared.base_files.config(self.row, principal)).confine)
+        lists = {
+            name: [each for given in defaults for each in getattr(given, name) or []] for name in Confine.model_fields
+        }
+        return Confine.model_validate({**lists, **(self.row.confine or {})})
+
+    async def _terms(self, principal: Principal, wanted: Confine, git: Git, *, is_working: bool) -> Terms:
+        shared, variables = self._shared, principal.env.for_child()
+        agent = None if self._is_trial else await self._agent(principal, may_install=is_working)
+        needs = agents.needs_of(agent, principal.env, _GATEWAY)
+        self.egress.quiet = needs.quiet
+        home = principal.env.get("HOME")
+        return Terms(
+            variables,
+            principal.project.dir,
+            functools.partial(self._mounts, git),
+            passed=[name for name in wanted.env or [] if name not in needs.keys],
+            read=[principal.project.dir / expand_home(path, home) for path in [*(wanted.read or []), *needs.read]],
+            programs=needs.programs,
+            home_files=needs.home_files,
+            ports=self._ports,
+            max_processes=shared.settings.current.confine.max_processes,
+        )
+
+    async def _agent(self, principal: Principal, *, may_install: bool) -> Agent | None:
+        """Git and commands need no agent, so one that this principal lacks stops neither."""
+        with contextlib.suppress(SpwnError):
+            return await self._shared.agents.resolved(principal, self.row.agent, may_install=may_install)
+        return None
+
+    async def _mounts(self, git: Git) -> list[Mount]:
+        settings = self._enclosure.settings
+        if not self._private:
+            return await folders.mounts_for(self._folder, git, settings, self._hidden)
+        beside = [("--ro-bind-try", self.row.cwd, self.row.cwd)] * self._is_trial  # as SPWN_SESSION_WORKTREE
+        return [*await self._private.mounts(git, settings), *beside]
+
+    def _ports(self) -> dict[int, Callable[[socket], Awaitable[Listening]]]:
+        listed = {
+            port: functools.partial(self._forward, host, port) for host, port in loopback_ports(self.egress.hosts)
+        }
+        return {**listed, GATEWAY_PORT: self._serve, HOOK_PORT: HookPrompts(self._shared.hooks.ask).listen}
+
+    async def _serve(self, listener: socket) -> Listening:
+        return await (await self._shared.gateway.get()).serve(listener, self.egress)
+
+    async def _forward(self, host: str, port: int, listener: socket) -> Listening:
+        return await (await self._shared.gateway.get()).forward(listener, host, port)

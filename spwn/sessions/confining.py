@@ -1,0 +1,62 @@
+"""Decides whether a new session is confined, and gives each session its site."""
+
+import weakref
+from pathlib import Path
+
+from spwn.agents.confined import why_not_confinable
+from spwn.agents.definitions import Agent
+from spwn.confinement.machine import Machine
+from spwn.core.config import Confine
+from spwn.core.errors import SpwnError
+from spwn.sessions.confined import ConfinedSite, Shared
+from spwn.sessions.notifier import Notifier
+from spwn.sessions.principal import Principal
+from spwn.sessions.sites import PlainSite, Site
+from spwn.store.sessions import SessionRow
+
+
+class Confinement:
+    def __init__(self, shared: Shared, notifier: Notifier) -> None:
+        self._shared = shared
+        self._notifier = notifier
+        self._machine = Machine(self._shared.launcher)
+        # A site lasts as long as its session is in memory, or its sandbox runs.
+        self._sites: weakref.WeakValueDictionary[str, ConfinedSite] = weakref.WeakValueDictionary()
+
+    async def why_unable(self, principal: Principal) -> str | None:
+        """Gives why this machine cannot confine a session, with the cure."""
+        try:
+            await self._machine.require_able(principal.env.get("PATH") or "")
+        except SpwnError as error:
+            return error.message
+        return None
+
+    async def decide(
+        self, principal: Principal, agent: Agent, given: bool | Confine | None, mode: str | None, *, is_packet: bool
+    ) -> dict[str, list[str]] | None:
+        """Gives what a new session's row keeps as `confine`, which is None if it is not confined."""
+        wanted, always = principal.confine if given is None else given, self._shared.settings.current.confine.always
+        if self._shared.agents.script_for(principal) or (wanted is False and not always):
+            return None
+        why = "a packet commits in your own checkouts" if is_packet else why_not_confinable(agent, principal.env)
+        why = why or await self.why_unable(principal)
+        if why and (wanted or always):
+            by = ", and config.toml has always = true under [confine]" * always
+            raise SpwnError("confine-unavailable", f"this session cannot be confined{by}: {why}")
+        if not why or mode == "bypassPermissions":
+            await self._notifier.note_unconfined(principal.project.id, agent.id, why)
+        if why:
+            return None
+        return wanted.model_dump(exclude_none=True) if isinstance(wanted, Confine) else {}
+
+    def site_of(self, row: SessionRow) -> Site:
+        if row.confine is None:
+            return PlainSite(Path(row.cwd), self._shared.launcher, self._shared.repositories)
+        site = self._sites.setdefault(row.id, self._sites.get(row.id) or ConfinedSite(row, self._shared))
+        site.row = row
+        return site
+
+    async def close(self) -> None:
+        for site in list(self._sites.values()):
+            await site.stop()
+        await self._shared.gateway.close()

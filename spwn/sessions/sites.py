@@ -1,0 +1,87 @@
+"""Where a session's processes run. `Worktree` is written against this, and so serves confined sessions too."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.gateway.access import Charge, ModelAccess
+from spwn.git.command import Git
+from spwn.hooks.staging import Staging
+from spwn.processes import Launcher
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What one piece of work at a site starts its processes with."""
+
+    launcher: Launcher
+    env: Environment
+    git: Git
+    """It runs at the top of the worktree."""
+    staging: Staging | None = None
+    refused_hosts: list[str] = field(default_factory=list)
+    """Those that the site has tried to reach, and could not, since the visit began."""
+
+
+class Site(Protocol):
+    def visit(
+        self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
+    ) -> AbstractAsyncContextManager[Visit]:
+        """One who runs more than git gives the `scope` for it. Without `with_git`, the worktree may still be empty."""
+
+    def for_trial(self, folder: Path) -> "Site":
+        """Gives a site like this one, for the throwaway worktree in which a merge is verified."""
+
+    async def side_work(self, visit: Visit) -> Sequence[str]:
+        """Gives the commits, apart from the session's branch, that would go with the site."""
+
+    def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str | None:
+        """Has the gateway stand in for the agent's model, or no longer. Gives its address, if the site has one."""
+
+    async def stop(self) -> None:
+        """Ends whatever has escaped its scope, as far as the site can."""
+
+    async def mend_git(self, failure: SpwnError) -> bool:
+        """Tells whether `failure` came of a git folder that the agent had wrecked, and that is now repaired."""
+
+    async def remove(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class PlainSite:
+    """Its processes run as the person, and its git is the project's."""
+
+    folder: Path
+    launcher: Launcher
+    repositories: ProjectRepositories
+
+    @contextlib.asynccontextmanager
+    async def visit(
+        self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
+    ) -> AsyncIterator[Visit]:
+        yield Visit(scope or self.launcher, principal.env, self.repositories.git(principal).in_worktree(self.folder))
+
+    def for_trial(self, folder: Path) -> "PlainSite":
+        return PlainSite(folder, self.launcher, self.repositories)
+
+    async def side_work(self, visit: Visit) -> Sequence[str]:
+        return []
+
+    def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> None:
+        pass
+
+    async def stop(self) -> None:
+        pass
+
+    async def mend_git(self, failure: SpwnError) -> bool:
+        return False
+
+    async def remove(self) -> None:
+        pass

@@ -1,12 +1,14 @@
 """What tools need in order to work from a read-only installation, with a home that is not the person's."""
 
 from pathlib import Path
+from posixpath import lexists
 
 from spwn.confinement import system
 from spwn.confinement.person import Person, text_of
 from spwn.confinement.registries.carried import Carried, as_toml, only, read_toml
 
 _PROGRAMS_IN_HOME = (".local/bin", ".cargo/bin", "go/bin")
+_PYTHON_PATH = "/etc/spwn/python"
 
 
 def adjust_tools(person: Person, carried: Carried, home: Path) -> None:
@@ -18,7 +20,22 @@ def adjust_tools(person: Person, carried: Carried, home: Path) -> None:
         "NPM_CONFIG_PREFIX": str(home / ".local"),
         "CARGO_HOME": str(home / ".cargo"),
     }
+    _adjust_python(person, carried, home)
     _adjust_version_managers(person, carried)
+
+
+def _adjust_python(person: Person, carried: Carried, home: Path) -> None:
+    """Outside a virtual environment pip needs no help: it falls back on the home by itself."""
+    variables: dict[str, str] = {}
+    prefixes = [Path(folder).parent for folder in person.path]
+    if venv := next((prefix for prefix in prefixes if lexists(prefix / "pyvenv.cfg")), None):
+        variables |= {"SPWN_VENV": str(venv), "SPWN_VENV_EXTENSION": str(home / ".venv")}
+        carried.variables["PATH"] += f":{home}/.venv/bin"
+    if (user_base := person.home / ".local") in prefixes and any(user_base.glob("lib/python3*")):
+        variables["SPWN_PYTHON_USER_BASE"] = str(user_base.resolve())
+    if variables:
+        carried.files[f"{_PYTHON_PATH}/sitecustomize.py"] = Path(__file__).with_name("sitecustomize.py").read_text()
+        carried.variables |= {**variables, "PYTHONPATH": _PYTHON_PATH}
 
 
 def _adjust_version_managers(person: Person, carried: Carried) -> None:

@@ -2,6 +2,7 @@
 
 import configparser
 import re
+from glob import iglob
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -18,6 +19,7 @@ _PIP_KEPT = (
 )
 _UV_KEPT = (*_SOURCES, "no-index", "index-strategy", "native-tls", "allow-insecure-host", "exclude-newer")
 _UV_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+_RELATIVE_LINK = re.compile(r'href="(\.\./[^"#]*)/')
 _REQUIREMENTS_INDEX = re.compile(r"^\s*(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]+(\S+)", re.MULTILINE)
 
 
@@ -34,11 +36,18 @@ def carry_pip(person: Person, carried: Carried) -> None:
         variable = "PIP_" + key.upper().replace("-", "_")
         sources = (carried.take_variable(variable, person.variables) or settings.get(key, "")).split()
         carried.add_hosts(*sources)
-        carried.local_registries += [
-            unquote(source.removeprefix("file://")) for source in sources if source.startswith(("/", "file:///"))
-        ]
+        for source in sources:
+            if source.startswith(("/", "file:///")):
+                carried.local_registries += _folders_of_index(unquote(source.removeprefix("file://")))
     for requirements in sorted(person.project.glob("requirements*.txt")):
         carried.add_hosts(*_REQUIREMENTS_INDEX.findall(text_of(requirements)))
+
+
+def _folders_of_index(index: str) -> list[str]:
+    """An index on disk may keep its packages in another folder, which any of its pages links to."""
+    page = next(iglob("*/index.html", root_dir=index), None)  # noqa: PTH207
+    link = page and _RELATIVE_LINK.search(text_of(Path(index, page)))
+    return [index, str(Path(index, page).parent / unquote(link[1]))] if page and link else [index]
 
 
 def carry_uv(person: Person, carried: Carried) -> None:

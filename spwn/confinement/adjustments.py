@@ -19,6 +19,8 @@ def adjust_tools(person: Person, carried: Carried, home: Path) -> None:
         "LOGNAME": system.user_name(),
         "NPM_CONFIG_PREFIX": str(home / ".local"),
         "CARGO_HOME": str(home / ".cargo"),
+        "RUSTUP_AUTO_INSTALL": "0",  # or rustup writes in its own folder even to run what is installed
+        "UV_LINK_MODE": "copy",  # its cache is on another mount than the worktree, so it cannot make hard links
     }
     _adjust_python(person, carried, home)
     _adjust_version_managers(person, carried)

@@ -34,6 +34,7 @@ MORE_PARTS_BY_MARK = {
     "lib/ruby": (),
     "lib/gcc": ("*-linux-*", "*-none-*"),
     "lib/clang": (),
+    "libexec/git-core": (),
     "share/cmake-*": (),
 }
 """A tool chain's folder is known by a mark in it. Of any other folder above a `bin`, only the programs are shown."""
@@ -55,6 +56,7 @@ _SHIMMED = ("bin", "libexec", "plugins", "shims", "versions", "version")
 
 MANAGERS = (
     Manager("pyenv", "PYENV_ROOT", "~/.pyenv", (*_SHIMMED, "pyenv.d"), "versions/*/bin/python"),
+    Manager("uv", "UV_PYTHON_INSTALL_DIR", "~/.local/share/uv/python", ("cpython-*", "pypy-*")),
     Manager("rbenv", "RBENV_ROOT", "~/.rbenv", (*_SHIMMED, "rbenv.d")),
     Manager("nodenv", "NODENV_ROOT", "~/.nodenv", (*_SHIMMED, "nodenv.d")),
     Manager("rustup", "RUSTUP_HOME", "~/.rustup", ("toolchains", "settings.toml"), "toolchains/*/bin/rustc"),

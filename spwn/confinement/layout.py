@@ -74,7 +74,7 @@ class Layout:
     """Whether each real path is shown or covered. The rule that is nearest above a path decides for it."""
     links: dict[str, str] = field(default_factory=dict)
     stand_ins: dict[str, str] = field(default_factory=dict)
-    """Paths inside, each with the file or folder of spwn's own that is mounted there."""
+    """Paths inside, each with the file of spwn's own that is mounted there."""
 
     def copy(self) -> "Layout":
         return Layout({**self.rules}, {**self.links}, {**self.stand_ins})

@@ -27,6 +27,9 @@ class Person:
         return self.place("XDG_CONFIG_HOME", "~/.config")
 
     def place(self, variable: str, default: str | Path) -> Path:
+        """The path in a variable, or else the default, in which `~/.local/share` stands for XDG_DATA_HOME."""
+        if data := self.variables.get("XDG_DATA_HOME"):
+            default = str(default).replace("~/.local/share", data)
         return self.expand(self.variables.get(variable) or str(default))
 
     def expand(self, path: str) -> Path:

@@ -27,12 +27,22 @@ def _extend_read_only_venv() -> None:
     if own in sys.path:  # so that an upgrade wins over the version that cannot be removed
         sys.path.append(sys.path.pop(sys.path.index(own)))
     if _is_pip():
+        _copy_venv_settings_to(extension)
         sys.prefix = sys.exec_prefix = extension
         sys.modules.pop("sysconfig", None)  # it remembers the prefix, and a .pth file may have imported it
 
 
+def _copy_venv_settings_to(extension: str) -> None:
+    """pip warns if its prefix has none."""
+    from pathlib import Path
+
+    Path(extension).mkdir(parents=True, exist_ok=True)
+    Path(extension, "pyvenv.cfg").write_bytes(Path(sys.prefix, "pyvenv.cfg").read_bytes())
+
+
 def _is_pip() -> bool:
-    arguments = getattr(sys, "orig_argv", [])[1:]
+    with open("/proc/self/cmdline", "rb") as file:  # noqa: PTH123 (pathlib would slow every start)
+        arguments = os.fsdecode(file.read()).split("\0")[1:]  # sys.argv does not yet say what follows -m
     program = next((argument for argument in arguments if not argument.startswith("-")), "")
     return program.rpartition("/")[2].rstrip(".0123456789") == "pip"
 

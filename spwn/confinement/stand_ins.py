@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from spwn.confinement.layout import Layout, Tracer, Trail, entries_of
+from spwn.confinement.layout import Layout, Tracer, entries_of
 from spwn.confinement.person import text_of
 from spwn.core.files import write_atomically
 
@@ -26,26 +26,26 @@ class StandIns:
             path = trail.real
         self._layout.stand_ins[path] = str(_write(self._source_for(path), text))
 
-    def put_certificates(self, path: str) -> None:
-        """Copies the certificates out of a file or a folder, which may hold a private key too."""
-        if not (trail := self._tracer.follow(path)) or self._layout.reaches(trail):
-            return
-        self._layout.add_links(trail.links)
-        if self._layout.has(trail.real):
-            return
-        if Path(trail.real).is_dir():
-            self._put_folder_of_certificates(trail)
-        else:
-            self.put(trail.real, _certificates_in(trail.real))
+    def put_certificates(self, path: str) -> str:
+        """Copies the certificates out of a file or a folder, which may hold a private key too.
 
-    def _put_folder_of_certificates(self, folder: Trail) -> None:
-        if any(path.startswith(folder.real.rstrip("/") + "/") for path in self._layout.rules):
-            return  # it is some wider folder, such as the home, and a mount there would be in the way of others
-        source = self._source_for(folder.real)
-        for entry in entries_of(folder.real):
+        Returns where they are inside: a file keeps its path, and a folder is in the settings.
+        """
+        if not (trail := self._tracer.follow(path)) or self._layout.reaches(trail):
+            return path
+        if Path(trail.real).is_dir():
+            return str(self._copy_of_certificates_in(trail.real))
+        self._layout.add_links(trail.links)
+        if not self._layout.has(trail.real):
+            self.put(trail.real, _certificates_in(trail.real))
+        return path
+
+    def _copy_of_certificates_in(self, folder: str) -> Path:
+        copy = self._source_for(folder)
+        for entry in entries_of(folder):
             if (trail := self._tracer.follow(entry.path)) and (certificates := _certificates_in(trail.real)):
-                _write(source / entry.name, certificates)
-                self._layout.stand_ins[folder.real] = str(source)
+                _write(copy / entry.name, certificates)
+        return copy
 
     def _source_for(self, path: str) -> Path:
         return self._folder / f"{Path(path).name}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"

@@ -12,7 +12,10 @@ from spwn.confinement.system import show_system
 from spwn.confinement.toolchains import ToolChains
 from spwn.core.files import real_path
 
-_INPUTS = ("HOME", "PATH", "TMPDIR", "XDG_CONFIG_HOME", "JAVA_HOME", "GOROOT", *(each.variable for each in MANAGERS))
+_INPUTS = (
+    *("HOME", "PATH", "TMPDIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "JAVA_HOME", "GOROOT"),
+    *(manager.variable for manager in MANAGERS),
+)
 
 Stamp = tuple[int, int] | None
 

@@ -81,7 +81,7 @@ class ToolChains:
         self._layout.add_links(trail.links)
         self._show_installation(trail.real)
         entries = entries_of(trail.real)
-        if not self._layout.has(trail.real) and not self._person.is_shared(trail.real):
+        if entries and not self._layout.has(trail.real) and not self._person.is_shared(trail.real):
             self._show_whole_if_mostly_programs(trail, entries)
         is_packaged = _PACKAGED.match(trail.real) and self._layout.has(trail.real)
         for entry in entries:

@@ -93,12 +93,17 @@ def _add_carried(carried: Carried, layout: Layout, tracer: Tracer, person: Perso
         is_personal = any(is_within(trail.real, str(each)) for each in (real_path(person.home), person.project))
         if not is_personal and not person.is_shared(trail.real):
             layout.show(trail)
+    for trail in filter(None, (tracer.follow(str(path)) for path in carried.files_with_logins)):
+        if trail.real not in layout.rules:  # one that `read` names is meant to be seen
+            layout.cover(trail.real)
     stand_ins = StandIns(layout, tracer, settings / "view")
     for path, text in carried.files.items():
         stand_ins.put(path, text)
-    named = [path for name in CERTIFICATE_VARIABLES for path in person.variables.get(name, "").split(":")]
-    for path in sorted({*named, *carried.certificates}):
+    for path in carried.certificates:
         stand_ins.put_certificates(path)
+    for name in CERTIFICATE_VARIABLES:
+        if paths := person.variables.get(name):
+            carried.variables[name] = ":".join(map(stand_ins.put_certificates, paths.split(":")))
 
 
 def _cover_sockets(layout: Layout, tracer: Tracer) -> None:

@@ -102,6 +102,16 @@ def test_cargo_gets_its_mirror_and_the_host_that_it_downloads_from(machine):
     }
 
 
+def test_logins_in_a_folder_that_is_shown_are_covered_unless_they_are_named(machine):
+    machine.variables |= {"PATH": "/usr/bin:/bin", "CARGO_HOME": str(machine.user / "tools/cargo")}
+    machine.variables["NPM_CONFIG_USERCONFIG"] = str(machine.user / "tools/npmrc")
+    machine.plant("tools/cargo/credentials.toml", "tools/npmrc")
+    machine.read = [machine.user / "tools"]
+    assert machine.canaries_seen() == []
+    machine.read.append(machine.user / "tools/npmrc")
+    assert machine.canaries_seen() == [str(machine.user / "tools/npmrc")]
+
+
 def test_a_reference_in_npmrc_is_filled_in_unless_it_is_to_a_secret(machine):
     machine.variables |= {"MIRROR": "mirror.example", "NPM_TOKEN": CANARY}
     machine.write(".npmrc", "registry=https://${MIRROR}/${NPM_TOKEN}")

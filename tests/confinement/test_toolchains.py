@@ -129,6 +129,7 @@ def test_a_version_that_a_link_selects_is_shown(machine):
 MANAGERS = [
     (".pyenv/shims/python", "PYENV_ROOT", ".pyenv", "versions"),
     (".cargo/bin/rustup", "RUSTUP_HOME", ".rustup", "toolchains"),
+    (".local/bin/uv", "UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", "cpython-3.12"),
     (".volta/bin/node", "VOLTA_HOME", ".volta", "tools"),
     (".asdf/shims/node", "ASDF_DATA_DIR", ".asdf", "installs"),
     (".local/bin/mise", "MISE_DATA_DIR", ".local/share/mise", "installs"),
@@ -148,6 +149,13 @@ def test_a_version_manager_finds_its_versions(machine, shim, variable, root, ver
     machine.add_to_path(Path(shim).parent)
     assert machine.run(Path(shim).name) == "ran"
     assert machine.canaries_seen() == []
+
+
+def test_pyenv_writes_no_shims_after_pip_has_installed(machine):
+    hook = machine.write(".pyenv/pyenv.d/exec/pip-rehash.bash", 'touch "$PYENV_ROOT/shims/new"')
+    machine.script(".pyenv/shims/pip", f"set -e; . '{hook}'; echo installed")
+    machine.add_to_path(".pyenv/shims")
+    assert machine.run("pip") == "installed"
 
 
 def test_a_version_manager_that_is_not_on_the_path_is_not_shown(machine):

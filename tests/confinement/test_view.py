@@ -140,6 +140,7 @@ def test_certificates_are_carried_over_without_a_key_beside_them(machine):
     bundle = machine.write("company/ca.pem", f"-----BEGIN PRIVATE KEY-----\n{CANARY}\n{certificate}\n")
     machine.link("certs/1a2b3c4d.0", bundle)
     machine.plant("company/ca.key", "certs/client.key")
+    machine.variables["PIP_CERT"] = str(machine.user / "certs/1a2b3c4d.0")
     machine.variables |= {"NODE_EXTRA_CA_CERTS": str(bundle), "SSL_CERT_DIR": str(machine.user / "certs")}
-    assert machine.run('cat "$NODE_EXTRA_CA_CERTS" "$SSL_CERT_DIR"/*') == f"{certificate}\n{certificate}"
+    assert machine.run('cat "$NODE_EXTRA_CA_CERTS" "$PIP_CERT" "$SSL_CERT_DIR"/*') == "\n".join([certificate] * 3)
     assert machine.canaries_seen() == []

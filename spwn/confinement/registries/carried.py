@@ -34,6 +34,8 @@ class Carried:
     certificates: list[str] = field(default_factory=list)
     local_registries: list[str] = field(default_factory=list)
     """Folders of packages."""
+    files_with_logins: list[Path] = field(default_factory=list)
+    """To be covered, since they can lie in what is shown: some images have CARGO_HOME in /usr/local."""
 
     def add_hosts(self, *texts: str) -> None:
         """Adds the host of each URL in the texts."""

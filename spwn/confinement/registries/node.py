@@ -21,7 +21,9 @@ _YARN_REGISTRY = re.compile(r"""^[ \t]*"?(?:(?:@[\w.-]+:)?registry"? |npmRegistr
 
 
 def carry_npm(person: Person, carried: Carried) -> None:
-    own = {key: value for path in _npmrc_files(person) for key, value in _read_npmrc(path, person).items()}
+    files = _npmrc_files(person)
+    carried.files_with_logins += files
+    own = {key: value for path in files for key, value in _read_npmrc(path, person).items()}
     if "cafile" in own:
         own["cafile"] = str(person.expand(own["cafile"]))
         carried.certificates.append(own["cafile"])

@@ -17,14 +17,19 @@ _PIP_KEPT = (
     *("no-index", "trusted-host", "cert", "timeout", "retries", "only-binary", "prefer-binary"),
     *("disable-pip-version-check", "break-system-packages", "require-virtualenv"),
 )
-_UV_KEPT = (*_SOURCES, "no-index", "index-strategy", "native-tls", "allow-insecure-host", "exclude-newer")
+_UV_KEPT = (
+    *_SOURCES,
+    *("no-index", "index-strategy", "native-tls", "system-certs", "allow-insecure-host", "exclude-newer"),
+)
 _UV_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
 _RELATIVE_LINK = re.compile(r'href="(\.\./[^"#]*)/')
 _REQUIREMENTS_INDEX = re.compile(r"^\s*(?:-i|-f|--(?:extra-)?index-url|--find-links)[ =]+(\S+)", re.MULTILINE)
 
 
 def carry_pip(person: Person, carried: Carried) -> None:
-    settings = _read_pip_files(person)
+    files = _pip_files(person)
+    carried.files_with_logins += files
+    settings = _read_pip_files(files)
     if "cert" in settings:
         settings["cert"] = str(person.expand(settings["cert"]))
         carried.certificates.append(settings["cert"])
@@ -74,9 +79,9 @@ def _kept_of_uv(settings: Table) -> Table:
     }
 
 
-def _read_pip_files(person: Person) -> dict[str, str]:
+def _read_pip_files(files: list[Path]) -> dict[str, str]:
     parser = configparser.RawConfigParser(strict=False)
-    for path in _pip_files(person):
+    for path in files:
         try:
             parser.read_string(text_of(path))
         except configparser.Error:

@@ -7,6 +7,7 @@ from spwn.confinement.person import Person, text_of
 from spwn.confinement.registries.carried import Carried, Table, as_toml, only, read_toml, table_at
 
 _DEFAULT = "https://index.crates.io/"
+_FILES_WITH_LOGINS = ("credentials", "credentials.toml", "config", "config.toml")
 _INDEX_VARIABLE = re.compile(r"CARGO_REGISTRIES_\w+_INDEX")
 _INDEX_HOST = re.compile(r"https?://([\w.-]+)")
 _DOWNLOAD_URL = re.compile(r'"dl"\s*:\s*"([^"{]+)')
@@ -14,6 +15,7 @@ _DOWNLOAD_URL = re.compile(r'"dl"\s*:\s*"([^"{]+)')
 
 def carry_cargo(person: Person, carried: Carried) -> None:
     cargo_home = person.place("CARGO_HOME", "~/.cargo")
+    carried.files_with_logins += [cargo_home / name for name in _FILES_WITH_LOGINS]
     own = _read_config(cargo_home)
     if text := as_toml(own):
         carried.files["/.cargo/config.toml"] = text  # cargo looks in every folder above the project

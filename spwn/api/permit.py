@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from spwn.core import hosts
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_folder, real_path
 from spwn.runs.permissions import EVERYTHING, Permissions
@@ -36,15 +37,9 @@ class Permit:
             raise _denied(f"{'write to' if writes else 'read'} GitHub", f'github: "{"write" if writes else "read"}"')
 
     def host(self, name: str, port: int) -> None:
-        name = name.lower().rstrip(".")
-        for entry in self.granted.fetch:
-            listed = urlsplit(f"//{entry}")
-            pattern = listed.hostname or ""
-            is_named = pattern in (name, EVERYTHING) or (pattern.startswith("*.") and name.endswith(pattern[1:]))
-            if is_named and listed.port in (None, port):
-                return
-        shown = (f"[{name}]" if ":" in name else name) + ("" if port in (80, 443) else f":{port}")
-        raise _denied(f"fetch from {shown}", f'"{shown}" to fetch')
+        if not hosts.is_listed(self.granted.fetch, name, port):
+            shown = hosts.entry_for(hosts.canonical(name), port)
+            raise _denied(f"fetch from {shown}", f'"{shown}" to fetch')
 
     def url(self, text: str) -> None:
         try:

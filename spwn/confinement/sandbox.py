@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from spwn.confinement.system import ids_inside
 from spwn.core.errors import SpwnError
 from spwn.processes import Launcher, Process
 
@@ -44,11 +45,6 @@ class Programs(NamedTuple):
     nsenter: str
 
 
-def user_and_group() -> tuple[int, int]:
-    """Root would get its capabilities back at each `exec`, and Claude Code has no bypass mode for it."""
-    return (os.getuid(), os.getgid()) if os.getuid() else (1000, 1000)
-
-
 class Sandbox:
     def __init__(self, launcher: Launcher, programs: Programs, holder: Process, init: int) -> None:
         self._launcher = launcher
@@ -66,7 +62,7 @@ class Sandbox:
         import psutil
 
         scope, said, first_word = launcher.scope(), bytearray(), asyncio.get_running_loop().create_future()
-        user, group = user_and_group()
+        user, group = ids_inside()
         view = [word for mount in mounts for word in mount]
         argv = [programs.bwrap, *_ISOLATION, "--uid", str(user), "--gid", str(group), *view, "--remount-ro", "/"]
 

@@ -68,7 +68,7 @@ def _is_public_file(real: str) -> bool:
 
 
 def ids_inside() -> tuple[int, int]:
-    """The user and the group that a confined process runs as."""
+    """The user and the group that a confined process runs as. Root would get its capabilities back at each `exec`."""
     return (os.getuid(), os.getgid()) if os.getuid() else (_ID_FOR_ROOT, _ID_FOR_ROOT)
 
 

@@ -30,7 +30,8 @@ def sweep(marks: Collection[str], roots: Mapping[int, float], worktrees: Path) -
     prefixes = tuple(marks)
     places = _worktrees_of(roots, worktrees)
     members = _members(prefixes, roots, places, set())
-    for member in members:
+    # Parents go first, or a script would see its command end and go on to the next.
+    for member in sorted(members, key=lambda each: (each.create_time(), each.pid)):
         with contextlib.suppress(psutil.Error):
             member.terminate()
     _wait(members)

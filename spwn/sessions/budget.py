@@ -156,7 +156,8 @@ class Meter:
         if update.status in ("completed", "failed") and self._context_tokens and is_uncounted:
             self._is_request_counted = self._is_request_counted or not update.is_a_subagents
             self._estimated += self._context_tokens
-            self.estimated_usd += self._context_tokens * self._usd_a_token
+            if not self._usd:  # an agent that reports its cost as it goes needs no estimate of it
+                self.estimated_usd += self._context_tokens * self._usd_a_token
             self._tasks.start(self._charge(estimate=self._context_tokens))
         if (total_tokens := update.conversation_tokens) is not None:
             counted, self._session.conversation_tokens = self._session.conversation_tokens, total_tokens

@@ -62,6 +62,7 @@ class ConfinedSite:
         self.row = row
         self.egress = shared.new_egress(row)
         self._shared = shared
+        self._registries: Sequence[str] | None = None
         self._is_trial = trial is not None
         self._folder = trial or Path(row.cwd)
         own = shared.home.confined / (trial.name if trial else row.short_id)
@@ -79,8 +80,9 @@ class ConfinedSite:
         outside = self._private.outside(plain) if self._private else None
         terms = await self._terms(principal, wanted, outside or plain, is_working=scope is not None)
         async with enclosure.visit(terms) as variables:
-            registries = () if "network" in (self.row.confine or {}) else enclosure.view.hosts
-            self.egress.allow(principal, [*(wanted.network or []), *registries], is_working=scope is not None)
+            if self._registries is None or self._private:  # in the person's folder, the agent could name others
+                self._registries = () if "network" in (self.row.confine or {}) else enclosure.view.hosts
+            self.egress.allow(principal, [*(wanted.network or []), *self._registries], is_working=scope is not None)
             git_dir = self._private.git_dir if self._private else git_dir_of(self._folder)
             confined = Confined(outside or plain, self._folder, git_dir, enclosure.stop)
             inside = ConfinedLauncher(enclosure, launcher, online=False)

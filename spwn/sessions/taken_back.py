@@ -16,7 +16,10 @@ async def dropped_commits(
     """Gives the commits of `head` that the base once pointed at and now lacks, apart from the session's own."""
     former_tips = former_tips or await bases.former_tips(repository.git, row.base_branch or "")
     own = {*row.adopted, row.landed["commit"]} if row.landed else set(row.adopted)
-    return sorted((await repository.divergence(base, head)).ahead.intersection(former_tips) - own)
+    dropped = (await repository.divergence(base, head)).ahead.intersection(former_tips) - own
+    if dropped and row.upstream_commit:  # what the remote's base has was not taken back, but only not pulled
+        dropped &= (await repository.divergence(row.upstream_commit, head)).ahead
+    return sorted(dropped)
 
 
 async def why_not_again(row: SessionRow, git: Git, head: str, base: str, dropped: list[str]) -> str | None:

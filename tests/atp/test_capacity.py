@@ -1,6 +1,7 @@
 """The limit on live executions holds when many start at once."""
 
 import asyncio
+from types import SimpleNamespace
 
 from spwn.atp import executions
 from spwn.atp.clients import Client
@@ -14,7 +15,7 @@ def test_executions_that_are_waiting_for_a_process_count_against_the_limit(tmp_p
 
     async def start_five():
         launcher = await PlainLauncher.open(tmp_path / "processes")
-        live = executions.Executions(launcher, tmp_path, None, Settings(tmp_path / "config.toml"))
+        live = executions.Executions(launcher, tmp_path, SimpleNamespace(region={}), Settings(tmp_path / "config.toml"))
         try:
             starts = (live.start(Client(Hello()), Code(code="return 1")) for _ in range(5))
             return await asyncio.gather(*starts, return_exceptions=True)

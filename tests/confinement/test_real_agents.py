@@ -116,3 +116,9 @@ def test_a_model_with_no_known_price_counts_as_the_dearest_and_the_inbox_says_so
     run = f"return (await spwn.agents.run({json.dumps(script({'text': 'Hi'}))})).usage.usd"
     known, unknown = confining.result(run), confining.result(run, env={"ANTHROPIC_MODEL": "unheard-of"})
     assert unknown > known > 0 and "'unheard-of'" in wait_until(lambda: confining.json("inbox"))[0]["text"]
+
+
+def test_a_budget_in_usd_holds_codex_which_reports_no_cost(confining, model):
+    words = json.dumps(script(*[with_a_key(Codex, confining, model).run_unasked("true")] * 50))
+    result = confining.result(f"return spwn.agents.run({words})", meta={"budget": {"usd": 0.01}})
+    assert result["code"] == "budget" and result["usage"]["usd"] >= 0.01 and len(model.played) < 20

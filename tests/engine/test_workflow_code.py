@@ -100,8 +100,8 @@ def test_a_syntax_error_names_its_file_line_and_column(spwn, file, place):
         ("export const meta = { inputs: { a: { requierd: true } } }; export default () => {}", "'required'"),
         ("export const meta = { keepAlive: 'no' }; export default () => {}", "keepAlive should be a valid boolean"),
         (
-            "export const meta = { inputs: { n: { type: 'number', default: 'x' } } }; export default () => {}",
-            "a number",
+            "export const meta = { inputs: { n: { type: 'numeric' } } }; export default () => {}",
+            "'number'",
         ),
         ("\nimport _ from 'lodash'; export default () => _", "w.ts:1:15: cannot import 'lodash'"),
         ("import fs from 'node:fs'; export default () => fs", "use spwn.fs"),

@@ -4,14 +4,16 @@ import asyncio
 
 import pytest
 
+from spwn.core.errors import SpwnError
 from spwn.git.status import Change, Status, status
 
+HEAD = "a" * 40
 MODES = "100644 100644 100644"
 
 
 def parsed(*entries, branch="main"):
     async def git(*_):
-        return "".join(f"{entry}\0" for entry in ("# branch.oid abc", f"# branch.head {branch}", *entries))
+        return "".join(f"{entry}\0" for entry in (f"# branch.oid {HEAD}", f"# branch.head {branch}", *entries))
 
     return asyncio.run(status(git))
 
@@ -44,5 +46,11 @@ def test_each_kind_of_entry_becomes_a_change(entry, change, is_new):
 @pytest.mark.parametrize(("head", "branch"), [("spwn/a", "spwn/a"), ("(detached)", None)])
 def test_the_head_the_branch_and_ignored_paths_are_no_changes(head, branch):
     assert parsed("# branch.upstream origin/main", "! my build/", branch=head) == Status(
-        "abc", branch, [], ["my build/"]
+        HEAD, branch, [], ["my build/"]
     )
+
+
+@pytest.mark.parametrize("entry", ["? ../key", "? /etc/key", "! a/../../key", "# branch.oid --output=key"])
+def test_forged_output_is_refused(entry):
+    with pytest.raises(SpwnError, match="git gave"):
+        parsed(entry)

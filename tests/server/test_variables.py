@@ -109,7 +109,7 @@ def test_a_run_waits_for_settings_that_do_not_load(spwn):
     spwn.start(SHOW, meta={"keepAlive": True}, until="saw /kept"), spwn("shutdown")
     (spwn.home / "config.toml").write_text("max_agent = 4\n[env]\nSET = 'kept'")
     assert "max_agent" in wait_until(lambda: spwn.json("inbox"))[0]["text"]
-    (spwn.home / "config.toml").write_text("[env]\nSET = 'kept'")
+    spwn.write("../mended.toml", "[env]\nSET = 'kept'").replace(spwn.home / "config.toml")
     spwn.wait_for_log("w", "saw /kept", times=2)
     assert "saw /" not in spwn.log() and spwn.json("inbox") == []
 

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEER := benchmarks/atp_peer
+SANDBOX_PEER := benchmarks/confinement_peer
 
 .PHONY: demo test lint generate bench soak
 
@@ -18,7 +19,7 @@ lint: .venv/installed-dev
 generate: .venv/installed
 	$(BIN)/python -m spwn.api.describe
 
-bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked $(PEER)/node_modules/installed
+bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked $(PEER)/node_modules/installed $(SANDBOX_PEER)/node_modules/installed
 	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
 
@@ -46,8 +47,8 @@ soak: .venv/installed-dev
 		micromamba create -q -y -p "$(CURDIR)/.venv/lfs" -c conda-forge git-lfs; fi
 	touch $@
 
-tests/node/node_modules/installed: tests/node/package-lock.json
-	cd tests/node && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+%/node_modules/installed: %/package-lock.json
+	cd $* && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 	touch $@
 
 $(PEER)/node_modules/installed: $(PEER)/package-lock.json

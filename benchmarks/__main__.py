@@ -5,7 +5,19 @@ import sys
 
 from benchmarks.harness import scratch_project
 
-NAMES = ("startup", "runs", "sessions", "landing", "durable", "checks", "panel", "atp", "locales", "scale")
+NAMES = (
+    "startup",
+    "runs",
+    "sessions",
+    "confinement",
+    "landing",
+    "durable",
+    "checks",
+    "panel",
+    "atp",
+    "locales",
+    "scale",
+)
 
 print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 for name in sys.argv[1:] or NAMES:

@@ -1,4 +1,3 @@
-import json
 import os
 import shutil
 import sys
@@ -7,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.confining import confine_the_simulated_agent
 from tests.support.mock_github import MockGitHub
 from tests.support.mock_model import MockModel
 from tests.support.project import ScratchProject
@@ -49,17 +49,7 @@ def confining(spwn):
     """`spwn` on a machine that has bubblewrap, with the simulated agent defined so that it is confined."""
     if not shutil.which("bwrap"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs bubblewrap")
-    spwn.add_to_path(shutil.which("bwrap"))
-    script = json.dumps(spwn.env["SPWN_SIMULATED_SCRIPT"])
-    spwn.write(
-        spwn.home / "agents/simulated.toml",
-        f"""
-        command = ["{{python}}", "-P", "-m", "spwn.agents.simulated"]
-        attach = ["sh", "attached.sh"]
-        env.SPWN_SIMULATED_SCRIPT = {script}
-        confine.read = [{script}]
-        """,
-    )
+    confine_the_simulated_agent(spwn)
     return spwn
 
 

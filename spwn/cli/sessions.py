@@ -184,9 +184,8 @@ def _show_session(arguments: Namespace, session: Json) -> None:
         return
     name, turn, request = session["id"][:8], session.get("turn") or {}, session["request"]
     commit = f" · committed {turn['commit'][:8]}" if turn.get("commit") else ""
-    out.line(
-        ("bold", name), " ", status(session["status"]), ("dim", f" · {session['title']} · {session['cwd']}{commit}")
-    )
+    about = f" · {session['title']} · {session['cwd']}{' · confined' * session['confined']}{commit}"
+    out.line(("bold", name), " ", status(session["status"]), ("dim", about))
     if session.get("queued"):
         out.line(("dim", f"Prompts queued behind this turn: {session['queued']}"))
     if turn.get("error"):

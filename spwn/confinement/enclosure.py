@@ -62,6 +62,8 @@ class Enclosure:
         self._launcher = launcher
         self._tasks = tasks
         self._sandbox: Sandbox | None = None
+        self._latest: tuple[object, View] | None = None
+        """What the latest view was worked out from, and that view. It stands while the sandbox runs."""
         self._mounts: list[Mount] = []
         self._listening: dict[int, Listening] = {}
         self._changing = asyncio.Lock()
@@ -72,9 +74,12 @@ class Enclosure:
         """Gives the variables for a process inside. The sandbox is not ended for being idle meanwhile."""
         self.visitors += 1
         try:
-            view = await asyncio.to_thread(self._view_for, terms)
+            asked = (terms.variables, terms.project, terms.read, terms.programs)
+            if not (self._sandbox and self._latest and self._latest[0] == asked):
+                self._latest = asked, await asyncio.to_thread(self._view_for, terms)
+            view = self._latest[1]
             async with self._changing:
-                if self._sandbox and self.visitors == 1 and self._lacks_something(view) and self._sandbox.is_empty:
+                if self._sandbox and (self.terms.project != terms.project or self._is_better_restarted(view)):
                     await self._stop()
                 self.terms = terms
                 if not self._sandbox:
@@ -123,8 +128,9 @@ class Enclosure:
             hidden=self._hidden,
         )
 
-    def _lacks_something(self, view: View) -> bool:
-        return not set(view.mounts) <= set(self.view.mounts)
+    def _is_better_restarted(self, view: View) -> bool:
+        lacks_something = view is not self.view and not set(view.mounts) <= set(self.view.mounts)
+        return lacks_something and self.visitors == 1 and self._sandbox is not None and self._sandbox.is_empty
 
     def _variables(self, terms: Terms, view: View) -> dict[str, str]:
         given, proxy, own = terms.variables, f"http://127.0.0.1:{GATEWAY_PORT}", "localhost,127.0.0.1,::1"

@@ -93,11 +93,11 @@ async def brought_back(git: Git, base: str, head: str, dropped: Collection[str])
     return sorted(lacking & await changed_by_merging(head))
 
 
-async def blockers(git: Git, checkout: Path, base: str, result: str) -> list[str]:
-    """Returns the paths of the uncommitted work in `checkout` that moving it from `base` to `result` would touch."""
-    there = git.in_worktree(checkout)
+async def blockers(there: Git, base: str, result: str) -> list[str]:
+    """Returns the paths of the uncommitted work in a checkout that moving it from `base` to `result` would touch."""
+    checkout = there.folder
     touched, dirty = await asyncio.gather(
-        git("diff-tree", "-r", "-z", "--no-renames", "--name-status", base, result),
+        there.outside("diff-tree", "-r", "-z", "--no-renames", "--name-status", base, result),
         there("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"),
     )
     fields = touched.split("\0")

@@ -5,10 +5,10 @@ The base may be checked out in a person's own folder. Their staged, unstaged and
 
 import asyncio
 from dataclasses import replace
-from pathlib import Path
 
 from spwn.core.errors import SpwnError
-from spwn.git import activity, comparing, rollback
+from spwn.git import activity, comparing, conflicts, rollback
+from spwn.git.command import Git
 from spwn.git.commits import commit_tree
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -24,16 +24,14 @@ async def merged(repository: Repository, base: str, head: str, message: str, *, 
     git, (behind, ahead, _) = repository.git, await repository.divergence(base, head)
     if not (ahead and behind):
         return head if ahead else base
-    tree, conflicts = await comparing.preview(git, base, head)
-    if conflicts:
-        raise SpwnError(
-            "conflict", f"it conflicts with its base in {', '.join(conflicts)}: sync it first", files=conflicts
-        )
+    tree, files = await comparing.preview(git, base, head)
+    if files:
+        raise SpwnError("conflict", f"it conflicts with its base in {', '.join(files)}: sync it first", files=files)
     return await commit_tree(git, tree, [base, head], message, sign=sign)
 
 
-async def advance(repository: Repository, branch: str, tip: Tip, result: str) -> bool:
-    """Moves `branch` from `tip` to `result`, together with its checkout if it has one.
+async def advance(repository: Repository, branch: str, tip: Tip, result: str, there: Git) -> bool:
+    """Moves `branch` from `tip` to `result`, together with its checkout if it has one, in which `there` runs.
 
     Returns False if someone else has moved the branch first. Raises `base-busy` if it cannot be moved just now.
     """
@@ -41,7 +39,7 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str) ->
     if why := activity.why_busy(repository.common_dir, branch, tip.checkout):
         raise SpwnError("base-busy", why)
     if tip.checkout and tip.checkout.is_dir():
-        said = await _advance_checkout(repository, branch, tip.commit, tip.checkout, result)
+        said = await _advance_checkout(repository, branch, tip.commit, there, result)
     else:
         old = tip.commit if tip.exists else ""
         moved = await git.attempt("update-ref", "-m", "spwn: land", f"refs/heads/{branch}", result, old)
@@ -53,12 +51,13 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str) ->
     raise SpwnError("base-busy", f"{branch} cannot be moved just now: {said.strip()}")
 
 
-async def _advance_checkout(repository: Repository, branch: str, base: str, checkout: Path, result: str) -> str | None:
+async def _advance_checkout(repository: Repository, branch: str, base: str, there: Git, result: str) -> str | None:
     """Fast-forwards the checkout of `branch` to `result`. Returns None if that worked, and otherwise why it did not."""
-    git, note = repository.git, repository.landing_note
-    await rollback.roll_back(note, git)
+    # Only a confined session's own git may take anything back in its worktree, so there the note is the session's.
+    checkout, note = there.folder, conflicts.sync_note(there.folder) if there.confined else repository.landing_note
+    await rollback.roll_back(note, there)
     files, is_committing = await asyncio.gather(
-        comparing.blockers(git, checkout, base, result), activity.is_committing(checkout)
+        comparing.blockers(there, base, result), activity.is_committing(checkout)
     )
     if is_committing:
         raise SpwnError("base-busy", f"`git commit` is running in {checkout}")
@@ -66,7 +65,7 @@ async def _advance_checkout(repository: Repository, branch: str, base: str, chec
         why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
         raise SpwnError("base-busy", why, files=files)
     # The merge must be allowed to finish: if it were cut short, a person's checkout would be left half updated.
-    there = replace(git.in_worktree(checkout), launcher=git.launcher.scope(must_finish=True))
+    there = replace(there, launcher=there.launcher.scope(must_finish=True))
     for pause in (*_LOCKED_RETRY_SECONDS, 0):
         if (await there.attempt("symbolic-ref", "-q", "HEAD")).stdout.strip() != f"refs/heads/{branch}".encode():
             return f"{checkout} has just left it"

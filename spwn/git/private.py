@@ -17,7 +17,7 @@ from pathlib import Path
 
 from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
-from spwn.core.files import open_within, stamp
+from spwn.core.files import is_behind_a_link, open_within, stamp
 from spwn.core.models import Model
 from spwn.git import listing, private_settings
 from spwn.git.command import Git, text
@@ -28,6 +28,7 @@ _OBJECT_ID = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64})\n")
 _WRECKED = re.compile(
     r"not a git repository|bad (config|object)|index file|corrupt|work ?tree|repository format|repo version"
 )
+_ALTERNATES = "objects/info/alternates"
 _NO_MONITOR = ("-c", "core.fsmonitor=false")
 
 
@@ -54,6 +55,7 @@ class PrivateRepository:
         self._note = folder / "agreed.json"
         self._first_refs = folder / "first-refs"
         self._lock = asyncio.Lock()
+        self._last_listing: tuple[object, str] = None, ""
 
     @property
     def _real(self) -> Path:
@@ -69,6 +71,10 @@ class PrivateRepository:
         common = self._real.parent.parent
         private_settings.write_the_persons(await private_settings.read(outside), outside, common, settings_folder)
         self.git_dir.mkdir(exist_ok=True)
+        if not is_behind_a_link(self.git_dir, _ALTERNATES):  # the project may have been moved
+            with contextlib.suppress(OSError):
+                (draft := self._folder / "alternates").write_bytes(bytes(common / "objects") + b"\n")
+                draft.replace(self.git_dir / _ALTERNATES)
         stores = await asyncio.to_thread(_object_stores, common / "objects")
         shown = [self._worktree / ".git", *stores, common / "lfs/objects", common / "git-crypt"]
         return [
@@ -133,9 +139,19 @@ class PrivateRepository:
         if self._ref == "HEAD":
             return await outside.commit_of("HEAD"), {}
         bases = [f"refs/heads/{self._base}", f"refs/remotes/*/{self._base}"] if self._base else []
-        listed = await outside("for-each-ref", "--format=%(refname) %(objectname)", self._ref, *bases)
-        tips = dict(line.split() for line in listed.splitlines())
+        if (stored := self._refs_as_stored([self._ref, *bases])) != self._last_listing[0]:
+            listed = await outside("for-each-ref", "--format=%(refname) %(objectname)", self._ref, *bases)
+            self._last_listing = stored, listed
+        tips = dict(line.split() for line in self._last_listing[1].splitlines())
         return tips.pop(self._ref, None), tips
+
+    def _refs_as_stored(self, patterns: list[str]) -> object:
+        """Returns a value that changes whenever one of these refs does. Reading it saves a process at most visits."""
+        common = self._real.parent.parent
+        with contextlib.suppress(OSError):
+            files = [file for each in (*patterns, "reftable/tables.list") for file in common.glob(each)]
+            return common, stamp(common / "packed-refs"), {file: file.read_bytes() for file in files}
+        return object()
 
     def _inner_id(self, name: str) -> str | None:
         with contextlib.suppress(OSError), open_within(self.git_dir, name) as file:
@@ -165,7 +181,7 @@ class PrivateRepository:
         files = {
             "HEAD": f"{tip}\n" if self._ref == "HEAD" else f"ref: {self._ref}\n",
             "packed-refs": listed,
-            "objects/info/alternates": f"{common / 'objects'}\n",
+            _ALTERNATES: f"{common / 'objects'}\n",
             **({} if self._ref == "HEAD" else {self._ref: f"{tip}\n"}),
         }
         shutil.rmtree(draft, ignore_errors=True)
@@ -180,7 +196,7 @@ class PrivateRepository:
             with contextlib.suppress(FileNotFoundError):
                 shutil.copyfile(source / name, draft / name)
         if (common / "git-crypt").is_dir():
-            (draft / "git-crypt").symlink_to(common / "git-crypt")
+            (draft / "git-crypt").symlink_to("../../git-crypt")
         self.git_dir.mkdir(exist_ok=True)
         for entry in draft.iterdir():
             if (there := self.git_dir / entry.name).is_dir():  # from a try that was cut short

@@ -156,7 +156,7 @@ class Service:
             gateway=LazyGateway(),
             new_egress=functools.partial(Egress, projects=store.projects, notifier=notifier),
         )
-        self._confinement = confinement = Confinement(shared, notifier)
+        self._confinement = confinement = Confinement(shared, store.sessions, notifier)
         factory = SessionFactory(
             home=home,
             table=store.sessions,
@@ -178,7 +178,7 @@ class Service:
         )
         self.sessions = Sessions(store.sessions, factory, lifecycle, tasks)
         self.dispatcher = Dispatcher(self.sessions, self.projects)
-        self._landing = Landing(repositories, self._hooks, base_files, notifier)
+        self._landing = Landing(repositories, self._hooks, base_files, notifier, confinement)
 
     def _build_runs(self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox]) -> None:
         store, launcher, projects = self.store, self.launcher, self.projects

@@ -1,6 +1,8 @@
 """Decides whether a new session is confined, and gives each session its site."""
 
+import contextlib
 import weakref
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from spwn.agents.confined import why_not_confinable
@@ -8,15 +10,17 @@ from spwn.agents.definitions import Agent
 from spwn.confinement.machine import Machine
 from spwn.core.config import Confine
 from spwn.core.errors import SpwnError
+from spwn.git.command import Git
 from spwn.sessions.confined import ConfinedSite, Shared
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.sites import PlainSite, Site
-from spwn.store.sessions import SessionRow
+from spwn.store.sessions import SessionRow, SessionTable
 
 
 class Confinement:
-    def __init__(self, shared: Shared, notifier: Notifier) -> None:
+    def __init__(self, shared: Shared, table: SessionTable, notifier: Notifier) -> None:
+        self._table = table
         self._shared = shared
         self._notifier = notifier
         self._machine = Machine(self._shared.launcher)
@@ -55,6 +59,18 @@ class Confinement:
         site = self._sites.setdefault(row.id, self._sites.get(row.id) or ConfinedSite(row, self._shared))
         site.row = row
         return site
+
+    @contextlib.asynccontextmanager
+    async def git_in(self, checkout: Path | None, principal: Principal) -> AsyncIterator[Git]:
+        """Gives git in a base's checkout, which can be a confined session's worktree. With none, it is the project's."""
+        git, project = self._shared.repositories.git(principal), principal.project.id
+        is_a_sessions = checkout and checkout.is_dir() and checkout.parent == self._shared.home.worktrees / project
+        ids = self._table.ids_starting(project, checkout.name) if checkout and is_a_sessions else []
+        if ids and (row := self._table.get(project, ids[0])):
+            async with (self._sites.get(row.id) or self.site_of(row)).visit(principal) as visit:
+                yield visit.git
+        else:
+            yield git.in_worktree(checkout) if checkout else git
 
     async def close(self) -> None:
         for site in list(self._sites.values()):

@@ -19,6 +19,7 @@ from spwn.git.repository import Repository
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
 from spwn.sessions import protection
 from spwn.sessions.base_files import BaseFiles
+from spwn.sessions.confining import Confinement
 from spwn.sessions.merge_status import SessionMergeStatus, branch_tips, why_half_done
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
@@ -71,8 +72,14 @@ class Pushed(TypedDict):
 
 class Landing:
     def __init__(
-        self, repositories: ProjectRepositories, hooks: Hooks, base_files: BaseFiles, notifier: Notifier
+        self,
+        repositories: ProjectRepositories,
+        hooks: Hooks,
+        base_files: BaseFiles,
+        notifier: Notifier,
+        confinement: Confinement,
     ) -> None:
+        self._confinement = confinement
         self._base_files = base_files
         self._repositories = repositories
         self._hooks = hooks
@@ -233,7 +240,7 @@ class Landing:
                 await _refuse_offences(session, principal, head, "landed")
                 if not principal.can_consent:
                     await self._require_consent(session, repository, head, base.commit, result, config)
-                if await shielded(self._advance(session, repository, head, base, result)):
+                if await shielded(self._advance(session, principal, repository, head, base, result)):
                     how = "by fast-forward" if result == head else "with a merge commit"
                     return f"Landed {branch} on {name} at {result[:8]}, {how}."
         raise SpwnError("base-busy", f"{name} kept moving while {branch} was being landed")
@@ -250,10 +257,13 @@ class Landing:
             said = f"{row.branch} was not landed, as {protection.why_protected(row, paths)}"
             raise SpwnError("denied", said, files=paths[:1000], reason="protected")
 
-    async def _advance(self, session: Session, repository: Repository, head: str, base: Tip, result: str) -> bool:
+    async def _advance(
+        self, session: Session, principal: Principal, repository: Repository, head: str, base: Tip, result: str
+    ) -> bool:
         row = session.row
-        if not await landing.advance(repository, row.base_branch or "", base, result):
-            return False
+        async with self._confinement.git_in(base.checkout, principal) as there:
+            if not await landing.advance(repository, row.base_branch or "", base, result, there):
+                return False
         row.ready, row.consent_commit, row.landed = False, None, {"commit": result, "head": head, "at": now_ms()}
         await session.save()
         await self._notifier.note_lack_of_consent(row, None)

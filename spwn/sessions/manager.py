@@ -183,7 +183,10 @@ class Sessions:
                 await shielded(self._retire(session, principal))
             raise
         where = row.branch or session.worktree.path
-        principal.log("info", f"session {row.short_id}: {row.title} ({row.agent}, {where})")
+        principal.log(
+            "info",
+            f"session {row.short_id}: {row.title} ({row.agent}, {where}{', confined' * (row.confine is not None)})",
+        )
         return session
 
     async def _refuse_if_logged_out(self, session: Session, principal: Principal) -> None:

@@ -1,6 +1,7 @@
 """Compares a session with its base, for `mergeStatus` and `diff`. Nothing here changes a branch or a file."""
 
 import asyncio
+from contextlib import AbstractAsyncContextManager
 
 from typing_extensions import TypedDict
 
@@ -10,6 +11,7 @@ from spwn.git.command import Git
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.sessions.base_files import path_of_bases
+from spwn.sessions.confining import Confinement
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
@@ -56,7 +58,11 @@ class SessionMergeStatus(TypedDict):
 
 
 async def merge_status(
-    session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable
+    session: Session,
+    principal: Principal,
+    repositories: ProjectRepositories,
+    table: SessionTable,
+    confinement: Confinement,
 ) -> SessionMergeStatus:
     row, found = session.row, _nothing_compared(session)
     repository = await repositories.open(principal) if row.branch else None
@@ -77,7 +83,7 @@ async def merge_status(
     }
     *_, former_tips, changed = await asyncio.gather(
         _add_worktree_state(found, session, principal),
-        _add_landing_preview(found, repository, head, base),
+        _add_landing_preview(found, repository, head, base, confinement.git_in(base.checkout, principal)),
         bases.former_tips(repository.git, row.base_branch),
         repository.comparisons.changed_files(repository.git, base.commit, {head, *rivals.values()}),
     )
@@ -158,7 +164,9 @@ async def _add_worktree_state(found: SessionMergeStatus, session: Session, princ
         found["syncConflicts"] = sorted({*found["syncConflicts"], *still_open})
 
 
-async def _add_landing_preview(found: SessionMergeStatus, repository: Repository, head: str, base: Tip) -> None:
+async def _add_landing_preview(
+    found: SessionMergeStatus, repository: Repository, head: str, base: Tip, checkout: AbstractAsyncContextManager[Git]
+) -> None:
     git, result = repository.git, head
     found["behind"], ahead, marked = await repository.divergence(base.commit, head)
     found["ahead"] = len(ahead)
@@ -173,7 +181,8 @@ async def _add_landing_preview(found: SessionMergeStatus, repository: Repository
             found["previewUnavailable"] = error.message
             return
     if base.checkout and base.checkout.is_dir():
-        found["humanBlockers"] = await comparing.blockers(git, base.checkout, base.commit, result)
+        async with checkout as there:
+            found["humanBlockers"] = await comparing.blockers(there, base.commit, result)
 
 
 async def _add_own_files(found: SessionMergeStatus, git: Git, head: str, row: SessionRow) -> None:

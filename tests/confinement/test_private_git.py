@@ -168,3 +168,21 @@ def test_commits_are_signed_with_a_key_that_stays_outside(confining):
     session = session_with(spwn, "touch a")
     spwn.commit({"b": ""}), on(spwn, "await session.sync()")
     assert all("gpgsig SIGNED" in spwn.git("cat-file", "-p", session["branch"] + each) for each in ("", "^"))
+
+
+def test_landing_on_another_sessions_branch_runs_nothing_of_its_outside(confining):
+    spwn, ran = confining, confining.scratch / "user/ran"
+    spwn.git("config", "filter.tidy.clean", "sh tidy.sh"), spwn.git("config", "filter.tidy.smudge", "sh tidy.sh")
+    spwn.commit({"tidy.sh": "cat", ".gitattributes": "*.txt filter=tidy"})
+    below = session_with(spwn, f"echo \"touch '{ran}' 2> /dev/null; cat\" > tidy.sh; echo 1 > a.txt", key="below")
+    session_with(spwn, "echo 2 > a.txt", base=below["branch"])
+    assert on(spwn, "await session.mergeStatus(); return session.merge()").startswith("Landed")
+    assert on(spwn, "return (await session.sh('cat a.txt; git status -s')).stdout", key="below") == "2\n"
+    assert spwn.git("show", f"{below['branch']}:a.txt") == "2" and not ran.exists()
+
+
+def test_a_session_goes_on_in_a_project_that_has_been_moved(confining):
+    spwn = confining
+    session = session_with(spwn, "touch a")
+    spwn.dir = spwn.dir.rename(spwn.scratch / "moved")
+    assert on(spwn, "return session.prompt('write b 1')")["commit"] == spwn.git("rev-parse", session["branch"])

@@ -42,6 +42,7 @@ def test_no_sample_is_without_a_test():
             "README sh",
             "agents toml",
             "agents toml",
+            "agents toml",
             "client python",
             "client python",
         ),
@@ -71,8 +72,27 @@ def test_the_readmes_first_steps(spwn):
     assert spwn("run", "fix", "-i", "task=say Done").stdout.endswith(": Done\n")
 
 
+def test_the_confined_agents_definition(confining):
+    spwn = confining
+    spwn.write(".spwn/agents/mine.toml", samples("docs/agents.md", "toml")[1])
+    (
+        spwn.write("../user/.my/config.toml", "model = 'big'\ntoken = 'CANARY'"),
+        spwn.write("../user/.my/skills/a", "A skill"),
+    )
+    spwn.add_program(
+        "my-agent",
+        f"(env; cat ~/.my/config.toml ~/.my/skills/a) > ~/seen; exec '{sys.executable}' -m spwn.agents.simulated",
+    )
+    spwn.env |= {"MY_API_KEY": "CANARY", "MY_OPT_A": "passed", "MY_OPT_TOKEN": "CANARY-token-1"}
+    seen = spwn.result("return (await spwn.sessions.create({ agent: 'mine' })).sh('cat ~/seen')")["stdout"]
+    address = re.search(r"^MY_BASE_URL=(http://127.0.0.1:\d+/v1)$", seen, re.MULTILINE)[1]
+    assert (
+        f'model = "big"\nbase_url = "{address}"A skill' in seen and "MY_OPT_A=passed" in seen and "CANARY" not in seen
+    )
+
+
 def test_the_agent_definition_and_the_simulated_script(spwn):
-    definition, script = samples("docs/agents.md", "toml")
+    definition, _, script = samples("docs/agents.md", "toml")
     spwn.write(".spwn/agents/mine.toml", definition)
     spwn.write(".spwn/simulated.toml", script)
     spwn.add_program("my-agent", f"exec '{sys.executable}' -m spwn.agents.simulated")

@@ -10,6 +10,7 @@ from spwn.api.permit import Permit
 from spwn.core.models import InputModel
 from spwn.sessions import merge_status as comparison
 from spwn.sessions import views
+from spwn.sessions.confining import Confinement
 from spwn.sessions.landing import Landing, Pushed, SyncOutcome, VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
 from spwn.sessions.principal import Principal
@@ -56,22 +57,32 @@ def _may_push(permit: Permit, params: Push) -> None:
 
 @operation(workflow="session.mergeStatus", http="GET /sessions/{session}/merge-status", needs=sessions_permission)
 async def merge_status(
-    session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable, landing: Landing
+    session: Session,
+    principal: Principal,
+    repositories: ProjectRepositories,
+    table: SessionTable,
+    confinement: Confinement,
+    landing: Landing,
 ) -> SessionMergeStatus:
     """Compares the session with its local base."""
-    found = await comparison.merge_status(session, principal, repositories, table)
+    found = await comparison.merge_status(session, principal, repositories, table, confinement)
     found["blocker"] = found["blocker"] or await landing.why_not_consented(session, principal, found)
     return found
 
 
 @operation(workflow="session.diff", http="GET /sessions/{session}/diff", needs=sessions_permission)
 async def diff(
-    params: Diff, session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable
+    params: Diff,
+    session: Session,
+    principal: Principal,
+    repositories: ProjectRepositories,
+    table: SessionTable,
+    confinement: Confinement,
 ) -> SessionDiff:
     """Gives the session's work as a unified diff, with what is not yet committed."""
     found: SessionDiff = {"diff": await comparison.diff(session, principal, repositories)}
     if params.merge_status:
-        found["mergeStatus"] = await comparison.merge_status(session, principal, repositories, table)
+        found["mergeStatus"] = await comparison.merge_status(session, principal, repositories, table, confinement)
     return found
 
 

@@ -28,6 +28,10 @@ class Project:
         raise SpwnError("not-found", f"{folder} is not in a git repository: go to one, or run `git init` here")
 
     @property
+    def own_folder(self) -> Path:
+        return self.dir / ".spwn"
+
+    @property
     def workflows(self) -> Path:
         return self.dir / ".spwn" / "workflows"
 

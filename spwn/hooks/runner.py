@@ -17,7 +17,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.models import InputModel
 from spwn.core.project import Project
-from spwn.hooks import scripts
+from spwn.hooks.scripts import EVENTS, command_for, misnamed, runnable, unrunnable
 from spwn.hooks.staging import Staging
 from spwn.processes import Launcher, run_command
 from spwn.store.projects import ProjectTable
@@ -103,12 +103,13 @@ class Hooks:
         self._projects = projects
         self._running: dict[str, tuple[str, HookContext]] = {}
 
-    def exist(self, project: Project, event: str) -> bool:
-        return bool(scripts.runnable(self._folders(project, _own(project)), event))
+    def scripts(self, project: Project, event: str, spwn_folder: Path | None = None) -> list[Path]:
+        """A project's come from its own folder or a branch's, never from a worktree that an agent can edit."""
+        return runnable(self._folders(project, (spwn_folder or project.own_folder) / "hooks"), event)
 
     def never_run(self, project: Project) -> list[str]:
         """Names the files that look meant as a hook, and that are not run."""
-        said = self._passed_over(project, _own(project), scripts.EVENTS)
+        said = self._passed_over(project, project.own_folder / "hooks", EVENTS)
         return [f"{path} {why}" for path, why in said.items()]
 
     def checks(self, project: Project, spwn_folder: Path) -> MergeChecks:
@@ -116,15 +117,11 @@ class Hooks:
         own, event = spwn_folder / "hooks", "session-integrate"
         folders = self._folders(project, own)
         broken = self._passed_over(project, own, [event])
-        return MergeChecks(scripts.runnable(folders, event), broken, spwn_folder.parent)
+        return MergeChecks(runnable(folders, event), broken, spwn_folder.parent)
 
-    async def run(self, event: str, context: HookContext) -> list[HookRun]:
-        """Runs all of an event's scripts, even after one has failed. A failure is logged.
-
-        A project's come from its own folder, never from a worktree that an agent can edit.
-        """
-        found = scripts.runnable(self._folders(context.project, _own(context.project)), event)
-        return [await self._run(script, _shown(script, context.project.dir), event, context) for script in found]
+    async def run(self, event: str, found: Sequence[Path], context: HookContext) -> list[HookRun]:
+        """Runs all of an event's scripts, even after one has failed. A failure is logged."""
+        return [await self._run(script, self._name_of(script), event, context) for script in found]
 
     async def run_checks(self, checks: MergeChecks, context: HookContext) -> list[HookRun]:
         """Like `run`. A check that cannot run is a failure, and never passed over."""
@@ -148,17 +145,25 @@ class Hooks:
         session_id = context.variables["SPWN_TERMINAL_ID"] or ""
         return await context.on_prompt(event, session_id, question) if context.on_prompt else None
 
+    def _name_of(self, script: Path) -> str:
+        is_the_projects = not script.is_relative_to(self._home.hooks)
+        return (
+            _shown(script, script.parents[3 if script.parent.name != "hooks" else 2])
+            if is_the_projects
+            else str(script)
+        )
+
     def _folders(self, project: Project, own: Path) -> list[Path]:
         return list(dict.fromkeys([self._home.hooks, *[own] * self._projects.is_allowed(project.id)]))
 
     def _passed_over(self, project: Project, own: Path, events: Sequence[str]) -> dict[Path, str]:
         """Gives the files that look meant as a hook for one of `events` and are not run, each with why."""
-        folders, misnamed = self._folders(project, own), scripts.misnamed([self._home.hooks, own], events)
-        found = {path: f"is never run: did you mean '{near}'?" for path, near in misnamed.items()}
+        folders, slips = self._folders(project, own), misnamed([self._home.hooks, own], events)
+        found = {path: f"is never run: did you mean '{near}'?" for path, near in slips.items()}
         for event in events:
-            found |= {path: f"cannot run: {why}" for path, why in scripts.unrunnable(folders, event).items()}
+            found |= {path: f"cannot run: {why}" for path, why in unrunnable(folders, event).items()}
             if own not in folders:
-                found |= dict.fromkeys(scripts.runnable([own], event), "is not run until `spwn allow`")
+                found |= dict.fromkeys(runnable([own], event), "is not run until `spwn allow`")
         return found
 
     async def _run(self, script: Path, name: str, event: str, context: HookContext) -> HookRun:
@@ -180,10 +185,10 @@ class Hooks:
         seconds = config.integrate_timeout_seconds if event == "session-integrate" else config.hook_timeout_seconds
         self._running[ticket] = event, context
         try:
-            with staging.copy_of(script, event) if staging else contextlib.nullcontext(script) as runnable:
+            with staging.copy_of(script, event) if staging else contextlib.nullcontext(script) as copy:
                 finished = await run_command(
                     context.launcher,
-                    scripts.command_for(runnable),
+                    command_for(copy),
                     cwd=context.cwd,
                     env=context.env.for_child(variables),
                     timeout=seconds,
@@ -202,10 +207,6 @@ class Hooks:
         if code != 0:
             context.log("warn", f"the hook {name} failed: {problem}")
         return HookRun(script=name, ok=code == 0, exitCode=code, output=context.env.mask(output))
-
-
-def _own(project: Project) -> Path:
-    return project.dir / ".spwn" / "hooks"
 
 
 def _shown(script: Path, root: Path) -> str:

@@ -25,6 +25,7 @@ from spwn.runs.projects import Projects
 from spwn.runs.streak import FailureStreak
 from spwn.sessions.events import EventBus, RunEndedEvent
 from spwn.sessions.manager import Sessions
+from spwn.sessions.pinned import PinnedFiles
 from spwn.store import Store
 from spwn.store.attempts import AttemptRow
 from spwn.store.runs import RunRow, RunStatus, Wait
@@ -56,6 +57,7 @@ class Run:
         store: Store,
         attempts: AttemptFactory,
         hooks: Hooks,
+        pinned: PinnedFiles,
         launcher: Launcher,
         bus: EventBus,
         sessions: Sessions,
@@ -76,6 +78,7 @@ class Run:
         self._store = store
         self._attempts = attempts
         self._hooks = hooks
+        self._pinned = pinned
         self._hook_launcher = launcher.scope()
         self._bus = bus
         self._sessions = sessions
@@ -97,6 +100,7 @@ class Run:
     async def live(self, cause: Cause) -> None:
         try:
             await self._wait_for_settings()
+            await self._pinned.refresh_agents(self._principal)
             if cause == "start":
                 await unless(self._stop, self._run_hooks("workflow-started"))
             status = await self._make_attempts(cause)
@@ -282,7 +286,8 @@ class Run:
             "SPWN_TERMINAL_ID": None,
         }
         context = HookContext(project, principal.env, principal.log, self._hook_launcher, project.dir, variables)
-        await self._hooks.run(event, context)
+        async with self._pinned.hooks(principal, event) as scripts:
+            await self._hooks.run(event, scripts, context)
 
 
 def _outcome_name(outcome: Outcome | list[Wait] | None) -> str:

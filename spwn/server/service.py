@@ -60,6 +60,7 @@ from spwn.sessions.landing import Landing
 from spwn.sessions.lifecycle import Lifecycle
 from spwn.sessions.manager import Sessions
 from spwn.sessions.notifier import Notifier
+from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.trial import TRIAL_PREFIX
@@ -144,6 +145,7 @@ class Service:
         self._ledger = ledger = Ledger(store.spending, store.sessions, agents, tasks)
         self._notifier = notifier = Notifier(self._bus, store.inbox, self._changes, self.activity, tasks)
         base_files = BaseFiles(repositories, store.projects, store.sessions)
+        self._pinned = pinned = PinnedFiles(base_files, self._hooks, agents, home.cache)
         shared = Shared(
             home=home,
             settings=self.settings,
@@ -165,6 +167,7 @@ class Service:
             repositories=repositories,
             hooks=self._hooks,
             base_files=base_files,
+            pinned=pinned,
             agents=agents,
             capacity=Capacity(self.settings, store.pauses, tasks),
             ledger=ledger,
@@ -174,7 +177,7 @@ class Service:
             find_sender=functools.partial(sender_of, store, self.projects, self._logs),
         )
         lifecycle = Lifecycle(
-            home, store.sessions, store.variables, repositories, agents, ledger, notifier, confinement
+            home, store.sessions, store.variables, repositories, agents, ledger, notifier, confinement, pinned
         )
         self.sessions = Sessions(store.sessions, factory, lifecycle, tasks)
         self.dispatcher = Dispatcher(self.sessions, self.projects)
@@ -196,6 +199,7 @@ class Service:
             store=store,
             attempts=attempts,
             hooks=self._hooks,
+            pinned=self._pinned,
             launcher=launcher,
             bus=self._bus,
             sessions=self.sessions,

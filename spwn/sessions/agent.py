@@ -112,7 +112,7 @@ class SessionAgent:
     @contextlib.asynccontextmanager
     async def attaching(self, principal: Principal) -> AsyncIterator[TerminalCommand]:
         """Closes the process, and gives the command that opens the conversation in the agent's own command line."""
-        row, agent = self._row, self._catalog.available(principal.project, principal.env).get(self.id)
+        row, agent = self._row, self._catalog.available(principal.project, principal.env, principal.branch).get(self.id)
         if not agent.definition.attach:
             raise SpwnError("invalid", f"{agent.name} has no `attach` command in its definition")
         if not (row.conversation and self._table.last_turn(row.id)):

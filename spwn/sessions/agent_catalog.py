@@ -23,6 +23,8 @@ class AgentCatalog:
     def __init__(
         self, folder: Path, settings: Settings, projects: ProjectTable, launcher: Launcher, script: Script | None
     ) -> None:
+        self.pinned: dict[tuple[str, str | None], Path | None] = {}
+        """By project and branch: a copy of the definitions of a pinned branch that is not checked out."""
         self._launcher = launcher
         self._installed: dict[tuple[str | None, str | None], str] = {}
         self._folder = folder
@@ -30,9 +32,10 @@ class AgentCatalog:
         self._projects = projects
         self._script = script
 
-    def available(self, project: Project, env: Environment) -> Agents:
+    def available(self, project: Project, env: Environment, branch: str | None = None) -> Agents:
         """A definition names a command to run, so a project's own definitions are read only once it is allowed."""
-        own = [project.dir / ".spwn" / "agents"] if self._projects.is_allowed(project.id) else []
+        folder = self.pinned.get((project.id, branch)) or project.own_folder / "agents"
+        own = [folder] if self._projects.is_allowed(project.id) else []
         return Agents([*own, self._folder], project.dir, env, self._settings.current.default_agent)
 
     def script_for(self, principal: Principal) -> Script | None:
@@ -42,7 +45,7 @@ class AgentCatalog:
         """Gives the named agent, or else the principal's default one, ready to start."""
         if self.script_for(principal):
             return Script.agent(agent_id)
-        return self.available(principal.project, principal.env).choose(agent_id)
+        return self.available(principal.project, principal.env, principal.branch).choose(agent_id)
 
     async def resolved(self, principal: Principal, agent_id: str, *, may_install: bool) -> Agent:
         """Like `choose`, for a sandbox. An agent that `npx` runs is installed out here, and then run without it."""

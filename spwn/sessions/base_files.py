@@ -6,6 +6,7 @@ They never come from the session's worktree, nor from whichever other branch the
 import contextlib
 import tempfile
 from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from spwn.core.project_config import ProjectConfig
@@ -24,15 +25,20 @@ class BaseFiles:
         self._projects = projects
         self._sessions = sessions
 
-    @contextlib.asynccontextmanager
-    async def folder(self, row: SessionRow, principal: Principal, *, whole: bool = False) -> AsyncIterator[Path]:
-        """Gives the project's own `.spwn` while the base is checked out, and otherwise a copy of the base's.
+    def folder(
+        self, row: SessionRow, principal: Principal, *, whole: bool = False
+    ) -> AbstractAsyncContextManager[Path]:
+        return self.on(self.persons_branch_under(row), principal, whole=whole)
 
-        With `whole`, the copy has the rest of the base around it, which a hook may reach by its own path.
+    @contextlib.asynccontextmanager
+    async def on(self, branch: str | None, principal: Principal, *, whole: bool = False) -> AsyncIterator[Path]:
+        """Gives the project's own `.spwn` while `branch` is checked out, and otherwise a copy of that branch's.
+
+        With `whole`, the copy has the rest of the branch around it, which a hook may reach by its own path.
         """
-        git, branch = self._repositories.git(principal), self.persons_branch_under(row)
+        git = self._repositories.git(principal)
         if branch is None or branch == await bases.checked_out(git):
-            yield principal.project.dir / _FOLDER
+            yield principal.project.own_folder
             return
         tip = await comparing.base_tip(git, branch, await comparing.tips(git, branch))
         with tempfile.TemporaryDirectory() as scratch:

@@ -62,7 +62,7 @@ class Confinement:
 
     @contextlib.asynccontextmanager
     async def git_in(self, checkout: Path | None, principal: Principal) -> AsyncIterator[Git]:
-        """Gives git in a base's checkout, which can be a confined session's worktree. With none, it is the project's."""
+        """Gives git in a base's checkout, which can be a confined session's worktree. Or else the project's."""
         git, project = self._shared.repositories.git(principal), principal.project.id
         is_a_sessions = checkout and checkout.is_dir() and checkout.parent == self._shared.home.worktrees / project
         ids = self._table.ids_starting(project, checkout.name) if checkout and is_a_sessions else []

@@ -13,6 +13,7 @@ from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
 from spwn.sessions.confining import Confinement
 from spwn.sessions.notifier import Notifier
+from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import FindSender, Session
 from spwn.sessions.worktree import Worktree
@@ -31,6 +32,7 @@ class SessionFactory:
     repositories: ProjectRepositories
     hooks: Hooks
     base_files: BaseFiles
+    pinned: PinnedFiles
     agents: AgentCatalog
     capacity: Capacity
     ledger: Ledger
@@ -47,7 +49,7 @@ class SessionFactory:
         background, recovered = self._backgrounds[row.id], self.home.recovered
         site = self.confinement.site_of(row)
         worktree = Worktree(
-            row, self.repositories, self.hooks, self.base_files, site, self.launcher, background, recovered
+            row, self.repositories, self.hooks, self.base_files, self.pinned, site, self.launcher, background, recovered
         )
         agent = SessionAgent(row, worktree, self.agents, self.capacity, self.table, self.tasks, self.home.path)
         return Session(

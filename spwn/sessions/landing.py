@@ -135,7 +135,7 @@ class Landing:
                 left = await worktree.uncommitted(principal)
             return await self._land(session, principal, repository, verified, left)
 
-    async def why_not_consented(self, session: Session, principal: Principal, status: SessionMergeStatus) -> str | None:
+    async def why_denied(self, session: Session, principal: Principal, status: SessionMergeStatus) -> str | None:
         """Gives why `principal` may not land a session that nothing else blocks.
 
         A queue that is told this does not call `merge`, so for a finished session it is here that the inbox is told.
@@ -147,6 +147,10 @@ class Landing:
             config = await self._base_files.config(row, principal)
         except SpwnError as error:
             return error.message
+        if head != row.screened_commit and not session.mid_turn:  # somebody has committed by hand
+            if names := await session.worktree.offences(principal, head):
+                return _why_unpublishable(names)
+            await session.save()
         if principal.can_consent or not protection.protected_by_name(status["changedFiles"], row, config):
             return None
         result = (await comparing.preview(git, base, head)).tree
@@ -304,9 +308,13 @@ async def _refuse_conflicts(
 
 async def _refuse_offences(session: Session, principal: Principal, head: str, verb: str) -> None:
     if names := await session.worktree.offences(principal, head):
-        why = f"its commits hold what must not be published: {', '.join(names)}"
-        advice = "The end of its next turn takes that out, unless it has been pushed"
-        raise SpwnError("denied", f"{session.worktree.branch} was not {verb}, as {why}. {advice}", files=names)
+        said = f"{session.worktree.branch} was not {verb}, as {_why_unpublishable(names)}"
+        raise SpwnError("denied", said, files=names)
+
+
+def _why_unpublishable(names: list[str]) -> str:
+    advice = "The end of its next turn takes that out, unless it has been pushed"
+    return f"its commits hold what must not be published: {some_of(names)}. {advice}"
 
 
 @contextlib.asynccontextmanager

@@ -25,6 +25,7 @@ from spwn.sessions.budget import Ledger
 from spwn.sessions.confining import Confinement
 from spwn.sessions.deleted import Deleted, deleted_in
 from spwn.sessions.notifier import Notifier
+from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
@@ -89,7 +90,9 @@ class Lifecycle:
         ledger: Ledger,
         notifier: Notifier,
         confinement: Confinement,
+        pinned: PinnedFiles,
     ) -> None:
+        self._pinned = pinned
         self._confinement = confinement
         self._home = home
         self._table = table
@@ -108,6 +111,7 @@ class Lifecycle:
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
         start = None if cwd else await self._start(principal, options, restored)
         checkout = Checkout.around(principal.project.dir) if start else None
+        await self._pinned.refresh_agents(principal)
         agent, is_packet = self._agents.choose(principal, options.agent), bool(headless and headless.tuning)
         confine = await self._confinement.decide(
             principal, agent, options.confine, options.permission_mode, is_packet=is_packet

@@ -30,6 +30,7 @@ from spwn.git.transfer import publish
 from spwn.hooks.runner import HookContext, HookPromptHandler, Hooks
 from spwn.processes import Launcher
 from spwn.sessions.base_files import BaseFiles
+from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.sites import PlainSite, Site, Visit
@@ -59,6 +60,7 @@ class Worktree:
         repositories: ProjectRepositories,
         hooks: Hooks,
         base_files: BaseFiles,
+        pinned: PinnedFiles,
         site: Site,
         launcher: Launcher,
         background: Launcher,
@@ -78,8 +80,8 @@ class Worktree:
         self._repositories = repositories
         self._hooks = hooks
         self._base_files = base_files
-        self._screened_head: str | None = None
-        """A commit whose history is known to hold nothing that must not be published."""
+        self.pinned = pinned
+        self._had_hooks = False
         self._holds_work = False
         """While it is being made: it is confined, and starts from an agent's work."""
 
@@ -139,7 +141,7 @@ class Worktree:
             if row.confine is not None and not is_a_persons:
                 start = await bases.before_any_sessions_work(repository.git, start)
             await shielded(repository.add_worktree(self.path, row.branch, start))
-            self._screened_head = row.base_commit if is_on_its_base else None
+            self._row.screened_commit = row.base_commit if is_on_its_base else None
             self._holds_work = start != row.base_commit
 
     async def prepare(self, principal: Principal) -> None:
@@ -165,9 +167,8 @@ class Worktree:
         """Runs `session-ready`, and notes what the hooks have set up, which is left out of every commit."""
         await self.run_hooks("session-ready", principal, site=None if self._holds_work else self._plain_site)
         if self._row.branch:
-            had_hooks = any(self._hooks.exist(principal.project, f"session-{each}") for each in ("created", "ready"))
             async with self._git(principal) as git:
-                await preparation.record(git, had_hooks=had_hooks)
+                await preparation.record(git, had_hooks=self._had_hooks)
 
     async def remove(self, principal: Principal) -> None:
         """Ends what was left running in the folder, and removes it with its branch. No work is saved."""
@@ -220,7 +221,7 @@ class Worktree:
         except SpwnError as error:
             raise SpwnError("commit-failed", f"the work is in {self.path}, but not committed: {error}") from None
         if screens_history and not made.conflicts:
-            self._screened_head = made.head
+            self._row.screened_commit = made.head
         if made.held_back:
             principal.log("warn", f"session {row.short_id}: left out of the commit: {', '.join(made.held_back)}")
         return made
@@ -230,8 +231,7 @@ class Worktree:
         async with (self.site if self.exists else self._plain_site).visit(principal, with_git=False) as visit:
             git = visit.git if self.exists else self._repositories.git(principal)
             names = (await history.offences(git, head, await self._not_its_own(git), self.screen(principal))).names
-        if names:  # as when the settings have changed, so the next turn's end must look again
-            self._screened_head = None
+        self._row.screened_commit = None if names else head
         return names
 
     async def find_commit(self, principal: Principal, words: str) -> str | None:
@@ -292,10 +292,16 @@ class Worktree:
         self, event: str, principal: Principal, turn: str | None = None, site: Site | None = None
     ) -> None:
         # A person's own folder is no place for a worktree's hooks.
-        if self._row.branch and self.exists and self._hooks.exist(principal.project, event):
-            more = _NO_HARD_LINKS if site and self._row.confine is not None else {}
-            async with (site or self.site).visit(principal, self.background) as visit:
-                await self._hooks.run(event, self.hook_context(principal, visit, SPWN_TURN_UUID=turn, **more))
+        if not (self._row.branch and self.exists):
+            return
+        more = _NO_HARD_LINKS if site and self._row.confine is not None else {}
+        async with self.pinned.hooks(principal, event) as scripts:
+            if scripts:
+                self._had_hooks = True
+                async with (site or self.site).visit(principal, self.background) as visit:
+                    await self._hooks.run(
+                        event, scripts, self.hook_context(principal, visit, SPWN_TURN_UUID=turn, **more)
+                    )
 
     def hook_context(self, principal: Principal, visit: Visit, **more: str | None) -> HookContext:
         row = self._row
@@ -353,7 +359,7 @@ class Worktree:
     async def _screen_history(self, principal: Principal, git: Git, head: str) -> bool:
         """Rewrites the commits that no remote has if they hold what must not be published, and tells whether it did."""
         row, screen = self._row, self.screen(principal)
-        if head == self._screened_head:
+        if head == self._row.screened_commit:
             return False
         await publish(git, head)
         found = await history.offences(git, head, [*await self._not_its_own(git), "--remotes"], screen)

@@ -236,6 +236,7 @@ MIGRATIONS = [
     );
     ALTER TABLE sessions ADD COLUMN adopted TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE sessions ADD COLUMN conversation_tokens INTEGER;
+    ALTER TABLE sessions ADD COLUMN screened_commit TEXT;
     ALTER TABLE sessions ADD COLUMN confine TEXT;
     CREATE TABLE allowed_hosts (
         project TEXT NOT NULL,

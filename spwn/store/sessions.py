@@ -41,6 +41,8 @@ class SessionRow(Model):
     """The work that a person has marked ready, whose changes to protected paths may land."""
     landed: AsJson[dict[str, Any]] | None = None
     """Its latest landing: the base's new `commit`, the session's `head`, and `at`."""
+    screened_commit: str | None = None
+    """A commit whose history is known to hold nothing that must not be published."""
     adopted: AsJson[list[str]] = []  # noqa: RUF012
     """Commits that were taken off the base, and that a person has since marked ready as part of this session."""
     secrets: AsJson[dict[str, str]] = {}  # noqa: RUF012 (pydantic copies defaults)

@@ -49,6 +49,27 @@ def test_an_autostart_runs_its_own_branchs_code_whatever_is_checked_out(spwn, tr
     assert spwn.git("status", "--porcelain") == "" and inbox(spwn) == []
 
 
+def test_an_autostart_has_its_own_branchs_hooks_and_agents(spwn, tracked):
+    def files_of(branch):
+        agent = f'command = ["{{python}}", "-m", "spwn.agents.simulated"]\nenv.WHOSE = "{branch}"'
+        hook = 'sh "$(dirname "$0")/../../say.sh"'
+        return {
+            ".spwn/agents/mine.toml": agent,
+            ".spwn/hooks/session-created.sh": hook,
+            ".spwn/hooks/workflow-started.sh": f"echo {branch}",
+            "say.sh": f"echo {branch}",
+        }
+
+    work = (
+        "const session = await spwn.sessions.create({ agent: 'mine' }); await session.prompt('run `echo $WHOSE > a`');"
+    )
+    spwn.main(f"{work} return (await session.sh('cat a')).stdout", meta={"schedule": "0 0 29 2 *"})
+    spwn.git("add", WORKFLOW), spwn.commit(files_of("main")), spwn("autostart", "w")
+    spwn.git("switch", "-qc", "other"), spwn.commit(files_of("other"))
+    assert run_on_schedule(spwn) == "main\n"
+    assert {".spwn/hooks/session-created.sh: main", ".spwn/hooks/workflow-started.sh: main"} <= {*spwn.log()}
+
+
 def test_a_pinned_branch_that_is_gone_gives_way_to_the_default_and_the_inbox_is_told_once(spwn, tracked):
     spwn.git("switch", "-qc", "topic"), spwn.commit({WORKFLOW: source("topic's")}), spwn.git("switch", "-qc", "third")
     assert "no branch 'tpoic'" in spwn("autostart", "w", "--branch", "tpoic", code=2).stderr

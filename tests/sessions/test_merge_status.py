@@ -73,3 +73,9 @@ def test_a_queue_that_skips_blocked_sessions_is_never_refused(spwn):
     assert found["edited"] == ["you have uncommitted work in README.md", 0, []]
     assert "protected paths (.envrc)" in found["protected"][0] and found["plain"][0].startswith("Landed")
     assert ".envrc" in spwn.json("inbox")[0]["text"]
+
+
+def test_a_secret_that_was_committed_by_hand_is_a_blocker(spwn):
+    session_with(spwn, "touch a")
+    body = "await session.sh('echo A=1 > .env; git add .; git commit -qm Mine'); return (await session.mergeStatus()).blocker"
+    assert "must not be published: .env" in on(spwn, body)

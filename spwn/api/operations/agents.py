@@ -83,7 +83,7 @@ async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, s
 @operation(workflow="spwn.agents.list", http="GET /agents", needs=sessions_permission)
 async def listed(caller: Caller, catalog: AgentCatalog) -> list[AgentInfo]:
     """Lists the agents that are defined."""
-    agents = catalog.available(caller.project, caller.env)
+    agents = catalog.available(caller.project, caller.env, caller.principal.branch)
     return [{"id": agent.id, "name": agent.name, "installed": agent.installed} for agent in map(agents.get, agents.ids)]
 
 

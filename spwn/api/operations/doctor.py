@@ -125,7 +125,7 @@ async def _project(
     if misnamed := hooks.never_run(principal.project):
         return "warn", " ".join(misnamed)
     ProjectConfig.read(principal.project.dir / ".spwn")
-    if not hooks.exist(principal.project, "session-created") and (theirs := await _post_checkout(git)):
+    if not hooks.scripts(principal.project, "session-created") and (theirs := await _post_checkout(git)):
         advice = "put what a new worktree needs in the hook .spwn/hooks/session-created.sh"
         return "warn", f"spwn runs none of git's hooks, so {theirs} does not set its worktrees up: {advice}"
     return "ok", str(principal.project.dir)

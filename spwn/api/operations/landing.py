@@ -66,7 +66,7 @@ async def merge_status(
 ) -> SessionMergeStatus:
     """Compares the session with its local base."""
     found = await comparison.merge_status(session, principal, repositories, table, confinement)
-    found["blocker"] = found["blocker"] or await landing.why_not_consented(session, principal, found)
+    found["blocker"] = found["blocker"] or await landing.why_denied(session, principal, found)
     return found
 
 

@@ -25,6 +25,9 @@ Object.defineProperty(Error.prototype, "stack", {
     const stack = native.get.call(this);
     return typeof stack === "string" ? stackOf(this, stack) : stack;
   },
+  set(value) {
+    Object.defineProperty(this, "stack", { value, writable: true, configurable: true });
+  },
 });
 Error.stackTraceLimit = 20;
 

@@ -1,6 +1,6 @@
 // `spwn.fetch`. The request is made by spwn/api/operations/http.py.
 
-import { call, failure, json } from "./bridge.js";
+import { call, json } from "./bridge.js";
 import { warn } from "./console.js";
 
 const missingAwait = (method) => `a response's ${method}() gives a promise: add await, as in (await response.${method}())`;
@@ -37,7 +37,7 @@ async function parsed({ status, body }) {
   try {
     return JSON.parse(body);
   } catch {
-    throw Object.assign(failure("http", `the ${status} response is not JSON: ${body.slice(0, 100)}`), { status });
+    throw Object.assign(new SyntaxError(`the ${status} response is not JSON: ${body.slice(0, 100)}`), { code: "http", status });
   }
 }
 

@@ -42,6 +42,7 @@ class AgentConnection:
         self._capabilities: dict[str, Any] = {}
         self._adapter: Adapter = "other"
         self._commands: asyncio.Future[set[str]] = asyncio.Future()
+        self._cwd = Path()
         self._stderr = b""
         self._reply_tail = ""
         """This is the end of the agent's text since its last tool call, which is where agents put an error."""
@@ -61,6 +62,7 @@ class AgentConnection:
     async def start(self, cwd: Path, env: Mapping[str, str]) -> None:
         """Starts the agent's process, and exchanges capabilities with it."""
         assert self.agent.argv
+        self._cwd = cwd
         reader = asyncio.StreamReader(limit=1 << 20)
 
         def feed(chunk: bytes) -> None:
@@ -122,13 +124,13 @@ class AgentConnection:
         """Sends a prompt and waits for the turn to end. Raises if the turn failed or hit a usage limit."""
         self._tool_titles.clear()
         self._reply_tail, self._failed, self._has_acted = "", False, False
-        commands = self._commands.result() if self._commands.done() else None
+        commands = self._commands.result() | self._skills_on_disk() if self._commands.done() else None
         blocks = prompts.as_blocks(text, self._adapter, commands, is_command=is_command)
         reply = Reply.model_validate(await self._in_conversation("session/prompt", prompt=blocks))
         if self._failed or failures.is_limit_message(self._reply_tail):
             raise failures.translate(self.agent, None, self._reply_tail or "it gave no reason")
         if self._adapter == "gemini" and reply.stop_reason == "end_turn" and not (self._has_acted or is_command):
-            reply.stop_reason = "refusal"  # it gives no other sign that the model's answer was blocked
+            reply.stop_reason = "refusal"  # its only sign of a block is silence, at first or after its last retry
         return reply
 
     def cancel(self) -> None:
@@ -146,6 +148,11 @@ class AgentConnection:
         await self._tasks.cancel()
         if self._rpc:
             await self._rpc.close()
+
+    def _skills_on_disk(self) -> set[str]:
+        """Codex is slow to list a skill that has just come into its folder, but acts on it at once."""
+        folders = self._cwd.glob(".*/skills/*") if self._adapter == "codex" else ()
+        return {f"${each.name.lower()}" for each in folders}
 
     async def _set_up(self, opened: Opened) -> None:
         await self.setup.apply(opened, self._in_conversation)
@@ -207,7 +214,7 @@ class AgentConnection:
             self._reply_tail = (self._reply_tail + update.text)[-_TAIL_LENGTH:] if update.kind != "tool_call" else ""
             self._has_acted = self._has_acted or update.kind == "tool_call" or bool(update.text.strip())
         if update.retracts_the_reply:
-            self._reply_tail, self._has_acted = "", bool(self._tool_titles)
+            self._reply_tail, self._has_acted = "", False
         if update.available_commands is not None:
             if self._commands.done():
                 self._commands = asyncio.Future()

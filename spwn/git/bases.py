@@ -9,8 +9,6 @@ from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git, text
 
-_MOVES_RECALLED = 500
-
 
 class Base(NamedTuple):
     commit: str
@@ -108,11 +106,6 @@ async def _fetch_branch(git: Git, remote: str, branch: str) -> str:
     tracking = f"refs/remotes/{remote}/{branch}"
     await git("fetch", "-q", "--no-write-fetch-head", "--", remote, f"+refs/heads/{branch}:{tracking}")
     return tracking
-
-
-async def former_tips(git: Git, branch: str) -> list[str]:
-    """Returns the commits that `branch` has lately pointed at, from its reflog."""
-    return text(await git.attempt("rev-list", "-g", f"-{_MOVES_RECALLED}", f"refs/heads/{branch}", "--")).split()
 
 
 async def before_any_sessions_work(git: Git, commit: str) -> str:

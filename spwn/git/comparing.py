@@ -12,10 +12,11 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from spwn.core.errors import SpwnError
-from spwn.git import listing
 from spwn.git.command import Git, failure, text
 from spwn.git.conflicts import committed_markers
 
+LIKENESS = "%at %ae %s"
+"""This is the format of what a commit keeps through a rebase."""
 _CACHE_SIZE = 2000
 
 
@@ -33,7 +34,8 @@ class Divergence(NamedTuple):
     """A divergence counts the commits by which a branch is behind its base, and has those by which it is ahead."""
 
     behind: int
-    ahead: frozenset[str]
+    ahead: dict[str, str]
+    """Each is given with its likeness (see `rewinds.py`)."""
     marked: list[str]
     """These are the files in which the branch has committed conflict markers."""
 
@@ -77,22 +79,6 @@ async def preview(git: Git, base: str, head: str) -> Preview:
     return Preview(tree, found or ["."] * (merged.code == 1))  # a clash between renamed folders names no file
 
 
-async def brought_back(git: Git, base: str, head: str, dropped: Collection[str]) -> list[str]:
-    """Returns the files in which merging `head` would bring back the changes of commits that `base` has `dropped`.
-
-    There are none if the base has the same changes in other commits, as after a rebase, or if `head` has undone them.
-    """
-
-    async def changed_by_merging(commit: str) -> set[str]:
-        return set(await listing.differing(git, base, (await preview(git, base, commit)).tree))
-
-    if not dropped:
-        return []
-    latest = (await git("merge-base", "--independent", *dropped)).split()
-    lacking = {path for commit in latest for path in await changed_by_merging(commit)}
-    return sorted(lacking & await changed_by_merging(head))
-
-
 async def blockers(there: Git, base: str, result: str) -> list[str]:
     """Returns the paths of the uncommitted work in a checkout that moving it from `base` to `result` would touch."""
     checkout = there.folder
@@ -123,12 +109,13 @@ class Comparisons:
     async def divergence(self, git: Git, base: str, head: str) -> Divergence:
         if known := self._divergences.get((base, head)):
             return known
-        listed = (await git("rev-list", "--left-right", "--parents", f"{base}...{head}")).splitlines()
-        own = [line[1:].split() for line in listed if line[0] == ">"]
-        marked = await committed_markers(git, base, head, [commit for commit in own if len(commit) > 2])
-        self._divergences[base, head] = Divergence(
-            len(listed) - len(own), frozenset(commit for commit, *_ in own), marked
-        )
+        options = ("--left-right", "--no-commit-header", f"--format=%m%H %P%x00{LIKENESS}")
+        listed = [
+            line.partition("\0") for line in (await git("rev-list", *options, f"{base}...{head}")).split("\n") if line
+        ]
+        own = {tuple(ids[1:].split()): likeness for ids, _, likeness in listed if ids[0] == ">"}
+        marked = await committed_markers(git, base, head, [list(ids) for ids in own if len(ids) > 2])
+        self._divergences[base, head] = Divergence(len(listed) - len(own), {ids[0]: own[ids] for ids in own}, marked)
         return self._divergences[base, head]
 
     async def changed_files(self, git: Git, base: str, heads: Collection[str]) -> dict[str, frozenset[str]]:

@@ -16,6 +16,7 @@ from spwn.core.files import remove_tree
 from spwn.git import bases, rollback
 from spwn.git.command import Git, failure, text
 from spwn.git.comparing import Comparisons, Divergence
+from spwn.git.rewinds import Rewinds
 
 _CHECKOUTS_AT_ONCE = 4  # more checkouts at once only make all of them slower
 
@@ -39,6 +40,7 @@ class Repositories:
         self._common_dirs: dict[Path, Path] = {}
         self._locks: dict[Path, Locks] = defaultdict(Locks)
         self._comparisons = Comparisons()
+        self._rewinds = Rewinds()
         self._checkouts = asyncio.Semaphore(_CHECKOUTS_AT_ONCE)
 
     async def open(self, git: Git) -> "Repository":
@@ -53,7 +55,9 @@ class Repositories:
                 raise failure(arguments, found)
             self._common_dirs[git.folder] = Path(text(found))
         common_dir = self._common_dirs[git.folder]
-        repository = Repository(git, common_dir, self._locks[common_dir], self._comparisons, self._checkouts)
+        repository = Repository(
+            git, common_dir, self._locks[common_dir], self._comparisons, self._rewinds, self._checkouts
+        )
         if repository.landing_note.exists():
             async with repository.locks.landing:
                 with contextlib.suppress(SpwnError):
@@ -67,6 +71,7 @@ class Repository:
     common_dir: Path
     locks: Locks
     comparisons: Comparisons
+    rewinds: Rewinds
     checkouts: asyncio.Semaphore
 
     @property

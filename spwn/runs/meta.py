@@ -30,9 +30,10 @@ class _Extensible(InputModel):
         import regex
 
         plain = re.sub(r"[_-]", "", key[:100].casefold())
+        slips = {name: (len(name) > 4) + (len(name) > 7) for name in map(str.casefold, known)}
         return not any(
-            sorted(plain) == sorted(name) or regex.fullmatch(f"(?:{name}){{e<={1 + (len(name) >= 8)}}}", plain)
-            for name in map(str.casefold, known)
+            sorted(plain) == sorted(name) or regex.fullmatch(f"(?:{name}){{e<={most}}}", plain)
+            for name, most in slips.items()
         )
 
 

@@ -20,6 +20,7 @@ from spwn.gateway.access import Charge
 from spwn.processes import TerminalCommand
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.capacity import Capacity
+from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
 from spwn.sessions.transcript import Transcript
 from spwn.sessions.worktree import Worktree
@@ -42,6 +43,7 @@ class SessionAgent:
         row: SessionRow,
         worktree: Worktree,
         catalog: AgentCatalog,
+        pinned: PinnedFiles,
         capacity: Capacity,
         table: SessionTable,
         tasks: Tasks,
@@ -56,6 +58,7 @@ class SessionAgent:
         self._row = row
         self._worktree = worktree
         self._catalog = catalog
+        self._pinned = pinned
         self._table = table
         self._home = home
         self._process_env = self._latest_env = Environment({})
@@ -154,6 +157,7 @@ class SessionAgent:
 
     async def _start(self, principal: Principal) -> Connection:
         row, worktree = self._row, self._worktree
+        await self._pinned.refresh_agents(principal)
         async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit:
             if row.confine is None:
                 agent = self._catalog.choose(principal, self.id)

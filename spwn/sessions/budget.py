@@ -109,7 +109,7 @@ class Meter:
         tasks: Tasks,
     ) -> None:
         self.principal = principal
-        self.reservation = Reservation(principal, session.id)
+        self.reservation = Reservation(principal, session.id, *((turn.position, turn.prompt) if turn else ()))
         self.is_metered = False
         self.estimated_usd = 0.0
         """What the turn has cost since its agent last reported a cost."""

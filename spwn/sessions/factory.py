@@ -15,8 +15,10 @@ from spwn.sessions.confining import Confinement
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.screening import Screening
 from spwn.sessions.session import FindSender, Session
 from spwn.sessions.worktree import Worktree
+from spwn.sessions.worktree_hooks import WorktreeHooks
 from spwn.store.sessions import SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
 
@@ -48,10 +50,14 @@ class SessionFactory:
             self._backgrounds[row.id] = self.launcher.scope()
         background, recovered = self._backgrounds[row.id], self.home.recovered
         site = self.confinement.site_of(row)
-        worktree = Worktree(
-            row, self.repositories, self.hooks, self.base_files, self.pinned, site, self.launcher, background, recovered
+        hooks, screening = (
+            WorktreeHooks(row, self.hooks, self.pinned),
+            Screening(row, self.base_files, self.repositories),
         )
-        agent = SessionAgent(row, worktree, self.agents, self.capacity, self.table, self.tasks, self.home.path)
+        worktree = Worktree(row, self.repositories, hooks, screening, site, self.launcher, background, recovered)
+        agent = SessionAgent(
+            row, worktree, self.agents, self.pinned, self.capacity, self.table, self.tasks, self.home.path
+        )
         return Session(
             row,
             worktree,

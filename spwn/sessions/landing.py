@@ -13,7 +13,7 @@ from typing_extensions import TypeAliasType, TypedDict
 from spwn.core.errors import SpwnError, some_of
 from spwn.core.project_config import ProjectConfig
 from spwn.core.waiting import now_ms, shielded
-from spwn.git import comparing, landing, syncing
+from spwn.git import comparing, landing, rewinds, syncing
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
@@ -25,7 +25,7 @@ from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
-from spwn.sessions.taken_back import dropped_commits, has_new_work, why_not_again
+from spwn.sessions.taken_back import adopt_dropped_commits, has_new_work, why_not_again
 from spwn.sessions.trial import run_trial
 from spwn.sessions.worktree import Uncommitted
 
@@ -165,7 +165,11 @@ class Landing:
         row, consent = session.row, None
         if principal.can_consent and row.branch:
             consent = await self._repositories.git(principal).commit_of(await session.worktree.snapshot(principal))
-            await self._adopt_dropped_commits(session, principal)
+            if row.base_branch:
+                with contextlib.suppress(SpwnError):  # its base is gone, so nothing can land
+                    repository = await self._repositories.open(principal)
+                    head, base, _ = await branch_tips(session, repository.git)
+                    await adopt_dropped_commits(row, repository, head, base.commit)
             await self._notifier.note_lack_of_consent(row, None)
         await session.mark_ready(consent)
 
@@ -206,12 +210,6 @@ class Landing:
         session.require_open()
         session.worktree.require_branch()
         return await self._repositories.open(principal)
-
-    async def _adopt_dropped_commits(self, session: Session, principal: Principal) -> None:
-        with contextlib.suppress(SpwnError):  # it has no base, and so none
-            repository = await self._repositories.open(principal)
-            head, base, _ = await branch_tips(session, repository.git)
-            session.row.adopted += await dropped_commits(session.row, repository, head, base.commit)
 
     async def _checks(self, session: Session, principal: Principal) -> MergeChecks:
         """Gives the base's checks, to be looked at but not run, since their files may be gone by now."""
@@ -254,7 +252,7 @@ class Landing:
     ) -> None:
         """Refuses what only a person may land: protected paths, and work that a person has taken back."""
         row, git = session.row, repository.git
-        if why := await why_not_again(row, git, head, base, await dropped_commits(row, repository, head, base)):
+        if why := await why_not_again(row, repository, head, base, await rewinds.moves_of(git, row.base_branch or "")):
             raise SpwnError("denied", f"{row.branch} was not landed: {why}")
         if paths := await protection.lacking_consent(git, row, base, result, config):
             await self._notifier.note_lack_of_consent(row, some_of(paths))

@@ -29,6 +29,7 @@ from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
+from spwn.sessions.setting_up import SettingUp
 from spwn.store.sessions import DeletedRow, SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
 
@@ -156,13 +157,14 @@ class Lifecycle:
         The row is stored first, so that the next server can clean up after a crash at any point.
         """
         row, worktree, preparing = session.row, session.worktree, None
-        worktree.note_secrets(principal)
+        setting_up = SettingUp(row, worktree, self._repositories, principal)
+        worktree.screening.note_secrets(principal)
         try:
             await shielded(self._table.add(row))
-            await worktree.add(principal, is_on_its_base=not (restored or options.from_session))
-            preparing = asyncio.create_task(self._prepare_worktree(session, principal))
+            await setting_up.add(is_on_its_base=not (restored or options.from_session))
+            preparing = asyncio.create_task(self._fill(setting_up, row))
             await session.agent.connect(principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
-            await worktree.note_ready(principal)
+            await setting_up.finish()
             if restored and restored.recovered:
                 await asyncio.to_thread(bring_back, restored.recovered, worktree.path)
             if options.prompt.strip():
@@ -272,9 +274,9 @@ class Lifecycle:
         commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
         return Start(commit, other.base_branch, other.upstream_commit, other.secrets)
 
-    async def _prepare_worktree(self, session: Session, principal: Principal) -> None:
-        await session.worktree.prepare(principal)
-        self._notifier.emit("session-created", session.row)
+    async def _fill(self, setting_up: SettingUp, row: SessionRow) -> None:
+        await setting_up.fill()
+        self._notifier.emit("session-created", row)
 
     async def _undo(self, session: Session, principal: Principal, preparing: asyncio.Task[None] | None) -> None:
         if preparing:

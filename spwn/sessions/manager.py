@@ -172,7 +172,7 @@ class Sessions:
         restored: Deleted | None = None,
     ) -> Session:
         session = self._load(row := await self._lifecycle.plan(principal, options, headless, restored))
-        session.worktree.on_hook_prompt = on_hook_prompt
+        session.worktree.hooks.on_prompt = on_hook_prompt
         try:
             await self._lifecycle.set_up(session, principal, options, headless.checks if headless else None, restored)
             await self._refuse_if_logged_out(session, principal)

@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from typing_extensions import TypedDict
 
 from spwn.core.errors import SpwnError, some_of
-from spwn.git import activity, bases, comparing, listing
+from spwn.git import activity, comparing, listing, rewinds
 from spwn.git.command import Git
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
@@ -15,7 +15,7 @@ from spwn.sessions.confining import Confinement
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
-from spwn.sessions.taken_back import dropped_commits, why_not_again
+from spwn.sessions.taken_back import why_not_again
 from spwn.store.sessions import SessionRow, SessionTable
 
 
@@ -81,17 +81,16 @@ async def merge_status(
         for other in others
         if other.base_branch == row.base_branch and other.branch in tips
     }
-    *_, former_tips, changed = await asyncio.gather(
+    *_, moves, changed = await asyncio.gather(
         _add_worktree_state(found, session, principal),
         _add_landing_preview(found, repository, head, base, confinement.git_in(base.checkout, principal)),
-        bases.former_tips(repository.git, row.base_branch),
+        rewinds.moves_of(repository.git, row.base_branch),
         repository.comparisons.changed_files(repository.git, base.commit, {head, *rivals.values()}),
     )
     found["changedFiles"] = sorted(changed.get(head, ()))
     await _add_own_files(found, repository.git, head, row)
     if found["ahead"] and not found["blocker"]:
-        dropped = await dropped_commits(row, repository, head, base.commit, former_tips)
-        found["blocker"] = await why_not_again(row, repository.git, head, base.commit, dropped)
+        found["blocker"] = await why_not_again(row, repository, head, base.commit, moves)
     if found["humanBlockers"] and not found["blocker"]:
         found["blocker"] = f"you have uncommitted work in {some_of(found['humanBlockers'])}"
     own = frozenset(found["changedFiles"])

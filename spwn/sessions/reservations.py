@@ -2,21 +2,26 @@
 
 Most agents report a cost only when a turn ends. Without this, a fan-out would pass its budget by all of its turns.
 
-What earlier turns cost says little of a new fan-out: a planner's turn is cheap, and the workers' are dear. So until one
-of the fan-out's own turns has ended, each is taken to be as dear as a long turn of a large model.
+What earlier turns cost says little of a new fan-out: a planner's turn is cheap, and the workers' are dear. So until a
+turn like it has ended, each is taken to be as dear as a long turn of a large model. Turns are alike if their prompts
+begin alike, or if they are as far into their sessions, in one fan-out.
 """
 
 import asyncio
 import math
+import re
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
+from cachetools import LRUCache
+
 from spwn.sessions.principal import Principal
 from spwn.store.spending import Spent
 
-_A_DEAR_TURN_USD, _A_DEAR_TURN_TOKENS = 5, 5_000_000
+_A_DEAR_TURN_USD, _A_DEAR_TURN_TOKENS = 5, 2_000_000
+_WORDS_COMPARED, _OPENINGS_KEPT = 3, 10_000
 
 
 @dataclass(eq=False)
@@ -25,10 +30,17 @@ class Reservation:
 
     principal: Principal
     session: str
+    position: int = 0
+    """How many turns its session has had before."""
+    prompt: str = ""
     usd: float = 0
     tokens: int = 0
     """With `usd`, what has been charged for the turn so far."""
     ran_to_its_end: bool = False
+
+    @property
+    def opening(self) -> object:
+        return self.principal.budget_scope, *re.sub(r"\d+", "", self.prompt[:200]).split()[:_WORDS_COMPARED]
 
     @property
     def caller(self) -> str | None:
@@ -44,8 +56,9 @@ class Reservations:
         """By session, as each has one turn at a time."""
         self._callers: weakref.WeakValueDictionary[str, Reservation] = weakref.WeakValueDictionary()
         """The latest turn of each session, with or without a budget, since a chain of callers can pass through any."""
-        self._sampled: set[object] = set()
-        """The budgets under which a turn has run to its end since they last had no turn running or waiting."""
+        self._priced_positions: dict[object, set[int]] = {}
+        """By budget, those of the turns that have run to their end since it last had none running or waiting."""
+        self._priced_openings: LRUCache[object, bool] = LRUCache(_OPENINGS_KEPT)
 
     async def acquire(self, reservation: Reservation) -> None:
         self._callers[reservation.session] = reservation
@@ -64,9 +77,11 @@ class Reservations:
         self._running.pop(reservation.session, None)
         scope = reservation.principal.budget_scope
         if not any(other.principal.budget_scope == scope for other in chain(self._running.values(), self._waiting)):
-            self._sampled.discard(scope)
+            self._priced_positions.pop(scope, None)
         elif reservation.ran_to_its_end:
-            self._sampled.add(scope)
+            self._priced_positions.setdefault(scope, set()).add(reservation.position)
+        if reservation.ran_to_its_end and reservation.principal.budget:
+            self._priced_openings[reservation.opening] = True
         self.admit()
 
     def admit(self) -> None:
@@ -91,13 +106,17 @@ class Reservations:
         if not running:
             return True
         spent = self._spent_by(principal)
-        budget, is_sampled = principal.budget, principal.budget_scope in self._sampled
+        budget, unpriced = principal.budget, [not self._is_priced(each) for each in running]
         usd, tokens = [each.usd for each in running], [each.tokens for each in running]
-        held_usd = _still_to_come(usd, spent.turn_usd, 0 if is_sampled else _A_DEAR_TURN_USD)
-        held_tokens = _still_to_come(tokens, spent.turn_tokens, 0 if is_sampled else _A_DEAR_TURN_TOKENS)
+        held_usd = _still_to_come(usd, spent.turn_usd, [_A_DEAR_TURN_USD * each for each in unpriced])
+        held_tokens = _still_to_come(tokens, spent.turn_tokens, [_A_DEAR_TURN_TOKENS * each for each in unpriced])
         return _is_within(budget.usd, (spent.usd or 0) + held_usd) and _is_within(
             budget.tokens, (spent.tokens or 0) + spent.estimate + held_tokens
         )
+
+    def _is_priced(self, reservation: Reservation) -> bool:
+        positions = self._priced_positions.get(reservation.principal.budget_scope, ())
+        return reservation.position in positions or reservation.opening in self._priced_openings
 
     def _callers_of(self, reservation: Reservation) -> set[str]:
         """Gives the session that called for this turn, the one that called for that session's turn, and so on."""
@@ -109,15 +128,16 @@ class Reservations:
         return callers
 
 
-def _still_to_come(running: Sequence[float], dearest: float | None, at_least: float) -> float:
+def _still_to_come(running: Sequence[float], dearest: float | None, at_least: Sequence[float]) -> float:
     """Expects each running turn to cost as much as the dearest so far. Until a cost is known, one holds it all.
 
-    `at_least` is not needed for turns whose cost is known as they go, since the budget interrupts those.
+    `at_least` has an amount for each. It is not needed where cost is known as it goes, as those are interrupted.
     """
     if dearest is None and not any(running):
         return math.inf
-    expected = max(dearest or 0, max(running) or at_least)
-    return sum(expected - so_far for so_far in running)
+    return sum(
+        max(dearest or 0, max(running) or least) - so_far for so_far, least in zip(running, at_least, strict=True)
+    )
 
 
 def _is_within(limit: float | None, amount: float) -> bool:

@@ -167,7 +167,7 @@ class Session:
         if not (prompt := self.row.draft + text).strip():
             raise SpwnError("invalid", "the prompt is empty")
         self._ledger.admit(principal, self.agent.id, is_confined=self.row.confine is not None)
-        self.worktree.note_secrets(principal)
+        self.worktree.screening.note_secrets(principal)
         if principal.workflow and principal.workflow == self.row.workflow:
             self.row.run = principal.run
         was = self.last_turn, self.row.draft, self.row.ready

@@ -4,33 +4,51 @@ The session that wrote it still has it. So has each session that was cut or sync
 """
 
 from spwn.core.errors import some_of
-from spwn.git import bases, comparing
+from spwn.git import comparing, rewinds
 from spwn.git.command import Git
 from spwn.git.repository import Repository
+from spwn.git.rewinds import Dropped, Move
 from spwn.store.sessions import SessionRow
 
 
 async def dropped_commits(
-    row: SessionRow, repository: Repository, head: str, base: str, former_tips: list[str] | None = None
-) -> list[str]:
-    """Gives the commits of `head` that the base once pointed at and now lacks, apart from the session's own."""
-    former_tips = former_tips or await bases.former_tips(repository.git, row.base_branch or "")
-    own = {*row.adopted, row.landed["commit"]} if row.landed else set(row.adopted)
-    dropped = (await repository.divergence(base, head)).ahead.intersection(former_tips) - own
-    if dropped and row.upstream_commit:  # what the remote's base has was not taken back, but only not pulled
-        dropped &= (await repository.divergence(row.upstream_commit, head)).ahead
-    return sorted(dropped)
+    row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move]
+) -> list[Dropped]:
+    """Gives, for each of the base's `moves`, the newest commit that it dropped and that `head` still has in some form.
+
+    The session's own latest landing does not count, nor does what a person has adopted for it.
+    """
+    git, ahead = repository.git, set((await repository.divergence(base, head)).ahead.values())
+    dropped = [await repository.rewinds.dropped_by(git, move) for move in moves]
+    dropped = [had for listed in dropped if (had := [each for each in listed if each.likeness in ahead])]
+    if not dropped:
+        return []
+    exempt = set(row.adopted)
+    for move in (each for each in moves if row.landed and each.new == row.landed["commit"]):
+        exempt |= {*await rewinds.likenesses(git, move.new, f"^{move.old}")}
+    if row.upstream_commit:  # what a remote's branch still has was not taken back, but only not pulled
+        exempt |= {*await rewinds.likenesses(git, "--exclude=*/spwn/*", "--remotes", f"^{base}")}
+    return [each for listed in dropped for each in [each for each in listed if each.commit not in exempt][:1]]
 
 
-async def why_not_again(row: SessionRow, git: Git, head: str, base: str, dropped: list[str]) -> str | None:
-    """Gives why a session that is ahead must not land. `dropped` is from `dropped_commits`."""
-    command = f"`spwn session ready {row.short_id}`"
+async def why_not_again(row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move]) -> str | None:
+    """Gives why a session that is ahead must not land. One that conflicts is judged once that has been resolved."""
+    git, command = repository.git, f"`spwn session ready {row.short_id}`"
     if row.landed and not row.consent_commit and not await has_new_work(row, git, head, base):
         return f"its work was landed, and has been taken off {row.base_branch} since: {command} offers it again"
-    if files := await comparing.brought_back(git, base, head, dropped):
-        advice = f"have its agent undo that, or {command} lets it land as it is"
-        return f"it would bring back work that has been taken off {row.base_branch}, in {some_of(files)}: {advice}"
+    if dropped := await dropped_commits(row, repository, head, base, moves):
+        result, conflicts = await comparing.preview(git, base, head)
+        if not conflicts and (files := await rewinds.brought_back(git, base, result, dropped)):
+            advice = f"have its agent undo that, or {command} lets it land as it is"
+            return f"it would bring back work that has been taken off {row.base_branch}, in {some_of(files)}: {advice}"
     return None
+
+
+async def adopt_dropped_commits(row: SessionRow, repository: Repository, head: str, base: str) -> None:
+    """Makes the work that has been taken back so far part of the session's own."""
+    moves = await rewinds.moves_of(repository.git, row.base_branch or "")
+    for each in await dropped_commits(row, repository, head, base, moves):
+        row.adopted = [*row.adopted, *await rewinds.likenesses(repository.git, each.commit, f"^{each.then}")]
 
 
 async def has_new_work(row: SessionRow, git: Git, head: str, base: str) -> bool:

@@ -43,7 +43,7 @@ async def run_trial(
                 copy = await exporting.write_out(repository.git, base or "HEAD", staging.folder)
                 visit = replace(visit, staging=staging._replace(project=copy))
             folders = {"SPWN_TRIAL_WORKTREE": str(folder), "SPWN_SESSION_WORKTREE": str(worktree.path)}
-            runs = await hooks.run_checks(checks, worktree.hook_context(principal, visit, **folders))
+            runs = await hooks.run_checks(checks, worktree.hooks.context(principal, visit, **folders))
             for run in (each for each in runs if not each["ok"]):
                 run["output"] += about_refusals(visit.refused_hosts)
             return runs

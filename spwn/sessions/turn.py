@@ -185,7 +185,6 @@ class Turn:
     async def _get_reply(self) -> None:
         row, agent = self.row, self._agent
         reply: Reply | None = None
-        await self._worktree.pinned.refresh_agents(self.principal)
         async with self._worktree.site.visit(self.principal) as visit:
             await self._worktree.repair(self.principal, visit.git)
         if row.phase == "sent":  # only a load shows how much of the prompt the agent has had

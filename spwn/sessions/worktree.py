@@ -7,7 +7,7 @@ branch, which makes no commit and runs no hook.
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,30 +15,23 @@ from typing import NamedTuple
 from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError, some_of
 from spwn.core.files import is_behind_a_link
-from spwn.core.fingerprints import Fingerprints, fingerprints_of
-from spwn.core.project_config import matching
 from spwn.core.waiting import shielded
-from spwn.git import activity, bases, conflicts, history, preparation, submodules, syncing
+from spwn.git import activity, conflicts, preparation, submodules, syncing
 from spwn.git.command import Git
-from spwn.git.commits import Committed, commit_all, snapshot, sort_changes, unstage
-from spwn.git.held_back import Screen
+from spwn.git.commits import Committed, commit_all, snapshot, sort_changes
 from spwn.git.loose import loose_work
 from spwn.git.rescue import Rescued, is_known_to_git, rescue
 from spwn.git.rollback import roll_back
 from spwn.git.status import status
-from spwn.git.transfer import publish
-from spwn.hooks.runner import HookContext, HookPromptHandler, Hooks
 from spwn.processes import Launcher
-from spwn.sessions.base_files import BaseFiles
-from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.screening import Screening
 from spwn.sessions.sites import PlainSite, Site, Visit
+from spwn.sessions.worktree_hooks import WorktreeHooks
 from spwn.store.sessions import SessionRow
 
 SAVED_REFS = "refs/spwn/deleted/"
-# What a hook links from a cache of the person's, an agent could change there.
-_NO_HARD_LINKS = {"UV_LINK_MODE": "copy", "npm_config_package_import_method": "clone-or-copy"}
 
 
 class Uncommitted(NamedTuple):
@@ -58,9 +51,8 @@ class Worktree:
         self,
         row: SessionRow,
         repositories: ProjectRepositories,
-        hooks: Hooks,
-        base_files: BaseFiles,
-        pinned: PinnedFiles,
+        hooks: WorktreeHooks,
+        screening: Screening,
         site: Site,
         launcher: Launcher,
         background: Launcher,
@@ -69,21 +61,17 @@ class Worktree:
         self.path = Path(row.cwd)
         self.recovered = recovered / row.short_id
         """Where work that no commit can hold is put, before it would be lost."""
+        self.hooks = hooks
+        self.screening = screening
         self.site = site
+        self.plain_site = PlainSite(self.path, launcher, repositories)
+        """This is for what runs before an agent has written anything, or after git has lost the folder."""
         self.launcher = launcher
         self.background = background
         self.lock = asyncio.Lock()
         """Held by whoever is changing the folder: a turn, a sync, a landing, a deletion or an attached person."""
-        self.on_hook_prompt: HookPromptHandler | None = None
-        """Answers a hook's `spwn prompt`. It is the `onHookPrompt` that was last given for this session."""
         self._row = row
         self._repositories = repositories
-        self._hooks = hooks
-        self._base_files = base_files
-        self.pinned = pinned
-        self._had_hooks = False
-        self._holds_work = False
-        """While it is being made: it is confined, and starts from an agent's work."""
 
     @property
     def exists(self) -> bool:
@@ -105,70 +93,12 @@ class Worktree:
         return conflicts.merge_head(self.path) is not None
 
     def commit_subject(self, principal: Principal) -> str:
-        return " ".join(self.screen(principal).secrets.mask(self._row.title).split())[:72]
-
-    def screen(self, principal: Principal) -> Screen:
-        """Gives what decides which of the session's files are held back."""
-        row = self._row
-
-        async def let_through(paths: Collection[str]) -> list[str]:
-            with contextlib.suppress(SpwnError):  # a mistake in the settings is reported when the session is landed
-                return matching(paths, (await self._base_files.config(row, principal)).never_hold_back, row.subfolder)
-            return []
-
-        return Screen(Fingerprints({**row.secrets, **fingerprints_of(principal.env.masks)}), let_through)
-
-    def note_secrets(self, principal: Principal) -> bool:
-        """Is called before anything runs here for `principal`. Tells whether the session's row has changed."""
-        known = self._row.secrets
-        self._row.secrets = {**known, **fingerprints_of(principal.env.masks)} if self._row.branch else known
-        return self._row.secrets != known
+        return " ".join(self.screening.screen(principal).secrets.mask(self._row.title).split())[:72]
 
     def require_branch(self) -> str:
         if not self._row.branch:
             raise SpwnError("invalid", f"session {self._row.short_id} has no branch")
         return self._row.branch
-
-    async def add(self, principal: Principal, *, is_on_its_base: bool) -> None:
-        """Makes the branch and an empty folder, in which the agent can start while `prepare` fills it.
-
-        `is_on_its_base` is false for a session that starts from another's work.
-        """
-        row = self._row
-        if row.branch and (start := row.base_commit):
-            repository = await self._repositories.open(principal)
-            is_a_persons = is_on_its_base and not (row.base_branch or "spwn/").startswith("spwn/")
-            if row.confine is not None and not is_a_persons:
-                start = await bases.before_any_sessions_work(repository.git, start)
-            await shielded(repository.add_worktree(self.path, row.branch, start))
-            self._row.screened_commit = row.base_commit if is_on_its_base else None
-            self._holds_work = start != row.base_commit
-
-    async def prepare(self, principal: Principal) -> None:
-        """Checks the files out, and runs `session-created`. That is not confined, so no agent's work is there yet."""
-        row, plain = self._row, self._plain_site
-        if not (row.branch and row.base_commit):
-            return
-        await (await self._repositories.open(principal)).check_out(
-            self._repositories.git(principal).in_worktree(self.path)
-        )
-        if (self.path / ".gitmodules").exists():
-            async with self._git(principal) as git:
-                await self.fill_submodules(principal, git)
-        await self.run_hooks("session-created", principal, site=plain)
-        async with self._git(principal) as git:
-            if self._holds_work:
-                await preparation.record(git, had_hooks=True)
-                await preparation.make_way_for(git, row.base_commit)
-                await git("checkout", "-q", "-B", row.branch, row.base_commit)
-                await self.fill_submodules(principal, git)
-
-    async def note_ready(self, principal: Principal) -> None:
-        """Runs `session-ready`, and notes what the hooks have set up, which is left out of every commit."""
-        await self.run_hooks("session-ready", principal, site=None if self._holds_work else self._plain_site)
-        if self._row.branch:
-            async with self._git(principal) as git:
-                await preparation.record(git, had_hooks=self._had_hooks)
 
     async def remove(self, principal: Principal) -> None:
         """Ends what was left running in the folder, and removes it with its branch. No work is saved."""
@@ -196,21 +126,20 @@ class Worktree:
                 status(visit.git), loose_work(visit.git, preparation.ended_at(self.path)), self.site.side_work(visit)
             )
         changes = set(found.changes) - preparation.among(self.path, found.changes)
-        return (found.head, found.branch) == (self._row.base_commit, self._row.branch) and not (
-            changes or loose or aside
-        )
+        is_at_its_start = (found.head, found.branch) == (self._row.base_commit, self._row.branch)
+        return is_at_its_start and not (changes or loose or aside)
 
     async def commit(self, principal: Principal, reason: str, *, screens_history: bool = False) -> Committed:
         """Commits all that has changed, less what is held back. `reason` goes in the body of the message.
 
         With `screens_history`, the commits that the agent has made itself are first rid of what would be held back.
         """
-        row, screen, sign = self._row, self.screen(principal), self._repositories.signs_commits
+        row, screen, sign = self._row, self.screening.screen(principal), self._repositories.signs_commits
         if not row.branch:
             return Committed(None, [], [], "")
 
         async def screen_history(head: str) -> bool:
-            return screens_history and await self._screen_history(principal, git, head)
+            return screens_history and await self.screening.clean_history(principal, git, head)
 
         try:
             async with self._git(principal) as git:
@@ -228,11 +157,10 @@ class Worktree:
 
     async def offences(self, principal: Principal, head: str) -> list[str]:
         """Names what must not be published in the session's own commits, up to `head`."""
-        async with (self.site if self.exists else self._plain_site).visit(principal, with_git=False) as visit:
-            git = visit.git if self.exists else self._repositories.git(principal)
-            names = (await history.offences(git, head, await self._not_its_own(git), self.screen(principal))).names
-        self._row.screened_commit = None if names else head
-        return names
+        if not self.exists:
+            return await self.screening.offences(principal, self._repositories.git(principal), head)
+        async with self.site.visit(principal, with_git=False) as visit:
+            return await self.screening.offences(principal, visit.git, head)
 
     async def find_commit(self, principal: Principal, words: str) -> str | None:
         """Gives the latest of the session's own commits whose message holds `words`."""
@@ -246,13 +174,13 @@ class Worktree:
         if self.exists:
             async with self._git(principal) as git:
                 if not self.has_open_merge:
-                    return (await snapshot(git, "A snapshot of the worktree", self.screen(principal)))[0]
+                    return (await snapshot(git, "A snapshot of the worktree", self.screening.screen(principal)))[0]
         return f"refs/heads/{self.branch}"
 
     async def uncommitted(self, principal: Principal) -> Uncommitted:
         async with self._git(principal) as git:
             found = await status(git)
-            changes = await sort_changes(git, found.changes, self.screen(principal))
+            changes = await sort_changes(git, found.changes, self.screening.screen(principal))
             return Uncommitted(bool(changes.taken), await conflicts.still_open(git, found), changes.half_done)
 
     async def open_conflicts(self, principal: Principal) -> list[str]:
@@ -272,7 +200,7 @@ class Worktree:
         ref = f"refs/spwn/aborted/{self._row.short_id}"
         async with self._git(principal) as git:
             await activity.clear_stale_locks(git, self.branch)
-            await shielded(syncing.abort(git, ref, self.recovered, self.screen(principal)))
+            await shielded(syncing.abort(git, ref, self.recovered, self.screening.screen(principal)))
             await self.fill_submodules(principal, git)
         principal.log("info", f"session {self._row.short_id}: the aborted sync is saved as {ref}")
 
@@ -288,36 +216,8 @@ class Worktree:
         """Gives git for evaluating a contract. It may look above the folder, which can be part of a checkout."""
         return replace(visit.git, launcher=visit.launcher, folder=self.folder, env=visit.env.for_child())
 
-    async def run_hooks(
-        self, event: str, principal: Principal, turn: str | None = None, site: Site | None = None
-    ) -> None:
-        # A person's own folder is no place for a worktree's hooks.
-        if not (self._row.branch and self.exists):
-            return
-        more = _NO_HARD_LINKS if site and self._row.confine is not None else {}
-        async with self.pinned.hooks(principal, event) as scripts:
-            if scripts:
-                self._had_hooks = True
-                async with (site or self.site).visit(principal, self.background) as visit:
-                    await self._hooks.run(
-                        event, scripts, self.hook_context(principal, visit, SPWN_TURN_UUID=turn, **more)
-                    )
-
-    def hook_context(self, principal: Principal, visit: Visit, **more: str | None) -> HookContext:
-        row = self._row
-        variables = {
-            "SPWN_TERMINAL_ID": row.id,
-            "SPWN_SESSION_ID": row.conversation,
-            "SPWN_BRANCH": row.branch,
-            "SPWN_BASE_BRANCH": row.base_branch,
-            "SPWN_WORKFLOW": row.workflow,
-            "SPWN_WORKFLOW_RUN_ID": principal.run_id,
-            **more,
-        }
-        place = (visit.launcher, visit.git.folder)
-        return HookContext(
-            principal.project, visit.env, principal.log, *place, variables, self.on_hook_prompt, visit.staging
-        )
+    async def run_hooks(self, event: str, principal: Principal, turn: str | None = None) -> None:
+        await self.hooks.run(event, principal, self.site, self.background, SPWN_TURN_UUID=turn)
 
     async def fill_submodules(self, principal: Principal, git: Git) -> None:
         if (git.folder / ".gitmodules").exists() and (checkout := Checkout.around(principal.project.dir)):
@@ -328,48 +228,21 @@ class Worktree:
     def _sync_subject(self) -> str:
         return f"Merge {self._row.base_branch} into {self._row.branch}"
 
-    @property
-    def _plain_site(self) -> Site:
-        return PlainSite(self.path, self.launcher, self._repositories)
-
     @contextlib.asynccontextmanager
     async def _git(self, principal: Principal) -> AsyncIterator[Git]:
         async with self.site.visit(principal) as visit:
             yield visit.git
 
     async def _rescue(self, principal: Principal, mends_left: int = 2) -> Rescued:
-        site, ref = self.site if is_known_to_git(self.path) else self._plain_site, SAVED_REFS + self._row.short_id
+        site, ref = self.site if is_known_to_git(self.path) else self.plain_site, SAVED_REFS + self._row.short_id
         await self.site.stop()
         try:
             async with site.visit(principal) as visit:
                 project, aside = self._repositories.git(principal), await site.side_work(visit)
-                return await rescue(project, visit.git, self.branch, ref, self.recovered, self.screen(principal), aside)
+                return await rescue(
+                    project, visit.git, self.branch, ref, self.recovered, self.screening.screen(principal), aside
+                )
         except SpwnError as error:
             if not (mends_left and await site.mend_git(error)):
                 raise
         return await self._rescue(principal, mends_left - 1)
-
-    async def _not_its_own(self, git: Git) -> list[str]:
-        """Gives the revisions whose history is not this session's work."""
-        row = self._row
-        base = row.base_branch and await git.outside.commit_of(f"refs/heads/{row.base_branch}")
-        on_remotes = row.base_branch and f"--glob=refs/remotes/*/{row.base_branch}"
-        return list(filter(None, (base or row.base_commit, row.upstream_commit, on_remotes)))
-
-    async def _screen_history(self, principal: Principal, git: Git, head: str) -> bool:
-        """Rewrites the commits that no remote has if they hold what must not be published, and tells whether it did."""
-        row, screen = self._row, self.screen(principal)
-        if head == self._row.screened_commit:
-            return False
-        await publish(git, head)
-        found = await history.offences(git, head, [*await self._not_its_own(git), "--remotes"], screen)
-        if not found.names:
-            return False
-        rewritten = await history.rewrite(git.outside, found, screen, sign=self._repositories.signs_commits)
-        await git.outside("update-ref", "--create-reflog", ref := f"refs/spwn/rewritten/{row.short_id}", head)
-        await git("update-ref", "-m", "spwn: hold back", f"refs/heads/{self.branch}", rewritten, head)
-        if found.files:
-            await unstage(git, found.files)
-        said = f"its commits were rewritten without {', '.join(found.names)}. The old ones are saved as {ref}"
-        principal.log("warn", f"session {row.short_id}: {said}")
-        return True

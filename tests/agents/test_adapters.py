@@ -102,10 +102,11 @@ def test_what_a_run_was_refused_is_in_its_result(spwn, model, agent):
 
 def test_gemini_takes_a_model_fails_when_blocked_and_says_a_retried_reply_once(spwn, model):
     Gemini(spwn, model)
+    listing = {"tool": "list_directory", "input": {"dir_path": "."}}
     retried, blocked = spwn.result(f"""
         const session = await spwn.sessions.create({{ model: "gemini-2.5-pro" }});
         const retried = await session.prompt({prompt({"text": "Once", "breaks_off": True})});
-        return [[retried, await session.transcript()], await failure(() => session.prompt({prompt({"blocked": True})}))];
+        return [[retried, await session.transcript()], await failure(() => session.prompt({prompt(listing, {"blocked": True})}))];
     """)
     assert {request.path.partition(":")[0] for request in model.requests_with_tools} == {
         "/v1beta/models/gemini-2.5-pro"

@@ -50,6 +50,10 @@ def test_only_the_newest_run_of_each_workflow_counts(cases, is_fine_grained):
     commit.workflow("Title", "failure", lint="failure")
     commit.workflow("Title", "success", lint="success")
 
+    commit = add("failed-then-partly-skipped", ["test"])
+    commit.workflow("CI", "failure", test="failure", label="skipped")
+    commit.workflow("CI", "success", test="skipped", label="success")
+
     commit = add("passed-then-cancelled", ["test"])
     commit.workflow("CI", "success", test="success")
     commit.workflow("CI", "cancelled", test="cancelled")

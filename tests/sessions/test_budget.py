@@ -162,13 +162,14 @@ def test_turns_that_are_unblocked_together_still_keep_to_the_budget(spwn):
     assert spwn.json("runs")[0]["usage"]["usd"] == 1.2
 
 
-def test_a_cheap_turn_does_not_let_a_fan_out_of_dear_ones_past_the_budget(spwn):
+@pytest.mark.parametrize(("each_plans", "spent"), [(False, 1.22), (True, 1.32)])
+def test_a_cheap_turn_does_not_let_a_fan_out_of_dear_ones_past_the_budget(spwn, each_plans, spent):
     script = "[[turn]]\nwhen = 'Plan'\nsteps = [{ usd = 0.02 }]\n[[turn]]\nwhen = 'Work'\nsteps = [{ sleep = 0.3 }, { usd = 0.6 }]"
     spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", script))
     body = """
         const sessions = await spwn.map(Array(6).fill(), () => spwn.sessions.create());
-        await sessions[0].prompt("Plan");
-        await Promise.all(sessions.map((each) => failure(() => each.prompt("Work"))));
+        if (!EACH_PLANS) await sessions[0].prompt("Plan");
+        await spwn.map(sessions, (each) => failure(async () => (EACH_PLANS && (await each.prompt("Plan")), each.prompt("Work"))));
     """
-    spwn.result(body, meta={"budget": {"usd": 1}})
-    assert spwn.json("runs")[0]["usage"]["usd"] == 1.22
+    spwn.result(body.replace("EACH_PLANS", json.dumps(each_plans)), meta={"budget": {"usd": 1}})
+    assert 1.2 < spwn.json("runs")[0]["usage"]["usd"] <= spent

@@ -31,11 +31,12 @@ def test_work_that_a_person_has_taken_back_is_offered_again_only_with_more(spwn,
 def session_that_has_anothers_landing(spwn, how):
     """Lands `a`. Gives a session that has written `b`, and has got `a` as `how` says."""
     before = "const other = await spwn.sessions.create(); await other.prompt('write a 1');"
-    own = "const session = await spwn.sessions.create({ key: 'k' }); await session.prompt('write b 1');"
+    own = "const session = await spwn.sessions.create({ key: 'k' }); await session.prompt('write b 2');"
     land = "await other.merge(); await other.delete();"
     steps = {
         "cut": [land, own],
         "sync": [own, land, "await session.sync();"],
+        "renamed": [land, own, "await session.prompt('run `git mv a c`');"],
         "agent": [own, land, "await session.prompt('run `git merge --no-edit main`');"],
     }
     return spwn.result(f"{before} {' '.join(steps[how])} return session")
@@ -54,6 +55,23 @@ def test_work_that_was_taken_back_does_not_land_again_through_another_session(sp
         on(spwn, "await session.prompt('run `rm a`')")
     assert on(spwn, MERGE) == "landed"
     assert (spwn.dir / "b").exists() and (spwn.dir / "a").exists() == (how == "cut")
+
+
+@pytest.mark.parametrize(("how", "then"), [("renamed", "true"), ("cut", "git rebase main")])
+def test_work_that_was_taken_back_is_known_under_another_name_or_id(spwn, how, then):
+    session_that_has_anothers_landing(spwn, how)
+    spwn.git("reset", "-q", "--hard", "HEAD~"), spwn.commit({"later": ""})
+    assert on(spwn, f"await session.prompt('run `{then}`'); {MERGE}") == "denied"
+
+
+@pytest.mark.parametrize("is_reset", [False, True])
+def test_a_session_that_only_shares_a_file_with_a_rewritten_commit_lands(spwn, is_reset):
+    spwn.commit({"f": "one\n" + "x\n" * 9}), spwn.commit({"f": "two\n" + "x\n" * 9})
+    session_with(spwn, "echo more >> f")
+    spwn.git(*(["reset", "-q", "--hard", "HEAD~"] if is_reset else ["commit", "-q", "--amend", "-m", "Reworded"]))
+    on(spwn, "await session.prompt('run `sed -i s/two/one/ f`')" if is_reset else "await session.sync()")
+    spwn.commit({"f": "three\n" + "x\n" * 9})
+    assert on(spwn, MERGE) == "landed"
 
 
 def test_a_rebase_of_the_base_blocks_no_session(spwn):

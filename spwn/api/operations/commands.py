@@ -114,7 +114,7 @@ async def sh_in_session(params: SessionScript, session: Session, caller: Caller,
 async def _run_in(session: Session, params: Program | Script, caller: Caller, home: Home) -> ExecResult:
     """What a run's command leaves in the background ends with the attempt. A person's lasts as long as the session."""
     worktree = session.worktree
-    if worktree.note_secrets(caller.principal):
+    if worktree.screening.note_secrets(caller.principal):
         await session.save()
     scope = caller.attempt.scope_of(worktree.launcher) if caller.attempt else worktree.background
     async with worktree.site.visit(caller.principal, scope, with_git=worktree.exists) as visit:

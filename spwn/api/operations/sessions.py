@@ -246,11 +246,11 @@ def _handled(session: Session, params: HookOptions, caller: Caller) -> views.Ses
     """Has the workflow's handler answer the session's hooks while the attempt lasts, and gives the session's fields."""
     attempt = caller.attempt
     if attempt and (handler := hook_prompt_handler(params, attempt)):
-        session.worktree.on_hook_prompt = handler
+        session.worktree.hooks.on_prompt = handler
 
         def let_go() -> None:
-            if session.worktree.on_hook_prompt is handler:
-                session.worktree.on_hook_prompt = None
+            if session.worktree.hooks.on_prompt is handler:
+                session.worktree.hooks.on_prompt = None
 
         attempt.cleanups[session.row.id] = let_go
     return views.fields(session)

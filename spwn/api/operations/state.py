@@ -27,7 +27,7 @@ async def get(params: StateKey, attempt: Attempt, state: StateTable) -> JsonText
 async def put(params: StateEntry, attempt: Attempt, state: StateTable) -> None:
     limits.require_storable(params.text or "", f"the state value for '{params.key}'")
     text = None if params.text == "null" else params.text
-    attempt.principal.env.note_secrets_in(text or "")
+    attempt.principal.env.note_secrets_in(f"{params.key} {text}")
     await once_unlocked(lambda: state.set(attempt.row, attempt.number, params.key, text))
 
 

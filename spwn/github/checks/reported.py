@@ -3,6 +3,8 @@
 GitHub lists only the latest attempt within a suite, but keeps every suite. Each run of an Actions workflow is a suite.
 """
 
+from collections.abc import Iterable
+
 from spwn.core.errors import SpwnError
 from spwn.github.checks.check import PASSES, Check, Record
 from spwn.github.checks.reader import Reader
@@ -42,10 +44,13 @@ def _from_check_runs(runs: list[Record], suites: list[Record], workflows: list[R
     by_suite: dict[int | None, list[Record]] = {}
     for run in runs:
         by_suite.setdefault(_suite_of(run), []).append(run)
+
+    def jobs_of(workflow: Record) -> list[Record]:
+        return by_suite.get(suite, []) if (suite := workflow.get("check_suite_id")) else []
+
     checks = []
     for workflow in _current(workflows):
-        suite = workflow.get("check_suite_id")
-        checks += _of_workflow(workflow, by_suite.get(suite, []) if suite else [])
+        checks += _of_workflow(workflow, _unskipped(jobs_of(workflow), map(jobs_of, _earlier(workflow, workflows))))
     checks += map(Check.of_run, _newest_of_each([run for run in runs if _suite_of(run) not in known]))
     unknown = [suite for suite in suites if _is_from_actions(suite) and suite.get("id") not in known]
     return checks + [
@@ -64,9 +69,15 @@ async def _from_actions(reader: Reader, sha: str) -> list[Check]:
         advice = "The token can read neither check runs nor workflow runs: let it read Actions"
         raise SpwnError("http", f"{refusal.message}. {advice}", **refusal.details)
     reader.warn("The GitHub token cannot read check runs, so only GitHub Actions and commit statuses are waited for")
+
+    async def jobs_of(workflow: Record) -> list[Record]:
+        return await reader.if_allowed(reader.every, f"/actions/runs/{workflow['id']}/jobs") or []
+
     checks = []
     for workflow in _current(workflows):
-        jobs = await reader.if_allowed(reader.every, f"/actions/runs/{workflow['id']}/jobs")
+        jobs = await jobs_of(workflow)
+        if any(job.get("conclusion") == "skipped" for job in jobs):
+            jobs = _unskipped(jobs, [await jobs_of(each) for each in _earlier(workflow, workflows)])
         checks += _of_workflow(workflow, jobs) if jobs else [Check.of_run(workflow)]
     return checks
 
@@ -97,6 +108,23 @@ def _current(workflows: list[Record]) -> list[Record]:
     return current
 
 
+def _earlier(workflow: Record, workflows: list[Record]) -> list[Record]:
+    """Lists the runs for the same event that this one supersedes, newest first."""
+    if workflow.get("conclusion") == "skipped":
+        return []
+    alike = [each for each in _newest_first(workflows) if _kind_of(each) == _kind_of(workflow)]
+    return alike[alike.index(workflow) + 1 :]
+
+
+def _unskipped(jobs: list[Record], earlier: Iterable[list[Record]]) -> list[Record]:
+    """Puts back a job's failure where it has only been skipped since, as in a run that a label has started."""
+    last: dict[str | None, Record] = {}
+    for job in (each for run in earlier for each in run if each.get("conclusion") not in ("skipped", *_GAVE_WAY)):
+        last.setdefault(job.get("name"), job)
+    failed = {name: job for name, job in last.items() if Check.of_run(job).passed is False}
+    return [failed.get(job.get("name"), job) if job.get("conclusion") == "skipped" else job for job in jobs]
+
+
 def _newest_of_each(runs: list[Record]) -> list[Record]:
     """Drops a check run once its app has reported a newer one of the same name.
 
@@ -115,6 +143,10 @@ def _newest_of_each(runs: list[Record]) -> list[Record]:
 def _newest_first(records: list[Record]) -> list[Record]:
     """An old workflow run that a person starts again keeps its id, and is then the newest."""
     return sorted(records, key=lambda record: (record.get("run_started_at") or "", record.get("id", 0)), reverse=True)
+
+
+def _kind_of(workflow: Record) -> tuple[object, object]:
+    return workflow.get("workflow_id") or workflow.get("name"), workflow.get("event")
 
 
 def _suite_of(run: Record) -> int | None:

@@ -1,0 +1,71 @@
+"""Makes a new session's worktree, in the three steps between which its agent is started.
+
+The hooks that set a worktree up are not confined, since they need the person's files. So a confined session that starts
+from an agent's work is set up on the commit before that work, which is applied afterwards.
+"""
+
+from spwn.core.waiting import shielded
+from spwn.git import bases, preparation
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.sites import Site
+from spwn.sessions.worktree import Worktree
+from spwn.store.sessions import SessionRow
+
+# What a hook links from a cache of the person's, a confined agent could change there.
+_NO_HARD_LINKS = {"UV_LINK_MODE": "copy", "npm_config_package_import_method": "clone-or-copy"}
+
+
+class SettingUp:
+    def __init__(
+        self, row: SessionRow, worktree: Worktree, repositories: ProjectRepositories, principal: Principal
+    ) -> None:
+        self._row = row
+        self._worktree = worktree
+        self._repositories = repositories
+        self._principal = principal
+        self._had_hooks = False
+        self._work: str | None = None
+        """The agent's commit that is applied after `session-created`."""
+
+    async def add(self, *, is_on_its_base: bool) -> None:
+        """Makes the branch and an empty folder. `is_on_its_base` is false if it starts from another's work."""
+        row = self._row
+        if not (row.branch and (start := row.base_commit)):
+            return
+        repository = await self._repositories.open(self._principal)
+        is_a_persons = is_on_its_base and row.base_branch and not row.base_branch.startswith("spwn/")
+        if row.confine is not None and not is_a_persons:
+            start = await bases.before_any_sessions_work(repository.git, start)
+        await shielded(repository.add_worktree(self._worktree.path, row.branch, start))
+        row.screened_commit = row.base_commit if is_on_its_base else None
+        self._work = None if start == row.base_commit else row.base_commit
+
+    async def fill(self) -> None:
+        """Checks the files out, and runs `session-created`."""
+        worktree, principal = self._worktree, self._principal
+        if not self._row.branch:
+            return
+        repository = await self._repositories.open(principal)
+        await repository.check_out(repository.git.in_worktree(worktree.path))
+        async with worktree.site.visit(principal) as visit:
+            await worktree.fill_submodules(principal, visit.git)
+        await self._run_hooks("session-created", worktree.plain_site)
+        if self._work:
+            async with worktree.site.visit(principal) as visit:
+                await preparation.record(visit.git, had_hooks=self._had_hooks)
+                await preparation.make_way_for(visit.git, self._work)
+                await visit.git("checkout", "-q", "-B", worktree.branch, self._work)
+                await worktree.fill_submodules(principal, visit.git)
+
+    async def finish(self) -> None:
+        """Runs `session-ready`, and notes what the hooks have set up, which is left out of every commit."""
+        worktree = self._worktree
+        if self._row.branch:
+            await self._run_hooks("session-ready", worktree.site if self._work else worktree.plain_site)
+            async with worktree.site.visit(self._principal) as visit:
+                await preparation.record(visit.git, had_hooks=self._had_hooks)
+
+    async def _run_hooks(self, event: str, site: Site) -> None:
+        worktree, more = self._worktree, {} if self._row.confine is None else _NO_HARD_LINKS
+        self._had_hooks |= await worktree.hooks.run(event, self._principal, site, worktree.background, **more)

@@ -30,6 +30,7 @@ class Needs(NamedTuple):
     home_files: Mapping[str, bytes] = {}
     keys: Sequence[str] = ()
     quiet: Sequence[str] = ()
+    own_sandbox: bool = False
 
 
 def why_not_confinable(agent: Agent, env: Environment) -> str | None:
@@ -61,7 +62,7 @@ def needs_of(agent: Agent | None, env: Environment, gateway: str) -> Needs:
         files[name.removeprefix("~/")] = text.encode()
     attached = shutil.which(agent.definition.attach[0], path=env.get("PATH")) if agent.definition.attach else None
     programs = [Path(each) for each in (*(agent.argv or [])[:1], attached) if each]
-    return Needs(table.read, programs, files, table.key, [*table.quiet, *agent.definition.quiet])
+    return Needs(table.read, programs, files, table.key, [*table.quiet, *agent.definition.quiet], table.own_sandbox)
 
 
 def model_of(agent: Agent, env: Environment) -> ModelAccess | None:

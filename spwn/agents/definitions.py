@@ -34,6 +34,7 @@ class ConfineTable(TomlFile):
     api: Literal["anthropic", "openai", "gemini"] | None = None
     env: list[str] = Field(default_factory=list)
     quiet: list[str] = Field(default_factory=list)
+    own_sandbox: bool = False
     settings: dict[Annotated[str, Field(pattern=r"^~(/\.?[\w-][\w.-]*)+\.(json|toml)$")], CarriedSettings] = Field(
         default_factory=dict
     )

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import sys
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,17 +13,19 @@ from socket import socket
 from typing import Protocol
 
 import spwn
-from spwn.confinement import homes
+from spwn.confinement import homes, nested
 from spwn.confinement.machine import find_programs
 from spwn.confinement.sandbox import Mount, Sandbox
 from spwn.confinement.variables import is_carried_over
 from spwn.confinement.view import View, view_for
+from spwn.core.environment import outside_of
 from spwn.core.files import remove_tree
 from spwn.core.waiting import Tasks, shielded
 from spwn.processes import Launcher
 
 GATEWAY_PORT, HOOK_PORT = 61080, 61081  # above those that the kernel hands out
-_IDLE_SECONDS = 20
+_IDLE_SECONDS, _VIEW_SECONDS = 20, 2
+_STAND_INS = "/run/spwn"  # Codex takes no `bwrap` from a folder that it may write to, such as /tmp
 
 
 class Listening(Protocol):
@@ -42,9 +46,13 @@ class Terms:
     read: Sequence[Path] = ()
     programs: Sequence[Path] = ()
     home_files: Mapping[str, bytes] = field(default_factory=dict)
+    own_sandbox: bool = False
+    """The agent runs its commands in bubblewrap, for which `nested.py` stands in."""
     ports: Callable[[], Mapping[int, Callable[[socket], Awaitable[Listening]]]] = dict
     """Gives what serves each port of its loopback from outside."""
     max_processes: int | None = None
+    is_working: bool = False
+    """The visit runs more than git."""
 
 
 class Enclosure:
@@ -63,7 +71,8 @@ class Enclosure:
         self._tasks = tasks
         self._sandbox: Sandbox | None = None
         self._latest: tuple[object, View] | None = None
-        """What the latest view was worked out from, and that view. It stands while the sandbox runs."""
+        """What the latest view was worked out from, and that view. One turn makes several visits."""
+        self._read: set[Path] = set()
         self._mounts: list[Mount] = []
         self._listening: dict[int, Listening] = {}
         self._changing = asyncio.Lock()
@@ -74,12 +83,12 @@ class Enclosure:
         """Gives the variables for a process inside. The sandbox is not ended for being idle meanwhile."""
         self.visitors += 1
         try:
-            asked = (terms.variables, terms.project, terms.read, terms.programs)
+            asked = (terms.variables, terms.project, terms.read, terms.programs, time.monotonic() // _VIEW_SECONDS)
             if not (self._sandbox and self._latest and self._latest[0] == asked):
                 self._latest = asked, await asyncio.to_thread(self._view_for, terms)
             view = self._latest[1]
             async with self._changing:
-                if self._sandbox and (self.terms.project != terms.project or self._is_better_restarted(view)):
+                if self._sandbox and (self.terms.project != terms.project or self._is_better_restarted(terms, view)):
                     await self._stop()
                 self.terms = terms
                 if not self._sandbox:
@@ -128,14 +137,18 @@ class Enclosure:
             hidden=self._hidden,
         )
 
-    def _is_better_restarted(self, view: View) -> bool:
-        lacks_something = view is not self.view and not set(view.mounts) <= set(self.view.mounts)
-        return lacks_something and self.visitors == 1 and self._sandbox is not None and self._sandbox.is_empty
+    def _is_better_restarted(self, terms: Terms, view: View) -> bool:
+        """A path that has been added to `read` is worth an idle agent and a server. Another person's PATH is not."""
+        if self.visitors > 1 or view is self.view or set(view.mounts) <= set(self.view.mounts):
+            return False
+        return (terms.is_working and not set(terms.read) <= self._read) or bool(
+            self._sandbox and self._sandbox.is_empty
+        )
 
     def _variables(self, terms: Terms, view: View) -> dict[str, str]:
         given, proxy, own = terms.variables, f"http://127.0.0.1:{GATEWAY_PORT}", "localhost,127.0.0.1,::1"
         proxies = {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": own}
-        return {
+        variables = {
             **{name: value for name, value in given.items() if is_carried_over(name, value)},
             **view.variables,
             **{name: given[name] for name in terms.passed if name in given},
@@ -146,14 +159,26 @@ class Enclosure:
             "TMPDIR": "/tmp",
             "GIT_CONFIG_SYSTEM": str(self.settings / "gitconfig"),
         }
+        if terms.own_sandbox:
+            variables["PATH"] = f"{_STAND_INS}:{variables.get('PATH', os.defpath)}"
+        return variables
 
     async def _start(self) -> None:
         terms, home, settings = self.terms, str(self.home), str(self.settings)
-        programs = find_programs(os.pathsep.join([terms.variables.get("PATH", ""), os.environ.get("PATH", os.defpath)]))
+        search_path = os.pathsep.join([terms.variables.get("PATH", ""), os.environ.get("PATH", os.defpath)])
+        programs, self._read = find_programs(outside_of(terms.project, search_path)), set(terms.read)
         homes.furnish(self.home, Path(terms.variables.get("HOME") or Path.home()), terms.read, terms.home_files)
-        self._mounts = [*await terms.mounts(), ("--bind", home, home), ("--ro-bind", settings, settings)]
+        own = [("--bind", home, home), ("--ro-bind", settings, settings), self._stand_in_for_bwrap()]
+        self._mounts = [*await terms.mounts(), *own]
         self._sandbox = await Sandbox.start(self._launcher, programs, [*self.view.mounts, *self._mounts])
         self._end_when_idle()
+
+    def _stand_in_for_bwrap(self) -> Mount:
+        script = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", nested.__file__])} "$@"\n'
+        if not (file := self.settings / "bwrap").exists() or file.read_text() != script:  # the disk may be full
+            file.write_text(script)
+            file.chmod(0o700)
+        return ("--ro-bind", str(file), f"{_STAND_INS}/bwrap")
 
     async def _serve(self, sandbox: Sandbox) -> None:
         if new := {port: serve for port, serve in self.terms.ports().items() if port not in self._listening}:

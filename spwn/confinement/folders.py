@@ -10,15 +10,27 @@ from spwn.git import private_settings
 from spwn.git.command import Git
 
 
-async def mounts_for(folder: Path, git: Git, settings: Path, hidden: Sequence[Path]) -> list[Mount]:
-    """The folder can be written to, but for its `.git` and `.spwn`. The checkout around it can be read."""
+async def mounts_for(
+    folder: Path, git: Git, settings: Path, hidden: Sequence[Path], projects: Sequence[Path], shown: Sequence[Path]
+) -> list[Mount]:
+    """The folder can be written to, and the checkout around it can be read.
+
+    Read-only within it are its `.git` and `.spwn`, those of any of the `projects` there, and what is `shown` anyway,
+    such as an activated virtual environment.
+    """
     checkout, home = Checkout.around(folder), Path(git.env.get("HOME") or Path.home())
     if checkout and checkout.top != folder and home.is_relative_to(checkout.top):  # a repository of dotfiles
         checkout = None
-    top = checkout.top if checkout else folder
-    mounts: list[Mount] = [*[_read_only(top)] * (top != folder), ("--bind", str(folder), str(folder))]
-    for own in {Path(os.path.realpath(folder / name)) for name in (".git", ".spwn")}:
-        mounts += [_read_only(own)] * (own.exists() and own.is_relative_to(folder))
+    top, inside = checkout.top if checkout else folder, [each for each in projects if each.is_relative_to(folder)]
+    for project in (each for each in inside if each.is_dir() and not os.path.lexists(each / ".spwn")):
+        (project / ".spwn").mkdir()  # or the agent could make it
+    own = (Path(os.path.realpath(each / name)) for each in (folder, *inside) for name in (".git", ".spwn"))
+    kept = sorted({each for each in (*own, *shown) if folder in each.parents and each.exists()})
+    # A folder that is mounted cannot be renamed, to have another take its place.
+    above = sorted({each for path in kept for each in path.parents if folder in each.parents} - set(kept))
+    writable = [folder, *(each for each in above if not any(path in each.parents for path in kept))]
+    mounts: list[Mount] = [_read_only(top)] * (top != folder)
+    mounts += [*(("--bind", str(each), str(each)) for each in writable), *map(_read_only, kept)]
     if checkout:
         mounts += await _git_folder(git.in_worktree(top), settings)
     for path in (each for each in hidden if top in each.parents and each.exists()):

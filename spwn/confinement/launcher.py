@@ -42,8 +42,8 @@ class ConfinedLauncher:
     def scope(self, *, must_finish: bool = False) -> "ConfinedLauncher":
         return ConfinedLauncher(self._enclosure, self._outer.scope(must_finish=must_finish), online=self._online)
 
-    async def end(self) -> None:
-        await self._outer.end()
+    async def end(self) -> bool:
+        return await self._outer.end()
 
     async def _command(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]

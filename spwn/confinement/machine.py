@@ -46,8 +46,10 @@ class Machine:
 def find_programs(search_path: str) -> Programs:
     if sys.platform != "linux":
         raise _unavailable("spwn has no confinement on macOS yet: it needs Linux, with bubblewrap")
-    folders = os.pathsep.join(each for each in search_path.split(os.pathsep) if each.startswith("/"))
-    found = {"bubblewrap": shutil.which("bwrap", path=folders), "util-linux": shutil.which("nsenter", path=folders)}
+    found = {
+        "bubblewrap": shutil.which("bwrap", path=search_path),
+        "util-linux": shutil.which("nsenter", path=search_path),
+    }
     if missing := [package for package, program in found.items() if not program]:
         installer = next((how for program, how in _INSTALLERS.items() if shutil.which(program)), None)
         cure = f"run `sudo {installer} {' '.join(missing)}`" if installer else "install it"

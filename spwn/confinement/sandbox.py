@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from spwn.confinement.system import ids_inside
 from spwn.core.errors import SpwnError
-from spwn.processes import Launcher, Process
+from spwn.processes import Launcher, Process, run_command
 
 Mount = tuple[str, ...]
 """The arguments of one of bubblewrap's operations on the file system."""
@@ -79,7 +79,9 @@ class Sandbox:
                     await holder.wait()
                     raise OSError(said.decode(errors="replace").strip() or "bwrap ended")
             holder.ignore_output()
-            return cls(scope, programs, holder, _only_child_of(holder.pid))
+            sandbox = cls(scope, programs, holder, _only_child_of(holder.pid))
+            await sandbox._forbid_namespaces()
+            return sandbox
         except BaseException as error:
             holder.kill()
             if isinstance(error, OSError | psutil.Error):
@@ -142,6 +144,17 @@ class Sandbox:
         with contextlib.suppress(psutil.Error):
             while psutil.Process(self._init).status() != psutil.STATUS_ZOMBIE:  # which it is once the rest have gone
                 await asyncio.sleep(0.002)
+
+    async def _forbid_namespaces(self) -> None:
+        """In a mount namespace of its own, a process could rename what is mounted read-only here, such as `.git`.
+
+        This is what `--disable-userns` does, which bubblewrap has only since 0.8.
+        """
+        forbid = [*self._joining(), "/bin/sh", "-c", "echo 0 > /proc/sys/user/max_user_namespaces"]
+        done = await run_command(self._launcher, forbid, cwd=Path("/"), env={}, timeout=_START_SECONDS)
+        if done.code != 0:
+            await self.close()
+            raise OSError(done.stderr.decode(errors="replace").strip())
 
     def _joining(self, *more: str) -> list[str]:
         nsenter = [self._nsenter, "--preserve-credentials"]

@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 
 from spwn.core.fingerprints import Fingerprints
 from spwn.core.masking import Masks, mask, masks_for
@@ -31,6 +32,14 @@ _STORED = ("PATH", "TZ", "LANG", "LC_ALL", "LC_MESSAGES", "SPWN_AGENT", "GITHUB_
 def basic(variables: Mapping[str, str]) -> dict[str, str]:
     """What belongs to the user rather than to one project. The server itself holds no more than this."""
     return {name: value for name, value in variables.items() if _BASIC.fullmatch(name)}
+
+
+def outside_of(folder: Path, search_path: str) -> str:
+    """Gives a `PATH` without its relative entries, and those that are in `folder`."""
+    inside = f"{folder}/"
+    return ":".join(
+        each for each in search_path.split(":") if each.startswith("/") and not f"{each}/".startswith(inside)
+    )
 
 
 class Environment:

@@ -18,11 +18,11 @@ class Base(NamedTuple):
     """This is True if the commit is a remote's, and so may have history that the local branch lacks."""
 
 
-async def checked_out(git: Git) -> str | None:
+async def checked_out(git: Git, git_dir: Path | None = None) -> str | None:
     """Returns the branch that is checked out, or None if HEAD is detached or there is no repository."""
-    if checkout := Checkout.around(git.folder):
+    if git_dir := git_dir or ((checkout := Checkout.around(git.folder)) and checkout.git_dir):
         with contextlib.suppress(OSError, ValueError):  # which saves a process, for the usual answer
-            head = (checkout.git_dir / "HEAD").read_text().strip()
+            head = (git_dir / "HEAD").read_text().strip()
             if head.startswith("ref: refs/heads/") and not head.endswith("/.invalid"):  # as a reftable's HEAD does
                 return head.removeprefix("ref: refs/heads/")
     return text(await git.attempt("symbolic-ref", "-q", "HEAD")).removeprefix("refs/heads/") or None

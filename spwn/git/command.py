@@ -44,6 +44,7 @@ class Git:
     description: str | None = None
     """A timeout's message names the work by this text, where the command's name would not explain it."""
 
+    program: str = "git"
     runs_hooks: bool = False
     confined: "Confined | None" = None
     """This is set if git runs in a sandbox, where an agent can forge its output."""
@@ -110,7 +111,7 @@ class Git:
 
     def command(self, *arguments: str) -> tuple[list[str], dict[str, str]]:
         settings = _ALWAYS if self.runs_hooks else (*_ALWAYS, *_NO_HOOKS)
-        return ["git", *(word for setting in settings for word in ("-c", setting)), *arguments], {
+        return [self.program, *(word for setting in settings for word in ("-c", setting)), *arguments], {
             **self.env,
             **_VARIABLES,
         }

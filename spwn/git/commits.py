@@ -8,9 +8,10 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_behind_a_link
-from spwn.git import conflicts, preparation
+from spwn.git import bases, conflicts, preparation
 from spwn.git.command import Git, failure, object_id, text
 from spwn.git.credentials import has_a_secret_name
 from spwn.git.held_back import Screen, to_hold_back
@@ -62,6 +63,8 @@ async def commit_all(
     `screen_history` is first called with the branch's head, and returns whether it has rewritten the branch.
     """
     found, staged = await asyncio.gather(status(git), conflicts.staged_resolutions(git))
+    if git.confined and await bases.checked_out(git.outside, git_dir_of(git.folder)) != branch:
+        raise SpwnError("git", f"a person has left {branch} there, or is rebasing it: finish that, and switch back")
     theirs = conflicts.merge_head(git.folder)
     if found.branch != branch:
         await _return_to_branch(git, branch, base, found)

@@ -1,15 +1,15 @@
-"""This module gives a confined worktree a git folder of its own, and keeps the real one in step with it.
+"""This module gives a confined worktree a git folder of its own.
 
 The real folder would let an agent move any branch, or write a hook. So inside the sandbox, a private one is mounted
-where the worktree's `.git` file points, and borrows the project's objects. Outside, the folder stays a linked worktree.
+where the worktree's `.git` file points, and borrows the project's objects and refs. Outside, the folder stays a linked
+worktree, and `mirror.py` keeps the two in step.
 
-Only three things cross: the session's branch, an open merge, and inward, the index and the base. The agent can write
-anything in the private folder, so the server follows no link there, and runs no git on it outside the sandbox.
+The agent can write anything in the private folder. So the server follows no link there, writes only by renaming a file
+into it, and runs no git on it outside the sandbox.
 """
 
 import asyncio
 import contextlib
-import hashlib
 import os
 import re
 import shutil
@@ -18,281 +18,161 @@ from pathlib import Path
 from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_behind_a_link, open_within, stamp
-from spwn.core.models import Model
-from spwn.git import listing, private_settings
+from spwn.core.limits import MB
+from spwn.git import private_settings
 from spwn.git.command import Git, text
-from spwn.git.commits import commit_tree
-from spwn.git.transfer import keep_large_files, transfer
 
 _OBJECT_ID = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64})\n")
 _WRECKED = re.compile(
-    r"not a git repository|bad (config|object)|index file|corrupt|work ?tree|repository format|repo version"
+    r"not a git repository|bad (config|object)|index file|corrupt|work ?tree|repo\w* (format|version)"
 )
-_ALTERNATES = "objects/info/alternates"
-_NO_MONITOR = ("-c", "core.fsmonitor=false")
+_ALTERNATES, _SPARSE = "objects/info/alternates", "info/sparse-checkout"
+_MOST_PACKED_REFS = 64 * MB
 
 
-class Agreed(Model):
-    """This is what both folders had when they were last in step. Whichever differs from it has changed since."""
+class PrivateFolder:
+    """`folder` is the server's own. `ref` is the session's branch, or HEAD for a worktree that is thrown away."""
 
-    tip: str
-    merging: str | None = None
-    index_stamp: str = ""
-    index_digest: str = ""
-    """With `index_stamp`, this is of the real index. A person's `git status` changes only the stamp."""
-    bases: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
-
-
-class PrivateRepository:
-    """`folder` is the server's own. `branch` is None for a worktree that is thrown away, of which nothing comes out."""
-
-    def __init__(self, folder: Path, worktree: Path, branch: str | None, base: str | None) -> None:
+    def __init__(self, folder: Path, worktree: Path, ref: str, base: str | None) -> None:
         self.git_dir = folder / "git"
-        self._folder = folder
+        self.folder = folder
+        self.ref = ref
+        self.base = base
+        self.note = folder / "agreed.json"
+        """This is the mirror's. Without it, the private folder is made afresh."""
         self._worktree = worktree
-        self._ref = f"refs/heads/{branch}" if branch else "HEAD"
-        self._base = base
-        self._note = folder / "agreed.json"
-        self._first_refs = folder / "first-refs"
-        self._lock = asyncio.Lock()
-        self._last_listing: tuple[object, str] = None, ""
+        self._lent = folder / "lent-refs"
+        self._first_config = folder / "first-config"
+        self._refs_when_lent: object = None
 
     @property
-    def _real(self) -> Path:
+    def real(self) -> Path:
+        """Returns the worktree's real git folder. The `.git` file that names it is read-only inside."""
         return Path(os.path.normpath(git_dir_of(self._worktree)))
+
+    @property
+    def common(self) -> Path:
+        return self.real.parent.parent
 
     def outside(self, git: Git) -> Git:
         """Returns git for the real folder, with an empty work tree, so that it touches nothing of the agent's."""
-        (empty := self._folder / "empty").mkdir(parents=True, exist_ok=True)
-        return git.in_worktree(empty).with_env(GIT_DIR=str(self._real), GIT_WORK_TREE=str(empty))
+        (empty := self.folder / "empty").mkdir(parents=True, exist_ok=True)
+        return git.in_worktree(empty).with_env(GIT_DIR=str(self.real), GIT_WORK_TREE=str(empty))
 
     async def mounts(self, outside: Git, settings_folder: Path) -> list[tuple[str, str, str]]:
         """Returns bubblewrap's arguments for the worktree and its git, having written the settings that git reads."""
-        common = self._real.parent.parent
+        common = self.common
         private_settings.write_the_persons(await private_settings.read(outside), outside, common, settings_folder)
         self.git_dir.mkdir(exist_ok=True)
-        if not is_behind_a_link(self.git_dir, _ALTERNATES):  # the project may have been moved
-            with contextlib.suppress(OSError):
-                (draft := self._folder / "alternates").write_bytes(bytes(common / "objects") + b"\n")
-                draft.replace(self.git_dir / _ALTERNATES)
+        with contextlib.suppress(OSError):  # the project may have been moved
+            if not is_behind_a_link(self.git_dir, _ALTERNATES):
+                self._put(_ALTERNATES, bytes(common / "objects") + b"\n")
         stores = await asyncio.to_thread(_object_stores, common / "objects")
         shown = [self._worktree / ".git", *stores, common / "lfs/objects", common / "git-crypt"]
         return [
             ("--bind", str(self._worktree), str(self._worktree)),
-            ("--bind", str(self.git_dir), str(self._real)),
+            ("--bind", str(self.git_dir), str(self.real)),
             *(("--ro-bind", str(path), str(path)) for path in shown if path.exists()),
         ]
 
-    async def bring_in_step(self, git: Git, *, is_in_use: bool) -> None:
-        """Carries each side's changes to the other. While it `is_in_use`, the agent keeps its own index."""
-        async with self._lock:
-            tip, bases = await self._real_tips(git.outside)
-            if tip is None:  # the branch has been deleted, which whoever needs it will report
-                return
-            agreed = self._agreed() or await self._create(git, tip)
-            inner, merging = await self._inner_tip(git, agreed), self._inner_id("MERGE_HEAD")
-            if inner not in (agreed.tip, tip) and tip != agreed.tip:
-                tip = await self._join(git, inner, tip, agreed)
-            elif (inner, merging) != (agreed.tip, agreed.merging) and tip in (agreed.tip, inner):
-                await self._carry_out(git, agreed, inner, merging, tip)
-                tip = agreed.tip
-            await self._carry_in(git, agreed, tip, bases, with_index=not is_in_use)
+    def id_in(self, name: str) -> str | None:
+        """Returns the object's id that a file such as MERGE_HEAD, or a loose ref, holds."""
+        found = _OBJECT_ID.match(self._read(name, 65))
+        return found[1].decode() if found else None
 
-    async def carry_out(self, git: Git) -> None:
-        """Like `bring_in_step`, at the end of some work. It starts no process if that has made no commit or merge."""
-        agreed = self._agreed()
-        if agreed and (self._inner_id(self._ref), self._inner_id("MERGE_HEAD")) != (agreed.tip, agreed.merging):
-            await self.bring_in_step(git, is_in_use=True)
-
-    async def side_work(self, git: Git) -> list[str]:
-        """Returns the commits of the agent's own branches, tags and stashes, which go with the private folder."""
-        agreed = self._agreed()
-        if agreed is None:
-            return []
-        known = {*self._first_refs.read_text(errors="replace").split(), *agreed.bases.values()}
-        tips = await git("for-each-ref", "--format=%(objectname) %(objecttype)", "refs/heads", "refs/tags")
-        stashes = text(await git.attempt("rev-list", "-g", "refs/stash", "--")).split()
-        commits = [line.split()[0] for line in tips.splitlines() if line.endswith(" commit")]
-        return [each for each in [*commits, *stashes] if each not in known and _OBJECT_ID.match(f"{each}\n".encode())]
-
-    def mend(self, failure: SpwnError) -> bool:
-        """Repairs what the agent has wrecked, if `failure` says so, and returns whether it did. Nothing may run."""
-        if not (self._note.exists() and _WRECKED.search(failure.message)):
-            return False
-        if (first := self._folder / "first-config").exists() and not (self.git_dir / "config").is_dir():
-            first.replace(self.git_dir / "config")  # which may be enough, and keeps its branches
-        else:
-            self._note.unlink()
-            self.git_dir.rename(self._folder / f"wrecked-{os.urandom(4).hex()}")
-        return True
-
-    def _agreed(self) -> Agreed | None:
+    def copy_in(self, source: Path) -> None:
+        """Copies a file to the top of the private folder, if there is such a file."""
         with contextlib.suppress(FileNotFoundError):
-            return Agreed.model_validate_json(self._note.read_bytes())
-        return None
+            Path(shutil.copy2(source, self.folder / "copy")).replace(self.git_dir / source.name)
 
-    def _save(self, agreed: Agreed) -> None:
-        (draft := self._note.with_suffix(".new")).write_text(agreed.model_dump_json())
-        draft.replace(self._note)
+    def copy_sparse_patterns(self) -> bool:
+        """Gives it the real folder's patterns for a sparse checkout, and returns whether they were new to it."""
+        with contextlib.suppress(FileNotFoundError):
+            patterns = (self.real / _SPARSE).read_bytes()
+            if patterns != self._read(_SPARSE, len(patterns) + 1) and not is_behind_a_link(self.git_dir, _SPARSE):
+                self._put(_SPARSE, patterns)
+                return True
+        return False
 
-    async def _real_tips(self, outside: Git) -> tuple[str | None, dict[str, str]]:
-        if self._ref == "HEAD":
-            return await outside.commit_of("HEAD"), {}
-        bases = [f"refs/heads/{self._base}", f"refs/remotes/*/{self._base}"] if self._base else []
-        if (stored := self._refs_as_stored([self._ref, *bases])) != self._last_listing[0]:
-            listed = await outside("for-each-ref", "--format=%(refname) %(objectname)", self._ref, *bases)
-            self._last_listing = stored, listed
-        tips = dict(line.split() for line in self._last_listing[1].splitlines())
-        return tips.pop(self._ref, None), tips
-
-    def _refs_as_stored(self, patterns: list[str]) -> object:
-        """Returns a value that changes whenever one of these refs does. Reading it saves a process at most visits."""
-        common = self._real.parent.parent
-        with contextlib.suppress(OSError):
-            files = [file for each in (*patterns, "reftable/tables.list") for file in common.glob(each)]
-            return common, stamp(common / "packed-refs"), {file: file.read_bytes() for file in files}
-        return object()
-
-    def _inner_id(self, name: str) -> str | None:
-        with contextlib.suppress(OSError), open_within(self.git_dir, name) as file:
-            if found := _OBJECT_ID.match(file.read(65)):
-                return found[1].decode()
-        return None
-
-    async def _inner_tip(self, git: Git, agreed: Agreed) -> str:
-        """A branch that the agent has renamed or deleted is put back where it was."""
-        if not (tip := self._inner_id(self._ref)):
-            tip = await git.commit_of(self._ref)
-            if not (tip and _OBJECT_ID.fullmatch(f"{tip}\n".encode())):
-                await git("update-ref", self._ref, tip := agreed.tip)
-        return tip
-
-    async def _create(self, git: Git, tip: str) -> Agreed:
-        common, draft = self._real.parent.parent, self._folder / "draft"
-        shown = ("--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
-        settings, refs = await asyncio.gather(private_settings.read(git.outside), git.outside("for-each-ref", *shown))
-        own = {
-            name: value
-            for name, value in private_settings.of_the_repository(settings).items()
-            if "refstorage" not in name
-        }
-        own.pop("extensions.worktreeconfig", None)
-        listed = "".join(f"{line}\n" for line in refs.splitlines() if " refs/heads/spwn/" not in line)
-        files = {
-            "HEAD": f"{tip}\n" if self._ref == "HEAD" else f"ref: {self._ref}\n",
-            "packed-refs": listed,
-            _ALTERNATES: f"{common / 'objects'}\n",
-            **({} if self._ref == "HEAD" else {self._ref: f"{tip}\n"}),
-        }
-        shutil.rmtree(draft, ignore_errors=True)
+    async def create(self, outside: Git, tip: str) -> None:
+        settings = private_settings.of_the_repository(await private_settings.read(outside))
+        own = {name: value for name, value in settings.items() if not name.endswith(("refstorage", "worktreeconfig"))}
+        files = {"HEAD": f"ref: {self.ref}", self.ref: tip, _ALTERNATES: str(self.common / "objects")}
+        shutil.rmtree(draft := self.folder / "draft", ignore_errors=True)
         for name in ("refs/heads", "refs/tags", "objects/pack", "info"):
             (draft / name).mkdir(parents=True)
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).write_bytes(os.fsencode(content))
-        (draft / "config").write_bytes(private_settings.as_file({**own, "core.logallrefupdates": "true"}.items()))
-        shutil.copyfile(draft / "config", self._folder / "first-config")
-        for source, name in ((common, "shallow"), (self._real, "info/sparse-checkout")):
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copyfile(source / name, draft / name)
-        if (common / "git-crypt").is_dir():
+            (draft / name).write_bytes(os.fsencode(f"{content}\n"))
+        for file in (draft / "config", self._first_config):
+            file.write_bytes(private_settings.as_file({**own, "core.logallrefupdates": "true"}.items()))
+        if (self.common / "git-crypt").is_dir():
             (draft / "git-crypt").symlink_to("../../git-crypt")
         self.git_dir.mkdir(exist_ok=True)
         for entry in draft.iterdir():
-            if (there := self.git_dir / entry.name).is_dir():  # from a try that was cut short
-                shutil.rmtree(there, ignore_errors=True)
-            entry.replace(there)
-        self._first_refs.write_bytes(os.fsencode(listed))
-        return Agreed(tip=tip)
+            shutil.rmtree(self.git_dir / entry.name, ignore_errors=True)  # from a try that was cut short
+            entry.replace(self.git_dir / entry.name)
+        self._refs_when_lent = None
 
-    async def _carry_out(self, git: Git, agreed: Agreed, inner: str, merging: str | None, real: str) -> None:
-        outside = git.outside
-        await self._take(git, agreed, inner, merging)
-        if inner != real:
-            await outside("update-ref", "-m", "spwn: from the sandbox", self._ref, inner, real)
-        await self._show(outside, inner, merging)
-        agreed.tip, agreed.merging = inner, merging
-        await self._note_the_real_index(outside, agreed)
-        self._save(agreed)
+    async def lend_refs(self, outside: Git) -> None:
+        """Gives it the person's branches and tags as they are now, as packed refs. Those that the agent packed stay."""
+        if (stored := self._refs_as_stored()) == self._refs_when_lent:
+            return
+        listed = await outside(
+            "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"
+        )
+        base = os.fsencode(f" refs/heads/{self.base}")
+        lent = [
+            each for each in os.fsencode(listed).splitlines() if b" refs/heads/spwn/" not in each or each.endswith(base)
+        ]
+        packed = {each for each in self._read("packed-refs", _MOST_PACKED_REFS).splitlines() if each[:1] not in b"#^"}
+        by_name = {each.partition(b" ")[2]: each for each in [*lent, *packed - self._lent_lines()]}
+        self._put("packed-refs", b"".join(each + b"\n" for each in by_name.values()))
+        self._lent.write_bytes(b"\n".join(lent))
+        self.copy_in(self.common / "shallow")
+        self._refs_when_lent = stored
 
-    async def _take(self, git: Git, agreed: Agreed, inner: str, merging: str | None) -> None:
-        """Commits that git refuses are undone inside, or nothing could ever come out again. Their files stay."""
-        try:
-            await transfer(git, git.outside, [*filter(None, (inner, merging)), f"^{agreed.tip}"])
-        except SpwnError as error:
-            if error.details.get("reason") != "malformed":
-                raise
-            await git("update-ref", self._ref, agreed.tip)
-            await git("reset", "-q")
-            raise SpwnError("git", f"the agent's commits were refused, and are undone: {error}") from None
-        if (self.git_dir / "lfs").exists():
-            await asyncio.to_thread(keep_large_files, git)
+    async def side_work(self, git: Git) -> list[str]:
+        """Returns the commits of the agent's own branches, tags and stashes, which go with the private folder."""
+        listed = await git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags")
+        lent = {each.partition(b" ")[0].decode() for each in self._lent_lines()}
+        refs = [line.partition(" ") for line in listed.split("\n") if line]
+        commits = [await git.commit_of(tip) for tip, _, ref in refs if tip not in lent and ref != self.ref]
+        return [*filter(None, commits), *text(await git.attempt("rev-list", "-g", "refs/stash", "--")).split()]
 
-    async def _join(self, git: Git, inner: str, real: str, agreed: Agreed) -> str:
-        """Both the agent and a person have committed. The files hold the work of both, and so now does the history."""
-        await self._take(git, agreed, inner, None)
-        message = "Join the agent's commits to those made beside it"
-        joined = await commit_tree(git.outside, f"{real}^{{tree}}", [real, inner], message, sign=False)
-        await git.outside("update-ref", "-m", "spwn: join", self._ref, joined, real)
-        return joined
+    def mend(self, failure: SpwnError) -> bool:
+        """Repairs what the agent has wrecked, if `failure` says so, and returns whether it did. Nothing may run."""
+        if not (self.note.exists() and _WRECKED.search(failure.message)):
+            return False
+        if self._first_config.exists() and not (self.git_dir / "config").is_dir():
+            self._first_config.replace(self.git_dir / "config")  # which may be enough, and keeps its branches
+        else:
+            self.note.unlink()
+            self.git_dir.rename(self.folder / f"wrecked-{os.urandom(4).hex()}")
+        return True
 
-    async def _show(self, outside: Git, tip: str, merging: str | None) -> None:
-        """Gives the real folder the index, and any open merge, that git would have left there."""
-        tree, stages = tip, list[str]()
-        if merging:
-            merged = await outside.attempt("merge-tree", "--write-tree", "-z", "--no-messages", tip, merging)
-            tree, *stages = filter(None, text(merged).split("\0")) if merged.stdout else [tip]
-        await outside(*_NO_MONITOR, "read-tree", "--reset", "-i", tree)
-        if stages:
-            removals = (f"0 {'0' * len(tip)} 0\t{entry.partition(chr(9))[2]}" for entry in stages)
-            await outside(*_NO_MONITOR, "update-index", "-z", "--index-info", input="\0".join([*removals, *stages, ""]))
-        for name, content in {"MERGE_HEAD": merging, "MERGE_MSG": f"Merge {self._base or merging}"}.items():
-            if merging:
-                (self._real / name).write_bytes(os.fsencode(f"{content}\n"))
-            else:
-                (self._real / name).unlink(missing_ok=True)
+    def _read(self, name: str, most: int) -> bytes:
+        with contextlib.suppress(OSError), open_within(self.git_dir, name) as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, most))
+        return b""
 
-    async def _note_the_real_index(self, outside: Git, agreed: Agreed) -> list[str]:
-        """Returns the paths of repositories inside this one, having told the real git not to look into them.
+    def _put(self, name: str, content: bytes) -> None:
+        (draft := self.folder / "copy").write_bytes(content)
+        draft.replace(self.git_dir / name)
 
-        The agent writes their settings, and a person's own `git status` would run the programs that those name.
-        """
-        listed = await outside(*_NO_MONITOR, "ls-files", "-z", "--stage")
-        inner = re.findall(rf"(?:^|\0){listing.GITLINK} \w+ 0\t([^\0]+)", listed) if listing.GITLINK in listed else []
-        if inner:
-            await outside(*_NO_MONITOR, "update-index", "--skip-worktree", "-z", "--stdin", input="\0".join(inner))
-        agreed.index_stamp = stamp(self._real / "index")
-        agreed.index_digest = hashlib.sha256(os.fsencode(listed)).hexdigest()
-        return inner
+    def _lent_lines(self) -> set[bytes]:
+        return set(self._lent.read_bytes().splitlines()) if self._lent.exists() else set()
 
-    async def _carry_in(self, git: Git, agreed: Agreed, tip: str, bases: dict[str, str], *, with_index: bool) -> None:
-        before, merging = agreed.model_copy(), None
-        with contextlib.suppress(FileNotFoundError):
-            merging = (self._real / "MERGE_HEAD").read_text().split()[0]
-        moves = {ref: commit for ref, commit in bases.items() if agreed.bases.get(ref) != commit}
-        moves |= {self._ref: tip} if tip != agreed.tip else {}
-        if moves:
-            lines = "".join(f"update {ref} {commit}\n" for ref, commit in moves.items())
-            await git("update-ref", "-m", "reset: as it is outside the sandbox", "--stdin", input=lines)
-        has_moved = (tip, merging) != (agreed.tip, agreed.merging) or not agreed.index_stamp
-        if has_moved or (with_index and stamp(self._real / "index") != agreed.index_stamp):
-            inner = await self._note_the_real_index(git.outside, agreed)
-            if has_moved or agreed.index_digest != before.index_digest:
-                await self._copy_the_index(git, inner, merging)
-        agreed.tip, agreed.merging, agreed.bases = tip, merging, bases
-        if agreed != before:
-            self._save(agreed)
-
-    async def _copy_the_index(self, git: Git, inner: list[str], merging: str | None) -> None:
-        if not merging and self._inner_id("MERGE_HEAD"):
-            await git("merge", "--quit")
-        names = ["index", *(each.name for each in self._real.glob("sharedindex.*")), *["MERGE_HEAD"] * bool(merging)]
-        for name in names:
-            with contextlib.suppress(FileNotFoundError):
-                Path(shutil.copy2(self._real / name, self._folder / "copy")).replace(self.git_dir / name)
-        if inner:
-            await git("update-index", "--no-skip-worktree", "-z", "--stdin", input="\0".join(inner))
-        await git.attempt("update-index", "-q", "--unmerged", "--refresh")
+    def _refs_as_stored(self) -> object:
+        """Returns a value that changes when a ref that is lent does. Git renames a ref's file into its folder."""
+        common, times = self.common, {}
+        for top in ("heads", "remotes", "tags"):
+            for folder, inside, _ in os.walk(common / "refs" / top):
+                inside[:] = [each for each in inside if (top, each) != ("heads", "spwn")]
+                with contextlib.suppress(FileNotFoundError):
+                    times[folder] = Path(folder).stat().st_mtime_ns
+        files = ("packed-refs", "shallow", "reftable/tables.list", f"refs/heads/{self.base}")
+        return times, [stamp(common / name) for name in files]
 
 
 def _object_stores(objects: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from spwn.git.commits import commit_tree, committing, snapshot
 from spwn.git.held_back import Screen
 from spwn.git.rescue import keep_files
 from spwn.git.status import status
+from spwn.git.transfer import fetch_missing
 
 _ABORT_NOTE = "spwn-abort"
 _REPLAYED = re.compile(rb"^(?:Resolved|Staged) '(.+)' using previous resolution", re.MULTILINE)
@@ -22,6 +23,7 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
     which may be none. After any other failure the merge is rolled back, and git's error is raised.
     """
     arguments = ("--ff", "--commit", "--strategy=ort", "--no-edit", "--no-autostash", "--no-verify-signatures")
+    await fetch_missing(git, head, commit)
     await preparation.make_way_for(git, commit)
     rollback.begin(note := conflicts.sync_note(git.folder), git.folder, head, commit)
     merged = await committing(git, "merge", *arguments, "-m", message, commit, sign=sign and not git.confined)

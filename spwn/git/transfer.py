@@ -42,6 +42,13 @@ async def publish(git: Git, *objects: str) -> None:
             await asyncio.to_thread(keep_large_files, git)
 
 
+async def fetch_missing(git: Git, one: str, other: str) -> None:
+    """In a partial clone, fetches the files in which two commits differ, since a confined `git` has no remote."""
+    if git.confined and any(git_dir_of(git.folder).parent.parent.glob("objects/pack/*.promisor")):
+        for commits in ((one, other), (f"{one}...{other}",)):
+            await git.outside.attempt("diff", "--shortstat", "--no-ext-diff", "--no-textconv", *commits, "--")
+
+
 def keep_large_files(git: Git) -> None:
     """Copies what Git LFS has stored in a private git folder to the project's, each under its true hash. It blocks."""
     common = git_dir_of(git.folder).parent.parent

@@ -68,5 +68,5 @@ class Launcher(Protocol):
         If the server is killed, the next one waits a while for processes that `must_finish` before it ends them.
         """
 
-    async def end(self) -> None:
-        """Ends every process that this launcher has started, and whatever those left running in the background."""
+    async def end(self) -> bool:
+        """Ends every process that it has started, and whatever those left running. Tells whether there was any."""

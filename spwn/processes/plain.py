@@ -70,9 +70,8 @@ class PlainLauncher:
         inner._must_finish = must_finish or self._must_finish
         return inner
 
-    async def end(self) -> None:
-        if self._used:
-            await self._reaper.end(self._mark)
+    async def end(self) -> bool:
+        return self._used and await self._reaper.end(self._mark)
 
     async def _spawn(
         self,

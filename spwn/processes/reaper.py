@@ -25,7 +25,7 @@ class Reaper:
         self._worktrees = worktrees
         self._live: dict[str, Path] = {}
         self._still_worn: set[Path] = set()
-        self._batch: tuple[set[str], asyncio.Task[None]] | None = None
+        self._batch: tuple[set[str], asyncio.Task[set[str]]] | None = None
         self._tasks = Tasks()
 
     @contextlib.contextmanager
@@ -49,13 +49,13 @@ class Reaper:
         if not badges.remove_if_unworn(badge := badges.path_of(self._records, mark)):
             self._still_worn.add(badge)
 
-    async def end(self, mark: str) -> None:
-        """Returns once nothing that carries `mark`, or a mark below it, is left."""
+    async def end(self, mark: str) -> bool:
+        """Returns once nothing that carries `mark`, or a mark below it, is left. Tells whether anything did."""
         if self._batch is None:
             marks: set[str] = set()
             self._batch = marks, self._tasks.start(self._end_batch(marks))
         self._batch[0].add(mark)
-        await shielded(self._batch[1])
+        return any(each.startswith(mark) for each in await shielded(self._batch[1]))
 
     async def end_leftovers(self, mark: str) -> None:
         """Ends what a server that was killed left running."""
@@ -67,17 +67,18 @@ class Reaper:
         for entry in entries:
             entry.unlink()
 
-    async def _end_batch(self, marks: set[str]) -> None:
+    async def _end_batch(self, marks: set[str]) -> set[str]:
         await asyncio.sleep(0)
         self._batch = None
         prefixes = tuple(marks)
-        await self._sweep(marks, [entry for mark, entry in self._live.items() if mark.startswith(prefixes)])
+        return await self._sweep(marks, [entry for mark, entry in self._live.items() if mark.startswith(prefixes)])
 
-    async def _sweep(self, marks: set[str], entries: list[Path]) -> None:
+    async def _sweep(self, marks: set[str], entries: list[Path]) -> set[str]:
         from spwn.processes.sweep import sweep
 
-        await asyncio.to_thread(sweep, marks, _roots(entries), self._worktrees)
+        found = await asyncio.to_thread(sweep, marks, _roots(entries), self._worktrees)
         self._still_worn = {badge for badge in self._still_worn if not badges.remove_if_unworn(badge)}
+        return found
 
 
 def _roots(entries: list[Path]) -> dict[int, float]:

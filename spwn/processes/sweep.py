@@ -25,23 +25,30 @@ _FINISH_SECONDS = 20.0
 _SAME_START_SECONDS = 2.0  # start times are derived from the boot time, which is known to about a second
 
 
-def sweep(marks: Collection[str], roots: Mapping[int, float], worktrees: Path) -> None:
-    """Ends what carries one of `marks` or a mark below it. `roots` maps pids to when they were started. Blocks."""
+def sweep(marks: Collection[str], roots: Mapping[int, float], worktrees: Path) -> set[str]:
+    """Ends what carries one of `marks` or a mark below it, and gives the marks that it has found. Blocks.
+
+    `roots` maps pids to when they were started.
+    """
     prefixes = tuple(marks)
     places = _worktrees_of(roots, worktrees)
     members = _members(prefixes, roots, places, set())
+    found = set()
     # Parents go first, or a script would see its command end and go on to the next.
     for member in sorted(members, key=lambda each: (each.create_time(), each.pid)):
+        with contextlib.suppress(psutil.Error):
+            found.add(member.environ().get(OWNER, ""))
         with contextlib.suppress(psutil.Error):
             member.terminate()
     _wait(members)
     for _ in range(5):  # a member may have forked since the last look
         if not members or not (members := _members(prefixes, roots, places, members)):
-            return
+            break
         for member in members:
             with contextlib.suppress(psutil.Error):
                 member.kill()
         _wait(members)
+    return found
 
 
 def wait_for(roots: Mapping[int, float]) -> None:

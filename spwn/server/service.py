@@ -154,6 +154,7 @@ class Service:
             base_files=base_files,
             agents=agents,
             hooks=self._hooks,
+            projects=store.projects,
             tasks=tasks,
             gateway=LazyGateway(),
             new_egress=functools.partial(Egress, projects=store.projects, notifier=notifier),

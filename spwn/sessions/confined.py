@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from socket import socket
@@ -17,14 +18,15 @@ from spwn.confinement.sandbox import Mount
 from spwn.core.checkouts import git_dir_of
 from spwn.core.config import Confine, Settings
 from spwn.core.errors import SpwnError
-from spwn.core.files import expand_home
+from spwn.core.files import expand_home, real_path
 from spwn.core.home import Home
 from spwn.core.hosts import loopback_ports
 from spwn.core.waiting import Tasks, shielded
 from spwn.gateway.access import Charge, ModelAccess
 from spwn.gateway.lazy import LazyGateway
 from spwn.git.command import Confined, Git
-from spwn.git.private import PrivateRepository
+from spwn.git.mirror import Mirror
+from spwn.git.private import PrivateFolder
 from spwn.hooks.runner import Hooks
 from spwn.hooks.staging import Staging
 from spwn.processes import Launcher
@@ -34,6 +36,7 @@ from spwn.sessions.egress import Egress
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.sites import Visit
+from spwn.store.projects import ProjectTable
 from spwn.store.sessions import SessionRow
 
 _GATEWAY = f"http://127.0.0.1:{GATEWAY_PORT}"
@@ -50,6 +53,7 @@ class Shared:
     base_files: BaseFiles
     agents: AgentCatalog
     hooks: Hooks
+    projects: ProjectTable
     tasks: Tasks
     gateway: LazyGateway
     new_egress: Callable[[SessionRow], Egress]
@@ -68,14 +72,15 @@ class ConfinedSite:
         own = shared.home.confined / (trial.name if trial else row.short_id)
         self._hidden = [shared.home.path, shared.home.socket]
         self._enclosure = Enclosure(own, self._hidden, shared.launcher, shared.tasks)
-        branch = None if trial else row.branch
-        self._private = PrivateRepository(own, self._folder, branch, row.base_branch) if row.branch else None
+        ref = "HEAD" if trial else f"refs/heads/{row.branch}"
+        self._private = PrivateFolder(own, self._folder, ref, row.base_branch) if row.branch else None
+        self._mirror = Mirror(self._private) if self._private else None
 
     @contextlib.asynccontextmanager
     async def visit(
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AsyncIterator[Visit]:
-        enclosure, private, launcher = self._enclosure, self._private if with_git else None, self._shared.launcher
+        enclosure, mirror, launcher = self._enclosure, self._mirror if with_git else None, self._shared.launcher
         plain, wanted = self._shared.repositories.git(principal), await self._wanted(principal)
         outside = self._private.outside(plain) if self._private else None
         terms = await self._terms(principal, wanted, outside or plain, is_working=scope is not None)
@@ -87,23 +92,28 @@ class ConfinedSite:
             confined = Confined(outside or plain, self._folder, git_dir, enclosure.stop)
             inside = ConfinedLauncher(enclosure, launcher, online=False)
             git = replace(plain, launcher=inside, env=variables, confined=confined).in_worktree(self._folder)
-            if private:
-                await shielded(self._in_step(private.bring_in_step(git, is_in_use=enclosure.visitors > 1)))
+            if mirror:
+                await shielded(self._in_step(mirror.bring_in_step(git, is_in_use=enclosure.visitors > 1)))
             env, staging = principal.env.giving_children(variables), Staging(enclosure.settings, HOOK_PORT)
             with self.egress.listing_refusals() as refused:
                 try:
                     yield Visit(ConfinedLauncher(enclosure, scope or launcher), env, git, staging, refused)
                 except BaseException:
                     with contextlib.suppress(SpwnError):  # the next visit tries again
-                        await self._carry_out(private, git)
+                        await self._carry_out(mirror, git)
                     raise
-            await self._carry_out(private, git)
+            await self._carry_out(mirror, git)
 
     def for_trial(self, folder: Path) -> "ConfinedSite":
         return ConfinedSite(self.row, self._shared, folder)
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
-        return await self._private.side_work(visit.git) if self._private else []
+        """A person may have left commits too, on the real folder's own HEAD."""
+        if not self._private:
+            return []
+        outside = visit.git.outside
+        theirs = None if await outside.succeeds("symbolic-ref", "-q", "HEAD") else await outside.commit_of("HEAD")
+        return [*await self._private.side_work(visit.git), *filter(None, [theirs])]
 
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str:
         self.egress.model, self.egress.on_request = model, on_request
@@ -119,9 +129,9 @@ class ConfinedSite:
     async def remove(self) -> None:
         await self._enclosure.remove()
 
-    async def _carry_out(self, private: PrivateRepository | None, git: Git) -> None:
-        if private and not self._is_trial:
-            await shielded(self._in_step(private.carry_out(git)))
+    async def _carry_out(self, mirror: Mirror | None, git: Git) -> None:
+        if mirror and not self._is_trial:
+            await shielded(self._in_step(mirror.carry_out(git)))
 
     async def _in_step(self, work: Awaitable[None]) -> None:
         try:
@@ -144,18 +154,29 @@ class ConfinedSite:
         agent = None if self._is_trial else await self._agent(principal, may_install=is_working)
         needs = agents.needs_of(agent, principal.env, _GATEWAY)
         self.egress.quiet = needs.quiet
-        home = principal.env.get("HOME")
         return Terms(
             variables,
             principal.project.dir,
             functools.partial(self._mounts, git),
             passed=[name for name in wanted.env or [] if name not in needs.keys],
-            read=[principal.project.dir / expand_home(path, home) for path in [*(wanted.read or []), *needs.read]],
+            read=list(self._paths_to_show(principal, [*(wanted.read or []), *needs.read], is_working=is_working)),
             programs=needs.programs,
             home_files=needs.home_files,
+            own_sandbox=needs.own_sandbox,
             ports=self._ports,
             max_processes=shared.settings.current.confine.max_processes,
+            is_working=is_working,
         )
+
+    def _paths_to_show(self, principal: Principal, written: list[str], *, is_working: bool) -> Iterator[Path]:
+        """A link in the project may be an agent's work, so one that leads out of it is not followed."""
+        project = principal.project.dir
+        for each in written:
+            path = Path(os.path.normpath(project / expand_home(each, principal.env.get("HOME"))))
+            if each.startswith("~") or not path.is_relative_to(project) or real_path(path).is_relative_to(project):
+                yield path
+            elif is_working:
+                principal.log("warn", f"confine.read: {each} is a link out of the project, so name where it leads")
 
     async def _agent(self, principal: Principal, *, may_install: bool) -> Agent | None:
         """Git and commands need no agent, so one that this principal lacks stops neither."""
@@ -166,7 +187,9 @@ class ConfinedSite:
     async def _mounts(self, git: Git) -> list[Mount]:
         settings = self._enclosure.settings
         if not self._private:
-            return await folders.mounts_for(self._folder, git, settings, self._hidden)
+            projects = [each.dir for each in self._shared.projects.all() if each.allowed]
+            kept = [Path(mount[-1]) for mount in self._enclosure.view.mounts if mount[0].startswith("--ro-bind")]
+            return await folders.mounts_for(self._folder, git, settings, self._hidden, projects, kept)
         beside = [("--ro-bind-try", self.row.cwd, self.row.cwd)] * self._is_trial  # as SPWN_SESSION_WORKTREE
         return [*await self._private.mounts(git, settings), *beside]
 

@@ -9,6 +9,7 @@ from spwn.agents.confined import why_not_confinable
 from spwn.agents.definitions import Agent
 from spwn.confinement.machine import Machine
 from spwn.core.config import Confine
+from spwn.core.environment import outside_of
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git
 from spwn.sessions.confined import ConfinedSite, Shared
@@ -30,7 +31,7 @@ class Confinement:
     async def why_unable(self, principal: Principal) -> str | None:
         """Gives why this machine cannot confine a session, with the cure."""
         try:
-            await self._machine.require_able(principal.env.get("PATH") or "")
+            await self._machine.require_able(outside_of(principal.project.dir, principal.env.get("PATH") or ""))
         except SpwnError as error:
             return error.message
         return None

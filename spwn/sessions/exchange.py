@@ -45,6 +45,8 @@ class Exchange:
 
     async def run(self, compose: Compose) -> Reply:
         """The caller releases the reservation, once it has recorded what the turn cost."""
+        if self._interrupted:
+            return Reply(stop_reason="cancelled")
         try:
             async with asyncio.timeout(None) as self._timeout:
                 await self._wait_out_a_pause()
@@ -107,9 +109,9 @@ class Exchange:
 
     def interrupt(self, *, at_once: bool = False) -> None:
         """Asks the agent to stop, and ends its process if it will not."""
+        self._interrupted = True
         if not self._timeout:
             return
-        self._interrupted = True
         self._give_up_in(_CANCEL_SECONDS if self._prompted and not at_once else 0)
         if self._prompted and (connection := self._agent.connection):
             connection.cancel()

@@ -193,7 +193,8 @@ class Landing:
         """Pushes the branch, never by force. It sets no upstream, which would need the lock on `.git/config`."""
         repository, branch = await self._repository_of(session, principal), session.worktree.branch
         git = repository.git.with_env(**await self._repositories.credentials(principal))
-        commit = await git("rev-parse", "--verify", f"refs/heads/{branch}")
+        async with self._confinement.git_in(session.worktree.path, principal):  # which brings out what a crash has left
+            commit = await git("rev-parse", "--verify", f"refs/heads/{branch}")
         await _refuse_offences(session, principal, commit, "pushed")
         if (repository.common_dir / "lfs/objects").exists():  # the pre-push hook's job, but no hook runs
             await git("lfs", "push", "--", remote, f"refs/heads/{branch}")

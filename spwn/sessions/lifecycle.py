@@ -271,7 +271,8 @@ class Lifecycle:
         other = self._table.get(principal.project.id, options.from_session)
         if not (other and other.branch):
             raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
-        commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
+        async with self._confinement.git_in(Path(other.cwd), principal):  # which brings out what a crash has left
+            commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
         return Start(commit, other.base_branch, other.upstream_commit, other.secrets)
 
     async def _fill(self, setting_up: SettingUp, row: SessionRow) -> None:

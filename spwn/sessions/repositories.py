@@ -1,9 +1,11 @@
 """Git in a project's own repository, with a principal's variables and credentials."""
 
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from spwn.core.config import Settings
-from spwn.core.environment import Environment
+from spwn.core.environment import Environment, outside_of
 from spwn.git.command import Git
 from spwn.git.repository import Repositories, Repository
 from spwn.github.account import SavedToken, git_credentials
@@ -27,7 +29,12 @@ class ProjectRepositories:
         return self.git_in(principal.project.dir, principal.env)
 
     def git_in(self, folder: Path, env: Environment) -> Git:
-        return Git(self._launcher, folder, env.for_child(), self._settings.current.git_timeout_seconds)
+        """Git is never taken from a folder in the project, such as `.venv/bin`, where an agent may have put one."""
+        git = Git(self._launcher, folder, env.for_child(), self._settings.current.git_timeout_seconds)
+        path = env.get("PATH") or ""
+        if (trusted := outside_of(folder, path)) != path and (program := shutil.which("git", path=trusted)):
+            return replace(git, program=program)
+        return git
 
     async def open(self, principal: Principal) -> Repository:
         return await self._repositories.open(self.git(principal))

@@ -67,5 +67,14 @@ class SettingUp:
                 await preparation.record(visit.git, had_hooks=self._had_hooks)
 
     async def _run_hooks(self, event: str, site: Site) -> None:
-        worktree, more = self._worktree, {} if self._row.confine is None else _NO_HARD_LINKS
-        self._had_hooks |= await worktree.hooks.run(event, self._principal, site, worktree.background, **more)
+        worktree, principal = self._worktree, self._principal
+        if self._row.confine is None or site is worktree.site:
+            self._had_hooks |= await worktree.hooks.run(event, principal, site, worktree.background)
+            return
+        scope = worktree.background.scope()
+        self._had_hooks |= await worktree.hooks.run(event, principal, site, scope, **_NO_HARD_LINKS)
+        if await scope.end():  # a watcher or a server would go on to run the agent's files, outside
+            advice = "start it with session.sh, which runs it inside"
+            principal.log(
+                "warn", f"session {self._row.short_id} is confined, so what {event} left running was ended: {advice}"
+            )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from spwn.core.waiting import shielded
 from spwn.git import exporting
 from spwn.git.repository import Repository
+from spwn.git.transfer import fetch_missing
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
 from spwn.hooks.staging import may_reach_the_project
 from spwn.sessions.egress import about_refusals
@@ -37,6 +38,7 @@ async def run_trial(
     try:
         await shielded(repository.add_worktree(folder, None, commit))
         async with site.visit(principal, scope) as visit:
+            await fetch_missing(visit.git, f"refs/heads/{worktree.branch}", commit)
             await repository.check_out(visit.git)
             await worktree.fill_submodules(principal, visit.git)
             if (staging := visit.staging) and any(map(may_reach_the_project, checks.scripts)):

@@ -185,7 +185,7 @@ class Turn:
     async def _get_reply(self) -> None:
         row, agent = self.row, self._agent
         reply: Reply | None = None
-        async with self._worktree.site.visit(self.principal) as visit:
+        async with self._worktree.site.visit(self.principal, self._worktree.launcher) as visit:
             await self._worktree.repair(self.principal, visit.git)
         if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
             await agent.close()

@@ -201,3 +201,30 @@ def test_a_link_has_no_file_of_the_persons_kept_or_removed(confining):
     assert "behind a link" in on(spwn, f"return failure(() => session.prompt('say Hi', {options}))")["message"]
     spwn("session", "delete", session["id"])
     assert key.read_text() == "CANARY" and key.stat().st_nlink == 1
+
+
+def test_it_cannot_make_a_namespace_in_which_to_move_what_is_read_only(confining):
+    assert (
+        inside(confining, "command -v unshare > /dev/null && { unshare -Urm true 2> /dev/null || echo no; }") == "no\n"
+    )
+
+
+def test_a_job_that_a_hook_leaves_outside_does_not_run_the_agents_files(confining):
+    spwn, pid = confining, confining.scratch / "pid"
+    spwn.write(".spwn/hooks/session-ready.sh", f"sleep 600 > /dev/null 2>&1 & echo $! > '{pid}'")
+    spwn.main("await spwn.sessions.create()")
+    said = spwn("run", "w", "--allow")
+    assert not alive(int(pid.read_text())) and "what session-ready left running was ended" in said.stdout + said.stderr
+
+
+def test_a_path_that_is_added_to_read_is_shown_though_the_agent_is_open(confining):
+    spwn, data = confining, confining.write("../user/data/x", "seen").resolve()
+    session_with(spwn, "true")
+    spwn.write(".spwn/config.toml", '[confine]\nread = ["~/data"]\n')
+    assert on(spwn, f"return session.sh(`cat '{data}'`)")["stdout"] == "seen"
+
+
+def test_an_interrupt_right_after_a_prompt_is_not_lost(confining):
+    session_with(confining, "true")
+    body = "await session.send('sleep 600'); await session.interrupt(); return session.waitForTurn()"
+    assert on(confining, body)["text"] is None

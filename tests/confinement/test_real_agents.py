@@ -122,3 +122,13 @@ def test_a_budget_in_usd_holds_codex_which_reports_no_cost(confining, model):
     words = json.dumps(script(*[with_a_key(Codex, confining, model).run_unasked("true")] * 50))
     result = confining.result(f"return spwn.agents.run({words})", meta={"budget": {"usd": 0.01}})
     assert result["code"] == "budget" and result["usage"]["usd"] >= 0.01 and len(model.played) < 20
+
+
+@pytest.mark.parametrize(("mode", "made"), [("acceptEdits", "made\npatched\n"), ("default", "")])
+def test_codexs_own_sandbox_keeps_its_mode_inside_ours(confining, model, mode, made):
+    codex = with_a_key(Codex, confining, model)
+    steps = [codex.run_unasked("cat README.md; touch made"), *[codex.write("patched")] * bool(made)]
+    words = json.dumps(script(*steps, {"text": "Done"}))
+    body = f"""const session = await spwn.sessions.create({{ permissionMode: "{mode}" }});
+        await session.prompt({words}); return [session.confined, (await session.sh("ls made patched")).stdout]"""
+    assert confining.result(body) == [True, made] and b"hello" in model.requests_with_tools[-1].body

@@ -245,5 +245,7 @@ MIGRATIONS = [
     );
     ALTER TABLE turns ADD COLUMN refused TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE turns ADD COLUMN is_command INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE turns ADD COLUMN options TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE sessions ADD COLUMN equipment TEXT NOT NULL DEFAULT '{}';
     """,
 ]

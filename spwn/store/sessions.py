@@ -25,6 +25,8 @@ class SessionRow(Model):
     mode: str | None
     model: str | None
     tuning: AsJson[dict[str, Any]] | None = None
+    equipment: AsJson[dict[str, Any]] = {}  # noqa: RUF012
+    """Its `Equipment`."""
     confine: AsJson[dict[str, list[str]]] | None = None
     """None if it is not confined. Otherwise it has those of `network`, `read` and `env` that it was given."""
     headless: bool
@@ -83,6 +85,8 @@ class TurnRow(Model):
     prompt: str
     is_command: bool = False
     """The first word of `prompt` is for the agent to act on, and is not text."""
+    options: AsJson[dict[str, Any]] = {}  # noqa: RUF012
+    """Its `TurnOptions`."""
     prompt_digest: str | None = None
     """Of the text as it was first given, which a correction replaces in `prompt`."""
     phase: Literal["queued", "sent", "answered", "ended"] = "queued"

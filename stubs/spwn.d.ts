@@ -354,6 +354,8 @@ export interface SessionOptions extends PromptOptions, HookOptions {
   model?: string;
   /** Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out. */
   base?: string;
+  /** The name of its branch, which must be new. By default, one under `spwn/`. */
+  branch?: string;
   /** Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer. */
   fetch?: boolean;
   /** Start at another session's last commit. */

@@ -114,3 +114,10 @@ async def before_any_sessions_work(git: Git, commit: str) -> str:
     if not (listed := (await git("rev-list", "--boundary", commit, "--not", *others, "--")).split()):
         return commit
     return next((each[1:] for each in listed if each[0] == "-"), None) or await git("rev-parse", "HEAD")
+
+
+async def require_new_branch(git: Git, name: str) -> None:
+    if name.startswith("-") or not await git.succeeds("check-ref-format", f"refs/heads/{name}"):
+        raise SpwnError("invalid", f"git refuses '{name}' as the name of a branch")
+    if await is_branch(git, name):
+        raise SpwnError("invalid", f"the branch {name} exists: give a new name, or start from it with base")

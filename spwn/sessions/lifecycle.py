@@ -52,6 +52,8 @@ class NewSession(PromptOptions):
     model: str | None = None
     base: str | None = None
     """Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out."""
+    branch: str | None = None
+    """The name of its branch, which must be new. By default, one under `spwn/`."""
     fetch: bool = False
     """Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer."""
     from_session: Annotated[str, TypeScript("Session | string")] | None = Field(None, alias="from")
@@ -108,10 +110,12 @@ class Lifecycle:
     ) -> SessionRow:
         """Checks all that can be checked before anything is made, and gives the new session's row."""
         cwd = headless.cwd if headless else None
-        if cwd and (options.base or options.fetch or options.from_session):
-            raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, fetch and from")
+        if cwd and (options.base or options.fetch or options.from_session or options.branch):
+            raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, branch, fetch and from")
         start = None if cwd else await self._start(principal, options, restored)
         checkout = Checkout.around(principal.project.dir) if start else None
+        if options.branch is not None:
+            await bases.require_new_branch(self._repositories.git(principal), options.branch)
         await self._pinned.refresh_agents(principal)
         agent, is_packet = self._agents.choose(principal, options.agent), bool(headless and headless.tuning)
         confine = await self._confinement.decide(
@@ -136,7 +140,7 @@ class Lifecycle:
             headless=headless is not None,
             cwd=str(cwd or self._home.worktrees / principal.project.id / name),
             subfolder="/".join(principal.project.dir.relative_to(checkout.top).parts) if checkout else "",
-            branch=start and f"spwn/{name}",
+            branch=start and (options.branch or f"spwn/{name}"),
             base_branch=start and start.base_branch,
             base_commit=start and start.commit,
             upstream_commit=start and start.upstream_commit,

@@ -129,8 +129,10 @@ class Worktree:
         is_at_its_start = (found.head, found.branch) == (self._row.base_commit, self._row.branch)
         return is_at_its_start and not (changes or loose or aside)
 
-    async def commit(self, principal: Principal, reason: str, *, screens_history: bool = False) -> Committed:
-        """Commits all that has changed, less what is held back. `reason` goes in the body of the message.
+    async def commit(
+        self, principal: Principal, reason: str, *, screens_history: bool = False, subject: str | None = None
+    ) -> Committed:
+        """Commits all that has changed, less what is held back. `reason` goes at the end of the message.
 
         With `screens_history`, the commits that the agent has made itself are first rid of what would be held back.
         """
@@ -144,8 +146,8 @@ class Worktree:
         try:
             async with self._git(principal) as git:
                 await self.repair(principal, git)
-                subject = self._sync_subject if self.has_open_merge else self.commit_subject(principal)
-                message = f"{subject}\n\n{reason}, in spwn session {row.id}."
+                usual = self._sync_subject if self.has_open_merge else self.commit_subject(principal)
+                message = f"{principal.env.mask(subject) if subject else usual}\n\n{reason}, in spwn session {row.id}."
                 made = await commit_all(git, row.branch, row.base_branch, message, screen, screen_history, sign=sign)
         except SpwnError as error:
             raise SpwnError("commit-failed", f"the work is in {self.path}, but not committed: {error}") from None

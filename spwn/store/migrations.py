@@ -234,6 +234,8 @@ MIGRATIONS = [
         fingerprint TEXT PRIMARY KEY,
         mask TEXT NOT NULL
     );
+    ALTER TABLE sessions ADD COLUMN variables TEXT;
+    CREATE INDEX sessions_by_variables ON sessions (variables) WHERE variables NOT NULL;
     ALTER TABLE sessions ADD COLUMN adopted TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE sessions ADD COLUMN conversation_tokens INTEGER;
     ALTER TABLE sessions ADD COLUMN screened_commit TEXT;

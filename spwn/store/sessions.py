@@ -26,7 +26,9 @@ class SessionRow(Model):
     model: str | None
     tuning: AsJson[dict[str, Any]] | None = None
     equipment: AsJson[dict[str, Any]] = {}  # noqa: RUF012
-    """Its `Equipment`."""
+    """Its `Equipment`, less what may hold a secret."""
+    variables: str | None = None
+    """The key of the rest of that in `KeptVariables`."""
     confine: AsJson[dict[str, list[str]]] | None = None
     """None if it is not confined. Otherwise it has those of `network`, `read` and `env` that it was given."""
     headless: bool

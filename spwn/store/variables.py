@@ -1,4 +1,4 @@
-"""The variables of whatever can outlive the server: runs that have not ended, autostarts and unended turns.
+"""The variables of whatever can outlive the server: runs that have not ended, autostarts, sessions and turns.
 
 They hold secrets, so they are kept beside the store and not in it: one file for each distinct set, which only its owner
 can read. A row names its set by a key, and the file is erased once no row needs it.
@@ -20,6 +20,7 @@ _USERS = """
     SELECT 1 FROM runs WHERE variables = ?1 AND (ended_at IS NULL OR status = 'stuck')
     UNION ALL SELECT 1 FROM turns WHERE variables = ?1 AND phase != 'ended'
     UNION ALL SELECT 1 FROM autostarts WHERE variables = ?1
+    UNION ALL SELECT 1 FROM sessions WHERE variables = ?1
 """
 
 

@@ -306,6 +306,8 @@ export interface Permissions {
   github?: "read" | "write" | false;
   /** `spwn.sessions`, `spwn.agents` and `spwn.on`. */
   sessions?: boolean;
+  /** The other projects that it may work in, by their paths, as in "../api". Each must be allowed too. */
+  projects?: boolean | readonly string[];
 }
 
 export interface ExecOptions {

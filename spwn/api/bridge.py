@@ -31,8 +31,8 @@ class Bridge:
         self.channel: Channel = "workflow"
         self.principal = principal = attempt.principal
         self.project, self.env = principal.project, principal.env
-        permissions, search_path = attempt.meta.permissions, self.env.get("PATH") or os.defpath
-        self.permit = Permit(permissions, self.project.dir, search_path) if permissions else None
+        search_path = self.env.get("PATH") or os.defpath
+        self.permit = Permit(attempt.grants, self.project.dir, search_path) if attempt.grants else None
         self.attempt: Attempt | None = attempt
         self.github = GitHub(gateway, self.env, functools.partial(principal.log, "warn"))
         self.notes: list[str] = []

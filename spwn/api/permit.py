@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from urllib.parse import urlsplit
 from spwn.core import hosts
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_folder, real_path
-from spwn.runs.permissions import EVERYTHING, Permissions
+from spwn.runs.permissions import EVERYTHING, Grant, Permissions
 
 _OWN_FOLDERS = (".spwn", ".git")
 # With these, a listed program is another program, or runs other code before its own.
@@ -24,22 +25,30 @@ _STEERING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|BASH_FUNC_.*|LD_.*|DYLD_.*|G
 class Permit:
     """Each check raises `denied`, naming what to add. The checks on files and programs read the disk, so they block."""
 
-    granted: Permissions
+    grants: Sequence[Grant]
+    """A call must be permitted by every one. Their patterns and programs' paths are all taken from `project`."""
     project: Path
     search_path: str
 
     def sessions(self) -> None:
-        if not self.granted.sessions:
-            raise _denied("use sessions or agents", "sessions: true")
+        self._require(lambda granted: granted.sessions, "use sessions or agents", "sessions: true")
 
     def github(self, *, writes: bool) -> None:
-        if self.granted.github not in (["write"] if writes else ["read", "write"]):
-            raise _denied(f"{'write to' if writes else 'read'} GitHub", f'github: "{"write" if writes else "read"}"')
+        enough = ["write"] if writes else ["read", "write"]
+        what = f"{'write to' if writes else 'read'} GitHub"
+        self._require(lambda granted: granted.github in enough, what, f'github: "{enough[0]}"')
+
+    def other_project(self, folder: Path, typed: str) -> None:
+        for grant in self.grants:
+            if not grant.lists_project(folder):
+                entry = typed if grant.project == self.project else folder
+                raise _denied(grant, f"work in {folder}", f'"{entry}" to projects')
 
     def host(self, name: str, port: int) -> None:
-        if not hosts.is_listed(self.granted.fetch, name, port):
-            shown = hosts.entry_for(hosts.canonical(name), port)
-            raise _denied(f"fetch from {shown}", f'"{shown}" to fetch')
+        for grant in self.grants:
+            if not hosts.is_listed(grant.permissions.fetch, name, port):
+                shown = hosts.entry_for(hosts.canonical(name), port)
+                raise _denied(grant, f"fetch from {shown}", f'"{shown}" to fetch')
 
     def url(self, text: str) -> None:
         try:
@@ -52,28 +61,30 @@ class Permit:
 
     def program(self, name: str, cwd: str | Path, env: dict[str, str]) -> None:
         """A path in a session's worktree is judged as the same path in the project would be."""
-        if EVERYTHING in self.granted.exec:
-            return
-        listed = {"sh" if entry == "/bin/sh" else entry for entry in self.granted.exec}
+        for grant in self.grants:
+            if EVERYTHING not in grant.permissions.exec:
+                self._require_listed(grant, name, cwd, env)
+
+    def _require_listed(self, grant: Grant, name: str, cwd: str | Path, env: dict[str, str]) -> None:
+        listed = {"sh" if entry == "/bin/sh" else entry for entry in grant.permissions.exec}
         root = self.project
         if "/" not in name or name == "/bin/sh":
             is_listed = name.removeprefix("/bin/") in listed or self._on_the_path(name) in listed
             # A relative folder on the PATH would find whatever has that name in `cwd`.
             elsewhere = [each for each in self.search_path.split(os.pathsep) if not each.startswith("/")]
             for folder in [each for each in elsewhere if "/" not in name and (root / cwd / each / name).exists()]:
-                self.program(f"{folder or '.'}/{name}", cwd, env)
+                self._require_listed(grant, f"{folder or '.'}/{name}", cwd, env)
         else:
             is_listed = real_path(root / cwd / name) in {real_path(root / entry) for entry in listed if "/" in entry}
             is_listed = is_listed or name in [self._on_the_path(entry) for entry in listed if "/" not in entry]
         if not is_listed:
-            raise _denied(f"run {name}", f'"{"sh" if name == "/bin/sh" else name}" to exec')
+            raise _denied(grant, f"run {name}", f'"{"sh" if name == "/bin/sh" else name}" to exec')
         for variable in filter(_STEERING_VARIABLE.fullmatch, env):
-            raise _denied(f"set {variable}, which could change what is run", "exec: true")
+            raise _denied(grant, f"set {variable}, which could change what is run", "exec: true")
 
     def matches(self, access: Literal["read", "write"], name: str) -> bool:
-        """Tells whether a pattern grants `name`, which is a path within the project with its links resolved."""
-        granted, taken_away = _matchers(*getattr(self.granted.fs, access))
-        return bool(granted.match(name)) and not taken_away.match(_spelt_alike(name))
+        """Tells whether the patterns grant `name`, which is a path within the project with its links resolved."""
+        return all(_grants_path(grant, access, name) for grant in self.grants)
 
     def may(self, access: Literal["read", "write"], real: Path) -> bool:
         return real.is_relative_to(self.project) and self.matches(access, real.relative_to(self.project).as_posix())
@@ -95,8 +106,7 @@ class Permit:
             raise self._denied_path("read", real)
 
     def list_files(self) -> None:
-        if not self.granted.fs.read:
-            raise _denied("list files", "a pattern to fs.read")
+        self._require(lambda granted: granted.fs.read, "list files", "a pattern to fs.read")
 
     def write(self, path: str | Path) -> None:
         self._require_writable(real_path(self.project / path), self._protected())
@@ -109,6 +119,11 @@ class Permit:
         for above, folders, files in os.walk(target) if is_tree else ():
             for inside in (*folders, *files):
                 self._require_writable(Path(above, inside), protected)
+
+    def _require(self, is_enough: Callable[[Permissions], object], what: str, addition: str) -> None:
+        for grant in self.grants:
+            if not is_enough(grant.permissions):
+                raise _denied(grant, what, addition)
 
     def _on_the_path(self, name: str) -> str | None:
         return found if (found := shutil.which(name, path=self.search_path)) and found.startswith("/") else None
@@ -132,7 +147,14 @@ class Permit:
             return SpwnError("denied", "that path leads outside the project")
         name = re.sub(r"(/\*\*)+$", "/**", real.relative_to(self.project).as_posix())
         pattern = re.sub(r"[\[{?]", r"[\g<0>]", name)
-        return _denied(f"{access} {name}", f'"{pattern}" to fs.{access}')
+        inside = real.relative_to(self.project).as_posix()
+        lacking = next(grant for grant in self.grants if not _grants_path(grant, access, inside))
+        return _denied(lacking, f"{access} {name}", f'"{pattern}" to fs.{access}')
+
+
+def _grants_path(grant: Grant, access: str, name: str) -> bool:
+    granted, taken_away = _matchers(*getattr(grant.permissions.fs, access))
+    return bool(granted.match(name)) and not taken_away.match(_spelt_alike(name))
 
 
 @functools.lru_cache(maxsize=64)
@@ -155,5 +177,6 @@ def _folded(path: Path) -> Path:
     return Path(str(path).casefold())
 
 
-def _denied(what: str, addition: str) -> SpwnError:
-    return SpwnError("denied", f"this workflow may not {what}: add {addition} in meta.permissions")
+def _denied(grant: Grant, what: str, addition: str) -> SpwnError:
+    whose = f" of {grant.ancestor}, which it runs under" if grant.ancestor else ""
+    return SpwnError("denied", f"this workflow may not {what}: add {addition} in meta.permissions{whose}")

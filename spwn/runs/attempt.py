@@ -12,6 +12,7 @@ from spwn.processes import Launcher
 from spwn.runs import crashes
 from spwn.runs.journal import Journal
 from spwn.runs.meta import Meta
+from spwn.runs.permissions import Grant
 from spwn.runs.views import project_json
 from spwn.sessions.events import EventName
 from spwn.sessions.principal import Principal
@@ -52,6 +53,7 @@ class Attempt:
         meta: Meta,
         principal: Principal,
         *,
+        grants: list[Grant],
         entry: str,
         sandbox: Sandbox,
         journal: Journal,
@@ -63,6 +65,8 @@ class Attempt:
         self.number = row.attempt
         self.meta = meta
         self.principal = principal
+        self.grants = grants
+        """The permissions that it is held to. With none, it may do everything."""
         self.sandbox = sandbox
         self.journal = journal
         self.changed = changed

@@ -14,6 +14,7 @@ from spwn.runs.catalog import entry_of
 from spwn.runs.journal import Journal
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
+from spwn.runs.permissions import Grant
 from spwn.sessions.principal import Principal
 from spwn.store.code import CodeTable
 from spwn.store.journal import JournalTable
@@ -52,6 +53,7 @@ class AttemptFactory:
             row,
             meta,
             principal,
+            grants=[Grant(meta.permissions, principal.project.dir)] if meta.permissions else [],
             entry=entry_of(row.file, sources),
             sandbox=sandbox,
             journal=Journal(self._journal, row.key, row.attempt, sandbox.activity, principal.env),

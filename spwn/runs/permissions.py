@@ -1,12 +1,14 @@
 """This module validates `meta.permissions`, which says what a workflow needs. `spwn/api/permit.py` enforces it."""
 
 import re
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, StrictBool, field_validator
 
 from spwn.core import globs
 from spwn.core.errors import SpwnError
+from spwn.core.files import real_path
 from spwn.core.models import AlsoAccepts, InputModel
 
 EVERYTHING = "*"
@@ -58,6 +60,8 @@ class Permissions(InputModel):
     """`session.push` needs "write"."""
     sessions: StrictBool = False
     """`spwn.sessions`, `spwn.agents` and `spwn.on`."""
+    projects: Annotated[list[str], _boolean_as_list(EVERYTHING), _OR_ALL] = Field(default_factory=list)
+    """The other projects that it may work in, by their paths, as in "../api". Each must be allowed too."""
 
     @field_validator("fs", mode="before")
     @classmethod
@@ -85,5 +89,25 @@ class Permissions(InputModel):
             self.fs.write and f"writes {', '.join(self.fs.write)}",
             self.github and ("reads GitHub" if self.github == "read" else "writes to GitHub"),
             self.sessions and "starts agents",
+            self.projects and f"works in {names(self.projects, 'any allowed project')}",
         ]
         return [str(each) for each in said if each]
+
+
+class Grant(NamedTuple):
+    """A grant is the permissions that one workflow declares. A child run is held to its ancestors' as well."""
+
+    permissions: Permissions
+    project: Path
+    """The folder of that workflow's project, which the paths in `projects` start from."""
+    ancestor: str | None = None
+    """That workflow's name, unless it is the run's own."""
+
+    def lists_project(self, folder: Path) -> bool:
+        listed = self.permissions.projects
+        return EVERYTHING in listed or folder in (folder_named(each, self.project) for each in (".", *listed))
+
+
+def folder_named(path: str, start: Path) -> Path:
+    """Gives where a path really leads. It may begin with `~/`, or be relative to `start`."""
+    return real_path(Path(path).expanduser() if path.startswith("~/") else start / path)

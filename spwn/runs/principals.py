@@ -41,5 +41,6 @@ def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waite
     kept = store.variables.read(turn.variables)
     env = waiter.env if kept is None else projects.afresh(kept)
     if turn.run is not None and (row := store.runs.get(turn.run)):
-        return principal_of(row, waiter.project, env, logs.of(row.key), waiter.stopped)
+        sender = principal_of(row, projects.with_id(row.project), env, logs.of(row.key), waiter.stopped)
+        return sender.working_in(waiter.project)
     return Principal(waiter.project, env, lambda level, text: waiter.log(level, env.mask(text)), stopped=waiter.stopped)

@@ -108,6 +108,11 @@ class Projects:
     def is_allowed(self, project: Project) -> bool:
         return self._store.projects.is_allowed(project.id)
 
+    def allowed_at(self, folder: Path) -> Project | None:
+        """Gives the allowed project whose own folder this is. Unlike `around`, it writes nothing there."""
+        there = (self.with_id(row.id) for row in self._store.projects.all() if row.dir == folder)
+        return next(filter(self.is_allowed, there), None)
+
     def require_allowed(self, project: Project) -> None:
         if not self.is_allowed(project):
             why = "they can run commands, start agents and use your GitHub token"

@@ -9,7 +9,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks, now, now_ms
 from spwn.gateway.access import Metered
 from spwn.sessions.agent_catalog import AgentCatalog
-from spwn.sessions.principal import Budget, Principal
+from spwn.sessions.principal import Account, Budget, Principal
 from spwn.sessions.reservations import Reservation, Reservations
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 from spwn.store.spending import Charge, SpendingTable, Spent
@@ -19,7 +19,7 @@ class Ledger:
     def __init__(self, spending: SpendingTable, sessions: SessionTable, agents: AgentCatalog, tasks: Tasks) -> None:
         self.live: dict[Meter, Callable[[SpwnError], None]] = {}
         """The meter of each turn that is queued or under way, with the function that ends that turn."""
-        self.reservations = Reservations(self._spent_by)
+        self.reservations = Reservations(self.spent)
         self._spending = spending
         self._sessions = sessions
         self._agents = agents
@@ -33,7 +33,8 @@ class Ledger:
             agent = self._agents.choose(principal, agent_id)
             if is_confined and (table := agent.definition.confine) and table.api and table.key:
                 return
-            if not agent.definition.reports_cost or self._spending.went_unpriced(principal.run, agent.id):
+            runs = [payer.run for payer in principal.payers if payer.budget and payer.budget.tokens is None]
+            if not agent.definition.reports_cost or any(self._spending.went_unpriced(run, agent.id) for run in runs):
                 raise unpriced(agent.name)
 
     def admit_request(self, session: SessionRow, principal: Principal) -> "Meter":
@@ -50,44 +51,50 @@ class Ledger:
 
         The turn of a request that the gateway has metered is ended only at its next one, since there may be none.
         """
-        await self._spending.add(charge)
+        payers = reservation.principal.payers
+        shares = [
+            charge.model_copy(update={"project": project, "workflow": workflow, "run": run, "descendant": charge.run})
+            for project, workflow, run, _ in payers[1:]
+        ]
+        await self._spending.add(charge, *shares)
         reservation.usd += charge.usd or 0
         reservation.tokens += (charge.tokens or 0) + charge.estimate
+        workflows = {payer.workflow for payer in payers}
         refusals: dict[int | None, SpwnError | None] = {}
         for meter, end in list(self.live.items()):
             is_its_own = meter.is_metered and meter.reservation is reservation
-            if (payer := meter.principal).workflow == charge.workflow and not is_its_own:
-                if payer.run not in refusals:
-                    refusals[payer.run] = self.overspent(payer)
-                if refusal := refusals[payer.run]:
+            sender = meter.principal
+            if any(payer.workflow in workflows for payer in sender.payers) and not is_its_own:
+                if sender.run not in refusals:
+                    refusals[sender.run] = self.overspent(sender)
+                if refusal := refusals[sender.run]:
                     end(refusal)
         self.reservations.admit()
 
-    def spent(self, budget: Budget, project: str, workflow: str | None, run: int | None) -> Spent:
-        """Gives what counts against a run's budget: the run's own spending, or its workflow's since midnight."""
-        if budget.per == "run":
-            return self._spending.by_run(run)
+    def spent(self, account: Account) -> Spent:
+        """Gives what counts against a budget: a run's spending, or its workflow's since midnight, with children's."""
+        if account.run is not None:
+            return self._spending.by_run(account.run)
         midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())
-        return self._spending.by_workflow(project, workflow, int(midnight.timestamp() * 1000))
-
-    def _spent_by(self, principal: Principal) -> Spent:
-        assert principal.budget
-        return self.spent(principal.budget, principal.project.id, principal.workflow, principal.run)
+        return self._spending.by_workflow(account.project, account.workflow, int(midnight.timestamp() * 1000))
 
     def overspent(self, principal: Principal, *, with_unstored: bool = False) -> SpwnError | None:
-        if (budget := principal.budget) is None:
-            return None
-        spent, scope = self._spent_by(principal), principal.budget_scope
-        meters = [meter for meter in self.live if meter.principal.budget_scope == scope]
+        for account, budget in principal.budgets.items():
+            if why := self._why_spent(account, budget, with_unstored=with_unstored):
+                owner = "the" if account.workflow == principal.workflow else f"{account.workflow}'s"
+                return SpwnError("budget", f"{owner} budget of {why}")
+        return None
+
+    def _why_spent(self, account: Account, budget: Budget, *, with_unstored: bool) -> str | None:
+        spent = self.spent(account)
+        meters = [meter for meter in self.live if account in meter.reservation.budgets]
         unstored = [each for meter in meters for each in meter.unstored] if with_unstored else []
         usd = (spent.usd or 0) + sum(meter.estimated_usd for meter in meters) + sum(each.usd for each in unstored)
         tokens = (spent.tokens or 0) + spent.estimate + sum(each.tokens for each in unstored)
         if budget.usd is not None and usd >= budget.usd:
-            return SpwnError("budget", f"the budget of ${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)")
+            return f"${budget.usd:g} a {budget.per} is spent (${usd:.2f} so far)"
         if budget.tokens is not None and tokens >= budget.tokens:
-            return SpwnError(
-                "budget", f"the budget of {budget.tokens:,} tokens a {budget.per} is spent ({tokens:,} so far)"
-            )
+            return f"{budget.tokens:,} tokens a {budget.per} is spent ({tokens:,} so far)"
         return None
 
 
@@ -129,7 +136,7 @@ class Meter:
     async def begin(self, model: str | None, *, is_metered: bool) -> None:
         """An estimate's tokens are priced as cached ones, which most of them are."""
         self.is_metered = is_metered
-        if not is_metered and self.principal.budget and self.principal.budget.usd is not None:
+        if not is_metered and any(budget.usd is not None for budget in self.principal.budgets.values()):
             from spwn.gateway.prices import cached_token_usd
 
             self._usd_a_token = await cached_token_usd(model)
@@ -206,7 +213,7 @@ class Meter:
             else None
         )
         charge = Charge(
-            project=self.principal.project.id,
+            project=self.principal.payers[0].project,
             workflow=self.principal.workflow,
             run=self.principal.run,
             agent=self._session.agent,
@@ -219,7 +226,7 @@ class Meter:
 
 
 def counts_only_usd(principal: Principal) -> bool:
-    return principal.budget is not None and principal.budget.tokens is None
+    return any(budget.tokens is None for budget in principal.budgets.values())
 
 
 def unpriced(agent: str) -> SpwnError:

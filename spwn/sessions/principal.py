@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -26,6 +26,29 @@ class Budget(InputModel):
         return self
 
 
+class Payer(NamedTuple):
+    """A payer is a run, or a person, whose spending a charge is added to."""
+
+    project: str
+    workflow: str | None
+    run: int | None
+    budget: Budget | None
+
+
+class Account(NamedTuple):
+    """An account says whose spending counts against a budget. All who share a budget have equal accounts."""
+
+    project: str
+    workflow: str | None
+    run: int | None
+    """None for a budget by the day, which all of the workflow's runs share."""
+
+    @classmethod
+    def of(cls, payer: Payer) -> "Account":
+        is_daily = payer.budget and payer.budget.per == "day"
+        return cls(payer.project, payer.workflow, None if is_daily else payer.run)
+
+
 @dataclass(frozen=True)
 class Principal:
     """A principal says who pays for a piece of work, which variables it sees, and where it is logged.
@@ -34,6 +57,7 @@ class Principal:
     """
 
     project: Project
+    """The project that the work is done in."""
     env: Environment
     log: Callable[[str, str], None]
     """Is called with a level and a message."""
@@ -42,6 +66,10 @@ class Principal:
     """The run's number in the store, or None for a person."""
     run_id: str | None = None
     budget: Budget | None = None
+    ancestors: tuple[Payer, ...] = ()
+    """For a child run: its parent, that run's parent, and so on. What it spends counts against their budgets too."""
+    own_project: Project | None = None
+    """The run's own project, while it works in another."""
     confine: bool | Confine | None = None
     """What its workflow's `meta` asks for its sessions."""
     branch: str | None = None
@@ -65,10 +93,21 @@ class Principal:
         return self.is_person and not self.env.get(OWNER)
 
     @property
-    def budget_scope(self) -> tuple[str, str | None, int | None]:
-        """Is the same for all whose spending counts against one budget."""
-        return self.project.id, self.workflow, None if self.budget and self.budget.per == "day" else self.run
+    def payers(self) -> tuple[Payer, ...]:
+        """Gives itself, and then its ancestors."""
+        return Payer((self.own_project or self.project).id, self.workflow, self.run, self.budget), *self.ancestors
+
+    @property
+    def budgets(self) -> dict[Account, Budget]:
+        """Gives every budget that its spending counts against."""
+        return {Account.of(payer): payer.budget for payer in self.payers if payer.budget}
 
     @property
     def is_stopped(self) -> bool:
         return self.stopped is not None and self.stopped.done()
+
+    def working_in(self, project: Project) -> "Principal":
+        """Gives the same run, log, variables and budgets, at work in another project, where no pin applies."""
+        if project == self.project:
+            return self
+        return replace(self, project=project, own_project=self.own_project or self.project, branch=None)

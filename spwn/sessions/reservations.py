@@ -13,11 +13,12 @@ import re
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from cachetools import LRUCache
 
-from spwn.sessions.principal import Principal
+from spwn.sessions.principal import Account, Budget, Principal
 from spwn.store.spending import Spent
 
 _A_DEAR_TURN_USD, _A_DEAR_TURN_TOKENS = 5, 2_000_000
@@ -26,7 +27,7 @@ _WORDS_COMPARED, _OPENINGS_KEPT = 3, 10_000
 
 @dataclass(eq=False)
 class Reservation:
-    """One turn's claim on its principal's budget."""
+    """One turn's claim on its principal's budgets."""
 
     principal: Principal
     session: str
@@ -38,9 +39,18 @@ class Reservation:
     """With `usd`, what has been charged for the turn so far."""
     ran_to_its_end: bool = False
 
+    @cached_property
+    def budgets(self) -> dict[Account, Budget]:
+        return self.principal.budgets
+
     @property
-    def opening(self) -> object:
-        return self.principal.budget_scope, *re.sub(r"\d+", "", self.prompt[:200]).split()[:_WORDS_COMPARED]
+    def opening(self) -> tuple[str, ...]:
+        return tuple(re.sub(r"\d+", "", self.prompt[:200]).split()[:_WORDS_COMPARED])
+
+    @property
+    def place(self) -> tuple[str | None, int]:
+        """How far into its session the turn is, and in which workflow, since children of several can share a budget."""
+        return self.principal.workflow, self.position
 
     @property
     def caller(self) -> str | None:
@@ -49,20 +59,20 @@ class Reservation:
 
 
 class Reservations:
-    def __init__(self, spent_by: Callable[[Principal], Spent]) -> None:
+    def __init__(self, spent_by: Callable[[Account], Spent]) -> None:
         self._spent_by = spent_by
         self._waiting: dict[Reservation, asyncio.Event] = {}
         self._running: dict[str, Reservation] = {}
         """By session, as each has one turn at a time."""
         self._callers: weakref.WeakValueDictionary[str, Reservation] = weakref.WeakValueDictionary()
         """The latest turn of each session, with or without a budget, since a chain of callers can pass through any."""
-        self._priced_positions: dict[object, set[int]] = {}
+        self._priced_places: dict[Account, set[object]] = {}
         """By budget, those of the turns that have run to their end since it last had none running or waiting."""
         self._priced_openings: LRUCache[object, bool] = LRUCache(_OPENINGS_KEPT)
 
     async def acquire(self, reservation: Reservation) -> None:
         self._callers[reservation.session] = reservation
-        if reservation.principal.budget is None:
+        if not reservation.budgets:
             return
         granted = self._waiting[reservation] = asyncio.Event()
         self.admit()
@@ -75,38 +85,35 @@ class Reservations:
         if waiting := self._waiting.pop(reservation, None):
             waiting.set()
         self._running.pop(reservation.session, None)
-        scope = reservation.principal.budget_scope
-        if not any(other.principal.budget_scope == scope for other in chain(self._running.values(), self._waiting)):
-            self._priced_positions.pop(scope, None)
-        elif reservation.ran_to_its_end:
-            self._priced_positions.setdefault(scope, set()).add(reservation.position)
-        if reservation.ran_to_its_end and reservation.principal.budget:
-            self._priced_openings[reservation.opening] = True
+        for account in reservation.budgets:
+            if not any(account in other.budgets for other in chain(self._running.values(), self._waiting)):
+                self._priced_places.pop(account, None)
+            elif reservation.ran_to_its_end:
+                self._priced_places.setdefault(account, set()).add(reservation.place)
+            if reservation.ran_to_its_end:
+                self._priced_openings[account, reservation.opening] = True
         self.admit()
 
     def admit(self) -> None:
         """Starts the waiting turns that have room, oldest first. It is called whenever there may be more room."""
         held_back = set()
         for reservation in list(self._waiting):
-            alike = (reservation.principal.budget_scope, reservation.caller)
-            if alike not in held_back and self._has_room(reservation):
+            alike = (*reservation.budgets, reservation.caller)
+            if alike not in held_back and all(self._has_room(reservation, each) for each in reservation.budgets):
                 self._running[reservation.session] = reservation
                 self._waiting.pop(reservation).set()
             else:
                 held_back.add(alike)
 
-    def _has_room(self, reservation: Reservation) -> bool:
-        principal, callers = reservation.principal, self._callers_of(reservation)
-        assert principal.budget
+    def _has_room(self, reservation: Reservation, account: Account) -> bool:
+        callers = self._callers_of(reservation)
         running = [
-            other
-            for other in self._running.values()
-            if other.principal.budget_scope == principal.budget_scope and other.session not in callers
+            other for other in self._running.values() if account in other.budgets and other.session not in callers
         ]
         if not running:
             return True
-        spent = self._spent_by(principal)
-        budget, unpriced = principal.budget, [not self._is_priced(each) for each in running]
+        spent = self._spent_by(account)
+        budget, unpriced = reservation.budgets[account], [not self._is_priced(each, account) for each in running]
         usd, tokens = [each.usd for each in running], [each.tokens for each in running]
         held_usd = _still_to_come(usd, spent.turn_usd, [_A_DEAR_TURN_USD * each for each in unpriced])
         held_tokens = _still_to_come(tokens, spent.turn_tokens, [_A_DEAR_TURN_TOKENS * each for each in unpriced])
@@ -114,9 +121,9 @@ class Reservations:
             budget.tokens, (spent.tokens or 0) + spent.estimate + held_tokens
         )
 
-    def _is_priced(self, reservation: Reservation) -> bool:
-        positions = self._priced_positions.get(reservation.principal.budget_scope, ())
-        return reservation.position in positions or reservation.opening in self._priced_openings
+    def _is_priced(self, reservation: Reservation, account: Account) -> bool:
+        places = self._priced_places.get(account, ())
+        return reservation.place in places or (account, reservation.opening) in self._priced_openings
 
     def _callers_of(self, reservation: Reservation) -> set[str]:
         """Gives the session that called for this turn, the one that called for that session's turn, and so on."""

@@ -250,4 +250,15 @@ MIGRATIONS = [
     ALTER TABLE turns ADD COLUMN options TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE sessions ADD COLUMN equipment TEXT NOT NULL DEFAULT '{}';
     """,
+    """
+    ALTER TABLE spending ADD COLUMN descendant INTEGER;
+    ALTER TABLE runs ADD COLUMN parent INTEGER;
+    ALTER TABLE runs ADD COLUMN call_key TEXT;
+    ALTER TABLE runs ADD COLUMN is_durable_child INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN awaits_resume INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN outcome TEXT;
+    CREATE UNIQUE INDEX runs_by_parent ON runs (parent, call_key) WHERE parent NOT NULL;
+    CREATE INDEX runs_open_children ON runs (parent) WHERE parent NOT NULL AND ended_at IS NULL;
+    ALTER TABLE autostarts ADD COLUMN inputs TEXT NOT NULL DEFAULT '{}';
+    """,
 ]

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from spwn.core.checkouts import Checkout, identity_of
 from spwn.core.models import Model
 from spwn.core.waiting import now_ms
@@ -33,6 +35,8 @@ class Autostart(Model):
     """As in `RunRow`, and so is `env`."""
     branch: str | None = None
     """The branch that it is pinned to. With none, it runs whatever is checked out."""
+    inputs: AsJson[dict[str, Any]] = Field(default_factory=dict)
+    """As they were given, so that the others follow the workflow's defaults."""
     stopped: bool = False
     """A person has stopped its run, so it does not start with the server."""
     schedule: AsJson[dict[str, Any]] | None = None

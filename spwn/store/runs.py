@@ -78,6 +78,15 @@ class RunRow(Model):
     fatal_turn: str | None = None
     """The turn whose failure had ended the run, when it was last resumed."""
     ended_at: int | None = None
+    parent: int | None = None
+    """The number of the run that called this one. The fields below are only for such a child."""
+    call_key: str | None = None
+    is_durable_child: bool = False
+    """True if it has a key and its parent carries on after a restart of the server, so that it does too."""
+    awaits_resume: bool = False
+    """True if it failed or was stopped, and its parent has been resumed and is to take it up again."""
+    outcome: str | None = None
+    """What its parent is given, as JSON text. Unlike `result` and `error`, this is not masked."""
 
     @property
     def key(self) -> int:

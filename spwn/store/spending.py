@@ -21,6 +21,11 @@ class Charge(Model):
     turn_usd: float | None = None
     turn_tokens: int | None = None
     """This and `turn_usd` are a turn's totals. Only the last charge of a turn that ran to its end has them."""
+    descendant: int | None = None
+    """A child's charge is copied for each of its ancestors, and the copies name the child here.
+
+    So a sum over all runs must leave them out.
+    """
 
 
 class Spent(Model):
@@ -38,8 +43,9 @@ class SpendingTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    async def add(self, charge: Charge) -> None:
-        await once_unlocked(lambda: self._db.write(saving("spending", charge)))
+    async def add(self, *charges: Charge) -> None:
+        writes = [saving("spending", charge) for charge in charges]
+        await once_unlocked(lambda: self._db.write(lambda db: [write(db) for write in writes]))
 
     def by_run(self, run: int | None) -> Spent:
         return self._sum("run = ?", run)

@@ -5,7 +5,7 @@ import pytest
 from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.hosts import is_listed, loopback_ports, require_valid
-from spwn.runs.permissions import Permissions
+from spwn.runs.permissions import Grant, Permissions
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_an_entry_that_could_allow_nothing_is_refused_with_advice(entry, advice,
 
 
 def test_a_workflow_is_told_the_entry_that_it_lacks(tmp_path):
-    permit = Permit(Permissions(fetch=["*.example.com", "[::1]:80"]), tmp_path, "")
+    permit = Permit([Grant(Permissions(fetch=["*.example.com", "[::1]:80"]), tmp_path)], tmp_path, "")
     permit.url("https://WWW.example.com./")
     for url, entry in [("https://Example.com/", '"example.com"'), ("http://[::1]:81/", '"[::1]:81"')]:
         with pytest.raises(SpwnError) as denied:

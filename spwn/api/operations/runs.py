@@ -23,7 +23,7 @@ from spwn.runs.views import RunBrief, RunJson, RunViews
 from spwn.sessions import views as session_views
 from spwn.sessions.budget import Ledger
 from spwn.sessions.manager import Sessions
-from spwn.sessions.principal import Budget
+from spwn.sessions.principal import Account, Budget, Payer
 from spwn.store import Store
 from spwn.store.runs import RunRow, RunTable, TimelineEntry
 
@@ -196,6 +196,6 @@ def _budget_use(row: RunRow, ledger: Ledger) -> BudgetUse | None:
     if not row.meta.get("budget"):
         return None
     budget = Budget.model_validate(row.meta["budget"])
-    spent = ledger.spent(budget, row.project, row.workflow, row.key)
+    spent = ledger.spent(Account.of(Payer(row.project, row.workflow, row.key, budget)))
     used: SpentJson = {"tokens": spent.tokens, "usd": spent.usd, "estimate": spent.estimate}
     return {"usd": budget.usd, "tokens": budget.tokens, "per": budget.per, "spent": used}

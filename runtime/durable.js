@@ -12,6 +12,7 @@ import { describeThrown, failuresKnown, goPast, rebuildThrown } from "./replay/f
 import { noteGiven, prepareReadings } from "./replay/readings.js";
 import { hasTurnsToTake, inTurn, takeTurns } from "./replay/turns.js";
 import { openWaits, queueWrite, save, saveQueued, writeCount } from "./replay/writes.js";
+import { asJsonSchema, isStandardSchema, parsed as parsedBy } from "./schemas.js";
 import { stopping } from "./stop.js";
 
 /** Of the calls that are allowed outside a step, these leave something behind that may depend on a reading. */
@@ -22,6 +23,7 @@ const recorded = new Map();
 const used = new Set();
 const begun = new Map();
 const unrecorded = [];
+let eventSchemas = new Map();
 let isCaughtUp = true;
 
 /**
@@ -209,8 +211,24 @@ function waitFor(kind, name, args) {
   }
 }
 
-export const wait = (name, options) => waitFor("wait", name, options);
-export const ask = (name, question, options) => waitFor("ask", name, { ...options, question });
+/** Notes the Standard Schemas in `meta.events`. The record has an event as it was sent, and each attempt parses it anew. */
+export function declareEvents(events) {
+  eventSchemas = new Map(Object.entries(events ?? {}).filter(([, schema]) => isStandardSchema(schema)));
+}
+
+export function wait(name, options) {
+  const waiting = waitFor("wait", name, options);
+  if (!eventSchemas.size) return waiting;
+  return waiting.then(async (taken) => taken && { ...taken, data: await parsedBy(eventSchemas.get(taken.name), taken.data) });
+}
+
+export function ask(name, question, options) {
+  if (!isStandardSchema(options?.schema)) return waitFor("ask", name, { ...options, question });
+  return Promise.try(async () => {
+    const answer = await waitFor("ask", name, { ...options, question, schema: asJsonSchema(options.schema, "spwn.ask: schema") });
+    return answer === null ? null : parsedBy(options.schema, answer);
+  });
+}
 
 handle("openSteps", () => [...begun].slice(0, 100));
 

@@ -3,10 +3,11 @@
 import { createApi } from "./api.js";
 import { failure, handle, json, pendingCalls, send } from "./bridge.js";
 import { error, show } from "./console.js";
-import { prepare } from "./durable.js";
+import { declareEvents, prepare } from "./durable.js";
 import { offerToHost } from "./entry.js";
 import { framesOf, isOutOfMemory } from "./errors.js";
 import { listensForEvents } from "./events.js";
+import { asJsonSchema, isStandardSchema } from "./schemas.js";
 import { listensForStop } from "./stop.js";
 import "./timers.js";
 import "./web/globals.js";
@@ -38,7 +39,14 @@ function readable(_, value) {
   return value instanceof Set || value instanceof Map ? [...value] : value;
 }
 
-handle("readMeta", (file) => report(async () => json((await load(file)).meta, "meta")));
+/** The host is given each event's schema as a JSON Schema. */
+function plainMeta(file, meta) {
+  const events = Object.entries(meta?.events ?? {});
+  if (!events.some(([, schema]) => isStandardSchema(schema))) return meta;
+  return { ...meta, events: Object.fromEntries(events.map(([name, schema]) => [name, asJsonSchema(schema, `${file}: meta.events.${name}`)])) };
+}
+
+handle("readMeta", (file) => report(async () => json(plainMeta(file, (await load(file)).meta), "meta")));
 
 handle("mapDelivery", (file, delivery) =>
   report(async () => {
@@ -51,7 +59,8 @@ handle("mapDelivery", (file, delivery) =>
 handle("run", (file, about, inputs, journal) =>
   report(async () => {
     prepare(journal);
-    const { default: main } = await load(file);
+    const { default: main, meta } = await load(file);
+    declareEvents(meta?.events);
     return json(await main(createApi(about), inputs), "what main returned", readable);
   }),
 );

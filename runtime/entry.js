@@ -2,8 +2,9 @@
 import { receive } from "./bridge.js";
 import { promiseMade } from "./context.js";
 import "./iterators.js";
+import { scriptRan } from "./lazy.js";
 import "./region.js";
 
 export function offerToHost({ rejected, crashed }) {
-  Object.assign(globalThis, { __receive: receive, __rejected: rejected, __crashed: crashed, __promiseMade: promiseMade });
+  Object.assign(globalThis, { __receive: receive, __rejected: rejected, __crashed: crashed, __promiseMade: promiseMade, __scriptRan: scriptRan });
 }

@@ -50,6 +50,9 @@ export function describeError(error, depth = 0) {
   const missing = error instanceof ReferenceError && /^(\w+) is not defined$/.exec(error.message)?.[1];
   let hint = Object.hasOwn(INSTEAD, missing) ? `. Workflows do not run in Node: ${INSTEAD[missing]}.` : "";
   if (missing === "spwn") hint = ". It is the first argument of main(spwn, inputs).";
+  if (error instanceof SyntaxError && /^Could not find export .* in module '.*node_modules\//.test(error.message)) {
+    hint = ". If the package is CommonJS, import its default export and take the name from that.";
+  }
   // QuickJS does not say what it was that is not a function.
   const line = error.message === "not a function" && compute("lineAt", framesOf(error).join("\n"));
   if (line) hint = `, in: ${line}`;

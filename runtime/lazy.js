@@ -1,7 +1,8 @@
 // Modules of the runtime that are loaded when they are first used, so that a run pays only for what it uses.
 
-const { __importNow } = globalThis;
+const { __importNow, __runScript } = globalThis;
 delete globalThis.__importNow;
+delete globalThis.__runScript;
 
 const modules = new Map();
 
@@ -13,6 +14,19 @@ export function load(path) {
   if (!modules.has(path)) __importNow(path);
   if (!modules.has(path)) throw new RangeError(`there is too little stack or memory left to load ${path}`);
   return modules.get(path);
+}
+
+let scriptResult;
+
+/** The host calls this with the function that a script has made, or with what the script threw. */
+export const scriptRan = (result) => void (scriptResult = result);
+
+/** Gives the code of a package's CommonJS file, as a function. */
+export function runScript(name) {
+  scriptResult = undefined;
+  __runScript(name);
+  if (typeof scriptResult === "function") return scriptResult;
+  throw scriptResult ?? new RangeError(`there is too little stack or memory left to load ${name}`);
 }
 
 const asBuiltIn = (value) => ({ value, writable: true, configurable: true });

@@ -19,19 +19,22 @@ import _quickjs
 
 from spwn.core.errors import SpwnError
 from spwn.engine import crashes
+from spwn.engine.bytecode import BytecodeCache, Code
 
 THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20
 _TAG_EXCEPTION = 6
 _PROMISE_MADE = 0
-_OFFERED = ("__receive", "__rejected", "__crashed", "__promiseMade")
+_OFFERED = ("__receive", "__rejected", "__crashed", "__promiseMade", "__scriptRan")
 _MODULE = 1
-_COMPILE_MODULE = _MODULE | 32
+_COMPILE_SCRIPT = 32
+_COMPILE_MODULE = _MODULE | _COMPILE_SCRIPT
 _BYTECODE, _WITHOUT_SOURCE = 1, 1 << 4
 
 RUNTIME_PREFIX = "spwn:"
 """The name of every module in `runtime/` starts with this prefix."""
 _runtime_bytecode: dict[bytes, bytes] = {}
+_package_bytecode = BytecodeCache()
 _runtime_imports: dict[tuple[bytes, bytes], bytes] = {}
 """This maps an importer and a specifier in `runtime/` to a module's name. Each new runtime asks for all of them."""
 
@@ -79,6 +82,7 @@ def _bind(name: str, result: Any, *arguments: Any, runs_js: bool = False) -> Any
 
 _call = _bind("JS_Call", _Value, c_void_p, _Value, _Value, c_int, POINTER(_Value), runs_js=True)
 _eval = _bind("JS_Eval", _Value, c_void_p, c_char_p, c_size_t, c_char_p, c_int, runs_js=True)
+_eval_compiled = _bind("JS_EvalFunction", _Value, c_void_p, _Value, runs_js=True)
 _run_job = _bind("JS_ExecutePendingJob", c_int, c_void_p, POINTER(c_void_p), runs_js=True)
 _string = _bind("JS_NewStringLen", _Value, c_void_p, c_char_p, c_size_t, runs_js=True)
 _read_object = _bind("JS_ReadObject", _Value, c_void_p, c_char_p, c_size_t, c_int, runs_js=True)
@@ -125,6 +129,10 @@ class Loader(Protocol):
 
     def load(self, name: str) -> str: ...
 
+    def load_script(self, name: str) -> str: ...
+
+    def is_in_package(self, name: str) -> bool: ...
+
     def check_syntax(self, name: str, code: str) -> None:
         """Is given code that failed to compile, and may raise a better error than QuickJS's own."""
 
@@ -153,6 +161,7 @@ class Runtime:
             "__watchPromises": self._watch_promises,
             "__hasJobs": self._has_jobs,
             "__importNow": self._import_now,
+            "__runScript": self._run_script,
         }
         for name, function in {**functions, **own}.items():
             self._owner.add_callable(name, function)
@@ -167,7 +176,8 @@ class Runtime:
         _set_tracker(self._runtime, self._callbacks[2], None)
         self._drop(self._evaluate(f"import('./{entry}')"))
         self._run_jobs()
-        self._receive, self._rejected, self._crashed, self._promise_made = map(self._evaluate, _OFFERED)
+        self._offered = [self._evaluate(name) for name in _OFFERED]
+        self._receive, self._rejected, self._crashed, self._promise_made, self._script_ran = self._offered
         self._drop(self._evaluate(", ".join(f"delete {name}" for name in _OFFERED)))
 
     def receive(self, text: bytes) -> None:
@@ -228,7 +238,7 @@ class Runtime:
     def close(self) -> None:
         _set_tracker(self._runtime, None, None)
         self._watch_promises(False)
-        self._drop(self._receive, self._rejected, self._crashed, self._promise_made)
+        self._drop(*self._offered)
         self._drop(*itertools.chain(*self._unhandled.values()))
         with self._closing:
             owner, self._owner = self._owner, None
@@ -290,18 +300,38 @@ class Runtime:
         also takes much less memory in each runtime.
         """
         if bytecode := _runtime_bytecode.get(name):
-            return cast(_Value, _read_object(self._context, bytecode, len(bytecode), _BYTECODE))
-        text = self._loader.load(name.decode())
-        code = text.encode()
-        module = cast(_Value, _eval(self._context, code, len(code), name, _COMPILE_MODULE))
+            return self._from_bytecode(bytecode)
+        code = Code(name, self._loader.load(name.decode()), _COMPILE_MODULE)
+        module = self._parse_once(code) if self._loader.is_in_package(name.decode()) else self._parse(code)
         if module.tag == _TAG_EXCEPTION:
-            self._loader.check_syntax(name.decode(), text)
-        elif name.startswith(RUNTIME_PREFIX.encode()):
-            size = c_size_t()
-            if written := _write_object(self._context, size, module, _BYTECODE | _WITHOUT_SOURCE):
-                _runtime_bytecode[name] = ctypes.string_at(written, size.value)
-                _free_memory(self._context, written)
+            self._loader.check_syntax(name.decode(), code.text)
+        elif name.startswith(RUNTIME_PREFIX.encode()) and (bytecode := self._to_bytecode(module, _WITHOUT_SOURCE)):
+            _runtime_bytecode[name] = bytecode
         return module
+
+    def _parse(self, code: Code) -> _Value:
+        text = code.text.encode()
+        return cast(_Value, _eval(self._context, text, len(text), code.name, code.flags))
+
+    def _parse_once(self, code: Code) -> _Value:
+        """Compiles a file of a package. Its bytecode keeps the source, which a function's `toString` gives."""
+        if bytecode := _package_bytecode.get(code):
+            return self._from_bytecode(bytecode)
+        compiled = self._parse(code)
+        if compiled.tag != _TAG_EXCEPTION and (bytecode := self._to_bytecode(compiled)):
+            _package_bytecode.keep(code, bytecode)
+        return compiled
+
+    def _from_bytecode(self, bytecode: bytes) -> _Value:
+        return cast(_Value, _read_object(self._context, bytecode, len(bytecode), _BYTECODE))
+
+    def _to_bytecode(self, compiled: _Value, flags: int = 0) -> bytes | None:
+        size = c_size_t()
+        if not (written := _write_object(self._context, size, compiled, _BYTECODE | flags)):
+            return None
+        bytecode = ctypes.string_at(written, size.value)
+        _free_memory(self._context, written)
+        return bytecode
 
     def _track(self, _context: int, promise: _Value, reason: _Value, handled: bool, _opaque: int) -> None:
         """Records a rejected promise that has no handler, and forgets it again if it is given one."""
@@ -319,6 +349,19 @@ class Runtime:
         self._fields.thread = _this_thread()
         result = self._evaluate(code, _MODULE)
         self._drop(_take_exception(self._context) if result.tag == _TAG_EXCEPTION else result)
+        self._fields.thread = None
+
+    def _run_script(self, name: str) -> None:
+        """Runs the script of a CommonJS file, and gives its value, or what it threw, to `runtime/lazy.js`."""
+        self._fields.thread = _this_thread()
+        with contextlib.suppress(KeyError, SpwnError):  # `require` has refused such a name already
+            value = self._parse_once(Code(name.encode(), self._loader.load_script(name), _COMPILE_SCRIPT))
+            if value.tag != _TAG_EXCEPTION:
+                value = _eval_compiled(self._context, value)
+            if value.tag == _TAG_EXCEPTION:
+                value = _take_exception(self._context)
+            if not self._invoke(self._script_ran, value):
+                self._drop(_take_exception(self._context))
         self._fields.thread = None
 
     def _has_jobs(self) -> bool:

@@ -9,18 +9,16 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from spwn.core.errors import SpwnError
+from spwn.engine.specifiers import is_relative, split_bare
 
 FOLDER = ".spwn/workflows"
 SCRIPTS = (".ts", ".mts", ".js", ".mjs")
+DATA = (".json", ".md", ".txt")
+PACKAGES = "/"
+"""The key of a package's file is this prefix, which no path in the folder has, and then its path in the project."""
 
-_INSTEAD = {
-    "child_process": "spwn.exec or spwn.sh",
-    "fs": "spwn.fs",
-    "fs/promises": "spwn.fs",
-    "http": "spwn.fetch",
-    "https": "spwn.fetch",
-    "timers/promises": "spwn.sleep",
-}
+Target = str | tuple[str, str]
+"""An import leads to the key of a source, or to the code and message of an error."""
 
 
 class Source(NamedTuple):
@@ -30,16 +28,21 @@ class Source(NamedTuple):
     problem: tuple[str, str] | None = None
     link: str | None = None
     """If the file is a symbolic link, this is the path that it leads to."""
+    imports: Mapping[str, Target] = {}
+    """This says where the file's imports lead: all of them in a package, and otherwise those that name a package."""
+    requires: Mapping[str, Target] = {}
+    names: list[str] | None = None
+    """If the file is CommonJS, these are its named exports."""
 
 
 Sources = Mapping[str, Source]
-"""Sources are keyed by their paths within the workflows folder."""
+"""Sources are keyed by their paths within the workflows folder, or as `PACKAGES` says."""
 
 
 def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDER) -> str:
     """Returns the path of the source that `specifier` names, or raises an error that says why there is none."""
-    if not (specifier in (".", "..") or specifier.startswith(("./", "../"))):
-        raise SpwnError("invalid", f"cannot import '{specifier}': {_why_not_bare(specifier, folder)}")
+    if importer.startswith(PACKAGES) or not is_relative(specifier):
+        return follow(sources.get(importer, Source()).imports, specifier)
     path = posixpath.normpath(posixpath.join(folder, posixpath.dirname(importer), normalize("NFC", specifier)))
     if not f"{path}/".startswith(f"{folder}/"):
         raise SpwnError("denied", f"cannot import '{specifier}': it is outside {folder}/")
@@ -48,6 +51,23 @@ def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDE
         if source := sources.get(candidate):
             return source.link or candidate
     raise _missing(sources, specifier, candidates, folder)
+
+
+def follow(targets: Mapping[str, Target], specifier: str) -> str:
+    """Returns the key that was found for `specifier` when the folder was scanned, or raises the error that was."""
+    target = targets.get(specifier) or _why_not_found(specifier)
+    if isinstance(target, str):
+        return target
+    raise SpwnError(target[0], f"cannot import '{specifier}': {target[1]}")
+
+
+def _why_not_found(specifier: str) -> tuple[str, str]:
+    try:
+        if not is_relative(specifier):
+            split_bare(specifier)
+    except SpwnError as error:
+        return error.code, error.message
+    return "invalid", "it was not kept with the run, since its name is computed; write the whole name as a string"
 
 
 def _candidates(path: str, is_folder: bool) -> Iterator[str]:
@@ -59,12 +79,6 @@ def _candidates(path: str, is_folder: bool) -> Iterator[str]:
             yield stem + extension.replace("js", "ts")
         yield from (path + extension for extension in SCRIPTS)
     yield from (posixpath.normpath(f"{path}/index{extension}") for extension in SCRIPTS)
-
-
-def _why_not_bare(specifier: str, folder: str) -> str:
-    if instead := _INSTEAD.get(specifier.removeprefix("node:")):
-        return f"workflows do not run in Node; use {instead}"
-    return f"workflows have no npm packages or Node built-ins; import a file in {folder}/ by a path that starts with ./"
 
 
 def _missing(sources: Sources, specifier: str, candidates: list[str], folder: str) -> SpwnError:

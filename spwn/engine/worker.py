@@ -35,8 +35,13 @@ class Worker:
     ) -> None:
         self._entry = entry
         self._modules = modules
-        for_errors = {"mapStack": modules.map_stack, "lineAt": modules.line_at}
-        self.functions: dict[str, Callable[..., object]] = {**web.FUNCTIONS, **for_errors, **Region({}).functions}
+        self.functions: dict[str, Callable[..., object]] = {
+            **web.FUNCTIONS,
+            **Region({}).functions,
+            "mapStack": modules.map_stack,
+            "lineAt": modules.line_at,
+            "findRequired": modules.find_required,
+        }
         """The code can call these functions on the worker's thread, with no trip to the event loop."""
         self._heap_mb = heap_mb
         self._deliver = deliver

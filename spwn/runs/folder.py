@@ -9,12 +9,13 @@ from pathlib import Path
 
 from spwn.core.errors import SpwnError
 from spwn.core.files import read_text_file
-from spwn.engine.sources import FOLDER, SCRIPTS, Source
+from spwn.engine.packages.disk import SETTLED_NS
+from spwn.engine.packages.installed import Packages
+from spwn.engine.sources import DATA, FOLDER, SCRIPTS, Source
 
-_IMPORTABLE = (*SCRIPTS, ".json")
+_IMPORTABLE = (*SCRIPTS, *DATA)
 _DECLARATIONS = (".d.ts", ".d.mts")
 _SKIPPED = ("node_modules", ".git")
-_SETTLED_NS = 100_000_000  # a file can change twice within one tick of its timestamp
 
 _Cache = dict[str, tuple[tuple[int, int, int, int], Source]]
 """This holds each file that has been read, by name, with the inode, size and two timestamps that it had then."""
@@ -30,9 +31,14 @@ def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
 
 
 class Folder:
-    """This reads the importable files under `path`, and caches them. Messages call the folder `shown_as`."""
+    """This reads the importable files under `path`, and what they import from packages, and caches them.
 
-    def __init__(self, path: Path, shown_as: str = FOLDER) -> None:
+    Messages call the folder `shown_as`. By default, packages are looked for up to the project if the folder is `.spwn`
+    or is in it, and otherwise up to the folder's parent.
+    """
+
+    def __init__(self, path: Path, shown_as: str = FOLDER, packages: Packages | None = None) -> None:
+        self._packages = packages or Packages(path, path.parents[1 if path.parent.name == ".spwn" else 0])
         self._shown_as = shown_as
         self._path = path
         self._cache: _Cache = {}
@@ -49,11 +55,11 @@ class Folder:
             earlier, self._cache = self._cache, {}
             found = dict(self._walk(root, (root,), "", earlier))
             # A module with two names is one module, known by its real name.
-            sources = {
+            own = {
                 name: source._replace(link=None) if source.link and source.link not in found else source
                 for name, source in found.items()
             }
-            if sources != self._sources:
+            if (sources := self._packages.added_to(own)) != self._sources:
                 self._sources = sources
             return self._sources
 
@@ -90,7 +96,7 @@ class Folder:
             source = earlier[name][1] if name in earlier and earlier[name][0] == stamp else _read(Path(path), shown)
         except OSError as error:
             return Source(problem=("invalid", f"cannot read {shown}: {error.strerror}"))
-        if time.time_ns() - found.st_ctime_ns > _SETTLED_NS:
+        if time.time_ns() - found.st_ctime_ns > SETTLED_NS:
             self._cache[name] = stamp, source
         return source
 

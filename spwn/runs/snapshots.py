@@ -8,8 +8,9 @@ from spwn.store.code import CodeTable, digest
 
 async def keep(table: CodeTable, sources: dict[str, Source]) -> str:
     """Stores `sources`, unless they are there already, and returns the key for `restore`."""
-    texts = {digest(source.text): source.text for source in sources.values()}
-    listing = {name: [digest(source.text), source.problem, source.link] for name, source in sorted(sources.items())}
+    digests = {name: digest(source.text) for name, source in sources.items()}
+    texts = {digests[name]: source.text for name, source in sources.items()}
+    listing = {name: [digests[name], *_facts(source)] for name, source in sorted(sources.items())}
     manifest = json.dumps(listing)
     if not table.has(digest(manifest)):
         await table.put([text for key, text in texts.items() if not table.has(key)], manifest)
@@ -19,6 +20,11 @@ async def keep(table: CodeTable, sources: dict[str, Source]) -> str:
 def restore(table: CodeTable, key: str) -> dict[str, Source]:
     """Returns the sources that `keep` stored under `key`."""
     return {
-        name: Source(table.get(text), problem and (problem[0], problem[1]), link)
-        for name, (text, problem, link) in json.loads(table.get(key)).items()
+        name: Source(table.get(text), problem and (problem[0], problem[1]), *rest)
+        for name, (text, problem, *rest) in json.loads(table.get(key)).items()
     }
+
+
+def _facts(source: Source) -> tuple[object, ...]:
+    """Returns the fields after a source's text. Those about packages are left out where they say nothing."""
+    return source[1:] if source.imports or source.names is not None else (source.problem, source.link)

@@ -1,0 +1,62 @@
+// `require` and `module`, for the CommonJS files of packages. The other half is spwn/engine/packages/commonjs.py.
+
+import { compute, failure } from "./bridge.js";
+import { runScript } from "./lazy.js";
+
+const cache = Object.create(null);
+const esModules = new Map();
+
+/** Makes an ES module known to `require`. As in Node, one with a default export is marked for transpiled code. */
+export function provide(name, namespace) {
+  if (esModules.has(name)) return;
+  if ("module.exports" in namespace) return void esModules.set(name, namespace["module.exports"]);
+  if (!("default" in namespace) || "__esModule" in namespace) return void esModules.set(name, namespace);
+  const marked = Object.create(null, { __esModule: { value: true, enumerable: true } });
+  for (const key of Object.keys(namespace)) Object.defineProperty(marked, key, { get: () => namespace[key], enumerable: true });
+  esModules.set(name, marked);
+}
+
+function find(importer, specifier) {
+  const { error, ...found } = compute("findRequired", importer, String(specifier));
+  // Packages look for Node's code, to do without a dependency that is optional.
+  if (error) throw Object.assign(new Error(), error, error.code === "not-found" && { code: "MODULE_NOT_FOUND" });
+  return found;
+}
+
+function requireFrom(importer) {
+  function require(specifier) {
+    const { name, kind, json } = find(importer, specifier);
+    if (kind === "commonjs") return run(name);
+    if (kind === "data") return (cache[name] ??= { id: name, exports: JSON.parse(json), loaded: true }).exports;
+    if (esModules.has(name)) return esModules.get(name);
+    throw failure("invalid", `${importer} cannot require the ES module ${name}, which imports it in turn`);
+  }
+  return Object.assign(require, { cache, resolve: (specifier) => find(importer, specifier).name });
+}
+
+/** Gives a file's `module.exports`. In a cycle, that is as much as the file has exported so far. */
+function run(name) {
+  if (name in cache) return cache[name].exports;
+  const path = name.slice(0, name.lastIndexOf("/"));
+  const module = (cache[name] = { id: name, filename: name, path, exports: {}, loaded: false, require: requireFrom(name) });
+  try {
+    runScript(name).call(module.exports, module.exports, module.require, module, name, path);
+  } catch (thrown) {
+    delete cache[name];
+    throw thrown;
+  }
+  module.loaded = true;
+  return module.exports;
+}
+
+export function importCommonJs(name) {
+  const exports = run(name);
+  function named(key) {
+    try {
+      return Object.hasOwn(exports, key) ? exports[key] : undefined;
+    } catch {
+      return undefined; // as in Node, a getter that throws does not fail the import
+    }
+  }
+  return { exports, named };
+}

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import importlib
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -39,7 +38,7 @@ class Bridge:
         self.fetches = asyncio.Semaphore(_FETCHES_AT_ONCE)
         self._attempt = attempt
         self._dispatcher = dispatcher
-        self._effects: Counter[str] = Counter()
+        self._effects: dict[object, tuple[str, asyncio.Task[Any]]] = {}
         self._waits: dict[object, tuple[Callable[[Any], str], InputModel | None]] = {}
 
     @property
@@ -52,7 +51,8 @@ class Bridge:
 
     @property
     def unfinished_effects(self) -> list[str]:
-        return list(+self._effects)
+        """A call that the workflow has aborted is left out, though it may take a moment more to end."""
+        return list(dict.fromkeys(name for name, task in self._effects.values() if not task.cancelling()))
 
     def log(self, level: str, text: str) -> None:
         self.principal.log(level, text)
@@ -66,15 +66,16 @@ class Bridge:
 
     @contextlib.contextmanager
     def tracking(self, operation: Operation, params: InputModel | None) -> Iterator[None]:
-        ticket, name, has_effects = object(), str(operation.workflow), operation.has_effects(params)
-        self._effects[name] += has_effects
+        ticket = object()
+        if operation.has_effects(params) and (task := asyncio.current_task()):
+            self._effects[ticket] = str(operation.workflow), task
         if operation.waiting:
             self._waits[ticket] = operation.waiting, params
             self._attempt.changed.notify()
         try:
             yield
         finally:
-            self._effects[name] -= has_effects
+            self._effects.pop(ticket, None)
             if self._waits.pop(ticket, None):
                 self._attempt.changed.notify()
 

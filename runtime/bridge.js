@@ -150,11 +150,36 @@ export function cancel(number) {
   if (forget(number)) send("cancel", number);
 }
 
-/** `start` takes the place of `begin`, for a call that may not need the host. */
-export function call(name, args = {}, start = begin) {
+/** Does what `begin` does, and returns a function that cancels the call. */
+export function beginCancellable(name, args, settle) {
+  const number = begin(name, args, settle);
+  return () => cancel(number);
+}
+
+/** Splits a call's arguments into their `signal`, which must not be aborted yet, and the rest. */
+function takeSignal(args) {
+  if (args?.signal === undefined) return [null, args];
+  const { signal, ...rest } = args;
+  if (signal !== null && typeof signal.throwIfAborted !== "function") throw failure("invalid", "signal should be an AbortSignal, such as controller.signal");
+  signal?.throwIfAborted();
+  return [signal, rest];
+}
+
+/**
+ * Makes a host call. If `args.signal` is aborted, the call is cancelled, and rejects with the signal's reason.
+ * `start` takes the place of `beginCancellable`, for a call that may not need the host.
+ */
+export function call(name, args = {}, start = beginCancellable) {
   const error = new Error(); // made now, while the stack still holds the caller's line
   return new Promise((resolve, reject) => {
-    start(name, args, (reply) => (reply.error ? reject(Object.assign(error, reply.error)) : resolve(reply.value)));
+    const [signal, rest] = takeSignal(args);
+    const onAbort = signal && (() => (cancelCall(), reject(signal.reason)));
+    const cancelCall = start(name, rest, (reply) => {
+      signal?.removeEventListener("abort", onAbort);
+      if (reply.error) reject(Object.assign(error, reply.error));
+      else resolve(reply.value);
+    });
+    signal?.addEventListener("abort", onAbort);
   });
 }
 

@@ -22,9 +22,23 @@ globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
   apply: (real) => String(new real(now())),
 });
 
+let stopwatch = performance;
+
+class Performance {
+  constructor() { throw new TypeError("Illegal constructor"); }
+
+  get timeOrigin() { return stopwatch.timeOrigin; }
+  get [Symbol.toStringTag]() { return "Performance"; }
+
+  now() { return stopwatch.now(); }
+  toJSON() { return { timeOrigin: this.timeOrigin }; }
+}
+
+Object.assign(globalThis, { Performance, performance: Object.create(Performance.prototype) });
+
 function tellTime(read, timeOrigin) {
   RealDate.now = now = read;
-  globalThis.performance = { now: () => read() - timeOrigin, timeOrigin };
+  stopwatch = { now: () => read() - timeOrigin, timeOrigin };
 }
 
 /** `performance.now` counts from `startedAt`, so that it goes on from one attempt to the next. */

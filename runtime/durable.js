@@ -202,6 +202,7 @@ function beginWait(claimed, args) {
 
 function waitFor(kind, name, args) {
   try {
+    if (args?.signal != null) throw failure("invalid", `spwn.${kind} takes no signal, since it may outlast this attempt; use timeoutMs`);
     const claimed = claim(name, kind);
     if (claimed.entry) replay(claimed);
     else beginWait(claimed, args);

@@ -7,7 +7,6 @@ const INSTEAD = {
   module: "use export",
   exports: "use export",
   process: "use inputs for arguments, spwn.project.dir for the folder and spwn.exec for commands",
-  fetch: "use spwn.fetch",
   Buffer: "use TextEncoder, TextDecoder and Uint8Array",
   __dirname: "use spwn.project.dir",
 };

@@ -43,6 +43,7 @@ async function parsed({ status, body }) {
 
 export async function fetch(url, options) {
   const given = { ...options, url, json: json(options?.json, "json") };
+  if (given.headers?.[Symbol.toStringTag] === "Headers") given.headers = Object.fromEntries(given.headers);
   if (given.body instanceof URLSearchParams) {
     given.body = String(given.body);
     given.headers = { "content-type": "application/x-www-form-urlencoded", ...given.headers };

@@ -7,10 +7,14 @@ import { declareEvents, prepare } from "./durable.js";
 import { offerToHost } from "./entry.js";
 import { framesOf, isOutOfMemory } from "./errors.js";
 import { listensForEvents } from "./events.js";
+import { defineGlobals } from "./lazy.js";
 import { asJsonSchema, isStandardSchema } from "./schemas.js";
 import { listensForStop } from "./stop.js";
 import "./timers.js";
 import "./web/globals.js";
+
+// This is not among the web's other globals, since those are given to ATP scripts too, which have no network.
+defineGlobals("web/fetch.js", "fetch");
 
 async function load(file) {
   const module = await import(file);

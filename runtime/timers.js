@@ -1,6 +1,6 @@
 // Timers and `spwn.sleep`. They are host calls like any other, so that Stop ends them with everything else.
 
-import { begin, call, cancel, isRefusing, pendingReads, stopped } from "./bridge.js";
+import { beginCancellable, call, failure, isRefusing, pendingReads, stopped } from "./bridge.js";
 import "./clock.js";
 import { guarded } from "./console.js";
 import { context } from "./context.js";
@@ -12,10 +12,7 @@ const cancellers = new Map();
 const lastIds = { replayed: -1, live: 0 };
 
 /** Calls `settle` with the host's reply after `ms`. Returns a function that cancels the timer. */
-function startLive(ms, settle) {
-  const number = begin("time.sleep", { ms }, settle);
-  return () => cancel(number);
-}
+const startLive = (ms, settle) => beginCancellable("time.sleep", { ms }, settle);
 
 /** Does what `startLive` does, and records when the timer fires. One that has fired before fires in its turn. */
 function startRecorded(ms, settle) {
@@ -49,8 +46,9 @@ function startRecorded(ms, settle) {
 
 const start = (ms, settle) => (isRecording() && !isRefusing() ? startRecorded : startLive)(ms, settle);
 
-export async function sleep(ms) {
-  await (Number.isFinite(ms) ? call("time.sleep", { ms }, (name, args, settle) => start(ms, settle)) : call("time.sleep", { ms }));
+export async function sleep(ms, options) {
+  if (options?.aborted !== undefined) throw failure("invalid", "spwn.sleep takes its signal as { signal }");
+  await call("time.sleep", { ms, signal: options?.signal }, Number.isFinite(ms) ? (name, args, settle) => start(ms, settle) : undefined);
 }
 
 function schedule(repeats, handler, ms, args) {

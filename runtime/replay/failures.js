@@ -48,8 +48,8 @@ function describe(thrown, depth) {
 
 export function rebuildThrown({ value, classes, shown, fields, cause, errors }) {
   if (!classes) return value;
-  const builtIn = classes.map((name) => globalThis[name]).find((found) => found?.prototype instanceof Error && found !== DOMException);
-  const error = Object.setPrototypeOf(new Error(), (builtIn ?? Error).prototype);
+  const builtIn = classes.map((name) => globalThis[name]).find((found) => found?.prototype instanceof Error);
+  const error = builtIn === DOMException ? new DOMException(shown.message, shown.name) : Object.setPrototypeOf(new Error(), (builtIn ?? Error).prototype);
   const own = { ...fields, ...shown };
   if (cause) own.cause = rebuildThrown(cause);
   if (errors) own.errors = errors.map(rebuildThrown);

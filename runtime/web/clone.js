@@ -2,6 +2,8 @@
 
 const ERRORS = { EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
 const UNCLONEABLE = [Promise, WeakMap, WeakSet, WeakRef];
+/** These are known by their tags, since naming the classes would load them. */
+const UNCLONEABLE_TAGS = ["CryptoKey", "FormData", "Headers", "MessagePort", "Request", "Response"];
 
 /** A copy of `value` with none of its members yet. */
 function shellOf(value, copy) {
@@ -14,6 +16,9 @@ function shellOf(value, copy) {
   if (ArrayBuffer.isView(value)) {
     return new globalThis[value[Symbol.toStringTag]](copy(value.buffer), value.byteOffset, value.length ?? value.byteLength);
   }
+  if (value[Symbol.toStringTag] === "Blob") return value.slice(0, value.size, value.type);
+  if (value[Symbol.toStringTag] === "File") return new File([value], value.name, value);
+  if (value instanceof DOMException) return new DOMException(value.message, value.name);
   if (value instanceof Error) return Object.assign(new (ERRORS[value.name] ?? Error)(value.message), { stack: value.stack });
   if ([Boolean, Number, String, BigInt].some((box) => value instanceof box)) return Object(value.valueOf());
   return {};
@@ -23,7 +28,7 @@ export function structuredClone(root) {
   const copies = new Map();
   function copy(value) {
     const type = typeof value;
-    if (type === "function" || type === "symbol" || UNCLONEABLE.some((kind) => value instanceof kind)) {
+    if (type === "function" || type === "symbol" || UNCLONEABLE.some((kind) => value instanceof kind) || UNCLONEABLE_TAGS.includes(value?.[Symbol.toStringTag])) {
       throw new DOMException(`${type === "object" ? value : `a ${type}`} cannot be cloned`, "DataCloneError");
     }
     if (type !== "object" || value === null) return value;

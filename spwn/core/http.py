@@ -31,6 +31,15 @@ def is_read(method: str) -> bool:
     return method.upper() in ("GET", "HEAD", "OPTIONS")
 
 
+class Raw(NamedTuple):
+    """This is a response as it arrived, with nothing decoded but its compression."""
+
+    content: bytes
+    headers: list[tuple[str, str]]
+    """A name may come more than once. Each character stands for one byte."""
+    redirected_to: str | None = None
+
+
 class Response(NamedTuple):
     status: int
     headers: dict[str, str]
@@ -40,6 +49,7 @@ class Response(NamedTuple):
     is_text: bool = True
     """False if some bytes of the body are no characters, and `text` has U+FFFD in their place."""
     cached: bool = False
+    raw: Raw | None = None
 
 
 class Http:
@@ -63,11 +73,15 @@ class Http:
         keep_method: bool = False,
         vet: Vet | None = None,
         backlog: Backlog | None = None,
+        follow: bool = True,
+        raw: bool = False,
     ) -> Response:
         """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header.
 
         A browser turns a write into a GET after a 301 or 302. With `keep_method`, the write is repeated instead.
         With `backlog`, the response's body counts against the memory of the run that it is for.
+        Without `follow`, a redirect is the response. With `raw`, the response has that in place of its text.
+        Bytes that are not UTF-8 can be sent in `body` as surrogate escapes.
         """
         async with self._client(Route()) as builder:
             import httpx
@@ -75,10 +89,11 @@ class Http:
 
             with Spool(backlog) as content:
                 try:
-                    request = builder.build_request(method, url, headers=headers, content=body)
+                    sent = None if body is None else body.encode(errors="surrogateescape")
+                    request = builder.build_request(method, url, headers=headers, content=sent)
                     what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
                     async with deadline(timeout, f"{what} was not answered"):
-                        response = await self._follow(request, content, what, env, keep_method, vet)
+                        response = await self._follow(request, content, what, env, keep_method, vet, follow)
                 except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
                     is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
                     why = "a header holds a line break or a character that is not ASCII" if is_header else error
@@ -91,6 +106,10 @@ class Http:
                     raise SpwnError("http", f"{what} failed: {why}", status=None) from None
                 if backlog:
                     await backlog.make_room(content.size)
+                if raw:
+                    pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in response.headers.raw]
+                    arrived = Raw(content.read(), pairs, None if response.request is request else str(response.url))
+                    return Response(response.status_code, {}, "", response.reason_phrase, raw=arrived)
                 text, is_text = _decoded(content.read(), response.encoding)
         text = text.removeprefix("\ufeff")
         return Response(response.status_code, dict(response.headers), text, response.reason_phrase, is_text)
@@ -101,7 +120,14 @@ class Http:
         await self._closing.finish()
 
     async def _follow(
-        self, request: "httpx.Request", content: Spool, what: str, env: Environment, keep_method: bool, vet: Vet | None
+        self,
+        request: "httpx.Request",
+        content: Spool,
+        what: str,
+        env: Environment,
+        keep_method: bool,
+        vet: Vet | None,
+        follow: bool,
     ) -> "httpx.Response":
         """Gives the last response, with its body in `content`.
 
@@ -117,7 +143,7 @@ class Http:
             async with self._client(route_to(url.scheme, url.host, port, env)) as client:
                 response = await client.send(request, stream=True)
                 async with contextlib.aclosing(response):
-                    if (after := response.next_request) is None:
+                    if (after := response.next_request) is None or not follow:
                         await _read(response, content, what)
                         return response
                 if keep_method and after.method != request.method and response.status_code != 303:

@@ -7,9 +7,11 @@ import base64
 import codecs
 import contextlib
 import hashlib
+import hmac
 import os
 from collections.abc import Callable
 
+_HASHES = {"SHA-1": "sha1", "SHA-256": "sha256", "SHA-384": "sha384", "SHA-512": "sha512"}
 _URL_PARTS = (
     *("href", "origin", "protocol", "username", "password"),
     *("host", "hostname", "port", "pathname", "search", "hash"),
@@ -53,11 +55,21 @@ def decode(data: str, encoding: str, fatal: bool, final: bool) -> tuple[str, int
         return None
 
 
+def digest_hex(algorithm: str, data: str) -> str:
+    return hashlib.new(_HASHES[algorithm], base64.b64decode(data)).hexdigest()
+
+
+def hmac_hex(algorithm: str, key: str, data: str) -> str:
+    return hmac.digest(base64.b64decode(key), base64.b64decode(data), _HASHES[algorithm]).hex()
+
+
 FUNCTIONS: dict[str, Callable[..., object]] = {
     "parseUrl": parse_url,
     "parseQuery": parse_query,
     "encode": encode,
     "decode": decode,
+    "digestHex": digest_hex,
+    "hmacHex": hmac_hex,
     "randomHex": lambda count: os.urandom(count).hex(),
     "seededHex": lambda seed, count: hashlib.shake_256(seed.encode()).hexdigest(count),
 }

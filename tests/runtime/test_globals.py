@@ -33,7 +33,7 @@ WEB_GLOBALS = """
 """
 
 
-@pytest.mark.parametrize(("use", "advice"), [("process.env.X", "spwn.exec"), ("fetch('/')", "spwn.fetch")])
+@pytest.mark.parametrize(("use", "advice"), [("process.env.X", "spwn.exec"), ("Buffer.from([])", "Uint8Array")])
 def test_nodes_globals_say_what_to_use(spwn, use, advice):
     spwn.main(f"if (typeof process === 'undefined') return {use};")
     assert advice in spwn("run", "w", "--allow", code=1).stderr

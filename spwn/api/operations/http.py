@@ -1,4 +1,6 @@
-"""`spwn.fetch`."""
+"""`spwn.fetch`, and the global `fetch`."""
+
+import base64
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -6,10 +8,13 @@ from typing_extensions import TypedDict
 from spwn.api.allowance import allowance_of
 from spwn.api.bridge import Bridge
 from spwn.api.operation import operation
+from spwn.api.permit import Permit
 from spwn.core.home import Home
-from spwn.core.http import Http, is_read
+from spwn.core.http import Http, Raw, is_read
 from spwn.core.models import InputModel, JsonText
 from spwn.runs.attempt import Attempt
+
+_STANDARD_SECONDS = 300  # as long as Node waits for a response
 
 
 class FetchRequest(InputModel):
@@ -30,12 +35,39 @@ class Fetched(TypedDict):
     body: str
 
 
-@operation(
-    workflow="spwn.fetch",
-    needs=lambda permit, params: permit.url(params.url),
-    effects=lambda params: not is_read(params.method),
-    waiting=lambda params: f"{params.method} {params.url.partition('?')[0]}",
-)
+class StandardRequest(InputModel):
+    url: str
+    method: str
+    headers: dict[str, str]
+    base64: str | None = None
+    follow: bool
+
+
+class StandardResponse(TypedDict):
+    status: int
+    statusText: str
+    url: str
+    redirected: bool
+    headers: list[list[str]]
+    base64: str
+
+
+_Request = FetchRequest | StandardRequest
+
+
+def _may_fetch(permit: Permit, params: _Request) -> None:
+    permit.url(params.url)
+
+
+def _has_effects(params: _Request) -> bool:
+    return not is_read(params.method)
+
+
+def _shown(params: _Request) -> str:
+    return f"{params.method} {params.url.partition('?')[0]}"
+
+
+@operation(workflow="spwn.fetch", needs=_may_fetch, effects=_has_effects, waiting=_shown)
 async def fetch(params: FetchRequest, caller: Bridge, attempt: Attempt, http: Http, home: Home) -> Fetched:
     headers = {name.lower(): value for name, value in params.headers.items()}
     if params.json_text is not None:
@@ -52,4 +84,34 @@ async def fetch(params: FetchRequest, caller: Bridge, attempt: Attempt, http: Ht
         "ok": 200 <= response.status < 300,
         "headers": response.headers,
         "body": response.text,
+    }
+
+
+@operation(workflow="fetch", needs=_may_fetch, effects=_has_effects, waiting=_shown)
+async def standard_fetch(
+    params: StandardRequest, caller: Bridge, attempt: Attempt, http: Http, home: Home
+) -> StandardResponse:
+    body = None if params.base64 is None else base64.b64decode(params.base64).decode(errors="surrogateescape")
+    async with caller.fetches:
+        response = await http.request(
+            params.method,
+            params.url,
+            params.headers,
+            body,
+            _STANDARD_SECONDS,
+            env=caller.env,
+            keep_method=params.method != "POST",
+            vet=caller.permit.host if caller.permit else None,
+            backlog=allowance_of(attempt, home).backlog,
+            follow=params.follow,
+            raw=True,
+        )
+    raw = response.raw or Raw(response.text.encode(), list(response.headers.items()))  # a test's stub is only text
+    return {
+        "status": response.status,
+        "statusText": response.status_text,
+        "url": raw.redirected_to or params.url,
+        "redirected": raw.redirected_to is not None,
+        "headers": [list(pair) for pair in raw.headers],
+        "base64": base64.b64encode(raw.content).decode(),
     }

@@ -16,7 +16,7 @@ import { asJsonSchema, isStandardSchema, parsed as parsedBy } from "./schemas.js
 import { stopping } from "./stop.js";
 
 /** Of the calls that are allowed outside a step, these leave something behind that may depend on a reading. */
-const LASTING_CALLS = new Set(["durable.wait", "durable.ask", "sessions.ensure", "turns.prompt", "turns.send", "agents.run"]);
+const LASTING_CALLS = new Set(["durable.wait", "durable.ask", "sessions.ensure", "sessions.fork", "turns.prompt", "turns.send", "agents.run"]);
 
 const enqueue = queueMicrotask;
 const recorded = new Map();

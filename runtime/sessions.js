@@ -1,9 +1,17 @@
 // `spwn.sessions`, `spwn.agents` and the Session object.
 
-import { call, failure, handle } from "./bridge.js";
+import { call, failure } from "./bridge.js";
 import { asArguments } from "./everyday.js";
+import { forgetHandlers, handleAgents, withHandlers } from "./handlers.js";
+import { asJsonSchema, parsed } from "./schemas.js";
+
+/** A turn that waits for a handler cannot end, so from that handler, these would wait for ever. */
+const AFTER_THE_TURN = ["prompt", "waitForTurn", "fork", "sync", "abortSync", "verifyMerge", "merge"];
 
 class Session {
+  /** That of the latest prompt, whose value `waitForTurn` may be the one to give. */
+  #schema;
+
   constructor(fields) {
     Object.assign(this, fields);
   }
@@ -15,9 +23,21 @@ class Session {
     return value;
   }
 
+  /** An abort interrupts the turn. */
+  async prompt(text, options) {
+    const schema = (this.#schema = options?.schema), wasAborted = options?.signal?.aborted;
+    try {
+      return await withValue(await this.#call("turns.prompt", { ...options, text, schema: asJsonSchema(schema, "schema") }), schema);
+    } catch (thrown) {
+      if (!wasAborted && options?.signal?.aborted && thrown === options.signal.reason) await this.#call("turns.abandon", { text });
+      throw thrown;
+    }
+  }
+
   async send(text, options) { await this.#call("turns.send", { ...options, text }); }
-  prompt(text, options) { return this.#call("turns.prompt", { ...options, text }); }
-  waitForTurn(options) { return this.#call("turns.waitForTurn", options); }
+  async waitForTurn(options) { return withValue(await this.#call("turns.waitForTurn", options), this.#schema); }
+  async steer(text) { await this.#call("turns.steer", { text }); }
+  fork(options) { return withHandlers(options, (given) => this.#call("sessions.fork", given), this.id).then(session); }
   async status() { return (await this.#call("turns.status")).status; }
   waitForStatus(status, options) { return this.#call("turns.waitForStatus", { ...options, statuses: [status].flat() }); }
   async answer(text) { await this.#call("turns.answer", { text }); }
@@ -29,6 +49,16 @@ class Session {
 
   exec(cmd, args, options) { return this.#call("commands.executeInSession", { ...options, cmd, args: asArguments(args) }); }
   sh(script, options) { return this.#call("commands.shInSession", { ...options, script }); }
+
+  get fs() {
+    return {
+      read: (path) => this.#call("fs.readInSession", { path }),
+      write: async (path, text) => void (await this.#call("fs.writeInSession", { path, text })),
+      exists: (path) => this.#call("fs.existsInSession", { path }),
+      glob: (pattern) => this.#call("fs.globInSession", { pattern }),
+      remove: async (path) => void (await this.#call("fs.removeInSession", { path })),
+    };
+  }
 
   mergeStatus() { return this.#call("landing.mergeStatus"); }
   async diff() { return (await this.#call("landing.diff", { mergeStatus: false })).diff; }
@@ -44,6 +74,7 @@ class Session {
     await this.#call("sessions.delete").catch((error) => {
       if (error.code !== "not-found") throw error;
     });
+    forgetHandlers(this.id);
   }
 
   async refresh() {
@@ -54,44 +85,33 @@ class Session {
 
 const session = (fields) => fields && new Session(fields);
 
-// A function cannot cross the bridge, so the host is given a number. Each session keeps only its latest handler.
-const hookHandlers = new Map();
-const numberOfSession = new Map();
-let lastNumber = 0;
+const withValue = async (turn, schema) => (schema && "value" in turn ? { ...turn, value: await parsed(schema, turn.value) } : turn);
 
-handle("hookPrompt", async (number, prompt) => {
-  const answer = await hookHandlers.get(number)?.(prompt);
-  return answer == null ? null : [answer].flat().join(",");
+handleAgents((fields) => {
+  const refuse = (name) => async () => {
+    throw failure("invalid", `session.${name} would wait for the turn that is waiting for this handler: use another session`);
+  };
+  return Object.defineProperties(session(fields), Object.fromEntries(AFTER_THE_TURN.map((name) => [name, { value: refuse(name) }])));
 });
 
-async function withHandler(name, options, more) {
+async function withOptions(name, options, more) {
   if (options != null && typeof options !== "object") throw failure("invalid", `${name} takes an object of options`);
-  const { onHookPrompt, from, ...rest } = options ?? {};
-  if (onHookPrompt != null && typeof onHookPrompt !== "function") throw failure("invalid", "onHookPrompt is not a function");
-  const number = onHookPrompt && ++lastNumber;
-  let unused = number;
-  if (number) hookHandlers.set(number, onHookPrompt);
-  try {
-    const result = await call(name, { ...rest, ...more, from: from?.id ?? from, onHookPrompt: number });
-    if (number && result?.id) {
-      unused = numberOfSession.get(result.id);
-      numberOfSession.set(result.id, number);
-    }
-    return result;
-  } finally {
-    hookHandlers.delete(unused);
-  }
+  return withHandlers(options, ({ from, ...rest }) => call(name, { ...rest, ...more, from: from?.id ?? from }));
 }
 
 export const sessions = {
-  create: (options) => withHandler("sessions.create", options).then(session),
-  ensure: (options) => withHandler("sessions.ensure", options).then(session),
-  find: (key, options) => withHandler("sessions.find", options, { key }).then(session),
-  get: (id, options) => withHandler("sessions.get", options, { id }).then(session),
+  create: (options) => withOptions("sessions.create", options).then(session),
+  ensure: (options) => withOptions("sessions.ensure", options).then(session),
+  find: (key, options) => withOptions("sessions.find", options, { key }).then(session),
+  get: (id, options) => withOptions("sessions.get", options, { id }).then(session),
   list: async (options) => (await call("sessions.listed", { ...options })).map(({ status, request, createdAt, ...fields }) => session(fields)),
 };
 
 export const agents = {
-  run: (first, more) => withHandler("agents.run", typeof first === "string" ? { ...more, prompt: first } : first),
+  async run(first, more) {
+    const options = typeof first === "string" ? { ...more, prompt: first } : first, schema = options?.schema;
+    const result = await withOptions("agents.run", options, { schema: asJsonSchema(schema, "schema") });
+    return result.ok ? withValue(result, schema).catch((error) => ({ ...result, ok: false, value: null, error: error.message, code: "schema" })) : result;
+  },
   list: () => call("agents.listed"),
 };

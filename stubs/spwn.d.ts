@@ -323,6 +323,42 @@ export interface ExecOptions {
 export interface HookOptions {
   /** Answers a hook's `spwn prompt` with a label or several. Null, a throw or five minutes' wait declines. */
   onHookPrompt?: HookPromptHandler;
+  /** Decides each request for permission that `allow` and `deny` leave open. Null asks a person. */
+  onPermission?: PermissionHandler;
+  /** Functions of the workflow that the agent can call. */
+  tools?: Tools;
+}
+
+/** Give a `command`, which runs where the agent does, or a `url`. */
+export interface McpServer {
+  command?: string;
+  args?: readonly string[];
+  env?: object;
+  url?: string;
+  headers?: Record<string, string>;
+}
+
+export interface EquipOptions {
+  /** Added to the agent's standing instructions. */
+  system?: string;
+  /** Its reasoning effort, such as "low" or "high". */
+  effort?: string;
+  /** More variables for the agent. */
+  env?: object;
+  mcpServers?: Record<string, McpServer>;
+  /** Give the agent tools to leave a note in the inbox, and to ask a person there without ending its turn. */
+  inbox?: boolean;
+  /** Commands to grant unasked, as in "make test" or "git log *". Each part of a compound command must be listed. */
+  allow?: readonly string[];
+  /** Commands to refuse unasked, with any further arguments. It wins over `allow`. */
+  deny?: readonly string[];
+}
+
+export interface ForkOptions {
+  title?: string;
+  /** If a session has this key, it is given and no other is made. */
+  key?: string;
+  branch?: string;
 }
 
 /** What a confined session may have, beyond its worktree and the machine's tool chains. */
@@ -341,9 +377,23 @@ export interface Confine {
 export interface PromptOptions {
   /** The prompt's first word is one of the agent's own commands, such as `/compact`. Otherwise it is all text. */
   command?: boolean;
+  /** Text files and images to attach. A relative path is looked for in the worktree, and then in the project. */
+  files?: readonly string[];
+  /** For the commit of the turn's work. */
+  commitMessage?: string;
+  /** For this turn alone. */
+  model?: string;
+  /** For this turn alone. */
+  permissionMode?: PermissionMode;
 }
 
-export interface SessionOptions extends PromptOptions, HookOptions {
+export interface SessionOptions extends PromptOptions, EquipOptions, HookOptions {
+  /** The path of another allowed project, to work in. */
+  repo?: string;
+  /** By default, the agent's own choice. */
+  model?: string;
+  /** With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both. */
+  permissionMode?: PermissionMode;
   title?: string;
   /** Your own name for the session, unique within the workflow. */
   key?: string;
@@ -351,9 +401,6 @@ export interface SessionOptions extends PromptOptions, HookOptions {
   agent?: string;
   /** Sent at once. `waitForTurn` gives the reply. */
   prompt?: string;
-  /** With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both. */
-  permissionMode?: PermissionMode;
-  model?: string;
   /** Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out. */
   base?: string;
   /** The name of its branch, which must be new. By default, one under `spwn/`. */
@@ -392,7 +439,7 @@ export interface MergeOptions {
 
 /** What fails goes back to the agent. If it still fails, the turn rejects with `schema` or `verify`. */
 export interface Checks {
-  /** A JSON Schema for the agent's answer, which becomes `value`. */
+  /** A JSON Schema, or a Standard Schema such as zod's, for the agent's answer, which becomes `value`. */
   schema?: object;
   verify?: Contract;
   recovery?: Recovery;
@@ -522,6 +569,8 @@ export interface AgentInfo {
   id: string;
   name: string;
   installed: boolean;
+  /** The options that it honours, and "images", "fork" and "steer" if it can do those. */
+  supports: string[];
 }
 
 export interface AgentRunResult<T = any> extends Checked<T> {
@@ -646,6 +695,12 @@ export interface AgentRequest {
   command?: string;
   /** The plan that the agent wants approved. */
   plan?: string;
+  /** For a permission, as the protocol names it: "execute", "edit", "read", "fetch", "other" and more. */
+  toolKind?: string;
+  /** The tool's input, as the agent words it. */
+  input?: any;
+  /** The files that it is about. */
+  paths?: string[];
 }
 
 /** What the agent does not report is null, never 0. */

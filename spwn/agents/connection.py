@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from spwn import __version__
 from spwn.agents import failures, prompts
-from spwn.agents.protocol import Adapter, Opened, Reply, Request, Update, adapter_named
-from spwn.agents.requests import Answer, Ask, FormResponse, PermissionResponse, ask_form, ask_permission, interpret
+from spwn.agents.protocol import Adapter, Opened, Prompt, Reply, Update, adapter_named
+from spwn.agents.requests import Ask, FormResponse, PermissionResponse, ask_form, ask_permission
 from spwn.agents.setup import Setup
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
@@ -34,9 +34,10 @@ class AgentConnection:
         self.agent = setup.agent
         self.setup = setup
         self.conversation = ""
+        self.can_steer = False
         self._launcher = launcher.scope()
         self._on_update = on_update
-        self._ask = ask
+        self._ask = setup.deciding(ask)
         self._child: Process | None = None
         self._rpc: Connection | None = None
         self._capabilities: dict[str, Any] = {}
@@ -48,7 +49,9 @@ class AgentConnection:
         """This is the end of the agent's text since its last tool call, which is where agents put an error."""
         self._failed = False
         self._has_acted = False
-        self._tool_titles: dict[str, str] = {}
+        self._tool_calls: dict[str, dict[str, Any]] = {}
+        """This is what has been said of each tool call that has not ended."""
+        self._opened = Opened()
         self._tasks = Tasks()
 
     @property
@@ -62,7 +65,7 @@ class AgentConnection:
     async def start(self, cwd: Path, env: Mapping[str, str]) -> None:
         """Starts the agent's process, and exchanges capabilities with it."""
         assert self.agent.argv
-        self._cwd = cwd
+        self._cwd, variables = cwd, self.setup.variables(env)
         reader = asyncio.StreamReader(limit=1 << 20)
 
         def feed(chunk: bytes) -> None:
@@ -73,7 +76,7 @@ class AgentConnection:
 
         try:
             child = self._child = await self._launcher.start(
-                self.agent.argv, cwd=cwd, env={**env, **self.agent.definition.env}, stdout=feed, stderr=self._on_stderr
+                self.agent.argv, cwd=cwd, env=variables, stdout=feed, stderr=self._on_stderr
             )
         except SpwnError as error:
             raise SpwnError("agent-missing", f"{self.agent.name} cannot be started: {error}") from None
@@ -88,6 +91,7 @@ class AgentConnection:
             clientInfo={"name": "spwn", "version": __version__},
         )
         self._capabilities = hello.get("agentCapabilities") or {}
+        self.can_steer = bool(((hello.get("_meta") or {}).get("steering") or {}).get("supported"))
         self._adapter = adapter_named((hello.get("agentInfo") or {}).get("name") or "")
 
     async def is_logged_out(self) -> bool:
@@ -120,18 +124,40 @@ class AgentConnection:
         await self._set_up(Opened.model_validate(answer))
         return history
 
-    async def prompt(self, text: str, *, is_command: bool = False) -> Reply:
+    async def fork(self, conversation: str, cwd: Path) -> str:
+        """Copies a conversation for another folder, and returns the copy's id, which must then be loaded."""
+        if "fork" not in (self._capabilities.get("sessionCapabilities") or {}):
+            raise SpwnError("invalid", f"{self.agent.name} cannot fork: create a session with `from` instead")
+        params = self.setup.open_params(cwd, self._capabilities)
+        return str((await self._request("session/fork", sessionId=conversation, **params))["sessionId"])
+
+    async def choose(self, mode: str | None, model: str | None) -> None:
+        """Changes the open conversation's permission mode and model, unless it has those already."""
+        if self.setup.choices != (mode, model):
+            self.setup.choices = mode, model
+            await self.setup.apply(self._opened, self._in_conversation)
+
+    def require_able_to_take(self, prompt: Prompt) -> None:
+        if prompt.images and not (self._capabilities.get("promptCapabilities") or {}).get("image"):
+            raise SpwnError("invalid", f"files: {self.agent.name} takes no images")
+
+    async def prompt(self, prompt: Prompt) -> Reply:
         """Sends a prompt and waits for the turn to end. Raises if the turn failed or hit a usage limit."""
-        self._tool_titles.clear()
+        self._tool_calls.clear()
         self._reply_tail, self._failed, self._has_acted = "", False, False
-        commands = self._commands.result() | self._skills_on_disk() if self._commands.done() else None
-        blocks = prompts.as_blocks(text, self._adapter, commands, is_command=is_command)
-        reply = Reply.model_validate(await self._in_conversation("session/prompt", prompt=blocks))
+        reply = Reply.model_validate(await self._in_conversation("session/prompt", prompt=self._blocks(prompt)))
         if self._failed or failures.is_limit_message(self._reply_tail):
             raise failures.translate(self.agent, None, self._reply_tail or "it gave no reason")
-        if self._adapter == "gemini" and reply.stop_reason == "end_turn" and not (self._has_acted or is_command):
+        if self._adapter == "gemini" and reply.stop_reason == "end_turn" and not (self._has_acted or prompt.is_command):
             reply.stop_reason = "refusal"  # its only sign of a block is silence, at first or after its last retry
         return reply
+
+    async def steer(self, text: str) -> bool:
+        """Adds to the turn under way, and returns whether the agent had one."""
+        never_a_new_turn = {"steering": {"idleBehavior": "promptRequired"}}
+        blocks = self._blocks(Prompt(text))
+        answer = await self._in_conversation("_session/steering", prompt=blocks, _meta=never_a_new_turn)
+        return answer.get("outcome") == "injected"
 
     def cancel(self) -> None:
         """Asks the agent to end its turn, without waiting for it to do so."""
@@ -149,12 +175,18 @@ class AgentConnection:
         if self._rpc:
             await self._rpc.close()
 
+    def _blocks(self, prompt: Prompt) -> list[dict[str, str]]:
+        commands = self._commands.result() | self._skills_on_disk() if self._commands.done() else None
+        text = prompts.as_blocks(prompt.text, self._adapter, commands, is_command=prompt.is_command)
+        return [*(image.model_dump() for image in prompt.images), *text]
+
     def _skills_on_disk(self) -> set[str]:
         """Codex is slow to list a skill that has just come into its folder, but acts on it at once."""
         folders = self._cwd.glob(".*/skills/*") if self._adapter == "codex" else ()
         return {f"${each.name.lower()}" for each in folders}
 
     async def _set_up(self, opened: Opened) -> None:
+        self._opened = opened
         await self.setup.apply(opened, self._in_conversation)
         if self._adapter == "codex":  # a prompt's wording depends on which skills it has
             await asyncio.wait([self._commands], timeout=_COMMANDS_SECONDS)
@@ -194,22 +226,29 @@ class AgentConnection:
         from acp import RequestError
 
         if method == "session/update":
+            self._note_tool_call(params["update"])
             self._record_update(Update.model_validate(params["update"]))
         elif method == "_claude/sdkMessage":
             self._on_update(Update.of_claudes_result(params["message"]))
         elif method == "session/request_permission":
             self._has_acted = True
-            title = self._tool_titles.get(params["toolCall"].get("toolCallId"))
-            return await ask_permission(params, title, _allow if self.setup.grants(params["toolCall"]) else self._ask)
+            return await ask_permission(
+                params, self._tool_calls.get(params["toolCall"].get("toolCallId"), {}), self._ask
+            )
         elif method == "elicitation/create":
             return await ask_form(params, self._ask)
         elif not is_notification:
             raise RequestError.method_not_found(method)
         return None
 
+    def _note_tool_call(self, update: dict[str, Any]) -> None:
+        if call := update.get("toolCallId"):
+            known = self._tool_calls.pop(call, {}) | {name: value for name, value in update.items() if value}
+            if update.get("status") not in ("completed", "failed"):
+                self._tool_calls[call] = known
+            update["ranACommand"] = known.get("kind") == "execute" and update.get("status") == "completed"
+
     def _record_update(self, update: Update) -> None:
-        if update.tool_call_id and update.title:
-            self._tool_titles[update.tool_call_id] = update.title
         if update.kind in ("agent_message_chunk", "tool_call"):
             self._reply_tail = (self._reply_tail + update.text)[-_TAIL_LENGTH:] if update.kind != "tool_call" else ""
             self._has_acted = self._has_acted or update.kind == "tool_call" or bool(update.text.strip())
@@ -224,10 +263,6 @@ class AgentConnection:
 
     def _on_stderr(self, chunk: bytes) -> None:
         self._stderr = (self._stderr + chunk)[-_TAIL_LENGTH:]
-
-
-async def _allow(request: Request) -> Answer:
-    return interpret(request, "allow")
 
 
 async def _close_on_exit(child: Process, reader: asyncio.StreamReader) -> None:

@@ -35,6 +35,7 @@ class ConfineTable(TomlFile):
     env: list[str] = Field(default_factory=list)
     quiet: list[str] = Field(default_factory=list)
     own_sandbox: bool = False
+    conversations: str = Field("~", pattern=r"^~(/\.?[\w-][\w.-]*)*$")
     settings: dict[Annotated[str, Field(pattern=r"^~(/\.?[\w-][\w.-]*)+\.(json|toml)$")], CarriedSettings] = Field(
         default_factory=dict
     )
@@ -57,6 +58,8 @@ class Definition(TomlFile):
     reports_cost: bool = True
     asks_always: bool = False
     """This is True if the agent asks for permission in every mode. spwn then grants what the session's mode allows."""
+    supports: list[Literal["system", "effort", "images", "fork", "steer"]] = Field(default_factory=list)
+    """This is what it does beyond what every agent can. It informs `agents.list()`, and the agent has the last word."""
     confine: ConfineTable | None = None
     quiet: list[str] = Field(default_factory=list)
     """This adds to `confine.quiet`."""

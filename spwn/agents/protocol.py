@@ -3,13 +3,16 @@
 The SDK's own models refuse an update that they do not know and lack `usage`, so these are looser on purpose.
 """
 
-from typing import Any, Literal, get_args
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import Field
 
+from spwn.core.masking import mask_json
 from spwn.core.models import Model
 
-Adapter = Literal["claude", "codex", "gemini", "other"]
+Adapter = Literal["claude", "codex", "gemini", "simulated", "other"]
 """The adapters that have ways of their own. One is known by the name that it gives, whatever its definition's id."""
 
 
@@ -42,6 +45,8 @@ class Update(Model):
     description: str | None = None
     conversation_tokens: int | None = None
     """This is spwn's own: all the tokens that the conversation has used, as `of_claudes_result` gives them."""
+    ran_a_command: bool = False
+    """So is this: the update ends a tool call that was a command."""
     meta: dict[str, Any] | None = Field(None, alias="_meta")
 
     @classmethod
@@ -128,6 +133,18 @@ class Tuning(Model):
     """An agent that offers no choice of model or effort is refused, and not used as it is."""
 
 
+class Image(Model):
+    type: Literal["image"] = "image"
+    mime_type: str
+    data: str
+
+
+class Prompt(NamedTuple):
+    text: str
+    is_command: bool = False
+    images: Sequence[Image] = ()
+
+
 class TokenCount(Model):
     total_tokens: int | None = None
 
@@ -163,6 +180,17 @@ class Request(Model):
     options: list[Choice]
     command: str | None = None
     plan: str | None = None
+    tool_kind: str | None = None
+    input: Any = None
+    paths: list[str] | None = None
+    is_denied: bool = Field(False, exclude=True)
+    """The session's `deny` has its command."""
+    is_for_a_person: bool = Field(False, exclude=True)
+    """The agent has put it to the inbox, so the workflow goes on waiting for the turn."""
+
+    def masked(self, mask: Callable[[str], str]) -> "Request":
+        said = self.model_dump_json(include={"title", "command", "plan", "input", "paths"})
+        return self.model_copy(update=json.loads(mask_json(said, mask)))
 
     @property
     def in_full(self) -> str:

@@ -3,7 +3,6 @@
 A workflow or a person then has only one simple shape to answer, whichever agent is asking.
 """
 
-import shlex
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NotRequired
 
@@ -67,16 +66,33 @@ def refuses(answer: Answer) -> bool:
     return answer is None or (isinstance(answer, Choice) and answer.kind in _BY_WORD["deny"])
 
 
-async def ask_permission(params: dict[str, Any], known_title: str | None, ask: Ask) -> PermissionResponse:
-    """Puts an agent's `session/request_permission` to `ask`, and returns the response for the agent."""
+async def ask_permission(params: dict[str, Any], known: dict[str, Any], ask: Ask) -> PermissionResponse:
+    """Puts an agent's `session/request_permission` to `ask`, and returns the response for the agent.
+
+    `known` is what its updates have said of the tool call, which the request need not repeat.
+    """
     options = [Choice(id=each["optionId"], label=each["name"], kind=each["kind"]) for each in params["options"]]
-    title = params["toolCall"].get("title") or known_title or "use a tool"
-    given = given if isinstance(given := params["toolCall"].get("rawInput"), dict) else {}
-    command, plan = given.get("command"), given.get("plan") if params["toolCall"].get("kind") == "switch_mode" else None
+    call = known | {name: value for name, value in params["toolCall"].items() if value}
+    given = given if isinstance(given := call.get("rawInput"), dict) else {}
+    command, plan = given.get("command"), given.get("plan") if call.get("kind") == "switch_mode" else None
     if isinstance(command, list):
-        command = shlex.join(map(str, command))
+        from spwn.agents.shell import as_script
+
+        command = as_script(list(map(str, command)))
     command, plan = (each if isinstance(each, str) else None for each in (command, plan))
-    answer = await ask(Request(kind="permission", title=title, options=options, command=command, plan=plan))
+    places = [*(call.get("locations") or []), *(call.get("content") or [])]
+    paths = [each["path"] for each in places if isinstance(each, dict) and isinstance(each.get("path"), str)]
+    request = Request(
+        kind="permission",
+        title=call.get("title") or "use a tool",
+        options=options,
+        command=command,
+        plan=plan,
+        tool_kind=call.get("kind") or "other",
+        input=call.get("rawInput"),
+        paths=list(dict.fromkeys(paths)),
+    )
+    answer = await ask(request)
     if isinstance(answer, Choice):
         return {"outcome": {"outcome": "selected", "optionId": answer.id}}
     return {"outcome": {"outcome": "cancelled"}}

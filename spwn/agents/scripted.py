@@ -8,10 +8,11 @@ import uuid
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spwn.agents.definitions import Agent, Definition
-from spwn.agents.protocol import Choice, Cost, Reply, Request, TokenCount, Update
+from spwn.agents.equipment import SERVER_NAME, ToolResult
+from spwn.agents.protocol import Choice, Cost, Prompt, Reply, Request, TokenCount, Update
 from spwn.agents.requests import Ask, refuses
 from spwn.agents.setup import Setup
 from spwn.core.errors import SpwnError
@@ -35,6 +36,8 @@ class Step(NamedTuple):
     """A step is what the agent does in one turn, in the order of these fields. A refused `request` ends the turn."""
 
     request: Request | None = None
+    calls: tuple[tuple[str, dict[str, Any]], ...] = ()
+    """These are the name and the input of each of the workflow's tools that it calls."""
     seconds: float = 0
     writes: tuple[Write, ...] = ()
     messages: tuple[str, ...] = ()
@@ -43,33 +46,55 @@ class Step(NamedTuple):
     error: SpwnError | None = None
 
 
-def permission(title: str) -> Request:
-    return Request(kind="permission", title=title, options=_ALLOW_OR_NOT)
+def permission(title: str, command: str | None = None) -> Request:
+    request = Request(kind="permission", title=title, options=_ALLOW_OR_NOT, tool_kind="other", paths=[])
+    return (
+        request.model_copy(update={"command": command, "tool_kind": "execute", "input": {"command": command}})
+        if command
+        else request
+    )
 
 
 class Script:
     """A script takes the place of every agent that its principal would start.
 
-    `play` is given a prompt and a session's id, and returns the step for that turn.
+    `play` is given a prompt and a session's id, and returns the step for that turn. `note` is told, by its kind, of
+    each tool call and each steering message.
     """
 
-    def __init__(self, play: Callable[[str, str], Awaitable[Step]]) -> None:
+    def __init__(
+        self,
+        play: Callable[[str, str], Awaitable[Step]],
+        note: Callable[[str, dict[str, Any]], Awaitable[object]] = lambda kind, fields: asyncio.sleep(0),
+    ) -> None:
         self.play = play
+        self.note = note
         self.histories: dict[str, list[Update]] = defaultdict(list)
         self.costs: dict[str, float] = defaultdict(float)
 
     @staticmethod
     def agent(agent_id: str | None) -> Agent:
-        return Agent(agent_id or "simulated", Definition(command=["-"]), ["-"], True)
+        return Agent(
+            agent_id or "simulated",
+            Definition(command=["-"], supports=["system", "effort", "images", "fork", "steer"]),
+            ["-"],
+            True,
+        )
 
 
 class ScriptedConnection:
     """This class plays a script behind as much of the interface of `AgentConnection` as a session uses."""
 
-    can_load = True
+    can_load = can_steer = True
 
     def __init__(
-        self, setup: Setup, script: Script, session: str, on_update: Callable[[Update], None], ask: Ask
+        self,
+        setup: Setup,
+        script: Script,
+        session: str,
+        on_update: Callable[[Update], None],
+        ask: Ask,
+        call: Callable[[str, dict[str, Any]], Awaitable[ToolResult]],
     ) -> None:
         self.agent = setup.agent
         self.setup = setup
@@ -78,7 +103,8 @@ class ScriptedConnection:
         self._script = script
         self._session = session
         self._on_update = on_update
-        self._ask = ask
+        self._ask = setup.deciding(ask)
+        self._call = call
         self._cwd = Path()
         self._cancelled: asyncio.Future[None] = asyncio.Future()
 
@@ -95,11 +121,27 @@ class ScriptedConnection:
         self.conversation = conversation
         return self._script.histories[conversation]
 
-    async def prompt(self, text: str, *, is_command: bool = False) -> Reply:
-        self._cancelled = asyncio.Future()
+    async def fork(self, conversation: str, cwd: Path) -> str:
+        self._script.histories[copy := str(uuid.uuid4())] = list(self._script.histories[conversation])
+        return copy
+
+    async def choose(self, mode: str | None, model: str | None) -> None:
+        self.setup.choices, self.setup.model = (mode, model), model
+
+    def require_able_to_take(self, prompt: Prompt) -> None:
+        pass
+
+    async def steer(self, text: str) -> bool:
+        await self._script.note("steer", {"text": text, "session": self._session})
+        return True
+
+    async def prompt(self, prompt: Prompt) -> Reply:
+        self._cancelled, text = asyncio.Future(), prompt.text
         self._script.histories[self.conversation].append(_chunk("user_message_chunk", text))
         step = await self._script.play(text, self._session)
         answer = await self._ask(step.request) if step.request else ""
+        for name, given in () if refuses(answer) else step.calls:
+            await unless(self._cancelled, self._call_tool(name, given))
         if step.seconds:
             await unless(self._cancelled, asyncio.sleep(step.seconds))
         if self._cancelled.done():
@@ -118,6 +160,16 @@ class ScriptedConnection:
 
     async def close(self) -> None:
         self.alive = False
+
+    async def _call_tool(self, name: str, given: dict[str, Any]) -> None:
+        call = Update(kind="tool_call", tool_call_id=str(uuid.uuid4()), name=f"mcp__{SERVER_NAME}__{name}")
+        self._on_update(call.model_copy(update={"raw_input": given}))
+        result = await self._call(name, given)
+        status = "failed" if result.is_error else "completed"
+        self._on_update(call.model_copy(update={"status": status, "raw_output": result.text}))
+        await self._script.note(
+            "toolCall", {"name": name, "input": given, **result.model_dump(), "session": self._session}
+        )
 
     def _act(self, step: Step) -> None:
         for write in step.writes:

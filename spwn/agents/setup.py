@@ -1,14 +1,19 @@
-"""This module gives a conversation its permission mode, model and tuning, in whichever way its agent supports."""
+"""This module gives a conversation its permission mode, model and equipment, in whichever way its agent supports."""
 
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from spwn.agents import dialects
 from spwn.agents.definitions import Agent
-from spwn.agents.protocol import ConfigOption, Opened, Tuning
+from spwn.agents.equipment import SERVER_NAME, Equipment
+from spwn.agents.protocol import ConfigOption, Opened, Request, Tuning
+from spwn.agents.requests import Answer, Ask, interpret
 from spwn.core.errors import SpwnError, did_you_mean
 
 _STANDARD_MODES = ["default", "acceptEdits", "plan", "bypassPermissions"]
+_OUR_TOOL = re.compile(rf"(mcp__{SERVER_NAME}__|{SERVER_NAME}_)[\w-]+|[\w-]+ \({SERVER_NAME} MCP Server\)")
 
 Requester = Callable[..., Awaitable[object]]
 """A requester sends the agent a method with its parameters, and adds the conversation's id itself."""
@@ -19,6 +24,7 @@ class Setup:
 
     It is applied every time that the agent starts, because no agent's initial mode asks before writing, and some agents
     forget their mode. `is_confined` is for a confined session in a worktree of spwn's, which by default does not ask.
+    `address` is where the agent's relay finds the server.
     """
 
     def __init__(
@@ -27,23 +33,48 @@ class Setup:
         mode: str | None = None,
         model: str | None = None,
         tuning: Tuning | None = None,
+        equipment: Equipment | None = None,
         *,
         is_confined: bool = False,
+        address: str = "",
     ) -> None:
         self.agent = agent
+        self.equipment = equipment or Equipment()
         self.model = model
         """This is the model that was asked for or, if none was, the one that the agent says it uses."""
         self.unheeded: list[str] = []
         """These are the names of the settings that were asked for, and that the agent does not support."""
-        self._asked_mode = mode
-        self._never_asks = is_confined and mode is None
-        self._mode = mode or ("bypassPermissions" if is_confined else "acceptEdits")
-        self._asked_model = model
-        self._tuning = tuning or Tuning()
+        self.choices = mode, model
+        self._adapter = dialects.adapter_of(agent)
+        self._address = address
+        self._is_confined = is_confined
+        self._tuning = tuning or Tuning(instructions=self.equipment.system, effort=self.equipment.effort)
+
+    @property
+    def has_hook(self) -> bool:
+        """The agent shows each command to `deny` before it runs it, whatever its mode."""
+        return bool(self.equipment.deny) and self._adapter in ("claude", "codex", "simulated")
+
+    @property
+    def _asked_mode(self) -> str | None:
+        return self.choices[0]
+
+    @property
+    def _never_asks(self) -> bool:
+        return self._is_confined and self._asked_mode is None and not self.equipment.asks
+
+    @property
+    def _mode(self) -> str:
+        may_bypass = self._never_asks and (self.has_hook or not self.equipment.deny)
+        return self._asked_mode or ("bypassPermissions" if may_bypass else "acceptEdits")
+
+    def variables(self, given: Mapping[str, str]) -> dict[str, str]:
+        given = {**given, **self.agent.definition.env}
+        return given | dialects.variables(self._adapter, self.equipment, self._address, given)
 
     def open_params(self, cwd: Path, capabilities: dict[str, Any]) -> dict[str, object]:
         """Returns the parameters of `session/new` and `session/load`, for an agent with these capabilities."""
-        given: dict[str, object] = {"cwd": str(cwd), "mcpServers": []}
+        given: dict[str, object] = {"cwd": str(cwd), "mcpServers": self._servers(capabilities)}
         tuning = self._tuning
         appended = {"mode": "append", "content": [{"type": "text", "text": tuning.instructions}]}
         for name, value in (
@@ -52,23 +83,28 @@ class Setup:
         ):
             if value and name in (capabilities.get("sessionCapabilities") or {}):
                 given[name] = value
+            elif value and self.equipment.system:
+                raise SpwnError("invalid", f"{self.agent.name} cannot take system: put that text in the prompt")
             elif value and name not in self.unheeded:
                 self.unheeded.append(name)
         # The protocol has no fields for these options, so they go in Claude Code's extension, which others ignore.
-        options = {"allowedTools": tuning.allowed_tools, "maxTurns": tuning.max_turns}
-        options = {name: value for name, value in options.items() if value}
-        return {**given, "_meta": {"claudeCode": {"options": options, "emitRawSDKMessages": [{"type": "result"}]}}}
+        allowed = [*tuning.allowed_tools, *[f"mcp__{SERVER_NAME}"] * self.equipment.serves_tools]
+        options = {name: value for name, value in (("allowedTools", allowed), ("maxTurns", tuning.max_turns)) if value}
+        options |= dialects.claudes_options(self.equipment, self._address)
+        claudes = {"options": options, "emitRawSDKMessages": [{"type": "result"}]}
+        return {**given, "_meta": {"claudeCode": claudes, "spwn": {"hasPolicy": self.equipment.asks}}}
 
     async def apply(self, opened: Opened, request: Requester) -> None:
-        """Sets the model, the reasoning effort and the permission mode of a conversation that has just been opened."""
+        """Sets the model, the reasoning effort and the permission mode of a conversation that is open."""
+        model = self.choices[1]
         if option := opened.option("model"):
-            self.model = self._asked_model or str(option.current_value)
+            self.model = model or str(option.current_value)
         if opened.models and not option:
-            self.model = self._asked_model or opened.models.current_model_id
-            if self._asked_model:
-                await request("session/set_model", modelId=self._asked_model)
+            self.model = model or opened.models.current_model_id
+            if model:
+                await request("session/set_model", modelId=model)
         else:
-            await self._choose("model", option, self._asked_model, request)
+            await self._choose("model", option, model, request)
         await self._choose("reasoning effort", opened.option("thought_level"), self._tuning.effort, request)
         if opened.modes and (offered := [each.id for each in opened.modes.available_modes]):
             if chosen := self._own_mode(offered):
@@ -80,11 +116,48 @@ class Setup:
             hint = did_you_mean(self._mode, _STANDARD_MODES)
             raise SpwnError("invalid", f"unknown permissionMode '{self._mode}': {hint}")
 
-    def grants(self, tool_call: dict[str, Any]) -> bool:
-        """Returns whether spwn itself allows a tool call, for an agent that asks although its mode says not to."""
-        is_edit = self._mode == "acceptEdits" and tool_call.get("kind") == "edit"
-        is_granted = is_edit or self._mode == "bypassPermissions"
-        return self._never_asks or (self.agent.definition.asks_always and is_granted)
+    def deciding(self, ask: Ask) -> Ask:
+        """Gives an `Ask` that grants what needs nobody, and marks what `deny` refuses before it passes that on."""
+
+        async def decide(request: Request) -> Answer:
+            if request.kind != "permission":
+                return await ask(request)
+            is_granted = self._is_granted_anyway(request)
+            if request.command and (self.equipment.allow or self.equipment.deny):
+                from spwn.agents import policy
+
+                request.is_denied = bool(policy.why_denied(request.command, self.equipment.deny))
+                is_granted |= request.tool_kind == "execute" and policy.is_allowed(
+                    request.command, self.equipment.allow or []
+                )
+            elif request.tool_kind == "execute" and self.equipment.deny:  # it does not say which command
+                is_granted = False
+            return interpret(request, "allow") if is_granted and not request.is_denied else await ask(request)
+
+        return decide
+
+    def _is_granted_anyway(self, request: Request) -> bool:
+        """Some agents ask although their mode says not to, and some before they call one of the workflow's tools."""
+        is_by_mode = self._mode == "bypassPermissions" or (self._mode, request.tool_kind) == ("acceptEdits", "edit")
+        named = _OUR_TOOL.fullmatch(request.title) if request.tool_kind == "other" and not request.command else None
+        is_our_tool = named is not None and self.equipment.serves_tools
+        return self._never_asks or is_our_tool or (self.agent.definition.asks_always and is_by_mode)
+
+    def _servers(self, capabilities: dict[str, Any]) -> list[dict[str, object]]:
+        servers: list[dict[str, object]] = []
+        if self.equipment.serves_tools and self._adapter != "codex":  # which has it among its variables
+            program, *arguments = dialects.relay_command(self._address, "tools")
+            servers.append({"name": SERVER_NAME, "command": program, "args": arguments, "env": []})
+        for name, server in self.equipment.mcp_servers.items():
+            if server.command:
+                servers.append(
+                    {"name": name, "command": server.command, "args": server.args, "env": _pairs(server.env)}
+                )
+            elif (capabilities.get("mcpCapabilities") or {}).get("http"):
+                servers.append({"name": name, "type": "http", "url": server.url, "headers": _pairs(server.headers)})
+            else:
+                raise SpwnError("invalid", f"mcpServers.{name}: {self.agent.name} takes a command, and not a url")
+        return servers
 
     def _own_mode(self, offered: list[str]) -> str | None:
         """Returns the agent's name for the permission mode, among the modes that it has `offered`.
@@ -119,3 +192,7 @@ class Setup:
                 hint = did_you_mean(value, option.values)
                 raise SpwnError("invalid", f"{self.agent.name} has no {what} '{value}': {hint}") from None
             self.unheeded.append(what)  # the levels of effort that exist depend on the model
+
+
+def _pairs(values: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"name": name, "value": value} for name, value in values.items()]

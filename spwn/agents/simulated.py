@@ -15,9 +15,16 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from spwn.agents.simulated_tools import call_tool, why_refused
+
 Json = dict[str, Any]
 
 _MODES = ("default", "acceptEdits", "plan", "bypassPermissions")
+_CAPABILITIES = {
+    "loadSession": True,
+    "promptCapabilities": {"image": True},
+    "sessionCapabilities": {"fork": {}, "systemPrompt": {}},
+}
 _OPTIONS = [
     {"optionId": "allow-once", "name": "Allow", "kind": "allow_once"},
     {"optionId": "reject-once", "name": "Refuse", "kind": "reject_once"},
@@ -42,11 +49,17 @@ def steps_for(prompt: str) -> list[Json]:
         why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
         raise RpcError({"code": -32603, "message": f"{path}: {why}"}) from None
     return [
-        {key: found.expand(_template(value)) if isinstance(value, str) else value for key, value in step.items()}
+        _expanded(step, found)
         for rule in rules
         if (found := re.search(rule.get("when", ""), prompt))
         for step in rule["steps"]
     ]
+
+
+def _expanded(value: Any, found: re.Match[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _expanded(each, found) for key, each in value.items()}
+    return found.expand(_template(value)) if isinstance(value, str) else value
 
 
 def _template(text: str) -> str:
@@ -61,6 +74,10 @@ class Simulated:
         self._session = ""
         self._mode = "default"
         self._tokens: int | None = None
+        self._opened_with: Json = {}
+        self._steps: list[Json] | None = None
+        """These are the steps that the turn under way has yet to play."""
+        self._steered = threading.Event()
 
     def serve(self) -> None:
         for line in sys.stdin.buffer:
@@ -69,6 +86,8 @@ class Simulated:
                 self._answers.put(message.get("result") or {})
             elif message["method"] == "session/cancel":
                 self._cancelled.set()
+            elif message["method"] == "_session/steering":
+                self._respond(message)
             elif "id" in message:
                 self._cancelled.clear()
                 threading.Thread(target=self._respond, args=[message], daemon=True).start()
@@ -83,13 +102,27 @@ class Simulated:
 
     def _result(self, method: str, params: Json) -> Json:
         if method == "initialize":
-            return {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
+            return {
+                "protocolVersion": 1,
+                "agentCapabilities": _CAPABILITIES,
+                "_meta": {"steering": {"supported": True}},
+            }
         if method in ("session/new", "session/load"):
+            self._opened_with = params
             return self._open(params.get("sessionId"))
+        if method == "session/fork":
+            self._session = params["sessionId"]
+            source, self._session = self._history, str(uuid.uuid4())
+            self._history.write_text(
+                "".join(each for each in source.read_text().splitlines(True) if '"cost"' not in each)
+            )
+            return {"sessionId": self._session}
+        if method == "_session/steering":
+            return self._steer(_text_of(params))
         if method == "session/set_mode":
             self._mode = params["modeId"]
         elif method == "session/prompt":
-            return self._turn("".join(block.get("text", "") for block in params["prompt"]))
+            return self._turn(_text_of(params))
         return {}
 
     def _open(self, session: str | None) -> Json:
@@ -100,7 +133,17 @@ class Simulated:
             self._send(method="session/update", params={"sessionId": session, "update": json.loads(line)})
         modes = {"currentModeId": self._mode, "availableModes": [{"id": mode, "name": mode} for mode in _MODES]}
         model = {"id": "model", "name": "Model", "type": "select", "currentValue": "simulated", "options": []}
-        return {"sessionId": self._session, "modes": modes, "configOptions": [model]}
+        effort = {**model, "id": "thought_level", "name": "Effort"}
+        return {"sessionId": self._session, "modes": modes, "configOptions": [model, effort]}
+
+    def _steer(self, text: str) -> Json:
+        """The steps of the rules that match are played next."""
+        if (steps := self._steps) is None:
+            return {"outcome": "promptRequired"}
+        self._append_history(_chunk("user_message_chunk", text))
+        steps[:0] = steps_for(text) or [{"say": f"(simulated) I was told: {text}"}]
+        self._steered.set()
+        return {"outcome": "injected"}
 
     def _turn(self, prompt: str) -> Json:
         """Plays the steps for one prompt.
@@ -113,7 +156,8 @@ class Simulated:
         steps = steps or [{"say": f"(simulated) I was asked: {prompt.strip().partition(chr(10))[0]}"}]
         _save_steps(left, steps)
         self._append_history(_chunk("user_message_chunk", prompt))
-        self._tokens, reason = None, "end_turn"
+        self._tokens, self._steps, reason = None, steps, "end_turn"
+        self._steered.clear()
         try:
             while steps:
                 if "exit" in steps[0]:
@@ -125,6 +169,7 @@ class Simulated:
         except TurnEnded as ended:
             reason = ended.args[0]
         finally:
+            self._steps = None
             left.unlink(missing_ok=True)
         return {"stopReason": reason, "usage": None if self._tokens is None else {"totalTokens": self._tokens}}
 
@@ -137,8 +182,15 @@ class Simulated:
             case {"write": path}:
                 self._write(Path(path), step.get("text", ""))
             case {"run": script}:
-                ran = subprocess.run(["sh", "-c", script], stdin=subprocess.DEVNULL, capture_output=True)
-                self._tool("Bash", script, (ran.stdout + ran.stderr).decode(errors="replace"), ran.returncode != 0)
+                self._run(script)
+            case {"call": name}:
+                self._call(step.get("server", "spwn"), name, step.get("input", {}))
+            case {"recall": True}:
+                self._update(_chunk("agent_message_chunk", "\n".join(self._all_that_was_heard())))
+            case {"await_steering": True}:
+                while not (self._steered.wait(0.05) or self._cancelled.is_set()):
+                    pass
+                self._steered.clear()
             case {"permission": title}:
                 self._require_permission(title)
             case {"question": question}:
@@ -156,15 +208,38 @@ class Simulated:
 
     def _write(self, path: Path, text: str) -> None:
         if self._mode in ("default", "plan"):
-            self._require_permission(f"Write {path}")
+            self._require_permission(f"Write {path}", kind="edit", locations=[{"path": str(path.absolute())}])
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
         self._tool("Write", f"Write {path}", "written", False)
 
-    def _require_permission(self, title: str) -> None:
+    def _run(self, script: str) -> None:
+        if why := why_refused(self._opened_with, script):
+            return self._tool("Bash", script, why, True)
+        if self._opened_with["_meta"]["spwn"]["hasPolicy"]:
+            self._require_permission(script, kind="execute", rawInput={"command": script})
+        ran = subprocess.run(["sh", "-c", script], stdin=subprocess.DEVNULL, capture_output=True)
+        return self._tool("Bash", script, (ran.stdout + ran.stderr).decode(errors="replace"), ran.returncode != 0)
+
+    def _call(self, server: str, name: str, given: Json) -> None:
+        found = {each["name"]: each for each in self._opened_with["mcpServers"]}[server]
+        call = {"toolCallId": str(uuid.uuid4()), "name": f"mcp__{server}__{name}", "title": name}
+        self._update({"sessionUpdate": "tool_call", **call, "rawInput": given})
+        text, failed = call_tool(found, name, given)
+        status = "failed" if failed else "completed"
+        self._update({"sessionUpdate": "tool_call_update", **call, "status": status, "rawOutput": text})
+        self._update(_chunk("agent_message_chunk", f"{name} {'failed' if failed else 'gave'}: {text}"))
+
+    def _all_that_was_heard(self) -> list[str]:
+        instructions = self._opened_with.get("systemPrompt", {}).get("content", [])
+        updates = map(json.loads, self._history.read_text().split("\n")[:-1])
+        prompts = [each["content"] for each in updates if each["sessionUpdate"] == "user_message_chunk"]
+        return [each["text"] for each in (*instructions, *prompts)]
+
+    def _require_permission(self, title: str, **about: object) -> None:
         if self._mode == "bypassPermissions":
             return
-        call = {"toolCallId": str(uuid.uuid4()), "title": title}
+        call = {"toolCallId": str(uuid.uuid4()), "title": title, **about}
         answer = self._request("session/request_permission", toolCall=call, options=_OPTIONS)
         if answer.get("outcome", {}).get("optionId") != "allow-once":
             self._update(_chunk("agent_message_chunk", f"I was not allowed to: {title}"))
@@ -221,6 +296,10 @@ def _save_steps(path: Path, steps: list[Json]) -> None:
     path.parent.mkdir(exist_ok=True)
     path.with_suffix(".new").write_text(json.dumps(steps))
     path.with_suffix(".new").replace(path)
+
+
+def _text_of(params: Json) -> str:
+    return "".join(block.get("text", "") for block in params["prompt"])
 
 
 def _chunk(kind: str, text: str) -> Json:

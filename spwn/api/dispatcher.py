@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from spwn.api.caller import Caller
-from spwn.api.operation import AnySessionRef, Operation, SessionRef, anyone, withheld_from
+from spwn.api.operation import AnySessionRef, InRepo, Operation, SessionRef, anyone, withheld_from
+from spwn.api.other_projects import moved_to
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel, parse
@@ -47,12 +48,22 @@ class Dispatcher:
                 name = operation.workflow
                 advice = f'put it in a step, as in spwn.step("a name", () => {name}(...))'
                 raise SpwnError("needs-step", f"every wake of an event run would do {name} again: {advice}")
+            caller = self._where_it_works(caller, params)
             session = self._session(caller, params) if isinstance(params, SessionRef) else None
             given = {
                 name: params if name == "params" else session if kind is Session else self._part(kind, caller)
                 for name, kind in operation.parameters.items()
             }
             return Answer(await operation.function(**given), session)
+
+    def _where_it_works(self, caller: Caller, params: InputModel | None) -> Caller:
+        """A workflow's call is made in the project that its `repo` names, or that its session is in."""
+        if isinstance(params, InRepo) and params.repo is not None:
+            return moved_to(caller, self._projects, params.repo)
+        name = params.session if isinstance(params, SessionRef) and caller.channel == "workflow" else None
+        if name and (project := self._sessions.project_of(name)) and project != caller.project.id:
+            return moved_to(caller, self._projects, str(self._projects.with_id(project).dir))
+        return caller
 
     def _part(self, kind: type, caller: Caller) -> object:
         if kind in _FROM_THE_CALLER:

@@ -15,7 +15,7 @@ import functools
 import importlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_type_hints
+from typing import Annotated, Any, Generic, Literal, NamedTuple, TypeVar, get_type_hints
 
 from pydantic import Field
 
@@ -61,6 +61,13 @@ class SessionRef(InputModel):
 
 class AnySessionRef(SessionRef):
     """This may also name a session of a repository that was in the project's folder before it."""
+
+
+class InRepo(InputModel):
+    """The base of the parameters of every operation that can be done in another project."""
+
+    repo: Annotated[str | None, WORKFLOWS_ONLY] = None
+    """The path of another allowed project, to work in."""
 
 
 class Route(NamedTuple):

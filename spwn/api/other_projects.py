@@ -1,5 +1,7 @@
 """This module finds the project that a caller names by its path, for work outside the caller's own."""
 
+import copy
+
 from spwn.api.caller import Caller
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_folder
@@ -24,3 +26,10 @@ def project_at(caller: Caller, projects: Projects, path: str) -> Project:
         advice = "give a project's top folder, and run `spwn allow` there"
         raise SpwnError("denied", f"{folder} is not an allowed project: {advice}")
     return project
+
+
+def moved_to(caller: Caller, projects: Projects, path: str) -> Caller:
+    """Gives the same caller, at work in the project at `path`."""
+    moved, project = copy.copy(caller), project_at(caller, projects, path)
+    vars(moved).update(project=project, principal=caller.principal.working_in(project))
+    return moved

@@ -131,6 +131,12 @@ class AgentRequest:
     """The command that the agent wants to run."""
     plan: str | None = None
     """The plan that the agent wants approved."""
+    tool_kind: str | None = None
+    """For a permission, as the protocol names it: "execute", "edit", "read", "fetch", "other" and more."""
+    input: Any = None
+    """The tool's input, as the agent words it."""
+    paths: list[str] | None = None
+    """The files that it is about."""
 
 
 @dataclass(frozen=True, kw_only=True)

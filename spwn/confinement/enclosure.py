@@ -23,13 +23,23 @@ from spwn.core.files import remove_tree
 from spwn.core.waiting import Tasks, shielded
 from spwn.processes import Launcher
 
-GATEWAY_PORT, HOOK_PORT = 61080, 61081  # above those that the kernel hands out
+GATEWAY_PORT, HOOK_PORT, RELAY_PORT = 61080, 61081, 61082  # above those that the kernel hands out
 _IDLE_SECONDS, _VIEW_SECONDS = 20, 2
 _STAND_INS = "/run/spwn"  # Codex takes no `bwrap` from a folder that it may write to, such as /tmp
 
 
 class Listening(Protocol):
     async def close(self) -> None: ...
+
+
+class Serving:
+    """An asyncio server, as something that is `Listening`."""
+
+    def __init__(self, server: asyncio.Server) -> None:
+        self._server = server
+
+    async def close(self) -> None:
+        self._server.close()
 
 
 @dataclass(frozen=True)

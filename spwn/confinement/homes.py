@@ -1,10 +1,13 @@
 """Puts the person's instructions, skills and harmless settings in a confined agent's own home."""
 
 import contextlib
+import os
+import shutil
 from collections.abc import Mapping, Sequence
+from io import BufferedReader
 from pathlib import Path
 
-from spwn.core.files import is_behind_a_link
+from spwn.core.files import is_behind_a_link, open_within
 
 
 def furnish(home: Path, persons_home: Path, read: Sequence[Path], files: Mapping[str, bytes]) -> None:
@@ -26,3 +29,23 @@ def furnish(home: Path, persons_home: Path, read: Sequence[Path], files: Mapping
                 path.symlink_to(content)
             else:
                 path.write_bytes(content)
+
+
+def copy_files(source: Path, target: Path, folder: str) -> None:
+    """Copies the regular files in one home's `folder` to a home that is not yet in use. It follows no link."""
+    if is_behind_a_link(source, f"{folder}/file"):
+        return
+    for above, _, names in os.walk(source / folder):
+        for path in (Path(above, name).relative_to(source) for name in names):
+            with contextlib.suppress(FileNotFoundError, FileExistsError), _if_regular(source, path) as file:
+                if file and not is_behind_a_link(target, str(path)):
+                    (target / path).parent.mkdir(parents=True, exist_ok=True)
+                    with (target / path).open("xb") as copy:
+                        shutil.copyfileobj(file, copy)
+
+
+def _if_regular(top: Path, path: Path) -> contextlib.AbstractContextManager[BufferedReader | None]:
+    try:
+        return open_within(top, str(path))
+    except OSError:
+        return contextlib.nullcontext()

@@ -15,13 +15,17 @@ from spwn.agents.scripted import ScriptedConnection
 from spwn.agents.setup import Setup
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.masking import mask
 from spwn.core.waiting import Tasks, shielded
 from spwn.gateway.access import Charge
 from spwn.processes import TerminalCommand
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.capacity import Capacity
+from spwn.sessions.kit import Kit
 from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
+from spwn.sessions.prompt_options import PromptOptions
+from spwn.sessions.tools import Toolbox
 from spwn.sessions.transcript import Transcript
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import SessionRow, SessionTable
@@ -42,6 +46,8 @@ class SessionAgent:
         self,
         row: SessionRow,
         worktree: Worktree,
+        kit: Kit,
+        toolbox: Toolbox,
         catalog: AgentCatalog,
         pinned: PinnedFiles,
         capacity: Capacity,
@@ -50,7 +56,11 @@ class SessionAgent:
         home: Path,
     ) -> None:
         self.id = row.agent
+        self.kit = kit
+        self.toolbox = toolbox
         self.capacity = capacity
+        self.is_to_fork = False
+        """The row's conversation is still another session's, of which the agent is to make a copy."""
         self.is_metered = False
         """The gateway counts what the process costs, so its own reports do not."""
         self.connection: Connection | None = None
@@ -68,14 +78,19 @@ class SessionAgent:
 
     def mask(self, text: str) -> str:
         """Hides the secrets that the process was started with, and those of the latest turn."""
-        return self._latest_env.mask(self._process_env.mask(text))
+        return mask(self._latest_env.mask(self._process_env.mask(text)), self.kit.masks)
 
     def note_secrets_in(self, text: str) -> None:
-        for env in (self._process_env, self._latest_env):
+        for env in (self._process_env, self._latest_env.with_variables(self.kit.equipment.secrets)):
             env.note_secrets_in(text)
 
     async def connect(
-        self, principal: Principal, *, seconds: float = READY_SECONDS, prepared: Awaitable[None] | None = None
+        self,
+        principal: Principal,
+        options: PromptOptions | None = None,
+        *,
+        seconds: float = READY_SECONDS,
+        prepared: Awaitable[None] | None = None,
     ) -> tuple[Connection, list[Update] | None]:
         """Gives a connection that is ready for a prompt, and the history that the agent replayed, if it did.
 
@@ -84,17 +99,19 @@ class SessionAgent:
         """
         self.capacity.mark_active(self._begin_closing)
         self._latest_env, self._log = principal.env, principal.log
-        if self.connection and self.connection.alive and not self._must_restart_for(principal):
-            return self.connection, None
-        await self.close()  # two processes on one conversation lose turns
-        self._process_env = principal.env
         try:
+            if self.connection and self.connection.alive and not self._must_restart_for(principal):
+                async with asyncio.timeout(seconds):
+                    return await self._choose(self.connection, options), None
+            await self.close()  # two processes on one conversation lose turns
+            self._process_env = principal.env
             async with self.capacity.starts, asyncio.timeout(seconds):
                 connection = await self._start(principal)
             if prepared:
                 await prepared
             async with self.capacity.starts, asyncio.timeout(seconds):
-                return connection, await self._open_conversation(connection, principal)
+                history = await self._open_conversation(connection, principal)
+                return await self._choose(connection, options), history
         except BaseException as error:
             await self.close()
             if isinstance(error, TimeoutError):
@@ -124,7 +141,7 @@ class SessionAgent:
         worktree = self._worktree
         try:
             async with worktree.site.visit(principal, worktree.launcher) as visit:
-                definition = self._as_started(agent, principal).definition
+                definition = self._as_started(self.kit.equipment.given_to(agent), principal).definition
                 argv = [word.replace("{sessionId}", row.conversation) for word in definition.attach or []]
                 env = visit.env.for_child(definition.env) if visit.staging else definition.env
                 yield await visit.launcher.for_terminal(argv, cwd=worktree.folder, env=env)
@@ -147,7 +164,11 @@ class SessionAgent:
         return self.connection is not None and (self.connection.can_load or not self._was_prompted())
 
     def _must_restart_for(self, principal: Principal) -> bool:
-        """A process keeps the variables that it started with, so a turn with other variables needs a new one."""
+        """A process keeps the variables and the equipment that it started with, so a change needs a new one."""
+        if self.connection and self.connection.setup.equipment != self.kit.equipment:
+            if not self._can_restart:
+                raise SpwnError("invalid", f"{self.id} cannot load its conversation, so its equipment cannot change")
+            return True
         if principal.env.gives_children_the_same_as(self._process_env):
             return False
         if not self._can_restart:
@@ -155,18 +176,33 @@ class SessionAgent:
             principal.log("warn", f"session {self._row.short_id}: {self.id} is not restarted for this turn: {why}")
         return self._can_restart
 
+    async def _choose(self, connection: Connection, options: PromptOptions | None) -> Connection:
+        row, options = self._row, options or PromptOptions()
+        if options.model and not row.model and (own := connection.setup.model):  # for the next turn to go back to
+            row.model = own
+        await connection.choose(options.permission_mode or row.mode, options.model or row.model)
+        return connection
+
     async def _start(self, principal: Principal) -> Connection:
-        row, worktree = self._row, self._worktree
+        row, worktree, equipment, address = self._row, self._worktree, self.kit.equipment, ""
+        if self.kit.is_incomplete:
+            lost = "its env and mcpServers are no longer kept: give them to sessions.ensure again"
+            raise SpwnError("not-found", f"session {row.short_id} cannot start its agent, as {lost}")
+        script = self._catalog.script_for(principal)
+        if (equipment.serves_tools or equipment.deny) and not script:
+            address = await self.toolbox.open(worktree.site.serve_relay(self.toolbox.accept))
         await self._pinned.refresh_agents(principal)
         async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit:
             if row.confine is None:
                 agent = self._catalog.choose(principal, self.id)
             else:
                 agent = await self._catalog.resolved(principal, self.id, may_install=True)
-            tuning, is_confined = Tuning.model_validate(row.tuning or {}), row.confine is not None and bool(row.branch)
-            setup = Setup(self._as_started(agent, principal), row.mode, row.model, tuning, is_confined=is_confined)
-            if script := self._catalog.script_for(principal):
-                self.connection = ScriptedConnection(setup, script, row.id, self.on_update, self.ask)
+            tuning = None if row.tuning is None else Tuning.model_validate(row.tuning)
+            is_confined = row.confine is not None and bool(row.branch)
+            agent = self._as_started(equipment.given_to(agent), principal)
+            setup = Setup(agent, row.mode, row.model, tuning, equipment, is_confined=is_confined, address=address)
+            if script:
+                self.connection = ScriptedConnection(setup, script, row.id, self.on_update, self.ask, self.toolbox.call)
             else:
                 self.connection = AgentConnection(setup, visit.launcher, self._log_or_pass_on, self.ask)
             await (connection := self.connection).start(worktree.folder, self._variables(visit.env, principal))
@@ -189,12 +225,22 @@ class SessionAgent:
 
     def _begin_closing(self) -> None:
         self.capacity.mark_active(self._begin_closing)
-        if connection := self.connection:
+        if self.connection or self.toolbox.is_open:
             self._worktree.site.serve_model(None, None)
-            self.connection, self._closing = None, asyncio.create_task(connection.close())
+            self._worktree.site.serve_relay(None)
+            self.toolbox.is_open = False
+            self.connection, self._closing = None, asyncio.create_task(self._close(self.connection))
+
+    async def _close(self, connection: Connection | None) -> None:
+        if connection:
+            await connection.close()
+        await self.toolbox.close()
 
     async def _open_conversation(self, connection: Connection, principal: Principal) -> list[Update] | None:
         row, name = self._row, connection.agent.name
+        if row.conversation and self.is_to_fork:
+            row.conversation, self.is_to_fork = await connection.fork(row.conversation, self._worktree.folder), False
+            return await self._load(connection, row.conversation)
         if row.conversation and connection.can_load and self._was_prompted():
             try:
                 return await self._load(connection, row.conversation)

@@ -15,7 +15,7 @@ class Checks(InputModel):
     """What fails goes back to the agent. If it still fails, the turn rejects with `schema` or `verify`."""
 
     answer_schema: dict[str, Any] | None = Field(None, alias="schema")
-    """A JSON Schema for the agent's answer, which becomes `value`."""
+    """A JSON Schema, or a Standard Schema such as zod's, for the agent's answer, which becomes `value`."""
     # These two are kept as they were written, which is how a turn stores them.
     verify: Annotated[dict[str, Any], DescribedAs(Contract)] | None = None
     recovery: Annotated[dict[str, Any], DescribedAs(Recovery)] | None = None

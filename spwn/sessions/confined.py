@@ -1,5 +1,6 @@
 """The site of a confined session: its enclosure, its private git and its way out through the gateway."""
 
+import asyncio
 import contextlib
 import functools
 import os
@@ -10,8 +11,9 @@ from socket import socket
 
 from spwn.agents import confined as agents
 from spwn.agents.definitions import Agent
-from spwn.confinement import folders
-from spwn.confinement.enclosure import GATEWAY_PORT, HOOK_PORT, Enclosure, Listening, Terms
+from spwn.agents.equipment import Equipment
+from spwn.confinement import folders, homes
+from spwn.confinement.enclosure import GATEWAY_PORT, HOOK_PORT, RELAY_PORT, Enclosure, Listening, Serving, Terms
 from spwn.confinement.hook_prompts import HookPrompts
 from spwn.confinement.launcher import ConfinedLauncher
 from spwn.confinement.sandbox import Mount
@@ -33,9 +35,10 @@ from spwn.processes import Launcher
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.egress import Egress
+from spwn.sessions.kit import Kit
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
-from spwn.sessions.sites import Visit
+from spwn.sessions.sites import LONGEST_MESSAGE, Accept, Site, Visit
 from spwn.store.projects import ProjectTable
 from spwn.store.sessions import SessionRow
 
@@ -65,7 +68,9 @@ class ConfinedSite:
     def __init__(self, row: SessionRow, shared: Shared, trial: Path | None = None) -> None:
         self.row = row
         self.egress = shared.new_egress(row)
+        self.kit: Kit | None = None
         self._shared = shared
+        self._accept: Accept | None = None
         self._registries: Sequence[str] | None = None
         self._is_trial = trial is not None
         self._folder = trial or Path(row.cwd)
@@ -87,7 +92,11 @@ class ConfinedSite:
         async with enclosure.visit(terms) as variables:
             if self._registries is None or self._private:  # in the person's folder, the agent could name others
                 self._registries = () if "network" in (self.row.confine or {}) else enclosure.view.hosts
-            self.egress.allow(principal, [*(wanted.network or []), *self._registries], is_working=scope is not None)
+            self.egress.allow(
+                principal,
+                [*(wanted.network or []), *self._registries, *self._equipment.hosts],
+                is_working=scope is not None,
+            )
             git_dir = self._private.git_dir if self._private else git_dir_of(self._folder)
             confined = Confined(outside or plain, self._folder, git_dir, enclosure.stop)
             inside = ConfinedLauncher(enclosure, launcher, online=False)
@@ -119,6 +128,14 @@ class ConfinedSite:
         self.egress.model, self.egress.on_request = model, on_request
         return _GATEWAY
 
+    def serve_relay(self, accept: Accept | None) -> str:
+        self._accept = accept
+        return str(RELAY_PORT)
+
+    async def copy_conversations(self, source: Site, folder: str) -> None:
+        assert isinstance(source, ConfinedSite)
+        await asyncio.to_thread(homes.copy_files, source._enclosure.home, self._enclosure.home, f".{folder[1:]}")
+
     async def stop(self) -> None:
         await self._enclosure.stop()
 
@@ -128,6 +145,10 @@ class ConfinedSite:
 
     async def remove(self) -> None:
         await self._enclosure.remove()
+
+    @property
+    def _equipment(self) -> Equipment:
+        return self.kit.equipment if self.kit else Equipment()
 
     async def _carry_out(self, mirror: Mirror | None, git: Git) -> None:
         if mirror and not self._is_trial:
@@ -160,7 +181,7 @@ class ConfinedSite:
             functools.partial(self._mounts, git),
             passed=[name for name in wanted.env or [] if name not in needs.keys],
             read=list(self._paths_to_show(principal, [*(wanted.read or []), *needs.read], is_working=is_working)),
-            programs=needs.programs,
+            programs=[*needs.programs, *self._equipment.programs],
             home_files=needs.home_files,
             own_sandbox=needs.own_sandbox,
             ports=self._ports,
@@ -181,7 +202,9 @@ class ConfinedSite:
     async def _agent(self, principal: Principal, *, may_install: bool) -> Agent | None:
         """Git and commands need no agent, so one that this principal lacks stops neither."""
         with contextlib.suppress(SpwnError):
-            return await self._shared.agents.resolved(principal, self.row.agent, may_install=may_install)
+            return self._equipment.given_to(
+                await self._shared.agents.resolved(principal, self.row.agent, may_install=may_install)
+            )
         return None
 
     async def _mounts(self, git: Git) -> list[Mount]:
@@ -197,7 +220,14 @@ class ConfinedSite:
         listed = {
             port: functools.partial(self._forward, host, port) for host, port in loopback_ports(self.egress.hosts)
         }
-        return {**listed, GATEWAY_PORT: self._serve, HOOK_PORT: HookPrompts(self._shared.hooks.ask).listen}
+        prompts = HookPrompts(self._shared.hooks.ask)
+        return {**listed, GATEWAY_PORT: self._serve, HOOK_PORT: prompts.listen, RELAY_PORT: self._relay}
+
+    async def _relay(self, listener: socket) -> Listening:
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            return self._accept(reader, writer) if self._accept else writer.close()
+
+        return Serving(await asyncio.start_server(accept, sock=listener, limit=LONGEST_MESSAGE))
 
     async def _serve(self, listener: socket) -> Listening:
         return await (await self._shared.gateway.get()).serve(listener, self.egress)

@@ -13,6 +13,7 @@ from spwn.core.environment import outside_of
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git
 from spwn.sessions.confined import ConfinedSite, Shared
+from spwn.sessions.kit import Kit
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.sites import PlainSite, Site
@@ -54,11 +55,11 @@ class Confinement:
             return None
         return wanted.model_dump(exclude_none=True) if isinstance(wanted, Confine) else {}
 
-    def site_of(self, row: SessionRow) -> Site:
+    def site_of(self, row: SessionRow, kit: Kit | None = None) -> Site:
         if row.confine is None:
             return PlainSite(Path(row.cwd), self._shared.launcher, self._shared.repositories)
         site = self._sites.setdefault(row.id, self._sites.get(row.id) or ConfinedSite(row, self._shared))
-        site.row = row
+        site.row, site.kit = row, kit or site.kit
         return site
 
     @contextlib.asynccontextmanager

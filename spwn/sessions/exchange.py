@@ -1,32 +1,41 @@
 """The agent's part of one turn: from waiting for a slot to the agent's last word, with every way that can end."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
-from spwn.agents.protocol import Reply, Request, Update
+from spwn.agents.protocol import Prompt, Reply, Request, Update
 from spwn.agents.requests import Answer
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import seconds_until
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.capacity import Slot
+from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.reservations import Reservation, Reservations
 
-Compose = Callable[[list[Update] | None], Awaitable[tuple[str, bool]]]
-"""Is called with the history that the agent replayed, once it is ready. Gives the text, and whether it is a command."""
+Compose = Callable[[list[Update] | None], Awaitable[Prompt]]
+"""Is called with the history that the agent replayed, once it is ready."""
 
 _CANCEL_SECONDS = 10
+_QUICK_SECONDS = 0.1
 
 
 class Exchange:
     """`on_change` is called whenever the agent becomes blocked on a request, or stops being so."""
 
     def __init__(
-        self, agent: SessionAgent, reservations: Reservations, reservation: Reservation, on_change: Callable[[], None]
+        self,
+        agent: SessionAgent,
+        reservations: Reservations,
+        reservation: Reservation,
+        options: PromptOptions,
+        on_change: Callable[[], None],
     ) -> None:
         self.request: Request | None = None
         self.selected = 0
         """The index of the request's option that Enter would choose."""
+        self.is_prompted = False
         self.has_worked = False
         """True once the agent has used a tool, after which its prompt must not simply be sent again."""
         self._agent = agent
@@ -38,8 +47,10 @@ class Exchange:
         self._slot = Slot(agent.capacity, agent.id, principal.run)
         self._timeout: asyncio.Timeout | None = None
         self._was_loaded = False
-        self._prompted = False
         self._interrupted = False
+        self._waits = 0
+        self._is_aside = self._is_coming_back = False
+        self._options = options
         self._asking = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
 
@@ -57,7 +68,7 @@ class Exchange:
                     if error.code != "not-found" or self.has_worked or not self._was_loaded:
                         raise
                 # Codex loads a conversation that it has lost, and says so only when it is prompted.
-                self._prompted = False
+                self.is_prompted = False
                 await self._agent.forget_conversation()
                 return await self._prompt(compose)
         except TimeoutError:
@@ -73,32 +84,43 @@ class Exchange:
                 return Reply(stop_reason="cancelled")
             raise
         finally:
-            self._timeout = None
+            self._timeout, self.is_prompted = None, False
             self.answer(None)
             self._slot.release()
 
     def note_sign_of_life(self) -> None:
-        if self._prompted and not self._asking.locked() and not self._interrupted:
+        if self.is_prompted and not self._is_aside and not self._interrupted:
             self._give_up_in(self._silence)
 
+    @contextlib.asynccontextmanager
+    async def waiting(self) -> AsyncIterator[None]:
+        """While the agent waits for somebody, its turn holds no slot or budget, and cannot time out.
+
+        A wait that is over at once does not cost the turn its place.
+        """
+        self._waits += 1
+        timer = asyncio.get_running_loop().call_later(_QUICK_SECONDS, self._step_aside)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self._waits -= 1
+            if self._is_aside and not self._waits:
+                await self._come_back()
+
     async def ask(self, request: Request) -> Answer:
-        """Blocks the turn until the request is answered. Meanwhile it holds no slot or budget, and cannot time out."""
-        async with self._asking:
+        """Blocks the turn until the request is answered."""
+        async with self.waiting(), self._asking:
             if self._interrupted or not self._timeout:
                 return None
-            self._give_up_in(None)
-            self._release()
+            self._step_aside()
             self.request, self._answer = request, asyncio.get_running_loop().create_future()
             self.selected = next((n for n, option in enumerate(request.options) if option.kind == "allow_once"), 0)
             self._on_change()
             try:
-                answer = await self._answer
+                return await self._answer
             finally:
                 self.answer(None)  # the agent may have withdrawn the request
-                if self._timeout and not self._interrupted:
-                    await self._acquire()
-        self.note_sign_of_life()
-        return answer
 
     def answer(self, answer: Answer) -> None:
         if self._answer and not self._answer.done():
@@ -112,12 +134,12 @@ class Exchange:
         self._interrupted = True
         if not self._timeout:
             return
-        self._give_up_in(_CANCEL_SECONDS if self._prompted and not at_once else 0)
-        if self._prompted and (connection := self._agent.connection):
+        self._give_up_in(_CANCEL_SECONDS if self.is_prompted and not at_once else 0)
+        if self.is_prompted and (connection := self._agent.connection):
             connection.cancel()
         self.answer(None)
         self._slot.release()
-        if self._asking.locked():  # it may be waiting for room again
+        if self._is_aside or self._is_coming_back:  # it may be waiting for room again
             self._reservations.release(self._reservation)
 
     async def _wait_out_a_pause(self) -> None:
@@ -131,23 +153,36 @@ class Exchange:
     async def _acquire(self) -> None:
         """Room in the budget comes before a slot, so that no slot is held idle."""
         await self._reservations.acquire(self._reservation)
-        if not self._interrupted:
+        if not (self._interrupted or self._is_aside) and self._timeout:
             await self._slot.acquire()
 
-    def _release(self) -> None:
-        self._slot.release()
-        self._reservations.release(self._reservation)
+    def _step_aside(self) -> None:
+        if self._timeout and not self._interrupted:
+            self._is_aside = True
+            self._give_up_in(None)
+            self._slot.release()
+            self._reservations.release(self._reservation)
+
+    async def _come_back(self) -> None:
+        self._is_aside, self._is_coming_back = False, True
+        try:
+            if self._timeout and not self._interrupted:
+                await self._acquire()
+        finally:
+            self._is_coming_back = False
+        self.note_sign_of_life()
 
     async def _prompt(self, compose: Compose) -> Reply:
         if not self._interrupted:
-            connection, history = await self._agent.connect(self._principal)
+            connection, history = await self._agent.connect(self._principal, self._options)
             self._was_loaded = history is not None
-            text, is_command = await compose(history)
+            prompt = await compose(history)
         if self._interrupted:
             return Reply(stop_reason="cancelled")
-        self._prompted = True
+        self.is_prompted = True
         self.note_sign_of_life()
-        return await connection.prompt(text, is_command=is_command)
+        self._on_change()
+        return await connection.prompt(prompt)
 
     def _pause_agent(self, limit: SpwnError) -> None:
         """Pauses the agent before this turn's slot is released, so that no other turn runs into the same limit."""

@@ -12,11 +12,13 @@ from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
 from spwn.sessions.confining import Confinement
+from spwn.sessions.kit import Kit
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.screening import Screening
 from spwn.sessions.session import FindSender, Session
+from spwn.sessions.tools import Toolbox
 from spwn.sessions.worktree import Worktree
 from spwn.sessions.worktree_hooks import WorktreeHooks
 from spwn.store.sessions import SessionRow, SessionTable
@@ -49,14 +51,16 @@ class SessionFactory:
         if row.id not in self._backgrounds:
             self._backgrounds[row.id] = self.launcher.scope()
         background, recovered = self._backgrounds[row.id], self.home.recovered
-        site = self.confinement.site_of(row)
+        kit = Kit(row, self.variables)
+        site = self.confinement.site_of(row, kit)
+        toolbox = Toolbox(row, kit, self.notifier, self.home.socket.with_name(f"{row.short_id}.mcp"))
         hooks, screening = (
-            WorktreeHooks(row, self.hooks, self.pinned),
+            WorktreeHooks(row, self.hooks, self.pinned, kit.handlers),
             Screening(row, self.base_files, self.repositories),
         )
         worktree = Worktree(row, self.repositories, hooks, screening, site, self.launcher, background, recovered)
         agent = SessionAgent(
-            row, worktree, self.agents, self.pinned, self.capacity, self.table, self.tasks, self.home.path
+            row, worktree, kit, toolbox, self.agents, self.pinned, self.capacity, self.table, self.tasks, self.home.path
         )
         return Session(
             row,

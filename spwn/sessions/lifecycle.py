@@ -10,15 +10,17 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from spwn.agents.equipment import Equipment, EquipOptions
 from spwn.agents.protocol import Tuning
 from spwn.core.checkouts import Checkout
 from spwn.core.config import ConfineOption
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
-from spwn.core.models import InputModel, TypeScript
+from spwn.core.models import TypeScript
 from spwn.core.waiting import now_ms, shielded
 from spwn.git import bases
 from spwn.git.rescue import bring_back
+from spwn.sessions import attachments
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.budget import Ledger
@@ -27,6 +29,7 @@ from spwn.sessions.deleted import Deleted, deleted_in
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
+from spwn.sessions.prompt_options import PermissionMode, PromptOptions
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.setting_up import SettingUp
@@ -34,12 +37,7 @@ from spwn.store.sessions import DeletedRow, SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
 
 
-class PromptOptions(InputModel):
-    command: bool = False
-    """The prompt's first word is one of the agent's own commands, such as `/compact`. Otherwise it is all text."""
-
-
-class NewSession(PromptOptions):
+class NewSession(PromptOptions, EquipOptions):
     title: str | None = None
     key: str | None = None
     """Your own name for the session, unique within the workflow."""
@@ -47,9 +45,10 @@ class NewSession(PromptOptions):
     """An id from `agents.list()`."""
     prompt: str = ""
     """Sent at once. `waitForTurn` gives the reply."""
-    permission_mode: Annotated[str, TypeScript("PermissionMode")] | None = None
+    permission_mode: PermissionMode | None = None
     """With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both."""
     model: str | None = None
+    """By default, the agent's own choice."""
     base: str | None = None
     """Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out."""
     branch: str | None = None
@@ -62,6 +61,10 @@ class NewSession(PromptOptions):
     """Whether it works in a sandbox, and with what. By default as `meta.confine` says, or else wherever it can."""
     ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
     """How long the agent may take to start. Two minutes by default."""
+
+    def of_the_turn(self) -> dict[str, Any]:
+        """Its model and mode are the session's, and not the first turn's alone."""
+        return {name: value for name, value in super().of_the_turn().items() if name not in ("model", "permissionMode")}
 
 
 class Headless(NamedTuple):
@@ -106,9 +109,17 @@ class Lifecycle:
         self._notifier = notifier
 
     async def plan(
-        self, principal: Principal, options: NewSession, headless: Headless | None, restored: Deleted | None
+        self,
+        principal: Principal,
+        options: NewSession,
+        equipment: Equipment,
+        headless: Headless | None,
+        restored: Deleted | None,
     ) -> SessionRow:
         """Checks all that can be checked before anything is made, and gives the new session's row."""
+        equipment.require_fits(options.permission_mode)
+        if (options.files or options.commit_message) and not options.prompt.strip():
+            raise SpwnError("invalid", "files and commitMessage go with a prompt")
         cwd = headless.cwd if headless else None
         if cwd and (options.base or options.fetch or options.from_session or options.branch):
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, branch, fetch and from")
@@ -117,7 +128,8 @@ class Lifecycle:
         if options.branch is not None:
             await bases.require_new_branch(self._repositories.git(principal), options.branch)
         await self._pinned.refresh_agents(principal)
-        agent, is_packet = self._agents.choose(principal, options.agent), bool(headless and headless.tuning)
+        agent = equipment.given_to(self._agents.choose(principal, options.agent))
+        is_packet = bool(headless and headless.tuning)
         confine = await self._confinement.decide(
             principal, agent, options.confine, options.permission_mode, is_packet=is_packet
         )
@@ -128,6 +140,7 @@ class Lifecycle:
         return SessionRow(
             id=name + str(uuid.uuid4())[8:],
             project=principal.project.id,
+            owner=None if principal.home == principal.project else principal.home.id,
             workflow=principal.workflow,
             key=options.key,
             run=principal.run,
@@ -155,6 +168,7 @@ class Lifecycle:
         options: NewSession,
         checks: dict[str, Any] | None,
         restored: Deleted | None,
+        forked: Session | None,
     ) -> None:
         """Makes the worktree, starts the agent and sends the first prompt.
 
@@ -162,15 +176,20 @@ class Lifecycle:
         """
         row, worktree, preparing = session.row, session.worktree, None
         setting_up = SettingUp(row, worktree, self._repositories, principal)
-        worktree.screening.note_secrets(principal)
+        session.note_secrets(principal)
         try:
-            await shielded(self._table.add(row))
+            await shielded(session.agent.kit.save(lambda: self._table.add(row)))
+            if forked:
+                await self._take_conversation(session, forked, principal)
             await setting_up.add(is_on_its_base=not (restored or options.from_session))
             preparing = asyncio.create_task(self._fill(setting_up, row))
             await session.agent.connect(principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
             await setting_up.finish()
             if restored and restored.recovered:
                 await asyncio.to_thread(bring_back, restored.recovered, worktree.path)
+            if options.files:
+                places = worktree.path, worktree.folder, principal.home.dir
+                await asyncio.to_thread(attachments.attach, options.files, *places)
             if options.prompt.strip():
                 self._ledger.admit(principal, row.agent, is_confined=row.confine is not None)
         except BaseException:
@@ -183,7 +202,7 @@ class Lifecycle:
         # The first prompt is stored with the change of phase, so no crash leaves an open session without it.
         key = row.key if row.headless else None
         if options.prompt.strip():
-            await session.send(principal, options.prompt, key, checks, is_command=options.command)
+            await session.send(principal, options.prompt, key, checks, options=options.of_the_turn())
         else:
             await session.save()
 
@@ -219,8 +238,8 @@ class Lifecycle:
         cut_off = self._table.unended_turns(session.row.id)
         await self._notifier.note_lack_of_consent(session.row, None)
         await self._table.remove(session.row.id)
-        for turn in cut_off:
-            self._variables.erase_if_unused(turn.variables)
+        for key in (session.row.variables, *(turn.variables for turn in cut_off)):
+            self._variables.erase_if_unused(key)
         self._notifier.emit("session-deleted", session.row)
         self._notifier.note_change(session.row)
 
@@ -278,6 +297,16 @@ class Lifecycle:
         async with self._confinement.git_in(Path(other.cwd), principal):  # which brings out what a crash has left
             commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
         return Start(commit, other.base_branch, other.upstream_commit, other.secrets)
+
+    async def _take_conversation(self, session: Session, source: Session, principal: Principal) -> None:
+        """An agent that has had no prompt has no conversation to copy."""
+        await source.agent.transcript.save()
+        if source.agent.transcript.length:
+            row, was = session.row, source.row
+            row.conversation, session.agent.is_to_fork = was.conversation, True
+            await self._table.copy_messages(was.id, row.id)
+            if table := self._agents.choose(principal, row.agent).definition.confine:
+                await session.worktree.site.copy_conversations(source.worktree.site, table.conversations)
 
     async def _fill(self, setting_up: SettingUp, row: SessionRow) -> None:
         await setting_up.fill()

@@ -6,14 +6,15 @@ import weakref
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
+from spwn.agents.equipment import Equipment, EquipOptions
 from spwn.core.config import Confine
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import Tasks, deadline, now_ms, shielded
-from spwn.hooks.runner import HookPromptHandler
 from spwn.sessions.deleted import Deleted
 from spwn.sessions.factory import SessionFactory
 from spwn.sessions.keys import how_to_take_up
+from spwn.sessions.kit import Handlers, equipment_from
 from spwn.sessions.lifecycle import Headless, Lifecycle, NewSession
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
@@ -21,6 +22,7 @@ from spwn.store.code import digest
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
 _LOGIN_FAILS_SECONDS = 5
+_RESTORED = ("system", "effort", "inbox", "allow", "deny")
 
 
 class Sessions:
@@ -41,27 +43,65 @@ class Sessions:
             if session.working or session.worktree.lock.locked() or session.row.phase == "creating"
         ]
 
-    async def create(
-        self, principal: Principal, options: NewSession, on_hook_prompt: HookPromptHandler | None = None
-    ) -> Session:
-        async with self._key_lock(principal.project.id, principal.workflow, options.key):
+    async def create(self, principal: Principal, options: NewSession, handlers: Handlers | None = None) -> Session:
+        async with self._key_lock(principal.home.id, principal.workflow, options.key):
             if taken := await self._with_key(principal, options.key):
                 advice = "use sessions.find or sessions.ensure, or delete it first"
                 raise SpwnError("duplicate-key", f"session {taken.id} has the key '{options.key}': {advice}")
-            return await self._create(principal, options, on_hook_prompt)
+            return await self._create(principal, options, handlers)
 
-    async def ensure(
-        self, principal: Principal, options: NewSession, on_hook_prompt: HookPromptHandler | None
-    ) -> Session:
+    async def ensure(self, principal: Principal, options: NewSession, handlers: Handlers | None) -> Session:
         if options.key is None:
             raise SpwnError("invalid", "sessions.ensure needs a key")
-        async with self._key_lock(principal.project.id, principal.workflow, options.key):
+        async with self._key_lock(principal.home.id, principal.workflow, options.key):
             row = await self._with_key(principal, options.key)
-            return self._load(row) if row else await self._create(principal, options, on_hook_prompt)
+            if not row:
+                return await self._create(principal, options, handlers)
+            await self.equip(session := self._load(row), principal, handlers, options)
+            return session
+
+    async def equip(
+        self, session: Session, principal: Principal, handlers: Handlers | None, options: EquipOptions | None = None
+    ) -> None:
+        """Gives a session what a later call has named. If that is new, its agent is restarted at its next turn."""
+        kit, handlers = session.agent.kit, handlers or Handlers()
+        equipment = equipment_from(options, handlers, principal, kit.equipment)
+        equipment.require_fits(session.row.mode)
+        kit.handlers.take(handlers)
+        if equipment != kit.equipment:
+            kit.change_to(equipment)
+            await shielded(kit.save(session.save))
+
+    async def fork(self, source: Session, principal: Principal, options: NewSession, handlers: Handlers) -> Session:
+        """Waits for the source's turns to end, so that its head and its conversation agree."""
+        was = source.row
+        if not was.branch:
+            raise SpwnError("invalid", f"session {was.short_id} has no branch to fork from")
+        options.agent, options.model, options.permission_mode, options.from_session = (
+            was.agent,
+            was.model,
+            was.mode,
+            was.id,
+        )
+        options.confine = False if was.confine is None else Confine.model_validate(was.confine)
+        options.title = options.title or options.key or f"A fork of {was.title}"
+        async with self._key_lock(principal.home.id, principal.workflow, options.key):
+            if row := await self._with_key(principal, options.key):
+                await self.equip(session := self._load(row), principal, handlers)
+                return session
+            async with source.at_rest(principal):
+                return await self._create(principal, options, handlers, forked=source)
+
+    def at_work(self, session_id: str) -> Session:
+        return self._loaded[session_id]
+
+    def project_of(self, session_id: str) -> str | None:
+        session = self._loaded.get(session_id)
+        return session.row.project if session else self._table.project_of(session_id)
 
     async def find(self, principal: Principal, key: str) -> Session | None:
-        async with self._key_lock(principal.project.id, principal.workflow, key):
-            row = self._table.find(principal.project.id, principal.workflow, key)
+        async with self._key_lock(principal.home.id, principal.workflow, key):
+            row = self._table.find(principal.home.id, principal.workflow, key)
             return self._load(row) if row and row.phase == "open" else None
 
     def get(self, project: Project, session_id: str) -> Session | None:
@@ -71,6 +111,12 @@ class Sessions:
         is_there = session and session.row.project == project.id and session.row.phase != "deleting"
         return session if is_there else None
 
+    def get_for(self, project: Project, session_id: str) -> Session | None:
+        """Like `get`, and also gives one that a workflow of `project` has made in another."""
+        row = self._table.get(self.project_of(session_id) or "", session_id)
+        is_elsewhere = row and row.owner == project.id and row.phase != "deleting"
+        return self._load(row) if row and is_elsewhere else self.get(project, session_id)
+
     def get_by_prefix(self, project: Project, prefix: str) -> Session | None:
         ids = self._table.ids_starting(project.id, prefix)
         if len(ids) > 1:
@@ -78,12 +124,14 @@ class Sessions:
         return self.get(project, ids[0]) if ids else None
 
     def open_in(self, project: Project, workflow: str | None = None) -> list[Session]:
-        """Gives a project's sessions, or only one workflow's, oldest first."""
-        return [self._load(row) for row in self._table.open_in(project.id) if workflow in (None, row.workflow)]
+        """Gives a project's sessions, or one of its workflow's wherever they work, oldest first."""
+        return list(
+            map(self._load, self._table.open_of(project.id, workflow) if workflow else self._table.open_in(project.id))
+        )
 
     async def delete(self, session: Session, principal: Principal) -> None:
         async def delete() -> None:
-            async with self._key_lock(session.row.project, session.row.workflow, session.row.key):
+            async with self._key_lock(session.row.home, session.row.workflow, session.row.key):
                 if session.is_open:
                     await self._lifecycle.delete(session, principal)
                     self._factory.forget(session.row)
@@ -103,6 +151,10 @@ class Sessions:
             raise SpwnError("not-found", f"there is no deleted session '{prefix}': {advice}")
         if was := found[0].row:
             options = NewSession(title=was.title, agent=agent or was.agent, permission_mode=None if agent else was.mode)
+            if not agent:
+                options = options.model_copy(
+                    update={name: getattr(Equipment.model_validate(was.equipment), name) for name in _RESTORED}
+                )
             options.confine = None if was.confine is None else Confine.model_validate(was.confine)
         else:
             options = NewSession(title=f"Restored from {found[0].id}", agent=agent)
@@ -113,23 +165,24 @@ class Sessions:
         principal: Principal,
         options: NewSession,
         headless: Headless,
-        on_hook_prompt: HookPromptHandler | None = None,
+        handlers: Handlers | None = None,
     ) -> Session:
         """Makes a headless session and sends its prompt. The caller must then call `finish_headless`.
 
         Within one run, a key gives the session that has it, and its prompt is not sent again.
         """
-        async with self._key_lock(principal.project.id, principal.workflow, options.key):
+        async with self._key_lock(principal.home.id, principal.workflow, options.key):
             if own := self._table.headless_with_turn(principal.run, options.key):
                 session = self._load(own)
                 if self._can_reuse(session, principal, options):
+                    await self.equip(session, principal, handlers, options)
                     await session.send(
-                        principal, options.prompt, options.key, headless.checks, is_command=options.command
+                        principal, options.prompt, options.key, headless.checks, options=options.of_the_turn()
                     )
                     return session
             if older := await self._with_key(principal, options.key):
                 await self._release_key(self._load(older))
-            return await self._create(principal, options, on_hook_prompt, headless)
+            return await self._create(principal, options, handlers, headless)
 
     async def finish_headless(
         self, session: Session, principal: Principal, seconds: float | None, key: str | None = None
@@ -154,7 +207,7 @@ class Sessions:
     async def retire_abandoned(self, principal_for: Callable[[str], Principal], ended_before: int) -> None:
         """Does what `finish_headless` was kept from doing by a crash, or put off for a resume that has not come."""
         for row in self._table.abandoned(ended_before):
-            async with self._key_lock(row.project, row.workflow, row.key):
+            async with self._key_lock(row.home, row.workflow, row.key):
                 if not (session := self._load(row)).working:  # and so has not been resumed meanwhile
                     await self._retire(session, principal_for(row.project), for_good=not session.mid_turn)
 
@@ -167,14 +220,23 @@ class Sessions:
         self,
         principal: Principal,
         options: NewSession,
-        on_hook_prompt: HookPromptHandler | None,
+        handlers: Handlers | None,
         headless: Headless | None = None,
         restored: Deleted | None = None,
+        forked: Session | None = None,
     ) -> Session:
-        session = self._load(row := await self._lifecycle.plan(principal, options, headless, restored))
-        session.worktree.hooks.on_prompt = on_hook_prompt
+        handlers = handlers or Handlers()
+        if options.key is not None and self._table.find_in(principal.project.id, principal.workflow, options.key):
+            whose = f"another project's workflow {principal.workflow} has the key '{options.key}'"
+            raise SpwnError("duplicate-key", f"in {principal.project.dir}, a session of {whose}")
+        equipment = equipment_from(options, handlers, principal, forked.agent.kit.equipment if forked else Equipment())
+        session = self._load(row := await self._lifecycle.plan(principal, options, equipment, headless, restored))
+        session.agent.kit.change_to(equipment)
+        session.agent.kit.handlers.take(handlers)
         try:
-            await self._lifecycle.set_up(session, principal, options, headless.checks if headless else None, restored)
+            await self._lifecycle.set_up(
+                session, principal, options, headless.checks if headless else None, restored, forked
+            )
             await self._refuse_if_logged_out(session, principal)
         except BaseException:
             if not session.is_open:
@@ -231,12 +293,12 @@ class Sessions:
             self._factory.forget(session.row)
 
     async def _clean_up(self, session: Session, principal: Principal) -> None:
-        async with self._key_lock(session.row.project, session.row.workflow, session.row.key):
+        async with self._key_lock(session.row.home, session.row.workflow, session.row.key):
             await self._lifecycle.discard(session, principal)
 
     async def _with_key(self, principal: Principal, key: str | None) -> SessionRow | None:
         """With the key's lock held, a session that is not open is what a full disk left, so it is discarded."""
-        row = None if key is None else self._table.find(principal.project.id, principal.workflow, key)
+        row = None if key is None else self._table.find(principal.home.id, principal.workflow, key)
         if row and row.phase != "open":
             await self._lifecycle.discard(self._load(row), principal)
             return None

@@ -82,6 +82,9 @@ class Notifier:
         elif not (turn.error or turn.interrupted):
             self._tasks.start(self._inbox.end_trouble(row.project, trouble))
 
+    async def post(self, row: SessionRow, text: str, run: int | None) -> None:
+        await self._inbox.add(Item(project=row.project, kind="post", run=run, text=f"{row.title}: {text}"))
+
     def open_inbox_item(self, row: SessionRow, request: Request, run: int | None) -> str:
         """Puts a blocked agent's request in the inbox, and gives the item's id."""
         is_question = request.kind == "question"

@@ -84,6 +84,11 @@ class Principal:
     """If there is a script, it plays every agent's part and no real agent is started."""
 
     @property
+    def home(self) -> Project:
+        """Gives the run's own project, wherever it works."""
+        return self.own_project or self.project
+
+    @property
     def is_person(self) -> bool:
         return self.run is None
 
@@ -95,7 +100,7 @@ class Principal:
     @property
     def payers(self) -> tuple[Payer, ...]:
         """Gives itself, and then its ancestors."""
-        return Payer((self.own_project or self.project).id, self.workflow, self.run, self.budget), *self.ancestors
+        return Payer(self.home.id, self.workflow, self.run, self.budget), *self.ancestors
 
     @property
     def budgets(self) -> dict[Account, Budget]:
@@ -110,4 +115,4 @@ class Principal:
         """Gives the same run, log, variables and budgets, at work in another project, where no pin applies."""
         if project == self.project:
             return self
-        return replace(self, project=project, own_project=self.own_project or self.project, branch=None)
+        return replace(self, project=project, own_project=self.home, branch=None)

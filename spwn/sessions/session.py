@@ -18,6 +18,7 @@ from spwn.sessions.budget import Ledger
 from spwn.sessions.events import SessionStatus
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.keys import how_to_take_up, take_over
+from spwn.sessions.kit import Handlers
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.turn import Turn
@@ -79,6 +80,7 @@ class Session:
         self._reported_status = self.status
         self._reported_request: Request | None = None
         agent.on_update, agent.ask, agent.on_request = self._on_update, self._ask, self._on_request
+        agent.toolbox.turn = lambda: self._turn if self.working else None
 
     @property
     def is_open(self) -> bool:
@@ -136,6 +138,15 @@ class Session:
     async def save(self) -> None:
         await self._table.save(self.row)
 
+    def note_secrets(self, principal: Principal) -> None:
+        """Has every later commit hold back the principal's secrets, and those of the equipment."""
+        self.worktree.screening.note_secrets(principal)
+        if secrets := self.agent.kit.equipment.secrets:
+            self.worktree.screening.note_secrets(replace(principal, env=principal.env.with_variables(secrets)))
+
+    def drop_handlers(self, ended: Handlers) -> None:
+        self.agent.kit.handlers.drop(ended)
+
     async def add_to_draft(self, text: str) -> None:
         self.require_open()
         self.row.draft += text
@@ -148,7 +159,7 @@ class Session:
         key: str | None = None,
         checks: dict[str, Any] | None = None,
         *,
-        is_command: bool = False,
+        options: dict[str, Any] | None = None,
         was_cut_off: bool = False,
     ) -> TurnRow:
         """Queues a turn, which `principal` pays for. It is on disk when this returns, and runs without its caller.
@@ -159,15 +170,16 @@ class Session:
         earlier = self.turn_with_key(key)
         again = earlier and how_to_take_up(earlier, self.row, principal, text, self._table)
         if earlier and not again:
-            self._carry_on(principal)
+            self.carry_on(principal)
             return earlier
         if not self.worktree.exists:
             why = f"its folder {self.worktree.path} is gone"
             raise SpwnError("not-found", f"session {self.row.id} can take no prompt: {why}")
         if not (prompt := self.row.draft + text).strip():
             raise SpwnError("invalid", "the prompt is empty")
+        self.agent.kit.equipment.require_fits((options or {}).get("permissionMode"))
         self._ledger.admit(principal, self.agent.id, is_confined=self.row.confine is not None)
-        self.worktree.screening.note_secrets(principal)
+        self.note_secrets(principal)
         if principal.workflow and principal.workflow == self.row.workflow:
             self.row.run = principal.run
         was = self.last_turn, self.row.draft, self.row.ready
@@ -177,7 +189,8 @@ class Session:
         position = before.position + 1 if before else 0
         turn = TurnRow(id=str(uuid.uuid4()), session=self.row.id, position=position, key=key, prompt=prompt)
         turn.checks, turn.run, turn.phase = checks, principal.run, "sent" if was_cut_off else "queued"
-        turn.variables, turn.prompt_digest, turn.is_command = key_of(principal.env.own), digest(text), is_command
+        turn.variables, turn.prompt_digest = key_of(principal.env.own), digest(text)
+        turn.options, turn.is_command = options or {}, bool(options and options.get("command"))
         if earlier and again:
             take_over(turn, earlier, again)
         self.last_turn, self.row.draft, self._queue[turn.id] = turn, "", _Queued(turn, principal)
@@ -193,7 +206,7 @@ class Session:
 
     async def wait_for(self, principal: Principal, turn: TurnRow | None = None) -> TurnRow | Request:
         """Waits until a turn has ended, well or not, or the agent needs an answer. By default it is the latest turn."""
-        self._carry_on(principal)
+        self.carry_on(principal)
         if turn is None and not self.awaiting_turn:
             note = "has no prompt to answer; waiting for someone to send one"
             principal.log("warn", f"session {self.row.short_id} {note}")
@@ -201,7 +214,7 @@ class Session:
         self.require_open()
         awaited = turn or self.last_turn
         assert awaited
-        await self.changed.until(lambda: awaited.id not in self._queue or self.request or not self.is_open)
+        await self.changed.until(lambda: awaited.id not in self._queue or self._blocks(principal) or not self.is_open)
         self.require_open()
         if awaited.id in self._queue and self.request:
             return self.request
@@ -213,7 +226,7 @@ class Session:
         """This carries on a turn that was cut off only for the workflow that sent it. Anybody else is just looking."""
         senders = (each.sender or self._find_sender(each.row, principal) for each in self._queue.values())
         if any(sender.workflow == principal.workflow for sender in senders):
-            self._carry_on(principal)
+            self.carry_on(principal)
         await self.changed.until(lambda: self.status in wanted or not self.is_open)
         self.require_open()
         return self.status
@@ -224,7 +237,7 @@ class Session:
         Gives the turn that has been answered or queued.
         """
         turn, request, typed = self._turn, self.request, self.row.draft + text
-        if not (turn and request and request.kind == "question" and typed.strip()):
+        if not (turn and request and request.kind == "question" and typed.strip() and self._blocks(principal)):
             return await self.send(principal, text)
         self.row.draft = ""
         turn.exchange.answer(typed_in(request, typed))
@@ -236,14 +249,25 @@ class Session:
             raise SpwnError("invalid", f"session {self.row.id} is not waiting for an answer: it is {self.status}")
         self.exchange.answer(interpret(self.request, words))
 
-    async def interrupt(self, principal: Principal, *, at_once: bool = False) -> None:
-        """Ends the turn under way and drops those behind it. What the agent has written is committed."""
+    async def interrupt(self, principal: Principal, *, at_once: bool = False, only: str | None = None) -> None:
+        """Ends the turn under way and drops those behind it. What the agent has written is committed.
+
+        With `only`, it ends just the last turn that the principal's run has sent with that text.
+        """
         dropped = list(self._queue)
-        for turn in (each.row for each in self._queue.values()):
+        if only is not None:
+            wanted = (principal.run, digest(only))
+            dropped = [name for name, each in self._queue.items() if (each.row.run, each.row.prompt_digest) == wanted][
+                -1:
+            ]
+        for turn in (self._queue[name].row for name in dropped):
             turn.interrupted = turn.interrupted or turn.phase in ("queued", "sent") or turn.checks is not None
-        if self._turn and self.working:
+        if self._turn and self.working and self._turn.row.id in dropped:
             self._turn.interrupt(at_once=at_once)
-        self._carry_on(principal)
+        elif self.working and only is not None:  # it is passed over when its time comes
+            await self._table.save(self.row, *(self._queue[name].row for name in dropped))
+            return
+        self.carry_on(principal)
         await self.changed.until(lambda: not self.working or not self._queue.keys() & dropped)
 
     async def mark_ready(self, consent_commit: str | None) -> None:
@@ -252,6 +276,15 @@ class Session:
         self.row.ready, self.row.consent_commit = True, consent_commit or self.row.consent_commit
         await self.save()
         self._notifier.emit("marked-ready", self.row)
+
+    @contextlib.asynccontextmanager
+    async def at_rest(self, principal: Principal) -> AsyncIterator[None]:
+        """Waits for the turn under way and those behind it, and lets no other begin meanwhile."""
+        self.carry_on(principal)
+        await self.changed.until(lambda: not self.working)
+        async with self.worktree.lock:
+            self.require_open()
+            yield
 
     @contextlib.asynccontextmanager
     async def attach(self, principal: Principal) -> AsyncIterator[TerminalCommand]:
@@ -272,6 +305,10 @@ class Session:
                 self.attached = False
                 await shielded(self.worktree.commit(principal, "A person's turn", screens_history=True))
 
+    def _blocks(self, waiter: Principal) -> bool:
+        """A question that the agent has put to the inbox is not the workflow's to answer."""
+        return self.request is not None and (waiter.is_person or not self.request.is_for_a_person)
+
     async def _store_and_start(
         self, principal: Principal, turn: TurnRow, was: tuple[TurnRow | None, str, bool], replaced: TurnRow | None
     ) -> None:
@@ -283,10 +320,10 @@ class Session:
             del self._queue[turn.id]
             self.last_turn, self.row.draft, self.row.ready = was
             raise
-        self._carry_on(principal)
+        self.carry_on(principal)
         self.changed.notify()
 
-    def _carry_on(self, waiter: Principal) -> None:
+    def carry_on(self, waiter: Principal) -> None:
         """Starts on the queue, which after a restart holds the turns that were cut off."""
         self._waiter_stopped = waiter.stopped
         if self._queue and not self.working and self.is_open:

@@ -1,5 +1,6 @@
 """Where a session's processes run. `Worktree` is written against this, and so serves confined sessions too."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -9,12 +10,17 @@ from typing import Protocol
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.limits import MB
 from spwn.gateway.access import Charge, ModelAccess
 from spwn.git.command import Git
 from spwn.hooks.staging import Staging
 from spwn.processes import Launcher
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
+
+Accept = Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]
+LONGEST_MESSAGE = 4 * MB
+"""Of those that an agent's relay sends."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,12 @@ class Site(Protocol):
 
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str | None:
         """Has the gateway stand in for the agent's model, or no longer. Gives its address, if the site has one."""
+
+    def serve_relay(self, accept: Accept | None) -> str | None:
+        """Has `accept` take the connections of the agent's relay. Gives its address, if the site has one."""
+
+    async def copy_conversations(self, source: "Site", folder: str) -> None:
+        """Gives the agent here those that it had at `source`, which it keeps in `folder`, as in `~/.claude`."""
 
     async def stop(self) -> None:
         """Ends whatever has escaped its scope, as far as the site can."""
@@ -75,6 +87,12 @@ class PlainSite:
         return []
 
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> None:
+        pass
+
+    def serve_relay(self, accept: Accept | None) -> None:
+        pass
+
+    async def copy_conversations(self, source: Site, folder: str) -> None:
         pass
 
     async def stop(self) -> None:

@@ -81,6 +81,9 @@ class Transcript:
         self._reply.clear()
         self._begin("user", message_id).blocks.append(_Block("text", [text]))
 
+    def add_steering(self, text: str) -> None:
+        self._begin("user").blocks.append(_Block("text", [text]))
+
     def add(self, update: Update) -> bool:
         """Adds an update, and tells whether it began a new message."""
         before = self._last

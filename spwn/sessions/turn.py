@@ -7,16 +7,18 @@ the prompt is paid for once. `docs/architecture.md` has the diagram of the phase
 import asyncio
 import itertools
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
 from spwn.agents.prompts import BREAK
-from spwn.agents.protocol import Reply, Request, Update
+from spwn.agents.protocol import Prompt, Reply, Request, Update
 from spwn.agents.requests import Answer, interpret, refuses
 from spwn.core.errors import STORAGE_FAILURES, SpwnError
 from spwn.core.waiting import now_ms
-from spwn.sessions import budget
+from spwn.sessions import attachments, budget
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.principal import Principal
+from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
@@ -56,6 +58,9 @@ class Turn:
         self.principal = principal
         self.interruption: asyncio.Future[None] = asyncio.Future()
         """Done once the turn has been interrupted."""
+        self.notes = 0
+        """How many its agent has left in the inbox."""
+        self._options = PromptOptions.model_validate(row.options)
         self._session = session
         self._agent = agent
         self._worktree = worktree
@@ -128,7 +133,8 @@ class Turn:
 
     async def commit(self) -> None:
         row = self.row
-        made = await self._worktree.commit(self.principal, f"Turn {row.position + 1} ({row.id})", screens_history=True)
+        reason, subject = f"Turn {row.position + 1} ({row.id})", self._options.commit_message
+        made = await self._worktree.commit(self.principal, reason, screens_history=True, subject=subject)
         row.commit_id, row.held_back = made.commit or row.commit_id, made.held_back
 
     async def save(self) -> None:
@@ -139,21 +145,27 @@ class Turn:
         if not self.interruption.done():
             self.interruption.set_result(None)
 
+    def waiting(self) -> AbstractAsyncContextManager[None]:
+        return self.exchange.waiting()
+
     async def ask(self, request: Request) -> Answer:
-        """Gets the answer to the agent's request. A headless session has nobody to ask, so it refuses."""
+        """Gets the answer to the agent's request: from the policy, the workflow or a person, in that order."""
         if self._session.headless and request.plan and self._session.mode == "plan":
             self._plan = request.plan  # which is what was asked for
             return interpret(request, "deny")
-        mask = self._agent.mask
-        texts = {name: mask(text) for name in ("title", "command", "plan") if (text := getattr(request, name))}
-        request, self._has_asked = request.model_copy(update=texts), True
-        answer = interpret(request, "deny") if self._session.headless else await self.exchange.ask(request)
-        if request.kind == "permission" and refuses(answer) and not self.interruption.done():
-            self.row.refused = [*self.row.refused, {"title": request.title, "command": request.command}]
-        if self._session.headless:
-            said = f"has nobody to ask, so refused: {' '.join(request.in_full.split())[:500]}"
+        self._has_asked, verdict = True, "deny" if request.is_denied else await self._workflows_verdict(request)
+        request = request.masked(self._agent.mask)
+        if not verdict and self._session.headless and not request.is_for_a_person:
+            verdict, said = "deny", f"has nobody to ask, so refused: {' '.join(request.in_full.split())[:500]}"
             self.principal.log("warn", f"session {self._session.short_id} {said}")
+        answer = interpret(request, verdict) if verdict else await self.exchange.ask(request)
+        if request.kind == "permission" and refuses(answer) and not self.interruption.done():
+            self.note_refusal(request.title, request.command)
         return answer
+
+    def note_refusal(self, title: str, command: str | None) -> None:
+        mask = self._agent.mask
+        self.row.refused = [*self.row.refused, {"title": mask(title), "command": command and mask(command)}]
 
     def admit_request(self) -> budget.Meter:
         """Is called before each request through the gateway. One that the budget refuses ends the turn."""
@@ -168,16 +180,28 @@ class Turn:
         self.exchange.has_worked |= update.kind == "tool_call"
         self.exchange.note_sign_of_life()
         self._meter.read(update)
-        if update.current_mode_id and self._has_asked:  # as by approving a plan; the next process must have it too
-            self._session.mode = update.current_mode_id
+        connection = self._agent.connection
+        if update.current_mode_id and self._has_asked and not self._options.permission_mode:
+            self._session.mode = update.current_mode_id  # as by approving a plan; the next process must have it too
+        if update.ran_a_command and connection and connection.setup.has_hook and not self._agent.toolbox.has_checked:
+            why = "it has run a command without calling spwn's hook, so its hooks must be turned off"
+            self._refuse(SpwnError("invalid", f"{connection.agent.name} cannot be held to deny: {why}"))
         if update.ends_background_work and not self._has_own_result:
             self._agent.transcript.take_reply()  # which was about an earlier prompt
         elif update.cost:
             self._has_own_result = True
 
+    async def _workflows_verdict(self, request: Request) -> str | None:
+        if request.kind != "permission" or not (on_permission := self._agent.kit.handlers.on_permission):
+            return None
+        async with self.waiting():
+            return await on_permission(self._session.id, request)
+
     def _begin_exchange(self) -> None:
         self._meter = self._ledger.meter(self._session, self.row, self.principal)
-        self.exchange = Exchange(self._agent, self._ledger.reservations, self._meter.reservation, self._on_change)
+        self.exchange = Exchange(
+            self._agent, self._ledger.reservations, self._meter.reservation, self._options, self._on_change
+        )
         self._refusal: SpwnError | None = None
         self._has_own_result = self._has_asked = False
         self._plan = None
@@ -204,7 +228,7 @@ class Turn:
                 await agent.close()  # a cancelled command can outlive its turn, and a new login needs a new process
             await agent.transcript.save()
         row.interrupted = reply.stop_reason == "cancelled"
-        if not row.interrupted:  # it finished before the budget could stop it
+        if self._refusal and self._refusal.code == "budget" and not row.interrupted:  # it finished first
             self._refusal = None
         if row.phase == "sent":
             await self._meter.close(reply)
@@ -228,7 +252,7 @@ class Turn:
             self._refusal = refusal
             self.exchange.interrupt()
 
-    async def _compose(self, history: list[Update] | None) -> tuple[str, bool]:
+    async def _compose(self, history: list[Update] | None) -> Prompt:
         row, connection, transcript = self.row, self._agent.connection, self._agent.transcript
         assert connection
         self._ledger.admit(self.principal, self._agent.id, is_confined=self._session.confine is not None)
@@ -236,12 +260,20 @@ class Turn:
         text = row.prompt
         if row.phase == "sent":
             text = text_to_resume_with(row.prompt, self._table.times_answered(row), history)
-        transcript.model, is_follow_up = connection.setup.model, len((row.checks or {}).get("attempts", [])) > 1
+        attempts = (row.checks or {}).get("attempts", [])
+        transcript.model, is_follow_up = connection.setup.model, len(attempts) > 1
+        prompt = Prompt(text, row.is_command and text != CARRY_ON)
+        if (files := self._options.files) and text != CARRY_ON and all(each["mode"] != "repair" for each in attempts):
+            places = self._worktree.path, self._worktree.folder, self.principal.home.dir
+            attached, images = await asyncio.to_thread(attachments.attach, files, *places)
+            prompt = Prompt(f"{text}\n\n{attached}".rstrip() if attached else text, prompt.is_command, images)
+            connection.require_able_to_take(prompt)
+            text += f"\n\n(Attached: {', '.join(files)})"
         transcript.add_prompt(text, row.id if row.phase == "queued" and not is_follow_up else None)
         await transcript.save()
         row.phase = "sent"
         await self.save()
-        return text, row.is_command and text != CARRY_ON
+        return prompt
 
 
 def text_to_resume_with(prompt: str, answered_before: int, history: list[Update] | None) -> str:

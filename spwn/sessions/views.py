@@ -7,7 +7,7 @@ from typing_extensions import TypeAliasType, TypedDict
 from spwn.agents.protocol import Request
 from spwn.checks.results import Checked
 from spwn.core.environment import Environment
-from spwn.core.models import ErrorJson, TypeScript
+from spwn.core.models import ErrorJson, Json, TypeScript
 from spwn.sessions.events import SessionStatus
 from spwn.sessions.screen import screen
 from spwn.sessions.session import Session
@@ -62,6 +62,12 @@ class AgentRequest(TypedDict):
     """The command that the agent wants to run."""
     plan: NotRequired[str]
     """The plan that the agent wants approved."""
+    toolKind: NotRequired[str]
+    """For a permission, as the protocol names it: "execute", "edit", "read", "fetch", "other" and more."""
+    input: NotRequired[Json]
+    """The tool's input, as the agent words it."""
+    paths: NotRequired[list[str]]
+    """The files that it is about."""
 
 
 class Refusal(TypedDict):
@@ -151,7 +157,7 @@ def fields(session: Session) -> SessionFields:
 
 
 def summary(session: Session) -> SessionSummary:
-    request = _request(session.request) if session.request else None
+    request = agent_request(session.request) if session.request else None
     return {**fields(session), "status": session.status, "request": request, "createdAt": session.row.created_at}
 
 
@@ -172,7 +178,7 @@ async def turn_result(session: Session, outcome: TurnRow | Request) -> TurnResul
         "blocked": True,
         "status": "blockedPermission" if outcome.kind == "permission" else "blockedQuestion",
         "screen": await screen(session),
-        "request": _request(outcome),
+        "request": agent_request(outcome),
     }
 
 
@@ -194,5 +200,5 @@ def turn_work(turn: TurnRow) -> TurnWork:
     }
 
 
-def _request(request: Request) -> AgentRequest:
+def agent_request(request: Request) -> AgentRequest:
     return cast(AgentRequest, request.model_dump(exclude_none=True))

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from spwn.hooks.runner import HookContext, HookPromptHandler, Hooks
+from spwn.hooks.runner import HookContext, Hooks
 from spwn.processes import Launcher
+from spwn.sessions.kit import Handlers
 from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
 from spwn.sessions.sites import Site, Visit
@@ -11,9 +12,8 @@ from spwn.store.sessions import SessionRow
 
 
 class WorktreeHooks:
-    def __init__(self, row: SessionRow, hooks: Hooks, pinned: PinnedFiles) -> None:
-        self.on_prompt: HookPromptHandler | None = None
-        """Answers a hook's `spwn prompt`. It is the `onHookPrompt` that was last given for this session."""
+    def __init__(self, row: SessionRow, hooks: Hooks, pinned: PinnedFiles, handlers: Handlers) -> None:
+        self._handlers = handlers
         self._row = row
         self._hooks = hooks
         self._pinned = pinned
@@ -42,5 +42,12 @@ class WorktreeHooks:
         }
         project, folder = principal.project, visit.git.folder
         return HookContext(
-            project, visit.env, principal.log, visit.launcher, folder, variables, self.on_prompt, visit.staging
+            project,
+            visit.env,
+            principal.log,
+            visit.launcher,
+            folder,
+            variables,
+            self._handlers.on_hook_prompt,
+            visit.staging,
         )

@@ -16,6 +16,8 @@ Again = Literal["send", "resume", "check"]
 class SessionRow(Model):
     id: str
     project: str
+    owner: str | None = None
+    """The project of the workflow that made it, if that is another."""
     workflow: str | None
     key: str | None
     run: int | None
@@ -63,6 +65,11 @@ class SessionRow(Model):
     created_at: int
 
     @property
+    def home(self) -> str:
+        """The project whose workflow has its key."""
+        return self.owner or self.project
+
+    @property
     def short_id(self) -> str:
         return self.id[:8]
 
@@ -88,7 +95,7 @@ class TurnRow(Model):
     is_command: bool = False
     """The first word of `prompt` is for the agent to act on, and is not text."""
     options: AsJson[dict[str, Any]] = {}  # noqa: RUF012
-    """Its `TurnOptions`."""
+    """Its `PromptOptions`."""
     prompt_digest: str | None = None
     """Of the text as it was first given, which a correction replaces in `prompt`."""
     phase: Literal["queued", "sent", "answered", "ended"] = "queued"
@@ -157,7 +164,17 @@ class SessionTable:
     def get(self, project: str, session: str) -> SessionRow | None:
         return self._db.one(SessionRow, "SELECT * FROM sessions WHERE project = ? AND id = ?", project, session)
 
-    def find(self, project: str, workflow: str | None, key: str) -> SessionRow | None:
+    def project_of(self, session: str) -> str | None:
+        return self._db.value("SELECT project FROM sessions WHERE id = ?", session) or None
+
+    def find(self, home: str, workflow: str | None, key: str) -> SessionRow | None:
+        """Gives the session of a workflow in `home`, whichever project it works in."""
+        if (row := self.find_in(home, workflow, key)) and row.home == home:
+            return row
+        sql = "SELECT * FROM sessions WHERE owner = ? AND workflow IS ? AND key = ?"
+        return self._db.one(SessionRow, sql, home, workflow, key)
+
+    def find_in(self, project: str, workflow: str | None, key: str) -> SessionRow | None:
         sql = "SELECT * FROM sessions WHERE project = ? AND workflow IS ? AND key = ?"
         return self._db.one(SessionRow, sql, project, workflow, key)
 
@@ -168,6 +185,10 @@ class SessionTable:
     def open_in(self, project: str) -> list[SessionRow]:
         sql = "SELECT * FROM sessions WHERE project = ? AND phase = 'open' ORDER BY rowid"
         return self._db.all(SessionRow, sql, project)
+
+    def open_of(self, home: str, workflow: str) -> list[SessionRow]:
+        sql = "SELECT * FROM sessions WHERE (project = ?1 AND owner IS NULL OR owner = ?1) AND workflow = ?2"
+        return self._db.all(SessionRow, f"{sql} AND phase = 'open' ORDER BY rowid", home, workflow)
 
     def branches_in(self, project: str) -> list[Branch]:
         sql = "SELECT id, title, branch, base_branch FROM sessions WHERE project = ? AND phase = 'open'"
@@ -250,6 +271,10 @@ class SessionTable:
 
     def next_message(self, session: str) -> int:
         return self._db.value("SELECT max(position) + 1 FROM messages WHERE session = ?", session) or 0
+
+    async def copy_messages(self, source: str, session: str) -> None:
+        sql = "INSERT INTO messages SELECT ?, position, message FROM messages WHERE session = ?"
+        await self._db.execute(sql, session, source)
 
     def save_messages(self, session: str, messages: Mapping[int, str]) -> Awaitable[None]:
         def save(db: Connection) -> None:

@@ -4,7 +4,9 @@ import json
 import textwrap
 from typing import Any
 
+from spwn.agents.equipment import EquipOptions, McpServer
 from spwn.api.describe.schemas import Schema, Schemas, ancestors, nested
+from spwn.api.handlers import HookOptions
 from spwn.api.operations import agents, commands, landing, sessions, turns
 from spwn.checks import contract, recovery, results
 from spwn.core.config import Confine
@@ -13,10 +15,11 @@ from spwn.github.checks import ChecksOutcome
 from spwn.hooks.runner import HookQuestion
 from spwn.runs import meta, permissions
 from spwn.runs.events import Emitted
-from spwn.sessions import events, lifecycle, views
+from spwn.sessions import events, views
 from spwn.sessions.checks import Checks
 from spwn.sessions.landing import Pushed, SyncOutcome, VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
+from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.transcript import TranscriptTurn
 from spwn.store.runs import RunStatus
 
@@ -25,9 +28,12 @@ _INPUTS: dict[str, Any] = {
     "WorkflowInput": meta.Input,
     "Permissions": permissions.Permissions,
     "ExecOptions": commands.ExecOptions,
-    "HookOptions": sessions.HookOptions,
+    "HookOptions": HookOptions,
+    "McpServer": McpServer,
+    "EquipOptions": EquipOptions,
+    "ForkOptions": sessions.ForkOptions,
     "Confine": Confine,
-    "PromptOptions": lifecycle.PromptOptions,
+    "PromptOptions": PromptOptions,
     "SessionOptions": sessions.SessionOptions,
     "AgentRunOptions": agents.AgentRunOptions,
     "WaitOptions": turns.WaitOptions,

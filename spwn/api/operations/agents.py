@@ -6,9 +6,11 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
+from spwn.api.handlers import handlers_from
 from spwn.api.operation import operation, sessions_permission
-from spwn.api.operations.sessions import SessionOptions, hook_prompt_handler
+from spwn.api.operations.sessions import SessionOptions, may_equip
 from spwn.api.operations.turns import may_check
+from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.models import ErrorCode
 from spwn.runs.attempt import Attempt
@@ -19,6 +21,7 @@ from spwn.sessions.lifecycle import Headless
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 
+_ANY_AGENT = ("env", "mcpServers", "tools", "inbox", "allow", "deny", "onPermission", "files")
 _CALLERS_MISTAKES = ("invalid", "git", "duplicate-key", "not-found")
 
 
@@ -44,11 +47,18 @@ class AgentInfo(TypedDict):
     id: str
     name: str
     installed: bool
+    supports: list[str]
+    """The options that it honours, and "images", "fork" and "steer" if it can do those."""
+
+
+def _may_run(permit: Permit, params: AgentRunOptions) -> None:
+    may_check(permit, params)
+    may_equip(permit, params)
 
 
 @operation(
     workflow="spwn.agents.run",
-    needs=may_check,
+    needs=_may_run,
     effects=True,
     waiting=lambda params: f"an agent: {params.title or params.prompt}",
 )
@@ -62,8 +72,8 @@ async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, s
         attempt.claim_key(None, params.key, params.prompt)
     try:
         headless = Headless(cwd, params.validated("spwn.agents.run"))
-        handler = hook_prompt_handler(params, attempt)
-        session = await sessions.start_headless(principal, params, headless, handler)
+        handlers = handlers_from(params, attempt, sessions)
+        session = await sessions.start_headless(principal, params, headless, handlers)
         turn, failure = await sessions.finish_headless(
             session, principal, params.timeout_ms and params.timeout_ms / 1000, params.key
         )
@@ -84,7 +94,15 @@ async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, s
 async def listed(caller: Caller, catalog: AgentCatalog) -> list[AgentInfo]:
     """Lists the agents that are defined."""
     agents = catalog.available(caller.project, caller.env, caller.principal.branch)
-    return [{"id": agent.id, "name": agent.name, "installed": agent.installed} for agent in map(agents.get, agents.ids)]
+    return [
+        {
+            "id": each.id,
+            "name": each.name,
+            "installed": each.installed,
+            "supports": [*_ANY_AGENT, *each.definition.supports],
+        }
+        for each in map(agents.get, agents.ids)
+    ]
 
 
 def _failed(principal: Principal, work: views.TurnWork, session: str | None, error: SpwnError) -> AgentRunResult:

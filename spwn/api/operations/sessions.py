@@ -1,7 +1,6 @@
 """Making, finding and deleting sessions, and handing one to a person's terminal."""
 
 import asyncio
-import contextlib
 from typing import Annotated
 
 from pydantic import Field
@@ -9,36 +8,42 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
 from spwn.api.conversation import ConversationLine, Follow, conversation
+from spwn.api.handlers import HookOptions, handlers_from, keep_until_it_ends
 from spwn.api.operation import (
     WORKFLOWS_ONLY,
     AnySessionRef,
     Followed,
+    InRepo,
     Lines,
     SessionRef,
     operation,
     sessions_permission,
 )
-from spwn.core.models import InputModel, TypeScript
-from spwn.hooks.runner import AskFromHook, HookPromptHandler, HookQuestion, Hooks
-from spwn.runs.attempt import Attempt
+from spwn.api.permit import Permit
+from spwn.core.models import InputModel
+from spwn.hooks.runner import AskFromHook, Hooks
 from spwn.sessions import views
+from spwn.sessions.kit import Handlers
 from spwn.sessions.lifecycle import NewSession
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
+from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.session import Session
 from spwn.store.projects import ProjectTable
 
-_HOOK_PROMPT_SECONDS = 5 * 60
-_HANDLER = TypeScript("HookPromptHandler")
+
+class SessionOptions(NewSession, HookOptions, InRepo):
+    pass
 
 
-class HookOptions(InputModel):
-    # A function cannot cross the bridge, so this is the number that `runtime/sessions.js` knows it by.
-    on_hook_prompt: Annotated[int | None, WORKFLOWS_ONLY, _HANDLER] = None
-    """Answers a hook's `spwn prompt` with a label or several. Null, a throw or five minutes' wait declines."""
+class ForkOptions(InputModel):
+    title: str | None = None
+    key: str | None = None
+    """If a session has this key, it is given and no other is made."""
+    branch: str | None = None
 
 
-class SessionOptions(NewSession, HookOptions):
+class Fork(ForkOptions, HookOptions, SessionRef):
     pass
 
 
@@ -103,6 +108,19 @@ class HookAnswered(TypedDict):
     answer: str | None
 
 
+def may_equip(permit: Permit, params: SessionOptions) -> None:
+    permit.sessions()
+    may_attach(permit, params)
+    for server in params.mcp_servers.values():
+        permit.url(server.url) if server.url else permit.program(server.command or "", "", server.env)
+
+
+def may_attach(permit: Permit, params: PromptOptions) -> None:
+    """A file in the worktree, the agent could read anyway, but a name may turn out to be the project's."""
+    for name in params.files:
+        permit.read(name)
+
+
 def _a_new_session(params: SessionOptions) -> str:
     return f"a new session {params.title or params.key or ''}".strip()
 
@@ -110,7 +128,7 @@ def _a_new_session(params: SessionOptions) -> str:
 @operation(
     workflow="spwn.sessions.create",
     http="POST /sessions",
-    needs=sessions_permission,
+    needs=may_equip,
     effects=True,
     waiting=_a_new_session,
 )
@@ -119,34 +137,44 @@ async def create(
 ) -> Followed[views.SessionFields, ConversationLine]:
     """Starts an agent in a new worktree."""
     await projects.remember(caller.project.id, caller.project.dir)
-    handler = hook_prompt_handler(params, caller.attempt)
-    session = await sessions.create(caller.principal, params, handler)
-    return Followed(_handled(session, params, caller), conversation(session, caller, 0, params.follow))
+    handlers = handlers_from(params, caller.attempt, sessions)
+    session = await sessions.create(caller.principal, params, handlers)
+    return Followed(_handled(session, handlers, caller), conversation(session, caller, 0, params.follow))
 
 
-@operation(
-    workflow="spwn.sessions.ensure", http="PUT /keyed-session", needs=sessions_permission, waiting=_a_new_session
-)
+@operation(workflow="spwn.sessions.ensure", http="PUT /keyed-session", needs=may_equip, waiting=_a_new_session)
 async def ensure(
     params: SessionOptions, caller: Caller, sessions: Sessions, projects: ProjectTable
 ) -> views.SessionFields:
     """Finds the session with that `key`, or creates it. The keys that people give are apart from any workflow's."""
     await projects.remember(caller.project.id, caller.project.dir)
-    handler = hook_prompt_handler(params, caller.attempt)
-    return _handled(await sessions.ensure(caller.principal, params, handler), params, caller)
+    handlers = handlers_from(params, caller.attempt, sessions)
+    return _handled(await sessions.ensure(caller.principal, params, handlers), handlers, caller)
 
 
 @operation(workflow="spwn.sessions.find", http="GET /keyed-session", needs=sessions_permission)
 async def find(params: FindSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
     """Finds the session that a person has given that `key`."""
-    session = await sessions.find(caller.principal, params.key)
-    return _handled(session, params, caller) if session else None
+    return await _equipped(await sessions.find(caller.principal, params.key), params, caller, sessions)
 
 
 @operation(workflow="spwn.sessions.get", needs=sessions_permission)
 async def get(params: GetSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
-    session = sessions.get(caller.project, params.id)
-    return _handled(session, params, caller) if session else None
+    return await _equipped(sessions.get_for(caller.project, params.id), params, caller, sessions)
+
+
+@operation(
+    workflow="session.fork",
+    http="POST /sessions/{session}/forks",
+    needs=sessions_permission,
+    effects=lambda params: params.key is None,
+    waiting=lambda params: f"a fork of session {params.session[:8]}",
+)
+async def fork(params: Fork, session: Session, caller: Caller, sessions: Sessions) -> views.SessionFields:
+    """Makes a new session at this one's head, whose agent remembers the conversation."""
+    handlers = handlers_from(params, caller.attempt, sessions)
+    options = NewSession(title=params.title, key=params.key, branch=params.branch)
+    return _handled(await sessions.fork(session, caller.principal, options, handlers), handlers, caller)
 
 
 @operation(workflow="spwn.sessions.list", http="GET /sessions", needs=sessions_permission)
@@ -226,31 +254,15 @@ async def ask_from_hook(params: AskFromHook, hooks: Hooks) -> HookAnswered:
     return {"answer": await hooks.ask(params)}
 
 
-def hook_prompt_handler(params: HookOptions, attempt: Attempt | None) -> HookPromptHandler | None:
-    """Gives the function that puts a hook's question to the workflow's `onHookPrompt`, if the call gave one."""
-    if params.on_hook_prompt is None or attempt is None:
+async def _equipped(
+    session: Session | None, params: HookOptions, caller: Caller, sessions: Sessions
+) -> views.SessionFields | None:
+    if not session:
         return None
-
-    async def ask(event: str, session_id: str, question: HookQuestion) -> str | None:
-        prompt = {"event": event, "session": session_id, **question}
-        with contextlib.suppress(TimeoutError):
-            asked = attempt.sandbox.ask("hookPrompt", params.on_hook_prompt, prompt)
-            answer = await asyncio.wait_for(asked, _HOOK_PROMPT_SECONDS)
-            return None if answer is None else str(answer)
-        return None
-
-    return ask
+    await sessions.equip(session, caller.principal, handlers := handlers_from(params, caller.attempt, sessions))
+    return _handled(session, handlers, caller)
 
 
-def _handled(session: Session, params: HookOptions, caller: Caller) -> views.SessionFields:
-    """Has the workflow's handler answer the session's hooks while the attempt lasts, and gives the session's fields."""
-    attempt = caller.attempt
-    if attempt and (handler := hook_prompt_handler(params, attempt)):
-        session.worktree.hooks.on_prompt = handler
-
-        def let_go() -> None:
-            if session.worktree.hooks.on_prompt is handler:
-                session.worktree.hooks.on_prompt = None
-
-        attempt.cleanups[session.row.id] = let_go
+def _handled(session: Session, handlers: Handlers, caller: Caller) -> views.SessionFields:
+    keep_until_it_ends(caller.attempt, session, handlers)
     return views.fields(session)

@@ -9,16 +9,17 @@ from typing_extensions import TypedDict
 from spwn.api.caller import Caller
 from spwn.api.conversation import ConversationLine, Follow, conversation
 from spwn.api.operation import HTTP_ONLY, Followed, SessionRef, operation, sessions_permission
+from spwn.api.operations.sessions import may_attach
 from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
 from spwn.core.waiting import deadline
-from spwn.sessions import keyboard, views
+from spwn.sessions import keyboard, steering, views
 from spwn.sessions import screen as terminal
 from spwn.sessions.checks import Checks, contract_from
 from spwn.sessions.events import SessionStatus
-from spwn.sessions.lifecycle import PromptOptions
 from spwn.sessions.principal import Principal
+from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.session import Session
 from spwn.sessions.transcript import TranscriptTurn
 from spwn.store.sessions import TurnRow
@@ -59,6 +60,10 @@ class AnswerAgent(Follow, SessionRef):
     """The inbox item of the request that was shown, so that an answer to one request is never given to the next."""
 
 
+class Message(SessionRef):
+    text: str
+
+
 class Press(SessionRef):
     key: str
 
@@ -83,18 +88,30 @@ def may_check(permit: Permit, params: Checks) -> None:
         permit.program(command.program or "bash", Path(command.repo or "", command.cwd), command.env)
 
 
+def _may_send(permit: Permit, params: Send) -> None:
+    permit.sessions()
+    may_attach(permit, params)
+
+
+def _may_prompt(permit: Permit, params: Prompt) -> None:
+    may_check(permit, params)
+    may_attach(permit, params)
+
+
 def _the_agent(params: SessionRef) -> str:
     return f"the agent in session {params.session[:8]}"
 
 
-@operation(workflow="session.send", http="POST /sessions/{session}/prompts", needs=sessions_permission, effects=True)
+@operation(workflow="session.send", http="POST /sessions/{session}/prompts", needs=_may_send, effects=True)
 async def send(params: Send, session: Session, caller: Caller) -> Followed[None, ConversationLine]:
     """Answers the agent's open question or, if it has none, queues a prompt."""
     start = session.agent.transcript.length
     if not params.submit:
+        if params.of_the_turn():
+            raise SpwnError("invalid", "session.send: give those options with the text that is submitted")
         await session.add_to_draft(params.text)
-    elif params.command:
-        await session.send(caller.principal, params.text, is_command=True)
+    elif options := params.of_the_turn():
+        await session.send(caller.principal, params.text, options=options)
     else:
         await session.type_in(caller.principal, params.text)
     return Followed(None, conversation(session, caller, start, params.follow))
@@ -103,7 +120,7 @@ async def send(params: Send, session: Session, caller: Caller) -> Followed[None,
 @operation(
     workflow="session.prompt",
     http="POST /sessions/{session}/turns",
-    needs=may_check,
+    needs=_may_prompt,
     effects=lambda params: params.key is None,
     waiting=_the_agent,
     ends_on_hang_up=True,
@@ -115,10 +132,10 @@ async def prompt(params: Prompt, session: Session, caller: Caller) -> views.Turn
         earlier = session.turn_with_key(params.key)
         caller.attempt.claim_key(session.row.id, params.key, params.text, is_free=bool(earlier and earlier.again))
     checks = params.validated("session.prompt")
-    if params.key is None and checks is None and not params.command:
+    if params.key is None and checks is None and not params.of_the_turn():
         turn = await session.type_in(principal, params.text)
     else:
-        turn = await session.send(principal, params.text, params.key, checks, is_command=params.command)
+        turn = await session.send(principal, params.text, params.key, checks, options=params.of_the_turn())
     if params.key is not None and turn.error and turn.collected:
         advice = "to try again, give another key, or resume the run"
         said = f"{turn.error['message']} (as recorded for the key '{params.key}': {advice})"
@@ -182,6 +199,24 @@ async def interrupt(session: Session, principal: Principal) -> views.SessionSumm
     """Ends the turn under way, and commits what the agent has written."""
     await session.interrupt(principal)
     return views.summary(session)
+
+
+@operation(workflow="session.prompt", needs=sessions_permission, waiting=_the_agent)
+async def abandon(params: Message, session: Session, principal: Principal) -> None:
+    """Interrupts the turn of a prompt that has been aborted. Like a prompt with a key, it needs no step."""
+    await session.interrupt(principal, only=params.text)
+
+
+@operation(
+    workflow="session.steer",
+    http="POST /sessions/{session}/steer",
+    needs=sessions_permission,
+    effects=True,
+    waiting=_the_agent,
+)
+async def steer(params: Message, session: Session, principal: Principal) -> None:
+    """Gives a message to the turn under way, which goes on."""
+    await steering.steer(session, principal, params.text)
 
 
 @operation(workflow="session.lastMessage", http="GET /sessions/{session}/last-message", needs=sessions_permission)

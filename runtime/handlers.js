@@ -1,0 +1,106 @@
+// The functions among a session's options: `tools`, `onPermission` and `onHookPrompt`.
+//
+// A function cannot cross the bridge, so the host is given a number. The other half is spwn/api/handlers.py.
+
+import { failure, handle, json, steps } from "./bridge.js";
+import { warn } from "./console.js";
+import { Context, HANDLERS, isTracking, watchPromises, within } from "./context.js";
+import { asJsonSchema, parsed } from "./schemas.js";
+
+const KINDS = ["tools", "onPermission", "onHookPrompt"];
+
+/** By number: the value of an option, and how many calls and sessions hold it. */
+const held = new Map();
+/** By a session's id: the number of its latest handler of each kind. */
+const ofSession = new Map();
+let lastNumber = 0;
+
+const hold = (number) => void held.get(number).holders++;
+const release = (number) => void (number && --held.get(number).holders === 0 && held.delete(number));
+
+function specsOf(tools) {
+  if (typeof tools !== "object" || Array.isArray(tools)) throw failure("invalid", "tools should be an object, from each name to its tool");
+  const specOf = ([name, tool]) => {
+    const { run, schema, ...rest } = tool ?? {};
+    if (typeof run !== "function") throw failure("invalid", `tools.${name} needs a function, run`);
+    return [name, { ...rest, schema: asJsonSchema(schema, `tools.${name}.schema`) }];
+  };
+  return Object.fromEntries(Object.entries(tools).map(specOf));
+}
+
+/** Calls `send` with the options as the host takes them. If that gives a session, it keeps the functions. */
+export async function withHandlers(options, send, inheritFrom) {
+  const given = { ...options }, numbers = { ...ofSession.get(inheritFrom) };
+  Object.values(numbers).forEach(hold);
+  try {
+    for (const kind of KINDS) {
+      const value = given[kind] ?? held.get(numbers[kind])?.value;
+      if (value == null) continue;
+      if (kind !== "tools" && typeof value !== "function") throw failure("invalid", `${kind} is not a function`);
+      release(numbers[kind]);
+      held.set((numbers[kind] = ++lastNumber), { value, holders: 1 });
+      given[kind] = kind === "tools" ? { number: lastNumber, specs: specsOf(value) } : lastNumber;
+    }
+    const result = await send(given);
+    if (result?.id) keep(result.id, numbers);
+    return result;
+  } finally {
+    Object.values(numbers).forEach(release);
+  }
+}
+
+function keep(id, numbers) {
+  const before = ofSession.get(id) ?? {};
+  for (const [kind, number] of Object.entries(numbers)) hold(number), release(before[kind]);
+  if (Object.keys(numbers).length) ofSession.set(id, { ...before, ...numbers });
+}
+
+export function forgetHandlers(id) {
+  Object.values(ofSession.get(id) ?? {}).forEach(release);
+  ofSession.delete(id);
+}
+
+/** No wake calls a handler again, so its calls need no step, and its run does not park meanwhile. */
+async function asAStep(work) {
+  steps.open++;
+  watchPromises(true);
+  try {
+    return await within(isTracking ? new Context(false) : HANDLERS, work);
+  } finally {
+    watchPromises(false);
+    steps.open--;
+  }
+}
+
+handle("hookPrompt", async (number, prompt) => {
+  const answer = await held.get(number)?.value(prompt);
+  return answer == null ? null : [answer].flat().join(",");
+});
+
+/** `sessionFrom` makes the Session that a handler is given. */
+export function handleAgents(sessionFrom) {
+  handle("tool", (number, name, input, fields) => asAStep(async () => {
+    const tool = held.get(number)?.value[name];
+    if (!tool) return null;
+    try {
+      const result = await tool.run(await parsed(tool.schema, input), { session: sessionFrom(fields) });
+      return { text: typeof result === "string" ? result : json(result, "its result") ?? "Done." };
+    } catch (thrown) {
+      const text = String(thrown?.message ?? thrown);
+      if (thrown?.code === "stopped") return null;
+      warn(`session ${fields.id.slice(0, 8)}: the tool ${name} failed: ${text}`);
+      return { text, isError: true };
+    }
+  }));
+
+  handle("permission", (number, request, fields) => asAStep(async () => {
+    try {
+      const answer = await held.get(number)?.value(request, { session: sessionFrom(fields) });
+      if (answer == null || answer === "allow" || answer === "deny") return answer;
+      warn(`onPermission gave ${json(answer, "its answer")}, and not "allow", "deny" or null, so a person is asked`);
+    } catch (thrown) {
+      if (thrown?.code !== "stopped") warn("onPermission failed, so a person is asked:", thrown);
+    }
+    return null;
+  }));
+}

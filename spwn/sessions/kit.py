@@ -1,0 +1,92 @@
+"""A session's equipment, and the workflow's functions that go with it for as long as their attempt lasts."""
+
+import json
+import shutil
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from spwn.agents.equipment import Equipment, EquipOptions, ToolResult
+from spwn.agents.protocol import Request
+from spwn.core.errors import SpwnError
+from spwn.core.files import expand_home
+from spwn.core.masking import masks_for
+from spwn.hooks.runner import HookPromptHandler
+from spwn.sessions.principal import Principal
+from spwn.store.sessions import SessionRow
+from spwn.store.variables import KeptVariables, key_of
+
+_MAY_HOLD_SECRETS = {"env", "mcp_servers"}
+
+
+@dataclass
+class Handlers:
+    """The functions of one call's options. Each is given the session's id, and gives None once its run has gone."""
+
+    on_hook_prompt: HookPromptHandler | None = None
+    call_tool: Callable[[str, str, dict[str, Any]], Awaitable[ToolResult | None]] | None = None
+    on_permission: Callable[[str, Request], Awaitable[Literal["allow", "deny"] | None]] | None = None
+    tools: dict[str, Any] | None = None
+    """The spec of each tool that `call_tool` runs."""
+
+    def take(self, newer: "Handlers") -> None:
+        vars(self).update({name: value for name, value in vars(newer).items() if value is not None})
+
+    def drop(self, ended: "Handlers") -> None:
+        for name in (each.name for each in fields(self) if getattr(self, each.name) is getattr(ended, each.name)):
+            setattr(self, name, None)
+
+
+class Kit:
+    def __init__(self, row: SessionRow, variables: KeptVariables) -> None:
+        self.handlers = Handlers()
+        self._row = row
+        self._variables = variables
+        kept = variables.read(row.variables) or {}
+        self.is_incomplete = bool(row.variables and not kept)
+        """Its variables and MCP servers have been lost, as when the store is restored without them."""
+        self.equipment = Equipment.model_validate(row.equipment | json.loads(kept.get("equipment", "{}")))
+        self.masks = masks_for(self.equipment.secrets)
+
+    def change_to(self, equipment: Equipment) -> None:
+        """`save` must follow."""
+        self.equipment, self.masks = equipment, self.masks | masks_for(equipment.secrets)
+        self.is_incomplete &= not (equipment.env or equipment.mcp_servers)
+        self._row.equipment = equipment.model_dump(exclude=_MAY_HOLD_SECRETS, exclude_defaults=True)
+
+    async def save(self, store_row: Callable[[], Awaitable[object]]) -> None:
+        secret, before = (
+            self.equipment.model_dump(include=_MAY_HOLD_SECRETS, exclude_defaults=True),
+            self._row.variables,
+        )
+        if secret:
+            self._row.variables = key_of(kept := {"equipment": json.dumps(secret)})
+            async with self._variables.keeping(kept):
+                await store_row()
+        else:
+            self._row.variables = before if self.is_incomplete else None
+            await store_row()
+        self._variables.erase_if_unused(before)
+
+
+def equipment_from(
+    options: EquipOptions | None, handlers: Handlers, principal: Principal, before: Equipment
+) -> Equipment:
+    """Gives `before`, with whatever the call has given in its place."""
+    given = {name: getattr(options, name) for name in options.model_fields_set} if options else {}
+    changes = {name: value for name, value in given.items() if name in EquipOptions.model_fields}
+    for name, server in changes.get("mcp_servers", {}).items():
+        server.command = server.command and _found(name, server.command, principal)
+    changes |= {} if handlers.tools is None else {"tools": handlers.tools}
+    changes |= {"has_on_permission": True} if handlers.on_permission else {}
+    return before.model_copy(update=changes)
+
+
+def _found(name: str, command: str, principal: Principal) -> str:
+    """The protocol wants a whole path. A relative one starts at the project, as the agent could change a worktree's."""
+    program = (
+        str(principal.project.dir / expand_home(command, principal.env.get("HOME"))) if "/" in command else command
+    )
+    if found := shutil.which(program, path=principal.env.get("PATH")):
+        return found
+    raise SpwnError("invalid", f"mcpServers.{name}: there is no program '{command}' to run")

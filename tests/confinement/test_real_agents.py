@@ -11,16 +11,9 @@ from tests.examples.test_workflows import install, issue
 from tests.support.loopback import Loopback, Reply
 from tests.support.mock_model import TOKENS_IN, TOKENS_OUT, script
 from tests.support.project import wait_until
-from tests.support.real_agents import KEY, NODE, Claude, Codex, Gemini
+from tests.support.real_agents import KEY, NODE, Claude, Codex, Gemini, with_a_key
 
 A_REQUEST = TOKENS_IN + TOKENS_OUT
-
-
-def with_a_key(kind, spwn, model):
-    (spwn.home / "agents/simulated.toml").unlink()
-    agent = kind(spwn, model)
-    agent.use_a_key()
-    return agent
 
 
 @pytest.fixture

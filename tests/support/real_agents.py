@@ -55,6 +55,9 @@ class Claude(RealAgent):
     def run(self, command, **more):
         return {"tool": "Bash", "input": {"command": command, **more}}
 
+    def call(self, tool, given, server="spwn"):
+        return {"tool": f"mcp__{server}__{tool}", "input": given}
+
     def ask(self, question, labels):
         options = [{"label": label, "description": label} for label in labels]
         asked = {"question": question, "header": "Choice", "multiSelect": False, "options": options}
@@ -116,6 +119,10 @@ class Codex(RealAgent):
         arguments = {"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It is needed"}
         return {"tool": "exec", "input": f"text(await tools.exec_command({json.dumps(arguments)}))"}
 
+    def call(self, tool, given, server="spwn"):
+        called = f"text(await tools.mcp__{server}__{tool}({json.dumps(given)}))"
+        return {"tool": "exec", "input": f'// @exec: {{"yield_time_ms": 60000}}\n{called}'}
+
     def ask(self, question, labels):
         options = [{"label": label, "description": label} for label in labels]
         asked = {"id": "choice", "question": question, "header": "Choice", "options": options}
@@ -142,3 +149,11 @@ class Gemini(RealAgent):
 
     def use_a_key(self):
         self.spwn.env["GEMINI_API_KEY"] = KEY
+
+
+def with_a_key(kind, spwn, model):
+    """Makes it the one agent that is installed, with a key that lets it be confined."""
+    (spwn.home / "agents/simulated.toml").unlink()
+    agent = kind(spwn, model)
+    agent.use_a_key()
+    return agent

@@ -333,7 +333,7 @@ export interface HookOptions {
 export interface McpServer {
   command?: string;
   args?: readonly string[];
-  env?: object;
+  env?: Record<string, string>;
   url?: string;
   headers?: Record<string, string>;
 }
@@ -344,7 +344,7 @@ export interface EquipOptions {
   /** Its reasoning effort, such as "low" or "high". */
   effort?: string;
   /** More variables for the agent. */
-  env?: object;
+  env?: Record<string, string>;
   mcpServers?: Record<string, McpServer>;
   /** Give the agent tools to leave a note in the inbox, and to ask a person there without ending its turn. */
   inbox?: boolean;

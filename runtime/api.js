@@ -1,6 +1,7 @@
 // The `spwn` object. Each call named here is a function in spwn/api/operations/, and is declared in stubs/spwn.d.ts.
 
 import { call, callSync, json } from "./bridge.js";
+import { becomeChild, callChild } from "./children.js";
 import { error, log, warn } from "./console.js";
 import { ask, step, wait } from "./durable.js";
 import { off, on } from "./events.js";
@@ -36,7 +37,8 @@ const github = {
   waitForChecks: (repo, sha, options) => call("github.waitForChecks", { ...options, repo, sha }),
 };
 
-export function createApi({ project, workflow }) {
+export function createApi({ project, workflow, isChild }) {
+  if (isChild) becomeChild();
   return {
     project,
     workflow,
@@ -55,6 +57,7 @@ export function createApi({ project, workflow }) {
     step,
     wait,
     ask,
+    call: callChild,
     post: async (text) => void (await call("durable.post", { text })),
     emit: async (workflow, id, event, data, options) =>
       call("inbox.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),

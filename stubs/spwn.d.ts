@@ -17,6 +17,8 @@ export interface SpwnError extends Error {
   /** With a command's `timeout`: the end of what it had written. */
   stdout?: string;
   stderr?: string;
+  /** From `spwn.call`: the child that failed, as WORKFLOW/ID. */
+  run?: string;
   /** From a checked turn: its last report and reply, and every attempt. */
   report?: Report | null;
   text?: string | null;
@@ -72,6 +74,11 @@ export interface Spwn<Events = Record<string, any>> {
   /** Waits for a person's reply in the inbox. Null at the deadline. */
   ask<const O extends string>(name: string, question: string, options: { options: readonly O[]; timeoutMs?: number }): Promise<O | null>;
   ask<T = string>(name: string, question: string, options?: { schema?: object; timeoutMs?: number }): Promise<T | null>;
+  /**
+   * Runs another workflow as a child, and gives its result or throws its error. The child has the permissions that both
+   * have, both budgets and this run's variables. It stops when this run ends.
+   */
+  call<T = any>(workflow: string, inputs?: object, options?: CallOptions): Promise<T>;
   /** Leaves a note in the inbox. */
   post(text: string): Promise<void>;
   /** Sends an event to a run of one of this project's workflows. */
@@ -144,6 +151,13 @@ export type RunEvent<Events, Name extends keyof Events = keyof Events> = {
 
 /** A workflow's `export const webhook`: from a GitHub delivery to a run's id and an event, or null to ignore it. */
 export type Webhook = (delivery: { id: string; event: string; payload: any }) => { id: string; event: string; data?: unknown } | null | undefined;
+
+export interface CallOptions {
+  /** Names the child within this run, so that the call is safe to repeat and needs no step. An event run parks on it. */
+  key?: string | number;
+  /** The path of another allowed project, to find the workflow and run it in. See `permissions.projects`. */
+  project?: string;
+}
 
 export interface GitHubOptions {
   /** Such as `{ accept: "application/vnd.github.diff" }`. */

@@ -68,7 +68,7 @@ class Functions:
 
     async def _until_free(self, name: str, meta: Meta) -> None:
         for run in [] if meta.has_events else list(self._runs.live.runs.values()):
-            if self._project and (run.row.project, run.row.workflow) == (self._project.id, name):
+            if self._project and (run.row.project, run.row.workflow, run.row.parent) == (self._project.id, name, None):
                 await run.until_over()
 
     async def _start(self, name: str, inputs: dict[str, Any], started: list[RunRow]) -> None:

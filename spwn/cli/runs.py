@@ -83,6 +83,7 @@ def _inputs(pairs: list[str]) -> dict[str, str]:
 def _note(run: Json) -> Piece:
     steps = [f"{step['name']} {span((step['endedAt'] - step['startedAt']) / 1000)}" for step in run["steps"]]
     notes = [
+        run.get("parent") and f"called by {run['parent']}",
         run["waitingFor"] and f"waits for {run['waitingFor']}",
         (run["error"] or "").partition("\n")[0][:100],
         run["restarts"] and f"restarts: {run['restarts']}",

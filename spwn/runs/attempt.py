@@ -73,6 +73,8 @@ class Attempt:
         """Notified when what the attempt is waiting for changes."""
         self.cleanups: dict[object, Callable[[], None]] = {}
         """What the attempt has registered elsewhere, each with the function that undoes that when it ends."""
+        self.thrown: str | None = None
+        """For a child whose `main` has thrown, that error in full, as JSON text."""
         self._keyed_prompts: dict[tuple[str | None, str], int] = {}
         self._entry = entry
         self._scopes: dict[Launcher, Launcher] = {}
@@ -119,8 +121,13 @@ class Attempt:
 
     async def _run_main(self, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         row, sandbox = self.row, self.sandbox
-        about = {"project": project_json(self.principal.project), "workflow": {"name": row.workflow, "runId": row.id}}
+        about = {
+            "project": project_json(self.principal.project),
+            "workflow": {"name": row.workflow, "runId": row.id},
+            "isChild": row.parent is not None,
+        }
         sandbox.lend("record", self.journal.record)
+        sandbox.lend("keepThrown", self._keep_thrown)
         sandbox.use_region(self.principal.env.for_child())
         sandbox.blame_crash_on(crashes.suspect_of_run(row))
         sandbox.start(self._host, "run", self._entry, about, row.inputs, self._record_so_far(cause))
@@ -145,6 +152,10 @@ class Attempt:
                 undo()
             for scope in self._scopes.values():
                 await scope.end()
+
+    def _keep_thrown(self, text: str) -> None:
+        """Keeps the first, since what the code throws while it is being ended did not end it."""
+        self.thrown = self.thrown or text
 
     def _record_so_far(self, cause: Cause) -> dict[str, object]:
         """Gives the argument of `prepare` in `runtime/durable.js`."""

@@ -177,4 +177,4 @@ class Autostarts:
         return next((each for each in self._store.projects.autostarts(project.id) if each.workflow == name), None)
 
     def _open_run(self, entry: Autostart) -> RunRow | None:
-        return next(iter(self._store.runs.not_ended(entry.project, entry.workflow, 1)), None)
+        return self._store.runs.open_on_its_own(entry.project, entry.workflow)

@@ -44,7 +44,9 @@ class AttemptFactory:
         self._new_host = new_host
         self._new_packet_attempt = new_packet_attempt
 
-    def build(self, row: RunRow, meta: Meta, principal: Principal, log: RunLog) -> "Attempt | PacketAttempt":
+    def build(
+        self, row: RunRow, meta: Meta, principal: Principal, grants: list[Grant], log: RunLog
+    ) -> "Attempt | PacketAttempt":
         if row.is_packet:
             return self._new_packet_attempt(row, principal, log)
         sources = self._sources(row.code)
@@ -53,7 +55,7 @@ class AttemptFactory:
             row,
             meta,
             principal,
-            grants=[Grant(meta.permissions, principal.project.dir)] if meta.permissions else [],
+            grants=grants,
             entry=entry_of(row.file, sources),
             sandbox=sandbox,
             journal=Journal(self._journal, row.key, row.attempt, sandbox.activity, principal.env),

@@ -16,8 +16,8 @@ from spwn.store.inbox import Item
 from spwn.store.journal import JournalTable, Write
 from spwn.store.runs import Wait
 
-Topic = tuple[Literal["event", "answer"], str | None]
-"""An event's name, or None for any event; or the name of a question."""
+Topic = tuple[Literal["event", "answer", "child"], str | None]
+"""An event's name, or None for any event; the name of a question; or a child run's number."""
 
 
 @dataclass(eq=False)
@@ -74,10 +74,11 @@ class Journal:
             await once_unlocked(lambda: self.table.drop_unfinished(self._run))
 
     async def wait(self, wait: Wait, question: Item | None = None) -> str:
-        """Waits for an event, an answer or a deadline, and gives the result as JSON text."""
+        """Waits for an event, an answer, a child or a deadline, and gives the result as JSON text."""
         waiter = _Waiter()
         names: set[str | None] = {None} if wait.events is None else {*wait.events}
         topics: list[Topic] = [("answer", wait.name)] if question else [("event", name) for name in names]
+        topics += [("child", str(wait.child))] if wait.child else []
         for topic in topics:
             self._queues.setdefault(topic, OrderedDict())[waiter] = None
         try:

@@ -19,6 +19,8 @@ from spwn.store import Store
 from spwn.store.runs import RunRow
 from spwn.store.variables import key_of
 
+_STOPS_AT_ONCE = 128
+
 
 class LiveRuns:
     def __init__(
@@ -111,8 +113,8 @@ class LiveRuns:
             return run
 
     async def recover(self) -> None:
-        """Deals with the runs that were live when the last server ended."""
-        await asyncio.gather(*map(self._recover_now_or_later, self._table.left_live()))
+        """Deals with the runs that were live when the last server ended, and the children whose parents went too."""
+        await asyncio.gather(*map(self._recover_now_or_later, self._table.left_live() + self._table.parked_orphans()))
 
     async def close(self) -> None:
         self._closing = True
@@ -123,7 +125,7 @@ class LiveRuns:
     async def _run_until_saved(self, run: Run, cause: Cause) -> None:
         """On a full disk, the run stays in memory until its end is stored. Otherwise it would seem to run for ever."""
         try:
-            await run.live(cause)
+            await run.live(cause, self._stop_children)
             while not (run.is_saved or self._closing):
                 run.over = True
                 run.log.changed.notify()
@@ -137,6 +139,15 @@ class LiveRuns:
             self._activity.notify()
             if run.row.ended_at:
                 self._variables.erase_if_unused(run.row.variables)
+                if run.row.parent:
+                    await self.notify(run.row.parent, ("child", str(run.row.key)), woke=False)
+
+    async def _stop_children(self, parent: RunRow) -> None:
+        """Stops them in batches, since each that is parked is brought back to stop."""
+        children = self._table.open_children(parent.key)
+        children.sort(key=lambda child: child.status == "parked")
+        for start in range(0, len(children), _STOPS_AT_ONCE):
+            await asyncio.gather(*map(self.stop, children[start : start + _STOPS_AT_ONCE]))
 
     async def _recover_now_or_later(self, row: RunRow, after_seconds: float = 0) -> None:
         await asyncio.sleep(after_seconds)
@@ -149,12 +160,18 @@ class LiveRuns:
 
     async def _recover(self, row: RunRow) -> None:
         log = self.logs.of(row.key)
-        if row.carries_on and row.status != "stopping":
+        if all(map(_carries_on, (row, *self._table.ancestors(row)))):
             row.status, row.attempt, row.restarts = "running", row.attempt + 1, row.restarts + 1
             await self._table.save(row)
             log.add("info", "carrying on after a restart of the server")
             self.launch(row, "recovery")
         else:
-            row.status, row.ended_at = "stopped" if row.status == "stopping" else "interrupted", now_ms()
+            row.status = "stopped" if row.status == "stopping" else "interrupted"
+            row.ended_at, row.wake_at = now_ms(), None
             await self._table.save(row)
             log.add("warn", "the server ended while this run was live")
+            await asyncio.gather(*map(self._recover_now_or_later, self._table.open_children(row.key)))
+
+
+def _carries_on(row: RunRow) -> bool:
+    return row.carries_on and row.status != "stopping" and row.ended_at is None

@@ -72,16 +72,20 @@ class Runs:
                     why = f"{earlier.ref} was started with other inputs: choose another id"
                     raise SpwnError("invalid", why, reason="other-args")
                 return self.live.current(earlier), False
-            await self._require_room(project, workflow)
-
-            async def begin() -> None:
-                async with self.keeping_variables(row, env):
-                    row.number = await self._store.runs.add(row)
-                self.live.launch(row, "start", env)
-                await self._store.projects.set_stopped(project.id, row.workflow, False)
-
-            await shielded(begin())
+            self._require_room(row)
+            await self.begin(row, env)
         return row, True
+
+    async def begin(self, row: RunRow, env: Environment) -> None:
+        """Stores a drafted run and launches it. Once begun, that is finished even if the caller is cancelled."""
+
+        async def begin() -> None:
+            async with self.keeping_variables(row, env):
+                row.number = await self._store.runs.add(row)
+            self.live.launch(row, "start", env)
+            await self._note_stopped(row, False)
+
+        await shielded(begin())
 
     async def start_packet(
         self, project: Project, env: Environment, name: str, manifest: Path, options: dict[str, Any]
@@ -135,11 +139,16 @@ class Runs:
         )
 
     def keeping_variables(self, row: RunRow, env: Environment) -> AbstractAsyncContextManager[None]:
-        """Is entered around the storing of a new row. Only a run that can outlive the server has its variables kept."""
-        return self._store.variables.keeping(env.own) if row.carries_on else contextlib.nullcontext()
+        """Is entered around the storing of a new row. Only a run that can leave memory has its variables kept."""
+        can_leave = row.carries_on or row.has_events
+        return self._store.variables.keeping(env.own) if can_leave else contextlib.nullcontext()
 
     async def resume(self, project: Project, env: Environment, row: RunRow, from_step: str | None = None) -> RunRow:
         """Continues a run on the current code. With `from_step`, that step and all that ended after it run again."""
+        if ancestors := self._store.runs.ancestors(row):
+            first = ancestors[-1]
+            where = "" if first.project == row.project else f" in {self._projects.with_id(first.project).dir}"
+            raise SpwnError("conflict", f"{row.ref} is a child, and is resumed with {first.ref}{where}: resume that")
         if row.is_packet:
             _require_resumable(row)
             if from_step is not None:
@@ -153,9 +162,15 @@ class Runs:
         workflow, branch = await self._pins.load(project, env, row.workflow, row.branch)
         inputs = {name: value for name, value in row.inputs.items() if name in workflow.valid_meta().inputs}
         fresh = await self.draft(project, env, workflow, inputs, row.id)
+        fresh.branch = branch
+        await self.reopen(row, fresh, env, from_step)
+        return fresh
+
+    async def reopen(self, row: RunRow, fresh: RunRow, env: Environment, from_step: str | None = None) -> None:
+        """Launches a run that did not finish, as `fresh`, which is a draft of it on the current code."""
         if (run := self.live.runs.get(row.key)) and run.row.ended_at:  # it is still at its hooks
             await run.until_over()
-        async with self.live.lock(project.id, row.workflow, row.id), self.live.lock(project.id, row.workflow, None):
+        async with self.live.lock(row.project, row.workflow, row.id), self.live.lock(row.project, row.workflow, None):
             row = self.live.current(row)
             _require_resumable(row, is_live=row.key in self.live.runs)
             names = [name for name, _, _ in self._store.journal.recorded(row.key)]
@@ -163,8 +178,8 @@ class Runs:
                 raise SpwnError(
                     "not-found", f"{row.ref} has recorded no step '{from_step}': {did_you_mean(from_step, names)}"
                 )
-            await self._require_room(project, workflow)
-            fresh.number, fresh.branch, fresh.started_at, fresh.resumed_at = row.key, branch, row.started_at, now_ms()
+            self._require_room(fresh)
+            fresh.number, fresh.started_at, fresh.resumed_at = row.key, row.started_at, now_ms()
             fresh.fatal_turn = self._store.sessions.turn_that_caused(row.key, row.error or "")
             fresh.attempt, fresh.restarts = row.attempt + 1, row.restarts + 1
 
@@ -174,10 +189,9 @@ class Runs:
                 run = self.live.launch(fresh, "start", env)
                 run.log.add("info", f"resumed from {from_step}" if from_step else "resumed")
                 self._store.variables.erase_if_unused(row.variables)
-                await self._store.projects.set_stopped(project.id, row.workflow, False)
+                await self._note_stopped(fresh, False)
 
             await shielded(reopen())
-        return fresh
 
     def find(self, project: Project, reference: str) -> RunRow:
         """Finds a run by `workflow/id`, or a workflow's latest run by its name."""
@@ -205,18 +219,23 @@ class Runs:
             ids = some_of([row.id for row in rows])
             advice = f"stop one with `spwn stop {reference}/ID`, or all with --all"
             raise SpwnError("conflict", f"{reference} has {len(rows)} open runs ({ids}): {advice}", reason="several")
-        if any(row.ended_at is None and (row.meta.get("keepAlive") or not row.has_events) for row in rows):
+        for row in [row for row in rows if row.ended_at is None and not row.has_events]:
             with contextlib.suppress(SpwnError):  # a full disk must not keep a run from stopping
-                await self._store.projects.set_stopped(project.id, rows[0].workflow, True)
+                await self._note_stopped(row, True)
         return await asyncio.gather(*map(self.live.stop, rows))
 
     async def stop_all(self, project: Project) -> list[RunRow]:
         return await asyncio.gather(*map(self.live.stop, self._store.runs.not_ended(project.id)))
 
-    async def _require_room(self, project: Project, workflow: Workflow) -> None:
-        """Refuses a second run of a workflow. Only an event workflow has many runs at once."""
-        if workflow.valid_meta().has_events:
+    async def _note_stopped(self, row: RunRow, is_stopped: bool) -> None:
+        """Tells the workflow's autostart whether a person has stopped it. A child is no run of the autostart's."""
+        if not row.parent:
+            await self._store.projects.set_stopped(row.project, row.workflow, is_stopped)
+
+    def _require_room(self, row: RunRow) -> None:
+        """Refuses a second run of a workflow. An event workflow has many runs at once, and children do not count."""
+        if row.has_events or row.parent:
             return
-        for running in self._store.runs.not_ended(project.id, workflow.name, 1):
-            advice = f"follow it with `spwn logs {workflow.name} -f`, or end it with `spwn stop {workflow.name}`"
+        if running := self._store.runs.open_on_its_own(row.project, row.workflow):
+            advice = f"follow it with `spwn logs {row.workflow} -f`, or end it with `spwn stop {row.workflow}`"
             raise SpwnError("conflict", f"{running.ref} is already running: {advice}")

@@ -1,22 +1,32 @@
-"""The principal of a run, and of a turn that was sent before the server was restarted."""
+"""A run's principal and permissions, and the principal of a turn that was sent before the server was restarted."""
 
 import asyncio
+from collections.abc import Sequence
 
 from spwn.core.config import Confine
 from spwn.core.environment import Environment
 from spwn.core.project import Project
 from spwn.runs.log import Logs, RunLog
+from spwn.runs.permissions import Grant, Permissions
 from spwn.runs.projects import Projects
-from spwn.sessions.principal import Budget, Principal
+from spwn.sessions.principal import Budget, Payer, Principal
 from spwn.store import Store
 from spwn.store.runs import RunRow
 from spwn.store.sessions import TurnRow
 
 
 def principal_of(
-    row: RunRow, project: Project, env: Environment, log: RunLog, stopped: asyncio.Future[None] | None
+    row: RunRow,
+    ancestors: Sequence[RunRow],
+    project: Project,
+    env: Environment,
+    log: RunLog,
+    stopped: asyncio.Future[None] | None,
 ) -> Principal:
+    """A child that says nothing of confinement insists on it if an ancestor does, but is given none of its hosts."""
     confine = row.meta.get("confine")
+    if confine is None and any(each.meta.get("confine") not in (None, False) for each in ancestors):
+        confine = True
     return Principal(
         project,
         env,
@@ -24,13 +34,32 @@ def principal_of(
         workflow=row.workflow,
         run=row.key,
         run_id=row.id,
-        budget=Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None,
+        budget=payer_of(row).budget,
+        ancestors=tuple(map(payer_of, ancestors)),
         confine=Confine.model_validate(confine) if isinstance(confine, dict) else confine,
         branch=row.branch,
         resumed_at=row.resumed_at,
         fatal_turn=row.fatal_turn,
         stopped=stopped,
     )
+
+
+def payer_of(row: RunRow) -> Payer:
+    budget = Budget.model_validate(row.meta["budget"]) if row.meta.get("budget") else None
+    return Payer(row.project, row.workflow, row.key, budget)
+
+
+def grants_of(row: RunRow, ancestors: Sequence[RunRow], projects: Projects) -> list[Grant]:
+    """Gives the permissions that a run declares, and those that its ancestors do."""
+    return [
+        Grant(
+            Permissions.model_validate(each.meta["permissions"]),
+            projects.with_id(each.project).dir,
+            None if each is row else each.workflow,
+        )
+        for each in (row, *ancestors)
+        if each.meta.get("permissions") is not None
+    ]
 
 
 def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waiter: Principal) -> Principal:
@@ -41,6 +70,7 @@ def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waite
     kept = store.variables.read(turn.variables)
     env = waiter.env if kept is None else projects.afresh(kept)
     if turn.run is not None and (row := store.runs.get(turn.run)):
-        sender = principal_of(row, projects.with_id(row.project), env, logs.of(row.key), waiter.stopped)
+        project, ancestors = projects.with_id(row.project), store.runs.ancestors(row)
+        sender = principal_of(row, ancestors, project, env, logs.of(row.key), waiter.stopped)
         return sender.working_in(waiter.project)
     return Principal(waiter.project, env, lambda level, text: waiter.log(level, env.mask(text)), stopped=waiter.stopped)

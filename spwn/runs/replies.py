@@ -9,6 +9,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.models import Json
 from spwn.core.waiting import now_ms, shielded
 from spwn.runs.manager import Runs
+from spwn.runs.projects import Projects
 from spwn.sessions.events import EventBus
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
@@ -17,9 +18,10 @@ from spwn.store.inbox import Item
 
 
 class Replies:
-    def __init__(self, store: Store, runs: Runs, sessions: Sessions, bus: EventBus) -> None:
+    def __init__(self, store: Store, projects: Projects, runs: Runs, sessions: Sessions, bus: EventBus) -> None:
         self._bus = bus
         self._store = store
+        self._projects = projects
         self._runs = runs
         self._sessions = sessions
 
@@ -27,7 +29,7 @@ class Replies:
         item = self._open_item(principal, item_id)
         row = self._store.runs.get(item.run) if item.run else None
         if item.kind == "blocked":
-            session = self._sessions.get(principal.project, item.name or "")
+            session = self._sessions.get(self._projects.with_id(item.project), item.name or "")
             if not session or session.inbox_item != item.id:
                 raise SpwnError("conflict", "the agent is no longer waiting for that answer", reason="answered")
             session.answer(str(answer))

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING
 
 from spwn.core import limits
@@ -20,7 +20,7 @@ from spwn.runs.factory import AttemptFactory
 from spwn.runs.journal import Topic
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
-from spwn.runs.principals import principal_of
+from spwn.runs.principals import grants_of, principal_of
 from spwn.runs.projects import Projects
 from spwn.runs.streak import FailureStreak
 from spwn.sessions.events import EventBus, RunEndedEvent
@@ -37,6 +37,7 @@ STORE_RETRY_SECONDS = 1
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 _FAILURES_TO_STICK = 3
+_LARGEST_ERROR = 4 * limits.MB
 
 
 def next_delay(last_delay: float | None, attempt_seconds: float) -> float:
@@ -72,7 +73,8 @@ class Run:
         self.over = False
         self.is_saved = True
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._principal = principal_of(row, project, env, log, self._stop)
+        self._ancestors = store.runs.ancestors(row)
+        self._principal = principal_of(row, self._ancestors, project, env, log, self._stop)
         self._projects = projects
         self._streak = FailureStreak(row, store.inbox)
         self._store = store
@@ -83,6 +85,7 @@ class Run:
         self._bus = bus
         self._sessions = sessions
         self._attempt: Attempt | PacketAttempt | None = None
+        self._thrown: str | None = None
         self._by_shutdown = False
 
     @property
@@ -90,14 +93,14 @@ class Run:
         return self._attempt.waiting_for if self._attempt else None
 
     def notify(self, topic: Topic) -> None:
-        """Tells the attempt that an event or an answer has been stored. A later attempt would find it in the store."""
+        """Tells the attempt that something which it may wait for has been stored. A later attempt finds it there."""
         if isinstance(self._attempt, Attempt):
             self._attempt.journal.notify(topic)
 
     async def open_steps(self) -> list[tuple[str, int]]:
         return await self._attempt.open_steps() if isinstance(self._attempt, Attempt) else []
 
-    async def live(self, cause: Cause) -> None:
+    async def live(self, cause: Cause, stop_children: Callable[[RunRow], Awaitable[None]]) -> None:
         try:
             await self._wait_for_settings()
             await self._pinned.refresh_agents(self._principal)
@@ -111,6 +114,7 @@ class Run:
             self.row.ended_at, self.row.wake_at = None if status == "restarting" else now_ms(), None
             await self._set_status(status)
         if self.row.ended_at:
+            await stop_children(self.row)
             self._note_events_not_taken()
             ended: RunEndedEvent = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
             self._bus.emit(self.row.project, "run-ended", ended)
@@ -163,13 +167,14 @@ class Run:
         return "restarting" if self.row.carries_on else "interrupted"
 
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
-        attempt = self._attempt = self._attempts.build(self.row, self.meta, self._principal, self.log)
+        grants = grants_of(self.row, self._ancestors, self._projects)
+        attempt = self._attempt = self._attempts.build(self.row, self.meta, self._principal, grants, self.log)
         try:
             with self._streak.attempting():
                 stop = self._stop
                 return await (attempt.run(stop, cause) if isinstance(attempt, Attempt) else attempt.run(stop))
         finally:
-            self._attempt = None
+            self._attempt, self._thrown = None, attempt.thrown if isinstance(attempt, Attempt) else None
 
     async def _park(self, waits: list[Wait]) -> bool:
         """Parks the run. It gives False if the run must go on after all: for an event that just came, or to stop."""
@@ -205,6 +210,8 @@ class Run:
         self.row.failures += 1
         if self.row.failures < _FAILURES_TO_STICK:
             return None
+        if self.row.parent:  # which is given the error, and is the one to decide whether a person is needed
+            return "failed"
         self._say("info", f"stuck: `spwn resume {self.row.ref}` tries again, and with --from STEP redoes that step too")
         return "stuck"
 
@@ -240,7 +247,7 @@ class Run:
 
     def _refresh_principal(self) -> None:
         env = self._projects.afresh(self.variables)
-        self._principal = principal_of(self.row, self.project, env, self.log, self._stop)
+        self._principal = principal_of(self.row, self._ancestors, self.project, env, self.log, self._stop)
 
     def _say(self, level: str, text: str) -> None:
         self._principal.log(level, text)
@@ -259,6 +266,18 @@ class Run:
         if outcome.error is not None:
             self.row.error = self._principal.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
             self._say("error", self.row.error)
+        if self.row.parent:
+            self._keep_for_the_parent(outcome)
+
+    def _keep_for_the_parent(self, outcome: Outcome) -> None:
+        """An error that `main` did not throw, or that is too large to keep, reaches the parent as `error` has it."""
+        if outcome.error is None:
+            self.row.outcome = f'{{"value": {outcome.value}}}'
+        elif self._thrown and len(self._thrown) <= _LARGEST_ERROR:
+            self.row.outcome = f'{{"thrown": {self._thrown}}}'
+        else:
+            self.row.outcome = None
+        self._principal.env.note_secrets_in(self.row.outcome or "")
 
     async def _set_status(self, status: RunStatus) -> None:
         """A store that cannot be written to must not keep a run from stopping or restarting."""

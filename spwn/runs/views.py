@@ -41,6 +41,8 @@ class RunBrief(TypedDict):
     id: str
     workflow: str
     ref: str
+    parent: str | None
+    """The `ref` of the run that called it, which may be in another project."""
     status: RunStatus
     final: bool
     """Nothing will continue the run but a person."""
@@ -48,6 +50,7 @@ class RunBrief(TypedDict):
     code: str | None
     restarts: int
     usage: Usage
+    """With its children's."""
     waits: list[WaitJson]
     waitingFor: str | None
     startedAt: int
@@ -64,6 +67,8 @@ class RunJson(RunBrief):
 class InboxItem(TypedDict):
     id: str
     kind: Literal["question", "post", "blocked", "stuck"]
+    project: str
+    """The id of the project that its run and its session are in. For a child's item, that can be another."""
     run: str | None
     session: str | None
     text: str
@@ -97,6 +102,7 @@ class RunViews:
             "id": row.id,
             "workflow": row.workflow,
             "ref": row.ref,
+            "parent": self._runs.ref_of(row.parent),
             "status": row.status,
             "final": row.ended_at is not None,
             "error": row.error and row.error[:300].partition("\n")[0],
@@ -117,6 +123,7 @@ class RunViews:
         return {
             "id": found.id,
             "kind": found.kind,
+            "project": found.project,
             "run": row.ref if row else None,
             "session": found.name if found.kind == "blocked" else None,
             "text": found.text,
@@ -140,6 +147,8 @@ def awaited(waits: Sequence[Wait]) -> str:
 def _awaited(wait: Wait) -> str:
     question = (wait.question or "").strip().partition("\n")[0][:200]
     things = [f'an answer to "{question}"'] if wait.question else list(wait.events or [])
+    if wait.child_ref:
+        things.append(f"the end of {wait.child_ref}")
     if wait.events is None:
         things.append("any event")
     if wait.deadline is not None:

@@ -34,6 +34,7 @@ from spwn.github.gateway import Gateway
 from spwn.hooks.runner import Hooks
 from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.autostarts import Autostarts
+from spwn.runs.children import Children, StandIn
 from spwn.runs.clock import Clock
 from spwn.runs.events import Events
 from spwn.runs.factory import AttemptFactory
@@ -74,7 +75,7 @@ if TYPE_CHECKING:
 
 
 class Service:
-    """`spwn test` gives `http`, `script` and `new_sandbox`, to put its own network, agents and clock in place."""
+    """`spwn test` gives its own network, agents, clock and children, as the last four arguments."""
 
     def __init__(
         self,
@@ -84,6 +85,7 @@ class Service:
         http: Http | None = None,
         script: Script | None = None,
         new_sandbox: Callable[[Modules, int], Sandbox] = Sandbox,
+        stand_in: StandIn | None = None,
     ) -> None:
         self.home = home
         self.launcher = launcher
@@ -104,7 +106,7 @@ class Service:
         self.projects = Projects(home, self.settings, store, typescript, self._token, jobs)
         self.projects.listeners.append(self._note_saved_files)
         self._build_sessions(script)
-        self._build_runs(typescript, new_sandbox)
+        self._build_runs(typescript, new_sandbox, stand_in)
         self._provide_to_operations()
         with contextlib.suppress(SpwnError):  # the commands that need the settings say what is wrong with them
             self.settings.reload()
@@ -184,7 +186,9 @@ class Service:
         self.dispatcher = Dispatcher(self.sessions, self.projects)
         self._landing = Landing(repositories, self._hooks, base_files, notifier, confinement)
 
-    def _build_runs(self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox]) -> None:
+    def _build_runs(
+        self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox], stand_in: StandIn | None
+    ) -> None:
         store, launcher, projects = self.store, self.launcher, self.projects
         attempts = AttemptFactory(
             store.code,
@@ -210,9 +214,10 @@ class Service:
         self.moves = Moves(projects, store, self._repositories)
         self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
         self.runs = Runs(projects, store, self.live, pins)
+        self._children = Children(projects, store.runs, self.runs, pins, stand_in)
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins)
-        self.replies = Replies(store, self.runs, self.sessions, self._bus)
+        self.replies = Replies(store, projects, self.runs, self.sessions, self._bus)
         self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity)
         self.clock = Clock(store, self.settings, self.live, self.autostarts, self.activity)
 
@@ -222,6 +227,7 @@ class Service:
         provide(store, store.inbox, store.journal, store.projects, store.runs, store.sessions, store.state)
         provide(self.projects, self.live, self.runs, self.views, self.events, self.replies, self.autostarts)
         provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
+        provide(self._children)
         provide(RunFollower(self.live, self.views, self.lifetime))
         provide(self._http, kind=Http)
         provide(self.launcher, kind=Launcher)

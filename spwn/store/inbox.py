@@ -11,6 +11,7 @@ from spwn.core.waiting import now_ms
 from spwn.store.database import AsJson, Connection, Database, saving
 
 _OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
+_CALLED_FROM = "run IN (SELECT number FROM runs WHERE origin = ?)"
 _TROUBLE = "SELECT 1 FROM inbox WHERE project = ? AND trouble = ?"
 END_TROUBLE = "UPDATE inbox SET closed_at = coalesce(closed_at, ?), trouble = NULL WHERE"
 
@@ -45,16 +46,21 @@ class InboxTable:
         self._db = database
 
     def waiting(self, project: str, after: int, limit: int = -1) -> list[Item]:
-        sql = f"SELECT * FROM inbox WHERE project = ? AND number > ? AND {_OPEN} ORDER BY number LIMIT ?"
-        return self._db.all(Item, sql, project, after, now_ms(), limit)
+        """Gives the project's own items, and those of the children that its runs have called in other projects."""
+        newer = f"SELECT * FROM inbox WHERE number > ? AND {_OPEN}"
+        sql = f"{newer} AND project = ? UNION {newer} AND {_CALLED_FROM} ORDER BY number LIMIT ?"
+        return self._db.all(Item, sql, *[after, now_ms(), project] * 2, limit)
 
     def counts(self) -> dict[str, int]:
         """By project."""
-        sql = f"SELECT project, count(*) FROM inbox WHERE {_OPEN} GROUP BY project"
-        return {row[0]: row[1] for row in self._db.rows(sql, now_ms())}
+        own = f"SELECT project FROM inbox WHERE {_OPEN}"
+        called = f"SELECT origin FROM runs JOIN inbox ON run = runs.number WHERE origin NOT NULL AND {_OPEN}"
+        sql = f"SELECT project, count(*) FROM ({own} UNION ALL {called}) GROUP BY project"
+        return {row[0]: row[1] for row in self._db.rows(sql, now_ms(), now_ms())}
 
     def get(self, project: str, item: str) -> Item | None:
-        return self._db.one(Item, "SELECT * FROM inbox WHERE project = ? AND id = ?", project, item)
+        sql = f"SELECT * FROM inbox WHERE id = ? AND (project = ? OR {_CALLED_FROM})"
+        return self._db.one(Item, sql, item, project, project)
 
     def add(self, item: Item) -> Awaitable[int]:
         return self._db.write(saving("inbox", item))

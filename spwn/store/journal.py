@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple, cast
 from typing_extensions import TypedDict
 
 from spwn.core.waiting import now_ms
-from spwn.store import inbox
+from spwn.store import children, inbox
 from spwn.store.database import Connection, Database, saving
 from spwn.store.inbox import Item
 from spwn.store.runs import RunRow, TimelineEntry, Wait, require_current
@@ -143,6 +143,8 @@ class JournalTable:
             value, deadline = db.execute(sql, (run, wait.name)).fetchone()
             if value is not None:
                 return str(value)
+            if answer := children.answer_of(db, wait.child):
+                return _end(db, run, wait.name, answer)
             fixed = wait.model_copy(update={"deadline": deadline})
             if event := _next_event(db, run, fixed):
                 db.execute("UPDATE events SET taken_by = ? WHERE number = ?", (wait.name, event[0]))
@@ -198,9 +200,10 @@ class JournalTable:
     def clear(self, run: int) -> Awaitable[None]:
         def clear(db: Connection) -> None:
             db.execute("DELETE FROM journal WHERE run = ?", (run,))
-            # The keys of its `agents.run` calls are for one round too.
+            # The keys of its `agents.run` calls, and of the children that have ended, are for one round too.
             is_headless = "(SELECT headless FROM sessions WHERE id = session)"
             db.execute(f"UPDATE turns SET key = NULL WHERE run = ? AND key NOT NULL AND {is_headless}", (run,))
+            db.execute("UPDATE runs SET call_key = NULL WHERE parent = ? AND call_key NOT NULL AND ended_at", (run,))
             # They stay taken, but no longer by a name that a later wait can have.
             db.execute("UPDATE events SET taken_by = '' WHERE run = ? AND taken_by != ''", (run,))
             inbox.close_questions(db, run)
@@ -208,10 +211,11 @@ class JournalTable:
         return self._db.write(clear)
 
     def reopen(self, row: RunRow, forget_from: str | None) -> Awaitable[None]:
-        """Saves a run that is being resumed. What is forgotten gives back the events that it took."""
+        """Saves a run that is being resumed. What is forgotten gives back its events, and its children's keys."""
         save = saving("runs", row, "number")
 
         def reopen(db: Connection) -> None:
+            children.mark_failures_to_resume(db, row.key)
             if forget_from is not None:
                 first = "(SELECT place FROM journal WHERE run = :run AND name = :name)"
                 later = f"FROM journal WHERE run = :run AND (ended_at IS NULL OR place >= {first})"
@@ -219,7 +223,10 @@ class JournalTable:
                 db.execute(
                     f"UPDATE events SET taken_by = NULL WHERE run = :run AND taken_by IN (SELECT name {later})", given
                 )
+                children.mark_to_redo(db, later, given)
                 db.execute(f"DELETE {later}", given)
+            if children.forget_answers_of_marked(db, row.key):
+                db.execute(f"DELETE {_READINGS_PAST_THE_END}", {"run": row.key})
             inbox.close_notice_of_stuck(db, row.key)
             save(db)
 
@@ -275,6 +282,7 @@ def _is_due(db: Connection, run: int, waits: Sequence[Wait]) -> bool:
     return any(
         (wait.deadline is not None and wait.deadline <= now_ms())
         or _next_event(db, run, wait)
+        or children.answer_of(db, wait.child)
         or db.execute(answered, (run, wait.name)).fetchone()
         for wait in waits
     )

@@ -259,6 +259,8 @@ MIGRATIONS = [
     ALTER TABLE runs ADD COLUMN is_durable_child INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE runs ADD COLUMN awaits_resume INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE runs ADD COLUMN outcome TEXT;
+    ALTER TABLE runs ADD COLUMN origin TEXT;
+    CREATE INDEX runs_by_origin ON runs (origin) WHERE origin NOT NULL;
     CREATE UNIQUE INDEX runs_by_parent ON runs (parent, call_key) WHERE parent NOT NULL;
     CREATE INDEX runs_open_children ON runs (parent) WHERE parent NOT NULL AND ended_at IS NULL;
     ALTER TABLE autostarts ADD COLUMN inputs TEXT NOT NULL DEFAULT '{}';

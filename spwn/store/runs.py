@@ -11,7 +11,7 @@ from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.models import Model
 from spwn.core.project import PACKET_MANIFEST
-from spwn.store import inbox
+from spwn.store import children, inbox
 from spwn.store.database import AsJson, Connection, Database, saving
 
 RunStatus = TypeAliasType(
@@ -29,8 +29,14 @@ _PRUNABLE = (
         AND (key NOT NULL OR EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND phase != 'ended'))
     )
     """,
+    # A parent goes after its children, and a child with a key stays for as long as its parent might ask for it again.
     """
     FROM runs WHERE ended_at < ?1 AND status != 'stuck' AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)
+    AND NOT EXISTS (SELECT 1 FROM runs AS child WHERE child.parent = runs.number)
+    AND (call_key IS NULL OR EXISTS (
+        SELECT 1 FROM runs AS caller WHERE caller.number = runs.parent
+        AND caller.ended_at < ?1 AND caller.status != 'stuck'
+    ))
     """,
     "FROM inbox WHERE closed_at < ?1 AND kind IN ('post', 'blocked') AND trouble IS NULL",
 )
@@ -42,6 +48,9 @@ class Wait(Model):
     """None is any event."""
     question: str | None = None
     deadline: int | None = None
+    child: int | None = None
+    """The number of the child run whose end it waits for."""
+    child_ref: str | None = None
 
 
 class RunRow(Model):
@@ -87,6 +96,8 @@ class RunRow(Model):
     """True if it failed or was stopped, and its parent has been resumed and is to take it up again."""
     outcome: str | None = None
     """What its parent is given, as JSON text. Unlike `result` and `error`, this is not masked."""
+    origin: str | None = None
+    """The project that its chain of calls began in, if that is another. That project's inbox shows its items too."""
 
     @property
     def key(self) -> int:
@@ -108,6 +119,8 @@ class RunRow(Model):
     @property
     def carries_on(self) -> bool:
         """After a restart of the server."""
+        if self.parent:
+            return self.is_durable_child
         return bool(self.meta.get("keepAlive")) or self.has_events
 
     @property
@@ -155,7 +168,10 @@ class RunTable:
         return await self._db.write(saving("runs", run))
 
     async def save(self, run: RunRow) -> None:
-        """A run that ends takes its questions and troubles out of the inbox, and one that is stuck says so there."""
+        """A run that ends takes its questions and troubles out of the inbox, and one that is stuck says so there.
+
+        A child that ends makes its parent due to wake.
+        """
         row, has_ended, is_stuck = saving("runs", run, "number"), run.ended_at is not None, run.status == "stuck"
         said = f"{run.ref} is stuck after {run.failures} failures: {(run.error or '').partition(chr(10))[0]}"
 
@@ -165,6 +181,8 @@ class RunTable:
                 inbox.close_questions(db, run.key)
                 inbox.close_notice_of_stuck(db, run.key)
                 inbox.end_troubles(db, run.key)
+            if has_ended and run.parent:
+                children.make_parent_due(db, run.parent, run.key)
             if is_stuck:
                 notice = inbox.Item(
                     project=run.project, kind="stuck", run=run.key, text=said, options=["resume", "stop"]
@@ -182,6 +200,32 @@ class RunTable:
     def find(self, project: str, workflow: str, run_id: str) -> RunRow | None:
         sql = "SELECT * FROM runs WHERE project = ? AND workflow = ? AND id = ?"
         return self._db.one(RunRow, sql, project, workflow, run_id)
+
+    def ancestors(self, run: RunRow) -> list[RunRow]:
+        """Gives a run's parent, then that run's parent, and so on."""
+        parent = self.get(run.parent) if run.parent else None
+        return [parent, *self.ancestors(parent)] if parent else []
+
+    def ref_of(self, number: int | None) -> str | None:
+        return self._db.value("SELECT workflow || '/' || id FROM runs WHERE number = ?", number) if number else None
+
+    def child_with_key(self, parent: int, key: str) -> RunRow | None:
+        return self._db.one(RunRow, "SELECT * FROM runs WHERE parent = ? AND call_key = ?", parent, key)
+
+    def newest_children(self, parent: int, limit: int) -> list[RunRow]:
+        return self._db.all(RunRow, "SELECT * FROM runs WHERE parent = ? ORDER BY number DESC LIMIT ?", parent, limit)
+
+    def open_children(self, parent: int) -> list[RunRow]:
+        return self._db.all(RunRow, "SELECT * FROM runs WHERE parent = ? AND ended_at IS NULL", parent)
+
+    def answer_of(self, child: int) -> str | None:
+        return next((children.as_answer(*row) for row in self._db.rows(children.ANSWER, child)), None)
+
+    def parked_orphans(self) -> list[RunRow]:
+        """Gives the parked children that nobody can be waiting for, now that a server has ended."""
+        sql = "SELECT * FROM runs INDEXED BY runs_open_children WHERE parent NOT NULL AND ended_at IS NULL"
+        parent_has_ended = "SELECT ended_at FROM runs AS caller WHERE caller.number = runs.parent"
+        return self._db.all(RunRow, f"{sql} AND status = 'parked' AND (NOT is_durable_child OR ({parent_has_ended}))")
 
     def newest(
         self, project: str, workflow: str | None, limit: int, statuses: Sequence[str] = (), before: int | None = None
@@ -206,10 +250,15 @@ class RunTable:
         sql = "SELECT * FROM runs INDEXED BY runs_live WHERE ended_at IS NULL AND status != 'parked'"
         return self._db.all(RunRow, sql)
 
-    def not_ended(self, project: str, workflow: str | None = None, limit: int = -1) -> list[RunRow]:
+    def not_ended(self, project: str, workflow: str | None = None) -> list[RunRow]:
         sql = "SELECT * FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?"
         where, values = (" AND workflow = ?", [project, workflow]) if workflow else ("", [project])
-        return self._db.all(RunRow, f"{sql}{where} LIMIT ?", *values, limit)
+        return self._db.all(RunRow, f"{sql}{where}", *values)
+
+    def open_on_its_own(self, project: str, workflow: str) -> RunRow | None:
+        """Gives a run of the workflow that has not ended, and is nobody's child."""
+        sql = "SELECT * FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ? AND workflow = ?"
+        return self._db.one(RunRow, f"{sql} AND parent IS NULL", project, workflow)
 
     def count_not_ended(self, project: str) -> int:
         sql = "SELECT count(*) FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?"
@@ -225,7 +274,7 @@ class RunTable:
     async def prune(self, ended_before: int) -> None:
         """A run whose session is still there stays, since the merge queue goes by how it ended."""
         for rows in _PRUNABLE:
-            if self._db.value(f"SELECT 1 {rows}", ended_before):
+            while self._db.value(f"SELECT 1 {rows}", ended_before):
                 await self._db.execute(f"DELETE {rows}", ended_before)
 
     def log(self, run: int, after: int = 0) -> list[LogLine]:

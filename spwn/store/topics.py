@@ -5,7 +5,7 @@ from spwn.store.database import Connection
 _TOPICS = {
     "projects": "'projects', 'workflows'",
     "autostarts": "'workflows'",
-    "runs": "'runs', 'run:' || ROW.number",
+    "runs": "'runs', 'run:' || ROW.number, 'run:' || ROW.parent",
     "attempts": "'run:' || ROW.run",
     "journal": "'run:' || ROW.run",
     "spending": "'run:' || ROW.run",

@@ -1,6 +1,7 @@
 """A scratch repository, used through the real `spwn` command."""
 
 import contextlib
+import copy
 import json
 import os
 import resource
@@ -65,6 +66,9 @@ class ScratchProject:
         for folder in (self.dir, self.home, self.scratch / "user"):
             folder.mkdir()
         (self.home / "cache").symlink_to(compiler_cache)
+        self.create_repository()
+
+    def create_repository(self):
         self.git("init", "-q", "-b", "main")
         self.git("config", "user.name", "Test")
         self.git("config", "user.email", "test@example.com")
@@ -193,3 +197,13 @@ class ScratchProject:
 
     def add_program(self, name, script):
         self.add_to_path(self.write(self.scratch / "programs" / name, f"#!/bin/sh\n{script}\n", executable=True))
+
+    def neighbour(self, name, *, allowed=True):
+        """Another repository beside this one, with the same server."""
+        other = copy.copy(self)
+        other.dir = self.scratch / name
+        other.dir.mkdir()
+        other.create_repository()
+        if allowed:
+            other("allow")
+        return other

@@ -4,12 +4,16 @@ from typing import Any
 
 from pydantic import Field
 
+from spwn.api.caller import Caller
 from spwn.api.operation import anyone, operation
+from spwn.api.operations.children import ChildCall, child_for
 from spwn.core import limits, schemas
 from spwn.core.errors import SpwnError, did_you_mean
-from spwn.core.models import InputModel, JsonText
+from spwn.core.models import InputModel, JsonText, parse
 from spwn.core.waiting import now_ms
 from spwn.runs.attempt import Attempt
+from spwn.runs.children import Children
+from spwn.runs.projects import Projects
 from spwn.store.database import once_unlocked
 from spwn.store.inbox import InboxTable, Item
 from spwn.store.journal import JournalTable
@@ -30,6 +34,12 @@ class TimedEntry(EntryName):
 
 class EventWait(TimedEntry):
     events: list[str] | None = None
+    child: dict[str, Any] | None = None
+    """For a `spwn.call` with a key, that call. The wait is then for its child's end."""
+
+    @property
+    def awaited(self) -> str:
+        return f"the workflow {self.child.get('workflow')}" if self.child else " or ".join(self.events or [self.name])
 
 
 class Question(TimedEntry):
@@ -48,8 +58,11 @@ async def recorded(params: EntryName, attempt: Attempt, journal: JournalTable) -
     return journal.value(attempt.row.key, params.name)
 
 
-@operation(workflow="spwn.wait", needs=anyone, waiting=lambda params: " or ".join(params.events or [params.name]))
-async def wait(params: EventWait, attempt: Attempt) -> JsonText:
+@operation(workflow="spwn.wait", needs=anyone, waiting=lambda params: params.awaited)
+async def wait(params: EventWait, attempt: Attempt, caller: Caller, projects: Projects, children: Children) -> JsonText:
+    if params.child:
+        child = await child_for(parse(ChildCall, params.child, "spwn.call"), caller, projects, children)
+        return await attempt.journal.wait(Wait(name=params.name, events=[], child=child.key, child_ref=child.ref))
     declared = list(attempt.meta.events or {})
     for event in params.events or []:
         if attempt.parks and event not in declared:

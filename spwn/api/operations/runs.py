@@ -17,17 +17,18 @@ from spwn.core.project import Project
 from spwn.runs.live import LiveRuns
 from spwn.runs.log import LogEntry, as_json
 from spwn.runs.manager import Runs
+from spwn.runs.principals import payer_of
 from spwn.runs.projects import Projects
 from spwn.runs.timeline import timeline as timeline_of
 from spwn.runs.views import RunBrief, RunJson, RunViews
 from spwn.sessions import views as session_views
 from spwn.sessions.budget import Ledger
 from spwn.sessions.manager import Sessions
-from spwn.sessions.principal import Account, Budget, Payer
+from spwn.sessions.principal import Account
 from spwn.store import Store
-from spwn.store.runs import RunRow, RunTable, TimelineEntry
+from spwn.store.runs import RunRow, RunStatus, RunTable, TimelineEntry
 
-_SESSIONS_SHOWN = 50
+_SESSIONS_SHOWN = _CHILDREN_SHOWN = 50
 
 
 class ListRuns(InputModel):
@@ -91,7 +92,17 @@ class BudgetUse(TypedDict):
     spent: SpentJson
 
 
+class RelatedRun(TypedDict):
+    ref: str
+    project: str
+    """Its project's id."""
+    status: RunStatus
+
+
 class RunTimeline(RunJson):
+    ancestors: list[RelatedRun]
+    """Its parent first."""
+    children: list[RelatedRun]
     timeline: list[TimelineEntry]
     sessions: list[session_views.SessionSummary]
     budget: BudgetUse | None
@@ -142,12 +153,14 @@ async def status(params: AwaitRun, project: Project, runs: Runs, views: RunViews
 async def timeline(
     params: RunRef, project: Project, runs: Runs, store: Store, sessions: Sessions, ledger: Ledger, views: RunViews
 ) -> RunTimeline:
-    """Gives a run with its timeline, its newest sessions and the use of its budget."""
+    """Gives a run with its timeline, its newest sessions and children, and the use of its budget."""
     row = runs.live.current(runs.find(project, params.run))
     open_steps = await run.open_steps() if (run := runs.live.runs.get(row.key)) else []
     made = (sessions.get(project, each.id) for each in store.sessions.made_by(row.key, _SESSIONS_SHOWN))
     return {
         **views.run(row),
+        "ancestors": list(map(_related, store.runs.ancestors(row))),
+        "children": list(map(_related, store.runs.newest_children(row.key, _CHILDREN_SHOWN))),
         "timeline": timeline_of(row, store, open_steps),
         "sessions": [session_views.summary(session) for session in made if session],
         "budget": _budget_use(row, ledger),
@@ -192,10 +205,14 @@ async def resume(
     return follower.follow(row, params, seen) if params.follow else views.run(row)
 
 
+def _related(row: RunRow) -> RelatedRun:
+    return {"ref": row.ref, "project": row.project, "status": row.status}
+
+
 def _budget_use(row: RunRow, ledger: Ledger) -> BudgetUse | None:
-    if not row.meta.get("budget"):
+    payer = payer_of(row)
+    if (budget := payer.budget) is None:
         return None
-    budget = Budget.model_validate(row.meta["budget"])
-    spent = ledger.spent(Account.of(Payer(row.project, row.workflow, row.key, budget)))
+    spent = ledger.spent(Account.of(payer))
     used: SpentJson = {"tokens": spent.tokens, "usd": spent.usd, "estimate": spent.estimate}
     return {"usd": budget.usd, "tokens": budget.tokens, "per": budget.per, "spent": used}

@@ -1,0 +1,40 @@
+// `spwn.call`. A call with a key is a durable wait for the child's end, so an event run can park on it.
+
+import { call, compute, failure, json } from "./bridge.js";
+import { wait } from "./durable.js";
+import { describeThrown, rebuildThrown } from "./replay/failures.js";
+
+/** For each key in this attempt: how often it has been used, and for what. */
+const keys = new Map();
+let isChild = false;
+
+export const becomeChild = () => void (isChild = true);
+
+/** Hands the host what a child's `main` threw, with its class, fields and causes, for the parent to throw in turn. */
+export function tellParentOf(thrown) {
+  if (isChild) compute("keepThrown", JSON.stringify(describeThrown(thrown)));
+}
+
+export async function callChild(workflow, inputs, options) {
+  const { key = null, ...rest } = options ?? {};
+  const request = { ...rest, workflow, inputs: JSON.parse(json(inputs ?? {}, "spwn.call: inputs")) };
+  const { run, outcome } = key === null ? JSON.parse(await call("children.call", request)) : await waitForChild(key, request);
+  if ("value" in outcome) return outcome.value;
+  const thrown = outcome.thrown ? rebuildThrown(outcome.thrown) : failure(outcome.code, outcome.message);
+  throw thrown instanceof Error ? Object.assign(thrown, { run }) : thrown;
+}
+
+async function waitForChild(key, request) {
+  if (!["string", "number"].includes(typeof key) || key === "") throw failure("invalid", "spwn.call: key should be text or a number");
+  key = String(key);
+  const asked = JSON.stringify([request.workflow, request.project, Object.entries(request.inputs).sort()]);
+  const use = keys.get(key) ?? { count: 0 };
+  if ((use.asked ??= asked) !== asked) throw failure("duplicate-key", `the key '${key}' has been given to another call: give each its own`);
+  keys.set(key, use);
+  try {
+    return await wait(++use.count === 1 ? `call ${key}` : `call#${use.count} ${key}`, { child: { ...request, key } });
+  } catch (refusal) {
+    use.asked = undefined; // no child has the key
+    throw refusal;
+  }
+}

@@ -1,0 +1,118 @@
+"""This module starts the runs that other runs call, and finds or resumes the one that a key has been given to.
+
+`live.py` stops a run's children when it ends, and `spwn/store/children.py` hands a child's outcome to its parent.
+"""
+
+import asyncio
+import secrets
+import weakref
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple
+
+from spwn.core.errors import SpwnError
+from spwn.core.project import Project
+from spwn.runs.attempt import Attempt
+from spwn.runs.manager import Runs
+from spwn.runs.pins import Pinned, Pins
+from spwn.runs.projects import Projects
+from spwn.store.runs import RunRow, RunTable
+
+DEEPEST = 16
+AT_ONCE = 64
+"""How many of one run's children are started before one has ended or parked. Each has a thread and a heap."""
+
+
+class Call(NamedTuple):
+    project: Project
+    workflow: str
+    inputs: Mapping[str, object]
+    key: str | None
+
+
+StandIn = Callable[[Call], Awaitable[Pinned | None]]
+"""`spwn test` is told of each child that is about to start, and may give other code to run in its place."""
+
+
+class Children:
+    def __init__(self, projects: Projects, table: RunTable, runs: Runs, pins: Pins, stand_in: StandIn | None) -> None:
+        self._projects = projects
+        self._table = table
+        self._runs = runs
+        self._live = runs.live
+        self._pins = pins
+        self._stand_in = stand_in
+        self._places: weakref.WeakValueDictionary[int, asyncio.Semaphore] = weakref.WeakValueDictionary()
+        self._key_locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    async def ensure(self, parent: Attempt, call: Call) -> RunRow:
+        """Gives the child for a call, which is under way or has its answer. Without a key, it is always a new one."""
+        if call.key is None:
+            return await self._launch_in_turn(parent, call, None)
+        async with self._key_locks.setdefault((parent.row.key, call.key), asyncio.Lock()):
+            earlier = self._table.child_with_key(parent.row.key, call.key)
+            if earlier and (
+                earlier.project != call.project.id or call.workflow not in (earlier.workflow, earlier.file)
+            ):
+                raise SpwnError("duplicate-key", f"the key '{call.key}' has been given to {earlier.ref}: use another")
+            if earlier and earlier.status != "interrupted" and not earlier.awaits_resume:
+                return earlier
+            return await self._launch_in_turn(parent, call, earlier)
+
+    async def answer_of(self, child: RunRow) -> str:
+        """Waits for a child to end, and gives its answer as JSON text."""
+        log = self._live.logs.of(child.key)
+        while child.key in self._live.runs or (answer := self._table.answer_of(child.key)) is None:
+            await log.changed.changed()
+        return answer
+
+    async def _launch_in_turn(self, parent: Attempt, call: Call, earlier: RunRow | None) -> RunRow:
+        """Launches a child once its parent has a place for it, which the child keeps until it ends or parks."""
+        places = self._places.setdefault(parent.row.key, asyncio.Semaphore(AT_ONCE))
+        await places.acquire()
+        try:
+            child = await self._launch(parent, call, earlier)
+        except BaseException:
+            places.release()
+            raise
+        if run := self._live.runs.get(child.key):
+            self._live.tasks.start(run.until_over()).add_done_callback(lambda _: places.release())
+        else:
+            places.release()
+        return child
+
+    async def _launch(self, parent: Attempt, call: Call, earlier: RunRow | None) -> RunRow:
+        project, env = call.project, parent.principal.env
+        self._projects.require_allowed(project)
+        workflow, branch = await self._load(parent, call)
+        if workflow.valid_meta().keep_alive:
+            raise SpwnError("invalid", f"spwn.call: {workflow.name} is keepAlive, so it would never give a result")
+        self._require_a_sound_chain(parent.row, project, workflow.name)
+        row = await self._runs.draft(
+            project, env, workflow, call.inputs, earlier.id if earlier else secrets.token_hex(6)
+        )
+        row.branch, row.parent, row.call_key = branch, parent.row.key, call.key
+        row.is_durable_child = call.key is not None and parent.row.carries_on
+        row.origin = origin if (origin := parent.row.origin or parent.row.project) != project.id else None
+        await (self._runs.reopen(earlier, row, env) if earlier else self._runs.begin(row, env))
+        where = "" if project == parent.principal.project else f" in {project.dir}"
+        parent.principal.log("info", f"{'resumed' if earlier else 'called'} {row.ref}{where}")
+        return row
+
+    async def _load(self, parent: Attempt, call: Call) -> Pinned:
+        """A parent's pin names a branch of its own project, so it does not apply in another."""
+        if self._stand_in and (scripted := await self._stand_in(call)):
+            return scripted
+        is_at_home = call.project == parent.principal.project
+        try:
+            pin = parent.row.branch if is_at_home else None
+            return await self._pins.load(call.project, parent.principal.env, call.workflow, pin)
+        except SpwnError as error:
+            raise error if is_at_home else SpwnError(error.code, f"in {call.project.dir}, {error}") from None
+
+    def _require_a_sound_chain(self, parent: RunRow, project: Project, workflow: str) -> None:
+        chain = [*reversed(self._table.ancestors(parent)), parent]
+        shown = " > ".join([*(each.workflow for each in chain), workflow])
+        if any((each.project, each.workflow) == (project.id, workflow) for each in chain):
+            raise SpwnError("invalid", f"spwn.call: these calls go round in a cycle: {shown}", reason="cycle")
+        if len(chain) > DEEPEST:
+            raise SpwnError("invalid", f"spwn.call: calls go at most {DEEPEST} deep: {shown}", reason="depth")

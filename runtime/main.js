@@ -2,6 +2,7 @@
 
 import { createApi } from "./api.js";
 import { failure, handle, json, pendingCalls, send } from "./bridge.js";
+import { tellParentOf } from "./children.js";
 import { error, show } from "./console.js";
 import { declareEvents, prepare } from "./durable.js";
 import { offerToHost } from "./entry.js";
@@ -25,7 +26,7 @@ async function load(file) {
 
 function reportThrow(thrown) {
   if (isOutOfMemory(thrown)) send("outOfMemory", framesOf(thrown).join("\n"));
-  else send("threw", show(thrown), typeof thrown?.code === "string" ? thrown.code : null);
+  else tellParentOf(thrown), send("threw", show(thrown), typeof thrown?.code === "string" ? thrown.code : null);
 }
 
 async function report(work) {

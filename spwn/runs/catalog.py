@@ -14,6 +14,7 @@ from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import Json, parse
 from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
+from spwn.engine.packages.installed import Packages
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import FOLDER, Source
 from spwn.engine.typescript import TypeScript
@@ -49,12 +50,17 @@ class Catalog:
     """Every question starts with a scan, so a file saved a moment ago is never missed, watcher or not."""
 
     def __init__(
-        self, folder: Path, typescript: TypeScript, code: CodeTable, quarantine: Callable[[], Jobs | None]
+        self,
+        folder: Path,
+        packages: Packages,
+        typescript: TypeScript,
+        code: CodeTable,
+        quarantine: Callable[[], Jobs | None],
     ) -> None:
         """`quarantine` gives worker processes for as long as the project is not allowed."""
         self._quarantine = quarantine
         self._path = folder
-        self._folder = Folder(folder)
+        self._folder = Folder(folder, packages)
         self._typescript = typescript
         self._code = code
         self._sources: dict[str, Source] = {}

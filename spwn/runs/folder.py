@@ -33,12 +33,11 @@ def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
 class Folder:
     """This reads the importable files under `path`, and what they import from packages, and caches them.
 
-    Messages call the folder `shown_as`. By default, packages are looked for up to the project if the folder is `.spwn`
-    or is in it, and otherwise up to the folder's parent.
+    Messages call the folder `shown_as`.
     """
 
-    def __init__(self, path: Path, shown_as: str = FOLDER, packages: Packages | None = None) -> None:
-        self._packages = packages or Packages(path, path.parents[1 if path.parent.name == ".spwn" else 0])
+    def __init__(self, path: Path, packages: Packages, shown_as: str = FOLDER) -> None:
+        self._packages = packages
         self._shown_as = shown_as
         self._path = path
         self._cache: _Cache = {}

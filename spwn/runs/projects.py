@@ -11,6 +11,7 @@ from spwn.core.environment import Environment, basic
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.project import Project, short_digest
+from spwn.engine.packages.installed import Packages
 from spwn.engine.typescript import TypeScript
 from spwn.github.account import SavedToken
 from spwn.runs.catalog import Catalog
@@ -26,6 +27,8 @@ class Projects:
         self._jobs = jobs
         self.listeners: list[Callable[[Project], Awaitable[object]]] = []
         """Are told when a project's workflows have changed on disk."""
+        self.originals: dict[Project, Project] = {}
+        """From a test's clone of a project to that project, whose `node_modules` it uses."""
         self._home = home
         self._settings = settings
         self._store = store
@@ -94,8 +97,15 @@ class Projects:
         return self.afresh({**basic(os.environ), **stored})
 
     def new_catalog(self, project: Project, folder: Path) -> Catalog:
+        """`folder` has the project's workflows, or another branch's. Either way, packages are those on disk."""
+        original = self.originals.get(project, project)
+        packages = Packages(original.workflows, original.dir)
         return Catalog(
-            folder, self._typescript, self._store.code, lambda: None if self.is_allowed(project) else self._jobs
+            folder,
+            packages,
+            self._typescript,
+            self._store.code,
+            lambda: None if self.is_allowed(project) else self._jobs,
         )
 
     def catalog(self, project: Project) -> Catalog:

@@ -17,6 +17,7 @@ from spwn.core.home import Home
 from spwn.core.project import Project
 from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
+from spwn.engine.packages.installed import Packages
 from spwn.engine.sandbox import Outcome, Sandbox
 from spwn.engine.sources import SCRIPTS, Source
 from spwn.engine.typescript import TypeScript
@@ -51,7 +52,9 @@ class _Runner:
         self._project = project
         self._folder = folder
         self._typescript = TypeScript(home.cache)
-        self._sources: dict[str, Source] = Folder(project.dir / _ROOT, _ROOT).scan()
+        self._sources: dict[str, Source] = Folder(
+            project.own_folder, Packages(project.own_folder, project.dir), _ROOT
+        ).scan()
         self._stage: Stage | None = None
 
     async def run(self, filters: list[str], on_result: Callable[[Result], None]) -> None:

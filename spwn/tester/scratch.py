@@ -31,7 +31,7 @@ class Scratch:
         self.home = Home(folder / "home")
         self.programs = folder / "user" / "bin"
         self.project = Project.at(folder / "clone" / real.dir.name)
-        self._real = real
+        self.real = real
         self._folder = folder
         self._pristine = folder / "pristine"
         self._git = Git(launcher, real.dir, {**basic(os.environ), **_SOMEONE, "GIT_LFS_SKIP_SMUDGE": "1"}, _GIT_SECONDS)
@@ -59,7 +59,7 @@ class Scratch:
         if await git.commit_of("HEAD"):
             top = Path(await git("rev-parse", "--show-toplevel"))
             self._top = self._folder / "clone" / top.name
-            self.project = Project.at(self._top / self._real.dir.relative_to(top))
+            self.project = Project.at(self._top / self.real.dir.relative_to(top))
             await git("clone", "-q", "--bare", "--shared", "--template=", str(top), origin)
         else:
             await git("init", "-q", "--bare", "--template=", "-b", "main", origin)
@@ -101,7 +101,7 @@ class Scratch:
             own.unlink()
         shutil.rmtree(own, ignore_errors=True)
         ignore = shutil.ignore_patterns("node_modules", ".git", "*.d.ts")
-        shutil.copytree(self._real.dir / ".spwn", own, ignore=ignore, ignore_dangling_symlinks=True)
+        shutil.copytree(self.real.dir / ".spwn", own, ignore=ignore, ignore_dangling_symlinks=True)
 
 
 def _copy(source: Path, to: Path) -> None:

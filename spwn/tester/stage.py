@@ -49,6 +49,7 @@ class Stage:
         self._scratch = scratch
         self._loop = loop
         self._project = scratch.project
+        self.service.projects.originals[scratch.project] = scratch.real
         self._env = self.service.projects.environment(scratch.variables)
         self._principal = Principal(self._project, self._env, self.log)
         self._paused: queue.SimpleQueue[None] = queue.SimpleQueue()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git, text
+from spwn.git.session_branches import SessionBranches
 
 
 class Base(NamedTuple):
@@ -34,13 +35,21 @@ async def is_branch(git: Git, name: str) -> bool:
     return found.code == 0 or name == await checked_out(git)
 
 
-async def branch_or_default(git: Git, branch: str) -> str | None:
-    """Returns `branch` or, if it is gone, the repository's default branch. None is for when that is gone too."""
-    if await is_branch(git, branch):
-        return branch
+async def default_names(git: Git) -> list[str]:
+    """Returns the names that the repository's default branch may have, the likeliest first."""
     remotes_head = text(await git.attempt("symbolic-ref", "-q", "refs/remotes/origin/HEAD"))
     configured = text(await git.attempt("config", "init.defaultBranch"))
-    for name in filter(None, (remotes_head.removeprefix("refs/remotes/origin/"), configured, "main", "master")):
+    return list(filter(None, (remotes_head.removeprefix("refs/remotes/origin/"), configured, "main", "master")))
+
+
+async def branch_or_default(git: Git, branch: str) -> str | None:
+    """Returns `branch` or, if it is gone, the repository's default branch. None is for when that is gone too.
+
+    A branch is still gone if a session has since taken its name.
+    """
+    if branch not in SessionBranches.of(git).marked("local") and await is_branch(git, branch):
+        return branch
+    for name in await default_names(git):
         if await is_branch(git, name):
             return name
     return None
@@ -110,14 +119,8 @@ async def _fetch_branch(git: Git, remote: str, branch: str) -> str:
 
 async def before_any_sessions_work(git: Git, commit: str) -> str:
     """Returns `commit`, or if only sessions' branches have it, its latest ancestor on a person's branch or tag."""
-    others = ("--exclude=spwn/*", "--branches", "--exclude=*/spwn/*", "--remotes", "--tags", "HEAD")
+    branches = SessionBranches.of(git)
+    others = (*branches.other_branches, *branches.other_remote_branches, "--tags", "HEAD")
     if not (listed := (await git("rev-list", "--boundary", commit, "--not", *others, "--")).split()):
         return commit
     return next((each[1:] for each in listed if each[0] == "-"), None) or await git("rev-parse", "HEAD")
-
-
-async def require_new_branch(git: Git, name: str) -> None:
-    if name.startswith("-") or not await git.succeeds("check-ref-format", f"refs/heads/{name}"):
-        raise SpwnError("invalid", f"git refuses '{name}' as the name of a branch")
-    if await is_branch(git, name):
-        raise SpwnError("invalid", f"the branch {name} exists: give a new name, or start from it with base")

@@ -21,6 +21,7 @@ from spwn.core.files import is_behind_a_link, open_within, stamp
 from spwn.core.limits import MB
 from spwn.git import private_settings
 from spwn.git.command import Git, text
+from spwn.git.session_branches import PREFIX, SessionBranches
 
 _OBJECT_ID = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64})\n")
 _WRECKED = re.compile(
@@ -121,10 +122,13 @@ class PrivateFolder:
         listed = await outside(
             "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"
         )
-        base = os.fsencode(f" refs/heads/{self.base}")
-        lent = [
-            each for each in os.fsencode(listed).splitlines() if b" refs/heads/spwn/" not in each or each.endswith(base)
-        ]
+        named = SessionBranches(self.common).marked("local")
+
+        def is_lent(line: str) -> bool:
+            branch = line.partition(" refs/heads/")[2]
+            return branch == self.base or not (branch.startswith(PREFIX) or branch in named)
+
+        lent = [os.fsencode(line) for line in listed.split("\n") if line and is_lent(line)]
         packed = {each for each in self._read("packed-refs", _MOST_PACKED_REFS).splitlines() if each[:1] not in b"#^"}
         by_name = {each.partition(b" ")[2]: each for each in [*lent, *packed - self._lent_lines()]}
         self._put("packed-refs", b"".join(each + b"\n" for each in by_name.values()))
@@ -168,7 +172,7 @@ class PrivateFolder:
         common, times = self.common, {}
         for top in ("heads", "remotes", "tags"):
             for folder, inside, _ in os.walk(common / "refs" / top):
-                inside[:] = [each for each in inside if (top, each) != ("heads", "spwn")]
+                inside[:] = [each for each in inside if Path(folder, each) != common / "refs/heads" / PREFIX]
                 with contextlib.suppress(FileNotFoundError):
                     times[folder] = Path(folder).stat().st_mtime_ns
         files = ("packed-refs", "shallow", "reftable/tables.list", f"refs/heads/{self.base}")

@@ -13,12 +13,14 @@ from pathlib import Path
 from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
-from spwn.git import bases, rollback
+from spwn.git import bases, branch_names, rollback
 from spwn.git.command import Git, failure, text
 from spwn.git.comparing import Comparisons, Divergence
 from spwn.git.rewinds import Rewinds
+from spwn.git.session_branches import SessionBranches, default_name
 
 _CHECKOUTS_AT_ONCE = 4  # more checkouts at once only make all of them slower
+_CREATED = "spwn: created for session {}"
 
 
 @dataclass
@@ -79,6 +81,10 @@ class Repository:
         """Returns the path of the rollback note for a landing in this repository (see `rollback.py`)."""
         return self.common_dir / "spwn-landing"
 
+    @property
+    def session_branches(self) -> SessionBranches:
+        return SessionBranches(self.common_dir)
+
     async def divergence(self, base: str, head: str) -> Divergence:
         return await self.comparisons.divergence(self.git, base, head)
 
@@ -86,15 +92,22 @@ class Repository:
         async with self.locks.remotes:
             return await bases.fetch_and_resolve(self.git.with_env(**credentials), ref)
 
-    async def add_worktree(self, path: Path, branch: str | None, commit: str) -> None:
-        """Registers an empty worktree at `commit`, on a new `branch` or detached.
-
-        Checking out its files is left to `check_out`, which is slow and does not need the lock. `--no-track` keeps git
-        from writing to `.git/config`.
-        """
-        head = ("--no-track", "-b", branch) if branch else ("--detach",)
+    async def add_worktree(self, path: Path, commit: str) -> None:
+        """Registers an empty, detached worktree. Its files are left to `check_out`, which is slow and needs no lock."""
         async with self.locks.worktrees:
-            await self.git("worktree", "add", "-q", "--no-checkout", *head, str(path), commit)
+            await self.git("worktree", "add", "-q", "--no-checkout", "--detach", str(path), commit)
+
+    async def add_session(self, session: str, path: Path, branch: str, commit: str) -> None:
+        """Like `add_worktree`, on a new branch. `session` is a short id.
+
+        `--no-track` keeps git from writing to `.git/config`.
+        """
+        async with self.locks.worktrees:
+            if branch == default_name(session):
+                await self.git("worktree", "add", "-q", "--no-checkout", "--no-track", "-b", branch, str(path), commit)
+            else:
+                await self._create_named(session, branch, commit)
+                await self.git("worktree", "add", "-q", "--no-checkout", str(path), branch)
 
     async def check_out(self, git: Git) -> None:
         """Checks out the files of a worktree that `add_worktree` has made, but not its submodules."""
@@ -103,12 +116,43 @@ class Repository:
         async with self.checkouts:
             await git("-c", "checkout.workers=0", "reset", "-q", "--hard")
 
-    async def remove_worktree(self, path: Path, branch: str | None) -> None:
-        """Removes a worktree and its branch. Either may be missing, so this also clears up after a failed creation."""
+    async def remove_worktree(self, path: Path) -> None:
+        """Removes a worktree, which may be missing."""
         await asyncio.to_thread(remove_tree, path)
         async with self.locks.worktrees:
             await self.git.attempt("worktree", "remove", "--force", "--force", str(path))
+
+    async def remove_session(self, session: str, path: Path, branch: str) -> None:
+        """Removes a worktree and its branch. Either may be missing, so this also clears up after a failed creation.
+
+        The branch is kept if somebody else made it, or if a person has it checked out.
+        """
+        is_named, marks = branch != default_name(session), self.session_branches
+        is_its_own = not is_named or await self._has_made(session, path, branch)
+        await self.remove_worktree(path)
+        async with self.locks.worktrees:
             ref = f"refs/heads/{branch}"
-            # `git branch -D` would need the lock on `.git/config`. A branch that a person has checked out is kept.
-            if branch and not await self.git("for-each-ref", "--format=%(worktreepath)", ref):
-                await self.git("update-ref", "-d", ref)
+            if is_its_own and is_named and await self.git("for-each-ref", f"refs/remotes/*/{branch}"):
+                marks.mark("remote", branch, session)
+            if is_its_own and not await self.git("for-each-ref", "--format=%(worktreepath)", ref):
+                await self.git("update-ref", "--no-deref", "-d", ref)  # `git branch -D` would lock `.git/config`
+            marks.unmark("local", branch, session)
+
+    async def _create_named(self, session: str, branch: str, commit: str) -> None:
+        """The mark comes first, so that the branch never passes for a person's."""
+        await branch_names.require_new(self.git, branch)
+        self.session_branches.mark("local", branch, session)
+        arguments = ("update-ref", "--no-deref", "--create-reflog", "-m", _CREATED.format(session))
+        made = await self.git.attempt(*arguments, f"refs/heads/{branch}", commit, "")
+        if made.code != 0:
+            await branch_names.require_new(self.git, branch)  # another program may have been quicker
+            raise failure(arguments, made)
+
+    async def _has_made(self, session: str, path: Path, branch: str) -> bool:
+        """A mark is no proof, as a crash can fall between it and the branch. The worktree is, and so is the reflog."""
+        if not self.session_branches.is_marked("local", branch, session):
+            return False
+        if (path / ".git").exists() and await bases.checked_out(self.git.in_worktree(path)) == branch:
+            return True
+        moves = await self.git.attempt("log", "-g", "--no-show-signature", "--format=%gs", f"refs/heads/{branch}", "--")
+        return _CREATED.format(session) in text(moves).split("\n")

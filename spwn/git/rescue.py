@@ -16,6 +16,7 @@ from spwn.git.command import Git, object_id, text
 from spwn.git.commits import commit_tree, snapshot
 from spwn.git.held_back import Screen
 from spwn.git.loose import loose_work
+from spwn.git.session_branches import SessionBranches
 from spwn.git.status import status
 from spwn.git.transfer import publish
 
@@ -126,7 +127,7 @@ async def _is_unmerged(git: Git, tip: str) -> bool:
 
     Another session's branch does not count, since it may be about to be deleted too.
     """
-    return bool(await git("rev-list", "-1", tip, "--not", "--exclude=spwn/*", "--branches"))
+    return bool(await git("rev-list", "-1", tip, "--not", *SessionBranches.of(git).other_branches))
 
 
 async def _join(git: Git, tips: list[str]) -> str:

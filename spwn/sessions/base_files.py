@@ -6,15 +6,15 @@ They never come from the session's worktree, nor from whichever other branch the
 import contextlib
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from spwn.core.project_config import ProjectConfig
 from spwn.git import bases, comparing, exporting
+from spwn.git.session_branches import SessionBranches
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.store.projects import ProjectTable
-from spwn.store.sessions import SessionRow, SessionTable
+from spwn.store.sessions import Branch, SessionRow, SessionTable
 
 _FOLDER = ".spwn"
 
@@ -25,10 +25,10 @@ class BaseFiles:
         self._projects = projects
         self._sessions = sessions
 
-    def folder(
-        self, row: SessionRow, principal: Principal, *, whole: bool = False
-    ) -> AbstractAsyncContextManager[Path]:
-        return self.on(self.persons_branch_under(row), principal, whole=whole)
+    @contextlib.asynccontextmanager
+    async def folder(self, row: SessionRow, principal: Principal, *, whole: bool = False) -> AsyncIterator[Path]:
+        async with self.on(await self.persons_branch_under(row, principal), principal, whole=whole) as folder:
+            yield folder
 
     @contextlib.asynccontextmanager
     async def on(self, branch: str | None, principal: Principal, *, whole: bool = False) -> AsyncIterator[Path]:
@@ -51,18 +51,18 @@ class BaseFiles:
         async with self.folder(row, principal) as folder:
             return ProjectConfig.read(folder)
 
-    def persons_branch_under(self, row: SessionRow) -> str | None:
+    async def persons_branch_under(self, row: SessionRow, principal: Principal) -> str | None:
         """A session's base can be another session's branch, which an agent has written."""
-        if not (row.base_branch or "").startswith("spwn/"):
+        branches = SessionBranches.of(git := self._repositories.git(principal))
+        if not (row.base_branch and await branches.includes(git, row.base_branch)):
             return row.base_branch
-        branch = path_of_bases(row.base_branch or "", self._sessions, row.project)[-1]
-        return None if branch.startswith("spwn/") else branch
+        branch = path_of_bases(row.base_branch, self._sessions.branches_in(row.project))[-1]
+        return None if await branches.includes(git, branch) else branch
 
 
-def path_of_bases(base: str, sessions: SessionTable, project: str) -> list[str]:
-    """Gives the base, and then its own base for as long as it is another session's branch."""
-    path = [base]
-    above = {each.branch: each.base_branch for each in sessions.branches_in(project)} if "spwn/" in base else {}
+def path_of_bases(base: str, sessions: list[Branch]) -> list[str]:
+    """Gives the base, and then its own base for as long as it is the branch of one of `sessions`."""
+    path, above = [base], {each.branch: each.base_branch for each in sessions}
     while (next_base := above.get(path[-1])) and next_base not in path:
         path.append(next_base)
     return path

@@ -111,7 +111,7 @@ class Landing:
                 for warning in checks.warnings:
                     principal.log("warn", warning)
                 return {"ok": False, "noScripts": True, "runs": [], "head": head, "base": base.commit}
-            branch = self._base_files.persons_branch_under(session.row)
+            branch = await self._base_files.persons_branch_under(session.row, principal)
             runs = await run_trial(session.worktree, repository, self._hooks, principal, result, checks, branch)
         ok = bool(runs) and all(run["ok"] for run in runs)
         return {"ok": ok, "noScripts": False, "runs": runs, "head": head, "base": base.commit}
@@ -204,7 +204,7 @@ class Landing:
 
     async def remove_trial(self, trial: Path, principal: Principal) -> None:
         """Removes the throwaway worktree of a verification that an earlier server was cut off in."""
-        await (await self._repositories.open(principal)).remove_worktree(trial, None)
+        await (await self._repositories.open(principal)).remove_worktree(trial)
 
     async def _repository_of(self, session: Session, principal: Principal) -> Repository:
         """Gives the project's repository, having refused a session that is not open or has no branch."""

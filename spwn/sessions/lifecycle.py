@@ -18,7 +18,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.models import TypeScript
 from spwn.core.waiting import now_ms, shielded
-from spwn.git import bases
+from spwn.git import bases, branch_names
 from spwn.git.rescue import bring_back
 from spwn.sessions import attachments
 from spwn.sessions.agent import READY_SECONDS
@@ -126,7 +126,7 @@ class Lifecycle:
         start = None if cwd else await self._start(principal, options, restored)
         checkout = Checkout.around(principal.project.dir) if start else None
         if options.branch is not None:
-            await bases.require_new_branch(self._repositories.git(principal), options.branch)
+            await branch_names.require_new(self._repositories.git(principal), options.branch)
         await self._pinned.refresh_agents(principal)
         agent = equipment.given_to(self._agents.choose(principal, options.agent))
         is_packet = bool(headless and headless.tuning)

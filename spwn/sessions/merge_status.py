@@ -10,6 +10,7 @@ from spwn.git import activity, comparing, listing, rewinds
 from spwn.git.command import Git
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
+from spwn.git.session_branches import PREFIX
 from spwn.sessions.base_files import path_of_bases
 from spwn.sessions.confining import Confinement
 from spwn.sessions.principal import Principal
@@ -66,15 +67,16 @@ async def merge_status(
 ) -> SessionMergeStatus:
     row, found = session.row, _nothing_compared(session)
     repository = await repositories.open(principal) if row.branch else None
+    others = table.branches_in(row.project)
+    named = (each.branch for each in others if not each.branch.startswith(PREFIX))
     try:
-        head, base, tips = await branch_tips(session, repositories.git(principal), "spwn/")
+        head, base, tips = await branch_tips(session, repositories.git(principal), PREFIX, *named)
     except SpwnError as error:
         found["blocker"] = error.message
         return found
     assert repository and row.base_branch
     found["head"], found["base"] = head, base.commit
-    others = table.branches_in(row.project)
-    found["mergePath"] = path_of_bases(row.base_branch, table, row.project)
+    found["mergePath"] = path_of_bases(row.base_branch, others)
     found["blocker"] = activity.why_busy(repository.common_dir, row.base_branch, base.checkout)
     rivals = {
         other: tips[other.branch].commit

@@ -34,10 +34,10 @@ class SettingUp:
         if not (row.branch and (start := row.base_commit)):
             return
         repository = await self._repositories.open(self._principal)
-        is_a_persons = is_on_its_base and row.base_branch and not row.base_branch.startswith("spwn/")
-        if row.confine is not None and not is_a_persons:
+        base = row.base_branch if is_on_its_base else None
+        if row.confine is not None and (not base or await repository.session_branches.includes(repository.git, base)):
             start = await bases.before_any_sessions_work(repository.git, start)
-        await shielded(repository.add_worktree(self._worktree.path, row.branch, start))
+        await shielded(repository.add_session(row.short_id, self._worktree.path, row.branch, start))
         row.screened_commit = row.base_commit if is_on_its_base else None
         self._work = None if start == row.base_commit else row.base_commit
 

@@ -27,7 +27,7 @@ async def dropped_commits(
     for move in (each for each in moves if row.landed and each.new == row.landed["commit"]):
         exempt |= {*await rewinds.likenesses(git, move.new, f"^{move.old}")}
     if row.upstream_commit:  # what a remote's branch still has was not taken back, but only not pulled
-        exempt |= {*await rewinds.likenesses(git, "--exclude=*/spwn/*", "--remotes", f"^{base}")}
+        exempt |= {*await rewinds.likenesses(git, *repository.session_branches.other_remote_branches, f"^{base}")}
     return [each for listed in dropped for each in [each for each in listed if each.commit not in exempt][:1]]
 
 

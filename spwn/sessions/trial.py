@@ -33,10 +33,10 @@ async def run_trial(
     async def clean_up() -> None:
         await scope.end()
         await site.remove()
-        await repository.remove_worktree(folder, None)
+        await repository.remove_worktree(folder)
 
     try:
-        await shielded(repository.add_worktree(folder, None, commit))
+        await shielded(repository.add_worktree(folder, commit))
         async with site.visit(principal, scope) as visit:
             await fetch_missing(visit.git, f"refs/heads/{worktree.branch}", commit)
             await repository.check_out(visit.git)

@@ -105,7 +105,8 @@ class Worktree:
         await self.background.end()
         await self.site.remove()
         if self._row.branch:
-            await (await self._repositories.open(principal)).remove_worktree(self.path, self._row.branch)
+            repository = await self._repositories.open(principal)
+            await repository.remove_session(self._row.short_id, self.path, self._row.branch)
 
     async def save_unmerged_work(self, principal: Principal) -> Rescued:
         """Saves what `remove` would lose: commits under a ref, and files that no commit can hold in `recovered`."""

@@ -62,7 +62,7 @@ class Session {
 
   mergeStatus() { return this.#call("landing.mergeStatus"); }
   async diff() { return (await this.#call("landing.diff", { mergeStatus: false })).diff; }
-  sync() { return this.#call("landing.sync"); }
+  sync(options) { return this.#call("landing.sync", options); }
   async abortSync() { await this.#call("landing.abortSync"); }
   verifyMerge() { return this.#call("landing.verifyMerge"); }
   async merge(options) { return (await this.#call("landing.merge", options)).summary; }

@@ -449,6 +449,10 @@ export interface MergeOptions {
   commitFirst?: boolean;
   /** Land only what this verified: if either end has moved since, reject with `stale`. */
   verified?: VerifyOutcome;
+  /** Land the work as one commit. The session's branch is moved to it. */
+  squash?: boolean;
+  /** The message of the squash, or else of a merge commit, which is then made even where none is needed. */
+  message?: string;
 }
 
 /** What fails goes back to the agent. If it still fails, the turn rejects with `schema` or `verify`. */

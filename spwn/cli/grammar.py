@@ -110,6 +110,7 @@ _COMMANDS: dict[str, Command] = {
             option("--model", "which of the agent's models"),
             option("--mode", "default, acceptEdits (unless given), plan or bypassPermissions"),
             option("--base", "the ref to start from, instead of the checked-out branch"),
+            option("--branch", "a new name for its branch, instead of one under spwn/"),
             switch("--fetch", "fetch the base first"),
             option(
                 "--confine",
@@ -138,7 +139,17 @@ _COMMANDS: dict[str, Command] = {
     "session interrupt": ("sessions.interrupt", "end the turn under way, keeping its work", [_SESSION]),
     "session attach": ("sessions.attach", "carry on in the agent's own command line", [_SESSION]),
     "session diff": ("landing.diff", "show what a session would bring to its base", [_SESSION]),
-    "session sync": ("landing.sync", "merge its base into its worktree", [_SESSION]),
+    "session sync": (
+        "landing.sync",
+        "merge its base into its worktree",
+        [
+            _SESSION,
+            option(
+                "--remote", "fetch from this remote, and merge its branch instead; origin if only --branch is given"
+            ),
+            option("--branch", "the remote's branch; the base's name unless given"),
+        ],
+    ),
     "session ready": ("landing.ready", "say that its work may land, for a merge queue to take", [_SESSION]),
     "session merge": (
         "landing.merge",
@@ -150,6 +161,18 @@ _COMMANDS: dict[str, Command] = {
                 "only if the session-integrate hooks pass on the merged result; on if there are any",
                 action=argparse.BooleanOptionalAction,
             ),
+            switch("--squash", "as one commit"),
+            option("-m --message", "for the squash, or else for a merge commit"),
+        ],
+    ),
+    "session push": (
+        "landing.push",
+        "push its commits, never by force",
+        [
+            _SESSION,
+            option("--remote", "origin unless given"),
+            option("--branch", "the remote's branch to move; the session's own name unless given"),
+            option("--no-verify", "run no session-integrate hook first", action="store_false", dest="verify"),
         ],
     ),
     "session delete": ("sessions.delete", "remove the worktree and branch, saving unmerged work", [_SESSION]),

@@ -1,4 +1,4 @@
-"""`session diff`, `session sync`, `session ready` and `session merge`."""
+"""`session diff`, `session sync`, `session ready`, `session merge` and `session push`."""
 
 from argparse import Namespace
 
@@ -11,7 +11,7 @@ _STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 def diff(server: Transport, arguments: Namespace) -> None:
-    answer = server.request("GET", f"{path_of(arguments)}/diff")
+    answer = server.request("GET", f"{path_of(server, arguments)}/diff")
     if arguments.json:
         return out.json(answer)
     if not out.is_terminal:
@@ -24,7 +24,9 @@ def diff(server: Transport, arguments: Namespace) -> None:
 
 
 def sync(server: Transport, arguments: Namespace) -> int:
-    synced = server.request("POST", f"{path_of(arguments)}/sync")
+    synced = server.request(
+        "POST", f"{path_of(server, arguments)}/sync", remote=arguments.remote, branch=arguments.branch
+    )
     if arguments.json:
         out.json(synced)
     elif conflicts := synced.get("conflicts"):
@@ -38,11 +40,19 @@ def sync(server: Transport, arguments: Namespace) -> int:
 
 
 def ready(server: Transport, arguments: Namespace) -> None:
-    session = server.request("POST", f"{path_of(arguments)}/ready")
+    session = server.request("POST", f"{path_of(server, arguments)}/ready")
     report(arguments, session, f"Session {session['id'][:8]} is marked ready to land.")
 
 
 def merge(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "landing"):
-        landed = server.request("POST", f"{path_of(arguments)}/merge", verify=arguments.verify)
+        given = {name: getattr(arguments, name) for name in ("verify", "squash", "message")}
+        landed = server.request("POST", f"{path_of(server, arguments)}/merge", **given)
     report(arguments, landed, "\n".join([*landed["notes"], landed["summary"]]))
+
+
+def push(server: Transport, arguments: Namespace) -> None:
+    given = {name: getattr(arguments, name) for name in ("remote", "branch", "verify")}
+    with LiveLine(err, "pushing"):
+        pushed = server.request("POST", f"{path_of(server, arguments)}/push", **given)
+    report(arguments, pushed, f"Pushed {pushed['commit'][:8]} to {pushed['branch']} on {pushed['remote']}.")

@@ -44,35 +44,36 @@ def listed(server: Transport, arguments: Namespace) -> None:
 
 def new(server: Transport, arguments: Namespace) -> int:
     options = {
-        name: getattr(arguments, name) for name in ("title", "agent", "model", "base", "fetch", "command", "confine")
+        name: getattr(arguments, name)
+        for name in ("title", "agent", "model", "base", "branch", "fetch", "command", "confine")
     }
     given = {**options, "permissionMode": arguments.mode, "prompt": _text(arguments.prompt)}
     return _follow(server, server.stream("POST", "/sessions", **given, follow=not arguments.detach), arguments)
 
 
 def show(server: Transport, arguments: Namespace) -> None:
-    _follow(server, server.stream("GET", path_of(arguments), follow=arguments.follow), arguments)
+    _follow(server, server.stream("GET", path_of(server, arguments), follow=arguments.follow), arguments)
 
 
 def send(server: Transport, arguments: Namespace) -> int:
     given = {"text": _text(arguments.prompt), "command": arguments.command, "follow": not arguments.detach}
-    return _follow(server, server.stream("POST", f"{path_of(arguments)}/prompts", **given), arguments)
+    return _follow(server, server.stream("POST", f"{path_of(server, arguments)}/prompts", **given), arguments)
 
 
 def answer(server: Transport, arguments: Namespace) -> int:
     given = {"text": arguments.answer, "follow": not arguments.detach}
-    return _follow(server, server.stream("POST", f"{path_of(arguments)}/answer", **given), arguments)
+    return _follow(server, server.stream("POST", f"{path_of(server, arguments)}/answer", **given), arguments)
 
 
 def interrupt(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "interrupting"):
-        session = server.request("POST", f"{path_of(arguments)}/interrupt")
+        session = server.request("POST", f"{path_of(server, arguments)}/interrupt")
     _show_session(arguments, session)
 
 
 def delete(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "deleting"):
-        deleted = server.request("DELETE", path_of(arguments))
+        deleted = server.request("DELETE", path_of(server, arguments))
     name, is_saved = deleted["id"][:8], any(" saved as " in note or ": moved " in note for note in deleted["notes"])
     done = f"Deleted session {name}." + f" `spwn session restore {name}` brings its work back." * is_saved
     report(arguments, deleted, "\n".join([*deleted["notes"], done]))
@@ -92,7 +93,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
     from spwn.cli.relay import run_relayed
     from spwn.core.environment import Environment
 
-    with contextlib.closing(server.stream("POST", f"{path_of(arguments)}/attachment")) as lease:
+    with contextlib.closing(server.stream("POST", f"{path_of(server, arguments)}/attachment")) as lease:
         given = next(lease)["attach"]
         env = Environment(os.environ).for_child(given["env"])
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the agent's now
@@ -106,7 +107,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
         finally:
             signal.signal(signal.SIGINT, before)
     with LiveLine(err, "taking the session back"):
-        session = server.request("GET", f"{path_of(arguments)}/release")
+        session = server.request("GET", f"{path_of(server, arguments)}/release")
     _show_session(arguments, session)
     return int(code != 0)
 
@@ -126,8 +127,13 @@ def prompt(server: Transport, arguments: Namespace) -> int:
     return 2 if answered["answer"] is None else 0
 
 
-def path_of(arguments: Namespace) -> str:
-    return f"/sessions/{segment(arguments.session.removeprefix('spwn/') or '?')}"
+def path_of(server: Transport, arguments: Namespace) -> str:
+    """A session is named by its id, the start of that, or its branch."""
+    name = arguments.session.removeprefix("spwn/")
+    if name.strip("0123456789abcdef-"):
+        by_branch = {each["branch"]: each["id"] for each in server.request("GET", "/sessions")}
+        name = by_branch.get(arguments.session, name)
+    return f"/sessions/{segment(name or '?')}"
 
 
 def _ask_from_inside(port: int, asked: Json) -> Json:

@@ -109,8 +109,11 @@ class Session(results.SessionFields):
     def diff(self) -> str:
         return str(self._call("GET", "/diff", mergeStatus=False)["diff"])
 
-    def sync(self) -> results.SyncOutcome:
-        found: results.SyncOutcome = from_json(results.SyncOutcome, self._call("POST", "/sync"))
+    def sync(self, *, remote: str | None = None, branch: str | None = None) -> results.SyncOutcome:
+        """Merges the base. With `remote` or `branch`, it fetches that branch and merges it instead."""
+        found: results.SyncOutcome = from_json(
+            results.SyncOutcome, self._call("POST", "/sync", remote=remote, branch=branch)
+        )
         return found
 
     def abort_sync(self) -> None:
@@ -120,17 +123,25 @@ class Session(results.SessionFields):
         return from_json(results.VerifyOutcome, self._call("POST", "/verify-merge"))
 
     def merge(
-        self, *, commit_first: bool = True, verified: results.VerifyOutcome | None = None, verify: bool | None = None
+        self,
+        *,
+        commit_first: bool = True,
+        verified: results.VerifyOutcome | None = None,
+        verify: bool | None = None,
+        squash: bool = False,
+        message: str | None = None,
     ) -> str:
         """Lands the session. Unless given `verified` or `verify=False`, it first runs any `session-integrate` hooks."""
-        landed = self._call("POST", "/merge", commitFirst=commit_first, verified=to_json(verified), verify=verify)
+        manner = {"commitFirst": commit_first, "squash": squash, "message": message}
+        landed = self._call("POST", "/merge", verified=to_json(verified), verify=verify, **manner)
         return str(landed["summary"])
 
     def mark_ready(self) -> None:
         self._call("POST", "/ready")
 
-    def push(self, *, remote: str | None = None) -> results.Pushed:
-        return from_json(results.Pushed, self._call("POST", "/push", remote=remote))
+    def push(self, *, remote: str | None = None, branch: str | None = None, verify: bool = True) -> results.Pushed:
+        """Pushes, never by force. To a branch of somebody else's, the commits are checked as for `merge`."""
+        return from_json(results.Pushed, self._call("POST", "/push", remote=remote, branch=branch, verify=verify))
 
     def _call(self, method: str, path: str, /, **given: object) -> Any:
         with self._refreshing():

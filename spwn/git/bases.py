@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git, text
+from spwn.git.remotes import fetch_branch
 from spwn.git.session_branches import SessionBranches
 
 
@@ -85,7 +86,7 @@ async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
         raise SpwnError("git", f"cannot fetch: {git.folder} has no remote")
     default = "origin" if "origin" in remotes else remotes[0]
     if ref and (remote := next((name for name in remotes if ref.startswith(f"{name}/")), None)):
-        return await resolve(git, await _fetch_branch(git, remote, ref.removeprefix(f"{remote}/")))
+        return await resolve(git, await fetch_branch(git, remote, ref.removeprefix(f"{remote}/")))
     local = await resolve(git, ref) if ref is None or await git.commit_of(f"refs/heads/{ref}") else None
     if not (local and local.branch):
         await git("fetch", "-q", "--no-write-fetch-head", "--", default)
@@ -95,7 +96,7 @@ async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
     remote, _, name = (await git("for-each-ref", upstream, f"refs/heads/{local.branch}")).partition(" ")
     if remote not in remotes:
         remote, name = default, local.branch
-    theirs = await resolve(git, await _fetch_branch(git, remote, name.removeprefix("refs/heads/")))
+    theirs = await resolve(git, await fetch_branch(git, remote, name.removeprefix("refs/heads/")))
     is_up_to_date = await git.succeeds("merge-base", "--is-ancestor", theirs.commit, local.commit)
     return local if is_up_to_date else theirs._replace(branch=local.branch)
 
@@ -108,13 +109,6 @@ def _branch_in_hand(folder: Path) -> str | None:
                 if (found := os.fsdecode((checkout.git_dir / name).read_bytes()).strip()) != "detached HEAD":
                     return found
     return None
-
-
-async def _fetch_branch(git: Git, remote: str, branch: str) -> str:
-    """Fetches one branch, and returns the name of its remote-tracking ref."""
-    tracking = f"refs/remotes/{remote}/{branch}"
-    await git("fetch", "-q", "--no-write-fetch-head", "--", remote, f"+refs/heads/{branch}:{tracking}")
-    return tracking
 
 
 async def before_any_sessions_work(git: Git, commit: str) -> str:

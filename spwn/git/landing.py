@@ -5,6 +5,7 @@ The base may be checked out in a person's own folder. Their staged, unstaged and
 
 import asyncio
 from dataclasses import replace
+from pathlib import Path
 
 from spwn.core.errors import SpwnError
 from spwn.git import activity, comparing, conflicts, rollback
@@ -16,18 +17,39 @@ from spwn.git.repository import Repository
 _LOCKED_RETRY_SECONDS = (0.05, 0.2, 0.5, 1)  # editors often hold the index's lock for a moment
 
 
-async def merged(repository: Repository, base: str, head: str, message: str, *, sign: bool) -> str:
+async def merged(
+    repository: Repository, base: str, head: str, message: str, *, sign: bool, may_fast_forward: bool = True
+) -> str:
     """Returns the commit that the base should move to in order to land `head`, making a merge commit if one is needed.
 
     The result is `base` itself if there is nothing to land. A conflict raises an error with the code `conflict`.
     """
     git, (behind, ahead, _) = repository.git, await repository.divergence(base, head)
-    if not (ahead and behind):
-        return head if ahead else base
+    if not ahead:
+        return base
+    if not behind and may_fast_forward:
+        return head
     tree, files = await comparing.preview(git, base, head)
     if files:
         raise SpwnError("conflict", f"it conflicts with its base in {', '.join(files)}: sync it first", files=files)
     return await commit_tree(git, tree, [base, head], message, sign=sign)
+
+
+async def require_free(repository: Repository, branch: str, tip: Tip, result: str, there: Git) -> None:
+    """Raises `base-busy` if moving `branch` to `result` would disturb somebody's work. `there` runs in its checkout."""
+    if why := activity.why_busy(repository.common_dir, branch, tip.checkout):
+        raise SpwnError("base-busy", why)
+    if not (tip.checkout and tip.checkout.is_dir()):
+        return
+    await rollback.roll_back(_note_for(repository, there), there)
+    files, is_committing = await asyncio.gather(
+        comparing.blockers(there, tip.commit, result), activity.is_committing(there.folder)
+    )
+    if is_committing:
+        raise SpwnError("base-busy", f"`git commit` is running in {there.folder}")
+    if files:
+        why = f"landing would touch uncommitted work in {there.folder}: {', '.join(files)}. Commit or stash it first"
+        raise SpwnError("base-busy", why, files=files)
 
 
 async def advance(repository: Repository, branch: str, tip: Tip, result: str, there: Git) -> bool:
@@ -36,8 +58,7 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str, th
     Returns False if someone else has moved the branch first. Raises `base-busy` if it cannot be moved just now.
     """
     git = repository.git
-    if why := activity.why_busy(repository.common_dir, branch, tip.checkout):
-        raise SpwnError("base-busy", why)
+    await require_free(repository, branch, tip, result, there)
     if tip.checkout and tip.checkout.is_dir():
         said = await _advance_checkout(repository, branch, tip.commit, there, result)
     else:
@@ -53,17 +74,7 @@ async def advance(repository: Repository, branch: str, tip: Tip, result: str, th
 
 async def _advance_checkout(repository: Repository, branch: str, base: str, there: Git, result: str) -> str | None:
     """Fast-forwards the checkout of `branch` to `result`. Returns None if that worked, and otherwise why it did not."""
-    # Only a confined session's own git may take anything back in its worktree, so there the note is the session's.
-    checkout, note = there.folder, conflicts.sync_note(there.folder) if there.confined else repository.landing_note
-    await rollback.roll_back(note, there)
-    files, is_committing = await asyncio.gather(
-        comparing.blockers(there, base, result), activity.is_committing(checkout)
-    )
-    if is_committing:
-        raise SpwnError("base-busy", f"`git commit` is running in {checkout}")
-    if files:
-        why = f"landing would touch uncommitted work in {checkout}: {', '.join(files)}. Commit or stash it first"
-        raise SpwnError("base-busy", why, files=files)
+    checkout, note = there.folder, _note_for(repository, there)
     # The merge must be allowed to finish: if it were cut short, a person's checkout would be left half updated.
     there = replace(there, launcher=there.launcher.scope(must_finish=True))
     for pause in (*_LOCKED_RETRY_SECONDS, 0):
@@ -82,3 +93,8 @@ async def _advance_checkout(repository: Repository, branch: str, base: str, ther
             return None
         await asyncio.sleep(pause)
     return moved.stderr.decode(errors="replace")
+
+
+def _note_for(repository: Repository, there: Git) -> Path:
+    """Only a confined session's own git may take anything back in its worktree, so there the note is the session's."""
+    return conflicts.sync_note(there.folder) if there.confined else repository.landing_note

@@ -14,6 +14,8 @@ from cachetools import LRUCache
 from spwn.git import comparing
 from spwn.git.command import Git, text
 
+SQUASHED_REFS = "refs/spwn/squashed/"
+"""Under the id of each commit that a squash has made, this keeps the commits that it stands for."""
 _MOVES_RECALLED = 500
 _ONLY_ADDS = re.compile(r"commit( \(merge\))?:|cherry-pick:|revert:|spwn: land|[^:]*: (Fast-forward|Merge made by)")
 _CONFLICT_MARKER = re.compile(r"\+(<{7}|={7}|>{7}|\|{7})")
@@ -34,7 +36,11 @@ class Dropped(NamedTuple):
 
 
 async def moves_of(git: Git, branch: str) -> list[Move]:
-    options = ("-g", f"-{_MOVES_RECALLED}", "--no-show-signature", "--format=%H %gs", f"refs/heads/{branch}", "--")
+    return await moves_of_ref(git, f"refs/heads/{branch}")
+
+
+async def moves_of_ref(git: Git, ref: str) -> list[Move]:
+    options = ("-g", f"-{_MOVES_RECALLED}", "--no-show-signature", "--format=%H %gs", ref, "--")
     entries = [line.partition(" ") for line in text(await git.attempt("log", *options)).split("\n") if line]
     return [Move(old, new, not _ONLY_ADDS.match(why)) for (new, _, why), (old, _, _) in itertools.pairwise(entries)]
 
@@ -46,10 +52,24 @@ class Rewinds:
         self._dropped: LRUCache[Move, list[Dropped]] = LRUCache(4 * _MOVES_RECALLED)
 
     async def dropped_by(self, git: Git, move: Move) -> list[Dropped]:
-        """Returns the commits that a move took off the branch, newest first."""
+        """Returns the commits that a move took off the branch, newest first.
+
+        A squash is given with each likeness that it stands for too, since other sessions may have those commits.
+        """
         if move.may_drop and move not in self._dropped:
             listed = await likenesses(git, "--topo-order", "--no-merges", move.old, f"^{move.new}")
-            self._dropped[move] = [Dropped(commit, likeness, move.new) for commit, likeness in listed.items()]
+            squashes = (
+                (await git("for-each-ref", "--format=%(refname:lstrip=3)", SQUASHED_REFS)).split() if listed else []
+            )
+            originals = {
+                commit: (await likenesses(git, "--no-merges", SQUASHED_REFS + commit, f"^{commit}")).values()
+                for commit in listed.keys() & squashes
+            }
+            self._dropped[move] = [
+                Dropped(commit, likeness, move.new)
+                for commit, own in listed.items()
+                for likeness in (own, *originals.get(commit, ()))
+            ]
         return self._dropped.get(move, [])
 
 

@@ -227,7 +227,7 @@ class Service:
         provide(store, store.inbox, store.journal, store.projects, store.runs, store.sessions, store.state)
         provide(self.projects, self.live, self.runs, self.views, self.events, self.replies, self.autostarts)
         provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
-        provide(self._children)
+        provide(self._children, self._notifier)
         provide(RunFollower(self.live, self.views, self.lifetime))
         provide(self._http, kind=Http)
         provide(self.launcher, kind=Launcher)

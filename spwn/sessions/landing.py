@@ -1,58 +1,45 @@
-"""Gets a session's work onto its base: sync, verify, merge and push.
+"""Gets a session's work onto its base: it verifies the merged result, asks for consent, and moves the base.
 
 Whatever changes a worktree or a branch is shielded, so it is finished even if its run is stopped meanwhile.
 """
 
 import contextlib
-from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
-from typing_extensions import TypeAliasType, TypedDict
+from typing_extensions import TypedDict
 
 from spwn.core.errors import SpwnError, some_of
-from spwn.core.project_config import ProjectConfig
 from spwn.core.waiting import now_ms, shielded
-from spwn.git import comparing, landing, rewinds, syncing
+from spwn.git import comparing, landing, rewinds
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
-from spwn.sessions import protection
+from spwn.sessions import protection, squashing
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.confining import Confinement
-from spwn.sessions.merge_status import SessionMergeStatus, branch_tips, why_half_done
+from spwn.sessions.merge_status import SessionMergeStatus, branch_tips
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
+from spwn.sessions.refusals import refuse_conflicts, refuse_half_done, refuse_offences, why_unpublishable
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
-from spwn.sessions.taken_back import adopt_dropped_commits, has_new_work, why_not_again
+from spwn.sessions.taken_back import adopt_dropped_commits, why_not_again
 from spwn.sessions.trial import run_trial
-from spwn.sessions.worktree import Uncommitted
+from spwn.sessions.worktree import LEFT_UNCOMMITTED, Uncommitted
+from spwn.sessions.worktree_lock import busy, is_busy, worktree_lock
+from spwn.store.sessions import SessionRow
 
 _RACES = 5
-_LEFT_UNCOMMITTED = "What was left uncommitted"
 
 
-class UpToDate(TypedDict):
-    outcome: Literal["upToDate"]
+class Manner(NamedTuple):
+    """How a session is landed."""
 
-
-class Merged(TypedDict):
-    outcome: Literal["merged"]
-    summary: str
-
-
-class Conflicted(TypedDict):
-    outcome: Literal["conflicted"]
-    conflicts: list[str]
-
-
-class ReplayedResolution(TypedDict):
-    outcome: Literal["replayedResolution"]
-    files: list[str]
-
-
-SyncOutcome = TypeAliasType("SyncOutcome", UpToDate | Merged | Conflicted | ReplayedResolution)
+    commit_first: bool = True
+    squash: bool = False
+    message: str | None = None
+    """This is for the commit that the landing makes. With one, the base is not fast-forwarded."""
 
 
 class VerifyOutcome(TypedDict):
@@ -62,12 +49,6 @@ class VerifyOutcome(TypedDict):
     runs: list[HookRun]
     head: str
     base: str
-
-
-class Pushed(TypedDict):
-    remote: str
-    branch: str
-    commit: str
 
 
 class Landing:
@@ -85,55 +66,89 @@ class Landing:
         self._hooks = hooks
         self._notifier = notifier
 
-    async def sync(self, session: Session, principal: Principal) -> SyncOutcome:
-        repository = await self._repository_of(session, principal)
-        async with _worktree_lock(session, "synced"):
-            synced = await shielded(_sync(session, principal, repository))
-        self._notifier.note_change(session.row)
-        return synced
-
-    async def abort_sync(self, session: Session, principal: Principal) -> None:
-        await self._repository_of(session, principal)
-        async with _worktree_lock(session, "reset"):
-            if session.worktree.has_open_merge or syncing.is_aborting(session.worktree.path):
-                await session.worktree.abort_merge(principal)
+    async def repository_of(self, session: Session, principal: Principal) -> Repository:
+        """Gives the project's repository, having refused a session that is not open or has no branch."""
+        session.require_open()
+        session.worktree.require_branch()
+        return await self._repositories.open(principal)
 
     async def verify(self, session: Session, principal: Principal) -> VerifyOutcome:
         """Runs the hooks on the merged result. No lock is held meanwhile, so `merge` checks that nothing has moved."""
-        repository = await self._repository_of(session, principal)
+        repository = await self.repository_of(session, principal)
         head, base, _ = await branch_tips(session, repository.git)
         still_open = await session.worktree.open_conflicts(principal)
-        await _refuse_conflicts(session, repository, base.commit, head, still_open)
+        await refuse_conflicts(session, repository, base.commit, head, still_open)
         result = await landing.merged(repository, base.commit, head, _merge_message(session, principal), sign=False)
+        runs = await self.try_out(session, principal, result)
+        return {
+            "ok": _have_passed(runs),
+            "noScripts": runs is None,
+            "runs": runs or [],
+            "head": head,
+            "base": base.commit,
+        }
+
+    async def try_out(self, session: Session, principal: Principal, commit: str) -> list[HookRun] | None:
+        """Runs the base's `session-integrate` hooks on `commit`, or gives None if it has none."""
         async with self._base_files.folder(session.row, principal, whole=True) as folder:
             checks = self._hooks.checks(principal.project, folder)
             if not (checks.scripts or checks.failures):
                 for warning in checks.warnings:
                     principal.log("warn", warning)
-                return {"ok": False, "noScripts": True, "runs": [], "head": head, "base": base.commit}
+                return None
+            repository = await self._repositories.open(principal)
             branch = await self._base_files.persons_branch_under(session.row, principal)
-            runs = await run_trial(session.worktree, repository, self._hooks, principal, result, checks, branch)
-        ok = bool(runs) and all(run["ok"] for run in runs)
-        return {"ok": ok, "noScripts": False, "runs": runs, "head": head, "base": base.commit}
+            return await run_trial(session.worktree, repository, self._hooks, principal, commit, checks, branch)
+
+    async def require_a_pass(
+        self, session: Session, principal: Principal, runs: list[HookRun] | None, verb: str
+    ) -> None:
+        """Raises unless hooks have run and passed. The error holds the output of those that failed."""
+        if not _have_passed(runs):
+            outputs = "".join(f"\n{run['script']}:\n{run['output']}" for run in runs or [] if not run["ok"])
+            why = "a check failed" if outputs else ". ".join((await self._checks(session, principal)).warnings)
+            raise SpwnError("verify", f"not {verb}: {why or 'there is no session-integrate hook'}{outputs}")
 
     async def merge(
-        self, session: Session, principal: Principal, *, commit_first: bool, verified: VerifyOutcome | None
+        self, session: Session, principal: Principal, manner: Manner, verified: VerifyOutcome | None
     ) -> str:
         """Lands the session's branch on its base, and gives a sentence that says how."""
-        repository, worktree = await self._repository_of(session, principal), session.worktree
+        repository, worktree = await self.repository_of(session, principal), session.worktree
         if verified and not (verified["ok"] or verified["noScripts"]):
             raise SpwnError("verify", f"{worktree.branch} was not landed: its verification failed")
-        if _is_busy(session):
+        if is_busy(session) and not manner.squash:
             if (left := await worktree.uncommitted(principal)).has_work:
-                raise _busy(session, "landed")
-            return await self._land(session, principal, repository, verified, left)
-        async with _worktree_lock(session, "landed"):
+                raise busy(session, "landed")
+            return await self._land(session, principal, repository, manner, verified, left)
+        async with worktree_lock(session, "squashed" if manner.squash else "landed"):
             left, made = Uncommitted(False, [], []), None
-            if commit_first and worktree.exists:
-                made = await shielded(worktree.commit(principal, _LEFT_UNCOMMITTED))
+            if manner.commit_first and worktree.exists:
+                made = await shielded(worktree.commit(principal, LEFT_UNCOMMITTED))
             if worktree.exists and (not made or made.conflicts or made.held_back):
                 left = await worktree.uncommitted(principal)
-            return await self._land(session, principal, repository, verified, left)
+            return await self._land(session, principal, repository, manner, verified, left)
+
+    async def verify_and_merge(self, session: Session, principal: Principal, manner: Manner) -> str:
+        """Lands the session only if it has hooks and they pass."""
+        if manner.commit_first and not is_busy(session) and session.worktree.exists:
+            async with worktree_lock(session, "landed"):
+                await shielded(session.worktree.commit(principal, LEFT_UNCOMMITTED))
+        verified = await self.verify(session, principal)
+        await self.require_a_pass(session, principal, verified["runs"], "landed")
+        return await self.merge(session, principal, manner, verified)
+
+    async def require_consent(self, session: Session, principal: Principal, base: str, result: str, verb: str) -> None:
+        """Refuses a move from `base` to `result` that changes a protected path without a person's word.
+
+        A mistake in the project's settings refuses it for a person too.
+        """
+        row, config = session.row, await self._base_files.config(session.row, principal)
+        if principal.can_consent:
+            return
+        if paths := await protection.lacking_consent(self._repositories.git(principal), row, base, result, config):
+            await self._notifier.note_lack_of_consent(row, some_of(paths))
+            said = f"{row.branch} was not {verb}, as {protection.why_protected(row, paths)}"
+            raise SpwnError("denied", said, files=paths[:1000], reason="protected")
 
     async def why_denied(self, session: Session, principal: Principal, status: SessionMergeStatus) -> str | None:
         """Gives why `principal` may not land a session that nothing else blocks.
@@ -149,7 +164,7 @@ class Landing:
             return error.message
         if head != row.screened_commit and not session.mid_turn:  # somebody has committed by hand
             if names := await session.worktree.offences(principal, head):
-                return _why_unpublishable(names)
+                return why_unpublishable(names)
             await session.save()
         if principal.can_consent or not protection.protected_by_name(status["changedFiles"], row, config):
             return None
@@ -173,44 +188,14 @@ class Landing:
             await self._notifier.note_lack_of_consent(row, None)
         await session.mark_ready(consent)
 
-    async def verify_and_merge(self, session: Session, principal: Principal, *, commit_first: bool) -> str:
-        """Lands the session only if it has hooks and they pass. The error holds the output of those that failed."""
-        if commit_first and not _is_busy(session) and session.worktree.exists:
-            async with _worktree_lock(session, "landed"):
-                await shielded(session.worktree.commit(principal, _LEFT_UNCOMMITTED))
-        if not (verified := await self.verify(session, principal))["ok"]:
-            outputs = "".join(f"\n{run['script']}:\n{run['output']}" for run in verified["runs"] if not run["ok"])
-            why = "a check failed" if outputs else ". ".join((await self._checks(session, principal)).warnings)
-            raise SpwnError("verify", f"not landed: {why or 'there is no session-integrate hook'}{outputs}")
-        return await self.merge(session, principal, commit_first=commit_first, verified=verified)
-
     async def expects_checks(self, session: Session, principal: Principal) -> bool:
         """Tells whether the base has a `session-integrate` hook, or a file that looks meant as one."""
         checks = await self._checks(session, principal)
         return bool(checks.scripts or checks.broken)
 
-    async def push(self, session: Session, principal: Principal, remote: str) -> Pushed:
-        """Pushes the branch, never by force. It sets no upstream, which would need the lock on `.git/config`."""
-        repository, branch = await self._repository_of(session, principal), session.worktree.branch
-        git = repository.git.with_env(**await self._repositories.credentials(principal))
-        async with self._confinement.git_in(session.worktree.path, principal):  # which brings out what a crash has left
-            commit = await git("rev-parse", "--verify", f"refs/heads/{branch}")
-        await _refuse_offences(session, principal, commit, "pushed")
-        if (repository.common_dir / "lfs/objects").exists():  # the pre-push hook's job, but no hook runs
-            await git("lfs", "push", "--", remote, f"refs/heads/{branch}")
-        options = ("-q", "--no-follow-tags", "--recurse-submodules=no")
-        await git("push", *options, "--", remote, f"{commit}:refs/heads/{branch}")
-        return {"remote": remote, "branch": branch, "commit": commit}
-
     async def remove_trial(self, trial: Path, principal: Principal) -> None:
         """Removes the throwaway worktree of a verification that an earlier server was cut off in."""
         await (await self._repositories.open(principal)).remove_worktree(trial)
-
-    async def _repository_of(self, session: Session, principal: Principal) -> Repository:
-        """Gives the project's repository, having refused a session that is not open or has no branch."""
-        session.require_open()
-        session.worktree.require_branch()
-        return await self._repositories.open(principal)
 
     async def _checks(self, session: Session, principal: Principal) -> MergeChecks:
         """Gives the base's checks, to be looked at but not run, since their files may be gone by now."""
@@ -222,117 +207,104 @@ class Landing:
         session: Session,
         principal: Principal,
         repository: Repository,
+        manner: Manner,
         verified: VerifyOutcome | None,
         left: Uncommitted,
     ) -> str:
         branch, name, sign = session.worktree.branch, session.row.base_branch or "", self._repositories.signs_commits
-        if why := why_half_done(left.half_done):
-            raise SpwnError("denied", f"{branch} was not landed: {why}", files=left.half_done)
+        refuse_half_done(session, left.half_done, "landed")
+        given = manner.message and session.worktree.screening.screen(principal).secrets.mask(manner.message.strip())
+        own_message = None if manner.squash else given
         async with repository.locks.landing:
             for _ in range(_RACES):  # against a person, or another program
                 head, base, _ = await branch_tips(session, repository.git)
-                await _refuse_conflicts(session, repository, base.commit, head, left.open_conflicts)
+                await refuse_conflicts(session, repository, base.commit, head, left.open_conflicts)
                 if verified and (verified["head"], verified["base"]) != (head, base.commit):
                     moved = branch if verified["head"] != head else name
                     raise SpwnError("stale", f"{moved} has moved since the verification: verify again")
-                message = _merge_message(session, principal)
-                result = await landing.merged(repository, base.commit, head, message, sign=sign)
+                message = own_message or _merge_message(session, principal)
+                result = await landing.merged(
+                    repository, base.commit, head, message, sign=sign, may_fast_forward=not own_message
+                )
                 if result == base.commit:
                     return f"{name} already has all of {branch}."
-                config = await self._base_files.config(session.row, principal)
-                await _refuse_offences(session, principal, head, "landed")
-                if not principal.can_consent:
-                    await self._require_consent(session, repository, head, base.commit, result, config)
-                if await shielded(self._advance(session, principal, repository, head, base, result)):
-                    how = "by fast-forward" if result == head else "with a merge commit"
-                    return f"Landed {branch} on {name} at {result[:8]}, {how}."
+                await self._require_fit(session, principal, repository, head, base.commit, result)
+                if manner.squash:
+                    landed = await shielded(self._squash(session, principal, repository, head, base, result, given))
+                else:
+                    landed = await shielded(self._advance(session, principal, repository, head, base, result))
+                if landed == base.commit:
+                    return f"{name} already has all of {branch}."
+                if landed:
+                    how = (
+                        "squashed" if manner.squash else "by fast-forward" if result == head else "with a merge commit"
+                    )
+                    return f"Landed {branch} on {name} at {landed[:8]}, {how}."
         raise SpwnError("base-busy", f"{name} kept moving while {branch} was being landed")
 
-    async def _require_consent(
-        self, session: Session, repository: Repository, head: str, base: str, result: str, config: ProjectConfig
+    async def _require_fit(
+        self, session: Session, principal: Principal, repository: Repository, head: str, base: str, result: str
     ) -> None:
-        """Refuses what only a person may land: protected paths, and work that a person has taken back."""
-        row, git = session.row, repository.git
-        if why := await why_not_again(row, repository, head, base, await rewinds.moves_of(git, row.base_branch or "")):
-            raise SpwnError("denied", f"{row.branch} was not landed: {why}")
-        if paths := await protection.lacking_consent(git, row, base, result, config):
-            await self._notifier.note_lack_of_consent(row, some_of(paths))
-            said = f"{row.branch} was not landed, as {protection.why_protected(row, paths)}"
-            raise SpwnError("denied", said, files=paths[:1000], reason="protected")
+        """Refuses secrets, and what only a person may land: work that has been taken back, and protected paths."""
+        row = session.row
+        await refuse_offences(session, principal, head, "landed")
+        if not principal.can_consent:
+            moves = await rewinds.moves_of(repository.git, row.base_branch or "")
+            if why := await why_not_again(row, repository, head, base, moves):
+                raise SpwnError("denied", f"{row.branch} was not landed: {why}")
+        await self.require_consent(session, principal, base, result, "landed")
+
+    async def _squash(
+        self,
+        session: Session,
+        principal: Principal,
+        repository: Repository,
+        head: str,
+        base: Tip,
+        merged: str,
+        message: str | None,
+    ) -> str | None:
+        """Like `_advance`, to one commit with the files of `merged`."""
+        row, worktree, git = session.row, session.worktree, repository.git
+        async with self._confinement.git_in(base.checkout, principal) as there:  # before the session is changed
+            await landing.require_free(repository, row.base_branch or "", base, merged, there)
+        message = message or f"{worktree.commit_subject(principal)}\n\nSquashed from spwn session {row.id}."
+        sign = self._repositories.signs_commits
+        squashed = await squashing.squash_commit(git, row, base.commit, merged, message, sign=sign)
+        async with squashing.moved_to(git, worktree, principal, head, merged, squashed):
+            if squashed != base.commit and not await self._move_base(row, principal, repository, base, squashed):
+                return None
+        if squashed != base.commit:
+            await self._note_landing(session, squashed, squashed)
+        return squashed
 
     async def _advance(
         self, session: Session, principal: Principal, repository: Repository, head: str, base: Tip, result: str
+    ) -> str | None:
+        """Gives the base's new commit, or None if somebody else has moved it first."""
+        if not await self._move_base(session.row, principal, repository, base, result):
+            return None
+        await self._note_landing(session, head, result)
+        return result
+
+    async def _move_base(
+        self, row: SessionRow, principal: Principal, repository: Repository, base: Tip, to: str
     ) -> bool:
-        row = session.row
+        name, branches = row.base_branch or "", repository.session_branches
+        if not base.exists and name in branches.marked("remote"):  # its local copy is no more a person's than it is
+            branches.mark("local", name, row.short_id)
         async with self._confinement.git_in(base.checkout, principal) as there:
-            if not await landing.advance(repository, row.base_branch or "", base, result, there):
-                return False
-        row.ready, row.consent_commit, row.landed = False, None, {"commit": result, "head": head, "at": now_ms()}
+            return await landing.advance(repository, name, base, to, there)
+
+    async def _note_landing(self, session: Session, head: str, commit: str) -> None:
+        row = session.row
+        row.ready, row.consent_commit, row.landed = False, None, {"commit": commit, "head": head, "at": now_ms()}
         await session.save()
         await self._notifier.note_lack_of_consent(row, None)
-        return True
 
 
-async def _sync(session: Session, principal: Principal, repository: Repository) -> SyncOutcome:
-    row, worktree = session.row, session.worktree
-    if still_open := (await worktree.commit(principal, _LEFT_UNCOMMITTED)).conflicts:
-        return {"outcome": "conflicted", "conflicts": still_open}
-    head, base, _ = await branch_tips(session, repository.git)
-    behind, _, marked = await repository.divergence(base.commit, head)
-    if marked:
-        return {"outcome": "conflicted", "conflicts": marked}
-    if not behind:
-        return {"outcome": "upToDate"}
-    has_nothing_new = row.landed and not await has_new_work(row, repository.git, head, base.commit)
-    if (replayed := await worktree.merge_in(principal, head, base.commit)) is None:
-        if row.landed and has_nothing_new:  # what the sync has brought is not new work either
-            row.landed = {**row.landed, "head": await repository.git.commit_of(f"refs/heads/{worktree.branch}")}
-            await session.save()
-        commits = f"{behind} commit{'s' * (behind != 1)}"
-        return {"outcome": "merged", "summary": f"Merged {commits} from {session.row.base_branch}."}
-    if still_open := (await worktree.commit(principal, "A recorded resolution")).conflicts:
-        return {"outcome": "conflicted", "conflicts": still_open}
-    return {"outcome": "replayedResolution", "files": replayed}
-
-
-async def _refuse_conflicts(
-    session: Session, repository: Repository, base: str, head: str, still_open: list[str]
-) -> None:
-    branch = session.worktree.branch
-    if files := still_open or (await repository.divergence(base, head)).marked:
-        raise SpwnError("conflict", f"{branch} has unresolved conflicts in {', '.join(files)}", files=files)
-    if session.worktree.has_open_merge:
-        raise SpwnError("conflict", f"{branch} has a merge that is resolved but not committed: sync it", files=[])
-
-
-async def _refuse_offences(session: Session, principal: Principal, head: str, verb: str) -> None:
-    if names := await session.worktree.offences(principal, head):
-        said = f"{session.worktree.branch} was not {verb}, as {_why_unpublishable(names)}"
-        raise SpwnError("denied", said, files=names)
-
-
-def _why_unpublishable(names: list[str]) -> str:
-    advice = "The end of its next turn takes that out, unless it has been pushed"
-    return f"its commits hold what must not be published: {some_of(names)}. {advice}"
-
-
-@contextlib.asynccontextmanager
-async def _worktree_lock(session: Session, verb: str) -> AsyncIterator[None]:
-    """Takes the worktree's lock, but does not wait for a turn or a person to give it up."""
-    if _is_busy(session):
-        raise _busy(session, verb)
-    async with session.worktree.lock:
-        session.require_open()
-        yield
-
-
-def _is_busy(session: Session) -> bool:
-    return session.mid_turn or session.attached
-
-
-def _busy(session: Session, verb: str) -> SpwnError:
-    why = "a person is attached to it" if session.attached else "it is in the middle of a turn"
-    return SpwnError("conflict", f"session {session.row.short_id} cannot be {verb} now: {why}", files=[])
+def _have_passed(runs: list[HookRun] | None) -> bool:
+    return bool(runs) and all(run["ok"] for run in runs or [])
 
 
 def _merge_message(session: Session, principal: Principal) -> str:

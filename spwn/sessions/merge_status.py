@@ -14,6 +14,7 @@ from spwn.git.session_branches import PREFIX
 from spwn.sessions.base_files import path_of_bases
 from spwn.sessions.confining import Confinement
 from spwn.sessions.principal import Principal
+from spwn.sessions.refusals import why_half_done
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.taken_back import why_not_again
@@ -116,10 +117,6 @@ async def diff(session: Session, principal: Principal, repositories: ProjectRepo
     start = await git("merge-base", head, str(base), *filter(None, [row.upstream_commit, *upstream.split()]))
     shown = await git("-c", "core.quotePath=false", "diff", *options, start, head)
     return shown.encode(errors="surrogateescape").decode(errors="replace") + "\n" * bool(shown)
-
-
-def why_half_done(paths: list[str]) -> str | None:
-    return f"a change to {', '.join(paths)} is held back, since it holds a secret" if paths else None
 
 
 async def branch_tips(session: Session, git: Git, *also: str) -> tuple[str, Tip, dict[str, Tip]]:

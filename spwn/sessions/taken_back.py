@@ -12,11 +12,11 @@ from spwn.store.sessions import SessionRow
 
 
 async def dropped_commits(
-    row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move]
+    row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move], *, spares_its_own: bool = True
 ) -> list[Dropped]:
     """Gives, for each of the base's `moves`, the newest commit that it dropped and that `head` still has in some form.
 
-    The session's own latest landing does not count, nor does what a person has adopted for it.
+    What a person has adopted for the session does not count. With `spares_its_own`, nor does its latest landing.
     """
     git, ahead = repository.git, set((await repository.divergence(base, head)).ahead.values())
     dropped = [await repository.rewinds.dropped_by(git, move) for move in moves]
@@ -24,7 +24,7 @@ async def dropped_commits(
     if not dropped:
         return []
     exempt = set(row.adopted)
-    for move in (each for each in moves if row.landed and each.new == row.landed["commit"]):
+    for move in (each for each in moves if spares_its_own and row.landed and each.new == row.landed["commit"]):
         exempt |= {*await rewinds.likenesses(git, move.new, f"^{move.old}")}
     if row.upstream_commit:  # what a remote's branch still has was not taken back, but only not pulled
         exempt |= {*await rewinds.likenesses(git, *repository.session_branches.other_remote_branches, f"^{base}")}
@@ -36,12 +36,23 @@ async def why_not_again(row: SessionRow, repository: Repository, head: str, base
     git, command = repository.git, f"`spwn session ready {row.short_id}`"
     if row.landed and not row.consent_commit and not await has_new_work(row, git, head, base):
         return f"its work was landed, and has been taken off {row.base_branch} since: {command} offers it again"
-    if dropped := await dropped_commits(row, repository, head, base, moves):
-        result, conflicts = await comparing.preview(git, base, head)
-        if not conflicts and (files := await rewinds.brought_back(git, base, result, dropped)):
-            advice = f"have its agent undo that, or {command} lets it land as it is"
-            return f"it would bring back work that has been taken off {row.base_branch}, in {some_of(files)}: {advice}"
-    return None
+    files = await files_brought_back(row, repository, head, base, moves)
+    return why_not_back(row.base_branch or "", files, f"{command} lets it land") if files else None
+
+
+async def files_brought_back(
+    row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move], *, spares_its_own: bool = True
+) -> list[str]:
+    """Gives the files in which merging `head` into `base` would bring back what the `moves` have dropped."""
+    if not (dropped := await dropped_commits(row, repository, head, base, moves, spares_its_own=spares_its_own)):
+        return []
+    result, conflicts = await comparing.preview(repository.git, base, head)
+    return [] if conflicts else await rewinds.brought_back(repository.git, base, result, dropped)
+
+
+def why_not_back(branch: str, files: list[str], way_out: str) -> str:
+    advice = f"have its agent undo that, or {way_out} as it is"
+    return f"it would bring back work that has been taken off {branch}, in {some_of(files)}: {advice}"
 
 
 async def adopt_dropped_commits(row: SessionRow, repository: Repository, head: str, base: str) -> None:

@@ -32,6 +32,8 @@ from spwn.sessions.worktree_hooks import WorktreeHooks
 from spwn.store.sessions import SessionRow
 
 SAVED_REFS = "refs/spwn/deleted/"
+LEFT_UNCOMMITTED = "What was left uncommitted"
+"""The reason for a commit that is made before a sync or a landing."""
 
 
 class Uncommitted(NamedTuple):
@@ -147,7 +149,7 @@ class Worktree:
         try:
             async with self._git(principal) as git:
                 await self.repair(principal, git)
-                usual = self._sync_subject if self.has_open_merge else self.commit_subject(principal)
+                usual = self._sync_subject() if self.has_open_merge else self.commit_subject(principal)
                 message = f"{principal.env.mask(subject) if subject else usual}\n\n{reason}, in spwn session {row.id}."
                 made = await commit_all(git, row.branch, row.base_branch, message, screen, screen_history, sign=sign)
         except SpwnError as error:
@@ -190,11 +192,14 @@ class Worktree:
         """Gives the files whose conflicts are unresolved. It starts no process when there can be none."""
         return (await self.uncommitted(principal)).open_conflicts if conflicts.may_have_any(self.path) else []
 
-    async def merge_in(self, principal: Principal, head: str, base: str) -> list[str] | None:
-        """Merges `base` and gives None, or leaves the merge open and gives the files that rerere has resolved."""
+    async def merge_in(self, principal: Principal, head: str, commit: str, name: str | None = None) -> list[str] | None:
+        """Merges `commit` and gives None, or leaves the merge open and gives the files that rerere has resolved.
+
+        `name` is that of the commit's branch, if it is not the base.
+        """
         async with self._git(principal) as git:
             replayed = await syncing.merge_in(
-                git, head, base, self._sync_subject, sign=self._repositories.signs_commits
+                git, head, commit, self._sync_subject(name), sign=self._repositories.signs_commits
             )
             await self.fill_submodules(principal, git)
             return replayed
@@ -227,9 +232,8 @@ class Worktree:
             for path in await submodules.fill(git, checkout.top):
                 principal.log("warn", f"session {self._row.short_id}: the submodule {path} is not at its commit")
 
-    @property
-    def _sync_subject(self) -> str:
-        return f"Merge {self._row.base_branch} into {self._row.branch}"
+    def _sync_subject(self, name: str | None = None) -> str:
+        return f"Merge {name or self._row.base_branch} into {self._row.branch}"
 
     @contextlib.asynccontextmanager
     async def _git(self, principal: Principal) -> AsyncIterator[Git]:

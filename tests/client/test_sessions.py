@@ -113,3 +113,16 @@ def test_a_misspelt_option_is_named(sessions):
 def test_a_fake_client_says_that_it_has_no_sessions():
     for call in (FakeClient().sessions.create, FakeClient().sessions.list):
         assert "has no sessions" in str(failure(call))
+
+
+def test_a_branch_is_named_pushed_and_landed_with_a_message(spwn, sessions, origin):
+    session = sessions.create(branch="fix")
+    session.prompt("write a 1")
+    assert session.push(branch="offer").commit == spwn.git("rev-parse", "offer", cwd=origin)
+    assert session.sync(branch="offer").outcome == "upToDate"
+    assert "merge commit" in session.merge(message="Take a")
+    session.prompt("write a 2")
+    session.merge(squash=True, message="Change a")
+    assert session.landed.commit == spwn.git("rev-parse", "main") and spwn.git(
+        "log", "-2", "--format=%s"
+    ).splitlines() == ["Change a", "Take a"]

@@ -20,11 +20,29 @@ def test_a_name_that_cannot_be_had_is_invalid_and_leaves_nothing(spwn, origin):
     spwn.git("tag", "v1")
     names = [
         *("taken", "main", "master", "theirs", "v1", "Taken", "taken/more", "team", "Team/other", "spwn", "SPWN/x"),
-        *("HEAD", "head", "@", "refs/heads/x", "origin/x", "a" * 40, "", "-x", "a b", "a..b", "x.lock", "a\0b", "x" * 300),
+        *(
+            "HEAD",
+            "head",
+            "@",
+            "refs/heads/x",
+            "origin/x",
+            "a" * 40,
+            "",
+            "-x",
+            "a b",
+            "a..b",
+            "x.lock",
+            "a\0b",
+            "x" * 300,
+        ),
     ]
     before = refs(spwn)
-    errors = spwn.result(f"return spwn.map({json.dumps(names)}, (branch) => failure(() => spwn.sessions.create({{ branch }})))")
-    assert {name: error.get("code") for name, error in zip(names, errors, strict=True)} == dict.fromkeys(names, "invalid")
+    errors = spwn.result(
+        f"return spwn.map({json.dumps(names)}, (branch) => failure(() => spwn.sessions.create({{ branch }})))"
+    )
+    assert {name: error.get("code") for name, error in zip(names, errors, strict=True)} == dict.fromkeys(
+        names, "invalid"
+    )
     assert refs(spwn) == before and not spwn.worktrees() and not spwn.json("sessions")
 
 
@@ -41,7 +59,9 @@ def test_of_creations_that_race_for_a_name_one_gets_it_and_keeps_it(spwn):
 @pytest.mark.parametrize("is_made", [True, False])
 def test_after_a_crash_in_a_creation_only_a_branch_that_spwn_made_is_removed(spwn, programs, is_made):
     reached, step = spwn.scratch / "reached", "worktree add" if is_made else "created for session"
-    spwn.add_program("git", f"case \"$*\" in *'{step}'*) echo $$ > '{reached}'; exec sleep 600;; esac; exec '{programs}/git' \"$@\"")
+    spwn.add_program(
+        "git", f"case \"$*\" in *'{step}'*) echo $$ > '{reached}'; exec sleep 600;; esac; exec '{programs}/git' \"$@\""
+    )
     spwn.start("await spwn.sessions.create({ branch: 'fix' })")
     spwn.pid_from("reached")
     spwn.kill_server()
@@ -55,7 +75,9 @@ def test_after_a_crash_in_a_creation_only_a_branch_that_spwn_made_is_removed(spw
 def test_a_named_branch_is_a_sessions_for_overlaps_paths_checks_and_deletion(spwn):
     hook = ".spwn/hooks/session-integrate.sh"
     spwn.write(hook, "echo the base; exit 1")
-    session_with(spwn, f"mkdir -p .spwn/hooks; echo true > {hook}; git add -f {hook}; touch a", "low", branch="team/low")
+    session_with(
+        spwn, f"mkdir -p .spwn/hooks; echo true > {hook}; git add -f {hook}; touch a", "low", branch="team/low"
+    )
     session_with(spwn, "echo other > a", "rival", branch="rival")
     session_with(spwn, "touch b", base="team/low", branch="high")
     status, verified = on(spwn, "return [await session.mergeStatus(), await session.verifyMerge()]")

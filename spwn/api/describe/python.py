@@ -8,8 +8,10 @@ from spwn.api.describe.schemas import Schema, Schemas
 from spwn.api.operations.commands import ExecResult
 from spwn.sessions import views
 from spwn.sessions.events import SessionStatus
-from spwn.sessions.landing import Pushed, SyncOutcome, VerifyOutcome
+from spwn.sessions.landing import VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
+from spwn.sessions.pushing import Pushed
+from spwn.sessions.syncing import SyncOutcome
 from spwn.sessions.transcript import TranscriptTurn
 
 _ANSWERS = (

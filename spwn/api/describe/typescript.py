@@ -17,9 +17,11 @@ from spwn.runs import meta, permissions
 from spwn.runs.events import Emitted
 from spwn.sessions import events, views
 from spwn.sessions.checks import Checks
-from spwn.sessions.landing import Pushed, SyncOutcome, VerifyOutcome
+from spwn.sessions.landing import VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
 from spwn.sessions.prompt_options import PromptOptions
+from spwn.sessions.pushing import Pushed
+from spwn.sessions.syncing import SyncOutcome
 from spwn.sessions.transcript import TranscriptTurn
 from spwn.store.runs import RunStatus
 

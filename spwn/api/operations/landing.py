@@ -2,6 +2,7 @@
 
 from typing import Annotated, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
@@ -9,13 +10,16 @@ from spwn.api.operation import HTTP_ONLY, SessionRef, operation, sessions_permis
 from spwn.api.permit import Permit
 from spwn.core.models import InputModel
 from spwn.sessions import merge_status as comparison
-from spwn.sessions import views
+from spwn.sessions import pushing, syncing, views
 from spwn.sessions.confining import Confinement
-from spwn.sessions.landing import Landing, Pushed, SyncOutcome, VerifyOutcome
+from spwn.sessions.landing import Landing, Manner, VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
+from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
+from spwn.sessions.pushing import Pushed
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
+from spwn.sessions.syncing import SyncOutcome
 from spwn.store.sessions import SessionTable
 
 
@@ -24,6 +28,10 @@ class MergeOptions(InputModel):
     """Commit what is uncommitted first. True by default."""
     verified: VerifyOutcome | None = None
     """Land only what this verified: if either end has moved since, reject with `stale`."""
+    squash: bool = False
+    """Land the work as one commit. The session's branch is moved to it."""
+    message: str | None = Field(None, pattern=r"\S")
+    """The message of the squash, or else of a merge commit, which is then made even where none is needed."""
 
 
 class Merge(MergeOptions, SessionRef):
@@ -38,6 +46,17 @@ class Diff(SessionRef):
 
 class Push(SessionRef):
     remote: str = "origin"
+    branch: str | None = None
+    """The remote's branch to move. By default, the one with the name of the session's own."""
+    verify: Annotated[bool, HTTP_ONLY] = True
+    """If false, no `session-integrate` hook is run before a push to somebody else's branch."""
+
+
+class Sync(SessionRef):
+    remote: str | None = None
+    """Fetch from this remote, and merge its branch in place of the local base. With only `branch`, it is "origin"."""
+    branch: str | None = None
+    """The remote's branch to merge. By default, the one with the name of the base."""
 
 
 class SessionDiff(TypedDict):
@@ -100,9 +119,22 @@ async def mark_ready(session: Session, principal: Principal, landing: Landing) -
     effects=True,
     waiting=lambda params: f"the sync of session {params.session[:8]}",
 )
-async def sync(session: Session, principal: Principal, landing: Landing) -> SyncOutcome:
-    """Merges the base into the worktree. A conflict is left open."""
-    return await landing.sync(session, principal)
+async def sync(
+    params: Sync,
+    session: Session,
+    principal: Principal,
+    repositories: ProjectRepositories,
+    landing: Landing,
+    notifier: Notifier,
+) -> SyncOutcome:
+    """Merges the base, or a remote's branch, into the worktree. A conflict is left open."""
+    repository, fetched = await landing.repository_of(session, principal), None
+    if (params.remote, params.branch) != (None, None):
+        remote = "origin" if params.remote is None else params.remote
+        fetched = await syncing.fetch(session, principal, repositories, remote, params.branch)
+    synced = await syncing.sync(session, principal, repository, fetched)
+    notifier.note_change(session.row)
+    return synced
 
 
 @operation(
@@ -110,7 +142,7 @@ async def sync(session: Session, principal: Principal, landing: Landing) -> Sync
 )
 async def abort_sync(session: Session, principal: Principal, landing: Landing) -> None:
     """Takes back a sync that is open."""
-    await landing.abort_sync(session, principal)
+    await syncing.abort(session, principal, await landing.repository_of(session, principal))
 
 
 @operation(
@@ -136,12 +168,13 @@ async def verify_merge(session: Session, principal: Principal, landing: Landing)
 async def merge(params: Merge, session: Session, caller: Caller, landing: Landing) -> Landed:
     """Lands the session on its base. By default it is verified first, if the project has a hook."""
     principal, verifies = caller.principal, params.verify
+    manner = Manner(params.commit_first, params.squash, params.message)
     if verifies is None:  # a workflow calls `verifyMerge` itself
         verifies = principal.is_person and await landing.expects_checks(session, principal)
     if verifies and not params.verified:
-        summary = await landing.verify_and_merge(session, principal, commit_first=params.commit_first)
+        summary = await landing.verify_and_merge(session, principal, manner)
     else:
-        summary = await landing.merge(session, principal, commit_first=params.commit_first, verified=params.verified)
+        summary = await landing.merge(session, principal, manner, params.verified)
     return {"summary": summary, "notes": caller.notes}
 
 
@@ -152,6 +185,22 @@ async def merge(params: Merge, session: Session, caller: Caller, landing: Landin
     effects=True,
     waiting=lambda params: f"a push to {params.remote}",
 )
-async def push(params: Push, session: Session, principal: Principal, landing: Landing) -> Pushed:
-    """Pushes the session's branch under the same name, never by force."""
-    return await landing.push(session, principal, params.remote)
+async def push(
+    params: Push,
+    session: Session,
+    principal: Principal,
+    repositories: ProjectRepositories,
+    confinement: Confinement,
+    landing: Landing,
+) -> Pushed:
+    """Pushes the session's commits, never by force. To a branch of somebody else's, they are checked as for a merge."""
+    return await pushing.push(
+        session,
+        principal,
+        repositories,
+        confinement,
+        landing,
+        remote=params.remote,
+        branch=params.branch,
+        verifies=params.verify,
+    )

@@ -46,20 +46,22 @@ def read_text_file(path: Path, shown_as: str | None = None) -> str:
         raise SpwnError("invalid", f"cannot read {name}: {error.strerror}") from None
 
 
-def write_atomically(path: Path, data: bytes, *, mode: int = 0o666) -> None:
-    """Makes the folders above `path`. A file that is there keeps its mode."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, dir_fd: int | None = None) -> None:
+    """Makes the folders above `path`, unless it is a name in the folder `dir_fd`. An old file keeps its mode."""
+    if dir_fd is None:
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".spwn-{secrets.token_hex(6)}")
     try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode & 0o7777)
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd), "wb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                os.fchmod(file.fileno(), os.stat(path, dir_fd=dir_fd, follow_symlinks=dir_fd is None).st_mode & 0o7777)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=dir_fd)
 
 
 def stamp(path: Path) -> str:

@@ -12,6 +12,29 @@ from spwn.client.transport import segment
 _ALL_MESSAGES = 2**31
 
 
+class SessionFiles:
+    """The text files in a session's worktree. No link is followed out of it, and `.git` is never written."""
+
+    def __init__(self, server: Server, session_path: str) -> None:
+        self._server = server
+        self._path = session_path
+
+    def read(self, path: str) -> str:
+        return str(call(self._server, "GET", f"{self._path}/file", path=path))
+
+    def write(self, path: str, text: str) -> None:
+        call(self._server, "PUT", f"{self._path}/file", path=path, text=text)
+
+    def exists(self, path: str) -> bool:
+        return bool(call(self._server, "GET", f"{self._path}/file-exists", path=path))
+
+    def glob(self, pattern: str) -> list[str]:
+        return list(call(self._server, "GET", f"{self._path}/files", pattern=pattern))
+
+    def remove(self, path: str) -> None:
+        call(self._server, "DELETE", f"{self._path}/file", path=path)
+
+
 class Session(results.SessionFields):
     """A session's fields are as fresh as its last call."""
 
@@ -25,6 +48,10 @@ class Session(results.SessionFields):
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+    @property
+    def fs(self) -> SessionFiles:
+        return SessionFiles(self._server, self._path)
 
     def send(self, text: str, *, submit: bool = True, command: bool = False) -> None:
         """Answers an open question, or else queues a prompt. With `submit=False`, the text starts the next one."""

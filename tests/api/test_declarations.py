@@ -41,7 +41,7 @@ def test_every_route_is_in_a_module_that_the_server_looks_in():
 def test_http_and_the_client_have_every_method_of_a_workflows_session():
     assert len(ON_A_SESSION) > 20
     assert [each.workflow for each in ON_A_SESSION if "port" not in each.channels] == []
-    assert {each.workflow.partition(".")[2] for each in ON_A_SESSION} <= set(map(camel_case, dir(Session)))
+    assert {each.workflow.split(".")[1] for each in ON_A_SESSION} <= set(map(camel_case, dir(Session)))
 
 
 def test_only_what_github_answers_is_untyped():

@@ -115,8 +115,12 @@ def test_a_fake_client_says_that_it_has_no_sessions():
         assert "has no sessions" in str(failure(call))
 
 
-def test_a_branch_is_named_pushed_and_landed_with_a_message(spwn, sessions, origin):
+def test_a_named_branch_is_edited_pushed_and_landed_with_a_message(spwn, sessions, origin):
     session = sessions.create(branch="fix")
+    session.fs.write("é/b", "2")
+    assert (session.fs.read("é/b"), session.fs.glob("é/*")) == ("2", ["é/b"])
+    session.fs.remove("é")
+    assert not session.fs.exists("é")
     session.prompt("write a 1")
     assert session.push(branch="offer").commit == spwn.git("rev-parse", "offer", cwd=origin)
     assert session.sync(branch="offer").outcome == "upToDate"

@@ -1,29 +1,28 @@
-"""`spwn.fs`: text files inside the project."""
+"""`spwn.fs` and `session.fs`: text files inside the project, or inside a session's worktree.
 
-import contextlib
-import functools
-import os
-import shutil
+The patterns in `meta.permissions` are for the project's files. A worktree's need only `sessions`, as its diff does.
+"""
+
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import Field
 
 from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
-from spwn.api.operation import operation
-from spwn.core import limits
+from spwn.api.folder import Folder
+from spwn.api.operation import SessionRef, operation, sessions_permission
+from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
-from spwn.core.files import confined, write_atomically
-from spwn.core.globs import matching
+from spwn.core.files import real_path
 from spwn.core.home import Home
 from spwn.core.models import InputModel
 from spwn.core.project import Project
 from spwn.core.threads import in_thread
 from spwn.runs.attempt import Attempt
+from spwn.sessions.session import Session
 
-T = TypeVar("T")
+T = TypeVar("T", str, list[str])
 
 
 class FilePath(InputModel):
@@ -38,95 +37,108 @@ class FileText(FilePath):
     text: str
 
 
-@operation(workflow="spwn.fs.read", needs=lambda permit, params: permit.read(params.path))
-async def read(params: FilePath, attempt: Attempt, home: Home) -> str:
-    def read_text(path: Path) -> str:
-        if path.stat().st_size > limits.PAYLOAD:
-            raise limits.too_large(params.path, limits.PAYLOAD)
-        if not path.is_file():  # reading a pipe would never end
-            raise SpwnError("invalid", f"cannot read {params.path}: it is not a file")
-        return path.read_bytes().decode("utf-8-sig")
+class SessionFilePath(FilePath, SessionRef):
+    pass
 
-    allowance = allowance_of(attempt, home)
-    async with allowance.reads:
-        text = await _in_a_thread("read", attempt, params.path, read_text)
-        await allowance.backlog.make_room(len(text))
-    return text
+
+class SessionPattern(Pattern, SessionRef):
+    pass
+
+
+class SessionFileText(FileText, SessionRef):
+    pass
+
+
+@operation(workflow="spwn.fs.read", needs=lambda permit, params: permit.read(params.path))
+async def read(params: FilePath, caller: Caller, home: Home) -> str:
+    return await _read(_of_the_project(caller.project), params.path, caller, home)
 
 
 @operation(workflow="spwn.fs.write", needs=lambda permit, params: permit.write(params.path), effects=True)
-async def write(params: FileText, attempt: Attempt) -> None:
-    def write_text(path: Path) -> None:
-        if path.is_dir() or params.path.endswith("/"):
-            raise SpwnError("invalid", f"cannot write {params.path}: it is a folder")
-        write_atomically(path, params.text.encode())
-
-    await _in_a_thread("write", attempt, params.path, write_text)
+async def write(params: FileText, project: Project, attempt: Attempt) -> None:
+    await in_thread(attempt, _of_the_project(project).write, params.path, params.text)
 
 
 @operation(workflow="spwn.fs.exists", needs=lambda permit, params: permit.look_for(params.path))
-async def exists(params: FilePath, attempt: Attempt) -> bool:
-    return await _in_a_thread("look for", attempt, params.path, Path.exists)
+async def exists(params: FilePath, project: Project, attempt: Attempt) -> bool:
+    return await in_thread(attempt, _of_the_project(project).exists, params.path)
 
 
 @operation(workflow="spwn.fs.glob", needs=lambda permit, params: permit.list_files())
-async def glob(params: Pattern, caller: Caller, attempt: Attempt, home: Home) -> list[str]:
-    root, permit = caller.project.dir, caller.permit
-    pattern = params.pattern.removeprefix(f"{root}/")
-    if pattern.startswith("/") or ".." in pattern.split("/"):
-        raise SpwnError("denied", f"{params.pattern} is outside the project")
-
-    @functools.cache
-    def look_at(folder: str) -> tuple[str, set[str]]:
-        """Gives where a folder really is, and the names of the links in it."""
-        with contextlib.suppress(OSError), os.scandir(folder) as entries:
-            return os.path.realpath(folder), {entry.name for entry in entries if entry.is_symlink()}
-        return "", set()  # it has just gone
-
-    def is_visible(path: str) -> bool:
-        """Works on plain strings, since a `Path` for each of 50,000 files takes ten times as long as the search."""
-        folder, _, name = f"{root}/{path}".rpartition("/")
-        real_folder, links = look_at(folder)
-        real = os.path.realpath(f"{folder}/{name}") if name in links else f"{real_folder}/{name}"
-        inside = real.removeprefix(f"{root}/")
-        return inside != real and (not permit or permit.matches("read", inside))
-
-    def files() -> list[str]:
-        return sorted(path.removeprefix("./") for path in matching(pattern, root, folders=False) if is_visible(path))
-
-    allowance = allowance_of(attempt, home)
-    async with allowance.reads:
-        found = await in_thread(attempt, files)
-        await allowance.backlog.make_room(sum(map(len, found)))
-    return found
+async def glob(params: Pattern, caller: Caller, home: Home) -> list[str]:
+    return await _glob(_of_the_project(caller.project), params.pattern, caller.permit, caller, home)
 
 
 @operation(workflow="spwn.fs.remove", needs=lambda permit, params: permit.remove(params.path), effects=True)
 async def remove(params: FilePath, project: Project, attempt: Attempt) -> None:
-    """A link is removed itself, so it is the folder that holds it that must be inside."""
-    folder, name = os.path.split(params.path.rstrip("/"))
-
-    def remove_from(parent: Path) -> None:
-        path = parent / name
-        if name in ("", ".", "..") or ".git" in path.relative_to(project.dir).parts:
-            raise SpwnError("denied", f"will not remove {params.path}")
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
-
-    await _in_a_thread("remove from", attempt, folder or ".", remove_from)
+    await in_thread(attempt, _of_the_project(project).remove, params.path)
 
 
-async def _in_a_thread(verb: str, attempt: Attempt, path: str, action: Callable[[Path], T]) -> T:
-    try:
-        return await in_thread(attempt, lambda: action(confined(attempt.principal.project.dir, path)))
-    except FileNotFoundError:
-        raise SpwnError("not-found", f"cannot {verb} {path}: there is no such file") from None
-    except (FileExistsError, NotADirectoryError):
-        raise SpwnError("invalid", f"cannot {verb} {path}: a folder in that path is a file") from None
-    except UnicodeDecodeError:
-        raise SpwnError("invalid", f"cannot {verb} {path}: it is not UTF-8 text") from None
-    except (OSError, ValueError) as error:
-        code = "denied" if isinstance(error, PermissionError) else "invalid"
-        raise SpwnError(code, f"cannot {verb} {path}: {getattr(error, 'strerror', error)}") from None
+@operation(workflow="session.fs.read", http="GET /sessions/{session}/file", needs=sessions_permission)
+async def read_in_session(params: SessionFilePath, session: Session, caller: Caller, home: Home) -> str:
+    """Gives the text of a file in the session's worktree. No link is followed out of it."""
+    return await _read(_of_the_session(session), params.path, caller, home)
+
+
+@operation(workflow="session.fs.write", http="PUT /sessions/{session}/file", needs=sessions_permission, effects=True)
+async def write_in_session(params: SessionFileText, session: Session, caller: Caller) -> None:
+    """Writes a text file in the session's worktree, and makes the folders above it."""
+    folder = _of_the_session(session)
+    if session.worktree.screening.note_secrets(caller.principal):  # so that whoever commits the file holds them back
+        await session.save()
+    await in_thread(caller.attempt, folder.write, params.path, params.text)
+
+
+@operation(workflow="session.fs.exists", http="GET /sessions/{session}/file-exists", needs=sessions_permission)
+async def exists_in_session(params: SessionFilePath, session: Session, caller: Caller) -> bool:
+    """Tells whether the session's worktree has a file or a folder."""
+    return await in_thread(caller.attempt, _of_the_session(session).exists, params.path)
+
+
+@operation(workflow="session.fs.glob", http="GET /sessions/{session}/files", needs=sessions_permission)
+async def glob_in_session(params: SessionPattern, session: Session, caller: Caller, home: Home) -> list[str]:
+    """Lists the files in the session's worktree that match a glob."""
+    return await _glob(_of_the_session(session), params.pattern, None, caller, home)
+
+
+@operation(
+    workflow="session.fs.remove", http="DELETE /sessions/{session}/file", needs=sessions_permission, effects=True
+)
+async def remove_in_session(params: SessionFilePath, session: Session, caller: Caller) -> None:
+    """Removes a file or a folder from the session's worktree. One that is missing is no error."""
+    await in_thread(caller.attempt, _of_the_session(session).remove, params.path)
+
+
+def _of_the_project(project: Project) -> Folder:
+    return Folder(project.dir, project.dir, "the project", may_write_git=True)
+
+
+def _of_the_session(session: Session) -> Folder:
+    row = session.row
+    if not row.branch:
+        raise SpwnError("invalid", f"session {row.short_id} has no worktree: use spwn.fs for the project's files")
+    if not session.worktree.exists:
+        raise SpwnError("not-found", f"the folder of session {row.short_id}, {row.cwd}, is gone")
+    top = real_path(session.worktree.path)
+    return Folder(top / row.subfolder, top, "the session's worktree", may_write_git=False)
+
+
+async def _read(folder: Folder, path: str, caller: Caller, home: Home) -> str:
+    return await _within_allowance(lambda: folder.read(path), caller, home)
+
+
+async def _glob(folder: Folder, pattern: str, permit: Permit | None, caller: Caller, home: Home) -> list[str]:
+    def files() -> list[str]:
+        return [path for path, real in folder.glob(pattern).items() if not permit or permit.matches("read", real)]
+
+    return await _within_allowance(files, caller, home)
+
+
+async def _within_allowance(read: Callable[[], T], caller: Caller, home: Home) -> T:
+    if not caller.attempt:
+        return await in_thread(None, read)
+    allowance = allowance_of(caller.attempt, home)
+    async with allowance.reads:
+        found = await in_thread(caller.attempt, read)
+        await allowance.backlog.make_room(len(found) if isinstance(found, str) else sum(map(len, found)))
+    return found

@@ -4,7 +4,7 @@ from spwn.api.describe import openapi
 from spwn.api.describe.schemas import Schema
 from spwn.api.operation import LINES_TYPE
 
-_PLAIN = {"string": "text", "object": "an object", "null": "null"}
+_PLAIN = {"boolean": "`boolean`", "string": "text", "object": "an object", "null": "null"}
 
 
 def table() -> str:

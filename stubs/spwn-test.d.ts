@@ -39,12 +39,18 @@ declare module "spwn:test" {
     fetch(route: string | RegExp, reply: Response | ((request: Request) => Response | Promise<Response>)): void;
     /** `route` is as in "POST /graphql", and `body` is the JSON to answer with, or text such as a diff. */
     github(route: string | RegExp, body: object | string | null | ((request: Request) => unknown), more?: Omit<Response, "json" | "body">): void;
+    /** Stands in for a workflow, each time that `spwn.call` starts it. With no reply, or an undefined one, the real one runs. */
+    child(workflow: string, reply: ChildReply | ((call: Call) => ChildReply | undefined | Promise<ChildReply | undefined>)): void;
+    /** Makes an allowed repository at `../NAME`, with these files in its one commit, and gives its whole path. */
+    project(name: string, files?: Record<string, string>): Promise<string>;
     /** Puts a shell script first on the PATH. */
     program(name: string, script: string): Promise<void>;
 
     readonly prompts: readonly { text: string; session: string }[];
     readonly requests: readonly Request[];
-    /** Oldest first. */
+    /** Each `spwn.call` that has tried to start or resume a child, scripted or real. */
+    readonly calls: readonly Call[];
+    /** Oldest first, with children and those of other projects. */
     readonly runs: readonly Run[];
 
     /** `start`, then `finish`. */
@@ -59,7 +65,7 @@ declare module "spwn:test" {
     stop(run: Run): Promise<void>;
     resume(run: Run): Promise<void>;
     /** Turns its schedule on. */
-    autostart(workflow: string): Promise<void>;
+    autostart(workflow: string, inputs?: object): Promise<void>;
     emit(workflow: string, id: string, event: string, data?: unknown, options?: { eventId?: string }): Promise<{ ok: boolean; outcome: string; did: string; why: string | null; run: Run | null }>;
 
     inbox(): Promise<InboxItem[]>;
@@ -77,6 +83,9 @@ declare module "spwn:test" {
   /** Its fields are as fresh as the test's last call. */
   export interface Run {
     readonly ref: string;
+    readonly workflow: string;
+    /** The `ref` of the run that called it. */
+    readonly parent: string | null;
     readonly status: "running" | "stopping" | "restarting" | "parked" | "finished" | "failed" | "stopped" | "stuck";
     readonly result: any;
     readonly error: string | null;
@@ -104,6 +113,21 @@ declare module "spwn:test" {
     usd?: number;
     /** The turn then fails with this code. */
     fail?: string | { code?: string; message?: string; resetsAt?: number };
+  }
+
+  export interface Call {
+    workflow: string;
+    inputs: Record<string, any>;
+    key: string | null;
+    /** The whole path of the project that it runs in. */
+    project: string;
+  }
+
+  export interface ChildReply {
+    takesMs?: number;
+    result?: unknown;
+    /** It throws an error with this message, or with these fields. */
+    error?: string | { message?: string; code?: string; [field: string]: unknown };
   }
 
   export interface Request {

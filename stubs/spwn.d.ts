@@ -3,6 +3,30 @@
 /** A workflow's default export. What it returns, as JSON, is the run's result. */
 export type WorkflowMain<Inputs = Record<string, any>, Events = Record<string, any>> = (spwn: Spwn<Events>, inputs: Inputs) => unknown;
 
+/**
+ * The inputs that a `meta` declares: `main(spwn: Spwn, inputs: InputsOf<typeof meta>)`. Write the meta as
+ * `{ ... } as const satisfies WorkflowMeta`, so that its `choices` are known.
+ */
+export type InputsOf<Meta extends WorkflowMeta> = Meta extends { inputs: infer Declared }
+  ? { -readonly [K in keyof Declared as Declared[K] extends AlwaysGiven ? K : never]: InputValue<Declared[K]> }
+    & { -readonly [K in keyof Declared as Declared[K] extends AlwaysGiven ? never : K]?: InputValue<Declared[K]> }
+  : Record<string, never>;
+
+type AlwaysGiven = { required: true } | { default: {} };
+
+type InputValue<Input> = Input extends { choices: readonly (infer Choice)[] }
+  ? (Input extends { type: "list" } | { default: readonly unknown[] } ? Choice[] : Choice)
+  : Input extends { type: infer Type extends keyof InputTypes } ? InputTypes[Type]
+  : Input extends { default: infer Default extends {} } ? Widened<Default>
+  : string;
+
+type InputTypes = { string: string; number: number; boolean: boolean; list: string[] };
+
+/** Any value of the same kind. */
+type Widened<T> = T extends string ? string : T extends number ? number : T extends boolean ? boolean
+  : T extends readonly (infer Item)[] ? ([Item] extends [never] ? any[] : Widened<Item>[])
+  : T extends object ? { -readonly [K in keyof T]: Widened<T[K]> } : any;
+
 /** What every failed call throws. */
 export interface SpwnError extends Error {
   code: ErrorCode;
@@ -300,10 +324,12 @@ export interface WorkflowMeta {
 }
 
 export interface WorkflowInput {
-  /** When absent: the type of `default`, or else "string". */
-  type?: "string" | "number" | "boolean";
-  /** Taken when the input is missing or empty. If it is a list or an object, the input is given as JSON. */
+  /** When absent: the type of `default` or of `choices`, or else "string". A "list" is of texts. */
+  type?: "string" | "number" | "boolean" | "list";
+  /** Taken when the input is missing or empty. If it is a list or an object with no `type`, give the input as JSON. */
   default?: unknown;
+  /** The only values that it, or each item of a list, may have. */
+  choices?: readonly (string | number)[];
   description?: string;
   required?: boolean;
 }

@@ -1,6 +1,6 @@
 // @ts-check
 
-/** @type {import("./spwn").WorkflowMeta} */
+/** @satisfies {import("./spwn").WorkflowMeta} */
 export const meta = {
   description: "Ask an agent about this repository",
   inputs: {
@@ -8,7 +8,7 @@ export const meta = {
   },
 };
 
-/** @type {import("./spwn").WorkflowMain<{ question: string }>} */
+/** @type {import("./spwn").WorkflowMain<import("./spwn").InputsOf<typeof meta>>} */
 export default async function main(spwn, inputs) {
   // The agent works in a worktree of its own, on a new branch. Your checkout is not touched.
   const session = await spwn.sessions.create({ prompt: inputs.question });

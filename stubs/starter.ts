@@ -1,13 +1,13 @@
-import type { Spwn, WorkflowMeta } from "./spwn";
+import type { InputsOf, Spwn, WorkflowMeta } from "./spwn";
 
-export const meta: WorkflowMeta = {
+export const meta = {
   description: "Ask an agent about this repository",
   inputs: {
     question: { default: "Summarise this repository in five sentences." },
   },
-};
+} as const satisfies WorkflowMeta;
 
-export default async function main(spwn: Spwn, inputs: { question: string }) {
+export default async function main(spwn: Spwn, inputs: InputsOf<typeof meta>) {
   // The agent works in a worktree of its own, on a new branch. Your checkout is not touched.
   const session = await spwn.sessions.create({ prompt: inputs.question });
   const turn = await session.waitForTurn();

@@ -52,7 +52,7 @@ function title(page, run, path) {
       h("h1", run.workflow, h("span.id", run.id), pill(run.status))),
     h(".actions",
       (!run.final || run.status === "stuck") && button("Stop", () => page.api.post(`${path}/stop`), { icon: "stop" }),
-      RESUMABLE.includes(run.status) && button("Resume", () => page.api.post(`${path}/resume`), { kind: "primary", icon: "resume", title: "On the current code, without doing finished steps again" })),
+      RESUMABLE.includes(run.status) && !run.parent && button("Resume", () => page.api.post(`${path}/resume`), { kind: "primary", icon: "resume", title: "On the current code, without doing finished steps again" })),
   ];
 }
 
@@ -64,9 +64,13 @@ function sidebar(page, run) {
     run.result !== null && part("Result", h("pre", clipped(asText(run.result)))),
     part("Run", facts([["Started", when(run.startedAt)], [run.final ? "Took" : "Going for", took(run)], ["Restarts", run.restarts || null], ["Cost", cost(run.usage) || "None reported"]]), run.budget && budget(run.budget)),
     Object.keys(run.inputs).length > 0 && part("Inputs", facts(Object.entries(run.inputs).map(([name, value]) => [name, h("code", clipped(asText(value), String, 300))]))),
+    run.ancestors.length > 0 && part("Called by", related(run.ancestors)),
+    run.children.length > 0 && part("Children", related(run.children)),
     run.sessions.length > 0 && part("Sessions", h("ul.links", run.sessions.map((session) => h("li", h("a", { href: page.link("sessions", session.id) }, session.title), pill(session.status))))),
   ];
 }
+
+const related = (runs) => h("ul.links", runs.map(({ project, ref, status }) => h("li", h("a", { href: `#/${project}/runs/${pathOf(ref)}` }, ref), pill(status))));
 
 function budget({ usd, tokens: most, per, spent }) {
   const bar = (value, max, words) => h("label.budget", h("span", words, ` a ${per}`), h("meter", { value, max: max || 1, low: max * 0.7, high: max * 0.9, optimum: 0 }));

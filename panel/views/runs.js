@@ -26,7 +26,7 @@ export function runsView(page) {
 }
 
 function row(page, run) {
-  const note = run.waitingFor ? `Waiting for ${run.waitingFor}` : run.error;
+  const note = run.waitingFor ? `Waiting for ${run.waitingFor}` : run.error ?? (run.parent && `Called by ${run.parent}`);
   return h("tr",
     h("td.subject", h("a.whole", { href: page.link("runs", run.ref) }, h("strong", run.workflow), h("span.id", run.id)), note && h("small", note)),
     h("td", pill(run.status)), h("td.minor", when(run.startedAt)), h("td.minor", took(run)), h("td.minor", cost(run.usage)));

@@ -61,16 +61,34 @@ export async function runDialog(page, { name, meta }) {
   dialog({ title: `Run ${meta.name ?? name}`, body: [meta.description && h("p.muted", meta.description), inputs.map(({ element }) => element)], action: "Run", submit });
 }
 
-function inputFor(key, { type, default: fallback, description, required }) {
-  const kind = type ?? typeof (fallback ?? "");
+function inputFor(key, { type, default: fallback, choices, description, required }) {
+  const kind = type ?? (choices && Array.isArray(fallback) ? "list" : typeof (fallback ?? ""));
+  const isNeeded = !!required && fallback == null;
+  const label = [key, isNeeded && h("span.required", { "aria-hidden": "true" }, " *")];
+  if (kind === "list" && choices) {
+    const boxes = choices.map((each) => check(each, { name: key, checked: !!fallback?.includes(each) }));
+    const element = h(".field", { role: "group", "aria-label": key }, h("span", label), boxes, description && h("small", description));
+    return { key, element, read: () => choices.filter((_, place) => boxes[place].firstChild.checked) };
+  }
+  if (kind === "list") {
+    const control = h("textarea", { name: key, required: isNeeded, rows: 3, placeholder: "One on each line" });
+    control.value = (fallback ?? []).join("\n");
+    return { key, element: field(label, control, description), read: () => control.value.split("\n").filter((line) => line.trim()) };
+  }
+  if (choices) {
+    const options = (fallback == null ? ["", ...choices] : choices).map((each) => h("option", { value: String(each) }, String(each)));
+    const control = h("select", { name: key, required: isNeeded }, options);
+    control.value = fallback ?? "";
+    return { key, element: field(label, control, description), read: () => control.value };
+  }
   if (kind === "boolean") {
     const element = check(key, { name: key, checked: fallback === true }, description);
     return { key, element, read: () => element.firstChild.checked };
   }
-  const attributes = { name: key, required: !!required && fallback == null, autocomplete: "off" };
+  const attributes = { name: key, required: isNeeded, autocomplete: "off" };
   const isLong = kind === "string" && /\n|.{70}/.test(fallback ?? "");
   const control = isLong ? h("textarea", { ...attributes, rows: 4 }) : h("input", { ...attributes, type: kind === "number" ? "number" : "text", step: kind === "number" && "any" });
   control.value = typeof (fallback ?? "") === "object" ? JSON.stringify(fallback) : (fallback ?? "");
   const shown = control.value; // left as it is, it stands for the default, of whatever type
-  return { key, element: field([key, attributes.required && h("span.required", { "aria-hidden": "true" }, " *")], control, description), read: () => (control.value === shown ? "" : control.value) };
+  return { key, element: field(label, control, description), read: () => (control.value === shown ? "" : control.value) };
 }

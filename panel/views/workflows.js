@@ -56,12 +56,13 @@ function card(page, workflow) {
         canRun && button("Run", () => runDialog(page, workflow), { icon: "play", disabled: !!why, title: why }))));
 }
 
-function traits({ meta, nextRunAt }) {
+function traits({ meta, file, nextRunAt }) {
   const { schedule, keepAlive, events, budget } = meta;
   return [
     schedule && h("span.chip", icon("clock"), h("code", schedule.cron), schedule.timezone, nextRunAt ? [" · next ", when(nextRunAt)] : " · off"),
     keepAlive && h("span.chip", icon("resume"), "keep-alive"),
     events && h("span.chip", Object.keys(events).length ? `on ${Object.keys(events).join(", ")}` : "durable"),
+    file.startsWith("/") && h("span.chip", { title: file }, "global"),
     meta.expose && h("span.chip", "exposed to ATP"),
     budget && h("span.chip", `${budget.usd == null ? `${budget.tokens.toLocaleString()} tokens` : `$${budget.usd}`} a ${budget.per ?? "run"}`),
   ];

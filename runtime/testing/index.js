@@ -29,7 +29,7 @@ export async function listOrRun(number) {
   if (!tests.length) throw failure("invalid", 'it has no tests: import { test } from "spwn:test"');
   if (number === null) return json(tests.map(({ body, ...about }) => about));
   const script = new Script(), stage = createStage(script);
-  await Promise.race([script.broken, tests[number].body(stage.t)]);
+  await Promise.race([script.broken, stage.broken, tests[number].body(stage.t)]);
   stage.requireAwaited();
   await idle(); // so that a rejection that nothing handled has been reported
   script.requireUsedUp();

@@ -1,5 +1,6 @@
 // The `t` that a test is given. Its calls are served by spwn/tester/stage.py.
 import { call, failure } from "../bridge.js";
+import { ScriptedChildren } from "./children.js";
 
 const UNITS = { ms: 1, seconds: 1e3, minutes: 6e4, hours: 36e5, days: 864e5, weeks: 6048e5 };
 
@@ -12,7 +13,7 @@ function inMs(span) {
 }
 
 export function createStage(script) {
-  const runs = new Map(), unfinished = new Set();
+  const runs = new Map(), unfinished = new Set(), children = new ScriptedChildren();
 
   /** Every run that the test holds is brought up to date by every call. */
   async function act(name, args = {}) {
@@ -39,10 +40,13 @@ export function createStage(script) {
   const t = {
     prompts: script.prompts,
     requests: script.requests,
+    calls: children.calls,
     get runs() { return [...runs.values()]; },
     agent: (...replies) => replies.forEach((reply) => script.addReply(reply)),
     fetch: (route, reply) => script.addRoute(route, (request) => answerTo(reply, request)),
     github: (route, body, more) => script.addRoute(route, async (request) => ({ ...more, json: await answerTo(body, request) })),
+    child: (workflow, reply) => children.add(workflow, reply),
+    project: (name, files) => act("add_project", { name, files }),
     start,
     finish: (run) => finish(run),
     async run(...given) {
@@ -57,7 +61,7 @@ export function createStage(script) {
     setTime: async (time) => void (await act("set_time", { ms: new Date(time).getTime() })),
     stop: async (run) => void (await act("stop", { name: run.ref })),
     resume: async (run) => void (await act("resume", { name: run.ref })),
-    autostart: async (name) => void (await act("autostart", { name })),
+    autostart: async (name, inputs) => void (await act("autostart", { name, inputs })),
     inbox: () => act("inbox"),
     reply: async (value, item) => void (await act("reply", { value, id: item?.id })),
     sessions: () => act("sessions"),
@@ -71,5 +75,5 @@ export function createStage(script) {
   function requireAwaited() {
     for (const place of unfinished) throw place;
   }
-  return { t, requireAwaited };
+  return { t, requireAwaited, broken: children.broken };
 }

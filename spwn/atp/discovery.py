@@ -154,10 +154,7 @@ def explore(functions: dict[str, Meta], path: str) -> DirectoryNode | FunctionNo
 def _schema(meta: Meta) -> InputSchema:
     return {
         "type": "object",
-        "properties": {
-            name: {"type": declared.kind, **declared.model_dump(include={"description", "default"}, exclude_none=True)}
-            for name, declared in meta.inputs.items()
-        },
+        "properties": {name: declared.json_schema() for name, declared in meta.inputs.items()},
         "required": [name for name, declared in meta.inputs.items() if declared.required and declared.default is None],
         "additionalProperties": False,
     }
@@ -186,7 +183,10 @@ def _type_of(schema: Any, depth: int = 0) -> str:
         )
         return f"{{ {'; '.join(fields)} }}"
     if kind == "array":
-        return f"{_type_of(schema.get('items'), depth + 1)}[]"
+        item = _type_of(schema.get("items"), depth + 1)
+        return f"({item})[]" if " | " in item else f"{item}[]"
+    if kind in ("string", "number") and isinstance(choices := schema.get("enum"), list) and choices:
+        return " | ".join(map(json.dumps, choices))
     return "number" if kind == "integer" else str(kind) if kind in ("string", "number", "boolean") else "any"
 
 

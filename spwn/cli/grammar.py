@@ -12,6 +12,7 @@ from spwn.core.errors import did_you_mean
 
 _NAME = word("NAME", "the workflow")
 _RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
+_INPUT = option("-i --input", "give an input; repeat it for a list", action="append", default=[], metavar="KEY=VALUE")
 
 _SESSION = word("SESSION", "its id, or the start of it")
 _COMMAND = switch("--command", "the prompt starts with one of the agent's own commands, such as /compact")
@@ -27,7 +28,12 @@ _COMMANDS: dict[str, Command] = {
     "new": (
         "workflows.new",
         "write a starter workflow, or an example",
-        [_NAME, switch("--js", "in JavaScript, not TypeScript"), option("--example", "start from this example")],
+        [
+            _NAME,
+            switch("--js", "in JavaScript, not TypeScript"),
+            option("--example", "start from this example"),
+            switch("--global", "for every project, in $SPWN_HOME/workflows/"),
+        ],
     ),
     "allow": ("workflows.allow", "let this project's workflows, hooks and agent definitions run", []),
     "disallow": ("workflows.disallow", "stop this project's runs, and let no more start", []),
@@ -37,7 +43,7 @@ _COMMANDS: dict[str, Command] = {
         "run a workflow and follow it; Ctrl-C stops it",
         [
             _NAME,
-            option("-i --input", "give an input", action="append", default=[], metavar="KEY=VALUE"),
+            _INPUT,
             option("--id", "the run's id; a run that has it, and the same inputs, is followed and not run again"),
             switch("-d --detach", "start it and return"),
             switch("--allow", "allow this project first"),
@@ -91,6 +97,7 @@ _COMMANDS: dict[str, Command] = {
         "start a workflow now, and whenever the server starts",
         [
             _NAME,
+            _INPUT,
             option("--branch", "take its code and its sessions' base from this branch, not the one checked out now"),
             switch("--off", "no longer start it with the server"),
         ],

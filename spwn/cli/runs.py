@@ -15,7 +15,7 @@ _STEPS_SHOWN = 4
 
 
 def run(server: Transport, arguments: Namespace) -> int:
-    start = {"workflow": arguments.name, "inputs": _inputs(arguments.input), "id": arguments.id}
+    start = {"workflow": arguments.name, "inputs": inputs_from(arguments.input), "id": arguments.id}
     if arguments.allow:
         server.request("PUT", "/allowed", on=True)
     return launch(server, arguments, "/runs", start, "final")
@@ -69,15 +69,15 @@ def logs(server: Transport, arguments: Namespace) -> None:
         out.write("".join(map(show, server.request("GET", path))))
 
 
-def _inputs(pairs: list[str]) -> dict[str, str]:
-    inputs: dict[str, str] = {}
+def inputs_from(pairs: list[str]) -> dict[str, str | list[str]]:
+    """Reads the `-i` options. A key that is repeated gives a list."""
+    inputs: dict[str, list[str]] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise SpwnError("invalid", f"an input is given as -i KEY=VALUE, and '{pair}' has no =")
-        if inputs.setdefault(key.strip(), value) != value:
-            raise SpwnError("invalid", f"the input '{key}' is given twice")
-    return inputs
+        inputs.setdefault(key.strip(), []).append(value)
+    return {key: values if len(values) > 1 else values[0] for key, values in inputs.items()}
 
 
 def _note(run: Json) -> Piece:

@@ -7,12 +7,14 @@ from argparse import Namespace
 from typing import Any
 
 from spwn.cli.live import LiveLine
+from spwn.cli.runs import inputs_from
 from spwn.cli.terminal import Piece, err, out, status
 from spwn.client.transport import Transport
 
 
 def new(server: Transport, arguments: Namespace) -> None:
-    made = server.request("POST", "/workflows", workflow=arguments.name, js=arguments.js, example=arguments.example)
+    wanted = {"js": arguments.js, "example": arguments.example, "global": getattr(arguments, "global")}
+    made = server.request("POST", "/workflows", workflow=arguments.name, **wanted)
     if arguments.json:
         return out.json(made)
     for path in made["files"]:
@@ -74,6 +76,7 @@ def _row(workflow: dict[str, Any]) -> list[Piece]:
     ]
     traits = [f"inputs: {', '.join(inputs)}"] if inputs else []
     traits += ["keep-alive"] * meta.get("keepAlive", False) + ["autostart"] * workflow["autostart"]
+    traits += ["global"] * workflow["file"].startswith("/")
     traits += ["exposed to ATP"] * meta.get("expose", False)
     traits += [f"events: {', '.join(meta['events'])}"] if meta.get("events") else []
     traits += [f"schedule: {meta['schedule']['cron']}"] if "schedule" in meta else []
@@ -99,7 +102,8 @@ def state(server: Transport, arguments: Namespace) -> None:
 
 
 def autostart(server: Transport, arguments: Namespace) -> None:
-    answer = server.request("PUT", "/autostart", workflow=arguments.name, on=not arguments.off, branch=arguments.branch)
+    settings = {"on": not arguments.off, "inputs": inputs_from(arguments.input), "branch": arguments.branch}
+    answer = server.request("PUT", "/autostart", workflow=arguments.name, **settings)
     name = answer["workflow"]
     if arguments.json:
         return out.json(answer)

@@ -25,6 +25,7 @@ class Home:
         self.store = self.path / "spwn.db"
         self.token = self.path / "github-token"
         self.webhook_secret = self.path / "webhook-secret"
+        self.workflows = self.path / "workflows"
         self.worktrees = self.path / "worktrees"
 
     def create(self) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spwn.core.errors import SpwnError
+from spwn.core.home import Home
 
 PACKET_MANIFEST = "prompt_runner_packet.md"
 
@@ -23,7 +24,7 @@ class Project:
     @classmethod
     def around(cls, folder: Path) -> "Project":
         for candidate in (folder, *folder.parents):
-            if (candidate / ".spwn" / "workflows").is_dir() or (candidate / ".git").exists():
+            if _has_workflows(candidate) or (candidate / ".git").exists():
                 return cls.at(candidate)
         raise SpwnError("not-found", f"{folder} is not in a git repository: go to one, or run `git init` here")
 
@@ -34,6 +35,11 @@ class Project:
     @property
     def workflows(self) -> Path:
         return self.dir / ".spwn" / "workflows"
+
+
+def _has_workflows(folder: Path) -> bool:
+    """The workflows in `~/.spwn`, when that is `SPWN_HOME`, are for every project and do not make `~` one."""
+    return (folder / ".spwn" / "workflows").is_dir() and not Home(folder / ".spwn").store.exists()
 
 
 def short_digest(name: bytes) -> str:

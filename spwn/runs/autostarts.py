@@ -1,6 +1,7 @@
 """Workflows that start by themselves: with every server, or if they have a schedule, by that instead."""
 
 import contextlib
+import json
 import time
 
 from spwn.core.environment import Environment
@@ -33,17 +34,28 @@ class Autostarts:
         projects.listeners.append(self._reread)
 
     async def switch_on(
-        self, project: Project, env: Environment, typed: str, branch: str | None = None
+        self, project: Project, env: Environment, typed: str, inputs: dict[str, object], branch: str | None = None
     ) -> tuple[Autostart, RunRow | None]:
         self._projects.require_allowed(project)
         pinned = await self._pins.load(project, env, typed, await self._pins.choose(project, env, branch))
         name, meta = pinned.workflow.name, pinned.workflow.valid_meta()
-        if needed := [key for key, declared in meta.inputs.items() if declared.required and declared.default is None]:
-            why = f"an automatic start takes the defaults, and the required input '{needed[0]}' has none"
-            raise SpwnError("invalid", f"{name} cannot autostart: {why}")
+        try:
+            filled = meta.fill_inputs(inputs)
+        except SpwnError as error:
+            raise SpwnError(error.code, f"{name} cannot autostart: {error}") from None
+        going = None if meta.schedule else self._store.runs.open_on_its_own(project.id, name)
+        if going and any(going.inputs.get(key) != filled.get(key) for key in inputs):
+            why = f"{going.ref} is running with other inputs: end it first with `spwn stop {going.ref}`"
+            raise SpwnError("conflict", why)
+        env.note_secrets_in(json.dumps(inputs))
         before = self._entry(project, name)
         entry = Autostart(
-            project=project.id, workflow=name, env=env.for_store(), variables=key_of(env.own), branch=pinned.branch
+            project=project.id,
+            workflow=name,
+            env=env.for_store(),
+            variables=key_of(env.own),
+            branch=pinned.branch,
+            inputs=inputs,
         )
         async with self._store.variables.keeping(env.own):
             await self._store.projects.add_autostart(entry)
@@ -55,7 +67,7 @@ class Autostarts:
             await self._runs.live.replace_variables(row, env)
         if meta.schedule:
             return entry, None
-        return entry, row or (await self._runs.start_loaded(project, env, pinned, {}))[0]
+        return entry, row or (await self._runs.start_loaded(project, env, pinned, inputs))[0]
 
     async def switch_off(self, project: Project, typed: str) -> str:
         """Gives the workflow's name. The name as typed is tried first, since the workflow's file may be gone."""
@@ -127,7 +139,7 @@ class Autostarts:
         crashed = crashes.code_that_crashed(self._store.runs, project.id, entry.workflow)
         if crashed and crashed == await self._projects.catalog(project).snapshot(pinned.workflow.sources):
             return  # the inbox has been told, and it starts again once it has been changed
-        row, _ = await self._runs.start_loaded(project, env, pinned, {}, run_id)
+        row, _ = await self._runs.start_loaded(project, env, pinned, entry.inputs, run_id)
         if run := self._runs.live.runs.get(row.key):
             self._runs.live.tasks.start(report_a_failure(run))
 

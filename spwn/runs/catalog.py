@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +39,8 @@ class Workflow(NamedTuple):
     """Within the workflows folder."""
     sources: dict[str, Source]
     meta: Meta | SpwnError
+    shared_in: Path | None = None
+    """The folder that it is in, for one that every project has."""
 
     def valid_meta(self) -> Meta:
         if isinstance(self.meta, SpwnError):
@@ -56,8 +58,13 @@ class Catalog:
         typescript: TypeScript,
         code: CodeTable,
         quarantine: Callable[[], Jobs | None],
+        shared: "Catalog | None" = None,
     ) -> None:
-        """`quarantine` gives worker processes for as long as the project is not allowed."""
+        """`quarantine` gives worker processes for as long as the project is not allowed.
+
+        `shared` has the workflows of every project, which are given under the names that `folder` has none for.
+        """
+        self._shared = shared
         self._quarantine = quarantine
         self._path = folder
         self._folder = Folder(folder, packages)
@@ -71,28 +78,19 @@ class Catalog:
         self._reading = asyncio.Semaphore(_READ_AT_ONCE)
 
     async def all(self) -> list[Workflow]:
-        await self._scan()
-        return await asyncio.gather(
-            *(self._workflow(name, files, self._sources) for name, files in self._files.items())
-        )
+        holders = await self._holders()
+        return await asyncio.gather(*(self._get_from(holders[name], name) for name in sorted(holders)))
 
     async def get(self, name: str) -> Workflow:
-        name = await self.name_of(name)
-        _, meta = self._metas.get(self._files[name][0], (None, None))
+        holder, name = await self._find(name)
+        _, meta = holder._metas.get(holder._files[name][0], (None, None))
         if isinstance(meta, SpwnError) and meta.code == "timeout":  # which a busy machine can be the cause of
-            del self._metas[self._files[name][0]]
-        return await self._workflow(name, self._files[name], self._sources)
+            del holder._metas[holder._files[name][0]]
+        return await self._get_from(holder, name)
 
     async def name_of(self, typed: str) -> str:
         """Takes a workflow's file for its name, as a shell's completion leaves it."""
-        await self._scan()
-        typed = unicodedata.normalize("NFC", typed)
-        if typed in self._files:
-            return typed
-        if Path(typed).name in self._files.get(Path(typed).stem, ()):
-            return Path(typed).stem
-        hint = did_you_mean(typed, list(self._files)) if self._files else f"write one with `spwn new {typed}`"
-        raise SpwnError("not-found", f"there is no workflow '{typed}' in {FOLDER}/: {hint}")
+        return (await self._find(typed))[1]
 
     async def map_delivery(self, name: str, delivery: Json) -> Json:
         """Gives what the workflow's `webhook` export returns for a delivery."""
@@ -104,9 +102,32 @@ class Catalog:
         return json.loads(outcome.value)
 
     async def snapshot(self, sources: dict[str, Source]) -> str:
+        if self._shared and sources is self._shared._sources:
+            return await self._shared.snapshot(sources)
         if not self._snapshot or self._snapshot[0] is not sources:
             self._snapshot = sources, await snapshots.keep(self._code, sources)
         return self._snapshot[1]
+
+    async def _holders(self, wanted: str | None = None) -> dict[str, "Catalog"]:
+        """Gives the catalog that has each name. If this one has `wanted`, the shared one is not read."""
+        await self._scan()
+        shared = await self._shared._holders() if self._shared and wanted not in self._files else {}
+        return shared | dict.fromkeys(self._files, self)
+
+    async def _find(self, typed: str) -> tuple["Catalog", str]:
+        typed = unicodedata.normalize("NFC", typed)
+        holders, stem = await self._holders(typed), Path(typed).stem
+        if typed in holders:
+            return holders[typed], typed
+        if stem in holders and Path(typed).name in holders[stem]._files[stem]:
+            return holders[stem], stem
+        hint = did_you_mean(typed, sorted(holders)) if holders else f"write one with `spwn new {typed}`"
+        raise SpwnError("not-found", f"there is no workflow '{typed}' in {FOLDER}/ or $SPWN_HOME/workflows/: {hint}")
+
+    def _get_from(self, holder: "Catalog", name: str) -> Awaitable[Workflow]:
+        """Takes the files as they are now, since another scan may come before the result is awaited."""
+        reading = holder._workflow(name, holder._files[name], holder._sources)
+        return reading if holder is self else _as_shared(reading, holder._path)
 
     async def _scan(self) -> None:
         sources = await asyncio.to_thread(self._folder.scan)
@@ -151,6 +172,14 @@ class Catalog:
             return await jobs.evaluate(sources, kind, entry, *arguments)
         modules = Modules(sources, self._typescript)
         return await evaluate(modules, kind, entry, *arguments, suspect=suspect), modules.loaded
+
+
+async def _as_shared(reading: Awaitable[Workflow], folder: Path) -> Workflow:
+    """Says where a workflow is, in its error too, since the engine takes every workflow to be in the project."""
+    workflow = (await reading)._replace(shared_in=folder)
+    if isinstance(error := workflow.meta, SpwnError):
+        return workflow._replace(meta=SpwnError(error.code, error.message.replace(FOLDER, str(folder))))
+    return workflow
 
 
 def _may_be_shadowed(module: str, new_stems: set[str]) -> bool:

@@ -36,6 +36,9 @@ class Projects:
         self._token = token
         self._known: dict[str, Project] = {}
         self._catalogs: dict[Path, tuple[Project, Catalog]] = {}
+        self._shared = Catalog(
+            home.workflows, Packages(home.workflows, home.workflows.parent), typescript, store.code, lambda: None
+        )
         self._watcher = Watcher()
 
     def around(self, folder: Path) -> Project:
@@ -106,6 +109,7 @@ class Projects:
             self._typescript,
             self._store.code,
             lambda: None if self.is_allowed(project) else self._jobs,
+            self._shared,
         )
 
     def catalog(self, project: Project) -> Catalog:
@@ -113,6 +117,8 @@ class Projects:
         if folder not in self._catalogs or self._catalogs[folder][0] != project:
             self._catalogs[folder] = project, self.new_catalog(project, folder)
         self._watcher.watch(folder, lambda: self._tell_listeners(self._catalogs[folder][0]))
+        if self._home.workflows.is_dir():  # or all of SPWN_HOME would be watched, with the store's every write
+            self._watcher.watch(self._home.workflows, self._tell_listeners_of_all)
         return self._catalogs[folder][1]
 
     def is_allowed(self, project: Project) -> bool:
@@ -133,6 +139,10 @@ class Projects:
     async def close(self) -> None:
         await self._watcher.close()
         self._jobs.pool.close()
+
+    async def _tell_listeners_of_all(self) -> None:
+        for project, _ in list(self._catalogs.values()):
+            await self._tell_listeners(project)
 
     async def _tell_listeners(self, project: Project) -> None:
         for listener in self.listeners:

@@ -6,7 +6,6 @@ from pathlib import Path
 from spwn.core import bundled
 from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.files import write_atomically
-from spwn.core.project import Project
 from spwn.engine.sources import SCRIPTS
 
 _DESCRIPTION = re.compile(r'description: "(.*?)"')
@@ -21,8 +20,8 @@ def examples() -> dict[str, str]:
     }
 
 
-def write_workflow(project: Project, name: str, *, js: bool, example: str | None) -> list[Path]:
-    """Writes a new workflow, and returns the files that it wrote, the workflow first.
+def write_workflow(workflows: Path, tests: Path | None, name: str, *, js: bool, example: str | None) -> list[Path]:
+    """Writes a new workflow, and returns the files that it wrote, the workflow first. With `tests`, its test too.
 
     Nothing that a person may have written is replaced.
     """
@@ -30,10 +29,13 @@ def write_workflow(project: Project, name: str, *, js: bool, example: str | None
         name, js = name.removesuffix(extension), extension.endswith("js")
     _require_valid_name(name)
     template = _template(js, example)
-    for taken in (project.workflows / f"{name}{extension}" for extension in SCRIPTS):
+    for taken in (workflows / f"{name}{extension}" for extension in SCRIPTS):
         if taken.exists() or taken.is_symlink():
-            raise SpwnError("conflict", f"{taken.relative_to(project.dir)} exists already: choose another name")
-    texts = _files_to_write(project, name, template)
+            raise SpwnError(
+                "conflict",
+                f"{taken.relative_to(workflows.parents[1]) if tests else taken} exists already: choose another name",
+            )
+    texts = _files_to_write(workflows, tests, name, template)
     try:
         for path, text in texts.items():
             write_atomically(path, text.encode())
@@ -53,16 +55,14 @@ def _require_valid_name(name: str) -> None:
         raise SpwnError("invalid", "'spwn' cannot name a workflow: ./spwn is where the types are")
 
 
-def _files_to_write(project: Project, name: str, template: Path) -> dict[Path, str]:
+def _files_to_write(workflows: Path, tests: Path | None, name: str, template: Path) -> dict[Path, str]:
     """Returns the text of each file to write: the workflow, its test, the types, and any stub that is missing."""
-    texts = {project.workflows / f"{name}{template.suffix}": template.read_text("utf-8")}
-    tests, test = project.workflows.with_name("tests"), _test_of(template)
-    stubs = {
-        project.workflows: ["spwn.d.ts", "AGENTS.md", "tsconfig.json"],
-        tests: ["spwn-test.d.ts", "tsconfig.json"] if test.exists() else [],
-    }
-    if test.exists() and not any(tests.glob(f"{name}.test.*")):
-        texts[tests / f"{name}.test.ts"] = test.read_text("utf-8").replace(f'"{template.stem}"', f'"{name}"')
+    texts = {workflows / f"{name}{template.suffix}": template.read_text("utf-8")}
+    stubs = {workflows: ["spwn.d.ts", "AGENTS.md", "tsconfig.json"]}
+    if tests and (test := _test_of(template)).exists():
+        stubs[tests] = ["spwn-test.d.ts", "tsconfig.json"]
+        if not any(tests.glob(f"{name}.test.*")):
+            texts[tests / f"{name}.test.ts"] = test.read_text("utf-8").replace(f'"{template.stem}"', f'"{name}"')
     for path in (folder / stub for folder, names in stubs.items() for stub in names):
         if path.name.endswith(".d.ts") or not path.exists():
             texts[path] = (bundled.STUBS / path.name).read_text("utf-8")

@@ -53,10 +53,8 @@ class InboxTable:
 
     def counts(self) -> dict[str, int]:
         """By project."""
-        own = f"SELECT project FROM inbox WHERE {_OPEN}"
-        called = f"SELECT origin FROM runs JOIN inbox ON run = runs.number WHERE origin NOT NULL AND {_OPEN}"
-        sql = f"SELECT project, count(*) FROM ({own} UNION ALL {called}) GROUP BY project"
-        return {row[0]: row[1] for row in self._db.rows(sql, now_ms(), now_ms())}
+        sql = f"SELECT project, count(*) FROM inbox WHERE {_OPEN} GROUP BY project"
+        return {row[0]: row[1] for row in self._db.rows(sql, now_ms())}
 
     def get(self, project: str, item: str) -> Item | None:
         sql = f"SELECT * FROM inbox WHERE id = ? AND (project = ? OR {_CALLED_FROM})"

@@ -98,9 +98,12 @@ class ProjectTable:
 
     async def add_autostart(self, entry: Autostart) -> None:
         """One that is there keeps its place in its schedule."""
-        sql = "INSERT INTO autostarts (project, workflow, env, variables, branch) VALUES (?1, ?2, ?3, ?4, ?5)"
-        sql += " ON CONFLICT (project, workflow) DO UPDATE SET env = ?3, variables = ?4, branch = ?5, stopped = 0"
-        await self._db.execute(sql, entry.project, entry.workflow, json.dumps(entry.env), entry.variables, entry.branch)
+        sql = "INSERT INTO autostarts (project, workflow, env, variables, branch, inputs)"
+        sql += " VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
+        sql += " ON CONFLICT (project, workflow)"
+        sql += " DO UPDATE SET env = ?3, variables = ?4, branch = ?5, inputs = ?6, stopped = 0"
+        env, inputs = json.dumps(entry.env), json.dumps(entry.inputs)
+        await self._db.execute(sql, entry.project, entry.workflow, env, entry.variables, entry.branch, inputs)
 
     async def set_stopped(self, project: str, workflow: str, stopped: bool) -> None:
         """Does nothing for a workflow that has no autostart."""

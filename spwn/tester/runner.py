@@ -50,6 +50,7 @@ def run_tests(project: Project, home: Home, filters: list[str], on_result: Calla
 class _Runner:
     def __init__(self, project: Project, home: Home, folder: Path) -> None:
         self._project = project
+        self._home = home
         self._folder = folder
         self._typescript = TypeScript(home.cache)
         self._sources: dict[str, Source] = Folder(
@@ -59,7 +60,7 @@ class _Runner:
 
     async def run(self, filters: list[str], on_result: Callable[[Result], None]) -> None:
         launcher, over = await PlainLauncher.open(self._folder / "processes"), asyncio.Event()
-        scratch = Scratch(self._folder, self._project, launcher)
+        scratch = Scratch(self._folder, self._project, self._home, launcher)
         await scratch.create()
         # A hook's `spwn prompt` must find the test's server here, and not start a real one.
         lock = rendezvous.lock(scratch.home, wait=True)

@@ -4,10 +4,13 @@ import asyncio
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from spwn.core.environment import basic
+from spwn.core.errors import SpwnError
+from spwn.core.files import confined, write_atomically
 from spwn.core.home import Home
 from spwn.core.project import Project
 from spwn.engine.region import region_variables
@@ -27,11 +30,13 @@ _SOMEONE = {
 class Scratch:
     """The files are checked out once, and put back between tests, so a large repository is paid for once."""
 
-    def __init__(self, folder: Path, real: Project, launcher: Launcher) -> None:
+    def __init__(self, folder: Path, real: Project, real_home: Home, launcher: Launcher) -> None:
         self.home = Home(folder / "home")
+        self.home.workflows = real_home.workflows  # which a test only reads
         self.programs = folder / "user" / "bin"
         self.project = Project.at(folder / "clone" / real.dir.name)
         self.real = real
+        self._other_projects: list[Path] = []
         self._folder = folder
         self._pristine = folder / "pristine"
         self._git = Git(launcher, real.dir, {**basic(os.environ), **_SOMEONE, "GIT_LFS_SKIP_SMUDGE": "1"}, _GIT_SECONDS)
@@ -83,13 +88,29 @@ class Scratch:
         await asyncio.to_thread(self._copy_workflows)
         self._is_used = True
 
+    async def add_project(self, name: str, files: Mapping[str, str]) -> Project:
+        """Makes a repository beside the project, with `files` in its one commit. It lasts until the next test."""
+        folder = self.project.dir.parent / name
+        if folder.name != name or folder.exists():
+            raise SpwnError("invalid", f"t.project: '{name}' should be a plain name that no other project has")
+        folder.mkdir()
+        self._other_projects.append(folder)
+        for path, text in files.items():
+            write_atomically(confined(folder, path), text.encode())
+        git = replace(self._git, folder=folder)
+        await git("init", "-q", "--template=", "-b", "main")
+        await git("add", "--all", "--force")
+        await git("update-ref", "HEAD", await git("commit-tree", "-m", "Start", await git("write-tree")))
+        return Project.at(folder)
+
     @property
     def _kept_pristine(self) -> list[Path]:
         return [self._top / ".git", self._folder / "origin.git", self.home.store]
 
     def _put_back_own_files(self) -> None:
-        for folder in (self.home.worktrees, self.programs.parent):
+        for folder in (self.home.worktrees, self.programs.parent, *self._other_projects):
             shutil.rmtree(folder, ignore_errors=True)
+        self._other_projects.clear()
         self.programs.mkdir(parents=True)
         for path in self._kept_pristine if self._is_used else []:
             _copy(self._pristine / path.name, path)

@@ -9,17 +9,22 @@ from typing import Any
 from spwn.core.errors import SpwnError
 from spwn.core.files import confined, write_atomically
 from spwn.core.models import InputModel, Json, parse
+from spwn.core.project import Project
 from spwn.core.waiting import now_ms, wall_clock
 from spwn.engine.modules import Modules
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
 from spwn.processes import Launcher, run_command
 from spwn.runs import log
+from spwn.runs.children import Call
 from spwn.runs.events import Emit, Emitted
+from spwn.runs.pins import Pinned
 from spwn.runs.views import InboxItem
 from spwn.server.service import Service
 from spwn.sessions import views as session_views
 from spwn.sessions.principal import Principal
+from spwn.store.runs import RunRow
+from spwn.tester.children import stand_in_for
 from spwn.tester.scratch import Scratch
 from spwn.tester.stand_ins import StubbedHttp, agents_of
 from spwn.tester.virtual_time import VirtualLoop
@@ -37,6 +42,7 @@ class StageCall(InputModel):
     ms: float = 0
     id: str | None = None
     inputs: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    files: dict[str, str] = {}  # noqa: RUF012
 
 
 class Stage:
@@ -45,11 +51,15 @@ class Stage:
     ) -> None:
         self.output: list[str] = []
         self.uncaught: str | None = None
-        self.service = Service(scratch.home, launcher, typescript, StubbedHttp(test), agents_of(test), self._sandbox)
+        self.service = Service(
+            scratch.home, launcher, typescript, StubbedHttp(test), agents_of(test), self._sandbox, self._stand_in
+        )
+        self._test = test
         self._scratch = scratch
         self._loop = loop
         self._project = scratch.project
         self.service.projects.originals[scratch.project] = scratch.real
+        self._other_projects: list[Project] = []
         self._env = self.service.projects.environment(scratch.variables)
         self._principal = Principal(self._project, self._env, self.log)
         self._paused: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -109,7 +119,7 @@ class Stage:
         return (await self.service.runs.start(self._project, self._env, given.name, given.inputs, given.id))[0].ref
 
     async def _finish(self, given: StageCall) -> None:
-        row = self.service.runs.find(self._project, given.name)
+        row = self._find(given.name)
 
         def is_over() -> bool:
             now = self.service.live.current(row)
@@ -135,13 +145,19 @@ class Stage:
         return await self.service.events.emit(self._project, self._env, given)
 
     async def _stop(self, given: StageCall) -> None:
-        await self.service.live.stop(self.service.runs.find(self._project, given.name))
+        await self.service.live.stop(self._find(given.name))
 
     async def _resume(self, given: StageCall) -> None:
-        await self.service.runs.resume(self._project, self._env, self.service.runs.find(self._project, given.name))
+        await self.service.runs.resume(self._project, self._env, self._find(given.name))
 
     async def _autostart(self, given: StageCall) -> None:
-        await self.service.autostarts.switch_on(self._project, self._env, given.name)
+        await self.service.autostarts.switch_on(self._project, self._env, given.name, given.inputs)
+
+    async def _add_project(self, given: StageCall) -> str:
+        project = await self._scratch.add_project(given.name, given.files)
+        await self.service.store.projects.set_allowed(project.id, project.dir, True)
+        self._other_projects.append(project)
+        return str(project.dir)
 
     async def _inbox(self, given: StageCall) -> list[InboxItem]:
         return [self.service.views.item(item) for item in self.service.store.inbox.waiting(self._project.id, 0)]
@@ -153,7 +169,8 @@ class Stage:
         await self.service.replies.reply(self._principal, item, given.value)
 
     async def _sessions(self, given: StageCall) -> list[session_views.SessionSummary]:
-        return list(map(session_views.summary, self.service.sessions.open_in(self._project)))
+        projects, sessions = (self._project, *self._other_projects), self.service.sessions
+        return [session_views.summary(session) for project in projects for session in sessions.open_in(project)]
 
     async def _state(self, given: StageCall) -> Json:
         for key, value in given.inputs.items():
@@ -191,8 +208,20 @@ class Stage:
                 "waitingFor": self.service.live.waiting_for(row) if row.ended_at is None else None,
                 "log": log.as_json(self.service.live.logs.of(row.key).after(0)),
             }
-            for row in reversed(self.service.store.runs.newest(self._project.id, None, -1))
+            for row in self._rows()
         ]
+
+    def _rows(self) -> list[RunRow]:
+        projects, table = (self._project, *self._other_projects), self.service.store.runs
+        return sorted((row for each in projects for row in table.newest(each.id, None, -1)), key=lambda row: row.key)
+
+    def _find(self, ref: str) -> RunRow:
+        if found := next((row for row in self._rows() if row.ref == ref), None):
+            return found
+        raise SpwnError("not-found", f"there is no run '{ref}' in this test")
+
+    async def _stand_in(self, call: Call) -> Pinned | None:
+        return await stand_in_for(call, self._test, self.service.projects.catalog(call.project))
 
     def _sandbox(self, modules: Modules, heap_mb: int) -> Sandbox:
         return self._enlist(Sandbox(modules, heap_mb))

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from spwn.core.errors import SpwnError
 from spwn.core.models import parse
-from spwn.runs.meta import Input, Meta
+from spwn.runs.inputs import Input
+from spwn.runs.meta import Meta
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False))
@@ -33,6 +34,13 @@ def filled(declared, **inputs):
         ({"default": ["bug", "ci"], "label": "Labels"}, None, ["bug", "ci"]),
         ({"default": {"a": 1}}, '{"b": 2}', {"b": 2}),
         ({"type": "number", "default": "auto"}, None, "auto"),
+        ({"type": "list"}, "a,b", ["a,b"]),
+        ({"type": "list"}, ["a", "a"], ["a", "a"]),
+        ({"type": "list", "default": "a"}, "", ["a"]),
+        ({"type": "list", "default": ["a"]}, [], []),
+        ({"choices": ["a", "b"], "default": ["a"]}, "b", ["b"]),
+        ({"choices": [1, 2]}, "2", 2),
+        ({"type": "number"}, ["3", "3"], 3),
     ],
 )
 def test_an_input_takes_its_declared_type_or_its_default(declared, value, converted):
@@ -64,6 +72,14 @@ def test_an_optional_input_with_no_value_is_left_out():
         ({"required": True}, {"x": ""}, "is required"),
         ({}, {"X": "1"}, "did you mean 'x'"),
         ({"default": ["bug"]}, {"x": "ci"}, "should be JSON like its default"),
+        ({}, {"x": ["a", "b"]}, "is given twice"),
+        ({"type": "list"}, {"x": [1]}, "should be a list of texts"),
+        ({"type": "list", "required": True}, {"x": []}, "is required"),
+        ({"choices": ["a", "b"]}, {"x": "c"}, "should be one of a, b, not 'c'"),
+        ({"type": "list", "choices": ["a"]}, {"x": ["a", "c"]}, "should be one of a, not 'c'"),
+        ({"choices": ["a"], "default": "b"}, {}, "its default should be one of a"),
+        ({"choices": ["a", 1]}, {}, "all texts or all numbers"),
+        ({"choices": []}, {}, "choices"),
         ({"requried": True}, {}, "did you mean 'required'"),
     ],
 )

@@ -78,6 +78,35 @@ def test_step_wait_and_ask_have_their_types(tmp_path):
     type_check(tmp_path, {"typed.ts": typed})
 
 
+def test_the_inputs_are_inferred_from_meta(tmp_path):
+    typed = """
+        import type { InputsOf, Spwn, WorkflowMeta } from "./spwn";
+        export const meta = {
+          inputs: {
+            repos: { type: "list", required: true }, note: {}, tries: { default: 3 }, dry: { default: false },
+            limit: { type: "number" }, level: { choices: ["low", "high"], default: "low" },
+            labels: { type: "list", choices: ["bug", "ci"] }, json: { default: { paths: ["a"] } },
+          },
+          permissions: { projects: ["../api"] },
+        } as const satisfies WorkflowMeta;
+        type Wanted = {
+          repos: string[]; note?: string; tries: number; dry: boolean; limit?: number; level: "low" | "high";
+          labels?: ("bug" | "ci")[]; json: { paths: string[] };
+        };
+        export default async function main(spwn: Spwn, inputs: InputsOf<typeof meta>) {
+          const wanted: Wanted = inputs, back: typeof inputs = wanted;
+          // @ts-expect-error: it is not declared
+          inputs.other;
+          // @ts-expect-error: it is not `any`
+          inputs.tries satisfies string;
+          const { n }: { n: number } = await spwn.call<{ n: number }>("child", inputs, { key: 1, project: "../api" });
+          // @ts-expect-error: there is no such option
+          await spwn.call("child", {}, { repo: "../api" });
+        }
+    """
+    type_check(tmp_path, {"typed.ts": typed})
+
+
 def test_the_declarations_and_the_runtime_have_the_same_members(spwn, tmp_path):
     """A `Record` of a type's keys is an error both with a key missing and with one too many."""
     shapes = spwn.result(SHAPES)

@@ -13,7 +13,7 @@ from spwn.core.config import Confine
 from spwn.core.models import ErrorCode
 from spwn.github.checks import ChecksOutcome
 from spwn.hooks.runner import HookQuestion
-from spwn.runs import meta, permissions
+from spwn.runs import inputs, meta, permissions
 from spwn.runs.events import Emitted
 from spwn.sessions import events, views
 from spwn.sessions.checks import Checks
@@ -27,7 +27,7 @@ from spwn.store.runs import RunStatus
 
 _INPUTS: dict[str, Any] = {
     "WorkflowMeta": meta.Meta,
-    "WorkflowInput": meta.Input,
+    "WorkflowInput": inputs.Input,
     "Permissions": permissions.Permissions,
     "ExecOptions": commands.ExecOptions,
     "HookOptions": HookOptions,

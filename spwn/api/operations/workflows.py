@@ -1,15 +1,18 @@
 """Operations on a project's workflows."""
 
 import asyncio
+import functools
 import json
 from typing import Annotated, Any, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from spwn.api.caller import Person
 from spwn.api.operation import operation
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.home import Home
 from spwn.core.masking import mask_json
 from spwn.core.models import DescribedAs, InputModel, Json
 from spwn.core.project import Project
@@ -30,6 +33,8 @@ class WorkflowRef(InputModel):
 
 class SetAutostart(WorkflowRef):
     on: bool
+    inputs: dict[str, Any] = Field(default_factory=dict)
+    """For each of its starts. They replace any that were given before."""
     branch: str | None = None
     """The branch to pin it to. By default, the one that is checked out."""
 
@@ -37,11 +42,14 @@ class SetAutostart(WorkflowRef):
 class NewWorkflow(WorkflowRef):
     js: bool = False
     example: str | None = None
+    is_global: bool = Field(False, alias="global")
+    """Write it in `$SPWN_HOME/workflows/`, for every project."""
 
 
 class WorkflowJson(TypedDict):
     name: str
     file: str
+    """Its path in the project, or the whole path of one in `$SPWN_HOME/workflows/`."""
     meta: Annotated[dict[str, Any], DescribedAs(Meta)] | None
     error: str | None
     """Why the workflow does not load."""
@@ -83,7 +91,7 @@ async def listed(project: Project, projects: Projects, table: ProjectTable, runs
     return [
         {
             "name": name,
-            "file": f"{FOLDER}/{file}",
+            "file": f"{shared_in or FOLDER}/{file}",
             "meta": meta.to_json() if isinstance(meta, Meta) else None,
             "error": meta.message if isinstance(meta, SpwnError) else None,
             "permissions": meta.permissions.in_words() if isinstance(meta, Meta) and meta.permissions else None,
@@ -94,7 +102,7 @@ async def listed(project: Project, projects: Projects, table: ProjectTable, runs
             "nextRunAt": autostarts[name].next_at if name in autostarts else None,
             "allowed": allowed,
         }
-        for name, file, _, meta in await projects.catalog(project).all()
+        for name, file, _, meta, shared_in in await projects.catalog(project).all()
         for last in [runs.latest(project.id, name)]
     ]
 
@@ -106,11 +114,14 @@ async def examples() -> list[Example]:
 
 
 @operation(http="POST /workflows")
-async def new(params: NewWorkflow, project: Project, projects: Projects) -> WrittenWorkflow:
+async def new(params: NewWorkflow, caller: Person, projects: Projects, home: Home) -> WrittenWorkflow:
     """Writes a starter or an example, with its test and the types."""
-    files = await asyncio.to_thread(
-        scaffold.write_workflow, project, params.workflow, js=params.js, example=params.example
-    )
+    write = functools.partial(scaffold.write_workflow, name=params.workflow, js=params.js, example=params.example)
+    if params.is_global:
+        files = await asyncio.to_thread(write, home.workflows, None)
+        return {"name": files[0].stem, "files": list(map(str, files)), "allowed": True}
+    project = caller.project
+    files = await asyncio.to_thread(write, project.workflows, project.own_folder / "tests")
     projects.catalog(project)  # which starts watching the folder
     written = [str(path.relative_to(project.dir)) for path in files]
     return {"name": files[0].stem, "files": written, "allowed": projects.is_allowed(project)}
@@ -134,7 +145,7 @@ async def set_autostart(params: SetAutostart, caller: Person, autostarts: Autost
     if not params.on:
         name = await autostarts.switch_off(caller.project, params.workflow)
         return {"workflow": name, "autostart": False, "run": None}
-    entry, row = await autostarts.switch_on(caller.project, caller.env, params.workflow, params.branch)
+    entry, row = await autostarts.switch_on(caller.project, caller.env, params.workflow, params.inputs, params.branch)
     run = views.run(row) if row else None
     return {
         "workflow": entry.workflow,

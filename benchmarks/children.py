@@ -1,0 +1,31 @@
+"""What a child run adds to the work that it does."""
+
+import statistics
+
+from benchmarks.harness import report, scratch_project
+from tests.support.project import ScratchProject
+
+CALLS = 200
+TIMED = """
+    const times = [];
+    for (let n = 0; n < %d; n++) {
+      const started = performance.now();
+      await spwn.call("child", { n }, %s);
+      times.push(performance.now() - started);
+    }
+    return times;
+"""
+
+
+def child_runs(spwn: ScratchProject) -> None:
+    spwn.main("return inputs.n;", name="child", meta={"inputs": {"n": {"default": 0}}})
+    for what, options in {"a child run": "{}", "a child run with a key": "{ key: n }"}.items():
+        times = spwn.result(TIMED % (CALLS, options))
+        report(f"{what}, from the call to its result", statistics.median(times), "ms", 5)
+
+
+MEASURES = [child_runs]
+
+if __name__ == "__main__":
+    with scratch_project() as project:
+        child_runs(project)

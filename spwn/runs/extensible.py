@@ -1,0 +1,20 @@
+"""This module has the base of the parts of `meta` that may hold keys which spwn does not know."""
+
+import re
+
+from spwn.core.models import InputModel
+
+
+class Extensible(InputModel):
+    """An author may add keys of their own, which are left out. One within a slip or two of ours is refused."""
+
+    @classmethod
+    def is_a_foreign_key(cls, key: str, known: list[str]) -> bool:
+        import regex
+
+        plain = re.sub(r"[_-]", "", key[:100].casefold())
+        slips = {name: (len(name) > 4) + (len(name) > 7) for name in map(str.casefold, known)}
+        return not any(
+            sorted(plain) == sorted(name) or regex.fullmatch(f"(?:{name}){{e<={most}}}", plain)
+            for name, most in slips.items()
+        )

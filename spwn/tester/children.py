@@ -1,0 +1,49 @@
+"""Stands in for the child workflows that a test has scripted, in `runtime/testing/children.js`.
+
+A stand-in is a real run of a few lines of code, so keys, parking, Stop and resume treat it as they do any child.
+"""
+
+import contextlib
+import json
+
+from spwn.core.errors import SpwnError
+from spwn.core.models import Json, Model, parse
+from spwn.engine.sandbox import Sandbox
+from spwn.engine.sources import Source
+from spwn.runs.catalog import Catalog, Workflow
+from spwn.runs.children import Call
+from spwn.runs.inputs import Input
+from spwn.runs.meta import Meta
+from spwn.runs.pins import Pinned
+
+_FILE = "stand-in.js"
+_CODE = """export default async function (spwn) {
+  const { result, error, takesMs } = JSON.parse(%s);
+  if (takesMs) await spwn.sleep(takesMs);
+  if (error) throw Object.assign(new Error("the script says so"), error);
+  return JSON.parse(result);
+}"""
+
+
+class ChildReply(Model):
+    result: str
+    """JSON text."""
+    error: dict[str, Json] | None = None
+    takes_ms: float = 0
+
+
+async def stand_in_for(call: Call, test: Sandbox, catalog: Catalog) -> Pinned | None:
+    """Tells the test of a call, and gives the workflow that it has scripted for it. None is for the real one."""
+    told = {"workflow": call.workflow, "inputs": call.inputs, "key": call.key, "project": str(call.project.dir)}
+    if (answer := await test.ask("child", told)) == "real":
+        return None
+    reply = parse(ChildReply, answer, "the scripted child").model_dump_json(by_alias=True)
+    meta = Meta(inputs=await _inputs_to_take(call, catalog))
+    return Pinned(Workflow(call.workflow, _FILE, {_FILE: Source(_CODE % json.dumps(reply))}, meta), None)
+
+
+async def _inputs_to_take(call: Call, catalog: Catalog) -> dict[str, Input]:
+    """Gives the real workflow's, so that a call which it would refuse still fails. With no real one, any will do."""
+    with contextlib.suppress(SpwnError):
+        return (await catalog.get(call.workflow)).valid_meta().inputs
+    return {name: Input(default=value) for name, value in call.inputs.items()}

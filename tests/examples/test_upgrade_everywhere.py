@@ -1,0 +1,33 @@
+"""The `upgrade-everywhere` example, on the real Claude Code adapter."""
+
+from tests.support.mock_model import script
+from tests.support.project import wait_until
+from tests.support.real_agents import Claude
+
+
+def test_it_survives_a_kill_half_way_with_nothing_paid_twice(spwn, model):
+    claude = Claude(spwn, model)
+    api, web = spwn.neighbour("api"), spwn.neighbour("web")
+    spwn("new", "upgrade", "--example", "upgrade", "--global")
+    spwn("new", "everywhere", "--example", "upgrade-everywhere")
+    write, last_word = claude.write("upgraded"), {"text": "Upgraded"}
+    # The agent in `web`, whose worktree has its project's id in its path, is cut off in its last reply.
+    web_id = web.json("allow")["project"]["id"].encode()
+    model.adapt = lambda step, request: {**step, "hang": step == last_word and web_id in request.body}
+
+    inputs = ["repos=../api", "repos=../web", f"to={script(write, last_word)}", "check=test -f upgraded"]
+    spwn("run", "everywhere", "--allow", "--detach", *(f"--input={each}" for each in inputs))
+    wait_until(lambda: model.played.count(last_word) == 2 and api.json("runs")[0]["final"], 90)
+    assert [project.json("runs")[0]["status"] for project in (spwn, api, web)] == ["parked", "finished", "running"]
+    spwn.kill_server()
+    model.hangs, asked = False, len(model.requests_with_tools)
+    run = spwn.wait_for_end("everywhere")
+
+    assert run["result"].splitlines() == [
+        f"../{project.dir.name}: ready to land, on {project.branches()[0]}" for project in (api, web)
+    ]
+    assert [project.git("show", f"{project.branches()[0]}:upgraded") for project in (api, web)] == ["written"] * 2
+    [carrying_on] = model.requests_with_tools[asked:]  # for the one reply that was cut off
+    assert web_id in carrying_on.body and model.played.count(write) == 2
+    children = [*api.json("runs"), *web.json("runs")]
+    assert len(children) == 2 and run["usage"]["usd"] == round(sum(child["usage"]["usd"] for child in children), 6) > 0

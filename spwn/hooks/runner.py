@@ -107,6 +107,10 @@ class Hooks:
         """A project's come from its own folder or a branch's, never from a worktree that an agent can edit."""
         return runnable(self._folders(project, (spwn_folder or project.own_folder) / "hooks"), event)
 
+    def has_none(self, project: Project) -> bool:
+        """Tells quickly that there are no hooks on disk, for work that takes only milliseconds itself."""
+        return not (self._home.hooks.exists() or (project.dir / ".spwn/hooks").exists())
+
     def never_run(self, project: Project) -> list[str]:
         """Names the files that look meant as a hook, and that are not run."""
         said = self._passed_over(project, project.own_folder / "hooks", EVENTS)

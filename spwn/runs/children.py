@@ -14,7 +14,6 @@ from spwn.core.project import Project
 from spwn.runs.attempt import Attempt
 from spwn.runs.manager import Runs
 from spwn.runs.pins import Pinned, Pins
-from spwn.runs.projects import Projects
 from spwn.store.runs import RunRow, RunTable
 
 DEEPEST = 16
@@ -34,8 +33,7 @@ StandIn = Callable[[Call], Awaitable[Pinned | None]]
 
 
 class Children:
-    def __init__(self, projects: Projects, table: RunTable, runs: Runs, pins: Pins, stand_in: StandIn | None) -> None:
-        self._projects = projects
+    def __init__(self, table: RunTable, runs: Runs, pins: Pins, stand_in: StandIn | None) -> None:
         self._table = table
         self._runs = runs
         self._live = runs.live
@@ -82,7 +80,6 @@ class Children:
 
     async def _launch(self, parent: Attempt, call: Call, earlier: RunRow | None) -> RunRow:
         project, env = call.project, parent.principal.env
-        self._projects.require_allowed(project)
         workflow, branch = await self._load(parent, call)
         if workflow.valid_meta().keep_alive:
             raise SpwnError("invalid", f"spwn.call: {workflow.name} is keepAlive, so it would never give a result")

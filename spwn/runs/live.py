@@ -136,11 +136,12 @@ class LiveRuns:
             del self.runs[run.row.key]
             run.over = True
             run.log.changed.notify()
-            self._activity.notify()
             if run.row.ended_at:
                 self._variables.erase_if_unused(run.row.variables)
-                if run.row.parent:
-                    await self.notify(run.row.parent, ("child", str(run.row.key)), woke=False)
+            if run.row.ended_at and (parent := self.runs.get(run.row.parent or 0)):
+                parent.notify(("child", str(run.row.key)))
+            else:  # a parent that is in memory does this itself, when it leaves
+                self._activity.notify()
 
     async def _stop_children(self, parent: RunRow) -> None:
         """Stops them in batches, since each that is parked is brought back to stop."""

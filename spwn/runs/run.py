@@ -37,6 +37,7 @@ STORE_RETRY_SECONDS = 1
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 _FAILURES_TO_STICK = 3
+_BRIEF_SECONDS = 0.02  # an attempt that ends within this is stored once, with its end
 _LARGEST_ERROR = 4 * limits.MB
 
 
@@ -104,7 +105,7 @@ class Run:
         try:
             await self._wait_for_settings()
             await self._pinned.refresh_agents(self._principal)
-            if cause == "start":
+            if cause == "start" and self._may_have_hooks:
                 await unless(self._stop, self._run_hooks("workflow-started"))
             status = await self._make_attempts(cause)
         except Exception as error:
@@ -119,7 +120,8 @@ class Run:
             ended: RunEndedEvent = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
             self._bus.emit(self.row.project, "run-ended", ended)
             how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
-            await self._run_hooks("workflow-stopped", how)
+            if self._may_have_hooks:
+                await self._run_hooks("workflow-stopped", how)
             await self._save_log()
         await self._hook_launcher.end()
 
@@ -144,8 +146,11 @@ class Run:
         while not self._stop.done():
             started = asyncio.get_running_loop().time()
             record = AttemptRow(run=self.row.key, attempt=self.row.attempt, cause=cause, started_at=now_ms())
-            self._note_attempt(record)
-            outcome = await self._make_attempt(cause)
+            noting = asyncio.get_running_loop().call_later(_BRIEF_SECONDS, self._note_attempt, record)
+            try:
+                outcome = await self._make_attempt(cause)
+            finally:
+                noting.cancel()
             self._note_attempt(record.model_copy(update={"ended_at": now_ms(), "outcome": _outcome_name(outcome)}))
             cause = "wake" if isinstance(outcome, list) else "recovery"
             if isinstance(outcome, list):
@@ -295,6 +300,11 @@ class Run:
     def _note_events_not_taken(self) -> None:
         if self.row.status == "finished" and (left := self._store.journal.not_taken(self.row.key)):
             self._say("warn", f"main returned without taking these events: {', '.join(left)}")
+
+    @property
+    def _may_have_hooks(self) -> bool:
+        """A pinned run's are on its branch, which may not be the one on disk."""
+        return bool(self.row.branch) or not self._hooks.has_none(self.project)
 
     async def _run_hooks(self, event: str, status: str | None = None) -> None:
         principal, project = self._principal, self._principal.project

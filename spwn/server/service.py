@@ -214,7 +214,7 @@ class Service:
         self.moves = Moves(projects, store, self._repositories)
         self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
         self.runs = Runs(projects, store, self.live, pins)
-        self._children = Children(projects, store.runs, self.runs, pins, stand_in)
+        self._children = Children(store.runs, self.runs, pins, stand_in)
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins)
         self.replies = Replies(store, projects, self.runs, self.sessions, self._bus)

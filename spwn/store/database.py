@@ -1,6 +1,7 @@
 """The connections. Writes are made off the loop, and whatever has queued up behind a commit shares the next one."""
 
 import asyncio
+import functools
 import json
 import queue
 import sqlite3
@@ -48,17 +49,22 @@ async def once_unlocked(write: Callable[[], Awaitable[T]]) -> T:
 
 def saving(table: str, row: Model, key: str | None = None) -> Callable[[Connection], int]:
     """A write of `row` as it is now, whose fields are the table's columns. With `key`, it updates a row that exists."""
-    fields = {name: _storable(value) for name, value in row}
-    sql = f"INSERT INTO {table} ({', '.join(fields)}) VALUES ({', '.join(f':{name}' for name in fields)})"
-    if key:
-        sql += f" ON CONFLICT ({key}) DO UPDATE SET {', '.join(f'{name} = :{name}' for name in fields if name != key)}"
-    return lambda db: db.execute(sql, fields).lastrowid or 0
+    values = list(map(_storable, vars(row).values()))
+    sql = _insert(table, tuple(vars(row)), key)
+    return lambda db: db.execute(sql, values).lastrowid or 0
+
+
+@functools.cache
+def _insert(table: str, columns: tuple[str, ...], key: str | None) -> str:
+    sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name != key)
+    return f"{sql} ON CONFLICT ({key}) DO UPDATE SET {changes}" if key else sql
 
 
 def _storable(value: object) -> object:
     if isinstance(value, str) and not value.isascii():  # half of a surrogate pair is not text to SQLite
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return json.dumps(value) if isinstance(value, dict | list) else value
+    return json.dumps(value) if isinstance(value, (dict, list)) else value
 
 
 class Database:

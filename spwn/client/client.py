@@ -35,6 +35,8 @@ class RunStatus:
     result: Any
     error: str | None
     waiting_for: str | None
+    parent: str | None = None
+    """The `ref` of the run that called it."""
 
 
 @dataclass(frozen=True)

@@ -193,6 +193,7 @@ def test_embeddings_the_cache_progress_and_a_missing_service(served):
 
 def test_exposed_workflows_are_found_typed_and_called(spwn, served, tmp_path):
     inputs = {"a": {"type": "number", "required": True, "description": "The first */ one"}, "b": {"default": 10}}
+    inputs["tags"] = {"type": "list", "choices": ["x", "y"]}
     spwn.main(
         "if (!inputs.a) throw new Error('zero'); return inputs.a + inputs.b;",
         name="add",
@@ -204,7 +205,7 @@ def test_exposed_workflows_are_found_typed_and_called(spwn, served, tmp_path):
     spwn("allow")
     added, failed, refused, hidden = execute(
         served,
-        "return Promise.all([1, 2, 3].map((a) => api.workflows.add({ a })))",
+        "return Promise.all([1, 2, 3].map((a) => api.workflows.add({ a, tags: ['x', 'y'] })))",
         "return api.workflows.add({ a: 0 })",
         "return api.workflows.add({ a: 'x' })",
         "return api.workflows.hidden()",
@@ -224,6 +225,9 @@ def test_exposed_workflows_are_found_typed_and_called(spwn, served, tmp_path):
     assert [[item["name"] for item in each["items"]] for each in tree[:2]] == [["custom"], ["add", "slow one"]]
     assert tree[2]["inputSchema"]["required"] == ["a"] and "404" in tree[3]
     uses = "export {};\napi.workflows.add({ a: 1 });\n// @ts-expect-error\napi.workflows.add({ a: '1' });"
+    uses += (
+        "\napi.workflows.add({ a: 1, tags: ['x'] });\n// @ts-expect-error\napi.workflows.add({ a: 1, tags: ['z'] });"
+    )
     type_check(tmp_path / "types", {"a.ts": definitions + uses, "b.ts": f"{runtime}export {{}};\natp.llm.call('a');"})
 
 

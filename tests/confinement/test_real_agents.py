@@ -95,11 +95,12 @@ def test_it_has_its_instructions_and_its_conversation_lasts(confining, model, ki
     assert [item for item in spwn.json("inbox") if item["kind"] != "post"] == []
 
 
-def test_a_budget_is_passed_only_by_the_requests_under_way_subagents_included(confining, model):
+def test_a_budget_is_passed_only_by_the_requests_under_way_children_and_subagents_included(confining, model):
     claude = with_a_key(Claude, confining, model)
     task = {"description": "Look", "prompt": script(*[claude.run("true")] * 50), "run_in_background": False}
     words = json.dumps(script({"tool": "Agent", "input": {**task, "subagent_type": "general-purpose"}}))
-    result = confining.result(f"return spwn.agents.run({words})", meta={"budget": {"tokens": 5000}})
+    confining.main(f"return spwn.agents.run({words})", name="child", meta={"budget": {"tokens": 10**6}})
+    result = confining.result("return spwn.call('child')", meta={"budget": {"tokens": 5000}})
     charged = A_REQUEST * sum(request.path == "/v1/messages" for request in model.requests)
     assert result["code"] == "budget" and 5000 <= charged == result["usage"]["tokens"] < 5000 + 2 * A_REQUEST
 

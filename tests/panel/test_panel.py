@@ -339,3 +339,28 @@ def test_the_browser_is_opened_with_a_link_that_works_once(spwn, browser):
                 statuses.append(context.new_page().goto(link).status)
         process.terminate()
         assert statuses == [200, 401] and link not in process.stdout.read()
+
+
+def test_lists_and_choices_are_asked_for_and_a_child_in_another_project_is_linked(spwn, page):
+    spwn.neighbour("other").main('return spwn.ask("q", "Go on?", { options: ["yes"] });', name="child")
+    inputs = {
+        "repos": {"type": "list", "required": True},
+        "level": {"choices": [1, 2], "default": 1},
+        "labels": {"type": "list", "choices": ["bug", "docs"], "default": ["bug"]},
+    }
+    spwn.main('return spwn.call("child", {}, { project: inputs.repos[0] });', meta={"inputs": inputs})
+    spwn("allow")
+    press(page, "Run")
+    page.get_by_label("repos").fill("../other\nb, c\n")
+    page.get_by_label("level").select_option("2")
+    page.get_by_label("docs").check()
+    confirm(page, "Run")
+    [run] = spwn.json("runs")
+    assert run["inputs"] == {"repos": ["../other", "b, c"], "level": 2, "labels": ["bug", "docs"]}
+
+    page.get_by_role("link", name="child/").click()
+    expect(page.get_by_role("link", name=run["ref"])).to_be_visible()
+    go(page, "Inbox")
+    expect(page.locator(".item")).to_have_count(1)
+    press(page, "yes")
+    assert spwn.wait_for_end()["result"] == "yes"

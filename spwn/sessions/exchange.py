@@ -44,7 +44,7 @@ class Exchange:
         self._reservation = reservation
         self._on_change = on_change
         self._silence = agent.capacity.silence_seconds
-        self._slot = Slot(agent.capacity, agent.id, principal.run)
+        self._slot = Slot(agent.capacity, agent.id, principal.payers[-1].run)  # a child shares with its parent
         self._timeout: asyncio.Timeout | None = None
         self._was_loaded = False
         self._interrupted = False

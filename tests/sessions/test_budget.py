@@ -142,7 +142,8 @@ def test_a_person_goes_first_and_runs_share_the_slots(spwn):
 
     def send(who, count):
         each = f"async () => (await spwn.sessions.create()).send({json.dumps(prompt(who))})"
-        spwn.result(f"await spwn.map(Array({count}).fill(), {each})", name=who)
+        spwn.main(f"await ({each})()", name="child")  # whose turn counts as its parent's
+        spwn.result(f"await spwn.map(Array({count}).fill(), () => spwn.call('child'))", name=who)
 
     send("many", 3), send("one", 1), spwn("session", "new", prompt("person"), "--detach")
     gate.touch()

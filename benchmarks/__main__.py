@@ -16,6 +16,7 @@ NAMES = (
     "panel",
     "atp",
     "locales",
+    "packages",
     "scale",
 )
 

@@ -120,6 +120,16 @@ def test_what_cannot_be_imported_is_refused_with_the_reason(project, files, code
     assert outcome.code == code and words in outcome.error
 
 
+def test_an_import_that_failed_fails_again_whatever_was_compiled_before(project):
+    files = {"a.js": "import './b.js'; import './c.js';", "b.js": "import './a.js';", "c.js": "import './d.js';"}
+    write_files(project / "node_modules/p", {**files, "d.js": "export {};"})
+    source = """export const meta = [];
+        for (const name of ["p/a.js", "p/a.js", "p/b.js", "p/c.js", "p/c.js"]) meta.push(await import(name).then(() => "ok", (e) => e.code));"""
+    assert meta_of(project, source) == ["ok"] * 5
+    write_files(project / "node_modules/p", {"d.js": "import 'node:fs';"})
+    assert meta_of(project, source) == ["invalid"] * 5
+
+
 def test_a_link_is_followed_only_to_a_package_of_the_project(project):
     library = {"package.json": {}, "index.js": "module.exports = 'found'"}
     write_files(project / "packages/own", library), write_files(project.parent / "outside", library)

@@ -86,8 +86,8 @@ class Graph:
         self._commonjs[self._keys[file.path]] = outline
         return Source(text, imports=imports, requires=self._targets_in(file, outline.requires, "require"))
 
-    def _targets_in(self, file: PackageFile, specifiers: list[str], syntax: Syntax) -> dict[str, Target]:
-        return self._targets(specifiers, lambda specifier: self._resolver.from_package(file, specifier, syntax))
+    def _targets_in(self, file: PackageFile, specifiers: set[str], syntax: Syntax) -> dict[str, Target]:
+        return self._targets(sorted(specifiers), lambda specifier: self._resolver.from_package(file, specifier, syntax))
 
     def _is_es_module(self, file: PackageFile, outline: "Outline") -> bool:
         if file.path.suffix in (".mjs", ".cjs"):

@@ -14,9 +14,8 @@ _BARE = r"""["'`]([\w@#][^\s"'`$]{0,300})["'`]"""
 _IMPORT = re.compile(rf"(?:from|import){_GAP}(?:\({_GAP})?{_BARE}")
 _COMPUTED_IMPORT = re.compile(rf"import\s*\((?!{_GAP}[\"'`][^\"'`$]*[\"'`]\s*[,)])")
 _STRING = re.compile(_BARE)
-_NEVER_RUN = re.compile(
-    r"""^[ \t]*(?://.*|(?:import|export) type [\w\s{},*$]{0,2000} from ["'].*?["'])""", re.MULTILINE
-)
+_TYPES = r"""(?:import|export) type (?:\{[^{}]{0,2000}+\}|[\w$* ]{1,100}?) from ["'][^"'\n]*["']"""
+_NEVER_RUN = re.compile(rf"^[ \t]*+(?://.*|{_TYPES})", re.MULTILINE)
 
 
 def bare_imports(text: str) -> list[str]:

@@ -1,123 +1,145 @@
 """This module parses a package's JavaScript, to learn what it imports and which names it exports as CommonJS.
 
 Node finds those names without running the code, by the same few patterns.
+
+tree-sitter holds the GIL, so it is given the text in pieces and is asked about one word at a time. That lets the event
+loop go on, and lets a deadline apply. Its queries would allow neither, and take quadratic time over some files.
 """
 
-import functools
 import hashlib
+import re
 import threading
 import time
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import tree_sitter_javascript
 from cachetools import LRUCache, cached
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Parser
 
 from spwn.core.errors import SpwnError
 
 _MOST_SECONDS = 10
 _PIECE = 16 << 10
-_DEEPEST = 400
-
-_PATTERNS = """
-(import_statement source: (string (string_fragment) @import))
-(export_statement source: (string (string_fragment) @import))
-(call_expression function: (import) arguments: (arguments (_ (string_fragment) @import)))
-(call_expression function: (identifier) @_require arguments: (arguments (_ (string_fragment) @require))
-  (#eq? @_require "require"))
-
-[(import_statement) (export_statement)] @module
-
-(assignment_expression left: (member_expression object: (_) @_exports property: (_) @name)
-  (#any-of? @_exports "exports" "module.exports"))
-(assignment_expression left: (subscript_expression object: (_) @_exports index: (string (string_fragment) @name))
-  (#any-of? @_exports "exports" "module.exports"))
-(call_expression function: (member_expression) @_define
-  arguments: (arguments . (_) @_exports . (string (string_fragment) @name))
-  (#eq? @_define "Object.defineProperty") (#any-of? @_exports "exports" "module.exports"))
-(assignment_expression left: (member_expression) @_exports right: (_) @exports (#eq? @_exports "module.exports"))
-
-(call_expression function: [(identifier) @_star (member_expression property: (_) @_star)]
-  arguments: (arguments . (call_expression) @star) (#any-of? @_star "__exportStar" "__export"))
-(program (expression_statement (call_expression function: (member_expression
-  object: (call_expression function: (_) @_keys arguments: (arguments (identifier) @copied)))))
-  (#eq? @_keys "Object.keys"))
-(program (_ (variable_declarator value: (call_expression)) @variable))
-"""
+_WORDS = re.compile(rb"(?:import|exports?|require)\b")
+_EXPORTS_ALL = re.compile(r"(\w+\.)?__export(Star)?")
+_COPIED_BY_BABEL = re.compile(r"\bObject\.keys\((\w+)\)\.forEach\(")
 
 
-class Outline(NamedTuple):
-    imports: list[str]
-    requires: list[str]
-    has_module_syntax: bool
-    names: set[str]
-    reexports: list[str]
+@dataclass
+class Outline:
+    imports: set[str] = field(default_factory=set)
+    requires: set[str] = field(default_factory=set)
+    has_module_syntax: bool = False
+    names: set[str] = field(default_factory=set)
+    reexports: set[str] = field(default_factory=set)
     """The module's names also include those of each module that these specifiers require."""
 
 
 @cached(LRUCache(20_000), key=lambda text: hashlib.sha256(text.encode()).digest(), lock=threading.Lock())
 def outline_of(text: str) -> Outline:
-    found = _captures(text.encode())
-
-    def texts(capture: str) -> list[str]:
-        return sorted({_text(node) for node in found.get(capture, [])})
-
-    names, whole = set(texts("name")), list(found.get("star", []))
-    for value in found.get("exports", []):
-        members = value.named_children if value.type == "object" else []
-        names.update(filter(None, map(_key_of, members)))
-        whole += [value, *(member.named_children[0] for member in members if member.type == "spread_element")]
-    # Babel writes `export * from "a"` as `var _a = require("a"); Object.keys(_a).forEach(...)`.
-    copied = texts("copied")
-    whole += [each.named_children[-1] for each in found.get("variable", []) if _text(each.children[0]) in copied]
-    reexports = sorted(set(filter(None, map(_required_by, whole))))
-    return Outline(texts("import"), texts("require"), "module" in found, names, reexports)
-
-
-@functools.cache
-def _grammar() -> tuple[Language, Query]:
-    language = Language(tree_sitter_javascript.language())
-    return language, Query(language, _PATTERNS)
-
-
-def _captures(code: bytes) -> dict[str, list[Node]]:
-    """Works a piece at a time, since tree-sitter holds the GIL and would otherwise stall the event loop."""
-    language, query = _grammar()
-    give_up = time.monotonic() + _MOST_SECONDS
+    code, give_up = text.encode(), time.monotonic() + _MOST_SECONDS
 
     def read(start: int, _point: object) -> bytes:
         return code[start : start + _PIECE] if time.monotonic() < give_up else b""
 
-    root = Parser(language).parse(read).root_node
-    found: dict[str, list[Node]] = {}
-    for start in range(0, len(code), _PIECE):
-        cursor = QueryCursor(query)
-        cursor.set_max_start_depth(_DEEPEST)
-        cursor.set_byte_range(start, start + _PIECE)
-        for capture, nodes in cursor.captures(root).items():
-            found.setdefault(capture, []).extend(nodes)
+    root = Parser(Language(tree_sitter_javascript.language())).parse(read).root_node
+    reader = _Reader(code, set(_COPIED_BY_BABEL.findall(text)))
+    for found in _WORDS.finditer(code):
         if time.monotonic() > give_up:
-            raise SpwnError("too-large", f"it could not be parsed within {_MOST_SECONDS} s")
-    return found
+            break
+        if (word := root.descendant_for_byte_range(*found.span())) and word.byte_range == found.span():
+            reader.note(word)
+    if time.monotonic() > give_up:
+        raise SpwnError("too-large", f"it could not be parsed within {_MOST_SECONDS} s")
+    return reader.outline
 
 
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+class _Reader:
+    """`copied` has the variables whose every key the code copies, which is how Babel writes `export *`."""
+
+    def __init__(self, code: bytes, copied: set[str]) -> None:
+        self._code = code
+        self._copied = copied
+        self.outline = Outline()
+
+    def note(self, word: Node) -> None:
+        """Adds what one `import`, `export`, `require` or `exports` says."""
+        around = _parent(word)
+        if word.type in ("import", "export"):
+            self._note_keyword(_parent(around) if around.type == "import" else around)
+        elif word.type == "identifier" and self._text(word) == "require":
+            self._note_require(around)
+        elif word.type == "identifier" and self._text(word) == "exports":
+            self._note_exports(word)
+        elif self._text(around) == "module.exports":
+            self._note_exports(around)
+
+    def _note_keyword(self, use: Node) -> None:
+        if use.type in ("import_statement", "export_statement", "meta_property"):
+            self.outline.has_module_syntax = True
+        given = [use.child_by_field_name("source"), *_arguments(use)[:1]]
+        self.outline.imports.update(specifier for node in given for specifier in self._strings(node))
+
+    def _note_require(self, call: Node) -> None:
+        specifiers = [specifier for node in _arguments(call)[:1] for specifier in self._strings(node)]
+        self.outline.requires.update(specifiers)
+        if specifiers and self._is_exported_whole(call):
+            self.outline.reexports.update(specifiers)
+
+    def _is_exported_whole(self, value: Node) -> bool:
+        around = _parent(value)
+        if around.type == "spread_element":
+            around = _parent(_parent(around))
+        if around.type == "arguments":
+            function = self._field(call := _parent(around), "function")
+            if function == "_interopRequireWildcard":
+                return self._field(_parent(call), "name") in self._copied
+            return bool(_EXPORTS_ALL.fullmatch(function))
+        return self._field(around, "left") == "module.exports" or self._field(around, "name") in self._copied
+
+    def _note_exports(self, exports: Node) -> None:
+        use, names = _parent(exports), self.outline.names
+        if use.type == "arguments" and self._field(_parent(use), "function") == "Object.defineProperty":
+            names.update(self._strings(exports.next_named_sibling) if use.named_child(0) == exports else [])
+        elif use.child_by_field_name("object") == exports and _is_assigned(use):
+            names.update(self._strings(use.child_by_field_name("index")) or [self._field(use, "property")])
+        elif _is_assigned(exports) and self._text(exports) == "module.exports":
+            value = use.child_by_field_name("right")
+            names.update(map(self._key_of, value.named_children if value and value.type == "object" else []))
+        names.discard("")
+
+    def _key_of(self, member: Node) -> str:
+        """Returns the name of a member of an object literal, or "" if it is computed or a spread."""
+        key = member.child_by_field_name("key") or member.child_by_field_name("name") or member
+        return self._text(key) if key.type.endswith("property_identifier") else "".join(self._strings(key))
+
+    def _strings(self, node: Node | None) -> list[str]:
+        """Returns the text of a string, or of the strings that a conditional expression chooses between."""
+        choices = [node] if node else []
+        for each in choices:
+            if each.type == "ternary_expression":
+                choices += filter(None, map(each.child_by_field_name, ("consequence", "alternative")))
+        strings = (each for each in choices if each.type in ("string", "template_string"))
+        return [self._text(each)[1:-1] for each in strings if each.named_child_count == 1]
+
+    def _field(self, node: Node, name: str) -> str:
+        return self._text(node.child_by_field_name(name))
+
+    def _text(self, node: Node | None) -> str:
+        """Returns a node's text, or "" if it is too long to be a name."""
+        is_short = node and node.end_byte - node.start_byte < 1000
+        return self._code[node.start_byte : node.end_byte].decode(errors="replace") if node and is_short else ""
 
 
-def _key_of(member: Node) -> str | None:
-    """Returns the name of a member of an object literal, unless it is computed or a spread."""
-    key = member.child_by_field_name("key") or member.child_by_field_name("name") or member
-    if key.type == "string":
-        return _text(key)[1:-1]
-    return _text(key) if key.type.endswith("property_identifier") else None
+def _parent(node: Node) -> Node:
+    return node.parent or node
 
 
-def _required_by(node: Node) -> str | None:
-    """Returns `a` for `require("a")`, also inside Babel's `_interopRequireWildcard(...)`."""
-    function, arguments = node.child_by_field_name("function"), node.child_by_field_name("arguments")
-    if not (function and arguments and (first := next(iter(arguments.named_children), None))):
-        return None
-    if _text(function) == "_interopRequireWildcard":
-        return _required_by(first)
-    return _text(first)[1:-1] if _text(function) == "require" and first.type == "string" else None
+def _arguments(call: Node) -> list[Node]:
+    listed = call.child_by_field_name("arguments")
+    return [node for node in listed.named_children if node.type != "comment"] if listed else []
+
+
+def _is_assigned(node: Node) -> bool:
+    around = _parent(node)
+    return around.type == "assignment_expression" and around.child_by_field_name("left") == node

@@ -67,7 +67,10 @@ class Resolver:
                     shown = self._disk.shown(installed)
                     raise SpwnError("denied", f"{shown} is a link that leads outside the project's packages")
                 return self._within(package, self._entry(package, subpath, syntax))
-        raise SpwnError("not-found", f"the package {name} is not installed; run `npm install {name}` in the project")
+        if name == "spwn":
+            raise SpwnError("not-found", 'the API is main\'s first argument, and `import type` finds its types in "./spwn"')
+        cure = f"run `npm install {name}` in the project, or start with ./ to import a file of your own"
+        raise SpwnError("not-found", f"the package {name} is not installed; {cure}")
 
     def _searched_from(self, start: Path) -> Iterator[Path]:
         """Yields the folders whose `node_modules` are searched, from `start` up to the top folder.

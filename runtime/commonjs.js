@@ -6,14 +6,16 @@ import { runScript } from "./lazy.js";
 const cache = Object.create(null);
 const esModules = new Map();
 
-/** Makes an ES module known to `require`. As in Node, one with a default export is marked for transpiled code. */
-export function provide(name, namespace) {
-  if (esModules.has(name)) return;
-  if ("module.exports" in namespace) return void esModules.set(name, namespace["module.exports"]);
-  if (!("default" in namespace) || "__esModule" in namespace) return void esModules.set(name, namespace);
+/** Makes an ES module known to `require`. In a cycle it has not run yet, so nothing of it is read here. */
+export const provide = (name, namespace) => void esModules.set(name, namespace);
+
+/** Gives what `require` gives for an ES module. As in Node, one with a default export is marked for transpiled code. */
+function asRequired(namespace) {
+  if ("module.exports" in namespace) return namespace["module.exports"];
+  if (!("default" in namespace) || "__esModule" in namespace) return namespace;
   const marked = Object.create(null, { __esModule: { value: true, enumerable: true } });
   for (const key of Object.keys(namespace)) Object.defineProperty(marked, key, { get: () => namespace[key], enumerable: true });
-  esModules.set(name, marked);
+  return marked;
 }
 
 function find(importer, specifier) {
@@ -27,9 +29,9 @@ function requireFrom(importer) {
   function require(specifier) {
     const { name, kind, json } = find(importer, specifier);
     if (kind === "commonjs") return run(name);
-    if (kind === "data") return (cache[name] ??= { id: name, exports: JSON.parse(json), loaded: true }).exports;
-    if (esModules.has(name)) return esModules.get(name);
-    throw failure("invalid", `${importer} cannot require the ES module ${name}, which imports it in turn`);
+    if (kind === "module" && !esModules.has(name)) throw failure("invalid", `${importer} cannot require the ES module ${name}, which imports it in turn`);
+    cache[name] ??= { id: name, exports: kind === "data" ? JSON.parse(json) : asRequired(esModules.get(name)), loaded: true };
+    return cache[name].exports;
   }
   return Object.assign(require, { cache, resolve: (specifier) => find(importer, specifier).name });
 }

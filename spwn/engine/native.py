@@ -20,9 +20,12 @@ import _quickjs
 from spwn.core.errors import SpwnError
 from spwn.engine import crashes
 from spwn.engine.bytecode import BytecodeCache, Code
+from spwn.engine.importers import Importers
 
 THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20
+_DEEPEST_IMPORT = 150
+"""Each import in a chain nests five calls in Python, and a callback that overflows its stack would crash QuickJS."""
 _TAG_EXCEPTION = 6
 _PROMISE_MADE = 0
 _OFFERED = ("__receive", "__rejected", "__crashed", "__promiseMade", "__scriptRan")
@@ -58,7 +61,7 @@ class _ContextFields(ctypes.Structure):
     )
 
 
-_UNDEFINED = _Value(0, 3)
+_UNDEFINED, _EXCEPTION = _Value(0, 3), _Value(0, _TAG_EXCEPTION)
 _Normalize = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_void_p)
 _Load = ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_void_p)
 _Rejection = ctypes.CFUNCTYPE(None, c_void_p, _Value, _Value, c_bool, c_void_p)
@@ -153,6 +156,9 @@ class Runtime:
         self._killed = False
         self._loader = loader
         self._unhandled: dict[int, tuple[_Value, _Value]] = {}
+        self._importers = Importers()
+        self._unusable: dict[bytes, _Value] = {}
+        """These modules import one that failed to load. Each has the error of that one."""
         self._closing = threading.Lock()
         self._owner = new_context()
         self._hard_limit = heap_bytes * 3 // 2
@@ -238,7 +244,7 @@ class Runtime:
     def close(self) -> None:
         _set_tracker(self._runtime, None, None)
         self._watch_promises(False)
-        self._drop(*self._offered)
+        self._drop(*self._offered, *self._unusable.values())
         self._drop(*itertools.chain(*self._unhandled.values()))
         with self._closing:
             owner, self._owner = self._owner, None
@@ -276,18 +282,30 @@ class Runtime:
             except Exception as error:
                 self._fail(error)
                 return None
+            if name in self._unusable:
+                _throw(self._context, _dup(self._context, self._unusable[name]))
+                return None
+            self._importers.note(importer, name)
             if importer in _runtime_bytecode and name in _runtime_bytecode:
                 _runtime_imports[importer, specifier] = name
         copy: int | None = _strdup(self._context, name)
         return copy
 
     def _load(self, _context: int, name: bytes, _opaque: int) -> int | None:
+        self._importers.loading.append(name)
         try:
+            if len(self._importers.loading) > _DEEPEST_IMPORT:
+                raise SpwnError("too-large", f"{name.decode()} ends a chain of more than {_DEEPEST_IMPORT} imports")
             module = self._compile(name)
         except Exception as error:
             self._fail(error)
-            return None
+            module = _EXCEPTION
+        self._importers.loading.pop()
         if module.tag == _TAG_EXCEPTION:
+            thrown = _take_exception(self._context)
+            for above in self._importers.loaded_above(name) - self._unusable.keys():
+                self._unusable[above] = _dup(self._context, thrown)
+            _throw(self._context, thrown)
             return None
         self._drop(module)  # the runtime's list of modules still holds a reference to the module
         pointer: int = module.payload

@@ -68,12 +68,14 @@ def test_commonjs_and_es_modules_work_together_as_in_node(project):
         "user/node_modules/plain/index.js": "module.exports = 'the nearer one';",
         "untyped/index.js": "import data from './data.json' with { type: 'json' }; export default data;",
         "untyped/data.json": [1],
+        "mixed/index.js": "import back from './back.cjs'; export const late = () => back().name; export const name = 'mixed'; export default 1;",
+        "mixed/back.cjs": "module.exports = () => require('./index.js');",
     })  # fmt: skip
-    names = ("plain", "literal", "forward", "tsc", "babel", "cycle", "optional", "@scope/dual", "user", "untyped")
+    names = ("plain", "literal", "forward", "tsc", "babel", "cycle", "optional", "@scope/dual", "user", "untyped", "mixed")
     source = "".join(f'import * as m{n} from "{name}";\n' for n, name in enumerate(names))
     source += f"""const all = [{", ".join(f"m{n}" for n in range(len(names)))}];
         const described = all.map((each) => Object.entries(each).filter(([name]) => name !== "module.exports"));
-        export const meta = [described, (await m8.default[0].later()).b, m1.default === m2.default];"""
+        export const meta = [described, (await m8.default[0].later()).b, m1.default === m2.default, m10.late()];"""
     first, from_bytecode = meta_of(project, source), meta_of(project, source)
     assert first == from_bytecode == in_node(project, f"console.log(JSON.stringify((await import('./{ENTRY}')).meta))")
 
@@ -103,6 +105,7 @@ def test_json_gives_its_value_and_markdown_and_text_their_text(project):
         ({"p/index.js": b"\xff"}, "invalid", "node_modules/p/index.js is not UTF-8"),
         ({"p/index.js": b" " * (5 << 20) + b";"}, "too-large", "node_modules/p/index.js is over the limit of 5 MB"),
         ({"p/index.js": "require('./a')", "p/a.node": b""}, "invalid", "p/a.node cannot be imported"),
+        ({"p/index.js": "import './0.js'"} | {f"p/{n}.js": f"import './{n + 1}.js'" for n in range(300)}, "too-large", "more than 150 imports"),
         ({"p/package.json": "{"}, "invalid", "node_modules/p/package.json is not JSON"),
         ({"p/package.json": {"exports": {"./a": "./a.js"}}}, "not-found", "has no '.' for import"),
         ({"p/package.json": {"exports": "../../secret.json"}}, "invalid", "not a path in the package"),
@@ -127,6 +130,10 @@ def test_an_import_that_failed_fails_again_whatever_was_compiled_before(project)
         for (const name of ["p/a.js", "p/a.js", "p/b.js", "p/c.js", "p/c.js"]) meta.push(await import(name).then(() => "ok", (e) => e.code));"""
     assert meta_of(project, source) == ["ok"] * 5
     write_files(project / "node_modules/p", {"d.js": "import 'node:fs';"})
+    assert meta_of(project, source) == ["invalid"] * 5
+    write_files(
+        project / "node_modules/p", {name: f"{text} // so that it is parsed again" for name, text in files.items()}
+    )
     assert meta_of(project, source) == ["invalid"] * 5
 
 

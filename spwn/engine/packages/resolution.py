@@ -68,7 +68,9 @@ class Resolver:
                     raise SpwnError("denied", f"{shown} is a link that leads outside the project's packages")
                 return self._within(package, self._entry(package, subpath, syntax))
         if name == "spwn":
-            raise SpwnError("not-found", 'the API is main\'s first argument, and `import type` finds its types in "./spwn"')
+            raise SpwnError(
+                "not-found", 'the API is main\'s first argument, and `import type` finds its types in "./spwn"'
+            )
         cure = f"run `npm install {name}` in the project, or start with ./ to import a file of your own"
         raise SpwnError("not-found", f"the package {name} is not installed; {cure}")
 

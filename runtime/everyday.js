@@ -42,5 +42,6 @@ export function quote(text) {
 /** Makes text of each argument. What would become "undefined" or "[object Object]" is left for the host to refuse. */
 export function asArguments(args) {
   const hasText = (value) => value != null && typeof value !== "function" && value.toString && value.toString !== Object.prototype.toString;
-  return Array.isArray(args) ? args.map((each) => (hasText(each) ? String(each) : each)) : args;
+  const isNested = (value) => Array.isArray(value) && value.some(Array.isArray);
+  return Array.isArray(args) ? args.map((each) => (hasText(each) && !isNested(each) ? String(each) : each)) : args;
 }

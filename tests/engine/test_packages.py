@@ -71,7 +71,19 @@ def test_commonjs_and_es_modules_work_together_as_in_node(project):
         "mixed/index.js": "import back from './back.cjs'; export const late = () => back().name; export const name = 'mixed'; export default 1;",
         "mixed/back.cjs": "module.exports = () => require('./index.js');",
     })  # fmt: skip
-    names = ("plain", "literal", "forward", "tsc", "babel", "cycle", "optional", "@scope/dual", "user", "untyped", "mixed")
+    names = (
+        "plain",
+        "literal",
+        "forward",
+        "tsc",
+        "babel",
+        "cycle",
+        "optional",
+        "@scope/dual",
+        "user",
+        "untyped",
+        "mixed",
+    )
     source = "".join(f'import * as m{n} from "{name}";\n' for n, name in enumerate(names))
     source += f"""const all = [{", ".join(f"m{n}" for n in range(len(names)))}];
         const described = all.map((each) => Object.entries(each).filter(([name]) => name !== "module.exports"));
@@ -105,7 +117,11 @@ def test_json_gives_its_value_and_markdown_and_text_their_text(project):
         ({"p/index.js": b"\xff"}, "invalid", "node_modules/p/index.js is not UTF-8"),
         ({"p/index.js": b" " * (5 << 20) + b";"}, "too-large", "node_modules/p/index.js is over the limit of 5 MB"),
         ({"p/index.js": "require('./a')", "p/a.node": b""}, "invalid", "p/a.node cannot be imported"),
-        ({"p/index.js": "import './0.js'"} | {f"p/{n}.js": f"import './{n + 1}.js'" for n in range(300)}, "too-large", "more than 150 imports"),
+        (
+            {"p/index.js": "import './0.js'"} | {f"p/{n}.js": f"import './{n + 1}.js'" for n in range(300)},
+            "too-large",
+            "more than 150 imports",
+        ),
         ({"p/package.json": "{"}, "invalid", "node_modules/p/package.json is not JSON"),
         ({"p/package.json": {"exports": {"./a": "./a.js"}}}, "not-found", "has no '.' for import"),
         ({"p/package.json": {"exports": "../../secret.json"}}, "invalid", "not a path in the package"),

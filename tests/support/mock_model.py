@@ -44,7 +44,7 @@ class MockModel(Loopback):
 
     def answer(self, request):
         if request.path.endswith(":streamGenerateContent"):
-            step = self._next_step(_gemini_history(request.json), request)
+            step = self.next_step(_gemini_history(request.json), request)
             chunk = _gemini_chunk(step, ends=not (step.get("breaks_off") and self.played.count(step) == 1))
             return _error(step) or Reply(200, f"data: {json.dumps(chunk)}\n\n".encode(), _EVENT_STREAM)
         if request.path.endswith(":generateContent"):  # it asks how hard the task is, to choose a model
@@ -53,16 +53,16 @@ class MockModel(Loopback):
 
     def _messages(self, request):
         body = request.json
-        step = self._next_step(_anthropic_history(body), request) if body.get("tools") else {"text": "ok"}
+        step = self.next_step(_anthropic_history(body), request) if body.get("tools") else {"text": "ok"}
         return _error(step) or self._stream(_anthropic_events(step, body["model"]), step)
 
     def _responses(self, request):
         body = request.json
         wants_a_title = "title" in json.dumps(body.get("text", {}))
-        step = {"text": '{"title": "A title"}'} if wants_a_title else self._next_step(_openai_history(body), request)
+        step = {"text": '{"title": "A title"}'} if wants_a_title else self.next_step(_openai_history(body), request)
         return _error(step) or self._stream(_openai_events(step), step)
 
-    def _next_step(self, history, request):
+    def next_step(self, history, request):
         steps, results = [], []
         for kind, text in history:
             if kind == "result":

@@ -29,7 +29,7 @@ class Session {
     try {
       return await withValue(await this.#call("turns.prompt", { ...options, text, schema: asJsonSchema(schema, "schema") }), schema);
     } catch (thrown) {
-      if (!wasAborted && options?.signal?.aborted && thrown === options.signal.reason) await this.#call("turns.abandon", { text });
+      if (!wasAborted && options?.signal?.aborted && thrown === options.signal.reason) await this.#call("turns.interrupt", { aborted: text });
       throw thrown;
     }
   }

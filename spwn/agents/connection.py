@@ -232,6 +232,8 @@ class AgentConnection:
             self._on_update(Update.of_claudes_result(params["message"]))
         elif method == "session/request_permission":
             self._has_acted = True
+            if self._adapter == "gemini" and (call := params["toolCall"]).get("kind") == "execute":
+                call.setdefault("rawInput", {"command": call.get("title")})  # which is all that it says of it
             return await ask_permission(
                 params, self._tool_calls.get(params["toolCall"].get("toolCallId"), {}), self._ask
             )
@@ -249,6 +251,8 @@ class AgentConnection:
             update["ranACommand"] = known.get("kind") == "execute" and update.get("status") == "completed"
 
     def _record_update(self, update: Update) -> None:
+        if self._adapter == "gemini" and update.text.startswith("[MODE_UPDATE] "):  # no word of its model's
+            return
         if update.kind in ("agent_message_chunk", "tool_call"):
             self._reply_tail = (self._reply_tail + update.text)[-_TAIL_LENGTH:] if update.kind != "tool_call" else ""
             self._has_acted = self._has_acted or update.kind == "tool_call" or bool(update.text.strip())

@@ -38,6 +38,7 @@ async def serve(
         return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.is_error)
 
     server = Server(SERVER_NAME, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+    server.middleware.clear()  # its tracing
     lines = cast(Any, _Lines(reader, writer))
     async with stdio_server(lines, lines) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -6,9 +6,12 @@ jsonschema is slow to import, so only the workflows that have a schema pay for i
 import functools
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
+
+from cachetools import LRUCache
 
 from spwn.core.errors import SpwnError
 from spwn.core.threads import in_thread
@@ -17,6 +20,10 @@ _SCHEMA_SECONDS = 0.75
 _VALUE_SECONDS = 10
 _ERRORS_LOOKED_AT = 1000
 _ERRORS_SHOWN = 20
+_SMALL = 1000
+_MAY_BE_SLOW = re.compile(r"pattern|[rR]ef\"|Of\"|unevaluated|format")
+_quick: LRUCache[str, None] = LRUCache(128)
+"""The schemas whose time is no more than the product of their size and the value's."""
 
 
 def check(schema: object, what: str) -> None:
@@ -51,11 +58,16 @@ def mismatch(value: object, schema: object) -> str | None:
 
 
 async def mismatch_off_loop(value: object, schema: object) -> str | None:
-    """Does what `mismatch` does, on a thread. The values for a slow schema queue, and hold up no other schema's."""
+    """Does what `mismatch` does, on a thread unless it must be quick. A slow schema holds up no other's values."""
     if not schema:
         return None
     text = json.dumps(schema)
-    return await in_thread(text, _mismatch, value, text)
+    if text in _quick and len(json.dumps(value, default=str)) < _SMALL:
+        return _mismatch(value, text)
+    why = await in_thread(text, _mismatch, value, text)  # which also has the validator imported and built
+    if len(text) < _SMALL and not _MAY_BE_SLOW.search(text):
+        _quick[text] = None
+    return why
 
 
 def one_time_limit() -> AbstractContextManager[None]:

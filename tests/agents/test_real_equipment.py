@@ -11,7 +11,7 @@ from tests.support import mcp_server
 from tests.support.loopback import Loopback, Reply
 from tests.support.mock_model import TOKENS_IN, TOKENS_OUT, script
 from tests.support.project import wait_until
-from tests.support.real_agents import Claude, Codex, with_a_key
+from tests.support.real_agents import Claude, Codex, Gemini, with_a_key
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
@@ -149,3 +149,19 @@ def test_a_question_to_the_inbox_keeps_the_turn_and_the_workflow_waiting(spwn, m
     assert (note["text"], question["text"]) == ("T: A note", "T: Which?")
     spwn("reply", question["id"], "The blue one")
     assert spwn.wait_for_end()["result"] == "done: The blue one"
+
+
+def test_gemini_has_tools_and_deny_and_refuses_what_it_cannot_honour(confining, model):
+    with_a_key(Gemini, confining, model)
+    steps = [{"tool": "mcp_spwn_note", "input": {}}]
+    steps += [{"tool": "run_shell_command", "input": {"command": each}} for each in ("touch yes", "touch no")]
+    turn, files, refusals = confining.result(f"""
+        const tools = {{ note: {{ description: "Notes", run: () => "TAG_noted" }} }};
+        const session = await spwn.sessions.create({{ tools, deny: ["touch no"] }});
+        const turn = await session.prompt({prompt(*steps)});
+        const tries = [() => session.fork(), () => spwn.sessions.create({{ system: "Be brief" }})];
+        return [turn, (await session.sh("ls")).stdout.split("\\n"), await spwn.map(tries, failure)];
+    """)
+    assert "yes" in files and "no" not in files and [each["command"] for each in turn["refused"]] == ["touch no"]
+    assert any(b"TAG_noted" in request.body for request in model.requests)
+    assert [each["code"] for each in refusals] == ["invalid"] * 2

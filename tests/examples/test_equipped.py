@@ -13,7 +13,10 @@ from tests.support.real_agents import Claude, with_a_key
 def test_best_of_lands_the_judges_choice_of_those_that_pass(confining, model):
     spwn, claude = confining, with_a_key(Claude, confining, model)
     install(spwn, "best-of")
-    (spwn.dir / "node_modules").mkdir(), shutil.copytree(ROOT / "tests/node/node_modules/zod", spwn.dir / "node_modules/zod")
+    (
+        (spwn.dir / "node_modules").mkdir(),
+        shutil.copytree(ROOT / "tests/node/node_modules/zod", spwn.dir / "node_modules/zod"),
+    )
     spwn.write(".spwn/hooks/session-integrate.sh", "! grep -qs smallest answer")
     judged = []
 
@@ -21,7 +24,14 @@ def test_best_of_lands_the_judges_choice_of_those_that_pass(confining, model):
         said = json.dumps(request.json["messages"])
         if "Which of these" in said:
             return judged.append(said) or {"text": '{"best": "tested", "why": "It has tests."}'}
-        way = next((way for words, way in (("smallest change", "smallest"), ("as clear", "clearest"), ("tests first", "tested")) if words in said), None)
+        way = next(
+            (
+                way
+                for words, way in (("smallest change", "smallest"), ("as clear", "clearest"), ("tests first", "tested"))
+                if words in said
+            ),
+            None,
+        )
         if way and "TAG_studied" in said and "tool_result" not in said:
             return claude.run(f"echo {way} > answer")
         return {"text": "TAG_studied"}

@@ -1,10 +1,11 @@
 """Tools, policies, forks and steering, on the simulated agent."""
 
 import json
+import shutil
 
 import pytest
 
-from tests.support.project import wait_until
+from tests.support.project import ROOT, wait_until
 from tests.support.sessions import on, session_with
 
 ECHO = "{ echo: { description: 'Echoes', run: (input) => input } }"
@@ -182,3 +183,28 @@ def test_a_session_in_another_project_is_found_by_its_key_and_lands_there(spwn):
 def test_an_agent_says_what_it_supports(spwn):
     supports = {each["id"]: each["supports"] for each in spwn.result("return spwn.agents.list()")}
     assert {"system", "tools", "fork"} <= set(supports["claude"]) and "fork" not in json.dumps(supports["gemini"])
+
+
+def test_an_abort_interrupts_its_own_turn_and_no_other(spwn):
+    first, queued, own, status = spwn.result("""
+        const session = await spwn.sessions.create({ prompt: "await steering" });
+        const aborted = (text) => session.prompt(text, { signal: AbortSignal.timeout(300) }).catch((error) => error.name);
+        const queued = await aborted("write never x");
+        await session.steer("say Go"), await session.waitForStatus(["idle", "done"]);
+        return [await session.lastMessage(), queued, await aborted("sleep 600"), await session.mergeStatus()];
+    """)
+    assert (first, queued, own) == ("Go\n\nSteered", "TimeoutError", "TimeoutError")
+    assert status["changedFiles"] == [] and not status["midTurn"]
+
+
+def test_a_zod_schema_checks_and_shapes_a_tools_input_and_a_turns_value(spwn):
+    shutil.copytree(ROOT / "tests/node/node_modules/zod", spwn.dir / "node_modules/zod")
+    good, bad, value = spwn.result("""
+        const { z } = await import("zod");
+        const schema = z.object({ word: z.string().refine((word) => word !== "bad", "not that"), count: z.number().default(2) });
+        const session = await spwn.sessions.create({ tools: { echo: { description: "Echoes", schema, run: (input) => input } } });
+        const called = await spwn.map(["good", "bad"], async (word) => (await session.prompt(`call echo with ${word}`)).text);
+        return [...called, (await session.prompt('say {"word": "a"};', { schema })).value];
+    """)
+    assert good == 'echo gave: {"word":"good","count":2}' and "word: not that" in bad
+    assert value == {"word": "a", "count": 2}

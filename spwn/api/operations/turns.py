@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
 from spwn.api.conversation import ConversationLine, Follow, conversation
-from spwn.api.operation import HTTP_ONLY, Followed, SessionRef, operation, sessions_permission
+from spwn.api.operation import HTTP_ONLY, WORKFLOWS_ONLY, Followed, SessionRef, operation, sessions_permission
 from spwn.api.operations.sessions import may_attach
 from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
@@ -60,7 +60,12 @@ class AnswerAgent(Follow, SessionRef):
     """The inbox item of the request that was shown, so that an answer to one request is never given to the next."""
 
 
-class Message(SessionRef):
+class Interrupt(SessionRef):
+    aborted: Annotated[str | None, WORKFLOWS_ONLY] = None
+    """The text of a prompt whose signal has been aborted. Only its turn is ended."""
+
+
+class Steer(SessionRef):
     text: str
 
 
@@ -192,19 +197,13 @@ async def answer(params: AnswerAgent, session: Session, caller: Caller) -> Follo
     workflow="session.interrupt",
     http="POST /sessions/{session}/interrupt",
     needs=sessions_permission,
-    effects=True,
+    effects=lambda params: params.aborted is None,
     waiting=_the_agent,
 )
-async def interrupt(session: Session, principal: Principal) -> views.SessionSummary:
+async def interrupt(params: Interrupt, session: Session, principal: Principal) -> views.SessionSummary:
     """Ends the turn under way, and commits what the agent has written."""
-    await session.interrupt(principal)
+    await session.interrupt(principal, only=params.aborted)
     return views.summary(session)
-
-
-@operation(workflow="session.prompt", needs=sessions_permission, waiting=_the_agent)
-async def abandon(params: Message, session: Session, principal: Principal) -> None:
-    """Interrupts the turn of a prompt that has been aborted. Like a prompt with a key, it needs no step."""
-    await session.interrupt(principal, only=params.text)
 
 
 @operation(
@@ -214,7 +213,7 @@ async def abandon(params: Message, session: Session, principal: Principal) -> No
     effects=True,
     waiting=_the_agent,
 )
-async def steer(params: Message, session: Session, principal: Principal) -> None:
+async def steer(params: Steer, session: Session, principal: Principal) -> None:
     """Gives a message to the turn under way, which goes on."""
     await steering.steer(session, principal, params.text)
 

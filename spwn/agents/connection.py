@@ -135,7 +135,7 @@ class AgentConnection:
         """Changes the open conversation's permission mode and model, unless it has those already."""
         if self.setup.choices != (mode, model):
             self.setup.choices = mode, model
-            await self.setup.apply(self._opened, self._in_conversation)
+            await self.setup.apply(self._opened, self._in_conversation, is_a_change=True)
 
     def require_able_to_take(self, prompt: Prompt) -> None:
         if prompt.images and not (self._capabilities.get("promptCapabilities") or {}).get("image"):
@@ -248,7 +248,8 @@ class AgentConnection:
             known = self._tool_calls.pop(call, {}) | {name: value for name, value in update.items() if value}
             if update.get("status") not in ("completed", "failed"):
                 self._tool_calls[call] = known
-            update["ranACommand"] = known.get("kind") == "execute" and update.get("status") == "completed"
+            is_a_command = known.get("kind") == "execute" and "command" in (known.get("rawInput") or {})
+            update["ranACommand"] = is_a_command and update.get("status") == "completed"
 
     def _record_update(self, update: Update) -> None:
         if self._adapter == "gemini" and update.text.startswith("[MODE_UPDATE] "):  # no word of its model's

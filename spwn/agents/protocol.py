@@ -86,6 +86,7 @@ class Mode(Model):
 
 
 class Modes(Model):
+    current_mode_id: str | None = None
     available_modes: list[Mode] = Field(default_factory=list)
 
 

@@ -94,8 +94,11 @@ class Setup:
         claudes = {"options": options, "emitRawSDKMessages": [{"type": "result"}]}
         return {**given, "_meta": {"claudeCode": claudes, "spwn": {"hasPolicy": self.equipment.asks}}}
 
-    async def apply(self, opened: Opened, request: Requester) -> None:
-        """Sets the model, the reasoning effort and the permission mode of a conversation that is open."""
+    async def apply(self, opened: Opened, request: Requester, *, is_a_change: bool = False) -> None:
+        """Sets the model, the reasoning effort and the permission mode of a conversation that is open.
+
+        If it `is_a_change`, an agent that lacks the default mode goes back to the one that it was opened in.
+        """
         model = self.choices[1]
         if option := opened.option("model"):
             self.model = model or str(option.current_value)
@@ -107,10 +110,10 @@ class Setup:
             await self._choose("model", option, model, request)
         await self._choose("reasoning effort", opened.option("thought_level"), self._tuning.effort, request)
         if opened.modes and (offered := [each.id for each in opened.modes.available_modes]):
-            if chosen := self._own_mode(offered):
+            if chosen := self._own_mode(offered) or (is_a_change and opened.modes.current_mode_id):
                 await request("session/set_mode", modeId=chosen)
         elif option := opened.option("mode"):
-            if chosen := self._own_mode(option.values):
+            if chosen := self._own_mode(option.values) or (is_a_change and option.current_value):
                 await request("session/set_config_option", configId=option.id, value=chosen)
         elif self._mode not in _STANDARD_MODES:
             hint = did_you_mean(self._mode, _STANDARD_MODES)

@@ -63,7 +63,7 @@ def test_it_has_its_tools_servers_instructions_effort_variables_and_files(spwn, 
             }}
             const session = await spwn.sessions.create({{
               system: "TAG_system", effort: "low", env: {{ EXTRA: "TAG_variable" }}, mcpServers: {json.dumps(servers)},
-              tools: {{ review: {{ description: "TAG_described", schema, run }} }}, onPermission: () => "allow",
+              tools: {{ review: {{ description: "TAG_described", schema, run }} }}, onPermission: () => "allow", deny: ["rm"],
             }});
             const turn = await session.prompt({prompt(*steps)}, {{ files: ["shot.png", "notes.txt"] }});
             return [turn, calls, (await session.transcript()).flatMap((each) => each.blocks)];
@@ -165,3 +165,10 @@ def test_gemini_has_tools_and_deny_and_refuses_what_it_cannot_honour(confining, 
     assert "yes" in files and "no" not in files and [each["command"] for each in turn["refused"]] == ["touch no"]
     assert any(b"TAG_noted" in request.body for request in model.requests)
     assert [each["code"] for each in refusals] == ["invalid"] * 2
+
+
+def test_an_agent_whose_hooks_are_off_fails_its_turn_rather_than_pass_deny_over(spwn, model):
+    agent = Claude(spwn, model)
+    spwn.commit({".claude/settings.json": '{"disableAllHooks": true}'})
+    result = spwn.result(f"return spwn.agents.run({prompt(agent.run('ls'))}, {{ deny: ['ls'] }})")
+    assert result["code"] == "invalid" and "cannot be held to deny" in result["error"]

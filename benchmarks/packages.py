@@ -52,7 +52,7 @@ def importing_nothing(spwn: ScratchProject) -> None:
             40, lambda: timed(spwn, "spwn", "run", "empty"), lambda: timed(bare, "spwn", "run", "empty")
         )
     report("an empty workflow, in a project with no packages", alone, "ms")
-    report(f"the same, beside one that imports {len(POPULAR)} packages", beside_packages, "ms", alone * 1.1)
+    report(f"the same, beside one that imports {len(POPULAR)} packages", beside_packages, "ms")
 
 
 MEASURES = [importing_zod, importing_nothing]

@@ -37,7 +37,11 @@ class Projects:
         self._known: dict[str, Project] = {}
         self._catalogs: dict[Path, tuple[Project, Catalog]] = {}
         self._shared = Catalog(
-            home.workflows, Packages(home.workflows, home.workflows.parent), typescript, store.code, lambda: None
+            home.workflows,
+            Packages(home.workflows, home.workflows.parent, home.cache),
+            typescript,
+            store.code,
+            lambda: None,
         )
         self._watcher = Watcher()
 
@@ -102,7 +106,7 @@ class Projects:
     def new_catalog(self, project: Project, folder: Path) -> Catalog:
         """`folder` has the project's workflows, or another branch's. Either way, packages are those on disk."""
         original = self.originals.get(project, project)
-        packages = Packages(original.workflows, original.dir)
+        packages = Packages(original.workflows, original.dir, self._home.cache)
         return Catalog(
             folder,
             packages,

@@ -53,9 +53,8 @@ class _Runner:
         self._home = home
         self._folder = folder
         self._typescript = TypeScript(home.cache)
-        self._sources: dict[str, Source] = Folder(
-            project.own_folder, Packages(project.own_folder, project.dir), _ROOT
-        ).scan()
+        packages = Packages(project.own_folder, project.dir, home.cache)
+        self._sources: dict[str, Source] = Folder(project.own_folder, packages, _ROOT).scan()
         self._stage: Stage | None = None
 
     async def run(self, filters: list[str], on_result: Callable[[Result], None]) -> None:

@@ -186,6 +186,17 @@ def test_a_scan_sees_a_package_being_installed_upgraded_shadowed_and_removed(pro
     assert meta_of(project, source, folder) == 2
 
 
+def test_a_cache_entry_that_was_cut_short_is_made_again(project):
+    write_files(
+        project / "node_modules", {"p/index.js": "exports.a = require('../q')", "q/index.js": "module.exports = 1"}
+    )
+    source = "export { a as meta } from 'p';"
+    assert meta_of(project, source) == 1
+    first, second = project.glob("cache/*/*")
+    first.write_bytes(b""), second.write_bytes(second.read_bytes()[:-1])
+    assert meta_of(project, source) == 1
+
+
 def test_packages_have_a_limit_on_their_size_together(project, monkeypatch):
     monkeypatch.setattr(graph, "MOST_TEXT", 1000)
     write_files(

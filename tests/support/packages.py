@@ -22,7 +22,7 @@ def write_files(folder, files):
 
 
 def folder_of(project):
-    return Folder(project / ".spwn/workflows", Packages(project / ".spwn/workflows", project))
+    return Folder(project / ".spwn/workflows", Packages(project / ".spwn/workflows", project, project / "cache"))
 
 
 def in_node(folder, program, *options):

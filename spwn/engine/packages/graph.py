@@ -22,7 +22,8 @@ _SCRIPTS = (".js", ".mjs", ".cjs", "")
 class Graph:
     """`sources` has every file that the imports which were given to `follow` lead to."""
 
-    def __init__(self, disk: Disk) -> None:
+    def __init__(self, disk: Disk, cache: Path) -> None:
+        self._cache = cache
         self._disk = disk
         self._resolver = Resolver(disk)
         self._keys: dict[Path, str] = {}
@@ -65,7 +66,7 @@ class Graph:
         return self._keys[file.path]
 
     def _read(self, file: PackageFile) -> Source:
-        from spwn.engine.packages.outline import outline_of
+        from spwn.engine.packages.outline_cache import cached_outline
 
         shown, extension = self._disk.shown(file.path), file.path.suffix.lower()
         if extension not in (*_SCRIPTS, *DATA):
@@ -77,7 +78,7 @@ class Graph:
         if extension in DATA:
             return Source(text)
         try:
-            outline = outline_of(text)
+            outline = cached_outline(self._cache, text)
         except SpwnError as error:
             raise SpwnError(error.code, f"{shown}: {error}") from None
         imports = self._targets_in(file, outline.imports, "import")

@@ -30,7 +30,8 @@ def bare_imports(text: str) -> list[str]:
 class Packages:
     """This finds the packages for the files in `folder`, in each `node_modules` from there up to the folder `top`."""
 
-    def __init__(self, folder: Path, top: Path) -> None:
+    def __init__(self, folder: Path, top: Path, cache: Path) -> None:
+        self._cache = cache
         self._within_top = folder.relative_to(top)
         self._top = top
         self._imports: dict[str, tuple[Source, list[str]]] = {}
@@ -55,6 +56,6 @@ class Packages:
 
     def _follow(self, wanted: dict[str, list[str]]) -> None:
         disk = Disk(Path(os.path.realpath(self._top)))
-        graph, folder = Graph(disk), disk.top / self._within_top
+        graph, folder = Graph(disk, self._cache), disk.top / self._within_top
         targets = {name: graph.follow(folder / posixpath.dirname(name), wanted[name]) for name in sorted(wanted)}
         self._followed, self._disk, self._targets, self._files = wanted, disk, targets, graph.sources

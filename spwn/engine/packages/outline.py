@@ -6,14 +6,11 @@ tree-sitter holds the GIL, so it is given the text in pieces and is asked about 
 loop go on, and lets a deadline apply. Its queries would allow neither, and take quadratic time over some files.
 """
 
-import hashlib
 import re
-import threading
 import time
 from dataclasses import dataclass, field
 
 import tree_sitter_javascript
-from cachetools import LRUCache, cached
 from tree_sitter import Language, Node, Parser
 
 from spwn.core.errors import SpwnError
@@ -35,7 +32,6 @@ class Outline:
     """The module's names also include those of each module that these specifiers require."""
 
 
-@cached(LRUCache(20_000), key=lambda text: hashlib.sha256(text.encode()).digest(), lock=threading.Lock())
 def outline_of(text: str) -> Outline:
     code, give_up = text.encode(), time.monotonic() + _MOST_SECONDS
 

@@ -94,11 +94,12 @@ class Resolver:
 
     def _package_holding(self, path: Path, package: Path) -> Path:
         """Returns the package that a relative path from `package` leads into: itself, or one installed beside it."""
-        for folder in (path, *path.parents):
-            if folder == package or (_installed_in(package) and _installed_in(folder) == _installed_in(package)):
-                if self._is_package(real := self._disk.real(folder)) or folder == package:
-                    return real
-                break
+        if path.is_relative_to(package):
+            return package
+        if modules := _installed_in(package):
+            beside = next((folder for folder in (path, *path.parents) if _installed_in(folder) == modules), None)
+            if beside and self._is_package(real := self._disk.real(beside)):
+                return real
         raise SpwnError("denied", f"it is outside {self._disk.shown(package)}/")
 
     def _entry(self, package: Path, subpath: str, syntax: Syntax) -> Path:

@@ -65,7 +65,9 @@ class LiveRuns:
         env = env or self._projects.kept_environment(row.variables, row.env)
         run = self._new_run(row, project, env, self.logs.of(row.key))
         self.runs[row.key] = run
-        is_allowed = row.is_packet or self._projects.is_allowed(project)
+        parent = self.runs.get(row.parent or 0)
+        stops_with_its_parent = parent is not None and parent.project == project
+        is_allowed = row.is_packet or stops_with_its_parent or self._projects.is_allowed(project)
         if self._closing or not is_allowed:  # since this was asked for
             self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
         self.tasks.start(self._run_until_saved(run, cause))

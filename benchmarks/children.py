@@ -6,6 +6,11 @@ from benchmarks.harness import report, scratch_project
 from tests.support.project import ScratchProject
 
 CALLS = 200
+KINDS: dict[str, tuple[str, dict[str, object]]] = {
+    "a child run": ("{}", {}),
+    "with a key": ("{ key: n }", {}),
+    "with a key, in an event run": ("{ key: n }", {"events": {}}),
+}
 TIMED = """
     const times = [];
     for (let n = 0; n < %d; n++) {
@@ -19,8 +24,8 @@ TIMED = """
 
 def child_runs(spwn: ScratchProject) -> None:
     spwn.main("return inputs.n;", name="child", meta={"inputs": {"n": {"default": 0}}})
-    for what, options in {"a child run": "{}", "a child run with a key": "{ key: n }"}.items():
-        times = spwn.result(TIMED % (CALLS, options))
+    for what, (options, meta) in KINDS.items():
+        times = spwn.result(TIMED % (CALLS, options), meta=meta)
         report(f"{what}, from the call to its result", statistics.median(times), "ms", 5)
 
 

@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import contextlib
 import secrets
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
@@ -34,6 +35,7 @@ StandIn = Callable[[Call], Awaitable[Pinned | None]]
 
 class Children:
     def __init__(self, table: RunTable, runs: Runs, pins: Pins, stand_in: StandIn | None) -> None:
+        self.head_start_seconds = 0.02
         self._table = table
         self._runs = runs
         self._live = runs.live
@@ -55,6 +57,13 @@ class Children:
             if earlier and earlier.status != "interrupted" and not earlier.awaits_resume:
                 return earlier
             return await self._launch_in_turn(parent, call, earlier)
+
+    async def give_head_start(self, child: RunRow) -> None:
+        """Waits a moment for a child to end, since its parent's parking and waking cost more than a quick one does."""
+        if self.head_start_seconds and (run := self._live.runs.get(child.key)):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.head_start_seconds):
+                    await run.until_over()
 
     async def answer_of(self, child: RunRow) -> str:
         """Waits for a child to end, and gives its answer as JSON text."""

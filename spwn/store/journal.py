@@ -138,7 +138,7 @@ class JournalTable:
             require_current(db, run, attempt)
             sql = "INSERT INTO journal VALUES (?, ?, ?, NULL, NULL, ?, ?, NULL)"
             sql += " ON CONFLICT (run, name) DO UPDATE SET kind = excluded.kind WHERE kind != excluded.kind"
-            db.execute(sql, (run, wait.name, "ask" if question else "wait", wait.deadline, now_ms()))
+            db.execute(sql, (run, wait.name, "ask" if question else "wait", wait.deadline, wait.begun_at or now_ms()))
             sql = "SELECT value, deadline FROM journal WHERE run = ? AND name = ?"
             value, deadline = db.execute(sql, (run, wait.name)).fetchone()
             if value is not None:

@@ -51,6 +51,8 @@ class Wait(Model):
     child: int | None = None
     """The number of the child run whose end it waits for."""
     child_ref: str | None = None
+    begun_at: int | None = None
+    """When the workflow asked for it, if that was a while before it was stored."""
 
 
 class RunRow(Model):

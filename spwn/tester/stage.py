@@ -80,6 +80,7 @@ class Stage:
     async def open(self) -> None:
         service = self.service
         await service.projects.close()  # which is only its watching for saved files
+        service.children.head_start_seconds = 0  # or a parent would not park until the clock moved
         service.settings.current.keep_runs_days = 1e6
         await service.store.projects.set_allowed(self._project.id, self._project.dir, True)
         await service.resume()

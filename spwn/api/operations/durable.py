@@ -61,8 +61,11 @@ async def recorded(params: EntryName, attempt: Attempt, journal: JournalTable) -
 @operation(workflow="spwn.wait", needs=anyone, waiting=lambda params: params.awaited)
 async def wait(params: EventWait, attempt: Attempt, caller: Caller, projects: Projects, children: Children) -> JsonText:
     if params.child:
+        begun_at = now_ms()
         child = await child_for(parse(ChildCall, params.child, "spwn.call"), caller, projects, children)
-        return await attempt.journal.wait(Wait(name=params.name, events=[], child=child.key, child_ref=child.ref))
+        await children.give_head_start(child)
+        for_it = Wait(name=params.name, events=[], child=child.key, child_ref=child.ref, begun_at=begun_at)
+        return await attempt.journal.wait(for_it)
     declared = list(attempt.meta.events or {})
     for event in params.events or []:
         if attempt.parks and event not in declared:

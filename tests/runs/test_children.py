@@ -196,3 +196,24 @@ def test_a_child_of_a_pinned_run_comes_from_the_same_branch(spwn):
     spwn("allow")
     spwn("autostart", "w", "--branch", "main")
     assert spwn.wait_for_end()["result"] == "main"
+
+
+def test_a_child_must_be_confined_if_its_parent_asks_for_that_unless_it_says_otherwise(spwn):
+    body = "return (await failure(async () => (await spwn.sessions.create()).confined));"
+    spwn.main(body, name="silent")
+    spwn.main(body, name="explicit", meta={"confine": False})
+    silent, explicit = spwn.result(
+        'return spwn.map(["silent", "explicit"], (name) => spwn.call(name));', meta={"confine": True}
+    )
+    assert silent["code"] == "confine-unavailable" and explicit == {"unexpected": False}
+
+
+def test_disallowing_a_childs_project_stops_it_and_wakes_its_parent(spwn):
+    other = spwn.neighbour("other")
+    other.main("await spwn.untilStopped();", name="child")
+    spwn.start(
+        'return (await failure(() => spwn.call("child", {}, { project: "../other", key: "k" }))).code;', meta=EVENTS
+    )
+    wait_until(lambda: statuses(spwn) == [("w", "parked")])
+    other("disallow")
+    assert spwn.wait_for_end()["result"] == "denied" and statuses(other) == [("child", "stopped")]

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spwn.agents.definitions import Agent, Definition
+from spwn.agents.definitions import Agent, ConfineTable, Definition
 from spwn.agents.equipment import SERVER_NAME, ToolResult
 from spwn.agents.protocol import Choice, Cost, Prompt, Reply, Request, TokenCount, Update
 from spwn.agents.requests import Ask, refuses
@@ -76,7 +76,7 @@ class Script:
     def agent(agent_id: str | None) -> Agent:
         return Agent(
             agent_id or "simulated",
-            Definition(command=["-"], supports=["system", "effort", "images", "fork", "steer"]),
+            Definition(command=["-"], confine=ConfineTable(), supports=["system", "effort", "images", "fork", "steer"]),
             ["-"],
             True,
         )

@@ -26,6 +26,7 @@ class Home:
         self.token = self.path / "github-token"
         self.webhook_secret = self.path / "webhook-secret"
         self.workflows = self.path / "workflows"
+        self.workspaces = self.path / "workspaces"
         self.worktrees = self.path / "worktrees"
 
     def create(self) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
@@ -72,6 +73,11 @@ class LiveRuns:
             self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
         self.tasks.start(self._run_until_saved(run, cause))
         return run
+
+    def packet_run(self, manifest: Path, workspace: str | None) -> Run | None:
+        """Gives the run of a packet in that workspace or, with None, in the person's checkouts."""
+        runs = (run for run in self.runs.values() if run.row.file == str(manifest))
+        return next((run for run in runs if run.row.inputs.get("workspace") == workspace), None)
 
     async def replace_variables(self, row: RunRow, env: Environment) -> None:
         """Gives an open run other variables, from its next attempt on."""

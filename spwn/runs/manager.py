@@ -115,8 +115,8 @@ class Runs:
             self.live.launch(row, "start", env)
 
         async with self.live.lock("", row.file, None):
-            for other in [run.row for run in self.live.runs.values() if run.row.file == row.file]:
-                raise SpwnError("conflict", f"this packet is already running, as {other.ref}")
+            if other := self.live.packet_run(Path(row.file), row.inputs.get("workspace")):
+                raise SpwnError("conflict", f"this packet is already running, as {other.row.ref}")
             await shielded(begin())
 
     async def draft(

@@ -93,6 +93,10 @@ class Run:
     def waiting_for(self) -> str | None:
         return self._attempt.waiting_for if self._attempt else None
 
+    @property
+    def packet_attempt(self) -> "PacketAttempt | None":
+        return None if isinstance(self._attempt, Attempt) else self._attempt
+
     def notify(self, topic: Topic) -> None:
         """Tells the attempt that something which it may wait for has been stored. A later attempt finds it there."""
         if isinstance(self._attempt, Attempt):

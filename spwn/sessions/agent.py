@@ -74,6 +74,7 @@ class SessionAgent:
         self._process_env = self._latest_env = Environment({})
         self._log: Callable[[str, str], None] = lambda level, text: None
         self._held_until = 0.0
+        self._is_afresh = False
         self._closing: asyncio.Task[None] | None = None
 
     def mask(self, text: str) -> str:
@@ -128,6 +129,12 @@ class SessionAgent:
         """Closes the process, and has the next `connect` start a new conversation."""
         self._row.conversation = None
         await self.close()
+
+    async def begin_afresh(self, agent: str) -> None:
+        """Like `forget_conversation`, when that is meant. The next conversation may be with another agent."""
+        await self.forget_conversation()
+        self.id = self._row.agent = agent
+        self._is_afresh = True
 
     @contextlib.asynccontextmanager
     async def attaching(self, principal: Principal) -> AsyncIterator[TerminalCommand]:
@@ -247,7 +254,8 @@ class SessionAgent:
             except SpwnError as error:
                 if error.code != "not-found":
                     raise
-        if self._table.last_answered(row.id):
+        is_meant, self._is_afresh = self._is_afresh, False
+        if self._table.last_answered(row.id) and not is_meant:
             lost = "no longer has its conversation, and starts a new one in the same worktree"
             principal.log("warn", f"{name} in session {row.id} {lost}")
         await connection.open(self._worktree.folder)

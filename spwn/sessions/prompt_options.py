@@ -24,3 +24,10 @@ class PromptOptions(InputModel):
     def of_the_turn(self) -> dict[str, Any]:
         """Gives them as `TurnRow.options` stores them."""
         return self.model_dump(include=set(PromptOptions.model_fields), exclude_defaults=True)
+
+
+class TurnOptions(PromptOptions):
+    """What `TurnRow.options` holds."""
+
+    is_a_packets: bool = False
+    """It has nobody to ask, and its work is left for the packet to commit once that has passed its contract."""

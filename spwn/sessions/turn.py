@@ -18,7 +18,7 @@ from spwn.sessions import attachments, budget
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.principal import Principal
-from spwn.sessions.prompt_options import PromptOptions
+from spwn.sessions.prompt_options import TurnOptions
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
@@ -60,7 +60,8 @@ class Turn:
         """Done once the turn has been interrupted."""
         self.notes = 0
         """How many its agent has left in the inbox."""
-        self._options = PromptOptions.model_validate(row.options)
+        self._options = TurnOptions.model_validate(row.options)
+        self._has_nobody_to_ask = session.headless or self._options.is_a_packets
         self._session = session
         self._agent = agent
         self._worktree = worktree
@@ -110,7 +111,7 @@ class Turn:
                     await self._get_reply()
                 finally:
                     self._ledger.reservations.release(self._meter.reservation)
-            if row.phase != "queued" and self._is_wanted():
+            if row.phase != "queued" and self._is_wanted() and not self._options.is_a_packets:
                 await self.commit_and_run_hooks(may_be_committed=was_answered)
             if self._refusal:
                 raise self._refusal
@@ -150,12 +151,12 @@ class Turn:
 
     async def ask(self, request: Request) -> Answer:
         """Gets the answer to the agent's request: from the policy, the workflow or a person, in that order."""
-        if self._session.headless and request.plan and self._session.mode == "plan":
+        if self._has_nobody_to_ask and request.plan and self._session.mode == "plan":
             self._plan = request.plan  # which is what was asked for
             return interpret(request, "deny")
         self._has_asked, verdict = True, "deny" if request.is_denied else await self._workflows_verdict(request)
         request = request.masked(self._agent.mask)
-        if not verdict and self._session.headless and not request.is_for_a_person:
+        if not verdict and self._has_nobody_to_ask and not request.is_for_a_person:
             verdict, said = "deny", f"has nobody to ask, so refused: {' '.join(request.in_full.split())[:500]}"
             self.principal.log("warn", f"session {self._session.short_id} {said}")
         answer = interpret(request, verdict) if verdict else await self.exchange.ask(request)

@@ -4,7 +4,7 @@ from spwn.api.describe import openapi
 from spwn.api.describe.schemas import Schema
 from spwn.api.operation import LINES_TYPE
 
-_PLAIN = {"boolean": "`boolean`", "string": "text", "object": "an object", "null": "null"}
+_PLAIN = {"boolean": "true or false", "string": "text", "object": "an object", "null": "null"}
 
 
 def table() -> str:
@@ -41,4 +41,6 @@ def _named(schema: Schema) -> str:
         return f"`{schema['$ref'].removeprefix(openapi.PREFIX)}`"
     if "anyOf" in schema:
         return " or ".join(map(_named, schema["anyOf"]))
+    if schema.get("items") == {"type": "string"}:
+        return "`string[]`"
     return f"{_named(schema['items'])[:-1]}[]`" if schema["type"] == "array" else _PLAIN[schema["type"]]

@@ -77,6 +77,7 @@ class Restorable(TypedDict):
     id: str
     title: str | None
     workflow: str | None
+    branch: str | None
     baseBranch: str | None
     deletedAt: int
     ref: str | None
@@ -211,6 +212,7 @@ async def deleted(principal: Principal, sessions: Sessions) -> list[Restorable]:
             "id": each.id,
             "title": each.row.title if each.row else None,
             "workflow": each.row.workflow if each.row else None,
+            "branch": each.row.branch if each.row else None,
             "baseBranch": each.row.base_branch if each.row else None,
             "deletedAt": each.deleted_at,
             "ref": each.ref,

@@ -558,7 +558,7 @@ export interface CommandCheck {
 export interface Recovery {
   /** In each attempt, after the agent has died or fallen silent. 2 by default. */
   resume_attempts?: number;
-  /** The packet format has this key, but it has no effect: steering with `spwn session send` has no bound. */
+  /** How many messages `spwn packet steer` may send to one prompt. It does not bound `session.steer`. */
   max_steers?: number;
   /** After the agent has failed: 3 to 5 times by default, by the class of failure. */
   retry?: {

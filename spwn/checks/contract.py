@@ -191,10 +191,14 @@ class Contract(InputModel):
             found += [f"{clause}: unknown key '{key}': {did_you_mean(key, known)}" for key in entry.model_extra or {}]
         return found
 
-    def unknown_repos(self, known: Collection[str]) -> list[str]:
+    @property
+    def named_repos(self) -> set[str]:
         words = (word for entry in self.commands for word in (entry.program or "", *entry.args))
         named = {word.removeprefix("@repo:").partition("/")[0] for word in words if word.startswith("@repo:")}
-        return sorted({*named, *(entry.repo for _, entry in self.entries() if entry.repo)}.difference(known))
+        return {*named, *(entry.repo for _, entry in self.entries() if entry.repo)}
+
+    def unknown_repos(self, known: Collection[str]) -> list[str]:
+        return sorted(self.named_repos.difference(known))
 
     def require_passable(self, where: str) -> None:
         """Refuses, before an agent is paid to try, what no work could satisfy."""

@@ -96,7 +96,7 @@ class Recovery(InputModel):
     resume_attempts: int = Field(2, ge=0, le=1000)
     """In each attempt, after the agent has died or fallen silent. 2 by default."""
     max_steers: int = 3
-    """The packet format has this key, but it has no effect: steering with `spwn session send` has no bound."""
+    """How many messages `spwn packet steer` may send to one prompt. It does not bound `session.steer`."""
     retry: Retry = Field(default_factory=Retry)
     """After the agent has failed: 3 to 5 times by default, by the class of failure."""
     repair: Repair = Field(default_factory=Repair)

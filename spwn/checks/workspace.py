@@ -44,13 +44,17 @@ class Workspace:
     """The baselines are keyed by the top folder of each checkout."""
     may_read: Callable[[str], bool] | None = None
     """If the workflow may not read everything, this says whether it may read a file that a glob or a search finds."""
+    git_at: Callable[[Path], Git] | None = None
+    """If a checkout's own git runs elsewhere than the commands do, this gives it, from the checkout's top."""
 
     def folder(self, repo: str | None) -> Path:
-        if repo is None:
+        if (repo := self.default_repo if repo is None else repo) is None:
             return self.git.folder
         found = self.git.folder / repo if self.repos is None else self.repos.get(repo)
         if found is None or not found.is_dir():
             raise Fault(f"there is no repository '{repo}'")
+        if self.repos is not None and found.resolve() != found:
+            raise Fault(f"the folder of the repository '{repo}' has become a link")
         return found
 
     def locate(self, repo: str | None, path: str) -> tuple[str | None, str]:
@@ -62,7 +66,7 @@ class Workspace:
         """Returns a `Git` at the top of the work tree that holds `repo`, since git's paths are relative to the top."""
         folder = self.folder(repo).resolve()
         if top := next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None):
-            return replace(self.git, folder=top)
+            return self._git_at(top)
         raise Fault(f"{folder} is not in a git repository")
 
     async def note_baseline(self, repo: str | None = None) -> None:
@@ -105,10 +109,13 @@ class Workspace:
 
     def checkouts(self) -> list[Git]:
         """Returns a `Git` for each checkout that has a baseline."""
-        return [replace(self.git, folder=Path(top)) for top in self.baselines]
+        return [self._git_at(Path(top)) for top in self.baselines]
 
     async def has_changed(self) -> bool:
         return any([await self.changed_paths(git) for git in self.checkouts()])
+
+    def _git_at(self, top: Path) -> Git:
+        return self.git_at(top) if self.git_at else replace(self.git, folder=top)
 
 
 async def uncommitted(git: Git, *, with_ignored: bool = False) -> Status:

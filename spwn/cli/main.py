@@ -24,15 +24,16 @@ def main() -> None:
 def _parse_arguments() -> argparse.Namespace:
     """Returns the command line's arguments, or exits with a message if they name no valid command."""
     parser = parser_for(sys.argv[1:])
-    is_about_a_workspace = sys.argv[2:3] == ["workspace"] or any(word.startswith("--workspace") for word in sys.argv)
-    if sys.argv[1:2] == ["packet"] and is_about_a_workspace:
-        parser.exit(2, "spwn: operator workspaces are not supported: name the packet's own folder\n")
+    if sys.argv[1:3] == ["packet", "workspace"]:
+        parser.exit(2, "spwn: a workspace needs no preparing: `spwn packet run --workspace NAME` makes one\n")
     if misspelling := misspelling_in(sys.argv[1:]):
         parser.exit(2, f"spwn: {misspelling}\n")
     try:
         arguments, stray = parser.parse_known_args()
         if "prompts" in arguments and all(each.isdigit() for each in stray):  # ids that came after a flag
             arguments.prompts, stray = [*arguments.prompts, *stray], []
+        if "text" in arguments and vars(arguments).get("folder", "") is None and stray and stray[0][:2] != "--":
+            arguments.folder, arguments.text = arguments.text, stray.pop(0)  # a flag came between the two
         if stray:
             parser.exit(2, f"spwn: unexpected argument '{stray[0]}'{_hint(stray[0], arguments)}. See --help.\n")
     except SystemExit as leaving:  # to a hook, 2 from `spwn prompt` means that it was declined

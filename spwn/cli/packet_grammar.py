@@ -6,12 +6,16 @@ from spwn.cli.arguments import Argument, Command, option, switch, word
 
 _FOLDER = word("FOLDER", "the packet's")
 _OPTIONAL_FOLDER = word("FOLDER", "the packet's; the current one unless given", nargs="?", default=".")
+_WHERE = [
+    word("FOLDER", "the packet's; unless given, the workspace's or the current one", nargs="?"),
+    option("--workspace", "the workspace, with its own sessions and progress", metavar="NAME"),
+]
 _AGENT = [
     option("--provider", "this agent for every prompt, whatever the packet says"),
     option("--model", "this model"),
 ]
 _SELECTORS: list[Argument] = [
-    _OPTIONAL_FOLDER,
+    *_WHERE,
     (("prompts",), {"metavar": "ID", "nargs": "*", "help": "only these prompts, in this order"}),
     option("--phase", "only this phase's prompts", type=int),
     switch("--all", "every prompt, even those that are completed"),
@@ -23,6 +27,7 @@ _SELECTORS: list[Argument] = [
 _RUN_OPTIONS = [
     *_AGENT,
     option("--no-commit", "leave the work uncommitted", action="store_false", dest="commit"),
+    option("--confine", "in a sandbox; unless given, wherever that can be done", action=argparse.BooleanOptionalAction),
     switch("-d --detach", "start it and return"),
 ]
 _NO_PREFLIGHT = switch("--skip-preflight", "do not check the repositories first")
@@ -101,21 +106,32 @@ PACKET_COMMANDS: dict[str, Command] = {
             switch("--dry-run", "only show the plan"),
         ],
     ),
-    "packet status": ("packets.status", "show how far each prompt has come", [_OPTIONAL_FOLDER]),
+    "packet status": ("packets.status", "show how far each prompt has come", _WHERE),
     "packet verify": ("packets.verify", "evaluate the contracts, with no agent", _SELECTORS),
     "packet repair": (
         "packets.repair",
         "send a prompt's last failures to an agent",
-        [_FOLDER, word("ID", "the prompt's", nargs="?"), option("--prompt", "the same as ID"), *_RUN_OPTIONS],
+        [
+            _FOLDER,
+            word("ID", "the prompt's", nargs="?"),
+            option("--prompt", "the same as ID"),
+            _WHERE[1],
+            *_RUN_OPTIONS,
+        ],
     ),
     "packet watch": (
         "packets.watch",
         "print a line about the packet's run at an interval",
         [
-            _OPTIONAL_FOLDER,
+            *_WHERE,
             option("--interval", "in seconds; 60 unless given", type=float, default=60),
             switch("--once", "one line"),
         ],
+    ),
+    "packet steer": (
+        "packets.steer",
+        "send a message to the prompt that is under way",
+        [*_WHERE, word("TEXT", "- reads standard input")],
     ),
     "packet agent-control": (
         "packets.agent_control",

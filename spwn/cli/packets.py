@@ -8,13 +8,13 @@ from typing import Any
 
 from spwn.cli.following import Json, launch
 from spwn.cli.live import LiveLine
-from spwn.cli.terminal import Piece, err, out, report
+from spwn.cli.terminal import Piece, err, out, read_input, report
 from spwn.cli.terminal import status as styled_status
 from spwn.client.transport import Transport
 from spwn.core.errors import SpwnError
 
 _SELECTION = ("prompts", "phase", "all", "remaining", "continue", "from", "through", "provider", "model")
-_RUN_OPTIONS = ("verify_first", "keep_going", "commit", "skip_preflight")
+_RUN_OPTIONS = ("verify_first", "keep_going", "commit", "skip_preflight", "confine", "dry_run")
 
 
 def new(server: Transport, arguments: Namespace) -> None:
@@ -75,6 +75,7 @@ def plan(server: Transport, arguments: Namespace) -> None:
     planned = _request(server, "plan", arguments, **_given(arguments, *_SELECTION, *_RUN_OPTIONS))
     if arguments.json:
         return out.json(planned)
+    _say_workspace(planned["workspace"])
     for warning in planned["warnings"] + ([] if planned["prompts"] else ["There is nothing left to do."]):
         err.line(("yellow", warning))
     rows = [
@@ -102,7 +103,9 @@ def repair(server: Transport, arguments: Namespace) -> int:
     if not (prompt := arguments.id or arguments.prompt):
         raise SpwnError("invalid", "say which prompt to repair: spwn packet repair FOLDER ID")
     return _launch(
-        server, arguments, {"prompts": [prompt], "repair": True, **_given(arguments, "provider", "model", "commit")}
+        server,
+        arguments,
+        {"prompts": [prompt], "repair": True, **_given(arguments, "provider", "model", "commit", "confine")},
     )
 
 
@@ -112,6 +115,7 @@ def verify(server: Transport, arguments: Namespace) -> int:
     if arguments.json:
         out.json(verified)
     else:
+        _say_workspace(verified["workspace"])
         for checked in verified["prompts"]:
             _print_verified(checked)
     return int(not verified["ok"])
@@ -121,6 +125,10 @@ def status(server: Transport, arguments: Namespace) -> None:
     found = _request(server, "status", arguments)
     if arguments.json:
         return out.json(found)
+    if workspace := found["workspace"]:
+        _say_workspace(workspace["name"])
+        for each in workspace["sessions"]:
+            err.line(("dim", f"Session {each['id'][:8]} has {each['checkout']} on {each['branch']}."))
     rows = [
         [
             ("bold", key),
@@ -145,6 +153,13 @@ def watch(server: Transport, arguments: Namespace) -> None:
         time.sleep(arguments.interval)
 
 
+def steer(server: Transport, arguments: Namespace) -> None:
+    text = read_input() if arguments.text == "-" else arguments.text
+    with LiveLine(err, "steering"):
+        steered = _request(server, "steer", arguments, text=text)
+    report(arguments, steered, f"The agent of prompt {steered['prompt']} has it. Messages left: {steered['left']}.")
+
+
 def agent_control(server: Transport, arguments: Namespace) -> None:
     """Writes an agent's directive or progress to its iteration's channel, with no request to the server."""
     from spwn.packets.control import Channel
@@ -166,14 +181,23 @@ def _launch(server: Transport, arguments: Namespace, options: Json) -> int:
         if rows:
             out.table(["prompt", "status", "name"], rows)
 
-    return launch(
-        server, arguments, "/packets/run", {"folder": _absolute(arguments.folder), **options}, "final", summary
-    )
+    return launch(server, arguments, "/packets/run", {**_where(arguments), **options}, "final", summary)
 
 
 def _request(server: Transport, operation: str, arguments: Namespace, **given: object) -> Any:
     """Calls a packet operation on the folder that the command names, and returns its answer."""
-    return server.request("POST", f"/packets/{operation}", folder=_absolute(arguments.folder), **given)
+    return server.request("POST", f"/packets/{operation}", **_where(arguments), **given)
+
+
+def _where(arguments: Namespace) -> Json:
+    folder = {} if arguments.folder is None else {"folder": _absolute(arguments.folder)}
+    return {**folder, **_given(arguments, "workspace")}
+
+
+def _say_workspace(name: str | None) -> None:
+    """The workspace may have been inferred from the current folder."""
+    if name:
+        err.line(("dim", f"In the workspace {name}."))
 
 
 def _absolute(path: str) -> str:

@@ -80,7 +80,7 @@ def delete(server: Transport, arguments: Namespace) -> None:
 
 
 def restore(server: Transport, arguments: Namespace) -> None:
-    name = segment(arguments.session.rpartition("/")[2] or "?")
+    name = segment(_id_of(server, "/deleted-sessions", arguments.session))
     with LiveLine(err, "restoring"):
         session = server.request("POST", f"/deleted-sessions/{name}/restore", agent=arguments.agent)
     _show_session(arguments, session)
@@ -128,12 +128,15 @@ def prompt(server: Transport, arguments: Namespace) -> int:
 
 
 def path_of(server: Transport, arguments: Namespace) -> str:
-    """A session is named by its id, the start of that, or its branch."""
-    name = arguments.session.removeprefix("spwn/")
-    if name.strip("0123456789abcdef-"):
-        by_branch = {each["branch"]: each["id"] for each in server.request("GET", "/sessions")}
-        name = by_branch.get(arguments.session, name)
-    return f"/sessions/{segment(name or '?')}"
+    return f"/sessions/{segment(_id_of(server, '/sessions', arguments.session))}"
+
+
+def _id_of(server: Transport, listing: str, name: str) -> str:
+    """A session is named by its id, the start of that, its branch, or the ref that has saved its work."""
+    bare = name.removeprefix("spwn/").removeprefix("refs/spwn/deleted/")
+    if bare.strip("0123456789abcdef-"):
+        bare = {each["branch"]: each["id"] for each in server.request("GET", listing)}.get(name, bare)
+    return bare or "?"
 
 
 def _ask_from_inside(port: int, asked: Json) -> Json:

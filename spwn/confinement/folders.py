@@ -10,7 +10,26 @@ from spwn.git import private_settings
 from spwn.git.command import Git
 
 
-async def mounts_for(
+async def mounts_for_all(
+    folders: Sequence[Path],
+    git: Git,
+    settings: Path,
+    hidden: Sequence[Path],
+    projects: Sequence[Path],
+    shown: Sequence[Path],
+) -> list[Mount]:
+    """The folders may share a checkout, or hold one another. Git has the person's settings for the first."""
+    mounts: list[Mount] = []
+    for place, folder in enumerate(dict.fromkeys(folders)):
+        (own := settings / f"beside-{place}" if place else settings).mkdir(exist_ok=True)
+        for mount in await _mounts_for(folder, git, own, hidden, projects, shown):
+            # The checkout around one folder is read-only, unless that is another of them.
+            if not (mount == _read_only(top := Path(mount[-1])) and top in folders and top in folder.parents):
+                mounts.append(mount)
+    return sorted(dict.fromkeys(mounts), key=lambda mount: len(Path(mount[-1]).parts))
+
+
+async def _mounts_for(
     folder: Path, git: Git, settings: Path, hidden: Sequence[Path], projects: Sequence[Path], shown: Sequence[Path]
 ) -> list[Mount]:
     """The folder can be written to, and the checkout around it can be read.

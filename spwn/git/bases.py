@@ -36,6 +36,13 @@ async def is_branch(git: Git, name: str) -> bool:
     return found.code == 0 or name == await checked_out(git)
 
 
+async def ref_of(git: Git, branch: str) -> str | None:
+    """Returns a ref for a base branch, which may exist only on a remote, or None if it is gone."""
+    if await is_branch(git, branch):
+        return branch
+    return await git("for-each-ref", "--count=1", "--format=%(refname)", f"refs/remotes/*/{branch}") or None
+
+
 async def default_names(git: Git) -> list[str]:
     """Returns the names that the repository's default branch may have, the likeliest first."""
     remotes_head = text(await git.attempt("symbolic-ref", "-q", "refs/remotes/origin/HEAD"))

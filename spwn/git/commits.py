@@ -4,7 +4,7 @@ Both leave out what `held_back.py` picks, such as secrets, and what hooks have s
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -56,11 +56,13 @@ async def commit_all(
     screen_history: Callable[[str], Awaitable[bool]],
     *,
     sign: bool,
+    only: Collection[str] | None = None,
 ) -> Committed:
     """Commits a worktree's changes to `branch`, except for the files that are held back.
 
     If a merge is open and its conflicts are resolved, the commit concludes it. The worktree's files are never changed.
     `screen_history` is first called with the branch's head, and returns whether it has rewritten the branch.
+    With `only`, a change to any other path stays uncommitted.
     """
     found, staged = await asyncio.gather(status(git), conflicts.staged_resolutions(git))
     if git.confined and await bases.checked_out(git.outside, git_dir_of(git.folder)) != branch:
@@ -75,6 +77,10 @@ async def commit_all(
     if theirs:
         await git("rerere")  # records the resolutions, if the user has rerere switched on
     changes = await sort_changes(git, found.changes, screen)
+    if only is not None:
+        others = {each for each in changes.taken if each.path not in only}
+        taken = [each for each in changes.taken if each not in others]
+        changes = SortedChanges(taken, changes.held, changes.prepared | others)
     held_back = await _stage(git, changes)
     if not (theirs or changes.taken):
         return Committed(None, held_back, [], found.head)

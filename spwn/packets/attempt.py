@@ -1,6 +1,7 @@
 """This module runs a packet in place of a workflow's `main`, so that it is an ordinary run in every other way."""
 
 import asyncio
+import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,19 +9,28 @@ from pathlib import Path
 
 from spwn.checks.workspace import Workspace
 from spwn.core.errors import SpwnError
+from spwn.core.home import Home
 from spwn.core.models import Json
-from spwn.core.waiting import now_ms, unless
+from spwn.core.waiting import Signal, now_ms, unless
 from spwn.engine.sandbox import Outcome
 from spwn.packets import leftovers
+from spwn.packets.agents import PacketAgents
 from spwn.packets.context import RunContext
 from spwn.packets.events import EventType, PacketEvent
+from spwn.packets.in_checkouts import InCheckouts
+from spwn.packets.in_sessions import InSessions
+from spwn.packets.members import take_sessions
 from spwn.packets.packet import Packet
 from spwn.packets.prompt_run import PromptRun
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import Records
 from spwn.packets.selection import RunOptions, select
+from spwn.packets.steering import Steered, Steering
+from spwn.packets.work_area import WorkArea
+from spwn.packets.workspaces import NamedWorkspace
 from spwn.processes import Launcher
 from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.confining import Confinement
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
@@ -36,25 +46,45 @@ class PacketAttempt:
         self,
         row: RunRow,
         principal: Principal,
+        home: Home,
         sessions: Sessions,
         agents: AgentCatalog,
         repositories: ProjectRepositories,
+        confinement: Confinement,
         publish: Callable[[PacketEvent], None],
     ) -> None:
         self.waiting_for: str | None = None
         self._row = row
         self._principal = principal
+        self._home = home
         self._sessions = sessions
         self._agents = agents
         self._repositories = repositories
+        self._confinement = confinement
         self._publish = publish
+        self._steering: Steering | None = None
+        self._has_ended = False
+        self._changed = Signal()
         self._results: list[dict[str, Json]] = []
         self._outcome: Outcome | None = None
 
     async def run(self, stop: asyncio.Future[None]) -> Outcome | None:
         """Runs the packet, and gives its outcome, or None if `stop` came first."""
-        await unless(stop, self._run())
+        try:
+            await unless(stop, self._run())
+        finally:
+            self._has_ended = True
+            self._changed.notify()
         return self._outcome
+
+    async def steer(self, text: str, sender: Principal) -> Steered:
+        """Gets `text` to the agent of the prompt that is under way, or else of the next."""
+        await self._changed.until(lambda: self._steering or self._has_ended)
+        if not self._steering:
+            raise SpwnError("conflict", "the packet's run has ended, so there is no prompt to steer")
+        steered = await self._steering.steer(text, sender)
+        self._principal.log("info", f"prompt {steered['prompt']} was steered: {sender.env.mask(text)}")
+        return steered
 
     async def _run(self) -> None:
         """Runs the packet, and turns its success or failure into the outcome."""
@@ -71,23 +101,36 @@ class PacketAttempt:
 
     async def _run_packet(self) -> None:
         """Reads the packet, and runs it while this process is recorded as its runner."""
-        git = self._repositories.git(self._principal)
+        principal, options = self._principal, RunOptions.model_validate(self._row.inputs)
+        packet = await asyncio.to_thread(Packet, Path(self._row.file), principal.env, options.agent_options)
+        packet.require_sound()
+        named = NamedWorkspace.called(self._home, options.workspace) if options.workspace else None
+        records = await asyncio.to_thread(Records, named.folder if named else packet.root)
+        git = self._repositories.git(principal)
         git = replace(git, launcher=(launcher := git.launcher.scope()))
-        options = RunOptions.model_validate(self._row.inputs)
-        packet = await asyncio.to_thread(Packet, Path(self._row.file), self._principal.env, options.agent_options)
-        records = await asyncio.to_thread(Records, packet.require_sound().root)
+        agents = PacketAgents(self._agents, principal)
         records.claim()
         try:
-            signs_commits = self._repositories.signs_commits
-            context = RunContext(packet, options, records, self._principal, git, signs_commits, self._emit)
-            await self._run_in_checkouts(context, launcher)
+            async with contextlib.AsyncExitStack() as stack:
+                area: WorkArea
+                if named:
+                    members = await take_sessions(named, packet, options, records, agents, self._sessions)
+                    area = await stack.enter_async_context(InSessions(packet, members, principal, launcher).in_use())
+                else:
+                    signs = self._repositories.signs_commits
+                    area = InCheckouts(packet, options, agents, git, self._sessions, self._confinement, signs=signs)
+                await self._run_in_area(
+                    RunContext(packet, options, records, principal, agents, area, self._emit), launcher
+                )
         finally:
             await launcher.end()
             records.release()
 
-    async def _run_in_checkouts(self, context: RunContext, launcher: Launcher) -> None:
+    async def _run_in_area(self, context: RunContext, launcher: Launcher) -> None:
         """Locks the packet's checkouts, recovers from any earlier crash, and runs the selected prompts."""
-        workspace = await _with_baselines(context)
+        async with context.area.opened(context.packet.manifest.default_repo) as workspace:
+            for repo in context.packet.worked_in:
+                await workspace.note_baseline(repo)
         with leftovers.lock_checkouts(map(Path, workspace.baselines)):
             _recover_from_crash(context.records, workspace)
             await leftovers.start_crash_marker(context.records.folder / _CRASH_MARKER, launcher)
@@ -134,16 +177,21 @@ class PacketAttempt:
 
     async def _run_prompt(self, context: RunContext, prompt: Prompt) -> bool:
         """Runs one prompt, and tells whether it has finished the whole packet."""
-        run = PromptRun(context, prompt, self._sessions, self._agents)
         self.waiting_for = f"prompt {prompt.id}: {prompt.name}"
-        try:
-            await run.require_dependencies()
-            self._principal.log("info", self.waiting_for)
-            self._emit("prompt_started", prompt.id, name=prompt.name)
-            await run.run()
-        except SpwnError as error:
-            self._add_result("prompt_failed", prompt, run, error=error.message, code=error.code)
-            raise
+        async with context.area.opened(context.packet.targets_of(prompt)[0]) as workspace:
+            run = PromptRun(context, prompt, workspace)
+            try:
+                await run.require_dependencies()
+                self._steering = run.steering
+                self._changed.notify()
+                self._principal.log("info", self.waiting_for)
+                self._emit("prompt_started", prompt.id, name=prompt.name)
+                await run.run()
+            except SpwnError as error:
+                self._add_result("prompt_failed", prompt, run, error=error.message, code=error.code)
+                raise
+            finally:
+                self._steering = None
         self._principal.log("info", f"prompt {prompt.id} completed: {run.entry['commit_info']}")
         self._add_result("prompt_completed", prompt, run, commit=run.entry["commit_info"])
         return run.finishes_the_packet
@@ -163,14 +211,6 @@ async def _is_already_finished(context: RunContext) -> bool:
     if not context.packet.control or context.options.prompts:
         return False
     return (await context.verify_completion()).ok
-
-
-async def _with_baselines(context: RunContext) -> Workspace:
-    """Gives a workspace with a baseline of every checkout that a prompt works in."""
-    workspace = context.workspace("packet")
-    for repo in {name for prompt in context.packet.prompts for name in context.packet.targets_of(prompt)}:
-        await workspace.note_baseline(repo)
-    return workspace
 
 
 def _recover_from_crash(records: Records, workspace: Workspace) -> None:

@@ -11,37 +11,45 @@ from spwn.core.masking import Masks, mask
 from spwn.git.command import Git, failure
 from spwn.git.commits import committing
 from spwn.git.held_back import Screen, to_hold_back
-from spwn.git.status import Change, status
+from spwn.git.status import Change, Status, status
 
 
 class Committed(NamedTuple):
     """This is the result of committing a prompt's work in one checkout."""
 
-    commit: str | None
-    """This is the new head, which the agent may have committed itself. It is None if the head has not moved."""
-    left_out: list[str]
-    """These paths were changed by the prompt, but are not in the commit."""
+    head: str
+    """This is the checkout's last commit, which may be an older one, or one that the agent has made itself."""
+    held_back: set[str]
 
 
-async def commit_prompt_work(
-    git: Git, before: Baseline, leftovers: set[str], message: str, secrets: Masks, *, sign: bool
-) -> Committed:
-    """Commits the files that a prompt has changed, if they were clean before it or are among `leftovers`.
+class PromptWork(NamedTuple):
+    """This is what is uncommitted in one checkout once a prompt has passed."""
 
-    `leftovers` are the paths that the packet's other prompts left uncommitted.
-    """
+    found: Status
+    own: list[Change]
+    """The prompt changed these, and they were clean before it or are what the packet's other prompts left."""
+    shared: set[str]
+    """The prompt changed these paths too, but they hold a person's work."""
+
+
+async def find_prompt_work(git: Git, before: Baseline, leftovers: set[str]) -> PromptWork:
+    """`leftovers` are the paths that the packet's other prompts left uncommitted."""
     found = await status(git)
     stamps = {change.path: stamp(git.folder / change.path) for change in found.changes}
     changed = [
         each for each in found.changes if is_work(each.path) and before.dirty.get(each.path) != stamps[each.path]
     ]
     persons = _persons_paths(git.folder, before, leftovers, stamps)
-    held = await to_hold_back(git, changed, Screen(Fingerprints(fingerprints_of(secrets))))
-    left_out = {each.path for each in changed if each in held or each.path in persons}
-    if not (taken := {change.path for change in changed} - left_out):
-        return Committed(None if found.head == before.head else found.head, sorted(left_out))
-    commit = await _commit_paths(git, taken, found.changes, mask(message, secrets), sign=sign)
-    return Committed(commit, sorted(left_out))
+    own = [each for each in changed if each.path not in persons]
+    return PromptWork(found, own, {each.path for each in changed} & persons)
+
+
+async def commit_in_checkout(git: Git, work: PromptWork, message: str, secrets: Masks, *, sign: bool) -> Committed:
+    """Commits the prompt's own changes in a checkout of the person's, less what looks like a secret."""
+    held = {each.path for each in await to_hold_back(git, work.own, Screen(Fingerprints(fingerprints_of(secrets))))}
+    if not (taken := {each.path for each in work.own} - held):
+        return Committed(work.found.head, held)
+    return Committed(await _commit_paths(git, taken, work.found.changes, mask(message, secrets), sign=sign), held)
 
 
 def _persons_paths(checkout: Path, before: Baseline, leftovers: set[str], stamps: dict[str, str]) -> set[str]:

@@ -1,6 +1,6 @@
 """This module lets an agent say, from inside one iteration, what should happen after it.
 
-The channel is a private temporary folder and not the server's socket, which an agent's own sandbox may shut off. The
+The channel is a private temporary folder and not the server's socket, which a sandbox may shut off. The
 command that the agent runs imports this file, so it imports little.
 """
 
@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from spwn.core.errors import SpwnError
-from spwn.core.files import write_atomically
+from spwn.core.files import open_within, write_atomically
 
+_MOST_BYTES = 100_000
 VARIABLE = "PROMPT_RUNNER_AGENT_CONTROL"
 ALLOWED_TOOL = "Bash(prompt_runner agent-control:*)"
 INSTRUCTIONS = """
@@ -44,10 +46,13 @@ class Channel:
     @contextlib.contextmanager
     def opened(cls) -> Iterator["Channel"]:
         """Makes a channel with the `prompt_runner` command in it, and deletes it when the block ends."""
-        with tempfile.TemporaryDirectory(prefix="spwn-control-") as folder:
+        folder = os.path.realpath(tempfile.mkdtemp(prefix="spwn-control-"))
+        try:
             command = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m spwn packet "$@"\n'
             write_atomically(Path(folder, "prompt_runner"), command.encode(), mode=0o700)
             yield cls(Path(folder))
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     @classmethod
     def of_this_agent(cls) -> "Channel":
@@ -88,6 +93,6 @@ class Channel:
 
     def _read(self, name: str) -> dict[str, Any]:
         """Returns the JSON object in one of the channel's files, or an empty dict if it is missing or damaged."""
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            return dict(json.loads((self.folder / name).read_bytes()))
+        with contextlib.suppress(OSError, ValueError, TypeError), open_within(self.folder, name) as file:
+            return dict(json.loads(file.read(_MOST_BYTES)))
         return {}

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -20,12 +22,26 @@ from spwn.packets.prompts import Prompt
 from spwn.packets.records import Records
 
 
+class WorkspaceSession(TypedDict):
+    id: str
+    branch: str | None
+    cwd: str
+    checkout: str
+    """This is the person's checkout that it stands in for."""
+
+
+class WorkspaceStatus(TypedDict):
+    name: str
+    sessions: list[WorkspaceSession]
+
+
 class PacketStatus(TypedDict):
     version: int
     name: str
     runner: Literal["up", "down"]
     prompts: dict[str, dict[str, Json]]
     """This has each prompt's entry in `state.json`, by its id."""
+    workspace: WorkspaceStatus | None
 
 
 class Sample(TypedDict):
@@ -47,15 +63,15 @@ async def preflight(packet: Packet, git: Git) -> list[Finding]:
         for repo in packet.manifest.settings.repos
         if not repo.path
     ]
-    for name, folder in _repos(packet).items():
+    for name, folder in repos_of(packet).items():
         if kind := await _repo_problem(replace(git, folder=folder)):
             findings.append(packet.finding(kind, f"the repo {name}, at {folder}: {kind.replace('_', ' ')}"))
     return findings
 
 
-async def require_ready(packet: Packet, git: Git) -> None:
-    """Raises if `preflight` finds anything."""
-    if findings := await preflight(packet, git):
+async def require_ready(packet: Packet, git: Git, *, works_in_them: bool) -> None:
+    """Raises if `preflight` finds anything. A merge that is open matters only to a run that works in the checkouts."""
+    if findings := [each for each in await preflight(packet, git) if works_in_them or each.kind != "merge_in_progress"]:
         raise SpwnError("invalid", "; ".join(f"{finding.message} ({finding.kind})" for finding in findings))
 
 
@@ -89,11 +105,17 @@ def _prompt_warnings(packet: Packet, prompt: Prompt) -> list[Finding]:
     return [packet.finding(kind, str(said), prompt, warning=True) for kind, said in warnings.items() if said]
 
 
-def status(packet: Packet, records: Records) -> PacketStatus:
+def status(packet: Packet, records: Records, workspace: WorkspaceStatus | None) -> PacketStatus:
     """Returns whether the packet is being run, and the state of each prompt."""
     is_up = records.runner() is not None
     prompts = {prompt.id: _prompt_status(prompt, records, runner_is_up=is_up) for prompt in packet.prompts}
-    return {"version": 1, "name": packet.name, "runner": "up" if is_up else "down", "prompts": prompts}
+    return {
+        "version": 1,
+        "name": packet.name,
+        "runner": "up" if is_up else "down",
+        "prompts": prompts,
+        "workspace": workspace,
+    }
 
 
 def _prompt_status(prompt: Prompt, records: Records, *, runner_is_up: bool) -> dict[str, Json]:
@@ -110,22 +132,23 @@ def _prompt_status(prompt: Prompt, records: Records, *, runner_is_up: bool) -> d
     return entry
 
 
-async def sample(packet: Packet, records: Records, git: Git) -> Sample:
-    """Measures the packet's activity now. A repo that git cannot read adds no changes or commits."""
+async def sample(records: Records, repos: Sequence[AbstractAsyncContextManager[Git]]) -> Sample:
+    """Measures a packet's activity now. A repo that git cannot read adds no changes or commits."""
     touched, dirty, commits = [records.folder / "state.json", records.folder / "progress.log"], 0, 0
-    for folder in _repos(packet).values():
-        with contextlib.suppress(SpwnError):
-            top = replace(git, folder=Path(await replace(git, folder=folder)("rev-parse", "--show-toplevel")))
-            changes = (await uncommitted(top)).changes
-            touched += [top.folder / change.path for change in changes]
-            dirty += len(changes)
-            commits += int(await top("rev-list", "--count", "HEAD"))
+    for repo in repos:
+        with contextlib.suppress(SpwnError, ValueError):
+            async with repo as git:
+                top = replace(git, folder=Path(await git("rev-parse", "--show-toplevel")))
+                changes = (await uncommitted(top)).changes
+                touched += [top.folder / change.path for change in changes]
+                dirty += len(changes)
+                commits += int(await top("rev-list", "--count", "HEAD"))
     return {
         "at": now_ms(),
         "runner": "down" if records.runner() is None else "up",
         "prompt": _latest_prompt(records),
         "quiet_minutes": _minutes_since_change(touched),
-        "repos": len(_repos(packet)),
+        "repos": len(repos),
         "dirty": dirty,
         "commits": commits,
     }
@@ -147,7 +170,7 @@ def _minutes_since_change(paths: list[Path]) -> int | None:
     return max(int(now_ms() / 1000 - max(times)) // 60, 0) if times else None
 
 
-def _repos(packet: Packet) -> dict[str, Path]:
+def repos_of(packet: Packet) -> dict[str, Path]:
     """Returns the folders that prompts work in: the declared repos, or else the packet's own folder."""
     return packet.manifest.repos or {"packet": packet.root}
 

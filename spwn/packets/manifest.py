@@ -114,7 +114,10 @@ def _root_of(path: Path) -> Path:
         advice = f"move its options into {PACKET_MANIFEST}, and remove it"
         raise SpwnError("invalid", f"Elixir configuration (runner_config.exs) is not supported: {advice}")
     if root.is_file() and root.suffix in (".yml", ".yaml"):
-        raise SpwnError("invalid", f"{root.name}: operator workspaces are not supported: name the packet's own folder")
+        raise SpwnError(
+            "invalid",
+            f"{root.name}: workspace manifests are not supported: name the packet, and --workspace",
+        )
     if not (root / PACKET_MANIFEST).is_file():
         raise SpwnError(
             "not-found", f"{root} is not a packet, as it has no {PACKET_MANIFEST}: `spwn packet new` makes one"

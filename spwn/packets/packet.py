@@ -3,17 +3,14 @@
 import contextlib
 import graphlib
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from spwn.checks.contract import Contract
-from spwn.checks.workspace import Workspace
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import parse
 from spwn.core.project import PACKET_MANIFEST
-from spwn.git.command import Git
 from spwn.packets import prompts
 from spwn.packets.manifest import AgentControl, Execution, Manifest
 from spwn.packets.options import LenientModel
@@ -65,10 +62,10 @@ class Packet:
     def targets_of(self, prompt: Prompt) -> list[str]:
         return prompt.targets or [self.manifest.default_repo]
 
-    def workspace(self, repo: str, git: Git, env: Environment) -> Workspace:
-        """Returns a new workspace over the packet's repos, with `repo` as its default."""
-        folders = self.manifest.folders
-        return Workspace(replace(git, folder=folders[repo]), env, folders, repo)
+    @property
+    def worked_in(self) -> set[str]:
+        """This has the name of every repo that is some prompt's target."""
+        return {name for prompt in self.prompts for name in self.targets_of(prompt)}
 
     def finding(self, kind: str, message: str, prompt: Prompt | None = None, *, warning: bool = False) -> Finding:
         """Returns a finding about `prompt`, or about the manifest if no prompt is given."""

@@ -10,19 +10,19 @@ from spwn.checks.commands import put_back
 from spwn.checks.contract import Entry, Glob, PathEntry
 from spwn.checks.loop import Attempt, Loop, Mode
 from spwn.checks.report import Fault, Report
-from spwn.checks.verifier import note_baselines, verify
+from spwn.checks.verifier import note_baselines
+from spwn.checks.workspace import Workspace
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import shielded
 from spwn.packets import control
-from spwn.packets.committing import commit_prompt_work
+from spwn.packets.committing import find_prompt_work
 from spwn.packets.context import RunContext
 from spwn.packets.leftovers import Leftovers
 from spwn.packets.manifest import MOST_ITERATIONS, AgentControl
 from spwn.packets.prompts import Prompt
 from spwn.packets.records import PromptState, attempt_json, report_json
+from spwn.packets.steering import Steering
 from spwn.packets.worker import PromptWorker, repair_instructions, still_unmet
-from spwn.sessions.agent_catalog import AgentCatalog
-from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 
 _STATUSES = {"verify": "verification_failed", "check-fault": "verifier_fault", "commit-failed": "commit_failed"}
@@ -38,15 +38,14 @@ class _Directive(NamedTuple):
 class PromptRun:
     """A prompt run does one prompt's work, and keeps `entry`, its record in `state.json`, up to date."""
 
-    def __init__(self, context: RunContext, prompt: Prompt, sessions: Sessions, agents: AgentCatalog) -> None:
+    def __init__(self, context: RunContext, prompt: Prompt, workspace: Workspace) -> None:
         self.finishes_the_packet = False
         self.entry: PromptState = {"status": "running", "run_id": context.principal.run_id, "reason": None}
+        self.steering = Steering(prompt.id, prompt.recovery.max_steers)
         self._context = context
         self._prompt = prompt
-        self._sessions = sessions
-        self._agents = agents
         self._targets = context.packet.targets_of(prompt)
-        self._workspace = context.workspace(self._targets[0])
+        self._workspace = workspace
         self._leftovers = Leftovers(prompt.id, context.records.prompts, self._workspace)
         self._earlier = context.records.prompts.get(prompt.id, {})
         self._attempts: list[Attempt] = []
@@ -81,6 +80,8 @@ class PromptRun:
         except BaseException as error:
             await shielded(self._fail(error))
             raise
+        finally:
+            self.steering.end()
 
     async def _note_baselines(self) -> None:
         self._workspace.baselines.clear()
@@ -93,7 +94,7 @@ class PromptRun:
         """Evaluates the contract before any agent starts, or returns None if a pass would prove nothing."""
         if not await self._should_verify_first():
             return None
-        return (await verify(self._prompt.contract, self._workspace)).without_faults()
+        return (await self._context.area.verify(self._prompt.contract, self._workspace, self._prompt)).without_faults()
 
     async def _should_verify_first(self) -> bool:
         packet, options, contract = self._context.packet, self._context.options, self._prompt.contract
@@ -140,20 +141,15 @@ class PromptRun:
             await asyncio.to_thread(self._save)
 
         worker = PromptWorker(
-            context.packet,
-            self._prompt,
-            self._workspace,
-            self._sessions,
-            self._agents,
-            principal,
-            text,
-            attempts,
-            on_new_attempt,
+            context, self._prompt, self._workspace, self.steering, principal, channel, text, attempts, on_new_attempt
         )
         await on_new_attempt()
         repeats = MOST_ITERATIONS if context.packet.agent_owned else None
         loop = Loop(self._prompt.recovery, attempts, principal.log, trusts_a_pass=not channel, repeats=repeats)
-        await loop.run(worker)
+        try:
+            await loop.run(worker)
+        finally:
+            await shielded(worker.release())
         await self._commit_or_record()
 
     async def _iterate(self, rules: AgentControl) -> None:
@@ -205,15 +201,14 @@ class PromptRun:
             git = self._workspace.checkout(name)
             before = self._workspace.baselines[str(git.folder)]
             leftovers = self._leftovers.of_other_prompts[str(git.folder)]
-            made = await commit_prompt_work(
-                git, before, leftovers, self._prompt.commit, self._workspace.env.masks, sign=self._context.signs_commits
-            )
+            work = await find_prompt_work(git, before, leftovers)
+            made = await self._context.area.commit(git, work, self._prompt)
         except (Fault, KeyError, SpwnError) as error:
             why = "git could not read it before the prompt" if isinstance(error, KeyError) else error
             raise SpwnError("commit-failed", f"the work is in {name}, but not committed: {why}") from None
-        if made.commit:
-            self._commits[name] = made.commit
-        if left_out := sorted({*made.left_out, *self._leftovers.taken_over & before.dirty.keys()}):
+        if made.head != before.head:
+            self._commits[name] = made.head
+        if left_out := sorted({*work.shared, *made.held_back, *self._leftovers.taken_over & before.dirty.keys()}):
             self.entry["left_out"] = sorted({*self.entry.get("left_out", []), *left_out})
             because = "they hold work that was uncommitted before the prompt, or look like secrets"
             self._context.principal.log(
@@ -255,6 +250,8 @@ class PromptRun:
         if report := next((each.report for each in reversed(self._attempts) if each.report), None):
             self.entry["last_verifier"] = report_json(report)
         self.entry |= {"last_attempt": len(attempts), "attempts": attempts, "uncommitted": self._leftovers.own}
+        if self.steering.messages:
+            self.entry["steers"] = list(map(self._context.principal.env.mask, self.steering.messages))
         is_running = self.entry["status"] == "running"
         self.entry["dirty_before"] = {top: each.dirty for top, each in self._workspace.baselines.items() if is_running}
         self._context.records.save(self._prompt.id, self.entry)

@@ -44,6 +44,8 @@ class PromptState(TypedDict, total=False):
     agent_control: dict[str, Json]
     left_out: list[str]
     """These paths were changed by the prompt, but kept out of its commit."""
+    steers: list[str]
+    """These are the messages that a person has steered the prompt with."""
     uncommitted: Stamps
     """These are the files that the prompt's agents have changed and that are not committed yet."""
     dirty_before: Stamps

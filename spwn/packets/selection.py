@@ -29,6 +29,10 @@ class RunOptions(InputModel):
     provider: str | None = None
     model: str | None = None
     repair: bool = False
+    workspace: str | None = None
+    """The name of the workspace to run in, which is made if it is new."""
+    confine: bool | None = None
+    """By default, whatever can be confined is."""
 
     @property
     def has_a_selector(self) -> bool:

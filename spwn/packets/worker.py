@@ -1,63 +1,67 @@
-"""This module does a prompt's part in the correction loop. Each attempt is a new session, given the whole text."""
+"""This module does a prompt's part in the correction loop. Each attempt is a new conversation, given the whole text."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from spwn.agents.definitions import SIMULATED
 from spwn.agents.protocol import Tuning
 from spwn.agents.scripted import Script, Step
 from spwn.checks.contract import PathEntry
 from spwn.checks.loop import Attempt, Mode
 from spwn.checks.report import Report, for_the_agent
-from spwn.checks.verifier import verify
 from spwn.checks.workspace import Workspace
 from spwn.core.errors import SpwnError
+from spwn.core.waiting import deadline, shielded
 from spwn.packets import control
-from spwn.packets.packet import Packet
+from spwn.packets.context import RunContext
 from spwn.packets.prompts import Prompt
-from spwn.sessions.agent_catalog import AgentCatalog
-from spwn.sessions.lifecycle import Headless, NewSession
-from spwn.sessions.manager import Sessions
+from spwn.packets.steering import Steering
+from spwn.packets.work_area import Assignment
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
+from spwn.store.sessions import TurnRow
 
 
 @dataclass
 class PromptWorker:
-    """A prompt worker is the loop's `Worker` for one prompt. It runs the prompt's sessions and checks their work."""
+    """A prompt worker is the loop's `Worker` for one prompt. It runs the prompt's turns and checks their work."""
 
-    packet: Packet
+    context: RunContext
     prompt: Prompt
     workspace: Workspace
-    sessions: Sessions
-    agents: AgentCatalog
+    steering: Steering
     principal: Principal
+    channel: control.Channel | None
     text: str
     attempts: list[Attempt]
     on_new_attempt: Callable[[], Awaitable[None]]
-    _resuming: Session | None = None
-    _session: Session | None = None
+    _is_resuming: bool = False
+    _at_work: tuple[Session, Assignment] | None = None
+    """This is the latest attempt. Its session is kept until that has been judged, in the same sandbox."""
 
     def __post_init__(self) -> None:
         self._original = self.text
-        if (self.prompt.options.agent or self.agents.choose(self.principal, None).id) == SIMULATED:
+        if self.context.agents.is_simulated(self.prompt):
             self.principal = replace(self.principal, script=Script(self._simulate))
         elif self.prompt.has_a_placeholder:
             raise SpwnError("invalid", f"{self.prompt.file} still holds its template's placeholder: write the prompt")
 
     async def work(self) -> SpwnError | None:
-        """Runs one session's turn, and returns the error that it ended with, if any.
+        """Runs one turn, and returns the error that it ended with, if any.
 
-        It raises if the session cannot start or is interrupted, which fails the prompt at once.
+        It raises if the agent cannot start or is interrupted, which fails the prompt at once.
         """
-        if session := self._resuming:
-            await session.send(self.principal, self.text, was_cut_off=True)
+        area = self.context.area
+        if self._at_work and self._is_resuming:
+            session, assignment = self._at_work
+            turn = await area.resume(session, assignment)
         else:
-            session = self._session = await self._start()
-        turn, error = await self.sessions.finish_headless(session, self.principal, self.prompt.options.timeout / 1000)
-        self._resuming = None
+            await self.release()
+            session, turn = await area.start(assignment := self._assignment())
+            self._at_work = session, assignment
+        with self.steering.reaching(session):
+            error = await self._wait_for(session, turn, assignment)
+        self._is_resuming = False
         if turn.text:
             self.principal.log("info", turn.text)
         if turn.interrupted and not error:
@@ -65,7 +69,8 @@ class PromptWorker:
         return error
 
     async def judge(self) -> Report:
-        return await verify(self.prompt.contract, self.workspace)
+        session = self._at_work[0] if self._at_work else None
+        return await self.context.area.verify(self.prompt.contract, self.workspace, self.prompt, session)
 
     async def has_changed_anything(self) -> bool:
         contract = self.prompt.contract
@@ -75,7 +80,7 @@ class PromptWorker:
         )
 
     async def prepare_to_resume(self) -> None:
-        self._resuming = self._session
+        self._is_resuming = True
 
     async def prepare(self, mode: Mode, last: Attempt, after_seconds: float) -> None:
         assert last.report
@@ -86,38 +91,59 @@ class PromptWorker:
         await self.on_new_attempt()
         await asyncio.sleep(after_seconds)
 
-    async def _start(self) -> Session:
-        prompt, given = self.prompt, self.prompt.options
-        agent = self.agents.choose(self.principal, given.agent).id
-        first, *others = (self.packet.manifest.folders[name] for name in self.packet.targets_of(prompt))
-        options = NewSession(
-            title=f"{prompt.id} {prompt.name}",
-            prompt=self.text if self.text.strip() else prompt.name,
-            agent=agent,
-            model=given.model or ("haiku" if given.provider == "claude" else None),
-            permission_mode=given.permission_mode,
-        )
-        return await self.sessions.start_headless(self.principal, options, Headless(first, tuning=self._tuning(others)))
+    async def release(self) -> None:
+        """Lets go of the latest attempt's session."""
+        at_work, self._at_work = self._at_work, None
+        if at_work:
+            await self.context.area.release(*at_work)
 
-    def _tuning(self, other_folders: list[Path]) -> Tuning:
-        """Returns the agent's settings from the prompt's options, with access to the targets after the first."""
-        given = self.prompt.options
-        return Tuning(
+    async def _wait_for(self, session: Session, turn: TurnRow, assignment: Assignment) -> SpwnError | None:
+        """Ends the agent whatever happens, unless a person has given it a prompt of their own meanwhile."""
+
+        async def end_the_agent() -> None:
+            await session.interrupt(self.principal, at_once=True, only=assignment.text)
+            if not session.working:
+                await session.agent.close()
+
+        try:
+            async with deadline(self.prompt.options.timeout / 1000, "the agent was ended, not having finished"):
+                await session.changed.until(lambda: turn.phase == "ended" or not session.is_open)
+                await session.wait_for(self.principal, turn)
+        except SpwnError as error:
+            return error
+        finally:
+            await shielded(end_the_agent())
+        return SpwnError.from_json(turn.error) if turn.error else None
+
+    def _assignment(self) -> Assignment:
+        prompt, given, packet = self.prompt, self.prompt.options, self.context.packet
+        first, *others = packet.targets_of(prompt)
+        tuning = Tuning(
             instructions="\n\n".join(filter(None, (given.system_prompt, given.append_system_prompt))) or None,
             effort=given.reasoning_effort,
-            allowed_tools=[*given.allowed_tools, *([control.ALLOWED_TOOL] if self.packet.control else [])],
+            allowed_tools=[*given.allowed_tools, *([control.ALLOWED_TOOL] if packet.control else [])],
             max_turns=given.max_turns,
-            folders=list(map(str, other_folders)),
+            folders=[str(self.context.area.folders[name]) for name in others],
             insists=given.cli_confirmation == "require",
+        )
+        return Assignment(
+            prompt=prompt,
+            principal=self.principal,
+            repo=first,
+            text=(self.text if self.text.strip() else prompt.name) + self.steering.as_section(),
+            agent=self.context.agents.id_for(prompt),
+            model=given.model or ("haiku" if given.provider == "claude" else None),
+            tuning=tuning,
+            channel=self.channel,
         )
 
     async def _simulate(self, text: str, session: str) -> Step:
-        step = self.prompt.simulation.step(len(self.attempts), is_resume=self._resuming is not None)
-        return step.to_scripted(self.packet.manifest.folders)
+        step = self.prompt.simulation.step(len(self.attempts), is_resume=self._is_resuming)
+        return step.to_scripted(self.context.area.folders)
 
     def _exists(self, entry: PathEntry) -> bool:
         repo, path = self.workspace.locate(entry.repo, entry.path)
-        return (self.workspace.folder(repo) / path).exists()
+        return (self.context.area.folders[repo or self.context.packet.targets_of(self.prompt)[0]] / path).exists()
 
 
 def repair_instructions(report: Report, error: str | None) -> str:

@@ -235,7 +235,8 @@ class Service:
     def _new_packet_attempt(self, row: RunRow, principal: Principal, log: RunLog) -> "PacketAttempt":
         from spwn.packets.attempt import PacketAttempt
 
-        return PacketAttempt(row, principal, self.sessions, self._agents, self._repositories, log.publish)
+        parts = self.home, self.sessions, self._agents, self._repositories, self._confinement
+        return PacketAttempt(row, principal, *parts, log.publish)
 
     async def _resume(self) -> None:
         """Every request waits for this. So a part that fails is logged, and stops neither the rest nor the server."""

@@ -38,7 +38,7 @@ from spwn.sessions.egress import Egress
 from spwn.sessions.kit import Kit
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
-from spwn.sessions.sites import LONGEST_MESSAGE, Accept, Site, Visit
+from spwn.sessions.sites import LONGEST_MESSAGE, Accept, Beside, Site, Visit
 from spwn.store.projects import ProjectTable
 from spwn.store.sessions import SessionRow
 
@@ -72,6 +72,9 @@ class ConfinedSite:
         self._shared = shared
         self._accept: Accept | None = None
         self._registries: Sequence[str] | None = None
+        self._beside: list[Beside] = []
+        self._mounted: list[Beside] = []
+        """What was beside it when its sandbox last started."""
         self._is_trial = trial is not None
         self._folder = trial or Path(row.cwd)
         own = shared.home.confined / (trial.name if trial else row.short_id)
@@ -115,6 +118,17 @@ class ConfinedSite:
 
     def for_trial(self, folder: Path) -> "ConfinedSite":
         return ConfinedSite(self.row, self._shared, folder)
+
+    async def show(self, beside: Beside) -> None:
+        self._beside.append(beside)
+        if any(beside) and beside not in self._mounted:
+            await self._enclosure.stop()
+
+    async def hide(self, beside: Beside) -> None:
+        """A sandbox that is in use keeps its view until it is idle."""
+        self._beside.remove(beside)
+        if any(beside) and beside not in self._beside and not self._enclosure.visitors:
+            await self._enclosure.stop()
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
         """A person may have left commits too, on the real folder's own HEAD."""
@@ -175,12 +189,14 @@ class ConfinedSite:
         agent = None if self._is_trial else await self._agent(principal, may_install=is_working)
         needs = agents.needs_of(agent, principal.env, _GATEWAY)
         self.egress.quiet = needs.quiet
+        passed = [*(wanted.env or []), *(name for each in self._beside for name in each.env)]
+        read = self._paths_to_show(principal, [*(wanted.read or []), *needs.read], is_working=is_working)
         return Terms(
             variables,
             principal.project.dir,
-            functools.partial(self._mounts, git),
-            passed=[name for name in wanted.env or [] if name not in needs.keys],
-            read=list(self._paths_to_show(principal, [*(wanted.read or []), *needs.read], is_working=is_working)),
+            functools.partial(self._mounts, git, principal),
+            passed=[name for name in passed if name not in needs.keys],
+            read=[*read, *(path for each in self._beside for path in each.read)],
             programs=[*needs.programs, *self._equipment.programs],
             home_files=needs.home_files,
             own_sandbox=needs.own_sandbox,
@@ -207,14 +223,19 @@ class ConfinedSite:
             )
         return None
 
-    async def _mounts(self, git: Git) -> list[Mount]:
-        settings = self._enclosure.settings
-        if not self._private:
-            projects = [each.dir for each in self._shared.projects.all() if each.allowed]
-            kept = [Path(mount[-1]) for mount in self._enclosure.view.mounts if mount[0].startswith("--ro-bind")]
-            return await folders.mounts_for(self._folder, git, settings, self._hidden, projects, kept)
-        beside = [("--ro-bind-try", self.row.cwd, self.row.cwd)] * self._is_trial  # as SPWN_SESSION_WORKTREE
-        return [*await self._private.mounts(git, settings), *beside]
+    async def _mounts(self, git: Git, principal: Principal) -> list[Mount]:
+        settings, plain = self._enclosure.settings, self._shared.repositories.git(principal)
+        self._mounted = list(self._beside)
+        persons = [*[self._folder] * (not self._private), *(path for each in self._mounted for path in each.folders)]
+        projects = [each.dir for each in self._shared.projects.all() if each.allowed] if persons else []
+        kept = [Path(mount[-1]) for mount in self._enclosure.view.mounts if mount[0].startswith("--ro-bind")]
+        mounts = await folders.mounts_for_all(persons, plain, settings, self._hidden, projects, kept)
+        for site in dict.fromkeys(site for each in self._mounted for site in each.sites):
+            if isinstance(site, ConfinedSite) and site._private and site._folder.is_dir():
+                mounts += await site._private.mounts(site._private.outside(plain), site._enclosure.settings)
+        if self._private:  # whose settings for git are written last, and so are the ones that hold
+            mounts += await self._private.mounts(git, settings)
+        return [*mounts, *[("--ro-bind-try", self.row.cwd, self.row.cwd)] * self._is_trial]  # as SPWN_SESSION_WORKTREE
 
     def _ports(self) -> dict[int, Callable[[socket], Awaitable[Listening]]]:
         listed = {

@@ -1,6 +1,7 @@
 """Decides whether a new session is confined, and gives each session its site."""
 
 import contextlib
+import uuid
 import weakref
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from spwn.confinement.machine import Machine
 from spwn.core.config import Confine
 from spwn.core.environment import outside_of
 from spwn.core.errors import SpwnError
+from spwn.core.waiting import now_ms, shielded
 from spwn.git.command import Git
 from spwn.sessions.confined import ConfinedSite, Shared
 from spwn.sessions.kit import Kit
@@ -38,14 +40,25 @@ class Confinement:
         return None
 
     async def decide(
-        self, principal: Principal, agent: Agent, given: bool | Confine | None, mode: str | None, *, is_packet: bool
+        self,
+        principal: Principal,
+        agent: Agent,
+        given: bool | Confine | None,
+        mode: str | None,
+        *,
+        has_worktree: bool,
+        obstacle: str | None = None,
     ) -> dict[str, list[str]] | None:
-        """Gives what a new session's row keeps as `confine`, which is None if it is not confined."""
+        """Gives what a new session's row keeps as `confine`, which is None if it is not confined.
+
+        `obstacle` says why its work cannot be done confined, if the caller knows a reason.
+        """
         wanted, always = principal.confine if given is None else given, self._shared.settings.current.confine.always
-        if self._shared.agents.script_for(principal) or (wanted is False and not always):
+        # A script starts no process. But a workspace is confined even for a simulated packet, for its checks and git.
+        is_scripted = self._shared.agents.script_for(principal) and not (principal.script and has_worktree)
+        if is_scripted or (wanted is False and not always):
             return None
-        why = "a packet commits in your own checkouts" if is_packet else why_not_confinable(agent, principal.env)
-        why = why or await self.why_unable(principal)
+        why = obstacle or why_not_confinable(agent, principal.env) or await self.why_unable(principal)
         if why and (wanted or always):
             by = ", and config.toml has always = true under [confine]" * always
             raise SpwnError("confine-unavailable", f"this session cannot be confined{by}: {why}")
@@ -61,6 +74,32 @@ class Confinement:
         site = self._sites.setdefault(row.id, self._sites.get(row.id) or ConfinedSite(row, self._shared))
         site.row, site.kit = row, kit or site.kit
         return site
+
+    @contextlib.asynccontextmanager
+    async def site_for_checks(
+        self, principal: Principal, agent: str, folder: Path, confine: dict[str, list[str]]
+    ) -> AsyncIterator[Site]:
+        """Gives a confined site in a folder of the person's, for checks on an agent's work once its session is over."""
+        row = SessionRow(
+            id=str(uuid.uuid4()),
+            project=principal.project.id,
+            workflow=principal.workflow,
+            key=None,
+            run=principal.run,
+            title=f"The checks of {principal.workflow}",
+            agent=agent,
+            mode=None,
+            model=None,
+            confine=confine,
+            headless=True,
+            cwd=str(folder),
+            created_at=now_ms(),
+        )
+        site = self.site_of(row)
+        try:
+            yield site
+        finally:
+            await shielded(site.remove())
 
     @contextlib.asynccontextmanager
     async def git_in(self, checkout: Path | None, principal: Principal) -> AsyncIterator[Git]:

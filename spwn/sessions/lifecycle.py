@@ -20,6 +20,7 @@ from spwn.core.models import TypeScript
 from spwn.core.waiting import now_ms, shielded
 from spwn.git import bases, branch_names
 from spwn.git.rescue import bring_back
+from spwn.git.session_branches import default_name
 from spwn.sessions import attachments
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.agent_catalog import AgentCatalog
@@ -33,6 +34,7 @@ from spwn.sessions.prompt_options import PermissionMode, PromptOptions
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.setting_up import SettingUp
+from spwn.sessions.sites import Beside
 from spwn.store.sessions import DeletedRow, SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
 
@@ -74,6 +76,9 @@ class Headless(NamedTuple):
     """An existing folder to work in, with no worktree and no commit."""
     checks: dict[str, Any] | None = None
     tuning: Tuning | None = None
+    beside: Beside | None = None
+    obstacle: str | None = None
+    """Why its work cannot be done confined."""
 
 
 class Start(NamedTuple):
@@ -127,11 +132,16 @@ class Lifecycle:
         checkout = Checkout.around(principal.project.dir) if start else None
         if options.branch is not None:
             await branch_names.require_new(self._repositories.git(principal), options.branch)
+        branch = options.branch or await self._former_branch(principal, restored)
         await self._pinned.refresh_agents(principal)
         agent = equipment.given_to(self._agents.choose(principal, options.agent))
-        is_packet = bool(headless and headless.tuning)
         confine = await self._confinement.decide(
-            principal, agent, options.confine, options.permission_mode, is_packet=is_packet
+            principal,
+            agent,
+            options.confine,
+            options.permission_mode,
+            has_worktree=not cwd,
+            obstacle=headless.obstacle if headless else None,
         )
         if options.prompt.strip():
             self._ledger.admit(principal, agent.id, is_confined=confine is not None)
@@ -153,7 +163,7 @@ class Lifecycle:
             headless=headless is not None,
             cwd=str(cwd or self._home.worktrees / principal.project.id / name),
             subfolder="/".join(principal.project.dir.relative_to(checkout.top).parts) if checkout else "",
-            branch=start and (options.branch or f"spwn/{name}"),
+            branch=start and (branch or default_name(name)),
             base_branch=start and start.base_branch,
             base_commit=start and start.commit,
             upstream_commit=start and start.upstream_commit,
@@ -278,11 +288,20 @@ class Lifecycle:
     async def _restored_start(self, principal: Principal, restored: Deleted) -> Start:
         """If its base is gone, it lands on the branch that is checked out. If its commit is gone, it starts there."""
         git, was = self._repositories.git(principal), restored.row
-        has_its_base = was and was.base_branch and await bases.is_branch(git, was.base_branch)
-        base = await self._base(principal, was.base_branch if was and has_its_base else None)
+        base = await self._base(
+            principal, await bases.ref_of(git, was.base_branch) if was and was.base_branch else None
+        )
         commit = restored.commit and await git.commit_of(restored.commit)
         upstream = was.upstream_commit if was and commit else None
         return Start(commit or base.commit, base.base_branch, upstream, was.secrets if was else {})
+
+    async def _former_branch(self, principal: Principal, restored: Deleted | None) -> str | None:
+        """Gives the name that was chosen for a deleted session's branch, if that is still free."""
+        if (was := restored and restored.row) and was.branch and was.branch != default_name(was.short_id):
+            with contextlib.suppress(SpwnError):
+                await branch_names.require_new(self._repositories.git(principal), was.branch)
+                return was.branch
+        return None
 
     async def _start(self, principal: Principal, options: NewSession, restored: Deleted | None) -> Start:
         if restored:

@@ -196,8 +196,20 @@ class Sessions:
         except SpwnError as error:
             return turn, error
         finally:
-            await shielded(self._retire(session, principal))
+            await shielded(self.retire(session, principal))
         return turn, SpwnError.from_json(turn.error) if turn.error else None
+
+    async def retire(self, session: Session, principal: Principal, *, for_good: bool = False) -> None:
+        """Ends a headless session's agent. While its key may take the turn up again, its worktree stays."""
+        await session.interrupt(principal, at_once=True)
+        await session.agent.close()
+        turn = session.last_turn
+        may_carry_on = turn and turn.key is not None and (turn.interrupted or turn.again == "resume")
+        if session.is_open and (for_good or not may_carry_on):
+            await self._lifecycle.drop_unchanged_worktree(session, principal)
+        if not session.row.branch:
+            await session.worktree.site.remove()
+            self._factory.forget(session.row)
 
     def recover(self, principal_for: Callable[[str], Principal]) -> None:
         """Finishes the creations and deletions that the last server was cut off in. `principal_for` takes a project."""
@@ -209,7 +221,7 @@ class Sessions:
         for row in self._table.abandoned(ended_before):
             async with self._key_lock(row.home, row.workflow, row.key):
                 if not (session := self._load(row)).working:  # and so has not been resumed meanwhile
-                    await self._retire(session, principal_for(row.project), for_good=not session.mid_turn)
+                    await self.retire(session, principal_for(row.project), for_good=not session.mid_turn)
 
     async def close(self) -> None:
         """Ends every agent. Turns under way are left as they are stored, for the next server to carry on."""
@@ -233,6 +245,8 @@ class Sessions:
         session = self._load(row := await self._lifecycle.plan(principal, options, equipment, headless, restored))
         session.agent.kit.change_to(equipment)
         session.agent.kit.handlers.take(handlers)
+        if headless and headless.beside:
+            await session.worktree.site.show(headless.beside)
         try:
             await self._lifecycle.set_up(
                 session, principal, options, headless.checks if headless else None, restored, forked
@@ -242,7 +256,7 @@ class Sessions:
             if not session.is_open:
                 self._factory.forget(row)
             elif headless:
-                await shielded(self._retire(session, principal))
+                await shielded(self.retire(session, principal))
             raise
         where = row.branch or session.worktree.path
         principal.log(
@@ -279,18 +293,6 @@ class Sessions:
                 "duplicate-key", f"the key '{turn.key}' has been given to another prompt: give each its own"
             )
         return True
-
-    async def _retire(self, session: Session, principal: Principal, *, for_good: bool = False) -> None:
-        """Ends a headless session's agent. While its key may take the turn up again, its worktree stays."""
-        await session.interrupt(principal, at_once=True)
-        await session.agent.close()
-        turn = session.last_turn
-        may_carry_on = turn and turn.key is not None and (turn.interrupted or turn.again == "resume")
-        if session.is_open and (for_good or not may_carry_on):
-            await self._lifecycle.drop_unchanged_worktree(session, principal)
-        if not session.row.branch:
-            await session.worktree.site.remove()
-            self._factory.forget(session.row)
 
     async def _clean_up(self, session: Session, principal: Principal) -> None:
         async with self._key_lock(session.row.home, session.row.workflow, session.row.key):

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
@@ -36,6 +36,18 @@ class Visit:
     """Those that the site has tried to reach, and could not, since the visit began."""
 
 
+class Beside(NamedTuple):
+    """What a site is shown for a while beside its own folder, for work that spans several."""
+
+    sites: Sequence["Site"] = ()
+    """Other sessions' worktrees, to write and commit in."""
+    folders: Sequence[Path] = ()
+    """The person's own, to write in."""
+    read: Sequence[Path] = ()
+    env: Sequence[str] = ()
+    """The names of more variables to pass in."""
+
+
 class Site(Protocol):
     def visit(
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
@@ -44,6 +56,11 @@ class Site(Protocol):
 
     def for_trial(self, folder: Path) -> "Site":
         """Gives a site like this one, for the throwaway worktree in which a merge is verified."""
+
+    async def show(self, beside: Beside) -> None:
+        """Adds to what the site sees, until `hide`. If that is new to it, whatever runs there is ended."""
+
+    async def hide(self, beside: Beside) -> None: ...
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
         """Gives the commits, apart from the session's branch, that would go with the site."""
@@ -82,6 +99,12 @@ class PlainSite:
 
     def for_trial(self, folder: Path) -> "PlainSite":
         return PlainSite(folder, self.launcher, self.repositories)
+
+    async def show(self, beside: Beside) -> None:
+        pass
+
+    async def hide(self, beside: Beside) -> None:
+        pass
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
         return []

@@ -7,7 +7,7 @@ branch, which makes no commit and runs no hook.
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -72,6 +72,8 @@ class Worktree:
         self.background = background
         self.lock = asyncio.Lock()
         """Held by whoever is changing the folder: a turn, a sync, a landing, a deletion or an attached person."""
+        self.working_in: str | None = None
+        """While a packet has the session, this is its prompt's folder within the worktree."""
         self._row = row
         self._repositories = repositories
 
@@ -82,9 +84,12 @@ class Worktree:
     @property
     def folder(self) -> Path:
         """Where the agent and commands start. It is made if need be, since git keeps no empty folder."""
-        if self._row.subfolder and self.exists and not is_behind_a_link(self.path, self._row.subfolder):
-            (self.path / self._row.subfolder).mkdir(parents=True, exist_ok=True)
-        return self.path / self._row.subfolder
+        return self.made(self._row.subfolder if self.working_in is None else self.working_in)
+
+    def made(self, subfolder: str) -> Path:
+        if subfolder and self.exists and not is_behind_a_link(self.path, subfolder):
+            (self.path / subfolder).mkdir(parents=True, exist_ok=True)
+        return self.path / subfolder
 
     @property
     def branch(self) -> str:
@@ -133,11 +138,18 @@ class Worktree:
         return is_at_its_start and not (changes or loose or aside)
 
     async def commit(
-        self, principal: Principal, reason: str, *, screens_history: bool = False, subject: str | None = None
+        self,
+        principal: Principal,
+        reason: str,
+        *,
+        screens_history: bool = False,
+        subject: str | None = None,
+        only: Collection[str] | None = None,
     ) -> Committed:
         """Commits all that has changed, less what is held back. `reason` goes at the end of the message.
 
         With `screens_history`, the commits that the agent has made itself are first rid of what would be held back.
+        With `only`, a change to any other path stays uncommitted.
         """
         row, screen, sign = self._row, self.screening.screen(principal), self._repositories.signs_commits
         if not row.branch:
@@ -151,7 +163,9 @@ class Worktree:
                 await self.repair(principal, git)
                 usual = self._sync_subject() if self.has_open_merge else self.commit_subject(principal)
                 message = f"{principal.env.mask(subject) if subject else usual}\n\n{reason}, in spwn session {row.id}."
-                made = await commit_all(git, row.branch, row.base_branch, message, screen, screen_history, sign=sign)
+                made = await commit_all(
+                    git, row.branch, row.base_branch, message, screen, screen_history, sign=sign, only=only
+                )
         except SpwnError as error:
             raise SpwnError("commit-failed", f"the work is in {self.path}, but not committed: {error}") from None
         if screens_history and not made.conflicts:

@@ -86,6 +86,9 @@ def test_a_named_branch_is_a_sessions_for_overlaps_paths_checks_and_deletion(spw
     tip = spwn.git("rev-parse", "team/low")
     on(spwn, "await session.delete()", "low")
     assert spwn.git("rev-parse", saved_ref(spwn)) == tip and not spwn.git("branch", "--list", "team/low")
+    assert (
+        spwn.json("session", "restore", "team/low")["branch"] == "team/low" and spwn.git("rev-parse", "team/low") == tip
+    )
 
 
 def test_a_confined_session_is_set_up_before_a_named_branchs_work_and_is_not_lent_it(confining, origin):

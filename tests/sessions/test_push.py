@@ -129,3 +129,5 @@ def test_work_that_was_taken_off_a_remotes_branch_is_pushed_again_only_by_a_pers
     refused = on(spwn, PUSH)
     assert (refused["code"], refused["files"]) == ("denied", ["fix"])
     assert spwn.json("session", "push", session["id"], "--branch", "feature")["commit"] == commit
+    spwn("session", "delete", session["id"])
+    assert spwn.json("session", "restore", session["id"])["baseBranch"] == "feature"

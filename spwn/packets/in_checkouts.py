@@ -1,0 +1,127 @@
+"""This module has a packet work in the person's own checkouts. Each attempt is a headless session there.
+
+Agents and contracts' commands are confined where they can be. A commit never is, as it writes to the person's `.git`.
+"""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from spwn.checks.contract import Contract
+from spwn.checks.report import Report
+from spwn.checks.verifier import verify
+from spwn.checks.workspace import STATE_FOLDER, Workspace
+from spwn.core.environment import Environment
+from spwn.core.project import PACKET_MANIFEST
+from spwn.git.command import Git
+from spwn.packets.agents import PacketAgents
+from spwn.packets.committing import Committed, PromptWork, commit_in_checkout
+from spwn.packets.packet import Packet
+from spwn.packets.prompts import Prompt
+from spwn.packets.selection import RunOptions
+from spwn.packets.work_area import Assignment, own_folder_to_read, verify_at
+from spwn.sessions.confining import Confinement
+from spwn.sessions.lifecycle import Headless, NewSession
+from spwn.sessions.manager import Sessions
+from spwn.sessions.session import Session
+from spwn.sessions.sites import Beside
+from spwn.store.sessions import TurnRow
+
+
+def checkouts(folders: dict[str, Path], repo: str, git: Git, env: Environment) -> Workspace:
+    """Returns the person's checkouts for a contract, with `repo` as the default. Their git is never confined."""
+    return Workspace(
+        replace(git, folder=folders[repo]), env, folders, repo, git_at=lambda top: replace(git, folder=top)
+    )
+
+
+class InCheckouts:
+    def __init__(
+        self,
+        packet: Packet,
+        options: RunOptions,
+        agents: PacketAgents,
+        git: Git,
+        sessions: Sessions,
+        confinement: Confinement,
+        *,
+        signs: bool,
+    ) -> None:
+        self.folders = packet.manifest.folders
+        self._packet = packet
+        self._options = options
+        self._agents = agents
+        self._principal = agents.principal
+        self._git = git
+        self._sessions = sessions
+        self._confinement = confinement
+        self._signs = signs
+
+    @contextlib.asynccontextmanager
+    async def opened(self, repo: str) -> AsyncIterator[Workspace]:
+        yield checkouts(self.folders, repo, self._git, self._principal.env)
+
+    async def start(self, assignment: Assignment) -> tuple[Session, TurnRow]:
+        prompt = assignment.prompt
+        options = NewSession(
+            title=f"{prompt.id} {prompt.name}",
+            prompt=assignment.text,
+            agent=assignment.agent,
+            model=assignment.model,
+            permission_mode=prompt.options.permission_mode,
+            confine=self._options.confine,
+        )
+        repos, channel = self._beside(self._packet.targets_of(prompt), prompt.contract), assignment.for_its_channel
+        beside = repos._replace(folders=[*repos.folders, *channel.folders], env=channel.env)
+        headless = Headless(
+            self.folders[assignment.repo], tuning=assignment.tuning, beside=beside, obstacle=_obstacle(prompt)
+        )
+        session = await self._sessions.start_headless(assignment.principal, options, headless)
+        assert session.last_turn
+        return session, session.last_turn
+
+    async def resume(self, session: Session, assignment: Assignment) -> TurnRow:
+        return await session.send(assignment.principal, assignment.text, was_cut_off=True)
+
+    async def release(self, session: Session, assignment: Assignment) -> None:
+        await self._sessions.retire(session, assignment.principal)
+
+    async def verify(
+        self, contract: Contract, workspace: Workspace, prompt: Prompt | None, session: Session | None = None
+    ) -> Report:
+        principal, scope = self._principal, self._git.launcher
+        if session:
+            return await verify_at(session.worktree.site, principal, scope, contract, workspace)
+        for each in ([prompt] if prompt else self._packet.prompts) if contract.commands else []:
+            if (confine := await self._decide(each)) is not None:
+                agent, folder = self._agents.id_for(each), workspace.git.folder
+                async with self._confinement.site_for_checks(principal, agent, folder, confine) as site:
+                    await site.show(self._beside(self._packet.targets_of(each), contract))
+                    return await verify_at(site, principal, scope, contract, workspace)
+        return await verify(contract, workspace)
+
+    async def commit(self, git: Git, work: PromptWork, prompt: Prompt) -> Committed:
+        return await commit_in_checkout(git, work, prompt.commit, self._principal.env.masks, sign=self._signs)
+
+    async def _decide(self, prompt: Prompt) -> dict[str, list[str]] | None:
+        """Returns how the prompt's agent would be confined, or None if it would not be."""
+        if not (agent := self._agents.real_one_for(prompt)):
+            return None
+        return await self._confinement.decide(
+            self._principal, agent, self._options.confine, None, has_worktree=False, obstacle=_obstacle(prompt)
+        )
+
+    def _beside(self, targets: Iterable[str], contract: Contract) -> Beside:
+        """The packet's own files are read-only even inside a target, since they say what the next run does."""
+        packet, names = self._packet, dict.fromkeys([*targets, *sorted(contract.named_repos - {"packet"})])
+        own = (packet.root / name for name in (PACKET_MANIFEST, packet.manifest.settings.prompt_dir, STATE_FOLDER))
+        folders = [folder for name in names if (folder := self.folders[name]).is_dir() and folder.resolve() == folder]
+        is_in_a_target = any(map(packet.root.is_relative_to, folders))
+        kept = [each for each in own if each != packet.root]
+        return Beside(folders=folders, read=kept if is_in_a_target else own_folder_to_read(packet))
+
+
+def _obstacle(prompt: Prompt) -> str | None:
+    why = f"under repos_clean, the agent of prompt {prompt.id} must commit in your own checkout: use --workspace"
+    return why if prompt.contract.repos_clean else None

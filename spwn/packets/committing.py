@@ -1,5 +1,6 @@
 """This module commits a prompt's work in a checkout that may also hold a person's uncommitted work."""
 
+import os
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from spwn.git.command import Git, failure
 from spwn.git.commits import committing
 from spwn.git.held_back import Screen, to_hold_back
 from spwn.git.status import Change, Status, status
+
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
 class Committed(NamedTuple):
@@ -50,6 +53,14 @@ async def commit_in_checkout(git: Git, work: PromptWork, message: str, secrets: 
     if not (taken := {each.path for each in work.own} - held):
         return Committed(work.found.head, held)
     return Committed(await _commit_paths(git, taken, work.found.changes, mask(message, secrets), sign=sign), held)
+
+
+async def may_run_hooks(git: Git) -> bool:
+    """Tells whether a commit in this checkout runs a hook, or would if an agent wrote one in the work tree."""
+    asked = ("rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-common-dir", "--show-toplevel")
+    hooks, git_dir, top = map(Path, (await replace(git, runs_hooks=True)(*asked)).split("\n"))
+    is_in_reach = hooks.is_relative_to(top) and not hooks.is_relative_to(git_dir)
+    return is_in_reach or any(os.access(hooks / name, os.X_OK) for name in _COMMIT_HOOKS)
 
 
 def _persons_paths(checkout: Path, before: Baseline, leftovers: set[str], stamps: dict[str, str]) -> set[str]:

@@ -13,10 +13,11 @@ from spwn.checks.report import Report
 from spwn.checks.verifier import verify
 from spwn.checks.workspace import STATE_FOLDER, Workspace
 from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
 from spwn.core.project import PACKET_MANIFEST
 from spwn.git.command import Git
 from spwn.packets.agents import PacketAgents
-from spwn.packets.committing import Committed, PromptWork, commit_in_checkout
+from spwn.packets.committing import Committed, PromptWork, commit_in_checkout, may_run_hooks
 from spwn.packets.packet import Packet
 from spwn.packets.prompts import Prompt
 from spwn.packets.selection import RunOptions
@@ -57,6 +58,7 @@ class InCheckouts:
         self._sessions = sessions
         self._confinement = confinement
         self._signs = signs
+        self._has_warned = False
 
     @contextlib.asynccontextmanager
     async def opened(self, repo: str) -> AsyncIterator[Workspace]:
@@ -64,6 +66,9 @@ class InCheckouts:
 
     async def start(self, assignment: Assignment) -> tuple[Session, TurnRow]:
         prompt = assignment.prompt
+        if not self._has_warned and await self._decide(prompt) is not None and (why := await self._about_hooks(prompt)):
+            self._has_warned = True
+            self._principal.log("warn", f"the agent is confined, but {why}")
         options = NewSession(
             title=f"{prompt.id} {prompt.name}",
             prompt=assignment.text,
@@ -75,7 +80,10 @@ class InCheckouts:
         repos, channel = self._beside(self._packet.targets_of(prompt), prompt.contract), assignment.for_its_channel
         beside = repos._replace(folders=[*repos.folders, *channel.folders], env=channel.env)
         headless = Headless(
-            self.folders[assignment.repo], tuning=assignment.tuning, beside=beside, obstacle=_obstacle(prompt)
+            self.folders[assignment.repo],
+            tuning=assignment.tuning,
+            beside=beside,
+            obstacle=await self._obstacle(prompt),
         )
         session = await self._sessions.start_headless(assignment.principal, options, headless)
         assert session.last_turn
@@ -104,12 +112,32 @@ class InCheckouts:
     async def commit(self, git: Git, work: PromptWork, prompt: Prompt) -> Committed:
         return await commit_in_checkout(git, work, prompt.commit, self._principal.env.masks, sign=self._signs)
 
+    async def _obstacle(self, prompt: Prompt) -> str | None:
+        """Returns why a prompt cannot be confined here. Git's hooks count only for one who insists on confinement."""
+        if prompt.contract.repos_clean:
+            return f"under repos_clean, the agent of prompt {prompt.id} must commit in your checkout: use --workspace"
+        return await self._about_hooks(prompt) if self._options.confine or self._confinement.is_required else None
+
+    async def _about_hooks(self, prompt: Prompt) -> str | None:
+        for name in self._packet.targets_of(prompt) if self._options.commit else []:
+            with contextlib.suppress(SpwnError):  # the commit will say what is wrong with the repo
+                if await may_run_hooks(replace(self._git, folder=self.folders[name])):
+                    return (
+                        f"the git hooks of {name} run as you, on what the agent wrote: use --workspace or --no-commit"
+                    )
+        return None
+
     async def _decide(self, prompt: Prompt) -> dict[str, list[str]] | None:
         """Returns how the prompt's agent would be confined, or None if it would not be."""
         if not (agent := self._agents.real_one_for(prompt)):
             return None
         return await self._confinement.decide(
-            self._principal, agent, self._options.confine, None, has_worktree=False, obstacle=_obstacle(prompt)
+            self._principal,
+            agent,
+            self._options.confine,
+            None,
+            has_worktree=False,
+            obstacle=await self._obstacle(prompt),
         )
 
     def _beside(self, targets: Iterable[str], contract: Contract) -> Beside:
@@ -120,8 +148,3 @@ class InCheckouts:
         is_in_a_target = any(map(packet.root.is_relative_to, folders))
         kept = [each for each in own if each != packet.root]
         return Beside(folders=folders, read=kept if is_in_a_target else own_folder_to_read(packet))
-
-
-def _obstacle(prompt: Prompt) -> str | None:
-    why = f"under repos_clean, the agent of prompt {prompt.id} must commit in your own checkout: use --workspace"
-    return why if prompt.contract.repos_clean else None

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import posixpath
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from spwn.checks.commands import put_back
@@ -15,7 +16,7 @@ from spwn.checks.workspace import Workspace
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import shielded
 from spwn.packets import control
-from spwn.packets.committing import find_prompt_work
+from spwn.packets.committing import Committed, find_prompt_work
 from spwn.packets.context import RunContext
 from spwn.packets.leftovers import Leftovers
 from spwn.packets.manifest import MOST_ITERATIONS, AgentControl
@@ -191,18 +192,23 @@ class PromptRun:
         await (shielded(self._commit()) if self._context.options.commit else self._leftovers.note())
 
     async def _commit(self) -> None:
+        made: dict[Path, Committed] = {}
         for name in self._targets:
-            await self._commit_in(name)
+            await self._commit_in(name, made)
         self._leftovers.own = {}
 
-    async def _commit_in(self, name: str) -> None:
-        """Commits the prompt's work in one target, and warns of any file that the commit leaves out."""
+    async def _commit_in(self, name: str, by_checkout: dict[Path, Committed]) -> None:
+        """Commits the prompt's work in one target, and warns of any file that the commit leaves out.
+
+        Targets in one checkout share its commit.
+        """
         try:
             git = self._workspace.checkout(name)
             before = self._workspace.baselines[str(git.folder)]
             leftovers = self._leftovers.of_other_prompts[str(git.folder)]
             work = await find_prompt_work(git, before, leftovers)
-            made = await self._context.area.commit(git, work, self._prompt)
+            made = by_checkout.get(git.folder) or await self._context.area.commit(git, work, self._prompt)
+            by_checkout[git.folder] = made
         except (Fault, KeyError, SpwnError) as error:
             why = "git could not read it before the prompt" if isinstance(error, KeyError) else error
             raise SpwnError("commit-failed", f"the work is in {name}, but not committed: {why}") from None

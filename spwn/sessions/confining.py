@@ -31,6 +31,11 @@ class Confinement:
         # A site lasts as long as its session is in memory, or its sandbox runs.
         self._sites: weakref.WeakValueDictionary[str, ConfinedSite] = weakref.WeakValueDictionary()
 
+    @property
+    def is_required(self) -> bool:
+        """Tells whether the settings refuse whatever cannot be confined."""
+        return self._shared.settings.current.confine.always
+
     async def why_unable(self, principal: Principal) -> str | None:
         """Gives why this machine cannot confine a session, with the cure."""
         try:
@@ -53,7 +58,7 @@ class Confinement:
 
         `obstacle` says why its work cannot be done confined, if the caller knows a reason.
         """
-        wanted, always = principal.confine if given is None else given, self._shared.settings.current.confine.always
+        wanted, always = principal.confine if given is None else given, self.is_required
         # A script starts no process. But a workspace is confined even for a simulated packet, for its checks and git.
         is_scripted = self._shared.agents.script_for(principal) and not (principal.script and has_worktree)
         if is_scripted or (wanted is False and not always):

@@ -118,7 +118,9 @@ def test_in_a_persons_checkouts_agents_and_contracts_are_confined_unless_they_mu
     verify = {"commands": [f"cat '{key}' > seen; test -e 1.txt"]}
     packet.prompt(1, body=f"run `{work}`", targets=["app", "lib"], verify=verify)
     packet.prompt(2, body="run `git add -A; git commit -qm Own`", verify={"repos_clean": ["app"]})
-    packet("run", "--remaining")
+    spwn.write(other / ".git/hooks/commit-msg", "#!/bin/sh\n", executable=True)
+    assert "cannot be confined: the git hooks of lib" in packet("run", "--confine", code=1).stderr
+    assert "confined, but the git hooks of lib" in packet("run", "--remaining").stderr
     assert files_of(spwn, "main~") == ["1.txt", "seen"] and files_of(spwn, "main", other) == ["lib.txt"]
     assert spwn.git("show", "main:1.txt", "main:seen") == "" and not (spwn.dir / ".git/hooks/pre-commit").exists()
     assert [each["confined"] for each in spwn.json("sessions")] == [True, False] and packet.planned("--all") == [1, 2]

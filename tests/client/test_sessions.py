@@ -130,3 +130,11 @@ def test_a_named_branch_is_edited_pushed_and_landed_with_a_message(spwn, session
     assert session.landed.commit == spwn.git("rev-parse", "main") and spwn.git(
         "log", "-2", "--format=%s"
     ).splitlines() == ["Change a", "Take a"]
+
+
+def test_a_session_is_steered_and_forked(sessions):
+    session = sessions.create(prompt="await steering")
+    session.steer("write a 1")
+    assert session.wait_for_turn().commit
+    fork = session.fork(branch="second")
+    assert (fork.branch, fork.fs.read("a")) == ("second", "1")

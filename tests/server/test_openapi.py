@@ -41,6 +41,12 @@ GOOD = {
     "POST /sessions/{session}/press": {"key": "Escape"},
     "POST /sessions/{session}/exec": {"cmd": "true"},
     "POST /sessions/{session}/sh": {"script": "true"},
+    "POST /sessions/{session}/steer": {"text": "say Left"},
+    "GET /sessions/{session}/file": {"path": "README.md"},
+    "PUT /sessions/{session}/file": {"path": "c.txt", "text": "c"},
+    "DELETE /sessions/{session}/file": {"path": "c.txt"},
+    "GET /sessions/{session}/file-exists": {"path": "c.txt"},
+    "GET /sessions/{session}/files": {"pattern": "*"},
 }
 
 
@@ -74,7 +80,8 @@ class Scene:
         """The one that never ends is left out, and the one that deletes the session comes last."""
         found = [each.ok() for each in self.schema.get_all_operations()]
         return sorted(
-            (each for each in found if each.path != "/changes"), key=lambda each: each.method.upper() == "DELETE"
+            (each for each in found if each.path != "/changes"),
+            key=lambda each: each.label == "DELETE /sessions/{session}",
         )
 
     def check(self, case):
@@ -99,10 +106,15 @@ def test_each_route_gives_what_the_document_says(spwn, github, origin, served):
             spwn("session", "send", scene.names["session"], before[operation.label])
         elif operation.path.endswith("/wait-for-status"):
             spwn("session", "interrupt", scene.names["session"])
+        elif operation.path.endswith("/steer"):
+            spwn("session", "interrupt", scene.names["session"])
+            spwn("session", "send", scene.names["session"], "await steering", "--detach")
         elif operation.path.endswith("/reply"):
             scene.names["item"] = wait_until(lambda: spwn.json("inbox"))[0]["id"]
         good = GOOD.get(operation.label)
-        arguments = {"query" if operation.method.upper() == "GET" else "body": good} if good else {}
+        arguments = (
+            {"query" if operation.method.upper() == "GET" or not operation.body else "body": good} if good else {}
+        )
         assert scene.check(operation.Case(path_parameters=scene.names_in(operation), **arguments)) == 200, (
             operation.label
         )

@@ -10,6 +10,8 @@ NAMES = (
     "runs",
     "sessions",
     "confinement",
+    "tools",
+    "children",
     "landing",
     "durable",
     "checks",

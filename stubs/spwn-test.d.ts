@@ -46,7 +46,12 @@ declare module "spwn:test" {
     /** Puts a shell script first on the PATH. */
     program(name: string, script: string): Promise<void>;
 
-    readonly prompts: readonly { text: string; session: string }[];
+    /** `text` ends with any files that are attached. */
+    readonly prompts: readonly { text: string; session: string; images: number; model: string | null; permissionMode: string | null; system: string | null; effort: string | null }[];
+    /** What `session.steer` has said to a turn. Give that turn a `takesMs`, so that it is still under way. */
+    readonly steers: readonly { text: string; session: string }[];
+    /** Each of the replies' `calls`, with what the tool gave. */
+    readonly toolCalls: readonly { name: string; input: any; text: string; isError: boolean; session: string }[];
     readonly requests: readonly Request[];
     /** Each `spwn.call` that has tried to start or resume a child, scripted or real. */
     readonly calls: readonly Call[];
@@ -101,8 +106,12 @@ declare module "spwn:test" {
     when?: string | RegExp;
     /** First blocks on this request. If it is refused, the turn ends there. */
     permission?: string;
+    /** Like `permission`, for a command, which `allow`, `deny` and `onPermission` decide on. It is not run. */
+    command?: string;
     question?: string;
     options?: string[];
+    /** Then calls the workflow's tools, in order. */
+    calls?: { tool: string; input?: object }[];
     takesMs?: number;
     /** From each path in its worktree to the text, or to null to remove the file. */
     writes?: Record<string, string | null>;
@@ -154,4 +163,14 @@ declare module "spwn:test" {
     text: string;
     options: string[];
   }
+}
+
+declare module "*.md" {
+  const text: string;
+  export default text;
+}
+
+declare module "*.txt" {
+  const text: string;
+  export default text;
 }

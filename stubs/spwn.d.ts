@@ -60,7 +60,7 @@ export interface Spwn<Events = Record<string, any>> {
   error(...values: unknown[]): void;
 
   /** In an event workflow, a sleep that has ended is not slept again at a wake. It keeps the run from parking. */
-  sleep(ms: number): Promise<void>;
+  sleep(ms: number, options?: Abortable): Promise<void>;
   /** True once the run is ending. From then on, calls reject with `stopped`; `log` and `state` still work. */
   readonly stopping: boolean;
   /** Resolves on Stop. Each `Promise.race` with it is kept until then, so do not race it in a loop. */
@@ -97,6 +97,7 @@ export interface Spwn<Events = Record<string, any>> {
   wait<E extends keyof Events & string>(name: string, options: { events?: readonly E[]; timeoutMs?: number }): Promise<RunEvent<Events, E> | null>;
   /** Waits for a person's reply in the inbox. Null at the deadline. */
   ask<const O extends string>(name: string, question: string, options: { options: readonly O[]; timeoutMs?: number }): Promise<O | null>;
+  ask<T>(name: string, question: string, options: { schema: StandardSchema<T>; timeoutMs?: number }): Promise<T | null>;
   ask<T = string>(name: string, question: string, options?: { schema?: object; timeoutMs?: number }): Promise<T | null>;
   /**
    * Runs another workflow as a child, and gives its result or throws its error. The child has the permissions that both
@@ -109,9 +110,9 @@ export interface Spwn<Events = Record<string, any>> {
   emit(workflow: string, id: string, event: string, data?: unknown, options?: { eventId?: string }): Promise<Emitted>;
 
   /** Runs a program, with no shell. A non-zero exit resolves too: check `ok`. */
-  exec(cmd: string, args?: readonly (string | number | boolean)[], options?: ExecOptions): Promise<ExecResult>;
+  exec(cmd: string, args?: readonly (string | number | boolean)[], options?: ExecOptions & Abortable): Promise<ExecResult>;
   /** Runs a script with `/bin/sh`. Pass outside text in `env`, never in the script. */
-  sh(script: string, options?: ExecOptions): Promise<ExecResult>;
+  sh(script: string, options?: ExecOptions & Abortable): Promise<ExecResult>;
 
   /** Evaluates a contract in the project, or in `cwd`, with no agent. */
   verify(contract: Contract, options?: { cwd?: string }): Promise<Report>;
@@ -144,20 +145,20 @@ export interface Spwn<Events = Record<string, any>> {
 
   readonly sessions: {
     /** Starts an agent in a new worktree, on a new branch. If it fails, nothing is left. */
-    create(options?: SessionOptions): Promise<Session>;
-    /** Finds the session with that key or creates it, in one step. `prompt` is sent only on creating. */
-    ensure(options: SessionOptions & { key: string }): Promise<Session>;
+    create<S = AnySchemas>(options?: Equipped<SessionOptions, S>): Promise<Session>;
+    /** Finds the session with that key or creates it, in one step. `prompt` is sent only on creating, and equipment always applies. */
+    ensure<S = AnySchemas>(options: Equipped<SessionOptions, S> & { key: string }): Promise<Session>;
     /** This workflow's session with that key, from any run. */
-    find(key: string | number, options?: HookOptions): Promise<Session | null>;
+    find<S = AnySchemas>(key: string | number, options?: Equipped<HookOptions, S>): Promise<Session | null>;
     /** Any session in the project. */
-    get(id: string, options?: HookOptions): Promise<Session | null>;
+    get<S = AnySchemas>(id: string, options?: Equipped<HookOptions, S>): Promise<Session | null>;
     /** This workflow's sessions, or with `all` the project's, oldest first. */
     list(options?: { all?: boolean }): Promise<Session[]>;
   };
 
   readonly agents: {
-    /** One turn with nobody to ask, so requests for permission are refused. A failed turn gives `ok: false`. */
-    run<T = any>(prompt: string | AgentRunOptions, options?: Omit<AgentRunOptions, "prompt">): Promise<AgentRunResult<T>>;
+    /** One turn with nobody to ask, so what no policy grants is refused. A failed turn gives `ok: false`. */
+    run<T = any, S = AnySchemas>(prompt: string | Answering<Equipped<AgentRunOptions, S>, T>, options?: Answering<Equipped<Omit<AgentRunOptions, "prompt">, S>, T>): Promise<AgentRunResult<T>>;
     list(): Promise<AgentInfo[]>;
   };
 }
@@ -188,9 +189,9 @@ export interface GitHubOptions {
   headers?: Record<string, string>;
 }
 
-export interface FetchOptions {
+export interface FetchOptions extends Abortable {
   method?: string;
-  headers?: Record<string, string>;
+  headers?: Record<string, string> | Headers;
   body?: string | URLSearchParams;
   /** Sent as the body, with its content type. */
   json?: unknown;
@@ -222,6 +223,39 @@ export interface HookPrompt extends HookQuestion {
 
 export type HookPromptHandler = (prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>;
 
+export type PermissionHandler = (request: AgentRequest, context: { session: Session }) => PermissionAnswer | Promise<PermissionAnswer>;
+
+export type PermissionAnswer = "allow" | "deny" | null | undefined;
+
+export interface Tool<Schema = unknown> {
+  description: string;
+  /** Of its input, which is an object: a JSON Schema, or a Standard Schema, which also types it. */
+  schema?: Schema;
+  /** Text is given to the agent as it is, and anything else as JSON. A throw is the tool's error. */
+  run(input: OutputOf<Schema>, context: { session: Session }): unknown;
+}
+
+/** From each name, of up to 53 letters, digits, - and _, to its tool. */
+export type Tools<Schemas = AnySchemas> = { [Name in keyof Schemas]: Tool<Schemas[Name]> };
+
+/** A Standard Schema that can give its JSON Schema, such as zod's. */
+export interface StandardSchema<Output = unknown> {
+  readonly "~standard": { readonly types?: { readonly output: Output } | undefined; readonly jsonSchema: object };
+}
+
+/** The `Events` of a workflow whose `meta.events` has Standard Schemas: `Spwn<EventsOf<typeof meta>>`. */
+export type EventsOf<Meta extends { events: object }> = { [E in keyof Meta["events"]]: OutputOf<Meta["events"][E]> };
+
+type OutputOf<Schema> = Schema extends StandardSchema<infer Output> ? Output : any;
+type AnySchemas = Record<string, unknown>;
+type Equipped<Options, Schemas> = Omit<Options, "tools"> & { tools?: Tools<Schemas> };
+type Answering<Options, Value> = Options & { schema?: StandardSchema<Value> | object };
+
+export interface Abortable {
+  /** Once it is aborted, the call ends, and rejects with its reason. */
+  signal?: AbortSignal;
+}
+
 export type CreateSessionOptions = SessionOptions;
 
 /** The session events come after their hooks. */
@@ -244,11 +278,15 @@ export interface Session extends Readonly<SessionFields> {
   /** The reply to the latest prompt, once it is committed, or what blocks the agent. A failed turn rejects. */
   waitForTurn<T = any>(options?: WaitOptions): Promise<TurnResult<T>>;
   /** `send`, then `waitForTurn`. A `key` that this session has had is not sent again, and gives that turn's result. */
-  prompt<T = any>(text: string, options?: PromptOptions & WaitOptions & Checks & { key?: string }): Promise<TurnResult<T>>;
+  prompt<T = any>(text: string, options?: PromptOptions & WaitOptions & Abortable & Answering<Checks, T> & { key?: string }): Promise<TurnResult<T>>;
   /** Answers a blocked agent with "allow", "deny", an option's id or, for a question, any text. */
   answer(answer: "allow" | "deny" | (string & {})): Promise<void>;
   /** Ends the turn under way, and commits what the agent has written. */
   interrupt(): Promise<void>;
+  /** Gives a message to the turn under way, which goes on. With no such turn, it rejects with `conflict`. */
+  steer(text: string): Promise<void>;
+  /** Once its turns have ended: a new session at its head, with its equipment, whose agent remembers the conversation. */
+  fork<S = AnySchemas>(options?: ForkOptions & Equipped<HookOptions, S>): Promise<Session>;
 
   /** The recent conversation, and any open question with numbered choices. */
   screen(): Promise<string>;
@@ -259,8 +297,10 @@ export interface Session extends Readonly<SessionFields> {
   press(key: "Up" | "Down" | "Enter" | "Escape" | "C-c" | (string & {})): Promise<void>;
 
   /** Like `spwn.exec` and `spwn.sh`, in the worktree. */
-  exec(cmd: string, args?: readonly (string | number | boolean)[], options?: ExecOptions): Promise<ExecResult>;
-  sh(script: string, options?: ExecOptions): Promise<ExecResult>;
+  exec(cmd: string, args?: readonly (string | number | boolean)[], options?: ExecOptions & Abortable): Promise<ExecResult>;
+  sh(script: string, options?: ExecOptions & Abortable): Promise<ExecResult>;
+  /** `spwn.fs` in the worktree. It follows no link out of it, and never writes `.git`. */
+  readonly fs: Spwn["fs"];
 
   status(): Promise<SessionStatus>;
   waitForStatus(status: SessionStatus | readonly SessionStatus[], options?: WaitOptions): Promise<SessionStatus>;
@@ -274,8 +314,11 @@ export interface Session extends Readonly<SessionFields> {
   mergeStatus(): Promise<SessionMergeStatus>;
   /** A unified diff from where it left its base, with work that is not yet committed. */
   diff(): Promise<string>;
-  /** Merges the base into the worktree. A conflict is left open: the turn that resolves it commits the merge. */
-  sync(): Promise<SyncOutcome>;
+  /**
+   * Merges the base into the worktree. A conflict is left open: the turn that resolves it commits the merge. With `remote` or
+   * `branch`, it fetches that branch and merges it instead: by default, the base's name on origin.
+   */
+  sync(options?: { remote?: string; branch?: string }): Promise<SyncOutcome>;
   /** Takes back a sync that is open. What was done towards it is first saved under `refs/spwn/`. */
   abortSync(): Promise<void>;
   /** Runs the `session-integrate` hooks on the merged result of its committed work, in a throwaway worktree. */
@@ -283,8 +326,11 @@ export interface Session extends Readonly<SessionFields> {
   /** Lands on the base and gives a summary, or rejects with `conflict`, `base-busy`, `stale` or `verify`. */
   merge(options?: MergeOptions): Promise<string>;
   markReady(): Promise<void>;
-  /** Pushes its branch under the same name, never by force. */
-  push(options?: { remote?: string }): Promise<Pushed>;
+  /**
+   * Pushes, never by force: if the remote has moved on, it rejects with `conflict`. `branch` is by default its own name.
+   * Somebody else's, such as a pull request's, takes the consent and checks of a landing. A default branch is `denied`.
+   */
+  push(options?: { remote?: string; branch?: string }): Promise<Pushed>;
 }
 
 type Several<T> = T | readonly T[];

@@ -1,7 +1,7 @@
 // What a test has said that agents and servers will reply. The other half is spwn/tester/stand_ins.py.
 import { failure, handle, json } from "../bridge.js";
 
-const REPLY_KEYS = ["when", "say", "json", "writes", "permission", "question", "options", "takesMs", "tokens", "usd", "fail"];
+const REPLY_KEYS = ["when", "say", "json", "writes", "permission", "command", "calls", "question", "options", "takesMs", "tokens", "usd", "fail"];
 
 /** `waitForChecks` can do without these, so a test need stub only the check runs, the status and the suites. */
 const OPTIONAL_FOR_CHECKS = [
@@ -24,6 +24,8 @@ function matches(route, { method, url }) {
 
 export class Script {
   prompts = [];
+  steers = [];
+  toolCalls = [];
   requests = [];
   #replies = [];
   #routes = OPTIONAL_FOR_CHECKS.map((route) => ({ route, respond: () => ({ status: 404 }) }));
@@ -31,6 +33,8 @@ export class Script {
 
   constructor() {
     handle("turn", (prompt) => this.#guarded(() => this.#turn(prompt)));
+    handle("steer", (steer) => void this.steers.push(steer));
+    handle("toolCall", (call) => void this.toolCalls.push(call));
     handle("request", (request) => this.#guarded(() => this.#respond(request)));
   }
 

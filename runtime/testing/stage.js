@@ -39,6 +39,8 @@ export function createStage(script) {
 
   const t = {
     prompts: script.prompts,
+    steers: script.steers,
+    toolCalls: script.toolCalls,
     requests: script.requests,
     calls: children.calls,
     get runs() { return [...runs.values()]; },

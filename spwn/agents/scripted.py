@@ -16,6 +16,7 @@ from spwn.agents.protocol import Choice, Cost, Prompt, Reply, Request, TokenCoun
 from spwn.agents.requests import Ask, refuses
 from spwn.agents.setup import Setup
 from spwn.core.errors import SpwnError
+from spwn.core.models import Model
 from spwn.core.waiting import unless
 
 _ALLOW_OR_NOT = [
@@ -46,6 +47,18 @@ class Step(NamedTuple):
     error: SpwnError | None = None
 
 
+class Asked(Model):
+    """This is a prompt, with what its agent had been set to."""
+
+    text: str
+    session: str
+    images: int
+    permission_mode: str | None
+    model: str | None
+    system: str | None
+    effort: str | None
+
+
 def permission(title: str, command: str | None = None) -> Request:
     request = Request(kind="permission", title=title, options=_ALLOW_OR_NOT, tool_kind="other", paths=[])
     return (
@@ -58,13 +71,13 @@ def permission(title: str, command: str | None = None) -> Request:
 class Script:
     """A script takes the place of every agent that its principal would start.
 
-    `play` is given a prompt and a session's id, and returns the step for that turn. `note` is told, by its kind, of
+    `play` is given a prompt, and returns the step for that turn. `note` is told, by its kind, of
     each tool call and each steering message.
     """
 
     def __init__(
         self,
-        play: Callable[[str, str], Awaitable[Step]],
+        play: Callable[[Asked], Awaitable[Step]],
         note: Callable[[str, dict[str, Any]], Awaitable[object]] = lambda kind, fields: asyncio.sleep(0),
     ) -> None:
         self.play = play
@@ -138,7 +151,9 @@ class ScriptedConnection:
     async def prompt(self, prompt: Prompt) -> Reply:
         self._cancelled, text = asyncio.Future(), prompt.text
         self._script.histories[self.conversation].append(_chunk("user_message_chunk", text))
-        step = await self._script.play(text, self._session)
+        (mode, model), equipment = self.setup.choices, self.setup.equipment
+        asked = Asked(text=text, session=self._session, images=len(prompt.images), permission_mode=mode, model=model, system=equipment.system, effort=equipment.effort)
+        step = await self._script.play(asked)
         answer = await self._ask(step.request) if step.request else ""
         for name, given in () if refuses(answer) else step.calls:
             await unless(self._cancelled, self._call_tool(name, given))

@@ -53,24 +53,27 @@ class Session(results.SessionFields):
     def fs(self) -> SessionFiles:
         return SessionFiles(self._server, self._path)
 
-    def send(self, text: str, *, submit: bool = True, command: bool = False) -> None:
-        """Answers an open question, or else queues a prompt. With `submit=False`, the text starts the next one."""
-        self._call_for_lines("/prompts", text=text, submit=submit, command=command)
+    def send(self, text: str, *, submit: bool = True, **options: object) -> None:
+        """Answers an open question, or else queues a prompt. With `submit=False`, the text starts the next one.
+
+        The options are `command`, `files`, `model`, `permission_mode` and `commit_message`.
+        """
+        self._call_for_lines("/prompts", text=text, submit=submit, **_spelt_for_json(options))
 
     def prompt(
         self,
         text: str,
         *,
         key: str | None = None,
-        command: bool = False,
         schema: Mapping[str, Any] | None = None,
         verify: Mapping[str, Any] | None = None,
         recovery: Mapping[str, Any] | None = None,
         timeout_ms: float | None = None,
+        **options: object,
     ) -> results.TurnResult:
-        """Sends a prompt, and waits until its turn is committed or its agent is blocked. A failed turn raises."""
+        """Like `send`, and waits until the turn is committed or its agent is blocked. A failed turn raises."""
         checks = {"schema": schema, "verify": verify, "recovery": recovery}
-        given = {"text": text, "key": key, "command": command, "timeoutMs": timeout_ms, **checks}
+        given = {"text": text, "key": key, "timeoutMs": timeout_ms, **checks, **_spelt_for_json(options)}
         found: results.TurnResult = from_json(results.TurnResult, self._call("POST", "/turns", **given))
         return found
 
@@ -94,6 +97,13 @@ class Session(results.SessionFields):
 
     def interrupt(self) -> None:
         self._call("POST", "/interrupt")
+
+    def steer(self, text: str) -> None:
+        """Gives a message to the turn under way."""
+        self._call("POST", "/steer", text=text)
+
+    def fork(self, *, title: str | None = None, key: str | None = None, branch: str | None = None) -> "Session":
+        return Session(self._server, self._call("POST", "/forks", title=title, key=key, branch=branch))
 
     def screen(self) -> str:
         return str(self._call("GET", "/screen"))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from http.client import responses
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -11,7 +12,7 @@ from spwn.agents import scripted
 from spwn.agents.protocol import Choice, Request
 from spwn.core.errors import SpwnError
 from spwn.core.http import Http, Response
-from spwn.core.models import Model, parse
+from spwn.core.models import InputModel, Model, parse
 from spwn.core.waiting import deadline
 from spwn.engine.sandbox import Sandbox
 from spwn.tester.scratch import GITHUB
@@ -30,10 +31,17 @@ class Failure(Model):
     resets_at: int | None = None
 
 
+class Call(InputModel):
+    tool: str
+    input: dict[str, Any] = Field(default_factory=dict)
+
+
 class Reply(Model):
     say: str | None = None
     writes: dict[str, str | None] = Field(default_factory=dict)
     permission: str | None = None
+    command: str | None = None
+    calls: list[Call] = Field(default_factory=list)
     question: str | None = None
     options: list[str] = Field(default_factory=list)
     takes_ms: float = 0
@@ -62,14 +70,16 @@ class StubbedHttp(Http):
 
 
 def agents_of(test: Sandbox) -> scripted.Script:
-    async def play(prompt: str, session: str) -> scripted.Step:
-        if (answer := await test.ask("turn", {"text": prompt, "session": session})) is None:
+    async def play(prompt: scripted.Asked) -> scripted.Step:
+        if (answer := await test.ask("turn", prompt.model_dump())) is None:
             raise SpwnError("invalid", "the test has no reply for this prompt")
         reply = parse(Reply, answer, "the scripted reply")
         choices = [Choice(id=label, label=label, kind="choice") for label in reply.options]
         question = Request(kind="question", title=reply.question, options=choices) if reply.question else None
+        title = reply.permission or reply.command
         return scripted.Step(
-            request=scripted.permission(reply.permission) if reply.permission else question,
+            request=scripted.permission(title, reply.command) if title else question,
+            calls=tuple((each.tool, each.input) for each in reply.calls),
             seconds=reply.takes_ms / 1000,
             writes=tuple(scripted.Write(Path(path), text) for path, text in reply.writes.items()),
             messages=(reply.say,) if reply.say else (),
@@ -78,4 +88,4 @@ def agents_of(test: Sandbox) -> scripted.Script:
             error=SpwnError.from_json(reply.fail.model_dump(exclude_none=True)) if reply.fail else None,
         )
 
-    return scripted.Script(play)
+    return scripted.Script(play, test.ask)

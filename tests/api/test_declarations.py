@@ -29,7 +29,7 @@ def test_the_generated_files_are_up_to_date():
 
 def test_the_runtime_calls_each_operation_that_is_offered_to_workflows_and_no_other():
     source = "".join(path.read_text() for path in [*ROOT.glob("runtime/*.js"), *ROOT.glob("runtime/web/*.js")])
-    called = set(re.findall(r'(?:call|callSync|begin|withHandler)\("(\w+\.\w+)"', source))
+    called = set(re.findall(r'(?:call|callSync|begin|withOptions)\("(\w+\.\w+)"', source))
     assert called | {"durable.wait", "durable.ask"} == {name for name, each in DECLARED.items() if each.workflow}
 
 

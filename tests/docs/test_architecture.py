@@ -58,6 +58,6 @@ def test_only_the_launcher_and_the_cli_start_processes():
     assert starters == {
         "spwn.processes.plain",
         *("spwn.client.launch", "spwn.cli.service", "spwn.cli.sessions", "spwn.cli.relay"),
-        "spwn.agents.simulated",  # an agent's own program
+        *("spwn.agents.simulated", "spwn.agents.simulated_tools", "spwn.confinement.nested"),  # programs of their own
         "spwn.tester.virtual_time",  # which only watches what the launcher starts
     }

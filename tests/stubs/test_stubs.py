@@ -39,6 +39,7 @@ SHAPES = """
 
 def type_check(folder, files):
     shutil.copytree(ROOT / "stubs", folder, dirs_exist_ok=True)
+    (folder / "node_modules").symlink_to(ROOT / "tests/node/node_modules")
     for name, text in files.items():
         (folder / name).write_text(text)
     command = [shutil.which("node"), NODE_PROGRAMS / "tsc", "--strict", "-p", folder]
@@ -102,6 +103,33 @@ def test_the_inputs_are_inferred_from_meta(tmp_path):
           const { n }: { n: number } = await spwn.call<{ n: number }>("child", inputs, { key: 1, project: "../api" });
           // @ts-expect-error: there is no such option
           await spwn.call("child", {}, { repo: "../api" });
+        }
+    """
+    type_check(tmp_path, {"typed.ts": typed})
+
+
+def test_a_tools_input_and_a_turns_value_are_typed_by_their_schemas(tmp_path):
+    typed = """
+        import { z } from "zod";
+        import type { Spwn } from "./spwn";
+        export default async function main(spwn: Spwn) {
+          const schema = z.object({ count: z.number().default(1) });
+          const session = await spwn.sessions.create({ title: "T", onPermission: ({ paths }) => (paths?.length ? "deny" : null), tools: {
+            typed: { description: "", schema, run: ({ count }, { session }) => count.toFixed() + session.id },
+            // @ts-expect-error: it is a number
+            wrong: { description: "", schema, run: ({ count }) => count.trim() },
+            loose: { description: "", schema: { type: "object" }, run: (input) => input.anything },
+            bare: { description: "", run: (input) => input.anything },
+          } });
+          const turn = await session.prompt("", { schema }), ran = await spwn.agents.run("", { schema });
+          const counts: number[] = [turn.value!.count, ran.value!.count];
+          // @ts-expect-error: it is not `any`
+          turn.value!.other;
+          // @ts-expect-error: nor is this
+          (await spwn.agents.run({ prompt: "", schema })).value!.other;
+          (await session.prompt("", { schema: { type: "object" } })).value.anything;
+          // @ts-expect-error: there is no such option
+          await spwn.sessions.create({ titel: "T" });
         }
     """
     type_check(tmp_path, {"typed.ts": typed})

@@ -345,8 +345,8 @@ export interface WorkflowMeta {
   keepAlive?: boolean;
   inputs?: Record<string, WorkflowInput>;
   /**
-   * From each event's name to the JSON Schema of its data. This makes an event workflow: it has many runs, which park
-   * while they wait, and its calls with effects must be in steps.
+   * From each event's name to the JSON Schema, or Standard Schema, of its data. This makes an event workflow: it has
+   * many runs, which park while they wait, and its calls with effects must be in steps.
    */
   events?: Record<string, object>;
   /** The events that may create a run. */

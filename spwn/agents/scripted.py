@@ -152,7 +152,15 @@ class ScriptedConnection:
         self._cancelled, text = asyncio.Future(), prompt.text
         self._script.histories[self.conversation].append(_chunk("user_message_chunk", text))
         (mode, model), equipment = self.setup.choices, self.setup.equipment
-        asked = Asked(text=text, session=self._session, images=len(prompt.images), permission_mode=mode, model=model, system=equipment.system, effort=equipment.effort)
+        asked = Asked(
+            text=text,
+            session=self._session,
+            images=len(prompt.images),
+            permission_mode=mode,
+            model=model,
+            system=equipment.system,
+            effort=equipment.effort,
+        )
         step = await self._script.play(asked)
         answer = await self._ask(step.request) if step.request else ""
         for name, given in () if refuses(answer) else step.calls:

@@ -143,6 +143,12 @@ _COMMANDS: dict[str, Command] = {
         "answer a blocked agent and follow the turn",
         [_SESSION, word("ANSWER", "allow, deny, a choice's number or label, or text for a question"), _DETACH],
     ),
+    "session steer": (
+        "sessions.steer",
+        "say something to the turn under way, which goes on",
+        [_SESSION, word("TEXT", "- reads standard input")],
+    ),
+    "session fork": ("sessions.fork", "start a session from this one's work and conversation", [_SESSION]),
     "session interrupt": ("sessions.interrupt", "end the turn under way, keeping its work", [_SESSION]),
     "session attach": ("sessions.attach", "carry on in the agent's own command line", [_SESSION]),
     "session diff": ("landing.diff", "show what a session would bring to its base", [_SESSION]),

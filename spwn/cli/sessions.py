@@ -65,6 +65,18 @@ def answer(server: Transport, arguments: Namespace) -> int:
     return _follow(server, server.stream("POST", f"{path_of(server, arguments)}/answer", **given), arguments)
 
 
+def steer(server: Transport, arguments: Namespace) -> None:
+    path = path_of(server, arguments)
+    server.request("POST", f"{path}/steer", text=_text(arguments.text))
+    _show_session(arguments, server.request("GET", f"{path}/status"))
+
+
+def fork(server: Transport, arguments: Namespace) -> None:
+    with LiveLine(err, "forking"):
+        made = server.request("POST", f"{path_of(server, arguments)}/forks")
+    _show_session(arguments, server.request("GET", f"/sessions/{made['id']}/status"))
+
+
 def interrupt(server: Transport, arguments: Namespace) -> None:
     with LiveLine(err, "interrupting"):
         session = server.request("POST", f"{path_of(server, arguments)}/interrupt")

@@ -87,14 +87,6 @@ class Session(results.SessionFields):
         """Answers a blocked agent with "allow", "deny", an option's id or, for a question, any text."""
         self._call_for_lines("/answer", text=answer)
 
-    def steer(self, text: str) -> None:
-        """Gives a message to the turn under way, which goes on."""
-        self._call("POST", "/steer", text=text)
-
-    def fork(self, *, title: str | None = None, key: str | None = None, branch: str | None = None) -> "Session":
-        """Makes a new session at this one's head, whose agent remembers the conversation."""
-        return Session(self._server, self._call("POST", "/forks", title=title, key=key, branch=branch))
-
     def interrupt(self) -> None:
         self._call("POST", "/interrupt")
 

@@ -23,9 +23,9 @@ from spwn.packets.prompts import Prompt
 from spwn.packets.selection import RunOptions
 from spwn.packets.work_area import Assignment, own_folder_to_read, verify_at
 from spwn.sessions.confining import Confinement
-from spwn.sessions.lifecycle import Headless, NewSession
 from spwn.sessions.manager import Sessions
 from spwn.sessions.session import Session
+from spwn.sessions.session_options import Headless, NewSession
 from spwn.sessions.sites import Beside
 from spwn.store.sessions import TurnRow
 

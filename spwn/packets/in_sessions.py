@@ -79,6 +79,9 @@ class InSessions:
         member = self._by_repo[assignment.repo]
         session, principal = member.session, assignment.principal.working_in(member.project)
         row, worktree = session.row, session.worktree
+        for each in (each.session for each in self._members):
+            each.row.is_unchecked = True
+            await each.save()
         async with session.at_rest(principal):
             is_another_agent = row.agent != assignment.agent
             await session.agent.begin_afresh(assignment.agent)
@@ -128,6 +131,7 @@ class InSessions:
             )
             if made.conflicts:
                 raise SpwnError("git", f"there are conflicts in {', '.join(made.conflicts)}")
+            session.row.is_unchecked = False
             await session.save()
             await session.worktree.run_hooks(
                 "session-turn", principal, session.last_turn.id if session.last_turn else None

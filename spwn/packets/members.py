@@ -14,11 +14,11 @@ from spwn.packets.prompts import Prompt
 from spwn.packets.records import Records
 from spwn.packets.selection import RunOptions, select
 from spwn.packets.workspaces import Member, NamedWorkspace, checkouts_of
-from spwn.sessions.lifecycle import NewSession
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.sessions.prompt_options import TurnOptions
 from spwn.sessions.session import Session
+from spwn.sessions.session_options import NewSession
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ async def _create(
 ) -> Session:
     """The key finds a session that a crash has kept out of the workspace's record."""
     if agents.is_simulated(prompt):
-        principal = replace(principal, script=Script(lambda text, session: asyncio.sleep(0, Step())))
+        principal = replace(principal, script=Script(lambda prompt: asyncio.sleep(0, Step())))
     options = NewSession(
         key=named.name,
         title=f"{packet.name} ({named.name})",

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from spwn.agents.protocol import Tuning
-from spwn.agents.scripted import Script, Step
+from spwn.agents.scripted import Asked, Script, Step
 from spwn.checks.contract import PathEntry
 from spwn.checks.loop import Attempt, Mode
 from spwn.checks.report import Report, for_the_agent
@@ -137,7 +137,7 @@ class PromptWorker:
             channel=self.channel,
         )
 
-    async def _simulate(self, text: str, session: str) -> Step:
+    async def _simulate(self, asked: Asked) -> Step:
         step = self.prompt.simulation.step(len(self.attempts), is_resume=self._is_resuming)
         return step.to_scripted(self.context.area.folders)
 

@@ -30,7 +30,7 @@ class Replies:
         row = self._store.runs.get(item.run) if item.run else None
         if item.kind == "blocked":
             session = self._sessions.get(self._projects.with_id(item.project), item.name or "")
-            if not session or session.inbox_item != item.id:
+            if not session or session.reporter.inbox_item != item.id:
                 raise SpwnError("conflict", "the agent is no longer waiting for that answer", reason="answered")
             session.answer(str(answer))
         elif item.host:

@@ -26,7 +26,7 @@ from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.taken_back import adopt_dropped_commits, why_not_again
 from spwn.sessions.trial import run_trial
-from spwn.sessions.worktree import LEFT_UNCOMMITTED, Uncommitted
+from spwn.sessions.worktree import Uncommitted
 from spwn.sessions.worktree_lock import busy, is_busy, worktree_lock
 from spwn.store.sessions import SessionRow
 
@@ -123,7 +123,7 @@ class Landing:
         async with worktree_lock(session, "squashed" if manner.squash else "landed"):
             left, made = Uncommitted(False, [], []), None
             if manner.commit_first and worktree.exists:
-                made = await shielded(worktree.commit(principal, LEFT_UNCOMMITTED))
+                made = await shielded(worktree.commit_what_is_left(principal))
             if worktree.exists and (not made or made.conflicts or made.held_back):
                 left = await worktree.uncommitted(principal)
             return await self._land(session, principal, repository, manner, verified, left)
@@ -132,7 +132,7 @@ class Landing:
         """Lands the session only if it has hooks and they pass."""
         if manner.commit_first and not is_busy(session) and session.worktree.exists:
             async with worktree_lock(session, "landed"):
-                await shielded(session.worktree.commit(principal, LEFT_UNCOMMITTED))
+                await shielded(session.worktree.commit_what_is_left(principal))
         verified = await self.verify(session, principal)
         await self.require_a_pass(session, principal, verified["runs"], "landed")
         return await self.merge(session, principal, manner, verified)

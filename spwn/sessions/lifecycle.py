@@ -4,25 +4,17 @@ import asyncio
 import contextlib
 import secrets
 import uuid
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
-from pydantic import Field
-
-from spwn.agents.equipment import Equipment, EquipOptions
-from spwn.agents.protocol import Tuning
+from spwn.agents.equipment import Equipment
 from spwn.core.checkouts import Checkout
-from spwn.core.config import ConfineOption
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
-from spwn.core.models import TypeScript
 from spwn.core.waiting import now_ms, shielded
-from spwn.git import bases, branch_names
+from spwn.git import branch_names
 from spwn.git.rescue import bring_back
 from spwn.git.session_branches import default_name
 from spwn.sessions import attachments
-from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.budget import Ledger
 from spwn.sessions.confining import Confinement
@@ -30,64 +22,13 @@ from spwn.sessions.deleted import Deleted, deleted_in
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.principal import Principal
-from spwn.sessions.prompt_options import PermissionMode, PromptOptions
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
+from spwn.sessions.session_options import Headless, NewSession
 from spwn.sessions.setting_up import SettingUp
-from spwn.sessions.sites import Beside
+from spwn.sessions.starts import Starts
 from spwn.store.sessions import DeletedRow, SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
-
-
-class NewSession(PromptOptions, EquipOptions):
-    title: str | None = None
-    key: str | None = None
-    """Your own name for the session, unique within the workflow."""
-    agent: str | None = None
-    """An id from `agents.list()`."""
-    prompt: str = ""
-    """Sent at once. `waitForTurn` gives the reply."""
-    permission_mode: PermissionMode | None = None
-    """With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both."""
-    model: str | None = None
-    """By default, the agent's own choice."""
-    base: str | None = None
-    """Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out."""
-    branch: str | None = None
-    """The name of its branch, which must be new. By default, one under `spwn/`."""
-    fetch: bool = False
-    """Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer."""
-    from_session: Annotated[str, TypeScript("Session | string")] | None = Field(None, alias="from")
-    """Start at another session's last commit."""
-    confine: ConfineOption | None = None
-    """Whether it works in a sandbox, and with what. By default as `meta.confine` says, or else wherever it can."""
-    ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
-    """How long the agent may take to start. Two minutes by default."""
-
-    def of_the_turn(self) -> dict[str, Any]:
-        """Its model and mode are the session's, and not the first turn's alone."""
-        return {name: value for name, value in super().of_the_turn().items() if name not in ("model", "permissionMode")}
-
-
-class Headless(NamedTuple):
-    """The settings of a headless session: one that has nobody to ask, and whose agent ends with its caller."""
-
-    cwd: Path | None = None
-    """An existing folder to work in, with no worktree and no commit."""
-    checks: dict[str, Any] | None = None
-    tuning: Tuning | None = None
-    beside: Beside | None = None
-    obstacle: str | None = None
-    """Why its work cannot be done confined."""
-
-
-class Start(NamedTuple):
-    """Where a session's branch starts, and what it takes over if that is another session's work."""
-
-    commit: str
-    base_branch: str | None
-    upstream_commit: str | None = None
-    secrets: Mapping[str, str] = {}
 
 
 class Lifecycle:
@@ -103,6 +44,7 @@ class Lifecycle:
         confinement: Confinement,
         pinned: PinnedFiles,
     ) -> None:
+        self._starts = Starts(table, repositories, notifier, confinement)
         self._pinned = pinned
         self._confinement = confinement
         self._home = home
@@ -128,11 +70,11 @@ class Lifecycle:
         cwd = headless.cwd if headless else None
         if cwd and (options.base or options.fetch or options.from_session or options.branch):
             raise SpwnError("invalid", "with cwd there is no worktree, so leave out base, branch, fetch and from")
-        start = None if cwd else await self._start(principal, options, restored)
+        start = None if cwd else await self._starts.choose(principal, options, restored)
         checkout = Checkout.around(principal.project.dir) if start else None
         if options.branch is not None:
             await branch_names.require_new(self._repositories.git(principal), options.branch)
-        branch = options.branch or await self._former_branch(principal, restored)
+        branch = options.branch or await self._starts.former_branch(principal, restored)
         await self._pinned.refresh_agents(principal)
         agent = equipment.given_to(self._agents.choose(principal, options.agent))
         confine = await self._confinement.decide(
@@ -273,49 +215,6 @@ class Lifecycle:
             project, at = principal.project.id, now_ms()
             deleted = DeletedRow(id=row.id, project=project, session=dict(row), commit_id=saved.commit, deleted_at=at)
             await self._table.note_deleted(deleted)
-
-    async def _base(self, principal: Principal, ref: str | None, *, fetch: bool = False) -> Start:
-        repository = await self._repositories.open(principal)
-        if ref is None and principal.branch:
-            ref = await bases.branch_or_default(repository.git, principal.branch)
-            await self._notifier.note_pin(principal.project.id, principal.branch, ref)
-        if fetch:
-            base = await repository.fetch(ref, await self._repositories.credentials(principal))
-        else:
-            base = await bases.resolve(repository.git, ref)
-        return Start(base.commit, base.branch, base.commit if base.is_upstream else None)
-
-    async def _restored_start(self, principal: Principal, restored: Deleted) -> Start:
-        """If its base is gone, it lands on the branch that is checked out. If its commit is gone, it starts there."""
-        git, was = self._repositories.git(principal), restored.row
-        base = await self._base(
-            principal, await bases.ref_of(git, was.base_branch) if was and was.base_branch else None
-        )
-        commit = restored.commit and await git.commit_of(restored.commit)
-        upstream = was.upstream_commit if was and commit else None
-        return Start(commit or base.commit, base.base_branch, upstream, was.secrets if was else {})
-
-    async def _former_branch(self, principal: Principal, restored: Deleted | None) -> str | None:
-        """Gives the name that was chosen for a deleted session's branch, if that is still free."""
-        if (was := restored and restored.row) and was.branch and was.branch != default_name(was.short_id):
-            with contextlib.suppress(SpwnError):
-                await branch_names.require_new(self._repositories.git(principal), was.branch)
-                return was.branch
-        return None
-
-    async def _start(self, principal: Principal, options: NewSession, restored: Deleted | None) -> Start:
-        if restored:
-            return await self._restored_start(principal, restored)
-        if options.from_session is None:
-            return await self._base(principal, options.base, fetch=options.fetch)
-        if options.base or options.fetch:
-            raise SpwnError("invalid", "from says where the session starts, so leave out base and fetch")
-        other = self._table.get(principal.project.id, options.from_session)
-        if not (other and other.branch):
-            raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
-        async with self._confinement.git_in(Path(other.cwd), principal):  # which brings out what a crash has left
-            commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
-        return Start(commit, other.base_branch, other.upstream_commit, other.secrets)
 
     async def _take_conversation(self, session: Session, source: Session, principal: Principal) -> None:
         """An agent that has had no prompt has no conversation to copy."""

@@ -15,9 +15,10 @@ from spwn.sessions.deleted import Deleted
 from spwn.sessions.factory import SessionFactory
 from spwn.sessions.keys import how_to_take_up
 from spwn.sessions.kit import Handlers, equipment_from
-from spwn.sessions.lifecycle import Headless, Lifecycle, NewSession
+from spwn.sessions.lifecycle import Lifecycle
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
+from spwn.sessions.session_options import Headless, NewSession
 from spwn.store.code import digest
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 

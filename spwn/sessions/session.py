@@ -12,7 +12,6 @@ from spwn.agents.requests import Answer, interpret, typed_in
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal, Tasks, shielded
 from spwn.gateway.access import Charge, Metered
-from spwn.processes import TerminalCommand
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.budget import Ledger
 from spwn.sessions.events import SessionStatus
@@ -21,6 +20,7 @@ from spwn.sessions.keys import how_to_take_up, take_over
 from spwn.sessions.kit import Handlers
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
+from spwn.sessions.reporter import Reporter
 from spwn.sessions.turn import Turn
 from spwn.sessions.worktree import Worktree
 from spwn.store.code import digest
@@ -63,8 +63,6 @@ class Session:
         """True while a person has the conversation open in the agent's own command line."""
         self.deleting = False
         """True while the session is being deleted. Its row says so only once its work has been saved."""
-        self.inbox_item: str | None = None
-        """The id of the inbox item for the request that blocks the agent."""
         self._table = table
         self._variables = variables
         self._ledger = ledger
@@ -77,8 +75,7 @@ class Session:
         self._turn: Turn | None = None
         self._waiter_stopped: asyncio.Future[None] | None = None
         """The `stopped` of whoever last sent a prompt or waited for one."""
-        self._reported_status = self.status
-        self._reported_request: Request | None = None
+        self.reporter = Reporter(row, notifier, self.status)
         agent.on_update, agent.ask, agent.on_request = self._on_update, self._ask, self._on_request
         agent.toolbox.turn = lambda: self._turn if self.working else None
 
@@ -286,25 +283,6 @@ class Session:
             self.require_open()
             yield
 
-    @contextlib.asynccontextmanager
-    async def attach(self, principal: Principal) -> AsyncIterator[TerminalCommand]:
-        """Hands the conversation to the agent's own command line, and commits the person's changes afterwards.
-
-        Meanwhile prompts queue, since a conversation with two writers loses turns.
-        """
-        name = self.row.short_id
-        if self.worktree.lock.locked() or self.mid_turn:
-            advice = f"wait for it, or run `spwn session interrupt {name}`"
-            raise SpwnError("conflict", f"session {name} is in the middle of a turn, or attached elsewhere: {advice}")
-        async with self.worktree.lock:
-            self.attached = True
-            try:
-                async with self.agent.attaching(principal) as command:
-                    yield command
-            finally:
-                self.attached = False
-                await shielded(self.worktree.commit(principal, "A person's turn", screens_history=True))
-
     def _blocks(self, waiter: Principal) -> bool:
         """A question that the agent has put to the inbox is not the workflow's to answer."""
         return self.request is not None and (waiter.is_person or not self.request.is_for_a_person)
@@ -399,13 +377,4 @@ class Session:
 
     def _report_change(self) -> None:
         self.changed.notify()
-        self._notifier.note_change(self.row)
-        if self.request is not self._reported_request:
-            self._reported_request = self.request
-            if self.inbox_item:
-                self._notifier.close_inbox_item(self.inbox_item)
-            run = self._turn.principal.run if self._turn else None
-            self.inbox_item = self._notifier.open_inbox_item(self.row, self.request, run) if self.request else None
-        if self.status != self._reported_status:
-            self._reported_status = self.status
-            self._notifier.emit_status(self.row, self.status)
+        self.reporter.report(self.status, self.request, self._turn.principal.run if self._turn else None)

@@ -16,7 +16,6 @@ from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.taken_back import has_new_work
-from spwn.sessions.worktree import LEFT_UNCOMMITTED
 from spwn.sessions.worktree_lock import worktree_lock
 
 
@@ -82,7 +81,7 @@ async def abort(session: Session, principal: Principal, repository: Repository) 
 
 async def _sync(session: Session, principal: Principal, repository: Repository, fetched: Fetched | None) -> SyncOutcome:
     worktree = session.worktree
-    made = await worktree.commit(principal, LEFT_UNCOMMITTED)
+    made = await worktree.commit_what_is_left(principal)
     if made.conflicts:
         return {"outcome": "conflicted", "conflicts": made.conflicts}
     if fetched:

@@ -167,7 +167,7 @@ def detail(session: Session, env: Environment) -> SessionDetail:
         turn = session.last_turn.masked(env.mask)
         error = cast(ErrorJson | None, turn.error)
         last = {**turn_work(turn), "turnUuid": turn.id, "status": session.status, "error": error}
-    return {**summary(session), "queued": session.queued, "item": session.inbox_item, "turn": last}
+    return {**summary(session), "queued": session.queued, "item": session.reporter.inbox_item, "turn": last}
 
 
 async def turn_result(session: Session, outcome: TurnRow | Request) -> TurnResult:

@@ -32,7 +32,6 @@ from spwn.sessions.worktree_hooks import WorktreeHooks
 from spwn.store.sessions import SessionRow
 
 SAVED_REFS = "refs/spwn/deleted/"
-LEFT_UNCOMMITTED = "What was left uncommitted"
 """The reason for a commit that is made before a sync or a landing."""
 
 
@@ -173,6 +172,15 @@ class Worktree:
         if made.held_back:
             principal.log("warn", f"session {row.short_id}: left out of the commit: {', '.join(made.held_back)}")
         return made
+
+    async def commit_what_is_left(self, principal: Principal) -> Committed:
+        """Commits before a sync or a landing."""
+        if self._row.is_unchecked and not self.has_open_merge and (await self.uncommitted(principal)).has_work:
+            advice = f"run the packet again, or commit or remove them in {self.path}"
+            raise SpwnError(
+                "verify", f"session {self._row.short_id} has files of a prompt that has not passed: {advice}"
+            )
+        return await self.commit(principal, "What was left uncommitted")
 
     async def offences(self, principal: Principal, head: str) -> list[str]:
         """Names what must not be published in the session's own commits, up to `head`."""

@@ -238,6 +238,7 @@ MIGRATIONS = [
     CREATE INDEX sessions_by_variables ON sessions (variables) WHERE variables NOT NULL;
     ALTER TABLE sessions ADD COLUMN owner TEXT;
     CREATE INDEX sessions_by_owner ON sessions (owner, workflow, key) WHERE owner NOT NULL;
+    ALTER TABLE sessions ADD COLUMN is_unchecked INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE sessions ADD COLUMN adopted TEXT NOT NULL DEFAULT '[]';
     ALTER TABLE sessions ADD COLUMN conversation_tokens INTEGER;
     ALTER TABLE sessions ADD COLUMN screened_commit TEXT;

@@ -62,6 +62,8 @@ class SessionRow(Model):
     """Likewise, for an agent that reports one. It is None for a conversation that began before it was kept."""
     draft: str = ""
     ready: bool = False
+    is_unchecked: bool = False
+    """What is uncommitted may be the work of a packet's prompt that has not passed."""
     created_at: int
 
     @property

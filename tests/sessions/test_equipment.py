@@ -208,3 +208,14 @@ def test_a_zod_schema_checks_and_shapes_a_tools_input_and_a_turns_value(spwn):
     """)
     assert good == 'echo gave: {"word":"good","count":2}' and "word: not that" in bad
     assert value == {"word": "a", "count": 2}
+
+
+def test_a_person_steers_and_forks_from_a_terminal(spwn):
+    spwn("session", "new", "await steering", "--detach")
+    (source,) = spwn.json("sessions")
+    spwn("session", "steer", source["id"], "say Left")
+    fork = spwn.json("session", "fork", source["id"])
+    assert (
+        fork["id"] != source["id"]
+        and "await steering\nsay Left" in spwn("session", "send", fork["id"], "recall").stdout
+    )

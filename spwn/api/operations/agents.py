@@ -17,9 +17,9 @@ from spwn.runs.attempt import Attempt
 from spwn.sessions import views
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.checks import Checks
-from spwn.sessions.lifecycle import Headless
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
+from spwn.sessions.session_options import Headless
 
 _ANY_AGENT = ("env", "mcpServers", "tools", "inbox", "allow", "deny", "onPermission", "files")
 _CALLERS_MISTAKES = ("invalid", "git", "duplicate-key", "not-found")

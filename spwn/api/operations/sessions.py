@@ -23,12 +23,13 @@ from spwn.api.permit import Permit
 from spwn.core.models import InputModel
 from spwn.hooks.runner import AskFromHook, Hooks
 from spwn.sessions import views
+from spwn.sessions.attaching import attached
 from spwn.sessions.kit import Handlers
-from spwn.sessions.lifecycle import NewSession
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.session import Session
+from spwn.sessions.session_options import NewSession
 from spwn.store.projects import ProjectTable
 
 
@@ -236,7 +237,7 @@ async def attach(session: Session, principal: Principal) -> Lines[AttachLine]:
     """Hands the session to the caller for as long as the connection is open, so one that dies gives it back too."""
 
     async def lease() -> Lines[AttachLine]:
-        async with session.attach(principal) as (command, cwd, env, is_confined):
+        async with attached(session, principal) as (command, cwd, env, is_confined):
             yield [{"attach": {"command": command, "cwd": str(cwd), "env": env, "confined": is_confined}}]
             await asyncio.Future()
 

@@ -183,7 +183,7 @@ async def wait_for_status(params: WaitForStatus, session: Session, principal: Pr
 async def answer(params: AnswerAgent, session: Session, caller: Caller) -> Followed[None, ConversationLine]:
     """Answers a blocked agent with `allow`, `deny`, a choice or, for a question, any text."""
     start = session.agent.transcript.length
-    if params.item not in (None, session.inbox_item):
+    if params.item not in (None, session.reporter.inbox_item):
         raise SpwnError("conflict", "the agent is no longer waiting for that answer")
     # A person at a terminal may also give a choice's number. The panel, which gives `item`, shows no numbers.
     has_seen_numbers = caller.channel != "workflow" and not params.item

@@ -1,0 +1,56 @@
+"""What can be asked of a new session."""
+
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
+
+from spwn.agents.equipment import EquipOptions
+from spwn.agents.protocol import Tuning
+from spwn.core.config import ConfineOption
+from spwn.core.models import TypeScript
+from spwn.sessions.agent import READY_SECONDS
+from spwn.sessions.prompt_options import PermissionMode, PromptOptions
+from spwn.sessions.sites import Beside
+
+
+class NewSession(PromptOptions, EquipOptions):
+    title: str | None = None
+    key: str | None = None
+    """Your own name for the session, unique within the workflow."""
+    agent: str | None = None
+    """An id from `agents.list()`."""
+    prompt: str = ""
+    """Sent at once. `waitForTurn` gives the reply."""
+    permission_mode: PermissionMode | None = None
+    """With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both."""
+    model: str | None = None
+    """By default, the agent's own choice."""
+    base: str | None = None
+    """Any ref. By default, the branch that the run's autostart is pinned to, or else the one that is checked out."""
+    branch: str | None = None
+    """The name of its branch, which must be new. By default, one under `spwn/`."""
+    fetch: bool = False
+    """Fetch the base first. A local branch is not moved: the session starts from its upstream, if that is newer."""
+    from_session: Annotated[str, TypeScript("Session | string")] | None = Field(None, alias="from")
+    """Start at another session's last commit."""
+    confine: ConfineOption | None = None
+    """Whether it works in a sandbox, and with what. By default as `meta.confine` says, or else wherever it can."""
+    ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
+    """How long the agent may take to start. Two minutes by default."""
+
+    def of_the_turn(self) -> dict[str, Any]:
+        """Its model and mode are the session's, and not the first turn's alone."""
+        return {name: value for name, value in super().of_the_turn().items() if name not in ("model", "permissionMode")}
+
+
+class Headless(NamedTuple):
+    """The settings of a headless session: one that has nobody to ask, and whose agent ends with its caller."""
+
+    cwd: Path | None = None
+    """An existing folder to work in, with no worktree and no commit."""
+    checks: dict[str, Any] | None = None
+    tuning: Tuning | None = None
+    beside: Beside | None = None
+    obstacle: str | None = None
+    """Why its work cannot be done confined."""

@@ -25,8 +25,8 @@ class Meta(Extensible):
     """Restart `main` whenever it returns or throws, after 5, 10, 20 ... 300 seconds."""
     inputs: dict[str, Input] = Field(default_factory=dict)
     events: dict[str, dict[str, Any]] | None = None
-    """From each event's name to the JSON Schema, or Standard Schema, of its data. This makes an event workflow: it has many runs, which
-    park while they wait, and its calls with effects must be in steps."""
+    """From each event's name to the JSON Schema, or Standard Schema, of its data. This makes an event workflow: it
+    has many runs, which park while they wait, and its calls with effects must be in steps."""
     starts: list[str] = Field(default_factory=list)
     """The events that may create a run."""
     schedule: Annotated[Schedule, AlsoAccepts("string")] | None = None

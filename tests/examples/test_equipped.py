@@ -1,22 +1,19 @@
 """The examples that fork and give tools, on the real Claude Code adapter, confined."""
 
 import json
-import shutil
 
 from tests.examples.test_workflows import install
 from tests.support.loopback import Reply
 from tests.support.mock_model import script
-from tests.support.project import ROOT, wait_until
+from tests.support.packages import install_zod
+from tests.support.project import wait_until
 from tests.support.real_agents import Claude, with_a_key
 
 
 def test_best_of_lands_the_judges_choice_of_those_that_pass(confining, model):
     spwn, claude = confining, with_a_key(Claude, confining, model)
     install(spwn, "best-of")
-    (
-        (spwn.dir / "node_modules").mkdir(),
-        shutil.copytree(ROOT / "tests/node/node_modules/zod", spwn.dir / "node_modules/zod"),
-    )
+    install_zod(spwn)
     spwn.write(".spwn/hooks/session-integrate.sh", "! grep -qs smallest answer")
     judged = []
 

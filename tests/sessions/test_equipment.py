@@ -1,11 +1,11 @@
 """Tools, policies, forks and steering, on the simulated agent."""
 
 import json
-import shutil
 
 import pytest
 
-from tests.support.project import ROOT, wait_until
+from tests.support.packages import install_zod
+from tests.support.project import wait_until
 from tests.support.sessions import on, session_with
 
 ECHO = "{ echo: { description: 'Echoes', run: (input) => input } }"
@@ -198,7 +198,7 @@ def test_an_abort_interrupts_its_own_turn_and_no_other(spwn):
 
 
 def test_a_zod_schema_checks_and_shapes_a_tools_input_and_a_turns_value(spwn):
-    shutil.copytree(ROOT / "tests/node/node_modules/zod", spwn.dir / "node_modules/zod")
+    install_zod(spwn)
     good, bad, value = spwn.result("""
         const { z } = await import("zod");
         const schema = z.object({ word: z.string().refine((word) => word !== "bad", "not that"), count: z.number().default(2) });

@@ -49,3 +49,7 @@ def install_with_pnpm(project):
     write_files(project, {"package.json": manifest, ".npmrc": "update-notifier=false\nhoist=false\n"})
     command = [shutil.which("node"), NODE_PROGRAMS / "pnpm", "install", "--offline", "--ignore-scripts", "--silent"]
     subprocess.run(command, cwd=project, env={"HOME": str(project.parent / "pnpm")}, check=True)
+
+
+def install_zod(spwn):
+    shutil.copytree(INSTALLED / "zod", spwn.dir / "node_modules/zod")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.packages import install_zod
 from tests.support.project import ROOT
 
 
@@ -13,6 +14,7 @@ def results(spwn, code, **bodies):
 
 def test_the_starters_and_examples_come_with_passing_tests(spwn):
     examples = [path.name.removesuffix(".test.ts") for path in (ROOT / "examples/tests").glob("*.test.ts")]
+    install_zod(spwn)
     spwn("new", "hello"), spwn("new", "plain", "--js")
     for example in examples:
         spwn("new", f"my {example}", "--example", example)

@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEER := benchmarks/atp_peer
 SANDBOX_PEER := benchmarks/confinement_peer
+NPM := tests/node/node_modules/installed tests/npm/node_modules/installed
 
 .PHONY: demo test lint generate bench soak
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo/run.py
 
-test: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked
+test: .venv/installed-dev $(NPM) .venv/programs-checked
 	$(BIN)/pytest -n 3 -q -rs
 
 lint: .venv/installed-dev
@@ -19,7 +20,7 @@ lint: .venv/installed-dev
 generate: .venv/installed
 	$(BIN)/python -m spwn.api.describe
 
-bench: .venv/installed-dev tests/node/node_modules/installed .venv/programs-checked $(PEER)/node_modules/installed $(SANDBOX_PEER)/node_modules/installed
+bench: .venv/installed-dev $(NPM) .venv/programs-checked $(PEER)/node_modules/installed $(SANDBOX_PEER)/node_modules/installed
 	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
 

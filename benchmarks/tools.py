@@ -7,12 +7,12 @@ from benchmarks.harness import report
 from tests.support.project import ROOT, ScratchProject
 from tests.support.real_agents import NODE
 
-SDK = ROOT / "tests/node/node_modules/@modelcontextprotocol/sdk/dist/esm"
+SDK = ROOT / "tests/npm/node_modules/@modelcontextprotocol/sdk/dist/esm"
 
 PEER = f"""
 import {{ McpServer }} from "{SDK}/server/mcp.js";
 import {{ StdioServerTransport }} from "{SDK}/server/stdio.js";
-import {{ z }} from "{ROOT}/tests/node/node_modules/zod/index.js";
+import {{ z }} from "{ROOT}/tests/npm/node_modules/zod/index.js";
 const server = new McpServer({{ name: "peer", version: "1" }});
 server.registerTool("add", {{ description: "Adds", inputSchema: {{ a: z.number(), b: z.number() }} }},
   ({{ a, b }}) => ({{ content: [{{ type: "text", text: String(a + b) }}] }}));

@@ -39,7 +39,7 @@ SHAPES = """
 
 def type_check(folder, files):
     shutil.copytree(ROOT / "stubs", folder, dirs_exist_ok=True)
-    (folder / "node_modules").symlink_to(ROOT / "tests/node/node_modules")
+    (folder / "node_modules").symlink_to(ROOT / "tests/npm/node_modules")
     for name, text in files.items():
         (folder / name).write_text(text)
     command = [shutil.which("node"), NODE_PROGRAMS / "tsc", "--strict", "-p", folder]

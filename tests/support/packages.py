@@ -7,9 +7,9 @@ import subprocess
 
 from spwn.engine.packages.installed import Packages
 from spwn.runs.folder import Folder
-from tests.support.project import NODE_PROGRAMS
+from tests.support.project import ROOT
 
-INSTALLED = NODE_PROGRAMS.parent.resolve()
+INSTALLED = (ROOT / "tests/npm/node_modules").resolve()
 POPULAR = ("zod", "yaml", "semver", "date-fns", "lodash", "marked", "@octokit/core")
 
 
@@ -47,7 +47,7 @@ def install_with_pnpm(project):
     sources = {name: f"file:{folder}" for name, folder in folders.items()}
     manifest = {"dependencies": {name: sources[name] for name in POPULAR}, "pnpm": {"overrides": sources}}
     write_files(project, {"package.json": manifest, ".npmrc": "update-notifier=false\nhoist=false\n"})
-    command = [shutil.which("node"), NODE_PROGRAMS / "pnpm", "install", "--offline", "--ignore-scripts", "--silent"]
+    command = [shutil.which("node"), INSTALLED / ".bin/pnpm", "install", "--offline", "--ignore-scripts", "--silent"]
     subprocess.run(command, cwd=project, env={"HOME": str(project.parent / "pnpm")}, check=True)
 
 

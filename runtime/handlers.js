@@ -6,6 +6,7 @@ import { failure, handle, json, steps } from "./bridge.js";
 import { warn } from "./console.js";
 import { Context, HANDLERS, isTracking, watchPromises, within } from "./context.js";
 import { asJsonSchema, parsed } from "./schemas.js";
+import { stopping } from "./stop.js";
 
 const KINDS = ["tools", "onPermission", "onHookPrompt"];
 
@@ -79,25 +80,37 @@ handle("hookPrompt", async (number, prompt) => {
 
 /** `sessionFrom` makes the Session that a handler is given. */
 export function handleAgents(sessionFrom) {
-  handle("tool", (number, name, input, fields) => asAStep(async () => {
+  /** Each call that is under way, with a function that gives its controller, which is made only if it is needed. */
+  const controllers = new Map();
+  handle("abortHandler", (call) => controllers.get(call)?.().abort());
+
+  function answer(call, fields, work) {
+    let made;
+    const controller = () => (made ??= new AbortController());
+    controllers.set(call, controller);
+    const context = { session: sessionFrom(fields), get signal() { return controller().signal; } };
+    return asAStep(() => work(context)).finally(() => controllers.delete(call));
+  }
+
+  handle("tool", (call, number, name, input, fields) => answer(call, fields, async (context) => {
     const tool = held.get(number)?.value[name];
     if (!tool) return null;
     try {
-      const result = await tool.run(await parsed(tool.schema, input), { session: sessionFrom(fields) });
+      const result = await tool.run(await parsed(tool.schema, input), context);
       return { text: typeof result === "string" ? result : json(result, "its result") ?? "Done." };
     } catch (thrown) {
       const text = String(thrown?.message ?? thrown);
-      if (thrown?.code === "stopped") return null;
+      if (thrown?.code === "stopped" && stopping) return null;
       warn(`session ${fields.id.slice(0, 8)}: the tool ${name} failed: ${text}`);
       return { text, isError: true };
     }
   }));
 
-  handle("permission", (number, request, fields) => asAStep(async () => {
+  handle("permission", (call, number, request, fields) => answer(call, fields, async (context) => {
     try {
-      const answer = await held.get(number)?.value(request, { session: sessionFrom(fields) });
-      if (answer == null || answer === "allow" || answer === "deny") return answer;
-      warn(`onPermission gave ${json(answer, "its answer")}, and not "allow", "deny" or null, so a person is asked`);
+      const verdict = await held.get(number)?.value(request, context);
+      if (verdict == null || verdict === "allow" || verdict === "deny") return verdict;
+      warn(`onPermission gave ${json(verdict, "its answer")}, and not "allow", "deny" or null, so a person is asked`);
     } catch (thrown) {
       if (thrown?.code !== "stopped") warn("onPermission failed, so a person is asked:", thrown);
     }

@@ -1,12 +1,14 @@
 // `spwn.sessions`, `spwn.agents` and the Session object.
 
 import { call, failure } from "./bridge.js";
+import { liveNow } from "./clock.js";
 import { asArguments } from "./everyday.js";
 import { forgetHandlers, handleAgents, withHandlers } from "./handlers.js";
 import { asJsonSchema, parsed } from "./schemas.js";
 
 /** A turn that waits for a handler cannot end, so from that handler, these would wait for ever. */
 const AFTER_THE_TURN = ["prompt", "waitForTurn", "fork", "sync", "abortSync", "verifyMerge", "merge"];
+let lastTicket = 0;
 
 class Session {
   /** That of the latest prompt, whose value `waitForTurn` may be the one to give. */
@@ -26,10 +28,11 @@ class Session {
   /** An abort interrupts the turn. */
   async prompt(text, options) {
     const schema = (this.#schema = options?.schema), wasAborted = options?.signal?.aborted;
+    const ticket = options?.signal ? `ticket ${++lastTicket} at ${liveNow()}` : undefined;
     try {
-      return await withValue(await this.#call("turns.prompt", { ...options, text, schema: asJsonSchema(schema, "schema") }), schema);
+      return await withValue(await this.#call("turns.prompt", { ...options, text, ticket, schema: asJsonSchema(schema, "schema") }), schema);
     } catch (thrown) {
-      if (!wasAborted && options?.signal?.aborted && thrown === options.signal.reason) await this.#call("turns.interrupt", { aborted: text });
+      if (!wasAborted && options?.signal?.aborted && thrown === options.signal.reason) await this.#call("turns.interrupt", { aborted: options.key ?? ticket });
       throw thrown;
     }
   }

@@ -158,7 +158,7 @@ export interface Spwn<Events = Record<string, any>> {
 
   readonly agents: {
     /** One turn with nobody to ask, so what no policy grants is refused. A failed turn gives `ok: false`. */
-    run<T = any, S = AnySchemas>(prompt: string | Answering<Equipped<AgentRunOptions, S>, T>, options?: Answering<Equipped<Omit<AgentRunOptions, "prompt">, S>, T>): Promise<AgentRunResult<T>>;
+    run<T = any, S = AnySchemas>(prompt: string | Answering<Equipped<AgentRunOptions & Abortable, S>, T>, options?: Answering<Equipped<Omit<AgentRunOptions, "prompt"> & Abortable, S>, T>): Promise<AgentRunResult<T>>;
     list(): Promise<AgentInfo[]>;
   };
 }
@@ -223,7 +223,13 @@ export interface HookPrompt extends HookQuestion {
 
 export type HookPromptHandler = (prompt: HookPrompt) => HookAnswer | Promise<HookAnswer>;
 
-export type PermissionHandler = (request: AgentRequest, context: { session: Session }) => PermissionAnswer | Promise<PermissionAnswer>;
+export type PermissionHandler = (request: AgentRequest, context: HandlerContext) => PermissionAnswer | Promise<PermissionAnswer>;
+
+export interface HandlerContext {
+  session: Session;
+  /** Is aborted once the agent no longer waits for the answer. Pass it on to the calls that you make. */
+  signal: AbortSignal;
+}
 
 export type PermissionAnswer = "allow" | "deny" | null | undefined;
 
@@ -232,7 +238,7 @@ export interface Tool<Schema = unknown> {
   /** Of its input, which is an object: a JSON Schema, or a Standard Schema, which also types it. */
   schema?: Schema;
   /** Text is given to the agent as it is, and anything else as JSON. A throw is the tool's error. */
-  run(input: OutputOf<Schema>, context: { session: Session }): unknown;
+  run(input: OutputOf<Schema>, context: HandlerContext): unknown;
 }
 
 /** From each name, of up to 53 letters, digits, - and _, to its tool. */

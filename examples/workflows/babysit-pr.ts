@@ -71,6 +71,7 @@ export default async function main(spwn: Spwn, { repo, pr, minutes }: Inputs) {
       await session.waitForStatus(["thinking", "done", "idle", "error"]); // its question is in the inbox
       turn = await session.waitForTurn();
     }
+    if (turn.status !== "done") throw new Error("The agent was interrupted, so its work is not pushed");
     await takeInTheBranch();
     const { commit } = await session.push({ branch });
     spwn.log(`${commit.slice(0, 7)}: ${turn.text}`);

@@ -21,7 +21,7 @@ export const meta = {
 } as const satisfies WorkflowMeta;
 
 export default async function main(spwn: Spwn, { repos, to, check }: InputsOf<typeof meta>) {
-  const lines = await spwn.map(repos, async (repo) => `${repo}: ${await upgrade(repo)}`, { concurrency: 4 });
+  const lines = await spwn.map(new Set(repos.map((repo) => repo.replace(/(?<=.)\/+$/, ""))), async (repo) => `${repo}: ${await upgrade(repo)}`, { concurrency: 4 });
   const report = lines.join("\n");
   await spwn.step("report", () => spwn.post(`The upgrade to ${to}:\n${report}`));
   return report;

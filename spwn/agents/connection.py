@@ -254,6 +254,9 @@ class AgentConnection:
     def _record_update(self, update: Update) -> None:
         if self._adapter == "gemini" and update.text.startswith("[MODE_UPDATE] "):  # no word of its model's
             return
+        if (update.tool_call_id or "").startswith("mcp_startup.") and update.status == "failed":  # as Codex says it
+            why = " ".join(each.get("content", {}).get("text", "") for each in update.content or [])
+            update = Update(kind="notice", title="an MCP server did not start", description=why)
         if update.kind in ("agent_message_chunk", "tool_call"):
             self._reply_tail = (self._reply_tail + update.text)[-_TAIL_LENGTH:] if update.kind != "tool_call" else ""
             self._has_acted = self._has_acted or update.kind == "tool_call" or bool(update.text.strip())

@@ -155,6 +155,8 @@ class Reply(Model):
 
     stop_reason: str = "end_turn"
     usage: TokenCount | None = None
+    earlier_tokens: int = 0
+    """This is spwn's own: those of the prompts before it in the same exchange."""
     meta: dict[str, Any] | None = Field(None, alias="_meta")
 
     @property
@@ -163,7 +165,7 @@ class Reply(Model):
         by_model = ((self.meta or {}).get("quota") or {}).get("model_usage") or []
         in_all = sum((each.get("token_count") or {}).get("totalTokens") or 0 for each in by_model)
         own = self.usage.total_tokens if self.usage else None
-        return own if own is None or own > in_all else in_all
+        return None if own is None else self.earlier_tokens + max(own, in_all)
 
 
 class Choice(Model):

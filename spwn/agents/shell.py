@@ -12,6 +12,7 @@ from tree_sitter import Language, Node, Parser
 UNKNOWN = "\x01"
 """In a word, this stands for what only the shell can work out: a variable, a substitution or a glob."""
 LONGEST_SCRIPT = 100_000
+_MOST_DOCUMENTS = 100
 
 _PLAIN_NODES = {
     *("program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "comment"),
@@ -21,8 +22,10 @@ _PLAIN_NODES = {
 }
 _HARMLESS_REDIRECT = re.compile(r"\d?>&[12]|(\d?>>?|&>|<) ?/dev/null")
 # The grammar takes these for white space, or for part of a word, where bash does not.
-_READ_DIFFERENTLY = re.compile(r"[^\S \t\n]|[\x00-\x08\x0e-\x1f\ufeff]|\\\n|(?<!\S)\\[ \t]")
-_EXPANDED = re.compile(r"\\(.)|[*?\[{~$`]", re.DOTALL)
+_READ_DIFFERENTLY = re.compile(r"[^\S \t\n]|[\x02-\x08\x0e-\x1f\ufeff]|(?<![ ;&|])\\\n|(?<!\S)\\[ \t]")
+_LITERAL_DOCUMENT = re.compile(r"""(?<!<)<<-? ?(['"])(\w+)\1([^\n]*)\n(.*?)^\t*\2\r?$\n?""", re.DOTALL | re.MULTILINE)
+_IN_ITS_PLACE = "<here-document"
+_EXPANDED = re.compile(r"\\(.)|[*?\[{$`]", re.DOTALL)
 _ESCAPED_IN_QUOTES = re.compile(r'\\([$`"\\])|[$`]')
 
 
@@ -36,18 +39,27 @@ class Script(NamedTuple):
     """Every one in it, those in substitutions, loops and functions too."""
     is_plain: bool
     """It does nothing but run those: it writes to no file, sets no variable and has no loop or function."""
+    documents: list[str]
+    """The text of each here-document in which nothing is expanded."""
 
 
 def read(text: str) -> Script | None:
     """Gives None for a script that cannot be read with certainty."""
+    if len(re.findall(r"<<-? ?['\"]", text)) > _MOST_DOCUMENTS or "\0" in text or UNKNOWN in text:
+        return None
+    documents = [found[4] for found in _LITERAL_DOCUMENT.finditer(text)]  # which the grammar often misreads
+    text = _LITERAL_DOCUMENT.sub(lambda found: f"{_IN_ITS_PLACE} {found[3]}\n", text)
     text = text if "'" in text or "#" in text or "\\\\" in text else text.replace("\\\n", "")
-    if len(text) > LONGEST_SCRIPT or _READ_DIFFERENTLY.search(text.replace(" \\\n", "  ")):
+    if len(text) > LONGEST_SCRIPT:
         return None
-    root = _parser().parse(text.encode(errors="replace")).root_node
+    root = _parser().parse(source := text.encode(errors="replace")).root_node
     nodes = list(_descendants(root))
-    if root.has_error or any(map(_hides_a_command, nodes)):
+    places = sum(node.type == "file_redirect" and _text(node).startswith(_IN_ITS_PLACE) for node in nodes)
+    if root.has_error or places != len(documents) or any(map(_hides_a_command, nodes)):
         return None
-    return Script([_command(node) for node in nodes if node.type == "command"], all(map(_is_plain, nodes)))
+    if _READ_DIFFERENTLY.search(_unquoted(source, nodes)):
+        return None
+    return Script([_command(node) for node in nodes if node.type == "command"], all(map(_is_plain, nodes)), documents)
 
 
 def as_script(argv: list[str]) -> str:
@@ -73,6 +85,13 @@ def _descendants(root: Node) -> Iterator[Node]:
 
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
+
+
+def _unquoted(source: bytes, nodes: list[Node]) -> str:
+    left = bytearray(source)
+    for node in (each for each in nodes if each.type in ("raw_string", "string_content") and "\\\n" not in _text(each)):
+        left[node.start_byte : node.end_byte] = b"x" * (node.end_byte - node.start_byte)
+    return left.decode(errors="replace")
 
 
 def _hides_a_command(node: Node) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import itertools
 from typing import Annotated, Any, Literal
 
 from spwn.agents.equipment import ToolResult, Tools
@@ -17,6 +18,7 @@ from spwn.sessions.manager import Sessions
 from spwn.sessions.session import Session
 
 _HOOK_PROMPT_SECONDS = 5 * 60
+_calls = itertools.count()
 
 
 class GivenTools(InputModel):
@@ -35,7 +37,7 @@ class HookOptions(InputModel):
 
 
 def handlers_from(params: HookOptions, attempt: Attempt | None, sessions: Sessions) -> Handlers:
-    handlers = Handlers()
+    handlers = Handlers(owner=attempt)
     if attempt and params.on_hook_prompt:
         handlers.on_hook_prompt = functools.partial(_ask_from_hook, attempt, params.on_hook_prompt)
     if attempt and params.on_permission:
@@ -46,12 +48,25 @@ def handlers_from(params: HookOptions, attempt: Attempt | None, sessions: Sessio
     return handlers
 
 
-def keep_until_it_ends(attempt: Attempt | None, session: Session, handlers: Handlers) -> None:
-    """Keeps the session in memory, and so its handlers, for as long as the attempt lasts."""
-    for name in (name for name, handler in vars(handlers).items() if handler and attempt):
-        assert attempt
-        only_this = Handlers(**{name: getattr(handlers, name)})
-        attempt.cleanups[session.row.id, name] = functools.partial(session.drop_handlers, only_this)
+async def hand_over(attempt: Attempt | None, session: Session, handlers: Handlers) -> None:
+    """Keeps the session in memory while the attempt lasts, and puts a request that is open to its `onPermission`."""
+    if attempt and (handlers.on_hook_prompt or handlers.on_permission or handlers.call_tool):
+        attempt.cleanups[session.row.id] = functools.partial(session.drop_handlers, attempt)
+    if handlers.on_permission and (request := session.request) and request.kind == "permission":
+        verdict = await handlers.on_permission(session.row.id, request)
+        if verdict and session.request is request:
+            session.answer(verdict)
+
+
+async def _ask(attempt: Attempt, sessions: Sessions, kind: str, *arguments: object) -> object:
+    """Gives None if the attempt has ended, unless the server is ending too: the next one carries the turn on."""
+    call = next(_calls)
+    try:
+        answer = await attempt.sandbox.ask(kind, call, *arguments)
+    except asyncio.CancelledError:
+        attempt.sandbox.post("abortHandler", call)
+        raise
+    return await asyncio.Future() if answer is None and sessions.is_closing else answer
 
 
 async def _ask_from_hook(attempt: Attempt, number: int, event: str, session: str, question: HookQuestion) -> str | None:
@@ -66,12 +81,12 @@ async def _ask_permission(
     attempt: Attempt, sessions: Sessions, number: int, session: str, request: Request
 ) -> Literal["allow", "deny"] | None:
     fields = views.fields(sessions.at_work(session))
-    answer = await attempt.sandbox.ask("permission", number, views.agent_request(request), fields)
+    answer = await _ask(attempt, sessions, "permission", number, views.agent_request(request), fields)
     return "allow" if answer == "allow" else "deny" if answer == "deny" else None
 
 
 async def _call_tool(
     attempt: Attempt, sessions: Sessions, number: int, session: str, name: str, given: dict[str, Any]
 ) -> ToolResult | None:
-    result = await attempt.sandbox.ask("tool", number, name, given, views.fields(sessions.at_work(session)))
+    result = await _ask(attempt, sessions, "tool", number, name, given, views.fields(sessions.at_work(session)))
     return ToolResult.model_validate(result) if result else None

@@ -126,6 +126,7 @@ class Service:
 
     async def wind_down(self) -> None:
         """Ends the runs and the agents, while requests that follow them can still be answered."""
+        self.sessions.is_closing = True
         await self._clock_task.cancel()
         await self.live.close()
         self._logs.wake_followers()

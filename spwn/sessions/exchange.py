@@ -19,6 +19,8 @@ Compose = Callable[[list[Update] | None], Awaitable[Prompt]]
 
 _CANCEL_SECONDS = 10
 _QUICK_SECONDS = 0.1
+_MOST_REFUSALS = 20
+GO_ON = "The session's policy refused that. Go on with the request without it, or say why you cannot."
 
 
 class Exchange:
@@ -36,6 +38,8 @@ class Exchange:
         self.selected = 0
         """The index of the request's option that Enter would choose."""
         self.is_prompted = False
+        self.was_refused_by_policy = False
+        """Its latest request was refused, and not by a person, who may well mean the turn to end."""
         self.has_worked = False
         """True once the agent has used a tool, after which its prompt must not simply be sent again."""
         self._agent = agent
@@ -182,7 +186,15 @@ class Exchange:
         self.is_prompted = True
         self.note_sign_of_life()
         self._on_change()
-        return await connection.prompt(prompt)
+        reply = await connection.prompt(prompt)
+        for _ in range(_MOST_REFUSALS):  # Codex can only be refused in a way that ends its turn
+            if not (reply.stop_reason == "cancelled" and self.was_refused_by_policy) or self._interrupted:
+                break
+            self.was_refused_by_policy, before = False, reply.tokens
+            self._agent.transcript.add_steering(GO_ON)
+            reply = await connection.prompt(Prompt(GO_ON))
+            reply.earlier_tokens = before or 0
+        return reply
 
     def _pause_agent(self, limit: SpwnError) -> None:
         """Pauses the agent before this turn's slot is released, so that no other turn runs into the same limit."""

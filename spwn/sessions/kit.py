@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from spwn.agents.equipment import Equipment, EquipOptions, ToolResult
@@ -28,18 +28,18 @@ class Handlers:
     on_permission: Callable[[str, Request], Awaitable[Literal["allow", "deny"] | None]] | None = None
     tools: dict[str, Any] | None = None
     """The spec of each tool that `call_tool` runs."""
+    owner: object = None
+    """The attempt that gave them."""
 
     def take(self, newer: "Handlers") -> None:
         vars(self).update({name: value for name, value in vars(newer).items() if value is not None})
-
-    def drop(self, ended: "Handlers") -> None:
-        for name in (each.name for each in fields(self) if getattr(self, each.name) is getattr(ended, each.name)):
-            setattr(self, name, None)
 
 
 class Kit:
     def __init__(self, row: SessionRow, variables: KeptVariables) -> None:
         self.handlers = Handlers()
+        """Of each kind, the latest that an attempt which is still going has given."""
+        self._by_owner: dict[object, Handlers] = {}
         self._row = row
         self._variables = variables
         kept = variables.read(row.variables) or {}
@@ -47,6 +47,19 @@ class Kit:
         """Its variables and MCP servers have been lost, as when the store is restored without them."""
         self.equipment = Equipment.model_validate(row.equipment | json.loads(kept.get("equipment", "{}")))
         self.masks = masks_for(self.equipment.secrets)
+
+    def take(self, given: Handlers) -> None:
+        self._by_owner[given.owner] = own = self._by_owner.pop(given.owner, Handlers())
+        own.take(given)
+        self.handlers.take(given)
+
+    def drop(self, owner: object) -> None:
+        self._by_owner.pop(owner, None)
+        vars(self.handlers).update(vars(Handlers()))
+        for each in self._by_owner.values():
+            self.handlers.take(each)
+        if self.handlers.tools is not None:
+            self.change_to(self.equipment.model_copy(update={"tools": self.handlers.tools}))
 
     def change_to(self, equipment: Equipment) -> None:
         """`save` must follow."""

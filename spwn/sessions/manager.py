@@ -23,11 +23,14 @@ from spwn.store.code import digest
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
 _LOGIN_FAILS_SECONDS = 5
+_UP_TO_THE_AGENT = ("system", "effort", "mcp_servers")
 _RESTORED = ("system", "effort", "inbox", "allow", "deny")
 
 
 class Sessions:
     def __init__(self, table: SessionTable, factory: SessionFactory, lifecycle: Lifecycle, tasks: Tasks) -> None:
+        self.is_closing = False
+        """The server has begun to end its runs, and will then end the agents."""
         self._table = table
         self._factory = factory
         self._lifecycle = lifecycle
@@ -58,6 +61,8 @@ class Sessions:
             row = await self._with_key(principal, options.key)
             if not row:
                 return await self._create(principal, options, handlers)
+            if principal.own_project and row.project != principal.project.id:
+                raise SpwnError("duplicate-key", f"session {row.id} has the key '{options.key}', in another repo")
             await self.equip(session := self._load(row), principal, handlers, options)
             return session
 
@@ -68,10 +73,24 @@ class Sessions:
         kit, handlers = session.agent.kit, handlers or Handlers()
         equipment = equipment_from(options, handlers, principal, kit.equipment)
         equipment.require_fits(session.row.mode)
-        kit.handlers.take(handlers)
-        if equipment != kit.equipment:
-            kit.change_to(equipment)
-            await shielded(kit.save(session.save))
+        kit.take(handlers)
+        if equipment == (before := kit.equipment):
+            return
+        kit.change_to(equipment)
+        if any(getattr(equipment, name) != getattr(before, name) for name in _UP_TO_THE_AGENT) and not session.mid_turn:
+            try:
+                async with session.at_rest(principal):
+                    await session.agent.connect(principal)
+                    session.agent.mark_idle()
+            except BaseException:
+                kit.change_to(before)
+                raise
+        if equipment.system and equipment.system != before.system and session.agent.transcript.length:
+            # An agent keeps the instructions that its conversation began with.
+            session.row.draft = (
+                f"These replace your standing instructions:\n\n{equipment.system}\n\n{session.row.draft}"
+            )
+        await shielded(kit.save(session.save))
 
     async def fork(self, source: Session, principal: Principal, options: NewSession, handlers: Handlers) -> Session:
         """Waits for the source's turns to end, so that its head and its conversation agree."""
@@ -245,7 +264,7 @@ class Sessions:
         equipment = equipment_from(options, handlers, principal, forked.agent.kit.equipment if forked else Equipment())
         session = self._load(row := await self._lifecycle.plan(principal, options, equipment, headless, restored))
         session.agent.kit.change_to(equipment)
-        session.agent.kit.handlers.take(handlers)
+        session.agent.kit.take(handlers)
         if headless and headless.beside:
             await session.worktree.site.show(headless.beside)
         try:

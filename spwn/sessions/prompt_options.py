@@ -29,5 +29,7 @@ class PromptOptions(InputModel):
 class TurnOptions(PromptOptions):
     """What `TurnRow.options` holds."""
 
+    ticket: str | None = None
+    """What its caller knows it by, so that an abort can name it."""
     is_a_packets: bool = False
     """It has nobody to ask, and its work is left for the packet to commit once that has passed its contract."""

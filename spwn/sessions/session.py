@@ -17,7 +17,6 @@ from spwn.sessions.budget import Ledger
 from spwn.sessions.events import SessionStatus
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.keys import how_to_take_up, take_over
-from spwn.sessions.kit import Handlers
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.reporter import Reporter
@@ -141,8 +140,8 @@ class Session:
         if secrets := self.agent.kit.equipment.secrets:
             self.worktree.screening.note_secrets(replace(principal, env=principal.env.with_variables(secrets)))
 
-    def drop_handlers(self, ended: Handlers) -> None:
-        self.agent.kit.handlers.drop(ended)
+    def drop_handlers(self, owner: object) -> None:
+        self.agent.kit.drop(owner)
 
     async def add_to_draft(self, text: str) -> None:
         self.require_open()
@@ -228,14 +227,14 @@ class Session:
         self.require_open()
         return self.status
 
-    async def type_in(self, principal: Principal, text: str) -> TurnRow:
+    async def type_in(self, principal: Principal, text: str, options: dict[str, Any] | None = None) -> TurnRow:
         """Does what typing `text` and Enter would: it answers an open question, and is otherwise a prompt.
 
         Gives the turn that has been answered or queued.
         """
         turn, request, typed = self._turn, self.request, self.row.draft + text
         if not (turn and request and request.kind == "question" and typed.strip() and self._blocks(principal)):
-            return await self.send(principal, text)
+            return await self.send(principal, text, options=options)
         self.row.draft = ""
         turn.exchange.answer(typed_in(request, typed))
         await self.save()
@@ -249,14 +248,10 @@ class Session:
     async def interrupt(self, principal: Principal, *, at_once: bool = False, only: str | None = None) -> None:
         """Ends the turn under way and drops those behind it. What the agent has written is committed.
 
-        With `only`, it ends just the last turn that the principal's run has sent with that text.
+        With `only`, it ends just the turn that has that key or ticket.
         """
-        dropped = list(self._queue)
-        if only is not None:
-            wanted = (principal.run, digest(only))
-            dropped = [name for name, each in self._queue.items() if (each.row.run, each.row.prompt_digest) == wanted][
-                -1:
-            ]
+        rows = [each.row for each in self._queue.values()]
+        dropped = [row.id for row in rows if only is None or only in (row.key, row.options.get("ticket"))]
         for turn in (self._queue[name].row for name in dropped):
             turn.interrupted = turn.interrupted or turn.phase in ("queued", "sent") or turn.checks is not None
         if self._turn and self.working and self._turn.row.id in dropped:

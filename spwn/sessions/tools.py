@@ -46,6 +46,7 @@ class Working(Protocol):
 
     principal: Principal
     notes: int
+    has_lost_its_tools: bool
 
     def waiting(self) -> contextlib.AbstractAsyncContextManager[None]: ...
 
@@ -113,6 +114,7 @@ class Toolbox:
         async with turn.waiting():
             call_tool = self._kit.handlers.call_tool
             result = await call_tool(self._row.id, name, given) if call_tool else None
+        turn.has_lost_its_tools |= result is None
         return result or _failed("the run that gave this tool has ended, so it cannot be called: go on without it")
 
     def why_denied(self, command: str) -> str | None:

@@ -58,6 +58,7 @@ class Turn:
         self.principal = principal
         self.interruption: asyncio.Future[None] = asyncio.Future()
         """Done once the turn has been interrupted."""
+        self.has_lost_its_tools = False
         self.notes = 0
         """How many its agent has left in the inbox."""
         self._options = TurnOptions.model_validate(row.options)
@@ -94,6 +95,8 @@ class Turn:
                 row.on_resume = "check"
             elif failure.details.get("reason") == "cannot-load":
                 row.on_resume = "send"
+        if self.has_lost_its_tools and self.principal.is_stopped and not (row.error or row.interrupted or row.checks):
+            row.again = "resume"  # once the run is resumed, what the agent said without them is not the answer
         row.phase, row.ended_at = "ended", now_ms()
         try:
             await self.save()
@@ -159,6 +162,9 @@ class Turn:
         if not verdict and self._has_nobody_to_ask and not request.is_for_a_person:
             verdict, said = "deny", f"has nobody to ask, so refused: {' '.join(request.in_full.split())[:500]}"
             self.principal.log("warn", f"session {self._session.short_id} {said}")
+        self.exchange.was_refused_by_policy = verdict == "deny" and (
+            request.is_denied or self._agent.kit.equipment.asks
+        )
         answer = interpret(request, verdict) if verdict else await self.exchange.ask(request)
         if request.kind == "permission" and refuses(answer) and not self.interruption.done():
             self.note_refusal(request.title, request.command)
@@ -270,6 +276,8 @@ class Turn:
             prompt = Prompt(f"{text}\n\n{attached}".rstrip() if attached else text, prompt.is_command, images)
             connection.require_able_to_take(prompt)
             text += f"\n\n(Attached: {', '.join(files)})"
+        if text == CARRY_ON and self._agent.kit.handlers.call_tool:
+            prompt = Prompt(text := f"{text} If a tool said that its run had ended, call it again.")
         transcript.add_prompt(text, row.id if row.phase == "queued" and not is_follow_up else None)
         await transcript.save()
         row.phase = "sent"
@@ -285,7 +293,7 @@ def text_to_resume_with(prompt: str, answered_before: int, history: list[Update]
     if history is None:
         why = "this turn was cut off, and the agent cannot load a conversation to carry it on"
         raise SpwnError("agent-exited", f"{why}; what it wrote is in the worktree", reason="cannot-load")
-    heard = sum(_squeezed(prompt) in _squeezed(said) for said in _prompts_in(history) if said != CARRY_ON)
+    heard = sum(_squeezed(prompt) in _squeezed(said) for said in _prompts_in(history) if not said.startswith(CARRY_ON))
     return CARRY_ON if heard > answered_before else prompt
 
 

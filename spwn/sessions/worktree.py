@@ -178,7 +178,7 @@ class Worktree:
         if self._row.is_unchecked and not self.has_open_merge and (await self.uncommitted(principal)).has_work:
             advice = f"run the packet again, or commit or remove them in {self.path}"
             raise SpwnError(
-                "verify", f"session {self._row.short_id} has files of a prompt that has not passed: {advice}"
+                "verify", f"session {self._row.short_id} has files that its packet has not committed: {advice}"
             )
         return await self.commit(principal, "What was left uncommitted")
 

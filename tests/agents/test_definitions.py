@@ -23,7 +23,7 @@ def test_an_agent_is_a_file(spwn):
         await session.prompt("ask to go on; run `echo $WORD`");
         return [await spwn.agents.list(), (await session.transcript()).at(-1).blocks[0].text];
     """, env={"SPWN_AGENT": ""})  # fmt: skip
-    assert output == "mine\n" and agents[0] == {"id": "own", "name": "Né", "installed": True}
+    assert output == "mine\n" and agents[0].items() >= {"id": "own", "name": "Né", "installed": True}.items()
     assert {"id": "claude", "name": "Claude Code", "installed": False} in agents
 
 

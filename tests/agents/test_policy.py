@@ -57,7 +57,8 @@ def test_nothing_else_is_granted(command):
         *("find . -exec rm {} +", "sh -c 'rm x'", 'bash -lc "ls; rm $X"', "eval 'rm x'", "time rm x", "! rm x"),
         *("$X x", "${X}m x", "$'\\x72m' x", "/bin/r? x", "{rm,x}", "eval $X", "echo 'unclosed"),
         *("git push", "git push origin main", "git -C . push", "git $WHAT", "git > log push", "git pu$X"),
-        *("make -j4 deploy", "make deploy now"),
+        *("make -j4 deploy", "make deploy now", "uv run make deploy", "bash <<'E'\ngit push\nE", "echo ls | sh"),
+        'echo "<<\'E\'\n"; rm x; echo "\nE\n"',
     ],
 )
 def test_what_may_be_denied_is_refused(command):
@@ -67,10 +68,22 @@ def test_what_may_be_denied_is_refused(command):
 @pytest.mark.parametrize(
     "command",
     [
+        *(
+            "python3 - <<'E' 2>&1 | tail -5\nrm\\\n\u00a0x\r\nE",
+            "cat > a <<'E'\n" + "rm x\n" * 50_000 + "E",
+            "echo 'a\u3000b'",
+        ),
+        *(
+            "ls | xargs grep -n rm",
+            "command -v rm",
+            'git --no-pager diff "$A"',
+            "find . -name rm -exec sh -c 'ls $1' _ {} +",
+        ),
         *("echo rm x", "rmdir x", "git commit -m push", "git log $X", "make deploy-docs", 'git -C "$D" status'),
         "git commit -m \"$(cat <<'EOF'\nDo not `rm` it\nEOF\n)\"",
         *("for f in *.py; do wc -l $f; done", "~/bin/tool x", "$HOME/bin/tool", "timeout 5 make"),
     ],
+    ids=lambda command: command[:40],
 )
 def test_what_is_not_denied_is_left_alone(command):
     assert not why_denied(command, DENY)
@@ -82,6 +95,12 @@ def test_a_star_in_deny_takes_any_words():
         why_denied(each, deny) for each in ("git push a b --force", "git push --force", "curl -s x example.com/")
     )
     assert not any(why_denied(each, deny) for each in ("git push a b", "curl example.org"))
+
+
+def test_a_pattern_takes_its_own_text_and_its_options_in_any_order():
+    for each in ("rm -rf ~", "git diff HEAD~1", "ls *.py"):
+        assert why_denied(each, [each]) and is_allowed(each, [each])
+    assert why_denied("rm x -f -r", ["rm -rf"]) and not why_denied('rm -f "$A"', ["rm -rf"])
 
 
 @pytest.mark.parametrize("pattern", ["", "make test && ls", "ls > x", "echo $(ls)", "'open", "A=1"])

@@ -172,3 +172,12 @@ def test_an_agent_whose_hooks_are_off_fails_its_turn_rather_than_pass_deny_over(
     spwn.commit({".claude/settings.json": '{"disableAllHooks": true}'})
     result = spwn.result(f"return spwn.agents.run({prompt(agent.run('ls'))}, {{ deny: ['ls'] }})")
     assert result["code"] == "invalid" and "cannot be held to deny" in result["error"]
+
+
+def test_codex_goes_on_after_the_policy_has_refused_it(spwn, model):
+    words = prompt(Codex(spwn, model).run("touch refused"))
+    result = spwn.result(f"return spwn.agents.run({words}, {{ allow: ['make test'] }})")
+    assert (
+        result["ok"] and len(result["refused"]) == 1 and b"Go on with the request" in model.requests_with_tools[-1].body
+    )
+    assert result["usage"]["tokens"] == 2 * (TOKENS_IN + TOKENS_OUT)

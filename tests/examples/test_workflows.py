@@ -252,9 +252,12 @@ def schema_errors(documents):
     return json.loads(subprocess.check_output(command, cwd=NODE_PROGRAMS.parents[1]))
 
 
-def test_every_graphql_document_in_the_examples_is_one_that_the_board_test_validates():
+def test_every_graphql_document_in_the_examples_is_validated():
     uses = {path.name: path.read_text().count(".graphql(") for path in (ROOT / "examples").rglob("*.ts")}
-    assert {name: count for name, count in uses.items() if count} == {"github-board.ts": 3}
+    assert {name: count for name, count in uses.items() if count} == {"github-board.ts": 3, "babysit-pr.ts": 1}
+    assert schema_errors(
+        re.findall(r"THREADS = `(.*?)`", (ROOT / "examples/workflows/babysit-pr.ts").read_text(), re.DOTALL)
+    ) == [[]]
     assert schema_errors(["{ viewer { noSuchField } }"]) != [[]]
 
 

@@ -46,7 +46,7 @@ def test_a_workspace_has_its_own_session_and_progress_and_lands_like_any_other(s
     assert status["workspace"]["sessions"][0]["id"] == session["id"]
     assert [each["ok"] for each in spwn.json("packet", "verify", *IN_W, code=1)["prompts"]] == [True, False]
     assert "repos=1 dirty=1 commits=2" in spwn("packet", "watch", "--once", *IN_W).stdout
-    assert "has not passed" in spwn("session", "merge", session["id"], code=1).stderr
+    assert "has not committed" in spwn("session", "merge", session["id"], code=1).stderr
     spwn.write(Path(session["cwd"], "mine.txt"), "my edit there\n")
     packet.prompt(2)
     spwn("packet", "run", cwd=session["cwd"])

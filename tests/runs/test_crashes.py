@@ -34,7 +34,7 @@ def test_a_long_chain_of_iterators_throws(spwn):
           try {{ it.return(); }} catch {{}}
         }}
         return [thrown, [1, 2, 3].values().map((n) => n * 2).drop(1).toArray()];
-    """)  # fmt: skip
+    """, meta={"memoryMb": 512})  # fmt: skip
     assert thrown == [dict.fromkeys(CHAINS, "RangeError"), [4, 6]]
 
 

@@ -183,7 +183,7 @@ def test_autostart_starts_now_and_with_every_server(spwn):
     spwn.main("await spwn.untilStopped()")
     spwn.main("", name="needy", meta=INPUTS)
     spwn("allow")
-    assert "'repo' has none" in spwn("autostart", "needy", code=2).stderr
+    assert "-i repo=VALUE" in spwn("autostart", "needy", code=2).stderr
     spwn("autostart", "w")
     spwn("shutdown")
     wait_until(lambda: [run["status"] for run in spwn.json("runs")] == ["running", "interrupted"])

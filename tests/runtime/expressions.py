@@ -2,8 +2,9 @@
 
 import json
 import random
-import shutil
 import subprocess
+
+from tests.support.real_agents import NODE
 
 LOCALES = [
     *(None, None, "en", "en-US", "en-GB", "en-CA", "en-IN", "en-AU", "de", "de-DE", "de-CH", "fr-FR", "es-ES", "pt-BR"),
@@ -155,5 +156,5 @@ def program_for(expressions):
 
 def in_node(body, variables):
     program = f"console.log(JSON.stringify((() => {{ {body} }})()))"
-    command = [shutil.which("node"), "--input-type=module"]
+    command = [NODE, "--input-type=module"]
     return json.loads(subprocess.check_output(command, input=program.encode(), env=variables))

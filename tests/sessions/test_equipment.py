@@ -178,6 +178,11 @@ def test_a_session_in_another_project_is_found_by_its_key_and_lands_there(spwn):
     )
     assert found == [1, True] and (other / "a").read_text() == "b" and not (spwn.dir / "a").exists()
     assert len(spwn.json("sessions", cwd=other)) == 1 and spwn.branches() == []
+    spwn.neighbour("third")
+    assert (
+        spwn.result("return failure(() => spwn.sessions.ensure({ key: 'k', repo: '../third' }))")["code"]
+        == "duplicate-key"
+    )
 
 
 def test_an_agent_says_what_it_supports(spwn):
@@ -189,7 +194,7 @@ def test_an_abort_interrupts_its_own_turn_and_no_other(spwn):
     first, queued, own, status = spwn.result("""
         const session = await spwn.sessions.create({ prompt: "await steering" });
         const aborted = (text) => session.prompt(text, { signal: AbortSignal.timeout(300) }).catch((error) => error.name);
-        const queued = await aborted("write never x");
+        const queued = await aborted("await steering");
         await session.steer("say Go"), await session.waitForStatus(["idle", "done"]);
         return [await session.lastMessage(), queued, await aborted("sleep 600"), await session.mergeStatus()];
     """)
@@ -219,3 +224,51 @@ def test_a_person_steers_and_forks_from_a_terminal(spwn):
         fork["id"] != source["id"]
         and "await steering\nsay Left" in spwn("session", "send", fork["id"], "recall").stdout
     )
+
+
+WAITS_IN_A_TOOL = """
+    const ready = () => spwn.fs.exists("go").then((has) => has || (spwn.log("inside"), spwn.sleep(1e6)));
+    const tools = { t: { description: "A tool", run: () => ready().then(() => "REAL") } };
+    const session = await spwn.sessions.ensure({ key: "k", tools, onPermission: () => ready().then(() => "allow") });
+    return session.prompt(%r, { key: "p" });
+"""
+
+
+@pytest.mark.parametrize("how", [["stop", "w"], ["shutdown"]])
+def test_a_turn_whose_tool_was_cut_off_is_carried_on_by_a_resume(spwn, how):
+    steps = "steps = [{ call = 't' }]"
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", f"[[turn]]\n{steps}"))
+    spwn.start(WAITS_IN_A_TOOL % "Go", until="inside"), spwn(*how)
+    wait_until(lambda: spwn.json("sessions")[0]["status"] == ("done" if "stop" in how else "idle"))
+    spwn.write("go", ""), spwn("resume", "w")
+    assert spwn.wait_for_end()["result"]["text"] == "t gave: REAL"
+
+
+def test_a_request_that_a_stop_left_open_goes_to_the_resumed_runs_handler(spwn):
+    spwn.start(WAITS_IN_A_TOOL % "ask to go; say Did", until="inside"), spwn("stop", "w")
+    wait_until(lambda: spwn.json("inbox"))
+    spwn.write("go", ""), spwn("resume", "w")
+    assert spwn.wait_for_end()["result"]["text"] == "Did"
+
+
+def test_a_run_that_ends_leaves_another_runs_tools_and_an_interrupt_aborts_a_call(spwn):
+    spwn.main(f"await spwn.sessions.get(inputs.id, {{ tools: {ECHO} }})", name="other", meta={"inputs": {"id": {}}})
+    said = spwn.result("""
+        const { promise, resolve } = Promise.withResolvers();
+        const run = (_, { session, signal }) => (session.interrupt(), spwn.sleep(1e6, { signal }).catch((error) => resolve(error.name)));
+        const session = await spwn.sessions.create({ tools: { mine: { description: "Mine", run } } });
+        await spwn.call("other", { id: session.id });
+        await session.send("call mine with a");
+        return promise;
+    """)
+    assert said == "AbortError"
+
+
+def test_ensure_keeps_nothing_that_the_agent_refuses_and_says_a_new_system(spwn):
+    refused, heard = spwn.result("""
+        await (await spwn.sessions.ensure({ key: "k", system: "Old" })).prompt("say Hi");
+        const refused = await failure(() => spwn.sessions.ensure({ key: "k", mcpServers: { a: { url: "http://a" } } }));
+        const session = await spwn.sessions.ensure({ key: "k", system: "New" });
+        return [refused, (await session.prompt("say Hi"), await session.prompt("recall")).text];
+    """)
+    assert refused["code"] == "invalid" and "standing instructions:\n\nNew\n\nsay Hi" in heard

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
 from spwn.api.conversation import ConversationLine, Follow, conversation
-from spwn.api.handlers import HookOptions, handlers_from, keep_until_it_ends
+from spwn.api.handlers import HookOptions, hand_over, handlers_from
 from spwn.api.operation import (
     WORKFLOWS_ONLY,
     AnySessionRef,
@@ -141,7 +141,7 @@ async def create(
     await projects.remember(caller.project.id, caller.project.dir)
     handlers = handlers_from(params, caller.attempt, sessions)
     session = await sessions.create(caller.principal, params, handlers)
-    return Followed(_handled(session, handlers, caller), conversation(session, caller, 0, params.follow))
+    return Followed(await _handled(session, handlers, caller), conversation(session, caller, 0, params.follow))
 
 
 @operation(workflow="spwn.sessions.ensure", http="PUT /keyed-session", needs=may_equip, waiting=_a_new_session)
@@ -151,7 +151,7 @@ async def ensure(
     """Finds the session with that `key`, or creates it. The keys that people give are apart from any workflow's."""
     await projects.remember(caller.project.id, caller.project.dir)
     handlers = handlers_from(params, caller.attempt, sessions)
-    return _handled(await sessions.ensure(caller.principal, params, handlers), handlers, caller)
+    return await _handled(await sessions.ensure(caller.principal, params, handlers), handlers, caller)
 
 
 @operation(workflow="spwn.sessions.find", http="GET /keyed-session", needs=sessions_permission)
@@ -176,7 +176,7 @@ async def fork(params: Fork, session: Session, caller: Caller, sessions: Session
     """Makes a new session at this one's head, whose agent remembers the conversation."""
     handlers = handlers_from(params, caller.attempt, sessions)
     options = NewSession(title=params.title, key=params.key, branch=params.branch)
-    return _handled(await sessions.fork(session, caller.principal, options, handlers), handlers, caller)
+    return await _handled(await sessions.fork(session, caller.principal, options, handlers), handlers, caller)
 
 
 @operation(workflow="spwn.sessions.list", http="GET /sessions", needs=sessions_permission)
@@ -263,9 +263,9 @@ async def _equipped(
     if not session:
         return None
     await sessions.equip(session, caller.principal, handlers := handlers_from(params, caller.attempt, sessions))
-    return _handled(session, handlers, caller)
+    return await _handled(session, handlers, caller)
 
 
-def _handled(session: Session, handlers: Handlers, caller: Caller) -> views.SessionFields:
-    keep_until_it_ends(caller.attempt, session, handlers)
+async def _handled(session: Session, handlers: Handlers, caller: Caller) -> views.SessionFields:
+    await hand_over(caller.attempt, session, handlers)
     return views.fields(session)

@@ -52,6 +52,7 @@ class Prompt(PromptOptions, Checks, WaitForTurn):
     text: str
     key: str | None = None
     """A key that this session has had is not sent again, and gives that turn's result."""
+    ticket: Annotated[str | None, WORKFLOWS_ONLY] = None
 
 
 class AnswerAgent(Follow, SessionRef):
@@ -62,7 +63,7 @@ class AnswerAgent(Follow, SessionRef):
 
 class Interrupt(SessionRef):
     aborted: Annotated[str | None, WORKFLOWS_ONLY] = None
-    """The text of a prompt whose signal has been aborted. Only its turn is ended."""
+    """The key or ticket of a prompt whose signal has been aborted. Only its turn is ended."""
 
 
 class Steer(SessionRef):
@@ -136,11 +137,11 @@ async def prompt(params: Prompt, session: Session, caller: Caller) -> views.Turn
     if caller.attempt and params.key is not None:
         earlier = session.turn_with_key(params.key)
         caller.attempt.claim_key(session.row.id, params.key, params.text, is_free=bool(earlier and earlier.again))
-    checks = params.validated("session.prompt")
+    checks, ticket = params.validated("session.prompt"), {"ticket": params.ticket} if params.ticket else {}
     if params.key is None and checks is None and not params.of_the_turn():
-        turn = await session.type_in(principal, params.text)
+        turn = await session.type_in(principal, params.text, ticket)
     else:
-        turn = await session.send(principal, params.text, params.key, checks, options=params.of_the_turn())
+        turn = await session.send(principal, params.text, params.key, checks, options=params.of_the_turn() | ticket)
     if params.key is not None and turn.error and turn.collected:
         advice = "to try again, give another key, or resume the run"
         said = f"{turn.error['message']} (as recorded for the key '{params.key}': {advice})"

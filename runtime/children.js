@@ -16,7 +16,9 @@ export function tellParentOf(thrown) {
 }
 
 export async function callChild(workflow, inputs, options) {
-  const { key = null, ...rest } = options ?? {};
+  if (typeof (options ?? {}) !== "object") throw failure("invalid", "spwn.call: options should be an object, such as { key }");
+  const { key = null, signal, ...rest } = options ?? {};
+  if (signal != null) throw failure("invalid", "spwn.call takes no signal: a child goes on until it or this run ends");
   const request = { ...rest, workflow, inputs: JSON.parse(json(inputs ?? {}, "spwn.call: inputs")) };
   const { run, outcome } = key === null ? JSON.parse(await call("children.call", request)) : await waitForChild(key, request);
   if ("value" in outcome) return outcome.value;
@@ -28,13 +30,13 @@ async function waitForChild(key, request) {
   if (!["string", "number"].includes(typeof key) || key === "") throw failure("invalid", "spwn.call: key should be text or a number");
   key = String(key);
   const asked = JSON.stringify([request.workflow, request.project, Object.entries(request.inputs).sort()]);
-  const use = keys.get(key) ?? { count: 0 };
+  const use = keys.get(key) ?? { count: 0 }, isFirstUse = use.asked === undefined;
   if ((use.asked ??= asked) !== asked) throw failure("duplicate-key", `the key '${key}' has been given to another call: give each its own`);
   keys.set(key, use);
   try {
     return await wait(++use.count === 1 ? `call ${key}` : `call#${use.count} ${key}`, { child: { ...request, key } });
   } catch (refusal) {
-    use.asked = undefined; // no child has the key
+    if (isFirstUse) use.asked = undefined; // no child has the key
     throw refusal;
   }
 }

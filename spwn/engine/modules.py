@@ -175,8 +175,14 @@ def _as_json(name: str, text: str) -> str:
     """Returns the JSON of what a data file gives: a JSON file's value, or any other's text."""
     if not name.lower().endswith(".json"):
         return json.dumps(text)
+
+    def refuse(constant: str) -> None:
+        raise SpwnError("invalid", f"{name}: JSON has no {constant}", name="SyntaxError")
+
     try:
-        json.loads(text)
+        json.loads(text, parse_int=str, parse_constant=refuse)
     except json.JSONDecodeError as error:
         raise SpwnError("invalid", f"{name}:{error.lineno}:{error.colno}: {error.msg}", name="SyntaxError") from None
+    except RecursionError:
+        raise SpwnError("too-large", f"{name} is nested too deeply") from None
     return text

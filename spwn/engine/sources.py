@@ -90,4 +90,8 @@ def _missing(sources: Sources, specifier: str, candidates: list[str], folder: st
         why += f" (the letter case of {other_case} differs)"
     elif candidates[0] in ("spwn", "spwn.js"):
         why = "it holds only types, so use `import type`; the API is main's first argument"
+    elif extension := next((each for each in DATA if candidates[0] + each in sources), None):
+        why += f" (to import {candidates[0]}{extension}, write its extension)"
+    elif posixpath.splitext(candidates[0])[1].lower() not in ("", *SCRIPTS, *DATA):
+        why += f" (only {', '.join((*SCRIPTS, *DATA))} files can be imported: read any other with spwn.fs)"
     return SpwnError("not-found", f"cannot import '{specifier}': {why}")

@@ -50,6 +50,16 @@ async def require_new(git: Git, name: str) -> None:
         raise SpwnError("invalid", f"the branch '{name}' would clash with {taken[other]}: give another name")
 
 
+async def require_no_slip(git: Git, remote: str, name: str) -> None:
+    """Refuses to make a branch on `remote` under what looks like a slip for the name of one that is there."""
+    if name.startswith(f"{remote}/"):
+        raise SpwnError("invalid", f"name a branch of {remote} without the remote: '{name.removeprefix(f'{remote}/')}'")
+    prefix = f"refs/remotes/{remote}/"
+    for ref in (await git("for-each-ref", "--format=%(refname)", prefix)).splitlines():
+        if (other := ref.removeprefix(prefix)) != name and folded(other) == folded(name):
+            raise SpwnError("invalid", f"{remote} has no branch '{name}': did you mean '{other}'?")
+
+
 def folded(name: str) -> str:
     """Returns what is the same for two names that some disks take for one."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -73,6 +73,15 @@ class Rewinds:
         return self._dropped.get(move, [])
 
 
+async def has_commit(git: Git, tip: str, commit: str) -> bool:
+    """Tells whether the history of `tip` has `commit`, or a squash that stands for it."""
+    listed = await git.attempt("for-each-ref", "--contains", commit, "--format=%(refname:lstrip=3)", SQUASHED_REFS)
+    for each in (commit, *text(listed).split()):
+        if (await git.attempt("merge-base", "--is-ancestor", each, tip)).code == 0:
+            return True
+    return False
+
+
 async def likenesses(git: Git, *revisions: str) -> dict[str, str]:
     listed = await git("rev-list", "--no-commit-header", f"--format=%H {comparing.LIKENESS}", *revisions, "--")
     return {commit: likeness for commit, _, likeness in (line.partition(" ") for line in listed.split("\n") if line)}

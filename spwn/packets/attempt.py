@@ -93,6 +93,8 @@ class PacketAttempt:
             await self._run_packet()
         except SpwnError as error:
             failure = error
+            if name := self._row.inputs.get("workspace"):
+                NamedWorkspace.called(self._home, name).clear_if_never_used()
         except OSError as error:
             failure = SpwnError("store", f"cannot keep the packet's progress: {error}")
         self._emit("run_completed", None, ok=failure is None)

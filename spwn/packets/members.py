@@ -8,6 +8,7 @@ from spwn.agents.confined import why_not_confinable
 from spwn.agents.scripted import Script, Step
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
+from spwn.git import rewinds
 from spwn.packets.agents import PacketAgents
 from spwn.packets.packet import Packet
 from spwn.packets.prompts import Prompt
@@ -121,7 +122,7 @@ async def _forget_lost_work(
                 repo, _, commit = part.rpartition("=")
                 if commit.startswith("no_") or checkouts.get(repo or packet.targets_of(prompt)[0]) != member.checkout:
                     continue
-                if (await visit.git.outside.attempt("merge-base", "--is-ancestor", commit, "HEAD")).code != 0:
+                if not await rewinds.has_commit(visit.git.outside, "HEAD", commit):
                     await asyncio.to_thread(records.log_progress, prompt.id, None)
                     principal.log("warn", f"prompt {prompt.id} is no longer completed: its session was deleted")
 

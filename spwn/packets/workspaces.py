@@ -3,6 +3,7 @@
 Each has a folder in `SPWN_HOME`, with `workspace.json` and a `.prompt_runner/` like a packet's.
 """
 
+import contextlib
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from spwn.core.models import Model
 from spwn.core.project import PACKET_MANIFEST, Project
 from spwn.packets.options import plain_name
 from spwn.packets.packet import Packet
+from spwn.packets.records import Records
 
 _FILE = "workspace.json"
 _LONGEST_NAME = 60
@@ -91,6 +93,12 @@ class NamedWorkspace:
     def clear(self) -> None:
         """Frees the name for another packet. All of its sessions must have been deleted."""
         shutil.rmtree(self.folder)
+
+    def clear_if_never_used(self) -> None:
+        """Takes back `bind`, for a first run that could make no session."""
+        with contextlib.suppress(SpwnError, OSError):  # the run's own failure is the one to report
+            if not (any(each.session for each in self.read().members) or Records(self.folder).completed):
+                self.clear()
 
     def bind(self, packet: Path, projects: Mapping[Path, Project]) -> None:
         """Makes the workspace, or brings it up to date with the project of each of the packet's checkouts."""

@@ -6,8 +6,10 @@
 import asyncio
 import contextlib
 import secrets
+import unicodedata
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import PurePath
 from typing import NamedTuple
 
 from spwn.core.errors import SpwnError
@@ -27,6 +29,11 @@ class Call(NamedTuple):
     workflow: str
     inputs: Mapping[str, object]
     key: str | None
+
+    def is_to(self, row: RunRow) -> bool:
+        """Takes each spelling of a name that the catalog does, without asking it, since the file may have gone."""
+        name = unicodedata.normalize("NFC", self.workflow)
+        return row.project == self.project.id and (name == row.workflow or PurePath(name).name == row.file)
 
 
 StandIn = Callable[[Call], Awaitable[Pinned | None]]
@@ -50,9 +57,7 @@ class Children:
             return await self._launch_in_turn(parent, call, None)
         async with self._key_locks.setdefault((parent.row.key, call.key), asyncio.Lock()):
             earlier = self._table.child_with_key(parent.row.key, call.key)
-            if earlier and (
-                earlier.project != call.project.id or call.workflow not in (earlier.workflow, earlier.file)
-            ):
+            if earlier and not call.is_to(earlier):
                 raise SpwnError("duplicate-key", f"the key '{call.key}' has been given to {earlier.ref}: use another")
             if earlier and earlier.status != "interrupted" and not earlier.awaits_resume:
                 return earlier
@@ -93,9 +98,11 @@ class Children:
         if workflow.valid_meta().keep_alive:
             raise SpwnError("invalid", f"spwn.call: {workflow.name} is keepAlive, so it would never give a result")
         self._require_a_sound_chain(parent.row, project, workflow.name)
-        row = await self._runs.draft(
-            project, env, workflow, call.inputs, earlier.id if earlier else secrets.token_hex(6)
-        )
+        run_id = earlier.id if earlier else secrets.token_hex(6)
+        try:
+            row = await self._runs.draft(project, env, workflow, call.inputs, run_id)
+        except SpwnError as error:  # whose "the input" would be taken for one of the parent's
+            raise SpwnError(error.code, f"spwn.call: for {workflow.name}, {error}", **error.details) from None
         row.branch, row.parent, row.call_key = branch, parent.row.key, call.key
         row.is_durable_child = call.key is not None and parent.row.carries_on
         row.origin = origin if (origin := parent.row.origin or parent.row.project) != project.id else None

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self, cast
+from unicodedata import normalize
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -68,9 +69,13 @@ class Input(Extensible):
         return _parsed(value, self.kind)
 
     def _chosen(self, value: object) -> object:
-        if self.choices and value not in self.choices:
-            raise ValueError(f"should be one of {', '.join(map(str, self.choices))}, not {value!r}")
-        return value
+        """Gives the choice as the workflow spells it, since an accent can be written in two ways."""
+        if not self.choices or value in self.choices:
+            return value
+        for choice in self.choices:
+            if normalize("NFC", str(choice)) == normalize("NFC", str(value)):
+                return choice
+        raise ValueError(f"should be one of {', '.join(map(str, self.choices))}, not {value!r}")
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:

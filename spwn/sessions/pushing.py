@@ -48,6 +48,8 @@ async def push(
     async with confinement.git_in(session.worktree.path, principal):  # which brings out what a crash has left
         commit = await git("rev-parse", "--verify", f"refs/heads/{own}")
     await refuse_offences(session, principal, commit, "pushed")
+    if session.worktree.exists and (await session.worktree.uncommitted(principal)).has_work:
+        principal.log("warn", f"session {session.row.short_id} has work that is not committed, which a push leaves out")
     pushing = _Push(session, principal, repository, git, remote, branch, commit)
     if branch == default_name(session.row.short_id):
         await pushing.send()
@@ -76,6 +78,8 @@ class _Push:
         await self._refuse_a_default_branch(there.default_branch)
         if there.tip:
             await self._require_to_continue(there.tip)
+        else:
+            await branch_names.require_no_slip(self.git, self.remote, self.branch)
         if since := await self._anothers_tip(there.tip):
             if since != self.commit:
                 await self._require_fit_to_land(landing, since, verifies=verifies)

@@ -1,10 +1,12 @@
 """Finding the module that an import names."""
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from spwn.core.errors import SpwnError
-from spwn.engine.sources import Source, resolve
+from spwn.engine.modules import Modules
+from spwn.engine.sources import FOLDER, Source, resolve
 
 SOURCES = {name: Source() for name in ("w.ts", "a.ts", "lib/index.ts", "lib/a.js")}
 # Every name, of those that SEGMENTS can spell, by which one of the sources is known.
@@ -47,3 +49,18 @@ def test_an_import_finds_the_file_that_its_path_names_or_nothing(importer, speci
     except SpwnError as error:
         found = error.code
     assert found == expected(importer, specifier)
+
+
+@pytest.mark.parametrize(
+    ("specifier", "words"),
+    [
+        ("./nan", "to import nan.json, write its extension"),
+        ("./settings.yaml", "read any other with spwn.fs"),
+        ("./nan.json", "nan.json: JSON has no NaN"),
+        ("./deep.json", "deep.json is nested too deeply"),
+    ],
+)
+def test_data_that_cannot_be_imported_is_a_clear_error(specifier, words):
+    modules = Modules({"nan.json": Source("[NaN]"), "deep.json": Source("[" * 100_000)}, None)
+    with pytest.raises(SpwnError, match=words):
+        modules.load(modules.resolve(f"{FOLDER}/w.ts", specifier))

@@ -59,7 +59,8 @@ def test_a_workspace_that_cannot_be_meant_is_refused(spwn, packet):
     packet.prompt(1)
     assert "cannot name a workspace" in packet("run", "--workspace", "../w", code=2).stderr
     assert "no workspace 'w'" in packet("status", *IN_W, code=2).stderr and packet.planned(*IN_W) == [1]
-    assert not (spwn.home / "workspaces").exists()
+    assert "cannot be confined" in packet("run", *IN_W, "--confine", code=1).stderr
+    assert not list(spwn.home.glob("workspaces/*"))
     packet("run", *IN_W), packet("run", "--workspace", "x")
     assert "workspaces w, x" in spwn("packet", "status", code=2).stderr
     assert "stays so" in packet("run", *IN_W, "--confine", code=None).stderr
@@ -69,12 +70,14 @@ def test_a_workspace_that_cannot_be_meant_is_refused(spwn, packet):
 
 
 def test_prompts_whose_session_was_deleted_unlanded_are_done_again(spwn, packet):
-    packet.prompt(1), packet.prompt(2)
+    packet.prompt(1), packet.prompt(2), packet.prompt(3)
     packet("run", "1", *IN_W)
     spwn("session", "merge", (first := spwn.json("sessions")[0]["id"]))
+    packet("run", "2", *IN_W)
+    spwn("session", "merge", first, "--squash")
     packet("run", *IN_W)
     spwn("session", "delete", first)
-    assert [each["id"] for each in packet.json("run", *IN_W)["result"]["prompts"]] == ["02"]
+    assert [each["id"] for each in packet.json("run", *IN_W)["result"]["prompts"]] == ["03"]
 
 
 def test_after_a_crash_a_workspace_goes_on_with_what_its_agent_had_written(spwn, packet):

@@ -65,9 +65,10 @@ def test_more_children_than_may_be_live_at_once_take_turns(spwn):
 def test_a_key_names_one_child(spwn):
     spwn.main("return spwn.workflow.runId;", name="child", meta={"inputs": {"n": {"type": "number"}}})
     refused, ids, other = spwn.result("""
-        const call = (inputs) => spwn.call("child", inputs, { key: 1 });
+        const call = (inputs, more) => spwn.call("./child.js", inputs, { key: 1, ...more });
         const refused = await failure(() => call({ n: "one" }));
         const ids = [...await Promise.all([call({ n: 1 }), call({ n: 1 })]), await call({ n: 1 })];
+        await failure(() => call({ n: 1 }, { misspelt: true }));
         return [refused.code, ids, (await failure(() => call({ n: 2 }))).code];
     """)
     assert (refused, other) == ("invalid", "duplicate-key")
@@ -82,12 +83,14 @@ def test_what_cannot_be_called_is_a_clear_error_and_leaves_no_run(spwn):
     spwn.main("", name="daemon", meta={"keepAlive": True})
     cases = {
         '"chlid"': ("not-found", "did you mean 'child'"),
-        '"child"': ("invalid", "the input 'n' is required"),
+        '"child"': ("invalid", "for child, the input 'n' is required"),
         '"child", { m: 1 }': ("invalid", "unknown input 'm'"),
         '"child", [1]': ("invalid", "spwn.call: inputs"),
         '"child", { n: new Set() }': ("invalid", "is not JSON"),
         '"child", { n: 1 }, { keys: "a" }': ("invalid", "keys"),
         '"child", { n: 1 }, { key: {} }': ("invalid", "key should be"),
+        '"child", { n: 1 }, "a"': ("invalid", "options should be an object"),
+        '"child", { n: 1 }, { signal: new AbortController().signal }': ("invalid", "takes no signal"),
         'null, {}, { key: "a" }': ("invalid", "spwn.call: workflow"),
         '"w"': ("invalid", "cycle: w > w"),
         '"daemon"': ("invalid", "never give a result"),

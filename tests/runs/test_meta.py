@@ -40,6 +40,7 @@ def filled(declared, **inputs):
         ({"type": "list", "default": ["a"]}, [], []),
         ({"choices": ["a", "b"], "default": ["a"]}, "b", ["b"]),
         ({"choices": [1, 2]}, "2", 2),
+        ({"choices": ["caf\xe9"]}, "cafe\u0301", "caf\xe9"),
         ({"type": "number"}, ["3", "3"], 3),
     ],
 )

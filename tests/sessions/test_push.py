@@ -26,6 +26,21 @@ def test_push_is_never_forced(spwn, origin):
     assert error["code"] == "conflict" and "rejected" in error["message"]
 
 
+def test_a_push_refuses_a_slip_in_a_branchs_name_and_warns_of_what_it_leaves_out(spwn, origin):
+    spwn.git("push", "-q", "origin", "main:feature")
+    errors = spwn.result("""
+        const session = await spwn.sessions.create({ base: "origin/feature" });
+        const push = (branch) => failure(() => session.push({ branch }));
+        const errors = [await push("origin/feature"), await push("Feature")];
+        await session.fs.write("notes.txt", "mine");
+        await push("feature");
+        return errors;
+    """)
+    assert [(each["code"], "'feature'" in each["message"]) for each in errors] == [("invalid", True)] * 2
+    assert spwn.git("branch", "--format=%(refname:short)", cwd=origin).split() == ["feature", "main"]
+    assert sum("a push leaves out" in line for line in spwn.log()) == 1
+
+
 @pytest.mark.skipif(not GIT_LFS and not os.environ.get("CI"), reason="Git LFS is not installed")
 def test_files_in_git_lfs_are_pushed_and_landed_whole(spwn, origin):
     spwn.add_to_path(GIT_LFS)

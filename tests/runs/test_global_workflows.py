@@ -25,6 +25,8 @@ def test_every_project_has_them_and_its_own_win(spwn):
     ]
     listed = other.json("list")
     assert listed[0]["error"].startswith(f"{broken}: meta") and listed[1]["file"] == str(file)
+    write_global(spwn, "needy", 'await import("p");')
+    assert f"`npm install p` in {spwn.home}," in other("run", "needy", code=1).stderr
     assert "did you mean 'where'" in other("run", "were", code=None).stderr
 
 

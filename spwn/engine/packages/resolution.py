@@ -71,7 +71,7 @@ class Resolver:
             raise SpwnError(
                 "not-found", 'the API is main\'s first argument, and `import type` finds its types in "./spwn"'
             )
-        cure = f"run `npm install {name}` in the project, or start with ./ to import a file of your own"
+        cure = f"run `npm install {name}` in {self._disk.top}, or start with ./ to import a file of your own"
         raise SpwnError("not-found", f"the package {name} is not installed; {cure}")
 
     def _searched_from(self, start: Path) -> Iterator[Path]:

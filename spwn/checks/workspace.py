@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import Field
 
 from spwn.checks.report import Fault
+from spwn.core.checkouts import is_checkout
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.files import stamp
@@ -65,7 +66,7 @@ class Workspace:
     def checkout(self, repo: str | None = None) -> Git:
         """Returns a `Git` at the top of the work tree that holds `repo`, since git's paths are relative to the top."""
         folder = self.folder(repo).resolve()
-        if top := next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None):
+        if top := next((each for each in (folder, *folder.parents) if is_checkout(each)), None):
             return self._git_at(top)
         raise Fault(f"{folder} is not in a git repository")
 

@@ -21,7 +21,7 @@ class Checkout(NamedTuple):
     @classmethod
     def around(cls, folder: Path) -> "Checkout | None":
         for top in (folder, *folder.parents):
-            if (top / ".git").exists():
+            if is_checkout(top):
                 return cls(top, git_dir_of(top))
         return None
 
@@ -40,6 +40,11 @@ class Checkout(NamedTuple):
         with contextlib.suppress(OSError):
             if self.git_dir.is_dir():
                 write_atomically(self.git_dir / _ID_FILE, f"{secrets.token_hex(16)}\n".encode())
+
+
+def is_checkout(folder: Path) -> bool:
+    """A `.git` folder with no HEAD is no repository to git. Codex's sandbox leaves such a one in /tmp."""
+    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
 
 
 def git_dir_of(top: Path) -> Path:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spwn.core.checkouts import is_checkout
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 
@@ -24,7 +25,7 @@ class Project:
     @classmethod
     def around(cls, folder: Path) -> "Project":
         for candidate in (folder, *folder.parents):
-            if _has_workflows(candidate) or (candidate / ".git").exists():
+            if _has_workflows(candidate) or is_checkout(candidate):
                 return cls.at(candidate)
         raise SpwnError("not-found", f"{folder} is not in a git repository: go to one, or run `git init` here")
 

@@ -15,7 +15,10 @@ _LAST_OUTPUT_SECONDS = 0.05
 
 
 def watch_exits_without_threads() -> None:
-    """Has Python 3.11 watch children by pidfd, as later versions do. Its thread for each child is slow to start."""
+    """Has Python 3.11 watch children by pidfd, as later versions do. Its thread for each child is slow to start.
+
+    This ties the whole process to the running loop, so it is only for a program that will never have another.
+    """
     if sys.version_info < (3, 12) and sys.platform == "linux":
         with contextlib.suppress(OSError, AttributeError):  # a kernel before 5.3
             os.close(os.pidfd_open(os.getpid()))

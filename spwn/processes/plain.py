@@ -11,7 +11,7 @@ from spwn.core.environment import OWNER
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_folder
 from spwn.core.waiting import shielded
-from spwn.processes.child import Child, watch_exits_without_threads
+from spwn.processes.child import Child
 from spwn.processes.launcher import Process, Sink, TerminalCommand
 from spwn.processes.reaper import Reaper
 
@@ -36,7 +36,6 @@ class PlainLauncher:
 
         That folder outlives only a server that was killed, whose leftover processes are ended here.
         """
-        watch_exits_without_threads()
         was_killed = records.exists()
         launcher = cls(Reaper(records, worktrees or records), f"{hashlib.sha256(bytes(records)).hexdigest()[:16]}/")
         if was_killed:

@@ -5,6 +5,7 @@ import signal
 import socket
 
 from spwn.core.home import Home
+from spwn.processes.child import watch_exits_without_threads
 from spwn.runs import crashes
 from spwn.server.app import socket_app
 from spwn.server.service import Service
@@ -12,6 +13,7 @@ from spwn.server.uvicorn_server import Uvicorn
 
 
 async def serve(home: Home, listener: socket.socket, *, on_demand: bool) -> None:
+    watch_exits_without_threads()
     service, loop = await Service.open(home), asyncio.get_running_loop()
     await crashes.take_over(home, service.store)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

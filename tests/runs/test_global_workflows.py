@@ -62,3 +62,9 @@ def test_they_do_not_make_a_project_of_the_folder_that_holds_spwn_home(spwn):
     assert spwn.json("new", "w", "--js", "--global", cwd=user)["files"][0] == str(spwn.home / "workflows/w.js")
     assert "is not in a git repository" in spwn("allow", cwd=user, code=None).stderr
     assert [each["name"] for each in spwn.json("list")] == ["w"]
+
+
+def test_an_empty_git_folder_makes_no_project(spwn):
+    (folder := spwn.scratch / "plain" / ".git").mkdir(parents=True)
+    assert "is not in a git repository" in spwn("allow", cwd=folder.parent, code=2).stderr
+    assert not any(folder.iterdir())

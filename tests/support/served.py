@@ -70,6 +70,9 @@ def run_node(served, source, seconds=120):
     return done.stdout
 
 
+RESULT = "result: "  # the client logs to standard output too, before the result and after it
+
+
 def run_with_atp_client(served, body, seconds=120):
     """What `body` returns. It has `connect(serviceProviders)`, which gives a client."""
     source = f"""
@@ -79,6 +82,6 @@ def run_with_atp_client(served, body, seconds=120):
           await client.init();
           return client;
         }}
-        console.log("\\n" + JSON.stringify(await (async () => {{ {body} }})()));
+        console.log("\\n{RESULT}" + JSON.stringify(await (async () => {{ {body} }})()));
     """
-    return json.loads(run_node(served, source, seconds).splitlines()[-1])
+    return json.loads(run_node(served, source, seconds).rpartition(f"\n{RESULT}")[2].partition("\n")[0])

@@ -21,15 +21,20 @@ def copy_of_the_checkout(spwn):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_spwn_runs_typescript_with_no_node(spwn, source):
+def test_spwn_installed_from_a_wheel_or_from_git_runs_typescript_with_no_node(spwn):
     copy, venv = copy_of_the_checkout(spwn), spwn.scratch / "venv"
-    target = f"git+file://{copy}"
-    if source == "wheel":  # by way of the sdist, as a release is built
-        subprocess.run([sys.executable, "-m", "build", copy], check=True, capture_output=True)
-        target = next(copy.glob("dist/*.whl"))
+    subprocess.run([sys.executable, "-m", "build", copy], check=True, capture_output=True)  # by way of the sdist
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    subprocess.run([sys.executable, "-m", "pip", "--python", venv, "install", "-q", target], check=True)
+    install = [sys.executable, "-m", "pip", "--python", venv, "install", "-q", "--no-compile"]
+
+    def installed_files():
+        package = next(venv.glob("lib/*/site-packages/spwn"))
+        return {path: path.read_bytes() for path in package.rglob("*") if path.is_file()}
+
+    subprocess.run([*install, "--no-deps", f"git+file://{copy}"], check=True)
+    from_git = installed_files()
+    subprocess.run([*install, "--force-reinstall", next(copy.glob("dist/*.whl"))], check=True)
+    assert installed_files() == from_git
     shutil.rmtree(copy)
     spwn.add_to_path(venv / "bin" / "spwn")
     assert shutil.which("node", path=spwn.env["PATH"]) is None

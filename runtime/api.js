@@ -7,6 +7,7 @@ import { ask, step, wait } from "./durable.js";
 import { off, on } from "./events.js";
 import { asArguments, map, quote } from "./everyday.js";
 import { fetch } from "./fetch.js";
+import { createSecrets } from "./secrets.js";
 import { agents, sessions } from "./sessions.js";
 import { onStop, stopping, untilStopped } from "./stop.js";
 import { sleep } from "./timers.js";
@@ -37,11 +38,12 @@ const github = {
   waitForChecks: (repo, sha, options) => call("github.waitForChecks", { ...options, repo, sha }),
 };
 
-export function createApi({ project, workflow, isChild }) {
+export function createApi({ project, workflow, isChild, secrets = [] }) {
   if (isChild) becomeChild();
   return {
     project,
     workflow,
+    secrets: createSecrets(secrets),
     log,
     warn,
     error,

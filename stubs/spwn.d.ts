@@ -53,6 +53,8 @@ export interface SpwnError extends Error {
 export interface Spwn<Events = Record<string, any>> {
   readonly project: { readonly id: string; readonly name: string; readonly dir: string };
   readonly workflow: { readonly name: string; readonly runId: string };
+  /** Those that `meta.secrets` names, as they are now. Give one to a command in `env` or `input`, never in its arguments. */
+  readonly secrets: Readonly<Record<string, string>>;
 
   /** Writes to the run's log, as `console.log` does: objects as JSON, errors with their stack. */
   log(...values: unknown[]): void;
@@ -364,7 +366,9 @@ export interface WorkflowMeta {
     timezone?: string;
   };
   /** Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts. */
-  budget?: { usd?: number; tokens?: number; per?: "run" | "day" };
+  budget?: { usd?: number; tokens?: number; per?: "run" | "day" | "month" };
+  /** The secrets that it reads as `spwn.secrets`. It does not start without them. */
+  secrets?: readonly string[];
   /** For each of its sessions that has no `confine` of its own. */
   confine?: boolean | Confine;
   /** Absent, everything is allowed. Present, only what it lists: any other call rejects with `denied`. */

@@ -74,7 +74,9 @@ def as_started(agent: Agent, env: Environment, gateway: str | None) -> Agent:
     """Returns the agent with its model's address filled in. With a `gateway`, it is given that, and no real key."""
     definition, table, fill = agent.definition, agent.definition.confine or ConfineTable(), _filler(agent, env, gateway)
     variables = dict(definition.env)
-    if gateway:
+    if not gateway:
+        variables = {**keys_in_secrets(agent, env), **variables}
+    else:
         variables = {name: value for name, value in variables.items() if name not in table.key}
         variables = {**_passed_on(table, agent, env), **variables}
         if key := _key_name(agent, env):
@@ -85,10 +87,22 @@ def as_started(agent: Agent, env: Environment, gateway: str | None) -> Agent:
     )
 
 
+def keys_in_secrets(agent: Agent, env: Environment) -> dict[str, str]:
+    """Gives those of `spwn secret` that the agent logs in with."""
+    if not env.secrets:
+        return {}
+    table, chosen = agent.definition.confine or ConfineTable(), _codexs_provider(agent, env).get("env_key", "")
+    return {name: env.secrets[name] for name in (*table.key, *agent.definition.keys, chosen) if name in env.secrets}
+
+
 def _passed_on(table: ConfineTable, agent: Agent, env: Environment) -> dict[str, str]:
     given = _variables(agent, env)
     named = {name: given[name] for pattern in table.env for name in fnmatch.filter(given, pattern)}
-    return {name: value for name, value in named.items() if name not in table.key and not masks_for({name: value})}
+    return {
+        name: value
+        for name, value in named.items()
+        if not (name in table.key or masks_for({name: value}) or env.is_secret(name, value))
+    }
 
 
 def _filler(agent: Agent, env: Environment, gateway: str | None) -> Callable[[str], str]:
@@ -101,7 +115,8 @@ def _key_name(agent: Agent, env: Environment) -> str | None:
     names = agent.definition.confine.key if agent.definition.confine else []
     if (chosen := _codexs_provider(agent, env).get("env_key")) in names:
         names = [chosen]
-    return next((name for name in names if _variable(name, agent, env)), None)
+    in_order = sorted(names, key=lambda name: name not in env.secrets)
+    return next((name for name in in_order if _variable(name, agent, env)), None)
 
 
 def _real_url(agent: Agent, env: Environment) -> str | None:
@@ -129,7 +144,7 @@ def _variables(agent: Agent, env: Environment) -> dict[str, str]:
     """Claude Code's settings can set variables, and those beat the shell's."""
     own = _settings("~/.claude/settings.json", env).get("env") if agent.id == "claude" else None
     set_there = {name: str(value) for name, value in own.items()} if isinstance(own, dict) else {}
-    return env.for_child({**agent.definition.env, **set_there})
+    return env.for_child({**keys_in_secrets(agent, env), **agent.definition.env, **set_there})
 
 
 def _codexs_provider(agent: Agent, env: Environment) -> dict[str, Any]:

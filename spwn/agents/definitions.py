@@ -55,6 +55,8 @@ class Definition(TomlFile):
     cli: str | None = None
     """This is the agent's own program. With it on the PATH, an agent that `npx` runs counts as installed."""
     login: str | None = None
+    keys: list[str] = Field(default_factory=list)
+    """These add to `confine.key`, as the names of the secrets that the agent may log in with."""
     reports_cost: bool = True
     asks_always: bool = False
     """This is True if the agent asks for permission in every mode. spwn then grants what the session's mode allows."""

@@ -73,6 +73,14 @@ class Person:
         return self._projects.around(Path(self.cwd))
 
     @property
+    def project_id(self) -> str | None:
+        """None for a command that is given outside any project."""
+        try:
+            return self.project.id
+        except SpwnError:
+            return None
+
+    @property
     def is_in_project(self) -> bool:
         return not self._project_id or str(self.project.dir) == self.cwd
 
@@ -81,8 +89,8 @@ class Person:
         """The variables for work that is about to start, which is when a change to the settings is noticed."""
         self._projects.reload_settings()
         if not self.is_in_project:  # one project's keys are not another's
-            return self._projects.kept_environment(None, {})
-        return self._projects.environment(self.variables)
+            return self._projects.kept_environment(self.project.id, None, {})
+        return self._projects.environment(self.project_id, self.variables)
 
     @cached_property
     def principal(self) -> Principal:

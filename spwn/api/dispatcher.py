@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from spwn.api import secret_rules
 from spwn.api.caller import Caller
 from spwn.api.operation import AnySessionRef, InRepo, Operation, SessionRef, anyone, withheld_from
 from spwn.api.other_projects import moved_to
@@ -50,6 +51,8 @@ class Dispatcher:
                 raise SpwnError("needs-step", f"every wake of an event run would do {name} again: {advice}")
             caller = self._where_it_works(caller, params)
             session = self._session(caller, params) if isinstance(params, SessionRef) else None
+            if caller.attempt and caller.env.has_secrets:
+                secret_rules.require_kept(operation, arguments, caller.env, session)
             given = {
                 name: params if name == "params" else session if kind is Session else self._part(kind, caller)
                 for name, kind in operation.parameters.items()

@@ -87,6 +87,7 @@ class Operation:
     waiting: Callable[[Any], str] | None
     ends_on_hang_up: bool
     for_newer_clients: bool
+    mcp: str | None
 
     @functools.cached_property
     def parameters(self) -> dict[str, type]:
@@ -114,6 +115,7 @@ def operation(
     waiting: Callable[[Any], str] | None = None,
     ends_on_hang_up: bool = False,
     for_newer_clients: bool = False,
+    mcp: str | None = None,
 ) -> Callable[[Callable[..., Awaitable[Any]]], Operation]:
     """Declares an operation.
 
@@ -126,6 +128,7 @@ def operation(
         waiting: Says, from the parameters, what a run that has called it is waiting for.
         ends_on_hang_up: It is cancelled if its HTTP caller goes away. Any other operation is finished regardless.
         for_newer_clients: A command from a newer release may call it without replacing this server.
+        mcp: Its name as a tool of `spwn mcp`. Without one, a person's own agent cannot call it.
     """
     if workflow and not needs:
         raise TypeError(f"{workflow} must say what permission it needs")
@@ -140,6 +143,7 @@ def operation(
         waiting=waiting,
         ends_on_hang_up=ends_on_hang_up,
         for_newer_clients=for_newer_clients,
+        mcp=mcp,
     )
 
 

@@ -18,9 +18,14 @@ _SESSION = word("SESSION", "its id, or the start of it")
 _COMMAND = switch("--command", "the prompt starts with one of the agent's own commands, such as /compact")
 _DETACH = switch("-d --detach", "return without waiting for the agent")
 
+_SECRET = word("NAME", "as a variable is named, such as ANTHROPIC_API_KEY")
+_FOR_PROJECT = switch("--project", "for this project alone")
+
 _GROUPS = {
     "session": "start, follow, unblock, land or delete a session",
     "packet": "write, check and run a folder of prompts with contracts",
+    "secret": "keep keys and passwords for workflows and agents",
+    "notify": "try the notifications",
     "token": "save or forget the GitHub token",
     "service": "keep the server up across crashes and reboots",
 }
@@ -71,7 +76,11 @@ _COMMANDS: dict[str, Command] = {
             option("--source", "who is sending it"),
         ],
     ),
-    "inbox": ("inbox.listed", "list what waits for a person", [option("--after", "only what came after this cursor")]),
+    "inbox": (
+        "inbox.listed",
+        "list what waits for a person",
+        [option("--after", "only what came after this cursor"), switch("--all", "in every project")],
+    ),
     "reply": (
         "inbox.reply",
         "answer an item in the inbox",
@@ -211,6 +220,34 @@ _COMMANDS: dict[str, Command] = {
             word("OPTION", "a possible answer", nargs="*"),
             option("--header", "a short label for the question"),
             switch("--multi", "several options may be chosen; they are printed with commas between"),
+        ],
+    ),
+    "notify test": ("notifications.test", "send a message to each URL in [notify]", []),
+    "webhook": ("notifications.webhook", "print the path and the secret of a workflow's webhook", [_NAME]),
+    "secret set": (
+        "secrets.save",
+        "keep a secret, which is read from standard input",
+        [_SECRET, _FOR_PROJECT, word("VALUE", argparse.SUPPRESS, nargs="*")],
+    ),
+    "secret list": ("secrets.listed", "list the names of the secrets", []),
+    "secret remove": ("secrets.remove", "forget a secret", [_SECRET, _FOR_PROJECT]),
+    "usage": (
+        "usage.show",
+        "show what agents have cost",
+        [
+            option("--by", "workflow unless given", choices=["workflow", "agent", "model", "day", "project"]),
+            option("--since", "from this day on, as in 2027-01-31", metavar="DATE"),
+            switch("--all", "in every project"),
+        ],
+    ),
+    "gc": ("upkeep.gc", "free disk space, losing no work", [switch("--dry-run", "only say what would be removed")]),
+    "backup": ("upkeep.backup", "write the store, the settings and all unlanded work to a file", [word("FILE")]),
+    "restore": (
+        "upkeep.restore",
+        "fill an empty SPWN_HOME from a backup",
+        [
+            word("FILE"),
+            option("--project", "a project's folder has moved", action="append", default=[], metavar="OLD=NEW"),
         ],
     ),
     "service install": ("service.install", "install and start a systemd or launchd user unit", []),

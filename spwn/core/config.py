@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from spwn.core import limits
+from spwn.core.budgets import MachineBudget
 from spwn.core.errors import SpwnError
 from spwn.core.hosts import require_valid
 from spwn.core.models import InputModel, TomlFile, parse, parse_toml
@@ -58,9 +59,11 @@ class Config(TomlFile):
     integrate_timeout_seconds: float = Field(30 * 60, gt=0)
     usage_limit_pause_seconds: float = Field(60, ge=0)
     keep_runs_days: float = Field(30, ge=0, le=1e6)
+    keep_worktrees_days: float = Field(7, ge=0, le=1e6)
     server_idle_seconds: float = Field(10 * 60, gt=0)
     atp_pause_seconds: float = Field(60 * 60, gt=0, le=2 * 60 * 60)
     env: dict[str, str] = Field(default_factory=dict)
+    budget: MachineBudget | None = None
     confine: MachineConfine = Field(default_factory=MachineConfine)
 
 

@@ -2,12 +2,14 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from spwn.core.errors import SpwnError
 from spwn.core.fingerprints import Fingerprints
-from spwn.core.masking import Masks, mask, masks_for
+from spwn.core.masking import Masks, could_be_a_secret, mask, masks_for
+from spwn.core.secrets import Secrets
 
 OWNER = "SPWN_OWNER"
 """Marks every process that spwn starts, and so their descendants, with who must end it."""
@@ -23,7 +25,7 @@ _NEVER_INHERITED = {
 }
 _SHELL_NOTES = {"_", "SHLVL", "PWD", "OLDPWD"}
 _BASIC = re.compile(
-    r"HOME|USER|LOGNAME|SHELL|PATH|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSH_AUTH_SOCK"
+    r"HOME|USER|LOGNAME|SHELL|PATH|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS"
     r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
 )
 _STORED = ("PATH", "TZ", "LANG", "LC_ALL", "LC_MESSAGES", "SPWN_AGENT", "GITHUB_API_URL", "GITHUB_GRAPHQL_URL")
@@ -45,7 +47,8 @@ def outside_of(folder: Path, search_path: str) -> str:
 class Environment:
     """The variables of the command that a piece of work was started by, over the `defaults` in `[env]`.
 
-    It masks the secrets among those, and the `stored_secrets`, which may have been anybody's.
+    It masks the secrets among those, and the `stored_secrets`, which may have been anybody's. The `secrets` are those
+    of `spwn secret`. One takes the place of a variable of its name, and is otherwise given to no child.
     """
 
     def __init__(
@@ -54,7 +57,13 @@ class Environment:
         saved_token: str | None = None,
         defaults: Mapping[str, str] | None = None,
         stored_secrets: Fingerprints | None = None,
+        secrets: Secrets | None = None,
+        project: str | None = None,
     ) -> None:
+        self._secrets = secrets or Secrets()
+        self._project = project
+        self._named_secrets: set[str] = set()
+        self._is_for_a_sandbox = False
         self._stored_secrets = stored_secrets or Fingerprints()
         self._given = variables
         self._defaults = defaults or {}
@@ -75,11 +84,77 @@ class Environment:
     def _inherited(self) -> Mapping[str, str]:
         return {name: value for name, value in self._variables.items() if name not in _NEVER_INHERITED}
 
+    @property
+    def secrets(self) -> Mapping[str, str]:
+        """Those of `spwn secret`, as they are now."""
+        return self._secrets.values(self._project)
+
+    @property
+    def has_secrets(self) -> bool:
+        return bool(self._secrets.known)
+
+    @property
+    def secret_masks(self) -> Masks:
+        return self._secrets.masks(self._project)
+
+    @property
+    def distinctive_masks(self) -> Masks:
+        """Those of `secret_masks` that are not in a project's files by chance, as a short word would be."""
+        return {text: shown for text, shown in self.secret_masks.items() if could_be_a_secret(text)}
+
+    @property
+    def storable_masks(self) -> Masks:
+        """Those whose fingerprints the store may hold, which it may not for a value from `spwn secret`."""
+        withheld = self.secret_masks
+        return {text: shown for text, shown in self.masks.items() if text not in withheld} if withheld else self.masks
+
     def get(self, name: str) -> str | None:
-        return self._variables.get(name) or None
+        return (self.secrets.get(name) or self._variables[name] or None) if name in self._variables else None
+
+    def secret(self, name: str) -> str | None:
+        return self.secrets.get(name) or (f"{name}-for-tests" if self._secrets.are_made_up else None)
+
+    def why_secrets_are_missing(self, names: Iterable[str]) -> str | None:
+        if not (missing := [name for name in names if not self.secret(name)]):
+            return None
+        commands = ", ".join(f"`spwn secret set {name}`" for name in missing)
+        verb = "is" if len(missing) == 1 else "are"
+        return f"meta.secrets names {', '.join(missing)}, which {verb} not set: run {commands}"
+
+    def require_secrets(self, names: Iterable[str], workflow: str) -> None:
+        if why := self.why_secrets_are_missing(names):
+            raise SpwnError("not-found", f"{workflow} cannot start, since {why}", reason="secret")
+
+    def note_reader(self, workflow: str, names: Iterable[str]) -> None:
+        """Is called before a workflow runs, with the secrets that its `meta` names."""
+        self._named_secrets.update(names)
+        self._secrets.readers.setdefault(f"{self._project}/{workflow}", set()).update(names)
+
+    def may_use_secret(self, name: str) -> bool:
+        return name in self._named_secrets or name in self._variables
+
+    def secrets_in(self, text: str) -> list[str]:
+        """Names those of `spwn secret` that are in `text`, and not by chance: distinctive, or read by this work."""
+        found = [each for each in self._secrets.current if any(map(text.__contains__, each.masks))]
+        named = {
+            each.value for each in found if each.name in self._named_secrets and each.project in (None, self._project)
+        }
+        return [
+            each.name
+            for each in found
+            if (each.name in self._named_secrets if each.value in named else each.is_distinctive)
+        ]
+
+    def mask_secrets(self, text: str) -> str:
+        """Masks those that `secrets_in` finds, and nothing else."""
+        shown = {f"***{name}***" for name in self.secrets_in(text)}
+        return mask(text, {secret: each for secret, each in self.secret_masks.items() if each in shown})
 
     def with_variables(self, more: Mapping[str, str]) -> "Environment":
-        return Environment({**self._given, **more}, self._token, self._defaults, self._stored_secrets)
+        given = {**self._given, **more}
+        changed = Environment(given, self._token, self._defaults, self._stored_secrets, self._secrets, self._project)
+        changed._named_secrets = self._named_secrets
+        return changed
 
     def gives_children_the_same_as(self, other: "Environment") -> bool:
         """Tells whether a child would get the same variables from both, apart from a shell's own notes."""
@@ -87,12 +162,21 @@ class Environment:
         return all(ours.get(name) == theirs.get(name) for name in (ours.keys() | theirs.keys()) - _SHELL_NOTES)
 
     def for_child(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
-        return {**self._inherited, **(extra or {})}
+        replaced = {} if self._is_for_a_sandbox else self.secrets
+        newer = {name: value for name, value in replaced.items() if name in self._inherited}
+        return {**self._inherited, **newer, **(extra or {})}
+
+    def for_sandbox(self) -> dict[str, str]:
+        """Gives the variables that a confined process's are chosen from, none of which holds a secret's value."""
+        return {name: value for name, value in self.for_child().items() if not self.is_secret(name, value)}
+
+    def is_secret(self, name: str, value: str) -> bool:
+        return name in self.secrets or bool(self.secrets_in(value))
 
     def giving_children(self, variables: Mapping[str, str]) -> "Environment":
         """Gives an environment that masks the same secrets, and whose children have only `variables`."""
         changed = copy.copy(self)
-        changed._inherited = variables
+        changed._inherited, changed._is_for_a_sandbox = variables, True
         return changed
 
     def for_store(self) -> dict[str, str]:
@@ -105,8 +189,8 @@ class Environment:
         self._token = token
 
     def mask(self, text: str) -> str:
-        return mask(text, {**self._stored_secrets.masks_in(text), **self.masks})
+        return mask(text, {**self._stored_secrets.masks_in(text), **self.masks, **self.secret_masks})
 
     def note_secrets_in(self, text: str) -> None:
         """Is called before `text` is stored unmasked, so that whoever is shown it later has its secrets masked."""
-        self._stored_secrets.note(text, self.masks)
+        self._stored_secrets.note(text, self.storable_masks)

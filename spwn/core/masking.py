@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 Masks = Mapping[str, str]
 """Each secret, with the text that is shown in its place."""
@@ -14,7 +14,7 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
 _PATH = re.compile(r"(~|\.{,2})/[^\n]*|[\w.-]+(/[\w.-]+)+\.[a-z]{2,4}")
 _BASE64 = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z\d+/=]{24,}")  # of which one in 64 starts like a path
-_JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 
 
 def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
@@ -23,8 +23,14 @@ def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
         form: f"***{name}***"
         for name, value in variables.items()
         for secret in _secrets_in(name, value.strip())
-        for form in (secret, json.dumps(secret, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1])
+        for form in _forms_of(secret)
     }
+
+
+def masks_of(name: str, value: str) -> dict[str, str]:
+    """Gives the masks for a value that is known to be a secret, whatever it looks like, in a URL's form too."""
+    parts = [value.strip(), quote(value.strip(), safe=""), *_secrets_in("SECRET", value.strip())]
+    return {form: f"***{name}***" for part in parts for form in _forms_of(part)}
 
 
 def mask(text: str, masks: Masks) -> str:
@@ -38,12 +44,16 @@ def mask_json(text: str, mask_text: Callable[[str], str]) -> str:
     """Masks the strings in a JSON text, which stays JSON."""
     if mask_text(text) == text:
         return text
-    return _JSON_STRING.sub(lambda found: json.dumps(mask_text(json.loads(found[0]))), text)
+    return JSON_STRING.sub(lambda found: json.dumps(mask_text(json.loads(found[0]))), text)
 
 
 def could_be_a_secret(text: str) -> bool:
     is_path = _PATH.fullmatch(text) and not _BASE64.fullmatch(text)
     return len(text) >= _SHORTEST and not (is_path or _PLAIN_WORD.fullmatch(text))
+
+
+def _forms_of(secret: str) -> tuple[str, ...]:
+    return secret, json.dumps(secret, ensure_ascii=False)[1:-1], json.dumps(secret)[1:-1]
 
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:

@@ -56,8 +56,15 @@ class SavedToken:
         self._path.unlink(missing_ok=True)
 
 
+def token_in_secrets(env: Environment) -> Token | None:
+    name = next((name for name in GITHUB_TOKENS if name in env.secrets), None)
+    return _validated(env.secrets[name], f"the secret {name}") if name else None
+
+
 async def find_token(env: Environment, saved: SavedToken, launcher: Launcher) -> Token:
-    """Returns the first token found in the environment, the saved file or `gh`. Raises `denied` if there is none."""
+    """Returns the first token found in the secrets, the variables, the saved file or `gh`, or raises `denied`."""
+    if token := token_in_secrets(env):
+        return token
     for name in GITHUB_TOKENS:
         if value := env.get(name):
             return _validated(value, name)

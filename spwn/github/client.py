@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.http import Response, is_read
-from spwn.github.account import Server, Token
+from spwn.github.account import Server, Token, token_in_secrets
 from spwn.github.gateway import Call, Gateway
 from spwn.github.graphql import has_failed, is_mutation
 from spwn.github.replies import body_of, error_message, errors_in, is_binary, next_page, query_of
@@ -32,7 +32,7 @@ class GitHub:
 
     async def token(self) -> Token:
         async with self._finding:
-            self._token = self._token or await self._gateway.token_for(self._env)
+            self._token = token_in_secrets(self._env) or self._token or await self._gateway.token_for(self._env)
             return self._token
 
     async def rest(

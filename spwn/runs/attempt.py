@@ -125,7 +125,11 @@ class Attempt:
             "project": project_json(self.principal.project),
             "workflow": {"name": row.workflow, "runId": row.id},
             "isChild": row.parent is not None,
+            "secrets": self.meta.secrets,
         }
+        if self.meta.secrets:
+            self.principal.env.note_reader(row.workflow, self.meta.secrets)
+            sandbox.lend("secret", self._secret)
         sandbox.lend("record", self.journal.record)
         sandbox.lend("keepThrown", self._keep_thrown)
         sandbox.use_region(self.principal.env.for_child())
@@ -152,6 +156,9 @@ class Attempt:
                 undo()
             for scope in self._scopes.values():
                 await scope.end()
+
+    def _secret(self, name: str) -> str | None:
+        return self.principal.env.secret(name) if name in self.meta.secrets else None
 
     def _keep_thrown(self, text: str) -> None:
         """Keeps the first, since what the code throws while it is being ended did not end it."""

@@ -104,7 +104,7 @@ class Autostarts:
     async def _start(self, entry: Autostart, *, with_the_server: bool) -> None:
         project, due = self._projects.with_id(entry.project), entry.next_at
         try:
-            env = self._projects.kept_environment(entry.variables, entry.env)
+            env = self._projects.kept_environment(entry.project, entry.variables, entry.env)
             pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
             await self._follow(entry, meta := pinned.workflow.valid_meta())
             if not (latest := self._entry(project, entry.workflow)):  # a command may have come meanwhile
@@ -147,7 +147,7 @@ class Autostarts:
         await self._projects.catalog(project).all()  # so that the next command finds them read
         for entry in self._store.projects.autostarts(project.id):
             with contextlib.suppress(SpwnError):  # which is reported when it is next due
-                env = self._projects.kept_environment(entry.variables, entry.env)
+                env = self._projects.kept_environment(entry.project, entry.variables, entry.env)
                 pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
                 await self._follow(entry, pinned.workflow.valid_meta())
 
@@ -162,7 +162,7 @@ class Autostarts:
         self._activity.notify()
 
     def _next_at(self, entry: Autostart, schedule: Schedule) -> int | None:
-        variables = self._projects.kept_environment(entry.variables, entry.env).for_child()
+        variables = self._projects.kept_environment(entry.project, entry.variables, entry.env).for_child()
         return schedule.next_after(now_ms(), variables.get("TZ"))
 
     async def _drop(self, entry: Autostart | None) -> None:

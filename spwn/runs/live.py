@@ -63,7 +63,7 @@ class LiveRuns:
         project = self._projects.with_id(row.project)
         if env is None and row.variables and not self._variables.has(row.variables):
             self.logs.of(row.key).add("warn", "its variables have been lost, so it has only the basic ones and [env]")
-        env = env or self._projects.kept_environment(row.variables, row.env)
+        env = env or self._projects.kept_environment(row.project, row.variables, row.env)
         run = self._new_run(row, project, env, self.logs.of(row.key))
         self.runs[row.key] = run
         parent = self.runs.get(row.parent or 0)

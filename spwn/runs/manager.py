@@ -124,6 +124,7 @@ class Runs:
     ) -> RunRow:
         """Gives the row of a new run, which is not stored yet. Its code is."""
         meta = workflow.valid_meta()
+        env.require_secrets(meta.secrets, workflow.name)
         env.note_secrets_in(json.dumps(inputs))
         return RunRow(
             project=project.id,
@@ -207,7 +208,7 @@ class Runs:
     def own_environment(self, row: RunRow, otherwise: Environment) -> Environment:
         """Gives the variables of a run that is stuck, for a resume that is no command of its own, as from the inbox."""
         kept = self._store.variables.read(row.variables) if row.status == "stuck" else None
-        return otherwise if kept is None else self._projects.environment(kept)
+        return otherwise if kept is None else self._projects.environment(row.project, kept)
 
     async def stop(self, project: Project, reference: str, *, every: bool = False) -> list[RunRow]:
         """Stops a run for a person. A workflow's name stands for its one open run or, with `every`, for them all."""

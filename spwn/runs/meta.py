@@ -6,14 +6,15 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StrictBool, model_validator
 
 from spwn.core import limits
+from spwn.core.budgets import Budget
 from spwn.core.config import ConfineOption
 from spwn.core.errors import did_you_mean
 from spwn.core.models import AlsoAccepts
+from spwn.core.secrets import SecretName
 from spwn.runs.extensible import Extensible
 from spwn.runs.inputs import Input, fill
 from spwn.runs.permissions import Permissions
 from spwn.runs.schedule import Schedule
-from spwn.sessions.principal import Budget
 
 
 class Meta(Extensible):
@@ -33,6 +34,8 @@ class Meta(Extensible):
     """A cron expression. On while the workflow's autostart is."""
     budget: Budget | None = None
     """Once it is spent, live turns are interrupted and new ones reject with `budget`. It survives restarts."""
+    secrets: list[SecretName] = Field(default_factory=list)
+    """The secrets that it reads as `spwn.secrets`. It does not start without them."""
     confine: ConfineOption | None = None
     """For each of its sessions that has no `confine` of its own."""
     permissions: Permissions | None = None

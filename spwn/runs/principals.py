@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 
+from spwn.core.budgets import Budget
 from spwn.core.config import Confine
 from spwn.core.environment import Environment
 from spwn.core.project import Project
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.permissions import Grant, Permissions
 from spwn.runs.projects import Projects
-from spwn.sessions.principal import Budget, Payer, Principal
+from spwn.sessions.principal import Payer, Principal
 from spwn.store import Store
 from spwn.store.runs import RunRow
 from spwn.store.sessions import TurnRow
@@ -68,7 +69,7 @@ def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waite
     A turn that has none kept goes on with the waiter's.
     """
     kept = store.variables.read(turn.variables)
-    env = waiter.env if kept is None else projects.afresh(kept)
+    env = waiter.env if kept is None else projects.afresh(waiter.home.id, kept)
     if turn.run is not None and (row := store.runs.get(turn.run)):
         project, ancestors = projects.with_id(row.project), store.runs.ancestors(row)
         sender = principal_of(row, ancestors, project, env, logs.of(row.key), waiter.stopped)

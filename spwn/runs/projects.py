@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
 from spwn.core.checkouts import identity_of
@@ -79,29 +79,33 @@ class Projects:
     def reload_settings(self) -> None:
         self._settings.reload()
 
-    def environment(self, variables: Mapping[str, str]) -> Environment:
-        return Environment(variables, self._token.read(), self._settings.current.env, self._store.secrets)
+    def environment(self, project_id: str | None, variables: Mapping[str, str]) -> Environment:
+        """Gives a command's variables, with the secrets of the project that it was given in, if any."""
+        store, defaults = self._store, self._settings.current.env
+        return Environment(variables, self._token.read(), defaults, store.secrets, store.vault_secrets, project_id)
 
-    def afresh(self, variables: Mapping[str, str]) -> Environment:
+    def afresh(self, project_id: str | None, variables: Mapping[str, str]) -> Environment:
         """Like `environment`, for work that no command has just asked for. A slip in the settings does not fail it."""
         with contextlib.suppress(SpwnError):
             self._settings.reload()
-        return self.environment(variables)
+        return self.environment(project_id, variables)
 
-    def why_settings_are_missing(self) -> str | None:
-        """Gives the mistake that has kept this server from ever loading the settings, and so from knowing `[env]`."""
+    def why_it_must_wait(self, project_id: str, secrets: Sequence[str]) -> str | None:
+        """Tells why a run cannot go on yet: this server has never known `[env]`, or a secret is not at hand."""
         try:
             if not self._settings.have_loaded:
                 self._settings.reload()
         except SpwnError as error:
             return error.message
-        return None
+        if why := self._store.vault.why_unreadable(project_id):
+            return why
+        return self.environment(project_id, {}).why_secrets_are_missing(secrets) if secrets else None
 
-    def kept_environment(self, key: str | None, stored: Mapping[str, str]) -> Environment:
+    def kept_environment(self, project_id: str | None, key: str | None, stored: Mapping[str, str]) -> Environment:
         """Gives the variables that are kept under `key`. Without those, it gives the user's basic ones and `stored`."""
         if (kept := self._store.variables.read(key)) is not None:
-            return self.afresh(kept)
-        return self.afresh({**basic(os.environ), **stored})
+            return self.afresh(project_id, kept)
+        return self.afresh(project_id, {**basic(os.environ), **stored})
 
     def new_catalog(self, project: Project, folder: Path) -> Catalog:
         """`folder` has the project's workflows, or another branch's. Either way, packages are those on disk."""

@@ -243,19 +243,19 @@ class Run:
             await self._set_status("running")
 
     async def _wait_for_settings(self) -> None:
-        """A run that went on without `[env]` could do the wrong thing, so it waits, and the inbox is told."""
+        """A run that went on without `[env]` or a secret could go wrong, so it waits, and the inbox is told."""
         inbox, trouble = self._store.inbox, f"settings:{self.row.key}"
-        if not (why := self._projects.why_settings_are_missing()):
+        if not (why := self._projects.why_it_must_wait(self.row.project, self.meta.secrets)):
             return await inbox.end_trouble(self.row.project, trouble)
-        self._say("warn", f"waiting until the settings load: {why}")
+        self._say("warn", f"waiting, since {why}")
         await inbox.report_trouble(self.row.project, trouble, f"{self.row.ref} waits, since {why}", self.row.key)
-        while self._projects.why_settings_are_missing() and not self._stop.done():
+        while self._projects.why_it_must_wait(self.row.project, self.meta.secrets) and not self._stop.done():
             await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
         self._refresh_principal()
         return None if self._stop.done() else await inbox.end_trouble(self.row.project, trouble)
 
     def _refresh_principal(self) -> None:
-        env = self._projects.afresh(self.variables)
+        env = self._projects.afresh(self.row.project, self.variables)
         self._principal = principal_of(self.row, self._ancestors, self.project, env, self.log, self._stop)
 
     def _say(self, level: str, text: str) -> None:

@@ -68,6 +68,7 @@ from spwn.sessions.trial import TRIAL_PREFIX
 from spwn.store import Store
 from spwn.store.changes import Changes
 from spwn.store.runs import RunRow
+from spwn.upkeep.upkeep import Upkeep
 from spwn.workers.jobs import Jobs
 
 if TYPE_CHECKING:
@@ -107,6 +108,7 @@ class Service:
         self.projects.listeners.append(self._note_saved_files)
         self._build_sessions(script)
         self._build_runs(typescript, new_sandbox, stand_in)
+        self.upkeep = Upkeep(home, self.settings, store, self.projects, self.sessions, self._repositories)
         self._provide_to_operations()
         with contextlib.suppress(SpwnError):  # the commands that need the settings say what is wrong with them
             self.settings.reload()
@@ -145,7 +147,7 @@ class Service:
         home, store, tasks = self.home, self.store, self._session_tasks
         self._repositories = repositories = ProjectRepositories(self.launcher, self.settings, self._token)
         self._agents = agents = AgentCatalog(home.agents, self.settings, store.projects, self.launcher, script)
-        self._ledger = ledger = Ledger(store.spending, store.sessions, agents, tasks)
+        self._ledger = ledger = Ledger(store, self.settings, agents, tasks)
         self._notifier = notifier = Notifier(self._bus, store.inbox, self._changes, self.activity, tasks)
         base_files = BaseFiles(repositories, store.projects, store.sessions)
         self._pinned = pinned = PinnedFiles(base_files, self._hooks, agents, home.cache)
@@ -227,8 +229,9 @@ class Service:
         provide(self, self.home, self.settings, self.lifetime, self._changes, self._hooks, self._token, self._gateway)
         provide(store, store.inbox, store.journal, store.projects, store.runs, store.sessions, store.state)
         provide(self.projects, self.live, self.runs, self.views, self.events, self.replies, self.autostarts)
+        provide(store.spending, store.vault)
         provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
-        provide(self.children, self._notifier)
+        provide(self.children, self._notifier, self.upkeep)
         provide(RunFollower(self.live, self.views, self.lifetime))
         provide(self._http, kind=Http)
         provide(self.launcher, kind=Launcher)
@@ -242,6 +245,7 @@ class Service:
     async def _resume(self) -> None:
         """Every request waits for this. So a part that fails is logged, and stops neither the rest nor the server."""
         store = self.store
+        await store.vault.load()
         with _logging_failure("cleaning up half-made sessions"):
             self.sessions.recover(self._unattended)
         for trial in self.home.worktrees.glob(f"*/{TRIAL_PREFIX}*"):
@@ -257,6 +261,7 @@ class Service:
         with _logging_failure("autostarting"):
             self.autostarts.with_the_server()
         self._clock_task.start(self.clock.tick())
+        self._clock_task.start(self.upkeep.keep_tidy())
 
     async def _remove_trial(self, trial: Path) -> None:
         """A trial merge holds nobody's work, so one whose project the store does not know is simply deleted."""
@@ -273,7 +278,7 @@ class Service:
     def _unattended(self, project_id: str) -> Principal:
         """Gives the principal for cleaning up in a project, which logs to the server's own log."""
         project = self.projects.with_id(project_id)
-        env = self.projects.kept_environment(None, {})
+        env = self.projects.kept_environment(project_id, None, {})
         return Principal(project, env, lambda level, text: logging.getLogger("spwn").warning(text))
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from pathlib import Path
 
 from spwn.agents import confined
@@ -72,14 +72,20 @@ class SessionAgent:
         self._table = table
         self._home = home
         self._process_env = self._latest_env = Environment({})
+        self._process_secrets: Mapping[str, str] = {}
         self._log: Callable[[str, str], None] = lambda level, text: None
         self._held_until = 0.0
         self._is_afresh = False
         self._closing: asyncio.Task[None] | None = None
+        toolbox.fit_to_hear = self.fit_to_hear
 
     def mask(self, text: str) -> str:
         """Hides the secrets that the process was started with, and those of the latest turn."""
         return mask(self._latest_env.mask(self._process_env.mask(text)), self.kit.masks)
+
+    def fit_to_hear(self, text: str) -> str:
+        """A confined agent is never told a value from `spwn secret`."""
+        return self._latest_env.mask_secrets(text) if self._row.confine is not None else text
 
     def note_secrets_in(self, text: str) -> None:
         for env in (self._process_env, self._latest_env.with_variables(self.kit.equipment.secrets)):
@@ -105,7 +111,7 @@ class SessionAgent:
                 async with asyncio.timeout(seconds):
                     return await self._choose(self.connection, options), None
             await self.close()  # two processes on one conversation lose turns
-            self._process_env = principal.env
+            self._process_env, self._process_secrets = principal.env, principal.env.secrets
             async with self.capacity.starts, asyncio.timeout(seconds):
                 connection = await self._start(principal)
             if prepared:
@@ -176,7 +182,10 @@ class SessionAgent:
             if not self._can_restart:
                 raise SpwnError("invalid", f"{self.id} cannot load its conversation, so its equipment cannot change")
             return True
-        if principal.env.gives_children_the_same_as(self._process_env):
+        if (
+            principal.env.gives_children_the_same_as(self._process_env)
+            and principal.env.secrets == self._process_secrets
+        ):
             return False
         if not self._can_restart:
             why = "it cannot load its conversation, so it keeps the variables that it was started with"
@@ -195,6 +204,8 @@ class SessionAgent:
         if self.kit.is_incomplete:
             lost = "its env and mcpServers are no longer kept: give them to sessions.ensure again"
             raise SpwnError("not-found", f"session {row.short_id} cannot start its agent, as {lost}")
+        if row.confine is not None:
+            self._require_no_secret(principal)
         script = self._catalog.script_for(principal)
         if (equipment.serves_tools or equipment.deny) and not script:
             address = await self.toolbox.open(worktree.site.serve_relay(self.toolbox.accept))
@@ -214,6 +225,15 @@ class SessionAgent:
                 self.connection = AgentConnection(setup, visit.launcher, self._log_or_pass_on, self.ask)
             await (connection := self.connection).start(worktree.folder, self._variables(visit.env, principal))
             return connection
+
+    def _require_no_secret(self, principal: Principal) -> None:
+        """The model's key is the exception, since the gateway keeps it."""
+        agent = self._catalog.available(principal.project, principal.env, principal.branch).get(self.id)
+        keys = agent.definition.confine.key if agent.definition.confine else []
+        given = self.kit.equipment.model_dump_json(exclude={"env": set(keys)})
+        if names := principal.env.secrets_in(given):
+            why = f"so its agent cannot be given the secret {names[0]}: use that in a tool, which runs in the workflow"
+            raise SpwnError("denied", f"session {self._row.short_id} is confined, {why}", reason="secret")
 
     def _as_started(self, agent: Agent, principal: Principal) -> Agent:
         """A confined agent reaches its model through the gateway, which has the key that it is not given."""

@@ -1,41 +1,54 @@
 """Records what turns cost, and holds runs to their budgets. The totals are in the store, so they survive a restart."""
 
-import datetime
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from spwn.agents.protocol import Reply, Update
+from spwn.core.budgets import Budget, Period
+from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
-from spwn.core.waiting import Tasks, now, now_ms
+from spwn.core.waiting import Tasks, now_ms
 from spwn.gateway.access import Metered
+from spwn.sessions import budget_notices
 from spwn.sessions.agent_catalog import AgentCatalog
-from spwn.sessions.principal import Account, Budget, Principal
+from spwn.sessions.principal import Account, Principal
 from spwn.sessions.reservations import Reservation, Reservations
+from spwn.store import Store
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
-from spwn.store.spending import Charge, SpendingTable, Spent
+from spwn.store.spending import Charge, Spent
 
 
 class Ledger:
-    def __init__(self, spending: SpendingTable, sessions: SessionTable, agents: AgentCatalog, tasks: Tasks) -> None:
+    def __init__(self, store: Store, settings: Settings, agents: AgentCatalog, tasks: Tasks) -> None:
         self.live: dict[Meter, Callable[[SpwnError], None]] = {}
         """The meter of each turn that is queued or under way, with the function that ends that turn."""
         self.reservations = Reservations(self.spent)
-        self._spending = spending
-        self._sessions = sessions
+        self._spending = store.spending
+        self._sessions = store.sessions
+        self._inbox = store.inbox
+        self._settings = settings
         self._agents = agents
         self._tasks = tasks
 
+    def budgets_of(self, principal: Principal) -> dict[Account, Budget]:
+        """Gives its own, its ancestors' and the machine's."""
+        machine = self._settings.current.budget
+        return {**principal.budgets, Account.of_the_machine(machine): machine} if machine else principal.budgets
+
     def admit(self, principal: Principal, agent_id: str | None, *, is_confined: bool) -> None:
         """Refuses a turn that the principal's budget has no room for, or could not keep count of."""
+        with contextlib.suppress(SpwnError):  # so that a run which lasts for weeks learns of a change to [budget]
+            self._settings.reload()
         if refusal := self.overspent(principal):
             raise refusal
-        if counts_only_usd(principal):
+        if counts_only_usd(budgets := self.budgets_of(principal)):
             agent = self._agents.choose(principal, agent_id)
             if is_confined and (table := agent.definition.confine) and table.api and table.key:
                 return
             runs = [payer.run for payer in principal.payers if payer.budget and payer.budget.tokens is None]
             if not agent.definition.reports_cost or any(self._spending.went_unpriced(run, agent.id) for run in runs):
-                raise unpriced(agent.name)
+                raise unpriced(agent.name, budgets)
 
     def admit_request(self, session: SessionRow, principal: Principal) -> "Meter":
         """Gives a meter for a request through the gateway that belongs to no turn, if the budget has room for it."""
@@ -64,24 +77,33 @@ class Ledger:
         for meter, end in list(self.live.items()):
             is_its_own = meter.is_metered and meter.reservation is reservation
             sender = meter.principal
-            if any(payer.workflow in workflows for payer in sender.payers) and not is_its_own:
+            may_share = self._settings.current.budget or any(payer.workflow in workflows for payer in sender.payers)
+            if may_share and not is_its_own:
                 if sender.run not in refusals:
                     refusals[sender.run] = self.overspent(sender)
                 if refusal := refusals[sender.run]:
                     end(refusal)
         self.reservations.admit()
+        for account, budget in self.budgets_of(reservation.principal).items():
+            with contextlib.suppress(SpwnError):  # the next charge tries again
+                await budget_notices.tell_if_due(
+                    self._inbox, reservation.principal, account, budget, self.spent(account)
+                )
 
     def spent(self, account: Account) -> Spent:
-        """Gives what counts against a budget: a run's spending, or its workflow's since midnight, with children's."""
+        """Gives what counts against a budget: a run's spending, or the day's or month's, with children's."""
         if account.run is not None:
             return self._spending.by_run(account.run)
-        midnight = datetime.datetime.combine(datetime.date.fromtimestamp(now()), datetime.time())
-        return self._spending.by_workflow(account.project, account.workflow, int(midnight.timestamp() * 1000))
+        since = Period.current(account.per).start.isoformat()
+        if account.is_the_machines:
+            return self._spending.by_all(since)
+        return self._spending.by_workflow(account.project, account.workflow, since)
 
     def overspent(self, principal: Principal, *, with_unstored: bool = False) -> SpwnError | None:
-        for account, budget in principal.budgets.items():
+        for account, budget in self.budgets_of(principal).items():
             if why := self._why_spent(account, budget, with_unstored=with_unstored):
                 owner = "the" if account.workflow == principal.workflow else f"{account.workflow}'s"
+                owner = "this machine's" if account.is_the_machines else owner
                 return SpwnError("budget", f"{owner} budget of {why}")
         return None
 
@@ -116,12 +138,16 @@ class Meter:
         tasks: Tasks,
     ) -> None:
         self.principal = principal
-        self.reservation = Reservation(principal, session.id, *((turn.position, turn.prompt) if turn else ()))
+        self.reservation = Reservation(
+            principal, ledger.budgets_of(principal), session.id, *((turn.position, turn.prompt) if turn else ())
+        )
         self.is_metered = False
         self.estimated_usd = 0.0
         """What the turn has cost since its agent last reported a cost."""
         self.unstored: list[Metered] = []
         self._usd_a_token = 0.0
+        self._model: str | None = None
+        self._dearest_request = -1.0
         self._session = session
         self._turn = turn
         self._ledger = ledger
@@ -135,8 +161,8 @@ class Meter:
 
     async def begin(self, model: str | None, *, is_metered: bool) -> None:
         """An estimate's tokens are priced as cached ones, which most of them are."""
-        self.is_metered = is_metered
-        if not is_metered and any(budget.usd is not None for budget in self.principal.budgets.values()):
+        self.is_metered, self._model = is_metered, model
+        if not is_metered and any(budget.usd is not None for budget in self.reservation.budgets.values()):
             from spwn.gateway.prices import cached_token_usd
 
             self._usd_a_token = await cached_token_usd(model)
@@ -144,12 +170,14 @@ class Meter:
     def add(self, metered: Metered) -> None:
         async def store() -> None:
             try:
-                await self._charge(usd=metered.usd, **amounts)
+                await self._charge(usd=metered.usd, model=metered.model, **amounts)
             finally:
                 self.unstored.remove(metered)
 
         amounts = self._count(metered.tokens, is_whole=True)
         self._count_usd(metered.usd)
+        if metered.usd > self._dearest_request:  # the turn counts under its main model, and not one that wrote a title
+            self._model, self._dearest_request = metered.model, metered.usd
         self.unstored.append(metered)
         self._tasks.start(store())
 
@@ -190,7 +218,7 @@ class Meter:
             amounts |= self._count(max(reply.tokens - self._tokens, 0), is_whole=ran_to_its_end)
         if ran_to_its_end:
             amounts |= {"turn_usd": self._usd, "turn_tokens": self._tokens or self._estimated}
-        await self._charge(**amounts, unpriced=is_unpriced)
+        await self._charge(**amounts, unpriced=is_unpriced, ends_turn=True)
 
     def _count(self, tokens: int, *, is_whole: bool) -> dict[str, int]:
         """Adds tokens to the turn's, and gives the charge that puts them in place of the estimates."""
@@ -218,18 +246,18 @@ class Meter:
             run=self.principal.run,
             agent=self._session.agent,
             at=now_ms(),
-            **amounts,
+            **{"model": self._model, **amounts},
         )
         await self._ledger.record(charge, self.reservation)
         if saved:
             await saved
 
 
-def counts_only_usd(principal: Principal) -> bool:
-    return any(budget.tokens is None for budget in principal.budgets.values())
+def counts_only_usd(budgets: Mapping[Account, Budget]) -> bool:
+    return any(budget.tokens is None for budget in budgets.values())
 
 
-def unpriced(agent: str) -> SpwnError:
-    return SpwnError(
-        "budget", f"{agent} reports no cost, so a budget in usd cannot hold it: set meta.budget.tokens too"
-    )
+def unpriced(agent: str, budgets: Mapping[Account, Budget]) -> SpwnError:
+    is_the_machines = all(account.is_the_machines for account, budget in budgets.items() if budget.tokens is None)
+    setting = "tokens under [budget] in config.toml" if is_the_machines else "meta.budget.tokens"
+    return SpwnError("budget", f"{agent} reports no cost, so a budget in usd cannot hold it: set {setting} too")

@@ -185,11 +185,15 @@ class ConfinedSite:
         return Confine.model_validate({**lists, **(self.row.confine or {})})
 
     async def _terms(self, principal: Principal, wanted: Confine, git: Git, *, is_working: bool) -> Terms:
-        shared, variables = self._shared, principal.env.for_child()
+        shared, variables = self._shared, principal.env.for_sandbox()
         agent = None if self._is_trial else await self._agent(principal, may_install=is_working)
         needs = agents.needs_of(agent, principal.env, _GATEWAY)
         self.egress.quiet = needs.quiet
         passed = [*(wanted.env or []), *(name for each in self._beside for name in each.env)]
+        for name in [
+            name for name in passed if is_working and name in principal.env.secrets and name not in needs.keys
+        ]:
+            principal.log("warn", f"confine.env: {name} is a secret, which a confined session is never given")
         read = self._paths_to_show(principal, [*(wanted.read or []), *needs.read], is_working=is_working)
         return Terms(
             variables,

@@ -128,7 +128,7 @@ class Exchange:
 
     def answer(self, answer: Answer) -> None:
         if self._answer and not self._answer.done():
-            self._answer.set_result(answer)
+            self._answer.set_result(self._agent.fit_to_hear(answer) if isinstance(answer, str) else answer)
         if self.request:
             self.request = None
             self._on_change()
@@ -186,7 +186,7 @@ class Exchange:
         self.is_prompted = True
         self.note_sign_of_life()
         self._on_change()
-        reply = await connection.prompt(prompt)
+        reply = await connection.prompt(prompt._replace(text=self._agent.fit_to_hear(prompt.text)))
         for _ in range(_MOST_REFUSALS):  # Codex can only be refused in a way that ends its turn
             if not (reply.stop_reason == "cancelled" and self.was_refused_by_policy) or self._interrupted:
                 break

@@ -3,27 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
-
-from pydantic import Field, model_validator
+from typing import NamedTuple
 
 from spwn.agents.scripted import Script
+from spwn.core.budgets import Budget
 from spwn.core.config import Confine
 from spwn.core.environment import OWNER, Environment
-from spwn.core.models import InputModel
 from spwn.core.project import Project
-
-
-class Budget(InputModel):
-    usd: float | None = Field(None, ge=0)
-    tokens: int | None = Field(None, ge=0)
-    per: Literal["run", "day"] = "run"
-
-    @model_validator(mode="after")
-    def _limits_something(self) -> Self:
-        if self.usd is None and self.tokens is None:
-            raise ValueError("give usd, tokens or both")
-        return self
 
 
 class Payer(NamedTuple):
@@ -41,12 +27,21 @@ class Account(NamedTuple):
     project: str
     workflow: str | None
     run: int | None
-    """None for a budget by the day, which all of the workflow's runs share."""
+    """None for a budget by the day or the month, which all of the workflow's runs share."""
+    per: str
 
     @classmethod
     def of(cls, payer: Payer) -> "Account":
-        is_daily = payer.budget and payer.budget.per == "day"
-        return cls(payer.project, payer.workflow, None if is_daily else payer.run)
+        per = payer.budget.per if payer.budget else "run"
+        return cls(payer.project, payer.workflow, payer.run if per == "run" else None, per)
+
+    @classmethod
+    def of_the_machine(cls, budget: Budget) -> "Account":
+        return cls("", None, None, budget.per)
+
+    @property
+    def is_the_machines(self) -> bool:
+        return not self.project
 
 
 @dataclass(frozen=True)

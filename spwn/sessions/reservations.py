@@ -13,12 +13,12 @@ import re
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 
 from cachetools import LRUCache
 
-from spwn.sessions.principal import Account, Budget, Principal
+from spwn.core.budgets import Budget
+from spwn.sessions.principal import Account, Principal
 from spwn.store.spending import Spent
 
 _A_DEAR_TURN_USD, _A_DEAR_TURN_TOKENS = 5, 2_000_000
@@ -30,6 +30,7 @@ class Reservation:
     """One turn's claim on its principal's budgets."""
 
     principal: Principal
+    budgets: dict[Account, Budget]
     session: str
     position: int = 0
     """How many turns its session has had before."""
@@ -38,10 +39,6 @@ class Reservation:
     tokens: int = 0
     """With `usd`, what has been charged for the turn so far."""
     ran_to_its_end: bool = False
-
-    @cached_property
-    def budgets(self) -> dict[Account, Budget]:
-        return self.principal.budgets
 
     @property
     def opening(self) -> tuple[str, ...]:
@@ -115,8 +112,12 @@ class Reservations:
         spent = self._spent_by(account)
         budget, unpriced = reservation.budgets[account], [not self._is_priced(each, account) for each in running]
         usd, tokens = [each.usd for each in running], [each.tokens for each in running]
-        held_usd = _still_to_come(usd, spent.turn_usd, [_A_DEAR_TURN_USD * each for each in unpriced])
-        held_tokens = _still_to_come(tokens, spent.turn_tokens, [_A_DEAR_TURN_TOKENS * each for each in unpriced])
+        unknown = 0 if account.is_the_machines else None  # or the month's first turn would hold up every project
+        dearest_usd, dearest_tokens = (
+            unknown if each is None else each for each in (spent.turn_usd, spent.turn_tokens)
+        )
+        held_usd = _still_to_come(usd, dearest_usd, [_A_DEAR_TURN_USD * each for each in unpriced])
+        held_tokens = _still_to_come(tokens, dearest_tokens, [_A_DEAR_TURN_TOKENS * each for each in unpriced])
         return _is_within(budget.usd, (spent.usd or 0) + held_usd) and _is_within(
             budget.tokens, (spent.tokens or 0) + spent.estimate + held_tokens
         )

@@ -32,12 +32,13 @@ class Screening:
                 return matching(paths, (await self._base_files.config(row, principal)).never_hold_back, row.subfolder)
             return []
 
-        return Screen(Fingerprints({**row.secrets, **fingerprints_of(principal.env.masks)}), let_through)
+        masks = {**principal.env.masks, **principal.env.distinctive_masks}
+        return Screen(Fingerprints({**row.secrets, **fingerprints_of(masks)}), let_through)
 
     def note_secrets(self, principal: Principal) -> bool:
         """Is called before anything runs in the worktree for `principal`. Tells whether the row has changed."""
         known = self._row.secrets
-        self._row.secrets = {**known, **fingerprints_of(principal.env.masks)} if self._row.branch else known
+        self._row.secrets = {**known, **fingerprints_of(principal.env.storable_masks)} if self._row.branch else known
         return self._row.secrets != known
 
     async def offences(self, principal: Principal, git: Git, head: str) -> list[str]:

@@ -250,9 +250,9 @@ class Turn:
             self.row.usd is None
             and not self._agent.is_metered
             and not self.row.interrupted
-            and budget.counts_only_usd(self.principal)
+            and budget.counts_only_usd(self._meter.reservation.budgets)
         ):
-            self._refusal = budget.unpriced(self._agent.id)
+            self._refusal = budget.unpriced(self._agent.id, self._meter.reservation.budgets)
 
     def _refuse(self, refusal: SpwnError) -> None:
         if not self._refusal:

@@ -6,6 +6,7 @@ Reads are plain calls: in WAL mode they never wait. Writes are awaited, and are 
 from collections.abc import Callable
 from pathlib import Path
 
+from spwn.core.secrets import Secrets
 from spwn.store import topics
 from spwn.store.attempts import AttemptTable
 from spwn.store.code import CodeTable
@@ -14,17 +15,20 @@ from spwn.store.inbox import InboxTable
 from spwn.store.journal import JournalTable
 from spwn.store.pauses import PauseTable
 from spwn.store.projects import ProjectTable
+from spwn.store.references import References
 from spwn.store.runs import RunTable
 from spwn.store.secrets import StoredSecrets
 from spwn.store.sessions import SessionTable
 from spwn.store.spending import SpendingTable
 from spwn.store.state import StateTable
 from spwn.store.variables import KeptVariables
+from spwn.store.vault import Vault
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self._database = Database(path)
+        self.vault_secrets = Secrets()
         self.attempts = AttemptTable(self._database)
         self.code = CodeTable(self._database)
         self.inbox = InboxTable(self._database)
@@ -32,11 +36,13 @@ class Store:
         self.pauses = PauseTable(self._database)
         self.projects = ProjectTable(self._database)
         self.runs = RunTable(self._database)
-        self.secrets = StoredSecrets(self._database)
+        self.secrets = StoredSecrets(self._database, self.vault_secrets)
         self.sessions = SessionTable(self._database)
         self.spending = SpendingTable(self._database)
         self.state = StateTable(self._database)
         self.variables = KeptVariables(path.with_name("variables"), self._database)
+        references = References(self._database, self.vault_secrets)
+        self.vault = Vault(path.with_name("secrets.json"), self.vault_secrets, references)
 
     @property
     def is_writing(self) -> bool:

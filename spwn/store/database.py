@@ -132,6 +132,17 @@ class Database:
         """Gives the number of rows that changed."""
         return self.write(lambda db: db.execute(sql, values).rowcount)
 
+    async def configure(self, decode: Callable[[bytes], str], prepare: Callable[[Connection], None]) -> None:
+        """Has all text read through `decode`, and calls `prepare` with the writer, between two transactions."""
+
+        def configure_the_writer() -> None:
+            with self._writing, self._translating():
+                self._writer.text_factory = decode
+                prepare(self._writer)
+
+        self._reader.text_factory = decode
+        await asyncio.to_thread(configure_the_writer)
+
     def close(self) -> None:
         self._writes.put(None)
         self._thread.join()
@@ -203,6 +214,8 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_CONSTRAINT_TRIGGER":
+                raise SpwnError("invalid", str(error)) from None
             if type(error) is not sqlite3.DatabaseError:
                 is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
                 kind = LockedError if is_busy else SpwnError

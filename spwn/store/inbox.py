@@ -67,16 +67,17 @@ class InboxTable:
         """With `run`, the trouble ends with that run at the latest."""
         await self.add_once(Item(project=project, kind="post", run=run, text=text, trouble=trouble))
 
-    async def add_once(self, item: Item) -> None:
+    async def add_once(self, item: Item, *, for_all_projects: bool = False) -> None:
         """Adds the item for a trouble, unless that has had one."""
+        told = "SELECT 1 FROM inbox WHERE ? NOT NULL AND trouble = ?" if for_all_projects else _TROUBLE
         project, trouble, run = item.project, item.trouble, item.run
 
         def report(db: Connection) -> None:
             has_ended = db.execute("SELECT 1 FROM runs WHERE number = ? AND ended_at", (run,)).fetchone()
-            if not (has_ended or db.execute(_TROUBLE, (project, trouble)).fetchone()):
+            if not (has_ended or db.execute(told, (project, trouble)).fetchone()):
                 saving("inbox", item)(db)
 
-        if not self._db.value(_TROUBLE, project, trouble):
+        if not self._db.value(told, project, trouble):
             await self._db.write(report)
 
     async def end_trouble(self, project: str, trouble: str) -> None:

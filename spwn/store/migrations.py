@@ -1,5 +1,7 @@
 """The schema. Append only: a store's `user_version` counts the migrations that it has had."""
 
+from spwn.store import schema_commands, schema_notify, schema_upkeep
+
 MIGRATIONS = [
     """
     CREATE TABLE projects (
@@ -265,5 +267,38 @@ MIGRATIONS = [
     CREATE UNIQUE INDEX runs_by_parent ON runs (parent, call_key) WHERE parent NOT NULL;
     CREATE INDEX runs_open_children ON runs (parent) WHERE parent NOT NULL AND ended_at IS NULL;
     ALTER TABLE autostarts ADD COLUMN inputs TEXT NOT NULL DEFAULT '{}';
+    """,
+    schema_commands.SQL
+    + schema_notify.SQL
+    + schema_upkeep.SQL
+    + """
+    CREATE TABLE salt AS SELECT randomblob(16) AS salt;
+    ALTER TABLE spending ADD COLUMN model TEXT;
+    ALTER TABLE spending ADD COLUMN ends_turn INTEGER NOT NULL DEFAULT 0;
+    UPDATE spending SET ends_turn = usd IS NULL AND estimate <= 0;
+    CREATE TABLE daily_spending (
+        is_a_childs INTEGER NOT NULL,
+        day TEXT NOT NULL,
+        project TEXT NOT NULL,
+        workflow TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        model TEXT NOT NULL,
+        turns INTEGER NOT NULL,
+        unpriced INTEGER NOT NULL,
+        tokens INTEGER,
+        usd REAL,
+        estimate INTEGER NOT NULL,
+        turn_usd REAL,
+        turn_tokens INTEGER,
+        PRIMARY KEY (is_a_childs, day, project, workflow, agent, model)
+    ) WITHOUT ROWID;
+    CREATE INDEX daily_spending_of_workflow ON daily_spending (project, workflow, day);
+    INSERT INTO daily_spending
+        SELECT descendant NOT NULL, date(at / 1000, 'unixepoch', 'localtime'), project, coalesce(workflow, ''), agent,
+            '', sum(ends_turn), sum(unpriced), sum(tokens), sum(usd), sum(estimate), max(turn_usd), max(turn_tokens)
+        FROM spending GROUP BY 1, 2, 3, 4, 5;
+    DROP INDEX spending_of_workflow;
+    CREATE TRIGGER spending_of_pruned_runs AFTER DELETE ON runs BEGIN DELETE FROM spending WHERE run = OLD.number; END;
+    DELETE FROM spending WHERE run IS NULL OR run NOT IN (SELECT number FROM runs);
     """,
 ]

@@ -5,13 +5,19 @@ Such a value can reach a run or a person whose own variables lack the secret. It
 
 from spwn.core.fingerprints import Fingerprints
 from spwn.core.masking import Masks
+from spwn.core.secrets import Secrets
 from spwn.store.database import Database
 
 
 class StoredSecrets(Fingerprints):
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, secrets: Secrets) -> None:
         super().__init__({row["fingerprint"]: row["mask"] for row in database.rows("SELECT * FROM secrets")})
         self._db = database
+        self._secrets = secrets
+
+    def masks_in(self, text: str) -> Masks:
+        """A read puts the values of `spwn secret` back in, so they are masked too."""
+        return {**super().masks_in(text), **self._secrets.masks_in_the_store}
 
     def note(self, text: str, masks: Masks) -> dict[str, str]:
         """Is called, on any thread, before `text` is written. Its secrets are then on disk no later than it is."""

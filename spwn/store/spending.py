@@ -1,7 +1,26 @@
-"""This module stores what agents have cost. It is apart from sessions, since a deleted session's cost still counts."""
+"""This module stores what agents have cost. It is apart from sessions, since a deleted session's cost still counts.
+
+A run's charges last as long as the run. The totals of each day are kept for good, and are what any longer sum reads.
+"""
+
+import datetime
+from typing import Literal
 
 from spwn.core.models import Model
-from spwn.store.database import Database, once_unlocked, saving
+from spwn.store.database import Connection, Database, once_unlocked, saving
+
+Grouping = Literal["workflow", "agent", "model", "day", "project"]
+
+_ADD_TO_THE_DAY = """
+    INSERT INTO daily_spending VALUES (
+        :descendant NOT NULL, :day, :project, coalesce(:workflow, ''), :agent, coalesce(:model, ''),
+        :ends_turn, :unpriced, :tokens, :usd, :estimate, :turn_usd, :turn_tokens
+    ) ON CONFLICT (is_a_childs, day, project, workflow, agent, model) DO UPDATE SET
+        turns = turns + :ends_turn, unpriced = unpriced + :unpriced, estimate = estimate + :estimate,
+        tokens = coalesce(tokens + :tokens, tokens, :tokens), usd = coalesce(usd + :usd, usd, :usd),
+        turn_usd = coalesce(max(turn_usd, :turn_usd), turn_usd, :turn_usd),
+        turn_tokens = coalesce(max(turn_tokens, :turn_tokens), turn_tokens, :turn_tokens)
+"""
 
 
 class Charge(Model):
@@ -11,7 +30,9 @@ class Charge(Model):
     workflow: str | None
     run: int | None
     agent: str
+    model: str | None = None
     at: int
+    ends_turn: bool = False
     tokens: int | None = None
     usd: float | None = None
     estimate: int = 0
@@ -44,20 +65,41 @@ class SpendingTable:
         self._db = database
 
     async def add(self, *charges: Charge) -> None:
-        writes = [saving("spending", charge) for charge in charges]
-        await once_unlocked(lambda: self._db.write(lambda db: [write(db) for write in writes]))
+        def add(db: Connection) -> None:
+            for charge in charges:
+                day = datetime.date.fromtimestamp(charge.at / 1000).isoformat()
+                db.execute(_ADD_TO_THE_DAY, {**vars(charge), "day": day})
+                if charge.run is not None:
+                    saving("spending", charge)(db)
+
+        await once_unlocked(lambda: self._db.write(add))
 
     def by_run(self, run: int | None) -> Spent:
-        return self._sum("run = ?", run)
+        return self._sum("spending WHERE run = ?", run)
 
-    def by_workflow(self, project: str, workflow: str | None, since: int) -> Spent:
-        return self._sum("project = ? AND workflow = ? AND at >= ?", project, workflow, since)
+    def by_workflow(self, project: str, workflow: str | None, since: str) -> Spent:
+        """Counts its children's too. `since` is a date in ISO form."""
+        return self._sum("daily_spending WHERE project = ? AND workflow = ? AND day >= ?", project, workflow, since)
+
+    def by_all(self, since: str) -> Spent:
+        return self._sum("daily_spending WHERE is_a_childs = 0 AND day >= ?", since)
+
+    def usage(
+        self, by: Grouping, project: str | None, since: str
+    ) -> list[tuple[str | None, int, int, float | None, int]]:
+        """Gives each group's name, turns, tokens, cost, and turns with no known cost."""
+        name = "coalesce((SELECT dir FROM projects WHERE id = project), project)" if by == "project" else by
+        sums = "sum(turns), coalesce(sum(tokens), 0) + sum(estimate), round(sum(usd), 6), sum(unpriced)"
+        where = "is_a_childs = 0 AND day >= ? AND +project = coalesce(?, project)"
+        order = "day" if by == "day" else "4 DESC, 3 DESC, 1"
+        sql = f"SELECT nullif({name}, ''), {sums} FROM daily_spending WHERE {where} GROUP BY {by} ORDER BY {order}"
+        return [tuple(row) for row in self._db.rows(sql, since, project)]
 
     def went_unpriced(self, run: int | None, agent: str) -> bool:
         """Returns whether `agent` has ended a turn of `run` without reporting its cost."""
         return bool(self._db.value("SELECT 1 FROM spending WHERE run = ? AND agent = ? AND unpriced", run, agent))
 
-    def _sum(self, where: str, *values: str | int | None) -> Spent:
+    def _sum(self, rows: str, *values: str | int | None) -> Spent:
         sums = "sum(tokens) AS tokens, round(sum(usd), 6) AS usd, coalesce(sum(estimate), 0) AS estimate"
         sums += ", max(turn_usd) AS turn_usd, max(turn_tokens) AS turn_tokens"
-        return self._db.all(Spent, f"SELECT {sums} FROM spending WHERE {where}", *values)[0]
+        return self._db.all(Spent, f"SELECT {sums} FROM {rows}", *values)[0]

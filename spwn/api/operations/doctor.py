@@ -72,7 +72,7 @@ async def examine(
 ) -> Diagnosis:
     """Checks the settings, git, the agents, confinement and the GitHub token."""
     checks = {"settings": await _check(_settings(settings, home))}
-    env = projects.environment(caller.variables)
+    env = projects.environment(caller.project_id, caller.variables)
     try:
         project = caller.project
         here = _project(Principal(project, env, lambda level, text: None), projects, repositories, hooks)

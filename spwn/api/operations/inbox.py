@@ -38,7 +38,7 @@ async def emit(params: Emit, caller: Caller, events: Events) -> Emitted:
     return await events.emit(caller.project, caller.env, params, caller.principal.branch)
 
 
-@operation(http="GET /inbox")
+@operation(http="GET /inbox", mcp="read_inbox")
 async def listed(params: ListInbox, project: Project, inbox: InboxTable, views: RunViews) -> list[InboxItem]:
     """Lists what waits for a person, oldest first."""
     after = params.after

@@ -89,7 +89,7 @@ async def merge_status(
     return found
 
 
-@operation(workflow="session.diff", http="GET /sessions/{session}/diff", needs=sessions_permission)
+@operation(workflow="session.diff", http="GET /sessions/{session}/diff", mcp="read_diff", needs=sessions_permission)
 async def diff(
     params: Diff,
     session: Session,

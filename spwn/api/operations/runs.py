@@ -88,7 +88,7 @@ class SpentJson(session_views.Usage):
 class BudgetUse(TypedDict):
     usd: float | None
     tokens: int | None
-    per: Literal["run", "day"]
+    per: Literal["run", "day", "month"]
     spent: SpentJson
 
 
@@ -115,7 +115,7 @@ class LogPage(TypedDict):
     waitingFor: str | None
 
 
-@operation(http="GET /runs", for_newer_clients=True)
+@operation(http="GET /runs", mcp="list_runs", for_newer_clients=True)
 async def listed(
     params: ListRuns, project: Project, table: RunTable, projects: Projects, views: RunViews
 ) -> list[RunJson] | list[RunBrief]:
@@ -127,7 +127,7 @@ async def listed(
     return list(map(views.brief, rows)) if params.brief else list(map(views.run, rows))
 
 
-@operation(http="POST /runs")
+@operation(http="POST /runs", mcp="start_run")
 async def start(
     params: StartRun, project: Project, env: Environment, runs: Runs, views: RunViews, follower: RunFollower
 ) -> StartedRun | Lines[RunLine]:
@@ -138,7 +138,7 @@ async def start(
     return {**views.run(row), "did": "started" if is_new else "exists"}
 
 
-@operation(http="GET /runs/{run:path}/status", ends_on_hang_up=True)
+@operation(http="GET /runs/{run:path}/status", mcp="get_run", ends_on_hang_up=True)
 async def status(params: AwaitRun, project: Project, runs: Runs, views: RunViews, follower: RunFollower) -> RunJson:
     """Gives a run. With `until`, it waits for the run to come that far, or for `timeoutMs`."""
     row = runs.find(project, params.run)
@@ -167,7 +167,7 @@ async def timeline(
     }
 
 
-@operation(http="GET /runs/{run:path}/log", for_newer_clients=True)
+@operation(http="GET /runs/{run:path}/log", mcp="read_log", for_newer_clients=True)
 async def log(
     params: ReadLog, project: Project, runs: Runs, live: LiveRuns, follower: RunFollower
 ) -> list[LogEntry] | LogPage | Lines[RunLine]:

@@ -179,7 +179,7 @@ async def fork(params: Fork, session: Session, caller: Caller, sessions: Session
     return await _handled(await sessions.fork(session, caller.principal, options, handlers), handlers, caller)
 
 
-@operation(workflow="spwn.sessions.list", http="GET /sessions", needs=sessions_permission)
+@operation(workflow="spwn.sessions.list", http="GET /sessions", mcp="list_sessions", needs=sessions_permission)
 async def listed(params: ListSessions, principal: Principal, sessions: Sessions) -> list[views.SessionSummary]:
     """Lists the project's sessions, oldest first."""
     found = sessions.open_in(principal.project, None if params.all else principal.workflow)

@@ -161,7 +161,9 @@ async def wait_for_turn(params: WaitForTurn, session: Session, caller: Caller) -
     return await _wait(params, session, caller, None)
 
 
-@operation(workflow="session.status", http="GET /sessions/{session}/status", needs=sessions_permission)
+@operation(
+    workflow="session.status", http="GET /sessions/{session}/status", mcp="get_session", needs=sessions_permission
+)
 async def status(session: Session) -> views.SessionSummary:
     """Gives the session, with its status."""
     return views.summary(session)
@@ -237,7 +239,12 @@ async def press(params: Press, session: Session, principal: Principal) -> None:
     await keyboard.press(session, principal, params.key)
 
 
-@operation(workflow="session.transcript", http="GET /sessions/{session}/transcript", needs=sessions_permission)
+@operation(
+    workflow="session.transcript",
+    http="GET /sessions/{session}/transcript",
+    mcp="read_transcript",
+    needs=sessions_permission,
+)
 async def transcript(params: TranscriptRange, session: Session, caller: Caller) -> TranscriptPage:
     """Gives a page of the transcript: by default, the last 100 messages."""
     total = session.agent.transcript.length

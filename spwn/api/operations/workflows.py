@@ -83,7 +83,7 @@ class AutostartJson(TypedDict):
     nextRunAt: NotRequired[int | None]
 
 
-@operation(http="GET /workflows")
+@operation(http="GET /workflows", mcp="list_workflows")
 async def listed(project: Project, projects: Projects, table: ProjectTable, runs: RunTable) -> list[WorkflowJson]:
     """Lists the project's workflows, with their load errors."""
     autostarts = {entry.workflow: entry for entry in table.autostarts(project.id)}

@@ -1,0 +1,20 @@
+// `spwn.secrets`. Each value is asked for when it is read, so that a run which lasts for weeks has the newest.
+
+import { compute, failure } from "./bridge.js";
+
+export function createSecrets(names) {
+  const secrets = {};
+  for (const name of names) {
+    const get = () => compute("secret", name) ?? refuse("not-found", `${name} has been removed: run \`spwn secret set ${name}\``);
+    Object.defineProperty(secrets, name, { get, enumerable: true });
+  }
+  // Without this, a slip would send "Bearer undefined".
+  const isSlip = (name) => typeof name === "string" && !(name in secrets) && /^[A-Z_][A-Z\d_]*$/.test(name);
+  return new Proxy(Object.freeze(secrets), {
+    get: (_, name) => (isSlip(name) ? refuse("denied", `${name} is not named in meta.secrets: add it there`) : secrets[name]),
+  });
+}
+
+function refuse(code, why) {
+  throw failure(code, `spwn.secrets: ${why}`);
+}

@@ -1,0 +1,1 @@
+"""Tidying, backing up and restoring."""

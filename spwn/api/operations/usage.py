@@ -1,0 +1,54 @@
+"""What agents have cost."""
+
+import datetime
+from typing import Annotated
+
+from pydantic import BeforeValidator
+from typing_extensions import TypedDict
+
+from spwn.api.caller import Person
+from spwn.api.operation import operation
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel
+from spwn.store.spending import Grouping, SpendingTable
+
+
+def _as_day(given: object) -> str:
+    """A month stands for its first day."""
+    text = str(given).strip()
+    try:
+        return datetime.date.fromisoformat(f"{text}-01" if len(text) == len("2027-01") else text).isoformat()
+    except ValueError:
+        raise ValueError(f"'{text}' is no date: write the year, month and day, as in 2027-01-31") from None
+
+
+class UsageQuery(InputModel):
+    by: Grouping = "workflow"
+    since: Annotated[str, BeforeValidator(_as_day)] | None = None
+    """The first day to count, in the server's time zone, as in 2027-01-31."""
+    all: bool = False
+    """Count every project."""
+
+
+class UsageGroup(TypedDict):
+    group: str | None
+    """Null for a person's own sessions, which are no workflow's, and for a model that is not known."""
+    turns: int
+    tokens: int
+    usd: float | None
+    """Null if no cost is known, which is not the same as free."""
+    unpricedTurns: int
+    """How many of the turns have no known cost."""
+
+
+@operation(http="GET /usage")
+async def usage(params: UsageQuery, caller: Person, spending: SpendingTable) -> list[UsageGroup]:
+    """Adds up what agents have cost, dearest first or by date. A child run counts under its own workflow."""
+    if not params.all and caller.project_id is None:
+        raise SpwnError("not-found", f"{caller.cwd} is in no project: go to one, or add --all for every project")
+    return [
+        {"group": group, "turns": turns, "tokens": tokens, "usd": usd, "unpricedTurns": unpriced}
+        for group, turns, tokens, usd, unpriced in spending.usage(
+            params.by, None if params.all else caller.project_id, params.since or ""
+        )
+    ]

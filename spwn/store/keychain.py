@@ -1,0 +1,62 @@
+"""The system's keyring. Each call can block, for as long as a person takes to unlock it."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_SERVICE = "spwn"
+_SECONDS_TO_READ, _SECONDS_TO_WRITE = 3, 60
+
+
+async def save(entry: str, value: str) -> bool:
+    """Gives False if no keyring keeps it: there is none, it is locked, or it drops what it is given."""
+
+    def save_and_check() -> bool:
+        import keyring
+
+        keyring.set_password(_SERVICE, entry, value)
+        return keyring.get_password(_SERVICE, entry) == value
+
+    return bool(await _attempt(save_and_check, _SECONDS_TO_WRITE))
+
+
+async def read(entries: list[str]) -> dict[str, str]:
+    """Gives those that can be read now."""
+
+    def read_all() -> dict[str, str]:
+        import keyring
+
+        return {entry: value for entry in entries if (value := keyring.get_password(_SERVICE, entry))}
+
+    return (await _attempt(read_all, _SECONDS_TO_READ) if entries else None) or {}
+
+
+async def remove(entry: str) -> None:
+    def delete() -> None:
+        import keyring
+
+        keyring.delete_password(_SERVICE, entry)
+
+    await _attempt(delete, _SECONDS_TO_READ)
+
+
+async def _attempt(call: Callable[[], T], seconds: float) -> T | None:
+    """Each call has a thread of its own, since one that waits at a prompt to unlock may never return."""
+    outcome: Future[T | None] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception:  # each backend has errors of its own
+            outcome.set_result(None)
+
+    threading.Thread(target=work, name="keyring", daemon=True).start()
+    with contextlib.suppress(TimeoutError):
+        return await asyncio.wait_for(asyncio.wrap_future(outcome), seconds)
+    return None

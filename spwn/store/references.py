@@ -1,0 +1,191 @@
+"""Keeps the values of `spwn secret` out of the store, which holds a reference in each one's place.
+
+Temporary triggers put the reference in before a write commits, and every read takes it out again, so no query can
+forget to. A read gives the secret's value as it is then, which is how a new key reaches a recorded step's result.
+
+A reference is made with the store's own random salt, so text from outside cannot be written to look like one.
+"""
+
+import contextlib
+import hmac
+import json
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import quote
+
+from spwn.core.errors import SpwnError
+from spwn.core.masking import JSON_STRING
+from spwn.core.secrets import Secret, Secrets
+from spwn.store.database import Connection, Database
+
+_REFERENCE = re.compile(r"\*\*\*\w{1,128}:[0-9a-f]{16}\*\*\*")
+_SHORTEST_INSIDE_A_WORD = 8
+_OF_ITS_RUN = "(SELECT project || '/' || workflow FROM runs WHERE number = NEW.run)"
+_OF_ITS_OWN = "NEW.project || '/' || NEW.workflow"
+
+
+class _Columns(NamedTuple):
+    """The columns of one table that hold what workflows, agents and people have written."""
+
+    workflow: str
+    """SQL for the `PROJECT/WORKFLOW` that a row belongs to."""
+    json: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    """Rows are looked up by these, so they can hold no reference, and are refused a secret."""
+
+
+_TABLES = {
+    "journal": _Columns(_OF_ITS_RUN, ("value",), names=("name",)),
+    "events": _Columns(_OF_ITS_RUN, ("data",), ("source",), ("id",)),
+    "inbox": _Columns(_OF_ITS_RUN, ("options", "answer", "answer_schema"), ("text",)),
+    "log": _Columns(_OF_ITS_RUN, text=("msg",)),
+    "turns": _Columns(_OF_ITS_RUN, ("options", "checks", "error"), ("prompt", "text", "again", "on_resume"), ("key",)),
+    "messages": _Columns("NULL", ("message",)),
+    "runs": _Columns(_OF_ITS_OWN, ("inputs", "outcome", "result"), ("error",), ("id", "call_key")),
+    "state": _Columns(_OF_ITS_OWN, ("value",), names=("key",)),
+    "sessions": _Columns(_OF_ITS_OWN, ("equipment",), ("title", "draft"), ("key",)),
+    "deleted_sessions": _Columns("NULL", ("session",)),
+    "autostarts": _Columns(_OF_ITS_OWN, ("inputs",)),
+}
+
+
+def _in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
+
+
+def _in_ascii_json(text: str) -> str:
+    return json.dumps(text)[1:-1]
+
+
+# A reference says how its value was spelled, by its place in this list. So the list is only ever added to.
+_SPELLINGS: list[Callable[[str], str]] = [
+    lambda value: value,
+    str.strip,
+    _in_json,
+    _in_ascii_json,
+    lambda value: _in_json(value.strip()),
+    lambda value: _in_ascii_json(value.strip()),
+    lambda value: _in_json(_in_json(value)),
+    lambda value: _in_ascii_json(_in_json(value)),
+    lambda value: quote(value, safe="!*'()"),
+    lambda value: quote(value, safe=""),
+]
+_FIRST_SPELLING_IN_JSON = 2
+
+
+class _Replacer:
+    """Puts references into text, or into the strings of a JSON text."""
+
+    def __init__(self, secrets: Secrets, reference: Callable[[Secret, int], str], *, in_json: bool) -> None:
+        self._secrets = secrets
+        self._in_json = in_json
+        self._found: dict[str, dict[Secret, str]] = {}
+        for secret in secrets.known:
+            for number in range(_FIRST_SPELLING_IN_JSON * in_json, len(_SPELLINGS)):
+                spelled = self._found.setdefault(_SPELLINGS[number](secret.value), {})
+                spelled.setdefault(secret, reference(secret, number))
+        spellings = map(_as_pattern, sorted(self._found, key=len, reverse=True))
+        self._pattern = re.compile("|".join([_REFERENCE.pattern, *spellings]))
+
+    def is_needed_for(self, text: str) -> bool:
+        return any(spelling in text for spelling in self._found)
+
+    def replace(self, text: str, workflow: str | None) -> str:
+        """A secret that is not distinctive is replaced only in the rows of a workflow that reads it."""
+        project, names = (workflow or "").partition("/")[0], self._secrets.readers.get(workflow or "", ())
+
+        def reference(found: re.Match[str]) -> str:
+            ranked = sorted(self._found.get(found[0], {}).items(), key=lambda each: each[0].name not in names)
+            for secret, written in ranked:
+                if secret.is_distinctive or (secret.name in names and secret.project in (None, project)):
+                    return written
+            return found[0]
+
+        if self._in_json:
+            return JSON_STRING.sub(lambda string: self._pattern.sub(reference, string[0]), text)
+        return self._pattern.sub(reference, text)
+
+
+def _as_pattern(spelling: str) -> str:
+    """A short one counts only as a word of its own, and not inside a commit's id, for example."""
+    if len(spelling) >= _SHORTEST_INSIDE_A_WORD:
+        return re.escape(spelling)
+    return rf"(?:(?<![A-Za-z\d])|(?<=\\[nrt])){re.escape(spelling)}(?![A-Za-z\d])"
+
+
+class References:
+    def __init__(self, database: Database, secrets: Secrets) -> None:
+        self._db = database
+        self._secrets = secrets
+        self._salt = b""
+        self._values: dict[str, str] = {}
+        self._replacers: list[_Replacer] = []
+        """The one for text, and the one for JSON."""
+
+    async def refresh(self) -> None:
+        """Follows a change to the secrets. A store that has never had one pays nothing."""
+        secrets = self._secrets
+        if not secrets.known:
+            return
+        self._salt = self._salt or self._db.value("SELECT salt FROM salt")
+        self._values = {
+            self._reference(secret, number): spell(secret.value)
+            for secret in secrets.current
+            for number, spell in enumerate(_SPELLINGS)
+        }
+        is_first = not self._replacers
+        self._replacers = [_Replacer(secrets, self._reference, in_json=in_json) for in_json in (False, True)]
+        if is_first:
+            await self._db.configure(self._read, self._add_triggers)
+
+    async def replace_stored(self, secret: Secret) -> None:
+        """Goes through what was stored before `secret` was one, as when it was in a variable."""
+        for table, columns in _TABLES.items() if secret.is_distinctive else ():
+            changes, holds = _sql_for(columns._replace(workflow="NULL"), table)
+            with contextlib.suppress(SpwnError):  # a full disk must not keep a key from being replaced
+                await self._db.execute(f"UPDATE {table} SET {changes} WHERE {holds}")
+
+    def _reference(self, secret: Secret, spelling: int) -> str:
+        digest = hmac.digest(self._salt, f"{secret.project} {secret.name} {spelling}".encode(), "sha256")
+        return f"***{secret.name}:{digest[:8].hex()}***"
+
+    def _read(self, stored: bytes) -> str:
+        """A reference to a secret that is gone stays as it is, and works again once that is set."""
+        text = stored.decode()
+        return _REFERENCE.sub(lambda found: self._values.get(found[0], found[0]), text) if "***" in text else text
+
+    def _holds(self, text: object, is_json: bool) -> bool:
+        return isinstance(text, str) and self._replacers[is_json].is_needed_for(text)
+
+    def _replace(self, text: str | None, is_json: bool, workflow: str | None) -> str | None:
+        return self._replacers[is_json].replace(text, workflow) if text and self._holds(text, is_json) else text
+
+    def _is_no_name(self, name: str | None) -> bool:
+        return bool(name and self._replace(name, False, None) != name)
+
+    def _add_triggers(self, db: Connection) -> None:
+        db.execute("PRAGMA secure_delete = ON")  # or the value would stay in the page, where its row was first put
+        db.execute("PRAGMA cache_spill = OFF")  # or that page could reach the disk before the trigger has run
+        db.create_function("holds_secret", 2, self._holds)
+        db.create_function("with_references", 3, self._replace)
+        db.create_function("is_no_name", 1, self._is_no_name)
+        for table, columns in _TABLES.items():
+            changes, holds = _sql_for(columns, "NEW")
+            update = f"WHEN {holds} BEGIN UPDATE {table} SET {changes} WHERE rowid = NEW.rowid; END"
+            written = ", ".join((*columns.json, *columns.text))
+            db.execute(f"CREATE TEMP TRIGGER {table}_new_secret AFTER INSERT ON {table} {update}")
+            db.execute(f"CREATE TEMP TRIGGER {table}_changed_secret AFTER UPDATE OF {written} ON {table} {update}")
+            for name in columns.names:
+                is_new = f"NOT EXISTS (SELECT 1 FROM {table} WHERE {name} = NEW.{name})"
+                why = "a name, an id or a key is stored as it is, so it cannot hold a secret: leave that out of it"
+                refuse = f"WHEN is_no_name(NEW.{name}) AND {is_new} BEGIN SELECT RAISE(ABORT, '{why}'); END"
+                db.execute(f"CREATE TEMP TRIGGER {table}_secret_{name} BEFORE INSERT ON {table} {refuse}")
+
+
+def _sql_for(columns: _Columns, row: str) -> tuple[str, str]:
+    """Gives the assignments that put references into a row, and the condition on which it needs them."""
+    kinds = {**dict.fromkeys(columns.json, 1), **dict.fromkeys(columns.text, 0)}
+    changes = (f"{name} = with_references({name}, {kind}, {columns.workflow})" for name, kind in kinds.items())
+    return ", ".join(changes), " OR ".join(f"holds_secret({row}.{name}, {kind})" for name, kind in kinds.items())

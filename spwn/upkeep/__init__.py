@@ -1,0 +1,1 @@
+"""Keeps `SPWN_HOME` from growing, backs it up and restores it."""

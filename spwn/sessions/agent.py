@@ -84,8 +84,8 @@ class SessionAgent:
         return mask(self._latest_env.mask(self._process_env.mask(text)), self.kit.masks)
 
     def fit_to_hear(self, text: str) -> str:
-        """A confined agent is never told a value from `spwn secret`."""
-        return self._latest_env.mask_secrets(text) if self._row.confine is not None else text
+        """No agent is told a value from `spwn secret`, since each logs its conversation and sends it to its model."""
+        return self._latest_env.mask_secrets(text)
 
     def note_secrets_in(self, text: str) -> None:
         for env in (self._process_env, self._latest_env.with_variables(self.kit.equipment.secrets)):

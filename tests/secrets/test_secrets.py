@@ -109,7 +109,7 @@ def test_a_secret_beats_a_kept_variable_and_a_run_waits_for_one_that_has_gone(sp
     assert "`spwn secret set OTHER`" in wait_until(lambda: spwn.json("inbox"))[0]["text"]
     set_secret(spwn, "OTHER", "yet another")
 
-    assert spwn.wait_for_end()["result"] == [len(NEW), len(NEW), "in"]
+    assert spwn.wait_for_end()["result"] == [len(OLD), len(NEW), "in"]
     assert spwn.json("inbox") == []
 
 
@@ -121,7 +121,7 @@ def test_a_value_is_refused_on_a_command_line_in_a_name_and_to_a_workflow_that_d
         const calls = [
           () => spwn.sh(`echo ${key}`),
           () => spwn.exec("echo", [`--key=${key}`]),
-          () => session.prompt("go", { checks: { commands: [`echo ${key}`] } }),
+          () => session.prompt("go", { verify: { commands: [`echo ${key}`] } }),
           () => spwn.sessions.create({ mcpServers: { a: { command: "a", args: [key] } } }),
           () => spwn.state.set(key, 1),
           () => spwn.step(`get ${key}`, () => 1),

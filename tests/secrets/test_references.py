@@ -13,7 +13,9 @@ from spwn.store import Store
 
 CORE = "Zq7canaryZq7canary"
 values = st.tuples(*[st.text('ab"\\\né*/ ', max_size=4)] * 2).map(CORE.join)
-around = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20) | st.integers(0, 9000).map("x".__mul__)
+around = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20) | st.integers(0, 9000).map(
+    "x".__mul__
+)
 
 
 class Stored:

@@ -37,15 +37,18 @@ soak: .venv/installed-dev
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@
 
-# Tests that need Node 22 (the Codex adapter), Git LFS, bubblewrap or Chromium are skipped, by name, if it cannot be fetched.
+# Tests that need Node 22 (the Codex adapter), Git LFS, actionlint, bubblewrap, Chromium, zsh or fish are skipped, by name,
+# if it cannot be fetched.
 .venv/programs-checked: Makefile | .venv/installed
-	-if ! { command -v chromium && command -v bwrap; } && command -v apt-get; then as_root=$$([ "$$(id -u)" = 0 ] || echo sudo -n); \
+	-if ! { command -v chromium && command -v bwrap && command -v zsh && command -v fish; } && command -v apt-get; then as_root=$$([ "$$(id -u)" = 0 ] || echo sudo -n); \
 		$$as_root apt-get update -qq && $$as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -qq --no-install-recommends bubblewrap chromium fonts-dejavu-core > /dev/null; fi
+		apt-get install -qq --no-install-recommends bubblewrap chromium fish fonts-dejavu-core zsh > /dev/null; fi
 	if [ ! -d .venv/node ] && ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' && command -v micromamba; then \
 		micromamba create -q -y -p "$(CURDIR)/.venv/node" -c conda-forge nodejs=22; fi
 	if [ ! -d .venv/lfs ] && ! command -v git-lfs && command -v micromamba; then \
 		micromamba create -q -y -p "$(CURDIR)/.venv/lfs" -c conda-forge git-lfs; fi
+	if [ ! -d .venv/actionlint ] && ! command -v actionlint && command -v micromamba; then \
+		micromamba create -q -y -p "$(CURDIR)/.venv/actionlint" -c conda-forge actionlint; fi
 	touch $@
 
 %/node_modules/installed: %/package-lock.json

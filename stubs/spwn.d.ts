@@ -886,6 +886,8 @@ export interface Pushed {
   remote: string;
   branch: string;
   commit: string;
+  /** True if the worktree has work that is not committed, and so was not pushed. */
+  uncommitted?: boolean;
 }
 
 /** What a turn gains from `Checks`. */

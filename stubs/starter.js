@@ -13,6 +13,6 @@ export default async function main(spwn, inputs) {
   // The agent works in a worktree of its own, on a new branch. Your checkout is not touched.
   const session = await spwn.sessions.create({ prompt: inputs.question });
   const turn = await session.waitForTurn();
-  if (turn.blocked) spwn.warn(`The agent needs you, in spwn inbox: ${turn.request.title}`);
-  else spwn.log(turn.text);
+  if (turn.blocked) throw new Error(`The agent needs you, in spwn inbox: ${turn.request.title}`);
+  spwn.log(turn.text);
 }

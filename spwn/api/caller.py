@@ -9,7 +9,7 @@ from typing import Protocol
 
 from spwn.api.operation import Channel, Operation
 from spwn.api.permit import Permit
-from spwn.core.environment import Environment
+from spwn.core.environment import OWNER, Environment
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
 from spwn.core.project import Project
@@ -95,6 +95,10 @@ class Person:
     @cached_property
     def principal(self) -> Principal:
         return Principal(self.project, self.env, lambda level, text: self.notes.append(self.env.mask(text)))
+
+    def as_their_agent(self) -> "Person":
+        """Gives the caller behind `spwn mcp`. Like a process that spwn has started, it cannot give consent."""
+        return Person("mcp", self._projects, self.cwd, {**self.variables, OWNER: "mcp"}, self._project_id)
 
     def tracking(self, operation: Operation, params: InputModel | None) -> AbstractContextManager[None]:
         return contextlib.nullcontext()

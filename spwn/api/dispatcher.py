@@ -31,7 +31,7 @@ class Dispatcher:
     def __init__(self, sessions: Sessions, projects: Projects) -> None:
         self._projects = projects
         self._sessions = sessions
-        self._parts: dict[type, object] = {Sessions: sessions}
+        self._parts: dict[type, object] = {Sessions: sessions, Dispatcher: self}
 
     def provide(self, *parts: object, kind: type | None = None) -> None:
         """Offers each of the server's parts to the operations that ask for its class, or for `kind`."""

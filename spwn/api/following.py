@@ -1,11 +1,11 @@
 """Following a run over HTTP: its log as it is written, until the run rests or ends."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from typing_extensions import TypeAliasType, TypedDict
 
 from spwn.api.lifetime import Lifetime
-from spwn.api.operation import Lines
+from spwn.api.operation import HTTP_ONLY, Lines
 from spwn.core.models import InputModel
 from spwn.packets.events import PacketEvent
 from spwn.runs.live import LiveRuns
@@ -18,9 +18,9 @@ Until = Literal["rest", "final"]
 
 
 class FollowRun(InputModel):
-    follow: Until | None = None
+    follow: Annotated[Until | None, HTTP_ONLY] = None
     """Answer in lines, until the run ends (`final`) or also until it parks or waits to be tried again (`rest`)."""
-    waits: bool = False
+    waits: Annotated[bool, HTTP_ONLY] = False
     """With `follow`, also say what the run is waiting for."""
 
 

@@ -26,7 +26,7 @@ from spwn.sessions.session import Session
 Line = TypeVar("Line")
 Result = TypeVar("Result")
 
-Channel = Literal["workflow", "socket", "port"]
+Channel = Literal["workflow", "socket", "port", "mcp"]
 Needs = Callable[[Permit, Any], None]
 """Is called with a workflow's permit and the call's parameters, and raises `denied` if the workflow may not make it."""
 Lines = AsyncGenerator[list[Line], None]
@@ -132,7 +132,12 @@ def operation(
     """
     if workflow and not needs:
         raise TypeError(f"{workflow} must say what permission it needs")
-    offered: dict[Channel, object] = {"workflow": workflow, "socket": http, "port": http and not socket_only}
+    offered: dict[Channel, object] = {
+        "workflow": workflow,
+        "socket": http,
+        "port": http and not socket_only,
+        "mcp": mcp,
+    }
     return lambda function: Operation(
         function=function,
         workflow=workflow,

@@ -1,6 +1,7 @@
 """The words that the tables of commands are written in."""
 
 Argument = tuple[tuple[str, ...], dict[str, object]]
+"""Its flags or its name, and its settings for argparse. One more, `names`, says which names a shell completes."""
 Command = tuple[str, str, list[Argument]]
 """Its handler, as `MODULE.FUNCTION` in this package, what it does, and its arguments."""
 

@@ -24,7 +24,8 @@ def launch(
     `until` is `rest` or `final`, and says how far to follow the run. `show` prints its result.
     """
     if arguments.detach:
-        started = server.request("POST", path, **given)
+        with LiveLine(err, "starting"):
+            started = server.request("POST", path, **given)
         report(arguments, started, started["ref"])
         return 0
     events = _stopping_on_signal(server, server.stream("POST", path, **given, follow=until, waits=err.is_terminal))
@@ -36,7 +37,8 @@ def launch(
     if err.is_terminal:
         facts = " · ".join(filter(None, [ended["ref"], took(ended), cost(ended)]))
         err.line(status(ended["status"]), " ", ("dim", facts))
-    return _EXIT_CODES.get(ended["status"], 1)
+    has_timed_out = "timeoutMs" in given and (ended["status"], ended["code"]) == ("stopped", "timeout")
+    return 1 if has_timed_out else _EXIT_CODES.get(ended["status"], 1)
 
 
 def _stopping_on_signal(server: Transport, events: Iterator[Json]) -> Iterator[Json]:

@@ -6,22 +6,22 @@ import os
 from collections.abc import Sequence
 
 from spwn import __version__
-from spwn.cli.arguments import Command, option, switch, word
+from spwn.cli.arguments import Argument, Command, option, switch, word
 from spwn.cli.packet_grammar import PACKET_COMMANDS
 from spwn.core.errors import did_you_mean
 
-_NAME = word("NAME", "the workflow")
-_RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run")
+_NAME = word("NAME", "the workflow", names="workflow")
+_RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run", names="run")
 _INPUT = option("-i --input", "give an input; repeat it for a list", action="append", default=[], metavar="KEY=VALUE")
 
-_SESSION = word("SESSION", "its id, or the start of it")
+_SESSION = word("SESSION", "its id, or the start of it", names="session")
 _COMMAND = switch("--command", "the prompt starts with one of the agent's own commands, such as /compact")
 _DETACH = switch("-d --detach", "return without waiting for the agent")
 
 _SECRET = word("NAME", "as a variable is named, such as ANTHROPIC_API_KEY")
 _FOR_PROJECT = switch("--project", "for this project alone")
 
-_GROUPS = {
+GROUPS = {
     "session": "start, follow, unblock, land or delete a session",
     "packet": "write, check and run a folder of prompts with contracts",
     "secret": "keep keys and passwords for workflows and agents",
@@ -29,14 +29,14 @@ _GROUPS = {
     "token": "save or forget the GitHub token",
     "service": "keep the server up across crashes and reboots",
 }
-_COMMANDS: dict[str, Command] = {
+COMMANDS: dict[str, Command] = {
     "new": (
         "workflows.new",
         "write a starter workflow, or an example",
         [
-            _NAME,
+            word("NAME", "the new workflow's"),
             switch("--js", "in JavaScript, not TypeScript"),
-            option("--example", "start from this example"),
+            option("--example", "start from this example", names="example"),
             switch("--global", "for every project, in $SPWN_HOME/workflows/"),
         ],
     ),
@@ -52,6 +52,9 @@ _COMMANDS: dict[str, Command] = {
             option("--id", "the run's id; a run that has it, and the same inputs, is followed and not run again"),
             switch("-d --detach", "start it and return"),
             switch("--allow", "allow this project first"),
+            switch("--once", "for CI: no keep-alive restart, and no agent or idle server left behind"),
+            switch("--no-input", "fail if a workflow or an agent asks a person anything"),
+            option("--timeout", "stop it and its agents after this long, and exit with 1", metavar="SECONDS"),
         ],
     ),
     "stop": ("runs.stop", "stop a run", [_RUN, switch("--all", "stop every open run of the workflow")]),
@@ -62,6 +65,8 @@ _COMMANDS: dict[str, Command] = {
             _RUN,
             option("--from", "do this step, and all that ended after it, again", dest="step"),
             switch("-d --detach", "resume it and return"),
+            switch("--all", "resume the workflow's runs that are stuck, failed, held or stopped by --all, and return"),
+            switch("--stopped", "with --all, also every run that was stopped"),
         ],
     ),
     "emit": (
@@ -84,7 +89,7 @@ _COMMANDS: dict[str, Command] = {
     "reply": (
         "inbox.reply",
         "answer an item in the inbox",
-        [word("ITEM"), word("ANSWER", "an option, text, or JSON for a schema")],
+        [word("ITEM", "its id in `spwn inbox`", names="item"), word("ANSWER", "an option, text, or JSON for a schema")],
     ),
     "serve": (
         "serve.serve",
@@ -95,7 +100,7 @@ _COMMANDS: dict[str, Command] = {
         "runs.listed",
         "list runs, newest first",
         [
-            word("NAME", "only this workflow's", nargs="?"),
+            word("NAME", "only this workflow's", nargs="?", names="workflow"),
             option("-n --limit", "at most this many (30 on a terminal, or else 1,000)", type=int),
         ],
     ),
@@ -201,7 +206,10 @@ _COMMANDS: dict[str, Command] = {
     "session restore": (
         "sessions.restore",
         "bring a deleted session's work back, as a new session",
-        [_SESSION, option("--agent", "which agent, instead of the one that it had")],
+        [
+            word("SESSION", "its id, or the start of it", names="deleted session"),
+            option("--agent", "which agent, instead of the one that it had"),
+        ],
     ),
     "test": (
         "tests.run",
@@ -257,6 +265,20 @@ _COMMANDS: dict[str, Command] = {
     "status": ("machine.status", "show whether the server is up, and what it is doing", []),
     "shutdown": ("machine.shutdown", "end the server", []),
     "openapi": ("machine.openapi", "print the OpenAPI document of the HTTP API", []),
+    "mcp": (
+        "mcp.serve",
+        "let your own agent start workflows and read runs, over MCP on standard input and output",
+        [option("--project", "the project's folder; the current one unless given", metavar="FOLDER")],
+    ),
+    "completion": (
+        "completion.completion",
+        "print the script that completes spwn's commands and names in a shell",
+        [
+            word("SHELL", "%(choices)s", choices=("bash", "zsh", "fish")),
+            option("--line", argparse.SUPPRESS),
+            option("--word", argparse.SUPPRESS),
+        ],
+    ),
     "doctor": ("machine.doctor", "check git, agents, logins and the GitHub token", []),
 }
 
@@ -271,23 +293,27 @@ def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"spwn {__version__}")
     groups = {"": parser.add_subparsers(title="commands", metavar="COMMAND")}
-    for path in [path for path in _COMMANDS if path.split()[:1] == words[:1]] or _COMMANDS:
-        handler, about, arguments = _COMMANDS[path]
+    for path in [path for path in COMMANDS if path.split()[:1] == words[:1]] or COMMANDS:
+        handler, about, _ = COMMANDS[path]
         group, _, name = path.rpartition(" ")
         if group not in groups:
             groups[group] = (
-                groups[""].add_parser(group, help=_GROUPS[group]).add_subparsers(metavar="ACTION", required=True)
+                groups[""].add_parser(group, help=GROUPS[group]).add_subparsers(metavar="ACTION", required=True)
             )
         command = groups[group].add_parser(name, help=about, description=about, formatter_class=_formatter)
         command.set_defaults(handler=handler)
-        for flags, settings in [*arguments, switch("--json", "answer in JSON")]:
-            command.add_argument(*flags, **settings)  # type: ignore[arg-type]
+        for flags, settings in arguments_of(path):
+            command.add_argument(*flags, **{key: each for key, each in settings.items() if key != "names"})  # type: ignore[arg-type]
     return parser
+
+
+def arguments_of(path: str) -> list[Argument]:
+    return [*COMMANDS[path][2], switch("--json", "answer in JSON")]
 
 
 def misspelling_in(words: Sequence[str]) -> str | None:
     """Of a command's name, which argparse would answer with a list of every one."""
-    paths = [path.split() for path in _COMMANDS]
+    paths = [path.split() for path in COMMANDS]
     for place, typed in enumerate(words[:2]):
         known = list(dict.fromkeys(path[place] for path in paths if path[:place] == words[:place] and path[place:]))
         if known and typed not in known and not typed.startswith("-"):

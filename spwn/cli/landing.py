@@ -11,7 +11,8 @@ _STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 def diff(server: Transport, arguments: Namespace) -> None:
-    answer = server.request("GET", f"{path_of(server, arguments)}/diff")
+    with LiveLine(err, "comparing"):
+        answer = server.request("GET", f"{path_of(server, arguments)}/diff")
     if arguments.json:
         return out.json(answer)
     if not out.is_terminal:
@@ -24,9 +25,9 @@ def diff(server: Transport, arguments: Namespace) -> None:
 
 
 def sync(server: Transport, arguments: Namespace) -> int:
-    synced = server.request(
-        "POST", f"{path_of(server, arguments)}/sync", remote=arguments.remote, branch=arguments.branch
-    )
+    with LiveLine(err, "syncing"):
+        given = {"remote": arguments.remote, "branch": arguments.branch}
+        synced = server.request("POST", f"{path_of(server, arguments)}/sync", **given)
     if arguments.json:
         out.json(synced)
     elif conflicts := synced.get("conflicts"):
@@ -45,7 +46,7 @@ def ready(server: Transport, arguments: Namespace) -> None:
 
 
 def merge(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "landing"):
+    with LiveLine(err, "landing" if arguments.verify is False else "verifying and landing"):
         given = {name: getattr(arguments, name) for name in ("verify", "squash", "message")}
         landed = server.request("POST", f"{path_of(server, arguments)}/merge", **given)
     report(arguments, landed, "\n".join([*landed["notes"], landed["summary"]]))
@@ -55,4 +56,6 @@ def push(server: Transport, arguments: Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("remote", "branch", "verify")}
     with LiveLine(err, "pushing"):
         pushed = server.request("POST", f"{path_of(server, arguments)}/push", **given)
+    if pushed.get("uncommitted"):
+        err.line(("yellow", "warn: the session has work that is not committed, which a push leaves out"))
     report(arguments, pushed, f"Pushed {pushed['commit'][:8]} to {pushed['branch']} on {pushed['remote']}.")

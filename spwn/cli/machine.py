@@ -64,7 +64,7 @@ def openapi(server: Transport, arguments: Namespace) -> None:
 
 
 def doctor(server: Transport, arguments: Namespace) -> int:
-    with LiveLine(err, "checking"):
+    with LiveLine(err, "checking git, confinement and GitHub, and starting each agent"):
         found = server.request("GET", "/doctor")
     if arguments.json:
         out.json(found)

@@ -15,6 +15,11 @@ from spwn.core.errors import SpwnError
 
 _SELECTION = ("prompts", "phase", "all", "remaining", "continue", "from", "through", "provider", "model")
 _RUN_OPTIONS = ("verify_first", "keep_going", "commit", "skip_preflight", "confine", "dry_run")
+_DOING = {
+    **dict.fromkeys(("doctor", "preflight", "plan"), "checking the repositories"),
+    "verify": "evaluating the contracts",
+    "steer": "steering",
+}
 
 
 def new(server: Transport, arguments: Namespace) -> None:
@@ -110,8 +115,7 @@ def repair(server: Transport, arguments: Namespace) -> int:
 
 
 def verify(server: Transport, arguments: Namespace) -> int:
-    with LiveLine(err, "checking"):
-        verified = _request(server, "verify", arguments, **_given(arguments, *_SELECTION))
+    verified = _request(server, "verify", arguments, **_given(arguments, *_SELECTION))
     if arguments.json:
         out.json(verified)
     else:
@@ -155,8 +159,7 @@ def watch(server: Transport, arguments: Namespace) -> None:
 
 def steer(server: Transport, arguments: Namespace) -> None:
     text = read_input() if arguments.text == "-" else arguments.text
-    with LiveLine(err, "steering"):
-        steered = _request(server, "steer", arguments, text=text)
+    steered = _request(server, "steer", arguments, text=text)
     report(arguments, steered, f"The agent of prompt {steered['prompt']} has it. Messages left: {steered['left']}.")
 
 
@@ -186,7 +189,8 @@ def _launch(server: Transport, arguments: Namespace, options: Json) -> int:
 
 def _request(server: Transport, operation: str, arguments: Namespace, **given: object) -> Any:
     """Calls a packet operation on the folder that the command names, and returns its answer."""
-    return server.request("POST", f"/packets/{operation}", **_where(arguments), **given)
+    with LiveLine(err, _DOING.get(operation, "reading the packet")):
+        return server.request("POST", f"/packets/{operation}", **_where(arguments), **given)
 
 
 def _where(arguments: Namespace) -> Json:

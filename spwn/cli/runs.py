@@ -1,5 +1,6 @@
 """`run`, `resume`, `stop`, `runs` and `logs`."""
 
+import contextlib
 import json
 from argparse import Namespace
 
@@ -16,12 +17,21 @@ _STEPS_SHOWN = 4
 
 def run(server: Transport, arguments: Namespace) -> int:
     start = {"workflow": arguments.name, "inputs": inputs_from(arguments.input), "id": arguments.id}
-    if arguments.allow:
-        server.request("PUT", "/allowed", on=True)
-    return launch(server, arguments, "/runs", start, "final")
+    terms = {"once": arguments.once, "noInput": arguments.no_input, "timeoutMs": _milliseconds(arguments.timeout)}
+    try:
+        if arguments.allow:
+            server.request("PUT", "/allowed", on=True)
+        return launch(server, arguments, "/runs", start | {key: each for key, each in terms.items() if each}, "final")
+    finally:
+        if arguments.once:
+            _release(server)
 
 
 def resume(server: Transport, arguments: Namespace) -> int:
+    if arguments.all:
+        return _resume_all(server, arguments)
+    if arguments.stopped:
+        raise SpwnError("invalid", "--stopped goes with --all: one stopped run is resumed without it")
     return launch(server, arguments, f"/runs/{segment(arguments.run)}/resume", {"from": arguments.step}, "rest")
 
 
@@ -78,6 +88,38 @@ def inputs_from(pairs: list[str]) -> dict[str, str | list[str]]:
             raise SpwnError("invalid", f"an input is given as -i KEY=VALUE, and '{pair}' has no =")
         inputs.setdefault(key.strip(), []).append(value)
     return {key: values if len(values) > 1 else values[0] for key, values in inputs.items()}
+
+
+def _milliseconds(seconds: str | None) -> float | None:
+    if seconds is None:
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 < float(seconds) < 1e9:
+            return float(seconds) * 1000
+    raise SpwnError("invalid", f"--timeout takes a number of seconds above 0, such as 600, and not '{seconds}'")
+
+
+def _release(server: Transport) -> None:
+    """Ends the server unless it has other work. How the run ended counts for more than any failure in that."""
+    with contextlib.suppress(SpwnError):
+        if server.is_up() and (pid := server.request("POST", "/release")["pid"]):
+            server.wait_until_gone(pid)
+
+
+def _resume_all(server: Transport, arguments: Namespace) -> int:
+    with LiveLine(err, "resuming"):
+        given = {"all": True, "stopped": arguments.stopped, "from": arguments.step}
+        resumed = server.request("POST", f"/runs/{segment(arguments.run)}/resume", **given)
+    if arguments.json:
+        out.json(resumed)
+        return 0
+    for each in resumed:
+        out.line(each["ref"], " resumed")
+    if not resumed:
+        err.line(f"No run of {arguments.run} waits to be resumed.")
+    if not arguments.stopped and server.request("GET", "/runs", workflow=arguments.run, status="stopped", limit=1):
+        err.line(("dim", "Runs that were stopped one by one, or before a newer run began, need --stopped as well."))
+    return 0
 
 
 def _note(run: Json) -> Piece:

@@ -14,6 +14,7 @@ from spwn.core.errors import SpwnError
 Json = dict[str, Any]
 
 _STYLES = {"prompt": "bold", "reply": "", "tool": "dim"}
+_WAITING = "waiting for the agent"
 
 
 def listed(server: Transport, arguments: Namespace) -> None:
@@ -48,7 +49,8 @@ def new(server: Transport, arguments: Namespace) -> int:
         for name in ("title", "agent", "model", "base", "branch", "fetch", "command", "confine")
     }
     given = {**options, "permissionMode": arguments.mode, "prompt": _text(arguments.prompt)}
-    return _follow(server, server.stream("POST", "/sessions", **given, follow=not arguments.detach), arguments)
+    events = server.stream("POST", "/sessions", **given, follow=not arguments.detach)
+    return _follow(server, events, arguments, "making a worktree and starting the agent")
 
 
 def show(server: Transport, arguments: Namespace) -> None:
@@ -182,10 +184,11 @@ def _text(given: str | None) -> str | None:
     return read_input() if given == "-" else given
 
 
-def _follow(server: Transport, events: Iterator[Json], arguments: Namespace) -> int:
+def _follow(server: Transport, events: Iterator[Json], arguments: Namespace, first: str = _WAITING) -> int:
     transcript, session = [], None
-    with LiveLine(err, "waiting for the agent") as live:
+    with LiveLine(err, first) as live:
         for event in events:
+            live.show(_WAITING)
             session = event.get("session")
             if "note" in event:
                 live.write(err, err.paint(("dim", event["note"])) + "\n")

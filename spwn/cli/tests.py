@@ -28,6 +28,7 @@ def run(server: Transport, arguments: Namespace) -> int:
                 if not arguments.json:
                     live.write(out, _shown(result, is_first=not results or results[-1].file != result.file))
                 results.append(result)
+                live.show(f"testing: {len(results)} done, {sum(each.status == 'failed' for each in results)} failed")
 
             run_tests(project, server.home, arguments.filter, note)
     if not results:

@@ -39,7 +39,8 @@ def allow(server: Transport, arguments: Namespace) -> None:
 
 
 def disallow(server: Transport, arguments: Namespace) -> None:
-    answer = server.request("PUT", "/allowed", on=False)
+    with LiveLine(err, "stopping its runs"):
+        answer = server.request("PUT", "/allowed", on=False)
     if arguments.json:
         return out.json(answer)
     for reference in answer["stopped"]:

@@ -272,3 +272,5 @@ class Pushed:
     remote: str
     branch: str
     commit: str
+    uncommitted: bool | None = None
+    """True if the worktree has work that is not committed, and so was not pushed."""

@@ -13,6 +13,7 @@ from spwn.engine.specifiers import is_relative, split_bare
 
 FOLDER = ".spwn/workflows"
 SCRIPTS = (".ts", ".mts", ".js", ".mjs")
+DECLARATIONS = (".d.ts", ".d.mts")
 DATA = (".json", ".md", ".txt")
 PACKAGES = "/"
 """The key of a package's file is this prefix, which no path in the folder has, and then its path in the project."""
@@ -37,6 +38,12 @@ class Source(NamedTuple):
 
 Sources = Mapping[str, Source]
 """Sources are keyed by their paths within the workflows folder, or as `PACKAGES` says."""
+
+
+def workflow_name(path: str) -> str | None:
+    """Returns the name of the workflow at `path` in the folder, or None if that is some other file."""
+    is_script = path.lower().endswith(SCRIPTS) and not path.lower().endswith(DECLARATIONS)
+    return path.rpartition(".")[0] if is_script and "/" not in path and not path.startswith(("_", ".")) else None
 
 
 def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDER) -> str:

@@ -11,10 +11,9 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import read_text_file
 from spwn.engine.packages.disk import SETTLED_NS
 from spwn.engine.packages.installed import Packages
-from spwn.engine.sources import DATA, FOLDER, SCRIPTS, Source
+from spwn.engine.sources import DATA, DECLARATIONS, FOLDER, SCRIPTS, Source, workflow_name
 
 _IMPORTABLE = (*SCRIPTS, *DATA)
-_DECLARATIONS = (".d.ts", ".d.mts")
 _SKIPPED = ("node_modules", ".git")
 
 _Cache = dict[str, tuple[tuple[int, int, int, int], Source]]
@@ -25,8 +24,8 @@ def workflow_files(sources: dict[str, Source]) -> dict[str, list[str]]:
     """Returns the files for each workflow's name. A name with more than one file is that workflow's error."""
     files: dict[str, list[str]] = {}
     for path in sorted(sources):
-        if "/" not in path and not path.startswith(("_", ".")) and path.lower().endswith(SCRIPTS):
-            files.setdefault(path.rpartition(".")[0], []).append(path)
+        if name := workflow_name(path):
+            files.setdefault(name, []).append(path)
     return files
 
 
@@ -75,7 +74,7 @@ class Folder:
                 continue
             real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
             is_folder = os.path.isdir(real)  # noqa: PTH112 (a Path for each of 500 files is most of a scan's time)
-            if not is_folder and (not name.lower().endswith(_IMPORTABLE) or name.lower().endswith(_DECLARATIONS)):
+            if not is_folder and (not name.lower().endswith(_IMPORTABLE) or name.lower().endswith(DECLARATIONS)):
                 continue
             if not f"{real}/".startswith(f"{root}/"):
                 why = f"{self._shown_as}/{name} is a link that leads outside {self._shown_as}/"

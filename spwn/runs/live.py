@@ -15,12 +15,13 @@ from spwn.runs.attempt import Cause
 from spwn.runs.journal import Topic
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.projects import Projects
-from spwn.runs.run import STORE_RETRY_SECONDS, Run
+from spwn.runs.run import STORE_RETRY_SECONDS, Abort, Run
 from spwn.store import Store
 from spwn.store.runs import RunRow
 from spwn.store.variables import key_of
 
 _STOPS_AT_ONCE = 128
+_SETTLING_AT_ONCE, _SETTLE_SECONDS = 16, 0.02
 
 
 class LiveRuns:
@@ -98,15 +99,42 @@ class LiveRuns:
         if woke and (row := self._table.get(number)) and row.status == "running":
             self.launch(row, "wake")
 
-    async def stop(self, row: RunRow) -> RunRow:
+    async def let_settle(self, row: RunRow) -> None:
+        """Waits a moment for a run to park or end if many are live, so that 10,000 launches are not 10,000 threads."""
+        if len(self.runs) > _SETTLING_AT_ONCE and (run := self.runs.get(row.key)):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(run.until_over(), _SETTLE_SECONDS)
+
+    def refuse_question(self, number: int, asked: str) -> bool:
+        """Fails a run that asks a person something, and its ancestors, if they take no input. Gives whether it did."""
+        if not (asker := self._table.get(number)):
+            return False
+        chain = [asker, *self._table.ancestors(asker)]
+        if not chain[-1].takes_no_input or chain[-1].ended_at:
+            return False
+        abort = Abort("failed", "no-input", f"{asker.ref} needs a person, and --no-input was given: {asked}")
+        for run in filter(None, (self.runs.get(row.key) for row in chain)):
+            run.abort(abort)
+        self.tasks.start(self.stop(chain[-1], abort))  # which may be parked
+        return True
+
+    async def stop_each(self, rows: list[RunRow]) -> list[RunRow]:
+        """Stops them in batches, since each that is parked is brought back to stop. It gives them in the same order."""
+        queue, stopped = sorted(rows, key=lambda row: row.status == "parked"), dict[int, RunRow]()
+        for start in range(0, len(queue), _STOPS_AT_ONCE):
+            batch = await asyncio.gather(*map(self.stop, queue[start : start + _STOPS_AT_ONCE]))
+            stopped |= {row.key: row for row in batch}
+        return [stopped[row.key] for row in rows]
+
+    async def stop(self, row: RunRow, abort: Abort | None = None) -> RunRow:
         """Stops a run and waits for it. Its lock is not held while it winds down, since its cleanup may emit."""
-        while run := await self._begin_to_stop(row):
+        while run := await self._begin_to_stop(row, abort):
             await run.until_over()
             if run.row.ended_at or self._closing:  # and not just parked, a moment too soon
                 return run.row
         return self.current(row)
 
-    async def _begin_to_stop(self, row: RunRow) -> Run | None:
+    async def _begin_to_stop(self, row: RunRow, abort: Abort | None) -> Run | None:
         async with self.lock(row.project, row.workflow, row.id):
             run, row = self.runs.get(row.key), self.current(row)
             if not run and row.status == "stuck":
@@ -116,7 +144,9 @@ class LiveRuns:
             elif not run and row.ended_at is None:  # parked, so it is brought back only to stop, hooks and all
                 row.status = "running"
                 run = self.launch(row, "recovery")
-            if run:
+            if run and abort:
+                run.abort(abort)
+            elif run:
                 await run.begin_to_stop()
             return run
 
@@ -152,11 +182,7 @@ class LiveRuns:
                 self._activity.notify()
 
     async def _stop_children(self, parent: RunRow) -> None:
-        """Stops them in batches, since each that is parked is brought back to stop."""
-        children = self._table.open_children(parent.key)
-        children.sort(key=lambda child: child.status == "parked")
-        for start in range(0, len(children), _STOPS_AT_ONCE):
-            await asyncio.gather(*map(self.stop, children[start : start + _STOPS_AT_ONCE]))
+        await self.stop_each(self._table.open_children(parent.key))
 
     async def _recover_now_or_later(self, row: RunRow, after_seconds: float = 0) -> None:
         await asyncio.sleep(after_seconds)

@@ -1,14 +1,13 @@
 """Starting, finding and resuming runs."""
 
-import asyncio
 import contextlib
 import json
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError, did_you_mean, some_of
@@ -38,6 +37,29 @@ def _require_resumable(row: RunRow, *, is_live: bool = False) -> None:
         raise SpwnError("conflict", f"{row.ref} is {row.status}: only a run that did not finish can be resumed")
 
 
+class Terms(NamedTuple):
+    """The terms of a run that nobody attends, as in CI. They last until it ends, and a resume does not renew them."""
+
+    is_once: bool = False
+    takes_no_input: bool = False
+    timeout_ms: float | None = None
+
+    def put_on(self, row: RunRow) -> None:
+        row.is_once, row.takes_no_input = self.is_once, self.takes_no_input
+        row.deadline = None if self.timeout_ms is None else row.started_at + round(self.timeout_ms)
+
+    def require_of(self, row: RunRow) -> None:
+        """Refuses to join a run that is going on without these terms, which could then be waited for for ever."""
+        lacks = {
+            "--once": self.is_once and not row.is_once,
+            "--no-input": self.takes_no_input and not row.takes_no_input,
+            "--timeout": self.timeout_ms is not None and row.deadline is None,
+        }
+        if row.ended_at is None and (flags := " or ".join(flag for flag, is_lacking in lacks.items() if is_lacking)):
+            advice = f"follow it with `spwn logs {row.ref} -f`, or choose another id"
+            raise SpwnError("conflict", f"{row.ref} is {row.status}, and was started without {flags}: {advice}")
+
+
 class Runs:
     def __init__(self, projects: Projects, store: Store, live: LiveRuns, pins: Pins) -> None:
         self._pins = pins
@@ -46,13 +68,20 @@ class Runs:
         self._store = store
 
     async def start(
-        self, project: Project, env: Environment, name: str, inputs: Mapping[str, object], run_id: str | None = None
+        self,
+        project: Project,
+        env: Environment,
+        name: str,
+        inputs: Mapping[str, object],
+        run_id: str | None = None,
+        terms: Terms | None = None,
     ) -> tuple[RunRow, bool]:
         """Gives the run, and whether it is new. An id that has been used, with the same inputs, gives that run."""
         self._projects.require_allowed(project)
         if run_id is not None:
             require_id(run_id, "a run's id")
-        return await self.start_loaded(project, env, await self._pins.load(project, env, name, None), inputs, run_id)
+        pinned = await self._pins.load(project, env, name, None)
+        return await self.start_loaded(project, env, pinned, inputs, run_id, terms)
 
     async def start_loaded(
         self,
@@ -61,17 +90,20 @@ class Runs:
         pinned: Pinned,
         inputs: Mapping[str, object],
         run_id: str | None = None,
+        terms: Terms | None = None,
     ) -> tuple[RunRow, bool]:
         self._projects.require_allowed(project)
         workflow, run_id = pinned.workflow, run_id or secrets.token_hex(4)
         row = await self.draft(project, env, workflow, inputs, run_id)
-        row.branch = pinned.branch
+        row.branch, terms = pinned.branch, terms or Terms()
+        terms.put_on(row)
         async with self.live.lock(project.id, row.workflow, run_id), self.live.lock(project.id, row.workflow, None):
             if earlier := self._store.runs.find(project.id, workflow.name, run_id):
                 if earlier.inputs != row.inputs:
                     why = f"{earlier.ref} was started with other inputs: choose another id"
                     raise SpwnError("invalid", why, reason="other-args")
-                return self.live.current(earlier), False
+                terms.require_of(earlier := self.live.current(earlier))
+                return earlier, False
             self._require_room(row)
             await self.begin(row, env)
         return row, True
@@ -156,7 +188,7 @@ class Runs:
                 raise SpwnError("invalid", "a packet's run has no steps: use `spwn packet run FOLDER --from ID`")
             again = {"status": "running", "ended_at": None, "error": None, "error_code": None, "result": "null"}
             counts = {"attempt": row.attempt + 1, "restarts": row.restarts + 1}
-            row = row.model_copy(update={**again, **counts, "variables": key_of(env.own)})
+            row = row.model_copy(update={**again, **counts, "variables": key_of(env.own), "held_by": None})
             await self._launch_packet(row, env)
             return row
         self._projects.require_allowed(project)
@@ -166,6 +198,31 @@ class Runs:
         fresh.branch = branch
         await self.reopen(row, fresh, env, from_step)
         return fresh
+
+    async def resume_all(
+        self,
+        project: Project,
+        workflow: str,
+        env_of: Callable[[RunRow], Environment],
+        from_step: str | None = None,
+        *,
+        with_stopped: bool = False,
+    ) -> list[RunRow]:
+        """Resumes each of a workflow's runs that waits for that. One that cannot be resumed holds up no other."""
+        if "/" in workflow:
+            raise SpwnError("invalid", f"--all takes a workflow's name, and {workflow} is one run: leave --all out")
+        workflow = await self._name_of(project, workflow)
+        resumed, refusals = [], dict[str, SpwnError]()
+        for row in self._store.runs.awaiting_resume(project.id, workflow, with_stopped=with_stopped):
+            try:
+                resumed.append(await self.resume(project, env_of(row), row, from_step))
+            except SpwnError as error:
+                refusals[row.id] = error
+            await self.live.let_settle(row)
+        if first := next(iter(refusals.values()), None):
+            said = f"{len(resumed)} resumed, but not {some_of(list(refusals))}: " if resumed else ""
+            raise SpwnError(first.code, said + first.message, **first.details)
+        return resumed
 
     async def reopen(self, row: RunRow, fresh: RunRow, env: Environment, from_step: str | None = None) -> None:
         """Launches a run that did not finish, as `fresh`, which is a draft of it on the current code."""
@@ -212,10 +269,13 @@ class Runs:
 
     async def stop(self, project: Project, reference: str, *, every: bool = False) -> list[RunRow]:
         """Stops a run for a person. A workflow's name stands for its one open run or, with `every`, for them all."""
-        rows = [self.find(project, reference)]
-        if "/" not in reference:
+        rows, is_a_name = [], "/" not in reference
+        if is_a_name:
+            reference = await self._name_of(project, reference)
             stuck = self._store.runs.newest(project.id, reference, -1, ["stuck"])
-            rows = [*self._store.runs.not_ended(project.id, reference), *stuck] or ([] if every else rows)
+            rows = [*self._store.runs.not_ended(project.id, reference), *stuck]
+        if not (rows or (every and is_a_name)):
+            rows = [self.find(project, reference)]
         if len(rows) > 1 and not every:
             ids = some_of([row.id for row in rows])
             advice = f"stop one with `spwn stop {reference}/ID`, or all with --all"
@@ -223,10 +283,22 @@ class Runs:
         for row in [row for row in rows if row.ended_at is None and not row.has_events]:
             with contextlib.suppress(SpwnError):  # a full disk must not keep a run from stopping
                 await self._note_stopped(row, True)
-        return await asyncio.gather(*map(self.live.stop, rows))
+        return await self._stop(rows, holds=every and is_a_name)
 
     async def stop_all(self, project: Project) -> list[RunRow]:
-        return await asyncio.gather(*map(self.live.stop, self._store.runs.not_ended(project.id)))
+        return await self._stop(self._store.runs.not_ended(project.id), holds=True)
+
+    async def _stop(self, rows: list[RunRow], *, holds: bool) -> list[RunRow]:
+        stopped = await self.live.stop_each(rows)
+        if changed := [row.key for row in stopped if holds or row.held_by]:
+            with contextlib.suppress(SpwnError):
+                await self._store.runs.set_held(changed, "stop" if holds else None)
+        return stopped
+
+    async def _name_of(self, project: Project, typed: str) -> str:
+        """A run outlives its workflow's file, so the name is checked only if it has had none."""
+        has_run = self._store.runs.latest(project.id, typed)
+        return typed if has_run else await self._projects.catalog(project).name_of(typed)
 
     async def _note_stopped(self, row: RunRow, is_stopped: bool) -> None:
         """Tells the workflow's autostart whether a person has stopped it. A child is no run of the autostart's."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from spwn.core import limits
 from spwn.core.environment import Environment
@@ -48,6 +48,14 @@ def next_delay(last_delay: float | None, attempt_seconds: float) -> float:
     return min(last_delay * 2, _LONGEST_DELAY)
 
 
+class Abort(NamedTuple):
+    """An abort ends a run that has broken its terms. It is a Stop that has an error, and ends the agents' turns too."""
+
+    status: RunStatus
+    code: str
+    message: str
+
+
 class Run:
     def __init__(
         self,
@@ -88,6 +96,7 @@ class Run:
         self._attempt: Attempt | PacketAttempt | None = None
         self._thrown: str | None = None
         self._by_shutdown = False
+        self._abort: Abort | None = None
 
     @property
     def waiting_for(self) -> str | None:
@@ -106,6 +115,7 @@ class Run:
         return await self._attempt.open_steps() if isinstance(self._attempt, Attempt) else []
 
     async def live(self, cause: Cause, stop_children: Callable[[RunRow], Awaitable[None]]) -> None:
+        timer = self._time_out_later()
         try:
             await self._wait_for_settings()
             await self._pinned.refresh_agents(self._principal)
@@ -115,11 +125,15 @@ class Run:
         except Exception as error:
             failure, status = SpwnError.of(error), "failed"
             self._record(Outcome(error=failure.message, code=failure.code))
+        if timer:
+            timer.cancel()
         if status != "parked":  # after which the row belongs to whoever wakes it
             self.row.ended_at, self.row.wake_at = None if status == "restarting" else now_ms(), None
             await self._set_status(status)
         if self.row.ended_at:
             await stop_children(self.row)
+            if self._ends_its_turns:
+                await self._end_turns()
             self._note_events_not_taken()
             ended: RunEndedEvent = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
             self._bus.emit(self.row.project, "run-ended", ended)
@@ -136,6 +150,11 @@ class Run:
             self._stop.set_result(None)
             if not by_shutdown and self.row.ended_at is None and self.row.status != "parked":
                 await self._set_status("stopping")
+
+    def abort(self, abort: Abort) -> None:
+        if not self._stop.done() and self.row.ended_at is None:
+            self._abort = abort
+            self._stop.set_result(None)
 
     async def save(self) -> None:
         self.is_saved, status = False, self.row.status
@@ -160,15 +179,19 @@ class Run:
             if isinstance(outcome, list):
                 if await self._park(outcome):
                     return "parked"
-            elif outcome is not None:
+            elif outcome is not None and not self._abort:
                 self._record(outcome)
                 seconds = asyncio.get_running_loop().time() - started
                 if ending := await self._ending(seconds):
                     return ending
                 delay = next_delay(delay, seconds)
                 await self._wait_to_restart(delay)
+        if self._abort:
+            self._record(Outcome(error=self._abort.message, code=self._abort.code))
+            return self._abort.status
         if not self._by_shutdown:
-            for name in [each.row.short_id for each in self._sessions.busy if each.is_working_for(self.row.key)]:
+            going_on = [] if self._ends_its_turns else self._sessions.busy
+            for name in [each.row.short_id for each in going_on if each.is_working_for(self.row.key)]:
                 self._say("info", f"session {name} goes on: `spwn session interrupt {name}` ends its turn")
             self._say("info", "stopped")
             return "stopped"
@@ -190,6 +213,8 @@ class Run:
         if self._stop.done():
             return False
         await self._streak.end()
+        if self.row.deadline is not None:
+            waits = [*waits, Wait(name="--timeout", events=[], deadline=self.row.deadline)]
         self.row.waits = [wait.model_dump() for wait in waits]
         self._say("debug", f"parked until {views.awaited(waits)}")
         parked = None
@@ -207,7 +232,7 @@ class Run:
 
     async def _ending(self, attempt_seconds: float) -> RunStatus | None:
         """Gives how the run ends now that `main` has settled, or None if it is to be tried again."""
-        if self.meta.keep_alive:
+        if self.row.keeps_alive:
             if self.row.error:
                 await self._streak.add(attempt_seconds)
             else:
@@ -223,6 +248,31 @@ class Run:
             return "failed"
         self._say("info", f"stuck: `spwn resume {self.row.ref}` tries again, and with --from STEP redoes that step too")
         return "stuck"
+
+    def _time_out_later(self) -> asyncio.TimerHandle | None:
+        if (deadline := self.row.deadline) is None:
+            return None
+        said = f"it had not ended after {(deadline - self.row.started_at) / 1000:g} s, which --timeout allowed"
+
+        def time_out() -> None:
+            waiting = f"; it was waiting for {self.waiting_for}" if self.waiting_for else ""
+            self.abort(Abort("stopped", "timeout", said + waiting))
+
+        return asyncio.get_running_loop().call_later((deadline - now_ms()) / 1000, time_out)
+
+    @property
+    def _ends_its_turns(self) -> bool:
+        """After a shutdown, the turns are left as they are stored, for a resume to carry on."""
+        return (self.row.is_once or self._abort is not None) and not self._by_shutdown
+
+    async def _end_turns(self) -> None:
+        """Interrupts the agents that work for this run or one below it. What they have written is committed."""
+        family = self._store.runs.with_descendants(self.row.key) if self._sessions.busy else []
+        sessions = [each for each in self._sessions.busy if any(map(each.is_working_for, family))]
+        for session in sessions:
+            self._say("warn", f"the turn of session {session.row.short_id} ends with the run, and its work is kept")
+        ending = (each.interrupt(self._principal, at_once=True) for each in sessions)
+        await asyncio.gather(*ending, return_exceptions=True)
 
     async def _clear_journal(self) -> None:
         """Waits out a full disk, since a keep-alive run's next round must not be given this one's steps."""

@@ -63,6 +63,8 @@ class Endpoint:
         channel: Channel = "port" if self._served_by else "socket"
         caller = Person(channel, service.projects, command.cwd, command.env, query.pop("project", None))
         await asyncio.shield(service.resume())
+        if service.lifetime.ending.is_set() and channel == "socket" and not operation.for_newer_clients:
+            raise SpwnError("outdated", "the server is shutting down: try again", pid=os.getpid())
         if command.cwd:
             with contextlib.suppress(SpwnError, OSError):  # as on a full disk, which must not fail a request to read
                 await service.moves.notice(Path(command.cwd))

@@ -1,6 +1,6 @@
 """Tells the rest of the server about a session: the runs that listen, the inbox and the panel."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 from spwn.agents.protocol import Request
 from spwn.core.waiting import Signal, Tasks
@@ -12,6 +12,8 @@ from spwn.store.sessions import SessionRow, TurnRow
 
 class Notifier:
     def __init__(self, bus: EventBus, inbox: InboxTable, changes: Changes, activity: Signal, tasks: Tasks) -> None:
+        self.refuse_question: Callable[[int, str], bool] = lambda run, asked: False
+        """Is given a run and what its agent asks. If it gives True, the run is failing, and nobody is to be asked."""
         self._bus = bus
         self._inbox = inbox
         self._changes = changes
@@ -96,7 +98,8 @@ class Notifier:
             text=f"{row.title}: {'' if is_question else 'allow this? '}{request.in_full}",
             options=[option.label for option in request.options] if is_question else ["allow", "deny"],
         )
-        self._tasks.start(_written(self._inbox.add(item)))
+        if not (run and self.refuse_question(run, item.text)):
+            self._tasks.start(_written(self._inbox.add(item)))
         return item.id
 
     def close_inbox_item(self, item: str) -> None:

@@ -5,6 +5,7 @@ takes the same consent and checks. A default branch is never moved.
 """
 
 from dataclasses import dataclass
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
@@ -26,6 +27,8 @@ class Pushed(TypedDict):
     remote: str
     branch: str
     commit: str
+    uncommitted: NotRequired[bool]
+    """True if the worktree has work that is not committed, and so was not pushed."""
 
 
 async def push(
@@ -48,14 +51,16 @@ async def push(
     async with confinement.git_in(session.worktree.path, principal):  # which brings out what a crash has left
         commit = await git("rev-parse", "--verify", f"refs/heads/{own}")
     await refuse_offences(session, principal, commit, "pushed")
+    pushed = Pushed(remote=remote, branch=branch, commit=commit)
     if session.worktree.exists and (await session.worktree.uncommitted(principal)).has_work:
+        pushed["uncommitted"] = True
         principal.log("warn", f"session {session.row.short_id} has work that is not committed, which a push leaves out")
     pushing = _Push(session, principal, repository, git, remote, branch, commit)
     if branch == default_name(session.row.short_id):
         await pushing.send()
     else:
         await pushing.send_to_named_branch(landing, verifies=verifies)
-    return {"remote": remote, "branch": branch, "commit": commit}
+    return pushed
 
 
 @dataclass(frozen=True)

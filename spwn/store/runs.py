@@ -89,6 +89,14 @@ class RunRow(Model):
     fatal_turn: str | None = None
     """The turn whose failure had ended the run, when it was last resumed."""
     ended_at: int | None = None
+    held_by: Literal["stop", "restore"] | None = None
+    """What stopped it along with other runs. Nobody decided on this one, so it is resumed along with them too."""
+    is_once: bool = False
+    """True if it is not kept alive, and its agents' turns end when it does."""
+    takes_no_input: bool = False
+    """True if it fails when it, a run below it or an agent of theirs asks a person something."""
+    deadline: int | None = None
+    """When it is stopped for having taken too long."""
     parent: int | None = None
     """The number of the run that called this one. The fields below are only for such a child."""
     call_key: str | None = None
@@ -119,11 +127,15 @@ class RunRow(Model):
         return self.file.endswith(PACKET_MANIFEST)
 
     @property
+    def keeps_alive(self) -> bool:
+        return bool(self.meta.get("keepAlive")) and not self.is_once
+
+    @property
     def carries_on(self) -> bool:
         """After a restart of the server."""
         if self.parent:
             return self.is_durable_child
-        return bool(self.meta.get("keepAlive")) or self.has_events
+        return self.keeps_alive or self.has_events
 
     @property
     def parked_on(self) -> list[Wait]:
@@ -196,6 +208,10 @@ class RunTable:
     async def set_variables(self, number: int, key: str) -> None:
         await self._db.execute("UPDATE runs SET variables = ? WHERE number = ?", key, number)
 
+    async def set_held(self, numbers: Sequence[int], held_by: Literal["stop"] | None) -> None:
+        sql = "UPDATE runs SET held_by = ? WHERE number IN (SELECT value FROM json_each(?)) AND parent IS NULL"
+        await self._db.execute(f"{sql} AND status = 'stopped'", held_by, json.dumps(numbers))
+
     def get(self, number: int) -> RunRow | None:
         return self._db.one(RunRow, "SELECT * FROM runs WHERE number = ?", number)
 
@@ -207,6 +223,10 @@ class RunTable:
         """Gives a run's parent, then that run's parent, and so on."""
         parent = self.get(run.parent) if run.parent else None
         return [parent, *self.ancestors(parent)] if parent else []
+
+    def with_descendants(self, number: int) -> list[int]:
+        below = "SELECT ? UNION ALL SELECT runs.number FROM runs JOIN family ON runs.parent = family.number"
+        return [row[0] for row in self._db.rows(f"WITH family (number) AS ({below}) SELECT * FROM family", number)]
 
     def ref_of(self, number: int | None) -> str | None:
         return self._db.value("SELECT workflow || '/' || id FROM runs WHERE number = ?", number) if number else None
@@ -261,6 +281,23 @@ class RunTable:
         """Gives a run of the workflow that has not ended, and is nobody's child."""
         sql = "SELECT * FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ? AND workflow = ?"
         return self._db.one(RunRow, f"{sql} AND parent IS NULL", project, workflow)
+
+    def awaiting_resume(self, project: str, workflow: str, *, with_stopped: bool = False) -> list[RunRow]:
+        """Gives the workflow's runs that wait to be resumed, oldest first. A child is resumed by its parent.
+
+        A workflow with no events has one run at a time, so only its latest can wait. A run that a person has stopped
+        counts only `with_stopped`, or if it was stopped with all the others and the workflow has started none since.
+        """
+        own = "FROM runs WHERE project = ?1 AND workflow = ?2 AND parent IS NULL"
+        sql = f"""
+            SELECT * {own} AND (
+                status IN ('stuck', 'failed', 'interrupted') OR status = 'stopped' AND (
+                    ?3 OR held_by = 'restore' OR held_by = 'stop' AND ended_at >= (SELECT max(started_at) {own})
+                )
+            )
+            AND (json_extract(meta, '$.events') NOT NULL OR number = (SELECT max(number) {own})) ORDER BY number
+        """
+        return self._db.all(RunRow, sql, project, workflow, with_stopped)
 
     def count_not_ended(self, project: str) -> int:
         sql = "SELECT count(*) FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?"

@@ -1,1 +1,6 @@
-SQL = ""
+SQL = """
+    ALTER TABLE runs ADD COLUMN held_by TEXT;
+    ALTER TABLE runs ADD COLUMN is_once INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN takes_no_input INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN deadline INTEGER;
+"""

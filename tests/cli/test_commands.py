@@ -14,6 +14,11 @@ def test_the_starter_runs_as_it_is_written(spwn, flags, file):
     assert "I was asked: Summarise" in spwn("run", "hello", "--allow").stderr
 
 
+def test_the_starter_fails_when_its_agent_is_blocked(spwn):
+    spwn("new", "hello")
+    assert "needs you" in spwn("run", "hello", "--allow", "-i", "question=ask to look", code=1).stderr
+
+
 def test_new_replaces_nothing_that_a_person_wrote(spwn):
     mine = [spwn.workflow("taken.js", "mine"), spwn.workflow("AGENTS.md", "mine")]
     assert "taken.js exists already" in spwn("new", "taken", code=2).stderr

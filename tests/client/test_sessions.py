@@ -85,6 +85,9 @@ def test_a_session_is_synced_verified_pushed_and_landed(spwn, sessions, origin):
     assert session.verify_merge().runs[0].exit_code == 1 and failure(session.merge).code == "verify"
     spwn.write(".spwn/hooks/session-integrate.sh", "true")
     assert session.push().commit == spwn.git("rev-parse", session.branch, cwd=origin)
+    session.fs.write("left-out.txt", "")
+    assert session.push().uncommitted and "not committed" in spwn("session", "push", session.id).stderr
+    session.fs.remove("left-out.txt")
     assert session.merge(verified=session.verify_merge()).startswith("Landed")
 
 

@@ -49,6 +49,7 @@ def type_check(folder, files):
 
 def test_starters_examples_and_samples_pass_tsc(tmp_path):
     workflows = [*(ROOT / "examples").rglob("*.ts"), *(ROOT / ".spwn").rglob("*.ts")]
+    workflows = [path for path in workflows if path.parent.name != "programs"]  # which are for Node
     files = {f"example-{n}-{path.name}": path.read_text() for n, path in enumerate(workflows)}
     for page in [ROOT / "README.md", ROOT / "stubs" / "AGENTS.md", *(ROOT / "docs").glob("*.md")]:
         for n, sample in enumerate(re.findall(r"```ts\n(.*?)```", page.read_text(), re.DOTALL)):

@@ -3,7 +3,7 @@
 _WITH_ROUTES = (
     *("machine", "projects", "runs", "workflows", "inbox"),
     *("sessions", "turns", "landing", "commands", "fs", "agents", "doctor", "openapi", "packets", "packet_runs"),
-    *("usage", "secrets", "notifications", "webhooks", "upkeep"),
+    *("usage", "secrets", "notifications", "webhooks", "upkeep", "tools"),
 )
 MODULES_WITH_ROUTES = tuple(f"{__name__}.{name}" for name in _WITH_ROUTES)
 """A request tries these in order, and imports only those that it reaches. All routes of one path are in one module."""

@@ -1,5 +1,6 @@
 """`spwn.wait`, `spwn.ask` and `spwn.post`. Replaying what is recorded is `runtime/durable.js`'s part."""
 
+import asyncio
 from typing import Any
 
 from pydantic import Field
@@ -13,6 +14,7 @@ from spwn.core.models import InputModel, JsonText, parse
 from spwn.core.waiting import now_ms
 from spwn.runs.attempt import Attempt
 from spwn.runs.children import Children
+from spwn.runs.live import LiveRuns
 from spwn.runs.projects import Projects
 from spwn.store.database import once_unlocked
 from spwn.store.inbox import InboxTable, Item
@@ -76,11 +78,13 @@ async def wait(params: EventWait, attempt: Attempt, caller: Caller, projects: Pr
 
 
 @operation(workflow="spwn.ask", needs=anyone, waiting=lambda params: f"an answer in the inbox: {params.question}")
-async def ask(params: Question, attempt: Attempt) -> JsonText:
+async def ask(params: Question, attempt: Attempt, live: LiveRuns) -> JsonText:
     if params.answer_schema:
         schemas.check(params.answer_schema, "spwn.ask: schema")
     text = attempt.principal.env.mask(params.question)
     attempt.principal.env.note_secrets_in("\n".join(params.options))
+    if live.refuse_question(attempt.row.key, text):
+        await asyncio.Future()  # until the attempt is ended, so that `main` cannot catch the refusal and go on
     if not attempt.parks:  # a run that parks says what it waits for
         attempt.principal.log("info", f"waiting for an answer in `spwn inbox`: {text}")
     item = Item(

@@ -38,6 +38,11 @@ class ServerStatus(TypedDict):
     turns: int
 
 
+class Released(TypedDict):
+    pid: int | None
+    """The server's, if it ends now."""
+
+
 class TokenSaved(TypedDict):
     saved: bool
 
@@ -71,6 +76,16 @@ async def shutdown(home: Home, lifetime: Lifetime, live: LiveRuns, sessions: Ses
     before: ServerStatus = await status.function(home, lifetime, live, sessions)
     lifetime.ending.set()
     return before
+
+
+@operation(http="POST /release", socket_only=True)
+async def release(lifetime: Lifetime) -> Released:
+    """Has the server end as soon as it has no work, and nobody else is connected."""
+    lifetime.is_released = True
+    if lifetime.requests > 1 or lifetime.has_work():
+        return {"pid": None}
+    lifetime.ending.set()
+    return {"pid": os.getpid()}
 
 
 @operation(http="PUT /token", socket_only=True)

@@ -16,7 +16,7 @@ from spwn.core.models import InputModel
 from spwn.core.project import Project
 from spwn.runs.live import LiveRuns
 from spwn.runs.log import LogEntry, as_json
-from spwn.runs.manager import Runs
+from spwn.runs.manager import Runs, Terms
 from spwn.runs.principals import payer_of
 from spwn.runs.projects import Projects
 from spwn.runs.timeline import timeline as timeline_of
@@ -29,11 +29,14 @@ from spwn.store import Store
 from spwn.store.runs import RunRow, RunStatus, RunTable, TimelineEntry
 
 _SESSIONS_SHOWN = _CHILDREN_SHOWN = 50
+_LISTED_FOR_AN_AGENT = 20
+_AN_AGENTS_LONGEST_WAIT_MS = 45_000  # MCP clients give up on a call after a minute
 
 
 class ListRuns(InputModel):
     workflow: str | None = None
-    limit: int = Field(limits.RUNS_LISTED, ge=1, le=2**31)
+    limit: int | None = Field(None, ge=1, le=2**31)
+    """1,000 unless given, or 20 over MCP."""
     status: str = ""
     """One status, or several with commas between."""
     before: int | None = Field(None, ge=1, le=2**62)
@@ -47,6 +50,12 @@ class StartRun(FollowRun):
     inputs: dict[str, Any] = Field(default_factory=dict)
     id: str | None = None
     """An id that exists, with the same inputs, gives that run and starts nothing."""
+    once: bool = False
+    """Do not restart a keep-alive workflow, and end its agents' turns when the run ends."""
+    no_input: bool = False
+    """Fail the run if it, a child or an agent of theirs asks a person anything."""
+    timeout_ms: float | None = Field(None, gt=0, le=2**42)
+    """Stop the run and its agents after this long."""
 
 
 class RunRef(InputModel):
@@ -62,6 +71,10 @@ class ReadLog(FollowRun, RunRef):
 class ResumeRun(FollowRun, RunRef):
     from_step: str | None = Field(None, alias="from")
     """Do this step, and all that ended after it, again."""
+    every: bool = Field(False, alias="all")
+    """Resume all of the workflow's runs that wait for that, and give a list. They are not followed."""
+    stopped: bool = False
+    """With `all`, also every run that was stopped."""
 
 
 class StopRun(RunRef):
@@ -73,7 +86,9 @@ class StopRun(RunRef):
 
 class AwaitRun(RunRef):
     until: Until | None = None
+    """Wait until the run ends (`final`), or also until it parks or waits to be tried again (`rest`)."""
     timeout_ms: float | None = Field(None, ge=0)
+    """Give the run as it is after this long. Over MCP, that is 45 s at most."""
 
 
 class StartedRun(RunJson):
@@ -117,11 +132,12 @@ class LogPage(TypedDict):
 
 @operation(http="GET /runs", mcp="list_runs", for_newer_clients=True)
 async def listed(
-    params: ListRuns, project: Project, table: RunTable, projects: Projects, views: RunViews
+    params: ListRuns, caller: Person, table: RunTable, projects: Projects, views: RunViews
 ) -> list[RunJson] | list[RunBrief]:
     """Lists [runs](cli.md#runs), newest first."""
-    statuses = params.status.split(",") if params.status else []
-    rows = table.newest(project.id, params.workflow, params.limit, statuses, params.before)
+    project, statuses = caller.project, params.status.split(",") if params.status else []
+    limit = params.limit or (_LISTED_FOR_AN_AGENT if caller.channel == "mcp" else limits.RUNS_LISTED)
+    rows = table.newest(project.id, params.workflow, limit, statuses, params.before)
     if params.workflow and not (rows or params.status or params.before):
         await projects.catalog(project).name_of(params.workflow)  # which refuses a misspelt name
     return list(map(views.brief, rows)) if params.brief else list(map(views.run, rows))
@@ -131,20 +147,23 @@ async def listed(
 async def start(
     params: StartRun, project: Project, env: Environment, runs: Runs, views: RunViews, follower: RunFollower
 ) -> StartedRun | Lines[RunLine]:
-    """Starts a run. With `follow`, not even the first lines of its log can be missed."""
-    row, is_new = await runs.start(project, env, params.workflow, params.inputs, params.id)
+    """Starts a run of a workflow, and gives it at once."""
+    terms = Terms(params.once, params.no_input, params.timeout_ms)
+    row, is_new = await runs.start(project, env, params.workflow, params.inputs, params.id, terms)
     if params.follow:
         return follower.follow(row, params, 0)
     return {**views.run(row), "did": "started" if is_new else "exists"}
 
 
 @operation(http="GET /runs/{run:path}/status", mcp="get_run", ends_on_hang_up=True)
-async def status(params: AwaitRun, project: Project, runs: Runs, views: RunViews, follower: RunFollower) -> RunJson:
+async def status(params: AwaitRun, caller: Person, runs: Runs, views: RunViews, follower: RunFollower) -> RunJson:
     """Gives a run. With `until`, it waits for the run to come that far, or for `timeoutMs`."""
-    row = runs.find(project, params.run)
+    row, timeout_ms = runs.find(caller.project, params.run), params.timeout_ms
+    if caller.channel == "mcp" and (timeout_ms is None or timeout_ms > _AN_AGENTS_LONGEST_WAIT_MS):
+        timeout_ms = _AN_AGENTS_LONGEST_WAIT_MS
     if params.until:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(None if params.timeout_ms is None else params.timeout_ms / 1000):
+            async with asyncio.timeout(None if timeout_ms is None else timeout_ms / 1000):
                 await follower.wait(row, params.until)
     return views.run(runs.live.current(row))
 
@@ -171,7 +190,7 @@ async def timeline(
 async def log(
     params: ReadLog, project: Project, runs: Runs, live: LiveRuns, follower: RunFollower
 ) -> list[LogEntry] | LogPage | Lines[RunLine]:
-    """Gives a run's log: all of it, or a page with `after`, or as it is written with `follow`."""
+    """Gives a run's log: all of it, or with `after` only the newer lines."""
     row = runs.find(project, params.run)
     if params.follow:
         return follower.follow(row, params, params.after or 0)
@@ -196,12 +215,18 @@ async def stop(params: StopRun, project: Project, runs: Runs, views: RunViews) -
 @operation(http="POST /runs/{run:path}/resume")
 async def resume(
     params: ResumeRun, caller: Person, runs: Runs, views: RunViews, follower: RunFollower
-) -> RunJson | Lines[RunLine]:
+) -> RunJson | list[RunBrief] | Lines[RunLine]:
     """Continues a run that did not finish, on the current code."""
+
+    def env_of(row: RunRow) -> Environment:
+        return runs.own_environment(row, caller.env) if caller.channel == "port" else caller.env
+
+    if params.every:
+        rows = await runs.resume_all(caller.project, params.run, env_of, params.from_step, with_stopped=params.stopped)
+        return [views.brief(runs.live.current(row)) for row in rows]
     row = runs.find(caller.project, params.run)
     seen = runs.live.logs.of(row.key).count
-    env = runs.own_environment(row, caller.env) if caller.channel == "port" else caller.env
-    row = await runs.resume(caller.project, env, row, params.from_step)
+    row = await runs.resume(caller.project, env_of(row), row, params.from_step)
     return follower.follow(row, params, seen) if params.follow else views.run(row)
 
 

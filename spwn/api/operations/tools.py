@@ -1,0 +1,35 @@
+"""What `spwn mcp` asks of the server: its tools, and their answers."""
+
+import asyncio
+
+from pydantic import Field
+
+from spwn.api.abridging import abridged
+from spwn.api.caller import Person
+from spwn.api.describe import tools
+from spwn.api.dispatcher import Dispatcher
+from spwn.api.operation import operation
+from spwn.core.errors import SpwnError
+from spwn.core.models import InputModel, Json
+
+_LONGEST_ANSWER = 40_000
+
+
+class CallTool(InputModel):
+    name: str
+    input: dict[str, Json] = Field(default_factory=dict)
+
+
+@operation(http="GET /tools", socket_only=True)
+async def listed() -> list[tools.Tool]:
+    return await asyncio.to_thread(tools.described)
+
+
+@operation(http="POST /tools", socket_only=True)
+async def call(params: CallTool, caller: Person, dispatcher: Dispatcher) -> str:
+    """Calls a tool for a person's own agent, and gives the answer as JSON text that a model has room for."""
+    if (tool := tools.offered().get(params.name)) is None:
+        known = ", ".join(tools.offered())
+        raise SpwnError("not-found", f"there is no tool '{params.name[:100]}': choose from {known}")
+    answer = await dispatcher.call(tool, caller.as_their_agent(), params.input)
+    return await asyncio.to_thread(abridged, answer.value, _LONGEST_ANSWER)

@@ -4,7 +4,7 @@ import { call, callSync, json } from "./bridge.js";
 import { becomeChild, callChild } from "./children.js";
 import { error, log, warn } from "./console.js";
 import { ask, step, wait } from "./durable.js";
-import { off, on } from "./events.js";
+import { isHandlingInbox, off, on } from "./events.js";
 import { asArguments, map, quote } from "./everyday.js";
 import { fetch } from "./fetch.js";
 import { createSecrets } from "./secrets.js";
@@ -60,7 +60,7 @@ export function createApi({ project, workflow, isChild, secrets = [] }) {
     wait,
     ask,
     call: callChild,
-    post: async (text) => void (await call("durable.post", { text })),
+    post: async (text) => void (await call("durable.post", { text, isFromHandler: isHandlingInbox() })),
     emit: async (workflow, id, event, data, options) =>
       call("inbox.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),
     exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args: asArguments(args) }),

@@ -5,6 +5,20 @@ import { guarded } from "./console.js";
 import { stopping } from "./stop.js";
 
 const handlers = new Map();
+let inboxHandlersAtWork = 0;
+
+/** What is posted meanwhile goes to no handler, so a handler that posts cannot set itself off for ever. */
+export const isHandlingInbox = () => inboxHandlersAtWork > 0;
+
+async function handleInboxItem(handler, item) {
+  inboxHandlersAtWork++;
+  try {
+    const result = guarded("an inbox handler", handler, item);
+    if (result instanceof Promise) await result;
+  } finally {
+    inboxHandlersAtWork--;
+  }
+}
 
 export function on(event, handler) {
   if (typeof handler !== "function") throw failure("invalid", "spwn.on needs a function to call");
@@ -23,5 +37,8 @@ export function off(event, handler) {
 export const listensForEvents = () => [...handlers.values()].some((each) => each.size);
 
 handle("event", (event, payload) => {
-  if (!stopping) for (const handler of [...(handlers.get(event) ?? [])]) guarded(`a ${event} handler`, handler, payload);
+  for (const handler of stopping ? [] : [...(handlers.get(event) ?? [])]) {
+    if (event === "inbox") handleInboxItem(handler, payload);
+    else guarded(`a ${event} handler`, handler, payload);
+  }
 });

@@ -176,7 +176,10 @@ export type RunEvent<Events, Name extends keyof Events = keyof Events> = {
   [E in Name]: { name: E; data: Events[E]; id: string; source: string | null };
 }[Name];
 
-/** A workflow's `export const webhook`: from a GitHub delivery to a run's id and an event, or null to ignore it. */
+/**
+ * A workflow's `export const webhook`: from a delivery to a run's id and an event, or null to ignore it.
+ * The delivery's `event` is GitHub's name for it, or else the payload's `type`, or else "".
+ */
 export type Webhook = (delivery: { id: string; event: string; payload: any }) => { id: string; event: string; data?: unknown } | null | undefined;
 
 export interface CallOptions {
@@ -276,6 +279,8 @@ export interface SpwnEvents {
   "run-ended": RunEndedEvent;
   /** A person has let the project's confined sessions reach a host. */
   "host-allowed": HostAllowedEvent;
+  /** Each new item in the project's inbox, except a post that a run has made while it was handling one. */
+  inbox: InboxItem;
   status: StatusEvent;
 }
 
@@ -662,7 +667,13 @@ export interface ExecResult {
 
 export interface ChecksOutcome {
   ok: boolean;
-  failed: { name: string; url: string | null; summary: string }[];
+  failed: {
+    name: string;
+    url: string | null;
+    summary: string;
+    /** The end of its job's log. Null if GitHub Actions did not run it, or if the log cannot be read. */
+    log: string | null;
+  }[];
 }
 
 export interface AgentInfo {
@@ -750,6 +761,24 @@ export interface RunEndedEvent {
 
 export interface HostAllowedEvent {
   host: string;
+}
+
+export interface InboxItem {
+  id: string;
+  kind: "question" | "post" | "blocked" | "stuck";
+  /**
+   * The id of the project that its run and its session are in. For a child's item, that can be another. It is empty for
+   * an item about the server itself.
+   */
+  project: string;
+  run: string | null;
+  session: string | null;
+  text: string;
+  options: string[];
+  schema: object | null;
+  at: number;
+  deadline: number | null;
+  cursor: string;
 }
 
 export interface HookQuestion {

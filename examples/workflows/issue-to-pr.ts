@@ -47,7 +47,8 @@ export default async function main(spwn: Spwn, { repo, issue: number, fixes, any
     if (ok) return pull.html_url;
     const report = failed.map((check) => `${check.name}: ${check.summary} ${check.url ?? ""}`).join("\n");
     if (round > fixes) throw new Error(`The checks still fail after ${fixes} fixes:\n${report}`);
-    await tell(`fix ${commit}`, `These checks failed on your branch. Fix the cause.${spwn.quote(report)}`);
+    const logs = failed.filter((check) => check.log).slice(0, 5).map((check) => `\n\nThe end of the log of ${check.name}:\n${check.log}`);
+    await tell(`fix ${commit}`, `These checks failed on your branch. Fix the cause.${spwn.quote(report + logs.join(""))}`);
     const before = commit;
     ({ commit } = await author.push());
     if (commit === before) throw new Error(`The checks fail, and the agent changed nothing:\n${report}`);

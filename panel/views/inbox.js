@@ -16,7 +16,7 @@ export function inboxView(page) {
     const projects = await page.api.get("/projects"), waiting = projects.filter(({ inbox }) => inbox);
     // A child's item is listed in its caller's project too, and is shown here once, under its own.
     const itemsOf = async ({ id, name }) =>
-      (await apiOf(id).get("/inbox", { limit })).filter(({ project }) => project === id).map((item) => ({ ...item, projectName: projects.length > 1 && name }));
+      (await apiOf(id).get("/inbox", { limit })).filter(({ project }) => (project || projects[0].id) === id).map((item) => ({ ...item, projectName: projects.length > 1 && !!item.project && name }));
     const items = (await Promise.all(waiting.map(itemsOf))).flat().sort((a, b) => a.cursor - b.cursor).slice(0, limit);
     showEach(list, items, ({ id }) => id, card);
     // What slides under the pointer must not take a click that was meant for what was there.

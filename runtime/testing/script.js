@@ -8,6 +8,7 @@ const OPTIONAL_FOR_CHECKS = [
   /^GET \/repos\/.+\/commits\/[0-9a-f]{7,}\?per_page=1&page=1$/i,
   /^GET \/repos\/.+\/commits\/\w+\/pulls\?page=1&per_page=100$/,
   /^GET \/repos\/.+\/actions\/runs\?head_sha=\w+&exclude_pull_requests=true&per_page=100$/,
+  /^GET \/repos\/.+\/actions\/jobs\/\d+\/logs$/,
 ];
 
 const holds = (text, wanted) => (wanted instanceof RegExp ? text.search(wanted) >= 0 : text.includes(wanted ?? ""));

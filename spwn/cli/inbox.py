@@ -27,22 +27,24 @@ def emit(server: Transport, arguments: Namespace) -> int:
 
 def listed(server: Transport, arguments: Namespace) -> None:
     """Prints the inbox's items, for `spwn inbox`."""
-    items = server.request("GET", "/inbox", after=arguments.after)
+    items = server.request("GET", "/inbox", after=arguments.after, all=arguments.all or None)
     if arguments.json:
         return out.json(items)
     if not items:
         return err.line("Nothing waits for you.")
+    names = {each["id"]: each["name"] for each in server.request("GET", "/projects")} if arguments.all else {}
     rows = [
         [
             ("bold", item["id"]),
             ("dim" if item["kind"] == "post" else "yellow", item["kind"]),
+            *([names.get(item["project"], "-")] if arguments.all else []),
             item["run"] or "-",
             ago(item["at"]),
             item["text"] + _how_to_answer(item),
         ]
         for item in items
     ]
-    out.table(["item", "kind", "run", "since", ""], rows)
+    out.table(["item", "kind", *["project"] * arguments.all, "run", "since", ""], rows)
     return err.line(("dim", "Answer with: spwn reply ITEM ANSWER")) if err.is_terminal else None
 
 

@@ -19,8 +19,10 @@ _PIECE = 256 << 10
 _GZIP_FIRST_BYTE = 0x1F
 
 
-def decompressed(chunks: AsyncIterator[bytes], content_encoding: str, what: str) -> AsyncIterator[bytes]:
-    """Gives the body in pieces. It raises `too-large` as soon as the body, or any layer of it, is over the limit.
+def decompressed(
+    chunks: AsyncIterator[bytes], content_encoding: str, what: str, limit: int = limits.PAYLOAD
+) -> AsyncIterator[bytes]:
+    """Gives the body in pieces. It raises `too-large` as soon as the body, or any layer of it, is over `limit`.
 
     A name that is no compression, such as the "utf-8" that some servers send, is ignored, as it is by browsers.
     """
@@ -28,17 +30,17 @@ def decompressed(chunks: AsyncIterator[bytes], content_encoding: str, what: str)
     layers = [name for name in reversed(names) if name in _INFLATED + _UNREADABLE]
     if len(layers) > _MOST_LAYERS:
         raise _unreadable(what, f"it is compressed more than {_MOST_LAYERS} times")
-    chunks = _within_limit(chunks, what)
+    chunks = _within_limit(chunks, what, limit)
     for name in layers:
-        chunks = _within_limit(_inflated(chunks, name, what), what)
+        chunks = _within_limit(_inflated(chunks, name, what), what, limit)
     return chunks
 
 
-async def _within_limit(chunks: AsyncIterator[bytes], what: str) -> AsyncIterator[bytes]:
+async def _within_limit(chunks: AsyncIterator[bytes], what: str, limit: int) -> AsyncIterator[bytes]:
     size = 0
     async for chunk in chunks:
-        if (size := size + len(chunk)) > limits.PAYLOAD:
-            raise limits.too_large(what, limits.PAYLOAD)
+        if (size := size + len(chunk)) > limit:
+            raise limits.too_large(what, limit)
         yield chunk
 
 

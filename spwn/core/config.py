@@ -1,14 +1,16 @@
 """`$SPWN_HOME/config.toml`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from spwn.core import limits
 from spwn.core.budgets import MachineBudget
-from spwn.core.errors import SpwnError
+from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.hosts import require_valid
+from spwn.core.masking import Masks
 from spwn.core.models import InputModel, TomlFile, parse, parse_toml
 
 
@@ -48,6 +50,45 @@ def _as_confine(given: object) -> object:
 ConfineOption = Annotated[bool | Confine, BeforeValidator(_as_confine)]
 
 
+ItemKind = Literal["question", "post", "blocked", "stuck"]
+
+
+def _as_urls(given: object) -> list[str]:
+    """This and the next are checked here, as pydantic's own errors would quote the secret."""
+    urls = given if isinstance(given, list) else [given]
+    if not all(isinstance(url, str) and url.strip() for url in urls):
+        raise ValueError('it is a list of URLs, such as ["ntfys://ntfy.sh/TOPIC"]')
+    return [str(url).strip() for url in urls]
+
+
+def _as_heartbeat(given: object) -> str:
+    if not (isinstance(given, str) and given.strip().lower().startswith(("http://", "https://"))):
+        raise ValueError("it is one URL, which starts with https:// or http://")
+    return given.strip()
+
+
+def _as_kinds(given: object) -> list[str]:
+    kinds, known = [str(kind) for kind in (given if isinstance(given, list) else [given])], list(get_args(ItemKind))
+    for kind in kinds:
+        if kind not in known:
+            raise ValueError(f"one of them is no kind of inbox item: {did_you_mean(kind, known)}")
+    return kinds
+
+
+class Notify(TomlFile):
+    urls: Annotated[list[str], BeforeValidator(_as_urls)] = Field(default_factory=list, repr=False)
+    kinds: Annotated[list[str], BeforeValidator(_as_kinds)] = Field(list(get_args(ItemKind)))
+    heartbeat: Annotated[str, BeforeValidator(_as_heartbeat)] | None = Field(None, repr=False)
+
+    @property
+    def masks(self) -> Masks:
+        return dict.fromkeys(filter(None, [*self.urls, self.heartbeat]), "***notify***")
+
+
+class Webhooks(TomlFile):
+    port: int | None = Field(None, ge=1, le=65535)
+
+
 class Config(TomlFile):
     default_agent: str | None = None
     sign_commits: bool = False
@@ -65,6 +106,8 @@ class Config(TomlFile):
     env: dict[str, str] = Field(default_factory=dict)
     budget: MachineBudget | None = None
     confine: MachineConfine = Field(default_factory=MachineConfine)
+    notify: Notify = Field(default_factory=Notify)
+    webhooks: Webhooks = Field(default_factory=Webhooks)
 
 
 class Settings:
@@ -74,6 +117,8 @@ class Settings:
         self._path = path
         self._loaded: bytes | None = None
         self.current = Config()
+        self.listeners: list[Callable[[], None]] = []
+        """Are called when `current` has changed."""
 
     @property
     def have_loaded(self) -> bool:
@@ -91,3 +136,5 @@ class Settings:
             raise SpwnError("invalid", f"cannot read {self._path}: {error.strerror}") from None
         if content != self._loaded:
             self.current, self._loaded = parse_toml(Config, self._path) if content else Config(), content
+            for listener in self.listeners:
+                listener()

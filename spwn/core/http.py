@@ -3,12 +3,13 @@
 import asyncio
 import codecs
 import contextlib
+import sys
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from spwn import __version__
-from spwn.core import compression
+from spwn.core import compression, limits
 from spwn.core.backlog import Backlog, Spool
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
@@ -75,12 +76,14 @@ class Http:
         backlog: Backlog | None = None,
         follow: bool = True,
         raw: bool = False,
+        keep_last: int | None = None,
     ) -> Response:
         """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header.
 
         A browser turns a write into a GET after a 301 or 302. With `keep_method`, the write is repeated instead.
         With `backlog`, the response's body counts against the memory of the run that it is for.
         Without `follow`, a redirect is the response. With `raw`, the response has that in place of its text.
+        With `keep_last`, the body may be of any size, and only that many of its last bytes are kept.
         Bytes that are not UTF-8 can be sent in `body` as surrogate escapes.
         """
         async with self._client(Route()) as builder:
@@ -93,7 +96,7 @@ class Http:
                     request = builder.build_request(method, url, headers=headers, content=sent)
                     what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
                     async with deadline(timeout, f"{what} was not answered"):
-                        response = await self._follow(request, content, what, env, keep_method, vet, follow)
+                        response = await self._follow(request, content, what, env, keep_method, vet, follow, keep_last)
                 except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
                     is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
                     why = "a header holds a line break or a character that is not ASCII" if is_header else error
@@ -128,6 +131,7 @@ class Http:
         keep_method: bool,
         vet: Vet | None,
         follow: bool,
+        keep_last: int | None,
     ) -> "httpx.Response":
         """Gives the last response, with its body in `content`.
 
@@ -144,7 +148,7 @@ class Http:
                 response = await client.send(request, stream=True)
                 async with contextlib.aclosing(response):
                     if (after := response.next_request) is None or not follow:
-                        await _read(response, content, what)
+                        await _read(response, content, what, keep_last)
                         return response
                 if keep_method and after.method != request.method and response.status_code != 303:
                     after = client.build_request(
@@ -223,7 +227,13 @@ def _decoded_as(content: bytes, charset: str) -> tuple[str, bool]:
     return content.decode(charset, errors="replace"), False
 
 
-async def _read(response: "httpx.Response", content: Spool, what: str) -> None:
-    encoding = response.headers.get("content-encoding", "")
-    async for piece in compression.decompressed(response.aiter_raw(), encoding, f"the response to {what}"):
-        content.write(piece)
+async def _read(response: "httpx.Response", content: Spool, what: str, keep_last: int | None) -> None:
+    encoding, tail = response.headers.get("content-encoding", ""), bytearray()
+    limit = sys.maxsize if keep_last else limits.PAYLOAD
+    async for piece in compression.decompressed(response.aiter_raw(), encoding, f"the response to {what}", limit):
+        if keep_last:
+            tail += piece
+            del tail[:-keep_last]
+        else:
+            content.write(piece)
+    content.write(bytes(tail))

@@ -37,6 +37,8 @@ class Call(NamedTuple):
     body: str | None = None
     is_read: bool = True
     conditional: bool = True
+    keep_last: int | None = None
+    """With this, the response has only that many of its body's last bytes, and the body may be of any size."""
 
 
 class _CacheKey(NamedTuple):
@@ -87,11 +89,11 @@ class Gateway:
             headers["content-type"] = "application/json"
         headers |= call.headers
         key = _CacheKey(token.value, call.url, frozenset(call.headers.items()))
-        is_cacheable = call.method == "GET" and _CONDITIONS.isdisjoint(call.headers)
+        is_cacheable = call.method == "GET" and _CONDITIONS.isdisjoint(call.headers) and not call.keep_last
         if cached := self._cache.get(key) if is_cacheable and call.conditional else None:
             headers["if-none-match"] = cached.headers["etag"]
         response = await self._http.request(
-            call.method, call.url, headers, call.body, _SECONDS, env=env, keep_method=True
+            call.method, call.url, headers, call.body, _SECONDS, env=env, keep_method=True, keep_last=call.keep_last
         )
         if cached and response.status == 304:
             kept: dict[str, str] = {name: cached.headers[name] for name in ("etag", "link") if name in cached.headers}

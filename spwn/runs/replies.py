@@ -15,6 +15,7 @@ from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.store import Store
 from spwn.store.inbox import Item
+from spwn.store.runs import RunRow
 
 
 class Replies:
@@ -39,7 +40,7 @@ class Replies:
             await self._store.inbox.close(item.id)
         elif row and item.kind == "stuck":
             if await _fitting(item, answer, principal.env) == "resume":
-                await self._runs.resume(principal.project, self._runs.own_environment(row, principal.env), row)
+                await self._resume(principal, row)
             else:
                 await self._runs.live.stop(row)
         elif row:
@@ -52,6 +53,16 @@ class Replies:
             async with self._runs.live.lock(row.project, row.workflow, row.id):
                 await shielded(self._answer(principal, item, text))
         return item
+
+    async def _resume(self, principal: Principal, row: RunRow) -> None:
+        """If the run's variables have been lost, it is given the person's only if those are its own project's."""
+        project = self._projects.with_id(row.project)
+        env = (
+            principal.env
+            if principal.project == project
+            else self._projects.kept_environment(project.id, None, row.env)
+        )
+        await self._runs.resume(project, self._runs.own_environment(row, env), row)
 
     async def _decide_on_host(self, principal: Principal, item: Item, host: str, answer: str) -> None:
         if answer == "allow":
@@ -68,8 +79,10 @@ class Replies:
         await self._runs.live.notify(item.run or 0, ("answer", item.name), woke=woke)
 
     def _open_item(self, principal: Principal, item_id: str) -> Item:
-        if (item := self._store.inbox.get(principal.project.id, item_id)) is None:
-            raise SpwnError("not-found", f"there is no item '{item_id}': `spwn inbox` lists them", reason="no-item")
+        if (item := self._store.inbox.get(item_id)) is None:
+            raise SpwnError(
+                "not-found", f"there is no item '{item_id}': `spwn inbox --all` lists them", reason="no-item"
+            )
         if item.answer is not None:
             answer = principal.env.mask(item.answer)[:200]
             raise SpwnError("conflict", f"{item.id} has been answered already: {answer}", reason="answered")

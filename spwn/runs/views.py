@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Sequence
-from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
@@ -11,6 +10,7 @@ from spwn.core.fingerprints import Fingerprints
 from spwn.core.masking import mask_json
 from spwn.core.models import Json
 from spwn.core.project import Project
+from spwn.sessions.events import InboxItem
 from spwn.sessions.views import Usage
 from spwn.store.inbox import Item
 from spwn.store.journal import JournalTable, RecordedStep
@@ -62,21 +62,6 @@ class RunJson(RunBrief):
     result: Json
     steps: list[RecordedStep]
     """The last 100."""
-
-
-class InboxItem(TypedDict):
-    id: str
-    kind: Literal["question", "post", "blocked", "stuck"]
-    project: str
-    """The id of the project that its run and its session are in. For a child's item, that can be another."""
-    run: str | None
-    session: str | None
-    text: str
-    options: list[str]
-    schema: dict[str, Any] | None
-    at: int
-    deadline: int | None
-    cursor: str
 
 
 class RunViews:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from typing_extensions import TypeAliasType, TypedDict
 
@@ -20,6 +20,7 @@ EventName = Literal[
     "marked-ready",
     "run-ended",
     "host-allowed",
+    "inbox",
 ]
 
 
@@ -58,7 +59,23 @@ class HostAllowedEvent(TypedDict):
     host: str
 
 
-Payload = SessionEvent | StatusEvent | RunEndedEvent | HostAllowedEvent
+class InboxItem(TypedDict):
+    id: str
+    kind: Literal["question", "post", "blocked", "stuck"]
+    project: str
+    """The id of the project that its run and its session are in. For a child's item, that can be another.
+    It is empty for an item about the server itself."""
+    run: str | None
+    session: str | None
+    text: str
+    options: list[str]
+    schema: dict[str, Any] | None
+    at: int
+    deadline: int | None
+    cursor: str
+
+
+Payload = SessionEvent | StatusEvent | RunEndedEvent | HostAllowedEvent | InboxItem
 Listener = Callable[[EventName, Payload], None]
 
 
@@ -70,6 +87,9 @@ class EventBus:
         """Adds a listener, and gives the function that removes it."""
         self._listeners[project, name].add(listener)
         return lambda: self._listeners[project, name].discard(listener)
+
+    def projects_listening_to(self, name: EventName) -> list[str]:
+        return [project for (project, event), listeners in self._listeners.items() if event == name and listeners]
 
     def emit(self, project: str, name: EventName, payload: Payload) -> None:
         for listener in self._listeners.get((project, name), ()):

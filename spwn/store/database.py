@@ -73,6 +73,7 @@ class Database:
         self.on_change: Callable[..., None] = lambda *topics: None
         """Is given, after a commit, whatever its SQL passed to `changed(...)`."""
         self._changed: set[str] = set()
+        self._to_call: set[Callable[[], None]] = set()
         self._riders: list[Callable[[Connection], object]] = []
         self._path = path
         self._loop = asyncio.get_running_loop()
@@ -143,6 +144,13 @@ class Database:
         self._reader.text_factory = decode
         await asyncio.to_thread(configure_the_writer)
 
+    def after_inserts(self, table: str, listener: Callable[[], None]) -> None:
+        """Has `listener` called on the loop after each commit that has added rows to `table`."""
+        with self._writing, self._translating():
+            self._writer.create_function(f"added_to_{table}", 0, lambda: self._to_call.add(listener))
+            trigger = f"CREATE TEMP TRIGGER {table}_added AFTER INSERT ON {table}"
+            self._writer.execute(f"{trigger} BEGIN SELECT added_to_{table}(); END")
+
     def close(self) -> None:
         self._writes.put(None)
         self._thread.join()
@@ -207,6 +215,8 @@ class Database:
         if self._changed:
             self._loop.call_soon_threadsafe(self.on_change, *self._changed)
             self._changed.clear()
+        while self._to_call:
+            self._loop.call_soon_threadsafe(self._to_call.pop())
         return results
 
     @contextmanager

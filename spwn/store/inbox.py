@@ -1,16 +1,21 @@
 """What waits for a person. The functions here are parts of other tables' transactions."""
 
 import secrets
-from collections.abc import Awaitable
-from typing import Any, Literal
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from pydantic import Field
 
+from spwn.core.config import ItemKind
 from spwn.core.models import Model
 from spwn.core.waiting import now_ms
 from spwn.store.database import AsJson, Connection, Database, saving
 
-_OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
+MACHINE = ""
+"""The project of an item that is about the server itself. Every project's inbox shows it."""
+
+LAST_NUMBER = "SELECT coalesce(max(number), 0) FROM inbox"
+OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
 _CALLED_FROM = "run IN (SELECT number FROM runs WHERE origin = ?)"
 _TROUBLE = "SELECT 1 FROM inbox WHERE project = ? AND trouble = ?"
 END_TROUBLE = "UPDATE inbox SET closed_at = coalesce(closed_at, ?), trouble = NULL WHERE"
@@ -21,7 +26,7 @@ class Item(Model):
     """Only ever grows, so it serves as the cursor."""
     id: str = Field(default_factory=lambda: secrets.token_hex(5))
     project: str
-    kind: Literal["question", "post", "blocked", "stuck"]
+    kind: ItemKind
     run: int | None
     name: str | None = None
     """A question's name in its run's journal, a blocked session's id, or the workflow that failed unattended."""
@@ -34,6 +39,13 @@ class Item(Model):
     answer: str | None = None
     trouble: str | None = None
     """Names a trouble that lasts. Its item is added once, even if it is dismissed, and is closed when it ends."""
+    is_from_handler: bool = False
+    """True of a post that a run made while it handled an inbox item. No handler is told of it, or it could loop."""
+
+    @property
+    def key(self) -> int:
+        assert self.number
+        return self.number
 
     @property
     def host(self) -> str | None:
@@ -43,22 +55,38 @@ class Item(Model):
 
 class InboxTable:
     def __init__(self, database: Database) -> None:
+        self.listeners: list[Callable[[], None]] = []
+        """Are called once new items are on disk."""
         self._db = database
+        database.after_inserts("inbox", self._tell_listeners)
 
     def waiting(self, project: str, after: int, limit: int = -1) -> list[Item]:
         """Gives the project's own items, and those of the children that its runs have called in other projects."""
-        newer = f"SELECT * FROM inbox WHERE number > ? AND {_OPEN}"
-        sql = f"{newer} AND project = ? UNION {newer} AND {_CALLED_FROM} ORDER BY number LIMIT ?"
+        newer = f"SELECT * FROM inbox WHERE number > ? AND {OPEN}"
+        sql = f"{newer} AND project IN (?, '{MACHINE}') UNION {newer} AND {_CALLED_FROM} ORDER BY number LIMIT ?"
         return self._db.all(Item, sql, *[after, now_ms(), project] * 2, limit)
+
+    def waiting_anywhere(self, after: int, limit: int = -1) -> list[Item]:
+        sql = f"SELECT * FROM inbox WHERE number > ? AND {OPEN} ORDER BY number LIMIT ?"
+        return self._db.all(Item, sql, after, now_ms(), limit)
+
+    def newer_than(self, number: int) -> list[Item]:
+        """Gives the closed ones too."""
+        return self._db.all(Item, "SELECT * FROM inbox WHERE number > ? ORDER BY number", number)
+
+    def last_number(self) -> int:
+        return int(self._db.value(LAST_NUMBER))
 
     def counts(self) -> dict[str, int]:
         """By project."""
-        sql = f"SELECT project, count(*) FROM inbox WHERE {_OPEN} GROUP BY project"
+        sql = f"SELECT project, count(*) FROM inbox WHERE {OPEN} GROUP BY project"
         return {row[0]: row[1] for row in self._db.rows(sql, now_ms())}
 
-    def get(self, project: str, item: str) -> Item | None:
-        sql = f"SELECT * FROM inbox WHERE id = ? AND (project = ? OR {_CALLED_FROM})"
-        return self._db.one(Item, sql, item, project, project)
+    def get(self, item: str) -> Item | None:
+        return self._db.one(Item, "SELECT * FROM inbox WHERE id = ?", item)
+
+    def with_number(self, number: int) -> Item | None:
+        return self._db.one(Item, "SELECT * FROM inbox WHERE number = ?", number)
 
     def add(self, item: Item) -> Awaitable[int]:
         return self._db.write(saving("inbox", item))
@@ -93,9 +121,13 @@ class InboxTable:
         if self._db.value(f"SELECT 1 FROM inbox WHERE {is_blocked}"):
             await self._db.execute(f"UPDATE inbox SET closed_at = ? WHERE {is_blocked}", now_ms())
 
+    def _tell_listeners(self) -> None:
+        for listener in self.listeners:
+            listener()
+
 
 def close(db: Connection, item: str, answer: str | None) -> bool:
-    sql = f"UPDATE inbox SET closed_at = ?, answer = ? WHERE id = ? AND {_OPEN}"
+    sql = f"UPDATE inbox SET closed_at = ?, answer = ? WHERE id = ? AND {OPEN}"
     return db.execute(sql, (now_ms(), answer, item, now_ms())).rowcount == 1
 
 

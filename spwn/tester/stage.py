@@ -19,9 +19,9 @@ from spwn.runs import log
 from spwn.runs.children import Call
 from spwn.runs.events import Emit, Emitted
 from spwn.runs.pins import Pinned
-from spwn.runs.views import InboxItem
 from spwn.server.service import Service
 from spwn.sessions import views as session_views
+from spwn.sessions.events import InboxItem
 from spwn.sessions.principal import Principal
 from spwn.store.runs import RunRow
 from spwn.tester.children import stand_in_for

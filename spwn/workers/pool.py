@@ -29,14 +29,16 @@ class WorkerProcess:
     def __init__(self) -> None:
         self.listener: Callable[[Message], None] = lambda message: None
         self.is_alive = True
+        self.is_busy = False
+        """True from when it is asked something until it has answered."""
         self.sources: object = None
         """These are the sources that were last sent to the process, so that the same ones are not sent again."""
         self._child: Process
         self._unread = bytearray()
 
-    async def start(self, launcher: Launcher) -> "WorkerProcess":
+    async def start(self, launcher: Launcher, program: str) -> "WorkerProcess":
         env = {name: os.environ[name] for name in ("PYTHONPATH", "PYTHONHOME") if name in os.environ}
-        command = [sys.executable, "-P", "-X", "utf8", "-m", "spwn.workers"]
+        command = [sys.executable, "-P", "-X", "utf8", "-m", program]
         self._child = await launcher.scope().start(
             command, cwd=Path("/"), env=env, stdout=self._on_stdout, stderr=lambda _: None
         )
@@ -50,8 +52,10 @@ class WorkerProcess:
         """Sends a job that has one answer and returns that answer, or raises the error that the process reports."""
         answer: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
         self.listener = lambda said: None if answer.done() else answer.set_result(said)
+        self.is_busy = True
         self.send(*message)
         kind, value = await answer
+        self.is_busy = False
         if kind != "done":
             raise SpwnError.from_json(value)
         return list(value)
@@ -86,10 +90,14 @@ class WorkerProcess:
 
 
 class Pool:
-    """A pool reuses worker processes. It ends those that are idle for `idle_seconds`, but keeps `warm` of them."""
+    """A pool reuses worker processes. It ends those that are idle for `idle_seconds`, but keeps `warm` of them.
 
-    def __init__(self, launcher: Launcher, idle_seconds: float, warm: int = 0) -> None:
+    `program` is the Python module that they run.
+    """
+
+    def __init__(self, launcher: Launcher, idle_seconds: float, warm: int = 0, program: str = "spwn.workers") -> None:
         self._launcher = launcher
+        self._program = program
         self._idle_seconds = idle_seconds
         self._warm = warm
         self._idle: dict[WorkerProcess, asyncio.TimerHandle] = {}
@@ -106,7 +114,7 @@ class Pool:
             self._idle.pop(worker := next(iter(self._idle))).cancel()
             if worker.is_alive:
                 return worker
-        return await WorkerProcess().start(self._launcher)
+        return await WorkerProcess().start(self._launcher, self._program)
 
     def release(self, worker: WorkerProcess) -> None:
         """Takes back a worker process, which must have finished its work or have been killed."""
@@ -128,7 +136,7 @@ class Pool:
         """Starts processes in the background until `warm` of them are idle or starting."""
 
         async def add() -> None:
-            self.release(await WorkerProcess().start(self._launcher))
+            self.release(await WorkerProcess().start(self._launcher, self._program))
 
         for _ in range(0 if self._is_closed else self._warm - len(self._idle) - len(self._tasks)):
             self._tasks.start(add())

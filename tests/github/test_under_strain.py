@@ -218,7 +218,10 @@ def test_the_verdict_covers_check_runs_and_statuses_of_one_commit(spwn, github, 
     wait_until(lambda: any(request.path.endswith("check-suites") for request in github.requests))
     checks["check-runs"].append(check_run("late", "timed_out"))
     checks["status"].append({"context": "ci", "state": "error", "target_url": "t", "description": "d"})
-    failed = [{"name": "ci", "url": "t", "summary": "d"}, {"name": "late", "url": "u", "summary": "s"}]
+    failed = [
+        {"name": "ci", "url": "t", "summary": "d", "log": None},
+        {"name": "late", "url": "u", "summary": "s", "log": None},
+    ]
     assert spwn.wait_for_end()["result"] == {"ok": False, "failed": failed}
 
 

@@ -52,6 +52,7 @@ _RESULTS: dict[str, Any] = {
         *(views.SessionFields, events.SessionStatus, events.SessionEvent, events.StatusEvent, events.RunEndedEvent),
         *(
             events.HostAllowedEvent,
+            events.InboxItem,
             HookQuestion,
             views.TurnResult,
             views.FinishedTurn,

@@ -52,6 +52,7 @@ class Question(TimedEntry):
 
 class Note(InputModel):
     text: str = Field(min_length=1, max_length=limits.LOG_LINE)
+    is_from_handler: bool = False
 
 
 @operation(workflow="spwn.step", needs=anyone)
@@ -101,6 +102,6 @@ async def ask(params: Question, attempt: Attempt, live: LiveRuns) -> JsonText:
 
 @operation(workflow="spwn.post", needs=anyone, effects=True)
 async def post(params: Note, attempt: Attempt, inbox: InboxTable) -> None:
-    text = attempt.principal.env.mask(params.text)
-    item = Item(project=attempt.row.project, kind="post", run=attempt.row.key, text=text)
+    row, text = attempt.row, attempt.principal.env.mask(params.text)
+    item = Item(project=row.project, kind="post", run=row.key, text=text, is_from_handler=params.is_from_handler)
     await once_unlocked(lambda: inbox.add(item))

@@ -1,17 +1,19 @@
 """How the world reaches runs: events, and replies to the inbox."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from spwn.api.caller import Caller
+from spwn.api.caller import Caller, Person
 from spwn.api.operation import anyone, operation
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel, Json
 from spwn.core.project import Project
 from spwn.runs.events import Emit, Emitted, Events
 from spwn.runs.replies import Replies
-from spwn.runs.views import InboxItem, RunViews
+from spwn.runs.views import RunViews
+from spwn.sessions.events import InboxItem
 from spwn.sessions.principal import Principal
 from spwn.store.inbox import InboxTable
 
@@ -20,6 +22,8 @@ class ListInbox(InputModel):
     after: str = "0"
     """The `cursor` of the last item that was read."""
     limit: int | None = Field(None, ge=1, le=2**31)
+    every: bool = Field(False, alias="all")
+    """List the items of every project."""
 
 
 class Reply(InputModel):
@@ -39,15 +43,21 @@ async def emit(params: Emit, caller: Caller, events: Events) -> Emitted:
 
 
 @operation(http="GET /inbox", mcp="read_inbox")
-async def listed(params: ListInbox, project: Project, inbox: InboxTable, views: RunViews) -> list[InboxItem]:
+async def listed(params: ListInbox, caller: Person, inbox: InboxTable, views: RunViews) -> list[InboxItem]:
     """Lists what waits for a person, oldest first."""
     after = params.after
     if not (after.isascii() and after.isdigit() and len(after) < 18):
         raise SpwnError("invalid", f"'{after}' is not a cursor: give the `cursor` of an item", reason="cursor")
-    return [views.item(item) for item in inbox.waiting(project.id, int(after), params.limit or -1)]
+    if not params.every and caller.cwd and caller.project_id is None:
+        raise SpwnError("not-found", f"{caller.cwd} is in no project: go to one, or add --all for every project")
+    page = int(after), params.limit or -1
+    return list(
+        map(views.item, inbox.waiting_anywhere(*page) if params.every else inbox.waiting(caller.project.id, *page))
+    )
 
 
 @operation(http="POST /inbox/{item}/reply")
-async def reply(params: Reply, principal: Principal, replies: Replies, views: RunViews) -> Replied:
-    """Answers an item."""
+async def reply(params: Reply, caller: Person, replies: Replies, views: RunViews) -> Replied:
+    """Answers an item, whichever project it is in."""
+    principal = caller.principal if caller.project_id else Principal(Project.at(Path("/")), caller.env, lambda *_: None)
     return {"ok": True, **views.item(await replies.reply(principal, params.item, params.answer))}

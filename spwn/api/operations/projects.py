@@ -12,7 +12,7 @@ from spwn.runs.manager import Runs
 from spwn.runs.views import ProjectJson, project_json
 from spwn.store import Store
 from spwn.store.changes import Changes
-from spwn.store.inbox import InboxTable
+from spwn.store.inbox import MACHINE, InboxTable
 from spwn.store.projects import ProjectTable
 from spwn.store.runs import RunTable
 
@@ -24,7 +24,7 @@ class Allow(InputModel):
 class ProjectSummary(ProjectJson):
     allowed: bool
     inbox: int
-    """The number of items that wait for a person."""
+    """The number of items that wait for a person. The first project's has those about the server itself."""
     liveRuns: int
 
 
@@ -48,6 +48,8 @@ async def listed(caller: Person, projects: ProjectTable, inbox: InboxTable, runs
     known = [Project(row.id, row.dir) for row in projects.all() if row.dir.is_dir() and not row.is_replaced]
     known.sort(key=lambda project: (str(project.dir) != caller.cwd, project.dir.name))
     waiting = inbox.counts()
+    for first in known[:1]:
+        waiting[first.id] = waiting.get(first.id, 0) + waiting.get(MACHINE, 0)
     return [
         {
             **project_json(project),

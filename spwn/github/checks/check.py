@@ -8,6 +8,10 @@ Record = dict[str, Any]
 """This is an object from GitHub's REST API."""
 
 
+def is_from_actions(record: Record) -> bool:
+    return (record.get("app") or {}).get("slug") == "github-actions"
+
+
 class Check(NamedTuple):
     name: str
     url: str | None
@@ -16,6 +20,8 @@ class Check(NamedTuple):
     """None while the check is pending."""
     app: int | None = None
     """This is the id of the app that reported it. GitHub does not say that of a status or a job."""
+    job: int | None = None
+    """This is the id of its job, if GitHub Actions ran it."""
 
     @classmethod
     def of_run(cls, run: Record) -> "Check":
@@ -24,7 +30,8 @@ class Check(NamedTuple):
         summary = output.get("summary") or output.get("title") or run.get("conclusion") or ""
         passed = run.get("conclusion") in PASSES if run["status"] == "completed" else None
         name, url = run.get("name") or "a GitHub Actions workflow", run.get("html_url") or run.get("details_url")
-        return cls(name, url, summary, passed, (run.get("app") or {}).get("id"))
+        is_job = "run_id" in run or ("check_suite" in run and is_from_actions(run))  # a job has its check run's id
+        return cls(name, url, summary, passed, (run.get("app") or {}).get("id"), run.get("id") if is_job else None)
 
     @classmethod
     def of_status(cls, status: Record) -> "Check":

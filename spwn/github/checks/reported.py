@@ -6,7 +6,7 @@ GitHub lists only the latest attempt within a suite, but keeps every suite. Each
 from collections.abc import Iterable
 
 from spwn.core.errors import SpwnError
-from spwn.github.checks.check import PASSES, Check, Record
+from spwn.github.checks.check import PASSES, Check, Record, is_from_actions
 from spwn.github.checks.reader import Reader
 
 _GAVE_WAY = ("cancelled", "stale")
@@ -52,7 +52,7 @@ def _from_check_runs(runs: list[Record], suites: list[Record], workflows: list[R
     for workflow in _current(workflows):
         checks += _of_workflow(workflow, _unskipped(jobs_of(workflow), map(jobs_of, _earlier(workflow, workflows))))
     checks += map(Check.of_run, _newest_of_each([run for run in runs if _suite_of(run) not in known]))
-    unknown = [suite for suite in suites if _is_from_actions(suite) and suite.get("id") not in known]
+    unknown = [suite for suite in suites if is_from_actions(suite) and suite.get("id") not in known]
     return checks + [
         Check.of_run(suite)
         for suite in _newest_of_each(unknown)
@@ -134,7 +134,7 @@ def _newest_of_each(runs: list[Record]) -> list[Record]:
     current = []
     for run in _newest_first(runs):
         key = (run.get("app") or {}).get("id"), run.get("name")
-        if key not in seen or (_is_from_actions(run) and run.get("conclusion") not in _GAVE_WAY):
+        if key not in seen or (is_from_actions(run) and run.get("conclusion") not in _GAVE_WAY):
             current.append(run)
         seen.add(key)
     return current
@@ -151,7 +151,3 @@ def _kind_of(workflow: Record) -> tuple[object, object]:
 
 def _suite_of(run: Record) -> int | None:
     return (run.get("check_suite") or {}).get("id")
-
-
-def _is_from_actions(record: Record) -> bool:
-    return (record.get("app") or {}).get("slug") == "github-actions"

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from spwn.core.errors import SpwnError
 from spwn.github.checks.check import Check
+from spwn.github.checks.logs import end_of_log
 from spwn.github.checks.reader import Reader
 from spwn.github.checks.reported import reported_checks
 from spwn.github.checks.required import required_elsewhere
@@ -21,6 +22,8 @@ class FailedCheck(TypedDict):
     name: str
     url: str | None
     summary: str
+    log: str | None
+    """The end of its job's log. Null if GitHub Actions did not run it, or if the log cannot be read."""
 
 
 class ChecksOutcome(TypedDict):
@@ -46,8 +49,11 @@ async def wait_for_checks(github: GitHub, repo: str, ref: str, seconds: float) -
             otherwise = "they had only just passed" if checks else "none has started"
             state = f"still pending: {pending}" if pending else otherwise
             raise SpwnError("timeout", f"the checks on {ref} did not finish within {seconds:g} s; {state}") from None
+    failures = [check for check in checks if check.passed is False]
+    logs = await asyncio.gather(*(end_of_log(github, repo, check.job) for check in failures))
     failed = [
-        FailedCheck(name=each.name, url=each.url, summary=each.summary) for each in checks if each.passed is False
+        FailedCheck(name=check.name, url=check.url, summary=check.summary, log=log)
+        for check, log in zip(failures, logs, strict=True)
     ]
     return {"ok": not failed, "failed": failed}
 

@@ -1,0 +1,44 @@
+"""This module gives the end of a failed job's log, in a form that is fit for a prompt."""
+
+import re
+
+from spwn.core.control_codes import harmless
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import deadline
+from spwn.github.client import GitHub
+from spwn.github.gateway import Call
+
+_SECONDS = 90
+_BYTES_READ = 1 << 20
+_LINES, _CHARACTERS = 200, 16_000
+_TIMESTAMP = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.MULTILINE)
+_CLEANUP = "\nPost job cleanup.\n"
+_WHY_NOT: dict[object, str] = {403: "the token must be able to read Actions", 410: "it has expired"}
+
+
+async def end_of_log(github: GitHub, repo: str, job: int | None) -> str | None:
+    """A log that is gone or forbidden is only a warning, since the verdict stands without it.
+
+    GitHub redirects to another host, and a redirect to another origin is followed without the token.
+    """
+    if job is None:
+        return None
+    call = Call("GET", github.url_of(f"/repos/{repo}/actions/jobs/{job}/logs"), {}, keep_last=_BYTES_READ)
+    try:
+        async with deadline(_SECONDS, "it did not arrive"):
+            return ending_of((await github.request(call)).text)
+    except SpwnError as error:
+        status = error.details.get("status")
+        if status != 404:  # which is a check that an action has reported itself, and that is no job
+            why = _WHY_NOT.get(status, error.message)
+            github.warn_once(f"A failed job's log cannot be read: {why}")
+        return None
+
+
+def ending_of(log: str) -> str:
+    """Leaves out the times, and the runner's tidying up after the failure, which would crowd the failure out."""
+    text = _TIMESTAMP.sub("", log.replace("\r\n", "\n"))
+    if (failed_at := text.rfind("##[error]")) >= 0 and (cleanup_at := text.find(_CLEANUP, failed_at)) >= 0:
+        text = text[:cleanup_at]
+    lines = text.rstrip()[-2 * _CHARACTERS :].split("\n")[-_LINES:]
+    return harmless("\n".join(lines))[-_CHARACTERS:]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from spwn.agents import dialects
 from spwn.agents.definitions import Agent, ConfineTable
 from spwn.core.environment import Environment
 from spwn.core.files import expand_home
@@ -75,7 +76,7 @@ def as_started(agent: Agent, env: Environment, gateway: str | None) -> Agent:
     definition, table, fill = agent.definition, agent.definition.confine or ConfineTable(), _filler(agent, env, gateway)
     variables = dict(definition.env)
     if not gateway:
-        variables = {**keys_in_secrets(agent, env), **variables}
+        variables = {**keys_in_secrets(agent, env), **variables, **_codexs_way_to_a_secret(agent, env)}
     else:
         variables = {name: value for name, value in variables.items() if name not in table.key}
         variables = {**_passed_on(table, agent, env), **variables}
@@ -93,6 +94,17 @@ def keys_in_secrets(agent: Agent, env: Environment) -> dict[str, str]:
         return {}
     table, chosen = agent.definition.confine or ConfineTable(), _codexs_provider(agent, env).get("env_key", "")
     return {name: env.secrets[name] for name in (*table.key, *agent.definition.keys, chosen) if name in env.secrets}
+
+
+def _codexs_way_to_a_secret(agent: Agent, env: Environment) -> dict[str, str]:
+    """Codex reads a key from a variable only for a provider of its own. Logging in would replace the person's login."""
+    name = _key_name(agent, env) if agent.id == "codex" and keys_in_secrets(agent, env) else None
+    if not name or "id" in _codexs_provider(agent, env) or _variable("MODEL_PROVIDER", agent, env):
+        return {}
+    config = dialects.codexs_own_config(_variable("CODEX_CONFIG", agent, env) or "{}")
+    provider = {"name": "OpenAI", "base_url": _real_url(agent, env), "env_key": name, "wire_api": "responses"}
+    config["model_providers"] = {**config.get("model_providers", {}), "spwn": provider}
+    return {"MODEL_PROVIDER": "spwn", "CODEX_CONFIG": json.dumps(config)}
 
 
 def _passed_on(table: ConfineTable, agent: Agent, env: Environment) -> dict[str, str]:

@@ -56,11 +56,15 @@ def _hook(address: str) -> dict[str, Any]:
     return {"matcher": _COMMAND_TOOLS, "hooks": [handler]}
 
 
-def _codexs_config(equipment: Equipment, address: str, own: str) -> dict[str, Any]:
+def codexs_own_config(own: str) -> dict[str, Any]:
     try:
-        config = dict(json.loads(own))
+        return dict(json.loads(own))
     except (ValueError, TypeError):
         raise SpwnError("invalid", "CODEX_CONFIG is not a JSON object") from None
+
+
+def _codexs_config(equipment: Equipment, address: str, own: str) -> dict[str, Any]:
+    config = codexs_own_config(own)
     if equipment.serves_tools:
         program, *arguments = relay_command(address, "tools")
         terms = {"required": True, "tool_timeout_sec": _TOOL_SECONDS, "default_tools_approval_mode": "approve"}

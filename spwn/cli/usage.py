@@ -17,10 +17,8 @@ def show(server: Transport, arguments: Namespace) -> None:
     rows = [_row(each["group"] or "(none)", [each]) for each in found]
     total = [_row(("bold", "total"), found)] if out.is_terminal and len(found) > 1 else []
     out.table([arguments.by or "workflow", "turns", "tokens", "usd"], rows + total)
-    if any(each["unpricedTurns"] for each in found):
-        err.line(
-            ("dim", f"Left out of usd: {sum(each['unpricedTurns'] for each in found):,} turns with no known cost.")
-        )
+    if unpriced := sum(each["unpricedTurns"] for each in found):
+        err.line(("dim", f"usd leaves out {unpriced:,} turn{'s' * (unpriced > 1)} whose agent reported no cost."))
     return None
 
 

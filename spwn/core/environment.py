@@ -117,6 +117,9 @@ class Environment:
     def why_secrets_are_missing(self, names: Iterable[str]) -> str | None:
         if not (missing := [name for name in names if not self.secret(name)]):
             return None
+        for key in ((name, scope) for name in missing for scope in (self._project, None)):
+            if why := self._secrets.unreadable.get(key):
+                return why
         commands = ", ".join(f"`spwn secret set {name}`" for name in missing)
         verb = "is" if len(missing) == 1 else "are"
         return f"meta.secrets names {', '.join(missing)}, which {verb} not set: run {commands}"

@@ -48,6 +48,8 @@ class Secrets:
         """The current ones, and then those that have been replaced or removed, which live work may still hold."""
         self.readers: dict[str, set[str]] = {}
         """The names that each workflow reads, by `PROJECT/WORKFLOW`, for those that this server has run."""
+        self.unreadable: dict[tuple[str, str | None], str] = {}
+        """Why each of those that are set and not at hand is not, by its name and project."""
         self.are_made_up = False
         """Under `spwn test`, a workflow is given a dummy for each secret that it names."""
         self.masks_in_the_store: Masks = {}

@@ -5,7 +5,10 @@ import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
 
 T = TypeVar("T")
 
@@ -17,8 +20,7 @@ async def save(entry: str, value: str) -> bool:
     """Gives False if no keyring keeps it: there is none, it is locked, or it drops what it is given."""
 
     def save_and_check() -> bool:
-        import keyring
-
+        keyring = _backend()
         keyring.set_password(_SERVICE, entry, value)
         return keyring.get_password(_SERVICE, entry) == value
 
@@ -29,8 +31,7 @@ async def read(entries: list[str]) -> dict[str, str]:
     """Gives those that can be read now."""
 
     def read_all() -> dict[str, str]:
-        import keyring
-
+        keyring = _backend()
         return {entry: value for entry in entries if (value := keyring.get_password(_SERVICE, entry))}
 
     return (await _attempt(read_all, _SECONDS_TO_READ) if entries else None) or {}
@@ -38,11 +39,21 @@ async def read(entries: list[str]) -> dict[str, str]:
 
 async def remove(entry: str) -> None:
     def delete() -> None:
-        import keyring
-
+        keyring = _backend()
         keyring.delete_password(_SERVICE, entry)
 
     await _attempt(delete, _SECONDS_TO_READ)
+
+
+def _backend() -> "KeyringBackend":
+    """The library chooses once, and a server that was started before the person logged in would be left with none."""
+    import keyring
+    from keyring.backends import chainer, fail
+
+    if not isinstance(chosen := keyring.get_keyring(), fail.Keyring):
+        return chosen
+    viable = set(keyring.backend.KeyringBackend.get_viable_backends()) - {chainer.ChainerBackend}
+    return max((kind() for kind in viable), key=lambda each: each.priority)
 
 
 async def _attempt(call: Callable[[], T], seconds: float) -> T | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from spwn.core.errors import SpwnError, some_of
+from spwn.core.errors import SpwnError
 from spwn.core.files import write_atomically
 from spwn.core.models import Model
 from spwn.core.secrets import Secret, Secrets
@@ -52,9 +52,8 @@ class Vault:
 
     def why_unreadable(self, project: str | None) -> str | None:
         """Tells why one of the project's secrets is not at hand, if so, and has it looked for again now and then."""
-        locked = [each.name for each in self.entries if each.project in (None, project) and not self.can_read(each)]
-        advice = "unlock it, or give each again with `spwn secret set`"
-        why = self._damage or (f"the keyring does not give {some_of(locked)}: {advice}" if locked else None)
+        locked = (why for (_, scope), why in self._held.unreadable.items() if scope in (None, project))
+        why = self._damage or next(locked, None)
         if why and time.monotonic() > self._retry_at:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._retrying = asyncio.create_task(self.load())
@@ -114,6 +113,14 @@ class Vault:
     async def _publish(self) -> None:
         values = ((each, self._value_of(each)) for each in self.entries)
         self._held.replace_all(Secret(each.name, each.project, value) for each, value in values if value)
+        self._held.unreadable = {
+            (
+                each.name,
+                each.project,
+            ): f"the keyring does not give {each.name}: unlock it, or `spwn secret set` that again"
+            for each in self.entries
+            if not self.can_read(each)
+        }
         await self._references.refresh()
 
     def _value_of(self, entry: Entry) -> str | None:

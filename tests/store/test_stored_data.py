@@ -25,6 +25,10 @@ def test_a_releases_store_shows_what_it_did_and_its_runs_go_on(spwn, dump):
     earlier = restore(spwn, dump)
     spwn.configure(keep_runs_days=1e6)
     assert cut_down_to(earlier, shown(spwn)) == earlier
+    assert sum(each["tokens"] for each in spwn.json("usage")) == sum(
+        run["usage"]["tokens"] or 0 for run in spwn.json("runs")
+    )
+    assert sum(each["turns"] for each in spwn.json("usage")) == dump.read_text().count('INSERT INTO "turns"')
 
     assert spwn.json("emit", "parked", "r1", "go", "2", "--event-id", "second")["outcome"] == "duplicate"
     spwn("reply", next(item["id"] for item in earlier["inbox"] if item["kind"] == "question"), "yes")

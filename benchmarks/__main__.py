@@ -19,6 +19,7 @@ NAMES = (
     "atp",
     "locales",
     "packages",
+    "usage",
     "scale",
 )
 

@@ -59,7 +59,9 @@ class Environment:
         stored_secrets: Fingerprints | None = None,
         secrets: Secrets | None = None,
         project: str | None = None,
+        masks_of_settings: Masks | None = None,
     ) -> None:
+        self._masks_of_settings = masks_of_settings or {}
         self._secrets = secrets or Secrets()
         self._project = project
         self._named_secrets: set[str] = set()
@@ -156,7 +158,7 @@ class Environment:
     def with_variables(self, more: Mapping[str, str]) -> "Environment":
         given = {**self._given, **more}
         changed = Environment(given, self._token, self._defaults, self._stored_secrets, self._secrets, self._project)
-        changed._named_secrets = self._named_secrets
+        changed._named_secrets, changed._masks_of_settings = self._named_secrets, self._masks_of_settings
         return changed
 
     def gives_children_the_same_as(self, other: "Environment") -> bool:
@@ -192,7 +194,9 @@ class Environment:
         self._token = token
 
     def mask(self, text: str) -> str:
-        return mask(text, {**self._stored_secrets.masks_in(text), **self.masks, **self.secret_masks})
+        return mask(
+            text, {**self._stored_secrets.masks_in(text), **self.masks, **self.secret_masks, **self._masks_of_settings}
+        )
 
     def note_secrets_in(self, text: str) -> None:
         """Is called before `text` is stored unmasked, so that whoever is shown it later has its secrets masked."""

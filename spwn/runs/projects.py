@@ -81,8 +81,10 @@ class Projects:
 
     def environment(self, project_id: str | None, variables: Mapping[str, str]) -> Environment:
         """Gives a command's variables, with the secrets of the project that it was given in, if any."""
-        store, defaults = self._store, self._settings.current.env
-        return Environment(variables, self._token.read(), defaults, store.secrets, store.vault_secrets, project_id)
+        store, config, token = self._store, self._settings.current, self._token.read()
+        return Environment(
+            variables, token, config.env, store.secrets, store.vault_secrets, project_id, config.notify.masks
+        )
 
     def afresh(self, project_id: str | None, variables: Mapping[str, str]) -> Environment:
         """Like `environment`, for work that no command has just asked for. A slip in the settings does not fail it."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spwn.cli.arguments import Argument
-from spwn.cli.grammar import COMMANDS, GROUPS, arguments_of
+from spwn.cli.grammar import COMMANDS, GROUPS, arguments_of, path_in
 from spwn.cli.terminal import harmless, out
 from spwn.client.names import names
 from spwn.client.transport import Transport
@@ -72,8 +72,7 @@ def completion(server: Transport, arguments: Namespace) -> int:
 
 def choices_for(before: list[str], word: str, home: Home) -> Choices | None:
     """Gives what `word` may become after the words `before`, which follow `spwn`. It is None for a path."""
-    path = next((path for path in (" ".join(before[:1]), " ".join(before[:2])) if path in COMMANDS), None)
-    if path is None:
+    if (path := path_in(before)) is None:
         return {"--help": "", "--version": ""} if word.startswith("-") and not before else _commands_after(before)
     declared = arguments_of(path)
     options = {flag: each for each in declared for flag in _flags(each)}

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from spwn import __version__
 from spwn.cli.arguments import Argument, Command, option, switch, word
 from spwn.cli.packet_grammar import PACKET_COMMANDS
-from spwn.core.errors import did_you_mean
 
 _NAME = word("NAME", "the workflow", names="workflow")
 _RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run", names="run")
@@ -235,7 +234,7 @@ COMMANDS: dict[str, Command] = {
     "secret set": (
         "secrets.save",
         "keep a secret, which is read from standard input",
-        [_SECRET, _FOR_PROJECT, word("VALUE", argparse.SUPPRESS, nargs="*")],
+        [_SECRET, _FOR_PROJECT, word("VALUE", argparse.SUPPRESS, nargs="*", default=[])],
     ),
     "secret list": ("secrets.listed", "list the names of the secrets", []),
     "secret remove": ("secrets.remove", "forget a secret", [_SECRET, _FOR_PROJECT]),
@@ -311,16 +310,9 @@ def arguments_of(path: str) -> list[Argument]:
     return [*COMMANDS[path][2], switch("--json", "answer in JSON")]
 
 
-def misspelling_in(words: Sequence[str]) -> str | None:
-    """Of a command's name, which argparse would answer with a list of every one."""
-    paths = [path.split() for path in COMMANDS]
-    for place, typed in enumerate(words[:2]):
-        known = list(dict.fromkeys(path[place] for path in paths if path[:place] == words[:place] and path[place:]))
-        if known and typed not in known and not typed.startswith("-"):
-            plural = words[:2] == ["session", "list"]
-            hint = "did you mean 'spwn sessions'?" if plural else did_you_mean(typed, known)
-            return f"there is no command '{' '.join(words[: place + 1])}': {hint}"
-    return None
+def path_in(words: Sequence[str]) -> str | None:
+    """Gives the command that the words begin with, such as `session new`."""
+    return next((path for path in COMMANDS if path.split() == list(words[: path.count(" ") + 1])), None)
 
 
 def _formatter(prog: str) -> argparse.HelpFormatter:

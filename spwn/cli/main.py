@@ -7,7 +7,7 @@ import importlib
 import os
 import sys
 
-from spwn.cli.grammar import misspelling_in, parser_for
+from spwn.cli.grammar import GROUPS, parser_for, path_in
 from spwn.core.errors import SpwnError
 
 _FAILURES = ("internal", "store", "verify")  # these exit with 1; any other error is a refusal, and exits with 2
@@ -15,45 +15,43 @@ _FAILURES = ("internal", "store", "verify")  # these exit with 1; any other erro
 
 def main() -> None:
     gc.set_threshold(100_000)  # most commands are over before a collection could pay for itself
-    code = _exit_code(_parse_arguments())
+    code = _exit_code(_parse_arguments(sys.argv[1:]))
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     os._exit(code)  # taking the interpreter apart would be another tenth of the command's time
 
 
-def _parse_arguments() -> argparse.Namespace:
+def _parse_arguments(words: list[str]) -> argparse.Namespace:
     """Returns the command line's arguments, or exits with a message if they name no valid command."""
-    parser = parser_for(sys.argv[1:])
-    if sys.argv[1:3] == ["packet", "workspace"]:
-        parser.exit(2, "spwn: a workspace needs no preparing: `spwn packet run --workspace NAME` makes one\n")
-    if misspelling := misspelling_in(sys.argv[1:]):
-        parser.exit(2, f"spwn: {misspelling}\n")
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
+    parser, after_group = parser_for(words), words[1:] if words[:1] and words[0] in GROUPS else words
+    if not after_group:
+        with contextlib.suppress(SystemExit):
+            parser.parse_args([*words, "--help"])
+        sys.exit(2)
+    if not path_in(words) and after_group[0] not in ("-h", "--help") and words[0] != "--version":
+        _refuse(words)
     try:
-        arguments, stray = parser.parse_known_args()
+        arguments, stray = parser.parse_known_args(words)
         if "prompts" in arguments and all(each.isdigit() for each in stray):  # ids that came after a flag
             arguments.prompts, stray = [*arguments.prompts, *stray], []
         if "text" in arguments and vars(arguments).get("folder", "") is None and stray and stray[0][:2] != "--":
             arguments.folder, arguments.text = arguments.text, stray.pop(0)  # a flag came between the two
         if stray:
-            parser.exit(2, f"spwn: unexpected argument '{stray[0]}'{_hint(stray[0], arguments)}. See --help.\n")
+            _refuse(words, stray[0])
     except SystemExit as leaving:  # to a hook, 2 from `spwn prompt` means that it was declined
-        sys.exit(3 if leaving.code and sys.argv[1:2] == ["prompt"] else leaving.code)
-    if "handler" not in arguments:
-        parser.print_help()
-        sys.exit(2)
+        sys.exit(3 if leaving.code and words[0] == "prompt" else leaving.code)
     return arguments
 
 
-def _hint(stray: str, arguments: argparse.Namespace) -> str:
-    """Returns advice to add to the error about a stray argument, or an empty string."""
-    import difflib
+def _refuse(words: list[str], stray: str | None = None) -> None:
+    from spwn.cli import mistakes
+    from spwn.cli.terminal import err
 
-    if "=" not in stray and (
-        near := difflib.get_close_matches(stray, [f"--{name}" for name in vars(arguments)], 1, 0.8)
-    ):
-        return f"; the nearest is {near[0].replace('_', '-')}"
-    pair = stray.lstrip("-") if "=" in stray else "KEY=VALUE"
-    return f"; an input is given as -i {pair}" if "input" in arguments else ""
+    said = mistakes.about_unknown_command(words) if stray is None else mistakes.about_stray_argument(words, stray)
+    err.line(("red", "spwn: "), said)
+    sys.exit(2)
 
 
 def _exit_code(arguments: argparse.Namespace) -> int:
@@ -63,7 +61,7 @@ def _exit_code(arguments: argparse.Namespace) -> int:
     try:
         return _run(arguments)
     except SpwnError as error:
-        err.line(("red", "spwn: "), error.message)
+        err.line(("red", "spwn: "), error.message.removeprefix("the request: "))  # which a person has not seen
         if arguments.json:
             out.json({"error": error.to_json()})
         return 1 if error.code in _FAILURES else 2

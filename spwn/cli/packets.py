@@ -30,6 +30,8 @@ def new(server: Transport, arguments: Namespace) -> None:
 
 
 def add(server: Transport, arguments: Namespace) -> None:
+    if not (arguments.name or arguments.title):
+        raise SpwnError("invalid", "give the new prompt a name: spwn packet add FOLDER TITLE")
     targets = [name.strip() for names in arguments.targets for name in names.split(",")]
     given = _given(arguments, "id", "phase", "commit", "template")
     _report_written(

@@ -43,7 +43,7 @@ def stop(server: Transport, arguments: Namespace) -> None:
     if arguments.json:
         return out.json(stopped)
     for each in stopped if arguments.all else [stopped]:
-        out.line(each["ref"], " ", status(each["status"]))
+        out.line(each["ref"], " " if each["status"] == "stopped" else " had ended already: ", status(each["status"]))
     return None if stopped else err.line(f"{arguments.run} has no open run.")
 
 

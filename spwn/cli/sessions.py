@@ -25,7 +25,7 @@ def listed(server: Transport, arguments: Namespace) -> None:
     if arguments.json:
         out.json(sessions)
     elif not sessions:
-        err.line("No sessions yet. A workflow makes them with spwn.sessions.create.")
+        err.line("No sessions yet. Workflows make them, and so does `spwn session new`.")
     else:
         rows = [
             [
@@ -150,6 +150,8 @@ def _id_of(server: Transport, listing: str, name: str) -> str:
     bare = name.removeprefix("spwn/").removeprefix("refs/spwn/deleted/")
     if bare.strip("0123456789abcdef-"):
         bare = {each["branch"]: each["id"] for each in server.request("GET", listing)}.get(name, bare)
+    if "/" in bare:  # which would be taken for a part of the route
+        raise SpwnError("not-found", f"there is no session '{name}': `spwn sessions` lists them")
     return bare or "?"
 
 

@@ -32,8 +32,11 @@ def run(server: Transport, arguments: Namespace) -> int:
 
             run_tests(project, server.home, arguments.filter, note)
     if not results:
-        which = f"matches {' or '.join(arguments.filter)}" if arguments.filter else "is in .spwn/tests/NAME.test.ts"
-        raise SpwnError("not-found", f"no test {which}: `spwn new NAME` writes one beside a starter")
+        if arguments.filter:
+            why = f"no test matches {' or '.join(arguments.filter)}: give a part of a file's name, or of a test's"
+        else:
+            why = "no test is in .spwn/tests/NAME.test.ts: `spwn new NAME` writes one beside a starter"
+        raise SpwnError("not-found", why)
     counts = {status: sum(result.status == status for result in results) for status in _MARKS}
     if arguments.json:
         out.json({"ok": not counts["failed"], **counts, "tests": [result._asdict() for result in results]})

@@ -34,7 +34,8 @@ def allow(server: Transport, arguments: Namespace) -> None:
     if workflows:
         out.table(["workflow", "permissions"], ([("bold", each["name"]), _permissions(each)] for each in workflows))
     return out.line(
-        "A workflow is held to the permissions that it declares. A program or an agent that it starts is not confined."
+        "A workflow is held to the permissions that it declares, but a program that it starts is not."
+        " `spwn doctor` says whether its agents will be confined."
     )
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 QUIET_SECONDS = 2
-_PROBE = b"GET /api/ping HTTP/1.0\r\n\r\n"  # there is no such route, and a refusal is answer enough
+_PROBE = b"GET / HTTP/1.0\r\n\r\n"  # a refusal is answer enough, and under /api it would import every route
 
 
 class Connection(io.RawIOBase):

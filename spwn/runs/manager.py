@@ -34,7 +34,12 @@ def require_id(text: str, what: str) -> None:
 
 def _require_resumable(row: RunRow, *, is_live: bool = False) -> None:
     if is_live or row.status not in ("failed", "stopped", "interrupted", "stuck"):
-        raise SpwnError("conflict", f"{row.ref} is {row.status}: only a run that did not finish can be resumed")
+        if row.status == "finished":
+            advice = "only a run that did not finish can be resumed"
+        else:
+            advice = f"it needs no resuming. To move it to the current code, first `spwn stop {row.ref}`"
+        others = f". `spwn resume {row.workflow} --all` resumes any others that wait" if row.has_events else ""
+        raise SpwnError("conflict", f"{row.ref} is {row.status}: {advice}{others}")
 
 
 class Terms(NamedTuple):
@@ -259,8 +264,19 @@ class Runs:
         else:
             row = next(iter(self._store.runs.newest(project.id, workflow, 1)), None)
         if row is None:
-            raise SpwnError("not-found", f"there is no run of '{reference}': `spwn runs` lists them", reason="no-run")
+            advice = self._guess(project, workflow, run_id)
+            raise SpwnError("not-found", f"there is no run of '{reference}': {advice}", reason="no-run")
         return row
+
+    def _guess(self, project: Project, workflow: str, run_id: str) -> str:
+        """Says what may have been meant by a reference: a part of an id, an id alone, or a misspelt workflow."""
+        from difflib import get_close_matches
+
+        runs, known = self._store.runs, self._store.runs.workflows(project.id)
+        refs = runs.refs_like(project.id, workflow if run_id else None, run_id or workflow)
+        if not refs and workflow not in known:
+            refs = [f"{name}/{run_id}".removesuffix("/") for name in get_close_matches(workflow[:100], known, 1)]
+        return f"did you mean {' or '.join(map(repr, refs))}?" if refs else "`spwn runs` lists them"
 
     def own_environment(self, row: RunRow, otherwise: Environment) -> Environment:
         """Gives the variables of a run that is stuck, for a resume that is no command of its own, as from the inbox."""
@@ -271,7 +287,7 @@ class Runs:
         """Stops a run for a person. A workflow's name stands for its one open run or, with `every`, for them all."""
         rows, is_a_name = [], "/" not in reference
         if is_a_name:
-            reference = await self._name_of(project, reference)
+            reference = await self._name_of(project, reference) if every else reference
             stuck = self._store.runs.newest(project.id, reference, -1, ["stuck"])
             rows = [*self._store.runs.not_ended(project.id, reference), *stuck]
         if not (rows or (every and is_a_name)):

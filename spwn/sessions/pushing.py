@@ -47,7 +47,8 @@ async def push(
     git = repository.git.with_env(**await repositories.credentials(principal))
     if (branch := own if branch is None else branch) != own:
         await branch_names.require_valid(git, branch)
-        await remotes.require_known(git, remote)  # a path could name this very repository
+    if branch != own or not {"/", ":"} & set(remote):  # a path could name this very repository
+        await remotes.require_known(git, remote)
     async with confinement.git_in(session.worktree.path, principal):  # which brings out what a crash has left
         commit = await git("rev-parse", "--verify", f"refs/heads/{own}")
     await refuse_offences(session, principal, commit, "pushed")

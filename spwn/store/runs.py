@@ -228,6 +228,16 @@ class RunTable:
         below = "SELECT ? UNION ALL SELECT runs.number FROM runs JOIN family ON runs.parent = family.number"
         return [row[0] for row in self._db.rows(f"WITH family (number) AS ({below}) SELECT * FROM family", number)]
 
+    def refs_like(self, project: str, workflow: str | None, start: str) -> list[str]:
+        """Gives the refs of the newest few runs whose ids begin with `start`."""
+        sql = "SELECT workflow || '/' || id FROM runs WHERE project = ? AND workflow = coalesce(?, workflow)"
+        rows = self._db.rows(f"{sql} AND instr(id, ?) = 1 ORDER BY number DESC LIMIT 3", project, workflow, start)
+        return [row[0] for row in rows]
+
+    def workflows(self, project: str) -> list[str]:
+        """Gives the names of the workflows that have had a run."""
+        return [row[0] for row in self._db.rows("SELECT DISTINCT workflow FROM runs WHERE project = ?", project)]
+
     def ref_of(self, number: int | None) -> str | None:
         return self._db.value("SELECT workflow || '/' || id FROM runs WHERE number = ?", number) if number else None
 

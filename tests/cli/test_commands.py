@@ -43,7 +43,13 @@ def test_unknown_names_are_refused_with_the_nearest(spwn):
         assert "did you mean 'triage'?" in spwn(command, "Triage", code=2).stderr
     for command in ("stop", "logs"):
         assert "there is no run of 'triage'" in spwn(command, "triage", code=2).stderr
-    assert spwn.json("run", ".spwn/workflows/triage.js")["workflow"] == "triage"
+    assert spwn.json("run", ".spwn/workflows/triage.js", "--id", "abc123")["workflow"] == "triage"
+    for typed in ("abc123", "triage/abc", "triag/abc123"):
+        assert "did you mean 'triage/abc123'?" in spwn("logs", typed, code=2).stderr
+    assert "did you mean 'spwn run triage'?" in spwn("triage", code=2).stderr
+    assert spwn("stop", "triage").stdout == "triage/abc123 had ended already: finished\n"
+    assert "at least 1 character" in spwn("stop", "", code=2).stderr
+    assert "there is no session 'triage/abc123'" in spwn("session", "show", "triage/abc123", code=2).stderr
 
 
 def test_logs_follows_a_run_to_its_end(spwn):

@@ -59,7 +59,7 @@ class StartRun(FollowRun):
 
 
 class RunRef(InputModel):
-    run: str
+    run: str = Field(min_length=1)
     """`WORKFLOW/ID`, or a workflow's name for its latest run."""
 
 

@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEER := benchmarks/atp_peer
 SANDBOX_PEER := benchmarks/confinement_peer
+FROM_APT := bwrap chromium dbus-daemon fish gnome-keyring-daemon zsh
 NPM := tests/node/node_modules/installed tests/npm/node_modules/installed
 
 .PHONY: demo test lint generate bench soak
@@ -37,12 +38,12 @@ soak: .venv/installed-dev
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@
 
-# Tests that need Node 22 (the Codex adapter), Git LFS, actionlint, bubblewrap, Chromium, zsh or fish are skipped, by name,
-# if it cannot be fetched.
+# Tests that need Node 22 (the Codex adapter), Git LFS, actionlint or one of FROM_APT are skipped, by name, if it cannot be fetched.
 .venv/programs-checked: Makefile | .venv/installed
-	-if ! { command -v chromium && command -v bwrap && command -v zsh && command -v fish; } && command -v apt-get; then as_root=$$([ "$$(id -u)" = 0 ] || echo sudo -n); \
+	-if ! (for program in $(FROM_APT); do command -v $$program || exit; done) && command -v apt-get; then \
+		as_root=$$([ "$$(id -u)" = 0 ] || echo sudo -n); \
 		$$as_root apt-get update -qq && $$as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -qq --no-install-recommends bubblewrap chromium fish fonts-dejavu-core zsh > /dev/null; fi
+		apt-get install -qq --no-install-recommends bubblewrap chromium dbus-daemon fish fonts-dejavu-core gnome-keyring zsh > /dev/null; fi
 	if [ ! -d .venv/node ] && ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' && command -v micromamba; then \
 		micromamba create -q -y -p "$(CURDIR)/.venv/node" -c conda-forge nodejs=22; fi
 	if [ ! -d .venv/lfs ] && ! command -v git-lfs && command -v micromamba; then \

@@ -8,9 +8,10 @@ from typing import Any
 
 from spwn.cli.arguments import Argument
 from spwn.cli.grammar import COMMANDS, GROUPS, arguments_of, path_in
-from spwn.cli.terminal import harmless, out
+from spwn.cli.terminal import out
 from spwn.client.names import names
 from spwn.client.transport import Transport
+from spwn.core.control_codes import harmless
 from spwn.core.home import Home
 
 Choices = dict[str, str]

@@ -6,12 +6,13 @@ Text from workflows and agents never acts as control codes on a terminal.
 import io
 import json
 import os
-import re
 import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import TextIO
+
+from spwn.core.control_codes import harmless
 
 Piece = str | tuple[str, str]
 """A piece of a line is plain text, or a style's name and text."""
@@ -24,14 +25,6 @@ _STATUS_STYLES = {
     **dict.fromkeys(("verification_failed", "verifier_fault", "commit_failed", "blocked_by_dependency"), "red"),
     **dict.fromkeys(("stopping", "restarting", "parked", "blockedPermission", "blockedQuestion", "warn"), "yellow"),
 }
-_COLOURS = re.compile(r"\x1b\[[\d;]*m")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """Drops a command's colours, and spells out any other control code."""
-    plain = _COLOURS.sub("", text).replace("\r\n", "\n")
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)
 
 
 def status(word: str | None) -> Piece:

@@ -289,7 +289,8 @@ class Runs:
         if is_a_name:
             reference = await self._name_of(project, reference) if every else reference
             stuck = self._store.runs.newest(project.id, reference, -1, ["stuck"])
-            rows = [*self._store.runs.not_ended(project.id, reference), *stuck]
+            held = (row for row in self._store.runs.awaiting_resume(project.id, reference) if row.held_by == "restore")
+            rows = [*self._store.runs.not_ended(project.id, reference), *stuck, *held]
         if not (rows or (every and is_a_name)):
             rows = [self.find(project, reference)]
         if len(rows) > 1 and not every:

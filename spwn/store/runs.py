@@ -25,17 +25,19 @@ _PRUNABLE = (
     FROM sessions WHERE headless AND branch IS NULL AND phase = 'open' AND created_at < ?1
     AND NOT EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND ended_at >= ?1)
     AND NOT EXISTS (
-        SELECT 1 FROM runs WHERE number = sessions.run AND (ended_at >= ?1 OR ended_at IS NULL OR status = 'stuck')
+        SELECT 1 FROM runs WHERE number = sessions.run
+        AND (ended_at >= ?1 OR ended_at IS NULL OR status = 'stuck' OR held_by = 'restore')
         AND (key NOT NULL OR EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND phase != 'ended'))
     )
     """,
     # A parent goes after its children, and a child with a key stays for as long as its parent might ask for it again.
     """
-    FROM runs WHERE ended_at < ?1 AND status != 'stuck' AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)
+    FROM runs WHERE ended_at < ?1 AND status != 'stuck' AND held_by IS NOT 'restore'
+    AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)
     AND NOT EXISTS (SELECT 1 FROM runs AS child WHERE child.parent = runs.number)
     AND (call_key IS NULL OR EXISTS (
         SELECT 1 FROM runs AS caller WHERE caller.number = runs.parent
-        AND caller.ended_at < ?1 AND caller.status != 'stuck'
+        AND caller.ended_at < ?1 AND caller.status != 'stuck' AND caller.held_by IS NOT 'restore'
     ))
     """,
     "FROM inbox WHERE closed_at < ?1 AND kind IN ('post', 'blocked') AND trouble IS NULL",
@@ -209,8 +211,22 @@ class RunTable:
         await self._db.execute("UPDATE runs SET variables = ? WHERE number = ?", key, number)
 
     async def set_held(self, numbers: Sequence[int], held_by: Literal["stop"] | None) -> None:
-        sql = "UPDATE runs SET held_by = ? WHERE number IN (SELECT value FROM json_each(?)) AND parent IS NULL"
-        await self._db.execute(f"{sql} AND status = 'stopped'", held_by, json.dumps(numbers))
+        """One that a restore has held still has its questions open, and its children held."""
+        sql = "UPDATE runs SET held_by = ? WHERE number = ? AND parent IS NULL AND status = 'stopped'"
+
+        def release(db: Connection, number: int) -> None:
+            inbox.close_questions(db, number)
+            held = "FROM runs WHERE parent = ? AND held_by NOT NULL"
+            for (child,) in db.execute(f"SELECT number {held}", (number,)).fetchall():
+                db.execute("UPDATE runs SET held_by = NULL WHERE number = ?", (child,))
+                release(db, child)
+
+        def hold(db: Connection) -> None:
+            for number in numbers:
+                if db.execute(sql, (held_by, number)).rowcount:
+                    release(db, number)
+
+        await self._db.write(hold)
 
     def get(self, number: int) -> RunRow | None:
         return self._db.one(RunRow, "SELECT * FROM runs WHERE number = ?", number)

@@ -7,7 +7,7 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spwn.cli.terminal import harmless
+from spwn.core.control_codes import harmless
 
 
 def on_a_terminal(spwn, *arguments, until=None):

@@ -11,6 +11,7 @@ from spwn.store import topics
 from spwn.store.attempts import AttemptTable
 from spwn.store.code import CodeTable
 from spwn.store.database import Database
+from spwn.store.deliveries import DeliveryTable
 from spwn.store.inbox import InboxTable
 from spwn.store.journal import JournalTable
 from spwn.store.pauses import PauseTable
@@ -23,6 +24,7 @@ from spwn.store.spending import SpendingTable
 from spwn.store.state import StateTable
 from spwn.store.variables import KeptVariables
 from spwn.store.vault import Vault
+from spwn.store.webhooks import WebhookTable
 
 
 class Store:
@@ -31,6 +33,7 @@ class Store:
         self.vault_secrets = Secrets()
         self.attempts = AttemptTable(self._database)
         self.code = CodeTable(self._database)
+        self.deliveries = DeliveryTable(self._database)
         self.inbox = InboxTable(self._database)
         self.journal = JournalTable(self._database)
         self.pauses = PauseTable(self._database)
@@ -40,6 +43,7 @@ class Store:
         self.sessions = SessionTable(self._database)
         self.spending = SpendingTable(self._database)
         self.state = StateTable(self._database)
+        self.webhooks = WebhookTable(self._database)
         self.variables = KeptVariables(path.with_name("variables"), self._database)
         references = References(self._database, self.vault_secrets)
         self.vault = Vault(path.with_name("secrets.json"), self.vault_secrets, references)

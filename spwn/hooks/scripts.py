@@ -10,7 +10,7 @@ from spwn.core.errors import SpwnError
 
 EVENTS = (
     *("session-created", "session-ready", "session-turn", "session-deleted", "session-integrate"),
-    *("workflow-started", "workflow-stopped"),
+    *("workflow-started", "workflow-stopped", "inbox-item"),
 )
 _LARGEST_SCRIPT = 100 << 10  # that can be passed to a shell as one argument
 _SWITCHED_OFF = (".off", ".disabled", ".sample", ".example", ".bak", ".orig", "~")

@@ -13,10 +13,9 @@ from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
 from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
-from spwn.runs.run import Run
 from spwn.runs.schedule import Schedule
+from spwn.runs.unattended import UnattendedFailures
 from spwn.store import Store
-from spwn.store.inbox import Item
 from spwn.store.projects import Autostart
 from spwn.store.runs import RunRow
 from spwn.store.variables import key_of
@@ -25,11 +24,14 @@ _HOUR_MS = 3_600_000
 
 
 class Autostarts:
-    def __init__(self, projects: Projects, store: Store, runs: Runs, pins: Pins, activity: Signal) -> None:
+    def __init__(
+        self, projects: Projects, store: Store, runs: Runs, pins: Pins, activity: Signal, failures: UnattendedFailures
+    ) -> None:
         self._projects = projects
         self._store = store
         self._runs = runs
         self._pins = pins
+        self._failures = failures
         self._activity = activity
         projects.listeners.append(self._reread)
 
@@ -67,7 +69,10 @@ class Autostarts:
             await self._runs.live.replace_variables(row, env)
         if meta.schedule:
             return entry, None
-        return entry, row or (await self._runs.start_loaded(project, env, pinned, inputs))[0]
+        if row is None:
+            row, _ = await self._runs.start_loaded(project, env, pinned, inputs)
+            self._failures.watch(row)
+        return entry, row
 
     async def switch_off(self, project: Project, typed: str) -> str:
         """Gives the workflow's name. The name as typed is tried first, since the workflow's file may be gone."""
@@ -80,6 +85,8 @@ class Autostarts:
     def with_the_server(self) -> None:
         for entry in self._store.projects.autostarts():
             self._runs.live.tasks.start(self._start(entry, with_the_server=True))
+            if entry.schedule:
+                self._runs.live.tasks.start(self._failures.report_interruption(entry.project, entry.workflow))
 
     async def start_what_is_due(self) -> int | None:
         """Gives when the next one is due. One whose last run is still going stays due, and so is made up once."""
@@ -114,7 +121,9 @@ class Autostarts:
             elif not with_the_server and due and due == entry.next_at:
                 await self._start_unattended(entry, project, env, pinned, self._id_for(entry, due))
         except SpwnError as error:
-            await self._report(entry, f"{entry.workflow} could not be started: {error}")
+            await self._failures.report(
+                entry.project, entry.workflow, f"{entry.workflow} could not be started: {error}"
+            )
         if not with_the_server and entry.schedule:
             await self._set(entry, Schedule.model_validate(entry.schedule))
 
@@ -130,18 +139,11 @@ class Autostarts:
     async def _start_unattended(
         self, entry: Autostart, project: Project, env: Environment, pinned: Pinned, run_id: str | None
     ) -> None:
-        async def report_a_failure(run: Run) -> None:
-            await run.until_over()
-            if run.row.status == "failed":
-                why = (run.row.error or "").partition("\n")[0]
-                await self._report(entry, f"{entry.workflow} failed: {why}. See `spwn logs {entry.workflow}`")
-
         crashed = crashes.code_that_crashed(self._store.runs, project.id, entry.workflow)
         if crashed and crashed == await self._projects.catalog(project).snapshot(pinned.workflow.sources):
             return  # the inbox has been told, and it starts again once it has been changed
         row, _ = await self._runs.start_loaded(project, env, pinned, entry.inputs, run_id)
-        if run := self._runs.live.runs.get(row.key):
-            self._runs.live.tasks.start(report_a_failure(run))
+        self._failures.watch(row)
 
     async def _reread(self, project: Project) -> None:
         await self._projects.catalog(project).all()  # so that the next command finds them read
@@ -171,13 +173,6 @@ class Autostarts:
             self._store.variables.erase_if_unused(entry.variables)
             if entry.branch not in {other.branch for other in self._store.projects.autostarts(entry.project)}:
                 await self._store.inbox.end_trouble(entry.project, f"branch:{entry.branch}")
-
-    async def _report(self, entry: Autostart, text: str) -> None:
-        """Nobody is watching, so it goes to the inbox, unless the last such note is still there."""
-        waiting = self._store.inbox.waiting(entry.project, 0)
-        if not any((item.kind, item.name) == ("post", entry.workflow) for item in waiting):
-            note = Item(project=entry.project, kind="post", run=None, name=entry.workflow, text=text)
-            await self._store.inbox.add(note)
 
     async def _report_overrun(self, entry: Autostart, last: RunRow) -> None:
         said = (

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import socket
 
 from pydantic import Field
 from starlette.routing import Mount, Route, Router
@@ -15,13 +14,14 @@ from spwn.atp.executions import Executions
 from spwn.atp.functions import Functions
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
+from spwn.core.webhook_secrets import secret_for_github
 from spwn.server import atp, webhooks
 from spwn.server.app import Command, Endpoint
 from spwn.server.guard import Guard, Guarded
 from spwn.server.panel import Panel
 from spwn.server.routes import api_router
 from spwn.server.service import Service
-from spwn.server.uvicorn_server import Uvicorn
+from spwn.server.uvicorn_server import Uvicorn, listen_on_loopback
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; "
@@ -61,15 +61,11 @@ class Listening(TypedDict):
 @operation(http="POST /listener", socket_only=True)
 async def listen(params: Listen, caller: Person, service: Service) -> Lines[Listening]:
     """Opens the port for as long as the caller's connection stays open."""
-    secret, project = webhooks.secret_for(service.home, caller.env), None
+    secret, project = secret_for_github(service.home, caller.env), None
     with contextlib.suppress(SpwnError):  # outside a project, the panel shows the others
         project = caller.project
         await service.store.projects.remember(project.id, project.dir)
-    try:
-        listener = socket.create_server(("127.0.0.1", params.port), backlog=1024)
-    except OSError as error:
-        raise SpwnError("conflict", f"cannot listen on port {params.port}: {error.strerror}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms behind its headers
+    listener = listen_on_loopback(params.port)
     port, command = listener.getsockname()[1], Command(str(project.dir) if project else None, caller.variables)
     url, functions = f"http://127.0.0.1:{port}", Functions(project, service.projects, service.runs, lambda: caller.env)
 
@@ -78,7 +74,7 @@ async def listen(params: Listen, caller: Person, service: Service) -> Lines[List
         executions = Executions(service.launcher, service.home.cache, functions, service.settings)
         tools = atp.Atp(executions, functions)
         api = api_router("port", lambda each: Endpoint(service, each, command))
-        deliveries = webhooks.Webhooks(secret, command, service.projects, service.events)
+        deliveries = webhooks.Webhooks(service, webhooks.Serving(command.cwd, command.env, secret)).routes
         service.live.tasks.start(Uvicorn(_site(guard, api, tools, deliveries), over.wait).serve([listener]))
         try:
             yield [
@@ -87,7 +83,7 @@ async def listen(params: Listen, caller: Person, service: Service) -> Lines[List
                     "token": guard.token,
                     "ticket": guard.ticket,
                     "atp": {"url": f"{url}{atp.PATH}", "key": tools.clients.key},
-                    "webhook": {"url": f"{url}{webhooks.PATH}/", "secret": secret},
+                    "webhook": {"url": f"{url}{webhooks.PATH}/github/", "secret": secret},
                 }
             ]
             await service.lifetime.ending.wait()
@@ -104,7 +100,7 @@ def _site(guard: Guard, api: ASGIApp, tools: ASGIApp, deliveries: ASGIApp) -> AS
     site = Router(
         [
             # A delivery comes through a tunnel, under another host's name, and is vouched for by its signature.
-            Mount(webhooks.PATH, routes=[Route("/{workflow}", deliveries, methods=["POST"])]),
+            Mount(webhooks.PATH, deliveries),
             Mount(atp.PATH, Guarded(tools, guard.check_site, atp.refusal_response)),
             Mount("/api", Guarded(api, guard.check_api_request)),
             Mount("", Guarded(pages, guard.check_site)),

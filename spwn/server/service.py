@@ -32,6 +32,11 @@ from spwn.gateway.lazy import LazyGateway
 from spwn.github.account import SavedToken
 from spwn.github.gateway import Gateway
 from spwn.hooks.runner import Hooks
+from spwn.notify.heartbeat import Heartbeat
+from spwn.notify.listeners import InboxEvents
+from spwn.notify.notifications import Notifications
+from spwn.notify.recipients import InboxHooks, NotifiedService
+from spwn.notify.sender import Sender
 from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.autostarts import Autostarts
 from spwn.runs.children import Children, StandIn
@@ -47,6 +52,7 @@ from spwn.runs.principals import sender_of
 from spwn.runs.projects import Projects
 from spwn.runs.replies import Replies
 from spwn.runs.run import Run
+from spwn.runs.unattended import UnattendedFailures
 from spwn.runs.views import RunViews
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
@@ -108,6 +114,7 @@ class Service:
         self.projects.listeners.append(self._note_saved_files)
         self._build_sessions(script)
         self._build_runs(typescript, new_sandbox, stand_in)
+        self._build_notifications()
         self.upkeep = Upkeep(home, self.settings, store, self.projects, self.sessions, self._repositories)
         self._provide_to_operations()
         with contextlib.suppress(SpwnError):  # the commands that need the settings say what is wrong with them
@@ -135,6 +142,9 @@ class Service:
         await self.sessions.close()
 
     async def close(self) -> None:
+        self.heartbeat.close()
+        await self.notifications.close()
+        self._sender.close()
         await self.projects.close()
         await self._confinement.close()
         await self.launcher.end()
@@ -216,13 +226,26 @@ class Service:
         pins = Pins(projects, self._repositories, self._notifier)
         self.moves = Moves(projects, store, self._repositories)
         self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
+        self._notifier.refuse_question = self.live.refuse_question
         self.runs = Runs(projects, store, self.live, pins)
         self.children = Children(store.runs, self.runs, pins, stand_in)
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins)
         self.replies = Replies(store, projects, self.runs, self.sessions, self._bus)
-        self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity)
+        self._failures = UnattendedFailures(store, self.live)
+        self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity, self._failures)
         self.clock = Clock(store, self.settings, self.live, self.autostarts, self.activity)
+
+    def _build_notifications(self) -> None:
+        store, settings, projects = self.store, self.settings, self.projects
+        self._sender = sender = Sender(self.launcher, settings)
+        hooks = InboxHooks(self._hooks, self._pinned, self.launcher, store, projects, self._logs)
+        service_at = functools.partial(
+            NotifiedService, sender=sender, settings=settings, store=store, projects=projects
+        )
+        self.notifications = Notifications(settings, store.deliveries, store.inbox, hooks, service_at)
+        self.heartbeat = Heartbeat(settings, self._http, projects)
+        InboxEvents(store.inbox, store.runs, self.views, self._bus).start()
 
     def _provide_to_operations(self) -> None:
         store, provide = self.store, self.dispatcher.provide
@@ -232,6 +255,7 @@ class Service:
         provide(store.spending, store.vault)
         provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
         provide(self.children, self._notifier, self.upkeep)
+        provide(self._sender, self.heartbeat, self._failures)
         provide(RunFollower(self.live, self.views, self.lifetime))
         provide(self._http, kind=Http)
         provide(self.launcher, kind=Launcher)
@@ -246,6 +270,9 @@ class Service:
         """Every request waits for this. So a part that fails is logged, and stops neither the rest nor the server."""
         store = self.store
         await store.vault.load()
+        with _logging_failure("starting notifications"):
+            self.heartbeat.start()
+            self.notifications.start()
         with _logging_failure("cleaning up half-made sessions"):
             self.sessions.recover(self._unattended)
         for trial in self.home.worktrees.glob(f"*/{TRIAL_PREFIX}*"):

@@ -1,15 +1,22 @@
 """The server's life: from its socket being ready to its exit, when told to or when it has long been idle."""
 
 import asyncio
+import contextlib
 import signal
 import socket
 
+from starlette.types import Receive, Scope, Send
+
+from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.processes.child import watch_exits_without_threads
 from spwn.runs import crashes
 from spwn.server.app import socket_app
 from spwn.server.service import Service
 from spwn.server.uvicorn_server import Uvicorn
+from spwn.server.webhook_port import WebhookPort
+
+_RELEASED_SECONDS = 1  # long enough for the next request of a command that makes several
 
 
 async def serve(home: Home, listener: socket.socket, *, on_demand: bool) -> None:
@@ -19,23 +26,37 @@ async def serve(home: Home, listener: socket.socket, *, on_demand: bool) -> None
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, service.lifetime.ending.set)
 
+    app, port = socket_app(service, "spwn.server.listener"), WebhookPort(service)
+    port.start()
+
     async def lifetime() -> None:
         # On demand, the first request resumes the runs, so that those of its project get its variables.
         loop.call_later(2 if on_demand else 0, service.resume)
-        idle = asyncio.ensure_future(_end_when_idle(service) if on_demand else asyncio.Future())
+        idle = asyncio.ensure_future(_end_when_idle(service, port) if on_demand else asyncio.Future())
         await service.lifetime.ending.wait()
         idle.cancel()
         home.socket.unlink(missing_ok=True)
+        await port.close()
         await service.wind_down()
 
-    await Uvicorn(socket_app(service, "spwn.server.listener"), lifetime).serve([listener])
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        with contextlib.suppress(SpwnError):  # the commands that need the settings say what is wrong with them
+            service.settings.reload()
+        await app(scope, receive, send)
+
+    await Uvicorn(answer, lifetime).serve([listener])
     await service.close()
 
 
-async def _end_when_idle(service: Service) -> None:
+async def _end_when_idle(service: Service, port: WebhookPort) -> None:
+    """A server that `spwn run --once` has released does not stay for notifications, which it sends on its way out."""
+    lifetime = service.lifetime
+    lifetime.has_work = lambda: service.busy or service.clock.is_set or port.is_wanted or service.heartbeat.is_on
     while True:
+        is_done = lifetime.is_released and not (lifetime.requests or lifetime.has_work())
+        seconds = _RELEASED_SECONDS if is_done else service.settings.current.server_idle_seconds
         try:
-            await asyncio.wait_for(service.activity.changed(), service.settings.current.server_idle_seconds)
+            await asyncio.wait_for(service.activity.changed(), seconds)
         except TimeoutError:
-            if not (service.busy or service.lifetime.requests or service.clock.is_set):
-                return service.lifetime.ending.set()
+            if not (lifetime.requests or lifetime.has_work()) and (is_done or not service.notifications.are_owed):
+                return lifetime.ending.set()

@@ -2,12 +2,25 @@
 
 import asyncio
 import contextlib
+import os
+import socket
 from collections.abc import Awaitable, Callable, Iterator
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from spwn.core.errors import SpwnError
+
 _LARGEST_HEAD = 4 << 20  # it holds the caller's environment
+
+
+def listen_on_loopback(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port), backlog=1024)
+    except OSError as error:
+        raise SpwnError("conflict", f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms behind its headers
+    return listener
 
 
 class Uvicorn(uvicorn.Server):

@@ -88,3 +88,32 @@ def test_a_scheduled_run_that_fails_says_so_in_the_inbox_once(spwn):
     wait_until(lambda: len(spwn.json("runs")) > 2)
     (note,) = spwn.json("inbox")
     assert note["text"].startswith("w failed: Error: It broke at") and note["text"].endswith("See `spwn logs w`")
+
+
+def test_each_night_that_a_scheduled_run_fails_has_a_note_in_place_of_the_last(spwn):
+    spwn.main("throw new Error('It broke')", meta={"schedule": "0 3 * * *"})
+    spwn.write(
+        ".spwn/tests/w.test.js",
+        """
+        import { expect, test } from "spwn:test";
+        test("two nights", async (t) => {
+          await t.autostart("w");
+          const notes = [];
+          for (const night of [1, 2]) await t.advance(86_400_000), notes.push(...(await t.inbox()));
+          expect(new Set(notes.map((note) => note.run)).size).toBe(2);
+          expect(notes.length).toBe(2);
+        });
+        """,
+    )
+    spwn("allow")
+    assert "1 passed" in spwn("test").stdout
+
+
+def test_a_scheduled_run_that_a_crash_cut_short_is_noted_once(spwn):
+    spwn.start("await spwn.sleep(1e6)", meta={"schedule": "0 3 1 1 *"})
+    spwn("autostart", "w")
+    spwn.kill_server()
+    note = first_item(spwn)
+    assert "was interrupted when the server ended. `spwn resume w/" in note["text"]
+    spwn("shutdown")
+    assert spwn.json("inbox") == [note]

@@ -31,6 +31,7 @@ from spwn.git.command import Git
 from spwn.github.client import GitHub
 from spwn.github.gateway import Gateway
 from spwn.hooks.runner import Hooks
+from spwn.notify.sender import Address, Sender, addresses_in
 from spwn.processes import Launcher
 from spwn.runs.projects import Projects
 from spwn.sessions.agent import READY_SECONDS
@@ -69,6 +70,7 @@ async def examine(
     launcher: Launcher,
     gateway: Gateway,
     confinement: Confinement,
+    sender: Sender,
 ) -> Diagnosis:
     """Checks the settings, git, the agents, confinement and the GitHub token."""
     checks = {"settings": await _check(_settings(settings, home))}
@@ -88,6 +90,8 @@ async def examine(
         "confinement": _confinement(confinement, Principal(project, env, lambda level, text: None), agents, settings),
         "GitHub": _github(GitHub(gateway, env, lambda text: None)),
     }
+    if addresses := addresses_in(settings.current):
+        pending["notifications"] = _notifications(sender, addresses)
     checks |= zip(pending, await asyncio.gather(*map(_check, pending.values())), strict=True)
     found = [DoctorCheck(name=name, status=status, detail=env.mask(said)) for name, (status, said) in checks.items()]
     return {"ok": all(status != "fail" for status, _ in checks.values()), "checks": found}
@@ -107,6 +111,15 @@ async def _say(finding: Finding) -> Finding:
 async def _settings(settings: Settings, home: Home) -> Finding:
     settings.reload()
     return "ok", str(home.config) if home.config.exists() else "the defaults"
+
+
+async def _notifications(sender: Sender, addresses: list[Address]) -> Finding:
+    for address in addresses:
+        try:
+            await sender.check(address)
+        except SpwnError as error:
+            return "fail", f"{address.name} of [notify]: {error.message}"
+    return "ok", f"they go to {', '.join(each.name for each in addresses)}. `spwn notify test` sends one"
 
 
 async def _git(git: Git) -> Finding:

@@ -1,0 +1,47 @@
+"""Tells the inbox when work that nobody is watching has failed."""
+
+from spwn.core.waiting import now_ms
+from spwn.runs.live import LiveRuns
+from spwn.runs.run import Run
+from spwn.store import Store
+from spwn.store.inbox import Item
+from spwn.store.runs import RunRow
+
+_REPEAT_AFTER_MS = 3_600_000
+
+
+class UnattendedFailures:
+    def __init__(self, store: Store, live: LiveRuns) -> None:
+        self._store = store
+        self._live = live
+
+    def watch(self, row: RunRow) -> None:
+        if run := self._live.runs.get(row.key):
+            self._live.tasks.start(self._report_if_it_fails(run))
+
+    async def report(self, project: str, workflow: str, text: str, run: int | None = None) -> None:
+        """A workflow has one such note at a time, and one that fails at every run has a new note only once an hour."""
+        inbox = self._store.inbox
+        last = next((each for each in inbox.waiting(project, 0) if (each.kind, each.name) == ("post", workflow)), None)
+        if last and now_ms() - last.at < _REPEAT_AFTER_MS and not self._has_finished_since(project, workflow, last.at):
+            return
+        await inbox.add(Item(project=project, kind="post", run=run, name=workflow, text=text))
+        if last:
+            await inbox.close(last.id)
+
+    async def report_interruption(self, project: str, workflow: str) -> None:
+        """Reports the workflow's latest run, once, if the last server ended under it."""
+        for row in self._store.runs.newest(project, workflow, 1):
+            if row.status == "interrupted" and not row.parent:
+                said = f"{row.ref} was interrupted when the server ended. `spwn resume {row.ref}` carries it on"
+                await self._store.inbox.report_trouble(project, f"interrupted:{row.key}:{row.attempt}", said)
+
+    async def _report_if_it_fails(self, run: Run) -> None:
+        await run.until_over()
+        if (row := run.row).status == "failed":
+            why = (row.error or "").partition("\n")[0]
+            said = f"{row.workflow} failed: {why}. See `spwn logs {row.workflow}`"
+            await self.report(row.project, row.workflow, said, row.key)
+
+    def _has_finished_since(self, project: str, workflow: str, at: int) -> bool:
+        return any((row.ended_at or 0) > at for row in self._store.runs.newest(project, workflow, 1, ["finished"]))

@@ -33,7 +33,10 @@ _NEEDS_A_FENCE = {"Discord", "Fluxer", "GoogleChat", "Guilded", "Mattermost", "R
 def _service(url: str) -> NotifyBase:
     service = Apprise.instantiate(url, AppriseAsset(app_id="spwn", app_desc="spwn"))
     if service is None:
-        raise SpwnError("invalid", "Apprise cannot use it: compare it with the service's form at appriseit.com")
+        advice = "compare it with the service's form at appriseit.com"
+        if url.lower().startswith("http"):
+            advice += ", or to post JSON to it, write json:// or jsons:// in place of http:// or https://"
+        raise SpwnError("invalid", f"Apprise cannot use it: {advice}")
     if not re.search(r"[?&]rto=", url):
         service.socket_read_timeout = _ANSWER_SECONDS
     if _needs_a_fence(service) and hasattr(service, "fields"):  # or Discord's would end the fence at a line with a #

@@ -21,7 +21,8 @@ _STARTS_OF_MARKUP = re.compile(
 
 def inert(text: str) -> str:
     """Gives text that reads the same, and in which no service finds a mention or a labelled link."""
-    return _STARTS_OF_MARKUP.sub(rf"\g<0>{_BREAK}", harmless(text))
+    whole = text.encode(errors="replace").decode()  # half of a surrogate pair could never be sent
+    return _STARTS_OF_MARKUP.sub(rf"\g<0>{_BREAK}", harmless(whole))
 
 
 def fenced(text: str) -> str:

@@ -16,6 +16,7 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Person
 from spwn.core import limits
+from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel, Json, parse
 from spwn.core.webhook_secrets import secret_of_workflow
@@ -84,7 +85,6 @@ class Webhooks:
         return await self._deliver(request, body, caller)
 
     def _caller(self, project: str | None) -> Person:
-        """Only the project that is being served gets the variables of `spwn serve`."""
         folder, variables = (self._serving.folder, self._serving.variables) if self._serving else (None, {})
         return Person("port", self._service.projects, folder, variables, project)
 
@@ -106,7 +106,17 @@ class Webhooks:
             mapped.id = earlier_run or mapped.id
             source = "github" if from_github else "webhook"
             emit = Emit(workflow=workflow, event_id=event_id, source=source, **dict(mapped))
-            return await service.events.emit(project, caller.env, emit)
+            return await service.events.emit(project, self._environment(caller), emit)
+
+    def _environment(self, caller: Person) -> Environment:
+        """Only the project that is being served gets the variables of `spwn serve`.
+
+        Unlike a command, a delivery is not refused for a slip in the settings, as it may never be sent again.
+        """
+        projects, project = self._service.projects, caller.project.id
+        if caller.is_in_project:
+            return projects.afresh(project, caller.variables)
+        return projects.kept_environment(project, None, {})
 
 
 async def no_webhook(scope: Scope, receive: Receive, send: Send) -> None:

@@ -67,7 +67,8 @@ def test_a_delivery_needs_its_own_workflows_secret_and_has_one_effect(spwn):
         assert post(headers, body).status_code == 403
     assert post(bearer, body, "/webhooks/nowhere/caf%C3%A9").json() == post({}, body).json()
     assert [client.get(each, headers=bearer).status_code for each in ("/", "/api/runs", path)] == [404, 404, 405]
-    assert "not JSON" in post(bearer, "{").text and spwn.json("runs") == []
+    assert [post(bearer, each).status_code for each in ("{", b"\xff", "[NaN]", "[" * 9999)] == [400, 400, 400, 413]
+    assert spwn.json("runs") == []
 
     headers = signed(secret, "msg/1", body)
     headers["webhook-signature"] = f"v1,b2xk v1a,b3RoZXI= {headers['webhook-signature']}"
@@ -94,8 +95,9 @@ def test_a_delivery_needs_its_own_workflows_secret_and_has_one_effect(spwn):
 
     spwn.kill_server()
     spwn("runs")
+    (spwn.home / "config.toml").write_text("A slip")
     assert post(headers, body).json()["outcome"] == "duplicate"
-    spwn("disallow")
+    spwn.configure(**{"webhooks.port": port}), spwn("disallow")
     assert "not allowed" in post(bearer, body).text
 
 

@@ -2,7 +2,6 @@
 
 from spwn.core.waiting import now_ms
 from spwn.runs.live import LiveRuns
-from spwn.runs.run import Run
 from spwn.store import Store
 from spwn.store.inbox import Item
 from spwn.store.runs import RunRow
@@ -16,8 +15,7 @@ class UnattendedFailures:
         self._live = live
 
     def watch(self, row: RunRow) -> None:
-        if run := self._live.runs.get(row.key):
-            self._live.tasks.start(self._report_if_it_fails(run))
+        self._live.tasks.start(self._report_if_it_fails(row))
 
     async def report(self, project: str, workflow: str, text: str, run: int | None = None) -> None:
         """A workflow has one such note at a time, and one that fails at every run has a new note only once an hour."""
@@ -36,9 +34,10 @@ class UnattendedFailures:
                 said = f"{row.ref} was interrupted when the server ended. `spwn resume {row.ref}` carries it on"
                 await self._store.inbox.report_trouble(project, f"interrupted:{row.key}:{row.attempt}", said)
 
-    async def _report_if_it_fails(self, run: Run) -> None:
-        await run.until_over()
-        if (row := run.row).status == "failed":
+    async def _report_if_it_fails(self, row: RunRow) -> None:
+        if run := self._live.runs.get(row.key):
+            await run.until_over()
+        if (row := self._live.current(row)).status == "failed":
             why = (row.error or "").partition("\n")[0]
             said = f"{row.workflow} failed: {why}. See `spwn logs {row.workflow}`"
             await self.report(row.project, row.workflow, said, row.key)

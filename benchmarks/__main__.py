@@ -20,6 +20,7 @@ NAMES = (
     "locales",
     "packages",
     "usage",
+    "backup",
     "scale",
 )
 

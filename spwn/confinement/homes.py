@@ -9,6 +9,16 @@ from pathlib import Path
 
 from spwn.core.files import is_behind_a_link, open_within
 
+CACHES = (
+    *(".cache", ".npm", ".yarn/berry/cache", ".local/share/pnpm/store", ".bun/install/cache"),
+    *(".cargo/registry", ".cargo/git", "go/pkg/mod", ".gradle/caches"),
+)
+"""What package managers and compilers keep in a home, and fetch or build again if it is gone."""
+
+
+def caches_in(home: Path) -> list[Path]:
+    return [home / each for each in CACHES if (home / each).is_dir() and not is_behind_a_link(home, f"{each}/file")]
+
 
 def furnish(home: Path, persons_home: Path, read: Sequence[Path], files: Mapping[str, bytes]) -> None:
     """Links to what is shown of the person's home, and writes `files`.

@@ -41,6 +41,10 @@ class Checkout(NamedTuple):
             if self.git_dir.is_dir():
                 write_atomically(self.git_dir / _ID_FILE, f"{secrets.token_hex(16)}\n".encode())
 
+    def erase_id(self) -> None:
+        with contextlib.suppress(OSError):
+            (self.git_dir / _ID_FILE).unlink()
+
 
 def is_checkout(folder: Path) -> bool:
     """A `.git` folder with no HEAD is no repository to git. Codex's sandbox leaves such a one in /tmp."""

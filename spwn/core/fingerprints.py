@@ -16,10 +16,11 @@ class Fingerprints:
         """The masks by digest, for the secrets that start alike and are as long."""
         self.add(masks_by_fingerprint or {})
 
-    def add(self, masks_by_fingerprint: Mapping[str, str]) -> None:
+    def add(self, masks_by_fingerprint: Mapping[str, str], *, shortest: int = 0) -> None:
         for fingerprint, shown in masks_by_fingerprint.items():
             anchor, length, digest = fingerprint.split()
-            self._by_shape.setdefault((bytes.fromhex(anchor), int(length)), {})[digest] = shown
+            if int(length) >= shortest:
+                self._by_shape.setdefault((bytes.fromhex(anchor), int(length)), {})[digest] = shown
 
     def found_in(self, content: bytes) -> dict[bytes, str]:
         """Gives the secrets in `content`, each with its mask."""

@@ -16,6 +16,7 @@ _UNFINISHED = {
     "REVERT_HEAD": "a revert",
     "sequencer": "a cherry-pick or a revert",
 }
+_ALSO_UNFINISHED = {"rebase-merge": "a rebase", "rebase-apply": "a rebase", "BISECT_LOG": "a bisection"}
 _PATIENCE_SECONDS = (0.05, 0.2, 0.5)
 
 
@@ -35,6 +36,11 @@ def why_busy(common_dir: Path, branch: str, checkout: Path | None) -> str | None
             if (git_dir / name).exists():
                 return f"{what} is unfinished in {checkout}"
     return None
+
+
+def unfinished_in(git_dir: Path) -> str | None:
+    """Returns what somebody has begun in the worktree that has this git folder."""
+    return next((what for name, what in (_UNFINISHED | _ALSO_UNFINISHED).items() if (git_dir / name).exists()), None)
 
 
 async def is_committing(checkout: Path) -> bool:

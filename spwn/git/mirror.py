@@ -64,6 +64,19 @@ class Mirror:
         if agreed and (private.id_in(self._ref), private.id_in("MERGE_HEAD")) != (agreed.tip, agreed.merging):
             await self.bring_in_step(git, is_in_use=True)
 
+    def forget_the_index(self) -> None:
+        """Has the next visit copy the real index in, since the worktree has been checked out anew."""
+        if agreed := self._agreed():
+            self._save(agreed.model_copy(update={"index_stamp": ""}))
+
+    async def show_the_index(self, git: Git) -> None:
+        """Gives the real folder the branch's index, once the branch's files have been checked out inside."""
+        async with self._lock:
+            if agreed := self._agreed():
+                await self._show(git.outside, agreed.tip, agreed.merging)
+                await self._note_the_real_index(git.outside, agreed)
+                self._save(agreed)
+
     @property
     def _is_checked_out(self) -> bool:
         """While a person has another commit checked out, as in a rebase, the real index is theirs alone."""

@@ -15,12 +15,13 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
 from spwn.git import bases, branch_names, rollback
 from spwn.git.command import Git, failure, text
-from spwn.git.comparing import Comparisons, Divergence
+from spwn.git.comparing import Comparisons, Divergence, tips
 from spwn.git.rewinds import Rewinds
 from spwn.git.session_branches import SessionBranches, default_name
 
 _CHECKOUTS_AT_ONCE = 4  # more checkouts at once only make all of them slower
-_CREATED = "spwn: created for session {}"
+CREATED = "spwn: created for session {}"
+"""This is in the reflog of a named branch that a session has made."""
 
 
 @dataclass
@@ -109,16 +110,41 @@ class Repository:
                 await self._create_named(session, branch, commit)
                 await self.git("worktree", "add", "-q", "--no-checkout", str(path), branch)
 
-    async def check_out(self, git: Git) -> None:
-        """Checks out the files of a worktree that `add_worktree` has made, but not its submodules."""
+    async def add_again(self, session: str, path: Path, branch: str, head: str) -> str:
+        """Like `add_session`, on the branch that it has had, whose tip is returned. One that is gone was at `head`."""
+        await self.forget_worktree(path)
+        tip = (await tips(self.git, branch)).get(branch)
+        if not tip:
+            if not await self.git.commit_of(head):
+                raise SpwnError("git", f"its branch {branch} has been deleted, and git no longer has its commits")
+            await self.add_session(session, path, branch, head)
+            return head
+        if tip.checkout and (tip.checkout.name != session or tip.checkout.exists()):
+            raise SpwnError("conflict", f"{branch} is checked out in {tip.checkout}: switch to another branch there")
+        if tip.checkout:  # in a home that is no more
+            await self.forget_worktree(tip.checkout)
+        async with self.locks.worktrees:
+            await self.git("worktree", "add", "-q", "--no-checkout", str(path), branch)
+        return tip.commit
+
+    async def check_out(self, git: Git, commit: str | None = None) -> None:
+        """Checks out the files of a worktree that `add_worktree` has made, but not its submodules.
+
+        They are those of `commit` if that is given, though HEAD stays where it is.
+        """
         if (keys := self.common_dir / "git-crypt").is_dir():  # git-crypt looks for them in each worktree's git folder
             (git_dir_of(git.folder) / keys.name).symlink_to(Path("../..") / keys.name)
         async with self.checkouts:
-            await git("-c", "checkout.workers=0", "reset", "-q", "--hard")
+            how = ("read-tree", "--reset", "-u", commit) if commit else ("reset", "-q", "--hard")
+            await git("-c", "checkout.workers=0", *how)
 
     async def remove_worktree(self, path: Path) -> None:
         """Removes a worktree, which may be missing."""
         await asyncio.to_thread(remove_tree, path)
+        await self.forget_worktree(path)
+
+    async def forget_worktree(self, path: Path) -> None:
+        """Has git forget a worktree whose folder is gone."""
         async with self.locks.worktrees:
             await self.git.attempt("worktree", "remove", "--force", "--force", str(path))
 
@@ -142,7 +168,7 @@ class Repository:
         """The mark comes first, so that the branch never passes for a person's."""
         await branch_names.require_new(self.git, branch)
         self.session_branches.mark("local", branch, session)
-        arguments = ("update-ref", "--no-deref", "--create-reflog", "-m", _CREATED.format(session))
+        arguments = ("update-ref", "--no-deref", "--create-reflog", "-m", CREATED.format(session))
         made = await self.git.attempt(*arguments, f"refs/heads/{branch}", commit, "")
         if made.code != 0:
             await branch_names.require_new(self.git, branch)  # another program may have been quicker
@@ -155,4 +181,4 @@ class Repository:
         if (path / ".git").exists() and await bases.checked_out(self.git.in_worktree(path)) == branch:
             return True
         moves = await self.git.attempt("log", "-g", "--no-show-signature", "--format=%gs", f"refs/heads/{branch}", "--")
-        return _CREATED.format(session) in text(moves).split("\n")
+        return CREATED.format(session) in text(moves).split("\n")

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from spwn.git import preparation
 from spwn.git.command import Git, object_id, text
 from spwn.git.commits import commit_tree, snapshot
 from spwn.git.held_back import Screen
+from spwn.git.linking import link_tree
 from spwn.git.loose import loose_work
 from spwn.git.session_branches import SessionBranches
 from spwn.git.status import status
@@ -44,11 +44,13 @@ async def rescue(
     moved: list[str] = []
     if is_known_to_git(worktree):
         files, held_back = await snapshot(git, "Save a deleted session's uncommitted work", screen)
-        await publish(git, *(more := [*filter(None, [await _staged(git)]), *_autostashes(git), *also]))
+        await publish(git, *(more := [*filter(None, [await _staged(git)]), *autostashes(git), *also]))
         tips = [files, *tips, *more]
         moved = sorted({*held_back, *await loose_work(git, preparation.ended_at(worktree))})
     elif worktree.is_dir():  # all of it is kept
         moved = [path.name for path in worktree.iterdir() if path.name != ".git"]
+    else:
+        tips += [await project.commit_of(each) for each in also]
     unmerged = [tip for tip in dict.fromkeys(tips) if tip and await _is_unmerged(project, tip)]
     if unmerged:
         await project("update-ref", ref, await _join(project, unmerged))
@@ -62,21 +64,26 @@ def is_known_to_git(worktree: Path) -> bool:
 
 async def keep_files(git: Git, paths: Sequence[str], recovered: Path) -> None:
     """Puts `paths` in the folder `recovered`. A submodule's git folder goes along, if it is the worktree's."""
-    worktree, own_git_dir = git.folder, git_dir_of(git.folder).resolve()
-    if git.confined and paths:  # or it could put a link in a folder's place, to have another file of the person's kept
+    if git.confined and paths:  # so that none of them changes any more
         await git.confined.halt()
+    await link_files(git, paths, recovered)
+
+
+async def link_files(git: Git, paths: Sequence[str], recovered: Path) -> None:
+    """Like `keep_files`, while the agent may go on working."""
+    worktree, own_git_dir = git.folder, git_dir_of(git.folder).resolve()
     for path in (each for each in paths if not is_behind_a_link(worktree, each)):
         for above in (recovered / each for each in reversed(Path(path).parents[:-1])):
             if above.is_symlink():  # from an earlier time
                 above.unlink()
-        await asyncio.to_thread(_link_tree, worktree / path, recovered / path)
+        await asyncio.to_thread(link_tree, worktree, path, recovered / path)
         is_folder = (recovered / path).is_dir() and not (recovered / path).is_symlink()
         for pointer in [each for each in (recovered / path).rglob(".git") if _is_plain_file(each)] if is_folder else ():
             named = git_dir_of(worktree / pointer.parent.relative_to(recovered)).resolve()
             inner = str(named.relative_to(own_git_dir) / "config") if own_git_dir in named.parents else None
             if inner and not is_behind_a_link(git.git_dir, inner) and _is_plain_file(git.git_dir / inner):
                 pointer.unlink()
-                await asyncio.to_thread(_link_tree, (git.git_dir / inner).parent, pointer)
+                await asyncio.to_thread(link_tree, git.git_dir, str(Path(inner).parent), pointer)
                 await git.outside.attempt("config", "--file", str(pointer / "config"), "--unset", "core.worktree")
 
 
@@ -113,7 +120,7 @@ async def _staged(git: Git) -> str | None:
     return await commit_tree(git, tree, [found.head], "Save what a deleted session had staged", sign=False)
 
 
-def _autostashes(git: Git) -> list[str]:
+def autostashes(git: Git) -> list[str]:
     """Returns the commits in which an unfinished merge or rebase has put uncommitted work aside."""
     commits = []
     for git_dir, name in itertools.product({git.git_dir, git_dir_of(git.folder)}, _AUTOSTASHES):
@@ -136,24 +143,3 @@ async def _join(git: Git, tips: list[str]) -> str:
     if independent == tips[:1]:
         return tips[0]
     return await commit_tree(git, f"{tips[0]}^{{tree}}", tips, "Save a deleted session's commits", sign=False)
-
-
-def _link_tree(source: Path, destination: Path) -> None:
-    """Copies a file or a folder by hard links, which cost nothing even for a huge file.
-
-    That usually works, since both paths are in `SPWN_HOME`.
-    """
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_dir() and not source.is_symlink():
-        if destination.is_symlink():
-            destination.unlink()
-        destination.mkdir(exist_ok=True)
-        for inside in source.iterdir():
-            _link_tree(inside, destination / inside.name)
-        return
-    destination.unlink(missing_ok=True)
-    with contextlib.suppress(FileNotFoundError):  # the change was a deletion
-        try:
-            os.link(source, destination, follow_symlinks=False)
-        except OSError:  # the two paths are on different file systems after all
-            shutil.copy2(source, destination, follow_symlinks=False)

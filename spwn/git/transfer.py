@@ -27,10 +27,8 @@ async def transfer(source: Git, target: Git, revisions: Sequence[str], *, packed
     with tempfile.TemporaryFile() as asked, tempfile.TemporaryFile() as pack:
         asked.write(wanted)
         options = ("-q", "--revs", "--stdout", *(() if packed else ("--local", "--window=0", "--compression=1")))
-        await _stream(source, ("pack-objects", *options), asked, pack)
-        await _stream(
-            target, ("index-pack", "--stdin") if packed else ("unpack-objects", "-q", "--strict"), pack, asked
-        )
+        await stream(source, ("pack-objects", *options), asked, pack)
+        await stream(target, ("index-pack", "--stdin") if packed else ("unpack-objects", "-q", "--strict"), pack, asked)
 
 
 async def publish(git: Git, *objects: str) -> None:
@@ -65,7 +63,7 @@ def keep_large_files(git: Git) -> None:
             draft.unlink(missing_ok=True)
 
 
-async def _stream(git: Git, arguments: Sequence[str], given: IO[bytes], taken: IO[bytes]) -> None:
+async def stream(git: Git, arguments: Sequence[str], given: IO[bytes], taken: IO[bytes]) -> None:
     """Runs git between two files, since a pack can be far larger than a command's output may be."""
     scope, said, trouble = git.launcher.scope(), bytearray(), []
 

@@ -51,6 +51,8 @@ class InSessions:
     async def in_use(self) -> AsyncIterator["InSessions"]:
         """Shows each session the others' worktrees and the packet's own folder, for as long as the block lasts."""
         async with contextlib.AsyncExitStack() as stack:
+            for each in self._members:
+                await stack.enter_async_context(each.session.shelving.in_use(self._principal.working_in(each.project)))
             sites = [each.session.worktree.site for each in self._members]
             for site in sites:
                 beside = Beside([each for each in sites if each is not site], read=own_folder_to_read(self._packet))

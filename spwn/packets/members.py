@@ -130,6 +130,7 @@ async def _forget_lost_work(
 async def _take_over(session: Session, principal: Principal) -> None:
     """Ends a packet's turn that a crash has left, and keeps a merge queue off the session until this run is over."""
     row, turn = session.row, session.last_turn
+    await session.shelving.bring_back(principal)
     if not session.worktree.exists:
         advice = f"`spwn session delete {row.short_id}` saves its commits, and the next run makes another"
         raise SpwnError("not-found", f"the folder of session {row.short_id} is gone: {advice}")

@@ -5,7 +5,7 @@ Each has a folder in `SPWN_HOME`, with `workspace.json` and a `.prompt_runner/` 
 
 import contextlib
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -120,6 +120,15 @@ class NamedWorkspace:
         for member in (each for each in record.members if each.project_id == project):
             member.session, member.worktree = session, worktree
         self._write(record)
+
+    def follow(self, moved: Callable[[Path], Path]) -> None:
+        """Brings its record up to date with where each folder now is."""
+        if self.exists:
+            record = Record.model_validate_json((self.folder / _FILE).read_bytes())
+            for each in record.members:
+                each.checkout, each.project_dir = moved(each.checkout), moved(each.project_dir)
+                each.worktree = each.worktree and moved(each.worktree)
+            self._write(Record(packet=moved(record.packet), members=record.members))
 
     def _write(self, record: Record) -> None:
         write_atomically(self.folder / _FILE, record.model_dump_json(indent=2).encode())

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+from collections.abc import Mapping
 
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
@@ -38,7 +39,10 @@ class Autostarts:
     async def switch_on(
         self, project: Project, env: Environment, typed: str, inputs: dict[str, object], branch: str | None = None
     ) -> tuple[Autostart, RunRow | None]:
+        """One that a restore has held goes on as it was, with its run, unless other inputs are given."""
         self._projects.require_allowed(project)
+        if (held := self._entry(project, typed)) and held.is_held:
+            inputs, branch = inputs or held.inputs, branch or held.branch
         pinned = await self._pins.load(project, env, typed, await self._pins.choose(project, env, branch))
         name, meta = pinned.workflow.name, pinned.workflow.valid_meta()
         try:
@@ -70,7 +74,10 @@ class Autostarts:
         if meta.schedule:
             return entry, None
         if row is None:
-            row, _ = await self._runs.start_loaded(project, env, pinned, inputs)
+            if restored := self._held_run(entry, filled):
+                row = await self._runs.resume(project, env, restored)
+            else:
+                row, _ = await self._runs.start_loaded(project, env, pinned, inputs)
             self._failures.watch(row)
         return entry, row
 
@@ -147,7 +154,7 @@ class Autostarts:
 
     async def _reread(self, project: Project) -> None:
         await self._projects.catalog(project).all()  # so that the next command finds them read
-        for entry in self._store.projects.autostarts(project.id):
+        for entry in (each for each in self._store.projects.autostarts(project.id) if not each.is_held):
             with contextlib.suppress(SpwnError):  # which is reported when it is next due
                 env = self._projects.kept_environment(entry.project, entry.variables, entry.env)
                 pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
@@ -185,3 +192,7 @@ class Autostarts:
 
     def _open_run(self, entry: Autostart) -> RunRow | None:
         return self._store.runs.open_on_its_own(entry.project, entry.workflow)
+
+    def _held_run(self, entry: Autostart, inputs: Mapping[str, object]) -> RunRow | None:
+        waiting = self._store.runs.awaiting_resume(entry.project, entry.workflow)
+        return next((row for row in waiting if row.held_by == "restore" and row.inputs == inputs), None)

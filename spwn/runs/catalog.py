@@ -104,7 +104,7 @@ class Catalog:
     async def snapshot(self, sources: dict[str, Source]) -> str:
         if self._shared and sources is self._shared._sources:
             return await self._shared.snapshot(sources)
-        if not self._snapshot or self._snapshot[0] is not sources:
+        if not self._snapshot or self._snapshot[0] is not sources or not self._code.has(self._snapshot[1]):
             self._snapshot = sources, await snapshots.keep(self._code, sources)
         return self._snapshot[1]
 

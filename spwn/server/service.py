@@ -18,6 +18,7 @@ from spwn.api.bridge import Bridge
 from spwn.api.dispatcher import Dispatcher
 from spwn.api.following import RunFollower
 from spwn.api.lifetime import Lifetime
+from spwn.api.named_folders import NamedFolders
 from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
@@ -257,6 +258,7 @@ class Service:
         provide(self.children, self._notifier, self.upkeep)
         provide(self._sender, self.heartbeat, self._failures)
         provide(RunFollower(self.live, self.views, self.lifetime))
+        provide(NamedFolders(self.home, self.projects, self.sessions, store.sessions))
         provide(self._http, kind=Http)
         provide(self.launcher, kind=Launcher)
 

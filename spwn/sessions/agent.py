@@ -162,6 +162,11 @@ class SessionAgent:
             worktree.site.serve_model(None, None)
             self._held_until = time.monotonic() + _HELD_SECONDS  # its command line can hold the conversation a while
 
+    @property
+    def can_be_closed(self) -> bool:
+        """False for a process that has the only copy of its conversation."""
+        return self.connection is None or self._can_restart
+
     def mark_idle(self) -> None:
         """Lets the process be closed in time, if nothing would be lost with it."""
         if self._can_restart:

@@ -17,6 +17,7 @@ async def attached(session: Session, principal: Principal) -> AsyncIterator[Term
     Meanwhile prompts queue, since a conversation with two writers loses turns.
     """
     name = session.row.short_id
+    await session.shelving.bring_back(principal)
     if session.worktree.lock.locked() or session.mid_turn:
         advice = f"wait for it, or run `spwn session interrupt {name}`"
         raise SpwnError("conflict", f"session {name} is in the middle of a turn, or attached elsewhere: {advice}")

@@ -20,7 +20,7 @@ from spwn.confinement.sandbox import Mount
 from spwn.core.checkouts import git_dir_of
 from spwn.core.config import Confine, Settings
 from spwn.core.errors import SpwnError
-from spwn.core.files import expand_home, real_path
+from spwn.core.files import expand_home, real_path, remove_tree
 from spwn.core.home import Home
 from spwn.core.hosts import loopback_ports
 from spwn.core.waiting import Tasks, shielded
@@ -138,6 +138,14 @@ class ConfinedSite:
         theirs = None if await outside.succeeds("symbolic-ref", "-q", "HEAD") else await outside.commit_of("HEAD")
         return [*await self._private.side_work(visit.git), *filter(None, [theirs])]
 
+    def note_new_checkout(self) -> None:
+        if self._mirror:
+            self._mirror.forget_the_index()
+
+    async def note_switch(self, visit: Visit) -> None:
+        if self._mirror:
+            await self._in_step(self._mirror.show_the_index(visit.git))
+
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str:
         self.egress.model, self.egress.on_request = model, on_request
         return _GATEWAY
@@ -152,6 +160,10 @@ class ConfinedSite:
 
     async def stop(self) -> None:
         await self._enclosure.stop()
+
+    async def drop_caches(self) -> None:
+        for cache in homes.caches_in(self._enclosure.home):
+            await asyncio.to_thread(remove_tree, cache)
 
     async def mend_git(self, failure: SpwnError) -> bool:
         await self._enclosure.stop()

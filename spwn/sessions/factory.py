@@ -18,6 +18,7 @@ from spwn.sessions.pinned import PinnedFiles
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.screening import Screening
 from spwn.sessions.session import FindSender, Session
+from spwn.sessions.shelving import Shelving
 from spwn.sessions.tools import Toolbox
 from spwn.sessions.worktree import Worktree
 from spwn.sessions.worktree_hooks import WorktreeHooks
@@ -66,6 +67,7 @@ class SessionFactory:
             row,
             worktree,
             agent,
+            Shelving(row, worktree, self.repositories, self.home.shelves / row.short_id),
             table=self.table,
             variables=self.variables,
             ledger=self.ledger,

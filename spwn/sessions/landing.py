@@ -96,6 +96,7 @@ class Landing:
                 for warning in checks.warnings:
                     principal.log("warn", warning)
                 return None
+            await session.shelving.bring_back(principal)  # a check is given it, as SPWN_SESSION_WORKTREE
             repository = await self._repositories.open(principal)
             branch = await self._base_files.persons_branch_under(session.row, principal)
             return await run_trial(session.worktree, repository, self._hooks, principal, commit, checks, branch)

@@ -168,8 +168,9 @@ class Lifecycle:
         try:
             await worktree.background.end()
             await session.interrupt(principal, at_once=True)
-            async with worktree.lock:
+            async with worktree.lock, session.shelving.looking(principal):
                 await session.agent.close()
+                await self._bring_back_for_its_hooks(session, principal)
                 await self._save_work(session, principal)
                 await worktree.run_hooks("session-deleted", principal)
             row.phase = "deleting"
@@ -186,6 +187,7 @@ class Lifecycle:
         """Removes a session that has no work to lose."""
         session.row.phase = "deleting"
         await session.agent.close()
+        await session.shelving.remove()
         await session.worktree.remove(principal)
         cut_off = self._table.unended_turns(session.row.id)
         await self._notifier.note_lack_of_consent(session.row, None)
@@ -199,6 +201,9 @@ class Lifecycle:
         """Removes a headless session's worktree and branch if its agent changed nothing. The transcript stays."""
         with contextlib.suppress(SpwnError):  # whatever git cannot vouch for stays
             async with session.worktree.lock:
+                if (shelf := session.shelving.shelf) and (shelf.kept or shelf.head != session.row.base_commit):
+                    return
+                await session.shelving.bring_back(principal)
                 if session.row.branch and not session.mid_turn and await session.worktree.is_unchanged(principal):
                     await session.worktree.run_hooks("session-deleted", principal)
                     await session.worktree.remove(principal)
@@ -209,8 +214,17 @@ class Lifecycle:
         git = (await self._repositories.open(principal)).git
         return await deleted_in(principal.project.id, git, self._table, self._home.recovered)
 
+    async def _bring_back_for_its_hooks(self, session: Session, principal: Principal) -> None:
+        """A shelved session whose folder cannot be made again is deleted without them, as one that has lost it is."""
+        if session.shelving.is_shelved and await session.worktree.hooks.has_any("session-deleted", principal):
+            try:
+                await session.shelving.bring_back(principal)
+            except SpwnError as error:
+                principal.log("warn", f"session-deleted was not run, as {error}")
+
     async def _save_work(self, session: Session, principal: Principal) -> None:
-        row, saved = session.row, await session.worktree.save_unmerged_work(principal)
+        shelved = await session.shelving.empty_into(session.worktree.recovered)
+        row, saved = session.row, await session.worktree.save_unmerged_work(principal, shelved)
         if saved.ref or saved.moved:
             project, at = principal.project.id, now_ms()
             deleted = DeletedRow(id=row.id, project=project, session=dict(row), commit_id=saved.commit, deleted_at=at)

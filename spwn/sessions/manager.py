@@ -307,7 +307,7 @@ class Sessions:
         if (turn := session.turn_with_key(options.key)) is None:
             return False
         if how_to_take_up(turn, session.row, principal, options.prompt, self._table):
-            return session.worktree.exists
+            return session.has_a_folder
         if turn.prompt_digest != digest(options.prompt) and self._table.run_went_past(turn, now_ms()):
             raise SpwnError(
                 "duplicate-key", f"the key '{turn.key}' has been given to another prompt: give each its own"

@@ -37,7 +37,10 @@ class ProjectRepositories:
         return git
 
     async def open(self, principal: Principal) -> Repository:
-        return await self._repositories.open(self.git(principal))
+        return await self.open_at(self.git(principal))
+
+    async def open_at(self, git: Git) -> Repository:
+        return await self._repositories.open(git)
 
     async def credentials(self, principal: Principal) -> dict[str, str]:
         """Gives the variables with which a fetch or a push can use the GitHub token."""

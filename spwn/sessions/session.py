@@ -20,6 +20,7 @@ from spwn.sessions.keys import how_to_take_up, take_over
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.reporter import Reporter
+from spwn.sessions.shelving import Shelving
 from spwn.sessions.turn import Turn
 from spwn.sessions.worktree import Worktree
 from spwn.store.code import digest
@@ -44,6 +45,7 @@ class Session:
         row: SessionRow,
         worktree: Worktree,
         agent: SessionAgent,
+        shelving: Shelving,
         *,
         table: SessionTable,
         variables: KeptVariables,
@@ -55,6 +57,7 @@ class Session:
         self.row = row
         self.worktree = worktree
         self.agent = agent
+        self.shelving = shelving
         self.changed = Signal()
         self.working = False
         """True while turns are being taken from the queue."""
@@ -81,6 +84,11 @@ class Session:
     @property
     def is_open(self) -> bool:
         return self.row.phase == "open" and not self.deleting
+
+    @property
+    def has_a_folder(self) -> bool:
+        """True also while it is shelved, since the folder is then made again on use."""
+        return self.worktree.exists or self.shelving.is_shelved
 
     @property
     def exchange(self) -> Exchange | None:
@@ -168,7 +176,7 @@ class Session:
         if earlier and not again:
             self.carry_on(principal)
             return earlier
-        if not self.worktree.exists:
+        if not self.has_a_folder:
             why = f"its folder {self.worktree.path} is gone"
             raise SpwnError("not-found", f"session {self.row.id} can take no prompt: {why}")
         if not (prompt := self.row.draft + text).strip():
@@ -276,6 +284,7 @@ class Session:
         await self.changed.until(lambda: not self.working)
         async with self.worktree.lock:
             self.require_open()
+            await self.shelving.bring_back(principal)
             yield
 
     def _blocks(self, waiter: Principal) -> bool:
@@ -332,6 +341,7 @@ class Session:
             session=self.row,
             agent=self.agent,
             worktree=self.worktree,
+            shelving=self.shelving,
             ledger=self._ledger,
             table=self._table,
             is_wanted=lambda: self.is_open,

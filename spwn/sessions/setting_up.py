@@ -2,10 +2,18 @@
 
 The hooks that set a worktree up are not confined, since they need the person's files. So a confined session that starts
 from an agent's work is set up on the commit before that work, which is applied afterwards.
+
+A shelved session's worktree is made again in the same way.
 """
+
+import asyncio
+from pathlib import Path
 
 from spwn.core.waiting import shielded
 from spwn.git import bases, preparation
+from spwn.git import shelf as shelves
+from spwn.git.repository import Repository
+from spwn.git.shelf import Shelf
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.sites import Site
@@ -65,6 +73,51 @@ class SettingUp:
             await self._run_hooks("session-ready", worktree.site if self._work else worktree.plain_site)
             async with worktree.site.visit(self._principal) as visit:
                 await preparation.record(visit.git, had_hooks=self._had_hooks)
+
+    async def again(self, shelf: Shelf, folder: Path) -> None:
+        """Makes a shelved worktree again, and gives it what the shelf in `folder` has. Its branch is never moved."""
+        row, worktree, principal = self._row, self._worktree, self._principal
+        repository = await self._repositories.open(principal)
+        plain = repository.git.in_worktree(worktree.path)
+        async with repository.locks.landing:  # its branch can be another session's base
+            start = tip = await shielded(repository.add_again(row.short_id, worktree.path, worktree.branch, shelf.head))
+            if row.confine is not None:
+                start = await bases.before_any_sessions_work(repository.git, tip)
+            await repository.check_out(plain, start)
+            worktree.site.note_new_checkout()
+            async with worktree.site.visit(principal) as visit:
+                await worktree.fill_submodules(principal, visit.git)
+            if start != tip:
+                self._work = tip
+                await plain("update-ref", "--no-deref", "HEAD", start)
+        await self._run_hooks("session-created", worktree.plain_site)
+        if self._work:
+            await self._return_to_its_branch(repository, start)
+        await self.finish()
+        await self._unpack(shelf, folder)
+
+    async def _return_to_its_branch(self, repository: Repository, start: str) -> None:
+        worktree, ref = self._worktree, f"refs/heads/{self._worktree.branch}"
+        plain = repository.git.in_worktree(worktree.path)
+        async with repository.locks.landing:
+            await preparation.record(plain, had_hooks=self._had_hooks)
+            await preparation.make_way_for(plain, ref)
+            await plain("symbolic-ref", "HEAD", ref)
+            async with worktree.site.visit(self._principal) as visit:
+                await visit.git.attempt("update-index", "-q", "--refresh")
+                await visit.git("read-tree", "-m", "-u", start, ref)
+                await worktree.site.note_switch(visit)
+                await worktree.fill_submodules(self._principal, visit.git)
+
+    async def _unpack(self, shelf: Shelf, folder: Path) -> None:
+        worktree = self._worktree
+        if not (shelf.kept or shelf.merging):
+            return
+        await worktree.site.stop()  # or it could put a link where a file is about to be written
+        await shielded(asyncio.to_thread(shelves.put_files_back, shelf, folder, worktree.path))
+        shelves.reopen_merge(shelf, worktree.path, f"Merge {self._row.base_branch} into {worktree.branch}")
+        async with worktree.site.visit(self._principal) as visit:
+            await shelves.put_index_back(visit.git, shelf, folder)
 
     async def _run_hooks(self, event: str, site: Site) -> None:
         worktree, principal = self._worktree, self._principal

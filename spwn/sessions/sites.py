@@ -65,6 +65,12 @@ class Site(Protocol):
     async def side_work(self, visit: Visit) -> Sequence[str]:
         """Gives the commits, apart from the session's branch, that would go with the site."""
 
+    def note_new_checkout(self) -> None:
+        """Is told that the folder has been made again, with an index that the site's own git has yet to see."""
+
+    async def note_switch(self, visit: Visit) -> None:
+        """Is told that the git of `visit` has checked out the branch's files, without moving the branch."""
+
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str | None:
         """Has the gateway stand in for the agent's model, or no longer. Gives its address, if the site has one."""
 
@@ -76,6 +82,9 @@ class Site(Protocol):
 
     async def stop(self) -> None:
         """Ends whatever has escaped its scope, as far as the site can."""
+
+    async def drop_caches(self) -> None:
+        """Is called once it has been stopped."""
 
     async def mend_git(self, failure: SpwnError) -> bool:
         """Tells whether `failure` came of a git folder that the agent had wrecked, and that is now repaired."""
@@ -109,6 +118,12 @@ class PlainSite:
     async def side_work(self, visit: Visit) -> Sequence[str]:
         return []
 
+    def note_new_checkout(self) -> None:
+        pass
+
+    async def note_switch(self, visit: Visit) -> None:
+        pass
+
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> None:
         pass
 
@@ -119,6 +134,9 @@ class PlainSite:
         pass
 
     async def stop(self) -> None:
+        pass
+
+    async def drop_caches(self) -> None:
         pass
 
     async def mend_git(self, failure: SpwnError) -> bool:

@@ -16,7 +16,7 @@ from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.taken_back import has_new_work
-from spwn.sessions.worktree_lock import worktree_lock
+from spwn.sessions.worktree_lock import is_busy, worktree_lock
 
 
 class UpToDate(TypedDict):
@@ -65,18 +65,30 @@ async def fetch(
 
 
 async def sync(session: Session, principal: Principal, repository: Repository, fetched: Fetched | None) -> SyncOutcome:
-    async with worktree_lock(session, "synced"):
-        return await shielded(_sync(session, principal, repository, fetched))
+    """A sync that has nothing to bring is no use of the folder, since a merge queue asks for one at every look."""
+    async with session.shelving.looking(principal):
+        if session.shelving.is_shelved:
+            if not (fetched or is_busy(session)) and await _is_up_to_date(session, repository):
+                return {"outcome": "upToDate"}
+            await session.shelving.bring_back(principal)
+        async with worktree_lock(session, "synced"):
+            return await shielded(_sync(session, principal, repository, fetched))
 
 
 async def abort(session: Session, principal: Principal, repository: Repository) -> None:
     row, worktree = session.row, session.worktree
-    async with worktree_lock(session, "reset"):
+    async with session.shelving.looking(principal), worktree_lock(session, "reset"):
         if worktree.has_open_merge or syncing.is_aborting(worktree.path):
             await worktree.abort_merge(principal)
             if row.upstream_commit:  # which the aborted sync may have moved on
                 had = await repository.git("merge-base", row.upstream_commit, f"refs/heads/{worktree.branch}")
                 await _note_upstream(session, had)
+
+
+async def _is_up_to_date(session: Session, repository: Repository) -> bool:
+    head, base, _ = await branch_tips(session, repository.git)
+    behind, _, marked = await repository.divergence(base.commit, head)
+    return not (behind or marked)
 
 
 async def _sync(session: Session, principal: Principal, repository: Repository, fetched: Fetched | None) -> SyncOutcome:

@@ -19,6 +19,7 @@ from spwn.sessions.agent import SessionAgent
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.principal import Principal
 from spwn.sessions.prompt_options import TurnOptions
+from spwn.sessions.shelving import Shelving
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
@@ -49,6 +50,7 @@ class Turn:
         session: SessionRow,
         agent: SessionAgent,
         worktree: Worktree,
+        shelving: Shelving,
         ledger: budget.Ledger,
         table: SessionTable,
         is_wanted: Callable[[], bool],
@@ -66,6 +68,7 @@ class Turn:
         self._session = session
         self._agent = agent
         self._worktree = worktree
+        self._shelving = shelving
         self._ledger = ledger
         self._table = table
         self._is_wanted = is_wanted
@@ -80,6 +83,7 @@ class Turn:
         row = self.row
         row.started_at = row.started_at or now_ms()
         try:
+            await self._bring_its_folder_back()
             if row.checks is None:
                 await self.prompt_and_commit()
             else:
@@ -103,6 +107,14 @@ class Turn:
         except Exception as error:
             if not row.error:
                 row.error, row.again = SpwnError.of(error).to_json(), None if row.interrupted else "check"
+
+    async def _bring_its_folder_back(self) -> None:
+        row = self.row
+        try:
+            await self._shelving.bring_back(self.principal)
+        except SpwnError:
+            row.again = "send" if row.phase == "queued" else "resume" if row.phase == "sent" else "check"
+            raise
 
     async def prompt_and_commit(self) -> None:
         """Has the agent answer the row's prompt, and commits its work. A checked turn repeats this to correct it."""

@@ -32,7 +32,6 @@ from spwn.sessions.worktree_hooks import WorktreeHooks
 from spwn.store.sessions import SessionRow
 
 SAVED_REFS = "refs/spwn/deleted/"
-"""The reason for a commit that is made before a sync or a landing."""
 
 
 class Uncommitted(NamedTuple):
@@ -40,6 +39,13 @@ class Uncommitted(NamedTuple):
     open_conflicts: list[str]
     half_done: list[str]
     """The tracked files whose change is held back."""
+
+
+class Shelved(NamedTuple):
+    """What a shelved session has beyond its branch. The files have been moved to `recovered` already."""
+
+    commits: list[str]
+    moved: list[str]
 
 
 class Worktree:
@@ -114,11 +120,12 @@ class Worktree:
             repository = await self._repositories.open(principal)
             await repository.remove_session(self._row.short_id, self.path, self._row.branch)
 
-    async def save_unmerged_work(self, principal: Principal) -> Rescued:
+    async def save_unmerged_work(self, principal: Principal, shelved: Shelved | None = None) -> Rescued:
         """Saves what `remove` would lose: commits under a ref, and files that no commit can hold in `recovered`."""
         if not self._row.branch:
             return Rescued(None, [], None)
-        saved = await self._rescue(principal)
+        saved = await self._rescue(principal, shelved.commits if shelved else [])
+        saved.moved.extend(shelved.moved if shelved else [])
         name = self._row.short_id
         if saved.ref:
             principal.log("info", f"session {name}: its unmerged work is saved as {saved.ref}")
@@ -262,16 +269,16 @@ class Worktree:
         async with self.site.visit(principal) as visit:
             yield visit.git
 
-    async def _rescue(self, principal: Principal, mends_left: int = 2) -> Rescued:
+    async def _rescue(self, principal: Principal, also: list[str], mends_left: int = 2) -> Rescued:
         site, ref = self.site if is_known_to_git(self.path) else self.plain_site, SAVED_REFS + self._row.short_id
         await self.site.stop()
         try:
             async with site.visit(principal) as visit:
-                project, aside = self._repositories.git(principal), await site.side_work(visit)
+                project, aside = self._repositories.git(principal), [*await site.side_work(visit), *also]
                 return await rescue(
                     project, visit.git, self.branch, ref, self.recovered, self.screening.screen(principal), aside
                 )
         except SpwnError as error:
             if not (mends_left and await site.mend_git(error)):
                 raise
-        return await self._rescue(principal, mends_left - 1)
+        return await self._rescue(principal, also, mends_left - 1)

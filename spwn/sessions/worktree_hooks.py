@@ -28,6 +28,10 @@ class WorktreeHooks:
                     await self._hooks.run(event, scripts, self.context(principal, visit, **more))
         return bool(scripts)
 
+    async def has_any(self, event: str, principal: Principal) -> bool:
+        async with self._pinned.hooks(principal, event) as scripts:
+            return bool(scripts)
+
     def context(self, principal: Principal, visit: Visit, **more: str | None) -> HookContext:
         row = self._row
         variables = {

@@ -22,6 +22,7 @@ from spwn.store.secrets import StoredSecrets
 from spwn.store.sessions import SessionTable
 from spwn.store.spending import SpendingTable
 from spwn.store.state import StateTable
+from spwn.store.upkeep import StoreUpkeep
 from spwn.store.variables import KeptVariables
 from spwn.store.vault import Vault
 from spwn.store.webhooks import WebhookTable
@@ -44,6 +45,7 @@ class Store:
         self.spending = SpendingTable(self._database)
         self.state = StateTable(self._database)
         self.webhooks = WebhookTable(self._database)
+        self.upkeep = StoreUpkeep(self._database)
         self.variables = KeptVariables(path.with_name("variables"), self._database)
         references = References(self._database, self.vault_secrets)
         self.vault = Vault(path.with_name("secrets.json"), self.vault_secrets, references)

@@ -1,9 +1,14 @@
 """This module stores the code that runs started with, by content, so that all runs of one folder share one copy."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 
+from cachetools import TTLCache
+
 from spwn.store.database import Database
+
+_START_SECONDS = 600  # a run is stored well within this time of its code
 
 
 def digest(text: str) -> str:
@@ -14,9 +19,13 @@ def digest(text: str) -> str:
 class CodeTable:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._wanted: TTLCache[str, bool] = TTLCache(float("inf"), _START_SECONDS)
+        self._is_dropping = False
 
     def has(self, key: str) -> bool:
-        return bool(self._db.rows("SELECT 1 FROM texts WHERE digest = ?", key))
+        """A text that it is asked for is not dropped for a while. While some are being dropped, it vouches for none."""
+        self._wanted[key] = True
+        return not self._is_dropping and bool(self._db.rows("SELECT 1 FROM texts WHERE digest = ?", key))
 
     def get(self, key: str) -> str:
         text: str = self._db.rows("SELECT text FROM texts WHERE digest = ?", key)[0]["text"]
@@ -31,12 +40,14 @@ class CodeTable:
         await self._db.write(lambda db: db.executemany("INSERT OR IGNORE INTO texts VALUES (?, ?, ?)", rows).rowcount)
 
     async def drop_unused(self) -> None:
-        """Deletes the manifests that no run uses, and the texts that no manifest lists.
-
-        Call it only while no run is being started, since a run's code is stored a moment before the run itself.
-        """
+        """Deletes the manifests that no run uses, and the texts that no manifest lists."""
         unused = "FROM texts WHERE is_manifest AND NOT EXISTS (SELECT 1 FROM runs WHERE code = digest)"
+        unused += " AND digest NOT IN (SELECT value FROM json_each(?))"
         listed = "SELECT json_extract(value, '$[0]') FROM texts AS each, json_each(each.text) WHERE each.is_manifest"
-        if self._db.rows(f"SELECT 1 {unused} LIMIT 1"):
-            await self._db.execute(f"DELETE {unused}")
-            await self._db.execute(f"DELETE FROM texts WHERE NOT is_manifest AND digest NOT IN ({listed})")
+        if self._db.value(f"SELECT 1 {unused}", wanted := json.dumps(list(self._wanted))):
+            self._is_dropping = True
+            try:
+                await self._db.execute(f"DELETE {unused}", wanted)
+                await self._db.execute(f"DELETE FROM texts WHERE NOT is_manifest AND digest NOT IN ({listed})")
+            finally:
+                self._is_dropping = False

@@ -67,6 +67,12 @@ def _storable(value: object) -> object:
     return json.dumps(value) if isinstance(value, (dict, list)) else value
 
 
+def migrate(db: Connection) -> None:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
+        db.executescript(f"BEGIN; {migration}; PRAGMA user_version = {number}; COMMIT")
+
+
 class Database:
     def __init__(self, path: Path) -> None:
         self.unfinished = 0
@@ -129,6 +135,21 @@ class Database:
         """Has `work` done in the next transaction that succeeds. It may be called on any thread."""
         self._riders.append(work)
 
+    async def between_writes(self, work: Callable[[Connection], T]) -> T:
+        """Gives `work` the writer, outside any transaction and off the loop. Every write waits meanwhile."""
+
+        def alone() -> T:
+            with self._writing, self._translating():
+                return work(self._writer)
+
+        return await asyncio.to_thread(alone)
+
+    @contextmanager
+    def another_reader(self) -> Iterator[Connection]:
+        """Gives a connection for a long read on another thread. It reads text as it is stored."""
+        with self._translating(), closing(sqlite3.connect(self._path, isolation_level=None)) as db:
+            yield db
+
     def execute(self, sql: str, *values: object) -> asyncio.Future[int]:
         """Gives the number of rows that changed."""
         return self.write(lambda db: db.execute(sql, values).rowcount)
@@ -136,13 +157,12 @@ class Database:
     async def configure(self, decode: Callable[[bytes], str], prepare: Callable[[Connection], None]) -> None:
         """Has all text read through `decode`, and calls `prepare` with the writer, between two transactions."""
 
-        def configure_the_writer() -> None:
-            with self._writing, self._translating():
-                self._writer.text_factory = decode
-                prepare(self._writer)
+        def configure_the_writer(db: Connection) -> None:
+            db.text_factory = decode
+            prepare(db)
 
         self._reader.text_factory = decode
-        await asyncio.to_thread(configure_the_writer)
+        await self.between_writes(configure_the_writer)
 
     def after_inserts(self, table: str, listener: Callable[[], None]) -> None:
         """Has `listener` called on the loop after each commit that has added rows to `table`."""
@@ -178,10 +198,11 @@ class Database:
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > len(MIGRATIONS):
             raise SpwnError("store", f"{path} was written by a newer spwn; upgrade spwn to open it")
+        if version == 0:  # which is the only time that it can be chosen
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
         db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves the data in the drive's cache
-        for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
-            db.executescript(f"BEGIN; {migration}; PRAGMA user_version = {number}; COMMIT")
+        migrate(db)
         return db
 
     def _serve(self) -> None:

@@ -39,6 +39,8 @@ class Autostart(Model):
     """As they were given, so that the others follow the workflow's defaults."""
     stopped: bool = False
     """A person has stopped its run, so it does not start with the server."""
+    is_held: bool = False
+    """It has been restored from a backup, and does nothing until a person switches it on again."""
     schedule: AsJson[dict[str, Any]] | None = None
     next_at: int | None = None
 
@@ -92,16 +94,17 @@ class ProjectTable:
         await self._db.execute(f"{END_TROUBLE} project = ? AND trouble LIKE 'host:%'", now_ms(), project)
 
     def autostarts(self, project: str | None = None) -> list[Autostart]:
-        """One project's, or those of all that are allowed."""
+        """One project's, or those of all that are allowed, less any that are held."""
         sql = "SELECT autostarts.* FROM autostarts JOIN projects ON id = project WHERE "
-        return self._db.all(Autostart, f"{sql}id = ?", project) if project else self._db.all(Autostart, f"{sql}allowed")
+        condition, values = ("id = ?", [project]) if project else ("allowed AND NOT is_held", [])
+        return self._db.all(Autostart, sql + condition, *values)
 
     async def add_autostart(self, entry: Autostart) -> None:
         """One that is there keeps its place in its schedule."""
         sql = "INSERT INTO autostarts (project, workflow, env, variables, branch, inputs)"
         sql += " VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
         sql += " ON CONFLICT (project, workflow)"
-        sql += " DO UPDATE SET env = ?3, variables = ?4, branch = ?5, inputs = ?6, stopped = 0"
+        sql += " DO UPDATE SET env = ?3, variables = ?4, branch = ?5, inputs = ?6, stopped = 0, is_held = 0"
         env, inputs = json.dumps(entry.env), json.dumps(entry.inputs)
         await self._db.execute(sql, entry.project, entry.workflow, env, entry.variables, entry.branch, inputs)
 

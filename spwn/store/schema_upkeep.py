@@ -1,1 +1,3 @@
-SQL = ""
+SQL = """
+    ALTER TABLE autostarts ADD COLUMN is_held INTEGER NOT NULL DEFAULT 0;
+"""

@@ -184,6 +184,9 @@ class SessionTable:
         sql = "SELECT id FROM sessions WHERE project = ? AND substr(id, 1, ?) = ?"
         return [row[0] for row in self._db.rows(sql, project, len(start), start)]
 
+    def short_ids(self) -> set[str]:
+        return {row[0] for row in self._db.rows("SELECT substr(id, 1, 8) FROM sessions")}
+
     def open_in(self, project: str) -> list[SessionRow]:
         sql = "SELECT * FROM sessions WHERE project = ? AND phase = 'open' ORDER BY rowid"
         return self._db.all(SessionRow, sql, project)
@@ -255,7 +258,8 @@ class SessionTable:
         """Gives the headless sessions of runs that have ended, whose turn was cut off or has long awaited a resume."""
         sql = """
             SELECT DISTINCT sessions.* FROM sessions JOIN turns ON session = sessions.id JOIN runs ON number = turns.run
-            WHERE headless AND sessions.phase = 'open' AND runs.ended_at AND status != 'stuck' AND (
+            WHERE headless AND sessions.phase = 'open' AND runs.ended_at AND status != 'stuck'
+            AND held_by IS NOT 'restore' AND (
                 turns.phase != 'ended'
                 OR runs.ended_at < ? AND sessions.branch NOT NULL
                 AND turns.key NOT NULL AND (interrupted OR again NOT NULL)

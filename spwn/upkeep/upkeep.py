@@ -1,11 +1,31 @@
-"""The server's part in tidying and backing up."""
+"""The server's part in tidying, backing up and restoring, of which it does one at a time.
+
+What does the work is imported only when there is some to do.
+"""
+
+import asyncio
+import contextlib
+import importlib
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from pathlib import Path
 
 from spwn.core.config import Settings
+from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError
+from spwn.core.files import remove_tree
 from spwn.core.home import Home
+from spwn.core.waiting import now, seconds_until, shielded
 from spwn.runs.projects import Projects
 from spwn.sessions.manager import Sessions
+from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.store import Store
+from spwn.upkeep.results import BackedUp, Collected, Progress, Restored
+
+_DAY_SECONDS = 86_400
+_AFTER_A_FAILURE_SECONDS = 3600
 
 
 class Upkeep:
@@ -19,6 +39,96 @@ class Upkeep:
         repositories: ProjectRepositories,
     ) -> None:
         self._home = home
+        self._settings = settings
+        self._store = store
+        self._projects = projects
+        self._sessions = sessions
+        self._repositories = repositories
+        self._lock = asyncio.Lock()
 
     async def keep_tidy(self) -> None:
-        """Runs for as long as the server does."""
+        """Collects once a day. A pass that the server's end cuts short is still due when the next server starts."""
+        if not self._home.last_gc.exists() and self._store.upkeep.is_empty:
+            self._note_the_time()
+        while True:
+            if (due := self._next_pass()) <= now():
+                try:
+                    await self.collect(lambda text: None, dry_run=False, is_daily=True)
+                except Exception as error:
+                    logging.getLogger("spwn").warning("the daily gc failed: %s", SpwnError.of(error))
+                due = max(self._next_pass(), now() + _AFTER_A_FAILURE_SECONDS)
+            while now() < due <= now() + _DAY_SECONDS:
+                await asyncio.sleep(seconds_until(due * 1000) or 0)
+
+    async def collect(self, progress: Progress, *, dry_run: bool, is_daily: bool = False) -> Collected:
+        """Removes nothing unless the settings load, since they may say to keep more than the default."""
+        from spwn.upkeep.collector import Collector
+
+        async with self._alone(progress):
+            self._settings.reload()
+            parts = self._home, self._settings.current, self._store, self._sessions, self._repositories
+            collector = Collector(*parts, progress, dry_run=dry_run, spares_recent_caches=is_daily)
+            collected = await collector.collect(list(self._principals().values()))
+            if not dry_run:
+                self._note_the_time()
+            return collected
+
+    async def back_up(self, progress: Progress, file: Path, env: Environment) -> BackedUp:
+        await asyncio.to_thread(importlib.import_module, "spwn.upkeep.backup")  # which would hold up the loop
+        from spwn.upkeep.backup import Backup
+
+        async with self._alone(progress):
+            parts = self._home, self._store, self._sessions, self._repositories
+            return await Backup(*parts, self._principals(), progress).write(file, env.masks)
+
+    async def restore(
+        self,
+        progress: Progress,
+        file: Path,
+        moved: Mapping[str, str | None],
+        env: Environment,
+        on_filled: Callable[[], None],
+    ) -> Restored:
+        from spwn.upkeep.restore import Restore
+
+        async with self._alone(progress):
+            return await Restore(self._home, self._store, self._repositories, env, progress, file, on_filled).fill(
+                moved
+            )
+
+    @contextlib.asynccontextmanager
+    async def _alone(self, progress: Progress) -> AsyncIterator[None]:
+        """Gives the block an empty `home.scratch`."""
+        if self._lock.locked():
+            progress("waiting for another gc, backup or restore")
+        async with self._lock:
+            await asyncio.to_thread(remove_tree, self._home.scratch)
+            with contextlib.suppress(OSError):  # a full disk is when gc is needed most
+                self._home.scratch.mkdir()
+            try:
+                yield
+            finally:
+                await shielded(asyncio.to_thread(remove_tree, self._home.scratch))
+
+    def _principals(self) -> dict[str, Principal]:
+        """Gives one for each project, by its id, which logs to the server's own log."""
+        return {
+            row.id: Principal(
+                self._projects.with_id(row.id),
+                self._projects.kept_environment(row.id, None, {}),
+                lambda level, text: logging.getLogger("spwn").warning(text),
+            )
+            for row in self._store.projects.all()
+        }
+
+    def _next_pass(self) -> float:
+        """A last pass in the future was noted while the clock was wrong."""
+        with contextlib.suppress(OSError):
+            if (last := self._home.last_gc.stat().st_mtime) <= now() + 1:
+                return min(last, now()) + _DAY_SECONDS
+        return 0
+
+    def _note_the_time(self) -> None:
+        with contextlib.suppress(OSError):
+            self._home.last_gc.touch()
+            os.utime(self._home.last_gc, (now(), now()))

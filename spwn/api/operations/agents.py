@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
 from spwn.api.handlers import handlers_from
+from spwn.api.named_folders import NamedFolders
 from spwn.api.operation import operation, sessions_permission
 from spwn.api.operations.sessions import SessionOptions, may_equip
 from spwn.api.operations.turns import may_check
@@ -62,7 +63,14 @@ def _may_run(permit: Permit, params: AgentRunOptions) -> None:
     effects=True,
     waiting=lambda params: f"an agent: {params.title or params.prompt}",
 )
-async def run(params: AgentRunOptions, principal: Principal, attempt: Attempt, sessions: Sessions) -> AgentRunResult:
+async def run(
+    params: AgentRunOptions, principal: Principal, attempt: Attempt, sessions: Sessions, named: NamedFolders
+) -> AgentRunResult:
+    async with named.in_use(principal, params.cwd):
+        return await _run(params, principal, attempt, sessions)
+
+
+async def _run(params: AgentRunOptions, principal: Principal, attempt: Attempt, sessions: Sessions) -> AgentRunResult:
     if not params.prompt.strip():
         raise SpwnError("invalid", "spwn.agents.run: prompt is required")
     cwd = None if params.cwd is None else (principal.project.dir / params.cwd).resolve()

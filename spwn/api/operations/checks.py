@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
+from spwn.api.named_folders import NamedFolders
 from spwn.api.operation import operation
 from spwn.api.permit import Permit
 from spwn.checks import verifier
@@ -48,12 +49,12 @@ def _may_verify(permit: Permit, params: Verify) -> None:
     waiting=lambda params: "checks",
 )
 async def verify(
-    params: Verify, caller: Caller, attempt: Attempt, home: Home, repositories: ProjectRepositories
+    params: Verify, caller: Caller, attempt: Attempt, home: Home, repositories: ProjectRepositories, named: NamedFolders
 ) -> ReportJson:
     contract, folder = contract_from(params.contract, "spwn.verify"), caller.project.dir / params.cwd
-    if not is_folder(folder):
-        raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
     git = replace(repositories.git(caller.principal), launcher=attempt.launcher, folder=folder)
     workspace = Workspace(git, caller.env, may_read=caller.permit.may_read if caller.permit else None)
-    async with allowance_of(attempt, home).contracts:
+    async with named.in_use(caller.principal, params.cwd), allowance_of(attempt, home).contracts:
+        if not is_folder(folder):
+            raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
         return (await verifier.verify(contract, workspace)).to_json()

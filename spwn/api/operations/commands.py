@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
+from spwn.api.named_folders import NamedFolders
 from spwn.api.operation import SessionRef, operation
 from spwn.api.permit import Permit
 from spwn.core.environment import Environment
@@ -76,13 +77,13 @@ def _may_run(permit: Permit, params: Program | Script) -> None:
 
 
 @operation(workflow="spwn.exec", needs=_may_run, effects=True, waiting=lambda params: params.shown)
-async def execute(params: Program, caller: Caller, attempt: Attempt, home: Home) -> ExecResult:
-    return await _run(params, attempt.launcher, caller.project.dir, caller.env, caller, home)
+async def execute(params: Program, caller: Caller, attempt: Attempt, home: Home, named: NamedFolders) -> ExecResult:
+    return await _run_in_the_project(params, caller, attempt, home, named)
 
 
 @operation(workflow="spwn.sh", needs=_may_run, effects=True, waiting=lambda params: params.shown)
-async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home) -> ExecResult:
-    return await _run(params, attempt.launcher, caller.project.dir, caller.env, caller, home)
+async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home, named: NamedFolders) -> ExecResult:
+    return await _run_in_the_project(params, caller, attempt, home, named)
 
 
 @operation(
@@ -111,13 +112,23 @@ async def sh_in_session(params: SessionScript, session: Session, caller: Caller,
     return await _run_in(session, params, caller, home)
 
 
+async def _run_in_the_project(
+    params: Program | Script, caller: Caller, attempt: Attempt, home: Home, named: NamedFolders
+) -> ExecResult:
+    async with named.in_use(caller.principal, params.cwd, *params.argv, *params.env.values()):
+        return await _run(params, attempt.launcher, caller.project.dir, caller.env, caller, home)
+
+
 async def _run_in(session: Session, params: Program | Script, caller: Caller, home: Home) -> ExecResult:
     """What a run's command leaves in the background ends with the attempt. A person's lasts as long as the session."""
     worktree = session.worktree
     if worktree.screening.note_secrets(caller.principal):
         await session.save()
     scope = caller.attempt.scope_of(worktree.launcher) if caller.attempt else worktree.background
-    async with worktree.site.visit(caller.principal, scope, with_git=worktree.exists) as visit:
+    async with (
+        session.shelving.in_use(caller.principal),
+        worktree.site.visit(caller.principal, scope, with_git=worktree.exists) as visit,
+    ):
         return await _run(params, visit.launcher, worktree.folder, visit.env, caller, home)
 
 

@@ -3,7 +3,8 @@
 The patterns in `meta.permissions` are for the project's files. A worktree's need only `sessions`, as its diff does.
 """
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from pydantic import Field
@@ -77,28 +78,31 @@ async def remove(params: FilePath, project: Project, attempt: Attempt) -> None:
 @operation(workflow="session.fs.read", http="GET /sessions/{session}/file", needs=sessions_permission)
 async def read_in_session(params: SessionFilePath, session: Session, caller: Caller, home: Home) -> str:
     """Gives the text of a file in the session's worktree. No link is followed out of it."""
-    return await _read(_of_the_session(session), params.path, caller, home)
+    async with _of_the_session(session, caller) as folder:
+        return await _read(folder, params.path, caller, home)
 
 
 @operation(workflow="session.fs.write", http="PUT /sessions/{session}/file", needs=sessions_permission, effects=True)
 async def write_in_session(params: SessionFileText, session: Session, caller: Caller) -> None:
     """Writes a text file in the session's worktree, and makes the folders above it."""
-    folder = _of_the_session(session)
-    if session.worktree.screening.note_secrets(caller.principal):  # so that whoever commits the file holds them back
-        await session.save()
-    await in_thread(caller.attempt, folder.write, params.path, params.text)
+    async with _of_the_session(session, caller) as folder:
+        if session.worktree.screening.note_secrets(caller.principal):  # so that whoever commits it holds them back
+            await session.save()
+        await in_thread(caller.attempt, folder.write, params.path, params.text)
 
 
 @operation(workflow="session.fs.exists", http="GET /sessions/{session}/file-exists", needs=sessions_permission)
 async def exists_in_session(params: SessionFilePath, session: Session, caller: Caller) -> bool:
     """Tells whether the session's worktree has a file or a folder."""
-    return await in_thread(caller.attempt, _of_the_session(session).exists, params.path)
+    async with _of_the_session(session, caller) as folder:
+        return await in_thread(caller.attempt, folder.exists, params.path)
 
 
 @operation(workflow="session.fs.glob", http="GET /sessions/{session}/files", needs=sessions_permission)
 async def glob_in_session(params: SessionPattern, session: Session, caller: Caller, home: Home) -> list[str]:
     """Lists the files in the session's worktree that match a glob."""
-    return await _glob(_of_the_session(session), params.pattern, None, caller, home)
+    async with _of_the_session(session, caller) as folder:
+        return await _glob(folder, params.pattern, None, caller, home)
 
 
 @operation(
@@ -106,21 +110,24 @@ async def glob_in_session(params: SessionPattern, session: Session, caller: Call
 )
 async def remove_in_session(params: SessionFilePath, session: Session, caller: Caller) -> None:
     """Removes a file or a folder from the session's worktree. One that is missing is no error."""
-    await in_thread(caller.attempt, _of_the_session(session).remove, params.path)
+    async with _of_the_session(session, caller) as folder:
+        await in_thread(caller.attempt, folder.remove, params.path)
 
 
 def _of_the_project(project: Project) -> Folder:
     return Folder(project.dir, project.dir, "the project", may_write_git=True)
 
 
-def _of_the_session(session: Session) -> Folder:
+@contextlib.asynccontextmanager
+async def _of_the_session(session: Session, caller: Caller) -> AsyncIterator[Folder]:
     row = session.row
     if not row.branch:
         raise SpwnError("invalid", f"session {row.short_id} has no worktree: use spwn.fs for the project's files")
-    if not session.worktree.exists:
+    if not session.has_a_folder:
         raise SpwnError("not-found", f"the folder of session {row.short_id}, {row.cwd}, is gone")
-    top = real_path(session.worktree.path)
-    return Folder(top / row.subfolder, top, "the session's worktree", may_write_git=False)
+    async with session.shelving.in_use(caller.principal):
+        top = real_path(session.worktree.path)
+        yield Folder(top / row.subfolder, top, "the session's worktree", may_write_git=False)
 
 
 async def _read(folder: Folder, path: str, caller: Caller, home: Home) -> str:

@@ -84,8 +84,9 @@ async def merge_status(
     landing: Landing,
 ) -> SessionMergeStatus:
     """Compares the session with its local base."""
-    found = await comparison.merge_status(session, principal, repositories, table, confinement)
-    found["blocker"] = found["blocker"] or await landing.why_denied(session, principal, found)
+    async with session.shelving.looking(principal):
+        found = await comparison.merge_status(session, principal, repositories, table, confinement)
+        found["blocker"] = found["blocker"] or await landing.why_denied(session, principal, found)
     return found
 
 
@@ -99,16 +100,18 @@ async def diff(
     confinement: Confinement,
 ) -> SessionDiff:
     """Gives the session's work as a unified diff, with what is not yet committed."""
-    found: SessionDiff = {"diff": await comparison.diff(session, principal, repositories)}
-    if params.merge_status:
-        found["mergeStatus"] = await comparison.merge_status(session, principal, repositories, table, confinement)
+    async with session.shelving.in_use(principal):
+        found: SessionDiff = {"diff": await comparison.diff(session, principal, repositories)}
+        if params.merge_status:
+            found["mergeStatus"] = await comparison.merge_status(session, principal, repositories, table, confinement)
     return found
 
 
 @operation(workflow="session.markReady", http="POST /sessions/{session}/ready", needs=sessions_permission, effects=True)
 async def mark_ready(session: Session, principal: Principal, landing: Landing) -> views.SessionSummary:
     """Says that the session's work may land. From a person, that includes its protected paths."""
-    await landing.mark_ready(session, principal)
+    async with session.shelving.looking(principal):
+        await landing.mark_ready(session, principal)
     return views.summary(session)
 
 
@@ -155,7 +158,8 @@ async def abort_sync(session: Session, principal: Principal, landing: Landing) -
 )
 async def verify_merge(session: Session, principal: Principal, landing: Landing) -> VerifyOutcome:
     """Runs the `session-integrate` hooks on the merged result."""
-    return await landing.verify(session, principal)
+    async with session.shelving.looking(principal):
+        return await landing.verify(session, principal)
 
 
 @operation(
@@ -171,10 +175,11 @@ async def merge(params: Merge, session: Session, caller: Caller, landing: Landin
     manner = Manner(params.commit_first, params.squash, params.message)
     if verifies is None:  # a workflow calls `verifyMerge` itself
         verifies = principal.is_person and await landing.expects_checks(session, principal)
-    if verifies and not params.verified:
-        summary = await landing.verify_and_merge(session, principal, manner)
-    else:
-        summary = await landing.merge(session, principal, manner, params.verified)
+    async with session.shelving.looking(principal):
+        if verifies and not params.verified:
+            summary = await landing.verify_and_merge(session, principal, manner)
+        else:
+            summary = await landing.merge(session, principal, manner, params.verified)
     return {"summary": summary, "notes": caller.notes}
 
 
@@ -194,13 +199,14 @@ async def push(
     landing: Landing,
 ) -> Pushed:
     """Pushes the session's commits, never by force. To a branch of somebody else's, they are checked as for a merge."""
-    return await pushing.push(
-        session,
-        principal,
-        repositories,
-        confinement,
-        landing,
-        remote=params.remote,
-        branch=params.branch,
-        verifies=params.verify,
-    )
+    async with session.shelving.looking(principal):
+        return await pushing.push(
+            session,
+            principal,
+            repositories,
+            confinement,
+            landing,
+            remote=params.remote,
+            branch=params.branch,
+            verifies=params.verify,
+        )

@@ -205,6 +205,14 @@ async def delete(params: AnySessionRef, session: Session, caller: Caller, sessio
     return {"id": session.row.id, "notes": caller.notes}
 
 
+@operation(http="PUT /sessions/{session}/folder")
+async def make_folder(session: Session, principal: Principal) -> views.SessionSummary:
+    """Makes the session's folder again, if `spwn gc` has removed it."""
+    session.require_open()
+    await session.shelving.bring_back(principal)
+    return views.summary(session)
+
+
 @operation(http="GET /deleted-sessions")
 async def deleted(principal: Principal, sessions: Sessions) -> list[Restorable]:
     """Lists the sessions that were deleted with work that had not landed, oldest first."""

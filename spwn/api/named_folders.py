@@ -1,0 +1,30 @@
+"""Brings back a shelved session's folder for a workflow that uses it by its path, as in `cwd: session.cwd`."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator
+
+from spwn.core.home import Home
+from spwn.runs.projects import Projects
+from spwn.sessions.manager import Sessions
+from spwn.sessions.principal import Principal
+from spwn.store.sessions import SessionTable
+
+
+class NamedFolders:
+    def __init__(self, home: Home, projects: Projects, sessions: Sessions, table: SessionTable) -> None:
+        self._path = re.compile(rf"{re.escape(str(home.worktrees))}/(\w+)/([0-9a-f]{{8}})")
+        self._projects = projects
+        self._sessions = sessions
+        self._table = table
+
+    @contextlib.asynccontextmanager
+    async def in_use(self, principal: Principal, *texts: str | None) -> AsyncIterator[None]:
+        """Holds the folder of each session whose path is somewhere in `texts`."""
+        async with contextlib.AsyncExitStack() as stack:
+            for project_id, name in {found for text in texts for found in self._path.findall(text or "")}:
+                for session_id in self._table.ids_starting(project_id, name):
+                    project = self._projects.with_id(project_id)
+                    if session := self._sessions.get(project, session_id):
+                        await stack.enter_async_context(session.shelving.in_use(principal.working_in(project)))
+            yield

@@ -1,0 +1,74 @@
+"""This module copies files by hard links, which cost nothing even for a huge file.
+
+That usually works, since both paths are in `SPWN_HOME`. No symbolic link in the source is followed, whatever a process
+that can write there does meanwhile.
+"""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
+_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+def link_tree(top: Path, path: str, destination: Path, unwanted: Collection[Path] = ()) -> None:
+    """Puts the file or folder at `path` under `top` at `destination`, less what would go to `unwanted`. It blocks.
+
+    One that is not there is no error.
+    """
+    *above, name = Path(path).parts
+    with contextlib.ExitStack() as opened:
+        opened.callback(os.close, folder := os.open(top, _FOLDER))
+        try:
+            for each in above:
+                opened.callback(os.close, folder := os.open(each, _FOLDER | os.O_NOFOLLOW, dir_fd=folder))
+        except OSError as error:
+            if error.errno in _NOT_THERE:
+                return
+            raise
+        _link(folder, name, destination, unwanted)
+
+
+def _link(folder: int, name: str, destination: Path, unwanted: Collection[Path]) -> None:
+    with contextlib.suppress(FileNotFoundError):  # the change was a deletion, or the file has just gone
+        mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        if stat.S_ISDIR(mode):
+            _link_folder(folder, name, destination, stat.S_IMODE(mode), unwanted)
+            return
+        destination.unlink(missing_ok=True)
+        try:
+            os.link(name, destination, src_dir_fd=folder, follow_symlinks=False)
+        except OSError:  # the two paths are on different file systems after all
+            _copy(folder, name, destination, mode)
+
+
+def _link_folder(folder: int, name: str, destination: Path, mode: int, unwanted: Collection[Path]) -> None:
+    if destination.is_symlink():
+        destination.unlink()
+    destination.mkdir(mode | stat.S_IRWXU, exist_ok=True)
+    inner = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=folder)
+    try:
+        for each in os.listdir(inner):  # noqa: PTH208 (it is a descriptor)
+            if destination / each not in unwanted:
+                _link(inner, each, destination / each, unwanted)
+    finally:
+        os.close(inner)
+
+
+def _copy(folder: int, name: str, destination: Path, mode: int) -> None:
+    """A pipe or a socket holds nothing to copy."""
+    if stat.S_ISLNK(mode):
+        destination.symlink_to(os.readlink(name, dir_fd=folder))
+    elif stat.S_ISREG(mode):
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
+        with os.fdopen(os.open(name, flags, dir_fd=folder), "rb") as source, destination.open("xb") as copy:
+            shutil.copyfileobj(source, copy)
+            found = os.fstat(source.fileno())
+        destination.chmod(stat.S_IMODE(mode))
+        os.utime(destination, ns=(found.st_atime_ns, found.st_mtime_ns))

@@ -5,6 +5,9 @@ import shlex
 import subprocess
 import sys
 
+import yaml
+
+from tests.support.programs import required
 from tests.support.project import ROOT, wait_until
 from tests.support.served import Served
 
@@ -43,10 +46,11 @@ def test_no_sample_is_without_a_test():
             "agents toml",
             "agents toml",
             "agents toml",
+            "ci yaml",
             "client python",
             "client python",
         ),
-        *("durable sh", "packets python", "packets sh"),
+        *("durable sh", "mcp json", "packets python", "packets sh"),
     ]
 
 
@@ -110,6 +114,16 @@ def test_the_durable_workflow_and_its_commands(spwn):
     run_lines(spwn, reply, ITEM=wait_until(lambda: run_lines(spwn, inbox)).split()[0])
     spwn.wait_for_end("deploy")
     assert (spwn.dir / "made").read_text() == "dist 1a2b3c4\ndeploy\n"
+
+
+def test_the_github_actions_job(spwn):
+    (job,) = samples("docs/ci.md", "yaml")
+    linted = subprocess.run([required("actionlint"), "-"], input=job, cwd=spwn.dir, capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout + linted.stderr
+    *_, install, run = yaml.safe_load(job)["jobs"]["run"]["steps"]
+    assert install["run"].split()[-1] in (ROOT / "spwn/agents/builtin/claude.toml").read_text()
+    spwn.main("return (await spwn.agents.run({ prompt: 'write a b; say Done' })).text", name="nightly")
+    assert run_lines(spwn, run["run"]) == "Done\n" and spwn.json("status")["pid"] is None
 
 
 def test_the_sample_operation_is_the_real_one():

@@ -38,6 +38,7 @@ STORE_RETRY_SECONDS = 1
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 _FAILURES_TO_STICK = 3
 _BRIEF_SECONDS = 0.02  # an attempt that ends within this is stored once, with its end
+_TURNS_END_SECONDS = 10
 _LARGEST_ERROR = 4 * limits.MB
 
 
@@ -272,7 +273,10 @@ class Run:
         for session in sessions:
             self._say("warn", f"the turn of session {session.row.short_id} ends with the run, and its work is kept")
         ending = (each.interrupt(self._principal, at_once=True) for each in sessions)
-        await asyncio.gather(*ending, return_exceptions=True)
+        try:
+            await asyncio.wait_for(asyncio.gather(*ending, return_exceptions=True), _TURNS_END_SECONDS)
+        except TimeoutError:
+            self._say("warn", "the commit or the hooks of such a turn are still at work, and are left to finish")
 
     async def _clear_journal(self) -> None:
         """Waits out a full disk, since a keep-alive run's next round must not be given this one's steps."""

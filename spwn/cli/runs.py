@@ -18,6 +18,7 @@ _STEPS_SHOWN = 4
 def run(server: Transport, arguments: Namespace) -> int:
     start = {"workflow": arguments.name, "inputs": inputs_from(arguments.input), "id": arguments.id}
     terms = {"once": arguments.once, "noInput": arguments.no_input, "timeoutMs": _milliseconds(arguments.timeout)}
+    terms["unattended"] = arguments.detach
     try:
         if arguments.allow:
             server.request("PUT", "/allowed", on=True)
@@ -32,7 +33,8 @@ def resume(server: Transport, arguments: Namespace) -> int:
         return _resume_all(server, arguments)
     if arguments.stopped:
         raise SpwnError("invalid", "--stopped goes with --all: one stopped run is resumed without it")
-    return launch(server, arguments, f"/runs/{segment(arguments.run)}/resume", {"from": arguments.step}, "rest")
+    given = {"from": arguments.step, "unattended": arguments.detach or None}
+    return launch(server, arguments, f"/runs/{segment(arguments.run)}/resume", given, "rest")
 
 
 def stop(server: Transport, arguments: Namespace) -> None:
@@ -108,7 +110,7 @@ def _release(server: Transport) -> None:
 
 def _resume_all(server: Transport, arguments: Namespace) -> int:
     with LiveLine(err, "resuming"):
-        given = {"all": True, "stopped": arguments.stopped, "from": arguments.step}
+        given = {"all": True, "stopped": arguments.stopped, "from": arguments.step, "unattended": True}
         resumed = server.request("POST", f"/runs/{segment(arguments.run)}/resume", **given)
     if arguments.json:
         out.json(resumed)

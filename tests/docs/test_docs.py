@@ -7,6 +7,7 @@ import sys
 
 import yaml
 
+from tests.support.mock_service import MockService
 from tests.support.programs import required
 from tests.support.project import ROOT, wait_until
 from tests.support.served import Served
@@ -50,7 +51,7 @@ def test_no_sample_is_without_a_test():
             "client python",
             "client python",
         ),
-        *("durable sh", "mcp json", "packets python", "packets sh"),
+        *("durable sh", "mcp json", "notifications toml", "packets python", "packets sh"),
     ]
 
 
@@ -124,6 +125,14 @@ def test_the_github_actions_job(spwn):
     assert install["run"].split()[-1] in (ROOT / "spwn/agents/builtin/claude.toml").read_text()
     spwn.main("return (await spwn.agents.run({ prompt: 'write a b; say Done' })).text", name="nightly")
     assert run_lines(spwn, run["run"]) == "Done\n" and spwn.json("status")["pid"] is None
+
+
+def test_the_settings_for_notifications(spwn):
+    with MockService() as service:
+        sample = samples("docs/notifications.md", "toml")[0]
+        on_loopback = re.sub(r"(\w+)s://[\w.-]+", rf"\1{service.url.removeprefix('http')}", sample)
+        (spwn.home / "config.toml").write_text(on_loopback)
+        assert spwn.json("notify", "test")["ok"] and service.first_lines == ["Notifications from spwn reach you here."]
 
 
 def test_the_sample_operation_is_the_real_one():

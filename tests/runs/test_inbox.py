@@ -117,3 +117,10 @@ def test_a_scheduled_run_that_a_crash_cut_short_is_noted_once(spwn):
     assert "was interrupted when the server ended. `spwn resume w/" in note["text"]
     spwn("shutdown")
     assert spwn.json("inbox") == [note]
+
+
+def test_a_run_that_fails_is_noted_only_if_nobody_follows_it(spwn):
+    spwn.main("throw new Error('It broke')")
+    spwn("run", "w", "--allow", code=1)
+    detached = spwn.json("run", "w", "--detach")
+    assert first_item(spwn)["run"] == detached["ref"]

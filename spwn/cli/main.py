@@ -32,6 +32,8 @@ def _parse_arguments(words: list[str]) -> argparse.Namespace:
         sys.exit(2)
     if not path_in(words) and after_group[0] not in ("-h", "--help") and words[0] != "--version":
         _refuse(words)
+    if words[0] in ("stop", "resume") and words[1:] == ["--all"]:
+        parser.exit(2, f"spwn: --all is for the runs of one workflow, so name it: spwn {words[0]} NAME --all\n")
     try:
         arguments, stray = parser.parse_known_args(words)
         if "prompts" in arguments and all(each.isdigit() for each in stray):  # ids that came after a flag

@@ -65,6 +65,7 @@ def test_logs_follows_a_run_to_its_end(spwn):
     [
         ("rnu w", "did you mean 'run'?"),
         ("session list", "did you mean 'spwn sessions'?"),
+        ("stop --all", "spwn stop NAME --all"),
         ("packet lnit", "did you mean 'lint'?"),
         ("run w --detatch", "the nearest is --detach"),
         ("run w --question=why", "an input is given as -i question=why"),

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -51,7 +52,7 @@ def test_no_sample_is_without_a_test():
             "client python",
             "client python",
         ),
-        *("durable sh", "mcp json", "notifications toml", "packets python", "packets sh"),
+        *("durable sh", "mcp json", "notifications toml", "packets python", "packets sh", "upkeep sh"),
     ]
 
 
@@ -133,6 +134,16 @@ def test_the_settings_for_notifications(spwn):
         on_loopback = re.sub(r"(\w+)s://[\w.-]+", rf"\1{service.url.removeprefix('http')}", sample)
         (spwn.home / "config.toml").write_text(on_loopback)
         assert spwn.json("notify", "test")["ok"] and service.first_lines == ["Notifications from spwn reach you here."]
+
+
+def test_the_commands_for_upkeep(spwn):
+    *old_machine, restore, resume = samples("docs/upkeep.md", "sh")[0].splitlines()
+    spwn.start("await spwn.wait('for ever')", name="orders", meta={"events": {}})
+    run_lines(spwn, "\n".join([*old_machine, "spwn shutdown"]))
+    spwn.git("clone", "-q", ".", "../shop"), shutil.copytree(spwn.dir / ".spwn", spwn.scratch / "shop/.spwn")
+    folders = {"/home/me/shop": shlex.quote(str(spwn.dir)), "/srv/shop": "."}
+    spwn.dir, spwn.env["SPWN_HOME"] = spwn.scratch / "shop", str(spwn.scratch / "new home")
+    assert run_lines(spwn, f"{restore}\n{resume}", **folders).endswith(" resumed\n")
 
 
 def test_the_sample_operation_is_the_real_one():

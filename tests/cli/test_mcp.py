@@ -38,6 +38,7 @@ def test_an_agent_starts_a_workflow_and_reads_what_came_of_it(spwn):
     body = """
         const session = await spwn.sessions.create();
         await session.prompt(`write a.txt ${inputs.word}; say Written`);
+        await session.sh("echo $MY_TOKEN > b.txt && git add b.txt && git commit -qm Leak");
         for (let n = 0; n < 2000; n++) spwn.log(`line ${n} ${"é".repeat(200)}`);
         spwn.log((await spwn.sh("echo $MY_TOKEN")).stdout);
         await spwn.post("Look");
@@ -63,6 +64,7 @@ def test_an_agent_starts_a_workflow_and_reads_what_came_of_it(spwn):
     assert "characters left out" in found["run"]["result"] and found["run"]["final"]
     log = json.dumps(found["log"], ensure_ascii=False)
     assert len(log) <= 40_000 and "line 1999" in log and "items left out" in log and "CANARY" not in log
+    assert "+***MY_TOKEN***" in found["diff"]["diff"]
     assert found["inbox"][0]["text"] == "Look" and found["session"]["status"] == "done"
     assert "Written" in json.dumps(found["transcript"]) and "+héllo" in found["diff"]["diff"]
 
@@ -78,13 +80,16 @@ def test_an_agent_cannot_allow_reply_or_follow_by_any_tool_or_parameter(spwn):
           call("start_run", { workflow: "w", follow: "final" }),
           call("read_log", { run: "w", follow: "final" }),
           call("list_runs", { project: "another" }),
+          call("list_runs", { status: "stuk" }),
           call("reply", { item: "1", answer: "yes" }),
           call("get_session", { session: "../allowed" }),
         ]);
         """,
     )
     expected = ["not allowed yet", "unknown key 'allow'", *["'follow' cannot be given"] * 2, "unknown key 'project'"]
-    for refusal, said in zip(refusals, [*expected, "no tool 'reply'", "no session"], strict=True):
+    for refusal, said in zip(
+        refusals, [*expected, "did you mean 'stuck'", "no tool 'reply'", "no session"], strict=True
+    ):
         assert said in refusal["refused"]
     assert spwn.json("runs") == [] and not spwn.json("list")[0]["allowed"]
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from spwn.core.control_codes import harmless
 
 
-def on_a_terminal(spwn, *arguments, until=None):
-    """What a terminal is sent. With `until`, the run is stopped once that text has appeared."""
+def on_a_terminal(spwn, *arguments, until=None, then=None):
+    """What a terminal is sent. Once the text `until` has appeared, `then` is called, or else the run is stopped."""
     ours, theirs = pty.openpty()
     env = {**spwn.env, "TERM": "xterm", "COLUMNS": "120"}
     command = subprocess.Popen(["spwn", *arguments], cwd=spwn.dir, env=env, stdout=theirs, stderr=theirs)
@@ -21,7 +21,7 @@ def on_a_terminal(spwn, *arguments, until=None):
         while chunk := os.read(ours, 65536):
             shown += chunk
             if until and until.encode() in shown:
-                spwn("stop", "w")
+                then() if then else spwn("stop", "w")
                 until = None
     except OSError:  # how Linux reports the end of a terminal
         pass
@@ -37,6 +37,16 @@ def test_a_terminal_gets_colour_and_a_line_for_what_is_waited_on(spwn):
     table = on_a_terminal(spwn, "runs")
     assert "STATUS" in table and "\x1b[" in table
     assert "\x1b" not in "".join(spwn(*command).stdout for command in (["runs"], ["list"], ["status"], ["logs", "w"]))
+
+
+def test_a_long_command_says_what_it_is_doing(spwn):
+    gate = spwn.scratch / "gate"
+    for event in ("session-created", "session-integrate"):
+        spwn.write(f".spwn/hooks/{event}.sh", f"until rm '{gate}' 2> /dev/null; do sleep 0.02; done")
+    spwn("allow")
+    assert "done" in on_a_terminal(spwn, "session", "new", "write a b", until="making a worktree", then=gate.touch)
+    session = spwn.json("sessions")[0]["id"]
+    assert "Landed" in on_a_terminal(spwn, "session", "merge", session, until="verifying and landing", then=gate.touch)
 
 
 def test_control_codes_from_a_workflow_stay_text(spwn):

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -12,6 +12,7 @@ from spwn.api.following import FollowRun, RunFollower, RunLine, Until
 from spwn.api.operation import Lines, operation
 from spwn.core import limits
 from spwn.core.environment import Environment
+from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import InputModel
 from spwn.core.project import Project
 from spwn.runs.live import LiveRuns
@@ -30,6 +31,7 @@ from spwn.store import Store
 from spwn.store.runs import RunRow, RunStatus, RunTable, TimelineEntry
 
 _SESSIONS_SHOWN = _CHILDREN_SHOWN = 50
+_STATUSES = list(get_args(RunStatus.__value__))
 _LISTED_FOR_AN_AGENT = 20
 _AN_AGENTS_LONGEST_WAIT_MS = 45_000  # MCP clients give up on a call after a minute
 
@@ -142,6 +144,8 @@ async def listed(
 ) -> list[RunJson] | list[RunBrief]:
     """Lists [runs](cli.md#runs), newest first."""
     project, statuses = caller.project, params.status.split(",") if params.status else []
+    if unknown := next((each for each in statuses if each not in _STATUSES), None):
+        raise SpwnError("invalid", f"'{unknown}' is no status of a run: {did_you_mean(unknown, _STATUSES)}")
     limit = params.limit or (_LISTED_FOR_AN_AGENT if caller.channel == "mcp" else limits.RUNS_LISTED)
     rows = table.newest(project.id, params.workflow, limit, statuses, params.before)
     if params.workflow and not (rows or params.status or params.before):

@@ -1,6 +1,7 @@
 """What `spwn mcp` asks of the server: its tools, and their answers."""
 
 import asyncio
+import json
 
 from pydantic import Field
 
@@ -9,7 +10,9 @@ from spwn.api.caller import Person
 from spwn.api.describe import tools
 from spwn.api.dispatcher import Dispatcher
 from spwn.api.operation import operation
+from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.masking import mask_json
 from spwn.core.models import InputModel, Json
 
 _LONGEST_ANSWER = 40_000
@@ -32,4 +35,9 @@ async def call(params: CallTool, caller: Person, dispatcher: Dispatcher) -> str:
         known = ", ".join(tools.offered())
         raise SpwnError("not-found", f"there is no tool '{params.name[:100]}': choose from {known}")
     answer = await dispatcher.call(tool, caller.as_their_agent(), params.input)
-    return await asyncio.to_thread(abridged, answer.value, _LONGEST_ANSWER)
+    return await asyncio.to_thread(_for_a_model, answer.value, caller.env)
+
+
+def _for_a_model(value: Json, env: Environment) -> str:
+    """Masks first, since half of a secret would not be known. A person is shown a diff as it is, and a model is not."""
+    return abridged(json.loads(mask_json(json.dumps(value), env.mask)), _LONGEST_ANSWER)

@@ -86,7 +86,7 @@ class AutostartJson(TypedDict):
 @operation(http="GET /workflows", mcp="list_workflows")
 async def listed(project: Project, projects: Projects, table: ProjectTable, runs: RunTable) -> list[WorkflowJson]:
     """Lists the project's workflows, with their load errors."""
-    autostarts = {entry.workflow: entry for entry in table.autostarts(project.id)}
+    autostarts = {entry.workflow: entry for entry in table.autostarts(project.id) if not entry.is_held}
     allowed = projects.is_allowed(project)
     return [
         {

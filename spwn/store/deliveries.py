@@ -9,6 +9,8 @@ from spwn.store.inbox import END_TROUBLE, LAST_NUMBER, MACHINE, OPEN, Item
 
 HOOKS = "hooks"
 """The recipient that stands for the `inbox-item` hooks. Any other is a digest of a URL."""
+BEFORE_A_RESTORE = "restored"
+"""Stands for the URLs of a home that has been backed up. What they have been told, no new URL is caught up on."""
 
 _CAUGHT_UP_ON = 20
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -40,7 +42,7 @@ class DeliveryTable:
             for new in (each for each in current if before.get(each, 0) is not None):
                 db.execute("INSERT OR REPLACE INTO recipients VALUES (?, NULL)", (new,))
                 missed = f"FROM inbox WHERE number > ? AND {OPEN} AND kind {_AMONG} ORDER BY number DESC LIMIT ?"
-                values = new, before.get(new, 0), now_ms(), json.dumps(kinds), _CAUGHT_UP_ON
+                values = new, before.get(new, before.get(BEFORE_A_RESTORE, 0)), now_ms(), json.dumps(kinds), _CAUGHT_UP_ON
                 db.execute(f"INSERT INTO deliveries (recipient, item) SELECT ?, number {missed}", values)
 
         return self._db.write(change)

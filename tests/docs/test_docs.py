@@ -76,6 +76,7 @@ def test_the_readmes_first_steps(spwn):
     served.close()
     spwn.workflow("fix.ts", samples("README.md", "ts")[0])
     assert spwn("run", "fix", "-i", "task=say Done").stdout.endswith(": Done\n")
+    assert "needs you" in spwn("run", "fix", "-i", "task=ask to look", code=1).stderr
 
 
 def test_the_confined_agents_definition(confining):

@@ -1,12 +1,12 @@
 """How the world reaches runs: events, and replies to the inbox."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from spwn.api.caller import Caller, Person
-from spwn.api.operation import anyone, operation
+from spwn.api.operation import HTTP_ONLY, anyone, operation
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel, Json
 from spwn.core.project import Project
@@ -22,7 +22,7 @@ class ListInbox(InputModel):
     after: str = "0"
     """The `cursor` of the last item that was read."""
     limit: int | None = Field(None, ge=1, le=2**31)
-    every: bool = Field(False, alias="all")
+    every: Annotated[bool, HTTP_ONLY] = Field(False, alias="all")
     """List the items of every project."""
 
 

@@ -1,7 +1,5 @@
 """The schema. Append only: a store's `user_version` counts the migrations that it has had."""
 
-from spwn.store import schema_commands, schema_notify, schema_upkeep
-
 MIGRATIONS = [
     """
     CREATE TABLE projects (
@@ -268,10 +266,29 @@ MIGRATIONS = [
     CREATE INDEX runs_open_children ON runs (parent) WHERE parent NOT NULL AND ended_at IS NULL;
     ALTER TABLE autostarts ADD COLUMN inputs TEXT NOT NULL DEFAULT '{}';
     """,
-    schema_commands.SQL
-    + schema_notify.SQL
-    + schema_upkeep.SQL
-    + """
+    """
+    ALTER TABLE runs ADD COLUMN held_by TEXT;
+    ALTER TABLE runs ADD COLUMN is_once INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN takes_no_input INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN deadline INTEGER;
+    ALTER TABLE inbox ADD COLUMN is_from_handler INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE recipients (
+        id TEXT PRIMARY KEY,
+        left_after INTEGER -- the last inbox item before it was taken out of the settings, or null while it is in them
+    );
+    INSERT INTO recipients VALUES ('hooks', NULL);
+    CREATE TABLE deliveries (
+        item INTEGER NOT NULL REFERENCES inbox ON DELETE CASCADE,
+        recipient TEXT NOT NULL,
+        failures INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (item, recipient)
+    );
+    CREATE INDEX deliveries_in_order ON deliveries (recipient, failures, item);
+    CREATE TRIGGER owe_deliveries AFTER INSERT ON inbox BEGIN
+        INSERT INTO deliveries (item, recipient) SELECT NEW.number, id FROM recipients WHERE left_after IS NULL;
+    END;
+    CREATE INDEX events_from_webhooks ON events (id) WHERE source IN ('webhook', 'github');
+    ALTER TABLE autostarts ADD COLUMN is_held INTEGER NOT NULL DEFAULT 0;
     CREATE TABLE salt AS SELECT randomblob(16) AS salt;
     ALTER TABLE spending ADD COLUMN model TEXT;
     ALTER TABLE spending ADD COLUMN ends_turn INTEGER NOT NULL DEFAULT 0;

@@ -1,3 +1,0 @@
-SQL = """
-    ALTER TABLE autostarts ADD COLUMN is_held INTEGER NOT NULL DEFAULT 0;
-"""

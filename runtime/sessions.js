@@ -67,7 +67,11 @@ class Session {
   async diff() { return (await this.#call("landing.diff", { mergeStatus: false })).diff; }
   sync(options) { return this.#call("landing.sync", options); }
   async abortSync() { await this.#call("landing.abortSync"); }
-  verifyMerge() { return this.#call("landing.verifyMerge"); }
+  async verifyMerge(options) {
+    const others = options?.with == null ? undefined : Array.from(options.with, (each) => each?.id ?? each);
+    return this.#call("landing.verifyMerge", { ...options, with: others });
+  }
+  pullBase(options) { return this.#call("landing.pullBase", options); }
   async merge(options) { return (await this.#call("landing.merge", options)).summary; }
   async markReady() { await this.#call("landing.markReady"); }
   push(options) { return this.#call("landing.push", options); }

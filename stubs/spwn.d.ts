@@ -38,6 +38,8 @@ export interface SpwnError extends Error {
   resetsAt?: number | null;
   /** With `conflict` and `base-busy`: the files in question, if it is about files. */
   files?: string[];
+  /** From `verifyMerge` and `merge`: the id of the session that is at fault, if one is. */
+  session?: string;
   /** With a command's `timeout`: the end of what it had written. */
   stdout?: string;
   stderr?: string;
@@ -155,7 +157,7 @@ export interface Spwn<Events = Record<string, any>> {
     /** Any session in the project. */
     get<S = AnySchemas>(id: string, options?: Equipped<HookOptions, S>): Promise<Session | null>;
     /** This workflow's sessions, or with `all` the project's, oldest first. */
-    list(options?: { all?: boolean }): Promise<Session[]>;
+    list(options?: { all?: boolean; /** Only those with commits that their base lacks. */ ahead?: boolean }): Promise<Session[]>;
   };
 
   readonly agents: {
@@ -335,7 +337,16 @@ export interface Session extends Readonly<SessionFields> {
   /** Takes back a sync that is open. What was done towards it is first saved under `refs/spwn/`. */
   abortSync(): Promise<void>;
   /** Runs the `session-integrate` hooks on the merged result of its committed work, in a throwaway worktree. */
-  verifyMerge(): Promise<VerifyOutcome>;
+  verifyMerge(options?: Abortable & {
+    /** Sessions to merge first, in order. `merge({ verified })` then lands them all, each as one commit on the base's line. */
+    with?: readonly (Session | string)[];
+    /** Commit what each has left uncommitted first. */
+    commitFirst?: boolean;
+    /** Run beside no other verification that could use the same port or database. */
+    exclusive?: boolean;
+  }): Promise<VerifyOutcome>;
+  /** Fast-forwards its base to the remote's branch of that name, and tells whether it moved. If they have diverged: `conflict`. */
+  pullBase(options?: { remote?: string }): Promise<boolean>;
   /** Lands on the base and gives a summary, or rejects with `conflict`, `base-busy`, `stale` or `verify`. */
   merge(options?: MergeOptions): Promise<string>;
   markReady(): Promise<void>;
@@ -534,12 +545,17 @@ export interface WaitOptions {
 export interface MergeOptions {
   /** Commit what is uncommitted first. True by default. */
   commitFirst?: boolean;
-  /** Land only what this verified: if either end has moved since, reject with `stale`. */
+  /**
+   * Land only what this verified: the sessions in it that have not landed, all or none. If the result would now have
+   * other files, reject with `stale`.
+   */
   verified?: VerifyOutcome;
   /** Land the work as one commit. The session's branch is moved to it. */
   squash?: boolean;
   /** The message of the squash, or else of a merge commit, which is then made even where none is needed. */
   message?: string;
+  /** Push the result to the base's branch on this remote first, never by force. If that has moved, it is `stale`. */
+  remote?: string;
 }
 
 /** What fails goes back to the agent. If it still fails, the turn rejects with `schema` or `verify`. */
@@ -909,6 +925,12 @@ export interface VerifyOutcome {
   }[];
   head: string;
   base: string;
+  /** The id of the files that were checked. */
+  tree?: string;
+  /** Null unless `with` was given. Then, those sessions and then this one, less any that had landed already. */
+  members?: { id: string; head: string; ready: boolean }[] | null;
+  /** Another verification ran meanwhile, and the two could have used the same port or database. */
+  overlapped?: boolean;
 }
 
 export interface Pushed {

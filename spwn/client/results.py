@@ -258,6 +258,13 @@ class HookRun:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VerifiedMember:
+    id: str
+    head: str
+    ready: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class VerifyOutcome:
     ok: bool
     """False if there are no scripts."""
@@ -265,6 +272,12 @@ class VerifyOutcome:
     runs: list[HookRun]
     head: str
     base: str
+    tree: str | None = None
+    """The id of the files that were checked."""
+    members: list[VerifiedMember] | None = None
+    """Null unless `with` was given. Then, those sessions and then this one, less any that had landed already."""
+    overlapped: bool | None = None
+    """Another verification ran meanwhile, and the two could have used the same port or database."""
 
 
 @dataclass(frozen=True, kw_only=True)

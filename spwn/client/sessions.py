@@ -156,8 +156,16 @@ class Session(results.SessionFields):
     def abort_sync(self) -> None:
         self._call("POST", "/abort-sync")
 
-    def verify_merge(self) -> results.VerifyOutcome:
-        return from_json(results.VerifyOutcome, self._call("POST", "/verify-merge"))
+    def verify_merge(
+        self, *, with_: "Sequence[Session | str] | None" = None, commit_first: bool = False, exclusive: bool = False
+    ) -> results.VerifyOutcome:
+        """With `with_`, those sessions are merged first, and `merge` lands them all."""
+        others = None if with_ is None else [each if isinstance(each, str) else each.id for each in with_]
+        given = {"with": others, "commitFirst": commit_first, "exclusive": exclusive}
+        return from_json(results.VerifyOutcome, self._call("POST", "/verify-merge", **given))
+
+    def pull_base(self, *, remote: str = "origin") -> bool:
+        return bool(self._call("POST", "/pull-base", remote=remote))
 
     def merge(
         self,
@@ -167,9 +175,10 @@ class Session(results.SessionFields):
         verify: bool | None = None,
         squash: bool = False,
         message: str | None = None,
+        remote: str | None = None,
     ) -> str:
         """Lands the session. Unless given `verified` or `verify=False`, it first runs any `session-integrate` hooks."""
-        manner = {"commitFirst": commit_first, "squash": squash, "message": message}
+        manner = {"commitFirst": commit_first, "squash": squash, "message": message, "remote": remote}
         landed = self._call("POST", "/merge", verified=to_json(verified), verify=verify, **manner)
         return str(landed["summary"])
 

@@ -55,6 +55,12 @@ async def tips(git: Git, *branches: str) -> dict[str, Tip]:
     return {name: Tip(commit, Path(checkout) if checkout else None) for name, commit, checkout in rows}
 
 
+async def merged_branches(git: Git, base: str) -> set[str]:
+    """Returns the names of the branches whose commits are all on the local branch `base`, if there is one."""
+    options = ("--format=%(refname:lstrip=2)", f"--merged=refs/heads/{base}", "refs/heads/")
+    return set(text(await git.attempt("for-each-ref", *options)).splitlines())
+
+
 async def base_tip(git: Git, branch: str, known: dict[str, Tip]) -> Tip:
     """Returns a base branch's tip from `known` or, if there is no such local branch, from a remote's branch."""
     if branch in known:

@@ -83,6 +83,10 @@ class Repository:
         return self.common_dir / "spwn-landing"
 
     @property
+    def has_lfs(self) -> bool:
+        return (self.common_dir / "lfs/objects").exists()
+
+    @property
     def session_branches(self) -> SessionBranches:
         return SessionBranches(self.common_dir)
 

@@ -12,10 +12,11 @@ from socket import socket
 from spwn.agents import confined as agents
 from spwn.agents.definitions import Agent
 from spwn.agents.equipment import Equipment
-from spwn.confinement import folders, homes
+from spwn.confinement import folders, homes, narrowing
 from spwn.confinement.enclosure import GATEWAY_PORT, HOOK_PORT, RELAY_PORT, Enclosure, Listening, Serving, Terms
 from spwn.confinement.hook_prompts import HookPrompts
 from spwn.confinement.launcher import ConfinedLauncher
+from spwn.confinement.narrowing import Wish
 from spwn.confinement.sandbox import Mount
 from spwn.core.checkouts import git_dir_of
 from spwn.core.config import Confine, Settings
@@ -63,9 +64,15 @@ class Shared:
 
 
 class ConfinedSite:
-    """With `trial`, it is the throwaway worktree there. That has a fresh home, since the agent's could rig a check."""
+    """With `trial`, it is the throwaway worktree there. That has a fresh home, since the agent's could rig a check.
 
-    def __init__(self, row: SessionRow, shared: Shared, trial: Path | None = None) -> None:
+    It has only what each of `members` is allowed, which are the confined sessions whose work it checks.
+    """
+
+    def __init__(
+        self, row: SessionRow, shared: Shared, trial: Path | None = None, members: Sequence[SessionRow] = ()
+    ) -> None:
+        self._members = members
         self.row = row
         self.egress = shared.new_egress(row)
         self.kit: Kit | None = None
@@ -89,17 +96,17 @@ class ConfinedSite:
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AsyncIterator[Visit]:
         enclosure, mirror, launcher = self._enclosure, self._mirror if with_git else None, self._shared.launcher
-        plain, wanted = self._shared.repositories.git(principal), await self._wanted(principal)
+        plain, wishes = self._shared.repositories.git(principal), await self._wishes(principal)
         outside = self._private.outside(plain) if self._private else None
-        terms = await self._terms(principal, wanted, outside or plain, is_working=scope is not None)
+        terms = await self._terms(
+            principal, narrowing.narrowest(wishes), outside or plain, is_working=scope is not None
+        )
         async with enclosure.visit(terms) as variables:
             if self._registries is None or self._private:  # in the person's folder, the agent could name others
-                self._registries = () if "network" in (self.row.confine or {}) else enclosure.view.hosts
-            self.egress.allow(
-                principal,
-                [*(wanted.network or []), *self._registries, *self._equipment.hosts],
-                is_working=scope is not None,
-            )
+                self._registries = enclosure.view.hosts
+            hosts = narrowing.common_hosts(wishes, self._registries)
+            self.egress.allow(principal, [*hosts, *self._equipment.hosts], is_working=scope is not None)
+            is_isolated = self._is_trial and set(self.egress.hosts) <= set(self._registries)
             git_dir = self._private.git_dir if self._private else git_dir_of(self._folder)
             confined = Confined(outside or plain, self._folder, git_dir, enclosure.stop)
             inside = ConfinedLauncher(enclosure, launcher, online=False)
@@ -109,15 +116,12 @@ class ConfinedSite:
             env, staging = principal.env.giving_children(variables), Staging(enclosure.settings, HOOK_PORT)
             with self.egress.listing_refusals() as refused:
                 try:
-                    yield Visit(ConfinedLauncher(enclosure, scope or launcher), env, git, staging, refused)
+                    yield Visit(ConfinedLauncher(enclosure, scope or launcher), env, git, staging, refused, is_isolated)
                 except BaseException:
                     with contextlib.suppress(SpwnError):  # the next visit tries again
                         await self._carry_out(mirror, git)
                     raise
             await self._carry_out(mirror, git)
-
-    def for_trial(self, folder: Path) -> "ConfinedSite":
-        return ConfinedSite(self.row, self._shared, folder)
 
     async def show(self, beside: Beside) -> None:
         self._beside.append(beside)
@@ -186,15 +190,16 @@ class ConfinedSite:
         except OSError as error:
             raise SpwnError("git", f"the git folder of session {self.row.short_id} cannot be used: {error}") from None
 
-    async def _wanted(self, principal: Principal) -> Confine:
-        """Gives the session's own lists, and where it has none, the person's and the project's together."""
+    async def _wishes(self, principal: Principal) -> list[Wish]:
+        """Gives each session's own lists, and where it has none, the person's and the project's together."""
         defaults: list[Confine] = [self._shared.settings.current.confine]
         with contextlib.suppress(SpwnError):  # with a mistake in its settings, a project is given less and not more
             defaults.append((await self._shared.base_files.config(self.row, principal)).confine)
         lists = {
             name: [each for given in defaults for each in getattr(given, name) or []] for name in Confine.model_fields
         }
-        return Confine.model_validate({**lists, **(self.row.confine or {})})
+        owns = [row.confine or {} for row in self._members or [self.row]]
+        return [Wish(Confine.model_validate({**lists, **own}), "network" not in own) for own in owns]
 
     async def _terms(self, principal: Principal, wanted: Confine, git: Git, *, is_working: bool) -> Terms:
         shared, variables = self._shared, principal.env.for_sandbox()

@@ -3,7 +3,7 @@
 import contextlib
 import uuid
 import weakref
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from spwn.agents.confined import why_not_confinable
@@ -79,6 +79,12 @@ class Confinement:
         site = self._sites.setdefault(row.id, self._sites.get(row.id) or ConfinedSite(row, self._shared))
         site.row, site.kit = row, kit or site.kit
         return site
+
+    def site_for_trial(self, members: Sequence[SessionRow], folder: Path) -> Site:
+        """Gives the site of the throwaway worktree that verifies their merge. It is confined if any of them is."""
+        if not (confined := [each for each in members if each.confine is not None]):
+            return PlainSite(folder, self._shared.launcher, self._shared.repositories)
+        return ConfinedSite(members[-1], self._shared, folder, confined)
 
     @contextlib.asynccontextmanager
     async def site_for_checks(

@@ -11,6 +11,8 @@ from spwn.core.config import Confine
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import Tasks, deadline, now_ms, shielded
+from spwn.git import comparing
+from spwn.git.command import Git
 from spwn.sessions.deleted import Deleted
 from spwn.sessions.factory import SessionFactory
 from spwn.sessions.keys import how_to_take_up
@@ -145,9 +147,23 @@ class Sessions:
 
     def open_in(self, project: Project, workflow: str | None = None) -> list[Session]:
         """Gives a project's sessions, or one of its workflow's wherever they work, oldest first."""
-        return list(
-            map(self._load, self._table.open_of(project.id, workflow) if workflow else self._table.open_in(project.id))
-        )
+        return list(map(self._load, self._open_rows(project, workflow)))
+
+    async def ahead_in(self, project: Project, workflow: str | None, git_in: Callable[[str], Git]) -> list[Session]:
+        """Like `open_in`, for those whose base lacks some of their commits. `git_in` is given a project's id.
+
+        That takes one command for each base, and loads no other session, so a queue at rest costs next to nothing.
+        """
+        rows = [row for row in self._open_rows(project, workflow) if row.branch and row.base_branch]
+        merged = {
+            (where, base): await comparing.merged_branches(git_in(where), base)
+            for where, base in {(row.project, row.base_branch or "") for row in rows}
+        }
+        ahead = (row for row in rows if row.landing or row.branch not in merged[row.project, row.base_branch or ""])
+        return [session for row in ahead if (session := self.get_for(project, row.id))]
+
+    def _open_rows(self, project: Project, workflow: str | None) -> list[SessionRow]:
+        return self._table.open_of(project.id, workflow) if workflow else self._table.open_in(project.id)
 
     async def delete(self, session: Session, principal: Principal) -> None:
         async def delete() -> None:

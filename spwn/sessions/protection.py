@@ -25,30 +25,47 @@ def why_protected(row: SessionRow, paths: list[str]) -> str:
     return f"it changes protected paths ({some_of(paths)}): {advice}"
 
 
-async def lacking_consent(git: Git, row: SessionRow, base: str, result: str, config: ProjectConfig) -> list[str]:
-    """Gives the protected paths that moving the base to `result` would change, other than as a person has agreed to.
+class Protection:
+    """Judges the steps of one landing, in their order."""
 
-    A person agrees to a commit. What that commit would bring to today's base may land, so a clean sync keeps consent.
-    """
-    # What a fetched base brought along is the upstream's doing, and not the session's.
-    before = (await comparing.preview(git, base, row.upstream_commit)).tree if row.upstream_commit else base
-    changed = await listing.differing(git, before, result)
-    protected = protected_by_name(changed, row, config)
-    if targets := await _link_targets(git, base, row.subfolder, config):
-        protected |= {path for path in changed if f"{path}/".startswith(targets)}
-    protected -= set(matching(protected, config.unprotect, row.subfolder))
-    if protected and row.consent_commit and await git.commit_of(row.consent_commit):
-        agreed = (await comparing.preview(git, base, row.consent_commit)).tree
-        protected &= set(await listing.differing(git, agreed, result))
-    return sorted(protected)
+    def __init__(self, git: Git, config: ProjectConfig) -> None:
+        self._git = git
+        self._config = config
+        self._targets: tuple[str, ...] | None = None
+        """Finding them lists the whole base, so they are kept until a step changes what is protected."""
+
+    async def lacking_consent(self, row: SessionRow, base: str, result: str) -> list[str]:
+        """Gives the protected paths that moving the base to `result` would change, other than as a person agreed to.
+
+        A person agrees to a commit. What that would bring to today's base may land, so a clean sync keeps consent.
+        """
+        git, config = self._git, self._config
+        # What a fetched base brought along is the upstream's doing, and not the session's.
+        before = (await comparing.preview(git, base, row.upstream_commit)).tree if row.upstream_commit else base
+        changed = await listing.differing(git, before, result)
+        protected = protected_by_name(changed, row, config)
+        if self._targets is None:
+            self._targets = await _link_targets(git, base, row.subfolder, config)
+        protected |= {path for path in changed if f"{path}/".startswith(self._targets)}
+        if protected or row.upstream_commit or not _folders_above(config, row.subfolder).isdisjoint(changed):
+            self._targets = None
+        protected -= set(matching(protected, config.unprotect, row.subfolder))
+        if protected and row.consent_commit and await git.commit_of(row.consent_commit):
+            agreed = (await comparing.preview(git, base, row.consent_commit)).tree
+            protected &= set(await listing.differing(git, agreed, result))
+        return sorted(protected)
+
+
+def _folders_above(config: ProjectConfig, subfolder: str) -> set[str]:
+    """A link to a folder that holds a protected path counts too, as `ci` does for `ci/check.sh`."""
+    return {str(folder) for each in config.protect for folder in PurePosixPath(subfolder, each.lstrip("/")).parents}
 
 
 async def _link_targets(git: Git, base: str, subfolder: str, config: ProjectConfig) -> tuple[str, ...]:
     """Gives where the base's protected links lead, each with a slash after it. To change that is to change the link."""
     files = await listing.in_commit(git, base, from_top=True)
     links = {path: version.id for path, version in files.items() if version.mode == listing.SYMLINK}
-    # A link to a folder that holds a protected path counts too, as `ci` does for `ci/check.sh`.
-    above = {str(folder) for each in config.protect for folder in PurePosixPath(subfolder, each.lstrip("/")).parents}
+    above = _folders_above(config, subfolder)
     pending = {*matching(links, _PROTECTED), *matching(links, config.protect, subfolder), *(above & links.keys())}
     targets: list[str] = []
     while pending:

@@ -14,6 +14,7 @@ from spwn.git import bases, branch_names, remotes, rewinds
 from spwn.git.command import Git
 from spwn.git.repository import Repository
 from spwn.git.session_branches import default_name
+from spwn.sessions.batch import Step
 from spwn.sessions.confining import Confinement
 from spwn.sessions.landing import Landing
 from spwn.sessions.principal import Principal
@@ -76,8 +77,7 @@ class _Push:
     commit: str
 
     async def send(self) -> None:
-        with_lfs = (self.repository.common_dir / "lfs/objects").exists()
-        await remotes.push(self.git, self.remote, self.commit, self.branch, with_lfs=with_lfs)
+        await remotes.push(self.git, self.remote, self.commit, self.branch, with_lfs=self.repository.has_lfs)
 
     async def send_to_named_branch(self, landing: Landing, *, verifies: bool) -> None:
         there = await remotes.destination(self.git, self.remote, self.branch)
@@ -135,10 +135,10 @@ class _Push:
         await refuse_conflicts(session, repository, since, commit, [])
         if not principal.can_consent:
             await self._refuse_what_was_taken_back(since)
-        await landing.require_consent(session, principal, since, commit, "pushed")
+        await landing.consent.require_for([Step(session, commit, since, commit)], principal, "pushed")
         if verifies and await landing.expects_checks(session, principal):
             await landing.require_a_pass(
-                session, principal, await landing.try_out(session, principal, commit), "pushed"
+                session, principal, await landing.trials.run([session], principal, commit), "pushed"
             )
 
     async def _refuse_what_was_taken_back(self, since: str) -> None:

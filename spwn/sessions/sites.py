@@ -34,6 +34,8 @@ class Visit:
     staging: Staging | None = None
     refused_hosts: list[str] = field(default_factory=list)
     """Those that the site has tried to reach, and could not, since the visit began."""
+    is_isolated: bool = False
+    """It has a loopback of its own and reaches only registries, so it shares no port or database with anything."""
 
 
 class Beside(NamedTuple):
@@ -53,9 +55,6 @@ class Site(Protocol):
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AbstractAsyncContextManager[Visit]:
         """One who runs more than git gives the `scope` for it. Without `with_git`, the worktree may still be empty."""
-
-    def for_trial(self, folder: Path) -> "Site":
-        """Gives a site like this one, for the throwaway worktree in which a merge is verified."""
 
     async def show(self, beside: Beside) -> None:
         """Adds to what the site sees, until `hide`. If that is new to it, whatever runs there is ended."""
@@ -105,9 +104,6 @@ class PlainSite:
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AsyncIterator[Visit]:
         yield Visit(scope or self.launcher, principal.env, self.repositories.git(principal).in_worktree(self.folder))
-
-    def for_trial(self, folder: Path) -> "PlainSite":
-        return PlainSite(folder, self.launcher, self.repositories)
 
     async def show(self, beside: Beside) -> None:
         pass

@@ -1,11 +1,4 @@
-"""Makes one commit of a session's work, for a landing that squashes it.
-
-The session's branch is moved to that commit first, and the base then follows by a fast-forward. So wherever a crash
-falls, the branch has all of the work, and is ahead only if that has not landed.
-"""
-
-import contextlib
-from collections.abc import AsyncIterator
+"""Makes one commit of a session's work, for a landing that squashes it, and then moves the session's branch there."""
 
 from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
@@ -37,28 +30,20 @@ async def squash_commit(git: Git, row: SessionRow, base: str, merged: str, messa
     return commit
 
 
-@contextlib.asynccontextmanager
-async def moved_to(
+async def move_branch(
     git: Git, worktree: Worktree, principal: Principal, head: str, merged: str, squashed: str
-) -> AsyncIterator[None]:
-    """Syncs the worktree from `head` to `merged`, and moves its branch to `squashed`, which has the same files.
-
-    If the block raises, the branch gets its commits back.
-    """
-    ref = f"refs/heads/{worktree.branch}"
-    await _require_its_own_checkout(git, worktree, principal)
+) -> None:
+    """Syncs the worktree from `head` to `merged`, and moves its branch to `squashed`, which has the same files."""
+    if head == squashed:
+        return
+    await require_its_own_checkout(git, worktree, principal)
     if worktree.exists and merged != head:
         await worktree.merge_in(principal, head, merged)
         head = merged
-    await git("update-ref", "--create-reflog", "-m", "spwn: squash", ref, squashed, head)
-    try:
-        yield
-    except SpwnError:
-        await git.attempt("update-ref", "-m", "spwn: undo a squash", ref, head, squashed)
-        raise
+    await git("update-ref", "--create-reflog", "-m", "spwn: squash", f"refs/heads/{worktree.branch}", squashed, head)
 
 
-async def _require_its_own_checkout(git: Git, worktree: Worktree, principal: Principal) -> None:
+async def require_its_own_checkout(git: Git, worktree: Worktree, principal: Principal) -> None:
     branch = worktree.branch
     if worktree.exists:
         async with worktree.site.visit(principal) as visit:

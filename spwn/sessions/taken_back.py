@@ -24,8 +24,8 @@ async def dropped_commits(
     if not dropped:
         return []
     exempt = set(row.adopted)
-    for move in (each for each in moves if spares_its_own and row.landed and each.new == row.landed["commit"]):
-        exempt |= {*await rewinds.likenesses(git, move.new, f"^{move.old}")}
+    if spares_its_own and row.landed:
+        exempt |= {*await rewinds.likenesses(git, "--ignore-missing", row.landed["result"], f"^{row.landed['onto']}")}
     if row.upstream_commit:  # what a remote's branch still has was not taken back, but only not pulled
         exempt |= {*await rewinds.likenesses(git, *repository.session_branches.other_remote_branches, f"^{base}")}
     return [each for listed in dropped for each in [each for each in listed if each.commit not in exempt][:1]]

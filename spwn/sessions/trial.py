@@ -1,53 +1,120 @@
-"""Runs the `session-integrate` hooks on a merged result, in a throwaway worktree beside the session's."""
+"""Runs the `session-integrate` hooks on a merged result, in a throwaway worktree beside the sessions'."""
 
+import contextlib
 import secrets
-from dataclasses import replace
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
 
-from spwn.core.waiting import shielded
+from spwn.core.waiting import Signal, shielded
 from spwn.git import exporting
-from spwn.git.repository import Repository
 from spwn.git.transfer import fetch_missing
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
 from spwn.hooks.staging import may_reach_the_project
+from spwn.sessions.base_files import BaseFiles
+from spwn.sessions.confining import Confinement
 from spwn.sessions.egress import about_refusals
 from spwn.sessions.principal import Principal
-from spwn.sessions.worktree import Worktree
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.session import Session
 
 TRIAL_PREFIX = "trial-"
 """Starts the folder name of each throwaway worktree in which a merge is verified."""
 
 
-async def run_trial(
-    worktree: Worktree,
-    repository: Repository,
-    hooks: Hooks,
-    principal: Principal,
-    commit: str,
-    checks: MergeChecks,
-    base: str | None,
-) -> list[HookRun]:
-    """`base` is the person's branch that the checks come from, whose files a confined check is shown a copy of."""
-    folder = worktree.path.with_name(f"{TRIAL_PREFIX}{secrets.token_hex(4)}")
-    site, scope = worktree.site.for_trial(folder), worktree.launcher.scope()
+@dataclass(eq=False)
+class Trial:
+    runs: list[HookRun] | None = None
+    """None if the base has no hooks."""
+    is_exclusive: bool = False
+    """It waits for, and holds back, any other that it would overlap."""
+    has_overlapped: bool = False
+    """Another trial ran beside it, and the two could have used the same port or database."""
 
-    async def clean_up() -> None:
-        await scope.end()
-        await site.remove()
-        await repository.remove_worktree(folder)
+    @property
+    def has_passed(self) -> bool:
+        return bool(self.runs) and all(run["ok"] for run in self.runs or [])
 
-    try:
-        await shielded(repository.add_worktree(folder, commit))
-        async with site.visit(principal, scope) as visit:
-            await fetch_missing(visit.git, f"refs/heads/{worktree.branch}", commit)
-            await repository.check_out(visit.git)
-            await worktree.fill_submodules(principal, visit.git)
-            if (staging := visit.staging) and any(map(may_reach_the_project, checks.scripts)):
-                copy = await exporting.write_out(repository.git, base or "HEAD", staging.folder)
-                visit = replace(visit, staging=staging._replace(project=copy))
-            folders = {"SPWN_TRIAL_WORKTREE": str(folder), "SPWN_SESSION_WORKTREE": str(worktree.path)}
-            runs = await hooks.run_checks(checks, worktree.hooks.context(principal, visit, **folders))
-            for run in (each for each in runs if not each["ok"]):
-                run["output"] += about_refusals(visit.refused_hosts)
-            return runs
-    finally:
-        await shielded(clean_up())
+
+class Trials:
+    def __init__(
+        self, repositories: ProjectRepositories, hooks: Hooks, base_files: BaseFiles, confinement: Confinement
+    ) -> None:
+        self._repositories = repositories
+        self._hooks = hooks
+        self._base_files = base_files
+        self._confinement = confinement
+        self._sharing: list[Trial] = []
+        """Those that are not isolated, in any project, in the order in which they became ready to run."""
+        self._one_has_ended = Signal()
+
+    async def run(
+        self, members: Sequence[Session], principal: Principal, commit: str, *, exclusive: bool = False
+    ) -> Trial:
+        """Runs the base's hooks on `commit`, which has the work of `members`."""
+        session = members[-1]
+        async with self._base_files.folder(session.row, principal, whole=True) as folder:
+            checks = self._hooks.checks(principal.project, folder)
+            if not (checks.scripts or checks.failures):
+                for warning in checks.warnings:
+                    principal.log("warn", warning)
+                return Trial()
+            await session.shelving.bring_back(principal)  # a check is given it, as SPWN_SESSION_WORKTREE
+            return await self._in_a_new_worktree(Trial(is_exclusive=exclusive), members, principal, commit, checks)
+
+    async def checks(self, session: Session, principal: Principal) -> MergeChecks:
+        """Gives the base's checks, to be looked at but not run, since their files may be gone by now."""
+        async with self._base_files.folder(session.row, principal) as folder:
+            return self._hooks.checks(principal.project, folder)
+
+    async def _in_a_new_worktree(
+        self, trial: Trial, members: Sequence[Session], principal: Principal, commit: str, checks: MergeChecks
+    ) -> Trial:
+        row, worktree = members[-1].row, members[-1].worktree
+        repository = await self._repositories.open(principal)
+        folder = worktree.path.with_name(f"{TRIAL_PREFIX}{secrets.token_hex(4)}")
+        site = self._confinement.site_for_trial([each.row for each in members], folder)
+        scope = worktree.launcher.scope()
+
+        async def clean_up() -> None:
+            await scope.end()
+            await site.remove()
+            await repository.remove_worktree(folder)
+
+        async with contextlib.AsyncExitStack() as until_cleaned_up:
+            try:
+                await shielded(repository.add_worktree(folder, commit))
+                async with site.visit(principal, scope) as visit:
+                    await fetch_missing(visit.git, f"refs/heads/{worktree.branch}", commit)
+                    await repository.check_out(visit.git)
+                    await worktree.fill_submodules(principal, visit.git)
+                    if (staging := visit.staging) and any(map(may_reach_the_project, checks.scripts)):
+                        base = await self._base_files.persons_branch_under(row, principal)
+                        copy = await exporting.write_out(repository.git, base or "HEAD", staging.folder)
+                        visit = replace(visit, staging=staging._replace(project=copy))
+                    if not visit.is_isolated:
+                        await until_cleaned_up.enter_async_context(self._sharing_the_machine(trial))
+                    folders = {"SPWN_TRIAL_WORKTREE": str(folder), "SPWN_SESSION_WORKTREE": str(worktree.path)}
+                    context = worktree.hooks.context(principal, visit, **folders)
+                    trial.runs = await self._hooks.run_checks(checks, context)
+                    for run in (each for each in trial.runs if not each["ok"]):
+                        run["output"] += about_refusals(visit.refused_hosts)
+                    return trial
+            finally:
+                await shielded(clean_up())
+
+    @contextlib.asynccontextmanager
+    async def _sharing_the_machine(self, trial: Trial) -> AsyncIterator[None]:
+        def before() -> list[Trial]:
+            return self._sharing[: self._sharing.index(trial)]
+
+        self._sharing.append(trial)
+        try:
+            await self._one_has_ended.until(
+                lambda: not any(trial.is_exclusive or each.is_exclusive for each in before())
+            )
+            for each in before():
+                each.has_overlapped = trial.has_overlapped = True
+            yield
+        finally:
+            self._sharing.remove(trial)
+            self._one_has_ended.notify()

@@ -298,6 +298,7 @@ MIGRATIONS = [
             '', sum(ends_turn), sum(unpriced), sum(tokens), sum(usd), sum(estimate), max(turn_usd), max(turn_tokens)
         FROM spending GROUP BY 1, 2, 3, 4, 5;
     DROP INDEX spending_of_workflow;
+    ALTER TABLE sessions ADD COLUMN landing TEXT;
     CREATE TRIGGER spending_of_pruned_runs AFTER DELETE ON runs BEGIN DELETE FROM spending WHERE run = OLD.number; END;
     DELETE FROM spending WHERE run IS NULL OR run NOT IN (SELECT number FROM runs);
     """,

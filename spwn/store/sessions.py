@@ -4,6 +4,8 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal, NamedTuple, cast
 
+from typing_extensions import TypedDict
+
 from spwn.core.masking import mask_json
 from spwn.core.models import Model
 from spwn.store.database import AsJson, Connection, Database, saving
@@ -11,6 +13,18 @@ from spwn.store.runs import RunStatus, TimelineEntry
 
 Again = Literal["send", "resume", "check"]
 """How a turn is taken up again: its prompt is sent, its agent is asked to carry on, or its work is only checked."""
+
+
+class LandingNote(TypedDict):
+    """A landing that has begun. The session's own commit is `result`, on `onto`, and the base moves to `commit`."""
+
+    head: str
+    merged: str
+    """The merge of `head`, which has the files of `result`, and is that unless it is squashed."""
+    onto: str
+    result: str
+    commit: str
+    is_squashed: bool
 
 
 class SessionRow(Model):
@@ -46,6 +60,7 @@ class SessionRow(Model):
     consent_commit: str | None = None
     """The work that a person has marked ready, whose changes to protected paths may land."""
     landed: AsJson[dict[str, Any]] | None = None
+    landing: AsJson[LandingNote] | None = None
     """Its latest landing: the base's new `commit`, the session's `head`, and `at`."""
     screened_commit: str | None = None
     """A commit whose history is known to hold nothing that must not be published."""

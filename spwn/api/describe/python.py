@@ -8,11 +8,11 @@ from spwn.api.describe.schemas import Schema, Schemas
 from spwn.api.operations.commands import ExecResult
 from spwn.sessions import views
 from spwn.sessions.events import SessionStatus
-from spwn.sessions.landing import VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
 from spwn.sessions.pushing import Pushed
 from spwn.sessions.syncing import SyncOutcome
 from spwn.sessions.transcript import TranscriptTurn
+from spwn.sessions.verification_outcome import VerifyOutcome
 
 _ANSWERS = (
     *(views.SessionFields, SessionStatus, views.TurnResult, TranscriptTurn, ExecResult),

@@ -17,12 +17,12 @@ from spwn.runs import inputs, meta, permissions
 from spwn.runs.events import Emitted
 from spwn.sessions import events, views
 from spwn.sessions.checks import Checks
-from spwn.sessions.landing import VerifyOutcome
 from spwn.sessions.merge_status import SessionMergeStatus
 from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.pushing import Pushed
 from spwn.sessions.syncing import SyncOutcome
 from spwn.sessions.transcript import TranscriptTurn
+from spwn.sessions.verification_outcome import VerifyOutcome
 from spwn.store.runs import RunStatus
 
 _INPUTS: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """Comparing a session's work with its base, and getting it there."""
 
+import functools
 from typing import Annotated, NotRequired
 
 from pydantic import Field
@@ -8,18 +9,23 @@ from typing_extensions import TypedDict
 from spwn.api.caller import Caller
 from spwn.api.operation import HTTP_ONLY, SessionRef, operation, sessions_permission
 from spwn.api.permit import Permit
+from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
 from spwn.sessions import merge_status as comparison
-from spwn.sessions import pushing, syncing, views
+from spwn.sessions import pulling, pushing, syncing, views
+from spwn.sessions.batch import MOST_MEMBERS
 from spwn.sessions.confining import Confinement
-from spwn.sessions.landing import Landing, Manner, VerifyOutcome
+from spwn.sessions.landing import Landing
+from spwn.sessions.manager import Sessions
 from spwn.sessions.merge_status import SessionMergeStatus
+from spwn.sessions.merging import Manner
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.pushing import Pushed
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.syncing import SyncOutcome
+from spwn.sessions.verification_outcome import VerifyOutcome
 from spwn.store.sessions import SessionTable
 
 
@@ -27,11 +33,27 @@ class MergeOptions(InputModel):
     commit_first: bool = True
     """Commit what is uncommitted first. True by default."""
     verified: VerifyOutcome | None = None
-    """Land only what this verified: if either end has moved since, reject with `stale`."""
+    """Land only what this verified: the sessions in it that have not landed, all or none. If the result would now
+    have other files, reject with `stale`."""
     squash: bool = False
     """Land the work as one commit. The session's branch is moved to it."""
     message: str | None = Field(None, pattern=r"\S")
     """The message of the squash, or else of a merge commit, which is then made even where none is needed."""
+    remote: str | None = None
+    """Push the result to the base's branch on this remote first, never by force. If that has moved, it is `stale`."""
+
+
+class VerifyMerge(SessionRef):
+    others: list[str] | None = Field(None, alias="with", max_length=MOST_MEMBERS)
+    """The ids of the sessions to merge first, in order. Even if it is empty, this makes a batch."""
+    commit_first: bool = False
+    """Commit what each has left uncommitted first."""
+    exclusive: bool = False
+    """Run beside no other verification that could use the same port or database."""
+
+
+class PullBase(SessionRef):
+    remote: str = "origin"
 
 
 class Merge(MergeOptions, SessionRef):
@@ -69,6 +91,12 @@ class Landed(TypedDict):
     notes: list[str]
 
 
+def _may_merge(permit: Permit, params: Merge) -> None:
+    permit.sessions()
+    if params.remote is not None:
+        permit.github(writes=True)
+
+
 def _may_push(permit: Permit, params: Push) -> None:
     permit.sessions()
     permit.github(writes=True)
@@ -85,8 +113,9 @@ async def merge_status(
 ) -> SessionMergeStatus:
     """Compares the session with its local base."""
     async with session.shelving.looking(principal):
+        unfinished = await landing.why_unfinished(session, principal)
         found = await comparison.merge_status(session, principal, repositories, table, confinement)
-        found["blocker"] = found["blocker"] or await landing.why_denied(session, principal, found)
+        found["blocker"] = unfinished or found["blocker"] or await landing.consent.why_denied(session, principal, found)
     return found
 
 
@@ -111,7 +140,7 @@ async def diff(
 async def mark_ready(session: Session, principal: Principal, landing: Landing) -> views.SessionSummary:
     """Says that the session's work may land. From a person, that includes its protected paths."""
     async with session.shelving.looking(principal):
-        await landing.mark_ready(session, principal)
+        await landing.consent.mark_ready(session, principal)
     return views.summary(session)
 
 
@@ -156,30 +185,60 @@ async def abort_sync(session: Session, principal: Principal, landing: Landing) -
     waiting=lambda params: f"the checks on session {params.session[:8]}",
     ends_on_hang_up=True,
 )
-async def verify_merge(session: Session, principal: Principal, landing: Landing) -> VerifyOutcome:
-    """Runs the `session-integrate` hooks on the merged result."""
-    async with session.shelving.looking(principal):
-        return await landing.verify(session, principal)
+async def verify_merge(
+    params: VerifyMerge, session: Session, caller: Caller, sessions: Sessions, landing: Landing
+) -> VerifyOutcome:
+    """Runs the `session-integrate` hooks on the merged result, alone or after other sessions."""
+
+    def member(name: str) -> Session:
+        if found := sessions.get(caller.project, name) or (name and sessions.get_by_prefix(caller.project, name)):
+            return found
+        raise SpwnError("not-found", f"with: this project has no session '{name}'", session=name)
+
+    before = None if params.others is None else [member(name) for name in params.others]
+    return await landing.verify(
+        session, caller.principal, before, commit_first=params.commit_first, exclusive=params.exclusive
+    )
+
+
+@operation(
+    workflow="session.pullBase",
+    http="POST /sessions/{session}/pull-base",
+    needs=sessions_permission,
+    effects=True,
+    waiting=lambda params: f"a fetch from {params.remote}",
+)
+async def pull_base(
+    params: PullBase,
+    session: Session,
+    principal: Principal,
+    repositories: ProjectRepositories,
+    confinement: Confinement,
+    landing: Landing,
+) -> bool:
+    """Fast-forwards the session's base to a remote's branch of that name, and tells whether it has moved."""
+    repository = await landing.repository_of(session, principal)
+    return await pulling.pull_base(session, principal, repository, repositories, confinement, params.remote)
 
 
 @operation(
     workflow="session.merge",
     http="POST /sessions/{session}/merge",
-    needs=sessions_permission,
+    needs=_may_merge,
     effects=True,
     waiting=lambda params: f"the landing of session {params.session[:8]}",
 )
-async def merge(params: Merge, session: Session, caller: Caller, landing: Landing) -> Landed:
+async def merge(params: Merge, session: Session, caller: Caller, sessions: Sessions, landing: Landing) -> Landed:
     """Lands the session on its base. By default it is verified first, if the project has a hook."""
     principal, verifies = caller.principal, params.verify
-    manner = Manner(params.commit_first, params.squash, params.message)
+    manner = Manner(params.commit_first, params.squash, params.message, params.remote)
     if verifies is None:  # a workflow calls `verifyMerge` itself
         verifies = principal.is_person and await landing.expects_checks(session, principal)
-    async with session.shelving.looking(principal):
-        if verifies and not params.verified:
-            summary = await landing.verify_and_merge(session, principal, manner)
-        else:
-            summary = await landing.merge(session, principal, manner, params.verified)
+    if verifies and not params.verified:
+        summary = await landing.verify_and_merge(session, principal, manner)
+    else:
+        find = functools.partial(sessions.get, caller.project)
+        summary = await landing.merge(session, principal, manner, params.verified, find)
     return {"summary": summary, "notes": caller.notes}
 
 

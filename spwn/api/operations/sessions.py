@@ -21,13 +21,16 @@ from spwn.api.operation import (
 )
 from spwn.api.permit import Permit
 from spwn.core.models import InputModel
+from spwn.git.command import Git
 from spwn.hooks.runner import AskFromHook, Hooks
+from spwn.runs.projects import Projects
 from spwn.sessions import views
 from spwn.sessions.attaching import attached
 from spwn.sessions.kit import Handlers
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
 from spwn.sessions.prompt_options import PromptOptions
+from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.session_options import NewSession
 from spwn.store.projects import ProjectTable
@@ -62,6 +65,8 @@ class GetSession(HookOptions):
 
 class ListSessions(InputModel):
     all: Annotated[bool, WORKFLOWS_ONLY] = False
+    ahead: bool = False
+    """Only those whose branch has commits that its base lacks."""
 
 
 class ShowSession(SessionRef, Follow):
@@ -180,9 +185,20 @@ async def fork(params: Fork, session: Session, caller: Caller, sessions: Session
 
 
 @operation(workflow="spwn.sessions.list", http="GET /sessions", mcp="list_sessions", needs=sessions_permission)
-async def listed(params: ListSessions, principal: Principal, sessions: Sessions) -> list[views.SessionSummary]:
+async def listed(
+    params: ListSessions,
+    principal: Principal,
+    sessions: Sessions,
+    projects: Projects,
+    repositories: ProjectRepositories,
+) -> list[views.SessionSummary]:
     """Lists the project's sessions, oldest first."""
-    found = sessions.open_in(principal.project, None if params.all else principal.workflow)
+
+    def git_in(project_id: str) -> Git:
+        return repositories.git(principal.working_in(projects.with_id(project_id)))
+
+    project, workflow = principal.project, None if params.all else principal.workflow
+    found = await sessions.ahead_in(project, workflow, git_in) if params.ahead else sessions.open_in(project, workflow)
     return [views.summary(session) for session in found]
 
 

@@ -1,0 +1,76 @@
+"""Keeps a change to a protected path from landing without a person's word, and takes that word."""
+
+import contextlib
+from collections.abc import Sequence
+
+from spwn.core.errors import SpwnError, some_of
+from spwn.git import comparing
+from spwn.sessions import protection
+from spwn.sessions.base_files import BaseFiles
+from spwn.sessions.batch import Step
+from spwn.sessions.merge_status import SessionMergeStatus, branch_tips
+from spwn.sessions.notifier import Notifier
+from spwn.sessions.principal import Principal
+from spwn.sessions.protection import Protection
+from spwn.sessions.refusals import why_unpublishable
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.session import Session
+from spwn.sessions.taken_back import adopt_dropped_commits
+
+
+class Consent:
+    def __init__(self, repositories: ProjectRepositories, base_files: BaseFiles, notifier: Notifier) -> None:
+        self._repositories = repositories
+        self._base_files = base_files
+        self._notifier = notifier
+
+    async def require_for(self, steps: Sequence[Step], principal: Principal, verb: str) -> None:
+        """Refuses a step that changes a protected path without a person's word for its own session.
+
+        A mistake in the project's settings refuses it for a person too.
+        """
+        config = await self._base_files.config(steps[-1].session.row, principal)
+        guard = Protection(self._repositories.git(principal), config)
+        for session, _, onto, result in () if principal.can_consent else steps:
+            if paths := await guard.lacking_consent(row := session.row, onto, result):
+                await self._notifier.note_lack_of_consent(row, some_of(paths))
+                said = f"{row.branch} was not {verb}, as {protection.why_protected(row, paths)}"
+                raise SpwnError("denied", said, files=paths[:1000], reason="protected", session=row.id)
+
+    async def why_denied(self, session: Session, principal: Principal, status: SessionMergeStatus) -> str | None:
+        """Gives why `principal` may not land a session that nothing else blocks.
+
+        A queue that is told this does not call `merge`, so for a finished session it is here that the inbox is told.
+        """
+        row, git, base, head = session.row, self._repositories.git(principal), status["base"], status["head"]
+        if not (base and head and status["ahead"]):
+            return None
+        try:
+            config = await self._base_files.config(row, principal)
+        except SpwnError as error:
+            return error.message
+        if head != row.screened_commit and not session.mid_turn:  # somebody has committed by hand
+            if names := await session.worktree.offences(principal, head):
+                return why_unpublishable(names)
+            await session.save()
+        if principal.can_consent or not protection.protected_by_name(status["changedFiles"], row, config):
+            return None
+        result = (await comparing.preview(git, base, head)).tree
+        if not (paths := await Protection(git, config).lacking_consent(row, base, result)):
+            return None
+        if not session.mid_turn and (row.ready or session.run_status == "finished"):
+            await self._notifier.note_lack_of_consent(row, some_of(paths))
+        return protection.why_protected(row, paths)
+
+    async def mark_ready(self, session: Session, principal: Principal) -> None:
+        """From a person, this is also consent to its protected paths as they now are, and to what was taken back."""
+        row, consent = session.row, None
+        if principal.can_consent and row.branch:
+            consent = await self._repositories.git(principal).commit_of(await session.worktree.snapshot(principal))
+            if row.base_branch:
+                with contextlib.suppress(SpwnError):  # its base is gone, so nothing can land
+                    repository = await self._repositories.open(principal)
+                    head, base, _ = await branch_tips(session, repository.git)
+                    await adopt_dropped_commits(row, repository, head, base.commit)
+            await self._notifier.note_lack_of_consent(row, None)
+        await session.mark_ready(consent)

@@ -1,0 +1,47 @@
+"""Brings a session up to date once its base has moved to its work, even if a crash falls between the two.
+
+A note goes into each session's row before the base moves. The base's one move is what lands them all, and whoever
+next looks at a session that still has a note finishes it.
+"""
+
+from spwn.core.waiting import now_ms, shielded
+from spwn.git.command import Git
+from spwn.sessions import squashing
+from spwn.sessions.merge_status import branch_tips
+from spwn.sessions.notifier import Notifier
+from spwn.sessions.principal import Principal
+from spwn.sessions.session import Session
+from spwn.sessions.worktree_lock import is_busy
+
+
+async def finish(session: Session, principal: Principal, git: Git, notifier: Notifier, head: str) -> None:
+    """Is called once the base has the commit that the note names. `head` is where the session's branch is now."""
+    row, note = session.row, session.row.landing
+    if not note:
+        return
+    landed_head, has_moved_on = note["head"], head not in (note["head"], note["merged"], note["result"])
+    if note["is_squashed"] and not has_moved_on:
+        await squashing.move_branch(git, session.worktree, principal, head, note["merged"], note["result"])
+        landed_head = note["result"]
+    row.landing = None
+    if note["result"] != note["onto"]:
+        own = {"onto": note["onto"], "result": note["result"]}
+        row.landed = {"commit": note["commit"], "head": landed_head, "at": now_ms(), **own}
+    if note["result"] != note["onto"] and not has_moved_on:
+        row.ready, row.consent_commit = False, None
+    await session.save()
+    await notifier.note_lack_of_consent(row, None)
+
+
+async def recover(session: Session, principal: Principal, git: Git, notifier: Notifier) -> None:
+    """Finishes a landing that was cut short. A note whose commit the base lacks stays, as a remote may have that."""
+    worktree, note = session.worktree, session.row.landing
+    if not note or worktree.lock.locked() or is_busy(session):
+        return
+    async with worktree.lock:
+        if worktree.exists:
+            async with worktree.site.visit(principal) as visit:
+                await worktree.repair(principal, visit.git)
+        head, base, _ = await branch_tips(session, git)
+        if (await git.attempt("merge-base", "--is-ancestor", note["commit"], base.commit)).code == 0:
+            await shielded(finish(session, principal, git, notifier, head))

@@ -1,0 +1,43 @@
+"""Brings a session's base up to date with a remote's branch of the same name."""
+
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import shielded
+from spwn.git import branch_names, landing, remotes
+from spwn.git.repository import Repository
+from spwn.sessions.confining import Confinement
+from spwn.sessions.merge_status import branch_tips
+from spwn.sessions.principal import Principal
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.sessions.session import Session
+
+
+async def pull_base(
+    session: Session,
+    principal: Principal,
+    repository: Repository,
+    repositories: ProjectRepositories,
+    confinement: Confinement,
+    remote: str,
+) -> bool:
+    """Tells whether the base has moved. It only goes forward, since a merge would give a tree that nobody has checked.
+
+    A base that is another session's branch is left alone, and so is one that the remote lacks.
+    """
+    await branch_tips(session, repository.git)
+    name, git = session.row.base_branch or "", repository.git.with_env(**await repositories.credentials(principal))
+    await branch_names.require_valid(git, name)
+    await remotes.require_known(git, remote)
+    if await repository.session_branches.includes(git, name):
+        return False
+    async with repository.locks.remotes:
+        if not await git("ls-remote", "--", remote, f"refs/heads/{name}"):
+            return False
+        theirs = await git("rev-parse", "--verify", await remotes.fetch_branch(git, remote, name))
+    async with repository.locks.landing:
+        _, base, _ = await branch_tips(session, repository.git)
+        only_here, only_there, _ = await repository.divergence(base.commit, theirs)
+        if only_here and only_there:
+            why = f"{name} and {remote}/{name} each have commits that the other lacks"
+            raise SpwnError("conflict", f"{why}: merge or rebase {name} yourself", files=[], reason="diverged")
+        async with confinement.git_in(base.checkout, principal) as there:
+            return bool(only_there) and await shielded(landing.advance(repository, name, base, theirs, there))

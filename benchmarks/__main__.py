@@ -13,6 +13,7 @@ NAMES = (
     "tools",
     "children",
     "landing",
+    "merge_queue",
     "durable",
     "checks",
     "panel",

@@ -1,4 +1,4 @@
-"""mergeStatus, the merge queue beside a shell loop, and polling GitHub."""
+"""The merge queue's own time beside a shell loop, and polling GitHub."""
 
 import subprocess
 from functools import partial
@@ -52,20 +52,6 @@ def make_sessions(spwn: ScratchProject, count: int) -> None:
     )
 
 
-def merge_status(spwn: ScratchProject) -> None:
-    body = """
-        const sessions = await spwn.sessions.list(), at = performance.now();
-        for (const session of sessions) await session.mergeStatus();
-        return (performance.now() - at) / sessions.length;
-    """
-    each = []
-    for more in (10, 40):
-        make_sessions(spwn, more)
-        spwn.commit({f"later-{more}": ""})
-        each += side_by_side(5, lambda: spwn.result(body))
-    report("mergeStatus of 50 sessions, each", each[1], "ms", each[0] * 1.25, f"of 10, each {each[0]:.1f} ms")
-
-
 def land_twenty(files: int, shell_loop: str | None) -> float:
     with scratch_project() as spwn:
         if files:
@@ -105,4 +91,4 @@ def polling(spwn: ScratchProject) -> None:
     report("1,000 more polls of an unchanged resource: charged", github.charged - 1, "", 0)
 
 
-MEASURES = [merge_status, queue, polling]
+MEASURES = [queue, polling]

@@ -20,7 +20,7 @@ from spwn.core.files import remove_tree, write_atomically
 from spwn.core.models import Model
 from spwn.git import activity, bases, comparing, conflicts, listing, preparation, syncing
 from spwn.git.command import Git, object_id
-from spwn.git.commits import sort_changes
+from spwn.git.commits import SortedChanges, sort_changes
 from spwn.git.held_back import Screen
 from spwn.git.linking import link_tree
 from spwn.git.loose import loose_work
@@ -91,10 +91,17 @@ class Survey(NamedTuple):
     why_unclean: str | None
 
 
-async def survey(git: Git, branch: str, screen: Screen, side_work: Sequence[str]) -> Survey:
-    """Works out what the shelf for the worktree of `git` must hold. It changes no file, index or ref."""
+async def survey(git: Git, branch: str, screen: Screen | None, side_work: Sequence[str]) -> Survey:
+    """Works out what the shelf for the worktree of `git` must hold. It changes no file, index or ref.
+
+    With no `screen`, no file is read, and so one that a commit would hold back counts as uncommitted work too.
+    """
     found, loose = await asyncio.gather(status(git), loose_work(git, preparation.ended_at(git.folder)))
-    changes = await sort_changes(git, found.changes, screen)
+    if screen:
+        changes = await sort_changes(git, found.changes, screen)
+    else:
+        prepared = await asyncio.to_thread(preparation.among, git.folder, found.changes)
+        changes = SortedChanges([each for each in found.changes if each not in prepared], set(), prepared)
     own = [each for each in found.changes if each not in changes.prepared]
     tip = found.head if found.branch == branch else await git.commit_of(f"refs/heads/{branch}") or found.head
     away = await listing.differing(git, tip, found.head) if tip != found.head else []

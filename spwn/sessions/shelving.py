@@ -80,13 +80,13 @@ class Shelving:
             with contextlib.suppress(OSError):  # whoever needs a folder that is gone will say so
                 os.utime(self._worktree.path, (now(), now()))
 
-    async def survey(self, principal: Principal) -> Survey:
+    async def survey(self, principal: Principal, *, reads_files: bool = True) -> Survey:
         worktree = self._worktree
         if not is_known_to_git(worktree.path):
             raise SpwnError("git", f"git no longer knows its folder, {worktree.path}")
         async with worktree.site.visit(principal) as visit:
-            screen, side_work = worktree.screening.screen(principal), await worktree.site.side_work(visit)
-            return await shelves.survey(visit.git, worktree.branch, screen, side_work)
+            screen = worktree.screening.screen(principal) if reads_files else None
+            return await shelves.survey(visit.git, worktree.branch, screen, await worktree.site.side_work(visit))
 
     async def copy_to(self, principal: Principal, folder: Path) -> Shelf:
         """Writes a shelf with the session's work as it now is, and disturbs nothing that runs in the worktree."""
@@ -95,7 +95,7 @@ class Shelving:
                 if shelf := self.shelf:
                     await asyncio.to_thread(link_tree, self.folder.parent, self.folder.name, folder, [folder / _MAKING])
                     return shelf
-            shelf = (await self.survey(principal)).shelf
+            shelf = (await self.survey(principal, reads_files=False)).shelf
             await self._fill(principal, shelf, folder)
             return shelf
 

@@ -1,11 +1,16 @@
 """The store as a whole: giving its free space back, copying it for a backup, and filling it from one."""
 
 import asyncio
+import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import BinaryIO
 
+from spwn.core.limits import MB
 from spwn.store.database import Connection, Database
 
 _PAGES_AT_ONCE = 256  # so that no other write waits for long
+_UNSYNCED, _STEPS_BETWEEN_LOOKS = 4 * MB, 2000
 _HOLDS_WORK = " UNION ALL ".join(
     f"SELECT 1 FROM {table}"
     for table in ("runs", "sessions", "deleted_sessions", "autostarts", "state", "daily_spending")
@@ -47,7 +52,8 @@ class StoreUpkeep:
         """Writes the rows as they are at one moment, and no free page. It holds up no write."""
 
         def copy() -> None:
-            with self._db.another_reader() as db:
+            with self._db.another_reader() as db, path.open("xb") as file:
+                db.set_progress_handler(_keeping_up(file), _STEPS_BETWEEN_LOOKS)
                 db.execute("PRAGMA synchronous = OFF")
                 db.execute("VACUUM INTO ?", (str(path),))
 
@@ -63,6 +69,19 @@ class StoreUpkeep:
             return True
 
         return await self._db.between_writes(fill)
+
+
+def _keeping_up(file: BinaryIO) -> Callable[[], None]:
+    """Gives a function that has a growing file go to disk bit by bit, or a commit could have to wait for all of it."""
+    synced = 0
+
+    def sync() -> None:
+        nonlocal synced
+        if (size := os.fstat(file.fileno()).st_size) - synced > _UNSYNCED:
+            os.fsync(file.fileno())
+            synced = size
+
+    return sync
 
 
 def _empty_the_wal(db: Connection) -> None:

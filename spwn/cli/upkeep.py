@@ -35,6 +35,7 @@ def backup(server: Transport, arguments: Namespace) -> None:
 
 
 def restore(server: Transport, arguments: Namespace) -> None:
+    server = Transport(server.home, "/")  # a request from within a repository would leave spwn's id there
     found = _followed(server, "/restore", file=_file(arguments.file), projects=dict(map(_move, arguments.project)))
     with LiveLine(err, "restarting the server") as live:
         server.wait_until_gone(found["pid"])

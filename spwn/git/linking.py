@@ -9,56 +9,70 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
-def link_tree(top: Path, path: str, destination: Path, unwanted: Collection[Path] = ()) -> None:
+def link_tree(
+    top: Path, path: str, destination: Path, unwanted: Collection[Path] = (), denied: list[Path] | None = None
+) -> None:
     """Puts the file or folder at `path` under `top` at `destination`, less what would go to `unwanted`. It blocks.
 
-    One that is not there is no error.
+    One that is not there is no error. Nor is one that cannot be read, if there is a list `denied` to add it to.
     """
+
+    def link(folder: int, name: str, target: Path) -> None:
+        try:
+            mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if not stat.S_ISDIR(mode):
+                return _link_file(folder, name, target, mode)
+            if target.is_symlink():
+                target.unlink()
+            target.mkdir(stat.S_IMODE(mode) | stat.S_IRWXU, exist_ok=True)
+            with _opened(name, folder) as inner:
+                for each in os.listdir(inner):  # noqa: PTH208 (it is a descriptor)
+                    if target / each not in unwanted:
+                        link(inner, each, target / each)
+        except FileNotFoundError:  # the change was a deletion, or the file has just gone
+            pass
+        except PermissionError:
+            if denied is None:
+                raise
+            denied.append(target)
+        return None
+
     *above, name = Path(path).parts
     with contextlib.ExitStack() as opened:
         opened.callback(os.close, folder := os.open(top, _FOLDER))
         try:
             for each in above:
-                opened.callback(os.close, folder := os.open(each, _FOLDER | os.O_NOFOLLOW, dir_fd=folder))
+                folder = opened.enter_context(_opened(each, folder))
         except OSError as error:
             if error.errno in _NOT_THERE:
                 return
             raise
-        _link(folder, name, destination, unwanted)
+        link(folder, name, destination)
 
 
-def _link(folder: int, name: str, destination: Path, unwanted: Collection[Path]) -> None:
-    with contextlib.suppress(FileNotFoundError):  # the change was a deletion, or the file has just gone
-        mode = os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        if stat.S_ISDIR(mode):
-            _link_folder(folder, name, destination, stat.S_IMODE(mode), unwanted)
-            return
-        destination.unlink(missing_ok=True)
-        try:
-            os.link(name, destination, src_dir_fd=folder, follow_symlinks=False)
-        except OSError:  # the two paths are on different file systems after all
-            _copy(folder, name, destination, mode)
-
-
-def _link_folder(folder: int, name: str, destination: Path, mode: int, unwanted: Collection[Path]) -> None:
-    if destination.is_symlink():
-        destination.unlink()
-    destination.mkdir(mode | stat.S_IRWXU, exist_ok=True)
+@contextlib.contextmanager
+def _opened(name: str, folder: int) -> Iterator[int]:
     inner = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=folder)
     try:
-        for each in os.listdir(inner):  # noqa: PTH208 (it is a descriptor)
-            if destination / each not in unwanted:
-                _link(inner, each, destination / each, unwanted)
+        yield inner
     finally:
         os.close(inner)
+
+
+def _link_file(folder: int, name: str, destination: Path, mode: int) -> None:
+    destination.unlink(missing_ok=True)
+    try:
+        os.link(name, destination, src_dir_fd=folder, follow_symlinks=False)
+    except OSError:  # the two paths are on different file systems after all
+        _copy(folder, name, destination, mode)
 
 
 def _copy(folder: int, name: str, destination: Path, mode: int) -> None:

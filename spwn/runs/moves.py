@@ -56,7 +56,8 @@ class Moves:
 
     async def _repair_worktrees(self, row: ProjectRow, folder: Path) -> None:
         """Each worktree names its repository by an absolute path."""
-        if worktrees := [each.cwd for each in self._store.sessions.open_in(row.id) if each.branch]:
+        rows = self._store.sessions.open_in(row.id)
+        if worktrees := [each.cwd for each in rows if each.branch and Path(each.cwd).is_dir()]:
             git = self._repositories.git_in(folder, self._projects.kept_environment(None, None, {}))
             with contextlib.suppress(SpwnError):  # a worktree that stays broken says so when it is used
                 await git("worktree", "repair", *worktrees)

@@ -223,7 +223,7 @@ class Lifecycle:
                 principal.log("warn", f"session-deleted was not run, as {error}")
 
     async def _save_work(self, session: Session, principal: Principal) -> None:
-        shelved = await session.shelving.empty_into(session.worktree.recovered)
+        shelved = await session.shelving.empty_into(principal, session.worktree.recovered)
         row, saved = session.row, await session.worktree.save_unmerged_work(principal, shelved)
         if saved.ref or saved.moved:
             project, at = principal.project.id, now_ms()

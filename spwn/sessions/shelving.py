@@ -94,6 +94,8 @@ class Shelving:
             async with self._moving:
                 if shelf := self.shelf:
                     await asyncio.to_thread(link_tree, self.folder.parent, self.folder.name, folder, [folder / _MAKING])
+                    shelf.head = await self._tip(principal) or shelf.head  # a landing can move it without its folder
+                    await asyncio.to_thread(shelf.write, folder)
                     return shelf
             shelf = (await self.survey(principal, reads_files=False)).shelf
             await self._fill(principal, shelf, folder)
@@ -116,13 +118,13 @@ class Shelving:
                 if not self.is_shelved:
                     await shielded(self._remove_shelf())
 
-    async def empty_into(self, recovered: Path) -> Shelved | None:
+    async def empty_into(self, principal: Principal, recovered: Path) -> Shelved | None:
         """Gives the files of a shelved session that is being deleted to `recovered`."""
         if not (shelf := self.shelf):
             return None
         for path in shelf.kept:
             await asyncio.to_thread(link_tree, self.folder / shelves.FILES, path, recovered / path)
-        return Shelved([shelf.head, *shelf.aside], shelf.kept)
+        return Shelved([await self._tip(principal) or shelf.head, *shelf.aside], shelf.kept)
 
     async def remove(self) -> None:
         """Removes the shelf of a session that is being deleted, so that its folder is not made again."""
@@ -146,6 +148,9 @@ class Shelving:
             self.users -= 1
             self.released.notify()
 
+    async def _tip(self, principal: Principal) -> str | None:
+        return await self._repositories.git(principal).commit_of(f"refs/heads/{self._worktree.branch}")
+
     async def _fill(self, principal: Principal, shelf: Shelf, folder: Path) -> None:
         async with self._worktree.site.visit(principal) as visit:
             await shelves.fill(visit.git, shelf, folder)
@@ -157,7 +162,7 @@ class Shelving:
         for commit in shelf.aside:
             await repository.git("update-ref", f"{ASIDE_REFS}{self._row.short_id}/{commit}", commit)
         async with repository.locks.landing:  # its branch can be another session's base
-            if await repository.git.commit_of(f"refs/heads/{self._worktree.branch}") != shelf.head:
+            if await self._tip(principal) != shelf.head:
                 return False
             path.rename(trash)
             is_as_surveyed = False

@@ -74,7 +74,7 @@ class Writer:
         self.masked: list[str] = []
         """The names of the files that had a secret in them."""
         self.left_out: list[str] = []
-        """The names of what a restore would refuse, such as a link that a person has put among the workspaces."""
+        """The names of what cannot be read, and of what a restore would refuse, such as a link among the workspaces."""
         self.given_up = threading.Event()
         self._file = file
         self._scratch = scratch
@@ -97,7 +97,7 @@ class Writer:
         found, entry = path.lstat(), tarfile.TarInfo(name)
         entry.mode, entry.mtime = stat.S_IMODE(found.st_mode), max(int(found.st_mtime), 0)
         entry.type = _TYPES.get(stat.S_IFMT(found.st_mode), tarfile.FIFOTYPE)
-        if not _is_in_the_layout(entry):
+        if not _is_in_the_layout(entry) or (entry.isfile() and not os.access(path, os.R_OK)):
             self.left_out += [name] * (not entry.isfifo())
         elif entry.issym():
             entry.linkname = os.readlink(path)  # noqa: PTH115 (which would tidy it)

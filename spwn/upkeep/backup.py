@@ -61,6 +61,7 @@ class Backup:
     progress: Progress
     _secrets: Fingerprints = field(default_factory=Fingerprints)
     _notes: list[str] = field(default_factory=list)
+    _denied: list[Path] = field(default_factory=list)
 
     async def write(self, file: Path, masks: Mapping[str, str]) -> BackedUp:
         """`masks` are those of the caller's secrets."""
@@ -133,11 +134,11 @@ class Backup:
                 break
             try:
                 return await session.shelving.copy_to(principal, folder)
-            except SpwnError as error:
+            except (SpwnError, PermissionError) as error:
                 failure = error
                 await asyncio.to_thread(remove_tree, folder)
         if failure:
-            await self._save_as_plain_files(row, failure.message)
+            await self._save_as_plain_files(row, str(failure))
         if head := await self.repositories.git(principal).commit_of(f"refs/heads/{row.branch}"):
             await asyncio.to_thread((shelf := Shelf(head=head)).write, folder)
             return shelf
@@ -149,8 +150,12 @@ class Backup:
         shelved = self.home.shelves / row.short_id / "files"
         if (source := Path(row.cwd) if Path(row.cwd).is_dir() else shelved).is_dir():
             target = self.home.scratch / "home" / name
-            await shielded(asyncio.to_thread(link_tree, source.parent, source.name, target, [target / ".git"]))
-        self._notes.append(f"session {row.short_id} is saved only as files, in {name}, since {why}")
+            await shielded(
+                asyncio.to_thread(link_tree, source.parent, source.name, target, [target / ".git"], self._denied)
+            )
+        self._notes.append(
+            f"session {row.short_id} has its uncommitted work saved only as files, in {name}, since {why}"
+        )
 
     async def _refs_to_save(self, git: Git) -> dict[str, str]:
         """A reflog is not saved, so each earlier value in one is given a ref of its own."""
@@ -177,7 +182,9 @@ class Backup:
                 _copy_if_a_file(source, copy / source.name)
         for folder in filter(Path.is_dir, (home.recovered, home.workspaces)):
             for inside in filter(Path.is_dir, folder.iterdir()):
-                link_tree(folder, inside.name, target := copy / folder.name / inside.name, [target / ".git"])
+                link_tree(
+                    folder, inside.name, target := copy / folder.name / inside.name, [target / ".git"], self._denied
+                )
         for name in (f"{row.short_id}/home" for row in rows if row.confine is not None and home.confined.is_dir()):
             link_tree(home.confined, name, target := copy / "confined" / name, [target / each for each in homes.CACHES])
         for number, packet in enumerate(manifest.packets):
@@ -208,8 +215,9 @@ class Backup:
             writer.add(self.home.scratch, name, self._secrets)
         if masked := [_as_people_know_it(name) for name in writer.masked]:
             self._notes.append(f"a secret has been replaced by its ***NAME*** in {some_of(masked, 50)}")
-        if writer.left_out:
-            self._notes.append(f"these have no place in a backup, and are left out: {some_of(writer.left_out)}")
+        if left_out := [*writer.left_out, *(str(each.relative_to(self.home.scratch)) for each in self._denied)]:
+            names = some_of(list(map(_as_people_know_it, left_out)))
+            self._notes.append(f"these cannot be read or have no place in a backup, and are left out: {names}")
         manifest.notes = self._notes
         writer.add_text(MANIFEST, json.dumps(manifest.model_dump(), default=str))
         writer.finish()

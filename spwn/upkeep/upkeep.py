@@ -26,6 +26,7 @@ from spwn.upkeep.results import BackedUp, Collected, Progress, Restored
 
 _DAY_SECONDS = 86_400
 _AFTER_A_FAILURE_SECONDS = 3600
+_GRACE_SECONDS = 5
 
 
 class Upkeep:
@@ -52,10 +53,7 @@ class Upkeep:
             self._note_the_time()
         while True:
             if (due := self._next_pass()) <= now():
-                try:
-                    await self.collect(lambda text: None, dry_run=False, is_daily=True)
-                except Exception as error:
-                    logging.getLogger("spwn").warning("the daily gc failed: %s", SpwnError.of(error))
+                await self._make_the_daily_pass()
                 due = max(self._next_pass(), now() + _AFTER_A_FAILURE_SECONDS)
             while now() < due <= now() + _DAY_SECONDS:
                 await asyncio.sleep(seconds_until(due * 1000) or 0)
@@ -95,6 +93,18 @@ class Upkeep:
             return await Restore(self._home, self._store, self._repositories, env, progress, file, on_filled).fill(
                 moved
             )
+
+    async def _make_the_daily_pass(self) -> None:
+        """A server that is ending gives it a moment more, or one that is only ever up briefly would never get far."""
+        task = asyncio.create_task(self.collect(lambda text: None, dry_run=False, is_daily=True))
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(task, _GRACE_SECONDS)
+            raise
+        except Exception as error:
+            logging.getLogger("spwn").warning("the daily gc failed: %s", SpwnError.of(error))
 
     @contextlib.asynccontextmanager
     async def _alone(self, progress: Progress) -> AsyncIterator[None]:

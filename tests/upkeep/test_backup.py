@@ -205,8 +205,8 @@ def test_a_backup_that_is_cut_short_damaged_hostile_or_newer_changes_nothing(spw
     ]
     new = new_home(clone_of=spwn.dir)
     moved = {str(spwn.dir): str(new.dir)}
-    new("restore", "missing", code=2)
-    (new.dir / ".git/spwn-id").unlink()
+    assert "there is no file" in new("restore", "missing", code=2).stderr
+    assert not (new.dir / ".git/spwn-id").exists()
 
     def everything():
         return (

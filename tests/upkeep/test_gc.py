@@ -5,7 +5,6 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.support.project import wait_until
 from tests.support.upkeep import files_in, shelved_by_gc
 
 MAKE = """
@@ -126,7 +125,7 @@ def test_the_next_server_collects_when_a_day_has_passed_and_a_kill_loses_nothing
     for file in (stale[0], spwn.home / "last-gc"):
         os.utime(file, (0, 0))
     spwn("sessions")
-    wait_until(lambda: (spwn.home / "last-gc").stat().st_mtime > 0)
+    spwn("shutdown")
     assert not any(path.exists() for path in (folder, *stale)) and recent.exists()
 
     hook = spwn.write(".spwn/hooks/session-created.sh", f"echo $$ > '{spwn.scratch}/hook'; exec sleep 600")

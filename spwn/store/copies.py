@@ -8,7 +8,8 @@ from typing import NamedTuple
 from spwn.core.project import PACKET_MANIFEST
 from spwn.core.waiting import now_ms
 from spwn.store.database import M, migrate, saving
-from spwn.store.inbox import Item
+from spwn.store.deliveries import BEFORE_A_RESTORE, HOOKS
+from spwn.store.inbox import LAST_NUMBER, Item
 from spwn.store.migrations import MIGRATIONS
 from spwn.store.projects import ProjectRow
 from spwn.store.sessions import SessionRow
@@ -17,6 +18,8 @@ _RESTORED = """
     DELETE FROM sessions WHERE phase != 'open';
     UPDATE turns SET variables = NULL WHERE variables NOT NULL;
     UPDATE runs SET variables = NULL WHERE variables NOT NULL;
+    INSERT OR REPLACE INTO recipients SELECT '{told}', ({last_item})
+        WHERE EXISTS (SELECT 1 FROM recipients WHERE left_after IS NULL AND id != '{hooks}');
     UPDATE autostarts SET variables = NULL, next_at = NULL, is_held = 1;
     UPDATE runs SET
         status = iif(status = 'stopping' OR parent IS NULL, 'stopped', 'interrupted'),
@@ -75,7 +78,9 @@ class StoreCopy:
 
     def hold_everything(self) -> None:
         """Ends each open run, with its journal, events and questions as they are. A child is resumed by its parent."""
-        self._db.executescript(_RESTORED.format(now=now_ms()))
+        self._db.executescript(
+            _RESTORED.format(now=now_ms(), told=BEFORE_A_RESTORE, last_item=LAST_NUMBER, hooks=HOOKS)
+        )
 
     def held_in(self, project: str) -> Held:
         runs = "runs WHERE held_by = 'restore' AND parent IS NULL"

@@ -42,7 +42,13 @@ class DeliveryTable:
             for new in (each for each in current if before.get(each, 0) is not None):
                 db.execute("INSERT OR REPLACE INTO recipients VALUES (?, NULL)", (new,))
                 missed = f"FROM inbox WHERE number > ? AND {OPEN} AND kind {_AMONG} ORDER BY number DESC LIMIT ?"
-                values = new, before.get(new, before.get(BEFORE_A_RESTORE, 0)), now_ms(), json.dumps(kinds), _CAUGHT_UP_ON
+                values = (
+                    new,
+                    before.get(new, before.get(BEFORE_A_RESTORE, 0)),
+                    now_ms(),
+                    json.dumps(kinds),
+                    _CAUGHT_UP_ON,
+                )
                 db.execute(f"INSERT INTO deliveries (recipient, item) SELECT ?, number {missed}", values)
 
         return self._db.write(change)

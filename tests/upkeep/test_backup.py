@@ -14,30 +14,39 @@ import pytest
 from spwn.client.transport import Transport
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
+from tests.support.mock_service import MockService
+from tests.support.packets import Packet, writes
 from tests.support.project import wait_until
 from tests.support.sessions import session_with
-from tests.support.upkeep import files_in
+from tests.support.upkeep import files_in, shelved_by_gc
 
 ORDER = """
     await spwn.step("pay", () => spwn.sh(`echo paid >> "$LEDGER"`));
-    const answer = await spwn.ask("sure", "Ship it?");
+    const answer = await spwn.call("asker", {}, { key: "asker" });
     const event = await spwn.wait("more", { events: ["more"] });
     const who = await spwn.step("who", async () => (await spwn.sh("echo $WHO")).stdout.trim());
-    return [answer, event.data, who, await spwn.call("nap", {}, { key: "nap" })];
+    return [answer, event.data, who];
 """
+
+
+@pytest.fixture
+def service():
+    with MockService() as server:
+        yield server
 
 
 def statuses(spwn):
     return {run["ref"].partition("/")[0]: run["status"] for run in spwn.json("runs")}
 
 
-def test_restored_runs_and_schedules_are_held_and_go_on_once_resumed_with_no_secret_in_the_file(spwn, new_home):
+def test_a_restored_home_has_no_secret_and_holds_its_runs_until_they_are_resumed(spwn, new_home, service):
     secrets = {"vault": "sk-from-the-vault-0123456789", "env": "tok-in-env-0123456789", "kept": "tok-kept-0123456789"}
     spwn.env["LEDGER"] = str(ledger := spwn.scratch / "ledger")
-    (spwn.home / "config.toml").write_text(f'max_agents = 3\n[env]\nMY_TOKEN = "{secrets["env"]}"\n')
+    spwn.configure(max_agents=3, **{"env.MY_TOKEN": secrets["env"], "notify.urls": [service.address]})
+    secrets["url"] = "CANARY"
     spwn.write(spwn.home / "hooks/session-turn.sh", "true", executable=True)
     spwn("secret", "set", "DEPLOY_KEY", input=secrets["vault"])
-    spwn.main("return 'rested';", name="nap")
+    spwn.main("return spwn.ask('sure', 'Ship it?');", name="asker", meta={"events": {}})
     spwn.main(ORDER, name="order", meta={"events": {"placed": {}, "more": {}}, "starts": ["placed"]})
     spwn.main(
         "return inputs.n;", name="nightly", meta={"schedule": {"cron": "0 3 1 1 *"}, "inputs": {"n": {"default": 0}}}
@@ -52,6 +61,7 @@ def test_restored_runs_and_schedules_are_held_and_go_on_once_resumed_with_no_sec
     spwn.wait_for_log("poller", "up")
     spwn("autostart", "nightly", "-i", "n=7")
     spwn("emit", "order", "1", "placed", env={"WHO": "old", "OTHER_TOKEN": secrets["kept"]})
+    service.wait_for("Ship it?")
     wait_until(lambda: statuses(spwn)["order"] == "parked")
 
     assert ".env of session" in spwn("backup", "../home.backup").stderr
@@ -72,16 +82,21 @@ def test_restored_runs_and_schedules_are_held_and_go_on_once_resumed_with_no_sec
     for advice in ("spwn secret set DEPLOY_KEY", "[env]", "spwn resume order --all", "spwn autostart nightly", ".env"):
         assert advice in said
 
+    new.configure(keep_runs_days=0, **{"notify.urls": [service.address, f"{service.address}/another"]})
+    new("gc")
+    wait_until(lambda: sum("has been restored" in each for each in service.messages) == 4)
+    assert sum("Ship it?" in each for each in service.messages) == 1
+
     new("reply", next(item["id"] for item in items if item["kind"] == "question"), "yes")
     new("emit", "order", "1", "more", "5", code=None)
     new("shutdown")
-    assert statuses(new) == {"order": "stopped", "poller": "stopped", "w": "finished"}
+    assert statuses(new) == {"order": "stopped", "asker": "interrupted", "poller": "stopped", "w": "finished"}
     with closing(sqlite3.connect(new.home / "spwn.db")) as db:
         assert db.execute("SELECT next_at FROM autostarts").fetchall() == [(None,), (None,)]
 
     new.configure()
     new("resume", "order", "--all", env={"WHO": "new"})
-    assert new.wait_for_end("order")["result"] == ["yes", 5, "new", "rested"]
+    assert new.wait_for_end("order")["result"] == ["yes", 5, "new"]
     new("autostart", "poller")
     new.wait_for_log("poller", "up", times=2)
     new("autostart", "nightly")
@@ -135,6 +150,26 @@ def test_unlanded_work_reaches_a_fresh_clone(confining, origin, new_home):
     assert ((again / "gone").read_text(), (again / ".env").read_text()) == ("gone\n", "A=1\n")
     new("session", "delete", session["id"])
     assert new.git("branch", "--list", "feature/*") == "feature/x"
+
+
+def test_a_packet_goes_on_from_where_it_was(spwn, new_home):
+    packet = Packet(spwn)
+    packet.prompt(1)
+    packet("run")
+    packet.prompt(2, writes("2.txt"))
+    packet("run", "2", "--workspace", "w")
+    assert len(shelved_by_gc(spwn)) == 1
+    spwn("backup", str(file := spwn.scratch / "backup"))
+    shutil.rmtree(packet.root / ".prompt_runner")
+
+    packet.spwn = new = new_home(clone_of=spwn.dir)
+    packet.manifest()
+    new("restore", str(file), "--project", f"{spwn.dir}={new.dir}")
+    assert packet.planned() == [2] and packet.planned("--workspace", "w") == [1]
+    packet.prompt(3)
+    packet("run", "3", "--workspace", "w")
+    (folder,) = new.worktrees()
+    assert {"2.txt", "3.txt"} <= files_in(folder).keys()
 
 
 def rewritten(content, change):

@@ -23,7 +23,7 @@ from spwn.upkeep.idle_folders import shelve_if_idle
 from spwn.upkeep.results import Collected, Progress, Removed, RemovedKind
 
 DAY_SECONDS = 86_400
-_LARGEST_LOG = 5 << 20
+_LARGEST_LOG, _WORTH_A_MENTION = 5 << 20, 256 << 10
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Collector:
             await store.upkeep.drop_stale(kept_since)
             await store.code.drop_unused()
             store.variables.erase_all_unused()
-        if free := store.upkeep.free_bytes:
+        if (free := store.upkeep.free_bytes) > _WORTH_A_MENTION:
             self._count("store", files[0], free)
         if not self.dry_run:
             await store.upkeep.shrink()

@@ -69,10 +69,11 @@ class Restore:
 
     async def fill(self, moved: Mapping[str, str | None]) -> Restored:
         scratch = self.home.scratch
+        if not self.file.is_file():
+            advice = "give one that `spwn backup` wrote. A deleted session is brought back by `spwn session restore`"
+            raise SpwnError("not-found", f"there is no file {self.file}: {advice}")
         if not self.store.upkeep.is_empty:
             raise self._not_empty()
-        if not self.file.is_file():
-            raise SpwnError("not-found", f"there is no file {self.file}")
         try:
             self.progress(f"reading {self.file}")
             given_up = threading.Event()

@@ -140,5 +140,5 @@ class Upkeep:
 
     def _note_the_time(self) -> None:
         with contextlib.suppress(OSError):
-            self._home.last_gc.touch()
+            self._home.last_gc.touch(mode=0o600)
             os.utime(self._home.last_gc, (now(), now()))

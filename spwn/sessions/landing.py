@@ -180,8 +180,7 @@ class Landing:
         """From a person, this is also consent to its protected paths as they now are, and to what was taken back."""
         row, consent = session.row, None
         if principal.can_consent and row.branch:
-            async with session.shelving.looking(principal):
-                consent = await self._repositories.git(principal).commit_of(await session.worktree.snapshot(principal))
+            consent = await self._repositories.git(principal).commit_of(await session.worktree.snapshot(principal))
             if row.base_branch:
                 with contextlib.suppress(SpwnError):  # its base is gone, so nothing can land
                     repository = await self._repositories.open(principal)

@@ -110,7 +110,8 @@ async def diff(
 @operation(workflow="session.markReady", http="POST /sessions/{session}/ready", needs=sessions_permission, effects=True)
 async def mark_ready(session: Session, principal: Principal, landing: Landing) -> views.SessionSummary:
     """Says that the session's work may land. From a person, that includes its protected paths."""
-    await landing.mark_ready(session, principal)
+    async with session.shelving.looking(principal):
+        await landing.mark_ready(session, principal)
     return views.summary(session)
 
 

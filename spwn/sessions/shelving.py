@@ -80,13 +80,13 @@ class Shelving:
             with contextlib.suppress(OSError):  # whoever needs a folder that is gone will say so
                 os.utime(self._worktree.path, (now(), now()))
 
-    async def survey(self, principal: Principal) -> Survey:
+    async def survey(self, principal: Principal, *, reads_files: bool = True) -> Survey:
         worktree = self._worktree
         if not is_known_to_git(worktree.path):
             raise SpwnError("git", f"git no longer knows its folder, {worktree.path}")
         async with worktree.site.visit(principal) as visit:
-            screen, side_work = worktree.screening.screen(principal), await worktree.site.side_work(visit)
-            return await shelves.survey(visit.git, worktree.branch, screen, side_work)
+            screen = worktree.screening.screen(principal) if reads_files else None
+            return await shelves.survey(visit.git, worktree.branch, screen, await worktree.site.side_work(visit))
 
     async def copy_to(self, principal: Principal, folder: Path) -> Shelf:
         """Writes a shelf with the session's work as it now is, and disturbs nothing that runs in the worktree."""
@@ -94,8 +94,10 @@ class Shelving:
             async with self._moving:
                 if shelf := self.shelf:
                     await asyncio.to_thread(link_tree, self.folder.parent, self.folder.name, folder, [folder / _MAKING])
+                    shelf.head = await self._tip(principal) or shelf.head  # a landing can move it without its folder
+                    await asyncio.to_thread(shelf.write, folder)
                     return shelf
-            shelf = (await self.survey(principal)).shelf
+            shelf = (await self.survey(principal, reads_files=False)).shelf
             await self._fill(principal, shelf, folder)
             return shelf
 
@@ -116,13 +118,13 @@ class Shelving:
                 if not self.is_shelved:
                     await shielded(self._remove_shelf())
 
-    async def empty_into(self, recovered: Path) -> Shelved | None:
+    async def empty_into(self, principal: Principal, recovered: Path) -> Shelved | None:
         """Gives the files of a shelved session that is being deleted to `recovered`."""
         if not (shelf := self.shelf):
             return None
         for path in shelf.kept:
             await asyncio.to_thread(link_tree, self.folder / shelves.FILES, path, recovered / path)
-        return Shelved([shelf.head, *shelf.aside], shelf.kept)
+        return Shelved([await self._tip(principal) or shelf.head, *shelf.aside], shelf.kept)
 
     async def remove(self) -> None:
         """Removes the shelf of a session that is being deleted, so that its folder is not made again."""
@@ -146,6 +148,9 @@ class Shelving:
             self.users -= 1
             self.released.notify()
 
+    async def _tip(self, principal: Principal) -> str | None:
+        return await self._repositories.git(principal).commit_of(f"refs/heads/{self._worktree.branch}")
+
     async def _fill(self, principal: Principal, shelf: Shelf, folder: Path) -> None:
         async with self._worktree.site.visit(principal) as visit:
             await shelves.fill(visit.git, shelf, folder)
@@ -157,7 +162,7 @@ class Shelving:
         for commit in shelf.aside:
             await repository.git("update-ref", f"{ASIDE_REFS}{self._row.short_id}/{commit}", commit)
         async with repository.locks.landing:  # its branch can be another session's base
-            if await repository.git.commit_of(f"refs/heads/{self._worktree.branch}") != shelf.head:
+            if await self._tip(principal) != shelf.head:
                 return False
             path.rename(trash)
             is_as_surveyed = False

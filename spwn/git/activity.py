@@ -24,8 +24,9 @@ def why_busy(common_dir: Path, branch: str, checkout: Path | None) -> str | None
     """Returns why moving `branch` would break something that a person has begun, or None if it would not.
 
     During a rebase the branch looks as if it were checked out nowhere, and `--update-refs` rewrites other branches too.
+    Git lets neither happen to a branch that is checked out, so then the other worktrees need no look.
     """
-    for name in ("rebase-*/head-name", "rebase-*/update-refs"):
+    for name in () if checkout else ("rebase-*/head-name", "rebase-*/update-refs"):
         for file in (*common_dir.glob(name), *common_dir.glob(f"worktrees/*/{name}")):
             with contextlib.suppress(FileNotFoundError):
                 if f"refs/heads/{branch}" in os.fsdecode(file.read_bytes()).split():

@@ -14,6 +14,7 @@ from cachetools import LRUCache
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git, failure, text
 from spwn.git.conflicts import committed_markers
+from spwn.git.tip_cache import TipCache
 
 LIKENESS = "%at %ae %s"
 """This is the format of what a commit keeps through a rebase."""
@@ -111,6 +112,7 @@ class Comparisons:
         self._changed: LRUCache[tuple[str, frozenset[str]], frozenset[str]] = LRUCache(_CACHE_SIZE)
         self._last_asked: tuple[object, dict[str, frozenset[str]]] = None, {}
         self._lock = asyncio.Lock()
+        self.tips = TipCache()
 
     async def divergence(self, git: Git, base: str, head: str) -> Divergence:
         if known := self._divergences.get((base, head)):

@@ -5,9 +5,10 @@ from contextlib import AbstractAsyncContextManager
 
 from typing_extensions import TypedDict
 
+from spwn.core.checkouts import Checkout
 from spwn.core.errors import SpwnError, some_of
-from spwn.git import activity, comparing, listing, rewinds
-from spwn.git.command import Git
+from spwn.git import activity, bases, comparing, listing, rewinds
+from spwn.git.command import Git, text
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
 from spwn.git.session_branches import PREFIX
@@ -68,21 +69,20 @@ async def merge_status(
 ) -> SessionMergeStatus:
     row, found = session.row, _nothing_compared(session)
     repository = await repositories.open(principal) if row.branch else None
-    others = table.branches_in(row.project)
-    named = (each.branch for each in others if not each.branch.startswith(PREFIX))
     try:
-        head, base, tips = await branch_tips(session, repositories.git(principal), PREFIX, *named)
+        head, base = await _own_tips(session, repositories.git(principal))
     except SpwnError as error:
         found["blocker"] = error.message
         return found
     assert repository and row.base_branch
+    others = table.branches_in(row.project)
+    named = [each.branch for each in others if not each.branch.startswith(PREFIX)]
+    tips = await repository.comparisons.tips.commits(repository.git, repository.common_dir, [PREFIX, *named])
     found["head"], found["base"] = head, base.commit
     found["mergePath"] = path_of_bases(row.base_branch, others)
     found["blocker"] = activity.why_busy(repository.common_dir, row.base_branch, base.checkout)
     rivals = {
-        other: tips[other.branch].commit
-        for other in others
-        if other.base_branch == row.base_branch and other.branch in tips
+        other: tips[other.branch] for other in others if other.base_branch == row.base_branch and other.branch in tips
     }
     *_, moves, changed = await asyncio.gather(
         _add_worktree_state(found, session, principal),
@@ -128,6 +128,19 @@ async def branch_tips(session: Session, git: Git, *also: str) -> tuple[str, Tip,
     if branch not in tips:
         raise SpwnError("git", f"the branch {branch} no longer exists")
     return tips[branch].commit, await comparing.base_tip(git, row.base_branch, tips), tips
+
+
+async def _own_tips(session: Session, git: Git) -> tuple[str, Tip]:
+    """Like `branch_tips`. For the usual base, the project's own branch, it spares git a look at every worktree."""
+    name, checkout = session.row.base_branch, Checkout.around(git.folder)
+    if name and checkout and name == await bases.checked_out(git, checkout.git_dir):
+        found = await git.attempt(
+            "show-ref", "--verify", "--hash", f"refs/heads/{session.worktree.branch}", f"refs/heads/{name}"
+        )
+        if found.code == 0:
+            head, base = text(found).split()
+            return head, Tip(base, checkout.top)
+    return (await branch_tips(session, git))[:2]
 
 
 def _nothing_compared(session: Session) -> SessionMergeStatus:

@@ -1,11 +1,12 @@
 """An empty script, from the shell's point of view, beside zx and tsx.
 
-Each peer is timed both by its usual command and by the fastest way found to start it, and targets use the faster.
+Each peer is timed both by its usual command and by the fastest way found to start it, and targets use the faster,
+except that of the first run, which is set against the `tsx` command.
 """
 
 import subprocess
 
-from benchmarks.harness import milliseconds, report, side_by_side
+from benchmarks.harness import milliseconds, report, scratch_project, side_by_side
 from tests.support.project import NODE_PROGRAMS, ScratchProject
 
 PACKAGES = NODE_PROGRAMS.parent
@@ -27,7 +28,7 @@ def empty_script(spwn: ScratchProject) -> None:
         spwn("shutdown")
         return timed("spwn", "run", "empty")
 
-    first = timed("spwn", "run", "empty", "--allow")
+    spwn("run", "empty", "--allow")
     warm, zx, zx_commonjs, node = side_by_side(
         30,
         lambda: timed("spwn", "run", "empty"),
@@ -45,7 +46,25 @@ def empty_script(spwn: ScratchProject) -> None:
     report("spwn run, server up", warm, "ms", min(zx, zx_commonjs) / 2, beside)
     beside = f"tsx {tsx:.0f} ms, node --require tsx/cjs {tsx_hook:.0f} ms"
     report("spwn run, no server up", cold, "ms", min(tsx, tsx_hook) * 1.25, beside)
-    report("spwn run, the first ever: no store, nothing compiled", first, "ms")
 
 
-MEASURES = [empty_script]
+def first_run(_: ScratchProject) -> None:
+    """Each round has a new SPWN_HOME, and for tsx a new temporary folder, which is where it keeps what it compiles."""
+
+    def in_a_new_project(*command: object) -> float:
+        with scratch_project() as spwn:
+            spwn.workflow("first.ts", "export default function main(): void {}")
+            env = {**spwn.env, "TMPDIR": str(spwn.scratch)}
+            return milliseconds(lambda: subprocess.run(list(map(str, command)), cwd=spwn.dir, env=env, check=True))
+
+    ours, tsx, tsx_hook = side_by_side(
+        11,
+        lambda: in_a_new_project("spwn", "run", "first", "--allow"),
+        lambda: in_a_new_project(NODE_PROGRAMS / "tsx", ".spwn/workflows/first.ts"),
+        lambda: in_a_new_project("node", "--require", TSX_HOOK, ".spwn/workflows/first.ts"),
+    )
+    beside = f"{ours / tsx:.2f} times tsx, {tsx:.0f} ms; node --require tsx/cjs {tsx_hook:.0f} ms"
+    report("spwn run, the first ever: no store, nothing compiled", ours, "ms", tsx * 1.5, beside)
+
+
+MEASURES = [empty_script, first_run]

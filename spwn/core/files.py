@@ -46,8 +46,13 @@ def read_text_file(path: Path, shown_as: str | None = None) -> str:
         raise SpwnError("invalid", f"cannot read {name}: {error.strerror}") from None
 
 
-def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, dir_fd: int | None = None) -> None:
-    """Makes the folders above `path`, unless it is a name in the folder `dir_fd`. An old file keeps its mode."""
+def write_atomically(
+    path: Path, data: bytes, *, mode: int = 0o666, dir_fd: int | None = None, sync: bool = True
+) -> None:
+    """Makes the folders above `path`, unless it is a name in the folder `dir_fd`. An old file keeps its mode.
+
+    Without `sync`, a power cut may leave the file cut short, which only a cache can afford.
+    """
     if dir_fd is None:
         path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".spwn-{secrets.token_hex(6)}")
@@ -56,8 +61,9 @@ def write_atomically(path: Path, data: bytes, *, mode: int = 0o666, dir_fd: int 
             with contextlib.suppress(FileNotFoundError):
                 os.fchmod(file.fileno(), os.stat(path, dir_fd=dir_fd, follow_symlinks=dir_fd is None).st_mode & 0o7777)
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
     finally:
         with contextlib.suppress(FileNotFoundError):

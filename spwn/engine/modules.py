@@ -13,7 +13,7 @@ from spwn.core.errors import SpwnError
 from spwn.engine.native import RUNTIME_PREFIX
 from spwn.engine.packages import commonjs
 from spwn.engine.sourcemap import SourceMap
-from spwn.engine.sources import DATA, FOLDER, PACKAGES, Source, Sources, follow, resolve
+from spwn.engine.sources import DATA, FOLDER, PACKAGES, TYPESCRIPT, Source, Sources, follow, resolve, typescript_reached
 from spwn.engine.syntax import unplaced_error
 from spwn.engine.typescript import TypeScript
 
@@ -81,7 +81,7 @@ class Modules:
             return f"export default JSON.parse({json.dumps(_as_json(name, source.text))});"
         if source.names is not None:
             return commonjs.facade(self._sources, self._key_of(name))
-        return self._compile(name, source.text) if name.lower().endswith((".ts", ".mts")) else source.text
+        return self._compile(name, source.text) if name.lower().endswith(TYPESCRIPT) else source.text
 
     def load_script(self, name: str) -> str:
         """Returns the script for the CommonJS file with this name."""
@@ -145,7 +145,8 @@ class Modules:
         assert self._typescript
         self._compiling_since = time.monotonic()
         try:
-            compiled = self._typescript.compile(text)
+            imported = typescript_reached(self._sources, [self._key_of(name)], self._folder)
+            compiled = self._typescript.compile(text, needed_next=imported)
         finally:
             self._compiled_for, self._compiling_since = self.compile_seconds, None
         if compiled.problem:

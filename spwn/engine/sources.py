@@ -3,8 +3,10 @@
 It never reads the disk: it is given the files' texts.
 """
 
+import contextlib
 import posixpath
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -12,11 +14,13 @@ from spwn.core.errors import SpwnError
 from spwn.engine.specifiers import is_relative, split_bare
 
 FOLDER = ".spwn/workflows"
-SCRIPTS = (".ts", ".mts", ".js", ".mjs")
+TYPESCRIPT = (".ts", ".mts")
+SCRIPTS = (*TYPESCRIPT, ".js", ".mjs")
 DECLARATIONS = (".d.ts", ".d.mts")
 DATA = (".json", ".md", ".txt")
 PACKAGES = "/"
 """The key of a package's file is this prefix, which no path in the folder has, and then its path in the project."""
+_RELATIVE_IMPORT = re.compile(r"""(?:from|import) ?["'](\.[^"'\n]{0,300})["']""")
 
 Target = str | tuple[str, str]
 """An import leads to the key of a source, or to the code and message of an error."""
@@ -58,6 +62,24 @@ def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDE
         if source := sources.get(candidate):
             return source.link or candidate
     raise _missing(sources, specifier, candidates, folder)
+
+
+def typescript_reached(sources: Sources, paths: Iterable[str], folder: str = FOLDER) -> Iterator[str]:
+    """Yields the text of each TypeScript file that is among `paths`, or that they seem to import, at any depth.
+
+    It is a quick guess, which is good enough to choose what to compile ahead.
+    """
+    unread = list(paths)[::-1]
+    seen = set(unread)
+    while unread:
+        text = sources[path := unread.pop()].text
+        if path.lower().endswith(TYPESCRIPT):
+            yield text
+        for specifier in reversed(_RELATIVE_IMPORT.findall(text) if path.lower().endswith(SCRIPTS) else []):
+            with contextlib.suppress(SpwnError):
+                if (found := resolve(sources, path, specifier, folder)) not in seen:
+                    seen.add(found)
+                    unread.append(found)
 
 
 def follow(targets: Mapping[str, Target], specifier: str) -> str:

@@ -1,74 +1,120 @@
-"""This module compiles TypeScript with the real compiler, run in QuickJS, and caches the results on disk by content.
+"""This module compiles TypeScript on threads of its own, and caches the results on disk by content.
 
-The compiler is slow to load and holds 28 MB, so its threads start only as cache misses queue up, and end when idle.
+A compiler takes 0.15 s to load and holds 20 MB, so threads start only as cache misses queue up, and end when idle.
 """
 
 import contextlib
 import hashlib
-import importlib.util
 import json
-import queue
+import os
 import threading
-from concurrent.futures import Future
+from collections import OrderedDict
+from collections.abc import Iterable
+from concurrent.futures import Future, wait
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import _quickjs
-
-from spwn.core import bundled
 from spwn.core.errors import SpwnError
 from spwn.core.files import write_atomically
-from spwn.engine import native
+from spwn.engine import compiler, native
+from spwn.engine.compiler import Compiled, Compiler
 
-_IDLE_SECONDS = 60
-_MOST_THREADS = 2
-
-
-class Compiled(NamedTuple):
-    """This is the compiler's output for one source: its JavaScript, and the `mappings` of its source map."""
-
-    code: str
-    mappings: str
-    problem: str | None
-    """If the source has syntax errors, this is the first of them, as `LINE:COLUMN: message`."""
+_MOST_THREADS = min(max(os.cpu_count() or 1, 2), 8)
+_WORTH_A_THREAD = 12
+"""This many small files take as long to compile as another compiler takes to load."""
+_PATIENCE_SECONDS = 0.3
+"""A source that has waited this long is behind a huge one, and is given another thread."""
+_LAST_THREAD_IDLE_SECONDS, _OTHER_THREADS_IDLE_SECONDS = 60, 2
+_WARM_UP = """
+import type { Spwn } from "./spwn";
+import { helper } from "./helper";
+export const meta = { inputs: [1] };
+export default async function main(spwn: Spwn): Promise<void> { await helper((each: string) => `${each.length}`); }
+"""
 
 
 class TypeScript:
+    """Any thread may use this. Its methods block, so do not call them on the event loop."""
+
     def __init__(self, cache: Path) -> None:
-        # The package is located and never imported, since importing it would load a second JavaScript engine.
-        package = importlib.util.find_spec("dukpy")
-        assert package and package.origin
-        self._compiler = Path(package.origin).parent / "jsmodules" / "typescriptServices.js"
-        self._driver = (bundled.RUNTIME / "transpile.js").read_text("utf-8")
-        builds = [(found.st_size, found.st_mtime) for found in (self._compiler.stat(), Path(_quickjs.__file__).stat())]
-        self._cache = cache / f"typescript-{_digest(f'{builds}{self._driver}')[:16]}"
-        self._requests: queue.SimpleQueue[tuple[str, Future[Compiled]]] = queue.SimpleQueue()
-        self._lock, self._parsing = threading.Lock(), threading.Lock()
-        self._pending: dict[str, Future[Compiled]] = {}
+        self._cache = cache / f"typescript-{_digest(compiler.version())[:16]}"
+        self._changed = threading.Condition()
+        self._answers: dict[str, Future[Compiled]] = {}
+        """These sources are queued or being compiled. The watcher and a command that ask at once share one answer."""
+        self._queue: OrderedDict[str, None] = OrderedDict()
+        self._not_to_keep: set[str] = set()
         self._threads = 0
 
-    def compile(self, source: str, *, keep: bool = True) -> Compiled:
+    def compile(self, source: str, *, keep: bool = True, needed_next: Iterable[str] = ()) -> Compiled:
         """Returns `source` compiled, from the cache if it is there. A new result is cached only with `keep`.
 
-        This method blocks, so do not call it on the event loop.
+        If it was not there, and nobody had asked for it yet, the sources in `needed_next` are compiled too.
         """
         if cached := self._cached(source):
             return cached
-        with self._lock:
-            # The file watcher and a command often ask for the same source at once, so they share one compilation.
-            if (answer := self._pending.get(source)) is None:
-                answer = self._pending[source] = Future()
-                self._requests.put((source, answer))
-                if self._threads < min(len(self._pending), _MOST_THREADS):
-                    self._threads += 1
-                    native.start_thread(self._serve, "typescript")
-        try:
-            if keep:
-                _write_cache(self._entry(source), json.dumps(answer.result()).encode())
-            return answer.result()
-        finally:
-            with self._lock:
-                self._pending.pop(source, None)
+        with self._changed:
+            is_new = source not in self._answers
+            answer = self._enqueue(source)
+            if is_new and not keep:
+                self._not_to_keep.add(source)
+            if source in self._queue:  # somebody is waiting for it, so it goes before what is only prepared
+                self._queue.move_to_end(source, last=False)
+        self.prepare(needed_next if is_new else ())
+        if not wait([answer], _PATIENCE_SECONDS).done:
+            with self._changed:
+                if source in self._queue and self._threads < _MOST_THREADS:
+                    self._add_thread()
+        return answer.result()
+
+    def prepare(self, sources: Iterable[str]) -> None:
+        """Starts compiling those of `sources` that are not cached, on every core, and does not wait for them."""
+        for source in sources:
+            if source not in self._answers and not self._entry(source).exists():
+                with self._changed:
+                    self._enqueue(source)
+
+    def warm_up(self) -> None:
+        """Starts loading a compiler if nothing has ever been compiled, since the first workflow will then need one."""
+        if not self._cache.exists():
+            self.prepare([_WARM_UP])
+
+    def _enqueue(self, source: str) -> Future[Compiled]:
+        if source not in self._answers:
+            self._answers[source], self._queue[source] = Future(), None
+            self._changed.notify()
+        if self._threads < min(1 + len(self._queue) // _WORTH_A_THREAD, _MOST_THREADS):
+            self._add_thread()
+        return self._answers[source]
+
+    def _add_thread(self) -> None:
+        native.start_thread(self._serve, "typescript")
+        self._threads += 1
+
+    def _serve(self) -> None:
+        own = None
+        while (source := self._next_source()) is not None:
+            try:
+                if (compiled := self._cached(source)) is None:
+                    own = own or Compiler()
+                    self._keep(source, compiled := own.compile(source))
+                self._take_answer(source).set_result(compiled)
+            except Exception as error:
+                failure = SpwnError("invalid", f"the TypeScript compiler failed: {error}")
+                self._take_answer(source).set_exception(failure)
+
+    def _next_source(self) -> str | None:
+        """Waits for the next source to compile. Returns None when the calling thread has been idle and should end."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._queue, _OTHER_THREADS_IDLE_SECONDS) and self._threads == 1:
+                self._changed.wait_for(lambda: self._queue, _LAST_THREAD_IDLE_SECONDS)
+            if self._queue:
+                return self._queue.popitem(last=False)[0]
+            self._threads -= 1
+        return None
+
+    def _take_answer(self, source: str) -> Future[Compiled]:
+        with self._changed:
+            self._not_to_keep.discard(source)
+            return self._answers.pop(source)
 
     def _entry(self, source: str) -> Path:
         return self._cache / f"{_digest(source)}.json"
@@ -79,47 +125,12 @@ class TypeScript:
         except (OSError, ValueError):
             return None
 
-    def _serve(self) -> None:
-        context = None
-        while request := self._next_request():
-            source, answer = request
-            try:
-                context = context or self._load_compiler()
-                answer.set_result(self._cached(source) or self._transpile(context, source))
-            except Exception as error:
-                answer.set_exception(SpwnError("invalid", f"the TypeScript compiler failed: {error}"))
-
-    def _next_request(self) -> tuple[str, Future[Compiled]] | None:
-        """Waits for the next source to compile. Returns None when the calling thread has been idle and should end."""
-        with contextlib.suppress(queue.Empty):
-            return self._requests.get(timeout=_IDLE_SECONDS)
-        with self._lock:
-            with contextlib.suppress(queue.Empty):
-                return self._requests.get_nowait()
-            self._threads -= 1
-        return None
-
-    def _load_compiler(self) -> Any:
-        context = native.new_context()
-        path = self._cache / "compiler.bytecode"
-        with self._parsing:  # parsing the compiler takes 70 MB, so one thread does it and saves the bytecode
-            if path.exists():
-                bytecode = path.read_bytes()
-            else:
-                bytecode = context.compile(f"{self._compiler.read_text('utf-8')}\n{self._driver}")
-                _write_cache(path, bytecode)
-        context.eval_bytecode(bytecode)
-        return context
-
-    def _transpile(self, context: Any, source: str) -> Compiled:
-        answer = context.get("transpile")(json.dumps(source))
-        return Compiled(*json.loads(answer))
+    def _keep(self, source: str, compiled: Compiled) -> None:
+        """A full disk, or a power cut that leaves the file unreadable, costs a second compilation and no more."""
+        if source not in self._not_to_keep:
+            with contextlib.suppress(OSError):
+                write_atomically(self._entry(source), json.dumps(compiled).encode(), mode=0o600, sync=False)
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _write_cache(path: Path, data: bytes) -> None:
-    with contextlib.suppress(OSError):  # a full disk costs a second compilation, no more
-        write_atomically(path, data, mode=0o600)

@@ -16,7 +16,7 @@ from spwn.engine.evaluation import evaluate
 from spwn.engine.modules import Modules
 from spwn.engine.packages.installed import Packages
 from spwn.engine.sandbox import Outcome
-from spwn.engine.sources import FOLDER, Source
+from spwn.engine.sources import FOLDER, Source, typescript_reached
 from spwn.engine.typescript import TypeScript
 from spwn.runs import crashes, snapshots
 from spwn.runs.folder import Folder, workflow_files
@@ -79,7 +79,8 @@ class Catalog:
 
     async def all(self) -> list[Workflow]:
         holders = await self._holders()
-        return await asyncio.gather(*(self._get_from(holders[name], name) for name in sorted(holders)))
+        readings = [self._get_from(holders[name], name) for name in sorted(holders)]
+        return (await asyncio.gather(self._compile_ahead(), asyncio.gather(*readings)))[1]
 
     async def get(self, name: str) -> Workflow:
         holder, name = await self._find(name)
@@ -140,6 +141,12 @@ class Catalog:
                 if isinstance(meta, Meta) and not any(_may_be_shadowed(path, stems) for path in modules)
             }
         self._sources, self._files = sources, workflow_files(sources)
+
+    async def _compile_ahead(self) -> None:
+        """Puts every core to compiling the workflows that have not been read, since only a few are read at once."""
+        unread = [files[0] for files in self._files.values() if files[0] not in self._metas]
+        if unread and not self._quarantine():
+            await asyncio.to_thread(self._typescript.prepare, typescript_reached(self._sources, unread))
 
     async def _workflow(self, name: str, files: list[str], sources: dict[str, Source]) -> Workflow:
         if len(files) > 1:

@@ -80,15 +80,15 @@ class Collector:
                     await asyncio.to_thread(remove_tree, folder)
 
     def _remove_caches(self, idle_since: float) -> None:
-        """The TypeScript compiler takes seconds to load again, so it stays for as long as it is used."""
         size = 0
         for folder, _, names in os.walk(self.home.cache, topdown=False):
             if Path(folder).is_relative_to(self.home.cache / "agents"):  # which a pinned run reads at any time
                 continue
             for file in (Path(folder, name) for name in names):
                 with contextlib.suppress(FileNotFoundError):
-                    found, is_spared = file.lstat(), self.spares_recent_caches or file.suffix == ".bytecode"
-                    if not is_spared or max(found.st_atime, found.st_mtime) < min(idle_since, now() - DAY_SECONDS):
+                    found = file.lstat()
+                    is_recent = max(found.st_atime, found.st_mtime) >= min(idle_since, now() - DAY_SECONDS)
+                    if not (self.spares_recent_caches and is_recent):
                         size += found.st_size
                         if not self.dry_run:
                             file.unlink()

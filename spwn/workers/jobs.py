@@ -10,9 +10,9 @@ from pathlib import Path
 
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import deadline
+from spwn.engine.compiler import Compiled
 from spwn.engine.sandbox import Outcome
 from spwn.engine.sources import Source
-from spwn.engine.typescript import Compiled
 from spwn.processes import Launcher
 from spwn.workers.pool import Pool, WorkerProcess
 

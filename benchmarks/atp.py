@@ -42,7 +42,7 @@ DRIVER = """
       loop: (client) => timed(client, (n) => `let sum = ${n % 97}; for (let i = 0; i < 3e7; i++) sum = (sum + i * i) % 1000003; return sum;`, undefined, Number.isInteger),
     };
     const llm = { call: async () => (answered++, "ok") }, clients = [await connect({ llm }), await connect({ llm }, PEER)], rounds = [];
-    for (let round = 0; round < 4; round++) {
+    for (let round = 0; round < 6; round++) {
       const found = {};
       for (const [name, measure] of Object.entries(measures)) found[name] = [await measure(clients[0]), await measure(clients[1])];
       rounds.push(found);
@@ -83,13 +83,9 @@ def beside_the_reference(spwn: ScratchProject) -> None:
         ours, theirs = both(name)
         report(what, ours, "ms", theirs / 4, f"atp-server: {theirs:,.1f} ms")
     ours, theirs = both("rate")
-    report(
-        "16 at once, for each execute",
-        1000 / ours,
-        "ms",
-        250 / theirs,
-        f"{ours:.0f} a second; atp-server: {theirs:.0f}",
-    )
+    ratios = ", ".join(f"{each['rate'][0] / each['rate'][1]:.1f}" for each in rounds)
+    beside = f"{ours / theirs:.1f} times: {ours:.0f} a second; atp-server: {theirs:.0f}; each run: {ratios}"
+    report("16 at once, for each execute, the median of five runs", 1000 / ours, "ms", 250 / theirs, beside)
     ours, theirs = ([each["typed"][which] for each in rounds] for which in (0, 1))
     report("a small execute with types in it", statistics.median(ours), "ms", beside=f"atp-server: {described(theirs)}")
     ours, theirs = both("loop")

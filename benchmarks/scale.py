@@ -1,18 +1,23 @@
 """Each feature on an input ten times the usual size, and on a tenth of that: time should grow no faster than the job."""
 
+import compileall
 import http.client
 import json
+import subprocess
 from collections.abc import Callable
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from benchmarks.harness import git_by_hand, milliseconds, report, scratch_project
+from benchmarks.harness import git_by_hand, milliseconds, report, scratch_project, side_by_side
 from spwn import Client
 from tests.support.loopback import Loopback, Reply
-from tests.support.project import ScratchProject
+from tests.support.project import ROOT, ScratchProject
 from tests.support.served import Served
 
 Timings = dict[str, float]
 WORST_GROWTH = 15
+ON_DEMAND = "12323b7"
+"""This is the last commit that loaded the whole compiler, and compiled each file only when it was imported."""
 
 MODULE = """
     import type {{ Spwn }} from "./spwn";
@@ -63,10 +68,54 @@ def from_outside(spwn: ScratchProject, what: str, command: list[str], path: str)
         served.close()
 
 
-@at_two_sizes(500)
-def workflows(spwn: ScratchProject, n: int) -> Timings:
+def write_workflows(spwn: ScratchProject, n: int) -> None:
     for number in range(n):
         spwn.workflow(f"w{number}.ts", MODULE.format(n=number, imports=""))
+
+
+def write_modules(spwn: ScratchProject, n: int) -> None:
+    for number in range(n):
+        children = "".join(f'import "./{child}";' for child in (2 * number + 1, 2 * number + 2) if child < n)
+        spwn.workflow(f"lib/{number}.ts", MODULE.format(n=number, imports=children))
+    spwn.workflow("w.ts", 'export { default, meta } from "./lib/0";')
+
+
+def first_compilations(here: ScratchProject) -> None:
+    """The peer is spwn itself at `ON_DEMAND`, which needs the repository's history."""
+    earlier = here.scratch / "earlier"
+    earlier.mkdir()
+    archive = subprocess.check_output(["git", "archive", ON_DEMAND, "spwn", "runtime", "stubs"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
+    compileall.compile_dir(earlier, quiet=1)
+
+    def compare(what: str, write: Callable[[ScratchProject, int], None], n: int, *command: str) -> None:
+        servers: dict[Path, str] = {}
+
+        def timed(source: Path) -> float:
+            with scratch_project() as spwn:
+                spwn.env["PYTHONPATH"] = str(source)
+                spwn.workflow("warm.ts", "export default (): void => {};")
+                spwn("run", "warm", "--allow")
+                server = spwn.server()
+                server.suspend()  # or its watcher would begin before the clock does
+                write(spwn, n)
+                server.cpu_percent()
+                server.resume()
+                took = milliseconds(lambda: spwn(*command))
+                servers[source] = f"{server.cpu_percent() / 100:.1f} cores, {server.memory_info().rss / 1e6:.0f} MB"
+                return took
+
+        now, before = side_by_side(3, lambda: timed(ROOT), lambda: timed(earlier))
+        beside = f"{now / before:.2f} of {before:,.0f} ms; {servers[ROOT]}, against {servers[earlier]}"
+        report(what, now, "ms", before / 2, beside)
+
+    compare("200 modules: the first run, against an earlier spwn", write_modules, 200, "run", "w")
+    compare("500 workflows: the first list, against an earlier spwn", write_workflows, 500, "list")
+
+
+@at_two_sizes(500)
+def workflows(spwn: ScratchProject, n: int) -> Timings:
+    write_workflows(spwn, n)
     timings = {"{n} new workflows: the first list": milliseconds(lambda: spwn("list"))}
     timings |= from_outside(spwn, "{n} workflows listed", ["list"], "/workflows")
     spwn("run", "w1")
@@ -79,10 +128,7 @@ def workflows(spwn: ScratchProject, n: int) -> Timings:
 
 @at_two_sizes(200)
 def imports(spwn: ScratchProject, n: int) -> Timings:
-    for number in range(n):
-        children = "".join(f'import "./{child}";' for child in (2 * number + 1, 2 * number + 2) if child < n)
-        spwn.workflow(f"lib/{number}.ts", MODULE.format(n=number, imports=children))
-    spwn.workflow("w.ts", 'export { default, meta } from "./lib/0";')
+    write_modules(spwn, n)
     return {f"{{n}} modules: the {which} run": milliseconds(lambda: spwn("run", "w")) for which in ("first", "next")}
 
 
@@ -214,4 +260,17 @@ def transcript(spwn: ScratchProject, n: int) -> Timings:
     return timings | from_outside(spwn, "{n} MB of transcript", ["session", "show", session], f"/sessions/{session}")
 
 
-MEASURES = [workflows, imports, logs, state, payloads, at_once, steps, runs, sessions, repository, transcript]
+MEASURES = [
+    first_compilations,
+    workflows,
+    imports,
+    logs,
+    state,
+    payloads,
+    at_once,
+    steps,
+    runs,
+    sessions,
+    repository,
+    transcript,
+]

@@ -66,8 +66,8 @@ def _parts() -> tuple[str, str]:
     function = b"\nfunction "
     rest = [part(b"\nvar __defProp", b"\n// src/")]
     rest.append(part(b"\n// src/compiler/corePublic.ts", function + b"createTypeChecker("))
-    checker = part(function, function)
-    rest.append(part(function, b"\n// src/jsTyping/"))
+    checker = part(function, function.rstrip())
+    rest.append(part(function, b"\n// src/jsTyping/_namespaces/ts.JsTyping.ts"))
     rest.append(part(function + b"cloneCompilerOptions(", function))
     rest.append(part(b"\n// src/services/transpile.ts", b"\n// src/"))
     rest.append(part(function + b"getDefaultCompilerOptions2(", function))

@@ -3,7 +3,6 @@
 It never reads the disk: it is given the files' texts.
 """
 
-import contextlib
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -54,13 +53,10 @@ def resolve(sources: Sources, importer: str, specifier: str, folder: str = FOLDE
     """Returns the path of the source that `specifier` names, or raises an error that says why there is none."""
     if importer.startswith(PACKAGES) or not is_relative(specifier):
         return follow(sources.get(importer, Source()).imports, specifier)
-    path = posixpath.normpath(posixpath.join(folder, posixpath.dirname(importer), normalize("NFC", specifier)))
-    if not f"{path}/".startswith(f"{folder}/"):
+    if not (candidates := list(_candidates(importer, specifier, folder))):
         raise SpwnError("denied", f"cannot import '{specifier}': it is outside {folder}/")
-    candidates = list(_candidates(posixpath.relpath(f"/{path}", f"/{folder}"), specifier.endswith(("/", "."))))
-    for candidate in candidates:
-        if source := sources.get(candidate):
-            return source.link or candidate
+    if found := _first_of(candidates, sources):
+        return found
     raise _missing(sources, specifier, candidates, folder)
 
 
@@ -76,10 +72,9 @@ def typescript_reached(sources: Sources, paths: Iterable[str], folder: str = FOL
         if path.lower().endswith(TYPESCRIPT):
             yield text
         for specifier in reversed(_RELATIVE_IMPORT.findall(text) if path.lower().endswith(SCRIPTS) else []):
-            with contextlib.suppress(SpwnError):
-                if (found := resolve(sources, path, specifier, folder)) not in seen:
-                    seen.add(found)
-                    unread.append(found)
+            if (found := _first_of(_candidates(path, specifier, folder), sources)) and found not in seen:
+                seen.add(found)
+                unread.append(found)
 
 
 def follow(targets: Mapping[str, Target], specifier: str) -> str:
@@ -99,9 +94,17 @@ def _why_not_found(specifier: str) -> tuple[str, str]:
     return "invalid", "it was not kept with the run, since its name is computed; write the whole name as a string"
 
 
-def _candidates(path: str, is_folder: bool) -> Iterator[str]:
-    """Yields the files that an import of `path` could mean, in the order in which they are tried."""
-    if not is_folder:
+def _first_of(candidates: Iterable[str], sources: Sources) -> str | None:
+    return next((sources[path].link or path for path in candidates if path in sources), None)
+
+
+def _candidates(importer: str, specifier: str, folder: str) -> Iterator[str]:
+    """Yields the files that a relative import could mean, in the order in which they are tried. None is outside."""
+    path = posixpath.normpath(posixpath.join(folder, posixpath.dirname(importer), normalize("NFC", specifier)))
+    if not f"{path}/".startswith(f"{folder}/"):
+        return
+    path = posixpath.relpath(f"/{path}", f"/{folder}")
+    if not specifier.endswith(("/", ".")):
         yield path
         stem, extension = posixpath.splitext(path)
         if extension in (".js", ".mjs"):

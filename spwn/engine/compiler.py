@@ -61,7 +61,7 @@ def _parts() -> tuple[str, str]:
         nonlocal position
         first = text.index(start, position)
         position = text.index(end, first + 1)
-        return text[first:position].decode()
+        return str(memoryview(text)[first:position], "utf-8")
 
     function = b"\nfunction "
     rest = [part(b"\nvar __defProp", b"\n// src/")]

@@ -17,6 +17,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import write_atomically
 from spwn.engine import compiler, native
 from spwn.engine.compiler import Compiled, Compiler
+from spwn.engine.sources import TYPESCRIPT
 
 _MOST_THREADS = min(max(os.cpu_count() or 1, 2), 8)
 _WORTH_A_THREAD = 12
@@ -72,10 +73,14 @@ class TypeScript:
                 with self._changed:
                     self._enqueue(source)
 
-    def warm_up(self) -> None:
-        """Starts loading a compiler if nothing has ever been compiled, since the first workflow will then need one."""
-        if not self._cache.exists():
-            self.prepare([_WARM_UP])
+    def warm_up(self, folder: Path | None = None) -> None:
+        """Starts loading a compiler if nothing has ever been compiled, or not since a file in `folder` was saved.
+
+        The file itself is left alone, since its project may not be allowed.
+        """
+        if not self._cache.exists() or (folder and _has_typescript_newer_than(folder, self._cache)):
+            with self._changed:
+                self._enqueue(_WARM_UP)
 
     def _enqueue(self, source: str) -> Future[Compiled]:
         if source not in self._answers:
@@ -93,9 +98,8 @@ class TypeScript:
         own = None
         while (source := self._next_source()) is not None:
             try:
-                if (compiled := self._cached(source)) is None:
-                    own = own or Compiler()
-                    self._keep(source, compiled := own.compile(source))
+                own = own or Compiler()
+                self._keep(source, compiled := own.compile(source))
                 self._take_answer(source).set_result(compiled)
             except Exception as error:
                 failure = SpwnError("invalid", f"the TypeScript compiler failed: {error}")
@@ -130,6 +134,15 @@ class TypeScript:
         if source not in self._not_to_keep:
             with contextlib.suppress(OSError):
                 write_atomically(self._entry(source), json.dumps(compiled).encode(), mode=0o600, sync=False)
+
+
+def _has_typescript_newer_than(folder: Path, other: Path) -> bool:
+    """Looks only at the top of `folder`, to be quick whatever is below."""
+    try:
+        saved = (each.stat().st_mtime for each in os.scandir(folder) if each.name.lower().endswith(TYPESCRIPT))
+        return max(saved, default=0) > other.stat().st_mtime
+    except OSError:
+        return False
 
 
 def _digest(text: str) -> str:

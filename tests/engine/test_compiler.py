@@ -1,6 +1,7 @@
 """The compiler as spwn loads it, piece by piece, against the same compiler loaded whole."""
 
 import json
+import os
 import threading
 from concurrent.futures import Future
 
@@ -110,3 +111,23 @@ def test_a_caller_waits_neither_for_a_slow_file_nor_for_what_is_only_prepared(tm
     compilers.go.set()
     assert (typescript.compile("slow").code, typescript.compile("ahead").code) == ("SLOW", "AHEAD")
     assert len(list(tmp_path.glob("*/*.json"))) == 2
+
+
+def test_a_compiler_is_loaded_early_only_when_a_file_may_need_one(tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(native, "start_thread", lambda *thread: started.append(thread))
+
+    def warms_up():
+        started.clear()
+        TypeScript(tmp_path / "cache").warm_up(tmp_path)
+        return bool(started)
+
+    assert warms_up()
+    (cache := TypeScript(tmp_path / "cache")._cache).mkdir(parents=True)
+    os.utime(cache, (1, 1))
+    (tmp_path / "a.js").touch()
+    assert not warms_up()
+    (tmp_path / "b.ts").touch()
+    assert warms_up()
+    os.utime(tmp_path / "b.ts", (0, 0))
+    assert not warms_up()

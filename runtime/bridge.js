@@ -11,7 +11,7 @@ const MOST_HELD = 64 << 20;
 /** A call that is no longer than this costs the host about as much as it costs the sandbox's own heap, and never queues. */
 const SMALL_CALL = 4096;
 /** Every other call that `main` makes outside a step is a read, which a replay makes again. */
-const RECORDED_CALLS = new Set(["time.sleep", "durable.wait", "durable.ask"]);
+export const RECORDED_CALLS = new Set(["time.sleep", "durable.wait", "durable.ask", "durable.recorded"]);
 
 const { parse, stringify } = JSON;
 const handlers = new Map();

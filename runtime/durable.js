@@ -2,18 +2,19 @@
 //
 // An event workflow's record also has its failures and its readings. The modules in replay/ keep those.
 
-import { call, callSync, failure, handle, idle, json, logSoon, observers, pendingCalls, steps, whenIdle } from "./bridge.js";
+import { RECORDED_CALLS, call, callSync, failure, handle, idle, json, logSoon, observers, pendingCalls, steps, whenIdle } from "./bridge.js";
 import { recordMathRandom } from "./chance.js";
 import { liveNow, recordClock } from "./clock.js";
 import { setMuted } from "./console.js";
 import { Context, HANDLERS, context, isTracking, trackContexts, watchPromises, within } from "./context.js";
 import { isOutOfMemory } from "./errors.js";
 import { describeThrown, failuresKnown, goPast, rebuildThrown } from "./replay/failures.js";
+import { departFromReplay, isLikeAReplay } from "./replay/likeness.js";
 import { noteGiven, prepareReadings } from "./replay/readings.js";
 import { hasTurnsToTake, inTurn, takeTurns } from "./replay/turns.js";
 import { openWaits, queueWrite, save, saveQueued, writeCount } from "./replay/writes.js";
 import { asJsonSchema, isStandardSchema, parsed as parsedBy } from "./schemas.js";
-import { stopping } from "./stop.js";
+import { hasCleanupOfAStep, stopping } from "./stop.js";
 
 /** Of the calls that are allowed outside a step, these leave something behind that may depend on a reading. */
 const LASTING_CALLS = new Set(["durable.wait", "durable.ask", "sessions.ensure", "sessions.fork", "turns.prompt", "turns.send", "agents.run"]);
@@ -31,16 +32,17 @@ let isCaughtUp = true;
  * first time: that is, until it has replayed one of `catchesUpAt`, or does something new. Only an event run has `readings`.
  */
 export function prepare({ entries, catchesUpAt, readings, startedAt }) {
-  entries.forEach(([name, kind, text], place) => recorded.set(name, { kind, text, place, isLast: catchesUpAt.includes(name) }));
+  entries.splice(0).forEach(([name, kind, text], place) => recorded.set(name, { kind, text, place, isLast: catchesUpAt.includes(name) }));
   isCaughtUp = catchesUpAt.length === 0;
   setMuted(!isCaughtUp);
   if (!readings) return;
   trackContexts();
-  prepareReadings(readings, (name) => recorded.get(name)?.place);
+  prepareReadings(readings.splice(0), (name) => recorded.get(name)?.place);
   recordClock(startedAt);
   recordMathRandom();
   observers.readsEnded = takeTurns;
   observers.calling = (name) => {
+    if (context.isReplayed ? !RECORDED_CALLS.has(name) : !steps.open) departFromReplay();
     if (!stopping && (context.isReplayed ? LASTING_CALLS.has(name) : name !== "time.sleep")) saveQueued();
   };
 }
@@ -61,6 +63,8 @@ function claim(name, kind) {
   const was = entry && (isFailure(entry.kind) ? parsed(textOf(key, entry)).of : entry.kind);
   if (entry && was !== kind) throw failure("invalid", `'${name}' is recorded as a spwn.${was}, not a spwn.${kind}`);
   used.add(key);
+  recorded.delete(key);
+  if (!context.isReplayed) departFromReplay(); // a replay leaves this name free
   const { promise, resolve, reject } = Promise.withResolvers();
   return { name: key, kind, entry, owner: context, startedAt: liveNow(), follows: undefined, promise, resolve, reject };
 }
@@ -118,6 +122,7 @@ function fail(claimed, thrown, isItsOwnFault) {
   if (isTracking && isItsOwnFault && !stopping && !isOutOfMemory(thrown)) {
     return record(claimed, "failure", JSON.stringify({ ...describeThrown(thrown), of: claimed.kind }));
   }
+  departFromReplay();
   close(claimed, "failed after");
   claimed.reject(thrown);
 }
@@ -233,8 +238,8 @@ export function ask(name, question, options) {
 
 handle("openSteps", () => [...begun].slice(0, 100));
 
-// The host parks the run if all that is pending is its own blocked waits.
-handle("pendingUnlessInStep", async () => {
+// The host parks the run if all the pending calls are its own blocked waits. It is also told whether to keep the sandbox.
+handle("readyToPark", async () => {
   while (hasTurnsToTake()) await idle();
   if (steps.open) return null;
   try {
@@ -242,5 +247,5 @@ handle("pendingUnlessInStep", async () => {
   } catch {
     return "unsaved"; // as on a full disk, which is no fault of the run's
   }
-  return pendingCalls();
+  return [pendingCalls(), isLikeAReplay && !hasCleanupOfAStep()];
 });

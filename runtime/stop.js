@@ -2,10 +2,11 @@
 
 import { acceptCalls, failure, handle, idle, refuseCalls, send, steps } from "./bridge.js";
 import { error, setMuted } from "./console.js";
-import { HANDLERS, within } from "./context.js";
+import { HANDLERS, context, within } from "./context.js";
 
 const { promise, resolve } = Promise.withResolvers();
-const cleanups = new Set();
+/** Each has whether a replay registers it again. */
+const cleanups = new Map();
 let isAwaited = false;
 
 export let stopping = false;
@@ -16,16 +17,17 @@ export function untilStopped() {
 }
 
 export const listensForStop = () => isAwaited || cleanups.size > 0;
+export const hasCleanupOfAStep = () => [...cleanups.values()].includes(false);
 
 export function onStop(cleanup) {
   if (typeof cleanup !== "function") throw failure("invalid", "spwn.onStop needs a function");
-  cleanups.add(cleanup);
+  cleanups.set(cleanup, cleanups.get(cleanup) || context.isReplayed);
   return () => void cleanups.delete(cleanup);
 }
 
 handle("stop", async (byStop) => {
   // Taken now, since a `finally` block that is about to run may well undo its own onStop.
-  const due = byStop ? [...cleanups] : [];
+  const due = byStop ? [...cleanups.keys()] : [];
   stopping = true;
   setMuted(false);
   refuseCalls();

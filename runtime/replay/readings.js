@@ -51,6 +51,7 @@ export function noteGiven(name) {
   // Code that is waiting for a read may be later than it was the first time, and still needs its readings.
   if (!pendingReads()) unread = {};
   const following = groups.get(name);
+  groups.delete(name);
   for (const source of following ? SOURCES : []) {
     const series = following.flatMap((group) => group[source] ?? []).map(([first, count]) => ({ first, count, index: -1 }));
     unread[source] = series.reverse().concat(unread[source] ?? []);

@@ -24,6 +24,7 @@ from spwn.engine.importers import Importers
 
 THREAD_STACK = 16 << 20
 _JS_STACK = 4 << 20
+_SMALL_HEAP = 1 << 20
 _DEEPEST_IMPORT = 150
 """Each import in a chain nests five calls in Python, and a callback that overflows its stack would crash QuickJS."""
 _TAG_EXCEPTION = 6
@@ -104,6 +105,8 @@ _set_promise_hook = _bind("JS_SetPromiseHook", None, c_void_p, c_void_p, c_void_
 _is_job_pending = _bind("JS_IsJobPending", c_bool, c_void_p)
 _strdup = _bind("js_strdup", c_void_p, c_void_p, c_char_p, runs_js=True)
 _threshold = _bind("JS_GetGCThreshold", c_size_t, c_void_p)
+_set_threshold = _bind("JS_SetGCThreshold", None, c_void_p, c_size_t)
+_update_stack_top = _bind("JS_UpdateStackTop", None, c_void_p)
 
 
 _this_thread = ctypes.PYFUNCTYPE(c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
@@ -146,7 +149,8 @@ class Runtime:
     Each of `functions` becomes a global that takes and returns text. The module `entry`, in `runtime/`, is then
     imported, and defines the functions through which messages come in.
 
-    Only `interrupt` and `kill` may be called from a thread other than the one that made the runtime.
+    Only `interrupt` and `kill` may be called from a thread other than the one that made the runtime, or that last
+    called `move_here`.
     """
 
     def __init__(
@@ -154,6 +158,7 @@ class Runtime:
     ) -> None:
         self._interrupted = False
         self._killed = False
+        self._worth_collecting = _SMALL_HEAP
         self._loader = loader
         self._unhandled: dict[int, tuple[_Value, _Value]] = {}
         self._importers = Importers()
@@ -221,6 +226,19 @@ class Runtime:
     def heap_bytes(self) -> int:
         """Returns roughly how many bytes were live at the last garbage collection."""
         return int(_threshold(self._runtime)) * 2 // 3
+
+    def move_here(self) -> None:
+        """Hands the runtime to the calling thread, once the one that had it has finished with it."""
+        self._fields.thread = _this_thread()
+        with self._closing:
+            _update_stack_top(self._runtime)
+
+    def collect_if_grown(self) -> None:
+        """Collects garbage if the heap has grown since the last time, so that `heap_bytes` tells what is still live."""
+        if self.heap_bytes > self._worth_collecting:
+            _set_threshold(self._runtime, 0)  # the next object starts a collection, which also sets the threshold anew
+            self._drop(self._evaluate("({})"))
+            self._worth_collecting = max(self.heap_bytes, _SMALL_HEAP)
 
     def interrupt(self) -> None:
         """Ends the code that is running now, with an error that a `catch` block cannot catch."""

@@ -21,6 +21,7 @@ _LOG_SOON_SECONDS = 0.02
 _BUSY_SECONDS = 0.025
 _WIND_DOWN_SECONDS = 1
 _ON_STOP_SECONDS = 10
+_question_numbers = itertools.count()
 
 
 class Host(Protocol):
@@ -41,31 +42,58 @@ class Outcome(NamedTuple):
     code: str | None = None
 
 
+class _Call(NamedTuple):
+    name: str
+    arguments: object
+    in_step: bool
+    task: asyncio.Task[None]
+
+
+class Suspended(NamedTuple):
+    """This is code that stands still where it was waiting, with no thread or host. A new sandbox can take it over."""
+
+    worker: Worker
+    calls: list[tuple[int, str, object, bool]]
+    """These are the host calls that it is waiting for."""
+
+    @property
+    def size(self) -> int:
+        """Gives the most bytes that the heap can hold, since it would have been collected on growing by half."""
+        return self.worker.heap_bytes * 3 // 2
+
+    def discard(self) -> None:
+        self.worker.kill()
+
+
 class Sandbox:
     """A sandbox runs one piece of code in a QuickJS runtime of its own.
 
-    `outcome` is set when the code returns or throws. Whether it has or not, the owner must call `close` or `abandon` in
-    the end, to free the thread.
+    `outcome` is set when the code returns or throws. Whether it has or not, the owner must call `close`, `abandon` or
+    `suspend` in the end, to free the thread.
     """
 
-    def __init__(self, modules: Modules, heap_mb: int) -> None:
+    def __init__(self, modules: Modules, heap_mb: int, suspended: Suspended | None = None) -> None:
         self._loop = asyncio.get_running_loop()
         self._host: Host
         self._questions: dict[int, asyncio.Future[object]] = {}
-        self._numbers = itertools.count()
         self._cleaning_up = False
         self._heap_mb = heap_mb
-        self._calls: dict[int, asyncio.Task[None]] = {}
+        self._calls: dict[int, _Call] = {}
         self._ending: set[asyncio.Task[None]] = set()
         self._quiet: asyncio.Future[None] = self._loop.create_future()
         self._arrived: deque[Message] = deque()
         self._waking_in = math.inf
         self.is_cut_off = False
-        """This is True once the sandbox has been closed or abandoned, and its messages are ignored."""
+        """This is True once the sandbox has been closed, abandoned or suspended, and its messages are ignored."""
         self.activity = Signal()
         """This signal is notified when a host call ends, and on each message but the answer to an `ask`."""
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
-        self._worker = Worker(modules, heap_mb, self._deliver)
+        self.is_resumed = suspended is not None
+        self._calls_to_resume = suspended.calls if suspended else []
+        self._lent: list[str] = []
+        self._worker = suspended.worker if suspended else Worker(modules, heap_mb, self._deliver)
+        if suspended:
+            self._worker.resume(self._deliver)
 
     @property
     def pending(self) -> int:
@@ -92,13 +120,24 @@ class Sandbox:
         self._host = host
         self.post(kind, *arguments)
 
+    def resume(self, host: Host) -> None:
+        """Takes the place of `start` for code that was suspended. `host` is given the calls that it is waiting for."""
+        self._host = host
+        for call in self._calls_to_resume:
+            self._on_call(*call)
+
     def lend(self, name: str, function: Callable[..., object]) -> None:
         """Makes `function` callable by the code. It runs on the sandbox's thread, and not on the event loop."""
         self._worker.functions[name] = function
+        self._lent.append(name)
+
+    def collect_garbage(self) -> None:
+        self._worker.collect_garbage()
 
     def post(self, kind: str, *arguments: object) -> None:
         """Calls the handler that the JavaScript side has registered for `kind`."""
-        self._worker.post([kind, *arguments])
+        if not self.is_cut_off:
+            self._worker.post([kind, *arguments])
 
     async def ask(self, kind: str, *arguments: object) -> object:
         """Calls a handler as `post` does, and returns what the handler resolves with.
@@ -107,7 +146,7 @@ class Sandbox:
         """
         if self.is_cut_off:
             return None
-        number = next(self._numbers)
+        number = next(_question_numbers)
         self._questions[number] = self._loop.create_future()
         self.post("question", number, kind, *arguments)
         try:
@@ -132,10 +171,23 @@ class Sandbox:
 
     async def abandon(self) -> None:
         """Ends the code where it is, with no chance to clean up, and cancels its host calls."""
+        if not self.is_cut_off:
+            self._worker.kill()
+        await self._cut_off()
+
+    async def suspend(self) -> Suspended:
+        """Cancels the host calls as `abandon` does, and keeps the code, which must be waiting for nothing but those."""
+        calls = [(number, call.name, call.arguments, call.in_step) for number, call in self._calls.items()]
+        self._worker.suspend()
+        for name in self._lent:
+            del self._worker.functions[name]
+        await self._cut_off()
+        return Suspended(self._worker, calls)
+
+    async def _cut_off(self) -> None:
         for number in self._questions:
             self._on_answer(number, None)
         self.is_cut_off = True
-        self._worker.kill()
         self._on_cancel(*self._calls)
         if self._ending:
             await asyncio.wait(self._ending)
@@ -189,14 +241,14 @@ class Sandbox:
                 self._calls.pop(number, None)
                 self.activity.notify()
 
-        self._calls[number] = self._loop.create_task(serve())
+        self._calls[number] = _Call(name, arguments, in_step, self._loop.create_task(serve()))
 
     def _on_cancel(self, *numbers: int) -> None:
         for number in numbers:
-            if task := self._calls.pop(number, None):
-                task.cancel()
-                self._ending.add(task)
-                task.add_done_callback(self._ending.discard)
+            if call := self._calls.pop(number, None):
+                call.task.cancel()
+                self._ending.add(call.task)
+                call.task.add_done_callback(self._ending.discard)
 
     def _on_log(self, level: str, text: str) -> None:
         self._host.log(level, text)

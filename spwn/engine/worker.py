@@ -5,6 +5,7 @@ Messages in both directions are JSON arrays that start with their kind. Nothing 
 
 import json
 import queue
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from spwn.engine.region import Region
 Message = list[Any]
 
 _CATCH_UP_INTERVAL = 128
+_COLLECT: Message = ["collect"]
 
 
 class Worker:
@@ -55,9 +57,13 @@ class Worker:
         self.run_as_suspect = crashes.as_suspect("")
         """The code runs inside this function, whose name says what to blame if the process crashes."""
         self._sent = 0
-        self._killed = False
+        self._killed = self._is_closed = False
         self.handling: Message | None = None
         """This is the message that the code is working on, or None while the thread is idle."""
+        self._start = start
+        self._has_thread = True
+        self._one_thread = threading.Lock()
+        """A resumed worker's new thread waits here until the old one has left."""
         start(self._serve)
 
     def use_region(self, variables: Mapping[str, str]) -> None:
@@ -67,6 +73,18 @@ class Worker:
     def post(self, message: Message) -> None:
         self._unhandled.append(None)
         self._inbox.put(message)
+
+    def collect_garbage(self) -> None:
+        self.post(_COLLECT)
+
+    def suspend(self) -> None:
+        """Lets the thread end, and keeps the runtime as it is, for `resume`."""
+        self._has_thread, self._deliver = False, lambda message: None
+        self._inbox.put(None)
+
+    def resume(self, deliver: Callable[[Message], None]) -> None:
+        self._has_thread, self._deliver = True, deliver
+        self._start(self._serve)
 
     @property
     def is_busy(self) -> bool:
@@ -91,25 +109,43 @@ class Worker:
             self._runtime.kill()
         self._inbox.put(None)
         self._answers.put(None)
+        if not self._has_thread:  # it takes one to free the runtime
+            self.resume(self._deliver)
 
     def _serve(self) -> None:
+        with self._one_thread:
+            if self._is_closed:
+                return
+            try:
+                self._handle_messages(self._runtime_for_this_thread())
+            except Exception as error:
+                failure = out_of_memory(self._heap_mb) if isinstance(error, MemoryError) else SpwnError.of(error)
+                self._deliver(["crashed", failure])
+                self._killed = True
+            self._is_closed = self._killed
+            if self._is_closed and self._runtime:
+                self.run_as_suspect(self._runtime.close)
+
+    def _runtime_for_this_thread(self) -> native.Runtime:
+        if self._runtime:
+            self._runtime.move_here()
+            return self._runtime
         functions: dict[str, Callable[..., str | None]]
         functions = {"__send": self._send, "__ask": self._ask, "__compute": self._compute, "__ping": self._ping}
-        try:
-            self._runtime = native.Runtime(self._modules, functions, self._heap_mb * limits.MB, self._entry)
-            while (message := self._inbox.get()) is not None and not self._killed:
-                self.handling = message
-                self.run_as_suspect(self._runtime.receive, json.dumps(message).encode())
-                self.handling = message = None
-                self._unhandled.pop()
-                if not self._killed:
-                    self.on_pause()
-        except Exception as error:
-            failure = out_of_memory(self._heap_mb) if isinstance(error, MemoryError) else SpwnError.of(error)
-            self._deliver(["crashed", failure])
-        self._killed = True
-        if self._runtime:
-            self.run_as_suspect(self._runtime.close)
+        self._runtime = native.Runtime(self._modules, functions, self._heap_mb * limits.MB, self._entry)
+        return self._runtime
+
+    def _handle_messages(self, runtime: native.Runtime) -> None:
+        while (message := self._inbox.get()) is not None and not self._killed:
+            self.handling = message
+            if message is _COLLECT:
+                self.run_as_suspect(runtime.collect_if_grown)
+            else:
+                self.run_as_suspect(runtime.receive, json.dumps(message).encode())
+            self.handling = message = None
+            self._unhandled.pop()
+            if not self._killed:
+                self.on_pause()
 
     def _has_ended(self) -> bool:
         """Returns whether the worker has been killed, first killing it if its heap has exceeded the limit."""

@@ -1,13 +1,13 @@
-"""One call of a workflow's `main`, in a sandbox of its own."""
+"""One call of a workflow's `main`, in a sandbox of its own. After a wake, that may go on from a suspended one."""
 
 import asyncio
 import contextlib
 from collections.abc import Callable
-from typing import Literal, Protocol, get_args
+from typing import Literal, NamedTuple, Protocol, get_args
 
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Signal, unless
-from spwn.engine.sandbox import Host, Outcome, Sandbox
+from spwn.engine.sandbox import Host, Outcome, Sandbox, Suspended
 from spwn.processes import Launcher
 from spwn.runs import crashes
 from spwn.runs.journal import Journal
@@ -44,6 +44,14 @@ class AttemptHost(Host, Protocol):
         """The names of the calls with effects that are under way."""
 
 
+class _Parking(NamedTuple):
+    waits: list[Wait]
+    is_like_a_replay: bool
+    """True if a replay would bring a new sandbox to where this one is."""
+    moved_on: asyncio.Future[None]
+    """This is done once the sandbox is no longer as it was."""
+
+
 class Attempt:
     """An attempt owns its sandbox, the processes that it starts and the listeners that it adds. All end with it."""
 
@@ -60,6 +68,7 @@ class Attempt:
         launcher: Launcher,
         changed: Signal,
         new_host: Callable[["Attempt"], AttemptHost],
+        keep_warm: Callable[[Suspended], None] | None,
     ) -> None:
         self.row = row
         self.number = row.attempt
@@ -77,6 +86,7 @@ class Attempt:
         """For a child whose `main` has thrown, that error in full, as JSON text."""
         self._keyed_prompts: dict[tuple[str | None, str], int] = {}
         self._entry = entry
+        self._keep_warm = keep_warm
         self._scopes: dict[Launcher, Launcher] = {}
         self.launcher = self.scope_of(launcher)
         self._host = new_host(self)
@@ -120,6 +130,31 @@ class Attempt:
         return ending
 
     async def _run_main(self, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
+        sandbox = self.sandbox
+        self._start(cause)
+        parking = asyncio.ensure_future(self._only_waits_are_left() if self.parks else asyncio.Future())
+        stalling = asyncio.ensure_future(self._fail_once_stalled())
+        try:
+            await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
+            if sandbox.outcome.done():
+                if sandbox.outcome.result().error is None and (cut_off := ", ".join(self._host.unfinished_effects)):
+                    self.principal.log("warn", f"main returned, which cut {cut_off} short. Is an await missing?")
+                return sandbox.outcome.result()
+            return None if stop.done() else parking.result().waits
+        finally:
+            stalling.cancel()
+            if parking.done() and not stop.done():
+                await self._leave_waiting(parking.result())
+            else:
+                parking.cancel()
+                await sandbox.close(by_stop=not sandbox.outcome.done())
+            self.journal.is_closed = True
+            for undo in self.cleanups.values():
+                undo()
+            for scope in self._scopes.values():
+                await scope.end()
+
+    def _start(self, cause: Cause) -> None:
         row, sandbox = self.row, self.sandbox
         about = {
             "project": project_json(self.principal.project),
@@ -132,30 +167,21 @@ class Attempt:
             sandbox.lend("secret", self._secret)
         sandbox.lend("record", self.journal.record)
         sandbox.lend("keepThrown", self._keep_thrown)
-        sandbox.use_region(self.principal.env.for_child())
         sandbox.blame_crash_on(crashes.suspect_of_run(row))
-        sandbox.start(self._host, "run", self._entry, about, row.inputs, self._record_so_far(cause))
-        parking = asyncio.ensure_future(self._only_waits_are_left() if self.parks else asyncio.Future())
-        stalling = asyncio.ensure_future(self._fail_once_stalled())
-        try:
-            await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
-            if sandbox.outcome.done():
-                if sandbox.outcome.result().error is None and (cut_off := ", ".join(self._host.unfinished_effects)):
-                    self.principal.log("warn", f"main returned, which cut {cut_off} short. Is an await missing?")
-                return sandbox.outcome.result()
-            return None if stop.done() else parking.result()
-        finally:
-            stalling.cancel()
-            if parking.done() and not stop.done():
-                await sandbox.abandon()  # no `catch` or `finally` runs: to the code, it is still waiting
-            else:
-                parking.cancel()
-                await sandbox.close(by_stop=not sandbox.outcome.done())
-            self.journal.is_closed = True
-            for undo in self.cleanups.values():
-                undo()
-            for scope in self._scopes.values():
-                await scope.end()
+        if sandbox.is_resumed:
+            sandbox.resume(self._host)
+        else:
+            sandbox.use_region(self.principal.env.for_child())
+            sandbox.start(self._host, "run", self._entry, about, row.inputs, self._record_so_far(cause))
+
+    async def _leave_waiting(self, parking: _Parking) -> None:
+        """Runs no `catch` or `finally`: to the code, it is still waiting."""
+        is_still = not (parking.moved_on.done() or self.sandbox.outcome.done())
+        is_like_a_replay = parking.is_like_a_replay and not (self.cleanups or self.journal.has_replaced_secret)
+        if self._keep_warm and is_still and is_like_a_replay:
+            self._keep_warm(await self.sandbox.suspend())
+        else:
+            await self.sandbox.abandon()
 
     def _secret(self, name: str) -> str | None:
         return self.principal.env.secret(name) if name in self.meta.secrets else None
@@ -194,12 +220,15 @@ class Attempt:
         """True once an `onHookPrompt` is registered, which is all that `cleanups` holds beside listeners to events."""
         return any(key not in get_args(EventName) for key in self.cleanups)
 
-    async def _only_waits_are_left(self) -> list[Wait]:
+    async def _only_waits_are_left(self) -> _Parking:
         sandbox, blocked = self.sandbox, self.journal.blocked
         while True:
             await sandbox.activity.until(lambda: blocked and len(blocked) == sandbox.pending)
             changed = sandbox.activity.changed()
-            pending = await sandbox.ask("pendingUnlessInStep")
+            if self._keep_warm:
+                sandbox.collect_garbage()
+            answer = await sandbox.ask("readyToPark")
+            pending, is_like_a_replay = answer if isinstance(answer, list) else (answer, False)
             if not changed.done() and pending == len(blocked) == sandbox.pending:
-                return list(blocked.values())
+                return _Parking(list(blocked.values()), is_like_a_replay, changed)
             await (asyncio.sleep(_UNSAVED_RETRY_SECONDS) if pending == "unsaved" else changed)

@@ -17,6 +17,7 @@ from spwn.core.waiting import shielded
 from spwn.runs.manager import Runs, require_id
 from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
+from spwn.runs.warm import WarmSandboxes
 from spwn.store import Store
 from spwn.store.journal import Event
 from spwn.store.runs import RunRow
@@ -52,7 +53,8 @@ class Emitted(TypedDict):
 
 
 class Events:
-    def __init__(self, projects: Projects, store: Store, runs: Runs, pins: Pins) -> None:
+    def __init__(self, projects: Projects, store: Store, runs: Runs, pins: Pins, warm: WarmSandboxes) -> None:
+        self._warm = warm
         self._pins = pins
         self._projects = projects
         self._store = store
@@ -101,7 +103,7 @@ class Events:
         answer = Emitted(ok=True, outcome="duplicate", did="none", why=None, ref=row.ref, eventId=event.id)
         if self._runs.live.current(row).status == "finished":
             return {**answer, "ok": is_known, "outcome": "duplicate" if is_known else "refused", "why": "returned"}
-        is_new, woke = await self._store.journal.deliver(row.key, event)
+        is_new, woke = await self._store.journal.deliver(row.key, event, hands_over=row.key in self._warm)
         await self._runs.live.notify(row.key, ("event", event.name), woke=woke)
         status = self._runs.live.current(row).status
         answer["outcome"] = "accepted" if is_new else "duplicate"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from spwn.engine.modules import Modules
+from spwn.engine.region import region_variables
 from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
 from spwn.processes import Launcher
@@ -15,9 +16,9 @@ from spwn.runs.journal import Journal
 from spwn.runs.log import RunLog
 from spwn.runs.meta import Meta
 from spwn.runs.permissions import Grant
+from spwn.runs.warm import WarmSandboxes
 from spwn.sessions.principal import Principal
-from spwn.store.code import CodeTable
-from spwn.store.journal import JournalTable
+from spwn.store import Store
 from spwn.store.runs import RunRow
 
 if TYPE_CHECKING:
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 class AttemptFactory:
     def __init__(
         self,
-        code: CodeTable,
-        journal: JournalTable,
+        store: Store,
+        warm: WarmSandboxes,
         typescript: TypeScript,
         launcher: Launcher,
         *,
@@ -36,8 +37,10 @@ class AttemptFactory:
         new_host: Callable[[Attempt], AttemptHost],
         new_packet_attempt: Callable[[RunRow, Principal, RunLog], "PacketAttempt"],
     ) -> None:
-        self._sources = functools.lru_cache(maxsize=16)(functools.partial(snapshots.restore, code))
-        self._journal = journal
+        self._sources = functools.lru_cache(maxsize=16)(functools.partial(snapshots.restore, store.code))
+        self._journal = store.journal
+        self._secrets = store.vault_secrets
+        self.warm = warm
         self._typescript = typescript
         self._launcher = launcher
         self._new_sandbox = new_sandbox
@@ -50,7 +53,14 @@ class AttemptFactory:
         if row.is_packet:
             return self._new_packet_attempt(row, principal, log)
         sources = self._sources(row.code)
-        sandbox = self._new_sandbox(Modules(sources, self._typescript), meta.memory_mb)
+        modules, keep_warm, suspended = Modules(sources, self._typescript), None, None
+        if meta.has_events and self.warm.capacity:
+            premises = self._premises(row, principal)
+            suspended = self.warm.take(row.key, (row.attempt, premises))
+            keep_warm = functools.partial(self.warm.keep, row.key, premises=(row.attempt + 1, premises))
+        sandbox = (
+            Sandbox(modules, meta.memory_mb, suspended) if suspended else self._new_sandbox(modules, meta.memory_mb)
+        )
         return Attempt(
             row,
             meta,
@@ -58,8 +68,15 @@ class AttemptFactory:
             grants=grants,
             entry=entry_of(row.file, sources),
             sandbox=sandbox,
-            journal=Journal(self._journal, row.key, row.attempt, sandbox.activity, principal.env),
+            journal=Journal(self._journal, row.key, row.attempt, sandbox.activity, principal.env, self._secrets),
             launcher=self._launcher,
             changed=log.changed,
             new_host=self._new_host,
+            keep_warm=keep_warm,
         )
+
+    def _premises(self, row: RunRow, principal: Principal) -> object:
+        """Gives what `main` starts from, beside its record. Any secret may be in that record, by reference."""
+        region = region_variables(principal.env.for_child())
+        run = row.started_at, row.resumed_at, row.code, row.inputs
+        return run, principal.project.dir, region, self._secrets.current

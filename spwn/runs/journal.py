@@ -10,6 +10,7 @@ from typing import Any, Literal
 from spwn.core import limits
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
+from spwn.core.secrets import Secrets
 from spwn.core.waiting import Signal, seconds_until
 from spwn.store.database import LockedError, once_unlocked
 from spwn.store.inbox import Item
@@ -29,11 +30,16 @@ class _Waiter:
 class Journal:
     """A journal records one attempt's steps and settles its waits. It notifies `activity` when a wait blocks."""
 
-    def __init__(self, table: JournalTable, run: int, attempt: int, activity: Signal, env: Environment) -> None:
+    def __init__(
+        self, table: JournalTable, run: int, attempt: int, activity: Signal, env: Environment, secrets: Secrets
+    ) -> None:
         self.table = table
         self.blocked: dict[str, Wait] = {}
         self.is_closed = False
         """This is True once the attempt has ended, after which no write waits for a locked store."""
+        self.has_replaced_secret = False
+        """This is True once a step's result holds a secret's former value, where a replay would get the new one."""
+        self._secrets = secrets
         self._run = run
         self._attempt = attempt
         self._activity = activity
@@ -59,6 +65,8 @@ class Journal:
         storable = [write for write, refusal in zip(writes, refusals, strict=True) if not refusal]
         for write in storable:
             self._env.note_secrets_in(write.value)
+            for secret in self._secrets.known[len(self._secrets.current) :]:
+                self.has_replaced_secret |= any(text in write.value for text in secret.masks)
         try:
             while not self.is_closed:
                 with contextlib.suppress(LockedError):
@@ -75,6 +83,8 @@ class Journal:
 
     async def wait(self, wait: Wait, question: Item | None = None) -> str:
         """Waits for an event, an answer, a child or a deadline, and gives the result as JSON text."""
+        if (result := self.table.value(self._run, wait.name)) is not None:  # as when that has woken the run
+            return result
         waiter = _Waiter()
         names: set[str | None] = {None} if wait.events is None else {*wait.events}
         topics: list[Topic] = [("answer", wait.name)] if question else [("event", name) for name in names]

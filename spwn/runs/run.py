@@ -129,6 +129,7 @@ class Run:
         if timer:
             timer.cancel()
         if status != "parked":  # after which the row belongs to whoever wakes it
+            self._attempts.warm.drop(self.row.key)
             self.row.ended_at, self.row.wake_at = None if status == "restarting" else now_ms(), None
             await self._set_status(status)
         if self.row.ended_at:

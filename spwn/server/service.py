@@ -55,6 +55,7 @@ from spwn.runs.replies import Replies
 from spwn.runs.run import Run
 from spwn.runs.unattended import UnattendedFailures
 from spwn.runs.views import RunViews
+from spwn.runs.warm import WarmSandboxes
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
@@ -204,9 +205,10 @@ class Service:
         self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox], stand_in: StandIn | None
     ) -> None:
         store, launcher, projects = self.store, self.launcher, self.projects
+        self.warm = WarmSandboxes()
         attempts = AttemptFactory(
-            store.code,
-            store.journal,
+            store,
+            self.warm,
             typescript,
             launcher,
             new_sandbox=new_sandbox,
@@ -231,7 +233,7 @@ class Service:
         self.runs = Runs(projects, store, self.live, pins)
         self.children = Children(store.runs, self.runs, pins, stand_in)
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
-        self.events = Events(projects, store, self.runs, pins)
+        self.events = Events(projects, store, self.runs, pins, self.warm)
         self.replies = Replies(store, projects, self.runs, self.sessions, self._bus)
         self._failures = UnattendedFailures(store, self.live)
         self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity, self._failures)

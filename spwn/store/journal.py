@@ -77,8 +77,8 @@ class JournalTable:
         sql = "SELECT value FROM journal WHERE run = ? AND kind = 'readings' ORDER BY place"
         return [value for (value,) in self._db.rows(sql, run)]
 
-    def value(self, run: int, name: str) -> str:
-        text: str = self._db.value("SELECT value FROM journal WHERE run = ? AND name = ?", run, name)
+    def value(self, run: int, name: str) -> str | None:
+        text: str | None = self._db.value("SELECT value FROM journal WHERE run = ? AND name = ?", run, name)
         return text
 
     def latest(self, run: int, count: int) -> list[RecordedStep]:
@@ -146,9 +146,8 @@ class JournalTable:
             if answer := children.answer_of(db, wait.child):
                 return _end(db, run, wait.name, answer)
             fixed = wait.model_copy(update={"deadline": deadline})
-            if event := _next_event(db, run, fixed):
-                db.execute("UPDATE events SET taken_by = ? WHERE number = ?", (wait.name, event[0]))
-                return _end(db, run, wait.name, event[1])
+            if event := _take_event(db, run, fixed):
+                return event
             if deadline is not None and deadline <= now_ms():
                 inbox.close_questions(db, run, wait.name)
                 return _end(db, run, wait.name, "null")
@@ -163,7 +162,7 @@ class JournalTable:
         parked = saving("runs", row.model_copy(update=_parked_on(waits)), "number")
 
         def park(db: Connection) -> bool:
-            if _is_due(db, row.key, waits):
+            if any(_is_due(db, row.key, wait) for wait in waits):
                 return False
             parked(db)
             return True
@@ -179,8 +178,19 @@ class JournalTable:
 
         return self._db.write(begin)
 
-    def deliver(self, run: int, event: Event) -> Awaitable[Delivery]:
-        return self._db.write(lambda db: Delivery(_add_event(db, run, event), _wake_if_due(db, run)))
+    def deliver(self, run: int, event: Event, *, hands_over: bool = False) -> Awaitable[Delivery]:
+        """With `hands_over`, the one wait that the event wakes the run for takes it at once, which saves a commit.
+
+        That is only for a run that is sure to come to the same wait again.
+        """
+
+        def deliver(db: Connection) -> Delivery:
+            is_new, due = _add_event(db, run, event), _wake_if_due(db, run)
+            if hands_over and len(due) == 1:
+                _take_event(db, run, due[0])
+            return Delivery(is_new, bool(due))
+
+        return self._db.write(deliver)
 
     def answer(self, question: Item, value: str) -> Awaitable[Delivery]:
         """Only the first answer that is in time is new."""
@@ -190,12 +200,12 @@ class JournalTable:
             if not inbox.close(db, question.id, value):
                 return Delivery(False, False)
             _end(db, question.run, question.name, value)
-            return Delivery(True, _wake_if_due(db, question.run))
+            return Delivery(True, bool(_wake_if_due(db, question.run)))
 
         return self._db.write(answer)
 
     def wake_if_due(self, run: int) -> Awaitable[bool]:
-        return self._db.write(lambda db: _wake_if_due(db, run))
+        return self._db.write(lambda db: bool(_wake_if_due(db, run)))
 
     def clear(self, run: int) -> Awaitable[None]:
         def clear(db: Connection) -> None:
@@ -277,20 +287,29 @@ def _next_event(db: Connection, run: int, wait: Wait) -> tuple[int, str] | None:
     return number, json.dumps({"name": name, "id": event_id, "source": source})[:-1] + f', "data": {data}}}'
 
 
-def _is_due(db: Connection, run: int, waits: Sequence[Wait]) -> bool:
+def _take_event(db: Connection, run: int, wait: Wait) -> str | None:
+    """Ends the wait with its next event, if it has one, and gives that event's JSON."""
+    if (event := _next_event(db, run, wait)) is None:
+        return None
+    db.execute("UPDATE events SET taken_by = ? WHERE number = ?", (wait.name, event[0]))
+    return _end(db, run, wait.name, event[1])
+
+
+def _is_due(db: Connection, run: int, wait: Wait) -> bool:
     answered = "SELECT 1 FROM journal WHERE run = ? AND name = ? AND ended_at"
-    return any(
+    return bool(
         (wait.deadline is not None and wait.deadline <= now_ms())
         or _next_event(db, run, wait)
         or children.answer_of(db, wait.child)
         or db.execute(answered, (run, wait.name)).fetchone()
-        for wait in waits
     )
 
 
-def _wake_if_due(db: Connection, run: int) -> bool:
+def _wake_if_due(db: Connection, run: int) -> list[Wait]:
+    """Gives the waits that the run has been woken for, which are none if it has not."""
     parked = db.execute("SELECT waits FROM runs WHERE number = ? AND status = 'parked'", (run,)).fetchone()
-    if not parked or not _is_due(db, run, [Wait.model_validate(wait) for wait in json.loads(parked[0])]):
-        return False
-    db.execute("UPDATE runs SET status = 'running', attempt = attempt + 1, wake_at = NULL WHERE number = ?", (run,))
-    return True
+    waits = map(Wait.model_validate, json.loads(parked[0]) if parked else [])
+    if due := [wait for wait in waits if _is_due(db, run, wait)]:
+        sql = "UPDATE runs SET status = 'running', attempt = attempt + 1, wake_at = NULL WHERE number = ?"
+        db.execute(sql, (run,))
+    return due

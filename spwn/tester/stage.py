@@ -82,6 +82,7 @@ class Stage:
         service = self.service
         await service.projects.close()  # which is only its watching for saved files
         service.children.head_start_seconds = 0  # or a parent would not park until the clock moved
+        service.warm.capacity = 0  # every wake is a replay, so that a test finds what would not survive one
         service.settings.current.keep_runs_days = 1e6
         await service.store.projects.set_allowed(self._project.id, self._project.dir, True)
         await service.resume()

@@ -1,9 +1,10 @@
 """Pollers, event runs, sessions and the merge queue together, while everything around them fails.
 
-    python -m tests.support.soak [MINUTES] [--seed N] [--disk FOLDER]
+    python -m tests.support.soak [MINUTES] [--seed N] [--disk FOLDER] [--one-server]
 
 `--disk` is a small file system of its own, which is filled. Without it, the server's writes are made to fail by a limit
-on the size of its files. The last third of the time has no kill of the server, so that a leak has time to show.
+on the size of its files. The last third of the time has no kill of the server, so that a leak has time to show,
+and with `--one-server` none of it has.
 """
 
 import argparse
@@ -166,6 +167,7 @@ def main():
     parser.add_argument("minutes", type=float, nargs="?", default=21)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--disk")
+    parser.add_argument("--one-server", action="store_true")
     given = parser.parse_args()
     scratch = Path(tempfile.mkdtemp(dir=given.disk))
     (scratch / "cache").mkdir()
@@ -175,8 +177,9 @@ def main():
         spwn.env |= {"GITHUB_API_URL": github.url, "GITHUB_TOKEN": github.token}
         soak, started = Soak(spwn, github, given.seed, given.disk), time.monotonic()
         for ninth in range(1, 10):
+            kills = [] if given.one_server or ninth > 6 else [soak.kill_the_server]
             while time.monotonic() - started < given.minutes * 60 * ninth / 9:
-                soak.work(10, [soak.kill_an_agent, soak.fill_the_disk, *[soak.kill_the_server] * (ninth <= 6)])
+                soak.work(10, [soak.kill_an_agent, soak.fill_the_disk, *kills])
             soak.settle(400)  # a keep-alive run that has failed often waits 300 s
             soak.check()
             print(

@@ -56,7 +56,7 @@ class Note(InputModel):
 
 
 @operation(workflow="spwn.step", needs=anyone)
-async def recorded(params: EntryName, attempt: Attempt, journal: JournalTable) -> JsonText:
+async def recorded(params: EntryName, attempt: Attempt, journal: JournalTable) -> JsonText | None:
     """Gives a recorded result that was too long to hand to the sandbox at its start."""
     return journal.value(attempt.row.key, params.name)
 

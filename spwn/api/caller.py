@@ -57,6 +57,8 @@ class Person:
     ) -> None:
         self.channel = channel
         self.cwd = cwd
+        self.project_at_cwd: Project | None = None
+        """This is set by whoever has found it already."""
         self.variables = variables
         self.permit: Permit | None = None
         self.attempt: Attempt | None = None
@@ -70,7 +72,7 @@ class Person:
             return self._projects.with_id(self._project_id)
         if self.cwd is None:
             raise SpwnError("invalid", "the request does not say which project it is about")
-        return self._projects.around(Path(self.cwd))
+        return self.project_at_cwd or self._projects.around(Path(self.cwd))
 
     @property
     def project_id(self) -> str | None:

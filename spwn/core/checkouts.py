@@ -1,11 +1,14 @@
 """Finds the git checkout that a folder is in, and the identity by which spwn knows it wherever it is moved to.
 
-Every request asks, so this reads git's files and starts no process.
+Every request asks, so this reads git's files and starts no process. It joins paths as text, since making a `Path`
+takes several times as long as looking at the file does.
 """
+# ruff: noqa: PTH
 
 import contextlib
 import os
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,10 +23,8 @@ class Checkout(NamedTuple):
 
     @classmethod
     def around(cls, folder: Path) -> "Checkout | None":
-        for top in (folder, *folder.parents):
-            if is_checkout(top):
-                return cls(top, git_dir_of(top))
-        return None
+        top = next(filter(is_checkout, upwards_from(folder)), None)
+        return None if top is None else cls(top, git_dir_of(top))
 
     @property
     def inode(self) -> int:
@@ -31,8 +32,8 @@ class Checkout(NamedTuple):
         return self.git_dir.stat().st_ino
 
     def read_id(self) -> str | None:
-        with contextlib.suppress(OSError):
-            return (self.git_dir / _ID_FILE).read_text(errors="replace").strip() or None
+        with contextlib.suppress(OSError), open(f"{self.git_dir}/{_ID_FILE}", "rb", buffering=0) as file:
+            return file.read().decode(errors="replace").strip() or None
         return None
 
     def write_new_id(self) -> None:
@@ -46,15 +47,21 @@ class Checkout(NamedTuple):
             (self.git_dir / _ID_FILE).unlink()
 
 
+def upwards_from(folder: Path) -> Iterator[Path]:
+    yield folder
+    yield from folder.parents
+
+
 def is_checkout(folder: Path) -> bool:
     """A `.git` folder with no HEAD is no repository to git. Codex's sandbox leaves such a one in /tmp."""
-    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
+    return os.path.exists(f"{folder}/.git/HEAD") or os.path.isfile(f"{folder}/.git")
 
 
 def git_dir_of(top: Path) -> Path:
     """Gives a work tree's own git folder, which for a linked worktree or a submodule is named by the file `.git`."""
     try:
-        return top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir: ").strip()
+        with open(f"{top}/.git", "rb", buffering=0) as file:
+            return top / os.fsdecode(file.read()).removeprefix("gitdir: ").strip()
     except OSError:
         return top / ".git"
 
@@ -63,7 +70,8 @@ def identity_of(folder: Path, *, create: bool = False) -> str | None:
     """Gives the checkout's random id, joined to the path of `folder` within it. Outside a repository there is none."""
     if (checkout := Checkout.around(folder)) is None:
         return None
-    if create and not checkout.read_id():
+    if not (found := checkout.read_id()) and create:
         checkout.write_new_id()
-    found = checkout.read_id()
-    return found and f"{found}/{os.fsencode(folder.relative_to(checkout.top)).decode(errors='replace')}"
+        found = checkout.read_id()
+    within = "/".join(folder.parts[len(checkout.top.parts) :]) or "."
+    return found and f"{found}/{os.fsencode(within).decode(errors='replace')}"

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spwn.core.checkouts import is_checkout
+from spwn.core.checkouts import is_checkout, upwards_from
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 
@@ -24,8 +24,8 @@ class Project:
 
     @classmethod
     def around(cls, folder: Path) -> "Project":
-        for candidate in (folder, *folder.parents):
-            if _has_workflows(candidate) or is_checkout(candidate):
+        for candidate in upwards_from(folder):
+            if is_checkout(candidate) or _has_workflows(candidate):
                 return cls.at(candidate)
         raise SpwnError("not-found", f"{folder} is not in a git repository: go to one, or run `git init` here")
 

@@ -170,6 +170,8 @@ class Worker:
         except SpwnError as error:
             return json.dumps(error.to_json())
         self._deliver(message)
+        if message[0] == "logSoon":  # which follows a step's commit, and so cannot outrun the receiver
+            return None
         self._sent += 1
         # Waiting for the receiver now and then keeps code that logs in a loop from flooding the server.
         if self._sent % _CATCH_UP_INTERVAL == 0:

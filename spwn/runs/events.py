@@ -72,7 +72,7 @@ class Events:
         limits.require_storable(event.data, f"the data of '{params.event}'")
         env.note_secrets_in(event.data)
         name, pinned = params.workflow, None
-        if not self._store.runs.find(project.id, name, params.id):  # a run outlives its workflow's file
+        if not self._store.runs.exists(project.id, name, params.id):  # a run outlives its workflow's file
             pinned = await self._pins.load(project, env, name, pin)
             name = pinned.workflow.name
         async with self._runs.live.lock(project.id, name, params.id):

@@ -79,4 +79,4 @@ class AttemptFactory:
         """Gives what `main` starts from, beside its record. Any secret may be in that record, by reference."""
         region = region_variables(principal.env.for_child())
         run = row.started_at, row.resumed_at, row.code, row.inputs
-        return run, principal.project.dir, region, self._secrets.current
+        return run, principal.project.dir, region, self._secrets.known, self._secrets.current

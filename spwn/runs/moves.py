@@ -26,19 +26,25 @@ class Moves:
             if row.identity is None and row.dir.is_dir():
                 await self._store.projects.identify(row.id, row.dir)
 
-    async def notice(self, cwd: Path) -> None:
-        """Brings the store up to date with the project around `cwd`. It comes before each request from there."""
+    async def notice(self, cwd: Path) -> Project | None:
+        """Brings the store up to date with the project around `cwd`. It comes before each request from there.
+
+        If the store has it right already, this gives that project, so that the request need not look for it again.
+        """
         table = self._store.projects
         try:
-            by_path = Project.around(cwd.resolve())
+            by_path = Project.around(cwd := cwd.resolve())
         except SpwnError:
-            return
+            return None
         if row := table.with_identity(identity_of(by_path.dir)):
             if row.dir != by_path.dir or self._following.locked():
                 async with self._following:
                     await self._follow(row.id, by_path.dir)
+            elif not self._projects.is_in_a_worktree(cwd):
+                return self._projects.with_id(row.id)
         elif (row := table.get(by_path.id)) and row.identity is None and row.dir == by_path.dir:
             await table.identify(row.id, row.dir)
+        return None
 
     async def _follow(self, project_id: str, folder: Path) -> None:
         row, here = self._store.projects.get(project_id), Checkout.around(folder)

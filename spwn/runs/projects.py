@@ -48,7 +48,7 @@ class Projects:
     def around(self, folder: Path) -> Project:
         """A session's worktree belongs to the project that it was cut from."""
         folder = folder.resolve()
-        if folder.is_relative_to(self._home.worktrees) and folder != self._home.worktrees:
+        if self.is_in_a_worktree(folder):
             return self.with_id(folder.relative_to(self._home.worktrees).parts[0])
         try:
             by_path = Project.around(folder)
@@ -60,6 +60,9 @@ class Projects:
             return by_path
         row = self._store.projects.with_identity(identity)
         return self.with_id(row.id) if row else Project(short_digest(identity.encode()), by_path.dir)
+
+    def is_in_a_worktree(self, resolved: Path) -> bool:
+        return str(resolved).startswith(f"{self._home.worktrees}/")
 
     def with_id(self, project_id: str) -> Project:
         if project_id not in self._known:

@@ -67,7 +67,7 @@ class Endpoint:
             raise SpwnError("outdated", "the server is shutting down: try again", pid=os.getpid())
         if command.cwd:
             with contextlib.suppress(SpwnError, OSError):  # as on a full disk, which must not fail a request to read
-                await service.moves.notice(Path(command.cwd))
+                caller.project_at_cwd = await service.moves.notice(Path(command.cwd))
         if not operation.for_newer_clients and _is_newer(command.version):
             raise self._make_way(command.version)
         call = service.dispatcher.call(operation, caller, {**query, **_json_object(body), **request.path_params})

@@ -235,6 +235,10 @@ class RunTable:
         sql = "SELECT * FROM runs WHERE project = ? AND workflow = ? AND id = ?"
         return self._db.one(RunRow, sql, project, workflow, run_id)
 
+    def exists(self, project: str, workflow: str, run_id: str) -> bool:
+        sql = "SELECT 1 FROM runs WHERE project = ? AND workflow = ? AND id = ?"
+        return bool(self._db.rows(sql, project, workflow, run_id))
+
     def ancestors(self, run: RunRow) -> list[RunRow]:
         """Gives a run's parent, then that run's parent, and so on."""
         parent = self.get(run.parent) if run.parent else None

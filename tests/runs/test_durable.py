@@ -25,7 +25,8 @@ COUNT = "const count = (name) => spwn.step(name, async () => (await spwn.sh(`ech
 
 
 def event_workflow(spwn, body, **meta):
-    spwn.main(COUNT + body, meta={**EVENTS, **meta})
+    """Its first line is a read, so that every wake is a replay. `test_warm.py` has the other kind."""
+    spwn.main(COUNT.strip() + "spwn.state.get('');\n" + body, meta={**EVENTS, **meta})
     spwn("allow")
 
 

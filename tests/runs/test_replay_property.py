@@ -1,4 +1,4 @@
-"""Random programs take the same path, and see the same values, wherever a crash or a wake falls."""
+"""Random programs take the same path, and see the same values, wherever a crash or a wake falls, warm or cold."""
 
 import contextlib
 import json
@@ -11,10 +11,12 @@ from tests.support.project import wait_until
 
 # A program is a tree. Each node adds what it has seen to a trace, and each step's effect is to write that trace down.
 # Until the server is killed, a run stands still once its trace is `crashAt` long, so one kill crashes each at its point.
+# A read makes every later wake a replay. A cold run begins with one, and a warm run has none before its point.
 INTERPRETER = """
-const { program, crashAt } = (await spwn.wait("start")).data;
-const isFirstServer = !(await spwn.fs.exists("killed")), trace = [], never = new Promise(() => {});
-const isStill = () => isFirstServer && trace.length >= crashAt;
+const { program, crashAt, isCold } = (await spwn.wait("start")).data;
+const trace = [], never = new Promise(() => {}), isFirstServer = () => !spwn.state.get("killed");
+const isStill = () => trace.length >= crashAt && isFirstServer();
+if (isCold) isFirstServer();
 function see(path, fixed, varying) {
   if (isStill()) return;
   trace.push([path, fixed, varying ?? null]);
@@ -74,7 +76,7 @@ def length_of_trace(node):
 
 
 def query(spwn, sql):
-    with contextlib.closing(sqlite3.connect(spwn.home / "spwn.db")) as store:
+    with contextlib.closing(sqlite3.connect(spwn.home / "spwn.db", isolation_level=None)) as store:
         return store.execute(sql).fetchall()
 
 
@@ -83,21 +85,23 @@ def test_a_crash_or_a_wake_at_any_point_changes_nothing_that_main_has_acted_on(s
     chance, runs, programs = random.Random(seed), {}, 3
     for number in range(programs):
         program = ["row", [tree(chance, 2), ["wait", 10], tree(chance, 2), ["step", 0], ["wait", 10]]]
-        for point in [*range(1, length_of_trace(program) + 1), 10**6]:
-            runs[f"{number}-{point}"] = {"program": program, "crashAt": point}
+        for point in range(1, length_of_trace(program) + 1):
+            runs[f"{number}-{point}"] = {"program": program, "crashAt": point, "isCold": chance.random() < 0.5}
+        for wakes in ("warm", "cold"):
+            runs[f"{number}-{wakes}"] = {"program": program, "crashAt": 10**6, "isCold": wakes == "cold"}
     spwn.main(INTERPRETER, meta={"events": {"go": {}}, "starts": ["go"]})
     spwn.result(f"for (const [id, data] of Object.entries({json.dumps(runs)})) await spwn.emit('w', id, 'go', data)", name="sender")  # fmt: skip
     still = "SELECT count(DISTINCT run) FROM log WHERE msg = 'standing still'"
-    wait_until(lambda: query(spwn, still) == [(len(runs) - programs,)])
+    wait_until(lambda: query(spwn, still) == [(len(runs) - 2 * programs,)])
     spwn.kill_server()
-    spwn.write("killed", "")
+    query(spwn, "INSERT INTO state (project, workflow, key, value) SELECT id, 'w', 'killed', 'true' FROM projects")
     spwn("inbox")
 
     finished = "SELECT id, result FROM runs WHERE workflow = 'w' AND status = 'finished'"
     wait_until(lambda: len(query(spwn, finished)) == len(runs))
     traces = {run: json.loads(result) for run, result in query(spwn, finished)}
     for run, trace in traces.items():
-        undisturbed = traces[f"{run.partition('-')[0]}-{10**6}"]
+        undisturbed = traces[f"{run.partition('-')[0]}-cold"]
         assert sorted(seen[:2] for seen in trace) == sorted(seen[:2] for seen in undisturbed)
         acted_on = [json.loads(file.read_text()) for file in (spwn.dir / "seen" / run).iterdir()]
         assert acted_on and [trace[: len(earlier)] for earlier in acted_on] == acted_on, runs[run]

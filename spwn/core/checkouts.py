@@ -3,7 +3,7 @@
 Every request asks, so this reads git's files and starts no process. It joins paths as text, since making a `Path`
 takes several times as long as looking at the file does.
 """
-# ruff: noqa: PTH
+# ruff: noqa: PTH110, PTH113, PTH123
 
 import contextlib
 import os

@@ -79,10 +79,8 @@ def test_a_wake_is_warm_only_where_a_replay_would_come_to_the_same(spwn):
     configure("FROM_SETTINGS = 'after'\nTZ = 'UTC'")
     spwn.write("file", "after")
     assert {case: wake(case) for case in expected} == expected
-    attempts = (
-        "SELECT cause, outcome FROM attempts JOIN runs ON run = number WHERE id = 'commands' ORDER BY attempts.attempt"
-    )
-    assert query(spwn, attempts) == [("start", "parked"), ("wake", "done")]
+    attempts = "SELECT cause, outcome FROM attempts WHERE run = (SELECT number FROM runs WHERE id = 'commands')"
+    assert query(spwn, f"{attempts} ORDER BY attempt") == [("start", "parked"), ("wake", "done")]
 
     client.emit("w", "cleanupOfMain", "wake")
     spwn.wait_for_log("w/cleanupOfMain", "woken true")

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from spwn.core import limits
 from spwn.engine.sandbox import Suspended
 
-_MOST_SANDBOXES = 16
-_MOST_BYTES = 16 * limits.MB
+_MOST_SANDBOXES = 12
+_MOST_BYTES = 12 * limits.MB
 _KEPT_SECONDS = 10 * 60
 
 

@@ -37,10 +37,8 @@ def main() -> None:
 
     gc.disable()  # imports make no garbage, and looking for some is a tenth of the start
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
-    from spwn.server.allocator import return_freed_memory
     from spwn.server.serving import serve
 
-    return_freed_memory()
     gc.freeze()
     gc.enable()
     try:

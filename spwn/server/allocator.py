@@ -5,25 +5,38 @@ blocks, and once any large block has been freed, up to 64 MB at its end too. So 
 creeps up to the sum of every arena's highest use, though no more of it is in use.
 """
 
+import asyncio
 import ctypes
 import gc
 
 from spwn.core import limits
+from spwn.core.waiting import Signal
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _OLDEST_GENERATION = 2
+_LULL_SECONDS = 0.4
 
 
-def return_freed_memory() -> None:
-    """The holes are given back after each full collection, which takes no timer and happens only as work is done."""
+async def return_freed_memory(activity: Signal) -> None:
+    """Gives the holes back at each lull, and for a server that has none, after each full collection of garbage."""
     libc = ctypes.CDLL(None)
     if not hasattr(libc, "malloc_trim"):
         return
 
-    def trim(phase: str, about: dict[str, int]) -> None:
+    def trim() -> None:
+        libc.malloc_trim(ctypes.c_size_t(0))
+
+    def on_collection(phase: str, about: dict[str, int]) -> None:
         if phase == "stop" and about["generation"] == _OLDEST_GENERATION:
-            libc.malloc_trim(ctypes.c_size_t(0))
+            trim()
 
     libc.mallopt(_M_MMAP_THRESHOLD, limits.MB)
     libc.mallopt(_M_TRIM_THRESHOLD, 2 * limits.MB)
-    gc.callbacks.append(trim)
+    gc.callbacks.append(on_collection)
+    changed = activity.changed()
+    while True:
+        await changed
+        while changed.done():
+            changed = activity.changed()
+            await asyncio.sleep(_LULL_SECONDS)
+        trim()

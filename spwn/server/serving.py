@@ -11,6 +11,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.processes.child import watch_exits_without_threads
 from spwn.runs import crashes
+from spwn.server.allocator import return_freed_memory
 from spwn.server.app import socket_app
 from spwn.server.service import Service
 from spwn.server.uvicorn_server import Uvicorn
@@ -33,8 +34,10 @@ async def serve(home: Home, listener: socket.socket, *, on_demand: bool) -> None
         # On demand, the first request resumes the runs, so that those of its project get its variables.
         loop.call_later(2 if on_demand else 0, service.resume)
         idle = asyncio.ensure_future(_end_when_idle(service, port) if on_demand else asyncio.Future())
+        trimming = asyncio.create_task(return_freed_memory(service.activity))
         await service.lifetime.ending.wait()
         idle.cancel()
+        trimming.cancel()
         home.socket.unlink(missing_ok=True)
         await port.close()
         await service.wind_down()

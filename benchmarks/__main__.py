@@ -23,6 +23,7 @@ NAMES = (
     "usage",
     "backup",
     "scale",
+    "scale_unattended",
 )
 
 print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")

@@ -17,13 +17,15 @@ def require_kept(operation: Operation, arguments: object, env: Environment, sess
     subject, call = operation.function.__module__.rpartition(".")[2], operation.workflow
     is_confined = session is not None and session.row.confine is not None
     for keys, text in _strings_in(arguments, frozenset()):
-        for name in env.secrets_in(text):
-            if keys & _ON_A_COMMAND_LINE and subject not in _WITH_FREE_FORM_DATA:
+        is_a_command_line = bool(keys & _ON_A_COMMAND_LINE) and subject not in _WITH_FREE_FORM_DATA
+        goes_inside = is_confined and (subject == "fs" or (subject == "commands" and bool(keys & _GIVEN_TO_A_COMMAND)))
+        for name in env.secrets_in(text) if is_a_command_line or goes_inside or subject in _LEAVING_THE_SERVER else ():
+            if is_a_command_line:
                 advice = f'pass it as `env: {{ {name}: spwn.secrets.{name} }}`, and write "${name}" in a script'
                 why = f"would be on a command line, which every user of the machine can read: {advice}"
-            elif is_confined and (subject == "fs" or (subject == "commands" and keys & _GIVEN_TO_A_COMMAND)):
+            elif goes_inside:
                 why = "would be in a confined session, whose agent could read it: use it from the workflow or a tool"
-            elif subject in _LEAVING_THE_SERVER and not env.may_use_secret(name):
+            elif not env.may_use_secret(name):
                 why = "is in its arguments, and the workflow does not name it: if that is meant, add it to meta.secrets"
             else:
                 continue

@@ -60,7 +60,7 @@ from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
-from spwn.sessions.confined import Shared
+from spwn.sessions.confined_parts import Shared
 from spwn.sessions.confining import Confinement
 from spwn.sessions.egress import Egress
 from spwn.sessions.events import EventBus

@@ -5,7 +5,7 @@ import contextlib
 import functools
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from socket import socket
 
@@ -19,48 +19,24 @@ from spwn.confinement.launcher import ConfinedLauncher
 from spwn.confinement.narrowing import Wish
 from spwn.confinement.sandbox import Mount
 from spwn.core.checkouts import git_dir_of
-from spwn.core.config import Confine, Settings
+from spwn.core.config import Confine
 from spwn.core.errors import SpwnError
 from spwn.core.files import expand_home, real_path, remove_tree
-from spwn.core.home import Home
 from spwn.core.hosts import loopback_ports
-from spwn.core.waiting import Tasks, shielded
+from spwn.core.waiting import shielded
 from spwn.gateway.access import Charge, ModelAccess
-from spwn.gateway.lazy import LazyGateway
 from spwn.git.command import Confined, Git
 from spwn.git.mirror import Mirror
 from spwn.git.private import PrivateFolder
-from spwn.hooks.runner import Hooks
 from spwn.hooks.staging import Staging
 from spwn.processes import Launcher
-from spwn.sessions.agent_catalog import AgentCatalog
-from spwn.sessions.base_files import BaseFiles
-from spwn.sessions.egress import Egress
+from spwn.sessions.confined_parts import Shared
 from spwn.sessions.kit import Kit
 from spwn.sessions.principal import Principal
-from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.sites import LONGEST_MESSAGE, Accept, Beside, Site, Visit
-from spwn.store.projects import ProjectTable
 from spwn.store.sessions import SessionRow
 
 _GATEWAY = f"http://127.0.0.1:{GATEWAY_PORT}"
-
-
-@dataclass(frozen=True)
-class Shared:
-    """The parts of the server that all confined sites use."""
-
-    home: Home
-    settings: Settings
-    launcher: Launcher
-    repositories: ProjectRepositories
-    base_files: BaseFiles
-    agents: AgentCatalog
-    hooks: Hooks
-    projects: ProjectTable
-    tasks: Tasks
-    gateway: LazyGateway
-    new_egress: Callable[[SessionRow], Egress]
 
 
 class ConfinedSite:

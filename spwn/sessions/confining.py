@@ -5,6 +5,7 @@ import uuid
 import weakref
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from spwn.agents.confined import why_not_confinable
 from spwn.agents.definitions import Agent
@@ -14,12 +15,15 @@ from spwn.core.environment import outside_of
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import now_ms, shielded
 from spwn.git.command import Git
-from spwn.sessions.confined import ConfinedSite, Shared
+from spwn.sessions.confined_parts import Shared
 from spwn.sessions.kit import Kit
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.sites import PlainSite, Site
 from spwn.store.sessions import SessionRow, SessionTable
+
+if TYPE_CHECKING:
+    from spwn.sessions.confined import ConfinedSite
 
 
 class Confinement:
@@ -76,7 +80,7 @@ class Confinement:
     def site_of(self, row: SessionRow, kit: Kit | None = None) -> Site:
         if row.confine is None:
             return PlainSite(Path(row.cwd), self._shared.launcher, self._shared.repositories)
-        site = self._sites.setdefault(row.id, self._sites.get(row.id) or ConfinedSite(row, self._shared))
+        site = self._sites.setdefault(row.id, self._sites.get(row.id) or self._new_site(row))
         site.row, site.kit = row, kit or site.kit
         return site
 
@@ -84,7 +88,7 @@ class Confinement:
         """Gives the site of the throwaway worktree that verifies their merge. It is confined if any of them is."""
         if not (confined := [each for each in members if each.confine is not None]):
             return PlainSite(folder, self._shared.launcher, self._shared.repositories)
-        return ConfinedSite(members[-1], self._shared, folder, confined)
+        return self._new_site(members[-1], folder, confined)
 
     @contextlib.asynccontextmanager
     async def site_for_checks(
@@ -128,3 +132,10 @@ class Confinement:
         for site in list(self._sites.values()):
             await site.stop()
         await self._shared.gateway.close()
+
+    def _new_site(
+        self, row: SessionRow, trial: Path | None = None, members: Sequence[SessionRow] = ()
+    ) -> "ConfinedSite":
+        from spwn.sessions.confined import ConfinedSite
+
+        return ConfinedSite(row, self._shared, trial, members)

@@ -1,0 +1,34 @@
+"""What confined sites share. It is apart from `confined.py`, which a server imports only for a confined session."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from spwn.core.config import Settings
+from spwn.core.home import Home
+from spwn.core.waiting import Tasks
+from spwn.gateway.lazy import LazyGateway
+from spwn.hooks.runner import Hooks
+from spwn.processes import Launcher
+from spwn.sessions.agent_catalog import AgentCatalog
+from spwn.sessions.base_files import BaseFiles
+from spwn.sessions.egress import Egress
+from spwn.sessions.repositories import ProjectRepositories
+from spwn.store.projects import ProjectTable
+from spwn.store.sessions import SessionRow
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The parts of the server that all confined sites use."""
+
+    home: Home
+    settings: Settings
+    launcher: Launcher
+    repositories: ProjectRepositories
+    base_files: BaseFiles
+    agents: AgentCatalog
+    hooks: Hooks
+    projects: ProjectTable
+    tasks: Tasks
+    gateway: LazyGateway
+    new_egress: Callable[[SessionRow], Egress]

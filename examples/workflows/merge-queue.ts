@@ -124,13 +124,14 @@ export default async function main(spwn: Spwn, inputs: InputsOf<typeof meta>) {
    */
   async function land(batch: Candidate[]) {
     const parallel = inputs.parallel ?? (batch.every((each) => each.session.confined) ? 4 : 1);
-    let rest = batch, checksAtOnce = 1;
+    let rest = batch, checksAtOnce = 1, setAsideInARow = 0;
     /** The first this many of `rest` are known to fail together. With 0, no failure is known. */
     let failing = 0;
     try {
       if (inputs.remote) await batch[0].session.pullBase({ remote: inputs.remote });
       while (rest.length) {
-        const lengths = lengthsToCheck(rest.length, failing, checksAtOnce);
+        // If the base itself is broken, every check fails, and a search would only multiply them.
+        const lengths = setAsideInARow >= 2 ? [1] : lengthsToCheck(rest.length, failing, checksAtOnce);
         const outcomes = await spwn.map(lengths, (length) => verify(rest.slice(0, length)), { concurrency: checksAtOnce });
         if (outcomes[0].noScripts && inputs.requireVerified) {
           const why = "there is no .spwn/hooks/session-integrate.sh to check it with; add one, or set requireVerified=false";
@@ -141,6 +142,7 @@ export default async function main(spwn: Spwn, inputs: InputsOf<typeof meta>) {
         rest = rest.slice(landing);
         failing = Math.max((lengths[best + 1] ?? failing) - landing, 0);
         checksAtOnce = parallel;
+        setAsideInARow = (landing ? 0 : setAsideInARow) + Number(failing === 1);
         if (failing === 1) {
           await setAside(rest[0], best < 0 && lengths[0] === 1 ? outcomes[0] : null);
           [rest, failing] = [rest.slice(1), 0];

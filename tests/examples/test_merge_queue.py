@@ -82,3 +82,12 @@ def test_good_sessions_take_one_check_and_reach_the_remote_after_its_own_commits
     subjects = spwn.git("log", "--first-parent", "--reverse", "--format=%s", cwd=origin).splitlines()
     assert subjects[1] == "Theirs" and sorted(each[-5:] for each in subjects[2:]) == [f"good{n}" for n in range(5)]
     assert spwn.git("rev-parse", "main") == spwn.git("rev-parse", "main", cwd=origin)
+
+
+def test_a_broken_base_costs_little_more_than_one_check_for_each_session(spwn):
+    spwn.write(".spwn/hooks/session-integrate.sh", CHECK % (log := spwn.scratch / "checks"))
+    spwn.commit({"bad": ""}), spwn("new", "queue", "--example", "merge-queue")
+    spwn.result("await spwn.map([...Array(8).keys()], (n) => spwn.agents.run(`write good${n} 1`));")
+    spwn("run", "queue", "--detach")
+    wait_until(lambda: len(spwn.json("inbox")) == 8)
+    assert len(list(checks_in(log))) == 8 + 2 * 3  # the first two are each found by halving

@@ -25,6 +25,7 @@ from spwn.store.runs import RunRow, TimelineEntry, Wait, require_current
 Kind = Literal["step", "wait", "ask"]
 
 _INLINE = 2048
+_END_ROWS = 5000
 _MOVE_TO_THE_END = "UPDATE journal SET place = (SELECT max(place) + 1 FROM journal) WHERE run = ? AND name = ?"
 _FAILURES_NOT_PASSED = """FROM journal WHERE run = :run AND kind = 'failure' AND place > (
     SELECT coalesce(max(place), 0) FROM journal WHERE run = :run AND kind IN ('wait', 'ask') AND ended_at)"""
@@ -82,8 +83,17 @@ class JournalTable:
         return text
 
     def latest(self, run: int, count: int) -> list[RecordedStep]:
-        sql = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal WHERE run = ? AND ended_at"
-        rows = self._db.rows(f"{sql} AND kind IN ('step', 'wait', 'ask') ORDER BY place DESC LIMIT ?", run, count)
+        """Gives a run's last results. No index has them in order, since every step would have to write to it.
+
+        So those of a long run are first looked for at the table's end, which saves sorting its whole record.
+        """
+        select = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal"
+        last = "run = ? AND ended_at AND kind IN ('step', 'wait', 'ask') ORDER BY place DESC LIMIT ?"
+        is_long = self._db.rows("SELECT 1 FROM journal WHERE run = ? LIMIT 1 OFFSET ?", run, 2 * count)
+        at_the_end = f"{select} NOT INDEXED WHERE place > (SELECT max(place) - {_END_ROWS} FROM journal) AND {last}"
+        rows = self._db.rows(at_the_end, run, count) if is_long else []
+        if len(rows) < count:
+            rows = self._db.rows(f"{select} WHERE {last}", run, count)
         return [cast(RecordedStep, dict(row)) for row in reversed(rows)]
 
     def begun(self, run: int, count: int) -> list[TimelineEntry]:

@@ -43,7 +43,8 @@ class Trial:
 
     async def emit(self, name, number):
         before = self.row.attempt
-        is_new, woke = await self.store.journal.deliver(self.key, Event(str(number), name, "null", None))
+        event = Event(str(number), name, "null", None)
+        is_new, woke = await self.store.journal.deliver(self.key, event, hands_over=number % 2 == 0)
         assert is_new == (str(number) not in self.sent)
         self.sent.setdefault(str(number), name)
         assert woke == bool(self.blocked and self.oldest_for(self.blocked))
@@ -98,3 +99,17 @@ def test_each_event_is_taken_once_and_in_order_and_the_record_is_what_happened(m
 
     with tempfile.TemporaryDirectory() as folder:
         asyncio.run(play(Path(folder, "store.db")))
+
+
+@pytest.mark.parametrize("later_rows", [0, 4998, 6000])
+def test_the_last_results_of_a_long_run_are_found_however_much_other_runs_have_written_since(tmp_path, later_rows):
+    async def check():
+        await (trial := Trial()).open(tmp_path / "spwn.db")
+        journal = trial.store.journal
+        other = await trial.store.runs.add(trial.row.model_copy(update={"number": None, "id": "other"}))
+        for run, count in ((trial.key, 20), (other, later_rows)):
+            await asyncio.to_thread(journal.record, run, 1, [Write("step", str(n), "1") for n in range(count)])
+        assert [step["name"] for step in journal.latest(trial.key, 3)] == ["17", "18", "19"]
+        trial.store.close()
+
+    asyncio.run(check())

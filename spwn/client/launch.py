@@ -28,7 +28,7 @@ def launch(home: Home) -> bool:
     try:
         with rendezvous.listen(home) as listener:
             subprocess.Popen(
-                [*SERVER, str(lock), str(listener.fileno())],
+                [*SERVER, str(lock), str(listener.fileno()), _working_folder()],
                 env=server_variables(home),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
@@ -41,3 +41,10 @@ def launch(home: Home) -> bool:
         os.close(lock)
         os.close(log)
     return True
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()  # noqa: PTH109
+    except OSError:  # it has been deleted
+        return "/"

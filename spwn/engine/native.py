@@ -27,6 +27,7 @@ _JS_STACK = 4 << 20
 _SMALL_HEAP = 1 << 20
 _DEEPEST_IMPORT = 150
 """Each import in a chain nests five calls in Python, and a callback that overflows its stack would crash QuickJS."""
+_FIRST_COLLECTION_BYTES = 512 << 10
 _TAG_EXCEPTION = 6
 _PROMISE_MADE = 0
 _OFFERED = ("__receive", "__rejected", "__crashed", "__promiseMade", "__scriptRan")
@@ -35,12 +36,10 @@ _COMPILE_SCRIPT = 32
 _COMPILE_MODULE = _MODULE | _COMPILE_SCRIPT
 _BYTECODE, _WITHOUT_SOURCE = 1, 1 << 4
 
-RUNTIME_PREFIX = "spwn:"
+RUNTIME_PREFIX = "spwn:runtime/"
 """The name of every module in `runtime/` starts with this prefix."""
 _runtime_bytecode: dict[bytes, bytes] = {}
 _package_bytecode = BytecodeCache()
-_runtime_imports: dict[tuple[bytes, bytes], bytes] = {}
-"""This maps an importer and a specifier in `runtime/` to a module's name. Each new runtime asks for all of them."""
 
 
 class _Value(ctypes.Structure):
@@ -99,7 +98,7 @@ _take_exception = _bind("JS_GetException", _Value, c_void_p)
 _runtime_of = _bind("JS_GetRuntime", c_void_p, c_void_p)
 _set_interrupt = _bind("JS_SetInterruptHandler", None, c_void_p, c_void_p, c_void_p)
 _set_stack = _bind("JS_SetMaxStackSize", None, c_void_p, c_size_t)
-_set_loader = _bind("JS_SetModuleLoaderFunc", None, c_void_p, _Normalize, _Load, c_void_p)
+_set_loader = _bind("JS_SetModuleLoaderFunc", None, c_void_p, c_void_p, _Load, c_void_p)
 _set_tracker = _bind("JS_SetHostPromiseRejectionTracker", None, c_void_p, c_void_p, c_void_p)
 _set_promise_hook = _bind("JS_SetPromiseHook", None, c_void_p, c_void_p, c_void_p)
 _is_job_pending = _bind("JS_IsJobPending", c_bool, c_void_p)
@@ -183,10 +182,8 @@ class Runtime:
         fields.thread = _this_thread()
         self._callbacks: tuple[Any, ...] = (_Normalize(self._resolve), _Load(self._load), _Rejection(self._track))
         self._promise_hook: Any = None
-        _set_loader(self._runtime, *self._callbacks[:2], None)
         _set_tracker(self._runtime, self._callbacks[2], None)
-        self._drop(self._evaluate(f"import('./{entry}')"))
-        self._run_jobs()
+        self._load_entry(entry)
         self._offered = [self._evaluate(name) for name in _OFFERED]
         self._receive, self._rejected, self._crashed, self._promise_made, self._script_ran = self._offered
         self._drop(self._evaluate(", ".join(f"delete {name}" for name in _OFFERED)))
@@ -271,6 +268,14 @@ class Runtime:
         del owner
         self._callbacks, self._promise_hook = (), None
 
+    def _load_entry(self, entry: str) -> None:
+        """Imports spwn's own modules. QuickJS can resolve their paths by itself, and they leave no garbage."""
+        _set_loader(self._runtime, None, self._callbacks[1], None)
+        _set_threshold(self._runtime, _FIRST_COLLECTION_BYTES)
+        self._drop(self._evaluate(f"import('./{entry}')"))
+        self._run_jobs()
+        _set_loader(self._runtime, *self._callbacks[:2], None)
+
     def _invoke(self, function: _Value, argument: _Value) -> bool:
         """Calls a JavaScript function and frees `argument`. Returns False, with the exception pending, if it threw."""
         if argument.tag == _TAG_EXCEPTION:
@@ -294,18 +299,15 @@ class Runtime:
             raise MemoryError
 
     def _resolve(self, _context: int, importer: bytes, specifier: bytes, _opaque: int) -> int | None:
-        if not (name := _runtime_imports.get((importer, specifier))):
-            try:
-                name = self._loader.resolve(importer.decode(), specifier.decode(errors="replace")).encode()
-            except Exception as error:
-                self._fail(error)
-                return None
-            if name in self._unusable:
-                _throw(self._context, _dup(self._context, self._unusable[name]))
-                return None
-            self._importers.note(importer, name)
-            if importer in _runtime_bytecode and name in _runtime_bytecode:
-                _runtime_imports[importer, specifier] = name
+        try:
+            name = self._loader.resolve(importer.decode(), specifier.decode(errors="replace")).encode()
+        except Exception as error:
+            self._fail(error)
+            return None
+        if name in self._unusable:
+            _throw(self._context, _dup(self._context, self._unusable[name]))
+            return None
+        self._importers.note(importer, name)
         copy: int | None = _strdup(self._context, name)
         return copy
 

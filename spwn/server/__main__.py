@@ -1,6 +1,7 @@
-"""`python -m spwn.server [LOCK_FD SOCKET_FD]` runs the server.
+"""`python -m spwn.server [LOCK_FD SOCKET_FD FOLDER]` runs the server.
 
-A client that starts the server hands it both descriptors, as `spwn.core.rendezvous` explains.
+A client that starts the server hands it both descriptors, as `spwn.core.rendezvous` explains, and the folder that
+it was run in.
 """
 
 import asyncio
@@ -11,10 +12,13 @@ import os
 import resource
 import socket
 import sys
+from pathlib import Path
 
 from spwn.core import rendezvous
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
+from spwn.core.project import Project
+from spwn.engine.typescript import TypeScript
 
 _OPEN_FILES = 10240  # a thousand commands at once hold three pipes each
 
@@ -22,7 +26,7 @@ _OPEN_FILES = 10240  # a thousand commands at once hold three pipes each
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     home = Home()
-    if on_demand := len(sys.argv) == 3:
+    if on_demand := len(sys.argv) > 2:
         os.set_inheritable(int(sys.argv[1]), False)
         listener = socket.socket(fileno=int(sys.argv[2]))
     else:
@@ -37,16 +41,32 @@ def main() -> None:
 
     gc.disable()  # imports make no garbage, and looking for some is a tenth of the start
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
+    typescript = TypeScript(home.cache)
+    typescript.warm_up(_workflows_around(*sys.argv[3:]))  # on another core, while this one imports
+    _build_models_on_first_use()
     from spwn.server.serving import serve
 
     gc.freeze()
     gc.enable()
     try:
-        asyncio.run(serve(home, listener, on_demand=on_demand))
+        asyncio.run(serve(home, typescript, listener, on_demand=on_demand))
     except SpwnError as error:
         print(error, file=sys.stderr, flush=True)
         os._exit(1)
     os._exit(0)  # a sandbox that is stuck in native code must not keep the process, and so the lock
+
+
+def _workflows_around(folder: str = "/") -> Path | None:
+    with contextlib.suppress(SpwnError, OSError):
+        return Project.around(Path(folder)).workflows
+    return None
+
+
+def _build_models_on_first_use() -> None:
+    """The protocols' SDKs declare a thousand models, and use a few. Building the rest takes 0.4 s and 28 MB."""
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True
 
 
 main()

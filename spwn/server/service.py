@@ -123,8 +123,8 @@ class Service:
             self.settings.reload()
 
     @classmethod
-    async def open(cls, home: Home) -> "Service":
-        return cls(home, await PlainLauncher.open(home.processes, home.worktrees), TypeScript(home.cache))
+    async def open(cls, home: Home, typescript: TypeScript) -> "Service":
+        return cls(home, await PlainLauncher.open(home.processes, home.worktrees), typescript)
 
     @property
     def busy(self) -> bool:

@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
+from spwn.engine.typescript import TypeScript
 from spwn.processes.child import watch_exits_without_threads
 from spwn.runs import crashes
 from spwn.server.allocator import return_freed_memory
@@ -20,9 +21,9 @@ from spwn.server.webhook_port import WebhookPort
 _RELEASED_SECONDS = 1  # long enough for the next request of a command that makes several
 
 
-async def serve(home: Home, listener: socket.socket, *, on_demand: bool) -> None:
+async def serve(home: Home, typescript: TypeScript, listener: socket.socket, *, on_demand: bool) -> None:
     watch_exits_without_threads()
-    service, loop = await Service.open(home), asyncio.get_running_loop()
+    service, loop = await Service.open(home, typescript), asyncio.get_running_loop()
     await crashes.take_over(home, service.store)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(number, service.lifetime.ending.set)

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import os
 import queue
 import sqlite3
 import threading
@@ -190,17 +191,20 @@ class Database:
         draft = self._path.with_suffix(".new")
         draft.unlink(missing_ok=True)
         draft.touch(mode=0o600)
-        self._migrated(draft).close()
+        self._migrated(draft, synchronous="OFF").close()  # nothing reads a draft, so it is synced once, when whole
+        with draft.open("rb") as file:
+            os.fsync(file)
         draft.replace(self._path)
 
-    def _migrated(self, path: Path) -> Connection:
+    def _migrated(self, path: Path, synchronous: str = "FULL") -> Connection:
         db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if version > len(MIGRATIONS):
             raise SpwnError("store", f"{path} was written by a newer spwn; upgrade spwn to open it")
+        db.execute(f"PRAGMA synchronous = {synchronous}")
         if version == 0:  # which is the only time that it can be chosen
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")
         db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves the data in the drive's cache
         migrate(db)
         return db

@@ -4,7 +4,7 @@ import json
 
 from spwn.engine.sources import DATA, PACKAGES, Sources
 
-LOADER = "spwn:commonjs.js"
+LOADER = "spwn:runtime/commonjs.js"
 REQUIRED = "spwn:required/"
 """A facade imports a file of a package by this prefix and the file's name."""
 

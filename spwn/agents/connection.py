@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
-import importlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from spwn import __version__
 from spwn.agents import failures, prompts
@@ -81,9 +80,9 @@ class AgentConnection:
         except SpwnError as error:
             raise SpwnError("agent-missing", f"{self.agent.name} cannot be started: {error}") from None
         self._tasks.start(_close_on_exit(child, reader))
-        # The SDK is slow to import, so it is imported on a thread while the agent starts.
-        sdk = await asyncio.to_thread(importlib.import_module, "acp.connection")
-        self._rpc = sdk.Connection(self._handle, _Pipe(child), reader)
+        from spwn.agents.sdk import Connection
+
+        self._rpc = Connection(self._handle, cast(asyncio.StreamWriter, _Pipe(child)), reader)
         hello = await self._request(
             "initialize",
             protocolVersion=1,
@@ -195,7 +194,7 @@ class AgentConnection:
         return await self._request(method, sessionId=self.conversation, **params)
 
     async def _request(self, method: str, **params: object) -> dict[str, Any]:
-        from acp import RequestError
+        from spwn.agents.sdk import RequestError
 
         assert self._rpc and self._child
         try:
@@ -223,7 +222,7 @@ class AgentConnection:
         self, method: str, params: Any, is_notification: bool
     ) -> PermissionResponse | FormResponse | None:
         """Handles one request or notification from the agent."""
-        from acp import RequestError
+        from spwn.agents.sdk import RequestError
 
         if method == "session/update":
             self._note_tool_call(params["update"])

@@ -24,7 +24,7 @@ def test_an_agent_is_a_file(spwn):
         return [await spwn.agents.list(), (await session.transcript()).at(-1).blocks[0].text];
     """, env={"SPWN_AGENT": ""})  # fmt: skip
     assert output == "mine\n" and agents[0].items() >= {"id": "own", "name": "Né", "installed": True}.items()
-    assert {"id": "claude", "name": "Claude Code", "installed": False} in agents
+    assert ("claude", "Claude Code", False) in [(each["id"], each["name"], each["installed"]) for each in agents]
 
 
 def test_without_the_adapter_the_pinned_one_is_run_through_npx(spwn):

@@ -160,7 +160,7 @@ def test_permissions_are_shown_before_and_as_they_are_allowed(spwn):
     spwn.main("", name="wrong", meta={"permissions": {"fetch": ["https://example.com/a"]}})
     for output in (spwn("list").stdout, spwn("allow").stdout):
         assert "runs git; reads GitHub" in output and "everything" in output
-    assert "not confined" in output and "is not a host" in spwn("list").stdout
+    assert "a program that it starts is not" in output and "is not a host" in spwn("list").stdout
 
 
 def test_what_a_pattern_takes_away_is_taken_away_in_any_spelling(spwn):

@@ -78,7 +78,7 @@ def test_a_session_is_synced_verified_pushed_and_landed(spwn, sessions, origin):
     session.wait_for_turn()
     spwn.commit({"README.md": "ours"})
     assert session.merge_status().conflicts == ["README.md"] == session.sync().conflicts
-    assert failure(session.merge).details == {"files": ["README.md"]}
+    assert failure(session.merge).details == {"files": ["README.md"], "session": session.id}
     session.abort_sync()
     spwn.git("reset", "-q", "--hard", "HEAD~")
     spwn.write(".spwn/hooks/session-integrate.sh", "echo no; exit 1")

@@ -209,7 +209,7 @@ class SessionAgent:
         if self.kit.is_incomplete:
             lost = "its env and mcpServers are no longer kept: give them to sessions.ensure again"
             raise SpwnError("not-found", f"session {row.short_id} cannot start its agent, as {lost}")
-        if row.confine is not None:
+        if principal.env.has_secrets:
             self._require_no_secret(principal)
         script = self._catalog.script_for(principal)
         if (equipment.serves_tools or equipment.deny) and not script:
@@ -232,13 +232,18 @@ class SessionAgent:
             return connection
 
     def _require_no_secret(self, principal: Principal) -> None:
-        """The model's key is the exception, since the gateway keeps it."""
+        """Only an agent that is not confined can be given one, and only in a variable or for an MCP server.
+
+        The model's key is the exception, since the gateway keeps it.
+        """
         agent = self._catalog.available(principal.project, principal.env, principal.branch).get(self.id)
         keys = agent.definition.confine.key if agent.definition.confine else []
-        given = self.kit.equipment.model_dump_json(exclude={"env": set(keys)})
+        is_confined, equipment = self._row.confine is not None, self.kit.equipment
+        given = equipment.model_dump_json(exclude={"env": set(keys)} if is_confined else {"env", "mcp_servers"})
         if names := principal.env.secrets_in(given):
-            why = f"so its agent cannot be given the secret {names[0]}: use that in a tool, which runs in the workflow"
-            raise SpwnError("denied", f"session {self._row.short_id} is confined, {why}", reason="secret")
+            whose = f"the {'confined ' * is_confined}agent of session {self._row.short_id}"
+            why = f"cannot be told the secret {names[0]}: use that in a tool, which runs in the workflow"
+            raise SpwnError("denied", f"{whose} {why}", reason="secret")
 
     def _as_started(self, agent: Agent, principal: Principal) -> Agent:
         """A confined agent reaches its model through the gateway, which has the key that it is not given."""

@@ -124,9 +124,14 @@ class Month:
         self.shop("secret", "set", "ANTHROPIC_API_KEY", input=key)
         self.shop("secret", "set", "SHOP_KEY", "--project", input=f"shop-{key}"[::-1])
 
+    @property
+    def arrival(self):
+        """Each day a little later, so that a whole day has passed since the last gc."""
+        return self.first_noon + (self.day - 1) * (86400 + 600)
+
     def go_to(self, day):
         self.day, draft = day, self.clock.with_suffix(".new")
-        draft.write_text(str(int((self.first_noon + (day - 1) * 86400 - time.time()) * 1000)))
+        draft.write_text(str(int((self.arrival - time.time()) * 1000)))
         draft.replace(self.clock)
 
     def start_server(self):
@@ -164,7 +169,7 @@ class Month:
         if self.day == BAD_NIGHT:
             self.service.wait_for("the night's input is missing")
         last_gc = self.shop.home / "last-gc"
-        wait_until(lambda: last_gc.exists() and last_gc.stat().st_mtime > self.first_noon + (self.day - 2.5) * 86400)
+        wait_until(lambda: last_gc.exists() and last_gc.stat().st_mtime > self.arrival - 1)
 
     def move_house(self):
         old, backup = (self.shop, self.manual), self.shop.scratch / "backup"

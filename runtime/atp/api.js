@@ -1,6 +1,6 @@
 // A script's `atp` and `api`. Each call is served by spwn/atp/calls.py.
 import { call, json, send } from "../bridge.js";
-import { createEmbedding } from "./embedding.js";
+import { load } from "../lazy.js";
 
 function withoutLoss(_, value) {
   if (typeof value === "bigint") return String(value);
@@ -52,5 +52,7 @@ export function createGlobals(functions, tools) {
   }
   const approval = { request: (message, context) => ask("approval.request", { message, context }) };
   const progress = { report: (message, fraction) => send("progress", { message: String(message).slice(0, 10_000), fraction: Number(fraction) }) };
-  return { api, atp: { llm, approval, embedding: createEmbedding(ask), cache, progress, tool } };
+  let embedding;
+  const atp = { llm, approval, cache, progress, tool, get embedding() { return (embedding ??= load("atp/embedding.js").createEmbedding(ask)); } };
+  return { api, atp };
 }

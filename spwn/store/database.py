@@ -10,7 +10,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator
 
@@ -29,6 +29,27 @@ AsJson = Annotated[T, BeforeValidator(lambda value: json.loads(value) if isinsta
 
 class LockedError(SpwnError):
     """Another program has held the store's write lock for longer than a write waits, which is five seconds."""
+
+
+class _Translating(NamedTuple):
+    """Turns SQLite's errors into spwn's. It is around every query, so it is a class, which is quicker to enter."""
+
+    path: Path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not isinstance(error, sqlite3.DatabaseError):
+            return
+        name = getattr(error, "sqlite_errorname", "")
+        if name == "SQLITE_CONSTRAINT_TRIGGER":
+            raise SpwnError("invalid", str(error)) from None
+        if type(error) is not sqlite3.DatabaseError:
+            translated = LockedError if name.startswith("SQLITE_BUSY") else SpwnError
+            raise translated("store", f"cannot use the store {self.path}: {error}") from None
+        advice = "restore it from a backup, or move it aside to start afresh"
+        raise SpwnError("store", f"the store {self.path} is damaged ({error}); {advice}") from None
 
 
 def require_a_fit_sqlite() -> None:
@@ -83,9 +104,10 @@ class Database:
         self._to_call: set[Callable[[], None]] = set()
         self._riders: list[Callable[[Connection], object]] = []
         self._path = path
+        self._translating = _Translating(path)
         self._loop = asyncio.get_running_loop()
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
-        with self._translating():
+        with self._translating:
             self._writer = self._open()
             self._reader = sqlite3.connect(path, isolation_level=None)
         self._writer.create_function("changed", -1, lambda *topics: self._changed.update(filter(None, topics)))
@@ -95,7 +117,7 @@ class Database:
         self._thread.start()
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        with self._translating():
+        with self._translating:
             return self._reader.execute(sql, values).fetchall()
 
     def value(self, sql: str, *values: object) -> Any:
@@ -140,7 +162,7 @@ class Database:
         """Gives `work` the writer, outside any transaction and off the loop. Every write waits meanwhile."""
 
         def alone() -> T:
-            with self._writing, self._translating():
+            with self._writing, self._translating:
                 return work(self._writer)
 
         return await asyncio.to_thread(alone)
@@ -148,7 +170,7 @@ class Database:
     @contextmanager
     def another_reader(self) -> Iterator[Connection]:
         """Gives a connection for a long read on another thread. It reads text as it is stored."""
-        with self._translating(), closing(sqlite3.connect(self._path, isolation_level=None)) as db:
+        with self._translating, closing(sqlite3.connect(self._path, isolation_level=None)) as db:
             yield db
 
     def execute(self, sql: str, *values: object) -> asyncio.Future[int]:
@@ -167,7 +189,7 @@ class Database:
 
     def after_inserts(self, table: str, listener: Callable[[], None]) -> None:
         """Has `listener` called on the loop after each commit that has added rows to `table`."""
-        with self._writing, self._translating():
+        with self._writing, self._translating:
             self._writer.create_function(f"added_to_{table}", 0, lambda: self._to_call.add(listener))
             trigger = f"CREATE TEMP TRIGGER {table}_added AFTER INSERT ON {table}"
             self._writer.execute(f"{trigger} BEGIN SELECT added_to_{table}(); END")
@@ -233,7 +255,7 @@ class Database:
 
     def _transact(self, works: Sequence[Callable[[Connection], Any]]) -> list[Any]:
         riders = self._riders.copy()
-        with self._translating(), self._writer as db:
+        with self._translating, self._writer as db:
             db.execute("BEGIN IMMEDIATE")
             results = [work(db) for work in [*works, *riders]][: len(works)]
         del self._riders[: len(riders)]
@@ -243,20 +265,6 @@ class Database:
         while self._to_call:
             self._loop.call_soon_threadsafe(self._to_call.pop())
         return results
-
-    @contextmanager
-    def _translating(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorname", "") == "SQLITE_CONSTRAINT_TRIGGER":
-                raise SpwnError("invalid", str(error)) from None
-            if type(error) is not sqlite3.DatabaseError:
-                is_busy = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-                kind = LockedError if is_busy else SpwnError
-                raise kind("store", f"cannot use the store {self._path}: {error}") from None
-            advice = "restore it from a backup, or move it aside to start afresh"
-            raise SpwnError("store", f"the store {self._path} is damaged ({error}); {advice}") from None
 
     def _succeed(self, batch: Sequence[_Write], results: Sequence[object]) -> None:
         self.unfinished -= len(batch)

@@ -7,8 +7,8 @@ import { ask, step, wait } from "./durable.js";
 import { isHandlingInbox, off, on } from "./events.js";
 import { asArguments, map, quote } from "./everyday.js";
 import { fetch } from "./fetch.js";
+import { defineExports } from "./lazy.js";
 import { createSecrets } from "./secrets.js";
-import { agents, sessions } from "./sessions.js";
 import { onStop, stopping, untilStopped } from "./stop.js";
 import { sleep } from "./timers.js";
 
@@ -40,7 +40,7 @@ const github = {
 
 export function createApi({ project, workflow, isChild, secrets = [] }) {
   if (isChild) becomeChild();
-  return {
+  const spwn = {
     project,
     workflow,
     secrets: createSecrets(secrets),
@@ -69,7 +69,6 @@ export function createApi({ project, workflow, isChild, secrets = [] }) {
     fs,
     fetch,
     github,
-    sessions,
-    agents,
   };
+  return defineExports(spwn, "sessions.js", ["sessions", "agents"]);
 }

@@ -42,10 +42,13 @@ export function defineMethods(target, path, group, names) {
   }
 }
 
-/** Defines globals that are a module's exports of the same names. */
-export function defineGlobals(path, ...names) {
+/** Defines properties that are a module's exports of the same names. */
+export function defineExports(target, path, names, enumerable = true) {
   for (const name of names) {
-    const set = (value) => Object.defineProperty(globalThis, name, asBuiltIn(value))[name];
-    Object.defineProperty(globalThis, name, { get: () => set(load(path)[name]), set, configurable: true });
+    const set = (value) => Object.defineProperty(target, name, asBuiltIn(value))[name];
+    Object.defineProperty(target, name, { get: () => set(load(path)[name]), set, configurable: true, enumerable });
   }
+  return target;
 }
+
+export const defineGlobals = (path, ...names) => defineExports(globalThis, path, names, false);

@@ -16,26 +16,6 @@ from benchmarks.sessions import FILES, fill
 from tests.support.mock_github import MockGitHub
 from tests.support.project import ScratchProject
 
-SAME_COMMANDS = """
-for worktree in "$SPWN_HOME"/worktrees/*/*; do
-  branch=spwn/${worktree##*/}
-  tips() { git for-each-ref --format='%(refname) %(objectname) %(worktreepath)' refs/heads/main "refs/heads/$1"; }
-  own_status() { git -C "$worktree" status --porcelain=v2 --branch --untracked-files=all; }
-  blockers() { git diff-tree -r --name-status main "$branch"; git status --porcelain --untracked-files=no; }
-  # mergeStatus
-  tips spwn/; own_status; git rev-list --left-right --parents "main...$branch"
-  git merge-tree --write-tree main "$branch"; blockers
-  git rev-list --parents "$branch" ^main; git diff --name-only "main...$branch"
-  # sync
-  own_status; tips "$branch"; git -C "$worktree" merge --no-edit main
-  # verifyMerge
-  tips "$branch"; git rev-list --left-right --parents "main...$branch"; git diff --name-only -G'^<{7}' "main...$branch"
-  git worktree add -q --no-checkout --detach ../trial "$branch"; git -C ../trial reset -q --hard
-  (cd ../trial && sh "$OLDPWD/.spwn/hooks/session-integrate.sh"); git worktree remove --force ../trial
-  # merge
-  own_status; tips "$branch"; blockers; git symbolic-ref HEAD; git merge -q --ff-only "$branch"
-done > /dev/null
-"""
 FEWEST_COMMANDS = """
 for worktree in "$SPWN_HOME"/worktrees/*/*; do
   git -C "$worktree" merge -q --no-edit main
@@ -77,10 +57,9 @@ def land_twenty(files: int, shell_loop: str | None) -> float:
 def queue(_: ScratchProject) -> None:
     report_settings("git in a shell", GIT_SETTINGS)
     for files, rounds in ((0, 3), (FILES, 1)):
-        timers = (partial(land_twenty, files, loop) for loop in (None, SAME_COMMANDS, FEWEST_COMMANDS))
-        ours, same, fewest = side_by_side(rounds, *timers)
-        beside = f"the same commands in a shell {same:,.0f} ms, the fewest with no checks {fewest:,.0f} ms"
-        report(f"the queue lands 20 sessions, {files + 1:,} files", ours, "ms", same * 2, beside)
+        ours, singly = side_by_side(rounds, *(partial(land_twenty, files, loop) for loop in (None, FEWEST_COMMANDS)))
+        beside = f"a shell loop, one at a time and with no checks of its own: {singly:,.0f} ms"
+        report(f"the queue lands 20 sessions, {files + 1:,} files", ours, "ms", singly * 2, beside)
 
 
 def polling(spwn: ScratchProject) -> None:

@@ -16,8 +16,8 @@ from tests.support.served import Served
 
 Timings = dict[str, float]
 WORST_GROWTH = 15
-ON_DEMAND = "12323b7"
-"""This is the last commit that loaded the whole compiler, and compiled each file only when it was imported."""
+RELEASED = "0a2bbcf"
+"""This is 0.1.0, which loads the whole compiler, and compiles each file only when it is imported."""
 
 MODULE = """
     import type {{ Spwn }} from "./spwn";
@@ -81,10 +81,10 @@ def write_modules(spwn: ScratchProject, n: int) -> None:
 
 
 def first_compilations(here: ScratchProject) -> None:
-    """The peer is spwn itself at `ON_DEMAND`, which needs the repository's history."""
+    """The peer is spwn itself at `RELEASED`, which needs the repository's history."""
     earlier = here.scratch / "earlier"
     earlier.mkdir()
-    archive = subprocess.check_output(["git", "archive", ON_DEMAND, "spwn", "runtime", "stubs"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", RELEASED, "spwn", "runtime", "stubs"], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
     compileall.compile_dir(earlier, quiet=1)
 
@@ -109,8 +109,8 @@ def first_compilations(here: ScratchProject) -> None:
         beside = f"{now / before:.2f} of {before:,.0f} ms; {servers[ROOT]}, against {servers[earlier]}"
         report(what, now, "ms", before / 2, beside)
 
-    compare("200 modules: the first run, against an earlier spwn", write_modules, 200, "run", "w")
-    compare("500 workflows: the first list, against an earlier spwn", write_workflows, 500, "list")
+    compare("200 modules: the first run, against 0.1.0", write_modules, 200, "run", "w")
+    compare("500 workflows: the first list, against 0.1.0", write_workflows, 500, "list")
 
 
 @at_two_sizes(500)

@@ -60,7 +60,8 @@ export function createApi({ project, workflow, isChild, secrets = [] }) {
     wait,
     ask,
     call: callChild,
-    post: async (text) => void (await call("durable.post", { text, isFromHandler: isHandlingInbox() })),
+    post: async (text, options) => void (await call("durable.post", { text, key: options?.key, isFromHandler: isHandlingInbox() })),
+    withdraw: async (key) => void (await call("durable.withdraw", { key })),
     emit: async (workflow, id, event, data, options) =>
       call("inbox.emit", { ...options, workflow, id, event, data: JSON.parse(json(data, "the event's data") ?? "null") }),
     exec: (cmd, args, options) => call("commands.execute", { ...options, cmd, args: asArguments(args) }),

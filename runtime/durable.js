@@ -14,7 +14,7 @@ import { noteGiven, prepareReadings } from "./replay/readings.js";
 import { hasTurnsToTake, inTurn, takeTurns } from "./replay/turns.js";
 import { openWaits, queueWrite, save, saveQueued, writeCount } from "./replay/writes.js";
 import { asJsonSchema, isStandardSchema, parsed as parsedBy } from "./schemas.js";
-import { hasCleanupOfAStep, stopping } from "./stop.js";
+import { hasCleanupOfAStep, hasCleanupOfMain, stopping } from "./stop.js";
 
 /** Of the calls that are allowed outside a step, these leave something behind that may depend on a reading. */
 const LASTING_CALLS = new Set(["durable.wait", "durable.ask", "sessions.ensure", "sessions.fork", "turns.prompt", "turns.send", "agents.run"]);
@@ -247,5 +247,5 @@ handle("readyToPark", async () => {
   } catch {
     return "unsaved"; // as on a full disk, which is no fault of the run's
   }
-  return [pendingCalls(), isLikeAReplay && !hasCleanupOfAStep()];
+  return [pendingCalls(), isLikeAReplay && !hasCleanupOfAStep(), hasCleanupOfMain()];
 });

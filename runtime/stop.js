@@ -17,6 +17,7 @@ export function untilStopped() {
 }
 
 export const listensForStop = () => isAwaited || cleanups.size > 0;
+export const hasCleanupOfMain = () => [...cleanups.values()].includes(true);
 export const hasCleanupOfAStep = () => [...cleanups.values()].includes(false);
 
 export function onStop(cleanup) {
@@ -25,9 +26,10 @@ export function onStop(cleanup) {
   return () => void cleanups.delete(cleanup);
 }
 
-handle("stop", async (byStop) => {
+// With `isToBeReplayed`, the run carries on in the next server, and still has whatever its recorded steps have made.
+handle("stop", async (byStop, isToBeReplayed) => {
   // Taken now, since a `finally` block that is about to run may well undo its own onStop.
-  const due = byStop ? [...cleanups.keys()] : [];
+  const due = byStop ? [...cleanups.keys()].filter((each) => !(isToBeReplayed && cleanups.get(each))) : [];
   stopping = true;
   setMuted(false);
   refuseCalls();

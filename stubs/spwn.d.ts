@@ -108,8 +108,10 @@ export interface Spwn<Events = Record<string, any>> {
    * have, both budgets and this run's variables. It stops when this run ends.
    */
   call<T = any>(workflow: string, inputs?: object, options?: CallOptions): Promise<T>;
-  /** Leaves a note in the inbox. */
-  post(text: string): Promise<void>;
+  /** Leaves a note in the inbox. It takes the place of this workflow's last with the same `key`. */
+  post(text: string, options?: { key?: string }): Promise<void>;
+  /** Takes the note with that key out of the inbox, if it is still there. */
+  withdraw(key: string): Promise<void>;
   /** Sends an event to a run of one of this project's workflows. */
   emit(workflow: string, id: string, event: string, data?: unknown, options?: { eventId?: string }): Promise<Emitted>;
 
@@ -344,8 +346,10 @@ export interface Session extends Readonly<SessionFields> {
     commitFirst?: boolean;
     /** Run beside no other verification that could use the same port or database. */
     exclusive?: boolean;
+    /** Check the base with nothing merged, to tell whether a failure is the session's. The outcome lands nothing. */
+    baseAlone?: boolean;
   }): Promise<VerifyOutcome>;
-  /** Fast-forwards its base to the remote's branch of that name, and tells whether it moved. If they have diverged: `conflict`. */
+  /** Fast-forwards its base to the remote's branch of that name, and tells whether it moved. If they have diverged, or the base has what was taken off that: `conflict`. */
   pullBase(options?: { remote?: string }): Promise<boolean>;
   /** Lands on the base and gives a summary, or rejects with `conflict`, `base-busy`, `stale` or `verify`. */
   merge(options?: MergeOptions): Promise<string>;
@@ -899,6 +903,8 @@ export interface SessionMergeStatus {
   mergePath: string[];
   /** Why `merge` would be refused just now, other than for a conflict. */
   blocker: string | null;
+  /** The blocker is a change to a protected path, which a finished session's inbox item asks about. */
+  awaitsConsent: boolean;
   /** Files with a person's uncommitted work that landing would touch. */
   humanBlockers: string[];
   /** Always 0, with `stagingFiles` empty: work is never put on a staging branch. */

@@ -215,6 +215,8 @@ class SessionMergeStatus:
     """The base, then that one's base for as long as it is a session's branch."""
     blocker: str | None
     """Why `merge` would be refused just now, other than for a conflict."""
+    awaits_consent: bool
+    """The blocker is a change to a protected path, which a finished session's inbox item asks about."""
     human_blockers: list[str]
     """Files with a person's uncommitted work that landing would touch."""
     staging_ahead: int

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spwn.core.errors import SpwnError
 from spwn.core.fingerprints import Fingerprints
-from spwn.core.masking import Masks, could_be_a_secret, mask, masks_for
+from spwn.core.masking import Masks, could_be_a_secret, mask, mask_json, masks_for
 from spwn.core.secrets import Secrets
 
 OWNER = "SPWN_OWNER"
@@ -154,6 +154,11 @@ class Environment:
         """Masks those that `secrets_in` finds, and nothing else."""
         shown = {f"***{name}***" for name in self.secrets_in(text)}
         return mask(text, {secret: each for secret, each in self.secret_masks.items() if each in shown})
+
+    def without_former_secrets(self, text: str, workflow: str) -> str:
+        """Masks them in JSON from outside. The store would turn each into its successor, and so make it good again."""
+        former = self._secrets.masks_of_former(f"{self._project}/{workflow}")
+        return mask_json(text, lambda string: mask(string, former)) if former else text
 
     def with_variables(self, more: Mapping[str, str]) -> "Environment":
         given = {**self._given, **more}

@@ -1,5 +1,6 @@
 """What counts as a secret, and how one is masked where it is shown."""
 
+import contextlib
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +16,8 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
 _PATH = re.compile(r"(~|\.{,2})/[^\n]*|[\w.-]+(/[\w.-]+)+\.[a-z]{2,4}")
 _BASE64 = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z\d+/=]{24,}")  # of which one in 64 starts like a path
 JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+_JSON_FIELD = re.compile(rf'"([\w-]+)"\s*:\s*({JSON_STRING.pattern})')
+_BEFORE_A_WORD = re.compile(r"-|(?<=[a-z])(?=[A-Z])")
 
 
 def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
@@ -29,7 +32,7 @@ def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
 
 def masks_of(name: str, value: str) -> dict[str, str]:
     """Gives the masks for a value that is known to be a secret, whatever it looks like, in a URL's form too."""
-    parts = [value.strip(), quote(value.strip(), safe=""), *_secrets_in("SECRET", value.strip())]
+    parts = [value.strip(), quote(value.strip(), safe=""), *_secrets_in("SECRET", value.strip()), *_fields_of(value)]
     return {form: f"***{name}***" for part in parts for form in _forms_of(part)}
 
 
@@ -50,6 +53,13 @@ def mask_json(text: str, mask_text: Callable[[str], str]) -> str:
 def could_be_a_secret(text: str) -> bool:
     is_path = _PATH.fullmatch(text) and not _BASE64.fullmatch(text)
     return len(text) >= _SHORTEST and not (is_path or _PLAIN_WORD.fullmatch(text))
+
+
+def _fields_of(value: str) -> Iterator[str]:
+    """Gives the secrets in a value that is JSON, such as a service account's file, by their fields' names."""
+    for name, text in _JSON_FIELD.findall(value):
+        with contextlib.suppress(ValueError):
+            yield from _secrets_in(_BEFORE_A_WORD.sub("_", name), json.loads(text).strip())
 
 
 def _forms_of(secret: str) -> tuple[str, ...]:

@@ -78,6 +78,13 @@ class Secrets:
             masks = cache[project] = _masks_of(held)
         return masks
 
+    def masks_of_former(self, workflow: str) -> Masks:
+        """Gives the masks of replaced values that no secret has now. `workflow` is as in `readers`."""
+        names = self.readers.get(workflow, ())
+        former = [each for each in self.known[len(self.current) :] if each.is_distinctive or each.name in names]
+        held = _masks_of(self.current) if former else {}
+        return {text: shown for text, shown in _masks_of(former).items() if text not in held}
+
 
 def _masks_of(secrets: list[Secret]) -> Masks:
     return {text: shown for each in reversed(secrets) for text, shown in each.masks.items()}

@@ -154,13 +154,13 @@ class Sandbox:
         finally:
             del self._questions[number]
 
-    async def close(self, *, by_stop: bool = False) -> None:
+    async def close(self, *, by_stop: bool = False, is_to_be_replayed: bool = False) -> None:
         """Rejects the pending host calls, lets `catch` and `finally` blocks run, and then abandons the code.
 
         Each stage has a time limit, so code that never stops cannot hold this up.
         """
         busy_with = self._worker.handling
-        self.post("stop", by_stop)
+        self.post("stop", by_stop, is_to_be_replayed)
         if await self._becomes_responsive(busy_with):
             await asyncio.wait([self._quiet], timeout=_WIND_DOWN_SECONDS)
             if self._cleaning_up:

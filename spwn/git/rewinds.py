@@ -42,6 +42,11 @@ async def moves_of(git: Git, branch: str) -> list[Move]:
 async def moves_of_ref(git: Git, ref: str) -> list[Move]:
     options = ("-g", f"-{_MOVES_RECALLED}", "--no-show-signature", "--format=%H %gs", ref, "--")
     entries = [line.partition(" ") for line in text(await git.attempt("log", *options)).split("\n") if line]
+    if entries and ref.startswith(
+        "refs/remotes/"
+    ):  # a clone logs nothing, so its tip is only where the first move began
+        first = await git.attempt("rev-parse", "-q", "--verify", f"{ref}@{{{len(entries)}}}")
+        entries += [(text(first), "", "")] * (first.code == 0)
     return [Move(old, new, not _ONLY_ADDS.match(why)) for (new, _, why), (old, _, _) in itertools.pairwise(entries)]
 
 

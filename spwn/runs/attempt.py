@@ -84,6 +84,9 @@ class Attempt:
         """What the attempt has registered elsewhere, each with the function that undoes that when it ends."""
         self.thrown: str | None = None
         """For a child whose `main` has thrown, that error in full, as JSON text."""
+        self.before_parking: Callable[[], None] = lambda: None
+        self.is_shutting_down = False
+        """The server is ending, so an event run is not being stopped for good."""
         self._keyed_prompts: dict[tuple[str | None, str], int] = {}
         self._entry = entry
         self._keep_warm = keep_warm
@@ -147,7 +150,8 @@ class Attempt:
                 await self._leave_waiting(parking.result())
             else:
                 parking.cancel()
-                await sandbox.close(by_stop=not sandbox.outcome.done())
+                is_to_be_replayed = self.parks and self.is_shutting_down
+                await sandbox.close(by_stop=not sandbox.outcome.done(), is_to_be_replayed=is_to_be_replayed)
             self.journal.is_closed = True
             for undo in self.cleanups.values():
                 undo()
@@ -228,7 +232,9 @@ class Attempt:
             if self._keep_warm:
                 sandbox.collect_garbage()
             answer = await sandbox.ask("readyToPark")
-            pending, is_like_a_replay = answer if isinstance(answer, list) else (answer, False)
+            pending, is_like_a_replay, has_cleanup = answer if isinstance(answer, list) else (answer, False, False)
             if not changed.done() and pending == len(blocked) == sandbox.pending:
-                return _Parking(list(blocked.values()), is_like_a_replay, changed)
+                self.before_parking()
+                waits = [wait.model_copy(update={"has_cleanup": has_cleanup}) for wait in blocked.values()]
+                return _Parking(waits, is_like_a_replay, changed)
             await (asyncio.sleep(_UNSAVED_RETRY_SECONDS) if pending == "unsaved" else changed)

@@ -49,6 +49,7 @@ class Autostarts:
             filled = meta.fill_inputs(inputs)
         except SpwnError as error:
             raise SpwnError(error.code, f"{name} cannot autostart: {error}") from None
+        env.require_secrets(meta.secrets, name)
         going = None if meta.schedule else self._store.runs.open_on_its_own(project.id, name)
         if going and any(going.inputs.get(key) != filled.get(key) for key in inputs):
             why = f"{going.ref} is running with other inputs: end it first with `spwn stop {going.ref}`"
@@ -92,8 +93,6 @@ class Autostarts:
     def with_the_server(self) -> None:
         for entry in self._store.projects.autostarts():
             self._runs.live.tasks.start(self._start(entry, with_the_server=True))
-            if entry.schedule:
-                self._runs.live.tasks.start(self._failures.report_interruption(entry.project, entry.workflow))
 
     async def start_what_is_due(self) -> int | None:
         """Gives when the next one is due. One whose last run is still going stays due, and so is made up once."""

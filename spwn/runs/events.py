@@ -66,9 +66,10 @@ class Events:
         require_id(params.id, "a run's id")
         require_id(event_id := str(uuid.uuid4()) if params.event_id is None else params.event_id, "an event's id")
         try:
-            event = Event(event_id, params.event, json.dumps(params.data, allow_nan=False), params.source)
+            data = env.without_former_secrets(json.dumps(params.data, allow_nan=False), params.workflow)
         except ValueError as error:
             raise SpwnError("invalid", f"the data of '{params.event}' is not JSON: {error}", reason="event") from None
+        event = Event(event_id, params.event, data, params.source)
         limits.require_storable(event.data, f"the data of '{params.event}'")
         env.note_secrets_in(event.data)
         name, pinned = params.workflow, None

@@ -68,7 +68,7 @@ class AttemptFactory:
             grants=grants,
             entry=entry_of(row.file, sources),
             sandbox=sandbox,
-            journal=Journal(self._journal, row.key, row.attempt, sandbox.activity, principal.env, self._secrets),
+            journal=Journal(self._journal, row.key, row.attempt, sandbox, principal.env, self._secrets),
             launcher=self._launcher,
             changed=log.changed,
             new_host=self._new_host,

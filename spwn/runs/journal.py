@@ -11,7 +11,8 @@ from spwn.core import limits
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.secrets import Secrets
-from spwn.core.waiting import Signal, seconds_until
+from spwn.core.waiting import Signal, Tasks, seconds_until
+from spwn.engine.sandbox import Sandbox
 from spwn.store.database import LockedError, once_unlocked
 from spwn.store.inbox import Item
 from spwn.store.journal import JournalTable, Write
@@ -28,10 +29,10 @@ class _Waiter:
 
 
 class Journal:
-    """A journal records one attempt's steps and settles its waits. It notifies `activity` when a wait blocks."""
+    """A journal records one attempt's steps and settles its waits. It tells the sandbox when a wait blocks."""
 
     def __init__(
-        self, table: JournalTable, run: int, attempt: int, activity: Signal, env: Environment, secrets: Secrets
+        self, table: JournalTable, run: int, attempt: int, sandbox: Sandbox, env: Environment, secrets: Secrets
     ) -> None:
         self.table = table
         self.blocked: dict[str, Wait] = {}
@@ -42,7 +43,9 @@ class Journal:
         self._secrets = secrets
         self._run = run
         self._attempt = attempt
-        self._activity = activity
+        self._sandbox = sandbox
+        self._overdue: list[tuple[tuple[int, int], asyncio.Future[None]]] = []
+        self._tasks = Tasks()
         self._env = env
         self._queues: dict[Topic, OrderedDict[_Waiter, None]] = {}
 
@@ -85,6 +88,8 @@ class Journal:
         """Waits for an event, an answer, a child or a deadline, and gives the result as JSON text."""
         if (result := self.table.value(self._run, wait.name)) is not None:  # as when that has woken the run
             return result
+        if since := self.table.due_since(self._run, wait):
+            await self._let_earlier_ones_go_first(since)
         waiter = _Waiter()
         names: set[str | None] = {None} if wait.events is None else {*wait.events}
         topics: list[Topic] = [("answer", wait.name)] if question else [("event", name) for name in names]
@@ -101,6 +106,24 @@ class Journal:
             for topic in waiter.topics_heard:
                 self.notify(topic)
 
+    async def _let_earlier_ones_go_first(self, due_since: tuple[int, int]) -> None:
+        """Waits that are begun together, and are due already, end in the order in which they came due.
+
+        So a race has the winner that it would have had if the run had been waiting all along.
+        """
+
+        async def let_all_go() -> None:
+            await self._sandbox.ask("isStalled")  # any question is answered only once the code has begun the others
+            overdue, self._overdue = self._overdue, []
+            for _, each in sorted(overdue, key=lambda entry: entry[0]):
+                if not each.done():
+                    each.set_result(None)
+
+        if not self._overdue:
+            self._tasks.start(let_all_go())
+        self._overdue.append((due_since, turn := asyncio.get_running_loop().create_future()))
+        await turn
+
     async def _until_settled(self, wait: Wait, question: Item | None, waiter: _Waiter) -> str:
         while True:
             woken = waiter.woken.changed()
@@ -109,7 +132,7 @@ class Journal:
                 if isinstance(found, str):
                     return found
                 self.blocked[wait.name] = found
-                self._activity.notify()
+                self._sandbox.activity.notify()
                 await asyncio.wait([woken], timeout=seconds_until(found.deadline))
             finally:
                 self.blocked.pop(wait.name, None)

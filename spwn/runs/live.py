@@ -143,7 +143,11 @@ class LiveRuns:
                 self._variables.erase_if_unused(row.variables)
             elif not run and row.ended_at is None:  # parked, so it is brought back only to stop, hooks and all
                 row.status = "running"
-                run = self.launch(row, "recovery")
+                has_cleanup = any(wait.has_cleanup for wait in row.parked_on) and not abort
+                run = self.launch(row, "wake" if has_cleanup else "recovery")
+                if has_cleanup:
+                    await run.stop_at_its_waits()
+                    return run
             if run and abort:
                 run.abort(abort)
             elif run:

@@ -19,7 +19,7 @@ from spwn.runs.live import LiveRuns
 from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
 from spwn.store import Store
-from spwn.store.runs import RunRow
+from spwn.store.runs import RunRow, interruption_of
 from spwn.store.variables import key_of
 
 _ID = re.compile(r"(?!\.+$)[\w.@:-]{1,128}")
@@ -162,7 +162,9 @@ class Runs:
         """Gives the row of a new run, which is not stored yet. Its code is."""
         meta = workflow.valid_meta()
         env.require_secrets(meta.secrets, workflow.name)
-        env.note_secrets_in(json.dumps(inputs))
+        env.note_secrets_in(text := json.dumps(inputs))
+        if (masked := env.without_former_secrets(text, workflow.name)) != text:
+            inputs = json.loads(masked)
         return RunRow(
             project=project.id,
             workflow=workflow.name,
@@ -217,9 +219,11 @@ class Runs:
         if "/" in workflow:
             raise SpwnError("invalid", f"--all takes a workflow's name, and {workflow} is one run: leave --all out")
         workflow = await self._name_of(project, workflow)
-        resumed, refusals = [], dict[str, SpwnError]()
+        resumed, refusals = list[RunRow](), dict[str, SpwnError]()
         for row in self._store.runs.awaiting_resume(project.id, workflow, with_stopped=with_stopped):
             try:
+                if row.is_scheduled and (other := next((each for each in resumed if each.is_scheduled), None)):
+                    raise SpwnError("conflict", f"scheduled runs do not overlap: resume the next after {other.ref}")
                 resumed.append(await self.resume(project, env_of(row), row, from_step))
             except SpwnError as error:
                 refusals[row.id] = error
@@ -253,6 +257,7 @@ class Runs:
                 run.log.add("info", f"resumed from {from_step}" if from_step else "resumed")
                 self._store.variables.erase_if_unused(row.variables)
                 await self._note_stopped(fresh, False)
+                await self._store.inbox.end_trouble(row.project, interruption_of(row))
 
             await shielded(reopen())
 

@@ -49,7 +49,7 @@ class Replies:
             except ValueError as error:
                 raise SpwnError("invalid", f"the answer is not JSON: {error}", reason="answer") from None
             limits.require_storable(text, "the answer")
-            principal.env.note_secrets_in(text)
+            principal.env.note_secrets_in(text := principal.env.without_former_secrets(text, row.workflow))
             async with self._runs.live.lock(row.project, row.workflow, row.id):
                 await shielded(self._answer(principal, item, text))
         return item

@@ -38,7 +38,7 @@ STORE_RETRY_SECONDS = 1
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
 _FAILURES_TO_STICK = 3
 _BRIEF_SECONDS = 0.02  # an attempt that ends within this is stored once, with its end
-_TURNS_END_SECONDS = 10
+_TURNS_END_SECONDS = _REPLAY_SECONDS = 10
 _LARGEST_ERROR = 4 * limits.MB
 
 
@@ -96,7 +96,7 @@ class Run:
         self._sessions = sessions
         self._attempt: Attempt | PacketAttempt | None = None
         self._thrown: str | None = None
-        self._by_shutdown = False
+        self._by_shutdown = self._stops_at_its_waits = False
         self._abort: Abort | None = None
 
     @property
@@ -148,10 +148,22 @@ class Run:
     async def begin_to_stop(self, *, by_shutdown: bool = False) -> None:
         """A shutdown leaves a run that can be carried on for the next server."""
         if not self._stop.done():
-            self._by_shutdown = by_shutdown
+            self._by_shutdown = by_shutdown and not self._stops_at_its_waits
+            if isinstance(self._attempt, Attempt):
+                self._attempt.is_shutting_down = self._by_shutdown and self.row.carries_on
             self._stop.set_result(None)
             if not by_shutdown and self.row.ended_at is None and self.row.status != "parked":
                 await self._set_status("stopping")
+
+    async def stop_at_its_waits(self) -> None:
+        """Stops a run that was parked, once a replay has given it back its `onStop` handlers."""
+        self._stops_at_its_waits = True
+        asyncio.get_running_loop().call_later(_REPLAY_SECONDS, self._stop_now)
+        await self._set_status("stopping")
+
+    def _stop_now(self) -> None:
+        if not self._stop.done():
+            self._stop.set_result(None)
 
     def abort(self, abort: Abort) -> None:
         if not self._stop.done() and self.row.ended_at is None:
@@ -203,6 +215,8 @@ class Run:
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
         grants = grants_of(self.row, self._ancestors, self._projects)
         attempt = self._attempt = self._attempts.build(self.row, self.meta, self._principal, grants, self.log)
+        if self._stops_at_its_waits and isinstance(attempt, Attempt):
+            attempt.before_parking = self._stop_now
         try:
             with self._streak.attempting():
                 stop = self._stop
@@ -288,6 +302,8 @@ class Run:
         return None
 
     async def _wait_to_restart(self, delay: float) -> None:
+        if self._stops_at_its_waits:
+            self._stop_now()
         if not self._stop.done():
             self._say("info", f"main {'threw' if self.row.error else 'returned'}; restarting in {delay:g} s")
             await self._set_status("restarting")

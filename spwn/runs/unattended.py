@@ -4,7 +4,7 @@ from spwn.core.waiting import now_ms
 from spwn.runs.live import LiveRuns
 from spwn.store import Store
 from spwn.store.inbox import Item
-from spwn.store.runs import RunRow
+from spwn.store.runs import RunRow, interruption_of
 
 _REPEAT_AFTER_MS = 3_600_000
 
@@ -27,20 +27,22 @@ class UnattendedFailures:
         if last:
             await inbox.close(last.id)
 
-    async def report_interruption(self, project: str, workflow: str) -> None:
-        """Reports the workflow's latest run, once, if the last server ended under it."""
-        for row in self._store.runs.newest(project, workflow, 1):
+    async def report_interruptions(self, rows: list[RunRow]) -> None:
+        """Reports those of `rows` that the server's end has cut short, once. A child is resumed with its parent."""
+        for row in map(self._live.current, rows):
             if row.status == "interrupted" and not row.parent:
                 said = f"{row.ref} was interrupted when the server ended. `spwn resume {row.ref}` carries it on"
-                await self._store.inbox.report_trouble(project, f"interrupted:{row.key}:{row.attempt}", said)
+                await self._store.inbox.report_trouble(row.project, interruption_of(row), said)
 
     async def _report_if_it_fails(self, row: RunRow) -> None:
         if run := self._live.runs.get(row.key):
             await run.until_over()
-        if (row := self._live.current(row)).status == "failed":
+        row = self._live.current(row)
+        if row.status == "failed" or (row.status, row.error_code) == ("stopped", "timeout"):
             why = (row.error or "").partition("\n")[0]
             said = f"{row.workflow} failed: {why}. See `spwn logs {row.workflow}`"
             await self.report(row.project, row.workflow, said, row.key)
+        await self.report_interruptions([row])
 
     def _has_finished_since(self, project: str, workflow: str, at: int) -> bool:
         return any((row.ended_at or 0) > at for row in self._store.runs.newest(project, workflow, 1, ["finished"]))

@@ -285,7 +285,9 @@ class Service:
             with _logging_failure("tidying the store"):
                 await tidy()
         with _logging_failure("recovering runs"):
+            left = store.runs.left_live()
             await self.live.recover()
+            await self._failures.report_interruptions(left)
         self._session_tasks.start(self.sessions.retire_abandoned(self._unattended, self.clock.kept_since))
         with _logging_failure("erasing variables"):
             store.variables.erase_all_unused()

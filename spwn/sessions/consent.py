@@ -41,6 +41,7 @@ class Consent:
         """Gives why `principal` may not land a session that nothing else blocks.
 
         A queue that is told this does not call `merge`, so for a finished session it is here that the inbox is told.
+        It also sets `awaitsConsent` in `status`.
         """
         row, git, base, head = session.row, self._repositories.git(principal), status["base"], status["head"]
         if not (base and head and status["ahead"]):
@@ -58,6 +59,7 @@ class Consent:
         result = (await comparing.preview(git, base, head)).tree
         if not (paths := await Protection(git, config).lacking_consent(row, base, result)):
             return None
+        status["awaitsConsent"] = True
         if not session.mid_turn and (row.ready or session.run_status == "finished"):
             await self._notifier.note_lack_of_consent(row, some_of(paths))
         return protection.why_protected(row, paths)

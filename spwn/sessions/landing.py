@@ -96,16 +96,27 @@ class Landing:
                 if step.result != step.onto
             ]
             trial = await self.trials.run(members, principal, steps[-1].result, exclusive=exclusive)
-        return {
-            "ok": trial.has_passed,
-            "noScripts": trial.runs is None,
-            "runs": trial.runs or [],
-            "head": heads[session],
-            "base": base.commit,
-            "tree": tree,
-            "members": None if before is None else to_land,
-            "overlapped": trial.has_overlapped,
-        }
+        return _outcome(trial, heads[session], base.commit, tree, None if before is None else to_land)
+
+    async def verify_base(self, session: Session, principal: Principal, *, exclusive: bool) -> VerifyOutcome:
+        """Runs the hooks on the session's base as it is, in the way that they would be run on its merge."""
+        async with self._opening([session], principal) as repository:
+            base = (await branch_tips(session, repository.git))[1].commit
+            tree = await repository.git("rev-parse", f"{base}^{{tree}}")
+            trial = await self.trials.run([session], principal, base, exclusive=exclusive)
+        return _outcome(trial, base, base, tree, None)
+
+    async def mark_ready(self, session: Session, principal: Principal) -> None:
+        """If all of its work is uncommitted, that is committed first, or the mark would offer nothing."""
+        worktree = session.worktree
+        with contextlib.suppress(SpwnError):  # as in a turn, which commits it, or with a base that is gone
+            if session.row.branch and worktree.exists:
+                repository = await self.repository_of(session, principal)
+                head, base, _ = await branch_tips(session, repository.git)
+                if not (await repository.divergence(base.commit, head)).ahead:
+                    async with worktree_lock(session, "committed"):
+                        await shielded(worktree.commit_what_is_left(principal))
+        await self.consent.mark_ready(session, principal)
 
     async def require_a_pass(self, session: Session, principal: Principal, trial: Trial, verb: str) -> None:
         """Raises unless hooks have run and passed. The error holds the output of those that failed."""
@@ -171,3 +182,16 @@ class Landing:
                 raise SpwnError("stale", why, session=each["id"])
             members.append(member)
         return members
+
+
+def _outcome(trial: Trial, head: str, base: str, tree: str, members: list[VerifiedMember] | None) -> VerifyOutcome:
+    return {
+        "ok": trial.has_passed,
+        "noScripts": trial.runs is None,
+        "runs": trial.runs or [],
+        "head": head,
+        "base": base,
+        "tree": tree,
+        "members": members,
+        "overlapped": trial.has_overlapped,
+    }

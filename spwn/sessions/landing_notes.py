@@ -27,7 +27,7 @@ async def finish(session: Session, principal: Principal, git: Git, notifier: Not
     if note["result"] != note["onto"]:
         own = {"onto": note["onto"], "result": note["result"]}
         row.landed = {"commit": note["commit"], "head": landed_head, "at": now_ms(), **own}
-    if note["result"] != note["onto"] and not has_moved_on:
+    if not has_moved_on:
         row.ready, row.consent_commit = False, None
     await session.save()
     await notifier.note_lack_of_consent(row, None)

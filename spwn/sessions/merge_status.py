@@ -53,6 +53,8 @@ class SessionMergeStatus(TypedDict):
     """The base, then that one's base for as long as it is a session's branch."""
     blocker: str | None
     """Why `merge` would be refused just now, other than for a conflict."""
+    awaitsConsent: bool
+    """The blocker is a change to a protected path, which a finished session's inbox item asks about."""
     humanBlockers: list[str]
     """Files with a person's uncommitted work that landing would touch."""
     stagingAhead: int
@@ -161,6 +163,7 @@ def _nothing_compared(session: Session) -> SessionMergeStatus:
         "overlaps": [],
         "mergePath": [],
         "blocker": None,
+        "awaitsConsent": False,
         "humanBlockers": [],
         "stagingAhead": 0,
         "stagingFiles": [],

@@ -11,7 +11,7 @@ from spwn.core.waiting import shielded
 from spwn.git import landing, remotes, rewinds
 from spwn.git.comparing import Tip
 from spwn.git.repository import Repository
-from spwn.sessions import batch, landing_notes, squashing
+from spwn.sessions import batch, landing_notes, pulling, squashing
 from spwn.sessions.batch import History, Step, about
 from spwn.sessions.confining import Confinement
 from spwn.sessions.consent import Consent
@@ -234,6 +234,8 @@ class Merging:
         repository, name = self.repository, self._base_name
         git = repository.git.with_env(**await self.repositories.credentials(self.principal))
         await remotes.require_known(git, remote)
+        if theirs := await pulling.fetch_tip(repository, git, remote, name):
+            await pulling.require_nothing_taken_off(repository, remote, name, theirs, commit)
         try:
             await remotes.push(git, remote, commit, name, with_lfs=repository.has_lfs)
         except SpwnError as error:

@@ -2,7 +2,8 @@
 
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import shielded
-from spwn.git import branch_names, landing, remotes
+from spwn.git import branch_names, landing, remotes, rewinds
+from spwn.git.command import Git
 from spwn.git.repository import Repository
 from spwn.sessions.confining import Confinement
 from spwn.sessions.merge_status import branch_tips
@@ -29,15 +30,34 @@ async def pull_base(
     await remotes.require_known(git, remote)
     if await repository.session_branches.includes(git, name):
         return False
-    async with repository.locks.remotes:
-        if not await git("ls-remote", "--", remote, f"refs/heads/{name}"):
-            return False
-        theirs = await git("rev-parse", "--verify", await remotes.fetch_branch(git, remote, name))
+    if not (theirs := await fetch_tip(repository, git, remote, name)):
+        return False
     async with repository.locks.landing:
         _, base, _ = await branch_tips(session, repository.git)
         only_here, only_there, _ = await repository.divergence(base.commit, theirs)
+        if only_here:
+            await require_nothing_taken_off(repository, remote, name, theirs, base.commit)
         if only_here and only_there:
             why = f"{name} and {remote}/{name} each have commits that the other lacks"
             raise SpwnError("conflict", f"{why}: merge or rebase {name} yourself", files=[], reason="diverged")
         async with confinement.git_in(base.checkout, principal) as there:
             return bool(only_there) and await shielded(landing.advance(repository, name, base, theirs, there))
+
+
+async def fetch_tip(repository: Repository, git: Git, remote: str, branch: str) -> str | None:
+    """Gives None if the remote has no such branch. `git` has the credentials."""
+    async with repository.locks.remotes:
+        if not await git("ls-remote", "--", remote, f"refs/heads/{branch}"):
+            return None
+        return await git("rev-parse", "--verify", await remotes.fetch_branch(git, remote, branch))
+
+
+async def require_nothing_taken_off(repository: Repository, remote: str, branch: str, theirs: str, ours: str) -> None:
+    """Refuses if pushing `ours` would put back what a forced push has removed, which may well be a leaked secret."""
+    unpushed = set((await repository.divergence(theirs, ours)).ahead.values())
+    for move in await rewinds.moves_of_ref(repository.git, remotes.tracking_ref(remote, branch)):
+        for dropped in await repository.rewinds.dropped_by(repository.git, move):
+            if dropped.likeness in unpushed:
+                why = f"{dropped.commit[:8]} has been taken off {remote}/{branch}, and a push would put it back"
+                advice = f"take it off {branch} too, or push {branch} yourself"
+                raise SpwnError("conflict", f"{why}: {advice}", files=[], reason="rewound")

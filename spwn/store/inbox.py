@@ -18,6 +18,7 @@ LAST_NUMBER = "SELECT coalesce(max(number), 0) FROM inbox"
 OPEN = "closed_at IS NULL AND (deadline IS NULL OR deadline > ?)"
 _CALLED_FROM = "run IN (SELECT number FROM runs WHERE origin = ?)"
 _TROUBLE = "SELECT 1 FROM inbox WHERE project = ? AND trouble = ?"
+_WITHDRAW = "UPDATE inbox SET closed_at = ? WHERE project = ? AND closed_at IS NULL AND kind = 'post' AND name = ?"
 END_TROUBLE = "UPDATE inbox SET closed_at = coalesce(closed_at, ?), trouble = NULL WHERE"
 
 
@@ -29,7 +30,8 @@ class Item(Model):
     kind: ItemKind
     run: int | None
     name: str | None = None
-    """A question's name in its run's journal, a blocked session's id, or the workflow that failed unattended."""
+    """A question's name in its run's journal, or a blocked session's id. For a post, the workflow that failed
+    unattended, or `WORKFLOW/KEY`."""
     text: str
     options: AsJson[list[str]] = Field(default_factory=list)
     answer_schema: AsJson[dict[str, Any]] | None = None
@@ -90,6 +92,19 @@ class InboxTable:
 
     def add(self, item: Item) -> Awaitable[int]:
         return self._db.write(saving("inbox", item))
+
+    def replace_post(self, item: Item) -> Awaitable[int]:
+        """Adds a post, in place of any that has its name."""
+
+        def replace(db: Connection) -> int:
+            if item.name:
+                db.execute(_WITHDRAW, (now_ms(), item.project, item.name))
+            return saving("inbox", item)(db)
+
+        return self._db.write(replace)
+
+    def withdraw_post(self, project: str, name: str) -> Awaitable[int]:
+        return self._db.execute(_WITHDRAW, now_ms(), project, name)
 
     async def report_trouble(self, project: str, trouble: str, text: str, run: int | None = None) -> None:
         """With `run`, the trouble ends with that run at the latest."""

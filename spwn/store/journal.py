@@ -11,8 +11,8 @@ Beside its steps, waits and questions, an event run's journal has entries of thr
 
 import json
 import secrets
-from collections.abc import Awaitable, Sequence
-from typing import Literal, NamedTuple, cast
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Literal, NamedTuple, cast
 
 from typing_extensions import TypedDict
 
@@ -167,6 +167,13 @@ class JournalTable:
 
         return self._db.write(reach)
 
+    def due_since(self, run: int, wait: Wait) -> tuple[int, int] | None:
+        """Gives when the wait's event came, with that event's number, or else when its deadline passed."""
+        deadline = self._db.value("SELECT deadline FROM journal WHERE run = ? AND name = ?", run, wait.name)
+        if event := _first_event(self._db.rows, run, wait.events, deadline):
+            return event[5], event[0]
+        return (deadline, 0) if deadline is not None and deadline <= now_ms() else None
+
     def park(self, row: RunRow, waits: Sequence[Wait]) -> Awaitable[bool]:
         """False if something that it waits for has come in the meantime."""
         parked = saving("runs", row.model_copy(update=_parked_on(waits)), "number")
@@ -282,18 +289,20 @@ def _add_event(db: Connection, run: int, event: Event) -> bool:
     return db.execute(sql, (run, *event, now_ms())).rowcount == 1
 
 
-def _next_event(db: Connection, run: int, wait: Wait) -> tuple[int, str] | None:
-    """Its number, and its JSON. One that came after the deadline is left for a later wait."""
+def _first_event(rows: Callable[..., list[Any]], run: int, names: list[str] | None, deadline: int | None) -> Any:
+    """Gives its row, or None. One that came after the deadline is left for a later wait."""
     sql = "SELECT number, id, name, data, source, at FROM events WHERE run = ? AND taken_by IS NULL"
-    searches = [("", [])] if wait.events is None else [(" AND name = ?", [name]) for name in wait.events]
-    firsts = (
-        db.execute(f"{sql}{condition} ORDER BY number LIMIT 1", [run, *values]).fetchone()
-        for condition, values in searches
-    )
-    found = min((first[:5] for first in firsts if first and first[5] <= (wait.deadline or first[5])), default=None)
+    searches = [("", [])] if names is None else [(" AND name = ?", [name]) for name in names]
+    firsts = (row for which, values in searches for row in rows(f"{sql}{which} ORDER BY number LIMIT 1", run, *values))
+    return min((tuple(row) for row in firsts if row[5] <= (deadline or row[5])), default=None)
+
+
+def _next_event(db: Connection, run: int, wait: Wait) -> tuple[int, str] | None:
+    """Gives its number, and its JSON."""
+    found = _first_event(lambda sql, *values: db.execute(sql, values).fetchall(), run, wait.events, wait.deadline)
     if found is None:
         return None
-    number, event_id, name, data, source = found
+    number, event_id, name, data, source, _ = found
     return number, json.dumps({"name": name, "id": event_id, "source": source})[:-1] + f', "data": {data}}}'
 
 

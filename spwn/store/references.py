@@ -78,14 +78,16 @@ _FIRST_SPELLING_IN_JSON = 2
 class _Replacer:
     """Puts references into text, or into the strings of a JSON text."""
 
-    def __init__(self, secrets: Secrets, reference: Callable[[Secret, int], str], *, in_json: bool) -> None:
+    def __init__(self, secrets: Secrets, reference: Callable[[str | None, str, int], str], *, in_json: bool) -> None:
         self._secrets = secrets
+        self._reference = reference
         self._in_json = in_json
-        self._found: dict[str, dict[Secret, str]] = {}
+        self._found: dict[str, dict[Secret, int]] = {}
+        """For each text to look for, the secrets that it spells, each with the number of that spelling."""
         for secret in secrets.known:
             for number in range(_FIRST_SPELLING_IN_JSON * in_json, len(_SPELLINGS)):
                 spelled = self._found.setdefault(_SPELLINGS[number](secret.value), {})
-                spelled.setdefault(secret, reference(secret, number))
+                spelled.setdefault(secret, number)
         spellings = map(_as_pattern, sorted(self._found, key=len, reverse=True))
         self._pattern = re.compile("|".join([_REFERENCE.pattern, *spellings]))
 
@@ -93,14 +95,19 @@ class _Replacer:
         return any(spelling in text for spelling in self._found)
 
     def replace(self, text: str, workflow: str | None) -> str:
-        """A secret that is not distinctive is replaced only in the rows of a workflow that reads it."""
+        """A secret that is not distinctive is replaced only in the rows of a workflow that reads it.
+
+        Such a workflow's reference is to whatever its project has under that name, its own or every project's.
+        """
         project, names = (workflow or "").partition("/")[0], self._secrets.readers.get(workflow or "", ())
 
         def reference(found: re.Match[str]) -> str:
             ranked = sorted(self._found.get(found[0], {}).items(), key=lambda each: each[0].name not in names)
-            for secret, written in ranked:
-                if secret.is_distinctive or (secret.name in names and secret.project in (None, project)):
-                    return written
+            for secret, spelling in ranked:
+                if secret.name in names and secret.project in (None, project):
+                    return self._reference(project, secret.name, spelling)
+                if secret.is_distinctive:
+                    return self._reference(secret.project, secret.name, spelling)
             return found[0]
 
         if self._in_json:
@@ -120,7 +127,9 @@ class References:
         self._db = database
         self._secrets = secrets
         self._salt = b""
-        self._values: dict[str, str] = {}
+        self._projects: frozenset[str | None] = frozenset([None])
+        self._values: dict[str, dict[str, str]] = {}
+        """By a secret's name, what each reference to it stands for. It is filled as names are met."""
         self._replacers: list[_Replacer] = []
         """The one for text, and the one for JSON."""
 
@@ -130,11 +139,8 @@ class References:
         if not secrets.known:
             return
         self._salt = self._salt or self._db.value("SELECT salt FROM salt")
-        self._values = {
-            self._reference(secret, number): spell(secret.value)
-            for secret in secrets.current
-            for number, spell in enumerate(_SPELLINGS)
-        }
+        self._projects |= {row[0] for row in self._db.rows("SELECT id FROM projects")}
+        self._values = {}
         is_first = not self._replacers
         self._replacers = [_Replacer(secrets, self._reference, in_json=in_json) for in_json in (False, True)]
         if is_first:
@@ -147,14 +153,27 @@ class References:
             with contextlib.suppress(SpwnError):  # a full disk must not keep a key from being replaced
                 await self._db.execute(f"UPDATE {table} SET {changes} WHERE {holds}")
 
-    def _reference(self, secret: Secret, spelling: int) -> str:
-        digest = hmac.digest(self._salt, f"{secret.project} {secret.name} {spelling}".encode(), "sha256")
-        return f"***{secret.name}:{digest[:8].hex()}***"
+    def _reference(self, project: str | None, name: str, spelling: int) -> str:
+        if project not in self._projects:
+            self._projects, self._values = self._projects | {project}, {}
+        digest = hmac.digest(self._salt, f"{project} {name} {spelling}".encode(), "sha256")
+        return f"***{name}:{digest[:8].hex()}***"
 
     def _read(self, stored: bytes) -> str:
-        """A reference to a secret that is gone stays as it is, and works again once that is set."""
         text = stored.decode()
-        return _REFERENCE.sub(lambda found: self._values.get(found[0], found[0]), text) if "***" in text else text
+        return _REFERENCE.sub(self._value_of, text) if "***" in text else text
+
+    def _value_of(self, reference: re.Match[str]) -> str:
+        """A reference to a secret that is gone stays as it is, and works again once that is set."""
+        name, cache = reference[0][3:].partition(":")[0], self._values
+        if name not in cache and any(each.name == name for each in self._secrets.current):
+            cache[name] = {
+                self._reference(project, name, number): spell(value)
+                for project in self._projects
+                if (value := self._secrets.values(project).get(name))
+                for number, spell in enumerate(_SPELLINGS)
+            }
+        return cache.get(name, {}).get(reference[0], reference[0])
 
     def _holds(self, text: object, is_json: bool) -> bool:
         return isinstance(text, str) and self._replacers[is_json].is_needed_for(text)

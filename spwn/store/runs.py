@@ -1,6 +1,7 @@
 """Runs and their logs."""
 
 import json
+import re
 from collections.abc import Awaitable, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired, cast
 
@@ -55,6 +56,8 @@ class Wait(Model):
     child_ref: str | None = None
     begun_at: int | None = None
     """When the workflow asked for it, if that was a while before it was stored."""
+    has_cleanup: bool = False
+    """The run that is parked on it has an `onStop`, so it takes a replay to stop it."""
 
 
 class RunRow(Model):
@@ -140,6 +143,11 @@ class RunRow(Model):
         return self.keeps_alive or self.has_events
 
     @property
+    def is_scheduled(self) -> bool:
+        """Its id is then the time that it was due."""
+        return bool(self.meta.get("schedule") and re.fullmatch(r"\d{8}T\d{6}Z(-2)?", self.id))
+
+    @property
     def parked_on(self) -> list[Wait]:
         return [Wait.model_validate(wait) for wait in self.waits]
 
@@ -167,6 +175,11 @@ class LogLine(NamedTuple):
     at: int
     level: str
     msg: str
+
+
+def interruption_of(row: RunRow) -> str:
+    """Names the trouble of a run that the server's end has cut short, which lasts until it is resumed."""
+    return f"interrupted:{row.key}:{row.attempt}"
 
 
 def require_current(db: Connection, run: int, attempt: int) -> None:

@@ -52,7 +52,12 @@ class Question(TimedEntry):
 
 class Note(InputModel):
     text: str = Field(min_length=1, max_length=limits.LOG_LINE)
+    key: str | None = Field(None, max_length=500)
     is_from_handler: bool = False
+
+
+class NoteKey(InputModel):
+    key: str
 
 
 @operation(workflow="spwn.step", needs=anyone)
@@ -104,4 +109,10 @@ async def ask(params: Question, attempt: Attempt, live: LiveRuns) -> JsonText:
 async def post(params: Note, attempt: Attempt, inbox: InboxTable) -> None:
     row, text = attempt.row, attempt.principal.env.mask(params.text)
     item = Item(project=row.project, kind="post", run=row.key, text=text, is_from_handler=params.is_from_handler)
-    await once_unlocked(lambda: inbox.add(item))
+    item.name = None if params.key is None else f"{row.workflow}/{params.key}"
+    await once_unlocked(lambda: inbox.replace_post(item))
+
+
+@operation(workflow="spwn.withdraw", needs=anyone, effects=True)
+async def withdraw(params: NoteKey, attempt: Attempt, inbox: InboxTable) -> None:
+    await once_unlocked(lambda: inbox.withdraw_post(attempt.row.project, f"{attempt.row.workflow}/{params.key}"))

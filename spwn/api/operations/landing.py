@@ -50,6 +50,8 @@ class VerifyMerge(SessionRef):
     """Commit what each has left uncommitted first."""
     exclusive: bool = False
     """Run beside no other verification that could use the same port or database."""
+    base_alone: bool = False
+    """Check the base with nothing merged, to tell whether a failure is the session's. The outcome lands nothing."""
 
 
 class PullBase(SessionRef):
@@ -140,7 +142,7 @@ async def diff(
 async def mark_ready(session: Session, principal: Principal, landing: Landing) -> views.SessionSummary:
     """Says that the session's work may land. From a person, that includes its protected paths."""
     async with session.shelving.looking(principal):
-        await landing.consent.mark_ready(session, principal)
+        await landing.mark_ready(session, principal)
     return views.summary(session)
 
 
@@ -195,6 +197,8 @@ async def verify_merge(
             return found
         raise SpwnError("not-found", f"with: this project has no session '{name}'", session=name)
 
+    if params.base_alone:
+        return await landing.verify_base(session, caller.principal, exclusive=params.exclusive)
     before = None if params.others is None else [member(name) for name in params.others]
     return await landing.verify(
         session, caller.principal, before, commit_first=params.commit_first, exclusive=params.exclusive

@@ -169,7 +169,7 @@ async def start(
     if params.unattended and is_new:
         failures.watch(row)
     if params.follow:
-        return follower.follow(row, params, 0)
+        return _watched_if_left(follower.follow(row, params, 0), row, runs, failures)
     return {**views.run(row), "did": "started" if is_new else "exists"}
 
 
@@ -249,7 +249,22 @@ async def resume(
     row = await runs.resume(caller.project, env_of(row), row, params.from_step)
     if params.unattended:
         failures.watch(row)
-    return follower.follow(row, params, seen) if params.follow else views.run(row)
+    return (
+        _watched_if_left(follower.follow(row, params, seen), row, runs, failures) if params.follow else views.run(row)
+    )
+
+
+async def _watched_if_left(
+    lines: Lines[RunLine], row: RunRow, runs: Runs, failures: UnattendedFailures
+) -> Lines[RunLine]:
+    """A run whose follower goes away, as when a terminal is closed, is unattended from then on."""
+    try:
+        async with contextlib.aclosing(lines):
+            async for batch in lines:
+                yield batch
+    finally:
+        if runs.live.current(row).ended_at is None:
+            failures.watch(row)
 
 
 def _related(row: RunRow) -> RelatedRun:

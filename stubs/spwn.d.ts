@@ -30,6 +30,8 @@ type Widened<T> = T extends string ? string : T extends number ? number : T exte
 /** What every failed call throws. */
 export interface SpwnError extends Error {
   code: ErrorCode;
+  /** A word that tells apart the causes of some codes, such as "diverged". */
+  reason?: string;
   /** With `http`: the response's status, or null if there was no response. */
   status?: number | null;
   /** With `http` from GitHub: the parsed response. */

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import math
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -44,7 +45,7 @@ class Journal:
         self._run = run
         self._attempt = attempt
         self._sandbox = sandbox
-        self._overdue: list[tuple[tuple[int, int], asyncio.Future[None]]] = []
+        self._just_begun: dict[asyncio.Future[None], Wait] = {}
         self._tasks = Tasks()
         self._env = env
         self._queues: dict[Topic, OrderedDict[_Waiter, None]] = {}
@@ -88,8 +89,7 @@ class Journal:
         """Waits for an event, an answer, a child or a deadline, and gives the result as JSON text."""
         if (result := self.table.value(self._run, wait.name)) is not None:  # as when that has woken the run
             return result
-        if since := self.table.due_since(self._run, wait):
-            await self._let_earlier_ones_go_first(since)
+        await self._let_earlier_ones_go_first(wait)
         waiter = _Waiter()
         names: set[str | None] = {None} if wait.events is None else {*wait.events}
         topics: list[Topic] = [("answer", wait.name)] if question else [("event", name) for name in names]
@@ -106,23 +106,25 @@ class Journal:
             for topic in waiter.topics_heard:
                 self.notify(topic)
 
-    async def _let_earlier_ones_go_first(self, due_since: tuple[int, int]) -> None:
-        """Waits that are begun together, and are due already, end in the order in which they came due.
+    async def _let_earlier_ones_go_first(self, wait: Wait) -> None:
+        """Waits that are begun together go to the store in the order in which they came due, if any has.
 
         So a race has the winner that it would have had if the run had been waiting all along.
         """
-
-        async def let_all_go() -> None:
-            await self._sandbox.ask("isStalled")  # any question is answered only once the code has begun the others
-            overdue, self._overdue = self._overdue, []
-            for _, each in sorted(overdue, key=lambda entry: entry[0]):
-                if not each.done():
-                    each.set_result(None)
-
-        if not self._overdue:
-            self._tasks.start(let_all_go())
-        self._overdue.append((due_since, turn := asyncio.get_running_loop().create_future()))
+        if not self._just_begun:
+            self._tasks.start(self._let_all_go())
+        self._just_begun[turn := asyncio.get_running_loop().create_future()] = wait
         await turn
+
+    async def _let_all_go(self) -> None:
+        await self._sandbox.ask("isStalled")  # any question is answered only once the code has begun the others
+        begun, self._just_begun = self._just_begun, {}
+        turns = [turn for turn in begun if not turn.done()]
+        if len(turns) > 1:
+            with contextlib.suppress(SpwnError):  # which each wait will meet too
+                turns = sorted(turns, key=lambda turn: self.table.due_since(self._run, begun[turn]) or (math.inf, 0))
+        for turn in turns:
+            turn.set_result(None)
 
     async def _until_settled(self, wait: Wait, question: Item | None, waiter: _Waiter) -> str:
         while True:

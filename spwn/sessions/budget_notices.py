@@ -15,6 +15,9 @@ async def tell_if_due(inbox: InboxTable, principal: Principal, account: Account,
     shares += [(tokens / budget.tokens, f"{tokens:,} of {budget.tokens:,} tokens")] if budget.tokens else []
     share, amounts = max(shares, default=(0, ""))
     is_spent, period = share >= 1, budget.period()
+    trouble = f"budget:{account.workflow}:{period.start if period else account.run}:{budget}:"
+    if account.is_the_machines:  # whose budget may have been changed since
+        await inbox.close_troubles_but(f"budget:{account.workflow}:", trouble)
     if share < _WARNING_SHARE or (is_spent and not period):
         return
     owner, setting = (
@@ -33,6 +36,6 @@ async def tell_if_due(inbox: InboxTable, principal: Principal, account: Account,
         run=account.run,
         text=f"{owner} has spent {reached} of its budget for the {budget.per}: {amounts}. {outlook}",
         deadline=period and period.end_ms,
-        trouble=f"budget:{account.workflow}:{period.start if period else account.run}:{budget}:{is_spent}",
+        trouble=f"{trouble}{is_spent}",
     )
     await inbox.add_once(item, for_all_projects=account.is_the_machines)

@@ -127,6 +127,12 @@ class InboxTable:
         if self._db.value(_TROUBLE, project, trouble):
             await self._db.execute(f"{END_TROUBLE} project = ? AND trouble = ?", now_ms(), project, trouble)
 
+    async def close_troubles_but(self, prefix: str, kept: str) -> None:
+        """Closes the items, in any project, whose trouble starts with `prefix` but not with `kept`."""
+        which = "closed_at IS NULL AND instr(trouble, ?) = 1 AND instr(trouble, ?) != 1"
+        if self._db.value(f"SELECT 1 FROM inbox WHERE {which}", prefix, kept):
+            await self._db.execute(f"UPDATE inbox SET closed_at = ? WHERE {which}", now_ms(), prefix, kept)
+
     def close(self, item: str, answer: str | None = None) -> Awaitable[bool]:
         return self._db.write(lambda db: close(db, item, answer))
 

@@ -31,7 +31,7 @@ def test_a_turn_that_writes_is_committed_with_its_usage(spwn, agent):
     assert spwn.git("show", "--name-only", "--format=", first["commit"]) == "a.txt"
     assert {"text", "toolUse", "toolResult"} <= {block["kind"] for turn in transcript for block in turn["blocks"]}
     requests = [turn["usage"]["tokens"] / (TOKENS_IN + TOKENS_OUT) for turn in (first, second)]
-    assert requests in ([1, 1], [2, 1], [3, 1], [2, 2])  # one for a title can fall in either turn
+    assert requests[0] in (1, 2, 3) and requests[1] in (1, 2)  # one for a title can fall in either turn
     usd = spwn.json("runs")[0]["usage"]["usd"]
     assert (
         0 < min(first["usage"]["usd"], second["usage"]["usd"]) <= usd / 2 + 1e-6 if agent.reports_cost else usd is None

@@ -30,6 +30,7 @@ def test_merge_status_says_how_a_session_stands(spwn):
             "midTurn": False,
             "willFastForward": False,
             "blocker": "you have uncommitted work in é.txt",
+            "awaitsConsent": False,
             "stagingAhead": 0,
             "stagingFiles": [],
         },

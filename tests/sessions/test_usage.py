@@ -51,7 +51,7 @@ def test_the_machines_budget_holds_every_project_and_person_and_the_inbox_is_tol
     assert "this machine's budget of $1 a month" in spwn("session", "new", "say Hi", code=None).stderr
 
     (spwn.home / "config.toml").write_text("[budget]\nusd = 5\nper = 'day'\n")
-    assert spwn.result(spend) is None and len(spwn.json("inbox")) == 1
+    assert spwn.result(spend) is None and spwn.json("inbox") == other.json("inbox") == []
 
 
 def test_a_workflows_month_is_shared_by_its_runs(spwn):

@@ -62,7 +62,7 @@ def steps(spwn: ScratchProject) -> None:
         report(
             what, 1e6 / rate, "ms", 1e6 / peer / 4, f"{rate:,.0f} a second, {rate / peer:.1f} times DBOS's {peer:,.0f}"
         )
-    report("1,000 steps at once", together / STEPS * 1000, "ms")
+    report("1,000 steps, 2,000 at once", together / STEPS * 1000, "ms")
 
 
 def wakes(spwn: ScratchProject) -> None:

@@ -102,6 +102,8 @@ async def shielded(work: Awaitable[T]) -> T:
         while not task.done():
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([task])
+        if not task.cancelled() and (error := task.exception()):
+            SpwnError.of(error)  # which logs it if it is unexpected, since the caller will not be given it
         raise
 
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEER := benchmarks/atp_peer
 SANDBOX_PEER := benchmarks/confinement_peer
-FROM_APT := bwrap chromium dbus-daemon fish gnome-keyring-daemon zsh
+FROM_APT := bwrap chromium dbus-daemon fish gnome-keyring-daemon ip pkill zsh
 NPM := tests/node/node_modules/installed tests/npm/node_modules/installed
 
 .PHONY: demo test lint generate bench soak
@@ -43,7 +43,7 @@ soak: .venv/installed-dev
 	-if ! (for program in $(FROM_APT); do command -v $$program || exit; done) && command -v apt-get; then \
 		as_root=$$([ "$$(id -u)" = 0 ] || echo sudo -n); \
 		$$as_root apt-get update -qq && $$as_root env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -qq --no-install-recommends bubblewrap chromium dbus-daemon fish fonts-dejavu-core gnome-keyring zsh > /dev/null; fi
+		apt-get install -qq --no-install-recommends bubblewrap chromium dbus-daemon fish fonts-dejavu-core gnome-keyring iproute2 procps zsh > /dev/null; fi
 	if [ ! -d .venv/node ] && ! node -e 'process.exit(+(parseInt(process.versions.node) < 22))' && command -v micromamba; then \
 		micromamba create -q -y -p "$(CURDIR)/.venv/node" -c conda-forge nodejs=22; fi
 	if [ ! -d .venv/lfs ] && ! command -v git-lfs && command -v micromamba; then \

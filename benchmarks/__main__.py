@@ -10,6 +10,7 @@ NAMES = (
     "runs",
     "sessions",
     "confinement",
+    "cluster",
     "tools",
     "children",
     "landing",

@@ -529,6 +529,8 @@ export interface SessionOptions extends PromptOptions, EquipOptions, HookOptions
   from?: Session | string;
   /** Whether it works in a sandbox, and with what. By default as `meta.confine` says, or else wherever it can. */
   confine?: boolean | Confine;
+  /** With a cluster: the labels that its node must have, or "local" to keep it on this machine. */
+  machine?: "local" | Record<string, string>;
   /** How long the agent may take to start. Two minutes by default. */
   readyTimeoutMs?: number;
 }
@@ -665,7 +667,7 @@ export type ErrorCode =
   | "stopped" | "timeout" | "too-large" | "denied" | "invalid" | "not-found" | "http" | "git" | "duplicate-key"
   | "agent-missing" | "agent-login" | "agent-exited" | "agent-silent" | "agent-error" | "usage-limit" | "budget"
   | "commit-failed" | "conflict" | "base-busy" | "stale" | "schema" | "verify" | "check-fault" | "needs-step"
-  | "confine-unavailable" | "store" | "internal";
+  | "confine-unavailable" | "machine" | "store" | "internal";
 
 export type RunStatus = "running" | "stopping" | "restarting" | "parked" | "finished" | "failed" | "stopped" | "interrupted" | "stuck";
 
@@ -737,6 +739,8 @@ export interface SessionFields {
   cwd: string;
   /** Its agent, and all that runs on what the agent wrote, is in a sandbox. */
   confined: boolean;
+  /** Where it last ran: "local", or a node of the cluster. Null if it is for the cluster, and has yet to run. */
+  machine: string | null;
   /** The agent's own id for the conversation. */
   sessionId: string | null;
   /** A prompt was sent whose reply `waitForTurn` has not yet returned. Kept across restarts. */

@@ -90,7 +90,7 @@ function composer(page, path) {
 function aboutSession(session) {
   return [
     h("h2", "Session"),
-    facts([["Made by", madeBy(session)], ["Agent", session.confined ? `${session.agent}, confined` : session.agent], ["Branch", session.branch && h("code", session.branch)], ["Key", session.key],
+    facts([["Made by", madeBy(session)], ["Agent", session.confined ? `${session.agent}, confined` : session.agent], ["Machine", session.machine !== "local" && (session.machine ?? "none yet")], ["Branch", session.branch && h("code", session.branch)], ["Key", session.key],
       ["Created", when(session.createdAt)], ["Last turn", session.turn && cost(session.turn.usage)], ["Left out", session.turn?.heldBack.join(", ")], ["Ready", session.ready && "to land"]]),
     h("h2", "Take over in your terminal"),
     command(`spwn session attach ${session.id.slice(0, 8)}`),

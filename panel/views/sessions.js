@@ -3,6 +3,7 @@ import { h, show, showEach } from "../dom.js";
 import { pill, when } from "../format.js";
 import { icon } from "../icons.js";
 import { button, dialog, empty, field, heading, searchBox } from "../widgets.js";
+import { machinesStrip } from "./machines.js";
 
 const PAGE = 60;
 const RANKS = { blockedPermission: 0, blockedQuestion: 0, error: 1, thinking: 2 };
@@ -30,7 +31,7 @@ export function sessionsView(page) {
     sessions = (await page.api.get("/sessions")).sort((a, b) => (RANKS[a.status] ?? 3) - (RANKS[b.status] ?? 3) || b.createdAt - a.createdAt);
     draw();
   });
-  return [heading("Sessions", "Those that need you come first", search, button("New session", () => newDialog(page), { kind: "primary", icon: "plus" })), table, foot];
+  return [heading("Sessions", "Those that need you come first", search, button("New session", () => newDialog(page), { kind: "primary", icon: "plus" })), machinesStrip(page), table, foot];
 }
 
 function row(page, session) {

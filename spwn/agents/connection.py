@@ -78,6 +78,8 @@ class AgentConnection:
                 self.agent.argv, cwd=cwd, env=variables, stdout=feed, stderr=self._on_stderr
             )
         except SpwnError as error:
+            if error.code == "machine":
+                raise
             raise SpwnError("agent-missing", f"{self.agent.name} cannot be started: {error}") from None
         self._tasks.start(_close_on_exit(child, reader))
         from spwn.agents.sdk import Connection
@@ -274,7 +276,8 @@ class AgentConnection:
 
 async def _close_on_exit(child: Process, reader: asyncio.StreamReader) -> None:
     """Ends `reader` when the agent exits, since a process that the agent started can hold the pipe open for longer."""
-    await child.wait()
+    with contextlib.suppress(SpwnError):  # its machine is lost, which whoever has a request under way is told
+        await child.wait()
     child.ignore_output()
     reader.feed_eof()
 

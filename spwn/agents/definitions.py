@@ -115,23 +115,14 @@ class Agents:
     def get(self, agent_id: str) -> Agent:
         if (agent_id := _normalized(agent_id)) not in self._files:
             raise SpwnError("agent-missing", f"there is no agent '{agent_id}': {did_you_mean(agent_id, self.ids)}")
-        definition = parse_toml(Definition, self._files[agent_id])
-        path = definition.env.get("PATH") or self._env.get("PATH") or ""
-        program, *arguments = definition.command
-        if found := self._find(program, path):
-            return Agent(agent_id, definition, [found, *arguments], True)
-        if definition.package and (npx := shutil.which("npx", path=path)):
-            has_cli = bool(definition.cli and shutil.which(definition.cli, path=path))
-            return Agent(agent_id, definition, [npx, "--yes", definition.package, *arguments], has_cli)
-        return Agent(agent_id, definition, None, False)
+        return located(agent_id, parse_toml(Definition, self._files[agent_id]), self._project, self._env)
 
     def choose(self, agent_id: str | None) -> Agent:
         """Returns the named agent, or else the default, or else the first one installed. Raises if it cannot start."""
         if agent_id := agent_id or self._default:
             agent = self.get(agent_id)
             if agent.argv is None:
-                missing = f"{agent.name} is not installed ('{agent.definition.command[0]}' is not on the PATH)"
-                raise SpwnError("agent-missing", f"{missing}: {agent.how_to_install}")
+                raise not_installed(agent)
             return agent
         for agent in map(self.get, self._files):
             if agent.installed and agent.id != SIMULATED:
@@ -141,12 +132,30 @@ class Agents:
         )
         raise SpwnError("agent-missing", f"no coding agent is installed: {advice}")
 
-    def _find(self, program: str, path: str) -> str | None:
-        if program == "{python}":
-            return sys.executable
-        if "/" in program:  # a path is relative to the project, since the agent could change a worktree's copy
-            program = str(self._project / expand_home(program))
-        return shutil.which(program, path=path)
+
+def located(agent_id: str, definition: Definition, project: Path, env: Environment) -> Agent:
+    """Returns the agent as this machine has it."""
+    path = definition.env.get("PATH") or env.get("PATH") or ""
+    program, *arguments = definition.command
+    if found := _find(program, project, path):
+        return Agent(agent_id, definition, [found, *arguments], True)
+    if definition.package and (npx := shutil.which("npx", path=path)):
+        has_cli = bool(definition.cli and shutil.which(definition.cli, path=path))
+        return Agent(agent_id, definition, [npx, "--yes", definition.package, *arguments], has_cli)
+    return Agent(agent_id, definition, None, False)
+
+
+def not_installed(agent: Agent) -> SpwnError:
+    missing = f"{agent.name} is not installed ('{agent.definition.command[0]}' is not on the PATH)"
+    return SpwnError("agent-missing", f"{missing}: {agent.how_to_install}")
+
+
+def _find(program: str, project: Path, path: str) -> str | None:
+    if program == "{python}":
+        return sys.executable
+    if "/" in program:  # a path is relative to the project, since the agent could change a worktree's copy
+        program = str(project / expand_home(program))
+    return shutil.which(program, path=path)
 
 
 def _normalized(agent_id: str) -> str:

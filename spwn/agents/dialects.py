@@ -16,6 +16,7 @@ from spwn.agents import relay
 from spwn.agents.definitions import Agent
 from spwn.agents.equipment import SERVER_NAME, Equipment
 from spwn.agents.protocol import Adapter, adapter_named
+from spwn.core.environment import OWN_PROGRAMS
 from spwn.core.errors import SpwnError
 
 _TOOL_SECONDS = 24 * 86_400  # JavaScript's timers hold no more than 24.8 days
@@ -29,7 +30,9 @@ def adapter_of(agent: Agent) -> Adapter:
 
 
 def relay_command(address: str, purpose: str) -> list[str]:
-    return [sys.executable, "-IS", relay.__file__, address, purpose]
+    """An address that is a port is in a sandbox, which may be on another machine."""
+    program = [f"{OWN_PROGRAMS}/relay"] if address.isdigit() else [sys.executable, "-IS", relay.__file__]
+    return [*program, address, purpose]
 
 
 def variables(adapter: Adapter, equipment: Equipment, address: str, given: Mapping[str, str]) -> dict[str, str]:

@@ -271,9 +271,8 @@ class Simulated:
 
     @property
     def _history(self) -> Path:
-        home = os.environ["SPWN_HOME"]
-        is_confined = Path.home().is_relative_to(Path(home, "confined"))  # and so can keep nothing in SPWN_HOME
-        return Path(Path.home() if is_confined else home, "simulated", f"{self._session}.jsonl")
+        is_confined = Path("/run/spwn/relay").exists()  # and so can keep nothing in SPWN_HOME
+        return Path(Path.home() if is_confined else os.environ["SPWN_HOME"], "simulated", f"{self._session}.jsonl")
 
     def _append_history(self, update: Json) -> None:
         with self._history.open("a") as history:

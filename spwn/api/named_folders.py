@@ -26,5 +26,6 @@ class NamedFolders:
                 for session_id in self._table.ids_starting(project_id, name):
                     project = self._projects.with_id(project_id)
                     if session := self._sessions.get(project, session_id):
-                        await stack.enter_async_context(session.shelving.in_use(principal.working_in(project)))
+                        await stack.enter_async_context(session.shelving.in_use(there := principal.working_in(project)))
+                        await stack.enter_async_context(session.worktree.site.sharing(there, writes=True))
             yield

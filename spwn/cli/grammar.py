@@ -17,6 +17,11 @@ _SESSION = word("SESSION", "its id, or the start of it", names="session")
 _COMMAND = switch("--command", "the prompt starts with one of the agent's own commands, such as /compact")
 _DETACH = switch("-d --detach", "return without waiting for the agent")
 
+_AS_A_NODE = [
+    option("--name", "for this machine; by default, its host name"),
+    option("--label", "for `machine` to ask for; repeat it for more", action="append", default=[], metavar="KEY=VALUE"),
+]
+
 _SECRET = word("NAME", "as a variable is named, such as ANTHROPIC_API_KEY")
 _FOR_PROJECT = switch("--project", "for this project alone")
 
@@ -25,6 +30,7 @@ GROUPS = {
     "packet": "write, check and run a folder of prompts with contracts",
     "secret": "keep keys and passwords for workflows and agents",
     "notify": "try the notifications",
+    "cluster": "spread agents and checks over several machines",
     "token": "save or forget the GitHub token",
     "service": "keep the server up across crashes and reboots",
 }
@@ -137,6 +143,7 @@ COMMANDS: dict[str, Command] = {
                 "in a sandbox; unless given, wherever that can be done",
                 action=argparse.BooleanOptionalAction,
             ),
+            option("--machine", "local, or a label that its node must have", action="append", metavar="KEY=VALUE"),
             _COMMAND,
             _DETACH,
         ],
@@ -229,6 +236,29 @@ COMMANDS: dict[str, Command] = {
             switch("--multi", "several options may be chosen; they are printed with commas between"),
         ],
     ),
+    "cluster start": (
+        "cluster.start",
+        "start a cluster's head here, use it, and print the command that joins it",
+        [
+            option("--address", "where it listens; by default, this machine's address and 6479", metavar="HOST:PORT"),
+            option("--slots", "how many turns and checks it runs itself; none by default", type=int, metavar="N"),
+            *_AS_A_NODE,
+        ],
+    ),
+    "cluster join": (
+        "cluster.join",
+        "make this machine a node, with the token in SPWN_CLUSTER_TOKEN",
+        [
+            word("ADDRESS", "the head's, as HOST:PORT"),
+            option(
+                "--slots", "how many turns and checks it runs at once; by default, its cores", type=int, metavar="N"
+            ),
+            *_AS_A_NODE,
+            switch("--foreground", "stay until ended, as a service or a container does"),
+        ],
+    ),
+    "cluster leave": ("cluster.leave", "stop this machine's part in the cluster, and stop using it", []),
+    "cluster status": ("cluster.status", "list the cluster's nodes", []),
     "notify test": ("notifications.test", "send a message to each URL in [notify]", []),
     "webhook": ("notifications.webhook", "print the path and the secret of a workflow's webhook", [_NAME]),
     "secret set": (

@@ -48,6 +48,9 @@ def new(server: Transport, arguments: Namespace) -> int:
         name: getattr(arguments, name)
         for name in ("title", "agent", "model", "base", "branch", "fetch", "command", "confine")
     }
+    if machine := arguments.machine:
+        is_labels = all("=" in each for each in machine)
+        options["machine"] = dict(each.split("=", 1) for each in machine) if is_labels else " ".join(machine)
     given = {**options, "permissionMode": arguments.mode, "prompt": _text(arguments.prompt)}
     events = server.stream("POST", "/sessions", **given, follow=not arguments.detach)
     return _follow(server, events, arguments, "making a worktree and starting the agent")
@@ -210,7 +213,8 @@ def _show_session(arguments: Namespace, session: Json) -> None:
         return
     name, turn, request = session["id"][:8], session.get("turn") or {}, session["request"]
     commit = f" · committed {turn['commit'][:8]}" if turn.get("commit") else ""
-    about = f" · {session['title']} · {session['cwd']}{' · confined' * session['confined']}{commit}"
+    where = "" if session["machine"] in (None, "local") else f" · on {session['machine']}"
+    about = f" · {session['title']} · {session['cwd']}{' · confined' * session['confined']}{where}{commit}"
     out.line(("bold", name), " ", status(session["status"]), ("dim", about))
     if session.get("queued"):
         out.line(("dim", f"Prompts queued behind this turn: {session['queued']}"))

@@ -31,6 +31,8 @@ class SessionFields:
     """The worktree."""
     confined: bool
     """Its agent, and all that runs on what the agent wrote, is in a sandbox."""
+    machine: str | None
+    """Where it last ran: "local", or a node of the cluster. Null if it is for the cluster, and has yet to run."""
     session_id: str | None
     """The agent's own id for the conversation."""
     awaiting_turn: bool

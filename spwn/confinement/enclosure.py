@@ -6,26 +6,26 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from socket import socket
 from typing import Protocol
 
 import spwn
+from spwn.agents import relay
 from spwn.confinement import homes, nested
 from spwn.confinement.machine import find_programs
 from spwn.confinement.sandbox import Mount, Sandbox
 from spwn.confinement.variables import is_carried_over
 from spwn.confinement.view import View, view_for
-from spwn.core.environment import outside_of
+from spwn.core.environment import OWN_PROGRAMS, outside_of
 from spwn.core.files import remove_tree
 from spwn.core.waiting import Tasks, shielded
 from spwn.processes import Launcher
 
 GATEWAY_PORT, HOOK_PORT, RELAY_PORT = 61080, 61081, 61082  # above those that the kernel hands out
 _IDLE_SECONDS, _VIEW_SECONDS = 20, 2
-_STAND_INS = "/run/spwn"  # Codex takes no `bwrap` from a folder that it may write to, such as /tmp
 
 
 class Listening(Protocol):
@@ -55,7 +55,8 @@ class Terms:
     """The names of more variables to pass in."""
     read: Sequence[Path] = ()
     programs: Sequence[Path] = ()
-    home_files: Mapping[str, bytes] = field(default_factory=dict)
+    home_files: Mapping[str, bytes | Path] = field(default_factory=dict)
+    """What to put in its home: each a file's content, or where a link leads."""
     own_sandbox: bool = False
     """The agent runs its commands in bubblewrap, for which `nested.py` stands in."""
     ports: Callable[[], Mapping[int, Callable[[socket], Awaitable[Listening]]]] = dict
@@ -63,6 +64,10 @@ class Terms:
     max_processes: int | None = None
     is_working: bool = False
     """The visit runs more than git."""
+
+    @property
+    def persons_home(self) -> Path:
+        return Path(self.variables.get("HOME") or Path.home())
 
 
 class Enclosure:
@@ -121,9 +126,20 @@ class Enclosure:
             return self._sandbox
 
     def shows(self, path: Path) -> bool:
-        real = Path(os.path.realpath(path))
-        own = (Path(mount[-1]) for mount in self._mounts if "bind" in mount[0])
-        return self.view.shows(path) or any(real.is_relative_to(each) for each in own)
+        real = Path(os.path.realpath(self.outside(path)))
+        own = (Path(each) for mount in self._mounts if "bind" in mount[0] for each in mount[1:])
+        return self.view.shows(self.outside(path)) or any(map(real.is_relative_to, own))
+
+    def outside(self, path: Path) -> Path:
+        """Gives where a path inside is on this machine. The two differ for a replica of another machine's folder."""
+        for _, source, target in reversed([mount for mount in self._mounts if "bind" in mount[0]]):
+            if source != target and path.is_relative_to(target):
+                return source / path.relative_to(target)
+        return path
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._sandbox or self._sandbox.is_empty
 
     async def stop(self) -> None:
         """Kills whatever runs in it. The next process starts it again."""
@@ -170,25 +186,32 @@ class Enclosure:
             "GIT_CONFIG_SYSTEM": str(self.settings / "gitconfig"),
         }
         if terms.own_sandbox:
-            variables["PATH"] = f"{_STAND_INS}:{variables.get('PATH', os.defpath)}"
+            variables["PATH"] = f"{OWN_PROGRAMS}:{variables.get('PATH', os.defpath)}"
         return variables
 
     async def _start(self) -> None:
         terms, home, settings = self.terms, str(self.home), str(self.settings)
         search_path = os.pathsep.join([terms.variables.get("PATH", ""), os.environ.get("PATH", os.defpath)])
         programs, self._read = find_programs(outside_of(terms.project, search_path)), set(terms.read)
-        homes.furnish(self.home, Path(terms.variables.get("HOME") or Path.home()), terms.read, terms.home_files)
-        own = [("--bind", home, home), ("--ro-bind", settings, settings), self._stand_in_for_bwrap()]
+        homes.furnish(self.home, {**homes.links_to(terms.persons_home, terms.read), **terms.home_files})
+        own = [("--bind", home, home), ("--ro-bind", settings, settings), *self._own_programs()]
         self._mounts = [*await terms.mounts(), *own]
         self._sandbox = await Sandbox.start(self._launcher, programs, [*self.view.mounts, *self._mounts])
         self._end_when_idle()
 
-    def _stand_in_for_bwrap(self) -> Mount:
-        script = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-IS", nested.__file__])} "$@"\n'
-        if not (file := self.settings / "bwrap").exists() or file.read_text() != script:  # the disk may be full
-            file.write_text(script)
-            file.chmod(0o700)
-        return ("--ro-bind", str(file), f"{_STAND_INS}/bwrap")
+    def _own_programs(self) -> Iterator[Mount]:
+        """They have the same paths in every sandbox, wherever its machine has spwn."""
+        commands = {
+            "bwrap": [sys.executable, "-IS", nested.__file__],
+            "relay": [sys.executable, "-IS", relay.__file__],
+            "spwn": [str(Path(sys.executable).with_name("spwn"))],
+        }
+        for name, command in commands.items():
+            script = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+            if not (file := self.settings / name).exists() or file.read_text() != script:  # the disk may be full
+                file.write_text(script)
+                file.chmod(0o700)
+            yield ("--ro-bind", str(file), f"{OWN_PROGRAMS}/{name}")
 
     async def _serve(self, sandbox: Sandbox) -> None:
         if new := {port: serve for port, serve in self.terms.ports().items() if port not in self._listening}:

@@ -20,15 +20,18 @@ def caches_in(home: Path) -> list[Path]:
     return [home / each for each in CACHES if (home / each).is_dir() and not is_behind_a_link(home, f"{each}/file")]
 
 
-def furnish(home: Path, persons_home: Path, read: Sequence[Path], files: Mapping[str, bytes]) -> None:
-    """Links to what is shown of the person's home, and writes `files`.
+def links_to(persons_home: Path, read: Sequence[Path]) -> dict[str, Path]:
+    """Gives the links to what is shown of the person's home, by their paths in the agent's."""
+    return {
+        str(each.relative_to(persons_home)): each for each in read if persons_home in each.parents and each.exists()
+    }
+
+
+def furnish(home: Path, entries: Mapping[str, bytes | Path]) -> None:
+    """Writes files, and makes links.
 
     Nothing runs in the sandbox meanwhile, but the agent may have left links that lead anywhere. None is followed.
     """
-    links = {
-        str(each.relative_to(persons_home)): each for each in read if persons_home in each.parents and each.exists()
-    }
-    entries: dict[str, Path | bytes] = {**links, **files}
     for name, content in entries.items():
         if is_behind_a_link(home, name):
             continue

@@ -8,7 +8,7 @@ from spwn.confinement.enclosure import Enclosure
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_folder
 from spwn.processes import Launcher, Process, TerminalCommand
-from spwn.processes.launcher import Sink
+from spwn.processes.launcher import Remote, Sink
 
 
 class ConfinedLauncher:
@@ -42,6 +42,9 @@ class ConfinedLauncher:
     def scope(self, *, must_finish: bool = False) -> "ConfinedLauncher":
         return ConfinedLauncher(self._enclosure, self._outer.scope(must_finish=must_finish), online=self._online)
 
+    def extend_to(self, remote: Remote) -> str:
+        return self._outer.extend_to(remote)
+
     async def end(self) -> bool:
         return await self._outer.end()
 
@@ -55,16 +58,16 @@ class ConfinedLauncher:
 
     def _require_there(self, program: str, cwd: Path, search_path: str) -> None:
         """Once it is inside, a program that cannot be started looks like one that has failed."""
-        shows, advice = self._enclosure.shows, "`confine.read` shows more"
-        if not is_folder(cwd):
+        shows, outside, advice = self._enclosure.shows, self._enclosure.outside, "`confine.read` shows more"
+        if not is_folder(outside(cwd)):
             raise SpwnError("not-found", f"cannot run {program}: there is no folder {cwd}")
         if not (shows(cwd) or cwd == Path("/tmp")):
             raise SpwnError("not-found", f"cannot run {program}: a confined session does not see {cwd}; {advice}")
         folders = [""] if "/" in program else search_path.split(os.pathsep)
         candidates = [cwd / folder / program for folder in folders]
-        if any(os.path.lexists(each) and shows(each) for each in candidates):
+        if any(os.path.lexists(outside(each)) and shows(each) for each in candidates):
             return
-        if any(map(os.path.lexists, candidates)):
+        if any(os.path.lexists(outside(each)) for each in candidates):
             raise SpwnError("not-found", f"cannot run '{program}': a confined session does not see it; {advice}")
         if not program.startswith("/tmp/"):  # the sandbox's own cannot be seen from here
             where = "it is missing" if "/" in program else "it is not on the PATH"

@@ -35,6 +35,10 @@ class View:
         trail = Tracer().follow(str(path))
         return trail is not None and self._layout.reaches(trail)
 
+    def has_read_only(self, path: Path) -> bool:
+        """Tells whether a path is inside a folder that is shown, whether or not there is anything at it."""
+        return self._layout.has(str(real_path(path)))
+
 
 def view_for(
     variables: Mapping[str, str],

@@ -1,5 +1,6 @@
 """`$SPWN_HOME/config.toml`."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -89,6 +90,17 @@ class Webhooks(TomlFile):
     port: int | None = Field(None, ge=1, le=65535)
 
 
+def as_address(given: str) -> str:
+    host, _, port = given.strip().rpartition(":")
+    if not (re.fullmatch(r"[\w.-]+", host) and port.isascii() and port.isdigit() and 0 < int(port) < 65536):
+        raise ValueError("it is HOST:PORT, such as 10.0.0.5:6479, with the port of Ray's head and no scheme")
+    return given.strip().lower()
+
+
+class ClusterSettings(TomlFile):
+    address: Annotated[str, AfterValidator(as_address)] | None = None
+
+
 class Config(TomlFile):
     default_agent: str | None = None
     sign_commits: bool = False
@@ -105,6 +117,7 @@ class Config(TomlFile):
     atp_pause_seconds: float = Field(60 * 60, gt=0, le=2 * 60 * 60)
     env: dict[str, str] = Field(default_factory=dict)
     budget: MachineBudget | None = None
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     confine: MachineConfine = Field(default_factory=MachineConfine)
     notify: Notify = Field(default_factory=Notify)
     webhooks: Webhooks = Field(default_factory=Webhooks)

@@ -14,11 +14,16 @@ from spwn.core.secrets import Secrets
 OWNER = "SPWN_OWNER"
 """Marks every process that spwn starts, and so their descendants, with who must end it."""
 
+OWN_PROGRAMS = "/run/spwn"
+"""Where a sandbox has spwn's own programs. Codex takes no `bwrap` from a folder that it may write to, such as /tmp."""
+
 GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
+CLUSTER_TOKEN = "SPWN_CLUSTER_TOKEN"
 
 # The GIT_ ones are set while git runs a hook, and would point every git command at the person's own checkout.
 _NEVER_INHERITED = {
     *GITHUB_TOKENS,
+    CLUSTER_TOKEN,
     *("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_WEBHOOK_SECRET"),
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
     *("PWD", "OLDPWD"),

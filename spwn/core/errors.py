@@ -18,6 +18,11 @@ class SpwnError(Exception):
         self.message = message
         self.details = details
 
+    @property
+    def is_lost_machine(self) -> bool:
+        """The work was on a node that has been lost. It can be done again, from the state that was last fetched."""
+        return self.code == "machine" and self.details.get("reason") == "lost"
+
     def to_json(self) -> dict[str, object]:
         return {"code": self.code, "message": self.message, **self.details}
 

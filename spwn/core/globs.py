@@ -1,5 +1,6 @@
 """This module bounds the cost of the globs that users write, and finds the paths that match one."""
 
+import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -50,3 +51,8 @@ def matching(pattern: str, root: Path, *, folders: bool) -> list[str]:
 
     flags = glob.GLOBSTAR | glob.BRACE | (0 if folders else glob.NODIR)
     return list(TimedGlob(pattern, root_dir=root, flags=flags).glob())
+
+
+def before_any_wildcard(pattern: str) -> str:
+    """Gives the folder that holds all that a pattern can match, with its last `/`. A plain path is given as it is."""
+    return re.sub(r"[^/]*[*?[{].*", "", pattern, flags=re.DOTALL)

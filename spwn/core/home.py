@@ -13,6 +13,7 @@ class Home:
         self.path = Path(path or os.environ.get("SPWN_HOME") or "~/.spwn").expanduser().resolve()
         self.agents = self.path / "agents"
         self.cache = self.path / "cache"
+        self.cluster = self.path / "cluster"
         self.config = self.path / "config.toml"
         self.confined = self.path / "confined"
         self.crash_report = self.path / "crash-report"
@@ -21,6 +22,7 @@ class Home:
         self.last_gc = self.path / "last-gc"
         self.lock = self.path / "server.lock"
         self.log = self.path / "server.log"
+        self.node = self.path / "node"
         self.processes = self.path / "processes"
         self.recovered = self.path / "recovered"
         self.scratch = self.path / "scratch"
@@ -45,9 +47,14 @@ class Home:
             return inside
         import hashlib
 
+        return self.short_folder / f"{hashlib.sha256(bytes(self.path)).hexdigest()[:16]}.sock"
+
+    @property
+    def short_folder(self) -> Path:
+        """A place for sockets, which is the same for all of the user's homes."""
         folder = Path(f"/tmp/spwn-{os.getuid()}")
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()
         if found.st_uid != os.getuid() or found.st_mode & 0o077:
-            raise SpwnError("denied", f"{folder} is open to other users; remove it, or use a shorter SPWN_HOME")
-        return folder / f"{hashlib.sha256(bytes(self.path)).hexdigest()[:16]}.sock"
+            raise SpwnError("denied", f"{folder} is open to other users, and spwn needs it for a socket: remove it")
+        return folder

@@ -25,7 +25,7 @@ ErrorCode = TypeAliasType(
         "stopped", "timeout", "too-large", "denied", "invalid", "not-found", "http", "git", "duplicate-key",
         "agent-missing", "agent-login", "agent-exited", "agent-silent", "agent-error", "usage-limit", "budget",
         "commit-failed", "conflict", "base-busy", "stale", "schema", "verify", "check-fault", "needs-step",
-        "confine-unavailable", "store", "internal",
+        "confine-unavailable", "machine", "store", "internal",
     ],
 )  # fmt: skip
 

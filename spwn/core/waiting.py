@@ -10,6 +10,8 @@ from spwn.core.errors import SpwnError
 
 T = TypeVar("T")
 
+_MOST_LOST_MACHINES = 3
+
 
 class WallClock:
     """The wall clock gives the time of day to the whole process. `spwn test` sets it to its virtual time."""
@@ -114,6 +116,17 @@ async def unless(stop: asyncio.Future[None], work: Coroutine[Any, Any, None]) ->
     task.cancel()
     with contextlib.suppress(asyncio.CancelledError):
         await task
+
+
+async def again_if_its_machine_is_lost(work: Callable[[], Awaitable[T]]) -> T:
+    """Does `work` again each time that a node is lost under it. After a few, it may be the cause, and so it fails."""
+    for _ in range(_MOST_LOST_MACHINES):
+        try:
+            return await work()
+        except SpwnError as error:
+            if not error.is_lost_machine:
+                raise
+    return await work()
 
 
 @contextlib.asynccontextmanager

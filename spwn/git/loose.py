@@ -9,11 +9,11 @@ from spwn.git import listing, submodules
 from spwn.git.command import Git
 from spwn.git.status import status
 
-_CACHES = {
+CACHES = {
     *("node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox", ".gradle"),
     *(".next", ".nuxt", ".turbo", ".parcel-cache", ".svelte-kit", ".dart_tool", ".terraform", ".DS_Store"),
 }
-_MARKS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
+MARKS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 async def loose_work(git: Git, since_ns: int) -> list[str]:
@@ -50,10 +50,10 @@ def _written_since(top: Path, paths: Iterable[str], since_ns: int) -> Iterator[s
     """Goes by the time of a file's last change of any kind, which neither `mv` nor `cp -p` can set back. It blocks."""
     for path in (each.rstrip("/") for each in paths):
         entry = top / path
-        if not _CACHES.isdisjoint(path.split("/")) or path.endswith(".pyc"):
+        if not CACHES.isdisjoint(path.split("/")) or path.endswith(".pyc"):
             continue
         if entry.is_symlink() or entry.is_file():
             yield from [path] * (entry.lstat().st_ctime_ns >= since_ns)
-        elif entry.is_dir() and not any((entry / mark).exists() for mark in _MARKS_OF_A_CACHE):
+        elif entry.is_dir() and not any((entry / mark).exists() for mark in MARKS_OF_A_CACHE):
             inside = list(_written_since(top, (f"{path}/{each.name}" for each in entry.iterdir()), since_ns))
             yield from [path] if inside and submodules.is_filled(entry) else inside

@@ -64,6 +64,11 @@ class Mirror:
         if agreed and (private.id_in(self._ref), private.id_in("MERGE_HEAD")) != (agreed.tip, agreed.merging):
             await self.bring_in_step(git, is_in_use=True)
 
+    def borrowed_tips(self) -> set[str]:
+        """Returns the objects of the project's from which all that the private folder borrows can be reached."""
+        agreed = self._agreed()
+        return {*self._private.lent_tips(), *filter(None, (agreed.tip, agreed.merging) if agreed else ())}
+
     def forget_the_index(self) -> None:
         """Has the next visit copy the real index in, since the worktree has been checked out anew."""
         if agreed := self._agreed():

@@ -136,11 +136,13 @@ class PrivateFolder:
         self.copy_in(self.common / "shallow")
         self._refs_when_lent = stored
 
+    def lent_tips(self) -> set[str]:
+        return {each.partition(b" ")[0].decode() for each in self._lent_lines()}
+
     async def side_work(self, git: Git) -> list[str]:
         """Returns the commits of the agent's own branches, tags and stashes, which go with the private folder."""
         listed = await git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags")
-        lent = {each.partition(b" ")[0].decode() for each in self._lent_lines()}
-        refs = [line.partition(" ") for line in listed.split("\n") if line]
+        lent, refs = self.lent_tips(), [line.partition(" ") for line in listed.split("\n") if line]
         commits = [await git.commit_of(tip) for tip, _, ref in refs if tip not in lent and ref != self.ref]
         return [*filter(None, commits), *text(await git.attempt("rev-list", "-g", "refs/stash", "--")).split()]
 

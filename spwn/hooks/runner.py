@@ -12,7 +12,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from spwn.core.config import Settings
-from spwn.core.environment import Environment
+from spwn.core.environment import OWN_PROGRAMS, Environment
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.models import InputModel
@@ -183,6 +183,7 @@ class Hooks:
         }
         if staging := context.staging:
             variables |= {
+                "SPWN_BIN": f"{OWN_PROGRAMS}/spwn",
                 "SPWN_HOOK_PORT": str(staging.port),
                 "SPWN_PROJECT_DIR": str(staging.project or context.project.dir),
             }

@@ -56,6 +56,11 @@ class Child(asyncio.SubprocessProtocol):
     def ignore_output(self) -> None:
         self._sinks.clear()
 
+    def pause_output(self, is_paused: bool) -> None:
+        for pipe in filter(None, map(self._transport.get_pipe_transport, (1, 2))):
+            reading = cast(asyncio.ReadTransport, pipe)
+            reading.pause_reading() if is_paused and self.running else reading.resume_reading()
+
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             self._transport.kill()
@@ -72,6 +77,7 @@ class Child(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self._exited.set()
+        self.pause_output(False)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport.close()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from spwn.core import limits
 from spwn.core.backlog import Backlog, Spool
 from spwn.core.errors import SpwnError
+from spwn.core.waiting import again_if_its_machine_is_lost
 from spwn.processes.launcher import Launcher, Sink
 
 
@@ -34,8 +35,24 @@ async def run_command(
 
     With `keep_last`, there is no limit on output, and `stdout` is that many of the last bytes of both streams.
     With `backlog`, the output counts against the memory of the run that it is for.
+    A command whose machine is lost is run again.
     """
-    name = name or argv[0]
+    return await again_if_its_machine_is_lost(
+        lambda: _run(launcher, argv, cwd, env, timeout, input, name or argv[0], keep_last, backlog)
+    )
+
+
+async def _run(
+    launcher: Launcher,
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    input: bytes | None,
+    name: str,
+    keep_last: int | None,
+    backlog: Backlog | None,
+) -> Finished:
     scope, limit, tail = launcher.scope(), asyncio.timeout(timeout), bytearray()
     refusal: SpwnError | None = None
 

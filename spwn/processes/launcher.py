@@ -28,6 +28,9 @@ class Process(Protocol):
     def ignore_output(self) -> None:
         """Stops calling the sinks. The pipes are still emptied, so a grandchild that writes to them goes on."""
 
+    def pause_output(self, is_paused: bool) -> None:
+        """Stops reading its standard output and error for a while, which holds back a process that writes a lot."""
+
     def kill(self) -> None:
         """Kills the process itself at once. `Launcher.end` is what ends a whole tree."""
 
@@ -41,6 +44,12 @@ class TerminalCommand(NamedTuple):
     """The variables to add to the terminal's own."""
     is_confined: bool = False
     """If so, `env` is all that it is given, and it must be run on a terminal of its own."""
+
+
+class Remote(Protocol):
+    """Another machine, on which processes carry the marks of this one's scopes."""
+
+    async def end(self, mark: str) -> bool: ...
 
 
 class Launcher(Protocol):
@@ -67,6 +76,9 @@ class Launcher(Protocol):
 
         If the server is killed, the next one waits a while for processes that `must_finish` before it ends them.
         """
+
+    def extend_to(self, remote: Remote) -> str:
+        """Gives the mark for a process on `remote`, which is then ended with this scope and with those around it."""
 
     async def end(self) -> bool:
         """Ends every process that it has started, and whatever those left running. Tells whether there was any."""

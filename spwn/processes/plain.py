@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import itertools
 import subprocess
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import is_folder
 from spwn.core.waiting import shielded
 from spwn.processes.child import Child
-from spwn.processes.launcher import Process, Sink, TerminalCommand
+from spwn.processes.launcher import Process, Remote, Sink, TerminalCommand
 from spwn.processes.reaper import Reaper
 
 
@@ -28,6 +29,7 @@ class PlainLauncher:
         self._outer = outer
         self._numbers = itertools.count(1)
         self._used = False
+        self._remotes: weakref.WeakSet[Remote] | tuple[()] = ()
         self._must_finish = False
 
     @classmethod
@@ -69,8 +71,21 @@ class PlainLauncher:
         inner._must_finish = must_finish or self._must_finish
         return inner
 
+    def below(self, mark: str) -> "PlainLauncher":
+        """Gives the scope that stands here for one on another machine, which has that mark."""
+        inner = PlainLauncher(self._reaper, self._mark + mark, self)
+        inner._note_use()
+        return inner
+
+    def extend_to(self, remote: Remote) -> str:
+        self._remotes = weakref.WeakSet([*self._remotes, remote])
+        if self._outer:
+            self._outer.extend_to(remote)
+        return self._mark
+
     async def end(self) -> bool:
-        return self._used and await self._reaper.end(self._mark)
+        had_any = self._used and await self._reaper.end(self._mark)
+        return any([had_any, *await asyncio.gather(*(each.end(self._mark) for each in self._remotes))])
 
     async def _spawn(
         self,

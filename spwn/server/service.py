@@ -19,6 +19,7 @@ from spwn.api.dispatcher import Dispatcher
 from spwn.api.following import RunFollower
 from spwn.api.lifetime import Lifetime
 from spwn.api.named_folders import NamedFolders
+from spwn.cluster.lazy import LazyCluster
 from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
@@ -110,6 +111,7 @@ class Service:
         self._hooks = Hooks(home, self.settings, store.projects)
         self._run_tasks, self._session_tasks, self._clock_task = Tasks(), Tasks(), Tasks()
         self._logs = Logs(store.runs, self._run_tasks, self._changes)
+        self._cluster = LazyCluster(home, self.settings, launcher, lambda: self._changes.note("cluster"))
         self._resuming: asyncio.Task[None] | None = None
         jobs = Jobs(launcher, home.cache, idle_seconds=3)
         self.projects = Projects(home, self.settings, store, typescript, self._token, jobs)
@@ -149,6 +151,7 @@ class Service:
         self._sender.close()
         await self.projects.close()
         await self._confinement.close()
+        await self._cluster.close()
         await self.launcher.end()
         await self._run_tasks.finish()  # the last log lines, which sessions can add after their runs have ended
         await self._http.close()
@@ -172,11 +175,14 @@ class Service:
             agents=agents,
             hooks=self._hooks,
             projects=store.projects,
+            sessions=store.sessions,
+            notifier=notifier,
             tasks=tasks,
             gateway=LazyGateway(),
+            cluster=self._cluster,
             new_egress=functools.partial(Egress, projects=store.projects, notifier=notifier),
         )
-        self._confinement = confinement = Confinement(shared, store.sessions, notifier)
+        self._confinement = confinement = Confinement(shared)
         factory = SessionFactory(
             home=home,
             table=store.sessions,
@@ -257,7 +263,7 @@ class Service:
         provide(self.projects, self.live, self.runs, self.views, self.events, self.replies, self.autostarts)
         provide(store.spending, store.vault)
         provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
-        provide(self.children, self._notifier, self.upkeep)
+        provide(self.children, self._notifier, self.upkeep, self._cluster)
         provide(self._sender, self.heartbeat, self._failures)
         provide(RunFollower(self.live, self.views, self.lifetime))
         provide(NamedFolders(self.home, self.projects, self.sessions, store.sessions))

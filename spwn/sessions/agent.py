@@ -126,6 +126,12 @@ class SessionAgent:
                 raise SpwnError("timeout", f"{name} was not ready within {seconds:g} s") from None
             raise
 
+    async def connect_between_turns(self, principal: Principal, seconds: float = READY_SECONDS) -> None:
+        """Like `connect`, for a caller that holds no slot."""
+        worktree = self._worktree
+        async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit, visit.slot():
+            await self.connect(principal, seconds=seconds)
+
     async def seems_logged_out(self) -> bool:
         """Asks the agent. One that is closed before it can say also counts, as a prompt with no login closes it."""
         connection = self.connection
@@ -218,6 +224,8 @@ class SessionAgent:
         async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit:
             if row.confine is None:
                 agent = self._catalog.choose(principal, self.id)
+            elif visit.away:
+                agent = await visit.away.find(self._catalog.choose(principal, self.id))
             else:
                 agent = await self._catalog.resolved(principal, self.id, may_install=True)
             tuning = None if row.tuning is None else Tuning.model_validate(row.tuning)

@@ -1,20 +1,16 @@
 """Which agents a principal can use, and which one it gets."""
 
-import os
-import shlex
 from pathlib import Path
 
 from spwn.agents.definitions import Agent, Agents
+from spwn.agents.installing import Installer
 from spwn.agents.scripted import Script
 from spwn.core.config import Settings
 from spwn.core.environment import Environment
-from spwn.core.errors import SpwnError
 from spwn.core.project import Project
-from spwn.processes import Launcher, run_command
+from spwn.processes import Launcher
 from spwn.sessions.principal import Principal
 from spwn.store.projects import ProjectTable
-
-_INSTALL_SECONDS = 300
 
 
 class AgentCatalog:
@@ -25,8 +21,7 @@ class AgentCatalog:
     ) -> None:
         self.pinned: dict[tuple[str, str | None], Path | None] = {}
         """By project and branch: a copy of the definitions of a pinned branch that is not checked out."""
-        self._launcher = launcher
-        self._installed: dict[tuple[str | None, str | None], str] = {}
+        self._installer = Installer(launcher)
         self._folder = folder
         self._settings = settings
         self._projects = projects
@@ -48,18 +43,5 @@ class AgentCatalog:
         return self.available(principal.project, principal.env, principal.branch).choose(agent_id)
 
     async def resolved(self, principal: Principal, agent_id: str, *, may_install: bool) -> Agent:
-        """Like `choose`, for a sandbox. An agent that `npx` runs is installed out here, and then run without it."""
-        agent, env = self.choose(principal, agent_id), principal.env
-        if not (agent.argv and agent.needs_npx):
-            return agent
-        (npx, _, package, *arguments), key = agent.argv, (agent.definition.package, env.get("HOME"))
-        if may_install and not os.access(self._installed.get(key, ""), os.X_OK):
-            argv = [npx, "--yes", "--package", package, "-c", f"command -v {shlex.quote(agent.definition.command[0])}"]
-            found = await run_command(
-                self._launcher, argv, cwd=Path("/"), env=env.for_child(), timeout=_INSTALL_SECONDS
-            )
-            if found.code != 0:
-                why = found.stderr.decode(errors="replace").strip()[-500:]
-                raise SpwnError("agent-missing", f"npx could not install {package}: {why}")
-            self._installed[key] = os.fsdecode(found.stdout).strip().rpartition("\n")[2]
-        return agent._replace(argv=[self._installed[key], *arguments]) if key in self._installed else agent
+        """Like `choose`, for a sandbox."""
+        return await self._installer.resolved(self.choose(principal, agent_id), principal.env, may_install=may_install)

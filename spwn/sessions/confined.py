@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import functools
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 from socket import socket
@@ -98,6 +99,14 @@ class ConfinedSite:
                         await self._carry_out(mirror, git)
                     raise
             await self._carry_out(mirror, git)
+
+    async def is_away(self, principal: Principal) -> bool:
+        return False
+
+    def sharing(
+        self, principal: Principal, paths: Iterable[str] = (), *, writes: bool = False
+    ) -> AbstractAsyncContextManager[None]:
+        return contextlib.nullcontext()
 
     async def show(self, beside: Beside) -> None:
         self._beside.append(beside)

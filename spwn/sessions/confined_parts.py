@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from spwn.cluster.lazy import LazyCluster
 from spwn.core.config import Settings
 from spwn.core.home import Home
 from spwn.core.waiting import Tasks
@@ -12,9 +13,10 @@ from spwn.processes import Launcher
 from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.egress import Egress
+from spwn.sessions.notifier import Notifier
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.store.projects import ProjectTable
-from spwn.store.sessions import SessionRow
+from spwn.store.sessions import SessionRow, SessionTable
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Shared:
     agents: AgentCatalog
     hooks: Hooks
     projects: ProjectTable
+    sessions: SessionTable
+    notifier: Notifier
     tasks: Tasks
     gateway: LazyGateway
+    cluster: LazyCluster
     new_egress: Callable[[SessionRow], Egress]

@@ -1,4 +1,4 @@
-"""Decides whether a new session is confined, and gives each session its site."""
+"""Decides whether a new session is confined and whether it leaves this machine, and gives each session its site."""
 
 import contextlib
 import uuid
@@ -17,20 +17,20 @@ from spwn.core.waiting import now_ms, shielded
 from spwn.git.command import Git
 from spwn.sessions.confined_parts import Shared
 from spwn.sessions.kit import Kit
-from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
+from spwn.sessions.session_options import MachineOption
 from spwn.sessions.sites import PlainSite, Site
-from spwn.store.sessions import SessionRow, SessionTable
+from spwn.store.sessions import LOCAL, SessionRow
 
 if TYPE_CHECKING:
     from spwn.sessions.confined import ConfinedSite
 
 
 class Confinement:
-    def __init__(self, shared: Shared, table: SessionTable, notifier: Notifier) -> None:
-        self._table = table
+    def __init__(self, shared: Shared) -> None:
+        self._table = shared.sessions
         self._shared = shared
-        self._notifier = notifier
+        self._notifier = shared.notifier
         self._machine = Machine(self._shared.launcher)
         # A site lasts as long as its session is in memory, or its sandbox runs.
         self._sites: weakref.WeakValueDictionary[str, ConfinedSite] = weakref.WeakValueDictionary()
@@ -77,6 +77,19 @@ class Confinement:
             return None
         return wanted.model_dump(exclude_none=True) if isinstance(wanted, Confine) else {}
 
+    def place(self, row: SessionRow, principal: Principal, wanted: MachineOption | None) -> None:
+        """Decides whether a new session is for the cluster."""
+        row.labels = wanted if isinstance(wanted, dict) else {}
+        if wanted == LOCAL or self._shared.agents.script_for(principal):
+            return
+        if not self._shared.settings.current.cluster.address:
+            if row.labels:
+                raise SpwnError("machine", "machine asks for labels, and there is no cluster: see `spwn cluster start`")
+        elif why := _why_it_stays(row):
+            principal.log("warn" if row.labels else "info", f"session {row.short_id} stays on this machine: {why}")
+        else:
+            row.machine = None
+
     def site_of(self, row: SessionRow, kit: Kit | None = None) -> Site:
         if row.confine is None:
             return PlainSite(Path(row.cwd), self._shared.launcher, self._shared.repositories)
@@ -84,11 +97,22 @@ class Confinement:
         site.row, site.kit = row, kit or site.kit
         return site
 
-    def site_for_trial(self, members: Sequence[SessionRow], folder: Path) -> Site:
-        """Gives the site of the throwaway worktree that verifies their merge. It is confined if any of them is."""
+    def site_for_trial(self, members: Sequence[SessionRow], folder: Path, beside: Site | None = None) -> Site:
+        """Gives the site of the throwaway worktree that verifies their merge.
+
+        It is confined if any of them is, and on the cluster if all are. There it sees only the worktree of `beside`.
+        """
         if not (confined := [each for each in members if each.confine is not None]):
             return PlainSite(folder, self._shared.launcher, self._shared.repositories)
-        return self._new_site(members[-1], folder, confined)
+        if any(each.machine == LOCAL for each in members):
+            from spwn.sessions.confined import ConfinedSite
+
+            return ConfinedSite(members[-1], self._shared, folder, confined)
+        from spwn.sessions.placed import PlacedSite
+
+        return PlacedSite(
+            members[-1], self._shared, folder, members, beside if isinstance(beside, PlacedSite) else None
+        )
 
     @contextlib.asynccontextmanager
     async def site_for_checks(
@@ -133,9 +157,19 @@ class Confinement:
             await site.stop()
         await self._shared.gateway.close()
 
-    def _new_site(
-        self, row: SessionRow, trial: Path | None = None, members: Sequence[SessionRow] = ()
-    ) -> "ConfinedSite":
-        from spwn.sessions.confined import ConfinedSite
+    def _new_site(self, row: SessionRow) -> "ConfinedSite":
+        if row.machine == LOCAL:
+            from spwn.sessions.confined import ConfinedSite
 
-        return ConfinedSite(row, self._shared, trial, members)
+            return ConfinedSite(row, self._shared)
+        from spwn.sessions.placed import PlacedSite
+
+        return PlacedSite(row, self._shared)
+
+
+def _why_it_stays(row: SessionRow) -> str | None:
+    if row.confine is None:
+        return "it is not confined, and a node is given no keys"
+    if (row.workflow or "").startswith("packet:"):
+        return "a packet works in several folders at once"
+    return None if row.branch else "it works in a folder that is here"

@@ -13,6 +13,7 @@ from spwn.sessions.agent import SessionAgent
 from spwn.sessions.capacity import Slot
 from spwn.sessions.prompt_options import PromptOptions
 from spwn.sessions.reservations import Reservation, Reservations
+from spwn.sessions.sites import Claim
 
 Compose = Callable[[list[Update] | None], Awaitable[Prompt]]
 """Is called with the history that the agent replayed, once it is ready."""
@@ -48,7 +49,8 @@ class Exchange:
         self._reservation = reservation
         self._on_change = on_change
         self._silence = agent.capacity.silence_seconds
-        self._slot = Slot(agent.capacity, agent.id, principal.payers[-1].run)  # a child shares with its parent
+        self._slot: Slot | Claim = Slot(agent.capacity, agent.id, principal.payers[-1].run)  # as its parent's
+        self._claim: Claim | None = None
         self._timeout: asyncio.Timeout | None = None
         self._was_loaded = False
         self._interrupted = False
@@ -58,8 +60,12 @@ class Exchange:
         self._asking = asyncio.Lock()
         self._answer: asyncio.Future[Answer] | None = None
 
-    async def run(self, compose: Compose) -> Reply:
-        """The caller releases the reservation, once it has recorded what the turn cost."""
+    async def run(self, compose: Compose, claim: Claim | None = None) -> Reply:
+        """The caller releases the reservation, once it has recorded what the turn cost.
+
+        With `claim`, the agent is on a node, whose slot it takes in place of one of `max_agents`.
+        """
+        self._claim, self._slot = claim, claim or self._slot
         if self._interrupted:
             return Reply(stop_reason="cancelled")
         try:
@@ -159,6 +165,10 @@ class Exchange:
         await self._reservations.acquire(self._reservation)
         if not (self._interrupted or self._is_aside) and self._timeout:
             await self._slot.acquire()
+        while self._claim and not self.is_prompted and self._agent.capacity.paused_until(self._agent.id):
+            self._slot.release()  # a pause has begun meanwhile, of which Ray knows nothing
+            await self._wait_out_a_pause()
+            await self._slot.acquire()
 
     def _step_aside(self) -> None:
         if self._timeout and not self._interrupted:
@@ -178,6 +188,8 @@ class Exchange:
 
     async def _prompt(self, compose: Compose) -> Reply:
         if not self._interrupted:
+            if self._claim and self._agent.connection and self._agent.connection.alive:
+                await self._claim.send()
             connection, history = await self._agent.connect(self._principal, self._options)
             self._was_loaded = history is not None
             prompt = await compose(history)

@@ -89,7 +89,7 @@ class Lifecycle:
             self._ledger.admit(principal, agent.id, is_confined=confine is not None)
         name = secrets.token_hex(4)
         first_line = principal.env.mask(options.prompt).strip().partition("\n")[0][:60]
-        return SessionRow(
+        row = SessionRow(
             id=name + str(uuid.uuid4())[8:],
             project=principal.project.id,
             owner=None if principal.home == principal.project else principal.home.id,
@@ -112,6 +112,8 @@ class Lifecycle:
             secrets=dict(start.secrets) if start else {},
             created_at=now_ms(),
         )
+        self._confinement.place(row, principal, options.machine)
+        return row
 
     async def set_up(
         self,
@@ -134,9 +136,14 @@ class Lifecycle:
             if forked:
                 await self._take_conversation(session, forked, principal)
             await setting_up.add(is_on_its_base=not (restored or options.from_session))
+            is_away, seconds = await worktree.site.is_away(principal), options.ready_timeout_ms / 1000
             preparing = asyncio.create_task(self._fill(setting_up, row))
-            await session.agent.connect(principal, seconds=options.ready_timeout_ms / 1000, prepared=preparing)
+            if not is_away:  # otherwise its agent starts with its first turn, on a node that then has a free slot
+                await session.agent.connect(principal, seconds=seconds, prepared=preparing)
+            await preparing
             await setting_up.finish()
+            if is_away and session.agent.is_to_fork:
+                await session.agent.connect_between_turns(principal, seconds)
             if restored and restored.recovered:
                 await asyncio.to_thread(bring_back, restored.recovered, worktree.path)
             if options.files:

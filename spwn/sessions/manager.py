@@ -22,7 +22,7 @@ from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
 from spwn.sessions.session_options import Headless, NewSession
 from spwn.store.code import digest
-from spwn.store.sessions import SessionRow, SessionTable, TurnRow
+from spwn.store.sessions import LOCAL, SessionRow, SessionTable, TurnRow
 
 _LOGIN_FAILS_SECONDS = 5
 _UP_TO_THE_AGENT = ("system", "effort", "mcp_servers")
@@ -82,7 +82,7 @@ class Sessions:
         if any(getattr(equipment, name) != getattr(before, name) for name in _UP_TO_THE_AGENT) and not session.mid_turn:
             try:
                 async with session.at_rest(principal):
-                    await session.agent.connect(principal)
+                    await session.agent.connect_between_turns(principal)
                     session.agent.mark_idle()
             except BaseException:
                 kit.change_to(before)
@@ -106,6 +106,7 @@ class Sessions:
             was.id,
         )
         options.confine = False if was.confine is None else Confine.model_validate(was.confine)
+        options.machine = "local" if was.machine == LOCAL else was.labels
         options.title = options.title or options.key or f"A fork of {was.title}"
         async with self._key_lock(principal.home.id, principal.workflow, options.key):
             if row := await self._with_key(principal, options.key):
@@ -192,6 +193,7 @@ class Sessions:
                     update={name: getattr(Equipment.model_validate(was.equipment), name) for name in _RESTORED}
                 )
             options.confine = None if was.confine is None else Confine.model_validate(was.confine)
+            options.machine = was.labels
         else:
             options = NewSession(title=f"Restored from {found[0].id}", agent=agent)
         return await self._create(principal, options, None, restored=found[0])

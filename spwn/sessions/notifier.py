@@ -72,6 +72,11 @@ class Notifier:
             project, f"unconfined:{agent}", f"{said}. `confine: false` says that this is meant"
         )
 
+    def note_cluster(self, project: str, about: str, trouble: str | None) -> None:
+        """Tells the inbox what is wrong with the cluster or, with None, that it no longer is."""
+        inbox, key = self._inbox, f"cluster:{about}"
+        self._tasks.start(inbox.report_trouble(project, key, trouble) if trouble else inbox.end_trouble(project, key))
+
     def note_unknown_price(self, project: str, model: str) -> None:
         said = f"no price is known for the model '{model[:100]}', so budgets count it as the dearest one"
         self._tasks.start(self._inbox.report_trouble(project, f"price:{model[:100]}", f"{said}: upgrade genai-prices"))

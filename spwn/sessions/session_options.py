@@ -1,9 +1,10 @@
 """What can be asked of a new session."""
 
+import json
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from spwn.agents.equipment import EquipOptions
 from spwn.agents.protocol import Tuning
@@ -12,6 +13,18 @@ from spwn.core.models import TypeScript
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.prompt_options import PermissionMode, PromptOptions
 from spwn.sessions.sites import Beside
+
+
+def _as_machine(given: object) -> object:
+    """Ray's labels are text, so `true` and `2` are taken as they are typed for `--label`."""
+    if isinstance(given, dict) and all(isinstance(value, str | int | float) for value in given.values()):
+        return {name: value if isinstance(value, str) else json.dumps(value) for name, value in given.items()}
+    if given != "local":
+        raise ValueError('it is "local", or labels such as { gpu: "a100" }')
+    return given
+
+
+MachineOption = Annotated[Literal["local"] | dict[str, str], BeforeValidator(_as_machine)]
 
 
 class NewSession(PromptOptions, EquipOptions):
@@ -36,6 +49,8 @@ class NewSession(PromptOptions, EquipOptions):
     """Start at another session's last commit."""
     confine: ConfineOption | None = None
     """Whether it works in a sandbox, and with what. By default as `meta.confine` says, or else wherever it can."""
+    machine: MachineOption | None = None
+    """With a cluster: the labels that its node must have, or "local" to keep it on this machine."""
     ready_timeout_ms: float = Field(READY_SECONDS * 1000, gt=0)
     """How long the agent may take to start. Two minutes by default."""
 

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from spwn.agents.definitions import Agent
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.limits import MB
@@ -23,6 +24,41 @@ LONGEST_MESSAGE = 4 * MB
 """Of those that an agent's relay sends."""
 
 
+class Claim(Protocol):
+    """A turn's hold on a node's slot, in place of one of this machine's."""
+
+    async def acquire(self) -> None: ...
+
+    def release(self) -> None: ...
+
+    async def send(self) -> None:
+        """Gives the node what has changed here."""
+
+    async def fetch(self) -> None:
+        """Takes what has changed on the node. Raises if that has been lost."""
+
+
+class Away(Protocol):
+    """What work needs of a site whose processes run on a node of the cluster."""
+
+    @property
+    def moves(self) -> int:
+        """How often it has had to go to another node, without what it had installed."""
+
+    def claim(self) -> Claim: ...
+
+    def slot(self) -> AbstractAsyncContextManager[None]: ...
+
+    async def send(self) -> None:
+        """Has the node hold the worktree as it is here. The caller holds a slot."""
+
+    def want(self, paths: Iterable[str]) -> bool:
+        """Has these paths of the worktree fetched from now on, even from among its dependencies."""
+
+    async def find(self, agent: Agent) -> Agent:
+        """Gives the agent as the node has it. The caller holds a slot."""
+
+
 @dataclass(frozen=True)
 class Visit:
     """What one piece of work at a site starts its processes with."""
@@ -36,6 +72,11 @@ class Visit:
     """Those that the site has tried to reach, and could not, since the visit began."""
     is_isolated: bool = False
     """It has a loopback of its own and reaches only registries, so it shares no port or database with anything."""
+    away: Away | None = None
+
+    def slot(self) -> AbstractAsyncContextManager[None]:
+        """Waits for room on its node, if it has one. Turns, commands and checks hold this."""
+        return self.away.slot() if self.away else contextlib.nullcontext()
 
 
 class Beside(NamedTuple):
@@ -55,6 +96,14 @@ class Site(Protocol):
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AbstractAsyncContextManager[Visit]:
         """One who runs more than git gives the `scope` for it. Without `with_git`, the worktree may still be empty."""
+
+    async def is_away(self, principal: Principal) -> bool:
+        """Tells whether its work runs on the cluster. Raises if it is to, and no node could take it."""
+
+    def sharing(
+        self, principal: Principal, paths: Iterable[str] = (), *, writes: bool = False
+    ) -> AbstractAsyncContextManager[None]:
+        """Is held by whoever reads the worktree's files here, or `writes` them. `paths` are those that it will."""
 
     async def show(self, beside: Beside) -> None:
         """Adds to what the site sees, until `hide`. If that is new to it, whatever runs there is ended."""
@@ -104,6 +153,14 @@ class PlainSite:
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AsyncIterator[Visit]:
         yield Visit(scope or self.launcher, principal.env, self.repositories.git(principal).in_worktree(self.folder))
+
+    async def is_away(self, principal: Principal) -> bool:
+        return False
+
+    def sharing(
+        self, principal: Principal, paths: Iterable[str] = (), *, writes: bool = False
+    ) -> AbstractAsyncContextManager[None]:
+        return contextlib.nullcontext()
 
     async def show(self, beside: Beside) -> None:
         pass

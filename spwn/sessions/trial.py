@@ -1,11 +1,13 @@
 """Runs the `session-integrate` hooks on a merged result, in a throwaway worktree beside the sessions'."""
 
 import contextlib
+import functools
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 
-from spwn.core.waiting import Signal, shielded
+from spwn.core.errors import SpwnError
+from spwn.core.waiting import Signal, again_if_its_machine_is_lost, shielded
 from spwn.git import exporting
 from spwn.git.transfer import fetch_missing
 from spwn.hooks.runner import HookRun, Hooks, MergeChecks
@@ -16,6 +18,8 @@ from spwn.sessions.egress import about_refusals
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
+from spwn.sessions.sites import Site
+from spwn.sessions.worktree import Worktree
 
 TRIAL_PREFIX = "trial-"
 """Starts the folder name of each throwaway worktree in which a merge is verified."""
@@ -59,7 +63,8 @@ class Trials:
                     principal.log("warn", warning)
                 return Trial()
             await session.shelving.bring_back(principal)  # a check is given it, as SPWN_SESSION_WORKTREE
-            return await self._in_a_new_worktree(Trial(is_exclusive=exclusive), members, principal, commit, checks)
+            attempt = functools.partial(self._in_a_new_worktree, members, principal, commit, checks, exclusive)
+            return await again_if_its_machine_is_lost(attempt)
 
     async def checks(self, session: Session, principal: Principal) -> MergeChecks:
         """Gives the base's checks, to be looked at but not run, since their files may be gone by now."""
@@ -67,12 +72,13 @@ class Trials:
             return self._hooks.checks(principal.project, folder)
 
     async def _in_a_new_worktree(
-        self, trial: Trial, members: Sequence[Session], principal: Principal, commit: str, checks: MergeChecks
+        self, members: Sequence[Session], principal: Principal, commit: str, checks: MergeChecks, exclusive: bool
     ) -> Trial:
-        row, worktree = members[-1].row, members[-1].worktree
+        row, worktree, trial = members[-1].row, members[-1].worktree, Trial(is_exclusive=exclusive)
         repository = await self._repositories.open(principal)
         folder = worktree.path.with_name(f"{TRIAL_PREFIX}{secrets.token_hex(4)}")
-        site = self._confinement.site_for_trial([each.row for each in members], folder)
+        beside = await _readied_for(checks, worktree, principal)
+        site = self._confinement.site_for_trial([each.row for each in members], folder, beside)
         scope = worktree.launcher.scope()
 
         async def clean_up() -> None:
@@ -91,11 +97,14 @@ class Trials:
                         base = await self._base_files.persons_branch_under(row, principal)
                         copy = await exporting.write_out(repository.git, base or "HEAD", staging.folder)
                         visit = replace(visit, staging=staging._replace(project=copy))
+                    await until_cleaned_up.enter_async_context(visit.slot())
                     if not visit.is_isolated:
                         await until_cleaned_up.enter_async_context(self._sharing_the_machine(trial))
                     folders = {"SPWN_TRIAL_WORKTREE": str(folder), "SPWN_SESSION_WORKTREE": str(worktree.path)}
                     context = worktree.hooks.context(principal, visit, **folders)
                     trial.runs = await self._hooks.run_checks(checks, context)
+                    if visit.away and visit.away.moves and not trial.has_passed:  # it lacked what it had installed
+                        raise SpwnError("machine", "the machine of a check was lost", reason="lost")
                     for run in (each for each in trial.runs if not each["ok"]):
                         run["output"] += about_refusals(visit.refused_hosts)
                     return trial
@@ -118,3 +127,13 @@ class Trials:
         finally:
             self._sharing.remove(trial)
             self._one_has_ended.notify()
+
+
+async def _readied_for(checks: MergeChecks, worktree: Worktree, principal: Principal) -> Site | None:
+    """Gives the session's site if a check looks at its worktree, which its node then has as it is here."""
+    if not any(b"SPWN_SESSION_WORKTREE" in script.read_bytes() for script in checks.scripts):
+        return None
+    async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit, visit.slot():
+        if visit.away:
+            await visit.away.send()
+    return worktree.site

@@ -13,13 +13,14 @@ from spwn.agents.prompts import BREAK
 from spwn.agents.protocol import Prompt, Reply, Request, Update
 from spwn.agents.requests import Answer, interpret, refuses
 from spwn.core.errors import STORAGE_FAILURES, SpwnError
-from spwn.core.waiting import now_ms
+from spwn.core.waiting import again_if_its_machine_is_lost, now_ms
 from spwn.sessions import attachments, budget
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.exchange import Exchange
 from spwn.sessions.principal import Principal
 from spwn.sessions.prompt_options import TurnOptions
 from spwn.sessions.shelving import Shelving
+from spwn.sessions.sites import Claim
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 
@@ -32,7 +33,7 @@ _CUT_SHORT = {
     "max_turn_requests": "it reached its limit on model requests for one turn",
     "refusal": "the model refused to go on",
 }
-_PASSING_FAILURES = ("usage-limit", "agent-login", "agent-missing", "budget")
+_PASSING_FAILURES = ("usage-limit", "agent-login", "agent-missing", "budget", "machine")
 
 
 class Turn:
@@ -123,7 +124,7 @@ class Turn:
         try:
             if not was_answered and not row.interrupted:
                 try:
-                    await self._get_reply()
+                    await again_if_its_machine_is_lost(self._try_for_a_reply)
                 finally:
                     self._ledger.reservations.release(self._meter.reservation)
             if row.phase != "queued" and self._is_wanted() and not self._options.is_a_packets:
@@ -225,17 +226,33 @@ class Turn:
         self._has_own_result = self._has_asked = False
         self._plan = None
 
+    async def _try_for_a_reply(self) -> None:
+        """After its node is lost, a turn goes on as after a crash, from what had last been fetched."""
+        try:
+            await self._get_reply()
+        except SpwnError as error:
+            if error.is_lost_machine and self.interruption.done():
+                self.row.interrupted = True
+                return
+            if error.is_lost_machine:
+                self.principal.log("warn", f"session {self._session.short_id}: {error}, so its turn is taken up again")
+                self._ledger.reservations.release(self._meter.reservation)
+                self._begin_exchange()
+            raise
+
     async def _get_reply(self) -> None:
         row, agent = self.row, self._agent
         reply: Reply | None = None
+        claim: Claim | None = None
         async with self._worktree.site.visit(self.principal, self._worktree.launcher) as visit:
             await self._worktree.repair(self.principal, visit.git)
         if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
             await agent.close()
         self._ledger.live[self._meter] = self._refuse
         try:
-            async with self._worktree.site.visit(self.principal, self._worktree.launcher, with_git=False):
-                reply = await self.exchange.run(self._compose)
+            async with self._worktree.site.visit(self.principal, self._worktree.launcher, with_git=False) as visit:
+                claim = visit.away.claim() if visit.away else None
+                reply = await self.exchange.run(self._compose, claim)
         finally:
             del self._ledger.live[self._meter]
             row.text = agent.transcript.take_reply() if row.phase == "sent" else None
@@ -246,6 +263,8 @@ class Turn:
             if connection and connection.can_load and (reply is None or reply.stop_reason == "cancelled"):
                 await agent.close()  # a cancelled command can outlive its turn, and a new login needs a new process
             await agent.transcript.save()
+            if claim and not _is_being_cancelled():
+                await claim.fetch()
         row.interrupted = reply.stop_reason == "cancelled"
         if self._refusal and self._refusal.code == "budget" and not row.interrupted:  # it finished first
             self._refusal = None
@@ -295,6 +314,11 @@ class Turn:
         row.phase = "sent"
         await self.save()
         return prompt
+
+
+def _is_being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
 
 
 def text_to_resume_with(prompt: str, answered_before: int, history: list[Update] | None) -> str:

@@ -4,14 +4,16 @@ It is all one turn, whose row holds the loop's progress. So keys, blocking and r
 """
 
 import asyncio
+import contextlib
 from collections.abc import Coroutine
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from pydantic import Field
 
 from spwn.checks import answers
 from spwn.checks.commands import put_back
-from spwn.checks.contract import Contract
+from spwn.checks.contract import Contract, PathEntry
 from spwn.checks.loop import Attempt, Loop, Mode
 from spwn.checks.recovery import Recovery
 from spwn.checks.report import Item, Report, for_the_agent
@@ -19,6 +21,7 @@ from spwn.checks.results import Checked
 from spwn.checks.verifier import note_baselines, verify
 from spwn.checks.workspace import Baseline, Workspace
 from spwn.core.errors import STORAGE_FAILURES, SpwnError
+from spwn.core.globs import before_any_wildcard
 from spwn.core.threads import in_thread
 from spwn.sessions.checks import Checks
 from spwn.sessions.egress import about_refusals
@@ -70,13 +73,17 @@ class _RunStopped(Exception):
 class Verification:
     def __init__(self, turn: CheckedTurn, worktree: Worktree, visit: Visit) -> None:
         self._refused_hosts = visit.refused_hosts
+        self._visit = visit
         self._turn = turn
         self._worktree = worktree
         self._row = turn.row
         self._principal = turn.principal
         self._progress = progress = Progress.model_validate(turn.row.checks)
         self._contract = Contract.model_validate(progress.verify or {})
-        self._workspace = Workspace(worktree.git_for_checks(visit), visit.env, baselines=progress.baselines)
+        git_here = (lambda top: replace(visit.git, folder=top)) if visit.away else None
+        self._workspace = Workspace(
+            worktree.git_for_checks(visit), visit.env, baselines=progress.baselines, git_at=git_here
+        )
 
     async def run(self) -> bool:
         """Gives True once the work has passed, or False if the run was stopped first. Any other end raises."""
@@ -119,7 +126,7 @@ class Verification:
 
     async def judge(self) -> Report:
         self._refused_hosts.clear()
-        report = await self._unless_halted(verify(self._contract, self._workspace))
+        report = await self._unless_halted(self._verify())
         for item in (each for each in report.items if each.command and not each.ok):
             item.details += about_refusals(self._refused_hosts)
         if self._row.held_back:
@@ -142,6 +149,26 @@ class Verification:
         self._row.phase = "queued"
         await self._save()
         await self._unless_halted(asyncio.sleep(after_seconds))
+
+    async def _verify(self) -> Report:
+        """Commands run on the session's node, if it has one. The files that the contract names are read here."""
+        contract, visit, site = self._contract, self._visit, self._worktree.site
+        if not visit.away:
+            return await verify(contract, self._workspace)
+        folder = self._worktree.folder.relative_to(self._worktree.path)
+        visit.away.want(
+            str(folder / (each.repo or "") / name) for each in contract.commands for name in each.regenerates
+        )
+        read = [
+            before_any_wildcard(str(folder / (each.repo or "") / each.path))
+            for _, each in contract.entries()
+            if isinstance(each, PathEntry)
+        ]
+        async with (
+            site.sharing(self._principal, read) if read else contextlib.nullcontext(),
+            visit.slot() if contract.commands else contextlib.nullcontext(),
+        ):
+            return await verify(contract, self._workspace)
 
     def _judge_answer(self, schema: dict[str, Any]) -> Item:
         """After a repair of something else, an earlier answer stands unless the agent gives a new one."""

@@ -35,6 +35,8 @@ class SessionFields(TypedDict):
     """The worktree."""
     confined: bool
     """Its agent, and all that runs on what the agent wrote, is in a sandbox."""
+    machine: str | None
+    """Where it last ran: "local", or a node of the cluster. Null if it is for the cluster, and has yet to run."""
     sessionId: str | None
     """The agent's own id for the conversation."""
     awaitingTurn: bool
@@ -148,6 +150,7 @@ def fields(session: Session) -> SessionFields:
         "baseBranch": row.base_branch,
         "cwd": str(session.worktree.path),
         "confined": row.confine is not None,
+        "machine": row.machine,
         "sessionId": row.conversation,
         "awaitingTurn": session.awaiting_turn,
         "ready": row.ready,

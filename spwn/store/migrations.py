@@ -319,4 +319,8 @@ MIGRATIONS = [
     CREATE TRIGGER spending_of_pruned_runs AFTER DELETE ON runs BEGIN DELETE FROM spending WHERE run = OLD.number; END;
     DELETE FROM spending WHERE run IS NULL OR run NOT IN (SELECT number FROM runs);
     """,
+    """
+    ALTER TABLE sessions ADD COLUMN machine TEXT DEFAULT 'local';
+    ALTER TABLE sessions ADD COLUMN labels TEXT NOT NULL DEFAULT '{}';
+    """,
 ]

@@ -11,6 +11,9 @@ from spwn.core.models import Model
 from spwn.store.database import AsJson, Connection, Database, saving
 from spwn.store.runs import RunStatus, TimelineEntry
 
+LOCAL = "local"
+"""The name of the machine that the server is on."""
+
 Again = Literal["send", "resume", "check"]
 """How a turn is taken up again: its prompt is sent, its agent is asked to carry on, or its work is only checked."""
 
@@ -47,6 +50,10 @@ class SessionRow(Model):
     """The key of the rest of that in `KeptVariables`."""
     confine: AsJson[dict[str, list[str]]] | None = None
     """None if it is not confined. Otherwise it has those of `network`, `read` and `env` that it was given."""
+    machine: str | None = LOCAL
+    """Where it last ran. None for one that is to run on a node of the cluster, and has yet to."""
+    labels: AsJson[dict[str, str]] = {}  # noqa: RUF012
+    """Those that its node must have."""
     headless: bool
     cwd: str
     subfolder: str = ""

@@ -52,6 +52,7 @@ def test_no_sample_is_without_a_test():
             "client python",
             "client python",
         ),
+        *("cluster sh", "cluster yaml"),  # tests/cluster runs the first, and the second is marked as not tried
         *("durable sh", "mcp json", "notifications toml", "packets python", "packets sh", "upkeep sh"),
     ]
 

@@ -40,12 +40,13 @@ def alive(pid):
 
 
 def let_children_be_interrupted():
-    """A shell starts a background job with SIGINT ignored, and every child would inherit that.
+    """A shell starts a background job with SIGINT ignored, as `nohup` does with SIGHUP, and every child inherits that.
 
     A handler is not inherited, so one that does nothing gives children the default and leaves this process as it was.
     """
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-        signal.signal(signal.SIGINT, lambda *_: None)
+    for each in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(each) == signal.SIG_IGN:
+            signal.signal(each, lambda *_: None)
 
 
 class ScratchProject:

@@ -128,6 +128,7 @@ async def _run_in(session: Session, params: Program | Script, caller: Caller, ho
     async with (
         session.shelving.in_use(caller.principal),
         worktree.site.visit(caller.principal, scope, with_git=worktree.exists) as visit,
+        visit.slot(),
     ):
         return await _run(params, visit.launcher, worktree.folder, visit.env, caller, home)
 

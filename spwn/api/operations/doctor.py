@@ -19,6 +19,7 @@ from spwn.agents.definitions import SIMULATED, Agents
 from spwn.agents.setup import Setup
 from spwn.api.caller import Person
 from spwn.api.operation import operation
+from spwn.cluster.lazy import LazyCluster
 from spwn.core.config import Settings
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
@@ -71,8 +72,9 @@ async def examine(
     gateway: Gateway,
     confinement: Confinement,
     sender: Sender,
+    cluster: LazyCluster,
 ) -> Diagnosis:
-    """Checks the settings, git, the agents, confinement and the GitHub token."""
+    """Checks the settings, git, the agents, confinement, the cluster and the GitHub token."""
     checks = {"settings": await _check(_settings(settings, home))}
     env = projects.environment(caller.project_id, caller.variables)
     try:
@@ -92,6 +94,8 @@ async def examine(
     }
     if addresses := addresses_in(settings.current):
         pending["notifications"] = _notifications(sender, addresses)
+    if settings.current.cluster.address:
+        pending["cluster"] = _cluster(cluster, env, agents, project)
     checks |= zip(pending, await asyncio.gather(*map(_check, pending.values())), strict=True)
     found = [DoctorCheck(name=name, status=status, detail=env.mask(said)) for name, (status, said) in checks.items()]
     return {"ok": all(status != "fail" for status, _ in checks.values()), "checks": found}
@@ -120,6 +124,21 @@ async def _notifications(sender: Sender, addresses: list[Address]) -> Finding:
         except SpwnError as error:
             return "fail", f"{address.name} of [notify]: {error.message}"
     return "ok", f"they go to {', '.join(each.name for each in addresses)}. `spwn notify test` sends one"
+
+
+async def _cluster(cluster: LazyCluster, env: Environment, agents: Agents, project: Project) -> Finding:
+    """Says of each node whether it can take a turn of the default agent."""
+    said, able = [], 0
+    for member, link, problem in await cluster.get().survey(env):
+        try:
+            if link and not problem:
+                await link.channel.call("find_agent", agents.choose(None), project.dir)
+        except SpwnError as error:
+            problem = error.message
+        said.append(f"{member.name}: {problem or f'{member.slots} slots'}")
+        able += not problem
+    verdict: Verdict = "fail" if not able else "ok" if able == len(said) else "warn"
+    return verdict, "; ".join(said) or "no machine has joined it: `spwn cluster start` prints how to"
 
 
 async def _git(git: Git) -> Finding:

@@ -4,6 +4,7 @@ The patterns in `meta.permissions` are for the project's files. A worktree's nee
 """
 
 import contextlib
+import posixpath
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ from spwn.api.operation import SessionRef, operation, sessions_permission
 from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.files import real_path
+from spwn.core.globs import before_any_wildcard
 from spwn.core.home import Home
 from spwn.core.models import InputModel
 from spwn.core.project import Project
@@ -78,14 +80,14 @@ async def remove(params: FilePath, project: Project, attempt: Attempt) -> None:
 @operation(workflow="session.fs.read", http="GET /sessions/{session}/file", needs=sessions_permission)
 async def read_in_session(params: SessionFilePath, session: Session, caller: Caller, home: Home) -> str:
     """Gives the text of a file in the session's worktree. No link is followed out of it."""
-    async with _of_the_session(session, caller) as folder:
+    async with _of_the_session(session, caller, params.path) as folder:
         return await _read(folder, params.path, caller, home)
 
 
 @operation(workflow="session.fs.write", http="PUT /sessions/{session}/file", needs=sessions_permission, effects=True)
 async def write_in_session(params: SessionFileText, session: Session, caller: Caller) -> None:
     """Writes a text file in the session's worktree, and makes the folders above it."""
-    async with _of_the_session(session, caller) as folder:
+    async with _of_the_session(session, caller, params.path, writes=True) as folder:
         if session.worktree.screening.note_secrets(caller.principal):  # so that whoever commits it holds them back
             await session.save()
         await in_thread(caller.attempt, folder.write, params.path, params.text)
@@ -94,14 +96,14 @@ async def write_in_session(params: SessionFileText, session: Session, caller: Ca
 @operation(workflow="session.fs.exists", http="GET /sessions/{session}/file-exists", needs=sessions_permission)
 async def exists_in_session(params: SessionFilePath, session: Session, caller: Caller) -> bool:
     """Tells whether the session's worktree has a file or a folder."""
-    async with _of_the_session(session, caller) as folder:
+    async with _of_the_session(session, caller, params.path) as folder:
         return await in_thread(caller.attempt, folder.exists, params.path)
 
 
 @operation(workflow="session.fs.glob", http="GET /sessions/{session}/files", needs=sessions_permission)
 async def glob_in_session(params: SessionPattern, session: Session, caller: Caller, home: Home) -> list[str]:
     """Lists the files in the session's worktree that match a glob."""
-    async with _of_the_session(session, caller) as folder:
+    async with _of_the_session(session, caller, before_any_wildcard(params.pattern)) as folder:
         return await _glob(folder, params.pattern, None, caller, home)
 
 
@@ -110,7 +112,7 @@ async def glob_in_session(params: SessionPattern, session: Session, caller: Call
 )
 async def remove_in_session(params: SessionFilePath, session: Session, caller: Caller) -> None:
     """Removes a file or a folder from the session's worktree. One that is missing is no error."""
-    async with _of_the_session(session, caller) as folder:
+    async with _of_the_session(session, caller, params.path, writes=True) as folder:
         await in_thread(caller.attempt, folder.remove, params.path)
 
 
@@ -119,13 +121,18 @@ def _of_the_project(project: Project) -> Folder:
 
 
 @contextlib.asynccontextmanager
-async def _of_the_session(session: Session, caller: Caller) -> AsyncIterator[Folder]:
+async def _of_the_session(
+    session: Session, caller: Caller, path: str, *, writes: bool = False
+) -> AsyncIterator[Folder]:
     row = session.row
     if not row.branch:
         raise SpwnError("invalid", f"session {row.short_id} has no worktree: use spwn.fs for the project's files")
     if not session.has_a_folder:
         raise SpwnError("not-found", f"the folder of session {row.short_id}, {row.cwd}, is gone")
-    async with session.shelving.in_use(caller.principal):
+    async with (
+        session.shelving.in_use(caller.principal),
+        session.worktree.site.sharing(caller.principal, [posixpath.join(row.subfolder, path)], writes=writes),
+    ):
         top = real_path(session.worktree.path)
         yield Folder(top / row.subfolder, top, "the session's worktree", may_write_git=False)
 

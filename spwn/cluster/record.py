@@ -1,0 +1,37 @@
+"""Where a confined folder's replica is. The record is a file in that folder, so it outlasts the server."""
+
+import contextlib
+from pathlib import Path
+
+from spwn.core.files import write_atomically
+from spwn.core.models import Model
+
+_FILE = "replica.json"
+
+
+class Record(Model):
+    replica: str
+    machine: str
+    is_complete: bool = False
+    """The first copy has been made."""
+    is_ahead: bool = False
+    """The replica may have changes that have not been fetched."""
+    left_behind: list[str] = []  # noqa: RUF012 (pydantic copies defaults)
+    """The folders of dependencies and caches that it has, which are not fetched."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record | None":
+        with contextlib.suppress(OSError, ValueError):
+            return cls.model_validate_json((folder / _FILE).read_bytes())
+        return None
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / _FILE, self.model_dump_json().encode(), sync=False)
+
+    @staticmethod
+    def erase(folder: Path) -> None:
+        (folder / _FILE).unlink(missing_ok=True)
+
+
+def replicas_in(confined: Path) -> list[str]:
+    return [record.replica for file in confined.glob(f"*/{_FILE}") if (record := Record.read(file.parent))]

@@ -100,7 +100,7 @@ def _take_leave(pid: int) -> None:
     """Ends the raylet before the rest. If its helpers ended first, the head would list this node as lost."""
     with contextlib.suppress(psutil.Error, OSError):
         for raylet in (each for each in psutil.Process(pid).children() if each.name() == "raylet"):
-            with open(os.pidfd_open(raylet.pid)) as ended:
+            with os.fdopen(os.pidfd_open(raylet.pid)) as ended:
                 raylet.terminate()
                 select.select([ended], [], [], _CONNECT_SECONDS)
 

@@ -44,7 +44,7 @@ function sendText(text) {
 /** Tells the host something that needs no answer. */
 export const send = (...message) => sendText(encode(message));
 
-/** Runs one of the host's functions on this thread: those in spwn/engine/web.py, and any that it lends. */
+/** Runs one of the host's functions on this thread: those in spwn/engine/web.py, and any that it exposes. */
 export const compute = (...message) => parse(__compute(encode(message)));
 
 /** Does what `compute` does, more quickly, for a message whose text is known to be well formed. */

@@ -11,7 +11,7 @@ from spwn.cli.grammar import COMMANDS, GROUPS, arguments_of, path_in
 from spwn.cli.terminal import out
 from spwn.client.names import names
 from spwn.client.transport import Transport
-from spwn.core.control_codes import harmless
+from spwn.core.control_codes import escape_control_codes
 from spwn.core.home import Home
 
 Choices = dict[str, str]
@@ -67,7 +67,7 @@ def completion(server: Transport, arguments: Namespace) -> int:
         return _ASKS_FOR_A_PATH
     for name, about in choices.items():
         if name.startswith(word) and name.isprintable():
-            out.write(f"{_entry(arguments, name, ' '.join(harmless(about[:_LONGEST_ABOUT]).split()))}\n")
+            out.write(f"{_entry(arguments, name, ' '.join(escape_control_codes(about[:_LONGEST_ABOUT]).split()))}\n")
     return 0
 
 

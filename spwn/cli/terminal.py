@@ -12,7 +12,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from spwn.core.control_codes import harmless
+from spwn.core.control_codes import escape_control_codes
 
 Piece = str | tuple[str, str]
 """A piece of a line is plain text, or a style's name and text."""
@@ -60,7 +60,9 @@ class Output:
     def paint(self, *pieces: Piece) -> str:
         """Joins pieces into text that is safe to print, with their colours if the stream takes them."""
         return "".join(
-            f"\x1b[{_STYLES[style]}m{harmless(text)}\x1b[0m" if style and self._coloured else harmless(text)
+            f"\x1b[{_STYLES[style]}m{escape_control_codes(text)}\x1b[0m"
+            if style and self._coloured
+            else escape_control_codes(text)
             for style, text in map(_styled, pieces)
         )
 
@@ -77,11 +79,13 @@ class Output:
     def value(self, value: object) -> None:
         """Prints text as it is and anything else as JSON. Control codes are escaped only on a terminal."""
         text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
-        self.write((harmless(text) if self.is_terminal else text).removesuffix("\n") + "\n")
+        self.write((escape_control_codes(text) if self.is_terminal else text).removesuffix("\n") + "\n")
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[Piece]]) -> None:
         """Prints rows as aligned columns on a terminal, and as tab-separated lines with no headings in a pipe."""
-        cells = [[(style, " ".join(harmless(text).split())) for style, text in map(_styled, row)] for row in rows]
+        cells = [
+            [(style, " ".join(escape_control_codes(text).split())) for style, text in map(_styled, row)] for row in rows
+        ]
         if not self.is_terminal:
             self.write("".join("\t".join(text for _, text in row) + "\n" for row in cells))
         else:

@@ -19,7 +19,11 @@ _HANDED_OVER = 16 * limits.MB
 
 
 class Backlog:
-    """`catch_up` returns once the run's code has taken all that it was given before. `folder` holds the spools."""
+    """Counts the bytes of output that one run has not read yet.
+
+    `catch_up` returns once the run's code has read everything it was sent so far. Output that does not fit in memory
+    goes to temporary files in `folder`.
+    """
 
     def __init__(self, catch_up: Callable[[], Awaitable[object]], folder: Path) -> None:
         self.folder = folder
@@ -39,7 +43,7 @@ class Backlog:
 
 
 class Spool:
-    """A spool collects one stream. It stays in memory if it has no backlog, or while its backlog has room."""
+    """Buffers one stream of output: in memory while the run's backlog has room, and in a temporary file after that."""
 
     def __init__(self, backlog: Backlog | None) -> None:
         self.size = 0

@@ -14,7 +14,7 @@ class Period(NamedTuple):
 
     start: datetime.date
     end: datetime.date
-    """The first day of the next."""
+    """The first day of the next period."""
 
     @property
     def end_ms(self) -> int:
@@ -41,12 +41,12 @@ class Budget(InputModel):
         return self
 
     def period(self) -> Period | None:
-        """Gives the day or the month that it counts now, unless it counts a run."""
+        """Returns the day or month that the budget currently covers, or None if it is a budget per run."""
         return None if self.per == "run" else Period.current(self.per)
 
 
 class MachineBudget(Budget):
-    """It bounds all runs and sessions together, in every project."""
+    """The budget for all runs and sessions together, in every project."""
 
     model_config = TomlFile.model_config
     per: Literal["day", "month"] = "month"

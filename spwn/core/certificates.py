@@ -1,4 +1,7 @@
-"""This module decides which certificate authorities a request trusts. It is slow to import, and to call."""
+"""Decides which certificate authorities an HTTPS request trusts.
+
+Importing this module and calling it are both slow, so callers do so off the event loop.
+"""
 
 import contextlib
 import ssl
@@ -28,7 +31,7 @@ def trusted_on(route: Route) -> ssl.SSLContext:
 
 
 def _trusted_by_system() -> ssl.SSLContext:
-    """Asks the keychain on macOS. Elsewhere, adds the system's files to httpx's bundle, which serves if it has none.
+    """Trusts the keychain on macOS. Elsewhere, trusts the system's certificate files as well as httpx's bundle.
 
     On Linux, truststore would follow the server's own `SSL_CERT_FILE`, and read the store again for each connection.
     """

@@ -28,7 +28,7 @@ class Checkout(NamedTuple):
 
     @property
     def inode(self) -> int:
-        """A rename keeps this number, and a copy has another."""
+        """The inode of the git folder. It tells a moved checkout, which keeps it, from a copy, which does not."""
         return self.git_dir.stat().st_ino
 
     def read_id(self) -> str | None:
@@ -37,7 +37,10 @@ class Checkout(NamedTuple):
         return None
 
     def write_new_id(self) -> None:
-        """Does nothing to a repository that cannot be written to, which is then known by its path."""
+        """Gives the checkout a new random id.
+
+        A read-only repository gets none, and is identified by its path instead.
+        """
         with contextlib.suppress(OSError):
             if self.git_dir.is_dir():
                 write_atomically(self.git_dir / _ID_FILE, f"{secrets.token_hex(16)}\n".encode())
@@ -53,7 +56,10 @@ def upwards_from(folder: Path) -> Iterator[Path]:
 
 
 def is_checkout(folder: Path) -> bool:
-    """A `.git` folder with no HEAD is no repository to git. Codex's sandbox leaves such a one in /tmp."""
+    """Tells whether `folder` is the top of a git checkout.
+
+    Like git, this ignores a `.git` folder with no HEAD. Codex's sandbox leaves one of those in /tmp.
+    """
     return os.path.exists(f"{folder}/.git/HEAD") or os.path.isfile(f"{folder}/.git")
 
 

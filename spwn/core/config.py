@@ -1,4 +1,4 @@
-"""`$SPWN_HOME/config.toml`."""
+"""The machine-wide settings in `$SPWN_HOME/config.toml`: their schema, and reloading them while the server runs."""
 
 import re
 from collections.abc import Callable
@@ -39,7 +39,7 @@ class MachineConfine(Confine):
 
 
 def _as_confine(given: object) -> object:
-    """Leaves pydantic no union to try, so that a mistake in the object is named as such."""
+    """Validates the `confine` option by hand, since pydantic would report a mistake once for each side of the union."""
     if isinstance(given, bool):
         return given
     try:
@@ -55,7 +55,7 @@ ItemKind = Literal["question", "post", "blocked", "stuck"]
 
 
 def _as_urls(given: object) -> list[str]:
-    """This and the next are checked here, as pydantic's own errors would quote the secret."""
+    """Validates `notify.urls` by hand, since the URLs hold credentials and pydantic's own errors quote their input."""
     urls = given if isinstance(given, list) else [given]
     if not all(isinstance(url, str) and url.strip() for url in urls):
         raise ValueError('it is a list of URLs, such as ["ntfys://ntfy.sh/TOPIC"]')
@@ -63,6 +63,7 @@ def _as_urls(given: object) -> list[str]:
 
 
 def _as_heartbeat(given: object) -> str:
+    """Validates `notify.heartbeat` by hand, for the same reason as `_as_urls`."""
     if not (isinstance(given, str) and given.strip().lower().startswith(("http://", "https://"))):
         raise ValueError("it is one URL, which starts with https:// or http://")
     return given.strip()
@@ -124,14 +125,14 @@ class Config(TomlFile):
 
 
 class Settings:
-    """Holds the last `Config` that could be read, so that a slip in the file does not fail work under way."""
+    """Holds the last valid `Config`, so that a typo in the file does not break work that is already running."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._loaded: bytes | None = None
         self.current = Config()
         self.listeners: list[Callable[[], None]] = []
-        """Are called when `current` has changed."""
+        """Callbacks that are called whenever `current` changes."""
 
     @property
     def have_loaded(self) -> bool:
@@ -139,7 +140,7 @@ class Settings:
         return self._loaded is not None
 
     def reload(self) -> None:
-        """Raises if the file cannot be read as settings."""
+        """Reads the file again if it has changed. If it is invalid, raises `invalid` and leaves `current` as it was."""
         try:
             with self._path.open("rb") as file:
                 content = file.read(limits.MODULE + 1)

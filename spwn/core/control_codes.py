@@ -6,7 +6,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def harmless(text: str) -> str:
+def escape_control_codes(text: str) -> str:
     """Drops a command's colours, and spells out any other control code."""
     plain = _COLOURS.sub("", text).replace("\r\n", "\n")
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), plain)

@@ -46,7 +46,11 @@ def translated(pattern: str) -> str:
 
 
 def _rewrite_in_a_set(token: re.Match[str]) -> str:
-    """A dash beside a class is only a dash. Each class ends with a range, so that holds for one that follows it too."""
+    """Translates one token inside `[...]`.
+
+    In ECMAScript, a dash next to a class such as `\\d` is a literal dash. One before a class is escaped here. One after
+    a class needs nothing, since each replacement in `_CLASSES` ends with a range.
+    """
     return r"\-" if token[0] == "-" else _CLASSES.get(token[0]) or _escape(token[0])
 
 

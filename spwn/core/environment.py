@@ -1,4 +1,8 @@
-"""Which of a person's variables reach a child process, the store and the log."""
+"""Decides which of a user's environment variables reach a child process, the store and the log.
+
+One server does work for many shells. So each piece of work carries the variables of the command that asked for it, and
+never uses the server's own.
+"""
 
 import copy
 import re
@@ -12,10 +16,13 @@ from spwn.core.masking import Masks, could_be_a_secret, mask, mask_json, masks_f
 from spwn.core.secrets import Secrets
 
 OWNER = "SPWN_OWNER"
-"""Marks every process that spwn starts, and so their descendants, with who must end it."""
+"""The variable that spwn sets in each process it starts. Descendants inherit it, so they can be found and ended too."""
 
 OWN_PROGRAMS = "/run/spwn"
-"""Where a sandbox has spwn's own programs. Codex takes no `bwrap` from a folder that it may write to, such as /tmp."""
+"""The folder that holds spwn's own programs inside a sandbox.
+
+It is not under /tmp, because Codex refuses to run a `bwrap` from a folder that it can write to.
+"""
 
 GITHUB_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
 CLUSTER_TOKEN = "SPWN_CLUSTER_TOKEN"
@@ -28,7 +35,7 @@ _NEVER_INHERITED = {
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
     *("PWD", "OLDPWD"),
 }
-_SHELL_NOTES = {"_", "SHLVL", "PWD", "OLDPWD"}
+_SHELL_BOOKKEEPING = {"_", "SHLVL", "PWD", "OLDPWD"}
 _BASIC = re.compile(
     r"HOME|USER|LOGNAME|SHELL|PATH|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS"
     r"|SSL_CERT_(FILE|DIR)|(?i:(https?|all|no)_proxy)"
@@ -37,7 +44,7 @@ _STORED = ("PATH", "TZ", "LANG", "LC_ALL", "LC_MESSAGES", "SPWN_AGENT", "GITHUB_
 
 
 def basic(variables: Mapping[str, str]) -> dict[str, str]:
-    """What belongs to the user rather than to one project. The server itself holds no more than this."""
+    """Returns the variables that describe the user and not a project. They are all that the server process inherits."""
     return {name: value for name, value in variables.items() if _BASIC.fullmatch(name)}
 
 
@@ -50,10 +57,12 @@ def outside_of(folder: Path, search_path: str) -> str:
 
 
 class Environment:
-    """The variables of the command that a piece of work was started by, over the `defaults` in `[env]`.
+    """The environment variables and secrets of one piece of work, and the masking of those secrets in its output.
 
-    It masks the secrets among those, and the `stored_secrets`, which may have been anybody's. The `secrets` are those
-    of `spwn secret`. One takes the place of a variable of its name, and is otherwise given to no child.
+    `variables` come from the command that started the work, and override the `defaults` from `[env]` in the settings.
+    `secrets` are the values set with `spwn secret`. A child process gets one only in place of a variable of the same
+    name. `stored_secrets` recognises the secrets that any earlier work has left in the store, so that they are masked
+    too.
     """
 
     def __init__(
@@ -80,7 +89,7 @@ class Environment:
     @cached_property
     def own(self) -> dict[str, str]:
         """The variables to keep for work that outlives the server. `[env]` is left out, as it is read afresh."""
-        return {name: value for name, value in self._given.items() if name not in _SHELL_NOTES}
+        return {name: value for name, value in self._given.items() if name not in _SHELL_BOOKKEEPING}
 
     @cached_property
     def masks(self) -> Masks:
@@ -93,7 +102,7 @@ class Environment:
 
     @property
     def secrets(self) -> Mapping[str, str]:
-        """Those of `spwn secret`, as they are now."""
+        """The project's current `spwn secret` values, by name."""
         return self._secrets.values(self._project)
 
     @property
@@ -106,12 +115,12 @@ class Environment:
 
     @property
     def distinctive_masks(self) -> Masks:
-        """Those of `secret_masks` that are not in a project's files by chance, as a short word would be."""
+        """The entries of `secret_masks` that are unlikely to appear in a project's files by chance."""
         return {text: shown for text, shown in self.secret_masks.items() if could_be_a_secret(text)}
 
     @property
     def storable_masks(self) -> Masks:
-        """Those whose fingerprints the store may hold, which it may not for a value from `spwn secret`."""
+        """The masks whose fingerprints may be written to the store: all but those of `spwn secret` values."""
         withheld = self.secret_masks
         return {text: shown for text, shown in self.masks.items() if text not in withheld} if withheld else self.masks
 
@@ -136,7 +145,7 @@ class Environment:
             raise SpwnError("not-found", f"{workflow} cannot start, since {why}", reason="secret")
 
     def note_reader(self, workflow: str, names: Iterable[str]) -> None:
-        """Is called before a workflow runs, with the secrets that its `meta` names."""
+        """Records which secrets a workflow declares in `meta.secrets`. Call it before the workflow runs."""
         self._named_secrets.update(names)
         self._secrets.readers.setdefault(f"{self._project}/{workflow}", set()).update(names)
 
@@ -144,7 +153,10 @@ class Environment:
         return name in self._named_secrets or name in self._variables
 
     def secrets_in(self, text: str) -> list[str]:
-        """Names those of `spwn secret` that are in `text`, and not by chance: distinctive, or read by this work."""
+        """Returns the names of the `spwn secret` values that appear in `text`.
+
+        A short value could appear by chance, so it counts only if this work has declared that secret.
+        """
         found = [each for each in self._secrets.current if any(map(text.__contains__, each.masks))]
         named = {
             each.value for each in found if each.name in self._named_secrets and each.project in (None, self._project)
@@ -156,12 +168,16 @@ class Environment:
         ]
 
     def mask_secrets(self, text: str) -> str:
-        """Masks those that `secrets_in` finds, and nothing else."""
+        """Masks the secrets that `secrets_in` finds in `text`, and nothing else."""
         shown = {f"***{name}***" for name in self.secrets_in(text)}
         return mask(text, {secret: each for secret, each in self.secret_masks.items() if each in shown})
 
     def without_former_secrets(self, text: str, workflow: str) -> str:
-        """Masks them in JSON from outside. The store would turn each into its successor, and so make it good again."""
+        """Masks old values of secrets in JSON `text` that comes from outside, such as an event's data.
+
+        The store saves a secret as a reference to its name. Left unmasked, a revoked value would be read back as the
+        current one.
+        """
         former = self._secrets.masks_of_former(f"{self._project}/{workflow}")
         return mask_json(text, lambda string: mask(string, former)) if former else text
 
@@ -172,9 +188,9 @@ class Environment:
         return changed
 
     def gives_children_the_same_as(self, other: "Environment") -> bool:
-        """Tells whether a child would get the same variables from both, apart from a shell's own notes."""
+        """Tells whether a child would get the same variables from both, ignoring shell bookkeeping such as `PWD`."""
         ours, theirs = self.for_child(), other.for_child()
-        return all(ours.get(name) == theirs.get(name) for name in (ours.keys() | theirs.keys()) - _SHELL_NOTES)
+        return all(ours.get(name) == theirs.get(name) for name in (ours.keys() | theirs.keys()) - _SHELL_BOOKKEEPING)
 
     def for_child(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         replaced = {} if self._is_for_a_sandbox else self.secrets
@@ -182,7 +198,7 @@ class Environment:
         return {**self._inherited, **newer, **(extra or {})}
 
     def for_sandbox(self) -> dict[str, str]:
-        """Gives the variables that a confined process's are chosen from, none of which holds a secret's value."""
+        """Returns the variables that a confined process may be given, leaving out any that contains a secret."""
         return {name: value for name, value in self.for_child().items() if not self.is_secret(name, value)}
 
     def is_secret(self, name: str, value: str) -> bool:
@@ -195,7 +211,7 @@ class Environment:
         return changed
 
     def for_store(self) -> dict[str, str]:
-        """The few variables that the store itself holds, for when it is restored without the rest. None is secret."""
+        """Returns the few variables that the store keeps in the clear, for a restore that lacks the rest."""
         return {name: self._variables[name] for name in _STORED if name in self._variables}
 
     def hide_token(self, token: str) -> None:
@@ -209,5 +225,8 @@ class Environment:
         )
 
     def note_secrets_in(self, text: str) -> None:
-        """Is called before `text` is stored unmasked, so that whoever is shown it later has its secrets masked."""
+        """Remembers fingerprints of the secrets in `text`, so that they are masked for whoever is shown it later.
+
+        Call it before storing `text` unmasked.
+        """
         self._stored_secrets.note(text, self.storable_masks)

@@ -1,9 +1,10 @@
 """The one exception that reaches users. Foreign errors are translated into it where they arise."""
 
 STORAGE_FAILURES = ("store", "commit-failed")
-"""The codes that a full disk gives. A turn that fails with one can be taken up again."""
+"""The error codes that a full disk causes. A turn that fails with one of them can be resumed."""
 
-_COMPARED = 100  # characters of a word, as difflib takes time in their square
+# difflib takes quadratic time, so only this many characters of a word are compared.
+_COMPARED = 100
 
 
 class SpwnError(Exception):
@@ -20,7 +21,7 @@ class SpwnError(Exception):
 
     @property
     def is_lost_machine(self) -> bool:
-        """The work was on a node that has been lost. It can be done again, from the state that was last fetched."""
+        """True if the work failed because its cluster node was lost. It can be retried from the last fetched state."""
         return self.code == "machine" and self.details.get("reason") == "lost"
 
     def to_json(self) -> dict[str, object]:
@@ -33,7 +34,7 @@ class SpwnError(Exception):
 
     @classmethod
     def of(cls, error: BaseException) -> "SpwnError":
-        """Gives whatever was raised in a form fit to show. The traceback of a surprise goes to the server's log."""
+        """Converts any exception to one that can be shown to a user. An unexpected one has its traceback logged."""
         if isinstance(error, SpwnError):
             return error
         import logging

@@ -1,4 +1,4 @@
-"""Reading a person's file, and writing one so that a reader, or a crash, sees all of it or none."""
+"""File operations that need more care than pathlib takes: atomic writes, size limits and untrusted links."""
 
 import contextlib
 import errno
@@ -24,15 +24,15 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def confined(root: Path, path: str) -> Path:
-    """Where `path` really leads, which must be inside `root`."""
+def resolve_within(root: Path, path: str) -> Path:
+    """Returns the real path of `path` under `root`. Raises `denied` if `..` or a link leads outside `root`."""
     if not (real := real_path(root / path)).is_relative_to(root):
         raise SpwnError("denied", f"{path} leads outside the project")
     return real
 
 
 def read_text_file(path: Path, shown_as: str | None = None) -> str:
-    """A module, a setting or a prompt, without its BOM and with LF for CRLF."""
+    """Reads a file that a user wrote, such as a module, settings or a prompt. Drops a BOM and converts CRLF to LF."""
     name = shown_as or str(path)
     try:
         if path.stat().st_size > limits.MODULE:
@@ -49,9 +49,10 @@ def read_text_file(path: Path, shown_as: str | None = None) -> str:
 def write_atomically(
     path: Path, data: bytes, *, mode: int = 0o666, dir_fd: int | None = None, sync: bool = True
 ) -> None:
-    """Makes the folders above `path`, unless it is a name in the folder `dir_fd`. An old file keeps its mode.
+    """Replaces the file at `path`, so that a reader or a crash sees either the old content or the new.
 
-    Without `sync`, a power cut may leave the file cut short, which only a cache can afford.
+    Missing parent folders are created, unless `path` is a name in the open folder `dir_fd`. An existing file keeps its
+    mode. Without `sync`, a power cut may leave the file truncated, which is acceptable only for a cache.
     """
     if dir_fd is None:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,8 @@
-"""Finds a secret in a text, without the secret itself being kept."""
+"""Recognises a secret in text without keeping the secret itself.
+
+Output that an earlier run stored must still be masked after a restart, when that run's variables are gone. A
+fingerprint is a secret's first three bytes, its length and its SHA-256: enough to find it, and not to recover it.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -13,7 +17,7 @@ class Fingerprints:
 
     def __init__(self, masks_by_fingerprint: Mapping[str, str] | None = None) -> None:
         self._by_shape: dict[tuple[bytes, int], dict[str, str]] = {}
-        """The masks by digest, for the secrets that start alike and are as long."""
+        """The masks by digest, grouped by the first bytes and the length of their secrets."""
         self.add(masks_by_fingerprint or {})
 
     def add(self, masks_by_fingerprint: Mapping[str, str], *, shortest: int = 0) -> None:
@@ -40,7 +44,7 @@ class Fingerprints:
         return mask(text, self.masks_in(text))
 
     def note(self, text: str, masks: Masks) -> dict[str, str]:
-        """Adds those secrets in `masks` that `text` holds, in all their forms, and gives their fingerprints."""
+        """Adds the secrets from `masks` that appear in `text`, in all their encodings. Returns the new fingerprints."""
         held = {shown for secret, shown in masks.items() if secret in text}
         added = fingerprints_of({secret: shown for secret, shown in masks.items() if shown in held}) if held else {}
         self.add(added)

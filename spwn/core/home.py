@@ -1,4 +1,4 @@
-"""The layout of `SPWN_HOME`."""
+"""The paths of everything that spwn keeps in `SPWN_HOME`, so that no other module spells one out."""
 
 import os
 from pathlib import Path
@@ -51,7 +51,10 @@ class Home:
 
     @property
     def short_folder(self) -> Path:
-        """A place for sockets, which is the same for all of the user's homes."""
+        """A private folder with a short path, for sockets whose usual path is too long.
+
+        All the user's homes share it.
+        """
         folder = Path(f"/tmp/spwn-{os.getuid()}")
         folder.mkdir(mode=0o700, exist_ok=True)
         found = folder.lstat()

@@ -17,7 +17,7 @@ _EXAMPLES = 'example.com, *.example.com, localhost:3000 or "*"'
 
 class Entry(NamedTuple):
     name: str
-    """In the spelling that `canonical` gives."""
+    """The host's name, normalised by `canonical`."""
     port: int | None
 
     def covers(self, name: str, port: int) -> bool:
@@ -42,7 +42,7 @@ def parse_all(entries: Iterable[str]) -> list[Entry]:
 
 
 def is_listed(entries: Iterable[str], name: str, port: int) -> bool:
-    """Judges the name alone. Where it leads is not looked at."""
+    """Tells whether an entry covers this host and port. It compares names only, and resolves none."""
     name = canonical(name)
     return any(entry.covers(name, port) for entry in parse_all(entries))
 
@@ -50,7 +50,8 @@ def is_listed(entries: Iterable[str], name: str, port: int) -> bool:
 def require_valid(entry: str) -> None:
     """Raises a `ValueError` for an entry of `confine.network` that could allow nothing."""
     if (parsed := parse(entry)) is None:
-        if url := re.match(r"\w+://(?:[^/]*@)?([^/?#]+)", entry):  # of which the password is not shown
+        # The message leaves out the URL's password.
+        if url := re.match(r"\w+://(?:[^/]*@)?([^/?#]+)", entry):
             raise ValueError(f"a host is wanted, not a URL: write '{url[1]}'")
         raise ValueError(f"'{entry}' is not a host, such as {_EXAMPLES}")
     if not entry.isascii():

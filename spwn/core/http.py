@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
     import httpx
 
-Vet = Callable[[str, int], None]
-"""Is given the host and port of the request and of each redirect, and raises to refuse one."""
+HostCheck = Callable[[str, int], None]
+"""A callback that gets the host and port of a request and of each redirect, and raises to refuse one."""
 
 _REDIRECTS = 20
 _MOST_CLIENTS = 8
@@ -33,7 +33,7 @@ def is_read(method: str) -> bool:
 
 
 class Raw(NamedTuple):
-    """This is a response as it arrived, with nothing decoded but its compression."""
+    """A response as it arrived: decompressed, but not decoded to text."""
 
     content: bytes
     headers: list[tuple[str, str]]
@@ -44,21 +44,21 @@ class Raw(NamedTuple):
 class Response(NamedTuple):
     status: int
     headers: dict[str, str]
-    """With lower-case names."""
+    """The headers, by lower-case name."""
     text: str
     status_text: str = ""
     is_text: bool = True
-    """False if some bytes of the body are no characters, and `text` has U+FFFD in their place."""
+    """False if the body had invalid bytes, which `text` shows as U+FFFD."""
     cached: bool = False
     raw: Raw | None = None
 
 
 class Http:
-    """This keeps a pooled client for each of the routes that were used last."""
+    """Makes HTTP requests, keeping a connection pool for each recently used `Route`."""
 
     def __init__(self) -> None:
         self._clients: dict[Route, asyncio.Future[httpx.AsyncClient]] = {}
-        """The one that was used longest ago is first."""
+        """The clients by route, least recently used first."""
         self._requests: Counter[Route] = Counter()
         self._closing = Tasks()
 
@@ -72,19 +72,20 @@ class Http:
         *,
         env: Environment,
         keep_method: bool = False,
-        vet: Vet | None = None,
+        check_host: HostCheck | None = None,
         backlog: Backlog | None = None,
         follow: bool = True,
         raw: bool = False,
         keep_last: int | None = None,
     ) -> Response:
-        """Any status is a response. On a redirect to another origin, httpx drops the `Authorization` header.
+        """Makes a request and returns the response, whatever its status.
 
-        A browser turns a write into a GET after a 301 or 302. With `keep_method`, the write is repeated instead.
-        With `backlog`, the response's body counts against the memory of the run that it is for.
-        Without `follow`, a redirect is the response. With `raw`, the response has that in place of its text.
-        With `keep_last`, the body may be of any size, and only that many of its last bytes are kept.
-        Bytes that are not UTF-8 can be sent in `body` as surrogate escapes.
+        - `body` can carry bytes that are not UTF-8 as surrogate escapes.
+        - `keep_method` repeats a write after a 301 or 302, which a browser would turn into a GET.
+        - `backlog` counts the response's body against the memory of the run that it is for.
+        - `follow=False` returns a redirect itself. Otherwise, one to another origin drops the `Authorization` header.
+        - `raw` returns the body and the headers in `Response.raw`, undecoded.
+        - `keep_last` accepts a body of any size, and keeps only that many of its last bytes.
         """
         async with self._client(Route()) as builder:
             import httpx
@@ -96,9 +97,12 @@ class Http:
                     request = builder.build_request(method, url, headers=headers, content=sent)
                     what = f"{request.method} {request.url.copy_with(query=None, userinfo=b'')}"
                     async with deadline(timeout, f"{what} was not answered"):
-                        response = await self._follow(request, content, what, env, keep_method, vet, follow, keep_last)
+                        response = await self._follow(
+                            request, content, what, env, keep_method, check_host, follow, keep_last
+                        )
                 except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError) as error:
-                    is_header = isinstance(error, UnicodeError) or "header" in str(error)  # whose value may be a secret
+                    # The error's own text may quote a header's value, which may be a secret.
+                    is_header = isinstance(error, UnicodeError) or "header" in str(error)
                     why = "a header holds a line break or a character that is not ASCII" if is_header else error
                     raise SpwnError("invalid", f"cannot make this request: {why}") from None
                 except SOCKSError:
@@ -129,7 +133,7 @@ class Http:
         what: str,
         env: Environment,
         keep_method: bool,
-        vet: Vet | None,
+        check_host: HostCheck | None,
         follow: bool,
         keep_last: int | None,
     ) -> "httpx.Response":
@@ -142,8 +146,8 @@ class Http:
             port = url.port or (443 if url.scheme == "https" else 80)
             if not 0 < port < 65536:
                 raise SpwnError("invalid", f"cannot make this request: there is no port {port}")
-            if vet:
-                vet(url.host, port)
+            if check_host:
+                check_host(url.host, port)
             async with self._client(route_to(url.scheme, url.host, port, env)) as client:
                 response = await client.send(request, stream=True)
                 async with contextlib.aclosing(response):
@@ -159,7 +163,7 @@ class Http:
 
     @contextlib.asynccontextmanager
     async def _client(self, route: Route) -> AsyncIterator["httpx.AsyncClient"]:
-        """Lends the client for a route. A client that is lent is never closed to make room for another."""
+        """Yields the client for a route. A client that is in use is never closed to make room for another."""
         client = self._clients.pop(route, None)
         if client is None or (client.done() and client.exception()):
             client = asyncio.ensure_future(asyncio.to_thread(_new_client, route))
@@ -206,7 +210,8 @@ def _proxy(url: str, trusted: "ssl.SSLContext") -> "httpx.Proxy":
 
 
 async def _close(client: "asyncio.Future[httpx.AsyncClient]") -> None:
-    with contextlib.suppress(SpwnError):  # it could not be made
+    # Creating the client may have failed, which leaves nothing to close.
+    with contextlib.suppress(SpwnError):
         await (await client).aclose()
 
 
@@ -215,7 +220,8 @@ def _decoded(content: bytes, charset: str | None) -> tuple[str, bool]:
 
     It falls back on UTF-8 for a charset that Python knows as some other kind of codec, such as "hex" or "punycode".
     """
-    if charset and codecs.lookup(charset).name != "punycode":  # which takes time in the square of its input
+    # Decoding punycode takes quadratic time.
+    if charset and codecs.lookup(charset).name != "punycode":
         with contextlib.suppress(LookupError, UnicodeError):
             return _decoded_as(content, charset)
     return _decoded_as(content, "utf-8")

@@ -9,10 +9,10 @@ MB = 1 << 20
 
 HEAP_MB = 256
 SCRIPT_HEAP_MB = 128
-"""For the Agent Tool Protocol."""
+"""The heap limit of a script that is sent over the Agent Tool Protocol."""
 MODULE = 5 * MB
 PAYLOAD = 32 * MB
-"""A command's output, a file read or an HTTP body."""
+"""The largest output of a command, file read or HTTP body."""
 STORED_VALUE = 8 * MB
 RUNS_LISTED = 1000
 LOG_LINES = 2000
@@ -26,7 +26,7 @@ def too_large(what: str, limit: int) -> SpwnError:
 
 
 def require_storable(text: str, what: str) -> None:
-    """Of JSON text, which Python must be able to read again from any depth of its own stack."""
+    """Raises `too-large` if JSON `text` is too long to store, or too deeply nested to be read back safely."""
     if len(text.encode()) > STORED_VALUE:
         raise too_large(what, STORED_VALUE)
     if _may_be_deep(text):

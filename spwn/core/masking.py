@@ -1,4 +1,4 @@
-"""What counts as a secret, and how one is masked where it is shown."""
+"""Decides which values count as secrets, and replaces them with `***NAME***` in text that is shown or logged."""
 
 import contextlib
 import json
@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
 Masks = Mapping[str, str]
-"""Each secret, with the text that is shown in its place."""
+"""Maps each secret to the text that is shown in its place."""
 
 _SHORTEST = 8  # masking "1" or "dummy" would only garble the text
 _SECRET_NAME = re.compile(r"((^|_)(TOKEN|SECRET|(API)?KEY)|PASSWORD)(_|$)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
 _PATH = re.compile(r"(~|\.{,2})/[^\n]*|[\w.-]+(/[\w.-]+)+\.[a-z]{2,4}")
-_BASE64 = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z\d+/=]{24,}")  # of which one in 64 starts like a path
+# One base64 string in 64 starts with a slash, and must not be mistaken for a path.
+_BASE64 = re.compile(r"(?=.*[A-Z])(?=.*\d)[A-Za-z\d+/=]{24,}")
 JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 _JSON_FIELD = re.compile(rf'"([\w-]+)"\s*:\s*({JSON_STRING.pattern})')
 _BEFORE_A_WORD = re.compile(r"-|(?<=[a-z])(?=[A-Z])")
 
 
 def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
-    """Gives the masks for the secrets among `variables`, in the forms that they have in JSON too."""
+    """Returns the masks for those `variables` that look like secrets, including their JSON-escaped forms."""
     return {
         form: f"***{name}***"
         for name, value in variables.items()
@@ -31,13 +32,13 @@ def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def masks_of(name: str, value: str) -> dict[str, str]:
-    """Gives the masks for a value that is known to be a secret, whatever it looks like, in a URL's form too."""
+    """Returns the masks for a known secret, whatever it looks like, with its JSON-escaped and URL-encoded forms."""
     parts = [value.strip(), quote(value.strip(), safe=""), *_secrets_in("SECRET", value.strip()), *_fields_of(value)]
     return {form: f"***{name}***" for part in parts for form in _forms_of(part)}
 
 
 def mask(text: str, masks: Masks) -> str:
-    """Masks the longest first, as one secret can contain another."""
+    """Replaces each secret in `text` with its mask. The longest goes first, since one secret can contain another."""
     for secret in sorted(masks, key=len, reverse=True):
         text = text.replace(secret, masks[secret])
     return text
@@ -68,5 +69,6 @@ def _forms_of(secret: str) -> tuple[str, ...]:
 
 def _secrets_in(name: str, value: str) -> Iterator[str]:
     passwords = [form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))]
-    lines = [line for line in value.splitlines() if _BASE64.fullmatch(line)]  # of a key that is logged line by line
+    # A multi-line key, such as a PEM file, may be logged one line at a time.
+    lines = [line for line in value.splitlines() if _BASE64.fullmatch(line)]
     return filter(could_be_a_secret, [value, *lines, *passwords] if _SECRET_NAME.search(name) else passwords)

@@ -94,13 +94,13 @@ class InputModel(Model):
             return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
-            if key not in known and key not in cls.model_fields and not cls.is_a_foreign_key(str(key), known):
+            if key not in known and key not in cls.model_fields and not cls.ignores_key(str(key), known):
                 raise ValueError(f"unknown key '{key}': {did_you_mean(str(key), known)}")
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
-    def is_a_foreign_key(cls, key: str, known: list[str]) -> bool:
-        """Tells whether an unknown key is somebody else's, to be left out and not refused."""
+    def ignores_key(cls, key: str, known: list[str]) -> bool:
+        """Tells whether to ignore an unknown key instead of refusing it. Subclasses override this."""
         return False
 
 

@@ -1,8 +1,10 @@
 """This module decides how a request reaches its host, from the proxy and certificate variables of whoever makes it."""
 
+from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
 from spwn.core.environment import Environment
+from spwn.core.hosts import bracketed
 
 
 class Route(NamedTuple):
@@ -15,7 +17,11 @@ class Route(NamedTuple):
 
 
 def route_to(scheme: str, host: str, port: int, env: Environment) -> Route:
-    """Reads the variables as curl does: a name in lower case wins, and `ALL_PROXY` is for a scheme with no other."""
+    """Chooses the proxy and certificates for a request.
+
+    As in curl, a lower-case variable overrides an upper-case one, and `ALL_PROXY` applies to a scheme that has no
+    variable of its own.
+    """
     proxy = _either_case(env, f"{scheme}_proxy") or _either_case(env, "all_proxy")
     if not proxy or _is_exempt(host, port, _either_case(env, "no_proxy") or ""):
         proxy = None
@@ -31,10 +37,11 @@ def _either_case(env: Environment, name: str) -> str | None:
 
 
 def _is_exempt(host: str, port: int, no_proxy: str) -> bool:
-    """An entry of `NO_PROXY` is `*`, a range of addresses, or a host with its subdomains and perhaps a port."""
-    from ipaddress import ip_address, ip_network
+    """Tells whether `NO_PROXY` covers a host.
 
-    written = f"[{host}]" if ":" in host else host
+    An entry is `*`, a range of addresses, or a host with its subdomains and an optional port.
+    """
+    written = bracketed(host)
     for entry in no_proxy.lower().replace(",", " ").split():
         try:
             if ip_address(host) in ip_network(entry, strict=False):

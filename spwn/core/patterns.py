@@ -17,7 +17,7 @@ _TOKEN = re.compile(r"\\[pPNx]\{[\w =-]*+}|\\.|\[\^?]?(?:\\.|[^]\\])*+]?|\{(?P<l
 
 
 def compiled(pattern: str, flags: int = 0, *, is_ecmascript: bool = False) -> Pattern:
-    """Raises `ValueError` for what is not a regular expression, or is too large to compile in a moment."""
+    """Compiles `pattern`. Raises `ValueError` if it is invalid, or too large to compile quickly."""
     source = translated(pattern) if is_ecmascript and len(pattern) <= _LONGEST else pattern
     if len(pattern) > _LONGEST or len(source) > _LARGEST or _is_too_large_unrolled(source):
         raise ValueError(f"/{pattern[:100]}/ is too large a regular expression: shorten it, or lower its counts")

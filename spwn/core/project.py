@@ -1,4 +1,4 @@
-"""A project: the folder that holds `.spwn/`, which is as a rule the root of a git repository."""
+"""Finds the project that a folder belongs to. A project holds `.spwn/`, and is usually the root of a git repository."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -15,11 +15,11 @@ PACKET_MANIFEST = "prompt_runner_packet.md"
 class Project:
     id: str
     dir: Path = field(compare=False)
-    """It changes when the folder is moved, so that the runs which are live follow it."""
+    """The project's folder. It is updated when the folder is moved, so that live runs follow the move."""
 
     @classmethod
     def at(cls, folder: Path) -> "Project":
-        """Gives the project that is known by this path, as one outside a repository is."""
+        """Returns a project whose id is derived from its path, which is how one outside a repository is identified."""
         return cls(short_digest(bytes(folder)), folder)
 
     @classmethod
@@ -39,7 +39,10 @@ class Project:
 
 
 def _has_workflows(folder: Path) -> bool:
-    """The workflows in `~/.spwn`, when that is `SPWN_HOME`, are for every project and do not make `~` one."""
+    """Tells whether `folder` has project workflows.
+
+    Those in a `SPWN_HOME` are global, and do not make `~` a project.
+    """
     return (folder / ".spwn" / "workflows").is_dir() and not Home(folder / ".spwn").store.exists()
 
 

@@ -46,10 +46,10 @@ class ProjectConfig(TomlFile):
 
 
 def matching(paths: Iterable[str], patterns: Iterable[str], subfolder: str = "") -> list[str]:
-    """Gives those of a repository's `paths` that the patterns of the project in `subfolder` name, in any letter case.
+    """Returns those of a repository's `paths` that match any of `patterns`, ignoring letter case.
 
-    As in `.gitignore`, a pattern with no slash inside it matches at any depth, and a folder covers all that is in it.
-    Any other starts at the project or at the top of its repository.
+    As in `.gitignore`, a pattern with no inner slash matches at any depth, and a folder matches everything in it. Any
+    other pattern is tried both from the project, which is in `subfolder`, and from the top of the repository.
     """
     from wcmatch import glob
 

@@ -23,7 +23,7 @@ _ERRORS_SHOWN = 20
 _SMALL = 1000
 _MAY_BE_SLOW = re.compile(r"pattern|[rR]ef\"|Of\"|unevaluated|format")
 _quick: LRUCache[str, None] = LRUCache(128)
-"""The schemas whose time is no more than the product of their size and the value's."""
+"""The schemas that are cheap enough to check a small value against on the event loop."""
 
 
 def check(schema: object, what: str) -> None:
@@ -53,18 +53,25 @@ def require_resolvable(schema: dict[str, Any], what: str) -> None:
 
 
 def mismatch(value: object, schema: object) -> str | None:
-    """Says why `value` does not fit, by field. A value that cannot be checked in time does not fit. This blocks."""
+    """Returns why `value` does not match `schema`, field by field, or None if it does.
+
+    This blocks. A value that cannot be checked within the time limit counts as a mismatch.
+    """
     return _mismatch(value, json.dumps(schema)) if schema else None
 
 
 async def mismatch_off_loop(value: object, schema: object) -> str | None:
-    """Does what `mismatch` does, on a thread unless it must be quick. A slow schema holds up no other's values."""
+    """Runs `mismatch` on a thread, unless the check is known to be cheap.
+
+    Each schema has its own share of the threads, so a slow one does not delay checks against others.
+    """
     if not schema:
         return None
     text = json.dumps(schema)
     if text in _quick and len(json.dumps(value, default=str)) < _SMALL:
         return _mismatch(value, text)
-    why = await in_thread(text, _mismatch, value, text)  # which also has the validator imported and built
+    # The first check also imports and builds the validator, which is too slow for the event loop.
+    why = await in_thread(text, _mismatch, value, text)
     if len(text) < _SMALL and not _MAY_BE_SLOW.search(text):
         _quick[text] = None
     return why
@@ -100,20 +107,20 @@ def _mismatch(value: object, schema_text: str) -> str | None:
 
 @functools.lru_cache(maxsize=64)
 def _problem_with(schema_text: str) -> str | None:
-    from spwn.core import keywords, validators
+    from spwn.core import schema_keywords, validators
 
     schema = json.loads(schema_text)
     from_a_library = "is an object from a library such as zod: give its JSON Schema, as from z.toJSONSchema(...)"
-    if isinstance(schema, dict) and keywords.is_library_object(schema):
+    if isinstance(schema, dict) and schema_keywords.is_library_object(schema):
         return from_a_library
-    if why := validators.breach_of_dialect(schema):
+    if why := validators.meta_schema_error(schema):
         return f"is not a JSON Schema: {why[:300]}"
     for _, part in _parts(schema):
-        if keywords.is_library_object(part):
+        if schema_keywords.is_library_object(part):
             return f"has a part that {from_a_library}"
         for key in part:
-            validators.require_time()
-            if meant := keywords.meant_by(key):
+            validators.check_deadline()
+            if meant := schema_keywords.intended_keyword(key):
                 return f"has the unknown keyword '{key}': did you mean '{meant}'? Start a key of your own with x-"
     return None
 

@@ -15,7 +15,8 @@ _cached_masks_of = functools.cache(masks_of)
 
 
 def _valid_name(name: str) -> str:
-    if not _NAME.fullmatch(name):  # which is not repeated, since it may be a value that was typed in its place
+    # The message does not repeat the name, in case the user typed the value there by mistake.
+    if not _NAME.fullmatch(name):
         raise ValueError("a secret is named as a variable is, with letters, digits and _")
     return name
 
@@ -26,12 +27,12 @@ SecretName = Annotated[str, AfterValidator(_valid_name)]
 class Secret(NamedTuple):
     name: str
     project: str | None
-    """The id of the project that alone has it, or None if all do."""
+    """The id of the project that the secret belongs to, or None if all projects share it."""
     value: str
 
     @property
     def is_distinctive(self) -> bool:
-        """A shorter value, such as a user's name, can turn up by chance in text that has nothing to do with it."""
+        """True if the value is long enough that it will not appear in unrelated text by chance."""
         return len(self.value) >= _DISTINCTIVE_LENGTH
 
     @property
@@ -40,20 +41,21 @@ class Secret(NamedTuple):
 
 
 class Secrets:
-    """Whoever holds this sees a new value at once."""
+    """All the `spwn secret` values. The server shares one instance, so running work sees a new value at once."""
 
     def __init__(self) -> None:
         self.current: list[Secret] = []
         self.known: list[Secret] = []
-        """The current ones, and then those that have been replaced or removed, which live work may still hold."""
+        """The current secrets, followed by replaced or removed ones, which running work may still hold."""
         self.readers: dict[str, set[str]] = {}
-        """The names that each workflow reads, by `PROJECT/WORKFLOW`, for those that this server has run."""
+        """The names of the secrets that each workflow declares, by `PROJECT/WORKFLOW`, for those this server has run.
+        """
         self.unreadable: dict[tuple[str, str | None], str] = {}
-        """Why each of those that are set and not at hand is not, by its name and project."""
+        """Why a secret that is set could not be loaded, by its name and project."""
         self.are_made_up = False
-        """Under `spwn test`, a workflow is given a dummy for each secret that it names."""
+        """True under `spwn test`, where a workflow gets a dummy value for each secret that it declares."""
         self.masks_in_the_store: Masks = {}
-        """Those of every project, for what is shown with no project in mind."""
+        """The masks of every project's secrets, for output that belongs to no one project."""
         self._values: dict[str | None, Mapping[str, str]] = {}
         self._masks: dict[str | None, Masks] = {}
 
@@ -64,7 +66,7 @@ class Secrets:
         self.masks_in_the_store = _masks_of(self.known)
 
     def values(self, project: str | None) -> Mapping[str, str]:
-        """Gives them by name. A project's own beats one that all projects have."""
+        """Returns a project's secrets by name. The project's own override those that all projects share."""
         if (values := (cache := self._values).get(project)) is None:
             scopes = (None, project)
             values = {each.name: each.value for scope in scopes for each in self.current if each.project == scope}
@@ -72,14 +74,14 @@ class Secrets:
         return values
 
     def masks(self, project: str | None) -> Masks:
-        """Gives the masks of the project's secrets, and of every distinctive one."""
+        """Returns the masks of the project's secrets, and of other projects' distinctive ones."""
         if (masks := (cache := self._masks).get(project)) is None:
             held = [each for each in self.known if each.project in (None, project) or each.is_distinctive]
             masks = cache[project] = _masks_of(held)
         return masks
 
     def masks_of_former(self, workflow: str) -> Masks:
-        """Gives the masks of replaced values that no secret has now. `workflow` is as in `readers`."""
+        """Returns the masks of old values that no secret has any longer. `workflow` is a key of `readers`."""
         names = self.readers.get(workflow, ())
         former = [each for each in self.known[len(self.current) :] if each.is_distinctive or each.name in names]
         held = _masks_of(self.current) if former else {}

@@ -32,7 +32,7 @@ _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 
 
 class TooSlowError(Exception):
-    """A validation was given up. The message says which limit it passed."""
+    """Validation was abandoned for taking too long. The message says which limit was exceeded."""
 
 
 @contextlib.contextmanager
@@ -50,8 +50,8 @@ def validator_for(schema: Any) -> Any:
     return _bounded(_dialect_of(schema))(schema, registry=Registry())
 
 
-def breach_of_dialect(schema: Any) -> str | None:
-    """Says how `schema` breaks the rules of its dialect, or gives None if it keeps them."""
+def meta_schema_error(schema: Any) -> str | None:
+    """Returns why `schema` is invalid under its dialect's meta-schema, or None if it is valid."""
     formats = FormatChecker(formats=())
     formats.checks("regex", raises=ValueError)(lambda given: not isinstance(given, str) or bool(_compiled(given)))
     dialect = _dialect_of(schema)
@@ -72,7 +72,7 @@ def _bounded(dialect: Any) -> Any:
 
     def evolve(validator: Any, **changes: Any) -> Any:
         """Makes the validator for a part of the schema, which every descent and every reference needs."""
-        require_time()
+        check_deadline()
         evolved = plain_evolve(validator, **changes)
         if type(evolved) is bounded:
             return evolved
@@ -85,7 +85,7 @@ def _bounded(dialect: Any) -> Any:
     return bounded
 
 
-def require_time() -> None:
+def check_deadline() -> None:
     """Raises `TooSlowError` if the time limit has passed."""
     if time.thread_time() > _deadline.get():
         raise TooSlowError("it takes too long")
@@ -114,7 +114,7 @@ _compiled = functools.lru_cache(maxsize=256)(functools.partial(patterns.compiled
 
 
 def _search(pattern: str, text: str) -> object:
-    require_time()
+    check_deadline()
     try:
         return _compiled(pattern).search(text, concurrent=True, timeout=_PATTERN_SECONDS)
     except TimeoutError:
@@ -122,7 +122,7 @@ def _search(pattern: str, text: str) -> object:
 
 
 def _are_unique(items: list[object]) -> bool:
-    require_time()
+    check_deadline()
     return len(set(map(_hashable, items))) == len(items)
 
 

@@ -14,7 +14,7 @@ _MOST_LOST_MACHINES = 3
 
 
 class WallClock:
-    """The wall clock gives the time of day to the whole process. `spwn test` sets it to its virtual time."""
+    """The source of the current time for the whole process. `spwn test` replaces it with virtual time."""
 
     def __init__(self) -> None:
         self.read_ms: Callable[[], int] = lambda: time.time_ns() // 1_000_000
@@ -39,7 +39,7 @@ def seconds_until(at_ms: float | None) -> float | None:
 
 
 class Signal:
-    """A signal wakes whoever waits for something to change, and calls `also` at each change."""
+    """Wakes the tasks that are waiting for something to change. `also` is an optional callback for each change."""
 
     def __init__(self, also: Callable[[], None] | None = None) -> None:
         self._also = also
@@ -105,12 +105,13 @@ async def shielded(work: Awaitable[T]) -> T:
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([task])
         if not task.cancelled() and (error := task.exception()):
-            SpwnError.of(error)  # which logs it if it is unexpected, since the caller will not be given it
+            # The caller will never see this error, so log it if it is unexpected.
+            SpwnError.of(error)
         raise
 
 
 async def unless(stop: asyncio.Future[None], work: Coroutine[Any, Any, None]) -> None:
-    """Does `work`, and cancels it if `stop` comes first."""
+    """Runs `work`, and cancels it if `stop` completes first."""
     task = asyncio.create_task(work)
     await asyncio.wait([task, stop], return_when=asyncio.FIRST_COMPLETED)
     task.cancel()
@@ -119,7 +120,7 @@ async def unless(stop: asyncio.Future[None], work: Coroutine[Any, Any, None]) ->
 
 
 async def again_if_its_machine_is_lost(work: Callable[[], Awaitable[T]]) -> T:
-    """Does `work` again each time that a node is lost under it. After a few, it may be the cause, and so it fails."""
+    """Runs `work`, and retries it if its cluster node is lost. Retries are limited, as `work` may be the cause."""
     for _ in range(_MOST_LOST_MACHINES):
         try:
             return await work()

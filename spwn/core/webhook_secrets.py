@@ -1,4 +1,4 @@
-"""The secrets that vouch for webhooks' deliveries."""
+"""Creates the secrets that webhook senders sign their deliveries with."""
 
 import base64
 import hmac
@@ -14,17 +14,20 @@ PREFIX = "whsec_"
 
 def secret_for_github(home: Home, env: Environment) -> str:
     """Gives `GITHUB_WEBHOOK_SECRET`, or else a secret that is made once and kept, since GitHub has to be told it."""
-    return env.get("GITHUB_WEBHOOK_SECRET") or _kept_in(home.webhook_secret)
+    return env.get("GITHUB_WEBHOOK_SECRET") or _read_or_create(home.webhook_secret)
 
 
 def secret_of_workflow(home: Home, project: str, workflow: str) -> str:
-    """Derives it from one key, so that the store holds none, and no workflow's secret tells anything of another's."""
-    derived = hmac.digest(_kept_in(home.webhook_key).encode(), f"{project}/{workflow}".encode(), "sha256")
+    """Returns the secret of a workflow's webhook.
+
+    It is derived from one key, so the store need not hold it, and no workflow's secret reveals another's.
+    """
+    derived = hmac.digest(_read_or_create(home.webhook_key).encode(), f"{project}/{workflow}".encode(), "sha256")
     return PREFIX + base64.b64encode(derived).decode()
 
 
-def _kept_in(file: Path) -> str:
-    """Makes a new secret if the file is missing or empty."""
+def _read_or_create(file: Path) -> str:
+    """Returns the secret in `file`, first generating one if the file is missing or empty."""
     if not (file.exists() and file.read_bytes().strip()):
         write_atomically(file, secrets.token_hex(32).encode(), mode=0o600)
     return file.read_text(errors="replace").strip()

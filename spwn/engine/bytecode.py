@@ -19,7 +19,7 @@ class Code(NamedTuple):
 
 
 class BytecodeCache:
-    """Any sandbox's thread may use the cache. What was used longest ago is dropped first."""
+    """A thread-safe cache of bytecode, which drops the least recently used entries first."""
 
     def __init__(self) -> None:
         self._kept: LRUCache[Code, bytes] = LRUCache(_MOST_BYTES, getsizeof=len)

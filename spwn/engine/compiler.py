@@ -24,7 +24,7 @@ class Compiled(NamedTuple):
 
 
 class Compiler:
-    """A compiler belongs to the thread that made it, which `native.start_thread` must have started."""
+    """One loaded TypeScript compiler. Create and use it on a single thread, started by `native.start_thread`."""
 
     def __init__(self) -> None:
         context = native.new_context()

@@ -1,8 +1,8 @@
-"""This module finds out whose code it was, when native code crashes the process.
+"""Finds out which workflow was running when native code crashed the process.
 
-Python's fault handler writes the stack of the thread that crashed to a file. A sandbox's code runs inside a function
-that is named for it, so that stack names the suspect, and nothing has to be written while all is well. A process that
-is killed writes nothing.
+Python's fault handler writes the crashing thread's stack to a file. Each sandbox's code runs inside a function that is
+named after its workflow, so that stack names the suspect, and nothing has to be written while all is well. A process
+that is killed from outside writes nothing.
 """
 
 import ctypes
@@ -31,7 +31,7 @@ _set_signal_stack = ctypes.PyDLL(None).sigaltstack
 
 
 def report_to(path: Path) -> None:
-    """Has the report of a crash of this process added to the file at `path`."""
+    """Makes a crash of this process append its stack to the file at `path`."""
     faulthandler.enable(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), all_threads=False)
 
 
@@ -47,8 +47,8 @@ def as_suspect(suspect: str) -> Callable[..., None]:
     return types.FunctionType(_call.__code__.replace(co_name=f"suspect {suspect}"), {}) if suspect else _call
 
 
-def run_reportably(work: Callable[[], None]) -> None:
-    """Does `work` with a second stack for this thread's signals, on which an overflow of its own can be reported."""
+def run_with_signal_stack(work: Callable[[], None]) -> None:
+    """Runs `work` with an alternate signal stack, so that even a stack overflow on this thread can be reported."""
     with mmap.mmap(-1, _SIGNAL_STACK, mmap.MAP_PRIVATE) as memory:
         start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
         _set_signal_stack(ctypes.byref(_SignalStack(start=start, size=_SIGNAL_STACK)), None)

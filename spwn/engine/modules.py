@@ -14,7 +14,7 @@ from spwn.engine.native import RUNTIME_PREFIX
 from spwn.engine.packages import commonjs
 from spwn.engine.sourcemap import SourceMap
 from spwn.engine.sources import DATA, FOLDER, PACKAGES, TYPESCRIPT, Source, Sources, follow, resolve, typescript_reached
-from spwn.engine.syntax import unplaced_error
+from spwn.engine.syntax import locate_syntax_error
 from spwn.engine.typescript import TypeScript
 
 _FRAME = re.compile(r"(\.spwn/.+):(\d+):(\d+)")
@@ -64,7 +64,7 @@ class Modules:
         try:
             return self._name_of(resolve(self._sources, key, specifier, self._folder))
         except SpwnError as error:
-            raise self._placed(error, importer, specifier) from None
+            raise self._with_position(error, importer, specifier) from None
 
     def is_in_package(self, name: str) -> bool:
         return PACKAGES + name in self._sources
@@ -96,11 +96,11 @@ class Modules:
                 return {"name": name, "kind": "data", "json": _as_json(name, source.text)}
             return {"name": name, "kind": "module" if source.names is None else "commonjs"}
         except SpwnError as error:
-            return {"error": self._placed(error, importer, specifier).to_json()}
+            return {"error": self._with_position(error, importer, specifier).to_json()}
 
     def check_syntax(self, name: str, code: str) -> None:
         """Raises an error that names the file and the line, if `code` has an invalid regular expression."""
-        if not name.startswith(RUNTIME_PREFIX) and (found := unplaced_error(code)):
+        if not name.startswith(RUNTIME_PREFIX) and (found := locate_syntax_error(code)):
             line, why = found
             line = self._maps[name].original(line, 1)[0] if name in self._maps else line
             why = why if "regular expression" in why else f"invalid regular expression: {why}"
@@ -154,7 +154,7 @@ class Modules:
         self._maps[name] = SourceMap(compiled.mappings)
         return compiled.code
 
-    def _placed(self, error: SpwnError, importer: str, specifier: str) -> SpwnError:
+    def _with_position(self, error: SpwnError, importer: str, specifier: str) -> SpwnError:
         """Starts an import's error with the importer, and with the line and column of the import if that is found.
 
         QuickJS does not tell a loader where an import stands, so the file's text is searched.

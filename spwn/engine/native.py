@@ -118,7 +118,7 @@ def start_thread(target: Callable[[], None], name: str = "sandbox") -> None:
     QuickJS's native loops cannot be stopped.
     """
     threading.stack_size(THREAD_STACK)
-    threading.Thread(target=crashes.run_reportably, args=[target], name=name, daemon=True).start()
+    threading.Thread(target=crashes.run_with_signal_stack, args=[target], name=name, daemon=True).start()
 
 
 def new_context() -> Any:
@@ -162,7 +162,7 @@ class Runtime:
         self._unhandled: dict[int, tuple[_Value, _Value]] = {}
         self._importers = Importers()
         self._unusable: dict[bytes, _Value] = {}
-        """These modules import one that failed to load. Each has the error of that one."""
+        """The modules that import one which failed to load, each with that failure's error."""
         self._closing = threading.Lock()
         self._owner = new_context()
         self._hard_limit = heap_bytes * 3 // 2

@@ -50,15 +50,15 @@ class _Call(NamedTuple):
 
 
 class Suspended(NamedTuple):
-    """This is code that stands still where it was waiting, with no thread or host. A new sandbox can take it over."""
+    """A paused runtime, with no thread and no host, which a new `Sandbox` can take over and resume."""
 
     worker: Worker
     calls: list[tuple[int, str, object, bool]]
-    """These are the host calls that it is waiting for."""
+    """The host calls that the code is waiting for."""
 
     @property
     def size(self) -> int:
-        """Gives the most bytes that the heap can hold, since it would have been collected on growing by half."""
+        """An upper bound on the heap's size in bytes: QuickJS collects garbage once the heap has grown by half."""
         return self.worker.heap_bytes * 3 // 2
 
     def discard(self) -> None:
@@ -90,7 +90,7 @@ class Sandbox:
         self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
         self.is_resumed = suspended is not None
         self._calls_to_resume = suspended.calls if suspended else []
-        self._lent: list[str] = []
+        self._exposed: list[str] = []
         self._worker = suspended.worker if suspended else Worker(modules, heap_mb, self._deliver)
         if suspended:
             self._worker.resume(self._deliver)
@@ -126,10 +126,10 @@ class Sandbox:
         for call in self._calls_to_resume:
             self._on_call(*call)
 
-    def lend(self, name: str, function: Callable[..., object]) -> None:
+    def expose(self, name: str, function: Callable[..., object]) -> None:
         """Makes `function` callable by the code. It runs on the sandbox's thread, and not on the event loop."""
         self._worker.functions[name] = function
-        self._lent.append(name)
+        self._exposed.append(name)
 
     def collect_garbage(self) -> None:
         self._worker.collect_garbage()
@@ -176,10 +176,13 @@ class Sandbox:
         await self._cut_off()
 
     async def suspend(self) -> Suspended:
-        """Cancels the host calls as `abandon` does, and keeps the code, which must be waiting for nothing but those."""
+        """Cancels the host calls, but keeps the runtime to be resumed.
+
+        The code must be waiting only for those calls.
+        """
         calls = [(number, call.name, call.arguments, call.in_step) for number, call in self._calls.items()]
         self._worker.suspend()
-        for name in self._lent:
+        for name in self._exposed:
             del self._worker.functions[name]
         await self._cut_off()
         return Suspended(self._worker, calls)

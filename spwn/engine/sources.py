@@ -78,7 +78,7 @@ def typescript_reached(sources: Sources, paths: Iterable[str], folder: str = FOL
 
 
 def follow(targets: Mapping[str, Target], specifier: str) -> str:
-    """Returns the key that was found for `specifier` when the folder was scanned, or raises the error that was."""
+    """Returns the key that `specifier` resolved to when the folder was scanned, or raises the error recorded then."""
     target = targets.get(specifier) or _why_not_found(specifier)
     if isinstance(target, str):
         return target
@@ -99,7 +99,7 @@ def _first_of(candidates: Iterable[str], sources: Sources) -> str | None:
 
 
 def _candidates(importer: str, specifier: str, folder: str) -> Iterator[str]:
-    """Yields the files that a relative import could mean, in the order in which they are tried. None is outside."""
+    """Yields the files within `folder` that a relative import could mean, in the order in which they are tried."""
     path = posixpath.normpath(posixpath.join(folder, posixpath.dirname(importer), normalize("NFC", specifier)))
     if not f"{path}/".startswith(f"{folder}/"):
         return

@@ -1,4 +1,4 @@
-"""This module finds the line of the syntax errors that QuickJS gives no position: those in regular expressions."""
+"""Finds the line of a syntax error in a regular expression, for which QuickJS reports no position."""
 
 from bisect import bisect_left
 
@@ -7,10 +7,10 @@ import _quickjs
 from spwn.engine.native import new_context
 
 
-def unplaced_error(code: str) -> tuple[int, str] | None:
-    """Returns the line and message of a module's first syntax error, or None if QuickJS itself says where that is.
+def locate_syntax_error(code: str) -> tuple[int, str] | None:
+    """Returns the line and message of a module's first syntax error, or None if QuickJS itself reports its position.
 
-    The line is the first that brings the error about when the module is cut off after it.
+    The line is found by bisection: it is the end of the shortest prefix of the module that gives the same error.
     """
     context, lines = new_context(), code.split("\n")
 

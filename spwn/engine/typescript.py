@@ -23,7 +23,7 @@ _MOST_THREADS = min(max(os.cpu_count() or 1, 2), 8)
 _WORTH_A_THREAD = 12
 """This many small files take as long to compile as another compiler takes to load."""
 _PATIENCE_SECONDS = 0.3
-"""A source that has waited this long is behind a huge one, and is given another thread."""
+"""A source that has waited this long is probably queued behind a huge one, so it gets another thread."""
 _LAST_THREAD_IDLE_SECONDS, _OTHER_THREADS_IDLE_SECONDS = 60, 2
 _WARM_UP = """
 import type { Spwn } from "./spwn";
@@ -34,13 +34,13 @@ export default async function main(spwn: Spwn): Promise<void> { await helper((ea
 
 
 class TypeScript:
-    """Any thread may use this. Its methods block, so do not call them on the event loop."""
+    """A thread-safe, caching compiler. Its methods block, so do not call them on the event loop."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache / f"typescript-{_digest(compiler.version())[:16]}"
         self._changed = threading.Condition()
-        self._answers: dict[str, Future[Compiled]] = {}
-        """These sources are queued or being compiled. The watcher and a command that ask at once share one answer."""
+        self._results: dict[str, Future[Compiled]] = {}
+        """The future result of each source that is queued or being compiled, shared by all who ask for that source."""
         self._queue: OrderedDict[str, None] = OrderedDict()
         self._not_to_keep: set[str] = set()
         self._threads = 0
@@ -53,42 +53,43 @@ class TypeScript:
         if cached := self._cached(source):
             return cached
         with self._changed:
-            is_new = source not in self._answers
-            answer = self._enqueue(source)
+            is_new = source not in self._results
+            future = self._enqueue(source)
             if is_new and not keep:
                 self._not_to_keep.add(source)
             if source in self._queue:  # somebody is waiting for it, so it goes before what is only prepared
                 self._queue.move_to_end(source, last=False)
         self.prepare(needed_next if is_new else ())
-        if not wait([answer], _PATIENCE_SECONDS).done:
+        if not wait([future], _PATIENCE_SECONDS).done:
             with self._changed:
                 if source in self._queue and self._threads < _MOST_THREADS:
                     self._add_thread()
-        return answer.result()
+        return future.result()
 
     def prepare(self, sources: Iterable[str]) -> None:
         """Starts compiling those of `sources` that are not cached, on every core, and does not wait for them."""
         for source in sources:
-            if source not in self._answers and not self._entry(source).exists():
+            if source not in self._results and not self._entry(source).exists():
                 with self._changed:
                     self._enqueue(source)
 
     def warm_up(self, folder: Path | None = None) -> None:
-        """Starts loading a compiler if nothing has ever been compiled, or not since a file in `folder` was saved.
+        """Starts loading a compiler if it will probably be needed soon.
 
-        The file itself is left alone, since its project may not be allowed.
+        That is when the cache is empty, or when `folder` has TypeScript that is newer than the cache. The files
+        themselves are not compiled, since their project may not be allowed yet.
         """
         if not self._cache.exists() or (folder and _has_typescript_newer_than(folder, self._cache)):
             with self._changed:
                 self._enqueue(_WARM_UP)
 
     def _enqueue(self, source: str) -> Future[Compiled]:
-        if source not in self._answers:
-            self._answers[source], self._queue[source] = Future(), None
+        if source not in self._results:
+            self._results[source], self._queue[source] = Future(), None
             self._changed.notify()
         if self._threads < min(1 + len(self._queue) // _WORTH_A_THREAD, _MOST_THREADS):
             self._add_thread()
-        return self._answers[source]
+        return self._results[source]
 
     def _add_thread(self) -> None:
         native.start_thread(self._serve, "typescript")
@@ -100,10 +101,10 @@ class TypeScript:
             try:
                 own = own or Compiler()
                 self._keep(source, compiled := own.compile(source))
-                self._take_answer(source).set_result(compiled)
+                self._take_result(source).set_result(compiled)
             except Exception as error:
                 failure = SpwnError("invalid", f"the TypeScript compiler failed: {error}")
-                self._take_answer(source).set_exception(failure)
+                self._take_result(source).set_exception(failure)
 
     def _next_source(self) -> str | None:
         """Waits for the next source to compile. Returns None when the calling thread has been idle and should end."""
@@ -115,10 +116,10 @@ class TypeScript:
             self._threads -= 1
         return None
 
-    def _take_answer(self, source: str) -> Future[Compiled]:
+    def _take_result(self, source: str) -> Future[Compiled]:
         with self._changed:
             self._not_to_keep.discard(source)
-            return self._answers.pop(source)
+            return self._results.pop(source)
 
     def _entry(self, source: str) -> Path:
         return self._cache / f"{_digest(source)}.json"
@@ -130,14 +131,14 @@ class TypeScript:
             return None
 
     def _keep(self, source: str, compiled: Compiled) -> None:
-        """A full disk, or a power cut that leaves the file unreadable, costs a second compilation and no more."""
+        """Caches a result, ignoring failures. A missing or truncated entry only means compiling the source again."""
         if source not in self._not_to_keep:
             with contextlib.suppress(OSError):
                 write_atomically(self._entry(source), json.dumps(compiled).encode(), mode=0o600, sync=False)
 
 
 def _has_typescript_newer_than(folder: Path, other: Path) -> bool:
-    """Looks only at the top of `folder`, to be quick whatever is below."""
+    """Tells whether `folder` has a TypeScript file newer than `other`. To stay quick, it ignores subfolders."""
     try:
         saved = (each.stat().st_mtime for each in os.scandir(folder) if each.name.lower().endswith(TYPESCRIPT))
         return max(saved, default=0) > other.stat().st_mtime

@@ -50,7 +50,7 @@ class Worker:
         self._inbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._runtime: native.Runtime | None = None
-        self._unhandled: list[None] = []
+        self._pending: list[None] = []
         """The length of this list counts the messages still to be handled. Unlike an int, two threads can update it."""
         self.on_pause: Callable[[], object] = lambda: None
         """The worker's thread calls this whenever it is about to wait for a message or for a synchronous call."""
@@ -71,7 +71,7 @@ class Worker:
         self.functions.update(Region(variables).functions)
 
     def post(self, message: Message) -> None:
-        self._unhandled.append(None)
+        self._pending.append(None)
         self._inbox.put(message)
 
     def collect_garbage(self) -> None:
@@ -88,7 +88,7 @@ class Worker:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._unhandled) and not self._killed
+        return bool(self._pending) and not self._killed
 
     @property
     def heap_bytes(self) -> int:
@@ -109,7 +109,8 @@ class Worker:
             self._runtime.kill()
         self._inbox.put(None)
         self._answers.put(None)
-        if not self._has_thread:  # it takes one to free the runtime
+        # Only a thread can free the runtime, so start one.
+        if not self._has_thread:
             self.resume(self._deliver)
 
     def _serve(self) -> None:
@@ -143,7 +144,7 @@ class Worker:
             else:
                 self.run_as_suspect(runtime.receive, json.dumps(message).encode())
             self.handling = message = None
-            self._unhandled.pop()
+            self._pending.pop()
             if not self._killed:
                 self.on_pause()
 
@@ -170,7 +171,8 @@ class Worker:
         except SpwnError as error:
             return json.dumps(error.to_json())
         self._deliver(message)
-        if message[0] == "logSoon":  # which follows a step's commit, and so cannot outrun the receiver
+        # This kind of line follows a step's commit, which is slow enough that it cannot flood the receiver.
+        if message[0] == "logSoon":
             return None
         self._sent += 1
         # Waiting for the receiver now and then keeps code that logs in a loop from flooding the server.

@@ -6,7 +6,7 @@ text unchanged to some chat services that read Markdown in every message.
 
 import re
 
-from spwn.core.control_codes import harmless
+from spwn.core.control_codes import escape_control_codes
 
 _BREAK = "\N{ZERO WIDTH SPACE}"
 _STARTS_OF_MARKUP = re.compile(
@@ -22,7 +22,7 @@ _STARTS_OF_MARKUP = re.compile(
 def inert(text: str) -> str:
     """Gives text that reads the same, and in which no service finds a mention or a labelled link."""
     whole = text.encode(errors="replace").decode()  # half of a surrogate pair could never be sent
-    return _STARTS_OF_MARKUP.sub(rf"\g<0>{_BREAK}", harmless(whole))
+    return _STARTS_OF_MARKUP.sub(rf"\g<0>{_BREAK}", escape_control_codes(whole))
 
 
 def fenced(text: str) -> str:

@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from spwn.core.config import Settings
-from spwn.core.control_codes import harmless
+from spwn.core.control_codes import escape_control_codes
 from spwn.core.errors import SpwnError
 from spwn.core.masking import mask
 from spwn.core.project import Project
@@ -91,7 +91,7 @@ class InboxHooks:
         variables = {
             "SPWN_INBOX_ITEM": item.id,
             "SPWN_INBOX_KIND": item.kind,
-            "SPWN_INBOX_TEXT": harmless(env.mask(item.text))[:_LONGEST_VARIABLE],
+            "SPWN_INBOX_TEXT": escape_control_codes(env.mask(item.text))[:_LONGEST_VARIABLE],
             "SPWN_WORKFLOW": principal.workflow,
             "SPWN_WORKFLOW_RUN_ID": principal.run_id,
             "SPWN_TERMINAL_ID": item.name if item.kind == "blocked" else None,

@@ -168,9 +168,9 @@ class Attempt:
         }
         if self.meta.secrets:
             self.principal.env.note_reader(row.workflow, self.meta.secrets)
-            sandbox.lend("secret", self._secret)
-        sandbox.lend("record", self.journal.record)
-        sandbox.lend("keepThrown", self._keep_thrown)
+            sandbox.expose("secret", self._secret)
+        sandbox.expose("record", self.journal.record)
+        sandbox.expose("keepThrown", self._keep_thrown)
         sandbox.blame_crash_on(crashes.suspect_of_run(row))
         if sandbox.is_resumed:
             sandbox.resume(self._host)

@@ -9,7 +9,7 @@ class Extensible(InputModel):
     """An author may add keys of their own, which are left out. One within a slip or two of ours is refused."""
 
     @classmethod
-    def is_a_foreign_key(cls, key: str, known: list[str]) -> bool:
+    def ignores_key(cls, key: str, known: list[str]) -> bool:
         import regex
 
         plain = re.sub(r"[_-]", "", key[:100].casefold())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from spwn.core.environment import basic
 from spwn.core.errors import SpwnError
-from spwn.core.files import confined, write_atomically
+from spwn.core.files import resolve_within, write_atomically
 from spwn.core.home import Home
 from spwn.core.project import Project
 from spwn.engine.region import region_variables
@@ -96,7 +96,7 @@ class Scratch:
         folder.mkdir()
         self._other_projects.append(folder)
         for path, text in files.items():
-            write_atomically(confined(folder, path), text.encode())
+            write_atomically(resolve_within(folder, path), text.encode())
         git = replace(self._git, folder=folder)
         await git("init", "-q", "--template=", "-b", "main")
         await git("add", "--all", "--force")

@@ -7,7 +7,7 @@ import queue
 from typing import Any
 
 from spwn.core.errors import SpwnError
-from spwn.core.files import confined, write_atomically
+from spwn.core.files import resolve_within, write_atomically
 from spwn.core.models import InputModel, Json, parse
 from spwn.core.project import Project
 from spwn.core.waiting import now_ms, wall_clock
@@ -181,13 +181,13 @@ class Stage:
         return json.loads(self.service.store.state.as_json(self._project.id, given.name))
 
     async def _write(self, given: StageCall) -> None:
-        write_atomically(confined(self._project.dir, given.name), given.text.encode())
+        write_atomically(resolve_within(self._project.dir, given.name), given.text.encode())
 
     async def _read(self, given: StageCall) -> str:
-        return confined(self._project.dir, given.name).read_text("utf-8-sig", "replace")
+        return resolve_within(self._project.dir, given.name).read_text("utf-8-sig", "replace")
 
     async def _program(self, given: StageCall) -> None:
-        path = confined(self._scratch.programs, given.name)
+        path = resolve_within(self._scratch.programs, given.name)
         write_atomically(path, f"#!/bin/sh\n{given.text}\n".encode(), mode=0o700)
 
     async def _sh(self, given: StageCall) -> str:
@@ -232,7 +232,7 @@ class Stage:
     def _enlist(self, sandbox: Sandbox) -> Sandbox:
         self._sandboxes = [*(each for each in self._sandboxes if not each.is_cut_off), sandbox]
         sandbox.on_pause(lambda: self._paused.put(None))
-        sandbox.lend("now", now_ms)
+        sandbox.expose("now", now_ms)
         sandbox.post("useLentClock")
         return sandbox
 

@@ -7,7 +7,7 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spwn.core.control_codes import harmless
+from spwn.core.control_codes import escape_control_codes
 
 
 def on_a_terminal(spwn, *arguments, until=None, then=None):
@@ -57,9 +57,9 @@ def test_control_codes_from_a_workflow_stay_text(spwn):
 
 @given(st.text(st.sampled_from("\x1b[];0m1a\r\n\x07\x9b\x08")))
 def test_no_control_code_reaches_a_terminal(text):
-    assert harmless(text).replace("\n", "").isprintable()
+    assert escape_control_codes(text).replace("\n", "").isprintable()
 
 
 @given(st.lists(st.text("[];0m1aé \n"), max_size=4), st.sampled_from(["", "\x1b[0m", "\x1b[1;31m"]))
 def test_plain_text_reaches_a_terminal_whole_and_without_its_colours(pieces, colour):
-    assert harmless(colour.join(pieces)) == "".join(pieces)
+    assert escape_control_codes(colour.join(pieces)) == "".join(pieces)

@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from spwn.core.errors import SpwnError
-from spwn.core.files import confined
+from spwn.core.files import resolve_within
 
 PATHS = st.lists(st.sampled_from(["..", ".", "", "lib", "a.js", "project", "in", "out"]), max_size=7).map("/".join)
 
@@ -38,7 +38,7 @@ def destination(root, path):
 def test_a_confined_path_is_inside_the_project_and_has_no_link_in_it(linked_project, path):
     leads_to = destination(linked_project, path)
     try:
-        real = confined(linked_project, path)
+        real = resolve_within(linked_project, path)
     except SpwnError as error:
         assert error.code == "denied" and not leads_to.is_relative_to(linked_project)
     else:

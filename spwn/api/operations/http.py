@@ -72,11 +72,11 @@ async def fetch(params: FetchRequest, caller: Bridge, attempt: Attempt, http: Ht
     headers = {name.lower(): value for name, value in params.headers.items()}
     if params.json_text is not None:
         headers.setdefault("content-type", "application/json")
-    body, vet = params.json_text or params.body, caller.permit.host if caller.permit else None
+    body, check_host = params.json_text or params.body, caller.permit.host if caller.permit else None
     seconds, backlog = params.timeout_ms / 1000, allowance_of(attempt, home).backlog
     async with caller.fetches:
         response = await http.request(
-            params.method, params.url, headers, body, seconds, env=caller.env, vet=vet, backlog=backlog
+            params.method, params.url, headers, body, seconds, env=caller.env, check_host=check_host, backlog=backlog
         )
     return {
         "status": response.status,
@@ -101,7 +101,7 @@ async def standard_fetch(
             _STANDARD_SECONDS,
             env=caller.env,
             keep_method=params.method != "POST",
-            vet=caller.permit.host if caller.permit else None,
+            check_host=caller.permit.host if caller.permit else None,
             backlog=allowance_of(attempt, home).backlog,
             follow=params.follow,
             raw=True,

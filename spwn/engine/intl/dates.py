@@ -86,7 +86,9 @@ class Dates:
         return _title(tag, zone, _SUMMER_NAME if _offsets_in_icu(zone, at)[1] else _STANDARD_NAME)
 
     def _zone_for_icu(self, given: str | int | None, at: float) -> str:
-        """Returns the zone's name, or its bare offset if ICU's copy of the zone database has another at that time."""
+        """Returns the zone's name for ICU, or a fixed offset if ICU's zone database disagrees with the system's at
+        `at`.
+        """
         zone = self._own_zone if given is None else _zone(given)
         offset = zone.offset_at(at)
         if (name := canonical_zone(zone.name)) and sum(_offsets_in_icu(name, at)) == offset:

@@ -47,7 +47,8 @@ class Handle:
     def __init__(self, opener: str, *arguments: object, closer: str = "") -> None:
         self._as_parameter_ = c_void_p(call(opener, *arguments, returns=c_void_p))
         close = function(closer or f"{opener.partition('_')[0]}_close", None)
-        weakref.finalize(self, close, self._as_parameter_).atexit = False  # a sandbox may still be using it then
+        # Do not close it at exit, when a sandbox's thread may still be using it.
+        weakref.finalize(self, close, self._as_parameter_).atexit = False
 
 
 def utf16(text: str) -> tuple[bytes, int]:

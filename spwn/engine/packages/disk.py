@@ -11,7 +11,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import read_text_file
 
 SETTLED_NS = 100_000_000
-"""A file can change twice within one tick of its timestamp, so a stamp is trusted only once it is this old."""
+"""A file can change twice within one tick of its timestamp, so its `stat` is trusted only once it is this old."""
 
 Manifest = dict[str, Any]
 """This is the content of a `package.json`."""
@@ -21,7 +21,7 @@ _Stamp = tuple[int, ...]
 
 
 class Disk:
-    """A disk answers each question once. Paths are absolute, and messages show them relative to `top`."""
+    """Caches what was read from `node_modules`. Paths are absolute, and messages show them relative to `top`."""
 
     def __init__(self, top: Path) -> None:
         self.top = top

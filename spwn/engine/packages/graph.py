@@ -20,7 +20,7 @@ _SCRIPTS = (".js", ".mjs", ".cjs", "")
 
 
 class Graph:
-    """`sources` has every file that the imports which were given to `follow` lead to."""
+    """Collects in `sources` every package file that can be reached from the imports given to `follow`."""
 
     def __init__(self, disk: Disk, cache: Path) -> None:
         self._cache = cache
@@ -48,7 +48,10 @@ class Graph:
         return targets
 
     def _targets(self, specifiers: Iterable[str], resolve: Callable[[str], PackageFile]) -> dict[str, Target]:
-        """A failure is kept as a target, since the import may never be reached, or may be in a `try` block."""
+        """Resolves each specifier.
+
+        A failure is recorded and not raised, since that import may never run, or be caught.
+        """
         targets: dict[str, Target] = {}
         for specifier in specifiers:
             try:

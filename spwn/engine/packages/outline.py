@@ -51,7 +51,10 @@ def outline_of(text: str) -> Outline:
 
 
 class _Reader:
-    """`copied` has the variables whose every key the code copies, which is how Babel writes `export *`."""
+    """Builds an `Outline` from a syntax tree.
+
+    `copied` names the variables whose keys the code copies one by one, which is how Babel compiles `export *`.
+    """
 
     def __init__(self, code: bytes, copied: set[str]) -> None:
         self._code = code

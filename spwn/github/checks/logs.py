@@ -2,7 +2,7 @@
 
 import re
 
-from spwn.core.control_codes import harmless
+from spwn.core.control_codes import escape_control_codes
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import deadline
 from spwn.github.client import GitHub
@@ -41,4 +41,4 @@ def ending_of(log: str) -> str:
     if (failed_at := text.rfind("##[error]")) >= 0 and (cleanup_at := text.find(_CLEANUP, failed_at)) >= 0:
         text = text[:cleanup_at]
     lines = text.rstrip()[-2 * _CHARACTERS :].split("\n")[-_LINES:]
-    return harmless("\n".join(lines))[-_CHARACTERS:]
+    return escape_control_codes("\n".join(lines))[-_CHARACTERS:]

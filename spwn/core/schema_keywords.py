@@ -17,7 +17,7 @@ def is_library_object(part: dict[str, Any]) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def meant_by(key: str) -> str | None:
+def intended_keyword(key: str) -> str | None:
     """Gives the keyword that `key` is a misspelling of, or None if it is a keyword itself or is near none."""
     if key in _keywords().values() or key in _ANNOTATIONS or key.startswith("x-") or len(key) > 40:
         return None

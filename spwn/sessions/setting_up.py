@@ -9,6 +9,7 @@ A shelved session's worktree is made again in the same way.
 import asyncio
 from pathlib import Path
 
+from spwn.confinement import hard_links
 from spwn.core.waiting import shielded
 from spwn.git import bases, preparation
 from spwn.git import shelf as shelves
@@ -20,7 +21,7 @@ from spwn.sessions.sites import Site
 from spwn.sessions.worktree import Worktree
 from spwn.store.sessions import SessionRow
 
-# What a hook links from a cache of the person's, a confined agent could change there.
+# Hard links to a cache of the person's would have to be replaced with copies afterwards, which is slower.
 _NO_HARD_LINKS = {"UV_LINK_MODE": "copy", "npm_config_package_import_method": "clone-or-copy"}
 
 
@@ -125,9 +126,12 @@ class SettingUp:
             self._had_hooks |= await worktree.hooks.run(event, principal, site, worktree.background)
             return
         scope = worktree.background.scope()
-        self._had_hooks |= await worktree.hooks.run(event, principal, site, scope, **_NO_HARD_LINKS)
+        if not await worktree.hooks.run(event, principal, site, scope, **_NO_HARD_LINKS):
+            return
+        self._had_hooks = True
         if await scope.end():  # a watcher or a server would go on to run the agent's files, outside
             advice = "start it with session.sh, which runs it inside"
             principal.log(
                 "warn", f"session {self._row.short_id} is confined, so what {event} left running was ended: {advice}"
             )
+        await shielded(asyncio.to_thread(hard_links.replace_with_copies, worktree.path))

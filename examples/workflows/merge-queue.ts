@@ -47,6 +47,7 @@ const itself = (session: Session): Subject => ({ key: session.id, heading: `${se
 const itsBase = (session: Session): Subject => ({ key: `base ${session.baseBranch}`, heading: `Work waits to land on ${session.baseBranch}` });
 
 const toOffer = (session: Session) => `\`spwn session ready ${session.id.slice(0, 8)}\``;
+const toSync = (session: Session) => `\`spwn session sync ${session.id.slice(0, 8)}\``;
 /** Something has moved or been deleted meanwhile, so another look may go better. */
 const isStale = (error: SpwnError) => error.code === "stale" || error.code === "not-found";
 const isWorking = async (session: Session) => !["done", "idle", "error"].includes(await session.status());
@@ -243,7 +244,9 @@ export default async function main(spwn: Spwn, inputs: InputsOf<typeof meta>) {
     const advice = `\`spwn logs ${spwn.workflow.name}\` has its output, and ${toOffer(session)} checks again`;
     if (!verdict.ok) return holdAll([candidate], `${scripts} fails on ${session.baseBranch} itself. ${advice}`, { occasion: "broken" });
     if (handBacks(session) !== undefined) spwn.state.delete(`hand-backs ${session.id}`);
-    await hold(session, `${scripts} failed on the merged result. ${advice}`, { occasion: alone.head });
+    // The session's own files may well pass, so its agent cannot see the failure until it has the base's.
+    const mending = `To have its agent mend it, first bring ${session.baseBranch} in with ${toSync(session)}`;
+    await hold(session, `${scripts} failed on the merged result. ${advice}. ${mending}`, { occasion: alone.head });
   }
 
   /** Takes out the session that an error is about, so that the others go on. */

@@ -19,6 +19,9 @@ def new(server: Transport, arguments: Namespace) -> None:
         return out.json(made)
     for path in made["files"]:
         out.line(("green", "wrote "), path)
+    if arguments.example:  # most need inputs, events or an autostart, so a bare `spwn run` would mislead
+        allowing = "" if made["allowed"] else " Before it can run, the project needs `spwn allow`."
+        return out.line(f"The top of {made['files'][0]} says how to use it.{allowing}")
     command = f"spwn run {shlex.quote(made['name'])}{'' if made['allowed'] else ' --allow'}"
     return out.line("Run it with: ", ("bold", command))
 

@@ -14,6 +14,11 @@ def test_the_starter_runs_as_it_is_written(spwn, flags, file):
     assert "I was asked: Summarise" in spwn("run", "hello", "--allow").stderr
 
 
+def test_an_example_is_not_said_to_need_only_a_bare_run(spwn):
+    said = spwn("new", "queue", "--example", "merge-queue").stdout
+    assert "The top of .spwn/workflows/queue.ts says how" in said and "`spwn allow`" in said and "spwn run" not in said
+
+
 def test_the_starter_fails_when_its_agent_is_blocked(spwn):
     spwn("new", "hello")
     assert "needs you" in spwn("run", "hello", "--allow", "-i", "question=ask to look", code=1).stderr

@@ -8,7 +8,7 @@ from tests.support.docs import run_lines, samples
 from tests.support.project import ROOT
 from tests.support.served import Served
 
-COVERED = {"README sh": 2, "agents toml": 3}
+COVERED = {"README sh": 2, "agents toml": 3, "tutorial sh": 14}  # the last in test_tutorial.py
 
 
 def test_the_readmes_first_steps(spwn):

@@ -1,4 +1,4 @@
-"""This module copies objects from one repository to another, each of which may be in a sandbox of its own."""
+"""Copies git objects from one repository to another, either of which may be in a sandbox."""
 
 import asyncio
 import hashlib
@@ -18,10 +18,10 @@ _LARGE_FILE = re.compile(r"lfs/objects/([0-9a-f]{2})/([0-9a-f]{2})/\1\2[0-9a-f]{
 
 
 async def transfer(source: Git, target: Git, revisions: Sequence[str], *, packed: bool = False) -> None:
-    """Copies what `revisions` reach, less what `source` only borrows. A `^` before one leaves out what it reaches.
+    """Copies the objects that `revisions` reach, where `^REVISION` excludes as in `git rev-list`.
 
-    Unless they are to stay `packed`, the objects are checked as by `git fsck`, and none that is malformed, holds a
-    `.git` or lacks a part is stored. Such a refusal has the `reason` "malformed".
+    Unless `packed` is set, objects from the source's alternates are skipped, and the rest are checked as by `git fsck`.
+    An object that is malformed, holds a `.git` or lacks a part raises an error whose `reason` is "malformed".
     """
     wanted = "".join(f"{each}\n" for each in revisions).encode()
     with tempfile.TemporaryFile() as asked, tempfile.TemporaryFile() as pack:
@@ -32,7 +32,7 @@ async def transfer(source: Git, target: Git, revisions: Sequence[str], *, packed
 
 
 async def publish(git: Git, *objects: str) -> None:
-    """Has the project's repository hold what a confined `git` has made. Any other's objects are there already."""
+    """Copies objects that a confined `git` has made to the project's repository. Does nothing for an unconfined one."""
     if git.confined and objects:
         known = await git.outside("rev-parse", "HEAD")
         if wanted := [each for each in map(object_id, objects) if each != known]:
@@ -48,7 +48,7 @@ async def fetch_missing(git: Git, one: str, other: str) -> None:
 
 
 def keep_large_files(git: Git) -> None:
-    """Copies what Git LFS has stored in a private git folder to the project's, each under its true hash. It blocks."""
+    """Copies Git LFS objects from a private git folder to the project's, if they match their hashes. Blocks."""
     common = git_dir_of(git.folder).parent.parent
     for file in () if is_behind_a_link(git.git_dir, "lfs/objects/any") else git.git_dir.glob("lfs/objects/*/*/*"):
         name = str(file.relative_to(git.git_dir))
@@ -63,25 +63,25 @@ def keep_large_files(git: Git) -> None:
             draft.unlink(missing_ok=True)
 
 
-async def stream(git: Git, arguments: Sequence[str], given: IO[bytes], taken: IO[bytes]) -> None:
-    """Runs git between two files, since a pack can be far larger than a command's output may be."""
-    scope, said, trouble = git.launcher.scope(), bytearray(), []
+async def stream(git: Git, arguments: Sequence[str], input: IO[bytes], output: IO[bytes]) -> None:
+    """Runs git with one file as its input and another as its output. A pack can be too large to hold in memory."""
+    scope, stderr, write_errors = git.launcher.scope(), bytearray(), []
 
-    def take(chunk: bytes) -> None:
+    def write_output(chunk: bytes) -> None:
         try:
-            taken.write(chunk)
+            output.write(chunk)
         except OSError as error:
-            trouble.append(error)
+            write_errors.append(error)
 
-    def hear(chunk: bytes) -> None:
-        said.extend(chunk[: MB - len(said)])
+    def keep_stderr(chunk: bytes) -> None:
+        stderr.extend(chunk[: MB - len(stderr)])
 
     try:
-        given.seek(0)
+        input.seek(0)
         async with asyncio.timeout(git.timeout):
             argv, env = git.command(*arguments)
-            process = await scope.start(argv, cwd=git.folder, env=env, stdout=take, stderr=hear)
-            while process.running and not process.stdin.is_closing() and (chunk := given.read(MB)):
+            process = await scope.start(argv, cwd=git.folder, env=env, stdout=write_output, stderr=keep_stderr)
+            while process.running and not process.stdin.is_closing() and (chunk := input.read(MB)):
                 process.stdin.write(chunk)
                 while process.stdin.get_write_buffer_size() and process.running:
                     await asyncio.sleep(0.001)
@@ -90,9 +90,9 @@ async def stream(git: Git, arguments: Sequence[str], given: IO[bytes], taken: IO
     except BaseException as error:
         await scope.end()
         if isinstance(error, OSError | SpwnError):
-            raise SpwnError("git", f"git {arguments[0]} failed: {error or 'it took too long'}") from None
+            raise SpwnError("git", f"git {arguments[0]} failed: {str(error) or 'it took too long'}") from None
         raise
-    if code != 0 or trouble:
-        why = str(trouble[0]) if trouble else said.decode(errors="replace").strip()
+    if code != 0 or write_errors:
+        why = str(write_errors[0]) if write_errors else stderr.decode(errors="replace").strip()
         is_malformed = arguments[0] == "unpack-objects" and ("fsck" in why or "object of unexpected type" in why)
         raise SpwnError("git", f"git {arguments[0]} failed: {why}", reason="malformed" if is_malformed else None)

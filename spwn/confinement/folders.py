@@ -63,9 +63,9 @@ async def _git_folder(git: Git, settings: Path) -> list[Mount]:
     if found.code != 0:
         return []
     common, given = Path(os.fsdecode(found.stdout).removesuffix("\n")), await private_settings.read(git)
-    private_settings.write_the_persons(given, git, common, settings)
+    private_settings.write_user_settings(given, git, common, settings)
     (harmless := settings / "repository").write_bytes(
-        private_settings.as_file(private_settings.of_the_repository(given).items())
+        private_settings.as_file(private_settings.repository_settings(given).items())
     )
     patterns = ("config", "config.worktree", "modules/*/config", "modules/*/*/config", "worktrees/*/config.worktree")
     files = [file for pattern in patterns for file in common.glob(pattern) if file.is_file()]

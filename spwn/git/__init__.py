@@ -1,1 +1,4 @@
-"""This package does spwn's work on worktrees, commits, merges and recovery refs, through git's command line."""
+"""All of spwn's work with git: worktrees, commits, merges and recovery refs. It runs git's command line.
+
+`command.py` runs one command, and `repository.py` is where a caller starts. Nothing here knows about the store.
+"""

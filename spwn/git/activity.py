@@ -1,4 +1,8 @@
-"""This module tells what somebody else is in the middle of in a repository, and clears the locks that nobody holds."""
+"""Detects git operations that someone else has in progress, and clears lock files that a killed git left.
+
+spwn shares a repository with people and their editors. Moving a branch in the middle of their rebase, merge or commit
+would break it.
+"""
 
 import asyncio
 import contextlib
@@ -17,14 +21,14 @@ _UNFINISHED = {
     "sequencer": "a cherry-pick or a revert",
 }
 _ALSO_UNFINISHED = {"rebase-merge": "a rebase", "rebase-apply": "a rebase", "BISECT_LOG": "a bisection"}
-_PATIENCE_SECONDS = (0.05, 0.2, 0.5)
+_RETRY_SECONDS = (0.05, 0.2, 0.5)
 
 
 def why_busy(common_dir: Path, branch: str, checkout: Path | None) -> str | None:
-    """Returns why moving `branch` would break something that a person has begun, or None if it would not.
+    """Returns why moving `branch` would break an operation that a person has begun, or None if it would not.
 
     During a rebase the branch looks as if it were checked out nowhere, and `--update-refs` rewrites other branches too.
-    Git lets neither happen to a branch that is checked out, so then the other worktrees need no look.
+    Git does neither to a branch that is checked out, so rebases are looked for only when there is no `checkout`.
     """
     for name in () if checkout else ("rebase-*/head-name", "rebase-*/update-refs"):
         for file in (*common_dir.glob(name), *common_dir.glob(f"worktrees/*/{name}")):
@@ -40,26 +44,26 @@ def why_busy(common_dir: Path, branch: str, checkout: Path | None) -> str | None
 
 
 def unfinished_in(git_dir: Path) -> str | None:
-    """Returns what somebody has begun in the worktree that has this git folder."""
+    """Names the unfinished operation, such as "a rebase", in the worktree that has this git folder, if there is one."""
     return next((what for name, what in (_UNFINISHED | _ALSO_UNFINISHED).items() if (git_dir / name).exists()), None)
 
 
 async def is_committing(checkout: Path) -> bool:
-    """Returns whether `git commit` is running there. With its editor open it holds no lock, yet HEAD must stay."""
+    """Returns whether `git commit` is running in `checkout`.
+
+    While its editor is open, it holds no lock to show that.
+    """
     return any("commit" in command for command in await asyncio.to_thread(_git_commands_in, checkout))
 
 
 async def clear_stale_locks(git: Git, branch: str) -> None:
     """Removes the locks that a killed git has left for one of spwn's own worktrees, once no git is running there."""
-    worktree, git_dir, names = (
-        git.folder,
-        git_dir_of(git.folder),
-        ("index.lock", "HEAD.lock", f"refs/heads/{branch}.lock"),
-    )
+    worktree, git_dir = git.folder, git_dir_of(git.folder)
+    names = ("index.lock", "HEAD.lock", f"refs/heads/{branch}.lock")
     locks = [git_dir / names[0], git_dir / names[1], git_dir.parent.parent / names[2]]
     if git.confined:
         locks += [git.git_dir / name for name in names if not is_behind_a_link(git.git_dir, name)]
-    for pause in _PATIENCE_SECONDS:
+    for pause in _RETRY_SECONDS:
         if not (left := [lock for lock in locks if lock.is_file()]):
             return
         if not await asyncio.to_thread(_is_any_held, worktree, left):
@@ -70,7 +74,7 @@ async def clear_stale_locks(git: Git, branch: str) -> None:
 
 
 def _git_commands_in(folder: Path) -> list[list[str]]:
-    """Returns the command line of each git that is at work in a checkout. Git changes to the top of its work tree."""
+    """Returns the command line of each git that runs in a checkout. Git always changes to the top of its work tree."""
     import psutil
 
     commands = []
@@ -82,7 +86,11 @@ def _git_commands_in(folder: Path) -> list[list[str]]:
 
 
 def _is_any_held(worktree: Path, locks: list[Path]) -> bool:
-    """Git closes a lock's file long before it lets the lock go. An editor's own library keeps the file open."""
+    """Returns whether a process may still be using one of the lock files.
+
+    Git closes a lock file long before it releases the lock, so any running git counts. An editor's git library keeps
+    the file open instead.
+    """
     import psutil
 
     wanted = {str(lock.resolve()) for lock in locks}

@@ -1,4 +1,4 @@
-"""This module finds a session's base: the commit that its branch starts from, and the branch that it lands on."""
+"""Finds a session's base: the commit that its branch starts from, and the branch that it lands on."""
 
 import contextlib
 import os
@@ -15,23 +15,23 @@ from spwn.git.session_branches import SessionBranches
 class Base(NamedTuple):
     commit: str
     branch: str | None
-    """This is the branch to land on, or None if the session starts from a tag or a bare commit."""
+    """The branch to land on, or None if the session starts from a tag or a bare commit."""
     is_upstream: bool = False
-    """This is True if the commit is a remote's, and so may have history that the local branch lacks."""
+    """True if the commit comes from a remote's branch, and so may have history that the local branch lacks."""
 
 
 async def checked_out(git: Git, git_dir: Path | None = None) -> str | None:
     """Returns the branch that is checked out, or None if HEAD is detached or there is no repository."""
     if git_dir := git_dir or ((checkout := Checkout.around(git.folder)) and checkout.git_dir):
-        with contextlib.suppress(OSError, ValueError):  # which saves a process, for the usual answer
+        with contextlib.suppress(OSError, ValueError):  # reading HEAD usually saves starting git
             head = (git_dir / "HEAD").read_text().strip()
-            if head.startswith("ref: refs/heads/") and not head.endswith("/.invalid"):  # as a reftable's HEAD does
+            if head.startswith("ref: refs/heads/") and not head.endswith("/.invalid"):  # a reftable's dummy HEAD
                 return head.removeprefix("ref: refs/heads/")
     return text(await git.attempt("symbolic-ref", "-q", "HEAD")).removeprefix("refs/heads/") or None
 
 
 async def is_branch(git: Git, name: str) -> bool:
-    """A branch that is checked out counts even before its first commit."""
+    """Returns whether `name` is a local branch. One that is checked out counts even before its first commit."""
     found = await git.attempt("show-ref", "-q", "--verify", f"refs/heads/{name}")
     return found.code == 0 or name == await checked_out(git)
 
@@ -51,9 +51,9 @@ async def default_names(git: Git) -> list[str]:
 
 
 async def branch_or_default(git: Git, branch: str) -> str | None:
-    """Returns `branch` or, if it is gone, the repository's default branch. None is for when that is gone too.
+    """Returns `branch` or, if it has been deleted, the repository's default branch. Returns None if neither exists.
 
-    A branch is still gone if a session has since taken its name.
+    A branch counts as deleted even if a session has since taken its name.
     """
     if branch not in SessionBranches.of(git).marked("local") and await is_branch(git, branch):
         return branch
@@ -68,7 +68,7 @@ async def resolve(git: Git, ref: str | None) -> Base:
 
     A session that starts from a remote's branch, such as `origin/main`, lands on the local one, `main`.
     """
-    ref = ref if ref is not None else _branch_in_hand(git.folder)
+    ref = ref if ref is not None else _interrupted_branch(git.folder)
     if ref and await git.commit_of(f"refs/heads/{ref}"):  # a tag may have the same name
         ref = f"refs/heads/{ref}"
     elif ref is not None and (ref.startswith("-") or not await git.commit_of(ref)):
@@ -108,7 +108,7 @@ async def fetch_and_resolve(git: Git, ref: str | None) -> Base:
     return local if is_up_to_date else theirs._replace(branch=local.branch)
 
 
-def _branch_in_hand(folder: Path) -> str | None:
+def _interrupted_branch(folder: Path) -> str | None:
     """Returns the branch that a rebase or a bisection has detached HEAD from, and will return to."""
     if checkout := Checkout.around(folder):
         for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):

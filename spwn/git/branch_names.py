@@ -1,4 +1,7 @@
-"""This module checks a name that somebody has chosen for a branch."""
+"""Validates a branch name that a user has chosen.
+
+Git accepts names that cause trouble later: `origin/main`, or one that differs from another only in letter case.
+"""
 
 import os
 import re
@@ -9,7 +12,7 @@ from spwn.git import bases
 from spwn.git.command import Git
 from spwn.git.session_branches import default_name
 
-_MOST_BYTES = 240  # with a session's id, it must fit in the name of a file
+_MOST_BYTES = 240  # the name and a session's id must fit in one file name (see `session_branches.py`)
 _MEANS_SOMETHING_ELSE = re.compile(r"(?i:HEAD|(refs|heads|remotes|tags)/.*)|@|[A-Z_]+_HEAD|[0-9a-f]{40}|[0-9a-f]{64}")
 
 
@@ -27,7 +30,7 @@ async def require_valid(git: Git, name: str) -> None:
 
 
 async def require_new(git: Git, name: str) -> None:
-    """Refuses a name that is taken, here or on a remote, or that would be on a disk that ignores letter case."""
+    """Refuses a name that is taken, locally or on a remote, or that would be taken on a case-insensitive disk."""
     await require_valid(git, name)
     remotes = (await git("remote")).split()
     if remote := next((each for each in remotes if folded(name).startswith(folded(f"{each}/"))), None):
@@ -50,8 +53,8 @@ async def require_new(git: Git, name: str) -> None:
         raise SpwnError("invalid", f"the branch '{name}' would clash with {taken[other]}: give another name")
 
 
-async def require_no_slip(git: Git, remote: str, name: str) -> None:
-    """Refuses to make a branch on `remote` under what looks like a slip for the name of one that is there."""
+async def require_no_typo(git: Git, remote: str, name: str) -> None:
+    """Refuses a name for a new branch on `remote` if it looks like a typo for the name of an existing one."""
     if name.startswith(f"{remote}/"):
         raise SpwnError("invalid", f"name a branch of {remote} without the remote: '{name.removeprefix(f'{remote}/')}'")
     prefix = f"refs/remotes/{remote}/"
@@ -61,12 +64,15 @@ async def require_no_slip(git: Git, remote: str, name: str) -> None:
 
 
 def folded(name: str) -> str:
-    """Returns what is the same for two names that some disks take for one."""
+    """Normalizes letter case and Unicode, as some file systems do when they compare names."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def _clash(one: str, other: str) -> bool:
-    """Git keeps a branch as a file, so a name cannot be another's folder, nor spell a folder in another way."""
+    """Returns whether two branches cannot both exist.
+
+    Git stores a branch as a file, so one name cannot be the other's folder, or spell that folder in another case.
+    """
     for part, others_part in zip(one.split("/"), other.split("/"), strict=False):
         if part != others_part:
             return folded(part) == folded(others_part)

@@ -1,4 +1,7 @@
-"""This module runs git commands with a deadline, no terminal and, unless asked, none of the repository's hooks."""
+"""Runs git commands with a timeout, no terminal and, unless asked, none of the repository's hooks.
+
+Every git command goes through `Git`, so that a user's configuration cannot make one hang, prompt or run a script.
+"""
 
 import os
 import re
@@ -15,7 +18,7 @@ _VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
-    "GIT_NO_REPLACE_OBJECTS": "1",  # or a check could be shown other files than those that land
+    "GIT_NO_REPLACE_OBJECTS": "1",  # `git replace` could show a check other files than those that land
     "LC_ALL": "C",
     # Even with -q, a slow checkout reports its progress, and that write would kill it if the server had died.
     "GIT_PROGRESS_DELAY": "86400",
@@ -27,12 +30,12 @@ _HOOK_EVENTS = (
 )
 _NO_HOOKS = (f"core.hooksPath={os.devnull}", *(f"hook.{event}.enabled=false" for event in _HOOK_EVENTS))
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_ALWAYS = ("submodule.recurse=false",)  # `submodules.py` sees to them
+_ALWAYS = ("submodule.recurse=false",)  # `submodules.py` handles submodules itself
 
 
 @dataclass(frozen=True)
 class Git:
-    """This class runs git in one folder.
+    """Runs git in one folder.
 
     `await git("rev-parse", "HEAD")` returns the command's output, or raises a `SpwnError` with git's own message.
     """
@@ -42,21 +45,21 @@ class Git:
     env: Mapping[str, str]
     timeout: float
     description: str | None = None
-    """A timeout's message names the work by this text, where the command's name would not explain it."""
+    """What a timeout's message calls the work, where the command's name would not explain it."""
 
     program: str = "git"
     runs_hooks: bool = False
     confined: "Confined | None" = None
-    """This is set if git runs in a sandbox, where an agent can forge its output."""
+    """Set if git runs in a sandbox, where an agent can forge its output."""
 
     @property
     def outside(self) -> "Git":
-        """Returns git for the project's own repository, which is this one unless it is confined."""
+        """Returns a `Git` that runs outside any sandbox, on the project's own repository."""
         return self.confined.outside if self.confined else self
 
     @property
     def git_dir(self) -> Path:
-        """Returns where the server finds this worktree's git folder. Links in a confined one may lead anywhere."""
+        """Returns this worktree's git folder as the server sees it. In a confined one, symlinks may lead anywhere."""
         is_private = self.confined and self.confined.worktree == self.folder
         return self.confined.git_dir if self.confined and is_private else git_dir_of(self.folder)
 
@@ -103,8 +106,8 @@ class Git:
         except SpwnError as error:
             raise SpwnError("git", error.message) from None
 
-    async def run_beside(self, *argv: str, input: bytes | None = None) -> None:
-        """Runs another program where git runs, for a file that the server must not touch itself."""
+    async def run_program(self, *argv: str, input: bytes | None = None) -> None:
+        """Runs another program where git would run. In a sandbox, this reaches files that the server must not open."""
         done = await run_command(self.launcher, argv, cwd=self.folder, env=self.env, timeout=self.timeout, input=input)
         if done.code != 0:
             raise SpwnError("git", f"{argv[0]} failed: {done.stderr.decode(errors='replace').strip()}")
@@ -119,26 +122,26 @@ class Git:
 
 class Confined(NamedTuple):
     outside: Git
-    """This runs outside the sandbox, on the real git folder and no file of the worktree."""
+    """Runs outside the sandbox, on the real git folder. It touches no file of the worktree."""
     worktree: Path
     git_dir: Path
-    """This is the worktree's private git folder (see `private.py`)."""
+    """The worktree's private git folder (see `private.py`)."""
     halt: Callable[[], Awaitable[None]]
-    """This ends every process in the sandbox."""
+    """Ends every process in the sandbox."""
 
 
-def object_id(said: str) -> str:
-    """Returns what git has given as an object's id, which is then safe as an argument outside a sandbox."""
-    if not _OBJECT_ID.fullmatch(said):
-        raise SpwnError("git", f"git gave {said[:80]!r} for an object's id")
-    return said
+def object_id(output: str) -> str:
+    """Checks that `output` is an object id, and returns it. A confined git's output is not safe to use unchecked."""
+    if not _OBJECT_ID.fullmatch(output):
+        raise SpwnError("git", f"git gave {output[:80]!r} for an object's id")
+    return output
 
 
-def path_within(said: str) -> str:
-    """Returns what git has given as a path in its work tree, which a forged index can have lead out of it."""
-    if said.startswith("/") or (".." in said and ".." in said.split("/")):
-        raise SpwnError("git", f"git gave a path that leads out of its work tree: {said[:200]!r}")
-    return said
+def path_within(output: str) -> str:
+    """Checks that a path from git stays inside the work tree, and returns it. A forged index can hold any path."""
+    if output.startswith("/") or (".." in output and ".." in output.split("/")):
+        raise SpwnError("git", f"git gave a path that leads out of its work tree: {output[:200]!r}")
+    return output
 
 
 def text(finished: Finished) -> str:
@@ -148,8 +151,8 @@ def text(finished: Finished) -> str:
 
 def failure(arguments: tuple[str, ...], finished: Finished) -> SpwnError:
     """Returns the error for a git command that has failed, with what git said."""
-    said = (finished.stderr or finished.stdout).decode(errors="replace").strip()
-    return SpwnError("git", f"{_name(arguments)} failed: {said or f'exit code {finished.code}'}")
+    output = (finished.stderr or finished.stdout).decode(errors="replace").strip()
+    return SpwnError("git", f"{_name(arguments)} failed: {output or f'exit code {finished.code}'}")
 
 
 def _name(arguments: tuple[str, ...]) -> str:

@@ -1,4 +1,4 @@
-"""This module compares branches with their base: how far apart they are, what they change, and what would conflict.
+"""Compares branches with their base: how far apart they are, what they change, and what would conflict.
 
 Nothing here changes a ref, an index or a worktree.
 """
@@ -16,33 +16,33 @@ from spwn.git.command import Git, failure, text
 from spwn.git.conflicts import committed_markers
 from spwn.git.tip_cache import TipCache
 
-LIKENESS = "%at %ae %s"
-"""This is the format of what a commit keeps through a rebase."""
+COMMIT_KEY = "%at %ae %s"
+"""The format of a commit key: author date, author and subject, which identify a commit even after a rebase."""
 _CACHE_SIZE = 2000
 
 
 class Tip(NamedTuple):
-    """A tip is the commit that a branch points at."""
+    """The commit that a branch points at."""
 
     commit: str
     checkout: Path | None
-    """This is the worktree that has the branch checked out, if any has."""
+    """The worktree that has the branch checked out, if any has."""
     exists: bool = True
-    """This is False for a base branch that so far exists only on a remote."""
+    """False for a base branch that so far exists only on a remote."""
 
 
 class Divergence(NamedTuple):
-    """A divergence counts the commits by which a branch is behind its base, and has those by which it is ahead."""
+    """How a branch differs from its base: how many commits it is behind, and which commits it is ahead by."""
 
     behind: int
     ahead: dict[str, str]
-    """Each is given with its likeness (see `rewinds.py`)."""
+    """Maps each commit's id to its key (see `COMMIT_KEY`)."""
     marked: list[str]
-    """These are the files in which the branch has committed conflict markers."""
+    """The files in which the branch has committed conflict markers."""
 
 
 class Preview(NamedTuple):
-    """A preview is the tree that a merge would produce, and the files that would conflict."""
+    """The tree that a merge would produce, and the files that would conflict."""
 
     tree: str
     conflicts: list[str]
@@ -83,7 +83,9 @@ async def preview(git: Git, base: str, head: str) -> Preview:
     if merged.code not in (0, 1) or not tree:
         raise failure(arguments, merged)
     found = list(dict.fromkeys(filter(None, conflicts)))
-    return Preview(tree, found or ["."] * (merged.code == 1))  # a clash between renamed folders names no file
+    if merged.code == 1 and not found:  # a clash between renamed folders names no file
+        found = ["."]
+    return Preview(tree, found)
 
 
 async def blockers(there: Git, base: str, result: str) -> list[str]:
@@ -102,9 +104,9 @@ async def blockers(there: Git, base: str, result: str) -> list[str]:
 
 
 class Comparisons:
-    """This class compares commits and caches the results, since a landing asks for them at every step.
+    """Compares commits and caches the results, since a landing asks for them at every step.
 
-    The keys are commit ids, so an entry never goes out of date.
+    The cache keys are commit ids, so an entry never goes out of date.
     """
 
     def __init__(self) -> None:
@@ -117,11 +119,11 @@ class Comparisons:
     async def divergence(self, git: Git, base: str, head: str) -> Divergence:
         if known := self._divergences.get((base, head)):
             return known
-        options = ("--left-right", "--no-commit-header", f"--format=%m%H %P%x00{LIKENESS}")
+        options = ("--left-right", "--no-commit-header", f"--format=%m%H %P%x00{COMMIT_KEY}")
         listed = [
             line.partition("\0") for line in (await git("rev-list", *options, f"{base}...{head}")).split("\n") if line
         ]
-        own = {tuple(ids[1:].split()): likeness for ids, _, likeness in listed if ids[0] == ">"}
+        own = {tuple(ids[1:].split()): commit_key for ids, _, commit_key in listed if ids[0] == ">"}
         marked = await committed_markers(git, base, head, [list(ids) for ids in own if len(ids) > 2])
         self._divergences[base, head] = Divergence(len(listed) - len(own), {ids[0]: own[ids] for ids in own}, marked)
         return self._divergences[base, head]
@@ -133,7 +135,7 @@ class Comparisons:
         its branch meets the base at another commit.
         """
         async with self._lock:
-            # The status of one session after another asks the same question each time.
+            # Listing the status of many sessions makes this same call once for each.
             if self._last_asked[0] == (asked := (base, frozenset(heads))):
                 return self._last_asked[1]
             listed = await git("rev-list", "--parents", "--stdin", input="\n".join([*heads, f"^{base}", ""]))

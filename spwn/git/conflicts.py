@@ -1,4 +1,4 @@
-"""This module works out which of a merge's conflicts are still unresolved.
+"""Works out which of a merge's conflicts are still unresolved.
 
 Git cannot say: it counts a conflict as resolved once the file is staged, even with the markers still in it.
 """
@@ -17,7 +17,7 @@ from spwn.git.command import Git, path_within, text
 from spwn.git.status import Status
 
 _LARGEST_INDEX = 1 << 28
-_NOTE = "spwn-conflicts"
+_OPEN_CONFLICTS = "spwn-conflicts"
 _MARKER = re.compile(rb"^(?:(<{7,}|>{7,}|\|{7,})(?: .*)?|(={7}))\r?$", re.MULTILINE)
 
 
@@ -31,7 +31,7 @@ def merge_head(worktree: Path) -> str | None:
 
 def may_have_any(worktree: Path) -> bool:
     """Returns whether a worktree may have conflicts: a merge is open, or `still_open` last found some."""
-    return bool(merge_head(worktree) or _read(worktree, _NOTE))
+    return bool(merge_head(worktree) or _read(worktree, _OPEN_CONFLICTS))
 
 
 def sync_note(worktree: Path) -> Path:
@@ -56,7 +56,7 @@ async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> l
     paths are also saved beside the index, because `git reset` makes git forget them but leaves their markers.
     """
     unmerged = {change.path for change in found.changes if change.unmerged}
-    noted = list(filter(None, _read(git.folder, _NOTE).split("\0")))
+    noted = list(filter(None, _read(git.folder, _OPEN_CONFLICTS).split("\0")))
     sides = [found.head, merge_head(git.folder) or found.head]
     paths = [
         path
@@ -65,7 +65,7 @@ async def still_open(git: Git, found: Status, staged: Collection[str] = ()) -> l
         or (path in unmerged and await _is_untouched(git, path))
     ]
     if paths != noted:
-        (git_dir_of(git.folder) / _NOTE).write_bytes(os.fsencode("\0".join(paths)))
+        (git_dir_of(git.folder) / _OPEN_CONFLICTS).write_bytes(os.fsencode("\0".join(paths)))
     return paths
 
 

@@ -1,4 +1,4 @@
-"""This module recognises credentials, by a file's name and by its content. It runs no git."""
+"""Recognizes credentials by a file's name and content, so that spwn's commits can leave them out. It runs no git."""
 
 import re
 from collections.abc import Iterator
@@ -13,14 +13,14 @@ _ALWAYS_SECRET = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE = re.compile(r".+\.(example|sample|template|dist|defaults)", re.IGNORECASE)
-# These files are settings too, so they are secret only if they assign a credential.
+# These files also hold ordinary settings, so they are secret only if they assign a credential.
 _TOOLS_SETTINGS = re.compile(
     r"(.*/)?([._]netrc|\.(envrc|npmrc|yarnrc(\.yml)?|pypirc|dockercfg|s3cfg|boto|my\.cnf|terraformrc|dev\.vars)"
     r"|\.env(\..+)?|\.?credentials(\.toml|\.tfrc\.json)?|kubeconfig|\.docker/config\.json|\.kube/config"
     r"|\.bundle/config|\.m2/settings\.xml|gh/hosts\.yml)",
     re.IGNORECASE,
 )
-# These are as often a project's own data, so only a value that looks random counts.
+# These files are often a project's own data, so only a value that looks random counts.
 _MAYBE_DATA = re.compile(
     r"(.*/)?(\.?(credentials|secrets|auth)\.(ya?ml|toml|json)|gradle\.properties|[^/]+\.(tfvars|env))", re.IGNORECASE
 )
@@ -44,7 +44,7 @@ _TOKENS = {
     b"xox": rb"xox[bp]-\d{10,}-[\w-]{24,}",
 }
 _LONG_ENOUGH_ALONE = 32
-_LEAST_DISTINCT = 16  # characters in a real token; one that a test has made up tends to repeat a few
+_LEAST_DISTINCT = 16  # distinct characters in a real token; a test's made-up token tends to repeat a few
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINE = re.compile(rb"[A-Za-z0-9+/]{40,}")
 _KEY_BYTES = 16 << 10
@@ -56,7 +56,7 @@ def has_a_secret_name(path: str) -> bool:
 
 
 def found_in(path: str, content: bytes, secrets: Fingerprints) -> set[bytes]:
-    """Returns the credentials in a file, each as one line that tells it from any other."""
+    """Returns the credentials in a file. Each is a single line, so that `git grep` can search for it."""
     found = {*secrets.found_in(content), *_assigned_in(path, content)}
     for start, pattern in _TOKENS.items():
         if start in content:
@@ -76,7 +76,7 @@ def _assigned_in(path: str, content: bytes) -> Iterator[bytes]:
 
 
 def _key_after(header: re.Match[bytes]) -> bytes | None:
-    """Returns the last whole line of a private key, since the first ones are alike in all keys of a kind.
+    """Returns the last whole line of the private key after `header`. The first lines are alike in all keys of a kind.
 
     A header with no key after it counts only at the start of a line or of a cloud service's JSON value, so that code
     which mentions the header is not taken for a key.

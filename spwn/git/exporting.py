@@ -1,4 +1,7 @@
-"""This module reads a folder as another branch has it, without touching the checkout or its index."""
+"""Copies a folder out of another branch without touching the checkout or its index.
+
+This is how a workflow is run from a branch that is not checked out.
+"""
 
 import asyncio
 import contextlib
@@ -14,7 +17,7 @@ from spwn.git.listing import GITLINK, SYMLINK, in_commit
 class Exported(NamedTuple):
     folder: Path
     untracked: set[str]
-    """These files came from the checkout. They are relative to `folder`."""
+    """The files that were copied from the checkout because git does not track them, relative to `folder`."""
 
 
 async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: bool = False) -> Exported:
@@ -24,13 +27,15 @@ async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: 
     """
     modes = {path: version.mode for path, version in (await in_commit(git, revision, folder)).items()}
     if modes.get(folder) == GITLINK or not (modes or await git("ls-files", "--", folder)):
-        return Exported(git.folder / folder, set())  # the repository's history has nothing to say about it
-    apart, prefix = await _apart(git, scratch)
+        return Exported(git.folder / folder, set())  # the folder is a submodule, or is untracked
+    temporary, prefix = await _scratch_checkout(git, scratch)
     if modes:
         part = (f"--prefix={prefix}{folder}/", f"{revision}:{prefix}{folder}")
-        await apart("read-tree", "--no-sparse-checkout", *([revision] if whole or SYMLINK in modes.values() else part))
-        await apart("checkout-index", "--all")
-    project = apart.folder / prefix
+        await temporary(
+            "read-tree", "--no-sparse-checkout", *([revision] if whole or SYMLINK in modes.values() else part)
+        )
+        await temporary("checkout-index", "--all")
+    project = temporary.folder / prefix
     for path in (path for path, mode in modes.items() if mode in (SYMLINK, GITLINK)):
         _point_at_the_checkout(path, project, git.folder)
     (project / folder).mkdir(parents=True, exist_ok=True)
@@ -44,15 +49,15 @@ async def export(git: Git, revision: str, folder: str, scratch: Path, *, whole: 
 
 
 async def write_out(git: Git, revision: str, scratch: Path) -> Path:
-    """Writes all of `revision` under `scratch`, and returns the folder there that stands for that of `git`."""
-    apart, prefix = await _apart(git, scratch)
-    await apart("read-tree", "--no-sparse-checkout", revision)
-    await apart("checkout-index", "--all")
-    return apart.folder / prefix
+    """Writes all of `revision` under `scratch`, and returns the folder there that corresponds to `git.folder`."""
+    temporary, prefix = await _scratch_checkout(git, scratch)
+    await temporary("read-tree", "--no-sparse-checkout", revision)
+    await temporary("checkout-index", "--all")
+    return temporary.folder / prefix
 
 
-async def _apart(git: Git, scratch: Path) -> tuple[Git, str]:
-    """Returns git with a work tree and an index under `scratch`, and where the folder of `git` is in its repository."""
+async def _scratch_checkout(git: Git, scratch: Path) -> tuple[Git, str]:
+    """Returns a `Git` whose work tree and index are under `scratch`, and `git.folder`'s path within its repository."""
     git_dir, prefix = (await git("rev-parse", "--absolute-git-dir", "--show-prefix")).split("\n")
     (top := scratch / "top").mkdir()
     own = {"GIT_DIR": git_dir, "GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(scratch / "index")}
@@ -60,7 +65,7 @@ async def _apart(git: Git, scratch: Path) -> tuple[Git, str]:
 
 
 def _point_at_the_checkout(path: str, copy: Path, checkout: Path) -> None:
-    """Mends a submodule, or a link that leads to nothing which git tracks, by having it lead where it does on disk."""
+    """Replaces an exported submodule, or a dangling symlink, with a link to what the checkout has there."""
     if not (entry := copy / path).is_symlink():
         entry.rmdir()
         entry.symlink_to(checkout / path)
@@ -71,7 +76,7 @@ def _point_at_the_checkout(path: str, copy: Path, checkout: Path) -> None:
 
 
 def _add_missing(names: list[str], source: Path, target: Path) -> set[str]:
-    """Adds those of the paths that `target` lacks, and returns their names. It blocks."""
+    """Copies each of `names` that `target` lacks from `source`, and returns those that were copied. Blocks."""
     added = set()
     for name in names:
         if not (target / name).exists() and (target / name).resolve().is_relative_to(target.resolve()):

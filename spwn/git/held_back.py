@@ -1,4 +1,7 @@
-"""This module picks the changes that spwn's commits leave out, since their branch may later be published."""
+"""Picks the changes that spwn's commits leave out, such as secrets and huge files.
+
+spwn commits whatever an agent has written, without a person looking, and the branch may later be published.
+"""
 
 import asyncio
 import os
@@ -23,12 +26,12 @@ async def _none(paths: Collection[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Screen:
-    """A screen is what the rules need to know beyond the files themselves."""
+    """Finds credentials in files. It carries the secrets to look for, and the project's exceptions."""
 
     secrets: Fingerprints
-    """These are the secrets of whoever the work was done for."""
+    """Fingerprints of the secrets of the run or person that the work was done for."""
     let_through: Callable[[Collection[str]], Awaitable[list[str]]] = _none
-    """This returns those of the paths that the project never holds back. It is called only if there are suspects."""
+    """Returns those of the given paths that the project never holds back. Called only if there are suspects."""
 
     def credentials_in(self, path: str, content: bytes) -> set[bytes]:
         return credentials.found_in(path, content, self.secrets)
@@ -56,7 +59,7 @@ async def to_hold_back(git: Git, changes: Sequence[Change], screen: Screen) -> s
 
 
 async def all_in(git: Git, revisions: Sequence[str], path: str, values: Iterable[bytes]) -> bool:
-    """Returns whether the repository has all of `values` already, so that they are no secret of this machine's."""
+    """Returns whether `revisions` already contain all of `values`, in which case committing them leaks nothing new."""
     for value in values:
         search = ("grep", "-q", "-a", "-F", "-f", "-", *revisions, "--")
         for place in ([path], []):  # the same file is the likeliest place, and much the quickest
@@ -68,7 +71,7 @@ async def all_in(git: Git, revisions: Sequence[str], path: str, values: Iterable
 
 
 def _suspects(git: Git, changes: Sequence[Change], screen: Screen) -> tuple[set[Change], dict[Change, set[bytes]]]:
-    """Returns the new paths that are suspect as a whole, and the changes whose files hold credentials. It blocks."""
+    """Returns the new paths whose name, size or type is suspect, and the changes that hold credentials. Blocks."""
     odd, with_credentials = set(), {}
     for change in changes:
         try:
@@ -97,5 +100,5 @@ async def _is_known(git: Git, path: str, changes: Sequence[Change]) -> bool:
         return True
     deleted = [change for change in changes if "D" in change.state]
     if credentials.has_a_secret_name(path) and Path(path).name in {Path(change.path).name for change in deleted}:
-        return True  # it was edited too, and what it has gained is looked at like any other change
+        return True  # moved and edited; the edit is scanned like any other change
     return bool(deleted) and await git("hash-object", "--", path) in {change.blob_before for change in deleted}

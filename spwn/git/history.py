@@ -1,6 +1,6 @@
-"""This module finds what must not be published in commits that an agent has made itself, and rewrites them without it.
+"""Scans the commits that an agent made itself for what must not be published, and rewrites them without it.
 
-It applies the rules of `held_back.py` to every commit, since a file that a later commit removes is published too.
+The rules of `held_back.py` are applied to every commit, since a file that a later commit removes is published too.
 """
 
 import asyncio
@@ -17,16 +17,16 @@ from spwn.git.command import Git
 from spwn.git.commits import commit_tree
 from spwn.git.held_back import LARGEST, Screen, all_in
 
-_READ_AT_ONCE = 15 * MB  # twice this is still within what a command may print
+_READ_AT_ONCE = 15 * MB  # a batch can reach twice this, which is still within the limit on a command's output
 
 
-class Offences(NamedTuple):
+class Findings(NamedTuple):
     commits: dict[str, list[str]]
-    """These are the commits that were looked at, oldest first, each with its parents."""
+    """The commits that were scanned, oldest first, each with its parents."""
     files: dict[str, set[str]]
-    """This has, for each path, the versions of it that must not be published."""
+    """For each path, the ids of its versions that must not be published."""
     messages: set[str]
-    """These are the commits whose messages hold a secret."""
+    """The commits whose messages hold a secret."""
 
     @property
     def names(self) -> list[str]:
@@ -41,32 +41,36 @@ class _Entry(NamedTuple):
     is_new: bool
 
 
-async def offences(worktree: Git, head: str, others: Sequence[str], screen: Screen) -> Offences:
-    """Looks at the commits that `head` has and `others` lack. `worktree` is the session's, if it has one."""
+async def scan(worktree: Git, head: str, others: Sequence[str], screen: Screen) -> Findings:
+    """Scans the commits that `head` has and `others` lack. `worktree` is the session's, if it has one."""
     git = worktree.outside
     order = ("--reverse", "--topo-order", "--parents", "--header", "--ignore-missing")
     listed = (await git("rev-list", *order, head, "--not", *others, "--")).split("\0")
     described = {tuple(each.partition("\n")[0].split()): each for each in listed if each}
     commits = {commit: parents for commit, *parents in described}
     if not commits:
-        return Offences({}, {}, set())
+        return Findings({}, {}, set())
     messages = {
-        ids[0] for ids, text in described.items() if screen.secrets.mask(said := text.partition("\n\n")[2]) != said
+        ids[0]
+        for ids, text in described.items()
+        if screen.secrets.mask(message := text.partition("\n\n")[2]) != message
     }
     bases = sorted({parent for parents in commits.values() for parent in parents} - commits.keys())
     entries = await _entries(git, commits)
     suspects = await _suspects(worktree, bases, entries, screen)
     let_through = await screen.let_through({each.path for each in suspects}) if suspects else []
     files = defaultdict(set)
-    for entry in {each for each in suspects if each.path not in let_through} | await _bare_pointers(
-        worktree, head, entries
-    ):
+    suspects = {each for each in suspects if each.path not in let_through}
+    for entry in suspects | await _dangling_gitlinks(worktree, head, entries):
         files[entry.path].add(entry.blob)
-    return Offences(commits, dict(files), messages)
+    return Findings(commits, dict(files), messages)
 
 
-async def rewrite(git: Git, found: Offences, screen: Screen, *, sign: bool) -> str:
-    """Copies the commits without their offences, and returns the new head. A file keeps its last harmless version."""
+async def rewrite(git: Git, found: Findings, screen: Screen, *, sign: bool) -> str:
+    """Copies the commits without what `scan` found, and returns the new head.
+
+    A file keeps its last harmless version.
+    """
     copies: dict[str, str] = {}
     for commit, parents in found.commits.items():
         new_parents = [copies.get(parent, parent) for parent in parents]
@@ -75,12 +79,12 @@ async def rewrite(git: Git, found: Offences, screen: Screen, *, sign: bool) -> s
         if not bad and new_parents == parents and commit not in found.messages:
             continue
         earlier = await _versions(git, new_parents[0], bad) if parents else {}
-        async with preparation.scratch_index(git) as apart:
-            await apart("read-tree", commit)
+        async with preparation.scratch_index(git) as temporary:
+            await temporary("read-tree", commit)
             removal = listing.Version("0", "0" * len(commit))
             lines = "".join(f"{' '.join(earlier.get(path, removal))}\t{path}\0" for path in bad)
-            await apart("update-index", "-z", "--index-info", input=lines)
-            tree = await apart("write-tree")
+            await temporary("update-index", "-z", "--index-info", input=lines)
+            tree = await temporary("write-tree")
         shown = await git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", commit)
         name, email, date, message = shown.split("\n", 3)
         author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
@@ -89,7 +93,7 @@ async def rewrite(git: Git, found: Offences, screen: Screen, *, sign: bool) -> s
 
 
 async def _entries(git: Git, commits: Collection[str]) -> set[_Entry]:
-    """Returns each change that one of `commits` makes. Of a merge, that is what differs from all of its parents."""
+    """Returns each change that one of `commits` makes. For a merge, that is what differs from all of its parents."""
     options = ("-r", "-c", "--raw", "--root", "-z", "--no-renames", "--no-commit-id", "--ignore-submodules=none")
     fields = (await git("diff-tree", "--stdin", *options, input="\n".join([*commits, ""]))).split("\0")
     entries = set()
@@ -133,8 +137,8 @@ def _brought_in(entries: set[_Entry]) -> set[str]:
     return found
 
 
-async def _bare_pointers(git: Git, head: str, entries: set[_Entry]) -> set[_Entry]:
-    """Returns the entries for a repository inside this one, whose commit nobody else could check out."""
+async def _dangling_gitlinks(git: Git, head: str, entries: set[_Entry]) -> set[_Entry]:
+    """Returns the gitlinks that nobody else could check out: nested repositories and unpublished submodule commits."""
     pointers = [each for each in entries if each.mode == listing.GITLINK]
     known = await submodules.listed(git.outside, head) if pointers else []
     return {
@@ -156,11 +160,13 @@ async def _sizes(git: Git, blobs: Collection[str]) -> dict[str, int]:
 
 
 async def _contents(git: Git, sizes: dict[str, int]) -> AsyncIterator[dict[str, bytes]]:
-    """Reads the blobs in batches. One that is too large for a batch goes by way of a file."""
+    """Reads the blobs in batches. A blob that is too large for a batch is read through a temporary file."""
     for blob in (blob for blob, size in sizes.items() if _READ_AT_ONCE < size <= LARGEST):
         with tempfile.TemporaryDirectory() as scratch:
-            apart = replace(git, folder=Path(scratch)).with_env(GIT_DIR=await git("rev-parse", "--absolute-git-dir"))
-            yield {blob: await asyncio.to_thread((apart.folder / await apart("unpack-file", blob)).read_bytes)}
+            temporary = replace(git, folder=Path(scratch)).with_env(
+                GIT_DIR=await git("rev-parse", "--absolute-git-dir")
+            )
+            yield {blob: await asyncio.to_thread((temporary.folder / await temporary("unpack-file", blob)).read_bytes)}
     batches: dict[int, list[str]] = defaultdict(list)
     total = 0
     for blob in (blob for blob, size in sizes.items() if size <= _READ_AT_ONCE):

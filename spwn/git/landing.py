@@ -1,4 +1,4 @@
-"""This module lands work by moving a base branch forward.
+"""Lands work by moving a base branch forward.
 
 The base may be checked out in a person's own folder. Their staged, unstaged and untracked files are never touched.
 """
@@ -36,7 +36,7 @@ async def merged(
 
 
 async def require_free(repository: Repository, branch: str, tip: Tip, result: str, there: Git) -> None:
-    """Raises `base-busy` if moving `branch` to `result` would disturb somebody's work. `there` runs in its checkout."""
+    """Raises `base-busy` if moving `branch` to `result` would disturb someone's work. `there` runs in its checkout."""
     if why := activity.why_busy(repository.common_dir, branch, tip.checkout):
         raise SpwnError("base-busy", why)
     if not (tip.checkout and tip.checkout.is_dir()):
@@ -53,23 +53,23 @@ async def require_free(repository: Repository, branch: str, tip: Tip, result: st
 
 
 async def advance(repository: Repository, branch: str, tip: Tip, result: str, there: Git) -> bool:
-    """Moves `branch` from `tip` to `result`, together with its checkout if it has one, in which `there` runs.
+    """Moves `branch` from `tip` to `result`. If it is checked out, `there` runs in that checkout and updates it too.
 
     Returns False if someone else has moved the branch first. Raises `base-busy` if it cannot be moved just now.
     """
     git = repository.git
     await require_free(repository, branch, tip, result, there)
     if tip.checkout and tip.checkout.is_dir():
-        said = await _advance_checkout(repository, branch, tip.commit, there, result)
+        output = await _advance_checkout(repository, branch, tip.commit, there, result)
     else:
         old = tip.commit if tip.exists else ""
         moved = await git.attempt("update-ref", "-m", "spwn: land", f"refs/heads/{branch}", result, old)
-        said = None if moved.code == 0 else moved.stderr.decode(errors="replace")
-    if said is None:
+        output = None if moved.code == 0 else moved.stderr.decode(errors="replace")
+    if output is None:
         return True
     if await git.commit_of(f"refs/heads/{branch}") not in (tip.commit, None):
         return False
-    raise SpwnError("base-busy", f"{branch} cannot be moved just now: {said.strip()}")
+    raise SpwnError("base-busy", f"{branch} cannot be moved just now: {output.strip()}")
 
 
 async def _advance_checkout(repository: Repository, branch: str, base: str, there: Git, result: str) -> str | None:
@@ -96,5 +96,8 @@ async def _advance_checkout(repository: Repository, branch: str, base: str, ther
 
 
 def _note_for(repository: Repository, there: Git) -> Path:
-    """Only a confined session's own git may take anything back in its worktree, so there the note is the session's."""
+    """Returns the path of the rollback note for a landing in the checkout of `there`.
+
+    Only a confined session's own git may undo a merge in its worktree, so such a checkout uses the session's note.
+    """
     return conflicts.sync_note(there.folder) if there.confined else repository.landing_note

@@ -1,7 +1,7 @@
-"""This module copies files by hard links, which cost nothing even for a huge file.
+"""Copies files by hard link, which costs nothing even for a huge file.
 
-That usually works, since both paths are in `SPWN_HOME`. No symbolic link in the source is followed, whatever a process
-that can write there does meanwhile.
+Both paths are usually in `SPWN_HOME`, and so on one file system. No symlink in the source is followed, even if an agent
+swaps one in during the copy.
 """
 
 import contextlib
@@ -19,9 +19,9 @@ _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 def link_tree(
     top: Path, path: str, destination: Path, unwanted: Collection[Path] = (), denied: list[Path] | None = None
 ) -> None:
-    """Puts the file or folder at `path` under `top` at `destination`, less what would go to `unwanted`. It blocks.
+    """Copies the file or folder `top / path` to `destination`, skipping the destinations in `unwanted`. Blocks.
 
-    One that is not there is no error. Nor is one that cannot be read, if there is a list `denied` to add it to.
+    A missing file is skipped. An unreadable one is added to `denied` if that is given, and otherwise raises.
     """
 
     def link(folder: int, name: str, target: Path) -> None:
@@ -76,7 +76,7 @@ def _link_file(folder: int, name: str, destination: Path, mode: int) -> None:
 
 
 def _copy(folder: int, name: str, destination: Path, mode: int) -> None:
-    """A pipe or a socket holds nothing to copy."""
+    """Copies a file or a symlink. Pipes and sockets are skipped."""
     if stat.S_ISLNK(mode):
         destination.symlink_to(os.readlink(name, dir_fd=folder))
     elif stat.S_ISREG(mode):

@@ -1,16 +1,16 @@
-"""This module lists what a commit or the index holds, and the paths at which two trees differ."""
+"""Lists what a commit or the index holds, and the paths at which two trees differ."""
 
 from typing import NamedTuple
 
 from spwn.git.command import Git, path_within
 
 GITLINK = "160000"
-"""This is the mode with which git records a repository inside another."""
+"""The mode with which git records a repository inside another."""
 SYMLINK = "120000"
 
 
 class Version(NamedTuple):
-    """This is what a commit has at one path."""
+    """What a commit has at one path."""
 
     mode: str
     id: str
@@ -19,11 +19,16 @@ class Version(NamedTuple):
 class IndexEntry(NamedTuple):
     path: str
     flag: str
-    """This is "S" for a skip-worktree entry, and in lower case for one that is assumed to be unchanged."""
+    """The tag from `git ls-files -v`: "S" for skip-worktree, and lower case for assume-unchanged."""
     mode: str
     id: str
     stage: str
-    """This is "0" unless the path is in conflict."""
+    """"0" unless the path is in conflict."""
+
+    @property
+    def is_overlooked(self) -> bool:
+        """True if git has been told to ignore edits to the file."""
+        return self.flag == "S" or self.flag.islower()
 
 
 async def in_commit(git: Git, revision: str, *paths: str, from_top: bool = False) -> dict[str, Version]:

@@ -1,4 +1,4 @@
-"""This module finds the work in a worktree that `git status` does not show, and that no commit would keep."""
+"""Finds the work in a worktree that no commit would keep, so that it can be saved before the folder is removed."""
 
 import asyncio
 import os
@@ -17,25 +17,28 @@ MARKS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 async def loose_work(git: Git, since_ns: int) -> list[str]:
-    """Returns the paths of such work. Of ignored files, those count that were written since `since_ns`, caches aside.
+    """Returns the paths of nested repositories, edits that git is told to overlook, and new ignored files.
 
-    The rest are repositories inside this one, and edits that git has been told to overlook.
+    An ignored file counts if it was written since `since_ns` and is not part of a cache.
     """
     found, entries = await asyncio.gather(status(git, with_ignored=True), listing.in_index(git))
     unseen = [*found.ignored, *(change.path for change in found.changes if change.path.endswith("/"))]
     paths = await asyncio.to_thread(lambda: list(_written_since(git.folder, unseen, since_ns)))
-    for path, flag, mode, blob, _ in entries:
-        if mode == listing.GITLINK:
-            paths += [path] * await _has_work(git, path, since_ns)
-        elif (flag == "S" or flag.islower()) and (git.folder / path).is_file():
-            paths += [path] * (await git("hash-object", "--", path) != blob)
+    for entry in entries:
+        if entry.mode == listing.GITLINK:
+            has_work = await _has_work(git, entry.path, since_ns)
+        else:
+            is_overlooked = entry.is_overlooked and (git.folder / entry.path).is_file()
+            has_work = is_overlooked and await git("hash-object", "--", entry.path) != entry.id
+        if has_work:
+            paths.append(entry.path)
     folders = {each.path.rpartition("/")[0] for each in entries}
     folders = {str(above) for folder in folders for above in (PurePosixPath(folder), *PurePosixPath(folder).parents)}
     return paths + [f"{folder}/.git" for folder in folders - {"."} if os.path.lexists(git.folder / folder / ".git")]
 
 
 async def _has_work(git: Git, path: str, since_ns: int) -> bool:
-    """Returns whether a submodule's folder holds anything that was not put there by filling it."""
+    """Returns whether a submodule's folder holds anything beyond what checking it out put there."""
     if not submodules.is_filled(git.folder / path):
         return any((git.folder / path).glob("*"))
     inner = git.in_worktree(git.folder / path)
@@ -47,13 +50,14 @@ async def _has_work(git: Git, path: str, since_ns: int) -> bool:
 
 
 def _written_since(top: Path, paths: Iterable[str], since_ns: int) -> Iterator[str]:
-    """Goes by the time of a file's last change of any kind, which neither `mv` nor `cp -p` can set back. It blocks."""
+    """Yields what has changed under `paths` since `since_ns`. It uses ctime, which `mv` and `cp -p` cannot fake."""
     for path in (each.rstrip("/") for each in paths):
         entry = top / path
         if not CACHES.isdisjoint(path.split("/")) or path.endswith(".pyc"):
             continue
         if entry.is_symlink() or entry.is_file():
-            yield from [path] * (entry.lstat().st_ctime_ns >= since_ns)
+            if entry.lstat().st_ctime_ns >= since_ns:
+                yield path
         elif entry.is_dir() and not any((entry / mark).exists() for mark in MARKS_OF_A_CACHE):
             inside = list(_written_since(top, (f"{path}/{each.name}" for each in entry.iterdir()), since_ns))
             yield from [path] if inside and submodules.is_filled(entry) else inside

@@ -1,6 +1,7 @@
-"""This module keeps a confined worktree's private git folder and its real one in step.
+"""Reconciles a confined worktree's private git folder (see `private.py`) with its real one.
 
-Only the session's branch and an open merge come out. Those go in too, with the index, when a person has changed them.
+The agent commits in the private folder, while people and the rest of spwn use the real one. Only the session's branch
+and an open merge are exported from the sandbox. When a person changes those or the index, they are imported into it.
 """
 
 import asyncio
@@ -22,14 +23,14 @@ from spwn.git.transfer import keep_large_files, transfer
 _NO_MONITOR = ("-c", "core.fsmonitor=false")
 
 
-class Agreed(Model):
-    """This is what both folders had when they were last in step. Whichever differs from it has changed since."""
+class Baseline(Model):
+    """What both git folders held when they were last reconciled. A side that differs from this has changed since."""
 
     tip: str
     merging: str | None = None
     index_stamp: str = ""
     index_digest: str = ""
-    """With `index_stamp`, this is of the real index. A person's `git status` changes only the stamp."""
+    """A hash of the real index's entries. A person's `git status` changes `index_stamp`, but not this."""
 
 
 class Mirror:
@@ -39,106 +40,114 @@ class Mirror:
         self._note = private.note
         self._lock = asyncio.Lock()
 
-    async def bring_in_step(self, git: Git, *, is_in_use: bool) -> None:
-        """Carries each side's changes to the other. While it `is_in_use`, the agent keeps its own index."""
+    async def reconcile(self, git: Git, *, is_in_use: bool) -> None:
+        """Copies each side's changes to the other. While the worktree `is_in_use`, the agent keeps its own index."""
         private = self._private
         async with self._lock:
             if (tip := await self._real_tip(git.outside)) is None:
-                return  # the branch has been deleted, which whoever needs it will report
-            if not (agreed := self._agreed()):
+                return  # the branch has been deleted; the operation that needs it will report that
+            if not (baseline := self._baseline()):
                 await private.create(git.outside, tip)
-                agreed = Agreed(tip=tip)
+                baseline = Baseline(tip=tip)
             await private.lend_refs(git.outside)
-            inner, merging = await self._inner_tip(git, agreed), private.id_in("MERGE_HEAD")
-            if inner not in (agreed.tip, tip) and tip != agreed.tip:
-                tip = await self._join(git, inner, tip, agreed)
-            elif (inner, merging) != (agreed.tip, agreed.merging) and tip in (agreed.tip, inner):
-                await self._carry_out(git, agreed, inner, merging, tip)
-                tip = agreed.tip
+            inner, merging = await self._inner_tip(git, baseline), private.id_in("MERGE_HEAD")
+            if inner not in (baseline.tip, tip) and tip != baseline.tip:
+                tip = await self._join(git, inner, tip, baseline)
+            elif (inner, merging) != (baseline.tip, baseline.merging) and tip in (baseline.tip, inner):
+                await self._export(git, baseline, inner, merging, tip)
+                tip = baseline.tip
             if self._is_checked_out:
-                await self._carry_in(git, agreed, tip, with_index=not is_in_use)
+                await self._import(git, baseline, tip, with_index=not is_in_use)
 
-    async def carry_out(self, git: Git) -> None:
-        """Like `bring_in_step`, at the end of some work. It starts no process if that has made no commit or merge."""
-        agreed, private = self._agreed(), self._private
-        if agreed and (private.id_in(self._ref), private.id_in("MERGE_HEAD")) != (agreed.tip, agreed.merging):
-            await self.bring_in_step(git, is_in_use=True)
+    async def export_changes(self, git: Git) -> None:
+        """Like `reconcile`, after work in the sandbox. It starts no process unless that work committed or merged."""
+        baseline, private = self._baseline(), self._private
+        if baseline and (private.id_in(self._ref), private.id_in("MERGE_HEAD")) != (baseline.tip, baseline.merging):
+            await self.reconcile(git, is_in_use=True)
 
     def borrowed_tips(self) -> set[str]:
-        """Returns the objects of the project's from which all that the private folder borrows can be reached."""
-        agreed = self._agreed()
-        return {*self._private.lent_tips(), *filter(None, (agreed.tip, agreed.merging) if agreed else ())}
+        """Returns the project's commits and tags that the private folder depends on, through its alternates."""
+        baseline = self._baseline()
+        return {*self._private.lent_tips(), *filter(None, (baseline.tip, baseline.merging) if baseline else ())}
 
-    def forget_the_index(self) -> None:
-        """Has the next visit copy the real index in, since the worktree has been checked out anew."""
-        if agreed := self._agreed():
-            self._save(agreed.model_copy(update={"index_stamp": ""}))
+    def forget_index(self) -> None:
+        """Makes the next `reconcile` import the real index, after the worktree has been checked out afresh."""
+        if baseline := self._baseline():
+            self._save(baseline.model_copy(update={"index_stamp": ""}))
 
-    async def show_the_index(self, git: Git) -> None:
-        """Gives the real folder the branch's index, once the branch's files have been checked out inside."""
+    async def reset_real_index(self, git: Git) -> None:
+        """Resets the real index to the branch, after the branch's files have been checked out in the sandbox."""
         async with self._lock:
-            if agreed := self._agreed():
-                await self._show(git.outside, agreed.tip, agreed.merging)
-                await self._note_the_real_index(git.outside, agreed)
-                self._save(agreed)
+            if baseline := self._baseline():
+                await self._write_real_index(git.outside, baseline.tip, baseline.merging)
+                await self._record_real_index(git.outside, baseline)
+                self._save(baseline)
 
     @property
     def _is_checked_out(self) -> bool:
-        """While a person has another commit checked out, as in a rebase, the real index is theirs alone."""
+        """False while a person has another commit checked out, as in a rebase. The real index is then left alone."""
         head = (self._private.real / "HEAD").read_bytes().strip()
         return self._ref == "HEAD" or head in (os.fsencode(f"ref: {self._ref}"), b"ref: refs/heads/.invalid")
 
-    def _agreed(self) -> Agreed | None:
+    def _baseline(self) -> Baseline | None:
         with contextlib.suppress(FileNotFoundError):
-            return Agreed.model_validate_json(self._note.read_bytes())
+            return Baseline.model_validate_json(self._note.read_bytes())
         return None
 
-    def _save(self, agreed: Agreed) -> None:
-        (draft := self._note.with_suffix(".new")).write_text(agreed.model_dump_json())
+    def _save(self, baseline: Baseline) -> None:
+        (draft := self._note.with_suffix(".new")).write_text(baseline.model_dump_json())
         draft.replace(self._note)
 
     async def _real_tip(self, outside: Git) -> str | None:
         folder = self._private.real if self._ref == "HEAD" else self._private.common
         return _id_in(folder / self._ref) or await outside.commit_of(self._ref)
 
-    async def _inner_tip(self, git: Git, agreed: Agreed) -> str:
-        """A branch that the agent has renamed or deleted is put back where it was."""
+    async def _inner_tip(self, git: Git, baseline: Baseline) -> str:
+        """Returns the branch's tip in the private folder.
+
+        If the agent renamed or deleted the branch, it is restored.
+        """
         if tip := self._private.id_in(self._ref) or await git.commit_of(self._ref):
             return object_id(tip)
-        await git("update-ref", self._ref, agreed.tip)
-        return agreed.tip
+        await git("update-ref", self._ref, baseline.tip)
+        return baseline.tip
 
-    async def _carry_out(self, git: Git, agreed: Agreed, inner: str, merging: str | None, real: str) -> None:
-        await self._take(git, agreed, inner, merging)
+    async def _export(self, git: Git, baseline: Baseline, inner: str, merging: str | None, real: str) -> None:
+        await self._export_objects(git, baseline, inner, merging)
         if inner != real:
             await git.outside("update-ref", "-m", "spwn: from the sandbox", self._ref, inner, real)
         if self._is_checked_out:
-            await self._show(git.outside, inner, merging)
-            await self._note_the_real_index(git.outside, agreed)
-        agreed.tip, agreed.merging = inner, merging
-        self._save(agreed)
+            await self._write_real_index(git.outside, inner, merging)
+            await self._record_real_index(git.outside, baseline)
+        baseline.tip, baseline.merging = inner, merging
+        self._save(baseline)
 
-    async def _take(self, git: Git, agreed: Agreed, inner: str, merging: str | None) -> None:
-        """Commits that git refuses are undone inside, or nothing could ever come out again. Their files stay."""
+    async def _export_objects(self, git: Git, baseline: Baseline, inner: str, merging: str | None) -> None:
+        """Copies the agent's new objects to the project's repository.
+
+        Commits that git refuses as malformed are undone in the sandbox, or they would block every later export. Their
+        files stay in the worktree.
+        """
         try:
-            await transfer(git, git.outside, [*filter(None, (inner, merging)), f"^{agreed.tip}"])
+            await transfer(git, git.outside, [*filter(None, (inner, merging)), f"^{baseline.tip}"])
         except SpwnError as error:
             if error.details.get("reason") != "malformed":
                 raise
-            await git("update-ref", self._ref, agreed.tip)
+            await git("update-ref", self._ref, baseline.tip)
             await git("reset", "-q")
             raise SpwnError("git", f"the agent's commits were refused, and are undone: {error}") from None
         if (git.git_dir / "lfs").exists():
             await asyncio.to_thread(keep_large_files, git)
 
-    async def _join(self, git: Git, inner: str, real: str, agreed: Agreed) -> str:
-        """Both the agent and a person have committed. The files hold the work of both, and so now does the history.
+    async def _join(self, git: Git, inner: str, real: str, baseline: Baseline) -> str:
+        """Merges the two tips when both the agent and a person have committed, and returns the branch's new tip.
 
-        If the person has rewritten the branch, the agent's commits would bring the old ones back, so they go aside.
+        If the person has rewritten the branch, merging would bring the old commits back, so the agent's commits are
+        saved under `refs/spwn/rewritten/` instead.
         """
         outside = git.outside
-        await self._take(git, agreed, inner, None)
-        if not await outside.succeeds("merge-base", "--is-ancestor", agreed.tip, real):
+        await self._export_objects(git, baseline, inner, None)
+        if not await outside.succeeds("merge-base", "--is-ancestor", baseline.tip, real):
             await outside("update-ref", "--create-reflog", f"refs/spwn/rewritten/{self._private.folder.name}", inner)
             return real
         tree, conflicts = await comparing.preview(outside, real, inner)
@@ -148,11 +157,11 @@ class Mirror:
         )
         await outside("update-ref", "-m", "spwn: join", self._ref, joined, real)
         if self._is_checked_out:
-            await self._show(outside, joined, None)
+            await self._write_real_index(outside, joined, None)
         return joined
 
-    async def _show(self, outside: Git, tip: str, merging: str | None) -> None:
-        """Gives the real folder the index, and any open merge, that git would have left there."""
+    async def _write_real_index(self, outside: Git, tip: str, merging: str | None) -> None:
+        """Gives the real folder the index, and any open merge, that git would have left had it worked there."""
         tree, stages = tip, list[str]()
         if merging:
             merged = await outside.attempt("merge-tree", "--write-tree", "-z", "--no-messages", tip, merging)
@@ -168,37 +177,38 @@ class Mirror:
             else:
                 (self._private.real / name).unlink(missing_ok=True)
 
-    async def _note_the_real_index(self, outside: Git, agreed: Agreed) -> list[str]:
-        """Returns the paths of repositories inside this one, having told the real git not to look into them.
+    async def _record_real_index(self, outside: Git, baseline: Baseline) -> list[str]:
+        """Records the real index in `baseline`. Returns the paths of nested repositories, now marked skip-worktree.
 
-        The agent writes their settings, and a person's own `git status` would run the programs that those name.
+        The agent writes their configuration, and a person's `git status` would otherwise run the programs that it
+        names.
         """
         listed = await outside(*_NO_MONITOR, "ls-files", "-z", "--stage")
         has_any = f"{listing.GITLINK} " in listed
         inner = re.findall(rf"(?:^|\0){listing.GITLINK} \w+ 0\t([^\0]+)", listed) if has_any else []
         if inner:
             await outside(*_NO_MONITOR, "update-index", "--skip-worktree", "-z", "--stdin", input="\0".join(inner))
-        agreed.index_stamp = stamp(self._private.real / "index")
-        agreed.index_digest = hashlib.sha256(os.fsencode(listed)).hexdigest()
+        baseline.index_stamp = stamp(self._private.real / "index")
+        baseline.index_digest = hashlib.sha256(os.fsencode(listed)).hexdigest()
         return inner
 
-    async def _carry_in(self, git: Git, agreed: Agreed, tip: str, *, with_index: bool) -> None:
-        before, merging = agreed.model_copy(), _id_in(self._private.real / "MERGE_HEAD")
-        if tip != agreed.tip:
+    async def _import(self, git: Git, baseline: Baseline, tip: str, *, with_index: bool) -> None:
+        before, merging = baseline.model_copy(), _id_in(self._private.real / "MERGE_HEAD")
+        if tip != baseline.tip:
             await git("update-ref", "-m", "reset: as it is outside the sandbox", self._ref, tip)
-        has_moved = (tip, merging) != (agreed.tip, agreed.merging) or not agreed.index_stamp
-        if has_moved or (with_index and stamp(self._private.real / "index") != agreed.index_stamp):
-            inner = await self._note_the_real_index(git.outside, agreed)
-            if is_narrowed := self._private.copy_sparse_patterns():  # as `session-created` may have it
+        has_moved = (tip, merging) != (baseline.tip, baseline.merging) or not baseline.index_stamp
+        if has_moved or (with_index and stamp(self._private.real / "index") != baseline.index_stamp):
+            inner = await self._record_real_index(git.outside, baseline)
+            if is_narrowed := self._private.copy_sparse_patterns():  # a `session-created` hook may have set these
                 for name in ("core.sparseCheckout", "core.sparseCheckoutCone"):
                     await git("config", name, text(await git.outside.attempt("config", "--bool", name)) or "false")
-            if has_moved or is_narrowed or agreed.index_digest != before.index_digest:
-                await self._copy_the_index(git, inner, merging)
-        agreed.tip, agreed.merging = tip, merging
-        if agreed != before:
-            self._save(agreed)
+            if has_moved or is_narrowed or baseline.index_digest != before.index_digest:
+                await self._import_index(git, inner, merging)
+        baseline.tip, baseline.merging = tip, merging
+        if baseline != before:
+            self._save(baseline)
 
-    async def _copy_the_index(self, git: Git, inner: list[str], merging: str | None) -> None:
+    async def _import_index(self, git: Git, inner: list[str], merging: str | None) -> None:
         private = self._private
         if not merging and private.id_in("MERGE_HEAD"):
             await git("merge", "--quit")
@@ -210,7 +220,7 @@ class Mirror:
 
 
 def _id_in(file: Path) -> str | None:
-    """Reads a file of the real repository's that starts with an object's id, which saves a process."""
+    """Returns the object id at the start of a file in the real git folder. Reading it saves starting git."""
     with contextlib.suppress(OSError, IndexError, SpwnError):
         return object_id(file.read_text(errors="replace").split()[0])
     return None

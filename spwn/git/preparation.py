@@ -1,6 +1,6 @@
-"""This module remembers what hooks set up in a new worktree, which belongs to this machine and is nobody's work.
+"""Records the files that setup hooks made or changed in a new worktree, so that they are not committed as work.
 
-The record is a file in the worktree's git folder. Its own time says when the setting up ended.
+The record is a file in the worktree's git folder. Its modification time says when setup ended.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ _RECORD = "spwn-prepared"
 
 
 class Prepared(NamedTuple):
-    """This is a path as the hooks left it. Once it has been changed again, it is work like any other."""
+    """One path as the hooks left it. Once the path is changed again, it counts as work like any other."""
 
     stamp: str
     digest: str | None
@@ -44,7 +44,7 @@ async def record(git: Git, *, had_hooks: bool) -> None:
     )
     (file := git_dir_of(git.folder) / _RECORD).write_text(json.dumps(prepared))
     written_at = file.stat().st_mtime_ns
-    while had_hooks and file.stat().st_mtime_ns == written_at:  # a hook's last file may have this very tick's time
+    while had_hooks and file.stat().st_mtime_ns == written_at:  # wait out the clock tick of the hook's last write
         await asyncio.sleep(0.002)
         file.touch()
 
@@ -57,7 +57,7 @@ def recorded(worktree: Path) -> dict[str, Prepared]:
 
 
 def ended_at(worktree: Path) -> int:
-    """Returns when the setting up ended, in nanoseconds. With no record it is 0, so that all counts as work."""
+    """Returns when setup ended, in nanoseconds. With no record it is 0, so that every file counts as work."""
     with contextlib.suppress(OSError):
         return (git_dir_of(worktree) / _RECORD).stat().st_mtime_ns
     return 0
@@ -70,7 +70,7 @@ def among(worktree: Path, changes: Sequence[Change]) -> set[Change]:
 
 
 async def make_way_for(git: Git, commit: str) -> None:
-    """Takes back what the hooks set up at the paths that `commit` changes, or git would refuse to merge it."""
+    """Undoes the hooks' changes to the paths that `commit` changes, or git would refuse to merge it."""
     if recorded(git.folder) and (prepared := among(git.folder, (await status(git)).changes)):
         incoming = set((await git("diff", "-z", "--name-only", "--no-renames", f"HEAD...{commit}")).split("\0"))
         await take_back(git, [change for change in prepared if change.path in incoming])
@@ -87,13 +87,13 @@ async def take_back(git: Git, changes: Collection[Change]) -> None:
 
 @contextlib.asynccontextmanager
 async def scratch_index(git: Git, *, copied: bool = False) -> AsyncIterator[Git]:
-    """Gives a `Git` with an index of its own, which is empty or a copy of the worktree's."""
-    if git.confined:  # in the sandbox's own /tmp, which ends with it
+    """Yields a `Git` with a temporary index, which is empty or a copy of the worktree's."""
+    if git.confined:  # the sandbox has its own /tmp, which is discarded with it
         index, own = f"/tmp/spwn-index-{secrets.token_hex(8)}", str(git_dir_of(git.folder) / "index")
         if copied:
-            await git.run_beside("cp", "-p", own, index)
+            await git.run_program("cp", "-p", own, index)
         yield git.with_env(GIT_INDEX_FILE=index)
-        await git.run_beside("rm", "-f", index)
+        await git.run_program("rm", "-f", index)
         return
     with tempfile.TemporaryDirectory() as scratch:
         if copied:
@@ -115,6 +115,6 @@ async def _blobs(git: Git, paths: list[str]) -> dict[str, str]:
     """Returns the id that each file would have in a commit, without putting its content in the repository."""
     if not paths:
         return {}
-    async with scratch_index(git) as apart:
-        await apart("update-index", "--add", "--remove", "--info-only", "-z", "--stdin", input="\0".join(paths))
-        return {each.path: each.id for each in await listing.in_index(apart)}
+    async with scratch_index(git) as temporary:
+        await temporary("update-index", "--add", "--remove", "--info-only", "-z", "--stdin", input="\0".join(paths))
+        return {each.path: each.id for each in await listing.in_index(temporary)}

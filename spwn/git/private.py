@@ -1,11 +1,11 @@
-"""This module gives a confined worktree a git folder of its own.
+"""Gives a confined worktree a git folder of its own.
 
 The real folder would let an agent move any branch, or write a hook. So inside the sandbox, a private one is mounted
 where the worktree's `.git` file points, and borrows the project's objects and refs. Outside, the folder stays a linked
-worktree, and `mirror.py` keeps the two in step.
+worktree, and `mirror.py` reconciles the two.
 
-The agent can write anything in the private folder. So the server follows no link there, writes only by renaming a file
-into it, and runs no git on it outside the sandbox.
+The agent can write anything in the private folder. So the server follows no symlink there, writes only by renaming a
+file into it, and runs no git on it outside the sandbox.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ from spwn.git.command import Git, text
 from spwn.git.session_branches import PREFIX, SessionBranches
 
 _OBJECT_ID = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64})\n")
-_WRECKED = re.compile(
+_CORRUPTED = re.compile(
     r"not a git repository|bad (config|object)|index file|corrupt|work ?tree|repo\w* (format|version)"
 )
 _ALTERNATES, _SPARSE = "objects/info/alternates", "info/sparse-checkout"
@@ -32,7 +32,11 @@ _MOST_PACKED_REFS = 64 * MB
 
 
 class PrivateFolder:
-    """`folder` is the server's own. `ref` is the session's branch, or HEAD for a worktree that is thrown away."""
+    """A confined worktree's private git folder, `git_dir`, and the server's records of it.
+
+    Both are in `folder`, of which the sandbox sees only `git_dir`. `ref` is the session's branch, or HEAD for a
+    throwaway worktree.
+    """
 
     def __init__(self, folder: Path, worktree: Path, ref: str, base: str | None) -> None:
         self.git_dir = folder / "git"
@@ -40,7 +44,7 @@ class PrivateFolder:
         self.ref = ref
         self.base = base
         self.note = folder / "agreed.json"
-        """This is the mirror's. Without it, the private folder is made afresh."""
+        """Where `Mirror` stores its baseline. If this file is missing, the private folder is made afresh."""
         self._worktree = worktree
         self._lent = folder / "lent-refs"
         self._first_config = folder / "first-config"
@@ -48,7 +52,7 @@ class PrivateFolder:
 
     @property
     def real(self) -> Path:
-        """Returns the worktree's real git folder. The `.git` file that names it is read-only inside."""
+        """Returns the worktree's real git folder. The `.git` file that names it is read-only in the sandbox."""
         return Path(os.path.normpath(git_dir_of(self._worktree)))
 
     @property
@@ -56,14 +60,14 @@ class PrivateFolder:
         return self.real.parent.parent
 
     def outside(self, git: Git) -> Git:
-        """Returns git for the real folder, with an empty work tree, so that it touches nothing of the agent's."""
+        """Returns a `Git` for the real folder, with an empty work tree so that it reads none of the agent's files."""
         (empty := self.folder / "empty").mkdir(parents=True, exist_ok=True)
         return git.in_worktree(empty).with_env(GIT_DIR=str(self.real), GIT_WORK_TREE=str(empty))
 
     async def mounts(self, outside: Git, settings_folder: Path) -> list[tuple[str, str, str]]:
-        """Returns bubblewrap's arguments for the worktree and its git, having written the settings that git reads."""
+        """Writes the sandbox's git settings, and returns bubblewrap's mounts for the worktree and its git folders."""
         common = self.common
-        private_settings.write_the_persons(await private_settings.read(outside), outside, common, settings_folder)
+        private_settings.write_user_settings(await private_settings.read(outside), outside, common, settings_folder)
         self.git_dir.mkdir(exist_ok=True)
         with contextlib.suppress(OSError):  # the project may have been moved
             if not is_behind_a_link(self.git_dir, _ALTERNATES):
@@ -77,7 +81,7 @@ class PrivateFolder:
         ]
 
     def id_in(self, name: str) -> str | None:
-        """Returns the object's id that a file such as MERGE_HEAD, or a loose ref, holds."""
+        """Returns the object id in one of the private folder's files, such as MERGE_HEAD or a loose ref."""
         found = _OBJECT_ID.match(self._read(name, 65))
         return found[1].decode() if found else None
 
@@ -87,7 +91,7 @@ class PrivateFolder:
             Path(shutil.copy2(source, self.folder / "copy")).replace(self.git_dir / source.name)
 
     def copy_sparse_patterns(self) -> bool:
-        """Gives it the real folder's patterns for a sparse checkout, and returns whether they were new to it."""
+        """Copies the real folder's sparse-checkout patterns to the private one, and returns whether they changed."""
         with contextlib.suppress(FileNotFoundError):
             patterns = (self.real / _SPARSE).read_bytes()
             if patterns != self._read(_SPARSE, len(patterns) + 1) and not is_behind_a_link(self.git_dir, _SPARSE):
@@ -96,7 +100,7 @@ class PrivateFolder:
         return False
 
     async def create(self, outside: Git, tip: str) -> None:
-        settings = private_settings.of_the_repository(await private_settings.read(outside))
+        settings = private_settings.repository_settings(await private_settings.read(outside))
         own = {name: value for name, value in settings.items() if not name.endswith(("refstorage", "worktreeconfig"))}
         files = {"HEAD": f"ref: {self.ref}", self.ref: tip, _ALTERNATES: str(self.common / "objects")}
         shutil.rmtree(draft := self.folder / "draft", ignore_errors=True)
@@ -111,12 +115,12 @@ class PrivateFolder:
             (draft / "git-crypt").symlink_to("../../git-crypt")
         self.git_dir.mkdir(exist_ok=True)
         for entry in draft.iterdir():
-            shutil.rmtree(self.git_dir / entry.name, ignore_errors=True)  # from a try that was cut short
+            shutil.rmtree(self.git_dir / entry.name, ignore_errors=True)  # left by an interrupted `create`
             entry.replace(self.git_dir / entry.name)
         self._refs_when_lent = None
 
     async def lend_refs(self, outside: Git) -> None:
-        """Gives it the person's branches and tags as they are now, as packed refs. Those that the agent packed stay."""
+        """Copies the project's branches and tags into the private `packed-refs`, keeping any that the agent packed."""
         if (stored := self._refs_as_stored()) == self._refs_when_lent:
             return
         listed = await outside(
@@ -140,18 +144,21 @@ class PrivateFolder:
         return {each.partition(b" ")[0].decode() for each in self._lent_lines()}
 
     async def side_work(self, git: Git) -> list[str]:
-        """Returns the commits of the agent's own branches, tags and stashes, which go with the private folder."""
+        """Returns the commits of the agent's own branches, tags and stashes, which only the private folder has."""
         listed = await git("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags")
         lent, refs = self.lent_tips(), [line.partition(" ") for line in listed.split("\n") if line]
         commits = [await git.commit_of(tip) for tip, _, ref in refs if tip not in lent and ref != self.ref]
         return [*filter(None, commits), *text(await git.attempt("rev-list", "-g", "refs/stash", "--")).split()]
 
-    def mend(self, failure: SpwnError) -> bool:
-        """Repairs what the agent has wrecked, if `failure` says so, and returns whether it did. Nothing may run."""
-        if not (self.note.exists() and _WRECKED.search(failure.message)):
+    def repair(self, failure: SpwnError) -> bool:
+        """Repairs the private folder if `failure` shows that the agent corrupted it, and returns whether it did.
+
+        No process may be running in the sandbox.
+        """
+        if not (self.note.exists() and _CORRUPTED.search(failure.message)):
             return False
         if self._first_config.exists() and not (self.git_dir / "config").is_dir():
-            self._first_config.replace(self.git_dir / "config")  # which may be enough, and keeps its branches
+            self._first_config.replace(self.git_dir / "config")  # the gentler repair, which keeps the agent's branches
         else:
             self.note.unlink()
             self.git_dir.rename(self.folder / f"wrecked-{os.urandom(4).hex()}")
@@ -170,7 +177,7 @@ class PrivateFolder:
         return set(self._lent.read_bytes().splitlines()) if self._lent.exists() else set()
 
     def _refs_as_stored(self) -> object:
-        """Returns a value that changes when a ref that is lent does. Git renames a ref's file into its folder."""
+        """Returns a value that changes whenever a lent ref does. Updating a loose ref changes its folder's mtime."""
         common, times = self.common, {}
         for top in ("heads", "remotes", "tags"):
             for folder, inside, _ in os.walk(common / "refs" / top):
@@ -182,7 +189,7 @@ class PrivateFolder:
 
 
 def _object_stores(objects: Path) -> list[Path]:
-    """Returns a folder of objects, with those that it borrows from."""
+    """Returns an object folder together with all of its alternates."""
     stores = [objects]
     for store in stores:
         with contextlib.suppress(OSError):

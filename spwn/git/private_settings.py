@@ -1,4 +1,4 @@
-"""This module picks the settings that a confined git is given. The person's own can hold a password."""
+"""Picks the git settings that a sandbox is given. It is an allowlist, since a user's settings can hold passwords."""
 
 import contextlib
 import re
@@ -7,11 +7,11 @@ from pathlib import Path
 
 from spwn.git.command import Git
 
-_OF_THE_PERSON = re.compile(
+_USER_SETTINGS = re.compile(
     r"user\.(name|email)|(author|committer)\.(name|email)|init\.defaultbranch|(filter|merge|rerere)\..+"
     r"|core\.(autocrlf|eol|safecrlf|whitespace|checkroundtripencoding|protect\w+)|i18n\..+"
 )
-_OF_THE_REPOSITORY = re.compile(
+_REPOSITORY_SETTINGS = re.compile(
     r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|sparsecheckout(cone)?)"
     r"|index\.sparse|extensions\.(objectformat|refstorage|worktreeconfig|relativeworktrees)"
 )
@@ -22,14 +22,15 @@ async def read(git: Git) -> dict[str, str]:
     return {name: value if has_value else "true" for name, has_value, value in entries}
 
 
-def of_the_repository(settings: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in settings.items() if _OF_THE_REPOSITORY.fullmatch(name)}
+def repository_settings(settings: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in settings.items() if _REPOSITORY_SETTINGS.fullmatch(name)}
 
 
-def write_the_persons(settings: Mapping[str, str], git: Git, common_dir: Path, folder: Path) -> None:
-    """Writes `gitconfig` in `folder`, with the files that it names: what the person ignores, and their attributes."""
-    carried = {name: value for name, value in settings.items() if _OF_THE_PERSON.fullmatch(name)}
-    # A filter that cannot run inside must fail the commit, and not let through what it was to encrypt or strip.
+def write_user_settings(settings: Mapping[str, str], git: Git, common_dir: Path, folder: Path) -> None:
+    """Writes the sandbox's global `gitconfig` in `folder`, with copies of the user's ignore and attributes files."""
+    carried = {name: value for name, value in settings.items() if _USER_SETTINGS.fullmatch(name)}
+    # A filter that cannot run in the sandbox must fail the commit, or what it should encrypt or strip would be
+    # committed.
     for name in {name.rpartition(".")[0] for name in carried if re.fullmatch(r"filter\..+\.clean", name)}:
         carried = {f"{name}.smudge": "cat", **carried, f"{name}.required": "true"}
     home = git.env.get("HOME", "")
@@ -65,6 +66,6 @@ def _content(file: Path) -> bytes:
 
 
 def _replace(file: Path, content: bytes) -> None:
-    """Leaves a file that is right alone, so that a full disk does not keep a sandbox from starting."""
+    """Writes a file only if its content differs, so that a full disk does not keep a sandbox from starting."""
     if not file.exists() or _content(file) != content:
         file.write_bytes(content)

@@ -1,4 +1,4 @@
-"""This module reads and moves one branch of a remote. Nothing here forces a push."""
+"""Fetches and pushes one branch of a remote. Nothing here forces a push."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,10 @@ from spwn.git.command import Git, failure, text
 
 
 class Destination(NamedTuple):
-    """This is what a remote says about a branch that is about to be pushed to."""
+    """What a remote reports about a branch that is about to be pushed to."""
 
     tip: str | None
-    """This is None if the remote has no such branch."""
+    """None if the remote has no such branch."""
     default_branch: str | None
 
 
@@ -31,13 +31,13 @@ async def fetch_branch(git: Git, remote: str, branch: str) -> str:
 
 
 async def note_tip(git: Git, remote: str, branch: str, commit: str) -> None:
-    """Moves the remote-tracking ref as a fetch would. A push does not, in a clone of a single branch."""
+    """Updates the remote-tracking ref after a push. In a single-branch clone, `git push` does not."""
     if remote in (await git("remote")).split():
         await git("update-ref", "--create-reflog", "-m", "spwn: push", tracking_ref(remote, branch), commit)
 
 
 async def destination(git: Git, remote: str, branch: str) -> Destination:
-    """Asks the repository that a push would go to, which need not be the one that is fetched from."""
+    """Looks up `branch` at the remote's push URL, which may differ from its fetch URL."""
     url, ref = text(await git.attempt("config", f"remote.{remote}.pushurl")) or remote, f"refs/heads/{branch}"
     lines = [line.split("\t") for line in (await git("ls-remote", "--symref", "--", url, "HEAD", ref)).splitlines()]
     heads = (value.removeprefix("ref: refs/heads/") for value, name in lines if name == "HEAD" and " " in value)
@@ -47,8 +47,8 @@ async def destination(git: Git, remote: str, branch: str) -> Destination:
 
 
 async def push(git: Git, remote: str, commit: str, branch: str, *, with_lfs: bool) -> None:
-    """Sets no upstream, which would need the lock on `.git/config`."""
-    if with_lfs:  # the pre-push hook's job, but no hook runs
+    """Pushes `commit` to `branch`. It sets no upstream, which would need the lock on `.git/config`."""
+    if with_lfs:  # normally the pre-push hook does this, but spwn runs no hooks
         await git("lfs", "push", "--", remote, commit)
     arguments = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
     pushed = await git.attempt(*arguments, "--", remote, f"{commit}:refs/heads/{branch}")

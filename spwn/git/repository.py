@@ -1,4 +1,4 @@
-"""This module makes and removes worktrees, and owns each repository's locks.
+"""Makes and removes worktrees, and owns each repository's locks.
 
 The locks are needed because git cannot safely do such work twice at once in one repository.
 """
@@ -21,12 +21,12 @@ from spwn.git.session_branches import SessionBranches, default_name
 
 _CHECKOUTS_AT_ONCE = 4  # more checkouts at once only make all of them slower
 CREATED = "spwn: created for session {}"
-"""This is in the reflog of a named branch that a session has made."""
+"""The reflog message with which a session creates a branch whose name a user chose."""
 
 
 @dataclass
 class Locks:
-    """These are one repository's locks, for changing its list of worktrees, for using its remotes and for landing."""
+    """One repository's locks: for changing its list of worktrees, for using its remotes, and for landing."""
 
     worktrees: asyncio.Lock = field(default_factory=asyncio.Lock)
     remotes: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -34,7 +34,7 @@ class Locks:
 
 
 class Repositories:
-    """This class opens repositories, and holds the locks and caches that the whole server shares.
+    """Opens repositories, and holds the locks and caches that the whole server shares.
 
     Several projects can be in one repository, so locks are keyed by the repository's common `.git` folder.
     """
@@ -103,7 +103,7 @@ class Repository:
             await self.git("worktree", "add", "-q", "--no-checkout", "--detach", str(path), commit)
 
     async def add_session(self, session: str, path: Path, branch: str, commit: str) -> None:
-        """Like `add_worktree`, on a new branch. `session` is a short id.
+        """Like `add_worktree`, on a new branch. `session` is the session's short id.
 
         `--no-track` keeps git from writing to `.git/config`.
         """
@@ -115,7 +115,10 @@ class Repository:
                 await self.git("worktree", "add", "-q", "--no-checkout", str(path), branch)
 
     async def add_again(self, session: str, path: Path, branch: str, head: str) -> str:
-        """Like `add_session`, on the branch that it has had, whose tip is returned. One that is gone was at `head`."""
+        """Registers a worktree on a session's existing branch, and returns the branch's tip.
+
+        If the branch has been deleted, it is made again at `head`.
+        """
         await self.forget_worktree(path)
         tip = (await tips(self.git, branch)).get(branch)
         if not tip:
@@ -125,7 +128,7 @@ class Repository:
             return head
         if tip.checkout and (tip.checkout.name != session or tip.checkout.exists()):
             raise SpwnError("conflict", f"{branch} is checked out in {tip.checkout}: switch to another branch there")
-        if tip.checkout:  # in a home that is no more
+        if tip.checkout:  # this session's own worktree, in a `SPWN_HOME` that no longer exists
             await self.forget_worktree(tip.checkout)
         async with self.locks.worktrees:
             await self.git("worktree", "add", "-q", "--no-checkout", str(path), branch)
@@ -134,9 +137,10 @@ class Repository:
     async def check_out(self, git: Git, commit: str | None = None) -> None:
         """Checks out the files of a worktree that `add_worktree` has made, but not its submodules.
 
-        They are those of `commit` if that is given, though HEAD stays where it is.
+        With `commit`, the files come from that commit, though HEAD stays where it is.
         """
-        if (keys := self.common_dir / "git-crypt").is_dir():  # git-crypt looks for them in each worktree's git folder
+        # git-crypt looks for its keys in each worktree's git folder
+        if (keys := self.common_dir / "git-crypt").is_dir():
             (git_dir_of(git.folder) / keys.name).symlink_to(Path("../..") / keys.name)
         async with self.checkouts:
             how = ("read-tree", "--reset", "-u", commit) if commit else ("reset", "-q", "--hard")
@@ -169,17 +173,21 @@ class Repository:
             marks.unmark("local", branch, session)
 
     async def _create_named(self, session: str, branch: str, commit: str) -> None:
-        """The mark comes first, so that the branch never passes for a person's."""
+        """Creates a branch whose name a user chose. It is marked first, so that it is never mistaken for a person's."""
         await branch_names.require_new(self.git, branch)
         self.session_branches.mark("local", branch, session)
         arguments = ("update-ref", "--no-deref", "--create-reflog", "-m", CREATED.format(session))
         made = await self.git.attempt(*arguments, f"refs/heads/{branch}", commit, "")
         if made.code != 0:
-            await branch_names.require_new(self.git, branch)  # another program may have been quicker
+            # gives a better error if another program has just taken the name
+            await branch_names.require_new(self.git, branch)
             raise failure(arguments, made)
 
     async def _has_made(self, session: str, path: Path, branch: str) -> bool:
-        """A mark is no proof, as a crash can fall between it and the branch. The worktree is, and so is the reflog."""
+        """Returns whether the session created `branch`.
+
+        Its mark alone is no proof, since a crash can come between marking the branch and creating it.
+        """
         if not self.session_branches.is_marked("local", branch, session):
             return False
         if (path / ".git").exists() and await bases.checked_out(self.git.in_worktree(path)) == branch:

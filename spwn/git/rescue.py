@@ -1,4 +1,4 @@
-"""This module saves the work that would otherwise be lost when a session's worktree and branch are deleted."""
+"""Saves the work that would otherwise be lost when a session's worktree and branch are deleted."""
 
 import asyncio
 import contextlib
@@ -24,21 +24,21 @@ _AUTOSTASHES = ("MERGE_AUTOSTASH", "rebase-merge/autostash", "rebase-apply/autos
 
 
 class Rescued(NamedTuple):
-    """This is what `rescue` saved: the recovery ref, if one was needed, and the paths put in the recovery folder."""
+    """What `rescue` saved: the recovery ref, if one was needed, and the paths put in the recovery folder."""
 
     ref: str | None
     moved: list[str]
     commit: str | None
-    """This commit has the files as they were. It is None if git no longer had the branch."""
+    """A commit with the worktree's files as they were, or None if git no longer had the branch."""
 
 
 async def rescue(
     project: Git, git: Git, branch: str, ref: str, recovered: Path, screen: Screen, also: Sequence[str] = ()
 ) -> Rescued:
-    """Saves the unmerged work in the worktree of `git`, committed or not, under `ref`, and the commits in `also`.
+    """Saves a worktree's unmerged work, committed or not, and the commits in `also`, under `ref`.
 
-    What no commit can hold is put in the folder `recovered`. The worktree itself is left as it is, since its hooks have
-    yet to run.
+    Files that no commit may hold are put in the folder `recovered`. The worktree itself is left as it is, since its
+    deletion hooks have yet to run.
     """
     worktree, tips = git.folder, [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
     moved: list[str] = []
@@ -47,7 +47,7 @@ async def rescue(
         await publish(git, *(more := [*filter(None, [await _staged(git)]), *autostashes(git), *also]))
         tips = [files, *tips, *more]
         moved = sorted({*held_back, *await loose_work(git, preparation.ended_at(worktree))})
-    elif worktree.is_dir():  # all of it is kept
+    elif worktree.is_dir():  # git cannot say what is new, so everything is kept
         moved = [path.name for path in worktree.iterdir() if path.name != ".git"]
     else:
         tips += [await project.commit_of(each) for each in also]
@@ -63,18 +63,18 @@ def is_known_to_git(worktree: Path) -> bool:
 
 
 async def keep_files(git: Git, paths: Sequence[str], recovered: Path) -> None:
-    """Puts `paths` in the folder `recovered`. A submodule's git folder goes along, if it is the worktree's."""
-    if git.confined and paths:  # so that none of them changes any more
+    """Copies `paths` into the folder `recovered`, each submodule together with its git folder."""
+    if git.confined and paths:  # stop the agent from changing the files
         await git.confined.halt()
     await link_files(git, paths, recovered)
 
 
 async def link_files(git: Git, paths: Sequence[str], recovered: Path) -> None:
-    """Like `keep_files`, while the agent may go on working."""
+    """Like `keep_files`, but leaves the sandbox's processes running."""
     worktree, own_git_dir = git.folder, git_dir_of(git.folder).resolve()
     for path in (each for each in paths if not is_behind_a_link(worktree, each)):
         for above in (recovered / each for each in reversed(Path(path).parents[:-1])):
-            if above.is_symlink():  # from an earlier time
+            if above.is_symlink():  # left by an earlier rescue
                 above.unlink()
         await asyncio.to_thread(link_tree, worktree, path, recovered / path)
         is_folder = (recovered / path).is_dir() and not (recovered / path).is_symlink()
@@ -92,11 +92,11 @@ def _is_plain_file(path: Path) -> bool:
 
 
 def bring_back(recovered: Path, worktree: Path) -> None:
-    """Copies what `keep_files` kept into a new worktree, over whatever is there. It blocks."""
+    """Copies what `keep_files` saved into a new worktree, over whatever is there. Blocks."""
     for source in recovered.glob("*"):
         target = worktree / source.name
         if source.is_dir() and not source.is_symlink():
-            if source.name == ".git":  # which is to be this repository, and not a blend of two
+            if source.name == ".git":  # replace a git folder whole: merging two would corrupt it
                 shutil.rmtree(target, ignore_errors=True)
             if target.is_symlink() or target.is_file():
                 target.unlink()
@@ -113,10 +113,10 @@ async def _staged(git: Git) -> str | None:
     found = await status(git)
     if not any(change.state[0] in "MAT" and change.state[1] != "." for change in found.changes):
         return None
-    async with preparation.scratch_index(git, copied=True) as apart:
+    async with preparation.scratch_index(git, copied=True) as temporary:
         unmerged = "\0".join(change.path for change in found.changes if change.unmerged)
-        await apart("update-index", "--force-remove", "-z", "--stdin", input=unmerged)
-        tree = text(await apart.attempt("write-tree"))
+        await temporary("update-index", "--force-remove", "-z", "--stdin", input=unmerged)
+        tree = text(await temporary.attempt("write-tree"))
     return await commit_tree(git, tree, [found.head], "Save what a deleted session had staged", sign=False)
 
 

@@ -1,7 +1,8 @@
-"""This module finds changes that were taken off a branch, and tells whether a merge would bring them back.
+"""Finds changes that a person removed from a branch, and tells whether a merge would bring them back.
 
-The branch's reflog has each move. Commits are known by their likeness: their author, date and subject, which a rebase
-keeps. Changes are known by their lines, which a rename keeps.
+A session that started before a `git reset` on its base still has the dropped commits, and landing it would restore
+them. The branch's reflog records each such move. Commits are matched by their key (author, date and subject), which
+survives a rebase. Changes are matched by their lines, which survive a rename.
 """
 
 import itertools
@@ -15,7 +16,7 @@ from spwn.git import comparing
 from spwn.git.command import Git, text
 
 SQUASHED_REFS = "refs/spwn/squashed/"
-"""Under the id of each commit that a squash has made, this keeps the commits that it stands for."""
+"""Has a ref for each squash commit, named by its id, that points at the commits which it replaced."""
 _MOVES_RECALLED = 500
 _ONLY_ADDS = re.compile(r"commit( \(merge\))?:|cherry-pick:|revert:|spwn: land|[^:]*: (Fast-forward|Merge made by)")
 _CONFLICT_MARKER = re.compile(r"\+(<{7}|={7}|>{7}|\|{7})")
@@ -28,10 +29,10 @@ class Move(NamedTuple):
 
 
 class Dropped(NamedTuple):
-    """This is a commit that a branch has lost, with the commit that the branch was then moved to."""
+    """A commit that was removed from a branch. `then` is the commit that the branch was moved to."""
 
     commit: str
-    likeness: str
+    commit_key: str
     then: str
 
 
@@ -42,16 +43,16 @@ async def moves_of(git: Git, branch: str) -> list[Move]:
 async def moves_of_ref(git: Git, ref: str) -> list[Move]:
     options = ("-g", f"-{_MOVES_RECALLED}", "--no-show-signature", "--format=%H %gs", ref, "--")
     entries = [line.partition(" ") for line in text(await git.attempt("log", *options)).split("\n") if line]
-    if entries and ref.startswith(
-        "refs/remotes/"
-    ):  # a clone logs nothing, so its tip is only where the first move began
+    if entries and ref.startswith("refs/remotes/"):
+        # A clone writes no reflog entry, so its tip is known only as the start of the first move.
         first = await git.attempt("rev-parse", "-q", "--verify", f"{ref}@{{{len(entries)}}}")
-        entries += [(text(first), "", "")] * (first.code == 0)
+        if first.code == 0:
+            entries.append((text(first), "", ""))
     return [Move(old, new, not _ONLY_ADDS.match(why)) for (new, _, why), (old, _, _) in itertools.pairwise(entries)]
 
 
 class Rewinds:
-    """This caches what each move dropped. The keys are commit ids, so an entry never goes out of date."""
+    """Caches what each move of a branch dropped. The cache keys are commit ids, so an entry never goes out of date."""
 
     def __init__(self) -> None:
         self._dropped: LRUCache[Move, list[Dropped]] = LRUCache(4 * _MOVES_RECALLED)
@@ -59,27 +60,28 @@ class Rewinds:
     async def dropped_by(self, git: Git, move: Move) -> list[Dropped]:
         """Returns the commits that a move took off the branch, newest first.
 
-        A squash is given with each likeness that it stands for too, since other sessions may have those commits.
+        A squash commit is also listed under the key of each commit that it replaced, since other sessions may have
+        those.
         """
         if move.may_drop and move not in self._dropped:
-            listed = await likenesses(git, "--topo-order", "--no-merges", move.old, f"^{move.new}")
+            listed = await commit_keys(git, "--topo-order", "--no-merges", move.old, f"^{move.new}")
             squashes = (
                 (await git("for-each-ref", "--format=%(refname:lstrip=3)", SQUASHED_REFS)).split() if listed else []
             )
             originals = {
-                commit: (await likenesses(git, "--no-merges", SQUASHED_REFS + commit, f"^{commit}")).values()
+                commit: (await commit_keys(git, "--no-merges", SQUASHED_REFS + commit, f"^{commit}")).values()
                 for commit in listed.keys() & squashes
             }
             self._dropped[move] = [
-                Dropped(commit, likeness, move.new)
+                Dropped(commit, commit_key, move.new)
                 for commit, own in listed.items()
-                for likeness in (own, *originals.get(commit, ()))
+                for commit_key in (own, *originals.get(commit, ()))
             ]
         return self._dropped.get(move, [])
 
 
 async def has_commit(git: Git, tip: str, commit: str) -> bool:
-    """Tells whether the history of `tip` has `commit`, or a squash that stands for it."""
+    """Returns whether the history of `tip` has `commit`, or a squash commit that replaced it."""
     listed = await git.attempt("for-each-ref", "--contains", commit, "--format=%(refname:lstrip=3)", SQUASHED_REFS)
     for each in (commit, *text(listed).split()):
         if (await git.attempt("merge-base", "--is-ancestor", each, tip)).code == 0:
@@ -87,13 +89,15 @@ async def has_commit(git: Git, tip: str, commit: str) -> bool:
     return False
 
 
-async def likenesses(git: Git, *revisions: str) -> dict[str, str]:
-    listed = await git("rev-list", "--no-commit-header", f"--format=%H {comparing.LIKENESS}", *revisions, "--")
-    return {commit: likeness for commit, _, likeness in (line.partition(" ") for line in listed.split("\n") if line)}
+async def commit_keys(git: Git, *revisions: str) -> dict[str, str]:
+    listed = await git("rev-list", "--no-commit-header", f"--format=%H {comparing.COMMIT_KEY}", *revisions, "--")
+    return {
+        commit: commit_key for commit, _, commit_key in (line.partition(" ") for line in listed.split("\n") if line)
+    }
 
 
 async def brought_back(git: Git, base: str, result: str, dropped: list[Dropped]) -> list[str]:
-    """Returns the files of which moving `base` to `result` would bring back most of what was `dropped`.
+    """Returns the files in which moving `base` to `result` would restore most of the lines that were `dropped`.
 
     There are none if the branch kept the changes in other commits, as after a rebase, or if they have been undone.
     """
@@ -105,7 +109,7 @@ async def brought_back(git: Git, base: str, result: str, dropped: list[Dropped])
 
 
 async def _changes(git: Git, one: str, other: str) -> dict[str, set[str]]:
-    """Returns the lines that are added and removed in each file. For one that has no lines, its new content counts."""
+    """Returns the lines added and removed in each file. A change with no lines is represented by its diff header."""
     options = ("-r", "-p", "-U0", "--no-renames", "--full-index", "--no-prefix")
     lines: dict[str, set[str]] = defaultdict(set)
     patches = await git("-c", "core.quotePath=false", "diff-tree", *options, one, other)

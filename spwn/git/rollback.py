@@ -1,11 +1,11 @@
-"""This module undoes a `git merge` that was cut short, as by a full disk or a crash.
+"""Undoes a `git merge` that was cut short, as by a full disk or a crash.
 
 Git writes a merge's files before it moves the branch, so the files of an interrupted merge look like someone's
 uncommitted work. Each merge is therefore first recorded in a file, its note. A note that is still there afterwards says
 what to undo, even to a server that starts later.
 
 A person may edit those files in between. So a file is put back only if it is exactly what the merge brings, which loses
-nothing, or if it is cut short and has not been touched since git wrote it.
+nothing, or if it is truncated and has not been touched since git wrote it.
 """
 
 import contextlib
@@ -75,10 +75,11 @@ async def _restore(git: Git, note: Path, head: str, incoming: str, *, is_fresh: 
         if stamps is not None and not is_fresh:
             is_ours = stamps.get(change.path) == stamp(git.folder / change.path)
             is_ours &= written is not None or stamps.get(_INDEX) == _index_stamp(git)
-        else:  # its server died, or the disk was too full for the stamps, so there are only times to go by
+        else:  # the server died, or the disk was too full to save the stamps, so only file times are known
             is_from_then = _changed_at(git.folder / change.path) < note.stat().st_mtime_ns + _ORPHANED_MERGE_NS
             is_ours = written == whole or (is_cut_short and (is_fresh or (may_be_cut_short and is_from_then)))
-        ours += [change] * is_ours
+        if is_ours:
+            ours.append(change)
     try:
         await take_back(git, ours)
     except SpwnError:
@@ -89,12 +90,12 @@ async def _restore(git: Git, note: Path, head: str, incoming: str, *, is_fresh: 
 
 
 def _index_is_newer_than(git: Git, note: Path) -> bool:
-    """A fast-forward that is cut short does not write the index, and whatever a person then does with git does."""
+    """Returns whether someone has used git since the note. An interrupted fast-forward never writes the index."""
     return (git.git_dir / "index").stat().st_mtime_ns > note.stat().st_mtime_ns
 
 
 def _changed_at(file: Path) -> int:
-    """Returns when a file was last changed. For one that is gone, its folder says."""
+    """Returns when a file was last changed or, if it is gone, when its nearest existing parent was."""
     return next(each for each in (file, *file.parents) if os.path.lexists(each)).lstat().st_ctime_ns
 
 

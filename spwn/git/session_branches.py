@@ -1,7 +1,7 @@
-"""This module tells a session's branch, which holds an agent's work, from a person's.
+"""Tells a session's branch, which holds an agent's work, from a person's.
 
-A name under `spwn/` is a session's. Any other is one only by a mark, which is an empty file in the repository's git
-folder. So every project in the repository sees the marks, and reading them starts no process.
+Every name under `spwn/` belongs to a session. Any other name does only if it has a mark, which is an empty file in the
+repository's git folder. So every project in the repository sees the marks, and reading them starts no process.
 """
 
 import contextlib
@@ -25,13 +25,16 @@ def default_name(session: str) -> str:
 
 @dataclass(frozen=True)
 class SessionBranches:
-    """A mark names the branch and the short id of the session that made it. A remote's mark outlives the session."""
+    """One repository's marks.
+
+    Each names a branch and the short id of the session that made it. The mark for a pushed branch outlives the session.
+    """
 
     common_dir: Path
 
     @classmethod
     def of(cls, git: Git) -> "SessionBranches":
-        """Returns those of the repository whose checkout `git` runs in."""
+        """Returns the marks of the repository whose checkout `git` runs in."""
         checkout = Checkout.around(git.folder)
         git_dir = checkout.git_dir if checkout else git.folder / ".git"
         with contextlib.suppress(OSError):
@@ -55,19 +58,22 @@ class SessionBranches:
         self._file(place, name, session).unlink(missing_ok=True)
 
     async def includes(self, git: Git, name: str) -> bool:
-        """One that is left only on a remote counts, until a person makes a local branch of that name."""
+        """Returns whether `name` is a session's branch.
+
+        One that is left only on a remote counts, until a person makes a local branch of that name.
+        """
         if name.startswith(PREFIX) or name in self.marked("local"):
             return True
         return name in self.marked("remote") and not await git.commit_of(f"refs/heads/{name}")
 
     @property
     def other_branches(self) -> list[str]:
-        """Returns the arguments by which `git rev-list` names every local branch that is no session's."""
+        """Returns the `git rev-list` arguments that select every local branch except sessions' branches."""
         return [*(f"--exclude={name}" for name in (f"{PREFIX}*", *self.marked("local"))), "--branches"]
 
     @property
     def other_remote_branches(self) -> list[str]:
-        """Like `other_branches`, for the remotes. A person may have pushed a local one by hand."""
+        """Like `other_branches`, for the remotes. It excludes local marks too: a person may have pushed that branch."""
         names = (f"{PREFIX}*", *self.marked("local"), *self.marked("remote"))
         return [*(f"--exclude=*/{name}" for name in names), "--remotes"]
 

@@ -1,7 +1,8 @@
-"""This module keeps what a worktree has beyond its branch, so that its folder can be made again as it was.
+"""Saves what a worktree has beyond its branch, so that the folder can be deleted and later rebuilt as it was.
 
-A shelf is a folder. `files/` has the files that differ from the branch, `blobs/` the versions that only the index has,
-and `shelf.json` says what to do with them. Caches are left out, and so is what the hooks set up, since they run again.
+The saved state is a folder, called a shelf. `files/` has the files that differ from the branch, `blobs/` the versions
+that only the index has, and `shelf.json` says what to do with them. Caches are left out, and so is what the setup hooks
+made, since they run again.
 """
 
 import asyncio
@@ -43,7 +44,7 @@ ObjectId = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
 
 class Staged(Model):
-    """This is one entry of the index."""
+    """One entry of the index."""
 
     mode: str
     id: ObjectId
@@ -53,25 +54,25 @@ class Staged(Model):
 
 class Shelf(Model):
     head: ObjectId
-    """This is the commit that the branch was at."""
+    """The commit that the branch was at."""
     is_clean: bool = True
-    """This is False if there was work that a commit would take, or a merge was open."""
+    """False if there was work that a commit would take, or a merge was open."""
     kept: list[WorktreePath] = []  # noqa: RUF012 (pydantic copies defaults)
-    """Each of these paths is as `files/` has it, or is absent if that has none."""
+    """Paths to restore from `files/`. One that is missing there had been deleted."""
     staged: list[WorktreePath] = []  # noqa: RUF012
-    """The index has these paths as their files are."""
+    """Paths whose staged content is the same as the file's."""
     staged_apart: list[WorktreePath] = []  # noqa: RUF012
-    """For these it has only what is in `entries`."""
+    """Paths whose staged content differs from the file's. `entries` has their index entries."""
     entries: list[Staged] = []  # noqa: RUF012
     overlooked: dict[WorktreePath, str] = {}  # noqa: RUF012
-    """These are the files that git has been told to overlook, each with its flag (see `IndexEntry`)."""
+    """The skip-worktree and assume-unchanged files, each with its flag (see `IndexEntry`)."""
     merging: ObjectId | None = None
     aside: list[ObjectId] = []  # noqa: RUF012
-    """These commits are on no branch of the project's, such as a confined agent's stashes."""
+    """Commits that are on none of the project's branches, such as a confined agent's stashes."""
 
     @classmethod
     def parse(cls, record: bytes) -> "Shelf":
-        """Pydantic's own parser would refuse a file's name that is not UTF-8."""
+        """Parses `shelf.json` with `json`, since Pydantic's parser refuses a file name that is not UTF-8."""
         return cls.model_validate(json.loads(record))
 
     @classmethod
@@ -94,7 +95,7 @@ class Survey(NamedTuple):
 async def survey(git: Git, branch: str, screen: Screen | None, side_work: Sequence[str]) -> Survey:
     """Works out what the shelf for the worktree of `git` must hold. It changes no file, index or ref.
 
-    With no `screen`, no file is read, and so one that a commit would hold back counts as uncommitted work too.
+    With no `screen`, no file is read, so a file that a commit would hold back also counts as uncommitted work.
     """
     found, loose = await asyncio.gather(status(git), loose_work(git, preparation.ended_at(git.folder)))
     if screen:
@@ -109,8 +110,7 @@ async def survey(git: Git, branch: str, screen: Screen | None, side_work: Sequen
     staged = [each for each in own if each.state[0] not in ".?"]
     apart = {each.path for each in staged if each.unmerged or each.state[1] != "." or each.state[0] == "D"}
     index = await listing.in_index(git)
-    flagged = (each for each in index if each.flag == "S" or each.flag.islower())
-    overlooked = {each.path: each.flag for each in flagged if (git.folder / each.path).is_file()}
+    overlooked = {each.path: each.flag for each in index if each.is_overlooked and (git.folder / each.path).is_file()}
     edited = [*(each.path for each in (*changes.taken, *staged)), *changes.half_done]
     why = await _why_unclean(git, branch, found, edited)
     shelf = Shelf(
@@ -128,7 +128,7 @@ async def survey(git: Git, branch: str, screen: Screen | None, side_work: Sequen
 
 
 async def fill(git: Git, shelf: Shelf, folder: Path) -> None:
-    """Puts the shelf's files in `folder`, and its commits in the project's repository. It writes no record."""
+    """Puts the shelf's files in `folder` and its commits in the project's repository. `Shelf.write` completes it."""
     await publish(git, shelf.head, *shelf.aside)
     (folder / FILES).mkdir(parents=True)
     await link_files(git, shelf.kept, folder / FILES)
@@ -139,7 +139,7 @@ async def fill(git: Git, shelf: Shelf, folder: Path) -> None:
 
 
 def put_files_back(shelf: Shelf, folder: Path, worktree: Path) -> None:
-    """Gives a new worktree the shelf's files, which stay on the shelf too. Nothing may run there. It blocks."""
+    """Links the shelf's files into a new worktree, in which no process may be running. Blocks."""
     for path in shelf.kept:
         target, is_there = worktree / path, os.path.lexists(folder / FILES / path)
         above = (worktree / each for each in reversed(Path(path).parents[:-1]))
@@ -161,7 +161,7 @@ def reopen_merge(shelf: Shelf, worktree: Path, message: str) -> None:
 
 
 async def put_index_back(git: Git, shelf: Shelf, folder: Path) -> None:
-    """Follows `put_files_back`."""
+    """Restores the index that the shelf recorded. Call it after `put_files_back`."""
 
     async def update(paths: Sequence[str], *options: str) -> None:
         if paths:
@@ -172,29 +172,29 @@ async def put_index_back(git: Git, shelf: Shelf, folder: Path) -> None:
     entries = [f"{each.mode} {await _stored(git, each, folder)} {each.stage}\t{each.path}\0" for each in shelf.entries]
     if entries:
         await git("update-index", "--add", "--replace", "-z", "--index-info", input="".join(entries))
-    if shelf.merging:  # by which a conflict that has no markers is known to be untouched
+    if shelf.merging:  # `conflicts.py` needs AUTO_MERGE to tell whether a conflict without markers has been touched
         await git("update-ref", "AUTO_MERGE", (await comparing.preview(git, "HEAD", shelf.merging)).tree)
-    flags = {path: shelf.overlooked[path] for path in await _among_the_tracked(git, shelf.overlooked)}
+    flags = {path: shelf.overlooked[path] for path in await _still_tracked(git, shelf.overlooked)}
     await update([path for path, flag in flags.items() if flag in "Ss"], "--skip-worktree")
     await update([path for path, flag in flags.items() if flag.islower()], "--assume-unchanged")
 
 
-async def _among_the_tracked(git: Git, paths: Collection[str]) -> list[str]:
-    """The branch may have lost one of them while its folder was gone."""
+async def _still_tracked(git: Git, paths: Collection[str]) -> list[str]:
+    """Returns those of `paths` that git still tracks. The branch may have changed while it had no worktree."""
     return (
         [each.path for each in await listing.in_index(git) if each.path in paths and each.stage == "0"] if paths else []
     )
 
 
 async def _stored(git: Git, entry: Staged, folder: Path) -> str:
-    """Returns the id of an entry's content, which is another if a backup has masked a secret in it."""
+    """Writes an entry's content to the repository and returns its id, which differs if a backup masked a secret."""
     if entry.mode == listing.GITLINK:
         return entry.id
 
-    with (folder / _BLOBS / entry.id).open("rb") as content, tempfile.TemporaryFile() as said:
-        await stream(git, ("hash-object", "-w", "--stdin"), content, said)
-        said.seek(0)
-        return object_id(said.read(100).decode(errors="replace").strip())
+    with (folder / _BLOBS / entry.id).open("rb") as content, tempfile.TemporaryFile() as output:
+        await stream(git, ("hash-object", "-w", "--stdin"), content, output)
+        output.seek(0)
+        return object_id(output.read(100).decode(errors="replace").strip())
 
 
 async def _why_unclean(git: Git, branch: str, found: Status, edited: list[str]) -> str | None:

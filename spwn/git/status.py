@@ -1,18 +1,18 @@
-"""This module runs `git status` and parses its output."""
+"""Runs `git status` and parses its output."""
 
 from typing import NamedTuple
 
 from spwn.git.command import Git, object_id, path_within
 
 UNBORN = "(initial)"
-"""This is the head of a branch that has no commit yet."""
+"""What `Status.head` is on a branch that has no commit yet."""
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
 class Change(NamedTuple):
     path: str
     state: str
-    """This is git's two-letter code, for the index and then the file, such as ".M" or "UU". It is "??" if untracked."""
+    """Git's two-letter code, for the index and then the file, such as ".M" or "UU". It is "??" if untracked."""
     unmerged: bool = False
     blob_before: str | None = None
     is_dirty_submodule: bool = False
@@ -28,7 +28,7 @@ class Status(NamedTuple):
     branch: str | None
     changes: list[Change]
     ignored: list[str]
-    """These are the ignored paths, if they were asked for. A folder that is ignored as a whole ends in a slash."""
+    """The ignored paths, if they were asked for. A folder that is ignored as a whole ends in a slash."""
 
 
 async def status(git: Git, *, with_ignored: bool = False) -> Status:

@@ -1,7 +1,7 @@
-"""This module fills a worktree's submodules, and says whether one holds work that exists nowhere else.
+"""Checks out a worktree's submodules, and tells whether one holds work that exists nowhere else.
 
-Each is a clone of the project's own copy, with its git folder inside it. So it needs no network, changes nothing in the
-project's configuration, and can be saved or moved as one folder.
+Each is cloned from the project's own copy, and keeps its git folder inside it. So it needs no network, changes nothing
+in the project's configuration, and can be saved or moved as one folder.
 """
 
 from dataclasses import replace
@@ -27,7 +27,7 @@ async def pinned(git: Git, *paths: str) -> dict[str, str]:
 
 
 async def fill(git: Git, project: Path) -> list[str]:
-    """Brings each submodule to the commit that the index has for it, and returns those that could not be.
+    """Checks out each submodule at the commit that the index has for it, and returns the paths of those that failed.
 
     `project` is the top of the person's checkout. A submodule that they have not checked out is left empty here too.
     """
@@ -36,14 +36,14 @@ async def fill(git: Git, project: Path) -> list[str]:
     failed = []
     for path, commit in (await pinned(git, *paths)).items():
         inner, own_copy = git.in_worktree(git.folder / path), project / path
-        if git.confined and not (is_filled(own_copy) and path in await listed(_as_the_person(git, project))):
+        if git.confined and not (is_filled(own_copy) and path in await listed(_unconfined_in(git, project))):
             continue  # the agent can name any path, and is given only what the person has as a submodule
         if not is_filled(inner.folder):
             if not is_filled(own_copy) or any(inner.folder.glob("*")):
                 continue
             await (git("init", "-q", "--", path) if git.confined else _clone(git, own_copy, inner))
         if git.confined and not await inner.commit_of(commit):
-            await _hand_in(_as_the_person(git, own_copy), inner, object_id(commit))
+            await _copy_commit_in(_unconfined_in(git, own_copy), inner, object_id(commit))
         if await _check_out(inner, commit, own_copy):
             failed += [f"{path}/{each}" for each in await fill(inner, own_copy)]
         else:
@@ -78,20 +78,24 @@ async def _clone(git: Git, own_copy: Path, inner: Git) -> None:
         await inner("remote", "add", "--", "origin", url)
 
 
-def _as_the_person(git: Git, folder: Path) -> Git:
+def _unconfined_in(git: Git, folder: Path) -> Git:
     env = {name: value for name, value in git.outside.env.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
     return replace(git.outside, env=env).in_worktree(folder)
 
 
-async def _hand_in(own_copy: Git, inner: Git, commit: str) -> None:
-    """A confined git cannot see the person's copy. Nor may it be a clone, whose objects are hard links to theirs."""
+async def _copy_commit_in(own_copy: Git, inner: Git, commit: str) -> None:
+    """Copies `commit` from the person's copy of a submodule, which a sandbox cannot see, into a confined one.
+
+    Cloning is not an option: the clone's objects would be hard links, through which an agent could change the
+    originals.
+    """
     if not await own_copy.commit_of(commit):
         return
     had = await inner.commit_of("HEAD")
     known = [f"^{had}"] if had and await own_copy.commit_of(object_id(had)) else []
     await transfer(own_copy, inner, [commit, *known], packed=True)
     if (shallow := git_dir_of(own_copy.folder) / "shallow").exists():
-        await inner.run_beside("tee", "-a", ".git/shallow", input=shallow.read_bytes())
+        await inner.run_program("tee", "-a", ".git/shallow", input=shallow.read_bytes())
 
 
 async def _check_out(inner: Git, commit: str, own_copy: Path) -> bool:

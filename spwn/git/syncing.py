@@ -1,4 +1,4 @@
-"""This module syncs a session, by merging its base into its worktree, and can abort a sync that has conflicts."""
+"""Syncs a session by merging its base into its worktree, and aborts a sync that has conflicts."""
 
 import re
 from pathlib import Path
@@ -29,7 +29,7 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
     merged = await committing(git, "merge", *arguments, "-m", message, commit, sign=sign and not git.confined)
     if merged.code == 0:
         note.unlink()
-        if sign and git.confined and await git.commit_of("HEAD") != commit:  # the key is outside
+        if sign and git.confined and await git.commit_of("HEAD") != commit:  # the signing key is outside the sandbox
             tree = await git("rev-parse", "HEAD^{tree}")
             await git("update-ref", "HEAD", await commit_tree(git, tree, [head, commit], message, sign=True))
         return None

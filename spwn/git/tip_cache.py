@@ -1,4 +1,4 @@
-"""This module lists many branches' tips again only once one of them may have moved.
+"""Caches the tips of many branches, so that polling them starts git only when one may have moved.
 
 Git moves a branch by renaming a file into its folder, or by replacing `packed-refs` or a reftable's list. Each of those
 changes a time that `stat` gives.
@@ -22,7 +22,7 @@ class TipCache:
         self._listed: LRUCache[Path, tuple[object, dict[str, str]]] = LRUCache(_REPOSITORIES)
 
     async def commits(self, git: Git, common_dir: Path, patterns: Collection[str]) -> dict[str, str]:
-        """Gives the commit of each branch that `patterns` name. One that ends in a slash is a prefix."""
+        """Returns the commit of each branch that `patterns` name. A pattern that ends in a slash is a prefix."""
         folders = sorted({f"refs/heads/{posixpath.dirname(each)}" for each in patterns})
         times = [_changed_at(common_dir / each) for each in (*folders, "packed-refs", "reftable")]
         if (known := self._listed.get(common_dir)) and known[0] == (patterns, times):
@@ -42,5 +42,5 @@ def _changed_at(path: Path) -> int:
 
 
 def _is_past_its_tick(changed_at: int) -> bool:
-    """A second change within one tick of the file system's clock would leave the time as it is."""
+    """Returns whether the file system's clock has ticked since `changed_at`. Until then, a change would go unseen."""
     return time.time_ns() - changed_at > (_FINE_TICK_NS if changed_at % 1_000_000 else _COARSE_TICK_NS)

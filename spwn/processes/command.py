@@ -1,4 +1,4 @@
-"""Runs one command to its end on any launcher, with a deadline and a bound on its output."""
+"""Runs one command to completion on any launcher, with a timeout and a limit on its output."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -31,11 +31,11 @@ async def run_command(
     keep_last: int | None = None,
     backlog: Backlog | None = None,
 ) -> Finished:
-    """Runs a command until its own process exits. A timeout, too much output or a cancellation ends its tree.
+    """Runs a command until its own process exits. A timeout, too much output or a cancellation ends its whole tree.
 
-    With `keep_last`, there is no limit on output, and `stdout` is that many of the last bytes of both streams.
-    With `backlog`, the output counts against the memory of the run that it is for.
-    A command whose machine is lost is run again.
+    With `keep_last`, output is unlimited, and `stdout` is the last `keep_last` bytes of both streams together. With
+    `backlog`, the output counts against a run's memory limit. If the cluster node that runs the command is lost, the
+    command is run again.
     """
     return await again_if_its_machine_is_lost(
         lambda: _run(launcher, argv, cwd, env, timeout, input, name or argv[0], keep_last, backlog)

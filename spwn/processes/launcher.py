@@ -29,7 +29,7 @@ class Process(Protocol):
         """Stops calling the sinks. The pipes are still emptied, so a grandchild that writes to them goes on."""
 
     def pause_output(self, is_paused: bool) -> None:
-        """Stops reading its standard output and error for a while, which holds back a process that writes a lot."""
+        """Pauses or resumes reading standard output and error, to apply backpressure to a process that writes a lot."""
 
     def kill(self) -> None:
         """Kills the process itself at once. `Launcher.end` is what ends a whole tree."""
@@ -43,11 +43,11 @@ class TerminalCommand(NamedTuple):
     env: dict[str, str]
     """The variables to add to the terminal's own."""
     is_confined: bool = False
-    """If so, `env` is all that it is given, and it must be run on a terminal of its own."""
+    """If true, `env` is the command's whole environment, and the command must get a pseudo-terminal of its own."""
 
 
 class Remote(Protocol):
-    """Another machine, on which processes carry the marks of this one's scopes."""
+    """Another machine that runs processes for this one's scopes, and can end them by their mark."""
 
     async def end(self, mark: str) -> bool: ...
 
@@ -72,13 +72,13 @@ class Launcher(Protocol):
         """Gives the command that runs `argv` on a terminal, in the way that `start` would run it."""
 
     def scope(self, *, must_finish: bool = False) -> "Launcher":
-        """Gives a launcher whose processes can be ended by themselves. Ending this launcher ends them too.
+        """Returns a nested launcher whose processes can be ended separately. Ending this launcher ends them too.
 
         If the server is killed, the next one waits a while for processes that `must_finish` before it ends them.
         """
 
     def extend_to(self, remote: Remote) -> str:
-        """Gives the mark for a process on `remote`, which is then ended with this scope and with those around it."""
+        """Returns the mark for a process on `remote`. Ending this scope or an outer one then ends that process too."""
 
     async def end(self) -> bool:
-        """Ends every process that it has started, and whatever those left running. Tells whether there was any."""
+        """Ends every process that this launcher started, and all that those left running. Returns whether any ran."""

@@ -1,4 +1,4 @@
-"""The launcher that runs a process on this machine, as the person, with nothing around it."""
+"""The launcher that runs a process on this machine, as the user, with no sandbox."""
 
 import asyncio
 import hashlib
@@ -18,7 +18,7 @@ from spwn.processes.reaper import Reaper
 
 
 class PlainLauncher:
-    """Each process carries its launcher's mark in its environment, which is how its tree is found again.
+    """Starts each process with a mark in its environment, by which the process's whole tree can be found again.
 
     Marks nest as paths do (`server/attempt/command/`), so ending a scope ends the scopes inside it.
     """
@@ -72,7 +72,7 @@ class PlainLauncher:
         return inner
 
     def below(self, mark: str) -> "PlainLauncher":
-        """Gives the scope that stands here for one on another machine, which has that mark."""
+        """On a cluster node, returns the local scope for the coordinator's scope that has `mark`."""
         inner = PlainLauncher(self._reaper, self._mark + mark, self)
         inner._note_use()
         return inner
@@ -97,7 +97,7 @@ class PlainLauncher:
         descriptors: Sequence[int],
     ) -> Child:
         try:
-            with self._reaper.badge(self._mark) as badge:
+            with self._reaper.marker(self._mark) as marker:
                 await asyncio.get_running_loop().subprocess_exec(
                     lambda: child,
                     *argv,
@@ -105,7 +105,7 @@ class PlainLauncher:
                     cwd=cwd,
                     env={**env, "PWD": str(cwd), OWNER: self._mark},
                     start_new_session=True,
-                    pass_fds=[*badge, *descriptors],
+                    pass_fds=[*marker, *descriptors],
                 )
         except (OSError, ValueError) as error:
             raise _cannot_start(argv[0], cwd, error) from None

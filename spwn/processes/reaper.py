@@ -1,6 +1,7 @@
-"""Remembers which processes were started, on disk, and ends them in batches.
+"""Records the server's live children on disk, so that the next server can end them after a crash, and ends them.
 
-A sweep looks at every process on the machine, so a thousand commands that are stopped together share one.
+A sweep looks at every process on the machine, so requests are batched: a thousand commands that are stopped together
+share one sweep.
 """
 
 import asyncio
@@ -10,32 +11,32 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spwn.core.waiting import Tasks, shielded
-from spwn.processes import badges
+from spwn.processes import marker_files
 from spwn.processes.child import Child
 
 _MUST_FINISH = "must-finish"
 
 
 class Reaper:
-    """The folder `records` has an empty file, `PID-STARTED-NOTE`, for each live child, for the next server to find."""
+    """Keeps an empty file named `PID-STARTED-NOTE` in the folder `records` for each live child."""
 
     def __init__(self, records: Path, worktrees: Path) -> None:
         records.mkdir(exist_ok=True)
         self._records = records
         self._worktrees = worktrees
         self._live: dict[str, Path] = {}
-        self._still_worn: set[Path] = set()
+        self._markers_in_use: set[Path] = set()
         self._batch: tuple[set[str], asyncio.Task[set[str]]] | None = None
         self._tasks = Tasks()
 
     @contextlib.contextmanager
-    def badge(self, mark: str) -> Iterator[list[int]]:
-        """Gives the descriptors for a child that is about to be started."""
+    def marker(self, mark: str) -> Iterator[list[int]]:
+        """Yields the marker file's descriptors for a child that is about to be started (see `marker_files.py`)."""
         try:
-            with badges.issue(path := badges.path_of(self._records, mark)) as descriptors:
+            with marker_files.open_locked(path := marker_files.path_of(self._records, mark)) as descriptors:
                 yield descriptors
         except BaseException:
-            badges.remove_if_unworn(path)
+            marker_files.remove_if_unused(path)
             raise
 
     def record(self, mark: str, child: Child, *, must_finish: bool) -> None:
@@ -46,11 +47,11 @@ class Reaper:
     async def _forget_when_gone(self, mark: str, child: Child) -> None:
         await child.wait()
         self._live.pop(mark).unlink(missing_ok=True)
-        if not badges.remove_if_unworn(badge := badges.path_of(self._records, mark)):
-            self._still_worn.add(badge)
+        if not marker_files.remove_if_unused(marker := marker_files.path_of(self._records, mark)):
+            self._markers_in_use.add(marker)
 
     async def end(self, mark: str) -> bool:
-        """Returns once nothing that carries `mark`, or a mark below it, is left. Tells whether anything did."""
+        """Ends every process that carries `mark` or a mark nested in it, and returns whether there was any."""
         if self._batch is None:
             marks: set[str] = set()
             self._batch = marks, self._tasks.start(self._end_batch(marks))
@@ -77,7 +78,7 @@ class Reaper:
         from spwn.processes.sweep import sweep
 
         found = await asyncio.to_thread(sweep, marks, _roots(entries), self._worktrees)
-        self._still_worn = {badge for badge in self._still_worn if not badges.remove_if_unworn(badge)}
+        self._markers_in_use = {marker for marker in self._markers_in_use if not marker_files.remove_if_unused(marker)}
         return found
 
 

@@ -1,11 +1,12 @@
 """Finds and ends whole process trees.
 
-No single sign finds a tree. Agents' shell commands leave the process group, a daemon leaves its parent too, and
-`env -i` drops every variable. So a process belongs to a tree if it carries the tree's mark in its environment, is one
-of its recorded roots, shares a session with a member, or descends from one.
+No single sign finds a tree. Agents' shell commands leave the process group, a daemon leaves its parent too, and `env
+-i` drops every variable. So a process belongs to a tree if it carries the tree's mark in its environment, is one of its
+recorded roots, shares a session with a member, or descends from one.
 
-A process whose variables cannot be read belongs if it wears the tree's badge (see `badges.py`). Node passes no badge
-on, so one with none belongs if it is an orphan with no terminal that began, after a root did, in that root's worktree.
+A process whose environment cannot be read belongs if it has the tree's marker file open (see `marker_files.py`).
+Node.js does not pass that descriptor on. So a process with no marker file also belongs if it is an orphan with no
+terminal, runs in a root's worktree, and started after that root.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from pathlib import Path
 import psutil
 
 from spwn.core.environment import OWNER
-from spwn.processes import badges
+from spwn.processes import marker_files
 
 _GRACE_SECONDS = 2.0
 _FINISH_SECONDS = 20.0
@@ -26,7 +27,7 @@ _SAME_START_SECONDS = 2.0  # start times are derived from the boot time, which i
 
 
 def sweep(marks: Collection[str], roots: Mapping[int, float], worktrees: Path) -> set[str]:
-    """Ends what carries one of `marks` or a mark below it, and gives the marks that it has found. Blocks.
+    """Ends the processes that carry one of `marks` or a mark nested in one, and returns the marks found. Blocks.
 
     `roots` maps pids to when they were started.
     """
@@ -52,7 +53,7 @@ def sweep(marks: Collection[str], roots: Mapping[int, float], worktrees: Path) -
 
 
 def wait_for(roots: Mapping[int, float]) -> None:
-    """Gives processes that are better not cut short a while to finish. Blocks."""
+    """Waits a while for processes that should not be interrupted, such as a landing's merge, to finish. Blocks."""
     found = set()
     for pid in roots:
         with contextlib.suppress(psutil.Error):
@@ -66,7 +67,7 @@ def _is_root(process: psutil.Process, roots: Mapping[int, float]) -> bool:
 
 
 def _worktrees_of(roots: Mapping[int, float], worktrees: Path) -> dict[Path, float]:
-    """Gives the folders under `worktrees` in which roots are at work, with when each of those began."""
+    """Returns the working directory of each root that runs under `worktrees`, with when that root started."""
     places = {}
     for pid in roots:
         with contextlib.suppress(psutil.Error):
@@ -81,8 +82,8 @@ def _is_marked(process: psutil.Process, marks: tuple[str, ...], places: Mapping[
             return variables.get(OWNER, "").startswith(marks)
     if process.uids().real != os.getuid():
         return False
-    if worn := [mark for file in process.open_files() if (mark := badges.mark_on(file.path))]:
-        return any(mark.startswith(marks) for mark in worn)
+    if held := [mark for file in process.open_files() if (mark := marker_files.mark_on(file.path))]:
+        return any(mark.startswith(marks) for mark in held)
     if not places or process.ppid() != 1 or process.terminal():
         return False
     folder = Path(process.cwd())
@@ -119,7 +120,10 @@ def _members(
 
 
 def _wait(processes: set[psutil.Process], seconds: float = _GRACE_SECONDS) -> None:
-    """Not `psutil.wait_procs`, which would take the exit codes that asyncio waits for, and counts zombies as alive."""
+    """Waits for processes to exit.
+
+    `psutil.wait_procs` would reap the exit codes that asyncio is waiting for, and counts zombies as alive.
+    """
     give_up, pause = time.monotonic() + seconds, 0.001
     while (processes := set(filter(_alive, processes))) and time.monotonic() < give_up:
         time.sleep(pause)

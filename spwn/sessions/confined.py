@@ -89,16 +89,16 @@ class ConfinedSite:
             inside = ConfinedLauncher(enclosure, launcher, online=False)
             git = replace(plain, launcher=inside, env=variables, confined=confined).in_worktree(self._folder)
             if mirror:
-                await shielded(self._in_step(mirror.bring_in_step(git, is_in_use=enclosure.visitors > 1)))
+                await shielded(self._in_step(mirror.reconcile(git, is_in_use=enclosure.visitors > 1)))
             env, staging = principal.env.giving_children(variables), Staging(enclosure.settings, HOOK_PORT)
             with self.egress.listing_refusals() as refused:
                 try:
                     yield Visit(ConfinedLauncher(enclosure, scope or launcher), env, git, staging, refused, is_isolated)
                 except BaseException:
                     with contextlib.suppress(SpwnError):  # the next visit tries again
-                        await self._carry_out(mirror, git)
+                        await self._export_changes(mirror, git)
                     raise
-            await self._carry_out(mirror, git)
+            await self._export_changes(mirror, git)
 
     async def is_away(self, principal: Principal) -> bool:
         return False
@@ -129,11 +129,11 @@ class ConfinedSite:
 
     def note_new_checkout(self) -> None:
         if self._mirror:
-            self._mirror.forget_the_index()
+            self._mirror.forget_index()
 
     async def note_switch(self, visit: Visit) -> None:
         if self._mirror:
-            await self._in_step(self._mirror.show_the_index(visit.git))
+            await self._in_step(self._mirror.reset_real_index(visit.git))
 
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str:
         self.egress.model, self.egress.on_request = model, on_request
@@ -156,7 +156,7 @@ class ConfinedSite:
 
     async def mend_git(self, failure: SpwnError) -> bool:
         await self._enclosure.stop()
-        return self._private is not None and self._private.mend(failure)
+        return self._private is not None and self._private.repair(failure)
 
     async def remove(self) -> None:
         await self._enclosure.remove()
@@ -165,9 +165,9 @@ class ConfinedSite:
     def _equipment(self) -> Equipment:
         return self.kit.equipment if self.kit else Equipment()
 
-    async def _carry_out(self, mirror: Mirror | None, git: Git) -> None:
+    async def _export_changes(self, mirror: Mirror | None, git: Git) -> None:
         if mirror and not self._is_trial:
-            await shielded(self._in_step(mirror.carry_out(git)))
+            await shielded(self._in_step(mirror.export_changes(git)))
 
     async def _in_step(self, work: Awaitable[None]) -> None:
         try:

@@ -57,7 +57,7 @@ async def require_nothing_taken_off(repository: Repository, remote: str, branch:
     unpushed = set((await repository.divergence(theirs, ours)).ahead.values())
     for move in await rewinds.moves_of_ref(repository.git, remotes.tracking_ref(remote, branch)):
         for dropped in await repository.rewinds.dropped_by(repository.git, move):
-            if dropped.likeness in unpushed:
+            if dropped.commit_key in unpushed:
                 why = f"{dropped.commit[:8]} has been taken off {remote}/{branch}, and a push would put it back"
                 advice = f"take it off {branch} too, or push {branch} yourself"
                 raise SpwnError("conflict", f"{why}: {advice}", files=[], reason="rewound")

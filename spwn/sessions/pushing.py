@@ -85,7 +85,7 @@ class _Push:
         if there.tip:
             await self._require_to_continue(there.tip)
         else:
-            await branch_names.require_no_slip(self.git, self.remote, self.branch)
+            await branch_names.require_no_typo(self.git, self.remote, self.branch)
         if since := await self._anothers_tip(there.tip):
             if since != self.commit:
                 await self._require_fit_to_land(landing, since, verifies=verifies)

@@ -42,7 +42,7 @@ class Screening:
         return self._row.secrets != known
 
     async def offences(self, principal: Principal, git: Git, head: str) -> list[str]:
-        names = (await history.offences(git, head, await self._not_its_own(git), self.screen(principal))).names
+        names = (await history.scan(git, head, await self._not_its_own(git), self.screen(principal))).names
         self._row.screened_commit = None if names else head
         return names
 
@@ -52,7 +52,7 @@ class Screening:
         if head == row.screened_commit:
             return False
         await publish(git, head)
-        found = await history.offences(git, head, [*await self._not_its_own(git), "--remotes"], screen)
+        found = await history.scan(git, head, [*await self._not_its_own(git), "--remotes"], screen)
         if not found.names:
             return False
         rewritten = await history.rewrite(git.outside, found, screen, sign=self._repositories.signs_commits)

@@ -20,14 +20,14 @@ async def dropped_commits(
     """
     git, ahead = repository.git, set((await repository.divergence(base, head)).ahead.values())
     dropped = [await repository.rewinds.dropped_by(git, move) for move in moves]
-    dropped = [had for listed in dropped if (had := [each for each in listed if each.likeness in ahead])]
+    dropped = [had for listed in dropped if (had := [each for each in listed if each.commit_key in ahead])]
     if not dropped:
         return []
     exempt = set(row.adopted)
     if spares_its_own and row.landed:
-        exempt |= {*await rewinds.likenesses(git, "--ignore-missing", row.landed["result"], f"^{row.landed['onto']}")}
+        exempt |= {*await rewinds.commit_keys(git, "--ignore-missing", row.landed["result"], f"^{row.landed['onto']}")}
     if row.upstream_commit:  # what a remote's branch still has was not taken back, but only not pulled
-        exempt |= {*await rewinds.likenesses(git, *repository.session_branches.other_remote_branches, f"^{base}")}
+        exempt |= {*await rewinds.commit_keys(git, *repository.session_branches.other_remote_branches, f"^{base}")}
     return [each for listed in dropped for each in [each for each in listed if each.commit not in exempt][:1]]
 
 
@@ -59,7 +59,7 @@ async def adopt_dropped_commits(row: SessionRow, repository: Repository, head: s
     """Makes the work that has been taken back so far part of the session's own."""
     moves = await rewinds.moves_of(repository.git, row.base_branch or "")
     for each in await dropped_commits(row, repository, head, base, moves):
-        row.adopted = [*row.adopted, *await rewinds.likenesses(repository.git, each.commit, f"^{each.then}")]
+        row.adopted = [*row.adopted, *await rewinds.commit_keys(repository.git, each.commit, f"^{each.then}")]
 
 
 async def has_new_work(row: SessionRow, git: Git, head: str, base: str) -> bool:

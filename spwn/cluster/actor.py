@@ -1,4 +1,4 @@
-"""The one Ray actor on each node. It passes messages to and from the `Node`, and holds that node's lease."""
+"""The one Ray actor on each node. It passes messages to and from the `Node`, and exits if its lease runs out."""
 
 import asyncio
 import os
@@ -8,7 +8,7 @@ from collections import deque
 from spwn import __version__
 from spwn.cluster.channel import Message
 from spwn.cluster.node import Node
-from spwn.cluster.terms import HEARTBEAT_SECONDS, LEASE_SECONDS
+from spwn.cluster.protocol import HEARTBEAT_SECONDS, LEASE_SECONDS
 from spwn.core.errors import SpwnError
 from spwn.core.limits import MB
 from spwn.core.waiting import Tasks
@@ -17,7 +17,7 @@ _LARGEST_BATCH = 8 * MB
 
 
 class Outbox:
-    """Messages that wait for the call that takes them to the other side."""
+    """A queue of messages that are sent to the other side in batches."""
 
     def __init__(self) -> None:
         self._messages: deque[Message] = deque()
@@ -49,11 +49,11 @@ class Actor:
         self._heard_at = 0.0
 
     async def version(self) -> str:
-        """Every release must keep this method as it is."""
+        """Returns spwn's version. The driver calls this on nodes of any release, so it must never change."""
         return __version__
 
     async def open(self, coordinator: str) -> tuple[str | None, str | None]:
-        """Gives the node's lasting id, or else why it can take no work."""
+        """Starts the `Node`. Returns its persistent id, or else None and the reason why it can take no work."""
         try:
             self._node = await Node.open(coordinator, self._outbox.put)
         except (SpwnError, OSError) as error:
@@ -67,7 +67,11 @@ class Actor:
             self._node.channel.receive(message)
 
     async def take(self, heard_at: float) -> tuple[float, list[Message]]:
-        """`heard_at` is the time that the last call gave. So a call that was held up on its way renews nothing."""
+        """Renews the lease, and returns this node's time and its next messages.
+
+        `heard_at` is the time that the previous call returned. The lease counts from then, so a delayed call cannot
+        extend it.
+        """
         self._heard_at = max(self._heard_at, heard_at)
         messages = await self._outbox.take(HEARTBEAT_SECONDS)
         return _now(), messages
@@ -75,9 +79,9 @@ class Actor:
     async def _hold_the_lease(self) -> None:
         while (left := self._heard_at + LEASE_SECONDS - _now()) > 0:
             await asyncio.sleep(min(left, HEARTBEAT_SECONDS))
-        os._exit(0)  # each sandbox ends with this process, and all that is in it
+        os._exit(0)  # every sandbox dies with this process
 
 
 def _now() -> float:
-    """This clock goes on while the machine sleeps."""
+    """Returns the time by a monotonic clock that keeps running while the machine sleeps."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)

@@ -1,4 +1,4 @@
-"""Calls and byte streams between two processes, over whatever carries their messages in order."""
+"""Remote calls and flow-controlled byte streams between two processes, over any ordered message transport."""
 
 import asyncio
 import inspect
@@ -14,15 +14,17 @@ from spwn.processes.launcher import Sink
 
 Message = tuple[Any, ...]
 _WINDOW = 2 * MB
-"""How far a stream's writer may be ahead of its reader."""
+"""How many bytes a stream's writer may be ahead of its reader."""
 
 
 class Channel:
-    """The other end calls the methods of `served`. Both ends have the cluster's token, and so trust each other."""
+    """One end of a channel. The other end may call any method of `served`: both hold the cluster's token, and are
+    trusted.
+    """
 
     def __init__(self, send: Callable[[Message], None], served: object) -> None:
         self.failure: SpwnError | None = None
-        """Why it has been closed."""
+        """Why the channel was closed, or None while it is open."""
         self.streams: dict[str, Stream] = {}
         self._send = send
         self._served = served
@@ -36,11 +38,11 @@ class Channel:
             self._send(message)
 
     def tell(self, method: str, *arguments: object) -> None:
-        """Calls a method that is no coroutine, and waits for nothing."""
+        """Calls a synchronous method at the other end, without waiting for its result."""
         self.send("tell", method, arguments)
 
     async def call(self, method: str, *arguments: object) -> Any:
-        """Cancelling the call cancels the method."""
+        """Calls a method at the other end and returns its result. Cancelling the call cancels the method."""
         if self.failure:
             raise SpwnError.from_json(self.failure.to_json())
         answer = self._calls[number := next(self._numbers)] = asyncio.get_running_loop().create_future()
@@ -86,9 +88,9 @@ class Channel:
 
 
 class Stream(asyncio.WriteTransport):
-    """Bytes in both directions, between two streams that have the same name.
+    """One end of a two-way byte stream. The `Stream` with the same name at the channel's other end is its peer.
 
-    `on_full` is told whether there is more written than the reader has room for, so that the writer can pause.
+    `on_full` is told whether more has been written than the reader has room for, so that the writer can pause.
     """
 
     def __init__(self, channel: Channel, name: str, on_data: Sink) -> None:
@@ -130,7 +132,7 @@ class Stream(asyncio.WriteTransport):
         await self._drained.until(lambda: not self._unsent)
 
     def pause(self, is_paused: bool) -> None:
-        """While it is paused, the other end is given no more room."""
+        """Pauses or resumes reading. While paused, the other end's window is not refilled."""
         self._is_paused = is_paused
         self._give_room()
 
@@ -169,13 +171,13 @@ class Stream(asyncio.WriteTransport):
 
 
 def framed(message: Message) -> bytes:
-    """Gives a message as it is written to a pipe."""
+    """Serializes a message for a pipe, with a length prefix."""
     body = pickle.dumps(message)
     return len(body).to_bytes(4) + body
 
 
 def unframing(receive: Callable[[Message], None]) -> Sink:
-    """Gives a sink for what comes out of such a pipe."""
+    """Returns a sink that splits a pipe's bytes into `framed` messages, and calls `receive` with each."""
     unread = bytearray()
 
     def feed(chunk: bytes) -> None:
@@ -189,7 +191,7 @@ def unframing(receive: Callable[[Message], None]) -> Sink:
 
 
 def feeding(stdin: asyncio.WriteTransport, pause: Callable[[bool], None]) -> Sink:
-    """Gives a sink that writes to a process's input, and that has its source `pause` while the process lags behind."""
+    """Returns a sink that writes to a process's input, and calls `pause` while the process lags behind."""
     is_paused = False
 
     def resume_in_time() -> None:

@@ -1,4 +1,4 @@
-"""The server's view of its cluster: which nodes can take work, and a slot on one of them."""
+"""Tracks which of the cluster's nodes can take work, and hands out slots on them."""
 
 import asyncio
 import contextlib
@@ -14,8 +14,8 @@ from typing import NamedTuple
 from spwn.cluster.channel import Channel, Message, framed, unframing
 from spwn.cluster.link import Link
 from spwn.cluster.membership import Membership, Role
+from spwn.cluster.protocol import GRACE_SECONDS, LEASE_SECONDS, Member
 from spwn.cluster.record import replicas_in
-from spwn.cluster.terms import GRACE_SECONDS, LEASE_SECONDS, Member
 from spwn.core.config import Settings
 from spwn.core.environment import CLUSTER_TOKEN, Environment
 from spwn.core.errors import SpwnError, some_of
@@ -37,7 +37,7 @@ class NodeState(NamedTuple):
     member: Member
     link: Link | None
     problem: str | None
-    """Why it takes no work."""
+    """Why the node cannot take work, or None if it can."""
 
     @property
     def is_alive(self) -> bool:
@@ -45,7 +45,7 @@ class NodeState(NamedTuple):
 
 
 class Cluster:
-    """It connects when it is first used. `on_change` is called when a node, or what one can do, has changed."""
+    """The server's connection to its cluster, made on first use. `on_change` is called when a node's state changes."""
 
     def __init__(self, home: Home, settings: Settings, launcher: Launcher, on_change: Callable[[], None]) -> None:
         self._home = home
@@ -71,7 +71,10 @@ class Cluster:
 
     @property
     def nodes(self) -> list[NodeState]:
-        """By name. Ray also lists each earlier life of a node, of which none is given while it is alive."""
+        """The nodes, sorted by name.
+
+        Ray keeps a dead entry for each restart, which is hidden while the node is alive.
+        """
         members = self._members or []
         alive = [each for each in members if each.is_alive]
         names = {each.name for each in alive}
@@ -79,7 +82,9 @@ class Cluster:
         return [self._state_of(each) for each in sorted([*alive, *dead.values()], key=lambda each: each.name)]
 
     async def connect(self, env: Environment) -> None:
-        """`env` may have the token, which is needed only the first time."""
+        """Connects, unless already connected. `env` may hold the cluster's token, which only the first connection
+        needs.
+        """
         async with self._connecting:
             if self._driver and self._address == self.address:
                 return
@@ -87,7 +92,7 @@ class Cluster:
             if not (address := self.address):
                 raise SpwnError("machine", "there is no cluster: `spwn cluster start` starts one", reason="no-cluster")
             token = env.secret(CLUSTER_TOKEN) or env.get(CLUSTER_TOKEN)
-            await shielded(asyncio.to_thread(self._have_ray_running, address, token))
+            await shielded(asyncio.to_thread(self._ensure_ray, address, token))
             try:
                 await self._start_driver(address)
             except BaseException:
@@ -101,7 +106,7 @@ class Cluster:
         return self.nodes
 
     async def require_able(self, env: Environment, labels: Mapping[str, str]) -> None:
-        """Raises unless some node could take such work. One that is down just now may come back, and so counts."""
+        """Raises unless some node has `labels` and could take work. One that is down may come back, and so counts."""
 
         def could_take_it() -> bool:
             return any((each.link and not each.problem) or not each.is_alive for each in with_labels())
@@ -127,9 +132,9 @@ class Cluster:
     async def slot(
         self, env: Environment, labels: Mapping[str, str], machine: str | None, report: Callable[[str | None], None]
     ) -> Slot:
-        """Waits for a slot, which is on `machine` if that can take work.
+        """Waits for a slot on a node with `labels`. The slot is on `machine` if that node can take work.
 
-        `report` is told why there is no node to wait for, and None when there is one.
+        `report` is called with the reason while no node qualifies, and with None when one does.
         """
         while True:
             try:
@@ -149,8 +154,11 @@ class Cluster:
             elif slot := await self._claim(lambda: self._choices(labels, machine)):
                 return slot
 
-    async def outlast_earlier_leases(self) -> None:
-        """A node that cannot be reached may still be at work for the server before this one."""
+    async def wait_for_earlier_leases(self) -> None:
+        """Waits until the previous server's leases have expired.
+
+        Until then, an unreachable node may be working for it.
+        """
         await asyncio.sleep(self._others_leases_end_at - time.monotonic())
 
     async def close(self) -> None:
@@ -174,10 +182,10 @@ class Cluster:
         )
         self._links[node] = link
         self._problems.pop(node, None)
-        self._tasks.start(link.greet(replicas_in(self._home.confined)))
+        self._tasks.start(link.handshake(replicas_in(self._home.confined)))
 
     def note_refusal(self, node: str, why: str) -> None:
-        """`why` is empty if it does not answer."""
+        """Records why a node cannot be used. `why` is empty if the node does not answer."""
         self._problems[node] = why or _LOST
         self._changed.notify()
 
@@ -191,7 +199,7 @@ class Cluster:
             self._links[node].channel.receive(message)
 
     def _state_of(self, member: Member) -> NodeState:
-        if (link := self._links.get(member.id)) and link.is_greeted:
+        if (link := self._links.get(member.id)) and link.is_ready:
             return NodeState(member, link, link.problem)
         return NodeState(member, None, self._problems.get(member.id) if member.is_alive else _LOST)
 
@@ -216,7 +224,7 @@ class Cluster:
         return f"no machine has the labels {wanted}: theirs are {some_of(known) or 'none'}"
 
     async def _claim(self, choices: Callable[[], dict[str, Link]]) -> Slot | None:
-        """Gives None if the choices have changed meanwhile."""
+        """Waits for a slot on one of `choices`. Returns None if the choices change first."""
         driver, number, links = self._driver, next(self._numbers), choices()
         assert driver
         claim = asyncio.create_task(driver.call("claim", number, list(links)))
@@ -245,8 +253,11 @@ class Cluster:
         self._changed.notify()
         return Slot(link, release)
 
-    def _have_ray_running(self, address: str, token: str | None) -> None:
-        """A driver needs Ray on its own machine, so one that is not in the cluster joins with no slots. It blocks."""
+    def _ensure_ray(self, address: str, token: str | None) -> None:
+        """Starts Ray on this machine, as a driver needs.
+
+        A machine outside the cluster joins it with no slots. Blocks.
+        """
         membership = self._membership
         role = membership.role
         if role and role.address != address and (role.is_head or role.slots):
@@ -265,7 +276,7 @@ class Cluster:
     async def _start_driver(self, address: str) -> None:
         if not (name := self._home.cluster / "id").exists():
             write_atomically(name, secrets.token_hex(8).encode())
-        membership, said = self._membership, bytearray()
+        membership, stderr = self._membership, bytearray()
         argv = [
             sys.executable,
             "-P",
@@ -280,20 +291,20 @@ class Cluster:
             if not process.stdin.is_closing():
                 process.stdin.write(framed(message))
 
-        def hear(chunk: bytes) -> None:
-            said[:] = said[-2000:] + chunk
+        def keep_output(chunk: bytes) -> None:
+            stderr[:] = stderr[-2000:] + chunk
 
         self._address, self._driver, self._scope = address, (driver := Channel(send, self)), self._launcher.scope()
         feed = unframing(lambda message: None if driver.failure else driver.receive(message))
         env = {**os.environ, **membership.ray_variables}
-        process = await self._scope.start(argv, cwd=Path("/"), env=env, stdout=feed, stderr=hear)
+        process = await self._scope.start(argv, cwd=Path("/"), env=env, stdout=feed, stderr=keep_output)
         self._tasks.start(self._watch(driver, process))
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CONNECT_SECONDS):
                 await self._changed.until(lambda: self._members is not None or driver.failure)
         if self._members is None:
             lines = (membership.log.read_text(errors="replace") if membership.log.exists() else "").splitlines()
-            why = said.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it does not answer"
+            why = stderr.decode(errors="replace").strip().rpartition("\n")[2][:300] or "it does not answer"
             raise SpwnError(
                 "machine", f"the cluster at {address} cannot be used: {lines[-1] + '; ' if lines else ''}{why}"
             )

@@ -1,7 +1,7 @@
-"""`python -m spwn.cluster.driver ADDRESS RAY_FOLDER COORDINATOR` is the server's Ray driver.
+"""The server's Ray driver, run as `python -m spwn.cluster.driver ADDRESS RAY_FOLDER COORDINATOR`.
 
-It has a channel to the server on its standard input and output, and ends with that. Ray then ends its actors and frees
-its slots. A slot is one of Ray's CPUs, held by a placement group, which needs no process.
+Its standard input and output are a channel to the server, and it exits when they close. Ray then ends its actors and
+frees its slots. A slot is one of Ray's CPUs, held by a placement group, which needs no process.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from spwn import __version__
 from spwn.cluster.actor import Actor, Outbox
 from spwn.cluster.channel import Channel, Message, framed, unframing
-from spwn.cluster.terms import GRACE_SECONDS, LEASE_SECONDS, NAME_LABEL, SILENCE_SECONDS, Member
+from spwn.cluster.protocol import GRACE_SECONDS, LEASE_SECONDS, NAME_LABEL, SILENCE_SECONDS, Member
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
 
@@ -91,15 +91,15 @@ class Driver:
         except TimeoutError:
             raise SpwnError("machine", "") from None
         except RayError as error:
-            if "No module named" in (said := str(error).strip()):
+            if "No module named" in (message := str(error).strip()):
                 raise SpwnError("machine", f"Ray's Python there cannot import this spwn: {_INSTALL}") from None
-            raise SpwnError("machine", f"Ray could not start spwn there: {said.splitlines()[-1][:300]}") from None
+            raise SpwnError("machine", f"Ray could not start spwn there: {message.splitlines()[-1][:300]}") from None
         if why_not:
             raise SpwnError("machine", why_not)
         return str(machine)
 
     async def _relay(self, node: str, actor: Any, machine: str) -> None:
-        """Returns once the node is lost. One call in each direction is under way at a time, which keeps the order."""
+        """Relays messages until the node is lost. Each direction has one call at a time, which keeps them in order."""
         outbox = self._outboxes[node] = Outbox()
         heard_at, their_time = time.monotonic(), 0.0
 
@@ -125,7 +125,10 @@ class Driver:
 
 
 def _members(nodes: list[dict[str, Any]], slots_seen: dict[str, int]) -> list[Member]:
-    """Leaves out the nodes that have no slots, and those that have left. Ray forgets the slots of a dead one."""
+    """Lists the nodes that have slots and have not left.
+
+    Ray forgets a dead node's slots, so `slots_seen` gives those.
+    """
     members = []
     for node in sorted(nodes, key=lambda each: each["NodeID"]):
         labels = {name: value for name, value in node["Labels"].items() if name != _NODE_ID}
@@ -150,7 +153,7 @@ async def _serve(coordinator: str, output: int) -> None:
 
 def main(address: str, ray_folder: str, coordinator: str) -> None:
     output = os.dup(1)
-    os.dup2(2, 1)  # Ray prints
+    os.dup2(2, 1)  # keep Ray's own output out of the channel
     ray.init(address, log_to_driver=False, logging_level=logging.ERROR, _temp_dir=ray_folder)
     asyncio.run(_serve(coordinator, output))
 

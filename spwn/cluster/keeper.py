@@ -1,7 +1,7 @@
-"""`python -m spwn.cluster.keeper [--detach]` keeps this machine's Ray running, until it is sent SIGTERM.
+"""Supervises this machine's Ray until it gets SIGTERM. It runs as `python -m spwn.cluster.keeper [--detach]`.
 
-Ray gives up on a node that has been cut off, and a node gives up on a head that has restarted. So it is started again
-whenever it ends. With `--detach`, the first start must succeed, and its outcome is all that is printed.
+Ray gives up on a node that has been cut off, and a node gives up on a head that has restarted. So the keeper starts Ray
+again whenever it exits. With `--detach`, the first start must succeed, and its outcome is all that is printed.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from collections.abc import Callable
 import psutil
 
 from spwn.cluster.membership import READY, Membership, Role
-from spwn.cluster.terms import NAME_LABEL
+from spwn.cluster.protocol import NAME_LABEL
 from spwn.core.environment import CLUSTER_TOKEN
 from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
@@ -31,8 +31,8 @@ _STARTED = b"Ray runtime started"
 _SETTINGS = {
     "RAY_ROTATION_MAX_BYTES": str(10 * MB),
     "RAY_ROTATION_BACKUP_COUNT": "1",
-    "RAY_memory_monitor_refresh_ms": "0",  # when a build took the memory, it would kill the actor, and so every turn
-    "RAY_enable_worker_prestart": "0",  # one idle process for each slot
+    "RAY_memory_monitor_refresh_ms": "0",  # Ray would kill the actor, and every turn, when a build fills memory
+    "RAY_enable_worker_prestart": "0",  # Ray would keep an idle process for each slot
     "RAY_prestart_worker_first_driver": "0",
     "RAY_gcs_create_placement_group_retry_min_interval_ms": "20",  # how long a free slot can go unnoticed
     "RAY_gcs_create_placement_group_retry_max_interval_ms": "100",
@@ -69,35 +69,37 @@ async def keep(membership: Membership, role: Role, *, is_detached: bool) -> None
 
 
 async def _run_ray(scope: Launcher, membership: Membership, role: Role, on_start: Callable[[], None]) -> None:
-    """Raises when it has ended, with the reason."""
-    argv, said = [sys.executable, "-P", "-m", "ray.scripts.scripts", *await _arguments(membership, role)], bytearray()
+    """Runs Ray until it exits, and then raises an error that says why."""
+    argv, output = [sys.executable, "-P", "-m", "ray.scripts.scripts", *await _arguments(membership, role)], bytearray()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_AUTH")}
     env = {**_SETTINGS, **inherited, **membership.ray_variables}
     remove_tree(membership.ray_folder)
 
-    def hear(chunk: bytes) -> None:
-        said[:] = said[-8000:] + chunk
-        if _STARTED in said and limit.when():
+    def keep_output(chunk: bytes) -> None:
+        output[:] = output[-8000:] + chunk
+        if _STARTED in output and limit.when():
             limit.reschedule(None)
             on_start()
 
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_START_SECONDS) as limit:
-            ray = await scope.start(argv, cwd=membership.home.cluster, env=env, stdout=hear, stderr=hear, stdin=False)
+            ray = await scope.start(
+                argv, cwd=membership.home.cluster, env=env, stdout=keep_output, stderr=keep_output, stdin=False
+            )
             try:
                 await ray.wait()
             finally:
                 ray.ignore_output()
-                _take_leave(ray.pid)
-    if b"AuthenticationError" in said:
+                _stop_raylet(ray.pid)
+    if b"AuthenticationError" in output:
         advice = f"set {CLUSTER_TOKEN} to the one that `spwn cluster start` prints on its head"
         raise SpwnError("machine", f"the cluster at {role.address} refused the token: {advice}")
-    last_words = said.decode(errors="replace").strip().rpartition("Error: ")[2][-600:]
-    raise SpwnError("machine", f"Ray {'has ended' if _STARTED in said else f'did not start: {last_words}'}")
+    last_words = output.decode(errors="replace").strip().rpartition("Error: ")[2][-600:]
+    raise SpwnError("machine", f"Ray {'has ended' if _STARTED in output else f'did not start: {last_words}'}")
 
 
-def _take_leave(pid: int) -> None:
-    """Ends the raylet before the rest. If its helpers ended first, the head would list this node as lost."""
+def _stop_raylet(pid: int) -> None:
+    """Stops the raylet before Ray's other processes. Otherwise the head would list this node as lost."""
     with contextlib.suppress(psutil.Error, OSError):
         for raylet in (each for each in psutil.Process(pid).children() if each.name() == "raylet"):
             with os.fdopen(os.pidfd_open(raylet.pid)) as ended:
@@ -143,5 +145,5 @@ async def _main(*, is_detached: bool) -> None:
 
 
 if __name__ == "__main__":
-    if not ("--detach" in sys.argv and os.fork()):  # so that whoever started it has no child to wait for
+    if not ("--detach" in sys.argv and os.fork()):  # fork, so that the caller has no child to wait for
         asyncio.run(_main(is_detached="--detach" in sys.argv))

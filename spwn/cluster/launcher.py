@@ -1,4 +1,4 @@
-"""The launcher that runs a process on a node."""
+"""The launcher that runs a process on a cluster node."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -6,25 +6,25 @@ from pathlib import Path
 
 from spwn.cluster.channel import Stream
 from spwn.cluster.link import Link
-from spwn.cluster.terms import Command, Layout
+from spwn.cluster.protocol import Command, ReplicaLayout
 from spwn.core.errors import SpwnError
 from spwn.processes import Launcher, Process, TerminalCommand
 from spwn.processes.launcher import Remote, Sink
 
 Afterwards = Callable[[], Awaitable[None]]
-"""Is done when a process has ended, before whoever waits for it is told."""
+"""Runs after a process has exited, and before `wait` returns."""
 
 
 class NodeLauncher:
-    """A process is confined to the replica that `layout` describes, if there is one. Ending `outer` ends it too.
+    """Starts processes on a node, confined to the replica that `layout` describes, if any. Ending `outer` ends them.
 
-    Its `env` is added to the variables that the node gives it, since only the node knows where its tools are.
+    A process's `env` is added to the variables that the node gives it, since only the node knows where its tools are.
     """
 
     def __init__(
         self,
         link: Link,
-        layout: Layout | None,
+        layout: ReplicaLayout | None,
         outer: Launcher,
         *,
         online: bool = False,
@@ -69,7 +69,7 @@ class NodeLauncher:
 
 
 class NodeProcess(Process):
-    """If its node is lost, `wait` raises."""
+    """A process on a node. If the node is lost, `wait` raises."""
 
     def __init__(self, link: Link, stdout: Sink, stderr: Sink, afterwards: Afterwards | None) -> None:
         self._link = link
@@ -130,4 +130,4 @@ class NodeProcess(Process):
         self._out.abort()
         self._err.abort()
         if not run.cancelled():
-            run.exception()  # which is for whoever waits, if anybody does
+            run.exception()  # marks the error as retrieved, in case nobody waits

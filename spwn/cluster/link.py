@@ -1,4 +1,4 @@
-"""The server's end of its conversation with one node, which lasts until that node is lost."""
+"""The server's connection to one node, which lasts until that node is lost."""
 
 import asyncio
 import contextlib
@@ -13,28 +13,31 @@ from typing import Any, NamedTuple, Protocol
 
 from spwn.cluster.channel import Channel, Message
 from spwn.cluster.tunnel import Tunnel
-from spwn.confinement.enclosure import Listening
+from spwn.confinement.sandbox import Listening
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
 
 
 class Host(Protocol):
     async def serve(self, port: int, listener: socket.socket) -> Listening:
-        """Serves `listener` as it would that port of its sandbox here."""
+        """Serves `listener` as if it were `port` of the folder's sandbox on this machine."""
 
 
 class _Served(NamedTuple):
     path: Path
     listening: Listening
     host: Host
-    """It is kept for as long as the sandbox on the node runs."""
+    """Keeps the host alive for as long as the sandbox on the node runs, since `Link.hosts` is weak."""
 
 
 class Link:
-    """The node calls the methods from `note_start` on. `sockets` is a folder that only the person can open."""
+    """The server's end of a node's channel. The node calls `note_start` and the methods below it.
+
+    `sockets` is a folder that only the user can open.
+    """
 
     folder: Path
-    """The node's own, for this coordinator. It is known once the node has been greeted, as are the next two."""
+    """The node's folder for this coordinator. The handshake sets it, with the node's `python` and spwn's `package`."""
     python: str
     package: Path
 
@@ -43,17 +46,17 @@ class Link:
     ) -> None:
         self.name = name
         self.machine = machine
-        """Unlike Ray's id for the node, this one outlasts a restart."""
+        """The node's persistent id. Ray's own id for a node changes at each restart."""
         self.channel = Channel(send, self)
-        self.is_greeted = False
+        self.is_ready = False
         self.problem: str | None = None
         self.busy = 0
         self.numbers = itertools.count()
         self.starting: dict[int, asyncio.Future[int]] = {}
         self.hosts: weakref.WeakValueDictionary[str, Host] = weakref.WeakValueDictionary()
-        """By replica."""
+        """What serves each replica's ports, by the replica's name."""
         self.tips: dict[str, dict[str, None]] = {}
-        """By repository: commits that the node's cache has, with the latest last."""
+        """For each repository, the commits that the node's cache has, with the latest last."""
         self.caching = asyncio.Lock()
         self._sockets = sockets
         self._served: dict[tuple[str, int], _Served] = {}
@@ -65,10 +68,10 @@ class Link:
     def is_lost(self) -> bool:
         return self.channel.failure is not None
 
-    async def greet(self, replicas: list[str]) -> None:
-        with contextlib.suppress(SpwnError):  # it is lost already
-            self.folder, self.python, self.package = await self.channel.call("greet", replicas)
-            self.is_greeted = True
+    async def handshake(self, replicas: list[str]) -> None:
+        with contextlib.suppress(SpwnError):  # the node has already been lost
+            self.folder, self.python, self.package = await self.channel.call("handshake", replicas)
+            self.is_ready = True
             self._on_change()
 
     async def call(self, method: str, *arguments: object) -> Any:
@@ -80,7 +83,7 @@ class Link:
             raise SpwnError(error.code, f"on {self.name}, {error}", **error.details) from None
 
     async def end(self, mark: str) -> bool:
-        with contextlib.suppress(SpwnError):  # a node that is lost ends everything by itself
+        with contextlib.suppress(SpwnError):  # a lost node ends its own processes when its lease expires
             return bool(await self.channel.call("end", mark))
         return False
 
@@ -90,7 +93,7 @@ class Link:
         for replica, port in list(self._served):
             self.hang_up(replica, port)
 
-    async def outlast_the_lease(self) -> None:
+    async def wait_for_lease_expiry(self) -> None:
         """Returns once none of a lost node's processes can be running."""
         await asyncio.sleep(self._lease_ends_at - time.monotonic())
 

@@ -1,4 +1,4 @@
-"""This machine's part in a cluster: what it has joined as, and the keeper that has its Ray running."""
+"""Stores this machine's role in a cluster, and starts and stops the process that supervises its Ray (`keeper.py`)."""
 
 import contextlib
 import fcntl
@@ -28,7 +28,7 @@ class Role(Model):
 
 
 class Membership:
-    """All of its methods block."""
+    """This machine's membership. Every method blocks."""
 
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -47,7 +47,7 @@ class Membership:
 
     @property
     def ray_folder(self) -> Path:
-        """Ray's sockets are deep inside it, so its own path must be short."""
+        """Ray's temporary folder. The path must be short, since Ray makes Unix sockets deep inside it."""
         return self.home.short_folder / hashlib.sha256(bytes(self.home.path)).hexdigest()[:12]
 
     @property
@@ -64,7 +64,7 @@ class Membership:
         return False
 
     def take(self, role: Role, token: str) -> None:
-        """Stops this machine's Ray, if it has one, and notes what the next is to be."""
+        """Stops this machine's Ray, if it is running, and stores the role and token for its next start."""
         require_ray()
         self._stop()
         self.home.create()
@@ -72,7 +72,7 @@ class Membership:
         write_atomically(self._role, role.model_dump_json().encode())
 
     def start(self) -> None:
-        """Returns once Ray is up. The keeper outlasts this process."""
+        """Starts the keeper, which outlives this process, and returns once Ray is up."""
         require_ray()
         with self.log.open("wb") as log:
             keeper = subprocess.Popen(
@@ -85,8 +85,8 @@ class Membership:
                 start_new_session=True,
                 text=True,
             )
-        if (said := keeper.communicate()[0].strip()) != READY:
-            raise SpwnError("machine", said or f"Ray did not start: see {self.log}")
+        if (output := keeper.communicate()[0].strip()) != READY:
+            raise SpwnError("machine", output or f"Ray did not start: see {self.log}")
 
     def become_the_keeper(self) -> None:
         os.execve(sys.executable, _KEEPER, self._keepers_variables())

@@ -1,4 +1,4 @@
-"""What a node does for one coordinator: it keeps replicas of sessions' folders, and runs processes confined to them."""
+"""The node's side of the cluster: it keeps replicas of sessions' folders, and runs confined processes in them."""
 
 import asyncio
 import contextlib
@@ -18,12 +18,12 @@ from spwn.agents import definitions
 from spwn.agents.definitions import Agent
 from spwn.agents.installing import Installer
 from spwn.cluster.channel import Channel, Message, Stream, feeding
-from spwn.cluster.terms import Command, Layout
+from spwn.cluster.protocol import Command, ReplicaLayout
 from spwn.cluster.tunnel import Tunnel
-from spwn.confinement.enclosure import Enclosure, Listening, Terms
+from spwn.confinement.bubblewrap import Mount
 from spwn.confinement.launcher import ConfinedLauncher
 from spwn.confinement.machine import Machine
-from spwn.confinement.sandbox import Mount
+from spwn.confinement.sandbox import Listening, Sandbox, SandboxOptions
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree, write_atomically
@@ -39,7 +39,7 @@ _CACHE_SECONDS = 30 * 24 * 3600
 
 
 class Node:
-    """Its public methods are what the coordinator calls."""
+    """A node's service to one coordinator, which calls its public methods over the channel."""
 
     def __init__(self, home: Home, folder: Path, launcher: PlainLauncher, send: Callable[[Message], None]) -> None:
         self.id = (folder / "id").read_text()
@@ -49,7 +49,7 @@ class Node:
         self._launcher = launcher
         self._env = Environment({name: value for name, value in os.environ.items() if not name.startswith("RAY_")})
         self._installer = Installer(launcher)
-        self._enclosures: dict[str, Enclosure] = {}
+        self._sandboxes: dict[str, Sandbox] = {}
         self._processes: dict[int, Process] = {}
         self._connections = itertools.count()
         self._tasks = Tasks()
@@ -57,7 +57,9 @@ class Node:
 
     @classmethod
     async def open(cls, coordinator: str, send: Callable[[Message], None]) -> "Node":
-        """Waits until that coordinator's last actor here has gone, and ends whatever it has left running."""
+        """Waits until this coordinator's previous actor has exited, ends what it left running, and returns
+        a new node.
+        """
         (home := Home()).create()
         for part in ("replicas", "repositories"):
             (home.node / coordinator / part).mkdir(parents=True, exist_ok=True)
@@ -71,8 +73,10 @@ class Node:
         await Machine(launcher).require_able(os.environ.get("PATH", os.defpath))
         return cls(home, folder, launcher, send)
 
-    async def greet(self, replicas: list[str]) -> tuple[Path, str, Path]:
-        """Removes all but those replicas, and caches long unused. Gives its folder, its Python and its spwn."""
+    async def handshake(self, replicas: list[str]) -> tuple[Path, str, Path]:
+        """Removes all replicas but those named, and long-unused caches. Returns the node's folder, Python and spwn
+        package.
+        """
         stale = [each for each in (self._folder / "replicas").iterdir() if each.name not in replicas]
         caches = (self._folder / "repositories").iterdir()
         for folder in (*stale, *(each for each in caches if each.stat().st_mtime < now() - _CACHE_SECONDS)):
@@ -82,19 +86,19 @@ class Node:
     def has(self, replica: str) -> bool:
         return self._own(replica).is_dir()
 
-    def make_room(self, layout: Layout) -> None:
+    def create_replica(self, layout: ReplicaLayout) -> None:
         own = self._own(layout.replica)
         for part in ("tree", "git", "shown"):
             (own / part).mkdir(parents=True)
         (own / "tree/.git").write_bytes(b"gitdir: " + bytes(layout.git_dir) + b"\n")
 
     def tips_in(self, repository: str) -> list[str]:
-        """Gives commits that a cache has with all of their history."""
+        """Returns the commits that a repository's cache has, each with all of its history."""
         (cache := self._cache(repository)).mkdir(exist_ok=True)
         return (cache / "tips").read_text().split() if (cache / "tips").exists() else []
 
     def note_tips(self, repository: str, tips: list[str]) -> int:
-        """Gives how many packs the cache has."""
+        """Records the commits that a repository's cache has, and returns how many packs it has."""
         write_atomically(self._cache(repository) / "tips", " ".join(tips).encode(), sync=False)
         return len(list(self._cache(repository).glob("objects/pack/*.pack")))
 
@@ -105,7 +109,7 @@ class Node:
         return (await self._installer.resolved(found, self._env, may_install=True)).argv or []
 
     async def run(self, number: int, command: Command) -> int | None:
-        """Gives the exit code, once all of the output has been sent."""
+        """Runs a command, and returns its exit code once all of its output has been sent."""
         out, err = (Stream(self.channel, f"{kind} {number}", lambda chunk: None) for kind in ("out", "err"))
 
         def sink(stream: Stream) -> Callable[[bytes], None]:
@@ -146,18 +150,18 @@ class Node:
         return await self._launcher.below(mark).end()
 
     def is_idle(self, replica: str) -> bool:
-        return replica not in self._enclosures or self._enclosures[replica].is_idle
+        return replica not in self._sandboxes or self._sandboxes[replica].is_idle
 
     async def stop(self, replica: str) -> bool:
-        """Tells whether anything was running there."""
+        """Stops a replica's sandbox, and returns whether anything was running in it."""
         was_idle = self.is_idle(replica)
-        if enclosure := self._enclosures.get(replica):
-            await enclosure.stop()
+        if sandbox := self._sandboxes.get(replica):
+            await sandbox.stop()
         return not was_idle
 
     async def remove(self, replica: str) -> None:
         await self.stop(replica)
-        self._enclosures.pop(replica, None)
+        self._sandboxes.pop(replica, None)
         await asyncio.to_thread(remove_tree, self._own(replica))
 
     def _own(self, replica: str) -> Path:
@@ -174,13 +178,13 @@ class Node:
             return
         if missing := next((each for each in layout.read if not each.exists()), None):
             raise SpwnError("not-found", f"it has no {missing}, which confine.read names and is too large to be sent")
-        if not (enclosure := self._enclosures.get(layout.replica)):
-            enclosure = Enclosure(self._own(layout.replica), [self._home.path], self._launcher, self._tasks)
-            self._enclosures[layout.replica] = enclosure
-        terms = Terms(
+        if not (sandbox := self._sandboxes.get(layout.replica)):
+            sandbox = Sandbox(self._own(layout.replica), [self._home.path], self._launcher, self._tasks)
+            self._sandboxes[layout.replica] = sandbox
+        options = SandboxOptions(
             {**self._env.for_sandbox(), **layout.variables},
             layout.project,
-            functools.partial(self._mounts, layout, enclosure),
+            functools.partial(self._mounts, layout, sandbox),
             passed=list(layout.variables),
             read=layout.read,
             programs=[each for each in layout.programs if each.exists()],
@@ -190,15 +194,17 @@ class Node:
             max_processes=layout.max_processes,
             is_working=command.online,
         )
-        async with enclosure.visit(terms) as variables:
+        async with sandbox.use(options) as variables:
             yield (
-                ConfinedLauncher(enclosure, scope, online=command.online),
+                ConfinedLauncher(sandbox, scope, online=command.online),
                 {**variables, "GIT_CONFIG_SYSTEM": str(layout.settings / "gitconfig")},
             )
 
-    async def _mounts(self, layout: Layout, enclosure: Enclosure) -> list[Mount]:
-        """A copy is not mounted among the system's own files, where there may be no place for it."""
-        own, is_the_systems = self._own(layout.replica), enclosure.view.has_read_only
+    async def _mounts(self, layout: ReplicaLayout, sandbox: Sandbox) -> list[Mount]:
+        """Returns a replica's mounts. A copy is left out if its path is in a read-only system folder, with no mount
+        point.
+        """
+        own, is_the_systems = self._own(layout.replica), sandbox.view.has_read_only
         shown = [(own / "shown" / name, path) for name, path in layout.shown.items() if not is_the_systems(path)]
         if layout.beside:
             shown.append((self._own(layout.beside[0]) / "tree", layout.beside[1]))
@@ -231,7 +237,8 @@ class Node:
         was_full = False
         while True:
             if (is_full := shutil.disk_usage(self._folder).free < _LEAST_ROOM) != was_full:
-                self.channel.tell("note_problem", f"its disk is full: make room in {self._home.path}" * is_full or None)
+                problem = f"its disk is full: make room in {self._home.path}" if is_full else None
+                self.channel.tell("note_problem", problem)
             was_full = is_full
             await asyncio.sleep(_LOOK_SECONDS)
 

@@ -1,4 +1,4 @@
-"""The launcher that runs a process in a folder's replica, with the two brought in step before it and after."""
+"""The launcher for a folder that has a replica: it sends changes to the node, runs there, and fetches the result."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -11,9 +11,9 @@ from spwn.processes.launcher import Remote, Sink
 
 
 class PlacedLauncher:
-    """`here` is the folder's own confined launcher, and `variables` are those of its sandbox.
+    """`here` is the folder's confined launcher on this machine, and `variables` are those of its sandbox.
 
-    Work that holds a claim always runs on a node. A hook holds none, and runs wherever the files are.
+    Work that holds a claim always runs on a node. A hook holds none, so it runs on the node only if a replica is there.
     """
 
     def __init__(self, placement: Placement, here: Launcher, variables: Mapping[str, str]) -> None:

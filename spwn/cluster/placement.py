@@ -1,4 +1,4 @@
-"""One confined folder's place in the cluster: the node that has its replica, and the slot that its work holds there."""
+"""Tracks where one confined folder runs in the cluster: the node that has its replica, and the slot that it holds."""
 
 import asyncio
 import contextlib
@@ -11,16 +11,16 @@ from typing import Protocol
 
 from spwn.cluster.cluster import Cluster, Slot
 from spwn.cluster.link import Host, Link
+from spwn.cluster.read_only_paths import ReadOnlyPaths
 from spwn.cluster.record import Record
-from spwn.cluster.replica import Fetched, OutOfStep, Replica
-from spwn.cluster.shown import Shown
+from spwn.cluster.replica import Fetched, OutOfSync, Replica
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import shielded
 
 
 class Original(Host, Protocol):
-    """The folder on this machine, of which a node has the replica."""
+    """The folder on this machine, of which a node has a replica."""
 
     @property
     def env(self) -> Environment: ...
@@ -29,15 +29,15 @@ class Original(Host, Protocol):
     def labels(self) -> Mapping[str, str]: ...
 
     def tips(self) -> Collection[str]:
-        """Gives the project's commits that its git folder names."""
+        """Returns the project's commits that the folder's private git refers to."""
 
-    def shown(self) -> Shown:
-        """It blocks."""
+    def shown(self) -> ReadOnlyPaths:
+        """Returns the read-only paths to copy to the node. Blocks."""
 
-    def opening(self, link: Link, name: str, shown: Shown) -> AbstractAsyncContextManager[Replica]: ...
+    def opening(self, link: Link, name: str, shown: ReadOnlyPaths) -> AbstractAsyncContextManager[Replica]: ...
 
     def note_wait(self, why: str | None) -> None:
-        """Is told why no node can take its work, or None when one can."""
+        """Reports why no node can take the folder's work, or None once one can."""
 
     async def note_machine(self, name: str) -> None: ...
 
@@ -45,9 +45,10 @@ class Original(Host, Protocol):
 
 
 class Placement:
-    """Work holds a claim. All of a folder's claims share one slot, so none of its work waits for another part of it.
+    """One folder's node and slot.
 
-    With `is_thrown_away`, nothing is fetched.
+    Each piece of work holds a `Claim`. All of a folder's claims share one slot, so its work never waits for itself.
+    With `is_thrown_away`, changes in the replica are never fetched.
     """
 
     def __init__(self, cluster: Cluster, folder: Path, original: Original, *, is_thrown_away: bool) -> None:
@@ -61,17 +62,19 @@ class Placement:
         self._is_thrown_away = is_thrown_away
         self._link: Link | None = None
         self._slot: Slot | None = None
-        self._shown: Shown | None = None
+        self._shown: ReadOnlyPaths | None = None
         self._is_fetched = False
-        self._placing, self._carrying = asyncio.Lock(), asyncio.Lock()
+        self._placing, self._copying = asyncio.Lock(), asyncio.Lock()
 
     async def settle(self) -> Link:
-        """Waits for a slot, and gives the node that it is on. The caller holds a claim."""
+        """Waits for a slot, moves the replica to that slot's node if need be, and returns it. The caller must hold a
+        claim.
+        """
         async with self._placing:
             if self._slot and self._slot.link.is_lost:
                 self._release_the_slot()
             if self._link and self._link.is_lost:
-                await self._link.outlast_the_lease()
+                await self._link.wait_for_lease_expiry()
             original, machine = self._original, self.record.machine if self.record else self.wanted_machine
             self._slot = self._slot or await self._cluster.slot(
                 original.env, original.labels, machine, original.note_wait
@@ -101,34 +104,35 @@ class Placement:
             self._note_whether_ahead()
 
     def note_work(self) -> None:
-        """Is told that the replica may change, or may have."""
+        """Records that the replica may have changes which have not been fetched."""
         self._is_fetched = False
         self._note_whether_ahead()
 
     async def send(self, link: Link) -> Replica:
-        """Gives the replica all that has changed here."""
-        async with self._carrying:
+        """Sends this machine's changes to the replica, which is made first if need be."""
+        async with self._copying:
             try:
                 return await self._send(link)
-            except OutOfStep:
+            except OutOfSync:
                 await self._start_afresh(link)
                 return await self._send(link)
 
     async def fetch(self, link: Link) -> None:
-        """Takes all that has changed in the replica."""
-        async with self._carrying:
+        """Fetches the replica's changes to this machine."""
+        async with self._copying:
             if link.channel.failure:
                 raise link.channel.failure
             await shielded(self._fetch(link))
 
     async def catch_up(self, *, also_from: Callable[[], bool] | None = None) -> None:
-        """Fetches, if there is anything to fetch and the node can be reached. Otherwise the last state stands.
+        """Fetches the replica's changes, if it has any and its node can be reached. Otherwise it does nothing.
 
-        With `also_from`, that is also done for a process that has been left running there, or if it gives True.
+        With `also_from`, it also fetches if a background process is running in the replica, or if `also_from` returns
+        True.
         """
         if not self._is_thrown_away and (record := self.record) and (record.is_ahead or also_from):
             link = await self.reach()
-            async with self._carrying:
+            async with self._copying:
                 with contextlib.suppress(SpwnError):
                     if link and (record.is_ahead or (also_from and (also_from() or await self.is_in_use(link)))):
                         await shielded(self._fetch(link))
@@ -137,21 +141,24 @@ class Placement:
         return self.record is not None and not await link.call("is_idle", self.record.replica)
 
     def is_left_behind(self, path: str) -> bool:
-        """A folder of dependencies is itself always here, if empty. With a `/` at its end, its content is meant."""
+        """Returns whether `path` is in a dependency or cache folder that stays on the node.
+
+        The folder itself exists here too, though it may be empty. A trailing `/` asks about its contents.
+        """
         return (posixpath.normpath(path) + "/" * path.endswith("/")).startswith(
             tuple(f"{each}/" for each in (self.record.left_behind if self.record else ()))
         )
 
     async def stop(self) -> None:
         """Ends whatever runs in the replica."""
-        async with self._carrying:
+        async with self._copying:
             with contextlib.suppress(SpwnError):
                 if self.record and self._link and await self._link.call("stop", self.record.replica):
                     self.note_work()
 
     async def remove(self) -> None:
-        """Drops the replica. A node that cannot be reached removes it when it is next greeted."""
-        async with self._carrying:
+        """Deletes the replica. A node that cannot be reached deletes it at its next handshake."""
+        async with self._copying:
             await self._remove()
 
     async def _remove(self) -> None:
@@ -168,7 +175,7 @@ class Placement:
                 self.moves += 1
                 await self.catch_up()
                 if record.is_ahead and not await self.reach():
-                    await self._cluster.outlast_earlier_leases()
+                    await self._cluster.wait_for_earlier_leases()
             await self.remove()
         self._link = link
         await self._original.note_machine(link.name)
@@ -188,11 +195,13 @@ class Placement:
         link.hosts[record.replica], shown = original, await asyncio.to_thread(original.shown)
         async with original.opening(link, record.replica, shown) as replica:
             if not record.is_complete:
-                await link.call("make_room", replica.layout)
+                await link.call("create_replica", replica.layout)
                 await replica.send_commits(original.tips())
             if not (before and before.stamps == shown.stamps):
-                await replica.send_what_is_shown(shown.skipped)
-            await _both(replica.send_commits(original.tips()), replica.send_files(is_first=not record.is_complete))
+                await replica.send_read_only_paths(shown.skipped)
+            await _wait_for_all(
+                replica.send_commits(original.tips()), replica.send_files(is_first=not record.is_complete)
+            )
         self._shown = shown
         if not record.is_complete:
             record.is_complete = record.is_ahead = True
@@ -215,14 +224,14 @@ class Placement:
             record.write(self._folder)
         self._note_whether_ahead()
         await self._original.note_fetch(fetched)
-        if not fetched.is_in_step:
+        if not fetched.is_in_sync:
             await self._remove()
 
     def _note_whether_ahead(self) -> None:
         is_ahead = bool(self.claims) or not self._is_fetched
         if (record := self.record) and record.is_ahead != is_ahead:
             record.is_ahead = is_ahead
-            with contextlib.suppress(OSError):  # on a full disk, only a restart would miss it
+            with contextlib.suppress(OSError):  # if the disk is full, the flag is lost only by a restart
                 record.write(self._folder)
 
     def _release_the_slot(self) -> None:
@@ -232,7 +241,7 @@ class Placement:
 
 
 class Claim:
-    """One piece of work's hold on its folder's slot. Like a turn's slot here, it can be released and taken again."""
+    """One piece of work's share in its folder's slot. Like a local slot, it can be released and acquired again."""
 
     def __init__(self, placement: Placement) -> None:
         self._placement = placement
@@ -258,17 +267,17 @@ class Claim:
             self._placement.release(self)
 
     async def send(self) -> None:
-        """For a process that is running already. One that is started is sent what it needs."""
+        """Sends changes for a process that is already running. Starting a process sends them by itself."""
         if self._link:
             await self._placement.send(self._link)
 
     async def fetch(self) -> None:
-        """Raises if the node that the work began on has been lost."""
+        """Fetches the replica's changes. Raises if the node that the work began on has been lost."""
         if self._link:
             await self._placement.fetch(self._link)
 
 
-async def _both(*works: Awaitable[None]) -> None:
-    """Neither is left running when the other has failed."""
+async def _wait_for_all(*works: Awaitable[None]) -> None:
+    """Waits for all of `works`, even if one fails, and then raises the first failure."""
     for failure in filter(None, await asyncio.gather(*works, return_exceptions=True)):
         raise failure

@@ -1,4 +1,4 @@
-"""Where a confined folder's replica is. The record is a file in that folder, so it outlasts the server."""
+"""Records which node has a confined folder's replica, in a file in that folder, so that the next server can find it."""
 
 import contextlib
 from pathlib import Path
@@ -13,11 +13,11 @@ class Record(Model):
     replica: str
     machine: str
     is_complete: bool = False
-    """The first copy has been made."""
+    """True once the first copy has been made."""
     is_ahead: bool = False
-    """The replica may have changes that have not been fetched."""
+    """True if the replica may have changes that have not been fetched."""
     left_behind: list[str] = []  # noqa: RUF012 (pydantic copies defaults)
-    """The folders of dependencies and caches that it has, which are not fetched."""
+    """The replica's dependency and cache folders, which are never fetched."""
 
     @classmethod
     def read(cls, folder: Path) -> "Record | None":

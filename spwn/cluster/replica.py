@@ -1,6 +1,6 @@
-"""Brings a confined worktree and its replica on a node in step: the files, the private git folder and the conversation.
+"""Syncs a confined worktree with its replica on a node: the files, the private git folder and the conversation.
 
-Commits of the project go to the node's cache by git, and all the rest by the carrier.
+The project's commits go to a cache on the node as git packs. Everything else is copied by `file_sync`.
 """
 
 import asyncio
@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import spwn
-from spwn.cluster.carrier.job import GIT, LOST_TRACK, STATE, TREE
 from spwn.cluster.channel import feeding
+from spwn.cluster.file_sync.job import GIT, STATE, STATE_MISSING, TREE
 from spwn.cluster.launcher import NodeLauncher
 from spwn.cluster.link import Link
-from spwn.cluster.terms import Layout
+from spwn.cluster.protocol import ReplicaLayout
 from spwn.confinement import homes
 from spwn.core.errors import SpwnError
 from spwn.git.command import Git
@@ -25,19 +25,19 @@ from spwn.git.transfer import transfer
 from spwn.processes import Launcher, Process
 from spwn.processes.launcher import Sink
 
-_START = "import sys; sys.path.append(sys.argv[1]); from spwn.cluster.carrier.main import main; main(*sys.argv[2:])"
+_START = "import sys; sys.path.append(sys.argv[1]); from spwn.cluster.file_sync.main import main; main(*sys.argv[2:])"
 _MOST_PACKS, _EARLIER_TIPS_KEPT = 50, 200
 
 
-class OutOfStep(Exception):
-    """One end no longer knows what it had, so only a new replica will do."""
+class OutOfSync(Exception):
+    """One end has lost its record of the last sync, so the replica must be made again."""
 
 
 class Fetched(NamedTuple):
     overwritten: list[str]
-    """The files that had been changed here too."""
+    """The files that had been changed on this machine too."""
     left_behind: list[str]
-    is_in_step: bool
+    is_in_sync: bool
 
 
 class _End(NamedTuple):
@@ -51,19 +51,23 @@ class _End(NamedTuple):
 
 @dataclass(frozen=True)
 class Replica:
-    """`inside` starts processes in the worktree's sandbox here, with `env`, and `git` is the project's own."""
+    """One worktree's replica.
+
+    `inside` starts processes in the worktree's sandbox on this machine, with `env`. `git` runs on the project's
+    repository.
+    """
 
     link: Link
-    layout: Layout
+    layout: ReplicaLayout
     inside: Launcher
     env: Mapping[str, str]
     git: Git
     conversations: str | None
     also: Collection[str]
-    """The paths in folders of dependencies that are carried all the same."""
+    """Paths in dependency folders that are copied even so."""
 
     async def send_commits(self, tips: Collection[str]) -> None:
-        """Has the node's cache hold all that `tips` reach."""
+        """Sends the node's cache whatever it lacks of the history of `tips`."""
         link, repository = self.link, self.layout.repository
         if repository in link.tips and link.tips[repository].keys() >= set(tips):
             return
@@ -83,15 +87,15 @@ class Replica:
 
     async def send_files(self, *, is_first: bool) -> None:
         job = {**self._job(), "isFirst": is_first}
-        await self._carry(self._here, job, self._there, job)
+        await self._copy(self._here, job, self._there, job)
 
-    async def send_what_is_shown(self, skipped: Sequence[str]) -> None:
-        """The sandbox on the node cannot write to these, so they are taken outside it."""
+    async def send_read_only_paths(self, skipped: Sequence[str]) -> None:
+        """Copies the read-only paths. The receiver runs outside the node's sandbox, which cannot write to them."""
         layout, own = self.layout, self.link.folder / "replicas" / self.layout.replica
         job = {"name": layout.replica, "stateFile": f"{layout.git_dir}/{STATE}/shown", "skipped": skipped}
         theirs = {name: str(own / "shown" / name) for name in layout.shown}
         outside = self._there._replace(launcher=NodeLauncher(self.link, None, self.git.launcher), folder=own)
-        await self._carry(
+        await self._copy(
             self._here,
             {**job, "roots": {name: str(path) for name, path in layout.shown.items()}},
             outside,
@@ -99,10 +103,10 @@ class Replica:
         )
 
     async def fetch(self) -> Fetched:
-        job = {**self._job(), "isHomeward": True}
-        said = await self._carry(self._there, job, self._here, job)
-        left_behind = [each.removeprefix(f"{TREE}/") for each in said["leftBehind"]]
-        return Fetched(said["overwritten"], left_behind, said["isInStep"])
+        job = {**self._job(), "isFetch": True}
+        report = await self._copy(self._there, job, self._here, job)
+        left_behind = [each.removeprefix(f"{TREE}/") for each in report["leftBehind"]]
+        return Fetched(report["overwritten"], left_behind, report["isInSync"])
 
     @property
     def _here(self) -> _End:
@@ -136,14 +140,14 @@ class Replica:
         }
 
     async def _open_the_cache(self, there: Git, id_length: int) -> dict[str, None]:
-        """Gives the tips that it has, less those which the project no longer has."""
+        """Initializes the node's cache, and returns those of its tips that the project still has."""
         tips = await self.link.call("tips_in", self.layout.repository)
         await there("init", "-q", "--bare", "--template=", f"--object-format={'sha1' if id_length == 40 else 'sha256'}")
         found = await self.git("cat-file", "--batch-check=%(objectname)", input="".join(f"{each}\n" for each in tips))
         return dict.fromkeys(line for line in found.split("\n") if line and " " not in line)
 
-    async def _carry(self, source: _End, sending: object, target: _End, receiving: object) -> Any:
-        """Gives what the receiver has reported."""
+    async def _copy(self, source: _End, sending: object, target: _End, receiving: object) -> Any:
+        """Runs a sender at `source` piped to a receiver at `target`, and returns the receiver's report."""
         source, target = (each._replace(launcher=each.launcher.scope()) for each in (source, target))
         report, complaints = bytearray(), {source.name: bytearray(), target.name: bytearray()}
         sender: Process | None = None
@@ -170,8 +174,8 @@ class Replica:
                 took = f"took over {self.git.timeout:g} s (git_timeout_seconds in config.toml)"
                 raise SpwnError("machine", f"copying from {source.name} to {target.name} {took}") from None
             raise
-        if LOST_TRACK in codes:
-            raise OutOfStep
+        if STATE_MISSING in codes:
+            raise OutOfSync
         for end, code in zip((source, target), codes, strict=True):
             if code != 0:
                 why = complaints[end.name].decode(errors="replace").strip()[-500:] or "it was killed"

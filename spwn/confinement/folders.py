@@ -1,10 +1,10 @@
-"""What a sandbox shows when an agent is sent to work in a folder of the person's own."""
+"""Builds a sandbox's mounts for an agent that works directly in the user's folders, with no worktree of its own."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from spwn.confinement.sandbox import Mount
+from spwn.confinement.bubblewrap import Mount
 from spwn.core.checkouts import Checkout
 from spwn.git import private_settings
 from spwn.git.command import Git
@@ -18,12 +18,12 @@ async def mounts_for_all(
     projects: Sequence[Path],
     shown: Sequence[Path],
 ) -> list[Mount]:
-    """The folders may share a checkout, or hold one another. Git has the person's settings for the first."""
+    """Returns the mounts for `folders`, which may share a checkout or be nested. Git gets the first one's settings."""
     mounts: list[Mount] = []
     for place, folder in enumerate(dict.fromkeys(folders)):
         (own := settings / f"beside-{place}" if place else settings).mkdir(exist_ok=True)
         for mount in await _mounts_for(folder, git, own, hidden, projects, shown):
-            # The checkout around one folder is read-only, unless that is another of them.
+            # The checkout around a folder is read-only, unless that checkout is itself one of `folders`.
             if not (mount == _read_only(top := Path(mount[-1])) and top in folders and top in folder.parents):
                 mounts.append(mount)
     return sorted(dict.fromkeys(mounts), key=lambda mount: len(Path(mount[-1]).parts))
@@ -32,20 +32,20 @@ async def mounts_for_all(
 async def _mounts_for(
     folder: Path, git: Git, settings: Path, hidden: Sequence[Path], projects: Sequence[Path], shown: Sequence[Path]
 ) -> list[Mount]:
-    """The folder can be written to, and the checkout around it can be read.
+    """Returns mounts that make `folder` writable and the checkout around it readable.
 
-    Read-only within it are its `.git` and `.spwn`, those of any of the `projects` there, and what is `shown` anyway,
-    such as an activated virtual environment.
+    Some paths in it stay read-only: its `.git` and `.spwn`, those of any of the `projects` in it, and what is `shown`
+    anyway, such as an activated virtual environment.
     """
     checkout, home = Checkout.around(folder), Path(git.env.get("HOME") or Path.home())
     if checkout and checkout.top != folder and home.is_relative_to(checkout.top):  # a repository of dotfiles
         checkout = None
     top, inside = checkout.top if checkout else folder, [each for each in projects if each.is_relative_to(folder)]
     for project in (each for each in inside if each.is_dir() and not os.path.lexists(each / ".spwn")):
-        (project / ".spwn").mkdir()  # or the agent could make it
+        (project / ".spwn").mkdir()  # otherwise the agent could create it, with hooks in it
     own = (Path(os.path.realpath(each / name)) for each in (folder, *inside) for name in (".git", ".spwn"))
     kept = sorted({each for each in (*own, *shown) if folder in each.parents and each.exists()})
-    # A folder that is mounted cannot be renamed, to have another take its place.
+    # Their parents are mounted too: a mount point cannot be renamed, so the agent cannot swap in another folder.
     above = sorted({each for path in kept for each in path.parents if folder in each.parents} - set(kept))
     writable = [folder, *(each for each in above if not any(path in each.parents for path in kept))]
     mounts: list[Mount] = [_read_only(top)] * (top != folder)
@@ -58,7 +58,7 @@ async def _mounts_for(
 
 
 async def _git_folder(git: Git, settings: Path) -> list[Mount]:
-    """Shows the repository, with settings in place of its own, which can hold a password."""
+    """Mounts the git folder read-only, with filtered copies over its config files, which can hold passwords."""
     found = await git.attempt("rev-parse", "--path-format=absolute", "--git-common-dir")
     if found.code != 0:
         return []

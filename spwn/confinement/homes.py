@@ -1,4 +1,4 @@
-"""Puts the person's instructions, skills and harmless settings in a confined agent's own home."""
+"""Fills a confined agent's own home folder with the user's instructions, skills and harmless settings."""
 
 import contextlib
 import os
@@ -13,24 +13,22 @@ CACHES = (
     *(".cache", ".npm", ".yarn/berry/cache", ".local/share/pnpm/store", ".bun/install/cache"),
     *(".cargo/registry", ".cargo/git", "go/pkg/mod", ".gradle/caches"),
 )
-"""What package managers and compilers keep in a home, and fetch or build again if it is gone."""
+"""Folders in a home that are safe to delete, since package managers and compilers fetch or build them again."""
 
 
 def caches_in(home: Path) -> list[Path]:
     return [home / each for each in CACHES if (home / each).is_dir() and not is_behind_a_link(home, f"{each}/file")]
 
 
-def links_to(persons_home: Path, read: Sequence[Path]) -> dict[str, Path]:
-    """Gives the links to what is shown of the person's home, by their paths in the agent's."""
-    return {
-        str(each.relative_to(persons_home)): each for each in read if persons_home in each.parents and each.exists()
-    }
+def links_to(user_home: Path, read: Sequence[Path]) -> dict[str, Path]:
+    """Returns symlinks for the sandbox's home, by relative path, to each of `read` that is in the user's home."""
+    return {str(each.relative_to(user_home)): each for each in read if user_home in each.parents and each.exists()}
 
 
-def furnish(home: Path, entries: Mapping[str, bytes | Path]) -> None:
-    """Writes files, and makes links.
+def populate(home: Path, entries: Mapping[str, bytes | Path]) -> None:
+    """Writes files and symlinks in a sandbox's home. No process may be running in the sandbox.
 
-    Nothing runs in the sandbox meanwhile, but the agent may have left links that lead anywhere. None is followed.
+    The agent may have left symlinks that lead anywhere, so none is followed.
     """
     for name, content in entries.items():
         if is_behind_a_link(home, name):
@@ -45,7 +43,7 @@ def furnish(home: Path, entries: Mapping[str, bytes | Path]) -> None:
 
 
 def copy_files(source: Path, target: Path, folder: str) -> None:
-    """Copies the regular files in one home's `folder` to a home that is not yet in use. It follows no link."""
+    """Copies the regular files in one home's `folder` to a home that is not yet in use. It follows no symlink."""
     if is_behind_a_link(source, f"{folder}/file"):
         return
     for above, _, names in os.walk(source / folder):

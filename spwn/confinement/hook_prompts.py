@@ -1,6 +1,6 @@
-"""Takes a confined hook's `spwn prompt`, which is all of spwn that can be reached from inside.
+"""Serves `spwn prompt` to hooks in a sandbox, which cannot reach the server's own socket.
 
-A request is one line of JSON, with the hook's ticket and its question, and so is the answer.
+A request is one line of JSON, with the hook's ticket and its question. The answer is one line of JSON too.
 """
 
 import asyncio

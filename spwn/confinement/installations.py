@@ -1,22 +1,22 @@
-"""How tool chains are laid out on disk: what must be shown of each, and what beside it must not.
+"""Tables of how toolchains are laid out on disk, from which `toolchains.py` decides what a sandbox shows.
 
-Parts are listed, rather than left out, because logins are kept right next to them: `.cargo/credentials.toml`, a
-virtual environment's `pip.conf`, Node's `etc/npmrc`, Maven's `conf/settings.xml`, conda's `.condarc`.
+They are allowlists, because credentials are kept right next to the programs: `.cargo/credentials.toml`, a virtual
+environment's `pip.conf`, Node's `etc/npmrc`, Maven's `conf/settings.xml`, conda's `.condarc`.
 """
 
 from typing import NamedTuple
 
 COMMON_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
-"""What is shown of any folder that one tool chain was installed into."""
+"""The parts that are shown of any toolchain's installation prefix."""
 
 PARTS_IN_A_SHARED_FOLDER = (
     *("pyvenv.cfg", "lib/python3*", "lib/libpython3*", "lib64/python3*", "include/python3*"),
     *("lib/node_modules", "include/node"),
 )
-"""What is shown of a folder such as `~/.local`, whose `lib` and `share` hold other programs' data too."""
+"""The parts that are shown of a prefix such as `~/.local`, whose `lib` and `share` hold other programs' data too."""
 
 HARMLESS = ("README*", "LICENSE*", "CHANGELOG*", "NOTICE*", "CACHEDIR.TAG", ".gitignore", ".lock", "man")
-"""These are not needed. But a folder that has nothing else beside its parts can be shown with a single mount."""
+"""Entries that are not needed, but are safe to show. A prefix with no other extras takes a single mount."""
 
 MORE_PARTS_BY_MARK = {
     "pyvenv.cfg": ("pyvenv.cfg",),
@@ -37,19 +37,22 @@ MORE_PARTS_BY_MARK = {
     "libexec/git-core": (),
     "share/cmake-*": (),
 }
-"""A tool chain's folder is known by a mark in it. Of any other folder above a `bin`, only the programs are shown."""
+"""Maps a path that identifies a kind of toolchain to the further parts that it needs.
+
+Of a prefix that has none of these paths, only the programs are shown.
+"""
 
 
 class Manager(NamedTuple):
-    """Keeps tool chains in a root folder, and picks one when a program is run."""
+    """A version manager, such as pyenv, which keeps toolchains in a root folder and picks one for each command."""
 
     program: str
     variable: str
-    """Names the root. It is set inside, where the default would lead to the private home."""
+    """The variable that names the root. It is set in the sandbox, where the default would be under the wrong home."""
     default_root: str
     parts: tuple[str, ...]
     linked_programs: str | None = None
-    """Programs in the root that may be links to an installation elsewhere."""
+    """A glob for programs in the root that may be symlinks to an installation elsewhere."""
 
 
 _SHIMMED = ("bin", "libexec", "plugins", "shims", "versions", "version")

@@ -1,10 +1,10 @@
-"""The launcher that runs a process in an enclosure's sandbox."""
+"""The launcher that runs a process in a confined session's sandbox."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from spwn.confinement.enclosure import Enclosure
+from spwn.confinement.sandbox import Sandbox
 from spwn.core.errors import SpwnError
 from spwn.core.files import is_folder
 from spwn.processes import Launcher, Process, TerminalCommand
@@ -12,10 +12,10 @@ from spwn.processes.launcher import Remote, Sink
 
 
 class ConfinedLauncher:
-    """`outer` starts the command that joins the sandbox, and so it is that scope's mark which the process carries."""
+    """Wraps each command in the `nsenter` call that joins the sandbox, and has `outer` start and end it."""
 
-    def __init__(self, enclosure: Enclosure, outer: Launcher, *, online: bool = True) -> None:
-        self._enclosure = enclosure
+    def __init__(self, sandbox: Sandbox, outer: Launcher, *, online: bool = True) -> None:
+        self._sandbox = sandbox
         self._outer = outer
         self._online = online
 
@@ -40,7 +40,7 @@ class ConfinedLauncher:
         return TerminalCommand(command, Path("/"), variables, is_confined=True)
 
     def scope(self, *, must_finish: bool = False) -> "ConfinedLauncher":
-        return ConfinedLauncher(self._enclosure, self._outer.scope(must_finish=must_finish), online=self._online)
+        return ConfinedLauncher(self._sandbox, self._outer.scope(must_finish=must_finish), online=self._online)
 
     def extend_to(self, remote: Remote) -> str:
         return self._outer.extend_to(remote)
@@ -51,14 +51,17 @@ class ConfinedLauncher:
     async def _command(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]
     ) -> tuple[list[str], dict[str, str]]:
-        sandbox = await self._enclosure.sandbox(online=self._online)
-        self._require_there(argv[0], cwd, env.get("PATH", os.defpath))
-        limit = self._enclosure.terms.max_processes
-        return sandbox.command(["prlimit", f"--nproc={limit}", "--", *argv] if limit else argv, cwd, env)
+        bubblewrap = await self._sandbox.bubblewrap(online=self._online)
+        self._require_visible(argv[0], cwd, env.get("PATH", os.defpath))
+        limit = self._sandbox.options.max_processes
+        return bubblewrap.command(["prlimit", f"--nproc={limit}", "--", *argv] if limit else argv, cwd, env)
 
-    def _require_there(self, program: str, cwd: Path, search_path: str) -> None:
-        """Once it is inside, a program that cannot be started looks like one that has failed."""
-        shows, outside, advice = self._enclosure.shows, self._enclosure.outside, "`confine.read` shows more"
+    def _require_visible(self, program: str, cwd: Path, search_path: str) -> None:
+        """Raises a helpful error if the sandbox cannot see `program` or `cwd`.
+
+        Once `nsenter` is running, a program that cannot be started looks like one that has failed.
+        """
+        shows, outside, advice = self._sandbox.shows, self._sandbox.outside, "`confine.read` shows more"
         if not is_folder(outside(cwd)):
             raise SpwnError("not-found", f"cannot run {program}: there is no folder {cwd}")
         if not (shows(cwd) or cwd == Path("/tmp")):
@@ -69,6 +72,6 @@ class ConfinedLauncher:
             return
         if any(os.path.lexists(outside(each)) for each in candidates):
             raise SpwnError("not-found", f"cannot run '{program}': a confined session does not see it; {advice}")
-        if not program.startswith("/tmp/"):  # the sandbox's own cannot be seen from here
+        if not program.startswith("/tmp/"):  # the sandbox has its own /tmp, which the server cannot check
             where = "it is missing" if "/" in program else "it is not on the PATH"
             raise SpwnError("not-found", f"cannot run '{program}': {where}")

@@ -1,6 +1,6 @@
-"""Which of this machine's paths a sandbox has, and the fewest bubblewrap mounts that bring that about.
+"""Records which of this machine's paths a sandbox shows, and turns that into the fewest bubblewrap mounts.
 
-Everything is mounted at its real path, and the links that lead there are made again inside. So a path means the same
+Everything is mounted at its real path, and the symlinks that lead there are made again inside. So a path means the same
 on both sides. Paths are strings here, since one PATH can hold thousands of links and `Path` is ten times slower.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from posixpath import dirname, isdir, join, lexists, normpath, split
 from typing import NamedTuple
 
-_MOST_LINKS = 40  # as in Linux
+_MOST_LINKS = 40  # Linux's limit on the symlinks in one path
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -19,7 +19,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def entries_of(folder: str) -> list[os.DirEntry[str]]:
-    """A folder that is missing or cannot be read counts as empty."""
+    """Lists a folder. One that is missing or cannot be read counts as empty."""
     try:
         return list(os.scandir(folder))
     except OSError:
@@ -31,22 +31,22 @@ class Link(NamedTuple):
     target: str
 
 
-class Trail(NamedTuple):
-    """Where a path really leads, and the links on the way."""
+class ResolvedPath(NamedTuple):
+    """A path's real location, and the symlinks that lead there."""
 
     real: str
     links: tuple[Link, ...] = ()
 
 
-class Tracer:
-    """Follows paths, but never into the `closed` folders, whose links an agent may have made."""
+class PathResolver:
+    """Resolves symlinks, with a cache. It never enters the `closed` folders, whose links an agent may have made."""
 
     def __init__(self, closed: Iterable[str] = ()) -> None:
         self._closed = frozenset(closed)
-        self._known: dict[str, Trail | None] = {"/": Trail("/")}
+        self._known: dict[str, ResolvedPath | None] = {"/": ResolvedPath("/")}
 
-    def follow(self, path: str, depth: int = 0) -> Trail | None:
-        """Returns None for a path that is missing, relative, closed or a loop."""
+    def follow(self, path: str, depth: int = 0) -> ResolvedPath | None:
+        """Resolves `path`. Returns None if it is missing, relative, in a closed folder, or a loop."""
         if not path.startswith("/") or "\0" in path or depth > _MOST_LINKS:
             return None
         path = path.rstrip("/") or "/"
@@ -54,7 +54,7 @@ class Tracer:
             self._known[path] = self._follow_last_name(path, depth)
         return self._known[path]
 
-    def _follow_last_name(self, path: str, depth: int) -> Trail | None:
+    def _follow_last_name(self, path: str, depth: int) -> ResolvedPath | None:
         parent, name = split(path)
         if not (folder := self.follow(parent, depth)):
             return None
@@ -63,27 +63,29 @@ class Tracer:
         try:
             target = os.readlink(here)  # noqa: PTH115
         except OSError as error:
-            return Trail(here, folder.links) if error.errno == errno.EINVAL else None
+            return ResolvedPath(here, folder.links) if error.errno == errno.EINVAL else None
         rest = self.follow(join(folder.real, target), depth + 1)
-        return rest and Trail(rest.real, (*folder.links, Link(here, target), *rest.links))
+        return rest and ResolvedPath(rest.real, (*folder.links, Link(here, target), *rest.links))
 
 
 @dataclass
 class Layout:
     rules: dict[str, bool] = field(default_factory=dict)
-    """Whether each real path is shown or covered. The rule that is nearest above a path decides for it."""
+    """Maps a real path to True if it is shown, or False if it is covered. A path follows its nearest rule."""
     links: dict[str, str] = field(default_factory=dict)
-    stand_ins: dict[str, str] = field(default_factory=dict)
-    """Paths inside, each with the file of spwn's own that is mounted there."""
+    generated: dict[str, str] = field(default_factory=dict)
+    """Maps a path in the sandbox to the file that spwn has generated to mount there."""
 
     def copy(self) -> "Layout":
-        return Layout({**self.rules}, {**self.links}, {**self.stand_ins})
+        return Layout({**self.rules}, {**self.links}, {**self.generated})
 
-    def show(self, trail: Trail | None) -> None:
-        """What has been covered stays so, though something inside it can be shown."""
-        if trail:
-            self.rules.setdefault(trail.real, True)
-            self.add_links(trail.links)
+    def show(self, resolved: ResolvedPath | None) -> None:
+        """Shows a path and the symlinks to it. A path that has been covered stays covered, though its children can be
+        shown.
+        """
+        if resolved:
+            self.rules.setdefault(resolved.real, True)
+            self.add_links(resolved.links)
 
     def add_links(self, links: Iterable[Link]) -> None:
         self.links.update(link for link in links if not self.has(link.path))
@@ -96,16 +98,16 @@ class Layout:
             real = real.rpartition("/")[0] or "/"
         return self.rules.get(real, False)
 
-    def reaches(self, trail: Trail) -> bool:
-        has_links = all(link.path in self.links or self.has(link.path) for link in trail.links)
-        return has_links and self.has(trail.real) and trail.real not in self.stand_ins
+    def reaches(self, resolved: ResolvedPath) -> bool:
+        has_links = all(link.path in self.links or self.has(link.path) for link in resolved.links)
+        return has_links and self.has(resolved.real) and resolved.real not in self.generated
 
     def mounts(self) -> Iterator[tuple[str, ...]]:
-        """A folder sorts before what is in it, which is the order that they must be mounted in."""
-        for path in sorted({*self.rules, *self.links, *self.stand_ins}):
+        """Yields bubblewrap's arguments for each mount, with every folder before its contents."""
+        for path in sorted({*self.rules, *self.links, *self.generated}):
             is_there_already = self.has(dirname(path))
-            if path in self.stand_ins:
-                yield ("--ro-bind", self.stand_ins[path], path)
+            if path in self.generated:
+                yield ("--ro-bind", self.generated[path], path)
             elif path in self.links:
                 if not is_there_already:
                     yield ("--symlink", self.links[path], path)

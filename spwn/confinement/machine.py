@@ -1,4 +1,4 @@
-"""Finds out whether this machine can confine a session, by trying it, and says how to mend it if not."""
+"""Checks that this machine can run a sandbox, by starting one, and tells the user how to fix it if not."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from spwn.confinement.sandbox import Programs, Sandbox
+from spwn.confinement.bubblewrap import Bubblewrap, Programs
 from spwn.core.errors import SpwnError
 from spwn.processes import Launcher, run_command
 
@@ -22,25 +22,30 @@ class Machine:
         self._trying = asyncio.Lock()
 
     async def require_able(self, search_path: str) -> None:
-        """Raises `confine-unavailable`, with the cure. Only a success is remembered, so a cure works at once."""
+        """Raises `confine-unavailable` if no sandbox can start.
+
+        Only success is cached, so a fix takes effect at once.
+        """
         programs = find_programs(search_path)
         async with self._trying:
             if programs not in self._tried:
                 try:
                     await self._try(programs)
                 except SpwnError as error:
-                    raise _unavailable(f"{error.message}. {_cure(programs.bwrap)}") from None
+                    raise _unavailable(f"{error.message}. {_remedy(programs.bwrap)}") from None
                 self._tried.add(programs)
 
     async def _try(self, programs: Programs) -> None:
-        sandbox = await Sandbox.start(self._launcher, programs, [("--ro-bind-try", each, each) for each in _SYSTEM])
+        bubblewrap = await Bubblewrap.start(
+            self._launcher, programs, [("--ro-bind-try", each, each) for each in _SYSTEM]
+        )
         try:
-            argv, env = sandbox.command(["/bin/sh", "-c", ":"], Path("/"), {})
+            argv, env = bubblewrap.command(["/bin/sh", "-c", ":"], Path("/"), {})
             joined = await run_command(self._launcher, argv, cwd=Path("/"), env=env, timeout=30)
             if joined.code != 0:
                 raise _unavailable(f"the sandbox cannot be joined: {joined.stderr.decode(errors='replace').strip()}")
         finally:
-            await sandbox.close()
+            await bubblewrap.close()
 
 
 def find_programs(search_path: str) -> Programs:
@@ -52,12 +57,12 @@ def find_programs(search_path: str) -> Programs:
     }
     if missing := [package for package, program in found.items() if not program]:
         installer = next((how for program, how in _INSTALLERS.items() if shutil.which(program)), None)
-        cure = f"run `sudo {installer} {' '.join(missing)}`" if installer else "install it"
-        raise _unavailable(f"{missing[0]} is not on the PATH: {cure}")
+        remedy = f"run `sudo {installer} {' '.join(missing)}`" if installer else "install it"
+        raise _unavailable(f"{missing[0]} is not on the PATH: {remedy}")
     return Programs(*(os.path.realpath(str(program)) for program in found.values()))
 
 
-def _cure(bwrap: str) -> str:
+def _remedy(bwrap: str) -> str:
     if _switch("kernel/apparmor_restrict_unprivileged_userns") == "1":
         profile = f"abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}"
         commands = f"echo '{profile}' | sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor"

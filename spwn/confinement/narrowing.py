@@ -1,31 +1,35 @@
-"""Finds what several sessions are all allowed, for a sandbox that runs the work of each."""
+"""Intersects several sessions' `confine` settings, for a sandbox that runs the work of all of them."""
 
 import posixpath
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from spwn.confinement.layout import is_within
 from spwn.core import hosts
 from spwn.core.config import Confine
 
 
-class Wish(NamedTuple):
-    """What one session is allowed."""
+class Allowed(NamedTuple):
+    """One session's `confine` lists, and whether it may also reach the package registries."""
 
     lists: Confine
     has_registries: bool
 
 
-def narrowest(wishes: Sequence[Wish]) -> Confine:
-    """Gives the paths and the variables. The hosts depend on the registries, which are known only later."""
+def narrowest(allowed: Sequence[Allowed]) -> Confine:
+    """Returns the paths and variables that all allow.
+
+    Hosts come later, from `common_hosts`, once registries are known.
+    """
     return Confine(
-        read=_common([each.lists.read or [] for each in wishes], _holds),
-        env=_common([each.lists.env or [] for each in wishes], str.__eq__),
+        read=_common([each.lists.read or [] for each in allowed], _holds),
+        env=_common([each.lists.env or [] for each in allowed], str.__eq__),
     )
 
 
-def common_hosts(wishes: Sequence[Wish], registries: Sequence[str]) -> list[str]:
+def common_hosts(allowed: Sequence[Allowed], registries: Sequence[str]) -> list[str]:
     def covers(wide: str, narrow: str) -> bool:
-        """`*` is only the public hosts, and a host that is named may be private. A registry is taken to be public."""
+        """`*` covers only public hosts, and a named host may be private. A registry is assumed to be public."""
         outer, inner = hosts.parse(wide), hosts.parse(narrow)
         if wide == narrow or not (outer and inner):
             return wide == narrow
@@ -33,11 +37,11 @@ def common_hosts(wishes: Sequence[Wish], registries: Sequence[str]) -> list[str]
             return narrow in registries and not hosts.is_loopback(inner.name)
         return outer.covers(inner.name, inner.port or 0)
 
-    return _common([[*(lists.network or []), *(registries if has_them else ())] for lists, has_them in wishes], covers)
+    return _common([[*(lists.network or []), *(registries if has_them else ())] for lists, has_them in allowed], covers)
 
 
 def _holds(folder: str, path: str) -> bool:
-    return f"{posixpath.normpath(path)}/".startswith(f"{posixpath.normpath(folder).rstrip('/')}/")
+    return is_within(posixpath.normpath(path), posixpath.normpath(folder))
 
 
 def _common(lists: Sequence[Sequence[str]], covers: Callable[[str, str], bool]) -> list[str]:

@@ -1,7 +1,8 @@
-"""Stands in for `bwrap` inside a sandbox, where no namespace can be made, for an agent that sandboxes its own commands.
+"""A replacement for `bwrap` inside a sandbox, for an agent that sandboxes its own commands.
 
-It keeps the one promise that the agent's permission modes rest on: the command writes only where `--bind` lets it.
-Landlock does that. This runs as a script, with the standard library alone.
+The real one cannot run there, since no namespace can be made. This script uses Landlock to keep the one guarantee that
+the agent's permission modes rely on: a command writes only where `--bind` lets it. It may import only the standard
+library.
 """
 
 import ctypes
@@ -10,7 +11,7 @@ import struct
 import sys
 from pathlib import Path
 
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # Landlock's syscall numbers on every architecture
 _NO_NEW_PRIVILEGES, _PATH_BENEATH = 38, 1
 _WRITE_FILE, _MAKE_OR_REMOVE, _REFER, _TRUNCATE = 1 << 1, 0x1FF0, 1 << 13, 1 << 14
 _libc = ctypes.CDLL(None, use_errno=True)

@@ -1,172 +1,258 @@
-"""One running bubblewrap, which commands are put into.
+"""A confined folder's sandbox: its own home, and a bubblewrap that starts when needed and stops when idle.
 
-Its own command only waits. Each other one joins its namespaces through `nsenter`, which takes a fraction of the time
-that a new sandbox does, and gives a session's commands one loopback and one `/tmp`.
+The home and the settings are on disk, so they outlast each bubblewrap.
 """
 
 import asyncio
 import contextlib
-import fcntl
 import os
-import re
-import socket
+import shlex
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from socket import socket
+from typing import Protocol
 
-from spwn.confinement.system import ids_inside
-from spwn.core.errors import SpwnError
-from spwn.processes import Launcher, Process, run_command
+import spwn
+from spwn.agents import relay
+from spwn.confinement import homes, nested
+from spwn.confinement.bubblewrap import Bubblewrap, Mount
+from spwn.confinement.machine import find_programs
+from spwn.confinement.variables import is_inherited
+from spwn.confinement.view import View, view_for
+from spwn.core.environment import OWN_PROGRAMS, outside_of
+from spwn.core.files import remove_tree
+from spwn.core.waiting import Tasks, shielded
+from spwn.processes import Launcher
 
-Mount = tuple[str, ...]
-"""The arguments of one of bubblewrap's operations on the file system."""
-
-_START_SECONDS = 30
-_NS_GET_USERNS = 0xB701
-_ISOLATION = (
-    *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-    *("--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys", "--dev", "/dev", "--tmpfs", "/tmp"),
-)
-# nsenter starts outside, so these could have it load a file of the agent's there. They are set once it is inside.
-_READ_BY_THE_LOADER = re.compile(r"LD_.*|GLIBC_.*|GCONV_PATH|LOCPATH|NLSPATH|MALLOC_.*|LANG.*|LC_.*")
-_HAND_OUT_LISTENERS = """
-import _socket as s, sys
-out = s.socket(fileno=int(sys.argv[1]))
-for port in sys.argv[2:]:
-    (listener := s.socket()).bind(("127.0.0.1", int(port)))
-    listener.listen(512)
-    out.sendmsg([b"."], [(s.SOL_SOCKET, s.SCM_RIGHTS, listener.fileno().to_bytes(4, sys.byteorder))])
-"""
+GATEWAY_PORT, HOOK_PORT, RELAY_PORT = 61080, 61081, 61082  # above Linux's range of ephemeral ports
+_IDLE_SECONDS, _VIEW_SECONDS = 20, 2
 
 
-class Programs(NamedTuple):
-    bwrap: str
-    nsenter: str
+class Listening(Protocol):
+    async def close(self) -> None: ...
+
+
+class Serving:
+    """Adapts an asyncio server to `Listening`."""
+
+    def __init__(self, server: asyncio.Server) -> None:
+        self._server = server
+
+    async def close(self) -> None:
+        self._server.close()
+
+
+@dataclass(frozen=True)
+class SandboxOptions:
+    """What one use of a sandbox asks for. A running bubblewrap keeps the mounts that it started with."""
+
+    variables: Mapping[str, str]
+    """The user's environment. Only the variables that `variables.py` allows are inherited."""
+    project: Path
+    mounts: Callable[[], Awaitable[list[Mount]]]
+    """Returns the mounts for the worktree and its git folder. It is called each time bubblewrap starts."""
+    passed: Sequence[str] = ()
+    """The names of more variables to inherit."""
+    read: Sequence[Path] = ()
+    programs: Sequence[Path] = ()
+    home_files: Mapping[str, bytes | Path] = field(default_factory=dict)
+    """What to put in the sandbox's home, by path: a file's content, or a symlink's target."""
+    own_sandbox: bool = False
+    """True if the agent runs its own commands in bubblewrap, which `nested.py` then replaces."""
+    ports: Callable[[], Mapping[int, Callable[[socket], Awaitable[Listening]]]] = dict
+    """Returns, for each port on the sandbox's loopback, a function that serves it from outside."""
+    max_processes: int | None = None
+    is_working: bool = False
+    """True if this use runs more than spwn's own git commands."""
+
+    @property
+    def user_home(self) -> Path:
+        return Path(self.variables.get("HOME") or Path.home())
 
 
 class Sandbox:
-    def __init__(self, launcher: Launcher, programs: Programs, holder: Process, init: int) -> None:
+    """One confined folder's sandbox.
+
+    Its own files are in `folder`. Of those, a process in it can write to `home`, read `settings`, and see nothing else.
+    """
+
+    options: SandboxOptions
+    view: View
+
+    def __init__(self, folder: Path, hidden: Sequence[Path], launcher: Launcher, tasks: Tasks) -> None:
+        self.folder = folder
+        self.home = folder / "home"
+        self.settings = folder / "settings"
+        self.users = 0
+        self._hidden = hidden
         self._launcher = launcher
-        self._nsenter = programs.nsenter
-        self._holder = holder
-        self._init = init
-        # bubblewrap makes two user namespaces. The outer one owns the others, so they are joined by way of it.
-        with Path(f"/proc/{init}/ns/net").open("rb") as network:
-            self._owner = fcntl.ioctl(network, _NS_GET_USERNS)
-        self._joins_user = os.fstat(self._owner).st_ino != Path(f"/proc/{init}/ns/user").stat().st_ino
-        self._is_closed = False
+        self._tasks = tasks
+        self._bubblewrap: Bubblewrap | None = None
+        self._latest: tuple[object, View] | None = None
+        """The latest view and the inputs that it came from. One turn uses the sandbox several times."""
+        self._read: set[Path] = set()
+        self._mounts: list[Mount] = []
+        self._listening: dict[int, Listening] = {}
+        self._changing = asyncio.Lock()
+        self._timer: asyncio.TimerHandle | None = None
 
-    @classmethod
-    async def start(cls, launcher: Launcher, programs: Programs, mounts: Sequence[Mount]) -> "Sandbox":
-        import psutil
-
-        scope, said, first_word = launcher.scope(), bytearray(), asyncio.get_running_loop().create_future()
-        user, group = ids_inside()
-        view = [word for mount in mounts for word in mount]
-        argv = [programs.bwrap, *_ISOLATION, "--uid", str(user), "--gid", str(group), *view, "--remount-ro", "/"]
-
-        def on_output(chunk: bytes) -> None:
-            if not first_word.done():
-                first_word.set_result(chunk)
-
-        # With no variables, since its own can be read inside. Its input ends with the server, and then so does it.
-        argv += ["/bin/sh", "-c", "echo; read nothing"]
-        holder = await scope.start(argv, cwd=Path("/"), env={}, stdout=on_output, stderr=said.extend)
+    @contextlib.asynccontextmanager
+    async def use(self, options: SandboxOptions) -> AsyncIterator[dict[str, str]]:
+        """Yields the environment for a process in the sandbox, and keeps it from being stopped as idle meanwhile."""
+        self.users += 1
         try:
-            async with asyncio.timeout(_START_SECONDS):
-                if not await first_word:
-                    await holder.wait()
-                    raise OSError(said.decode(errors="replace").strip() or "bwrap ended")
-            holder.ignore_output()
-            sandbox = cls(scope, programs, holder, _only_child_of(holder.pid))
-            await sandbox._forbid_namespaces()
-            return sandbox
-        except BaseException as error:
-            holder.kill()
-            if isinstance(error, OSError | psutil.Error):
-                raise SpwnError("confine-unavailable", f"the sandbox did not start: {error}") from None
-            raise
-
-    @property
-    def is_running(self) -> bool:
-        return self._holder.running and not self._is_closed
-
-    @property
-    def is_empty(self) -> bool:
-        """True if nothing is in it but its first process and the command that waits."""
-        with contextlib.suppress(OSError):
-            return sum(entry.name.isdigit() for entry in Path(f"/proc/{self._init}/root/proc").iterdir()) <= 2
-        return not self.is_running
-
-    def command(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
-        """Gives the command and the variables that run `argv` inside. Its first program there has no capability."""
-        late = [f"{name}={value}" for name, value in env.items() if _READ_BY_THE_LOADER.fullmatch(name)]
-        early = {name: value for name, value in env.items() if not _READ_BY_THE_LOADER.fullmatch(name)}
-        joining = self._joining("--mount", "--pid", "--ipc", "--uts", *["--user"] * self._joins_user)
-        # `env` would take a program with "=" in its name for a variable.
-        program = ["/bin/sh", "-c", 'exec "$0" "$@"', *argv] if "=" in argv[0] else argv
-        return [*joining, "/usr/bin/env", "-C", str(cwd), f"PWD={cwd}", *late, *program], early
-
-    async def listen(self, ports: Sequence[int]) -> list[socket.socket]:
-        """Gives sockets that listen on its loopback. Only a process in its network namespace can make those."""
-        ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        with ours, theirs:
-            said = bytearray()
-            script = [sys.executable, "-I", "-S", "-c", _HAND_OUT_LISTENERS, str(theirs.fileno()), *map(str, ports)]
-            maker = await self._launcher.scope().start(
-                [*self._joining(), *script],
-                cwd=Path("/"),
-                env={},
-                stdout=said.extend,
-                stderr=said.extend,
-                stdin=False,
-                descriptors=[theirs.fileno()],
+            asked = (
+                options.variables,
+                options.project,
+                options.read,
+                options.programs,
+                time.monotonic() // _VIEW_SECONDS,
             )
-            if await maker.wait() != 0:
-                why = said.decode(errors="replace").strip().rpartition("\n")[2]
-                raise SpwnError("confine-unavailable", f"cannot listen inside the sandbox: {why}")
-            return [socket.socket(fileno=socket.recv_fds(ours, 1, 1, socket.MSG_CMSG_CLOEXEC)[1][0]) for _ in ports]
+            if not (self._bubblewrap and self._latest and self._latest[0] == asked):
+                self._latest = asked, await asyncio.to_thread(self._view_for, options)
+            view = self._latest[1]
+            async with self._changing:
+                if self._bubblewrap and (self.options.project != options.project or self._needs_restart(options, view)):
+                    await self._stop()
+                self.options = options
+                if not self._bubblewrap:
+                    self.view = view
+            yield self._variables(options, view)
+        finally:
+            self.users -= 1
+            self._end_when_idle()
 
-    async def close(self) -> None:
-        """Kills all that is in it, whatever signals it ignores, and waits until that has gone."""
-        import psutil
+    async def bubblewrap(self, *, online: bool) -> Bubblewrap:
+        """Returns the running bubblewrap, starting it if need be. With `online`, its ports are served too."""
+        async with self._changing:
+            if self._bubblewrap and not self._bubblewrap.is_running:
+                await self._stop()
+            if not self._bubblewrap:
+                await shielded(self._start())
+            assert self._bubblewrap
+            if online:
+                await shielded(self._serve(self._bubblewrap))
+            return self._bubblewrap
 
-        if self._is_closed:
-            return
-        self._is_closed = True
-        if self._holder.running:
-            with contextlib.suppress(psutil.Error):
-                psutil.Process(self._init).kill()
-        self._holder.kill()
-        await self._holder.wait()
-        os.close(self._owner)
-        with contextlib.suppress(psutil.Error):
-            while psutil.Process(self._init).status() != psutil.STATUS_ZOMBIE:  # which it is once the rest have gone
-                await asyncio.sleep(0.002)
+    def shows(self, path: Path) -> bool:
+        real = Path(os.path.realpath(self.outside(path)))
+        own = (Path(each) for mount in self._mounts if "bind" in mount[0] for each in mount[1:])
+        return self.view.shows(self.outside(path)) or any(map(real.is_relative_to, own))
 
-    async def _forbid_namespaces(self) -> None:
-        """In a mount namespace of its own, a process could rename what is mounted read-only here, such as `.git`.
+    def outside(self, path: Path) -> Path:
+        """Maps a path in the sandbox to this machine's. The two differ only for a replica on a cluster node."""
+        for _, source, target in reversed([mount for mount in self._mounts if "bind" in mount[0]]):
+            if source != target and path.is_relative_to(target):
+                return source / path.relative_to(target)
+        return path
 
-        This is what `--disable-userns` does, which bubblewrap has only since 0.8.
+    @property
+    def is_idle(self) -> bool:
+        return not self._bubblewrap or self._bubblewrap.is_empty
+
+    async def stop(self) -> None:
+        """Kills every process in the sandbox. The next command starts it again."""
+        async with self._changing:
+            await shielded(self._stop())
+
+    async def remove(self) -> None:
+        await self.stop()
+        await asyncio.to_thread(remove_tree, self.folder)
+
+    def _view_for(self, options: SandboxOptions) -> View:
+        for folder in (self.home, self.settings):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return view_for(
+            options.variables,
+            project=options.project,
+            home=self.home,
+            settings=self.settings,
+            programs=[Path(sys.executable), *options.programs],  # for a hook's `spwn prompt`
+            read=[Path(spwn.__file__).parent, *options.read],
+            hidden=self._hidden,
+        )
+
+    def _needs_restart(self, options: SandboxOptions, view: View) -> bool:
+        """Returns whether to restart bubblewrap so that it has the mounts of a new `view`.
+
+        A path that was added to `read` justifies killing an idle agent or a background server. A different PATH does
+        not.
         """
-        forbid = [*self._joining(), "/bin/sh", "-c", "echo 0 > /proc/sys/user/max_user_namespaces"]
-        done = await run_command(self._launcher, forbid, cwd=Path("/"), env={}, timeout=_START_SECONDS)
-        if done.code != 0:
-            await self.close()
-            raise OSError(done.stderr.decode(errors="replace").strip())
+        if self.users > 1 or view is self.view or set(view.mounts) <= set(self.view.mounts):
+            return False
+        return (options.is_working and not set(options.read) <= self._read) or bool(
+            self._bubblewrap and self._bubblewrap.is_empty
+        )
 
-    def _joining(self, *more: str) -> list[str]:
-        nsenter = [self._nsenter, "--preserve-credentials"]
-        owner = f"--user=/proc/{os.getpid()}/fd/{self._owner}"
-        return [*nsenter, owner, "--", *nsenter, f"--target={self._init}", "--net", *more, "--"]
+    def _variables(self, options: SandboxOptions, view: View) -> dict[str, str]:
+        given, proxy, own = options.variables, f"http://127.0.0.1:{GATEWAY_PORT}", "localhost,127.0.0.1,::1"
+        proxies = {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": own}
+        variables = {
+            **{name: value for name, value in given.items() if is_inherited(name, value)},
+            **view.variables,
+            **{name: given[name] for name in options.passed if name in given},
+            **proxies,
+            **{name.lower(): value for name, value in proxies.items()},
+            "NODE_USE_ENV_PROXY": "1",
+            "HOME": str(self.home),
+            "TMPDIR": "/tmp",
+            "GIT_CONFIG_SYSTEM": str(self.settings / "gitconfig"),
+        }
+        if options.own_sandbox:
+            variables["PATH"] = f"{OWN_PROGRAMS}:{variables.get('PATH', os.defpath)}"
+        return variables
 
+    async def _start(self) -> None:
+        options, home, settings = self.options, str(self.home), str(self.settings)
+        search_path = os.pathsep.join([options.variables.get("PATH", ""), os.environ.get("PATH", os.defpath)])
+        programs, self._read = find_programs(outside_of(options.project, search_path)), set(options.read)
+        homes.populate(self.home, {**homes.links_to(options.user_home, options.read), **options.home_files})
+        own = [("--bind", home, home), ("--ro-bind", settings, settings), *self._own_programs()]
+        self._mounts = [*await options.mounts(), *own]
+        self._bubblewrap = await Bubblewrap.start(self._launcher, programs, [*self.view.mounts, *self._mounts])
+        self._end_when_idle()
 
-def _only_child_of(pid: int) -> int:
-    import psutil
+    def _own_programs(self) -> Iterator[Mount]:
+        """Yields the mounts for spwn's helper scripts, which have the same paths in every sandbox on any machine."""
+        commands = {
+            "bwrap": [sys.executable, "-IS", nested.__file__],
+            "relay": [sys.executable, "-IS", relay.__file__],
+            "spwn": [str(Path(sys.executable).with_name("spwn"))],
+        }
+        for name, command in commands.items():
+            script = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
+            # skip the write, in case the disk is full
+            if not (file := self.settings / name).exists() or file.read_text() != script:
+                file.write_text(script)
+                file.chmod(0o700)
+            yield ("--ro-bind", str(file), f"{OWN_PROGRAMS}/{name}")
 
-    with contextlib.suppress(OSError, ValueError):  # which is far quicker, where the kernel has it
-        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
-    for child in psutil.Process(pid).children():
-        return child.pid
-    raise OSError("bwrap has no child")
+    async def _serve(self, bubblewrap: Bubblewrap) -> None:
+        if new := {port: serve for port, serve in self.options.ports().items() if port not in self._listening}:
+            for port, listener in zip(new, await bubblewrap.listen(list(new)), strict=True):
+                self._listening[port] = await new[port](listener)
+
+    async def _stop(self) -> None:
+        bubblewrap, listening, self._bubblewrap, self._listening = self._bubblewrap, self._listening, None, {}
+        if self._timer:
+            self._timer.cancel()
+        if bubblewrap:
+            await bubblewrap.close()
+        for each in listening.values():
+            await each.close()
+
+    def _end_when_idle(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._bubblewrap:
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(_IDLE_SECONDS, lambda: self._tasks.start(self._end_if_idle()))
+
+    async def _end_if_idle(self) -> None:
+        async with self._changing:
+            if self._bubblewrap and not self.users and self._bubblewrap.is_empty:
+                await shielded(self._stop())
+        self._end_when_idle()

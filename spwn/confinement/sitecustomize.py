@@ -1,6 +1,7 @@
-"""Every Python in a sandbox runs a copy of this at its start, when the person's own packages are read-only there.
+"""Lets Python and pip work in a sandbox, where the user's own packages are read-only.
 
-spwn never imports it. It may use only the standard library, and must run on Python 3.6.
+Every Python there runs a copy of this file at its start, and spwn never imports it. It may use only the standard
+library, and must run on Python 3.6.
 """
 
 import os
@@ -10,15 +11,18 @@ import sys
 _LIBRARY = "lib/python{}.{}/site-packages".format(*sys.version_info)
 
 
-def _add_persons_packages() -> None:
-    """What `pip install --user` installed is found by way of HOME, which now leads elsewhere."""
+def _add_user_packages() -> None:
+    """Adds the packages from `pip install --user`. Python finds them through HOME, which is different in a sandbox."""
     base = os.environ.get("SPWN_PYTHON_USER_BASE")
     if base and site.ENABLE_USER_SITE:
         site.addsitedir(f"{base}/{_LIBRARY}")
 
 
 def _extend_read_only_venv() -> None:
-    """pip installs into `sys.prefix`, and leaves alone what is installed outside it. So that is what pip is told."""
+    """Layers a writable folder over a read-only virtual environment.
+
+    pip installs into `sys.prefix` and leaves alone what is outside it, so pip is given that folder as its prefix.
+    """
     if sys.prefix != os.environ.get("SPWN_VENV") or os.access(f"{sys.prefix}/{_LIBRARY}", os.W_OK):
         return
     extension = os.environ["SPWN_VENV_EXTENSION"]
@@ -29,11 +33,11 @@ def _extend_read_only_venv() -> None:
     if _is_pip():
         _copy_venv_settings_to(extension)
         sys.prefix = sys.exec_prefix = extension
-        sys.modules.pop("sysconfig", None)  # it remembers the prefix, and a .pth file may have imported it
+        sys.modules.pop("sysconfig", None)  # sysconfig caches the prefix, and a .pth file may have imported it
 
 
 def _copy_venv_settings_to(extension: str) -> None:
-    """pip warns if its prefix has none."""
+    """Copies `pyvenv.cfg`, since pip warns if its prefix has none."""
     from pathlib import Path
 
     Path(extension).mkdir(parents=True, exist_ok=True)
@@ -47,8 +51,8 @@ def _is_pip() -> bool:
     return program.rpartition("/")[2].rstrip(".0123456789") == "pip"
 
 
-def _run_pythons_own() -> None:
-    """Homebrew and Nix set their Pythons up in a module of the same name, which this one hides."""
+def _run_shadowed_module() -> None:
+    """Runs any `sitecustomize` that this one shadows. Homebrew and Nix set up their Pythons in one."""
     from importlib.machinery import PathFinder
 
     others = [folder for folder in sys.path if folder != __file__.rpartition("/")[0]]
@@ -60,6 +64,6 @@ def _run_pythons_own() -> None:
 
 
 if __name__ == "sitecustomize":
-    _run_pythons_own()
-    _add_persons_packages()
+    _run_shadowed_module()
+    _add_user_packages()
     _extend_read_only_venv()

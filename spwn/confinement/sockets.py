@@ -1,4 +1,4 @@
-"""Finds the sockets to cover, since a read-only mount does not stop a connection to a socket in it."""
+"""Finds Unix sockets to hide from a sandbox, since a read-only mount does not stop a connection to one."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _MOST_ENTRIES = 2000
 
 
 def bound_sockets() -> set[str]:
-    """The paths that the kernel has sockets at. Searching every tool chain for them would take seconds."""
+    """Returns the socket paths that the kernel lists. Searching every toolchain's folder would take seconds."""
     try:
         return {os.fsdecode(path) for path in _BOUND_PATH.findall(Path("/proc/net/unix").read_bytes())}
     except OSError:
@@ -21,7 +21,9 @@ def bound_sockets() -> set[str]:
 
 
 def sockets_and_pipes_near_top_of(folder: str, skipped: Container[str]) -> Iterator[str]:
-    """The kernel's list lacks pipes, a container's sockets, and those that were bound by a relative path."""
+    """Searches the top of `folder` for what the kernel's list lacks: pipes, and sockets bound by a container or a
+    relative path.
+    """
     waiting, searched = deque([folder]), 0
     while waiting and searched < _MOST_ENTRIES:
         for entry in entries_of(waiting.popleft()):

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from glob import glob
 from pathlib import Path
 
-from spwn.confinement.layout import Layout, Tracer, entries_of
+from spwn.confinement.layout import Layout, PathResolver, entries_of
 
 _FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store")
-# All of /etc would be too much: it holds passwords, and root's files are open to a sandbox that root started.
+# Only these parts of /etc are shown: the rest holds passwords, which a sandbox that root started could read.
 _IN_ETC = (
     *("ld.so.cache", "ld-musl-*.path", "localtime", "os-release", "debian_version", "protocols", "services"),
     *("mime.types", "terminfo", "fonts", "python3*", "perl", "R", "php", "clang", "chromium.d"),
@@ -24,28 +24,28 @@ _SETTINGS_IN_USR = ("/usr/etc", "/usr/local/etc")
 _ID_FOR_ROOT = 1000
 
 
-def show_system(layout: Layout, tracer: Tracer) -> None:
+def show_system(layout: Layout, resolver: PathResolver) -> None:
     for folder in (*_FOLDERS, "/etc/alternatives"):
-        layout.show(tracer.follow(folder))
+        layout.show(resolver.follow(folder))
     for pattern in _IN_ETC:
         for path in glob(f"/etc/{pattern}"):  # noqa: PTH207
-            show_public(path, layout, tracer)
+            show_public(path, layout, resolver)
     for folder in _SETTINGS_IN_USR:
-        show_public(folder, layout, tracer)
-        if npmrc := tracer.follow(f"{folder}/npmrc"):
+        show_public(folder, layout, resolver)
+        if npmrc := resolver.follow(f"{folder}/npmrc"):
             layout.cover(npmrc.real)
 
 
-def show_public(path: str, layout: Layout, tracer: Tracer) -> None:
-    """Shows a file, or a folder with the files that it links to, except what not every user may read."""
-    if not (trail := tracer.follow(path)) or not _is_public(trail.real):
+def show_public(path: str, layout: Layout, resolver: PathResolver) -> None:
+    """Shows a file, or a folder with the files that it links to, leaving out whatever is not world-readable."""
+    if not (resolved := resolver.follow(path)) or not _is_public(resolved.real):
         return
-    layout.show(trail)
-    for entry in _entries_below(trail.real):
+    layout.show(resolved)
+    for entry in _entries_below(resolved.real):
         if not entry.is_symlink():
             if not _is_public(entry.path):
                 layout.cover(entry.path)
-        elif (linked := tracer.follow(entry.path)) and not layout.reaches(linked) and _is_public_file(linked.real):
+        elif (linked := resolver.follow(entry.path)) and not layout.reaches(linked) and _is_public_file(linked.real):
             layout.show(linked)
 
 
@@ -62,13 +62,13 @@ def _is_public(real: str) -> bool:
 
 
 def _is_public_file(real: str) -> bool:
-    """A file that all may read is still private in a folder that they may not enter."""
+    """Returns whether every user can read a file, which also needs them to be able to enter each folder above it."""
     path = Path(real)
     return path.is_file() and _is_public(real) and all(each.stat().st_mode & stat.S_IXOTH for each in path.parents)
 
 
 def ids_inside() -> tuple[int, int]:
-    """The user and the group that a confined process runs as. Root would get its capabilities back at each `exec`."""
+    """Returns a confined process's uid and gid. It is never root, who would regain capabilities at each `exec`."""
     return (os.getuid(), os.getgid()) if os.getuid() else (_ID_FOR_ROOT, _ID_FOR_ROOT)
 
 
@@ -80,7 +80,7 @@ def user_name() -> str:
 
 
 def name_files(home: Path) -> dict[str, str]:
-    """The files that give the user and the machine a name, with none of this machine's other users and hosts."""
+    """Returns the sandbox's passwd, group and hosts files, which name none of this machine's other users and hosts."""
     name, (user, group) = user_name(), ids_inside()
     shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
     return {

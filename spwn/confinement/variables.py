@@ -1,4 +1,7 @@
-"""Which of a person's variables a confined process inherits."""
+"""Decides which of the user's variables a confined process inherits.
+
+It is an allowlist, since any may hold a secret.
+"""
 
 import re
 
@@ -10,7 +13,7 @@ CERTIFICATE_VARIABLES = (
     *("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"),
 )
 
-# One that names a folder to write to (CARGO_HOME, GOPATH, a cache) is left out, so that the private home is used.
+# Variables that name a writable folder (CARGO_HOME, GOPATH, a cache) are left out, so that the sandbox's home is used.
 _ALLOWED = re.compile(
     "|".join(
         [
@@ -36,7 +39,7 @@ _LOGIN = re.compile(r"(?<=://)[^\s/]*@")  # a token often stands where the user'
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s,|]*")
 
 
-def is_carried_over(name: str, value: str) -> bool:
+def is_inherited(name: str, value: str) -> bool:
     return bool(_ALLOWED.fullmatch(name)) and without_logins(value) == value and not masks_for({name: value})
 
 

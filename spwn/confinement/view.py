@@ -1,4 +1,4 @@
-"""What a confined process sees of this machine: the system, the tool chains on its PATH, and nothing beside them."""
+"""Works out what a confined process sees of this machine: the system, the toolchains on its PATH, and little else."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,18 +6,25 @@ from pathlib import Path
 
 from spwn.confinement import sockets, system
 from spwn.confinement.adjustments import adjust_tools
-from spwn.confinement.layout import Layout, Tracer, Trail, is_within
-from spwn.confinement.person import Person
+from spwn.confinement.base_layout import base_layout_for
+from spwn.confinement.generated_files import GeneratedFiles
+from spwn.confinement.layout import Layout, PathResolver, ResolvedPath, is_within
 from spwn.confinement.registries import go, node, python, rust
-from spwn.confinement.registries.carried import Carried
-from spwn.confinement.stand_ins import StandIns
-from spwn.confinement.survey import survey_for
-from spwn.confinement.toolchains import ToolChains
+from spwn.confinement.registries.tool_config import ToolConfig
+from spwn.confinement.toolchains import Toolchains
+from spwn.confinement.user_env import UserEnv
 from spwn.confinement.variables import CERTIFICATE_VARIABLES
 from spwn.core.errors import SpwnError
 from spwn.core.files import real_path
 
-_REGISTRIES = (node.carry_npm, node.carry_yarn, python.carry_pip, python.carry_uv, rust.carry_cargo, go.carry_go)
+_REGISTRIES = (
+    node.configure_npm,
+    node.configure_yarn,
+    python.configure_pip,
+    python.configure_uv,
+    rust.configure_cargo,
+    go.configure_go,
+)
 
 
 @dataclass(frozen=True)
@@ -25,15 +32,15 @@ class View:
     mounts: tuple[tuple[str, ...], ...]
     """Arguments for bubblewrap, one tuple for each operation, in order."""
     variables: Mapping[str, str]
-    """To be set inside, over the inherited ones."""
+    """Variables to set in the sandbox, over the inherited ones."""
     hosts: tuple[str, ...]
     """The package registries, in the form of `permissions.fetch`."""
     _layout: Layout = field(default_factory=Layout, repr=False, compare=False)
 
     def shows(self, path: Path) -> bool:
         """Tells whether a path of this machine can be opened inside, following its links."""
-        trail = Tracer().follow(str(path))
-        return trail is not None and self._layout.reaches(trail)
+        resolved = PathResolver().follow(str(path))
+        return resolved is not None and self._layout.reaches(resolved)
 
     def has_read_only(self, path: Path) -> bool:
         """Tells whether a path is inside a folder that is shown, whether or not there is anything at it."""
@@ -50,67 +57,71 @@ def view_for(
     read: Sequence[Path],
     hidden: Sequence[Path],
 ) -> View:
-    """Works out the view for the person who has these `variables`, and writes the files that it needs in `settings`.
+    """Works out the view for the user who has these `variables`, and writes the files that it needs in `settings`.
 
-    `project` and `hidden` are covered wherever something that is shown contains them. What `programs` and `read` name
+    `project` and `hidden` are covered even if a folder that is shown contains them. What `programs` and `read` name
     inside them is still shown. `home` is the session's own, and nothing in it is looked at.
     """
-    person = Person(variables, project)
+    user = UserEnv(variables, project)
     private_home = str(real_path(home))
     closed = {str(real_path(path)) for path in hidden}
     if not any(is_within(private_home, folder) for folder in closed):
         closed.add(private_home)
-    survey = survey_for(person, closed)
-    layout, tracer = survey.layout.copy(), Tracer([private_home])
+    base = base_layout_for(user, closed)
+    layout, resolver = base.layout.copy(), PathResolver([private_home])
 
-    tool_chains = ToolChains(layout, tracer, person)
+    toolchains = Toolchains(layout, resolver, user)
     for program in programs:
-        tool_chains.show_program(str(program))
-    for trail in filter(None, (tracer.follow(str(path)) for path in read)):
-        _show_for_reading(trail, layout, person, closed)
+        toolchains.show_program(str(program))
+    for resolved in filter(None, (resolver.follow(str(path)) for path in read)):
+        _show_for_reading(resolved, layout, user, closed)
 
-    carried = Carried(variables={**survey.variables}, files=system.name_files(home))
-    for carry in _REGISTRIES:
-        carry(person, carried)
-    adjust_tools(person, carried, home)
-    _add_carried(carried, layout, Tracer(closed), person, settings)
-    _cover_sockets(layout, tracer)
-    return View(tuple(layout.mounts()), carried.variables, tuple(dict.fromkeys(carried.hosts)), layout)
+    tool_config = ToolConfig(variables={**base.variables}, files=system.name_files(home))
+    for configure in _REGISTRIES:
+        configure(user, tool_config)
+    adjust_tools(user, tool_config, home)
+    _add_tool_config(tool_config, layout, PathResolver(closed), user, settings)
+    _cover_sockets(layout, resolver)
+    return View(tuple(layout.mounts()), tool_config.variables, tuple(dict.fromkeys(tool_config.hosts)), layout)
 
 
-def _show_for_reading(trail: Trail, layout: Layout, person: Person, closed: set[str]) -> None:
-    if trail.real in ("/", "/tmp", "/dev") or is_within(trail.real, "/proc"):
-        raise SpwnError("invalid", f"a confined session has a {trail.real} of its own; name a narrower path in `read`")
-    own_home = str(real_path(person.home))
-    if is_within(own_home, trail.real) and own_home not in (str(person.project), *closed):
+def _show_for_reading(resolved: ResolvedPath, layout: Layout, user: UserEnv, closed: set[str]) -> None:
+    if resolved.real in ("/", "/tmp", "/dev") or is_within(resolved.real, "/proc"):
+        raise SpwnError(
+            "invalid", f"a confined session has a {resolved.real} of its own; name a narrower path in `read`"
+        )
+    own_home = str(real_path(user.home))
+    if is_within(own_home, resolved.real) and own_home not in (str(user.project), *closed):
         layout.rules[own_home] = True
-    layout.show(trail)
-    for special in sockets.sockets_and_pipes_near_top_of(trail.real, skipped=closed):
+    layout.show(resolved)
+    for special in sockets.sockets_and_pipes_near_top_of(resolved.real, skipped=closed):
         layout.cover(special)
-    if not Path(trail.real).is_dir() and not Path(trail.real).is_file():
-        layout.cover(trail.real)
+    if not Path(resolved.real).is_dir() and not Path(resolved.real).is_file():
+        layout.cover(resolved.real)
 
 
-def _add_carried(carried: Carried, layout: Layout, tracer: Tracer, person: Person, settings: Path) -> None:
-    for trail in filter(None, map(tracer.follow, carried.local_registries)):
-        # One among the person's own files, such as ~/Downloads, holds more than packages.
-        is_personal = any(is_within(trail.real, str(each)) for each in (real_path(person.home), person.project))
-        if not is_personal and not person.is_shared(trail.real):
-            layout.show(trail)
-    for trail in filter(None, (tracer.follow(str(path)) for path in carried.files_with_logins)):
-        if trail.real not in layout.rules:  # one that `read` names is meant to be seen
-            layout.cover(trail.real)
-    stand_ins = StandIns(layout, tracer, settings / "view")
-    for path, text in carried.files.items():
-        stand_ins.put(path, text)
-    for path in carried.certificates:
-        stand_ins.put_certificates(path)
+def _add_tool_config(
+    tool_config: ToolConfig, layout: Layout, resolver: PathResolver, user: UserEnv, settings: Path
+) -> None:
+    for resolved in filter(None, map(resolver.follow, tool_config.local_registries)):
+        # A folder among the user's own files, such as ~/Downloads, holds more than packages.
+        is_personal = any(is_within(resolved.real, str(each)) for each in (real_path(user.home), user.project))
+        if not is_personal and not user.is_shared(resolved.real):
+            layout.show(resolved)
+    for resolved in filter(None, (resolver.follow(str(path)) for path in tool_config.files_with_logins)):
+        if resolved.real not in layout.rules:  # a file that `read` names stays visible
+            layout.cover(resolved.real)
+    generated = GeneratedFiles(layout, resolver, settings / "view")
+    for path, text in tool_config.files.items():
+        generated.put(path, text)
+    for path in tool_config.certificates:
+        generated.put_certificates(path)
     for name in CERTIFICATE_VARIABLES:
-        if paths := person.variables.get(name):
-            carried.variables[name] = ":".join(map(stand_ins.put_certificates, paths.split(":")))
+        if paths := user.variables.get(name):
+            tool_config.variables[name] = ":".join(map(generated.put_certificates, paths.split(":")))
 
 
-def _cover_sockets(layout: Layout, tracer: Tracer) -> None:
-    for trail in filter(None, map(tracer.follow, sockets.bound_sockets())):
-        if layout.has(trail.real) and Path(trail.real).is_socket():
-            layout.cover(trail.real)
+def _cover_sockets(layout: Layout, resolver: PathResolver) -> None:
+    for resolved in filter(None, map(resolver.follow, sockets.bound_sockets())):
+        if layout.has(resolved.real) and Path(resolved.real).is_socket():
+            layout.cover(resolved.real)

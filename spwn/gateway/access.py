@@ -12,7 +12,7 @@ PLACEHOLDER = "confined-by-spwn"
 
 class ModelAccess(NamedTuple):
     api: Api | None
-    """The format to meter. With None, the key is added to every request, and nothing is metered."""
+    """The provider's API. If it is None, the key is added to every request and nothing is metered."""
     url: str
     """The model's real address, as the agent would have been given it, such as `https://api.openai.com/v1`."""
     key: str
@@ -28,11 +28,11 @@ class Metered(NamedTuple):
 
 
 class Access(Protocol):
-    """The gateway asks at each request, since the answers change while a sandbox lasts."""
+    """One session's permissions. The gateway reads them at each request, since they can change while a sandbox runs."""
 
     @property
     def env(self) -> Environment:
-        """The person's variables, for their proxies and certificates."""
+        """The user's variables, for their proxy and certificate settings."""
 
     @property
     def hosts(self) -> list[str]:
@@ -42,12 +42,15 @@ class Access(Protocol):
     def model(self) -> ModelAccess | None: ...
 
     def note_refusal(self, host: str) -> None:
-        """`host` is written as the entry that would allow it."""
+        """Records that a host was refused. `host` is written as the `confine.network` entry that would allow it."""
 
     def admit(self) -> "Charge":
-        """Is called before each request for inference. Raises a `SpwnError` to refuse it."""
+        """Checks the budget before each inference request, and raises a `SpwnError` to refuse it."""
 
 
 class Charge(Protocol):
     def __call__(self, metered: Metered) -> None:
-        """Is called once for each admitted request that may have cost something, before the agent sees its end."""
+        """Records the cost of an admitted request.
+
+        It is called at most once, before the agent sees the response end.
+        """

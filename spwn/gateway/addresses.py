@@ -1,4 +1,4 @@
-"""This module finds the addresses that a name leads to, and tells the public ones from the rest."""
+"""Resolves a host name and classifies each address, so that an allowed name cannot lead into a private network."""
 
 import socket
 from ipaddress import IPv6Address, ip_address, ip_network
@@ -16,19 +16,19 @@ LOCALHOST = ("127.0.0.1", "::1")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _NOT_PUBLIC = (
     ip_network("192.0.0.0/24"),  # older Pythons count most of it as global
-    ip_network("168.63.129.16/32"),  # Azure's service for the machine that asks
+    ip_network("168.63.129.16/32"),  # Azure's host service for each virtual machine
     ip_network("2002::/16"),  # 6to4, which holds an IPv4 address
 )
 
 
 def resolve(name: str, port: int) -> dict[str, Kind]:
-    """Gives a name's addresses, the best first, or none if it has none. It blocks."""
+    """Returns a name's addresses and their kinds, the best first. It is empty for an unknown name. Blocks."""
     own = {hosts.canonical(each.address.partition("%")[0]) for card in psutil.net_if_addrs().values() for each in card}
     return {address: _kind_of(address, own) for address in _look_up(name, port)}
 
 
 def _kind_of(text: str, own: set[str]) -> Kind:
-    """Whatever is neither loopback nor another machine on the internet counts as private."""
+    """Classifies an address. Whatever is neither loopback nor another machine on the internet counts as private."""
     if hosts.is_loopback(text):
         return "loopback"
     address = ip_address(text)
@@ -45,5 +45,5 @@ def _look_up(name: str, port: int) -> list[str]:
         return list(LOCALHOST)
     try:
         return [hosts.canonical(str(found[4][0])) for found in socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)]
-    except (OSError, UnicodeError):  # the latter is for a label that is empty or too long
+    except (OSError, UnicodeError):  # UnicodeError means a label that is empty or too long
         return []

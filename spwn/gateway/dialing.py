@@ -1,6 +1,6 @@
-"""This module opens a connection to a host, directly or through the person's proxy.
+"""Opens a connection to a host, directly or through the user's own proxy.
 
-httpx cannot do this for the gateway: it has no bare tunnels, and would look up again a name that has been judged.
+httpx cannot do this for the gateway: it has no raw tunnels, and would resolve a name again after it had been checked.
 """
 
 import asyncio
@@ -52,15 +52,15 @@ class Proxy(NamedTuple):
 
 
 class Destination(NamedTuple):
-    """Requests that have the same destination can share connections."""
+    """Where a request goes. Requests with the same destination can share connections."""
 
     scheme: str
-    """It is "http", "https", or "tunnel" for bytes that the gateway does not read."""
+    """"http", "https", or "tunnel" for bytes that the gateway does not read."""
     name: str
     port: int
     route: Route
     addresses: tuple[str, ...] = ()
-    """With none, the name is trusted to lead wherever it does."""
+    """The checked addresses to connect to. If there are none, `name` is used unchecked."""
 
     @property
     def authority(self) -> str:
@@ -69,7 +69,7 @@ class Destination(NamedTuple):
 
     @property
     def relay(self) -> Proxy | None:
-        """The proxy that is handed the requests themselves. Few proxies will make a tunnel to port 80."""
+        """The proxy to send plain HTTP requests to, if any. Few proxies will make a tunnel to port 80."""
         proxy = Proxy.at(self.route.proxy) if self.route.proxy and self.scheme == "http" else None
         return proxy if proxy and proxy.speaks_http else None
 
@@ -86,13 +86,13 @@ class Dialer:
 
     async def dial(self, to: Destination) -> Stream:
         proxy = Proxy.at(to.route.proxy) if to.route.proxy else None
-        with _explained(f"{to.authority} through the person's proxy" if proxy else to.authority):
+        with _errors_as_refusals(f"{to.authority} through the person's proxy" if proxy else to.authority):
             async with asyncio.timeout(_SECONDS_TO_CONNECT):
                 stream = await (
                     connect([proxy.name], proxy.port) if proxy else connect(to.addresses or [to.name], to.port)
                 )
                 try:
-                    await self._shake_hands(stream, to, proxy)
+                    await self._handshake(stream, to, proxy)
                 except BaseException:
                     stream.close()
                     raise
@@ -105,7 +105,7 @@ class Dialer:
             loading = self._trusted[route] = asyncio.ensure_future(asyncio.to_thread(_load_authorities, route))
         return await asyncio.shield(loading)
 
-    async def _shake_hands(self, stream: Stream, to: Destination, proxy: Proxy | None) -> None:
+    async def _handshake(self, stream: Stream, to: Destination, proxy: Proxy | None) -> None:
         if proxy and proxy.scheme == "https":
             await stream.writer.start_tls(await self.trusted_on(to.route), server_hostname=proxy.name)
         if proxy and not to.relay:
@@ -130,7 +130,7 @@ def _load_authorities(route: Route) -> ssl.SSLContext:
 
 
 @contextlib.contextmanager
-def _explained(what: str) -> Iterator[None]:
+def _errors_as_refusals(what: str) -> Iterator[None]:
     try:
         yield
     except TimeoutError:
@@ -147,7 +147,7 @@ async def _tunnel_by_http(stream: Stream, proxy: Proxy, to: Destination) -> None
     await stream.write(
         http.send(h11.Request(method="CONNECT", target=target, headers=[(b"Host", target), *proxy.headers]))
     )
-    http.receive_data(await stream.reader.readuntil(b"\r\n\r\n"))  # and no further, as the host may speak first
+    http.receive_data(await stream.reader.readuntil(b"\r\n\r\n"))  # read no further: the host may speak first
     status = answer.status_code if isinstance(answer := http.next_event(), h11.Response) else 0
     if not 200 <= status < 300:
         raise ConnectionError(f"the proxy answered {status}")

@@ -1,4 +1,4 @@
-"""This module knows which of a provider's requests may have the key, and how that provider words an error."""
+"""Lists the provider endpoints that a confined agent may use the key for, and formats errors as each provider does."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from spwn.gateway.access import Api
 from spwn.gateway.refusal import Refusal
 
 Dialect = Literal["messages", "responses", "chat", "gemini"]
-"""The shape of a request for inference, and of its answer."""
+"""The format of an inference request and its response."""
 
 
 class Endpoint(NamedTuple):
@@ -37,15 +37,15 @@ _ALLOWED: dict[Api, list[tuple[str, str, Dialect | None]]] = {
 
 
 def endpoint_for(api: Api | None, base_path: str, method: str, target: str) -> Endpoint:
-    """Raises a `Refusal` for a request that may not have the key."""
+    """Identifies the endpoint of a request, or raises a `Refusal` if the request may not have the key."""
     path, _, query = target.partition("?")
-    if not f"{path}/".startswith(f"{base_path}/") or _climbs(path) or "#" in target:
+    if not f"{path}/".startswith(f"{base_path}/") or _has_dot_dot(path) or "#" in target:
         raise Refusal(403, f"a confined agent reaches its model only under {base_path}/")
     if api is None:
         if method == "TRACE":
             raise Refusal(403, "a confined agent may not send TRACE, whose answer would hold the key")
         return Endpoint(None)
-    # With these, Google takes a request for another method, or leaves the usage out of its answer.
+    # These parameters make Google treat a request as another method, or leave the usage out of its response.
     if any(name == "fields" or name.startswith("$") for name, _ in parse_qsl(query)):
         raise Refusal(403, "a confined agent may not use the parameter `fields`, nor one that starts with $")
     for allowed_method, pattern, dialect in _ALLOWED[api]:
@@ -68,6 +68,6 @@ def error_body(api: Api | None, refusal: Refusal) -> bytes:
     return json.dumps({"type": "error", "error": error}).encode()
 
 
-def _climbs(path: str) -> bool:
-    """Tells whether any server could read a part of the path as `..`, even behind a proxy that decodes it too."""
+def _has_dot_dot(path: str) -> bool:
+    """Returns whether any server could read a part of the path as `..`, even after a proxy has decoded it once."""
     return ".." in re.split(r"[/\\;?#\s\x00]", unquote(unquote(path)))

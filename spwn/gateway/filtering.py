@@ -1,4 +1,4 @@
-"""This module decides whether a session may reach a host, and at which of its addresses."""
+"""Decides whether a session may reach a host, and at which of its addresses."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ from spwn.gateway.addresses import Kind
 from spwn.gateway.refusal import Refusal
 
 _LOOKUP_SECONDS = 30
-_LOOKUP_SECONDS_BEHIND_A_PROXY = 2  # where this machine may have no name server that answers
+_LOOKUP_SECONDS_BEHIND_A_PROXY = 2  # behind a proxy, this machine may have no working DNS
 _PRIVATE_SUFFIXES = (".internal", ".local", ".localdomain", ".lan", ".home.arpa")
 
 
@@ -22,9 +22,10 @@ class Filter:
         self._access = access
 
     async def allowed_addresses(self, name: str, port: int, route: Route) -> tuple[str, ...]:
-        """Gives the addresses to connect to, or raises a `Refusal`. There are none if the route's proxy is to choose.
+        """Returns the addresses to connect to, or raises a `Refusal`. It is empty if the user's proxy resolves the
+        name.
 
-        A name that is not listed is not looked up, since a lookup carries whatever is in the name to its owner.
+        A name that is not allowed is never looked up, since a DNS query could carry data out in the name itself.
         """
         entries = [entry for entry in hosts.parse_all(self._access.hosts) if entry.port in (None, port)]
         if not any(entry.covers(name, port) for entry in entries):
@@ -42,7 +43,7 @@ class Filter:
         return ()
 
     async def _resolve(self, name: str, port: int, route: Route) -> dict[str, Kind]:
-        if hosts.address_in(name) or hosts.is_loopback(name):  # which must not be passed on unjudged, however busy
+        if hosts.address_in(name) or hosts.is_loopback(name):  # no DNS, and so no timeout that would skip the check
             return addresses.resolve(name, port)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_LOOKUP_SECONDS_BEHIND_A_PROXY if route.proxy else _LOOKUP_SECONDS):
@@ -53,12 +54,15 @@ class Filter:
         entry = hosts.entry_for(name, port, needs_port=kind == "loopback")
         self._access.note_refusal(entry)
         why = "" if kind == "public" else f", which leads to a {kind} address"
-        cure = f'A person can allow it in `spwn inbox`, or by adding "{entry}" to `confine.network`.'
-        return Refusal(403, f"this session is confined, and may not reach {entry}{why}. {cure}")
+        advice = f'A person can allow it in `spwn inbox`, or by adding "{entry}" to `confine.network`.'
+        return Refusal(403, f"this session is confined, and may not reach {entry}{why}. {advice}")
 
 
 def _may_reach(entries: list[Entry], name: str, address: str, kind: Kind) -> bool:
-    """A wildcard never leads past the public addresses, since anybody may own a name that it covers."""
+    """Returns whether `entries` allow an address.
+
+    A wildcard allows only public ones: anyone may own a name under it.
+    """
     if kind == "public":
         return True
     spellings = {name, address, "localhost"} if address in addresses.LOCALHOST else {name, address}
@@ -66,5 +70,5 @@ def _may_reach(entries: list[Entry], name: str, address: str, kind: Kind) -> boo
 
 
 def _looks_private(name: str) -> bool:
-    """A proxy may also read a name that ends in a number, such as 127.1, as an address."""
+    """Guesses whether a name that does not resolve here is private. A proxy may read `127.1` as an address."""
     return "." not in name or name.endswith(_PRIVATE_SUFFIXES) or name.rpartition(".")[2][:1].isdigit()

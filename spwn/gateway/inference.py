@@ -1,4 +1,4 @@
-"""This module reads a request for inference, and sees to it that its answer can be metered."""
+"""Parses an inference request, and makes sure that its response will report usage."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _ATTACHMENT = re.compile(rb'(?:;base64,|"data": ?")[\w+/=]{6400,}')
 
 
 def parse(text: bytes | bytearray) -> object:
-    """Gives None for what is not JSON, or has so many values that they would take hundreds of megabytes."""
+    """Parses JSON. Returns None if it is invalid, or has so many values that they would take hundreds of megabytes."""
     if len(text) > 2 * _MOST_VALUES and sum(map(text.count, b",[{")) > _MOST_VALUES:
         return None
     try:
@@ -33,7 +33,7 @@ def as_fields(value: object) -> Fields:
 
 
 class Inference:
-    """Only OpenAI's requests are parsed before they are sent. The rest wait until the provider is at work."""
+    """One inference request. Only OpenAI's are parsed before they are sent, so that the rest are not delayed."""
 
     def __init__(self, dialect: Dialect, endpoint: Endpoint, body: bytes) -> None:
         self.dialect = dialect
@@ -72,7 +72,7 @@ class Inference:
 
     def _ask_for_usage(self, fields: Fields) -> None:
         options = as_fields(fields.get("stream_options"))
-        if "stream_options" not in fields:  # writing a long conversation out again would take milliseconds
+        if "stream_options" not in fields:  # append it: serializing a long conversation takes milliseconds
             self.body = self.body.rstrip()[:-1] + b',"stream_options":{"include_usage":true}}'
         elif options.get("include_usage") is not True:
             fields["stream_options"] = {**options, "include_usage": True}
@@ -80,5 +80,5 @@ class Inference:
 
 
 def _settings_in(fields: Fields) -> Fields:
-    """The rest of a request is not kept, as parsed JSON can be many times the size of its text."""
+    """Keeps only the fields that metering needs, as parsed JSON can be many times the size of its text."""
     return {name: value for name in ("model", "stream") if isinstance(value := fields.get(name), str | bool)}

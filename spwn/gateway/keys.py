@@ -1,4 +1,4 @@
-"""This module puts the real key into a request in place of the placeholder, and keeps it out of the answer."""
+"""Swaps the agent's placeholder for the real key in a request, and removes the key from the response."""
 
 from urllib.parse import quote
 
@@ -6,7 +6,7 @@ from spwn.gateway.access import PLACEHOLDER
 from spwn.gateway.peers import Headers
 from spwn.gateway.refusal import Refusal
 
-# No others, since a provider may repeat any other header in its answer.
+# Only these headers get the key, since a provider may echo any other in its response.
 _KEY_HEADERS = (b"x-api-key", b"authorization", b"x-goog-api-key", b"api-key")
 _SHORTEST_SECRET = 8
 
@@ -25,7 +25,7 @@ def add_to_query(query: str, key: str) -> str:
 
 
 def hide(text: bytes, key: str) -> bytes:
-    """An error or a redirect may quote the request. A short key is a dummy, and could be part of any text."""
+    """Replaces the key in `text`, as an error may quote the request. A short key is a dummy, and is left alone."""
     if len(key) < _SHORTEST_SECRET:
         return text
     for spelling in (key, quote(key, safe="")):

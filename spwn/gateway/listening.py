@@ -1,4 +1,4 @@
-"""This module accepts the connections on one socket, and ends them with it."""
+"""Accepts connections on one listening socket, and closes them when the socket is closed."""
 
 import asyncio
 import socket
@@ -11,7 +11,7 @@ from spwn.gateway.streams import Stream
 Handler = Callable[[Stream], Coroutine[Any, Any, None]]
 
 MOST_CONNECTIONS = 256
-"""For one listener. Any more are closed at once, so that no session can use up the server's files."""
+"""The limit for one listener. Any more are closed at once, so that no session can use up the server's descriptors."""
 
 
 class Listening:

@@ -1,4 +1,4 @@
-"""This module passes an agent's requests on to its model, with the real key, if the budget admits them."""
+"""Forwards an agent's requests to its model, with the real key, as long as the budget allows them."""
 
 import contextlib
 import re
@@ -13,22 +13,22 @@ from spwn.core.errors import SpwnError
 from spwn.core.network import route_to
 from spwn.gateway import keys
 from spwn.gateway.access import Access, ModelAccess
-from spwn.gateway.answers import pass_answer
 from spwn.gateway.dialing import Destination
 from spwn.gateway.endpoints import Endpoint, endpoint_for, error_body
 from spwn.gateway.inference import Inference
 from spwn.gateway.metering import Meter
-from spwn.gateway.peers import Client, header, passed_on
+from spwn.gateway.peers import Client, end_to_end_headers, header
 from spwn.gateway.pool import Pool
 from spwn.gateway.refusal import Refusal
+from spwn.gateway.responses import forward_response
 from spwn.gateway.streams import first_of
 
 MOST_HELD = 4 * limits.PAYLOAD
 """The bytes of one listener's requests that may be in memory at once."""
 
 _REPLACED = (b"content-length", b"accept-encoding")
-# With these, a server may take a request for another one than was judged, or leave the usage out of its answer.
-_STEERING = (
+# These headers can make a server treat a request as another than was checked, or leave the usage out of its response.
+_OVERRIDE_HEADERS = (
     *(b"x-http-method-override", b"x-http-method", b"x-method-override", b"x-original-url", b"x-rewrite-url"),
     *(b"x-forwarded-host", b"forwarded", b"x-goog-fieldmask"),
 )
@@ -58,7 +58,7 @@ class ModelProxy:
         try:
             if model is None:
                 raise Refusal(403, "no model is served here: only a confined session's agent can reach its model")
-            if b"websocket" in header(request, b"upgrade").lower():  # on this status, Codex falls back on HTTP
+            if b"websocket" in header(request, b"upgrade").lower():  # on status 426, Codex falls back on HTTP
                 raise Refusal(426, "a confined agent reaches its model by HTTP, as a WebSocket cannot be metered")
             endpoint = endpoint_for(model.api, base_path(model.url), request.method.decode(), request.target.decode())
             async with self._body_from(client) as body:
@@ -97,9 +97,9 @@ class ModelProxy:
                 await upstream.send(head, h11.Data(body), h11.EndOfMessage())
                 if meter:
                     meter.may_have_cost = True
-                answering = pass_answer(upstream, client, model.key, meter)
+                answering = forward_response(upstream, client, model.key, meter)
                 if inference and not inference.is_streamed:
-                    await answering  # even if the agent has gone, since only the answer says what it has cost
+                    await answering  # even if the agent has gone: only the response gives the cost
                 else:
                     await first_of(answering, client.hang_up())
         finally:
@@ -114,7 +114,7 @@ class ModelProxy:
 
 
 def _with_key(request: h11.Request, size: int, model: ModelAccess, to: Destination) -> h11.Request:
-    headers = keys.add_to_headers(passed_on(request, without=_REPLACED + _STEERING), model.key)
+    headers = keys.add_to_headers(end_to_end_headers(request, without=_REPLACED + _OVERRIDE_HEADERS), model.key)
     headers.append((b"Accept-Encoding", b"identity"))  # a compressor would hold events back
     if size or request.method not in (b"GET", b"HEAD"):
         headers.append((b"Content-Length", str(size).encode()))

@@ -1,4 +1,4 @@
-"""This module speaks HTTP/1.1 to the two ends of a request: the client in the sandbox, and the host upstream."""
+"""Speaks HTTP/1.1, through h11, to the two ends of a request: the client in the sandbox, and the upstream host."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ Headers = list[tuple[bytes, bytes]]
 
 _LARGEST_HEAD = 64 << 10
 _EVENTS_IN_A_ROW = 64
-_FOR_ONE_HOP = {
+_HOP_BY_HOP = {
     *(b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"expect", b"host"),
     *(b"proxy-connection", b"proxy-authorization", b"proxy-authenticate", b"http2-settings"),
 }
@@ -24,10 +24,10 @@ def header(message: h11.Request | h11.Response, name: bytes) -> bytes:
     return b", ".join(value for each, value in message.headers if each == name)
 
 
-def passed_on(message: h11.Request | h11.Response, without: Iterable[bytes] = ()) -> Headers:
-    """Gives the headers that are meant for the far end, spelt as they came."""
+def end_to_end_headers(message: h11.Request | h11.Response, without: Iterable[bytes] = ()) -> Headers:
+    """Returns the headers that a proxy forwards, in their original letter case."""
     named = {name.strip() for name in header(message, b"connection").lower().split(b",")} - {b"content-length"}
-    dropped = {*_FOR_ONE_HOP, *named, *without}
+    dropped = {*_HOP_BY_HOP, *named, *without}
     if header(message, b"transfer-encoding"):  # with both, two servers could disagree on where the body ends
         dropped.add(b"content-length")
     return [(name, value) for name, value in message.headers.raw_items() if name.lower() not in dropped]
@@ -41,7 +41,7 @@ class Peer:
 
     @property
     def unread(self) -> bytes:
-        """What has come after the last message, which after a CONNECT is the start of the tunnel."""
+        """The bytes received after the last message. After a CONNECT, they are the start of the tunnel."""
         return self._http.trailing_data[0]
 
     async def send(self, *events: h11.Event) -> None:
@@ -51,7 +51,7 @@ class Peer:
         while isinstance(event := await self._receive(), h11.Data):
             yield bytes(event.data)
 
-    def start_again(self) -> bool:
+    def start_next_cycle(self) -> bool:
         """Gets ready for another request, and tells whether the connection can carry one."""
         if self._http.our_state is not h11.DONE or self._http.their_state is not h11.DONE:
             return False
@@ -61,7 +61,7 @@ class Peer:
     async def _receive(self) -> object:
         self._events += 1
         if self._events % _EVENTS_IN_A_ROW == 0:
-            await asyncio.sleep(0)  # tiny chunks that have already arrived would otherwise hold the loop
+            await asyncio.sleep(0)  # or many tiny buffered chunks would block the loop
         while (event := self._http.next_event()) is h11.NEED_DATA:
             self._http.receive_data(await self.stream.read())
         return event
@@ -92,7 +92,7 @@ class Client(Peer):
         await asyncio.Future()
 
     async def refuse(self, status: int, body: bytes, content_type: str = "text/plain; charset=utf-8") -> None:
-        """Answers, and ends the connection. If an answer has begun, the client sees that one cut short instead."""
+        """Sends an error response that closes the connection. If a response has begun, it is cut short instead."""
         if self._http.our_state not in (h11.IDLE, h11.SEND_RESPONSE):
             return
         headers = [("content-type", content_type), ("content-length", str(len(body))), ("connection", "close")]
@@ -101,7 +101,10 @@ class Client(Peer):
 
 
 class Upstream(Peer):
-    """Its failures are raised as a `Refusal`, so that they are not taken for the client's."""
+    """The connection to a host.
+
+    Its errors are raised as a `Refusal`, so that they are not mistaken for the client's.
+    """
 
     def __init__(self, stream: Stream, name: str) -> None:
         super().__init__(stream, h11.CLIENT)
@@ -115,16 +118,16 @@ class Upstream(Peer):
         return event
 
     async def send(self, *events: h11.Event) -> None:
-        with self._blamed():
+        with self._errors_as_refusals():
             await super().send(*events)
 
     async def _receive(self) -> object:
-        with self._blamed():
+        with self._errors_as_refusals():
             return await super()._receive()
 
     @contextlib.contextmanager
-    def _blamed(self) -> Iterator[None]:
+    def _errors_as_refusals(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, h11.RemoteProtocolError):  # whose text may quote the request, and so the key
+        except (OSError, h11.RemoteProtocolError):  # the error's text may quote the request, key included
             raise Refusal(502, f"{self._name} hung up, or did not answer in HTTP") from None

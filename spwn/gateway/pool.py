@@ -1,4 +1,4 @@
-"""This module keeps connections to hosts open between requests, which saves a model's each request a handshake."""
+"""Keeps connections to hosts open between requests, which saves a TLS handshake on each request to a model."""
 
 import asyncio
 import contextlib
@@ -15,16 +15,16 @@ class Pool:
     def __init__(self, dialer: Dialer) -> None:
         self._dialer = dialer
         self._idle: dict[Upstream, tuple[Destination, asyncio.TimerHandle]] = {}
-        """The one that was used longest ago is first."""
+        """The idle connections, least recently used first."""
 
     @contextlib.asynccontextmanager
     async def connection(self, to: Destination) -> AsyncIterator[Upstream]:
-        """Lends a connection, which is kept afterwards only if its request and response were both whole."""
+        """Lends a connection, which returns to the pool only if its request and response both completed."""
         upstream = self._take(to) or Upstream(await self._dialer.dial(to), to.authority)
         try:
             yield upstream
         finally:
-            if upstream.start_again() and not upstream.unread:
+            if upstream.start_next_cycle() and not upstream.unread:
                 self._keep(upstream, to)
             else:
                 upstream.stream.close()

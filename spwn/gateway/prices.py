@@ -1,9 +1,9 @@
-"""This module prices tokens, from the table that comes with genai-prices and with no network.
+"""Prices tokens from the table that comes with genai-prices, with no network access.
 
 The table is slow to load and to search, so every function here that is not async is called on a thread.
 
-A model that is not in the table costs what Anthropic's dearest model would. That is above what coding agents
-usually run, and leaves out the few special models that cost ten times more, which would end a budget at once.
+An unknown model is priced as Anthropic's most expensive one. That is above what coding agents usually run, and leaves
+out the few special models that cost ten times more, which would use up a budget at once.
 """
 
 import contextlib
@@ -39,7 +39,7 @@ def providers() -> dict[str, "Provider"]:
 
 
 def read_usage(provider: str, flavor: str, answer: Mapping[str, object]) -> "Usage | None":
-    """Reads a provider's figures, of which the input includes what was cached. Gives None if they are malformed."""
+    """Parses a provider's usage, whose input count includes cached tokens. Returns None if it is malformed."""
     try:
         return providers()[provider].extract_usage(answer, api_flavor=flavor)[1]
     except (ValueError, TypeError):
@@ -53,16 +53,19 @@ def plain_usage(input_tokens: int, output_tokens: int) -> "Usage":
 
 
 def price(usage: "Usage", name: str, url: str = "", terms: Mapping[str, str] | None = None) -> Metered:
-    """`url` is where the model was reached, and `terms` are those that change its price, such as `service_tier`."""
+    """Prices `usage` for the model `name` at `url`.
+
+    `terms` are options that change the price, such as `service_tier`.
+    """
     tokens = int(usage.input_tokens) + int(usage.output_tokens)
     if found := _find(name, url):
         return Metered(name, tokens, _usd(usage, *found, terms), has_known_price=True)
     anthropic = providers()["anthropic"]
-    return Metered(name, tokens, _usd(usage, anthropic, _dearest(), None), has_known_price=False)
+    return Metered(name, tokens, _usd(usage, anthropic, _most_expensive(), None), has_known_price=False)
 
 
 def _usd(usage: "Usage", provider: "Provider", model: "ModelInfo", terms: Mapping[str, str] | None) -> float:
-    with contextlib.suppress(ValueError):  # the figures contradict each other, as with more cached than there is input
+    with contextlib.suppress(ValueError):  # inconsistent usage, such as more cached tokens than input
         return float(model.calc_price(usage, provider, price_context=terms).total_price)
     plain = plain_usage(int(usage.input_tokens), int(usage.output_tokens))
     return float(model.calc_price(plain, provider, price_context=terms).total_price)
@@ -70,7 +73,7 @@ def _usd(usage: "Usage", provider: "Provider", model: "ModelInfo", terms: Mappin
 
 @functools.lru_cache(maxsize=256)
 def _find(name: str, url: str) -> "tuple[Provider, ModelInfo] | None":
-    """Asks whoever serves `url` first, and then whoever makes a model of that name."""
+    """Looks for a model at the provider that serves `url`, and then at the makers of models with such a name."""
     everybody = list(providers().values())
     servers = [each for each in everybody if re.match(each.api_pattern, url)]
     bare = name.lower().rpartition("/")[2]
@@ -83,8 +86,8 @@ def _find(name: str, url: str) -> "tuple[Provider, ModelInfo] | None":
 
 
 @functools.cache
-def _dearest() -> "ModelInfo":
-    """Of models that cost the same, it gives the last, as the older ones lack some of the prices for caching."""
+def _most_expensive() -> "ModelInfo":
+    """Returns Anthropic's most expensive model. A tie goes to the last, since older ones lack some cache prices."""
     anthropic, sample = providers()["anthropic"], plain_usage(_SAMPLE, _SAMPLE)
     return max(reversed(anthropic.models), key=lambda model: _usd(sample, anthropic, model, None))
 

@@ -1,4 +1,4 @@
-"""This module is the HTTP proxy by which a confined session reaches the hosts that are listed for it."""
+"""The HTTP proxy through which a confined session reaches the hosts that it is allowed."""
 
 import contextlib
 import re
@@ -10,7 +10,7 @@ from spwn.core.network import route_to
 from spwn.gateway.access import Access
 from spwn.gateway.dialing import Destination, Dialer
 from spwn.gateway.filtering import Filter
-from spwn.gateway.peers import Client, Upstream, header, passed_on
+from spwn.gateway.peers import Client, Upstream, end_to_end_headers, header
 from spwn.gateway.pool import Pool
 from spwn.gateway.refusal import Refusal
 from spwn.gateway.streams import first_of, splice
@@ -36,11 +36,14 @@ class HostProxy:
             await splice(client.stream, upstream)
 
     async def relay(self, client: Client, request: h11.Request) -> None:
-        """The request's own `Host` is dropped, as it could name another site at the same address."""
+        """Forwards a request for a full URL.
+
+        Its own `Host` is dropped, as that could name another site at the address.
+        """
         if not (url := _URL.fullmatch(request.target.decode())):
             raise Refusal(400, "this proxy takes CONNECT, and URLs that start with http:// or https://")
         to = await self._destination(url["scheme"].lower(), url["authority"])
-        headers = passed_on(request)
+        headers = end_to_end_headers(request)
         if header(request, b"transfer-encoding"):
             headers.append((b"Transfer-Encoding", b"chunked"))
         async with self._pool.connection(to) as upstream:
@@ -69,7 +72,7 @@ async def _upload(client: Client, upstream: Upstream) -> None:
 async def _download(upstream: Upstream, client: Client) -> None:
     response = await upstream.response()
     await client.send(
-        h11.Response(status_code=response.status_code, headers=passed_on(response), reason=response.reason)
+        h11.Response(status_code=response.status_code, headers=end_to_end_headers(response), reason=response.reason)
     )
     async for piece in upstream.body():
         await client.send(h11.Data(piece))

@@ -1,8 +1,8 @@
-"""The way in which any part of the gateway ends a request with an answer of its own."""
+"""The exception with which any part of the gateway answers a request itself."""
 
 
 class Refusal(Exception):
-    """The message is shown to whatever made the request, so it never holds a key or a proxy's password."""
+    """An HTTP error for the client. The sandbox sees its message, so that must never hold a key or a password."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)

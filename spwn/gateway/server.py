@@ -1,4 +1,4 @@
-"""This module serves the sockets that were made inside sandboxes, and hands each request to its proxy."""
+"""Serves the listening sockets that were made inside sandboxes, and hands each request to the right proxy."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ def inner_url(port: int, url: str) -> str:
 
 
 class Gateway:
-    """One serves all sessions. It owns each socket that it is given, and closes it with its `Listening`."""
+    """One gateway serves all sessions. It takes ownership of each socket that it is given."""
 
     def __init__(self) -> None:
         self._dialer = Dialer()
@@ -45,10 +45,10 @@ class Gateway:
         """Serves a proxy for the hosts that `access` lists. A request that has only a path is for the model."""
         self._preparing.start(self._prepare(access))
         hosts, model = HostProxy(access, self._dialer, self._pool), ModelProxy(access, self._pool)
-        return await self._listen(listener, functools.partial(_converse, hosts, model))
+        return await self._listen(listener, functools.partial(_serve_connection, hosts, model))
 
     async def forward(self, listener: socket.socket, host: str, port: int) -> Listening:
-        """Joins each connection to a port on this machine's loopback, as `hosts.loopback_ports` gives them."""
+        """Forwards each connection to a port on this machine's loopback that `confine.network` allows."""
         return await self._listen(listener, functools.partial(_pipe, host, port))
 
     async def close(self) -> None:
@@ -63,7 +63,7 @@ class Gateway:
         return listening
 
     async def _prepare(self, access: Access) -> None:
-        """Loads certificates and prices while the agent starts. Its first request reports whatever is wrong."""
+        """Loads certificates and prices while the agent starts. Errors are left for its first request to report."""
         with contextlib.suppress(Refusal, SpwnError):
             if model := access.model:
                 if (route := destination_of(model, access.env).route).uses_tls:
@@ -72,7 +72,7 @@ class Gateway:
                     await in_thread(prices, prices.providers)
 
 
-async def _converse(hosts: HostProxy, model: ModelProxy, stream: Stream) -> None:
+async def _serve_connection(hosts: HostProxy, model: ModelProxy, stream: Stream) -> None:
     client = Client(stream)
     with contextlib.suppress(OSError):  # the client has gone, or has been silent for too long
         try:
@@ -86,7 +86,7 @@ async def _converse(hosts: HostProxy, model: ModelProxy, stream: Stream) -> None
 
 
 async def _answer_next(hosts: HostProxy, model: ModelProxy, client: Client) -> bool:
-    """Tells whether the connection can carry another request."""
+    """Handles one request, and returns whether the connection can carry another."""
     async with asyncio.timeout(_IDLE_SECONDS):
         request = await client.request()
     if request is None:
@@ -97,7 +97,7 @@ async def _answer_next(hosts: HostProxy, model: ModelProxy, client: Client) -> b
         await model.relay(client, request)
     else:
         await hosts.relay(client, request)
-    return client.start_again()
+    return client.start_next_cycle()
 
 
 async def _pipe(host: str, port: int, stream: Stream) -> None:

@@ -1,4 +1,4 @@
-"""This module moves bytes over connections, never faster than the other end takes them."""
+"""Moves bytes over TCP connections, with backpressure."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,7 @@ _LINGER_SECONDS = 5
 class Stream:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self.writer = reader, writer
-        # With no buffer, what has been written is with the kernel, and so is not lost by `close`.
+        # With no write buffer, `drain` waits until the kernel has the bytes, so `close` cannot lose them.
         writer.transport.set_write_buffer_limits(0)
         with contextlib.suppress(OSError):  # it has been reset already, or is not TCP
             connection = writer.get_extra_info("socket")
@@ -36,11 +36,13 @@ class Stream:
     def end_writing(self) -> None:
         if self.writer.can_write_eof():
             self.writer.write_eof()
-        else:  # TLS cannot be closed by half
+        else:  # TLS has no half-close
             self.writer.close()
 
     async def linger(self) -> None:
-        """Lets the other end finish sending. Closing on unread bytes resets the connection, and loses the answer."""
+        """Discards input until the other end closes. Closing with unread bytes resets the connection and loses the
+        response.
+        """
         with contextlib.suppress(OSError):
             self.end_writing()
             async with asyncio.timeout(_LINGER_SECONDS):
@@ -68,7 +70,7 @@ async def _copy(source: Stream, sink: Stream) -> None:
 
 
 async def first_of(*works: Coroutine[Any, Any, None]) -> None:
-    """Ends as the first of `works` to end does, once the others have been cancelled."""
+    """Runs `works` until one finishes, cancels the others, and raises if that one raised."""
     tasks = [asyncio.create_task(work) for work in works]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -1,4 +1,4 @@
-"""This module follows a model's answer as it passes, and gathers what the provider says that it has used."""
+"""Reads a model's response as it streams past, and collects the token usage that the provider reports."""
 
 import math
 
@@ -7,20 +7,20 @@ from spwn.gateway.endpoints import Dialect
 from spwn.gateway.inference import BYTES_IN_A_TOKEN, Fields, as_fields, parse
 
 
-class Tally:
-    """It is given the bytes of an answer, which is either server-sent events or one JSON document."""
+class UsageReader:
+    """Is fed the bytes of one response, which is either server-sent events or one JSON document."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.usage: Fields = {}
-        """In the provider's own words."""
+        """The usage, under the provider's own field names."""
         self.model: str | None = None
         self.service_tier: str | None = None
         self.output_seen = 0
-        """An estimate in tokens, for an answer that ends before its figures come."""
+        """An estimate of the output tokens, for a response that ends before its usage comes."""
         self.has_stopped = False
-        """The model has stopped writing, though the figures may be still to come."""
+        """True once the model has stopped writing, though the usage may be still to come."""
         self.has_ended = False
-        """The last event has come."""
+        """True once the last event has come."""
         self.has_failed = False
         self._is_document: bool | None = None
         self._pending = bytearray()
@@ -93,7 +93,10 @@ class Tally:
             self.has_stopped |= bool(candidate.get("finishReason"))
 
     def _note(self, fields: Fields) -> None:
-        """Figures are running totals. Some providers repeat one as 0 or null in a later event, so none may fall."""
+        """Records an event's usage and model.
+
+        Counts never fall, since some providers repeat one as 0 in a later event.
+        """
         for name, value in as_fields(fields.get("usage") or fields.get("usageMetadata")).items():
             known = self.usage.get(name)
             if value is not None:

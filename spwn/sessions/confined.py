@@ -14,11 +14,11 @@ from spwn.agents import confined as agents
 from spwn.agents.definitions import Agent
 from spwn.agents.equipment import Equipment
 from spwn.confinement import folders, homes, narrowing
-from spwn.confinement.enclosure import GATEWAY_PORT, HOOK_PORT, RELAY_PORT, Enclosure, Listening, Serving, Terms
+from spwn.confinement.bubblewrap import Mount
 from spwn.confinement.hook_prompts import HookPrompts
 from spwn.confinement.launcher import ConfinedLauncher
-from spwn.confinement.narrowing import Wish
-from spwn.confinement.sandbox import Mount
+from spwn.confinement.narrowing import Allowed
+from spwn.confinement.sandbox import GATEWAY_PORT, HOOK_PORT, RELAY_PORT, Listening, Sandbox, SandboxOptions, Serving
 from spwn.core.checkouts import git_dir_of
 from spwn.core.config import Confine
 from spwn.core.errors import SpwnError
@@ -63,7 +63,7 @@ class ConfinedSite:
         self._folder = trial or Path(row.cwd)
         own = shared.home.confined / (trial.name if trial else row.short_id)
         self._hidden = [shared.home.path, shared.home.socket]
-        self._enclosure = Enclosure(own, self._hidden, shared.launcher, shared.tasks)
+        self._sandbox = Sandbox(own, self._hidden, shared.launcher, shared.tasks)
         ref = "HEAD" if trial else f"refs/heads/{row.branch}"
         self._private = PrivateFolder(own, self._folder, ref, row.base_branch) if row.branch else None
         self._mirror = Mirror(self._private) if self._private else None
@@ -72,28 +72,28 @@ class ConfinedSite:
     async def visit(
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AsyncIterator[Visit]:
-        enclosure, mirror, launcher = self._enclosure, self._mirror if with_git else None, self._shared.launcher
-        plain, wishes = self._shared.repositories.git(principal), await self._wishes(principal)
+        sandbox, mirror, launcher = self._sandbox, self._mirror if with_git else None, self._shared.launcher
+        plain, allowed = self._shared.repositories.git(principal), await self._wishes(principal)
         outside = self._private.outside(plain) if self._private else None
-        terms = await self._terms(
-            principal, narrowing.narrowest(wishes), outside or plain, is_working=scope is not None
+        options = await self._terms(
+            principal, narrowing.narrowest(allowed), outside or plain, is_working=scope is not None
         )
-        async with enclosure.visit(terms) as variables:
+        async with sandbox.use(options) as variables:
             if self._registries is None or self._private:  # in the person's folder, the agent could name others
-                self._registries = enclosure.view.hosts
-            hosts = narrowing.common_hosts(wishes, self._registries)
+                self._registries = sandbox.view.hosts
+            hosts = narrowing.common_hosts(allowed, self._registries)
             self.egress.allow(principal, [*hosts, *self._equipment.hosts], is_working=scope is not None)
             is_isolated = self._is_trial and set(self.egress.hosts) <= set(self._registries)
             git_dir = self._private.git_dir if self._private else git_dir_of(self._folder)
-            confined = Confined(outside or plain, self._folder, git_dir, enclosure.stop)
-            inside = ConfinedLauncher(enclosure, launcher, online=False)
+            confined = Confined(outside or plain, self._folder, git_dir, sandbox.stop)
+            inside = ConfinedLauncher(sandbox, launcher, online=False)
             git = replace(plain, launcher=inside, env=variables, confined=confined).in_worktree(self._folder)
             if mirror:
-                await shielded(self._in_step(mirror.reconcile(git, is_in_use=enclosure.visitors > 1)))
-            env, staging = principal.env.giving_children(variables), Staging(enclosure.settings, HOOK_PORT)
+                await shielded(self._in_step(mirror.reconcile(git, is_in_use=sandbox.users > 1)))
+            env, staging = principal.env.giving_children(variables), Staging(sandbox.settings, HOOK_PORT)
             with self.egress.listing_refusals() as refused:
                 try:
-                    yield Visit(ConfinedLauncher(enclosure, scope or launcher), env, git, staging, refused, is_isolated)
+                    yield Visit(ConfinedLauncher(sandbox, scope or launcher), env, git, staging, refused, is_isolated)
                 except BaseException:
                     with contextlib.suppress(SpwnError):  # the next visit tries again
                         await self._export_changes(mirror, git)
@@ -111,13 +111,13 @@ class ConfinedSite:
     async def show(self, beside: Beside) -> None:
         self._beside.append(beside)
         if any(beside) and beside not in self._mounted:
-            await self._enclosure.stop()
+            await self._sandbox.stop()
 
     async def hide(self, beside: Beside) -> None:
         """A sandbox that is in use keeps its view until it is idle."""
         self._beside.remove(beside)
-        if any(beside) and beside not in self._beside and not self._enclosure.visitors:
-            await self._enclosure.stop()
+        if any(beside) and beside not in self._beside and not self._sandbox.users:
+            await self._sandbox.stop()
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
         """A person may have left commits too, on the real folder's own HEAD."""
@@ -145,21 +145,21 @@ class ConfinedSite:
 
     async def copy_conversations(self, source: Site, folder: str) -> None:
         assert isinstance(source, ConfinedSite)
-        await asyncio.to_thread(homes.copy_files, source._enclosure.home, self._enclosure.home, f".{folder[1:]}")
+        await asyncio.to_thread(homes.copy_files, source._sandbox.home, self._sandbox.home, f".{folder[1:]}")
 
     async def stop(self) -> None:
-        await self._enclosure.stop()
+        await self._sandbox.stop()
 
     async def drop_caches(self) -> None:
-        for cache in homes.caches_in(self._enclosure.home):
+        for cache in homes.caches_in(self._sandbox.home):
             await asyncio.to_thread(remove_tree, cache)
 
     async def mend_git(self, failure: SpwnError) -> bool:
-        await self._enclosure.stop()
+        await self._sandbox.stop()
         return self._private is not None and self._private.repair(failure)
 
     async def remove(self) -> None:
-        await self._enclosure.remove()
+        await self._sandbox.remove()
 
     @property
     def _equipment(self) -> Equipment:
@@ -175,7 +175,7 @@ class ConfinedSite:
         except OSError as error:
             raise SpwnError("git", f"the git folder of session {self.row.short_id} cannot be used: {error}") from None
 
-    async def _wishes(self, principal: Principal) -> list[Wish]:
+    async def _wishes(self, principal: Principal) -> list[Allowed]:
         """Gives each session's own lists, and where it has none, the person's and the project's together."""
         defaults: list[Confine] = [self._shared.settings.current.confine]
         with contextlib.suppress(SpwnError):  # with a mistake in its settings, a project is given less and not more
@@ -184,9 +184,9 @@ class ConfinedSite:
             name: [each for given in defaults for each in getattr(given, name) or []] for name in Confine.model_fields
         }
         owns = [row.confine or {} for row in self._members or [self.row]]
-        return [Wish(Confine.model_validate({**lists, **own}), "network" not in own) for own in owns]
+        return [Allowed(Confine.model_validate({**lists, **own}), "network" not in own) for own in owns]
 
-    async def _terms(self, principal: Principal, wanted: Confine, git: Git, *, is_working: bool) -> Terms:
+    async def _terms(self, principal: Principal, wanted: Confine, git: Git, *, is_working: bool) -> SandboxOptions:
         shared, variables = self._shared, principal.env.for_sandbox()
         agent = None if self._is_trial else await self._agent(principal, may_install=is_working)
         needs = agents.needs_of(agent, principal.env, _GATEWAY)
@@ -197,7 +197,7 @@ class ConfinedSite:
         ]:
             principal.log("warn", f"confine.env: {name} is a secret, which a confined session is never given")
         read = self._paths_to_show(principal, [*(wanted.read or []), *needs.read], is_working=is_working)
-        return Terms(
+        return SandboxOptions(
             variables,
             principal.project.dir,
             functools.partial(self._mounts, git, principal),
@@ -230,15 +230,15 @@ class ConfinedSite:
         return None
 
     async def _mounts(self, git: Git, principal: Principal) -> list[Mount]:
-        settings, plain = self._enclosure.settings, self._shared.repositories.git(principal)
+        settings, plain = self._sandbox.settings, self._shared.repositories.git(principal)
         self._mounted = list(self._beside)
         persons = [*[self._folder] * (not self._private), *(path for each in self._mounted for path in each.folders)]
         projects = [each.dir for each in self._shared.projects.all() if each.allowed] if persons else []
-        kept = [Path(mount[-1]) for mount in self._enclosure.view.mounts if mount[0].startswith("--ro-bind")]
+        kept = [Path(mount[-1]) for mount in self._sandbox.view.mounts if mount[0].startswith("--ro-bind")]
         mounts = await folders.mounts_for_all(persons, plain, settings, self._hidden, projects, kept)
         for site in dict.fromkeys(site for each in self._mounted for site in each.sites):
             if isinstance(site, ConfinedSite) and site._private and site._folder.is_dir():
-                mounts += await site._private.mounts(site._private.outside(plain), site._enclosure.settings)
+                mounts += await site._private.mounts(site._private.outside(plain), site._sandbox.settings)
         if self._private:  # whose settings for git are written last, and so are the ones that hold
             mounts += await self._private.mounts(git, settings)
         return [*mounts, *[("--ro-bind-try", self.row.cwd, self.row.cwd)] * self._is_trial]  # as SPWN_SESSION_WORKTREE

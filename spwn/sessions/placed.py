@@ -16,17 +16,17 @@ from pathlib import Path
 from socket import socket
 
 from spwn.agents.definitions import Agent
-from spwn.cluster.carrier.job import OVERWRITTEN
+from spwn.cluster.file_sync.job import OVERWRITTEN
 from spwn.cluster.link import Link
 from spwn.cluster.placed_launcher import PlacedLauncher
 from spwn.cluster.placement import Claim, Placement
+from spwn.cluster.protocol import ReplicaLayout
+from spwn.cluster.read_only_paths import ReadOnlyPaths
 from spwn.cluster.replica import Fetched, Replica
-from spwn.cluster.shown import Shown
-from spwn.cluster.terms import Layout
 from spwn.confinement import homes
-from spwn.confinement.enclosure import Listening
 from spwn.confinement.launcher import ConfinedLauncher
-from spwn.confinement.variables import is_carried_over
+from spwn.confinement.sandbox import Listening
+from spwn.confinement.variables import is_inherited
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError, some_of
 from spwn.core.files import remove_tree
@@ -56,7 +56,7 @@ class PlacedSite(ConfinedSite):
     ) -> None:
         super().__init__(row, shared, trial, members)
         self._cluster = shared.cluster.get()
-        self._placement = Placement(self._cluster, self._enclosure.folder, self, is_thrown_away=self._is_trial)
+        self._placement = Placement(self._cluster, self._sandbox.folder, self, is_thrown_away=self._is_trial)
         self._neighbour = beside._placement.record if beside else None
         self._placement.wanted_machine = self._neighbour.machine if self._neighbour else None
         self._stays = False
@@ -171,19 +171,19 @@ class PlacedSite(ConfinedSite):
         assert self._mirror
         return self._mirror.borrowed_tips()
 
-    def shown(self) -> Shown:
-        shown = Shown([self._enclosure.settings, *self._enclosure.terms.read], _OF_THIS_MACHINE, self._too_large)
+    def shown(self) -> ReadOnlyPaths:
+        shown = ReadOnlyPaths([self._sandbox.settings, *self._sandbox.options.read], _OF_THIS_MACHINE, self._too_large)
         self._too_large = shown.too_large
         return shown
 
     @contextlib.asynccontextmanager
-    async def opening(self, link: Link, name: str, shown: Shown) -> AsyncIterator[Replica]:
-        enclosure, principal = self._enclosure, self._principal
+    async def opening(self, link: Link, name: str, shown: ReadOnlyPaths) -> AsyncIterator[Replica]:
+        sandbox, principal = self._sandbox, self._principal
         agent = None if self._is_trial else await self._agent(principal, may_install=False)
         if table := agent and agent.definition.confine:
             self._conversations = table.conversations
-        async with enclosure.visit(enclosure.terms) as variables:
-            inside = ConfinedLauncher(enclosure, self._shared.launcher, online=False)
+        async with sandbox.use(sandbox.options) as variables:
+            inside = ConfinedLauncher(sandbox, self._shared.launcher, online=False)
             git, layout = self._shared.repositories.git(principal), self._layout(name, shown)
             yield Replica(link, layout, inside, variables, git, self._conversations, self._also)
 
@@ -250,29 +250,29 @@ class PlacedSite(ConfinedSite):
             return "the project is a partial clone, whose missing objects a node could not fetch"
         return None
 
-    def _layout(self, name: str, shown: Shown) -> Layout:
-        terms, private = self._enclosure.terms, self._private
+    def _layout(self, name: str, shown: ReadOnlyPaths) -> ReplicaLayout:
+        options, private = self._sandbox.options, self._private
         assert private
         variables = {
             name: value
-            for name, value in terms.variables.items()
-            if name in terms.passed or (is_carried_over(name, value) and not _NAMES_A_PATH.search(value))
+            for name, value in options.variables.items()
+            if name in options.passed or (is_inherited(name, value) and not _NAMES_A_PATH.search(value))
         }
-        return Layout(
+        return ReplicaLayout(
             replica=name,
             repository=hashlib.sha256(bytes(private.common)).hexdigest()[:16],
-            project=terms.project,
+            project=options.project,
             worktree=self._folder,
             git_dir=private.real,
             objects=private.common / "objects",
-            settings=self._enclosure.settings,
+            settings=self._sandbox.settings,
             shown=shown.copied,
             read=shown.too_large,
             beside=(self._neighbour.replica, Path(self.row.cwd)) if self._neighbour else None,
             variables=variables,
             programs=self._equipment.programs,
-            home_files={**homes.links_to(terms.persons_home, terms.read), **terms.home_files},
-            own_sandbox=terms.own_sandbox,
+            home_files={**homes.links_to(options.user_home, options.read), **options.home_files},
+            own_sandbox=options.own_sandbox,
             ports=list(self._ports()),
-            max_processes=terms.max_processes,
+            max_processes=options.max_processes,
         )

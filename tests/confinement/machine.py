@@ -5,7 +5,7 @@ import subprocess
 import textwrap
 
 from spwn.confinement.system import ids_inside
-from spwn.confinement.variables import is_carried_over
+from spwn.confinement.variables import is_inherited
 from spwn.confinement.view import view_for
 
 BWRAP = shutil.which("bwrap")
@@ -62,7 +62,7 @@ class Machine:
             *("--ro-bind", self.settings, self.settings, *more, "--remount-ro", "/", "--chdir", self.worktree),
             *("/bin/sh", "-ec", script),
         ]
-        inherited = {name: value for name, value in self.variables.items() if is_carried_over(name, value)}
+        inherited = {name: value for name, value in self.variables.items() if is_inherited(name, value)}
         variables = {**inherited, **view.variables, "HOME": str(self.home), "TMPDIR": "/tmp"}
         done = subprocess.run(command, executable=BWRAP, env=variables, capture_output=True, text=True)
         assert not check or done.returncode == 0, done.stdout + done.stderr

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from spwn.confinement.variables import is_carried_over
+from spwn.confinement.variables import is_inherited
 from tests.confinement.machine import CANARY, Machine
 
 NPM = {"registry.npmjs.org", "registry.yarnpkg.com"}
@@ -138,7 +138,7 @@ def test_broken_settings_are_passed_over(machine, text):
     ["PATH=/usr/bin", "LC_ALL=C", "GIT_AUTHOR_EMAIL=me@example.com", "GOPROXY=https://a.example,direct", "PIP_CERT=/ca.pem"],
 )  # fmt: skip
 def test_a_harmless_variable_is_inherited(setting):
-    assert is_carried_over(*setting.split("=", 1))
+    assert is_inherited(*setting.split("=", 1))
 
 
 @pytest.mark.parametrize(
@@ -151,4 +151,4 @@ def test_a_harmless_variable_is_inherited(setting):
     ],
 )  # fmt: skip
 def test_a_login_a_proxy_a_socket_or_a_folder_to_write_to_is_not_inherited(setting):
-    assert not is_carried_over(*setting.split("=", 1))
+    assert not is_inherited(*setting.split("=", 1))

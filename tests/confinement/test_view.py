@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from spwn.confinement import system
-from spwn.confinement.layout import Layout, Tracer
+from spwn.confinement.layout import Layout, PathResolver
 from spwn.core.errors import SpwnError
 from tests.confinement.machine import CANARY, Machine
 
@@ -32,9 +32,9 @@ def test_a_part_of_etc_is_shown_without_what_only_its_owner_may_read(machine):
     private = machine.write("etc/java/management/password", CANARY, 0o600)
     link = machine.link("etc/java/key", machine.user / ".ssh/id_rsa")
     (machine.user / ".ssh").chmod(0o700)
-    layout, tracer = Layout(), Tracer()
-    system.show_public(str(public.parent), layout, tracer)
-    assert [layout.reaches(tracer.follow(str(each))) for each in (public, private, link)] == [True, False, False]
+    layout, resolver = Layout(), PathResolver()
+    system.show_public(str(public.parent), layout, resolver)
+    assert [layout.reaches(resolver.follow(str(each))) for each in (public, private, link)] == [True, False, False]
 
 
 def test_a_path_to_read_is_shown_through_its_links_and_cannot_be_written(machine):

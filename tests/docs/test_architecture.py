@@ -60,6 +60,6 @@ def test_only_the_launcher_and_the_cli_start_processes():
         *("spwn.client.launch", "spwn.cli.service", "spwn.cli.sessions", "spwn.cli.relay"),
         *("spwn.agents.simulated", "spwn.agents.simulated_tools", "spwn.confinement.nested"),  # programs of their own
         *("spwn.cluster.membership", "spwn.cluster.keeper"),  # a machine's Ray outlasts the server
-        *(f"spwn.cluster.carrier.{each}" for each in ("job", "receiver", "sender")),  # a program of its own
+        *(f"spwn.cluster.file_sync.{each}" for each in ("job", "receiver", "sender")),  # a program of its own
         "spwn.tester.virtual_time",  # which only watches what the launcher starts
     }

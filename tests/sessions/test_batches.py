@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from spwn.confinement.narrowing import Wish, common_hosts, narrowest
+from spwn.confinement.narrowing import Allowed, common_hosts, narrowest
 from spwn.core.config import Confine
 from tests.support.loopback import Loopback, Reply
 from tests.support.project import wait_until
@@ -164,7 +164,7 @@ def test_a_trial_is_confined_if_any_member_is_and_has_only_what_all_are_allowed(
 
 def test_what_several_are_allowed_is_the_narrower_of_their_entries():
     def hosts(*lists):
-        return common_hosts([Wish(Confine(network=each), each is None) for each in lists], ["registry.example"])
+        return common_hosts([Allowed(Confine(network=each), each is None) for each in lists], ["registry.example"])
 
     assert hosts(["*.a.example", "b.example:22"], ["x.a.example", "b.example", "c.example"]) == [
         "b.example:22",
@@ -172,5 +172,5 @@ def test_what_several_are_allowed_is_the_narrower_of_their_entries():
     ]
     assert hosts(["*"], None) == ["registry.example"]
     assert hosts(["*"], ["database.internal"]) == []
-    wishes = [Wish(Confine(read=each), True) for each in (["~/data", "/opt/a"], ["~/data/part/", "/opt/ab"])]
-    assert narrowest(wishes).read == ["~/data/part/"]
+    allowed = [Allowed(Confine(read=each), True) for each in (["~/data", "/opt/a"], ["~/data/part/", "/opt/ab"])]
+    assert narrowest(allowed).read == ["~/data/part/"]

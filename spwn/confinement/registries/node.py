@@ -1,11 +1,11 @@
-"""The settings of npm, pnpm and Yarn."""
+"""Copies the settings of npm, pnpm and Yarn for a sandbox, and finds their registries."""
 
 import re
 import shutil
 from pathlib import Path
 
-from spwn.confinement.person import Person, text_of
-from spwn.confinement.registries.carried import Carried
+from spwn.confinement.registries.tool_config import ToolConfig
+from spwn.confinement.user_env import UserEnv, text_of
 from spwn.confinement.variables import without_logins
 from spwn.core.files import real_path
 from spwn.core.masking import masks_for
@@ -20,49 +20,49 @@ _REFERENCE = re.compile(r"\$\{(\w+)\??}")
 _YARN_REGISTRY = re.compile(r"""^[ \t]*"?(?:(?:@[\w.-]+:)?registry"? |npmRegistryServer:).*""", re.MULTILINE)
 
 
-def carry_npm(person: Person, carried: Carried) -> None:
-    files = _npmrc_files(person)
-    carried.files_with_logins += files
-    own = {key: value for path in files for key, value in _read_npmrc(path, person).items()}
+def configure_npm(user: UserEnv, tool_config: ToolConfig) -> None:
+    files = _npmrc_files(user)
+    tool_config.files_with_logins += files
+    own = {key: value for path in files for key, value in _read_npmrc(path, user).items()}
     if "cafile" in own:
-        own["cafile"] = str(person.expand(own["cafile"]))
-        carried.certificates.append(own["cafile"])
-    carried.files[_NPMRC] = "".join(f"{key}={value}\n" for key, value in own.items())
-    # As the global file, it gives way to the project's and to what `npm config set` writes in the private home.
-    carried.variables["NPM_CONFIG_GLOBALCONFIG"] = _NPMRC
+        own["cafile"] = str(user.expand(own["cafile"]))
+        tool_config.certificates.append(own["cafile"])
+    tool_config.files[_NPMRC] = "".join(f"{key}={value}\n" for key, value in own.items())
+    # As the global file, it is overridden by the project's, and by what `npm config set` writes in the sandbox.
+    tool_config.variables["NPM_CONFIG_GLOBALCONFIG"] = _NPMRC
 
-    settings = {"registry": _DEFAULT, **own, **_read_npmrc(person.project / ".npmrc", person)}
+    settings = {"registry": _DEFAULT, **own, **_read_npmrc(user.project / ".npmrc", user)}
     for name in ("NPM_CONFIG_REGISTRY", "npm_config_registry"):
-        settings["registry"] = carried.take_variable(name, person.variables) or settings["registry"]
-    carried.add_hosts(*(value for key, value in settings.items() if _REGISTRY.fullmatch(key)))
+        settings["registry"] = tool_config.take_variable(name, user.variables) or settings["registry"]
+    tool_config.add_hosts(*(value for key, value in settings.items() if _REGISTRY.fullmatch(key)))
 
 
-def carry_yarn(person: Person, carried: Carried) -> None:
+def configure_yarn(user: UserEnv, tool_config: ToolConfig) -> None:
     for name in ("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"):
-        carried.add_hosts(carried.take_variable(name, person.variables))
+        tool_config.add_hosts(tool_config.take_variable(name, user.variables))
     for name in (".yarnrc", ".yarnrc.yml"):
-        own = _YARN_REGISTRY.findall(text_of(person.home / name))
-        carried.add_hosts(*own, *_YARN_REGISTRY.findall(text_of(person.project / name)))
+        own = _YARN_REGISTRY.findall(text_of(user.home / name))
+        tool_config.add_hosts(*own, *_YARN_REGISTRY.findall(text_of(user.project / name)))
         # An indented line belongs to a scope. Yarn looks for its files in every folder above the project.
         if lines := [without_logins(line) for line in own if not line[0].isspace()]:
-            carried.files[f"/{name}"] = "\n".join([*lines, ""])
+            tool_config.files[f"/{name}"] = "\n".join([*lines, ""])
 
 
-def _npmrc_files(person: Person) -> list[Path]:
-    """Later files win."""
-    node = shutil.which("node", path=":".join(person.path))
+def _npmrc_files(user: UserEnv) -> list[Path]:
+    """Returns the user's npmrc files, from the lowest precedence to the highest."""
+    node = shutil.which("node", path=":".join(user.path))
     prefix = real_path(Path(node)).parent.parent if node else Path("/usr/local")
     return [
-        *([Path("/etc/npmrc")] if prefix == Path("/usr") else []),  # where distributions have moved it
-        person.place("NPM_CONFIG_GLOBALCONFIG", person.place("npm_config_globalconfig", prefix / "etc/npmrc")),
-        person.config / "pnpm/rc",
-        person.place("NPM_CONFIG_USERCONFIG", person.place("npm_config_userconfig", "~/.npmrc")),
+        *([Path("/etc/npmrc")] if prefix == Path("/usr") else []),  # where Linux distributions keep it
+        user.place("NPM_CONFIG_GLOBALCONFIG", user.place("npm_config_globalconfig", prefix / "etc/npmrc")),
+        user.config / "pnpm/rc",
+        user.place("NPM_CONFIG_USERCONFIG", user.place("npm_config_userconfig", "~/.npmrc")),
     ]
 
 
-def _read_npmrc(path: Path, person: Person) -> dict[str, str]:
+def _read_npmrc(path: Path, user: UserEnv) -> dict[str, str]:
     return {
-        key: without_logins(_REFERENCE.sub(lambda found: _value_unless_secret(found[1], person), value))
+        key: without_logins(_REFERENCE.sub(lambda found: _value_unless_secret(found[1], user), value))
         for key, value in _SETTING.findall(text_of(path))
         if _REGISTRY.fullmatch(key)
         or key in _OTHER_KEPT
@@ -70,6 +70,6 @@ def _read_npmrc(path: Path, person: Person) -> dict[str, str]:
     }
 
 
-def _value_unless_secret(name: str, person: Person) -> str:
-    value = without_logins(person.variables.get(name, ""))
+def _value_unless_secret(name: str, user: UserEnv) -> str:
+    value = without_logins(user.variables.get(name, ""))
     return "" if masks_for({name: value}) else value

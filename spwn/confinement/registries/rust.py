@@ -1,10 +1,10 @@
-"""The settings of cargo."""
+"""Copies cargo's settings for a sandbox, and finds its registries."""
 
 import re
 from pathlib import Path
 
-from spwn.confinement.person import Person, text_of
-from spwn.confinement.registries.carried import Carried, Table, as_toml, only, read_toml, table_at
+from spwn.confinement.registries.tool_config import Table, ToolConfig, as_toml, only, read_toml, table_at
+from spwn.confinement.user_env import UserEnv, text_of
 
 _DEFAULT = "https://index.crates.io/"
 _FILES_WITH_LOGINS = ("credentials", "credentials.toml", "config", "config.toml")
@@ -13,30 +13,30 @@ _INDEX_HOST = re.compile(r"https?://([\w.-]+)")
 _DOWNLOAD_URL = re.compile(r'"dl"\s*:\s*"([^"{]+)')
 
 
-def carry_cargo(person: Person, carried: Carried) -> None:
-    cargo_home = person.place("CARGO_HOME", "~/.cargo")
-    carried.files_with_logins += [cargo_home / name for name in _FILES_WITH_LOGINS]
+def configure_cargo(user: UserEnv, tool_config: ToolConfig) -> None:
+    cargo_home = user.place("CARGO_HOME", "~/.cargo")
+    tool_config.files_with_logins += [cargo_home / name for name in _FILES_WITH_LOGINS]
     own = _read_config(cargo_home)
     if text := as_toml(own):
-        carried.files["/.cargo/config.toml"] = text  # cargo looks in every folder above the project
+        tool_config.files["/.cargo/config.toml"] = text  # cargo looks in every folder above the project
     if isinstance(certificate := table_at(own, "http").get("cainfo"), str):
-        carried.certificates.append(certificate)
+        tool_config.certificates.append(certificate)
 
-    configs = (own, _read_config(person.project / ".cargo"))
+    configs = (own, _read_config(user.project / ".cargo"))
     is_replaced = any("replace-with" in table_at(config, "source", "crates-io") for config in configs)
     indexes = [
         *([] if is_replaced else [_DEFAULT]),
         *(as_toml(only(config, "source", "registries")) for config in configs),
         *(
-            carried.take_variable(name, person.variables)
-            for name in filter(_INDEX_VARIABLE.fullmatch, person.variables)
+            tool_config.take_variable(name, user.variables)
+            for name in filter(_INDEX_VARIABLE.fullmatch, user.variables)
         ),
     ]
-    carried.add_hosts(*indexes)
-    # An index names its own download host, in a file of which cargo keeps a copy.
+    tool_config.add_hosts(*indexes)
+    # An index names its download host in `config.json`, which cargo caches.
     for host in _INDEX_HOST.findall(" ".join(indexes)):
         for copy in sorted(cargo_home.glob(f"registry/index/{host}-*/config.json")):
-            carried.add_hosts(*_DOWNLOAD_URL.findall(text_of(copy)))
+            tool_config.add_hosts(*_DOWNLOAD_URL.findall(text_of(copy)))
 
 
 def _read_config(folder: Path) -> Table:

@@ -1,19 +1,19 @@
-"""What is carried into a sandbox of the package managers' settings."""
+"""Collects the tools' configuration for a sandbox, with helpers to read and filter their TOML files."""
 
 import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from spwn.confinement.person import text_of
+from spwn.confinement.user_env import text_of
 from spwn.confinement.variables import without_logins
+from spwn.core.hosts import bracketed, is_loopback
 
 Table = Mapping[str, object]
-"""A table of a person's TOML file, whose values may be of any type."""
+"""A table from a user's TOML file, whose values may be of any type."""
 
 _URL = re.compile(r"https?://[^\s,|\"']+")
 _HOST = re.compile(r"[\w.-]+|[\da-f:]+")
@@ -26,16 +26,16 @@ _DOWNLOAD_HOSTS = {
 
 
 @dataclass
-class Carried:
+class ToolConfig:
     hosts: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
-    """The text of each file, by its path inside."""
+    """The text of each file, by its path in the sandbox."""
     certificates: list[str] = field(default_factory=list)
     local_registries: list[str] = field(default_factory=list)
-    """Folders of packages."""
+    """Folders that serve as package indexes."""
     files_with_logins: list[Path] = field(default_factory=list)
-    """To be covered, since they can lie in what is shown: some images have CARGO_HOME in /usr/local."""
+    """Files to hide, since they can lie in a folder that is shown: some images have CARGO_HOME in /usr/local."""
 
     def add_hosts(self, *texts: str) -> None:
         """Adds the host of each URL in the texts."""
@@ -43,7 +43,7 @@ class Carried:
             self.hosts += [host, _DOWNLOAD_HOSTS[host]] if host in _DOWNLOAD_HOSTS else [host]
 
     def take_variable(self, name: str, variables: Mapping[str, str]) -> str:
-        """Passes on a variable that names registries, which would not be inherited if it held a login."""
+        """Passes on a variable that names registries, without any credentials in it, and returns its new value."""
         if value := without_logins(variables.get(name, "")):
             self.variables[name] = value
         return value
@@ -57,16 +57,8 @@ def _hosts_in(text: str) -> Iterator[str]:
         except ValueError:
             continue
         if _HOST.fullmatch(name):
-            port = port or (_is_loopback(name) and (443 if parts.scheme == "https" else 80))
-            written = f"[{name}]" if ":" in name else name
-            yield f"{written}:{port}" if port else written
-
-
-def _is_loopback(name: str) -> bool:
-    try:
-        return ip_address(name).is_loopback
-    except ValueError:
-        return f".{name}".endswith(".localhost")
+            port = port or (is_loopback(name) and (443 if parts.scheme == "https" else 80))
+            yield f"{bracketed(name)}:{port}" if port else bracketed(name)
 
 
 def read_toml(path: Path) -> Table:
@@ -92,7 +84,7 @@ def only(table: Table, *keys: str) -> dict[str, object]:
 
 
 def as_toml(table: Table) -> str:
-    """Leaves out empty tables, and the logins in URLs."""
+    """Renders a table as TOML, without its empty values or the credentials in its URLs."""
     return "".join(f"{_inline(key)} = {_inline(value)}\n" for key, value in table.items() if value not in ({}, []))
 
 

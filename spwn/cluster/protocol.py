@@ -1,4 +1,8 @@
-"""What the coordinator and a node tell each other, and the lease that both go by."""
+"""The messages that the coordinator and a node exchange, and the timing of a node's lease.
+
+The lease keeps a turn from running twice at once. A node that is cut off ends its own processes, and the coordinator
+waits for that before it gives the work to another.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,9 +12,9 @@ HEARTBEAT_SECONDS = 1
 SILENCE_SECONDS = 12
 """A node that has said nothing for this long is lost."""
 LEASE_SECONDS = 15
-"""A node ends all of its processes this long after the last of its own words that it knows to have been heard."""
+"""A node ends all of its processes this long after sending its last message that the coordinator acknowledged."""
 GRACE_SECONDS = 2
-"""For it to end them in. Only then is its work given to another."""
+"""The extra time that a node gets to end them, before its work is given to another."""
 
 NAME_LABEL = "spwn/name"
 
@@ -25,8 +29,8 @@ class Member(NamedTuple):
     labels: dict[str, str]
 
 
-class Layout(NamedTuple):
-    """What a replica's sandbox has. Each path is the coordinator's, at which the node mounts its own copy."""
+class ReplicaLayout(NamedTuple):
+    """What a replica's sandbox holds. Each path is the coordinator's, and the node mounts its own copy at that path."""
 
     replica: str
     repository: str
@@ -37,13 +41,13 @@ class Layout(NamedTuple):
     objects: Path
     settings: Path
     shown: Mapping[str, Path]
-    """What is copied to be read, by the name of its copy."""
+    """The read-only paths that are copied to the node, by the name of each copy."""
     read: Sequence[Path]
-    """What is too large for that, and so must be the node's own."""
+    """The read-only paths that are too large to copy, which the node must have itself."""
     beside: tuple[str, Path] | None
-    """Another replica on the node, whose worktree is shown."""
+    """The name and mount point of another replica on the node, whose worktree is shown read-only."""
     variables: Mapping[str, str]
-    """The person's, as far as they hold on any machine."""
+    """Those of the user's variables that mean the same on any machine."""
     programs: Sequence[Path]
     home_files: Mapping[str, bytes | Path]
     own_sandbox: bool
@@ -58,6 +62,6 @@ class Command(NamedTuple):
     """The variables to add to those that the node gives it."""
     stdin: bool
     mark: str
-    layout: Layout | None
+    layout: ReplicaLayout | None
     """None for spwn's own work on the node's folders, outside any sandbox."""
     online: bool

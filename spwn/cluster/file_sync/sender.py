@@ -1,4 +1,4 @@
-"""Finds what has changed at this end, and writes it out."""
+"""Finds what has changed at this end, and writes it out as records for `receiver.py`."""
 
 import contextlib
 import marshal
@@ -8,7 +8,7 @@ import subprocess
 import time
 from io import BufferedIOBase
 
-from spwn.cluster.carrier.job import (
+from spwn.cluster.file_sync.job import (
     FOLDER,
     GIT,
     GIT_COMMAND,
@@ -37,19 +37,22 @@ class Sender:
         self._left_behind: list[str] = []
 
     def send(self) -> None:
-        """The objects are looked for last, so that each one that a ref or the index names is among them."""
+        """Sends the changes.
+
+        Git's objects are scanned last, so they include every one that a ref or the index names.
+        """
         job = self._job
         if TREE not in job.roots:
             for root in job.roots:
-                self._send_changes(root, *self._look(root))
+                self._send_changes(root, *self._scan_root(root))
         elif job.is_first:
             self._send_the_first_copy()
         else:
             listing = subprocess.Popen(
-                [*GIT_COMMAND, *_LIST_INDEX], cwd=job.roots[TREE], stdout=-1, stderr=subprocess.DEVNULL
+                [*GIT_COMMAND, *_LIST_INDEX], cwd=job.roots[TREE], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
             )
             for root in job.roots.keys() - {GIT}:
-                self._send_changes(root, *self._look(root))
+                self._send_changes(root, *self._scan_root(root))
             listed = listing.communicate()[0]
             if job.has_state:
                 self._send_git()
@@ -58,12 +61,15 @@ class Sender:
         self._put("done", job.has_state, self._left_behind)
 
     def _send_the_first_copy(self) -> None:
-        """What the other end can take from its own objects is not sent. Caches are, as hooks have set them up."""
+        """Sends a new replica everything but the files that it can check out itself.
+
+        Caches are sent too, this once, since setup hooks have filled them.
+        """
         job = self._job
         listed = checked(job.git(*_LIST_INDEX))
         tree = checked(job.git("rev-parse", "HEAD^{tree}")).strip().decode()
         self._send_git()
-        stamps, unseen = self._look(TREE)
+        stamps, unseen = self._scan_root(TREE)
         entries = list(entries_of(job, tree))
         others = [key for key, mode, blob in entries if not _is_blob(job.path_of(key), stamps.get(key), mode, blob)]
         self._put("checkout", tree, others)
@@ -76,10 +82,10 @@ class Sender:
                 self._send(key, inside[key], is_noted=False)
         self._send_index(listed)
         for root in job.roots.keys() - {TREE, GIT}:
-            self._send_changes(root, *self._look(root))
+            self._send_changes(root, *self._scan_root(root))
 
-    def _look(self, root: str, inner: str = "", besides: str = "") -> tuple[Stamps, list[str]]:
-        """Gives the stamps, and the folders that have not been looked into."""
+    def _scan_root(self, root: str, inner: str = "", besides: str = "") -> tuple[Stamps, list[str]]:
+        """Scans a root. Returns its stamps, and the folders that were skipped."""
         job, stamps, top = self._job, Stamps(), root + inner
         skipped = job.skipped | {besides}
 
@@ -98,12 +104,12 @@ class Sender:
             unseen = list(self._left_behind)
             for key in set(candidates).difference(self._left_behind):
                 unseen += scan(key, job.path_of(key), stamps, lambda key, names: False)
-            self._look_at_what_is_wanted(stamps)
+            self._scan_wanted(stamps)
         for key in skipped:
             stamps.pop(key, None)
-        return {key: each for key, each in stamps.items() if root != GIT or not _is_this_machines(key)}, unseen
+        return {key: each for key, each in stamps.items() if root != GIT or not _is_machine_specific(key)}, unseen
 
-    def _look_at_what_is_wanted(self, stamps: Stamps) -> None:
+    def _scan_wanted(self, stamps: Stamps) -> None:
         job = self._job
         for key in (each for each in job.also if is_within(f"{each}/", self._left_behind)):
             with contextlib.suppress(OSError):
@@ -113,8 +119,8 @@ class Sender:
 
     def _send_git(self) -> None:
         objects = f"{GIT}/objects"
-        self._send_changes(GIT, *self._look(GIT, besides=objects))
-        self._send_changes(objects, *self._look(GIT, "/objects"))
+        self._send_changes(GIT, *self._scan_root(GIT, besides=objects))
+        self._send_changes(objects, *self._scan_root(GIT, "/objects"))
 
     def _send_changes(self, top: str, stamps: Stamps, unseen: list[str]) -> None:
         known, wanted = self._job.stamps, self._job.also
@@ -140,7 +146,7 @@ class Sender:
             else:
                 self._send_file(key, path, stamp, is_noted)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
-            return  # it has changed since the look, or cannot be read, and the next look tells which
+            return  # the file has changed since the scan, or is unreadable; the next scan tries again
         if is_noted:
             self._job.stamps[key] = stamp
 
@@ -175,6 +181,6 @@ def _is_blob(path: str, stamp: Stamp | None, mode: bytes, blob: bytes) -> bool:
     return begun.hexdigest().encode() == blob
 
 
-def _is_this_machines(key: str) -> bool:
-    """An index holds one machine's stamps, so it is carried by its entries."""
+def _is_machine_specific(key: str) -> bool:
+    """Returns whether a git file must not be copied. The index holds inode numbers, so only its entries are sent."""
     return key.endswith(".lock") or key == f"{GIT}/index" or key.startswith(f"{GIT}/sharedindex.")

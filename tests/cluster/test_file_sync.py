@@ -1,4 +1,4 @@
-"""The carrier keeps two worktrees the same, through random changes at either end."""
+"""`file_sync` keeps two worktrees the same, through random changes at either end."""
 
 import json
 import os
@@ -9,11 +9,11 @@ import sys
 
 import pytest
 
-from spwn.cluster.carrier.job import GIT, OVERWRITTEN, STATE, TREE
+from spwn.cluster.file_sync.job import GIT, OVERWRITTEN, STATE, TREE
 
 NAMES = ["a", "b/c", "b/d/e", "b", "é f\n", "ignored", "out/x", "-n"]
 GIT_WORK = ["add -A", "commit -qam work", "reset -q --hard", "stash -q", "rm -rq --cached b", "checkout -qB other"]
-_START = "import sys; from spwn.cluster.carrier.main import main; main(*sys.argv[1:])"
+_START = "import sys; from spwn.cluster.file_sync.main import main; main(*sys.argv[1:])"
 
 
 class Ends:
@@ -38,7 +38,7 @@ class Ends:
         return subprocess.run(command, input=given, env=self.env, capture_output=True)
 
     def carry(self, source, **more):
-        target, more = self.there if source == self.here else self.here, {"isHomeward": source == self.there, **more}
+        target, more = self.there if source == self.here else self.here, {"isFetch": source == self.there, **more}
         sent = self.run(source, "send", b"delivered", **more)
         received = self.run(target, "receive", sent.stdout, **more)
         assert (sent.returncode, received.returncode) == (0, 0), sent.stderr + received.stderr
@@ -114,9 +114,9 @@ def test_a_file_that_both_have_changed_is_kept_and_a_copy_that_is_cut_short_chan
     (ends.here / "a").write_text("here")
     for name in ("a", "b/c", "new"):
         (ends.there / name).write_text("there")
-    before, sent = ends.state_of(ends.here), ends.run(ends.there, "send", b"", isHomeward=True).stdout
+    before, sent = ends.state_of(ends.here), ends.run(ends.there, "send", b"", isFetch=True).stdout
 
-    assert ends.run(ends.here, "receive", sent[:-5], isHomeward=True).returncode == 1
+    assert ends.run(ends.here, "receive", sent[:-5], isFetch=True).returncode == 1
     assert ends.state_of(ends.here) == before
 
     assert ends.carry(ends.there)["overwritten"] == ["a"]

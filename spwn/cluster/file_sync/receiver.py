@@ -1,4 +1,4 @@
-"""Makes the changes that the other end has sent."""
+"""Applies the changes that the other end has sent. Each record of kind NAME is handled by `_take_NAME`."""
 
 import contextlib
 import marshal
@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from io import BufferedIOBase
 
-from spwn.cluster.carrier.job import (
+from spwn.cluster.file_sync.job import (
     FOLDER,
     GIT,
     GIT_COMMAND,
@@ -30,16 +30,16 @@ from spwn.cluster.carrier.job import (
 class Receiver:
     def __init__(self, job: Job, source: BufferedIOBase) -> None:
         self.overwritten: list[str] = []
-        """The files of the worktree that had been changed at both ends. This end's are kept in `OVERWRITTEN`."""
+        """The worktree's files that were changed at both ends. This end's versions are saved in `OVERWRITTEN`."""
         self.left_behind: list[str] = []
         self.sender_had_state = True
         self._job = job
-        self._source = _whole(source, job) if job.is_homeward else source
+        self._source = _buffered(source, job) if job.is_fetch else source
         self._folders = set[str]()
-        """Those that are known to be no link."""
+        """Keys that are known to be real folders, not symlinks."""
         self._mentioned = set[str]()
         self._deferred: list[tuple[str, str]] = []
-        """A ref is put in its place only once the objects are there."""
+        """Git files, such as refs, that are moved into place only after the objects have arrived."""
 
     def receive(self) -> None:
         if TREE in self._job.roots and not self._job.is_first:
@@ -50,7 +50,7 @@ class Receiver:
     def _take_done(self, sender_had_state: bool, left_behind: list[str]) -> None:
         self._place_the_deferred()
         self.sender_had_state, self.left_behind = sender_had_state, left_behind
-        if self._job.is_homeward and not sender_had_state:  # and so has sent all that it has
+        if self._job.is_fetch and not sender_had_state:  # so it has sent every file that it has
             for key in sorted(self._job.stamps.keys() - self._mentioned, reverse=True):
                 if is_within(key, [TREE]) and not is_within(key, left_behind):
                     self._take_remove(key)
@@ -64,8 +64,8 @@ class Receiver:
             self._keep_if_changed(key, was)
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(path)
-        elif job.is_homeward:
-            with contextlib.suppress(OSError):  # it holds something that the other end does not know
+        elif job.is_fetch:
+            with contextlib.suppress(OSError):  # the folder holds files that the sender never had
                 os.rmdir(path)
         else:
             _remove_tree(path)
@@ -92,7 +92,7 @@ class Receiver:
             with contextlib.suppress(OSError):
                 os.unlink(draft)
             raise
-        if self._job.is_first:  # later, this machine's own clock must say that it is newer than what was built from it
+        if self._job.is_first:  # later copies keep the current time, so that builds see them as new
             os.utime(draft, ns=(modified_ns, modified_ns))
         if is_within(key, [GIT]) and not is_within(key, [f"{GIT}/objects"]):
             self._deferred.append((key, draft))
@@ -105,7 +105,9 @@ class Receiver:
         entries = list(entries_of(job, tree))
         job.index = as_index(entries)
         checked(job.git("read-tree", tree))
-        with subprocess.Popen([*GIT_COMMAND, "cat-file", "--batch"], cwd=job.roots[TREE], stdin=-1, stdout=-1) as blobs:
+        with subprocess.Popen(
+            [*GIT_COMMAND, "cat-file", "--batch"], cwd=job.roots[TREE], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as blobs:
             assert blobs.stdin and blobs.stdout
             for key, mode, blob in (each for each in entries if each[0] not in not_wanted):
                 blobs.stdin.write(blob + b"\n")
@@ -123,14 +125,14 @@ class Receiver:
         job = self._job
         zeros = b"0" * len(next(iter([*entries, *job.index]), b"H 0 0").split()[2])
         lines = [*(b"0 %s 0\t%s" % (zeros, path) for path in paths), *(each[2:] for each in entries)]
-        for _ in range(40):  # another git may have the index for a moment
+        for _ in range(40):  # another git may hold the index's lock for a moment
             if (done := job.git("update-index", "-z", "--index-info", input=_joined(lines))).returncode == 0:
                 break
             time.sleep(0.05)
         checked(done)
         if absent := [path_in(each) for each in entries if each.startswith(b"S")]:
             checked(job.git("update-index", "--skip-worktree", "-z", "--stdin", input=_joined(absent)))
-        if job.is_first:  # or each git command would read every file
+        if job.is_first:  # otherwise each git command would read every file
             job.git("update-index", "-q", "--unmerged", "--refresh")
         job.index = {each for each in job.index if path_in(each) not in paths}.union(entries)
 
@@ -155,9 +157,9 @@ class Receiver:
             job.stamps[key] = stamp_of(os.lstat(path))
 
     def _keep_if_changed(self, key: str, was: Stamp | None, replacement: str | None = None) -> None:
-        """Moves aside what was written here since the two ends were in step, before the other end's takes its place."""
+        """Moves a file to `OVERWRITTEN` if it has changed here since the last sync, before the sender's replaces it."""
         job, path = self._job, self._job.path_of(key)
-        if not (job.is_homeward and is_within(key, [TREE])) or is_within(f"{key}/", job.also):
+        if not (job.is_fetch and is_within(key, [TREE])) or is_within(f"{key}/", job.also):
             return
         if (now := _stamp_at(path)) is None or (not os.listdir(path) if now == FOLDER else now == was):
             return
@@ -170,9 +172,8 @@ class Receiver:
             and os.path.isfile(replacement)
             and filecmp.cmp(path, replacement, False)
         ):
-            os.makedirs(
-                os.path.dirname(kept := f"{job.roots[GIT]}/{OVERWRITTEN}/{key[len(TREE) + 1 :]}"), exist_ok=True
-            )
+            kept = f"{job.roots[GIT]}/{OVERWRITTEN}/{key[len(TREE) + 1 :]}"
+            os.makedirs(os.path.dirname(kept), exist_ok=True)
             shutil.move(path, kept)
             self._folders.clear()
             self.overwritten.append(key[len(TREE) + 1 :])
@@ -196,7 +197,7 @@ class Receiver:
 
 
 def _clear_stale_locks(git_dir: str) -> None:
-    """Removes what a git that was killed has left, if no git is running in the sandbox."""
+    """Removes the lock files that a killed git has left, unless a git is running in the sandbox."""
     places = [(git_dir, os.listdir(git_dir)), *((above, names) for above, _, names in os.walk(f"{git_dir}/refs"))]
     locks = [f"{above}/{name}" for above, names in places for name in names if name.endswith(".lock")]
     for pid in filter(str.isdigit, os.listdir("/proc") if locks else ()):
@@ -226,14 +227,14 @@ def _joined(lines: Iterable[bytes]) -> bytes:
 
 
 def _records(source: BufferedIOBase) -> Iterator[tuple[str, ...]]:
-    """The end of the input is not waited for, since what has started the sender holds its output open."""
+    """Yields records up to "done". The input never closes, since the sender's parent holds the pipe open."""
     while (record := marshal.load(source))[0] != "done":
         yield record
     yield record
 
 
-def _whole(source: BufferedIOBase, job: Job) -> BufferedIOBase:
-    """Nothing is changed until all has come, so a node that is lost half way leaves the last state as it was."""
+def _buffered(source: BufferedIOBase, job: Job) -> BufferedIOBase:
+    """Buffers all of the input on disk first, so that a node which is lost halfway changes nothing here."""
     os.makedirs(folder := os.path.dirname(job.state_file), exist_ok=True)
     spool = open(name := f"{folder}/spool", "w+b")  # noqa: SIM115
     os.unlink(name)

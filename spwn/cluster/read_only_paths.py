@@ -5,15 +5,15 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from spwn.cluster.carrier.job import Stamps, scan, stamp_of
+from spwn.cluster.file_sync.job import Stamps, scan, stamp_of
 from spwn.core.limits import MB
 
 LARGEST, MOST_FILES = 64 * MB, 5_000
-"""Of one path. The node must have its own of any that is larger."""
+"""The limits for one path. The node must have its own copy of anything larger."""
 
 
-class Shown:
-    """Making one blocks. `skipped` has paths inside the first of `paths`."""
+class ReadOnlyPaths:
+    """The read-only paths to copy, with their stamps. Creating one blocks. `skipped` is relative to the first path."""
 
     def __init__(self, paths: Sequence[Path], skipped: Sequence[str], known_too_large: Sequence[Path]) -> None:
         self.copied: dict[str, Path] = {}

@@ -1,4 +1,4 @@
-"""What both ends are told and remember, and how they look at files."""
+"""The options and saved state of one sync, and the file scanning that both ends share."""
 
 import contextlib
 import json
@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterable, Iterator
 
 Stamp = tuple[int, int, int, int]
 Stamps = dict[str, Stamp]
-"""By key, which is a root's name and then the path inside it."""
+"""Each file's stamp, by its key: a root's name and then the path inside that root."""
 
 TREE, GIT = "tree", "git"
-"""The roots with these names are a worktree and its git folder."""
+"""The names of the roots that are a worktree and its git folder."""
 STATE = "spwn-carrier"
-"""The folder for this script's own files, inside the git folder."""
+"""The folder for this program's own files, inside the git folder."""
 OVERWRITTEN = f"{STATE}/overwritten"
-LOST_TRACK = 3
-"""The exit code when the stamps are gone."""
+STATE_MISSING = 3
+"""The exit code for when the saved stamps are missing."""
 
 FOLDER: Stamp = (stat.S_IFDIR, 0, 0, 0)
 PIECE = 1 << 20
@@ -29,16 +29,16 @@ class Job:
     def __init__(self, text: str) -> None:
         given = json.loads(text)
         self.name: str = given["name"]
-        """The stamps count only for a job of the same name."""
+        """The replica's name. Stamps that were saved under another name are ignored."""
         self.state_file: str = given["stateFile"]
         self.roots: dict[str, str] = {name: os.path.expanduser(path) for name, path in given["roots"].items()}
         self.skipped = set[str](given.get("skipped", []))
         self.cache_names = set[str](given.get("cacheNames", []))
         self.cache_marks = set[str](given.get("cacheMarks", []))
         self.also: list[str] = given.get("also", [])
-        """The keys inside caches that are carried all the same."""
+        """Keys inside cache folders that are copied even so."""
         self.is_first: bool = given.get("isFirst", False)
-        self.is_homeward: bool = given.get("isHomeward", False)
+        self.is_fetch: bool = given.get("isFetch", False)
         self.stamps: Stamps = {}
         self.index = set[bytes]()
         self.has_state = False
@@ -70,7 +70,7 @@ def stamp_of(found: os.stat_result) -> Stamp:
 
 
 def scan(key: str, path: str, stamps: Stamps, is_passed_over: Callable[[str, set[str]], bool]) -> Iterator[str]:
-    """Adds the stamps of all that is in a folder, and gives the keys of the folders that it has not looked into."""
+    """Adds the stamps of everything in a folder to `stamps`, and yields the keys of the folders that it skipped."""
     try:
         with os.scandir(path) as listing:
             entries = list(listing)

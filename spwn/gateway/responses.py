@@ -1,4 +1,4 @@
-"""This module passes a model's answer to the agent, and has it charged before the agent sees its end."""
+"""Forwards a model's response to the agent, and charges for it before the agent sees it end."""
 
 from collections.abc import AsyncIterator
 
@@ -8,12 +8,12 @@ from spwn.core import compression, limits
 from spwn.core.errors import SpwnError
 from spwn.gateway import keys
 from spwn.gateway.metering import Meter
-from spwn.gateway.peers import Client, Upstream, header, passed_on
+from spwn.gateway.peers import Client, Upstream, end_to_end_headers, header
 from spwn.gateway.refusal import Refusal
 
 
-async def pass_answer(upstream: Upstream, client: Client, key: str, meter: Meter | None) -> None:
-    """A redirect is passed on like any other answer. The agent can follow it only with the placeholder."""
+async def forward_response(upstream: Upstream, client: Client, key: str, meter: Meter | None) -> None:
+    """Forwards one response. A redirect is not followed here: the agent can follow it, but without the real key."""
     response = await upstream.response()
     is_success = 200 <= response.status_code < 300
     if meter:
@@ -25,8 +25,8 @@ async def pass_answer(upstream: Upstream, client: Client, key: str, meter: Meter
         pieces = _metered(pieces, meter)
         if not meter.request.is_streamed and b"json" in header(response, b"content-type"):
             pieces = _only(await _whole(pieces))
-    # With no length, the agent cannot tell that the answer has ended until it is told so.
-    headers = passed_on(response, without=(b"content-length", b"content-encoding"))
+    # Without Content-Length, the agent cannot see the response end before it has been charged.
+    headers = end_to_end_headers(response, without=(b"content-length", b"content-encoding"))
     headers = [(name, keys.hide(value, key)) for name, value in headers]
     await client.send(h11.Response(status_code=response.status_code, headers=headers, reason=response.reason))
     async for piece in pieces:
@@ -35,15 +35,15 @@ async def pass_answer(upstream: Upstream, client: Client, key: str, meter: Meter
 
 
 async def _metered(pieces: AsyncIterator[bytes], meter: Meter) -> AsyncIterator[bytes]:
-    """Holds back the event in which the model stops until the figures that follow it have come, and been charged."""
+    """Passes chunks on, but holds back the model's stop event until the usage that follows it has been charged."""
     held = bytearray()
     async for piece in pieces:
-        if not meter.tally.has_ended:
-            meter.tally.read(piece)
+        if not meter.reader.has_ended:
+            meter.reader.read(piece)
         held += piece
-        if meter.tally.has_ended:
+        if meter.reader.has_ended:
             await meter.settle()
-        if meter.tally.has_ended or not meter.tally.has_stopped or len(held) > limits.MB:
+        if meter.reader.has_ended or not meter.reader.has_stopped or len(held) > limits.MB:
             yield bytes(held)
             held.clear()
     await meter.settle()
@@ -51,7 +51,7 @@ async def _metered(pieces: AsyncIterator[bytes], meter: Meter) -> AsyncIterator[
 
 
 async def _decoded(upstream: Upstream, response: h11.Response) -> AsyncIterator[bytes]:
-    """Some proxies compress an answer though they were asked not to."""
+    """Yields the decompressed body. Some proxies compress a response though they were asked not to."""
     pieces = upstream.body()
     if encoding := header(response, b"content-encoding"):
         pieces = compression.decompressed(pieces, encoding.decode("latin-1"), "the model's answer")

@@ -45,7 +45,7 @@ function tellTime(read, timeOrigin) {
 export const recordClock = (startedAt) => tellTime(() => (isRecording() ? readClock(liveNow) : liveNow()), startedAt);
 
 // Under `spwn test`, the time is the host's.
-handle("useLentClock", () => {
+handle("useHostClock", () => {
   liveNow = () => compute("now");
   tellTime(liveNow, liveNow());
 });

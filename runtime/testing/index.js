@@ -1,7 +1,7 @@
 // "spwn:test", which is declared in stubs/spwn-test.d.ts. Each test has a sandbox of its own, so the file is loaded anew.
 import { failure, idle, json } from "../bridge.js";
 import { Script } from "./script.js";
-import { createStage } from "./stage.js";
+import { createHarness } from "./harness.js";
 
 export { expect } from "./expect.js";
 
@@ -28,9 +28,9 @@ export function describe(name, define) {
 export async function listOrRun(number) {
   if (!tests.length) throw failure("invalid", 'it has no tests: import { test } from "spwn:test"');
   if (number === null) return json(tests.map(({ body, ...about }) => about));
-  const script = new Script(), stage = createStage(script);
-  await Promise.race([script.broken, stage.broken, tests[number].body(stage.t)]);
-  stage.requireAwaited();
+  const script = new Script(), harness = createHarness(script);
+  await Promise.race([script.broken, harness.broken, tests[number].body(harness.t)]);
+  harness.requireAwaited();
   await idle(); // so that a rejection that nothing handled has been reported
   script.requireUsedUp();
 }

@@ -16,7 +16,7 @@ from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel, Json
 from spwn.github.client import GitHub
-from spwn.github.gateway import Gateway
+from spwn.github.transport import GitHubTransport
 from spwn.runs.attempt import Attempt
 from spwn.sessions import views
 
@@ -26,14 +26,14 @@ _FETCHES_AT_ONCE = 100  # the rest queue here, since httpx takes time in the squ
 class Bridge:
     """A bridge is the sandbox's host, and the `Caller` of each operation that the workflow calls."""
 
-    def __init__(self, attempt: Attempt, dispatcher: Dispatcher, gateway: Gateway) -> None:
+    def __init__(self, attempt: Attempt, dispatcher: Dispatcher, github: GitHubTransport) -> None:
         self.channel: Channel = "workflow"
         self.principal = principal = attempt.principal
         self.project, self.env = principal.project, principal.env
         search_path = self.env.get("PATH") or os.defpath
         self.permit = Permit(attempt.grants, self.project.dir, search_path) if attempt.grants else None
         self.attempt: Attempt | None = attempt
-        self.github = GitHub(gateway, self.env, functools.partial(principal.log, "warn"))
+        self.github = GitHub(github, self.env, functools.partial(principal.log, "warn"))
         self.notes: list[str] = []
         self.fetches = asyncio.Semaphore(_FETCHES_AT_ONCE)
         self._attempt = attempt

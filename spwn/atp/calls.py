@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from spwn.atp.clients import Client
 from spwn.atp.functions import Functions
-from spwn.atp.wire import Answers, Config, Refusal, Tool
+from spwn.atp.wire import Config, RequestError, ResumeRequest, Tool
 from spwn.core.errors import SpwnError
 
 NOT_PROVIDED = "SERVICE_NOT_PROVIDED"
@@ -60,7 +60,7 @@ class Calls:
         """These are the numbers of the calls in `in_flight` that run a workflow."""
         self._client = client
         self._config = config
-        self._services = config.client_services or client.hello.services
+        self._services = config.client_services or client.declared.services
         self._functions = functions
         self._reply = reply
         self._numbers = itertools.count(1)
@@ -93,17 +93,19 @@ class Calls:
         for task in filter(None, (self.in_flight.pop(number, None) for number in numbers)):
             task.cancel()
 
-    def answer(self, answers: Answers) -> None:
+    def answer(self, answers: ResumeRequest) -> None:
         """Passes the client's answers to the open callbacks. If any answer is missing, it refuses them all."""
         if answers.results is None and len(self.callbacks) > 1:
-            raise Refusal(400, "this pause is a batch: answer it with `results`, an `{id, result}` for each callback")
+            raise RequestError(
+                400, "this pause is a batch: answer it with `results`, an `{id, result}` for each callback"
+            )
         given = (
             {each.id: each for each in answers.results}
             if answers.results is not None
             else dict.fromkeys(self.callbacks, answers)
         )
         if missing := self.callbacks.keys() - given.keys():
-            raise Refusal(400, f"there is no result for {', '.join(sorted(missing)[:5])}")
+            raise RequestError(400, f"there is no result for {', '.join(sorted(missing)[:5])}")
         asked, self.callbacks = self.callbacks, {}
         for name, callback in asked.items():
             callback.then(_as_reply(given[name].result, is_given="result" in given[name].model_fields_set))
@@ -128,7 +130,7 @@ class Calls:
         The client picks a handler by the tool's name alone, so approval is needed if any tool of that name needs it, in
         whatever namespace.
         """
-        named = [tool for tool in self._client.hello.tools if tool.name == name]
+        named = [tool for tool in self._client.declared.tools if tool.name == name]
         if namespace not in [tool.namespace for tool in named]:
             raise SpwnError("not-found", f"the client declared no tool {namespace}.{name} at init")
 

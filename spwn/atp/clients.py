@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing_extensions import TypedDict
 
 from spwn.atp.cache import Cache
-from spwn.atp.wire import Hello, Refusal
+from spwn.atp.wire import InitRequest, RequestError
 from spwn.core.waiting import Signal, now_ms
 
 _TOKEN_MS = 3_600_000
@@ -31,7 +31,7 @@ class Credentials(TypedDict):
 
 @dataclass
 class Client:
-    hello: Hello
+    declared: InitRequest
     """This is what the client declared at `init`: its tools and its services."""
     id: str = field(default_factory=lambda: f"cli_{secrets.token_hex(16)}")
     cache: Cache = field(default_factory=Cache)
@@ -58,17 +58,17 @@ class Clients:
 
     def require_key(self, given: str) -> None:
         if not hmac.compare_digest(given.encode(errors="replace"), self.key.encode()):
-            raise Refusal(
+            raise RequestError(
                 403 if given else 401, "send the ATP key that `spwn serve` printed, as `Authorization: Bearer KEY`"
             )
 
-    def add(self, hello: Hello) -> Client:
+    def add(self, declared: InitRequest) -> Client:
         """Registers a new client, after forgetting the clients that have not been seen for a long time."""
         while (oldest := next(iter(self._known.values()), None)) and oldest.seen_at + _FORGOTTEN_AFTER_MS < now_ms():
             del self._known[oldest.id]
         if len(self._known) >= _MOST_CLIENTS:
-            raise Refusal(429, f"there are {_MOST_CLIENTS} clients already: use one for many executions")
-        client = Client(hello)
+            raise RequestError(429, f"there are {_MOST_CLIENTS} clients already: use one for many executions")
+        client = Client(declared)
         self._known[client.id] = client
         return client
 
@@ -88,19 +88,19 @@ class Clients:
         `claimed` is the client's id as the request gives it, if it does, and must agree with the token.
         """
         if not token:
-            raise Refusal(401, "there is no token: call init first")
+            raise RequestError(401, "there is no token: call init first")
         signed, _, signature = token.rpartition(".")
         client_id, _, expires_at = signed.partition(".")
         is_ours = hmac.compare_digest(signature.encode(errors="replace"), self._signature(signed).encode())
         if not is_ours or claimed not in (None, client_id):
-            raise Refusal(403, "the token is not this client's: call init again")
+            raise RequestError(403, "the token is not this client's: call init again")
         client = self._known.get(client_id)
         if (
             not client
             or client.seen_at + _FORGOTTEN_AFTER_MS < now_ms()
             or not (may_have_expired or now_ms() < int(expires_at))
         ):
-            raise Refusal(403, "the token has expired: call init again")
+            raise RequestError(403, "the token has expired: call init again")
         client.seen_at, self._known[client_id] = now_ms(), self._known.pop(client_id)
         return client
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from spwn.atp.functions import GROUP
-from spwn.atp.wire import VERSION, Hello, Refusal, Search, Tool
+from spwn.atp.wire import VERSION, InitRequest, RequestError, SearchRequest, Tool
 from spwn.runs.meta import Meta
 
 _KIND = "custom"
@@ -91,17 +91,17 @@ def definitions(functions: dict[str, Meta], groups: list[str] | None) -> Definit
     return {"typescript": typescript, "apiGroups": list(api), "version": VERSION}
 
 
-def runtime(hello: Hello, wanted: list[str] | None) -> str:
+def runtime(declared: InitRequest, wanted: list[str] | None) -> str:
     """Returns TypeScript declarations for the `atp` object.
 
     They cover the APIs named in `wanted` or, without that, all but the services that the client lacked at `init`.
     """
-    parts = {**_RUNTIME, **({"tool": list(map(_tool_signature, hello.tools))} if hello.tools else {})}
-    offered = [name for name in parts if getattr(hello.services, name, True)]
+    parts = {**_RUNTIME, **({"tool": list(map(_tool_signature, declared.tools))} if declared.tools else {})}
+    offered = [name for name in parts if getattr(declared.services, name, True)]
     return _declaration("atp", {name: parts[name] for name in parts if name in (offered if wanted is None else wanted)})
 
 
-def search(functions: dict[str, Meta], given: Search) -> SearchResults:
+def search(functions: dict[str, Meta], given: SearchRequest) -> SearchResults:
     """Returns the workflows that match a query, best first. A name counts most, then a description, then an input."""
     hits: list[SearchHit] = []
     asked = _words(given.query)
@@ -139,7 +139,7 @@ def explore(functions: dict[str, Meta], path: str) -> DirectoryNode | FunctionNo
         ]
         return {"type": "directory", "path": path, "items": leaves if parts == tree else folders}
     if parts[:-1] != tree or (meta := functions.get(parts[-1])) is None:
-        raise Refusal(404, f"there is nothing at {path}")
+        raise RequestError(404, f"there is nothing at {path}")
     return {
         "type": "function",
         "path": path,

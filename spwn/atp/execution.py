@@ -17,7 +17,7 @@ from typing_extensions import TypedDict
 from spwn.atp.calls import NOT_PROVIDED, CallbackRequest, Calls, LlmCallLimitExceeded, Reply
 from spwn.atp.clients import Client
 from spwn.atp.functions import Functions
-from spwn.atp.wire import Answers, Code
+from spwn.atp.wire import ExecuteRequest, ResumeRequest
 from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
@@ -60,7 +60,9 @@ class Result(_Outcome):
 
 
 class Execution:
-    def __init__(self, client: Client, given: Code, worker: WorkerProcess, functions: Functions, jobs: Jobs) -> None:
+    def __init__(
+        self, client: Client, given: ExecuteRequest, worker: WorkerProcess, functions: Functions, jobs: Jobs
+    ) -> None:
         self.id = str(uuid.uuid4())
         self.client = client
         self.worker = worker
@@ -84,12 +86,12 @@ class Execution:
 
     async def start(self, names: list[str]) -> Result:
         """Runs the script until it ends or pauses. `names` are the workflows that it can call."""
-        tools = [[tool.namespace, tool.name] for tool in self.client.hello.tools]
+        tools = [[tool.namespace, tool.name] for tool in self.client.declared.tools]
         javascript = None if _may_have_types(self._code) else self._code
         self.worker.send("start", self._config.heap_mb, self._region, ["prepare", names, tools, javascript])
         return await self._until_result()
 
-    def resume(self, answers: Answers) -> Awaitable[Result]:
+    def resume(self, answers: ResumeRequest) -> Awaitable[Result]:
         """Gives the script the client's answers, and runs it until it ends or pauses again.
 
         If the answers are refused, this raises at once and the execution stays paused.
@@ -127,7 +129,7 @@ class Execution:
 
     def _on_message(self, message: Message) -> None:
         match message:
-            case ["rest", int(heap_bytes)]:
+            case ["idle", int(heap_bytes)]:
                 self._is_busy, self._heap_bytes = False, heap_bytes
                 self._advance()
             case ["call", int(number), str(name), dict(given), _] if not self._has_failed:

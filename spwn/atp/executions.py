@@ -12,7 +12,7 @@ from pathlib import Path
 from spwn.atp.clients import Client
 from spwn.atp.execution import Execution, Result
 from spwn.atp.functions import Functions
-from spwn.atp.wire import Answers, Code, Refusal
+from spwn.atp.wire import ExecuteRequest, RequestError, ResumeRequest
 from spwn.core.config import Settings
 from spwn.processes import Launcher
 from spwn.workers.jobs import Jobs
@@ -34,7 +34,9 @@ class Executions:
         """This counts the executions that have been admitted, and are waiting for a process."""
         self._paused: dict[str, asyncio.TimerHandle] = {}
 
-    async def start(self, client: Client, given: Code, on_progress: Callable[[object], None] | None = None) -> Result:
+    async def start(
+        self, client: Client, given: ExecuteRequest, on_progress: Callable[[object], None] | None = None
+    ) -> Result:
         names = list(await self._functions.exposed()) if "api" in given.code else []
         await self._wait_for_capacity(client)
         client.live += 1
@@ -49,13 +51,13 @@ class Executions:
         self._live[execution.id], execution.on_progress = execution, on_progress or execution.on_progress
         return await self._supervise(execution, execution.start(names))
 
-    async def resume(self, client: Client, execution_id: str, answers: Answers) -> Result:
+    async def resume(self, client: Client, execution_id: str, answers: ResumeRequest) -> Result:
         if (execution := self._live.get(execution_id)) is None:
-            raise Refusal(404, "there is no such execution: it has ended, or its pause has expired")
+            raise RequestError(404, "there is no such execution: it has ended, or its pause has expired")
         if execution.client is not client:
-            raise Refusal(403, "that execution is another client's")
+            raise RequestError(403, "that execution is another client's")
         if execution_id not in self._paused:
-            raise Refusal(409, "that execution is not paused")
+            raise RequestError(409, "that execution is not paused")
         resumed = execution.resume(answers)
         self._unpause(execution)
         return await self._supervise(execution, resumed)
@@ -76,9 +78,11 @@ class Executions:
                 await asyncio.wait_for(client.changed.changed(), _CAPACITY_WAIT_SECONDS)
                 continue
             if client.paused >= _MAX_PER_CLIENT:
-                raise Refusal(429, f"this client has {_MAX_PER_CLIENT} paused executions, the most it may: resume one")
+                raise RequestError(
+                    429, f"this client has {_MAX_PER_CLIENT} paused executions, the most it may: resume one"
+                )
         if len(self._live) + self._starting >= _MAX_TOTAL:
-            raise Refusal(429, f"the server has {_MAX_TOTAL} live executions, the most it may: try again later")
+            raise RequestError(429, f"the server has {_MAX_TOTAL} live executions, the most it may: try again later")
 
     async def _supervise(self, execution: Execution, working: Awaitable[Result]) -> Result:
         """Awaits an execution's next result, and ends the execution unless it has paused. A pause gets an expiry."""

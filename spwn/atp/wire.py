@@ -9,12 +9,12 @@ from spwn.core.models import Model
 
 VERSION = "1.0.0"
 LARGEST_BODY = 10 * limits.MB
-MOST = {"maxTimeout": 300_000, "maxMemory": 512 * limits.MB, "maxLLMCalls": 1000}
+MAX_LIMITS = {"maxTimeout": 300_000, "maxMemory": 512 * limits.MB, "maxLLMCalls": 1000}
 _MIN_HEAP_MB = 4  # the bridge's own JavaScript takes about 1 MB
 
 
-class Refusal(Exception):
-    """A refusal turns down a request, with an HTTP status and a message for the client."""
+class RequestError(Exception):
+    """Rejects a request, with an HTTP status and a message for the client."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -30,7 +30,7 @@ class RequestModel(Model):
         return {key: value for key, value in given.items() if value is not None} if isinstance(given, dict) else given
 
 
-class Refresh(RequestModel):
+class RefreshRequest(RequestModel):
     client_id: str | None = None
 
 
@@ -58,7 +58,7 @@ class Tool(RequestModel):
         return is_risky or bool(said.get("requiresApproval"))
 
 
-class Hello(RequestModel):
+class InitRequest(RequestModel):
     """This is the body of `init`, in which a client declares its tools and services."""
 
     tools: list[Tool] = Field(default_factory=list)
@@ -66,7 +66,7 @@ class Hello(RequestModel):
 
 
 class Config(RequestModel):
-    """These are the limits that a client asks for on one execution. One that is above `MOST` is lowered to it."""
+    """These are the limits that a client asks for on one execution. One that is above `MAX_LIMITS` is lowered to it."""
 
     timeout: float = Field(30_000, gt=0)
     llm_calls: float = Field(10, ge=0, validation_alias=AliasChoices("llmCalls", "maxLLMCalls"))
@@ -77,15 +77,18 @@ class Config(RequestModel):
 
     @model_validator(mode="after")
     def _within_bounds(self) -> Self:
-        self.timeout, self.llm_calls = min(self.timeout, MOST["maxTimeout"]), min(self.llm_calls, MOST["maxLLMCalls"])
+        self.timeout, self.llm_calls = (
+            min(self.timeout, MAX_LIMITS["maxTimeout"]),
+            min(self.llm_calls, MAX_LIMITS["maxLLMCalls"]),
+        )
         return self
 
     @property
     def heap_mb(self) -> int:
-        return max(round(min(self.memory, MOST["maxMemory"]) / limits.MB), _MIN_HEAP_MB)
+        return max(round(min(self.memory, MAX_LIMITS["maxMemory"]) / limits.MB), _MIN_HEAP_MB)
 
 
-class Code(RequestModel):
+class ExecuteRequest(RequestModel):
     """This is the body of `execute`: a script and its limits."""
 
     code: str
@@ -106,20 +109,20 @@ class CallbackResult(Model):
     result: Any = None
 
 
-class Answers(Model):
+class ResumeRequest(Model):
     """This is the body of `resume`: the `result` of a single callback, or the `results` of a batch."""
 
     result: Any = None
     results: list[CallbackResult] | None = None
 
 
-class Search(RequestModel):
+class SearchRequest(RequestModel):
     query: str = ""
     api_groups: list[str] | None = None
     max_results: int = Field(10, ge=0, validation_alias=AliasChoices("maxResults", "limit"))
 
 
-class Place(RequestModel):
+class ExploreRequest(RequestModel):
     """This is the body of `explore`: the path to look at."""
 
     path: str = "/"

@@ -11,7 +11,7 @@ import psutil
 import tomlkit
 
 from spwn.cli import terminal
-from spwn.cli.live import LiveLine
+from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import err, out
 from spwn.client.transport import Transport
 from spwn.cluster.membership import Membership, Role
@@ -22,12 +22,13 @@ from spwn.core.files import read_text_file, real_path, remove_tree, write_atomic
 from spwn.core.home import Home
 
 _PORT = 6479
-_WORD = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"  # as Ray takes for a label's name and for its value
+# The form that Ray accepts for a label's name and for its value.
+_WORD = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
 _SPELLING = "up to 63 letters and digits, with -, _ and . between them"
 
 
 def start(server: Transport, arguments: Namespace) -> None:
-    """A head that is there already keeps its token, and whatever is not given anew."""
+    """Starts the cluster's head. An existing head keeps its token, and its role unless an option is given."""
     membership = Membership(home := Home())
     was, in_use = membership.role, _address_in_use(home)
     if other := (was.address if was and not was.is_head else None if was else in_use):
@@ -38,8 +39,8 @@ def start(server: Transport, arguments: Namespace) -> None:
         address = arguments.address or (was.address if was else f"{_own_address()}:{_PORT}")
         role = _role(arguments, address, arguments.slots or 0, is_head=True)
     token = membership.token or secrets.token_hex(32)
-    _take(membership, role, token, "starting")
-    _use(home, role.address)
+    _assume_role(membership, role, token, "starting")
+    _save_address(home, role.address)
     if arguments.json:
         return out.json({"address": role.address, "token": token})
     err.line("The head is running, and this server uses it. On each other machine, in a private network, run:")
@@ -59,16 +60,17 @@ def join(server: Transport, arguments: Namespace) -> None:
     if arguments.foreground:
         membership.take(role, token)
         membership.become_the_keeper()
-    _take(membership, role, token, "joining")
+    _assume_role(membership, role, token, "joining")
     if arguments.json:
         return out.json({"address": role.address, "name": role.name, "slots": role.slots, "labels": role.labels})
-    return err.line(f"This machine has joined the cluster at {role.address}, with {role.slots} slots.")
+    capacity = f"{role.slots} slot{'s' * (role.slots != 1)}"
+    return err.line(f"This machine has joined the cluster at {role.address}, with {capacity}.")
 
 
 def leave(server: Transport, arguments: Namespace) -> None:
     membership = Membership(home := Home())
     address = _address_in_use(home) or (role.address if (role := membership.role) else None)
-    _use(home, None)
+    _save_address(home, None)
     membership.leave()
     remove_tree(home.node)
     if arguments.json:
@@ -81,7 +83,7 @@ def status(server: Transport, arguments: Namespace) -> None:
         role = Membership(home).role
         said = f"this machine is a node of the cluster at {role.address}: ask on its head" if role else ""
         raise SpwnError("invalid", said or "there is no cluster: `spwn cluster start` starts one")
-    with LiveLine(err, "asking"):
+    with StatusLine(err, "asking"):
         nodes = server.request("GET", "/cluster")
     if arguments.json:
         return out.json(nodes)
@@ -117,12 +119,12 @@ def _role(arguments: Namespace, address: str, slots: int, *, is_head: bool) -> R
     return Role(address=address, is_head=is_head, name=name if slots else None, slots=slots, labels=labels)
 
 
-def _take(membership: Membership, role: Role, token: str, doing: str) -> None:
-    """If Ray does not start, the machine has the role that it had before."""
+def _assume_role(membership: Membership, role: Role, token: str, doing: str) -> None:
+    """Gives this machine a role and starts Ray. If Ray fails to start, the previous role is restored."""
     was, was_kept = (membership.role, membership.token), membership.is_kept
     if was == (role, token) and was_kept:
         return
-    with LiveLine(err, doing):
+    with StatusLine(err, doing):
         membership.take(role, token)
         try:
             membership.start()
@@ -145,8 +147,8 @@ def _address_in_use(home: Home) -> str | None:
     return settings.current.cluster.address
 
 
-def _use(home: Home, address: str | None) -> None:
-    """Changes `[cluster]` in the settings, and leaves the rest as it was written."""
+def _save_address(home: Home, address: str | None) -> None:
+    """Sets or removes `[cluster]` in config.toml, preserving the rest of the file as it was written."""
     if address != _address_in_use(home):
         document = tomlkit.parse(read_text_file(home.config) if home.config.exists() else "")
         document.pop("cluster", None)

@@ -15,10 +15,10 @@ from spwn.core.control_codes import escape_control_codes
 from spwn.core.home import Home
 
 Choices = dict[str, str]
-"""What the word may become, each with a few words about it."""
+"""The possible completions of a word, each with a short description."""
 
 _ASKS_FOR_A_PATH = 1
-"""With this exit code, the scripts leave the word to the shell."""
+"""This exit code tells the shell scripts to fall back on completing a file name."""
 _LONGEST_ABOUT = 70
 _SCRIPTS = {
     "bash": """\
@@ -72,7 +72,7 @@ def completion(server: Transport, arguments: Namespace) -> int:
 
 
 def choices_for(before: list[str], word: str, home: Home) -> Choices | None:
-    """Gives what `word` may become after the words `before`, which follow `spwn`. It is None for a path."""
+    """Returns the completions of `word`, given the words `before` it (without `spwn`), or None to complete a path."""
     if (path := path_in(before)) is None:
         return {"--help": "", "--version": ""} if word.startswith("-") and not before else _commands_after(before)
     declared = arguments_of(path)
@@ -98,7 +98,7 @@ def _flags(argument: Argument) -> list[str]:
 
 
 def _argument_at(given: list[str], declared: list[Argument], options: dict[str, Argument]) -> Argument | None:
-    """Gives the argument that the word after those `given` is a value of."""
+    """Returns the argument that the next word would be a value of, after the words `given`."""
     positionals, waiting = [each for each in declared if not _flags(each)], None
     for word in given:
         if waiting:
@@ -120,7 +120,7 @@ def _values(argument: Argument, start: str, home: Home) -> Choices | None:
 
 
 def _split(line: str) -> tuple[list[str], str]:
-    """Gives the words of a line up to the cursor, of which the last may be empty, and any quote that is open."""
+    """Splits a partly typed line. Returns its words, of which the last may be empty, and any unclosed quote."""
     for quote in ("", "'", '"'):
         try:
             *words, last = shlex.split(f"{line}_{quote}")
@@ -137,7 +137,8 @@ def _entry(arguments: Namespace, name: str, about: str) -> str:
     if arguments.shell == "zsh":
         return ":".join(re.sub(r"[\\:]", r"\\\g<0>", text) for text in (name, about) if text)
     kept, quote = "", _split(arguments.line)[1]
-    if arguments.word is not None:  # bash replaces only that, which starts after the word's last `:` or `=`
+    # bash replaces only the text after the word's last `:` or `=`, which it passes as --word.
+    if arguments.word is not None:
         kept = _split(arguments.line.removesuffix(arguments.word))[0][-1]
     rest = name.removeprefix(kept)
     if quote:

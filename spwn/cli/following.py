@@ -6,8 +6,8 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from spwn.cli.live import LiveLine
-from spwn.cli.terminal import Output, Piece, err, out, report, span, status
+from spwn.cli.status_line import StatusLine
+from spwn.cli.terminal import Output, Piece, duration, err, out, report, status
 from spwn.client.transport import Transport, segment
 
 Json = dict[str, Any]
@@ -24,7 +24,7 @@ def launch(
     `until` is `rest` or `final`, and says how far to follow the run. `show` prints its result.
     """
     if arguments.detach:
-        with LiveLine(err, "starting"):
+        with StatusLine(err, "starting"):
             started = server.request("POST", path, **given)
         report(arguments, started, started["ref"])
         return 0
@@ -70,7 +70,7 @@ def _stopping_on_signal(server: Transport, events: Iterator[Json]) -> Iterator[J
 
 def follow(server: Transport, events: Iterator[Json], output: Output, show: Callable[[Json], str]) -> Json:
     """Prints a run's log as `show` formats it, says what the run waits for, and returns the run as it ended."""
-    with LiveLine(err, "starting") as live:
+    with StatusLine(err, "starting") as live:
         for event in events:
             if "log" in event:
                 live.write(output, show(event["log"]))
@@ -97,7 +97,7 @@ def log_line(output: Output, line: Json, *, dated: bool) -> str:
 
 def took(run: Json) -> str:
     """Returns how long a run took, or has taken so far."""
-    return span(((run["endedAt"] or time.time() * 1000) - run["startedAt"]) / 1000)
+    return duration(((run["endedAt"] or time.time() * 1000) - run["startedAt"]) / 1000)
 
 
 def cost(run: Json) -> str:

@@ -1,4 +1,4 @@
-"""The commands and their arguments."""
+"""Declares every command and its arguments, and builds the argparse parser from those declarations."""
 
 import argparse
 import contextlib
@@ -6,14 +6,14 @@ import os
 from collections.abc import Sequence
 
 from spwn import __version__
-from spwn.cli.arguments import Argument, Command, option, switch, word
+from spwn.cli.arguments import Argument, Command, option, positional, switch
 from spwn.cli.packet_grammar import PACKET_COMMANDS
 
-_NAME = word("NAME", "the workflow", names="workflow")
-_RUN = word("RUN", "WORKFLOW/ID, or a workflow's name for its latest run", names="run")
+_NAME = positional("NAME", "the workflow", names="workflow")
+_RUN = positional("RUN", "WORKFLOW/ID, or a workflow's name for its latest run", names="run")
 _INPUT = option("-i --input", "give an input; repeat it for a list", action="append", default=[], metavar="KEY=VALUE")
 
-_SESSION = word("SESSION", "its id, or the start of it", names="session")
+_SESSION = positional("SESSION", "its id, or the start of it", names="session")
 _COMMAND = switch("--command", "the prompt starts with one of the agent's own commands, such as /compact")
 _DETACH = switch("-d --detach", "return without waiting for the agent")
 
@@ -22,7 +22,7 @@ _AS_A_NODE = [
     option("--label", "for `machine` to ask for; repeat it for more", action="append", default=[], metavar="KEY=VALUE"),
 ]
 
-_SECRET = word("NAME", "as a variable is named, such as ANTHROPIC_API_KEY")
+_SECRET = positional("NAME", "as a variable is named, such as ANTHROPIC_API_KEY")
 _FOR_PROJECT = switch("--project", "for this project alone")
 
 GROUPS = {
@@ -39,7 +39,7 @@ COMMANDS: dict[str, Command] = {
         "workflows.new",
         "write a starter workflow, or an example",
         [
-            word("NAME", "the new workflow's"),
+            positional("NAME", "the new workflow's"),
             switch("--js", "in JavaScript, not TypeScript"),
             option("--example", "start from this example", names="example"),
             switch("--global", "for every project, in $SPWN_HOME/workflows/"),
@@ -79,8 +79,8 @@ COMMANDS: dict[str, Command] = {
         "send an event to a run, which it may start",
         [
             _NAME,
-            word("ID", "the run's id"),
-            word("EVENT", "one of the workflow's meta.events"),
+            positional("ID", "the run's id"),
+            positional("EVENT", "one of the workflow's meta.events"),
             (("data",), {"metavar": "JSON", "nargs": "?", "help": "its data; - reads standard input"}),
             option("--event-id", "names this occurrence, so that sending it again does nothing"),
             option("--source", "who is sending it"),
@@ -94,7 +94,10 @@ COMMANDS: dict[str, Command] = {
     "reply": (
         "inbox.reply",
         "answer an item in the inbox",
-        [word("ITEM", "its id in `spwn inbox`", names="item"), word("ANSWER", "an option, text, or JSON for a schema")],
+        [
+            positional("ITEM", "its id in `spwn inbox`", names="item"),
+            positional("ANSWER", "an option, text, or JSON for a schema"),
+        ],
     ),
     "serve": (
         "serve.serve",
@@ -105,7 +108,7 @@ COMMANDS: dict[str, Command] = {
         "runs.listed",
         "list runs, newest first",
         [
-            word("NAME", "only this workflow's", nargs="?", names="workflow"),
+            positional("NAME", "only this workflow's", nargs="?", names="workflow"),
             option("-n --limit", "at most this many (30 on a terminal, or else 1,000)", type=int),
         ],
     ),
@@ -130,7 +133,7 @@ COMMANDS: dict[str, Command] = {
         "sessions.new",
         "start an agent in a new worktree",
         [
-            word("PROMPT", "its first prompt; - reads standard input", nargs="?"),
+            positional("PROMPT", "its first prompt; - reads standard input", nargs="?"),
             option("--title", "the session's title, and its commits' subject"),
             option("--agent", "which agent"),
             option("--model", "which of the agent's models"),
@@ -156,17 +159,17 @@ COMMANDS: dict[str, Command] = {
     "session send": (
         "sessions.send",
         "send a prompt and follow the turn; Ctrl-C leaves it going",
-        [_SESSION, word("PROMPT", "- reads standard input"), _COMMAND, _DETACH],
+        [_SESSION, positional("PROMPT", "- reads standard input"), _COMMAND, _DETACH],
     ),
     "session answer": (
         "sessions.answer",
         "answer a blocked agent and follow the turn",
-        [_SESSION, word("ANSWER", "allow, deny, a choice's number or label, or text for a question"), _DETACH],
+        [_SESSION, positional("ANSWER", "allow, deny, a choice's number or label, or text for a question"), _DETACH],
     ),
     "session steer": (
         "sessions.steer",
         "say something to the turn under way, which goes on",
-        [_SESSION, word("TEXT", "- reads standard input")],
+        [_SESSION, positional("TEXT", "- reads standard input")],
     ),
     "session fork": ("sessions.fork", "start a session from this one's work and conversation", [_SESSION]),
     "session interrupt": ("sessions.interrupt", "end the turn under way, keeping its work", [_SESSION]),
@@ -213,7 +216,7 @@ COMMANDS: dict[str, Command] = {
         "sessions.restore",
         "bring a deleted session's work back, as a new session",
         [
-            word("SESSION", "its id, or the start of it", names="deleted session"),
+            positional("SESSION", "its id, or the start of it", names="deleted session"),
             option("--agent", "which agent, instead of the one that it had"),
         ],
     ),
@@ -221,7 +224,7 @@ COMMANDS: dict[str, Command] = {
         "tests.run",
         "run the tests in .spwn/tests/, with scripted agents and a virtual clock",
         [
-            word("FILTER", "only files or tests whose names hold this", nargs="*"),
+            positional("FILTER", "only files or tests whose names hold this", nargs="*"),
             switch("--allow", "allow this project first"),
         ],
     ),
@@ -230,8 +233,8 @@ COMMANDS: dict[str, Command] = {
         "sessions.prompt",
         "inside a hook: ask the session's workflow, and print its answer",
         [
-            word("QUESTION"),
-            word("OPTION", "a possible answer", nargs="*"),
+            positional("QUESTION"),
+            positional("OPTION", "a possible answer", nargs="*"),
             option("--header", "a short label for the question"),
             switch("--multi", "several options may be chosen; they are printed with commas between"),
         ],
@@ -249,7 +252,7 @@ COMMANDS: dict[str, Command] = {
         "cluster.join",
         "make this machine a node, with the token in SPWN_CLUSTER_TOKEN",
         [
-            word("ADDRESS", "the head's, as HOST:PORT"),
+            positional("ADDRESS", "the head's, as HOST:PORT"),
             option(
                 "--slots", "how many turns and checks it runs at once; by default, its cores", type=int, metavar="N"
             ),
@@ -264,7 +267,7 @@ COMMANDS: dict[str, Command] = {
     "secret set": (
         "secrets.save",
         "keep a secret, which is read from standard input",
-        [_SECRET, _FOR_PROJECT, word("VALUE", argparse.SUPPRESS, nargs="*", default=[])],
+        [_SECRET, _FOR_PROJECT, positional("VALUE", argparse.SUPPRESS, nargs="*", default=[])],
     ),
     "secret list": ("secrets.listed", "list the names of the secrets", []),
     "secret remove": ("secrets.remove", "forget a secret", [_SECRET, _FOR_PROJECT]),
@@ -278,12 +281,12 @@ COMMANDS: dict[str, Command] = {
         ],
     ),
     "gc": ("upkeep.gc", "free disk space, losing no work", [switch("--dry-run", "only say what would be removed")]),
-    "backup": ("upkeep.backup", "write the store, the settings and all unlanded work to a file", [word("FILE")]),
+    "backup": ("upkeep.backup", "write the store, the settings and all unlanded work to a file", [positional("FILE")]),
     "restore": (
         "upkeep.restore",
         "fill an empty SPWN_HOME from a backup",
         [
-            word("FILE"),
+            positional("FILE"),
             option("--project", "a project's folder has moved", action="append", default=[], metavar="OLD=NEW"),
         ],
     ),
@@ -303,7 +306,7 @@ COMMANDS: dict[str, Command] = {
         "completion.completion",
         "print the script that completes spwn's commands and names in a shell",
         [
-            word("SHELL", "%(choices)s", choices=("bash", "zsh", "fish")),
+            positional("SHELL", "%(choices)s", choices=("bash", "zsh", "fish")),
             option("--line", argparse.SUPPRESS),
             option("--word", argparse.SUPPRESS),
         ],
@@ -313,7 +316,10 @@ COMMANDS: dict[str, Command] = {
 
 
 def parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
-    """Builds only the command that `words` name, if they name one: building them all is a tenth of a command's time."""
+    """Returns a parser for the command that `words` name, or for all commands if they name none.
+
+    Building every subparser would add a tenth to a command's run time.
+    """
     parser = argparse.ArgumentParser(
         prog="spwn",
         description="Runs JavaScript and TypeScript workflows that put coding agents to work.",
@@ -346,7 +352,10 @@ def path_in(words: Sequence[str]) -> str | None:
 
 
 def _formatter(prog: str) -> argparse.HelpFormatter:
-    """Left to find the width itself, argparse imports shutil and three compression libraries."""
+    """Returns a help formatter of the terminal's width.
+
+    argparse could find the width itself, but would import shutil and three compression libraries to do so.
+    """
     width = 100
     with contextlib.suppress(OSError):
         width = os.get_terminal_size().columns or width

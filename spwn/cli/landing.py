@@ -1,9 +1,9 @@
-"""`session diff`, `session sync`, `session ready`, `session merge` and `session push`."""
+"""The commands that bring a session's work to its base: `session diff`, `sync`, `ready`, `merge` and `push`."""
 
 from argparse import Namespace
 
-from spwn.cli.live import LiveLine
 from spwn.cli.sessions import path_of
+from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import err, out, report
 from spwn.client.transport import Transport
 
@@ -11,7 +11,7 @@ _STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 
 
 def diff(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "comparing"):
+    with StatusLine(err, "comparing"):
         answer = server.request("GET", f"{path_of(server, arguments)}/diff")
     if arguments.json:
         return out.json(answer)
@@ -25,7 +25,7 @@ def diff(server: Transport, arguments: Namespace) -> None:
 
 
 def sync(server: Transport, arguments: Namespace) -> int:
-    with LiveLine(err, "syncing"):
+    with StatusLine(err, "syncing"):
         given = {"remote": arguments.remote, "branch": arguments.branch}
         synced = server.request("POST", f"{path_of(server, arguments)}/sync", **given)
     if arguments.json:
@@ -46,7 +46,7 @@ def ready(server: Transport, arguments: Namespace) -> None:
 
 
 def merge(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "landing" if arguments.verify is False else "verifying and landing"):
+    with StatusLine(err, "landing" if arguments.verify is False else "verifying and landing"):
         given = {name: getattr(arguments, name) for name in ("verify", "squash", "message")}
         landed = server.request("POST", f"{path_of(server, arguments)}/merge", **given)
     report(arguments, landed, "\n".join([*landed["notes"], landed["summary"]]))
@@ -54,7 +54,7 @@ def merge(server: Transport, arguments: Namespace) -> None:
 
 def push(server: Transport, arguments: Namespace) -> None:
     given = {name: getattr(arguments, name) for name in ("remote", "branch", "verify")}
-    with LiveLine(err, "pushing"):
+    with StatusLine(err, "pushing"):
         pushed = server.request("POST", f"{path_of(server, arguments)}/push", **given)
     if pushed.get("uncommitted"):
         err.line(("yellow", "warn: the session has work that is not committed, which a push leaves out"))

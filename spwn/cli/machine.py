@@ -1,19 +1,16 @@
 """This module handles the commands `token`, `status`, `shutdown`, `openapi` and `doctor`."""
 
-import sys
 from argparse import Namespace
 from typing import Any
 
 from spwn.cli import terminal
-from spwn.cli.live import LiveLine
-from spwn.cli.terminal import ago, err, out, read_input, report
+from spwn.cli.status_line import StatusLine
+from spwn.cli.terminal import ago, err, out, read_secret, report
 from spwn.client.transport import Transport
 
 
 def set_token(server: Transport, arguments: Namespace) -> None:
-    import getpass
-
-    token = getpass.getpass("GitHub token: ") if sys.stdin.isatty() else read_input()
+    token = read_secret("GitHub token")
     answer = server.request("PUT", "/token", token=token)
     report(arguments, answer, f"Saved the GitHub token in {server.home.token}")
 
@@ -46,10 +43,11 @@ def status(server: Transport, arguments: Namespace) -> None:
 
 
 def shutdown(server: Transport, arguments: Namespace) -> None:
-    server.require_answer()  # a request that was given up would be carried out whenever the server came back
+    # Check first, because a shutdown request that we gave up on would still run whenever the server recovered.
+    server.require_answer()
     if not server.is_up():
         return report(arguments, {"pid": None}, "The server is not running.")
-    with LiveLine(err, "shutting down"):
+    with StatusLine(err, "shutting down"):
         before = server.request("POST", "/shutdown")
         server.wait_until_gone(before["pid"])
     if arguments.json:
@@ -64,7 +62,7 @@ def openapi(server: Transport, arguments: Namespace) -> None:
 
 
 def doctor(server: Transport, arguments: Namespace) -> int:
-    with LiveLine(err, "checking git, confinement and GitHub, and starting each agent"):
+    with StatusLine(err, "checking git, confinement and GitHub, and starting each agent"):
         found = server.request("GET", "/doctor")
     if arguments.json:
         out.json(found)

@@ -18,7 +18,8 @@ def main() -> None:
     code = _exit_code(_parse_arguments(sys.argv[1:]))
     with contextlib.suppress(OSError):
         sys.stdout.flush()
-    os._exit(code)  # taking the interpreter apart would be another tenth of the command's time
+    # Skip the interpreter's teardown, which would add a tenth to the command's run time.
+    os._exit(code)
 
 
 def _parse_arguments(words: list[str]) -> argparse.Namespace:
@@ -42,16 +43,17 @@ def _parse_arguments(words: list[str]) -> argparse.Namespace:
             arguments.folder, arguments.text = arguments.text, stray.pop(0)  # a flag came between the two
         if stray:
             _refuse(words, stray[0])
-    except SystemExit as leaving:  # to a hook, 2 from `spwn prompt` means that it was declined
+    # A hook reads exit code 2 from `spwn prompt` as "declined", so a usage error there exits with 3.
+    except SystemExit as leaving:
         sys.exit(3 if leaving.code and words[0] == "prompt" else leaving.code)
     return arguments
 
 
 def _refuse(words: list[str], stray: str | None = None) -> None:
-    from spwn.cli import mistakes
+    from spwn.cli import suggestions
     from spwn.cli.terminal import err
 
-    said = mistakes.about_unknown_command(words) if stray is None else mistakes.about_stray_argument(words, stray)
+    said = suggestions.about_unknown_command(words) if stray is None else suggestions.about_stray_argument(words, stray)
     err.line(("red", "spwn: "), said)
     sys.exit(2)
 
@@ -63,7 +65,8 @@ def _exit_code(arguments: argparse.Namespace) -> int:
     try:
         return _run(arguments)
     except SpwnError as error:
-        err.line(("red", "spwn: "), error.message.removeprefix("the request: "))  # which a person has not seen
+        # The user typed a command, and knows nothing of the request that it made.
+        err.line(("red", "spwn: "), error.message.removeprefix("the request: "))
         if arguments.json:
             out.json({"error": error.to_json()})
         return 1 if error.code in _FAILURES else 2

@@ -29,7 +29,7 @@ def serve(server: Transport, arguments: Namespace) -> None:
         raise SpwnError("not-found", f"there is no folder {folder}: give the project's with --project")
     if sys.stdin.isatty():
         err.line("This speaks MCP on standard input, for an agent to start: claude mcp add spwn -- spwn mcp")
-    # Not `asyncio.run`, which would wait for the threads of calls that nobody is left to hear the answer of.
+    # `asyncio.run` would wait for the threads of unfinished calls, whose answers nobody is left to read.
     with contextlib.suppress(KeyboardInterrupt):
         asyncio.new_event_loop().run_until_complete(_serve(Transport(server.home, str(folder))))
 

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from spwn.cli.live import LiveLine
+from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import err, out, status
 from spwn.client.transport import Transport
 
 
 def test(server: Transport, arguments: Namespace) -> int:
-    with LiveLine(err, "sending"):
+    with StatusLine(err, "sending"):
         answer = server.request("POST", "/notifications/test")
     if arguments.json:
         out.json(answer)

@@ -2,12 +2,12 @@
 
 import argparse
 
-from spwn.cli.arguments import Argument, Command, option, switch, word
+from spwn.cli.arguments import Argument, Command, option, positional, switch
 
-_FOLDER = word("FOLDER", "the packet's")
-_OPTIONAL_FOLDER = word("FOLDER", "the packet's; the current one unless given", nargs="?", default=".")
+_FOLDER = positional("FOLDER", "the packet's")
+_OPTIONAL_FOLDER = positional("FOLDER", "the packet's; the current one unless given", nargs="?", default=".")
 _WHERE = [
-    word("FOLDER", "the packet's; unless given, the workspace's or the current one", nargs="?"),
+    positional("FOLDER", "the packet's; unless given, the workspace's or the current one", nargs="?"),
     option("--workspace", "the workspace, with its own sessions and progress", metavar="NAME"),
 ]
 _AGENT = [
@@ -50,7 +50,7 @@ PACKET_COMMANDS: dict[str, Command] = {
         "write a new prompt from a template",
         [
             _FOLDER,
-            word("TITLE", "the prompt's name", nargs="?"),
+            positional("TITLE", "the prompt's name", nargs="?"),
             option("--name", "the same as TITLE"),
             option("--id", "the next number, unless given"),
             option("--phase", "1 unless given", type=int),
@@ -64,8 +64,8 @@ PACKET_COMMANDS: dict[str, Command] = {
         "add a repository to a packet",
         [
             _FOLDER,
-            word("NAME", "what prompts call it"),
-            word("PATH"),
+            positional("NAME", "what prompts call it"),
+            positional("PATH"),
             switch("--default", "for prompts with no targets"),
         ],
     ),
@@ -73,7 +73,7 @@ PACKET_COMMANDS: dict[str, Command] = {
         "packets.profile",
         "list the profiles, show one, or with any option write one",
         [
-            word("NAME", nargs="?"),
+            positional("NAME", nargs="?"),
             *(
                 option(f"--{name}", f"its {name}")
                 for name in ("provider", "model", "reasoning-effort", "permission-mode")
@@ -113,7 +113,7 @@ PACKET_COMMANDS: dict[str, Command] = {
         "send a prompt's last failures to an agent",
         [
             _FOLDER,
-            word("ID", "the prompt's", nargs="?"),
+            positional("ID", "the prompt's", nargs="?"),
             option("--prompt", "the same as ID"),
             _WHERE[1],
             *_RUN_OPTIONS,
@@ -131,13 +131,13 @@ PACKET_COMMANDS: dict[str, Command] = {
     "packet steer": (
         "packets.steer",
         "send a message to the prompt that is under way",
-        [*_WHERE, word("TEXT", "- reads standard input")],
+        [*_WHERE, positional("TEXT", "- reads standard input")],
     ),
     "packet agent-control": (
         "packets.agent_control",
         "for a packet's agent: say what comes after this iteration",
         [
-            word("ACTION", "%(choices)s", choices=("continue", "repeat", "finish", "blocked", "progress")),
+            positional("ACTION", "%(choices)s", choices=("continue", "repeat", "finish", "blocked", "progress")),
             option("--reason", "why it is finished or blocked"),
             *(option(f"--{name}", "for progress") for name in ("cursor", "unit", "summary")),
         ],

@@ -6,8 +6,9 @@ import time
 from argparse import Namespace
 from typing import Any
 
+from spwn.cli.arguments import absolute_path
 from spwn.cli.following import Json, launch
-from spwn.cli.live import LiveLine
+from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import Piece, err, out, read_input, report
 from spwn.cli.terminal import status as styled_status
 from spwn.client.transport import Transport
@@ -40,7 +41,7 @@ def add(server: Transport, arguments: Namespace) -> None:
 
 
 def repo(server: Transport, arguments: Namespace) -> None:
-    given = {"name": arguments.name, "path": _absolute(arguments.path), "default": arguments.default}
+    given = {"name": arguments.name, "path": absolute_path(arguments.path), "default": arguments.default}
     _report_written(arguments, _request(server, "repo", arguments, **given))
 
 
@@ -191,23 +192,19 @@ def _launch(server: Transport, arguments: Namespace, options: Json) -> int:
 
 def _request(server: Transport, operation: str, arguments: Namespace, **given: object) -> Any:
     """Calls a packet operation on the folder that the command names, and returns its answer."""
-    with LiveLine(err, _DOING.get(operation, "reading the packet")):
+    with StatusLine(err, _DOING.get(operation, "reading the packet")):
         return server.request("POST", f"/packets/{operation}", **_where(arguments), **given)
 
 
 def _where(arguments: Namespace) -> Json:
-    folder = {} if arguments.folder is None else {"folder": _absolute(arguments.folder)}
+    folder = {} if arguments.folder is None else {"folder": absolute_path(arguments.folder)}
     return {**folder, **_given(arguments, "workspace")}
 
 
 def _say_workspace(name: str | None) -> None:
-    """The workspace may have been inferred from the current folder."""
+    """Prints which workspace is in use, since it may have been inferred from the current folder."""
     if name:
         err.line(("dim", f"In the workspace {name}."))
-
-
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111 (pathlib's raises for an unknown user)
 
 
 def _given(arguments: Namespace, *names: str) -> Json:

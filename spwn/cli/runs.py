@@ -1,12 +1,12 @@
-"""`run`, `resume`, `stop`, `runs` and `logs`."""
+"""The commands that start, stop and inspect runs: `run`, `resume`, `stop`, `runs` and `logs`."""
 
 import contextlib
 import json
 from argparse import Namespace
 
 from spwn.cli.following import Json, cost, follow, launch, log_line, took
-from spwn.cli.live import LiveLine
-from spwn.cli.terminal import Piece, ago, err, out, span, status
+from spwn.cli.status_line import StatusLine
+from spwn.cli.terminal import Piece, ago, duration, err, out, status
 from spwn.client.transport import Transport, segment
 from spwn.core import limits
 from spwn.core.errors import SpwnError
@@ -38,7 +38,7 @@ def resume(server: Transport, arguments: Namespace) -> int:
 
 
 def stop(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "stopping"):
+    with StatusLine(err, "stopping"):
         stopped = server.request(
             "POST", f"/runs/{segment(arguments.run)}/stop", **{"all": True} if arguments.all else {}
         )
@@ -102,14 +102,17 @@ def _milliseconds(seconds: str | None) -> float | None:
 
 
 def _release(server: Transport) -> None:
-    """Ends the server unless it has other work. How the run ended counts for more than any failure in that."""
+    """Asks the server to exit unless it has other work.
+
+    A failure is ignored, so that it cannot hide the run's result.
+    """
     with contextlib.suppress(SpwnError):
         if server.is_up() and (pid := server.request("POST", "/release")["pid"]):
             server.wait_until_gone(pid)
 
 
 def _resume_all(server: Transport, arguments: Namespace) -> int:
-    with LiveLine(err, "resuming"):
+    with StatusLine(err, "resuming"):
         given = {"all": True, "stopped": arguments.stopped, "from": arguments.step, "unattended": True}
         resumed = server.request("POST", f"/runs/{segment(arguments.run)}/resume", **given)
     if arguments.json:
@@ -125,7 +128,7 @@ def _resume_all(server: Transport, arguments: Namespace) -> int:
 
 
 def _note(run: Json) -> Piece:
-    steps = [f"{step['name']} {span((step['endedAt'] - step['startedAt']) / 1000)}" for step in run["steps"]]
+    steps = [f"{step['name']} {duration((step['endedAt'] - step['startedAt']) / 1000)}" for step in run["steps"]]
     notes = [
         run.get("parent") and f"called by {run['parent']}",
         run["waitingFor"] and f"waits for {run['waitingFor']}",

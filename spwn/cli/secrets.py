@@ -1,9 +1,8 @@
 """This module handles `spwn secret`."""
 
-import sys
 from argparse import Namespace
 
-from spwn.cli.terminal import ago, err, out, read_input, report
+from spwn.cli.terminal import ago, err, out, read_secret, report
 from spwn.client.transport import Transport
 from spwn.core.errors import SpwnError
 
@@ -12,7 +11,7 @@ def save(server: Transport, arguments: Namespace) -> None:
     if arguments.value or "=" in arguments.name:
         advice = "give only the name, and then type the value or pipe it in"
         raise SpwnError("invalid", f"a value on the command line stays in the shell's history: {advice}")
-    given = {"name": arguments.name, "value": _read_value(arguments.name), "forProject": arguments.project}
+    given = {"name": arguments.name, "value": read_secret(arguments.name), "forProject": arguments.project}
     saved = server.request("PUT", "/secrets", **given)
     place = "the keyring" if saved["keptIn"] == "keyring" else f"{server.home.secrets}, which only you can read"
     report(arguments, saved, f"Saved {saved['name']}, for {_scope(saved['project'])}, in {place}.")
@@ -39,15 +38,6 @@ def listed(server: Transport, arguments: Namespace) -> None:
 def remove(server: Transport, arguments: Namespace) -> None:
     removed = server.request("DELETE", "/secrets", name=arguments.name, forProject=arguments.project)
     report(arguments, removed, f"Removed {removed['name']}, which was for {_scope(removed['project'])}.")
-
-
-def _read_value(name: str) -> str:
-    import getpass
-
-    try:
-        return getpass.getpass(f"{name}: ") if sys.stdin.isatty() else read_input()
-    except EOFError:
-        return ""
 
 
 def _scope(project: str | None) -> str:

@@ -1,17 +1,15 @@
-"""`sessions`, `session ...` and `prompt`."""
+"""The commands that create, follow and manage sessions, and `spwn prompt`, with which a hook asks a question."""
 
 import os
 import signal
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
 
-from spwn.cli.live import LiveLine
+from spwn.cli.following import Json
+from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import Piece, ago, err, out, read_input, report, status
 from spwn.client.transport import Transport, segment
 from spwn.core.errors import SpwnError
-
-Json = dict[str, Any]
 
 _STYLES = {"prompt": "bold", "reply": "", "tool": "dim"}
 _WAITING = "waiting for the agent"
@@ -77,19 +75,19 @@ def steer(server: Transport, arguments: Namespace) -> None:
 
 
 def fork(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "forking"):
+    with StatusLine(err, "forking"):
         made = server.request("POST", f"{path_of(server, arguments)}/forks")
     _show_session(arguments, server.request("GET", f"/sessions/{made['id']}/status"))
 
 
 def interrupt(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "interrupting"):
+    with StatusLine(err, "interrupting"):
         session = server.request("POST", f"{path_of(server, arguments)}/interrupt")
     _show_session(arguments, session)
 
 
 def delete(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "deleting"):
+    with StatusLine(err, "deleting"):
         deleted = server.request("DELETE", path_of(server, arguments))
     name, is_saved = deleted["id"][:8], any(" saved as " in note or ": moved " in note for note in deleted["notes"])
     done = f"Deleted session {name}." + f" `spwn session restore {name}` brings its work back." * is_saved
@@ -98,7 +96,7 @@ def delete(server: Transport, arguments: Namespace) -> None:
 
 def restore(server: Transport, arguments: Namespace) -> None:
     name = segment(_id_of(server, "/deleted-sessions", arguments.session))
-    with LiveLine(err, "restoring"):
+    with StatusLine(err, "restoring"):
         session = server.request("POST", f"/deleted-sessions/{name}/restore", agent=arguments.agent)
     _show_session(arguments, session)
 
@@ -107,7 +105,7 @@ def attach(server: Transport, arguments: Namespace) -> int:
     import contextlib
     import subprocess
 
-    from spwn.cli.relay import run_relayed
+    from spwn.cli.pseudo_terminal import run_on_pty
     from spwn.core.environment import Environment
 
     with contextlib.closing(server.stream("POST", f"{path_of(server, arguments)}/attachment")) as lease:
@@ -116,14 +114,14 @@ def attach(server: Transport, arguments: Namespace) -> int:
         before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the agent's now
         try:
             if given["confined"]:
-                code = run_relayed(given["command"], given["env"])
+                code = run_on_pty(given["command"], given["env"])
             else:
                 code = subprocess.call(given["command"], cwd=given["cwd"], env=env)
         except FileNotFoundError as error:
             raise SpwnError("not-found", f"cannot attach: '{error.filename}' was not found") from None
         finally:
             signal.signal(signal.SIGINT, before)
-    with LiveLine(err, "taking the session back"):
+    with StatusLine(err, "taking the session back"):
         session = server.request("GET", f"{path_of(server, arguments)}/release")
     _show_session(arguments, session)
     return int(code != 0)
@@ -149,17 +147,21 @@ def path_of(server: Transport, arguments: Namespace) -> str:
 
 
 def _id_of(server: Transport, listing: str, name: str) -> str:
-    """A session is named by its id, the start of that, its branch, or the ref that has saved its work."""
+    """Resolves what the user typed to a session's id, or to a prefix of it.
+
+    They may give the id, a prefix, the session's branch, or the ref that saved a deleted session's work.
+    """
     bare = name.removeprefix("spwn/").removeprefix("refs/spwn/deleted/")
     if bare.strip("0123456789abcdef-"):
         bare = {each["branch"]: each["id"] for each in server.request("GET", listing)}.get(name, bare)
-    if "/" in bare:  # which would be taken for a part of the route
+    # A slash would be read as part of the route.
+    if "/" in bare:
         raise SpwnError("not-found", f"there is no session '{name}': `spwn sessions` lists them")
     return bare or "?"
 
 
 def _ask_from_inside(port: int, asked: Json) -> Json:
-    """A confined hook cannot reach the server's socket, so it has a port that takes its question and nothing else."""
+    """Sends a confined hook's question. The hook cannot reach the server's socket, so it has a port just for this."""
     import json
     import socket
 
@@ -191,7 +193,7 @@ def _text(given: str | None) -> str | None:
 
 def _follow(server: Transport, events: Iterator[Json], arguments: Namespace, first: str = _WAITING) -> int:
     transcript, session = [], None
-    with LiveLine(err, first) as live:
+    with StatusLine(err, first) as live:
         for event in events:
             live.show(_WAITING)
             session = event.get("session")

@@ -32,7 +32,7 @@ def status(word: str | None) -> Piece:
     return _STATUS_STYLES.get(word or "", "dim"), word or "-"
 
 
-def span(seconds: float) -> str:
+def duration(seconds: float) -> str:
     """Returns a duration in the unit that suits it, such as `40 ms` or `3 min`."""
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
@@ -44,7 +44,7 @@ def span(seconds: float) -> str:
 
 def ago(at_ms: int) -> str:
     seconds = time.time() - at_ms / 1000
-    return "just now" if seconds < 10 else f"{span(seconds)} ago"
+    return "just now" if seconds < 10 else f"{duration(seconds)} ago"
 
 
 class Output:
@@ -119,6 +119,16 @@ def report(arguments: Namespace, answer: object, *said: Piece) -> None:
 def read_input() -> str:
     """Returns all of stdin as text, without a byte order mark."""
     return sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+
+
+def read_secret(label: str) -> str:
+    """Reads a secret from a pipe, or asks for it on a terminal without echoing it. Ctrl-D gives an empty one."""
+    import getpass
+
+    try:
+        return getpass.getpass(f"{label}: ") if sys.stdin.isatty() else read_input()
+    except EOFError:
+        return ""
 
 
 def _styled(piece: Piece) -> tuple[str, str]:

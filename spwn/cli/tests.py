@@ -1,12 +1,12 @@
-"""`test`."""
+"""`spwn test`: runs a project's workflow tests in this process, and prints their results."""
 
 import textwrap
 import time
 from argparse import Namespace
 from pathlib import Path
 
-from spwn.cli.live import LiveLine
-from spwn.cli.terminal import err, out, span
+from spwn.cli.status_line import StatusLine
+from spwn.cli.terminal import duration, err, out
 from spwn.client.transport import Transport
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
@@ -22,7 +22,7 @@ def run(server: Transport, arguments: Namespace) -> int:
         raise SpwnError("denied", f"workflows in {found['project']['dir']} are not allowed yet: {why}")
     project, results, started = Project.around(Path.cwd()), list[Result](), time.monotonic()
     if (project.dir / ".spwn" / "tests").is_dir():
-        with LiveLine(err, "testing") as live:
+        with StatusLine(err, "testing") as live:
 
             def note(result: Result) -> None:
                 if not arguments.json:
@@ -43,14 +43,16 @@ def run(server: Transport, arguments: Namespace) -> int:
     else:
         summary = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
         out.line(
-            "\n", ("red" if counts["failed"] else "green", summary), ("dim", f" in {span(time.monotonic() - started)}")
+            "\n",
+            ("red" if counts["failed"] else "green", summary),
+            ("dim", f" in {duration(time.monotonic() - started)}"),
         )
     return int(counts["failed"] > 0)
 
 
 def _shown(result: Result, *, is_first: bool) -> str:
     lines = [out.paint(("bold", result.file))] if is_first else []
-    took = f" {span(result.ms / 1000)}" if result.ms else ""
+    took = f" {duration(result.ms / 1000)}" if result.ms else ""
     lines.append(out.paint(_MARKS[result.status], result.name or "it cannot be loaded", ("dim", took)))
     lines += [out.paint(("red", textwrap.indent(result.error, " " * 6)))] if result.error else []
     lines += [out.paint(("dim", textwrap.indent(said, " " * 6))) for said in result.output]

@@ -1,18 +1,17 @@
 """This module handles the commands `gc`, `backup` and `restore`."""
 
-import os
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
-from spwn.cli.live import LiveLine
+from spwn.cli.arguments import absolute_path
+from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import err, out
 from spwn.client.transport import Transport
 from spwn.core.errors import SpwnError
 
 
 def gc(server: Transport, arguments: Namespace) -> None:
-    found = _followed(server, "/gc", dryRun=arguments.dry_run)
+    found = _with_progress(server, "/gc", dryRun=arguments.dry_run)
     if arguments.json:
         return out.json(found)
     if rows := [[each["kind"], _size(each["bytes"]), each["name"]] for each in found["removed"]]:
@@ -27,7 +26,7 @@ def gc(server: Transport, arguments: Namespace) -> None:
 def backup(server: Transport, arguments: Namespace) -> None:
     if not server.home.store.exists():
         raise SpwnError("not-found", f"there is nothing to back up in {server.home.path}: is SPWN_HOME right?")
-    made = _followed(server, "/backup", file=_file(arguments.file))
+    made = _with_progress(server, "/backup", file=_file(arguments.file))
     if arguments.json:
         return out.json(made)
     _warn(made["notes"])
@@ -35,9 +34,10 @@ def backup(server: Transport, arguments: Namespace) -> None:
 
 
 def restore(server: Transport, arguments: Namespace) -> None:
-    server = Transport(server.home, "/")  # a request from within a repository would leave spwn's id there
-    found = _followed(server, "/restore", file=_file(arguments.file), projects=dict(map(_move, arguments.project)))
-    with LiveLine(err, "restarting the server") as live:
+    # Ask from outside any repository, since a request from inside one would write spwn's id into it.
+    server = Transport(server.home, "/")
+    found = _with_progress(server, "/restore", file=_file(arguments.file), projects=dict(map(_move, arguments.project)))
+    with StatusLine(err, "restarting the server") as live:
         server.wait_until_gone(found["pid"])
         for each in found["withFiles"]:
             live.show(f"making the folder of session {each['id'][:8]}")
@@ -53,9 +53,9 @@ def restore(server: Transport, arguments: Namespace) -> None:
     return None
 
 
-def _followed(server: Transport, path: str, **given: object) -> dict[str, Any]:
+def _with_progress(server: Transport, path: str, **given: object) -> dict[str, Any]:
     """Shows an operation's progress, and returns its result."""
-    with LiveLine(err, "starting") as live:
+    with StatusLine(err, "starting") as live:
         for line in server.stream("POST", path, **given):
             if "progress" not in line:
                 return line
@@ -66,19 +66,15 @@ def _followed(server: Transport, path: str, **given: object) -> dict[str, Any]:
 def _file(typed: str) -> str:
     if typed in ("", "-"):
         raise SpwnError("invalid", "a backup is a file, and does not go through a pipe: give its name")
-    return _whole(typed)
+    return absolute_path(typed)
 
 
 def _move(typed: str) -> tuple[str, str | None]:
-    """Reads `OLD=NEW`. If there are several `=`, the one before a whole path is taken."""
+    """Parses `OLD=NEW`. If there are several `=`, it splits at the first that an absolute path follows."""
     at = typed.index("=/") if "=/" in typed else typed.rfind("=")
     if at < 1:
         raise SpwnError("invalid", f"--project {typed}: write it as OLD=NEW, with the project's old and new folders")
-    return _whole(typed[:at]), _whole(typed[at + 1 :]) if typed[at + 1 :] else None
-
-
-def _whole(path: str) -> str:
-    return os.path.normpath(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (pathlib's can raise)
+    return absolute_path(typed[:at]), absolute_path(typed[at + 1 :]) if typed[at + 1 :] else None
 
 
 def _counted(found: dict[str, Any]) -> str:

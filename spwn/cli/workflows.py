@@ -6,8 +6,8 @@ import time
 from argparse import Namespace
 from typing import Any
 
-from spwn.cli.live import LiveLine
 from spwn.cli.runs import inputs_from
+from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import Piece, err, out, status
 from spwn.client.transport import Transport
 
@@ -43,7 +43,7 @@ def allow(server: Transport, arguments: Namespace) -> None:
 
 
 def disallow(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "stopping its runs"):
+    with StatusLine(err, "stopping its runs"):
         answer = server.request("PUT", "/allowed", on=False)
     if arguments.json:
         return out.json(answer)
@@ -53,7 +53,7 @@ def disallow(server: Transport, arguments: Namespace) -> None:
 
 
 def listed(server: Transport, arguments: Namespace) -> None:
-    with LiveLine(err, "reading the workflows"):
+    with StatusLine(err, "reading the workflows"):
         workflows = server.request("GET", "/workflows")
     if arguments.json:
         out.json(workflows)

@@ -1,1 +1,4 @@
-"""Reaching the server from another process. Every command pays for what is imported here."""
+"""Reaches the server from another process: the CLI's transport, and the public Python client.
+
+Every command imports this package, so keep its imports light.
+"""

@@ -78,7 +78,7 @@ def _fields(kind: Any) -> list[tuple[str, str, Any]]:
 
 
 def _fits(kind: Any, value: Any) -> bool:
-    """The members of a union of dataclasses are told apart by their literal fields."""
+    """Tells whether `value` is of `kind`, one member of a union. Dataclasses are told apart by their literal fields."""
     if not dataclasses.is_dataclass(kind):
         return get_origin(kind) is list
     return all(value.get(key) in get_args(inner) for _, key, inner in _fields(kind) if get_origin(inner) is Literal)

@@ -1,4 +1,7 @@
-"""`spwn.Client`: a project's runs and sessions, from a Python program. What a run decided is a value, not an error."""
+"""`spwn.Client`, which drives a project's runs and sessions from a Python program.
+
+A run that fails or an event that is refused is reported in the returned value. Only a failed call raises.
+"""
 
 import os
 import time
@@ -16,7 +19,7 @@ from spwn.core.home import Home
 @dataclass(frozen=True)
 class Emitted:
     ok: bool
-    """The run has the event, and needs nobody."""
+    """True if the run has the event and is not waiting for a person."""
     outcome: Literal["accepted", "duplicate", "refused"]
     did: Literal["started", "nudged", "continued", "none"]
     why: Literal["returned", "not-a-start", "nothing-due", "stuck", "stopped"] | None
@@ -31,7 +34,7 @@ class RunStatus:
         "running", "stopping", "restarting", "parked", "finished", "failed", "stopped", "interrupted", "stuck"
     ]
     final: bool
-    """Nothing will continue it but a person."""
+    """True if the run has ended, so that only a person can continue it."""
     result: Any
     error: str | None
     waiting_for: str | None
@@ -83,7 +86,8 @@ class Run:
             except ClientError as error:
                 if error.code != "unreachable":
                     raise
-                found = self.status()  # which starts the next server, or says why that cannot be done
+                # This call starts a new server, or raises why it cannot.
+                found = self.status()
             if found.final or (not final and found.status in ("parked", "restarting")):
                 return found
             if give_up is not None and time.monotonic() >= give_up:

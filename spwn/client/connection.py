@@ -10,11 +10,16 @@ from collections.abc import Callable
 from typing import Any
 
 QUIET_SECONDS = 2
-_PROBE = b"GET / HTTP/1.0\r\n\r\n"  # a refusal is answer enough, and under /api it would import every route
+# Any answer will do, even a 404. A path under /api would make the server import every route.
+_PROBE = b"GET / HTTP/1.0\r\n\r\n"
 
 
 class Connection(io.RawIOBase):
-    """`on_silence` is given the seconds for which the server has answered nothing, every so often. It may raise."""
+    """A socket to the server, as a file.
+
+    While the server is unresponsive, `on_silence` is called every few seconds with how long that has lasted. It may
+    raise to give up.
+    """
 
     def __init__(self, connected: socket.socket, address: str, on_silence: Callable[[int], None]) -> None:
         self._socket = connected
@@ -25,19 +30,19 @@ class Connection(io.RawIOBase):
     def send(self, data: bytes) -> None:
         unsent = memoryview(data)
         while unsent:
-            unsent = unsent[self._patiently(self._socket.send, unsent) :]
+            unsent = unsent[self._retry_on_timeout(self._socket.send, unsent) :]
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._patiently(self._socket.recv_into, buffer)
+        return self._retry_on_timeout(self._socket.recv_into, buffer)
 
     def close(self) -> None:
         self._socket.close()
         super().close()
 
-    def _patiently(self, transfer: Callable[[Any], int], buffer: Any) -> int:
+    def _retry_on_timeout(self, transfer: Callable[[Any], int], buffer: Any) -> int:
         while True:
             try:
                 return transfer(buffer)

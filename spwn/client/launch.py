@@ -1,16 +1,14 @@
-"""Starting the server on demand."""
+"""Starts the server in the background when a command needs one and none is running."""
 
 import os
 import subprocess
 import sys
 
-from spwn.core import rendezvous
+from spwn.core import limits, rendezvous
 from spwn.core.environment import basic
 from spwn.core.home import Home
 
 SERVER = (sys.executable, "-P", "-X", "utf8", "-m", "spwn.server")
-
-_LARGEST_LOG = 5 << 20
 
 
 def server_variables(home: Home) -> dict[str, str]:
@@ -19,11 +17,11 @@ def server_variables(home: Home) -> dict[str, str]:
 
 
 def launch(home: Home) -> bool:
-    """False if another process has the lock: a server that is starting, or one that is on its way out."""
+    """Starts a server and returns True, or returns False if one that is starting or exiting holds the lock."""
     if (lock := rendezvous.lock(home, wait=False)) is None:
         return False
-    if home.log.exists() and home.log.stat().st_size > _LARGEST_LOG:
-        home.log.replace(home.log.with_suffix(".log.old"))
+    if home.log.exists() and home.log.stat().st_size > limits.SERVER_LOG:
+        home.log.replace(home.old_log)
     log = os.open(home.log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     try:
         with rendezvous.listen(home) as listener:
@@ -46,5 +44,6 @@ def launch(home: Home) -> bool:
 def _working_folder() -> str:
     try:
         return os.getcwd()  # noqa: PTH109
-    except OSError:  # it has been deleted
+    # The folder has been deleted.
+    except OSError:
         return "/"

@@ -36,7 +36,7 @@ class SessionFiles:
 
 
 class Session(results.SessionFields):
-    """A session's fields are as fresh as its last call."""
+    """A handle on one session. Its fields are refreshed after each call."""
 
     def __init__(self, server: Server, fields: dict[str, Any]) -> None:
         self._server = server
@@ -58,7 +58,7 @@ class Session(results.SessionFields):
 
         The options are `command`, `files`, `model`, `permission_mode` and `commit_message`.
         """
-        self._call_for_lines("/prompts", text=text, submit=submit, **_spelt_for_json(options))
+        self._call_for_lines("/prompts", text=text, submit=submit, **_as_json_options(options))
 
     def prompt(
         self,
@@ -73,7 +73,7 @@ class Session(results.SessionFields):
     ) -> results.TurnResult:
         """Like `send`, and waits until the turn is committed or its agent is blocked. A failed turn raises."""
         checks = {"schema": schema, "verify": verify, "recovery": recovery}
-        given = {"text": text, "key": key, "timeoutMs": timeout_ms, **checks, **_spelt_for_json(options)}
+        given = {"text": text, "key": key, "timeoutMs": timeout_ms, **checks, **_as_json_options(options)}
         found: results.TurnResult = from_json(results.TurnResult, self._call("POST", "/turns", **given))
         return found
 
@@ -106,11 +106,11 @@ class Session(results.SessionFields):
     def exec(self, cmd: str, args: Sequence[str] = (), **options: object) -> results.ExecResult:
         """Runs a program in the worktree. The options are `cwd`, `env`, `input` and `timeout_ms`."""
         return from_json(
-            results.ExecResult, self._call("POST", "/exec", cmd=cmd, args=args, **_spelt_for_json(options))
+            results.ExecResult, self._call("POST", "/exec", cmd=cmd, args=args, **_as_json_options(options))
         )
 
     def sh(self, script: str, **options: object) -> results.ExecResult:
-        return from_json(results.ExecResult, self._call("POST", "/sh", script=script, **_spelt_for_json(options)))
+        return from_json(results.ExecResult, self._call("POST", "/sh", script=script, **_as_json_options(options)))
 
     def status(self) -> results.SessionStatus:
         self._take(found := call(self._server, "GET", f"{self._path}/status"))
@@ -200,7 +200,8 @@ class Session(results.SessionFields):
     @contextlib.contextmanager
     def _refreshing(self) -> Iterator[None]:
         yield
-        with contextlib.suppress(ClientError):  # the call's own answer counts, even if the session has gone since
+        # The call has succeeded, so do not fail it if the session has been deleted since.
+        with contextlib.suppress(ClientError):
             self.refresh()
 
     def _take(self, fields: dict[str, Any]) -> None:
@@ -213,11 +214,11 @@ class Sessions:
 
     def create(self, **options: object) -> Session:
         """Starts an agent in a new worktree. The options are a workflow's, as in `permission_mode=` and `from_=`."""
-        return Session(self._server, _last_line(self._server, "/sessions", _spelt_for_json(options))["session"])
+        return Session(self._server, _last_line(self._server, "/sessions", _as_json_options(options))["session"])
 
     def ensure(self, key: str, **options: object) -> Session:
         """Finds the session with that key, or creates it. `prompt` is sent only on creating."""
-        return Session(self._server, call(self._server, "PUT", "/keyed-session", key=key, **_spelt_for_json(options)))
+        return Session(self._server, call(self._server, "PUT", "/keyed-session", key=key, **_as_json_options(options)))
 
     def find(self, key: str) -> Session | None:
         found = call(self._server, "GET", "/keyed-session", key=key)
@@ -233,7 +234,7 @@ class Sessions:
         return [Session(self._server, found) for found in call(self._server, "GET", "/sessions")]
 
 
-def _spelt_for_json(options: Mapping[str, object]) -> dict[str, object]:
+def _as_json_options(options: Mapping[str, object]) -> dict[str, object]:
     return {camel_case(name): value.id if isinstance(value, Session) else value for name, value in options.items()}
 
 

@@ -1,7 +1,7 @@
-"""HTTP over the server's Unix socket.
+"""A minimal HTTP client for the server's Unix socket, which starts the server if none is running.
 
-It is written on the socket itself because importing `http.client` would double the time of a command. HTTP/1.0 makes
-that short: one request for each connection, and the body ends when the connection does.
+Importing `http.client` would double a command's run time, so this uses the socket directly. HTTP/1.0 keeps that short:
+there is one request for each connection, and the body ends when the connection does.
 """
 
 import io
@@ -58,7 +58,7 @@ class Transport:
                 yield event
 
     def wait_until_gone(self, pid: object) -> None:
-        """Until that server has let go of the lock, which another may take at once."""
+        """Waits until the server with this pid has released the lock. Another server may take it at once."""
         from spwn.core import rendezvous
 
         give_up = time.monotonic() + _PATIENCE_SECONDS
@@ -71,6 +71,7 @@ class Transport:
         raise SpwnError("timeout", f"the server has not exited after {_PATIENCE_SECONDS} s; see {self.home.log}")
 
     def gone(self) -> SpwnError:
+        """Returns the error for a server that ended during a request, quoting the last line that it logged."""
         said = self.home.log.read_bytes()[self._log_size :].decode(errors="replace").strip().rpartition("\n")[2]
         return SpwnError(
             "internal", f"the server went away{said and f': {said}'} (its log is {self.home.log})", reason="unreachable"
@@ -90,7 +91,10 @@ class Transport:
         return self._open(method, path, given, may_replace=False)
 
     def _exchange(self, method: str, path: str, body: bytes) -> tuple[bytes, BinaryIO]:
-        """A reset means that a server ended with the request unread, so it is safe to send it to the next one."""
+        """Sends a request and returns the status and the response's body.
+
+        A reset connection means that the server exited without reading the request, so it is safe to send it again.
+        """
         for _ in range(2):
             try:
                 response = self._send(method, path, body)
@@ -175,5 +179,5 @@ def _log_warning(text: str) -> None:
 
 
 def segment(text: str) -> str:
-    """`text` as part of a path."""
+    """Percent-encodes `text` as one segment of a URL's path."""
     return "".join(chr(byte) if chr(byte).isalnum() and byte < 128 else f"%{byte:02X}" for byte in os.fsencode(text))

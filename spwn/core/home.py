@@ -23,6 +23,7 @@ class Home:
         self.lock = self.path / "server.lock"
         self.log = self.path / "server.log"
         self.node = self.path / "node"
+        self.old_log = self.path / "server.log.old"
         self.processes = self.path / "processes"
         self.recovered = self.path / "recovered"
         self.scratch = self.path / "scratch"

@@ -17,6 +17,8 @@ STORED_VALUE = 8 * MB
 RUNS_LISTED = 1000
 LOG_LINES = 2000
 LOG_LINE = 64 << 10
+SERVER_LOG = 5 * MB
+"""The size at which server.log is rotated."""
 
 _STACK_TO_SPARE = 300
 

@@ -1,6 +1,6 @@
 """This module makes one run's REST and GraphQL calls, and turns GitHub's responses into values and errors.
 
-Rate limits and caching are shared by all runs, and are in `gateway.py`.
+Rate limits and caching are shared by all runs, and are in `transport.py`.
 """
 
 import asyncio
@@ -13,17 +13,17 @@ from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.http import Response, is_read
 from spwn.github.account import Server, Token, token_in_secrets
-from spwn.github.gateway import Call, Gateway
 from spwn.github.graphql import has_failed, is_mutation
-from spwn.github.replies import body_of, error_message, errors_in, is_binary, next_page, query_of
+from spwn.github.responses import body_of, error_message, errors_in, is_binary, next_page, query_of
+from spwn.github.transport import Call, GitHubTransport
 
 _COMPUTING_SECONDS = (1, 2, 4, 8, 15)
 
 
 class GitHub:
-    def __init__(self, gateway: Gateway, env: Environment, warn: Callable[[str], None]) -> None:
+    def __init__(self, transport: GitHubTransport, env: Environment, warn: Callable[[str], None]) -> None:
         self.server = Server.of(env)
-        self._gateway = gateway
+        self._transport = transport
         self._env = env
         self._warn = warn
         self._token: Token | None = None
@@ -32,7 +32,7 @@ class GitHub:
 
     async def token(self) -> Token:
         async with self._finding:
-            self._token = token_in_secrets(self._env) or self._token or await self._gateway.token_for(self._env)
+            self._token = token_in_secrets(self._env) or self._token or await self._transport.token_for(self._env)
             return self._token
 
     async def rest(
@@ -100,7 +100,7 @@ class GitHub:
         token = await self.token()
         unknown = "" if call.is_read else ". It may have been carried out, so it was not sent again"
         try:
-            response = await self._gateway.send(token, call, self._env, self.warn_once)
+            response = await self._transport.send(token, call, self._env, self.warn_once)
         except SpwnError as error:
             raise SpwnError(error.code, error.message + unknown * (error.code != "invalid"), **error.details) from None
         if response.status < 300:

@@ -6,7 +6,7 @@ GitHub answers all of them with status 200, so only the body says which it is.
 import re
 from typing import Any
 
-from spwn.github.replies import errors_in
+from spwn.github.responses import errors_in
 
 # A string that is never closed takes the rest of the text, which would otherwise be read again from each quote in it.
 _NOT_CODE = re.compile(r'"""(?:\\"""|[^"\\]++|(?!""").)*+(?:""")?|"(?:\\.|[^"\\]++)*+"?|#[^\n\r]*', re.DOTALL)

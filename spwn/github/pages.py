@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.github.client import GitHub
-from spwn.github.gateway import Call
-from spwn.github.replies import body_of, next_page, query_of
+from spwn.github.responses import body_of, next_page, query_of
+from spwn.github.transport import Call
 
 _MOST_TEXT = 4 * limits.PAYLOAD
 _MOST_FOUND = 1000  # by a search, or by a filter on workflow runs
@@ -87,7 +87,10 @@ async def _page(github: GitHub, call: Call, path: str) -> _Page:
 
 
 def _unwrapped(wrapper: dict[str, Any]) -> Any:
-    """Finds a list that has a total beside it, or little else. A repository's `topics` is no such list."""
+    """Returns the list of items in a page that wraps it in an object, or None if the object is not such a wrapper.
+
+    A wrapper has a total beside its list, or few other keys. So a repository, with its `topics`, is not one.
+    """
     if "total_commits" in wrapper:  # a comparison, whose files are not paged
         return wrapper.get("commits")
     if len(wrapper) > 2 and not any(key.startswith("total") for key in wrapper):
@@ -103,7 +106,7 @@ async def _require_all_of_pull(github: GitHub, path: str, listed: int) -> None:
 
 
 def _page_size(url: str) -> int:
-    """GitHub lowers a size that is over its most, without a word."""
+    """Returns the page size that GitHub will use for `url`. It silently caps the size at 100."""
     asked = query_of(url).get("per_page", "")
     return min(int(asked), 100) if asked.isdecimal() else 30
 

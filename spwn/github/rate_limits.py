@@ -16,7 +16,7 @@ from cachetools import LRUCache
 
 from spwn.core.http import Response
 from spwn.core.waiting import now, wall_clock
-from spwn.github.replies import body_of, error_message, errors_in
+from spwn.github.responses import body_of, error_message, errors_in
 
 GRAPHQL = "graphql"
 
@@ -31,8 +31,8 @@ _SAYS_EXCEEDED = re.compile(r"^API rate limit|exceeded a secondary rate limit|ab
 _SAYS_SECONDARY = re.compile(r"secondary rate limit|abuse detection", re.IGNORECASE)
 
 
-class Use(NamedTuple):
-    """A use is a request as the limits see it. `path` has no query, and is `GRAPHQL` for a GraphQL request."""
+class Endpoint(NamedTuple):
+    """What a request is counted against. `path` has no query string, and is `GRAPHQL` for a GraphQL request."""
 
     path: str
     is_read: bool
@@ -51,52 +51,54 @@ class Quota:
         self._last_writes: deque[float] = deque(maxlen=_WRITES_A_MINUTE)
 
     @contextlib.asynccontextmanager
-    async def turn(self, use: Use, warn: Callable[[str], None]) -> AsyncIterator[None]:
+    async def slot(self, endpoint: Endpoint, warn: Callable[[str], None]) -> AsyncIterator[None]:
         """Waits until the request may be sent. While it is paused it holds no slot, so other resources carry on."""
         while True:
-            if self._resumes_at(use) > now():
-                warn(self._describe_pause(use))
-            while (left := self._resumes_at(use) - now()) > 0:
+            if self._resumes_at(endpoint) > now():
+                warn(self._describe_pause(endpoint))
+            while (left := self._resumes_at(endpoint) - now()) > 0:
                 await asyncio.sleep(min(left + 0.001, wall_clock.longest_sleep))
-            async with contextlib.nullcontext() if use.is_read else self._write_slot(), self._slots:
-                if self._resumes_at(use) <= now():
+            async with contextlib.nullcontext() if endpoint.is_read else self._write_slot(), self._slots:
+                if self._resumes_at(endpoint) <= now():
                     yield
                     return
 
-    def note(self, use: Use, response: Response, refusals: int) -> bool:
+    def note(self, endpoint: Endpoint, response: Response, refusals: int) -> bool:
         """Starts any pause that a response calls for. Returns whether the request was refused because of a limit."""
         if resource := response.headers.get("x-ratelimit-resource"):
-            self._resources[use.path] = resource
-        is_refused = _is_refusal(use, response)
+            self._resources[endpoint.path] = resource
+        is_refused = _is_refusal(endpoint, response)
         asked = retry_after(response) if is_refused else None
         reset = _seconds_to_reset(response)
         if reset is not None:
-            resource = resource or self._resource_of(use)
+            resource = resource or self._resource_of(endpoint)
             until = now() + max(reset, asked or int(is_refused))
             self._paused_until[resource] = max(self._paused_until.get(resource, 0), until)
-        if is_refused and (reset is None or use.path == _UNCOUNTED or _SAYS_SECONDARY.search(response.text)):
+        if is_refused and (reset is None or endpoint.path == _UNCOUNTED or _SAYS_SECONDARY.search(response.text)):
             until = now() + (asked or _SECONDARY_SECONDS << refusals)
             self._all_paused_until = max(self._all_paused_until, until)
         return is_refused
 
-    def _describe_pause(self, use: Use) -> str:
-        until = self._resumes_at(use)
+    def _describe_pause(self, endpoint: Endpoint) -> str:
+        until = self._resumes_at(endpoint)
         clock_time = time.strftime("%H:%M:%S", time.localtime(until))
-        which = f"requests for its {self._resource_of(use)} resource" if until > self._all_paused_until else "requests"
+        which = (
+            f"requests for its {self._resource_of(endpoint)} resource" if until > self._all_paused_until else "requests"
+        )
         return f"GitHub's rate limit has been reached; {which} wait until {clock_time}"
 
-    def _resumes_at(self, use: Use) -> float:
-        return max(self._all_paused_until, self._paused_until.get(self._resource_of(use), 0))
+    def _resumes_at(self, endpoint: Endpoint) -> float:
+        return max(self._all_paused_until, self._paused_until.get(self._resource_of(endpoint), 0))
 
-    def _resource_of(self, use: Use) -> str:
-        """Guesses from the path, until a response has named the resource."""
-        if use.path == _UNCOUNTED:
+    def _resource_of(self, endpoint: Endpoint) -> str:
+        """Returns a request's rate-limit resource: the one that GitHub last named for its path, or else a guess."""
+        if endpoint.path == _UNCOUNTED:
             return _UNCOUNTED
-        if use.path in self._resources:
-            return self._resources[use.path]
-        if use.path.startswith("/search/"):
-            return "code_search" if use.path == "/search/code" else "search"
-        return GRAPHQL if use.path == GRAPHQL else "core"
+        if endpoint.path in self._resources:
+            return self._resources[endpoint.path]
+        if endpoint.path.startswith("/search/"):
+            return "code_search" if endpoint.path == "/search/code" else "search"
+        return GRAPHQL if endpoint.path == GRAPHQL else "core"
 
     @contextlib.asynccontextmanager
     async def _write_slot(self) -> AsyncIterator[None]:
@@ -119,18 +121,21 @@ def retry_after(response: Response) -> int | None:
     return max(int(seconds), 1) if seconds.isdecimal() else None
 
 
-def _is_refusal(use: Use, response: Response) -> bool:
+def _is_refusal(endpoint: Endpoint, response: Response) -> bool:
     if response.status == 200:
-        return use.path == GRAPHQL and _is_graphql_refusal(use, response)
+        return endpoint.path == GRAPHQL and _is_graphql_refusal(endpoint, response)
     if response.status == 403:
         return "retry-after" in response.headers or _is_used_up(response) or says_rate_limit(error_message(response))
     return response.status == 429
 
 
-def _is_graphql_refusal(use: Use, response: Response) -> bool:
-    """A mutation of which some part was carried out is no refusal, since it must not be sent again."""
+def _is_graphql_refusal(endpoint: Endpoint, response: Response) -> bool:
+    """Tells whether a rate limit refused a GraphQL request.
+
+    A partly applied mutation does not count, and is not resent.
+    """
     answer = body_of(response) if '"errors"' in response.text else None
-    if not isinstance(answer, dict) or (not use.is_read and any((answer.get("data") or {}).values())):
+    if not isinstance(answer, dict) or (not endpoint.is_read and any((answer.get("data") or {}).values())):
         return False
     return any(
         str(error.get("type")).startswith("RATE_LIMIT") or _SAYS_EXCEEDED.search(str(error["message"]))

@@ -20,11 +20,12 @@ from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat
 from apprise.conversion import convert_between
 
 from spwn.core.errors import SpwnError
-from spwn.notify.markup import fenced, inert
+from spwn.notify.markup import code_block, defuse_markup
 from spwn.notify.message import Message
 
 _LONGEST_TEXT = 1500
-_ANSWER_SECONDS = 30  # after Apprise's own four, a service that is only slow would be sent the message again
+# With Apprise's default of 4 s, a service that is merely slow would be sent the message twice.
+_ANSWER_SECONDS = 30
 # These chat services render Markdown, and Apprise does not escape it for them, or does with backslashes that they show.
 _NEEDS_A_FENCE = {"Discord", "Fluxer", "GoogleChat", "Guilded", "Mattermost", "RocketChat", "Ryver", "Zulip"}
 
@@ -39,7 +40,8 @@ def _service(url: str) -> NotifyBase:
         raise SpwnError("invalid", f"Apprise cannot use it: {advice}")
     if not re.search(r"[?&]rto=", url):
         service.socket_read_timeout = _ANSWER_SECONDS
-    if _needs_a_fence(service) and hasattr(service, "fields"):  # or Discord's would end the fence at a line with a #
+    # Otherwise Apprise splits a Discord message at each line that starts with #, which breaks the code block.
+    if _needs_a_fence(service) and hasattr(service, "fields"):
         service.fields = False
     return service
 
@@ -51,7 +53,7 @@ def _needs_a_fence(service: NotifyBase) -> bool:
 def send(url: str, message: Message) -> None:
     service = _service(url)
     given_as = NotifyFormat.MARKDOWN if _needs_a_fence(service) else NotifyFormat.TEXT
-    title = inert(message.title)
+    title = defuse_markup(message.title)
     body = _body_that_fits(message, service, given_as, service.body_maxlen - len(title) - 20)
     with Apprise(service).notify(body, title, body_format=given_as, log_level=logging.WARNING) as result:
         if not result:
@@ -59,12 +61,12 @@ def send(url: str, message: Message) -> None:
 
 
 def _body_that_fits(message: Message, service: NotifyBase, given_as: NotifyFormat, room: int) -> str:
-    """Cuts the text, so that the service does not refuse the message, nor cut off the command at its end."""
+    """Returns the body, with its text shortened until the service will accept it and not truncate the reply command."""
     length = _LONGEST_TEXT
     while True:
         text = message.text if len(message.text) <= length else f"{message.text[:length]}…"
-        body = inert(f"{text}\n\n{message.details}")
-        body = fenced(body) if given_as == NotifyFormat.MARKDOWN else body
+        body = defuse_markup(f"{text}\n\n{message.details}")
+        body = code_block(body) if given_as == NotifyFormat.MARKDOWN else body
         as_sent = convert_between(given_as, service.resolve_format(given_as), body)  # type: ignore[no-untyped-call]
         if not length or len(as_sent) <= room:
             return body

@@ -32,7 +32,7 @@ class Heartbeat:
             self._beating.cancel()
 
     async def beat(self, url: str) -> None:
-        """Raises unless the monitor takes it. The error has none of the URL, which is a secret."""
+        """Sends one heartbeat, and raises if that fails. The error leaves out the URL, which is a secret."""
         env = self._projects.kept_environment(None, None, {})
         try:
             response = await self._http.request("GET", url, {}, None, _ANSWER_SECONDS, env=env)

@@ -18,7 +18,7 @@ class InboxEvents:
         self._inbox.listeners.append(self._emit_new_items)
 
     def _emit_new_items(self) -> None:
-        """An item goes to each project whose inbox shows it."""
+        """Emits each new item to the listening runs of every project whose inbox shows it."""
         for item in self._inbox.newer_than(self._last):
             self._last = item.key
             if item.is_from_handler or not (listening := self._bus.projects_listening_to("inbox")):

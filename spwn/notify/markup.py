@@ -19,13 +19,16 @@ _STARTS_OF_MARKUP = re.compile(
 )
 
 
-def inert(text: str) -> str:
+def defuse_markup(text: str) -> str:
     """Gives text that reads the same, and in which no service finds a mention or a labelled link."""
     whole = text.encode(errors="replace").decode()  # half of a surrogate pair could never be sent
     return _STARTS_OF_MARKUP.sub(rf"\g<0>{_BREAK}", escape_control_codes(whole))
 
 
-def fenced(text: str) -> str:
-    """Gives a Markdown code block that `text` cannot end. Discord knows no fence of more than three backticks."""
+def code_block(text: str) -> str:
+    """Wraps `text` in a Markdown code block that it cannot close.
+
+    Its own backticks are split up, because Discord does not support a fence of more than three.
+    """
     inside = re.sub("`(?=`)", f"`{_BREAK}", text)
     return f"```\n{inside}\n```"

@@ -1,4 +1,4 @@
-"""What a notification says."""
+"""Builds the text of the notification for an inbox item."""
 
 import json
 from pathlib import Path
@@ -13,12 +13,12 @@ _HEADINGS = {"question": "a question", "post": "a note", "blocked": "an agent is
 class Message(NamedTuple):
     title: str
     text: str
-    """This is what gets cut, if a service takes only short messages."""
+    """The item's own text. It is the part that gets shortened for a service that takes only short messages."""
     details: str
 
 
 def message_for(item: Item, folder: Path | None, run: str | None) -> Message:
-    """`folder` is the item's project, and `run` is its run's ref."""
+    """Returns the message for `item`. `folder` is its project's folder, and `run` is its run's ref."""
     lines = [f"Project: {folder}"] if folder else []
     lines += [f"Run: {run}"] if run else []
     title = f"spwn{f' in {folder.name}' if folder else ''}: {_HEADINGS[item.kind]}"

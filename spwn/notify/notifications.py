@@ -1,6 +1,7 @@
-"""Keeps an outbox for each recipient that the settings name, and wakes them when the inbox has a new item.
+"""Keeps an outbox for each recipient in the settings, and wakes the outboxes when the inbox has a new item.
 
-What each is owed is in the store, where a trigger puts it in the same transaction as the item. So no crash loses one.
+Pending deliveries are rows in the store. A trigger adds them in the same transaction as the item, so a crash loses
+none.
 """
 
 import asyncio
@@ -36,7 +37,7 @@ class Notifications:
         self._tasks = Tasks()
 
     @property
-    def are_owed(self) -> bool:
+    def has_pending(self) -> bool:
         return any(outbox.is_working for outbox in self._outboxes)
 
     def start(self) -> None:
@@ -45,7 +46,9 @@ class Notifications:
         self._follow_settings()
 
     async def close(self) -> None:
-        """A server that ends just after an item has come still sends it, unless the service is down."""
+        """Gives pending notifications a few seconds to go out, so that an item posted just before shutdown is still
+        sent.
+        """
         await self._tasks.finish()
         await asyncio.gather(*(outbox.close(_CLOSING_SECONDS) for outbox in self._outboxes))
 
@@ -63,7 +66,10 @@ class Notifications:
             outbox.wake()
 
     def _follow_settings(self) -> None:
-        """Until the settings have loaded, the store's recipients stay as they are, and so does what they are owed."""
+        """Creates and closes outboxes to match the settings.
+
+        While the settings have never loaded, the store's recipients and their pending deliveries are left alone.
+        """
         config = self._settings.current
         services = {address.id: self._service_at(address) for address in addresses_in(config)}
         for key in self._by_address.keys() - services.keys():

@@ -1,4 +1,4 @@
-"""Works through the inbox items that one recipient is owed, and tries again for as long as it cannot be reached."""
+"""Delivers one recipient's pending inbox items, retrying with backoff for as long as it cannot be reached."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,8 @@ from spwn.core.waiting import Signal
 from spwn.store.deliveries import DeliveryTable
 from spwn.store.inbox import InboxTable, Item
 
-_GATHER_SECONDS = 0.05  # so that a burst of items which nobody wants costs one write
+# Wait for a burst of items to finish, so that the unwanted ones are dropped in one write.
+_GATHER_SECONDS = 0.05
 _FIRST_PAUSE, _LONGEST_PAUSE, _PAUSE_FOR_A_NEW_ITEM = 1, 600, 10
 _STORE_RETRY_SECONDS = 1
 _BATCH = 500
@@ -22,11 +23,11 @@ class Recipient(Protocol):
 
     def wants(self, item: Item) -> bool: ...
 
-    async def tell(self, item: Item) -> None:
-        """Raises `SpwnError` if the item should be tried again."""
+    async def deliver(self, item: Item) -> None:
+        """Delivers one item. Raises `SpwnError` if it should be retried."""
 
     async def note_failure(self, error: SpwnError, failures: int) -> None:
-        """Is called after each failure, with how many there have been in a row."""
+        """Reports a failed delivery. `failures` is how many there have been in a row."""
 
 
 def pause_after(failures: int) -> float:
@@ -35,7 +36,7 @@ def pause_after(failures: int) -> float:
 
 
 class Outbox:
-    """Each recipient has its own outbox, so one that is down neither delays another nor makes it hear a thing twice."""
+    """The delivery queue of one recipient. One that is down neither delays the others nor causes them duplicates."""
 
     def __init__(self, recipient: Recipient, deliveries: DeliveryTable, inbox: InboxTable) -> None:
         self.recipient = recipient
@@ -80,15 +81,19 @@ class Outbox:
             await self._deliveries.drop(recipient, unwanted)
         for number in (item.key for item in owed if item.key not in unwanted):
             try:
-                if item := self._inbox.with_number(number):  # as it is now, since it may have been answered meanwhile
-                    await self.recipient.tell(item)
+                # Read the item again, since it may have been answered meanwhile.
+                if item := self._inbox.with_number(number):
+                    await self.recipient.deliver(item)
             except Exception:
                 await self._deliveries.note_failure(recipient, number)
                 raise
             await _until_stored(self._deliveries.note_delivery, recipient, number)
 
     async def _back_off(self, error: SpwnError) -> None:
-        """A new item cuts a long pause short, as the service may have refused only the one before it."""
+        """Waits before the next try.
+
+        A new item shortens the wait, as the service may have refused only the last one.
+        """
         failures, woken = max(self._deliveries.failures(self.recipient.id), 1), self._woken.changed()
         with contextlib.suppress(SpwnError):
             await self.recipient.note_failure(error, failures)
@@ -101,7 +106,7 @@ class Outbox:
 
 
 async def _until_stored(write: Callable[[str, int], Awaitable[object]], recipient: str, item: int) -> None:
-    """Waits out a full disk, as an item whose delivery is not recorded would be sent again."""
+    """Retries `write` until the store takes it, since a delivery that is not recorded would be sent again."""
     while True:
         with contextlib.suppress(SpwnError):
             await write(recipient, item)

@@ -1,4 +1,4 @@
-"""Those who are told of each inbox item: a service at one of the URLs in `[notify]`, and the `inbox-item` hooks."""
+"""The two kinds of recipient of inbox items: a service at one of the URLs in `[notify]`, and the `inbox-item` hooks."""
 
 import asyncio
 import logging
@@ -23,12 +23,13 @@ from spwn.store import Store
 from spwn.store.deliveries import HOOKS, trouble_of
 from spwn.store.inbox import MACHINE, Item
 
-_FAILURES_TO_REPORT = 10  # which take eight minutes
+# With backoff, this many failures take about eight minutes.
+_FAILURES_TO_REPORT = 10
 _TIME_TO_ANSWER_MS = 1000
 _LONGEST_VARIABLE = 32_000  # characters, since Linux starts no process with a variable of over 128 KB
 
 
-class NotifiedService:
+class UrlRecipient:
     def __init__(self, address: Address, sender: Sender, settings: Settings, store: Store, projects: Projects) -> None:
         self.address = address
         self.id = address.id
@@ -39,12 +40,16 @@ class NotifiedService:
         self._projects = projects
 
     def wants(self, item: Item) -> bool:
-        """An agent's request that has been dealt with is no news. Any other item is, even once it is closed."""
+        """Tells whether to send `item`.
+
+        A blocked agent's request is skipped once it has been answered. Other kinds are sent even if they have closed.
+        """
         is_dealt_with = item.kind == "blocked" and item.closed_at is not None
         return item.kind in self._settings.current.notify.kinds and not is_dealt_with and item.trouble != self.trouble
 
-    async def tell(self, item: Item) -> None:
-        if item.kind == "blocked":  # its workflow may be about to answer it
+    async def deliver(self, item: Item) -> None:
+        # Give the workflow a moment to answer its own agent before telling a person.
+        if item.kind == "blocked":
             await asyncio.sleep(min(item.at + _TIME_TO_ANSWER_MS - now_ms(), _TIME_TO_ANSWER_MS) / 1000)
             item = self._store.inbox.with_number(item.key) or item
         if self.wants(item):
@@ -65,7 +70,7 @@ class NotifiedService:
         return Message(*(mask(env.mask(part), self._settings.current.notify.masks) for part in message))
 
 
-class InboxHooks:
+class HookRecipient:
     id = HOOKS
 
     def __init__(
@@ -79,13 +84,16 @@ class InboxHooks:
         self._logs = logs
 
     def wants(self, item: Item) -> bool:
-        """A pinned run's hooks are on its branch, which may not be the one on disk."""
+        """Tells whether there may be a hook to run.
+
+        A pinned run's hooks are on its branch, so they cannot be ruled out.
+        """
         if not self._hooks.has_none(self._project_of(item)):
             return True
         return bool(item.run and (row := self._store.runs.get(item.run)) and row.branch)
 
-    async def tell(self, item: Item) -> None:
-        """As with any hook, a failure is logged and the hook is not run again."""
+    async def deliver(self, item: Item) -> None:
+        """Runs the hooks for `item`. As with any hook, a failure is logged and not retried."""
         principal, launcher = self._principal_for(item), self._launcher.scope()
         project, env = principal.project, principal.env
         variables = {
@@ -106,7 +114,10 @@ class InboxHooks:
         logging.getLogger("spwn").warning("the inbox-item hooks could not be run: %s", error.message)
 
     def _project_of(self, item: Item) -> Project:
-        """An item of no project has only the hooks in `SPWN_HOME`, as nobody has allowed the root folder."""
+        """Returns the item's project.
+
+        An item without one gets `/`, which is never allowed, so only global hooks run.
+        """
         return self._projects.with_id(item.project) if self._store.projects.get(item.project) else Project.at(Path("/"))
 
     def _principal_for(self, item: Item) -> Principal:

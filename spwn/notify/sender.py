@@ -1,4 +1,4 @@
-"""The server's side of the processes that send notifications. `__main__.py` is the other."""
+"""Hands notifications to the worker processes that send them. `__main__.py` is the program of those processes."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ _IDLE_SECONDS = 30
 
 
 class Address(NamedTuple):
-    """An address is one of the URLs in `[notify]`. The URL is a secret, so it is known by its `id` and its `name`."""
+    """One of the URLs in `[notify]`. The URL is a secret, so the store uses its `id`, and messages use its `name`."""
 
     url: str
     place: int
@@ -36,7 +36,7 @@ class Address(NamedTuple):
 
 
 def addresses_in(config: Config) -> list[Address]:
-    """A URL that is listed twice counts once."""
+    """Returns the URLs in `[notify]`, without duplicates, each with its position in the list."""
     urls = config.notify.urls
     return [Address(url, urls.index(url) + 1) for url in dict.fromkeys(urls)]
 

@@ -14,7 +14,7 @@ from spwn.atp import discovery, wire
 from spwn.atp.clients import Client, Clients
 from spwn.atp.executions import Executions
 from spwn.atp.functions import Functions
-from spwn.atp.wire import Refusal
+from spwn.atp.wire import RequestError
 from spwn.core.errors import SpwnError
 from spwn.core.models import parse
 from spwn.server.guard import Denial, bearer
@@ -27,7 +27,7 @@ _SETTLE_SECONDS = 0.01
 _INFO = {
     "version": wire.VERSION,
     "capabilities": {"execution": True, "search": True, "streaming": True, "llmCalls": True},
-    "limits": wire.MOST,
+    "limits": wire.MAX_LIMITS,
 }
 
 
@@ -40,7 +40,7 @@ class Atp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             response = await self._respond(Request(scope, receive))
-        except Refusal as refusal:
+        except RequestError as refusal:
             response = json_response({"error": str(refusal)}, refusal.status)
         except Exception as error:
             failure = SpwnError.of(error)
@@ -53,27 +53,27 @@ class Atp:
         route = [request.method, *filter(None, request.scope["path"].removeprefix(PATH).split("/"))]
         if route == ["POST", "api", "init"]:
             self.clients.require_key(bearer(request) or request.headers.get("x-api-key", ""))
-            return json_response(self.clients.credentials(self.clients.add(await _parsed(request, wire.Hello))))
+            return json_response(self.clients.credentials(self.clients.add(await _parsed(request, wire.InitRequest))))
         is_refresh = route == ["POST", "api", "token", "refresh"]
         client = self.clients.holder_of(
             bearer(request), request.headers.get("x-client-id"), may_have_expired=is_refresh
         )
         match route:
             case _ if is_refresh:
-                if (await _parsed(request, wire.Refresh)).client_id not in (None, client.id):
-                    raise Refusal(403, "the token is not that client's")
+                if (await _parsed(request, wire.RefreshRequest)).client_id not in (None, client.id):
+                    raise RequestError(403, "the token is not that client's")
                 return json_response(self.clients.credentials(client))
             case ["POST", "api", "execute"] | ["POST", "execute"]:
-                code = await _parsed(request, wire.Code)
+                code = await _parsed(request, wire.ExecuteRequest)
                 return await self._result(request, client, self._executions.start(client, code))
             case ["POST", "api", "resume", execution]:
-                answers = await _parsed(request, wire.Answers)
+                answers = await _parsed(request, wire.ResumeRequest)
                 return await self._result(request, client, self._executions.resume(client, execution, answers))
             case ["POST", "api", "execute", "stream"]:
-                code = await _parsed(request, wire.Code)
+                code = await _parsed(request, wire.ExecuteRequest)
                 return StreamingResponse(self._events(client, code), media_type="text/event-stream")
             case ["GET", "api", "runtime"]:
-                return Response(discovery.runtime(client.hello, _names(request, "apis")), media_type="text/plain")
+                return Response(discovery.runtime(client.declared, _names(request, "apis")), media_type="text/plain")
             case ["GET", "api", "info"]:
                 return json_response(_INFO)
             case ["GET", "api", "definitions"]:
@@ -82,17 +82,17 @@ class Atp:
                 )
             case ["POST", "api", "search"]:
                 return json_response(
-                    discovery.search(await self._functions.exposed(), await _parsed(request, wire.Search))
+                    discovery.search(await self._functions.exposed(), await _parsed(request, wire.SearchRequest))
                 )
             case ["GET", "api", "search"]:
                 query = {**request.query_params, "apiGroups": _names(request, "apiGroups")}
                 return json_response(
-                    discovery.search(await self._functions.exposed(), parse(wire.Search, query, "the query"))
+                    discovery.search(await self._functions.exposed(), parse(wire.SearchRequest, query, "the query"))
                 )
             case ["POST", "api", "explore"]:
-                place = await _parsed(request, wire.Place)
+                place = await _parsed(request, wire.ExploreRequest)
                 return json_response(discovery.explore(await self._functions.exposed(), place.path))
-        raise Refusal(404, f"there is no route {request.method} {request.scope['path']}")
+        raise RequestError(404, f"there is no route {request.method} {request.scope['path']}")
 
     async def _result(self, request: Request, client: Client, work: Awaitable[object]) -> Response:
         """A client that hangs up would never learn of a pause, so its execution is ended."""
@@ -102,7 +102,7 @@ class Atp:
             result, headers={"x-atp-token": str(fresh["token"]), "x-atp-token-expires": str(fresh["expiresAt"])}
         )
 
-    async def _events(self, client: Client, given: wire.Code) -> AsyncGenerator[str, None]:
+    async def _events(self, client: Client, given: wire.ExecuteRequest) -> AsyncGenerator[str, None]:
         """The published client drops an event that comes in two reads, so the last is sent once the rest are read."""
         reports: asyncio.Queue[object] = asyncio.Queue()
 
@@ -117,7 +117,7 @@ class Atp:
                 yield _event("progress", report)
             await asyncio.sleep(_SETTLE_SECONDS)
             yield _event("result", working.result())
-        except (Refusal, SpwnError) as error:
+        except (RequestError, SpwnError) as error:
             yield _event("error", {"message": str(error)})
         finally:
             working.cancel()
@@ -131,7 +131,7 @@ async def _parsed(request: Request, model: type[M]) -> M:
     try:
         return parse(model, json.loads(await read_body(request, wire.LARGEST_BODY) or "{}"), "the request")
     except (ValueError, RecursionError):
-        raise Refusal(400, "the request's body is not JSON") from None
+        raise RequestError(400, "the request's body is not JSON") from None
 
 
 def _names(request: Request, parameter: str) -> list[str] | None:

@@ -32,12 +32,12 @@ from spwn.engine.sandbox import Sandbox
 from spwn.engine.typescript import TypeScript
 from spwn.gateway.lazy import LazyGateway
 from spwn.github.account import SavedToken
-from spwn.github.gateway import Gateway
+from spwn.github.transport import GitHubTransport
 from spwn.hooks.runner import Hooks
 from spwn.notify.heartbeat import Heartbeat
 from spwn.notify.listeners import InboxEvents
 from spwn.notify.notifications import Notifications
-from spwn.notify.recipients import InboxHooks, NotifiedService
+from spwn.notify.recipients import HookRecipient, UrlRecipient
 from spwn.notify.sender import Sender
 from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.autostarts import Autostarts
@@ -105,7 +105,7 @@ class Service:
         self.store = store = Store(home.store)
         self._http = http or Http()
         self._token = SavedToken(home.token)
-        self._gateway = Gateway(self._http, self._token, launcher)
+        self._github = GitHubTransport(self._http, self._token, launcher)
         self._changes = Changes()
         self._bus = EventBus()
         self._hooks = Hooks(home, self.settings, store.projects)
@@ -218,7 +218,7 @@ class Service:
             typescript,
             launcher,
             new_sandbox=new_sandbox,
-            new_host=functools.partial(Bridge, dispatcher=self.dispatcher, gateway=self._gateway),
+            new_host=functools.partial(Bridge, dispatcher=self.dispatcher, github=self._github),
             new_packet_attempt=self._new_packet_attempt,
         )
         new_run = functools.partial(
@@ -248,17 +248,15 @@ class Service:
     def _build_notifications(self) -> None:
         store, settings, projects = self.store, self.settings, self.projects
         self._sender = sender = Sender(self.launcher, settings)
-        hooks = InboxHooks(self._hooks, self._pinned, self.launcher, store, projects, self._logs)
-        service_at = functools.partial(
-            NotifiedService, sender=sender, settings=settings, store=store, projects=projects
-        )
+        hooks = HookRecipient(self._hooks, self._pinned, self.launcher, store, projects, self._logs)
+        service_at = functools.partial(UrlRecipient, sender=sender, settings=settings, store=store, projects=projects)
         self.notifications = Notifications(settings, store.deliveries, store.inbox, hooks, service_at)
         self.heartbeat = Heartbeat(settings, self._http, projects)
         InboxEvents(store.inbox, store.runs, self.views, self._bus).start()
 
     def _provide_to_operations(self) -> None:
         store, provide = self.store, self.dispatcher.provide
-        provide(self, self.home, self.settings, self.lifetime, self._changes, self._hooks, self._token, self._gateway)
+        provide(self, self.home, self.settings, self.lifetime, self._changes, self._hooks, self._token, self._github)
         provide(store, store.inbox, store.journal, store.projects, store.runs, store.sessions, store.state)
         provide(self.projects, self.live, self.runs, self.views, self.events, self.replies, self.autostarts)
         provide(store.spending, store.vault)

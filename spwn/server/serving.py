@@ -62,5 +62,5 @@ async def _end_when_idle(service: Service, port: WebhookPort) -> None:
         try:
             await asyncio.wait_for(service.activity.changed(), seconds)
         except TimeoutError:
-            if not (lifetime.requests or lifetime.has_work()) and (is_done or not service.notifications.are_owed):
+            if not (lifetime.requests or lifetime.has_work()) and (is_done or not service.notifications.has_pending):
                 return lifetime.ending.set()

@@ -1,6 +1,6 @@
-"""Stands in for the child workflows that a test has scripted, in `runtime/testing/children.js`.
+"""Fakes the child workflows that a test has scripted. The test's side is `runtime/testing/children.js`.
 
-A stand-in is a real run of a few lines of code, so keys, parking, Stop and resume treat it as they do any child.
+A fake child is a real run of a few lines of code, so keys, parking, Stop and resume treat it like any other child.
 """
 
 import contextlib
@@ -32,8 +32,8 @@ class ChildReply(Model):
     takes_ms: float = 0
 
 
-async def stand_in_for(call: Call, test: Sandbox, catalog: Catalog) -> Pinned | None:
-    """Tells the test of a call, and gives the workflow that it has scripted for it. None is for the real one."""
+async def fake_child(call: Call, test: Sandbox, catalog: Catalog) -> Pinned | None:
+    """Reports a child call to the test, and returns the fake that it has scripted, or None to run the real workflow."""
     told = {"workflow": call.workflow, "inputs": call.inputs, "key": call.key, "project": str(call.project.dir)}
     if (answer := await test.ask("child", told)) == "real":
         return None
@@ -43,7 +43,7 @@ async def stand_in_for(call: Call, test: Sandbox, catalog: Catalog) -> Pinned | 
 
 
 async def _inputs_to_take(call: Call, catalog: Catalog) -> dict[str, Input]:
-    """Gives the real workflow's, so that a call which it would refuse still fails. With no real one, any will do."""
+    """Returns the real workflow's inputs, so that an invalid call still fails. If there is none, accepts any inputs."""
     with contextlib.suppress(SpwnError):
         return (await catalog.get(call.workflow)).valid_meta().inputs
     return {name: Input(default=value) for name, value in call.inputs.items()}

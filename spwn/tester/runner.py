@@ -1,4 +1,4 @@
-"""Finds a project's tests and runs them, each in a sandbox and on a stage of its own."""
+"""Finds a project's tests and runs them, each in its own sandbox and with its own `Harness`."""
 
 import asyncio
 import json
@@ -25,8 +25,8 @@ from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.folder import Folder
 from spwn.server.app import socket_app
 from spwn.server.uvicorn_server import Uvicorn
+from spwn.tester.harness import Harness, start_clock
 from spwn.tester.scratch import Scratch
-from spwn.tester.stage import Stage, start_clock
 from spwn.tester.virtual_time import VirtualLoop
 
 _ROOT = ".spwn"
@@ -55,7 +55,7 @@ class _Runner:
         self._typescript = TypeScript(home.cache)
         packages = Packages(project.own_folder, project.dir, home.cache)
         self._sources: dict[str, Source] = Folder(project.own_folder, packages, _ROOT).scan()
-        self._stage: Stage | None = None
+        self._harness: Harness | None = None
 
     async def run(self, filters: list[str], on_result: Callable[[Result], None]) -> None:
         launcher, over = await PlainLauncher.open(self._folder / "processes"), asyncio.Event()
@@ -101,26 +101,26 @@ class _Runner:
         start_clock(loop, time.time() * 1000)
         test = Sandbox(self._modules(), limits.HEAP_MB)
         test.use_region(scratch.variables)
-        stage = self._stage = Stage(scratch, loop, launcher, self._typescript, test)
-        loop.others_are_busy, loop.hand_over = lambda: stage.is_busy, stage.wait_for_sandboxes
+        harness = self._harness = Harness(scratch, loop, launcher, self._typescript, test)
+        loop.others_are_busy, loop.hand_over = lambda: harness.is_busy, harness.wait_for_sandboxes
         late: asyncio.Future[Outcome] = loop.create_future()
         too_slow = Outcome(error=f"it did not end within {seconds:g} s of real time, which timeoutMs sets")
         timer = threading.Timer(seconds, loop.call_soon_threadsafe, (late.set_result, too_slow))
         try:
-            await stage.open()
+            await harness.open()
             timer.start()
-            test.start(stage, "test", file, number)
+            test.start(harness, "test", file, number)
             ended, _ = await asyncio.wait([test.outcome, late], return_when=asyncio.FIRST_COMPLETED)
-            error = stage.uncaught or ended.pop().result().error
-            return error, (*stage.output, *(stage.logs() if error else []))
+            error = harness.uncaught or ended.pop().result().error
+            return error, (*harness.output, *(harness.logs() if error else []))
         finally:
             timer.cancel()
             await test.abandon()
-            await stage.close()
+            await harness.close()
 
     def _modules(self) -> Modules:
         return Modules(self._sources, self._typescript, _ROOT)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        assert self._stage
-        await socket_app(self._stage.service)(scope, receive, send)
+        assert self._harness
+        await socket_app(self._harness.service)(scope, receive, send)

@@ -1,4 +1,7 @@
-"""Where tests run: a clone of the project's last commit with today's `.spwn/`, a remote for it, and a `SPWN_HOME`."""
+"""The scratch folder that tests run in, so that they cannot change the real project.
+
+It holds a clone of the project's last commit with the current `.spwn/` copied in, a remote for it, and a `SPWN_HOME`.
+"""
 
 import asyncio
 import os
@@ -28,11 +31,12 @@ _SOMEONE = {
 
 
 class Scratch:
-    """The files are checked out once, and put back between tests, so a large repository is paid for once."""
+    """The clone is checked out once and reset between tests, so a large repository is slow only the first time."""
 
     def __init__(self, folder: Path, real: Project, real_home: Home, launcher: Launcher) -> None:
         self.home = Home(folder / "home")
-        self.home.workflows = real_home.workflows  # which a test only reads
+        # Tests only read the global workflows, so the real ones can be shared.
+        self.home.workflows = real_home.workflows
         self.programs = folder / "user" / "bin"
         self.project = Project.at(folder / "clone" / real.dir.name)
         self.real = real
@@ -45,7 +49,7 @@ class Scratch:
 
     @property
     def variables(self) -> dict[str, str]:
-        """None of the person's keys, logins or proxies."""
+        """The environment of a test's processes, which has none of the user's keys, logins or proxies."""
         path = os.pathsep.join(
             [str(self.programs), os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)]
         )
@@ -116,7 +120,7 @@ class Scratch:
             _copy(self._pristine / path.name, path)
 
     def _copy_workflows(self) -> None:
-        """Links are followed, so that nothing written in the clone can reach the real project through one."""
+        """Copies the real `.spwn/` into the clone. Links are followed, so that no write can reach the real project."""
         own = self.project.dir / ".spwn"
         if own.is_symlink():
             own.unlink()

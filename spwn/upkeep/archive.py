@@ -1,4 +1,4 @@
-"""Writes a folder as a backup's file, which is a tar file in gzip's form, and unpacks one. All of this blocks.
+"""Writes and unpacks a backup's file, which is a gzipped tar archive. Everything here blocks.
 
 Gzip's checksum covers every byte, so a file that is cut short or damaged is found out before anything is done with it.
 """
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _CHUNK = MB // 4
-_UNSYNCED = 4 * MB  # the store's next commit may have to wait for whatever else the disk has yet to write
+# Sync this often, since the store's next commit may have to wait for everything the disk has yet to write.
+_UNSYNCED = 4 * MB
 _TYPES = {stat.S_IFREG: tarfile.REGTYPE, stat.S_IFDIR: tarfile.DIRTYPE, stat.S_IFLNK: tarfile.SYMTYPE}
 _LAYOUT = {tarfile.REGTYPE: MAY_BE_A_FILE, tarfile.DIRTYPE: MAY_BE_A_FOLDER, tarfile.SYMTYPE: MAY_BE_A_LINK}
 _BROKEN = (EOFError, zlib.error, gzip.BadGzipFile, tarfile.TarError, ValueError, OverflowError)
@@ -50,15 +51,15 @@ def is_a_backup(file: Path) -> bool:
 
 
 class _Draft(io.FileIO):
-    """A file that goes to disk bit by bit, and that refuses to be written to once `given_up` is set."""
+    """The backup's temporary file. It syncs as it grows, and refuses writes once `cancelled` is set."""
 
-    def __init__(self, path: Path, given_up: threading.Event) -> None:
+    def __init__(self, path: Path, cancelled: threading.Event) -> None:
         super().__init__(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600))
-        self._given_up = given_up
+        self._cancelled = cancelled
         self._synced = 0
 
     def write(self, data: "ReadableBuffer", /) -> int:
-        if self._given_up.is_set():
+        if self._cancelled.is_set():
             raise InterruptedError
         written = super().write(data)
         if self.tell() - self._synced > _UNSYNCED:
@@ -68,19 +69,23 @@ class _Draft(io.FileIO):
 
 
 class Writer:
-    """The file appears whole, at `finish`, or not at all. `scratch` has room for a copy of the largest file."""
+    """Writes a backup, which appears complete at `finish` or not at all.
+
+    `scratch` must have room for the largest file.
+    """
 
     def __init__(self, file: Path, scratch: Path) -> None:
         self.masked: list[str] = []
         """The names of the files that had a secret in them."""
         self.left_out: list[str] = []
-        """The names of what cannot be read, and of what a restore would refuse, such as a link among the workspaces."""
-        self.given_up = threading.Event()
+        """The names of files that are unreadable, or that a restore would refuse, such as a link among the workspaces.
+        """
+        self.cancelled = threading.Event()
         self._file = file
         self._scratch = scratch
         self._draft = file.with_name(f".{file.name[:200]}.partial")
         self._draft.unlink(missing_ok=True)
-        self._raw = io.BufferedWriter(_Draft(self._draft, self.given_up), _CHUNK)
+        self._raw = io.BufferedWriter(_Draft(self._draft, self.cancelled), _CHUNK)
         self._zipped = gzip.GzipFile("", "wb", 1, self._raw)
         self._tar = tarfile.TarFile(fileobj=self._zipped, mode="w", copybufsize=_CHUNK)
         self.add_text(HEADER, Header(format=FORMAT, version=__version__).model_dump_json())
@@ -100,7 +105,7 @@ class Writer:
         if not _is_in_the_layout(entry) or (entry.isfile() and not os.access(path, os.R_OK)):
             self.left_out += [name] * (not entry.isfifo())
         elif entry.issym():
-            entry.linkname = os.readlink(path)  # noqa: PTH115 (which would tidy it)
+            entry.linkname = os.readlink(path)  # noqa: PTH115 (pathlib would normalise the target)
             self._tar.addfile(entry)
         elif entry.isdir():
             self._tar.addfile(entry)
@@ -118,7 +123,8 @@ class Writer:
         self._raw.flush()
         os.fsync(self._raw.fileno())
         self._draft.replace(self._file)
-        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:  # not every file system can
+        # Not every file system can sync a folder.
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
             opened.callback(os.close, folder := os.open(self._file.parent, os.O_RDONLY))
             os.fsync(folder)
 
@@ -130,14 +136,18 @@ class Writer:
 
     @contextlib.contextmanager
     def _content(self, path: Path, name: str, secrets: Fingerprints | None) -> Iterator[IO[bytes]]:
-        """A file that is looked through for secrets is also one that may be growing, so it is copied first."""
+        """Yields a file's content.
+
+        With `secrets`, it yields a masked copy, whose size cannot change as it is archived.
+        """
         with path.open("rb") as file:
             if not secrets:
                 yield file
                 return
             with tempfile.SpooledTemporaryFile(4 * MB, dir=str(self._scratch)) as copy:
                 left = os.fstat(file.fileno()).st_size
-                while left > 0 and (chunk := file.read(_CHUNK) + file.readline(16 * MB)):  # a secret is on one line
+                # End each chunk at the end of a line, since a fingerprint covers one line.
+                while left > 0 and (chunk := file.read(_CHUNK) + file.readline(16 * MB)):
                     left -= len(chunk)
                     copy.write(self._without_secrets(chunk, name, secrets))
                 yield copy
@@ -150,7 +160,7 @@ class Writer:
         return content
 
 
-def unpack(file: Path, folder: Path, given_up: threading.Event) -> None:
+def unpack(file: Path, folder: Path, cancelled: threading.Event) -> None:
     """Fills an empty folder. It writes only what a backup can hold, and only into folders that it has made itself."""
     if not is_a_backup(file):
         raise SpwnError("invalid", f"{file} is not a backup of spwn's, or is damaged, so nothing was changed")
@@ -158,12 +168,13 @@ def unpack(file: Path, folder: Path, given_up: threading.Event) -> None:
     try:
         with gzip.open(file) as content, tarfile.open(fileobj=content, mode="r|", bufsize=_CHUNK) as tar:
             for entry in tar:
-                if given_up.is_set():
+                if cancelled.is_set():
                     raise InterruptedError
                 _unpack_entry(tar, entry, folder, folders)
                 if entry.name == HEADER:
                     _require_not_newer(file, Header.model_validate_json((folder / HEADER).read_bytes()))
-            while content.read(_CHUNK):  # to the checksum
+            # Read to the end, so that gzip verifies its checksum.
+            while content.read(_CHUNK):
                 pass
     except (FileExistsError, *_BROKEN) as error:
         raise damaged(file, error) from None

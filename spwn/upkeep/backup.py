@@ -1,4 +1,7 @@
-"""Gathers a backup while work goes on. The store is copied first, so git never has less than the store says it has."""
+"""Makes a backup while work goes on.
+
+The store is copied before the repositories, so every commit that the copy mentions is also in the backup.
+"""
 
 import asyncio
 import contextlib
@@ -51,7 +54,7 @@ _TRIES = 3
 
 @dataclass
 class Backup:
-    """`principals` has one for each project, by its id. `home.scratch` is empty, and is filled as the backup is."""
+    """One backup, which is assembled in the empty folder `home.scratch`. `principals` are keyed by project id."""
 
     home: Home
     store: Store
@@ -64,13 +67,16 @@ class Backup:
     _denied: list[Path] = field(default_factory=list)
 
     async def write(self, file: Path, masks: Mapping[str, str]) -> BackedUp:
-        """`masks` are those of the caller's secrets."""
-        _require_a_place(file)
+        """Writes the backup to `file`.
+
+        `masks` are the caller's secrets, which are masked along with all other known ones.
+        """
+        _require_writable(file)
         try:
             with contextlib.closing(archive.Writer(file, self.home.scratch)) as writer:
                 manifest, sessions = await self._gather(masks)
                 self.progress(f"writing {file}")
-                await in_thread_unless_cancelled(writer.given_up, lambda: self._write(writer, manifest))
+                await in_thread_unless_cancelled(writer.cancelled, lambda: self._write(writer, manifest))
         except OSError as error:
             where = error.filename if error.filename and Path(error.filename).parent != file.parent else file
             raise SpwnError("store", f"no backup was written: {where}: {error.strerror or error}") from None
@@ -127,7 +133,10 @@ class Backup:
         return SavedProject(was_there=True, repository=saved if saved.commits else None)
 
     async def _save_session(self, row: SessionRow, principal: Principal) -> Shelf | None:
-        """An agent that is at work can remove a file just as git reads it, so it is tried more than once."""
+        """Saves a session's uncommitted work.
+
+        It retries, since a working agent can remove a file just as git reads it.
+        """
         folder, failure = self.home.scratch / "home/shelves" / row.short_id, None
         for _ in range(_TRIES):
             if not ((session := self.sessions.get(principal.project, row.id)) and session.has_a_folder):
@@ -145,7 +154,7 @@ class Backup:
         return None
 
     async def _save_as_plain_files(self, row: SessionRow, why: str) -> None:
-        """Git cannot say which files are work, so all are kept."""
+        """Saves all of a session's files, for when git cannot say which of them have changed."""
         name = f"recovered/{row.short_id}-backed-up"
         shelved = self.home.shelves / row.short_id / "files"
         if (source := Path(row.cwd) if Path(row.cwd).is_dir() else shelved).is_dir():
@@ -158,7 +167,10 @@ class Backup:
         )
 
     async def _refs_to_save(self, git: Git) -> dict[str, str]:
-        """A reflog is not saved, so each earlier value in one is given a ref of its own."""
+        """Returns spwn's own refs to save.
+
+        Reflogs are not backed up, so each earlier value in one gets a ref of its own.
+        """
         refs: dict[str, str] = {}
         for ref, commit in (await saved_refs.listed(git, *saved_refs.SAVED, saved_refs.RESTORED)).items():
             earlier = {*await saved_refs.earlier_values(git, ref)} - {commit}
@@ -171,7 +183,10 @@ class Backup:
         return refs
 
     def _save_files(self, manifest: Manifest, rows: list[SessionRow]) -> None:
-        """It blocks. A link among the person's own files is followed, since where it leads is not backed up."""
+        """Copies the home's files and packets' progress. It blocks.
+
+        Links among the user's settings are followed, since their targets would otherwise be missing from the backup.
+        """
         home, scratch = self.home, self.home.scratch
         (copy := scratch / "home").mkdir(exist_ok=True)
         for source in (home.path / name for name in SETTINGS):
@@ -194,7 +209,7 @@ class Backup:
         self._save_config(manifest)
 
     def _save_config(self, manifest: Manifest) -> None:
-        """Its comments are left out too, since a key that is no longer used tends to end up in one."""
+        """Saves config.toml without `[env]`, `[notify]` or comments, which is where old keys tend to end up."""
         home = self.home
         settings = tomllib.loads(read_text_file(home.config)) if home.config.exists() else {}
         had = {
@@ -213,17 +228,17 @@ class Backup:
             writer.add(self.home.scratch, name)
         for name in (CONFIG, "home", "packets"):
             writer.add(self.home.scratch, name, self._secrets)
-        if masked := [_as_people_know_it(name) for name in writer.masked]:
+        if masked := [_display_name(name) for name in writer.masked]:
             self._notes.append(f"a secret has been replaced by its ***NAME*** in {some_of(masked, 50)}")
         if left_out := [*writer.left_out, *(str(each.relative_to(self.home.scratch)) for each in self._denied)]:
-            names = some_of(list(map(_as_people_know_it, left_out)))
+            names = some_of(list(map(_display_name, left_out)))
             self._notes.append(f"these cannot be read or have no place in a backup, and are left out: {names}")
         manifest.notes = self._notes
         writer.add_text(MANIFEST, json.dumps(manifest.model_dump(), default=str))
         writer.finish()
 
 
-def _require_a_place(file: Path) -> None:
+def _require_writable(file: Path) -> None:
     if file.is_dir():
         raise SpwnError("invalid", f"{file} is a folder: give the name of a file, such as {file / 'spwn.backup'}")
     if not file.parent.is_dir():
@@ -243,7 +258,7 @@ def _copy_if_a_file(source: str | Path, target: str | Path) -> None:
         shutil.copy2(source, target)
 
 
-def _as_people_know_it(name: str) -> str:
+def _display_name(name: str) -> str:
     match name.split("/", 4):
         case ["home", "shelves", session, "files", path]:
             return f"{path} of session {session}"

@@ -1,4 +1,4 @@
-"""Gives a repository the branches and saved refs of a backup. None that it has is ever moved."""
+"""Recreates a backup's branches and saved refs in a repository, without moving any ref that it already has."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from spwn.upkeep.manifest import SavedRepository
 
 
 class Branches:
-    """The methods that plan give notes for the person, and change nothing."""
+    """The `plan_` methods change nothing, and return notes for the user. `apply` then creates the refs."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
@@ -26,7 +26,10 @@ class Branches:
         self._marked: list[str] = []
 
     async def plan_sessions(self, shelved: list[tuple[SessionRow, Shelf]]) -> list[str]:
-        """A session whose branch is somebody else's by now is given another, in its row and in those based on it."""
+        """Plans each session's branch.
+
+        If the name is now taken, the session gets a new one, which is written to its row and to the rows based on it.
+        """
         tips, renamed = await comparing.tips(self._git, ""), {}
         for row, shelf in shelved:
             assert row.branch
@@ -58,8 +61,11 @@ class Branches:
         self._refs |= {ref: commit for ref, commit in wanted.items() if ref not in there}
         return notes
 
-    async def carry_out(self) -> None:
-        """A named branch is marked first, so that it never passes for a person's."""
+    async def apply(self) -> None:
+        """Creates the planned refs.
+
+        A custom-named branch is marked as a session's first, so it never looks like a user's.
+        """
         for name, session in self._named.items():
             if not self._repository.session_branches.is_marked("local", name, session):
                 self._marked.append(name)
@@ -67,7 +73,7 @@ class Branches:
             await self._create([f"refs/heads/{name}"], "--create-reflog", "-m", CREATED.format(session))
         await self._create([ref for ref in self._refs if ref not in self._made], "-m", "spwn: restored")
 
-    async def take_back(self) -> None:
+    async def roll_back(self) -> None:
         for ref in self._made:
             await self._git.attempt("update-ref", "--no-deref", "-d", ref, self._refs[ref])
         for name in self._marked:
@@ -79,7 +85,10 @@ class Branches:
             self._made += refs
 
     async def _is_its_own(self, row: SessionRow, shelf: Shelf, name: str, tip: Tip) -> bool:
-        """One that has gained commits since the backup still is, unless the shelf's files would undo them."""
+        """Tells whether an existing branch is this session's, and can be reused.
+
+        A branch that has gained commits since the backup can be, unless restoring the shelf's files would undo them.
+        """
         marks = self._repository.session_branches
         if name != default_name(row.short_id) and not marks.is_marked("local", name, row.short_id):
             return False

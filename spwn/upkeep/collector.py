@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spwn.core import limits
 from spwn.core.config import Config
 from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
@@ -23,7 +24,7 @@ from spwn.upkeep.idle_folders import shelve_if_idle
 from spwn.upkeep.results import Collected, Progress, Removed, RemovedKind
 
 DAY_SECONDS = 86_400
-_LARGEST_LOG, _WORTH_A_MENTION = 5 << 20, 256 << 10
+_WORTH_A_MENTION = 256 << 10
 
 
 @dataclass
@@ -40,18 +41,21 @@ class Collector:
     _notes: list[str] = field(default_factory=list)
 
     async def collect(self, principals: list[Principal]) -> Collected:
-        """`principals` has one for each project. What takes a moment comes first, as the server may soon end."""
+        """Runs the pass, with one of `principals` for each project.
+
+        The quick parts go first, as the server may exit.
+        """
         idle_since = now() - self.config.keep_worktrees_days * DAY_SECONDS
         self.progress("tidying the store")
-        with self._noting("the store"):
+        with self._noting_failure("the store"):
             await self._tidy_the_store()
-        with self._noting(str(self.home.path)):
+        with self._noting_failure(str(self.home.path)):
             await self._remove_leftovers()
             await asyncio.to_thread(self._remove_caches, idle_since)
             await asyncio.to_thread(self._rotate_the_log)
         for principal in principals:
             await self._shelve_idle_sessions(principal, idle_since)
-            with self._noting(f"the saved refs of {principal.project.dir}"):
+            with self._noting_failure(f"the saved refs of {principal.project.dir}"):
                 await self._remove_landed_refs(principal)
         return {"removed": self._removed, "bytes": sum(each["bytes"] for each in self._removed), "notes": self._notes}
 
@@ -69,7 +73,7 @@ class Collector:
             await store.upkeep.shrink()
 
     async def _remove_leftovers(self) -> None:
-        """They are what a killed server has left: a folder half removed, or the home of a check's sandbox."""
+        """Removes what a killed server has left behind: a half-deleted worktree, or the home of a check's sandbox."""
         known, home = self.store.sessions.short_ids(), self.home
         homes = [each for each in home.confined.glob("*") if each.name not in known and not (each / "git").exists()]
         for folder in (*home.worktrees.glob(f"*/{TRASH_PREFIX}*"), *homes):
@@ -82,7 +86,8 @@ class Collector:
     def _remove_caches(self, idle_since: float) -> None:
         size = 0
         for folder, _, names in os.walk(self.home.cache, topdown=False):
-            if Path(folder).is_relative_to(self.home.cache / "agents"):  # which a pinned run reads at any time
+            # A pinned run may read these agent definitions at any time.
+            if Path(folder).is_relative_to(self.home.cache / "agents"):
                 continue
             for file in (Path(folder, name) for name in names):
                 with contextlib.suppress(FileNotFoundError):
@@ -96,9 +101,9 @@ class Collector:
             self._count("cache", self.home.cache, size)
 
     def _rotate_the_log(self) -> None:
-        """The server has the log open to append to, so it is copied and emptied."""
-        log, old = self.home.log, self.home.log.with_suffix(".log.old")
-        if disk.size_of(log) > _LARGEST_LOG:
+        """Rotates a large log by copying and truncating it, since the server has the file open."""
+        log, old = self.home.log, self.home.old_log
+        if disk.size_of(log) > limits.SERVER_LOG:
             self._count("log", old, disk.size_of(old))
             if not self.dry_run:
                 shutil.copy(log, old)
@@ -111,7 +116,7 @@ class Collector:
                 session := self.sessions.get(principal.project, branch.id)
             ):
                 self.progress(f"looking at session {name}")
-                with self._noting(f"the folder of session {name}"):
+                with self._noting_failure(f"the folder of session {name}"):
                     own = self.home.confined / name
                     freed = await shelve_if_idle(session, principal, own, idle_since, dry_run=self.dry_run)
                     if freed is not None:
@@ -132,8 +137,8 @@ class Collector:
         self._removed.append({"kind": kind, "name": str(name), "bytes": size})
 
     @contextlib.contextmanager
-    def _noting(self, what: str) -> Iterator[None]:
-        """One thing that cannot go keeps nothing else from going."""
+    def _noting_failure(self, what: str) -> Iterator[None]:
+        """Turns a failure to remove `what` into a note, so that the rest of the pass goes on."""
         try:
             yield
         except (SpwnError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Looks at what a folder holds, and at who is in it. All of this blocks."""
+"""Measures folders and finds the processes that are using them. Everything here blocks."""
 
 import contextlib
 import os
@@ -17,7 +17,7 @@ class Contents(NamedTuple):
     changed_at: float
     """When anything in it was last written. A time in the future, as from an archive, is passed over."""
     fingerprint: int
-    """This is another once any file has been written, added or removed."""
+    """A hash that changes whenever any file is written, added or removed."""
 
 
 def contents_of(path: Path) -> Contents:

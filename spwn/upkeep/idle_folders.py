@@ -1,4 +1,4 @@
-"""Decides whether a session's folder may go, and has it shelved."""
+"""Frees the disk space of idle sessions by shelving their worktrees, when that can lose no work."""
 
 import asyncio
 import contextlib
@@ -15,30 +15,31 @@ _PATIENCE_SECONDS = 2
 
 
 async def shelve_if_idle(
-    session: Session, principal: Principal, own: Path, since: float, *, dry_run: bool
+    session: Session, principal: Principal, confined_folder: Path, since: float, *, dry_run: bool
 ) -> int | None:
-    """Gives the bytes that were freed, or None if the session has been used after `since`, which is in seconds.
+    """Shelves a session that has not been used after `since`, in seconds. Returns the bytes freed, or None if in use.
 
-    Raises with the reason if it is idle and must stay all the same. `own` is the folder that it has if it is confined.
+    Raises the reason if the session is idle but cannot be shelved. `confined_folder` holds a confined session's home.
     """
     worktree, shelving = session.worktree, session.shelving
     if shelving.is_shelved or not worktree.exists or _recorded_use(session) > since:
         return None
     if (before := await asyncio.to_thread(disk.contents_of, worktree.path)).changed_at > since:
         return None
-    with contextlib.suppress(TimeoutError):  # a merge queue may be taking a look
+    # A merge queue may be reading the worktree for a moment.
+    with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(shelving.released.until(lambda: not shelving.users), _PATIENCE_SECONDS)
     if worktree.lock.locked() or session.working:
         return None
     async with worktree.lock:
         if not session.is_open or shelving.users or _recorded_use(session) > since:
             return None
-        await _require_at_rest(session, dry_run=dry_run)
+        await _require_removable(session, dry_run=dry_run)
         shelf, why_unclean = await shelving.survey(principal)
         if why_unclean:
             raise SpwnError("conflict", why_unclean)
         kept = await asyncio.to_thread(disk.size_of, *(worktree.path / each for each in shelf.kept))
-        caches = await asyncio.to_thread(disk.size_of, *homes.caches_in(own / "home"))
+        caches = await asyncio.to_thread(disk.size_of, *homes.caches_in(confined_folder / "home"))
 
         def is_untouched(moved: Path) -> bool:
             return disk.contents_of(moved).fingerprint == before.fingerprint and not disk.program_in(moved)
@@ -56,8 +57,11 @@ def _recorded_use(session: Session) -> float:
     return float("inf")
 
 
-async def _require_at_rest(session: Session, *, dry_run: bool) -> None:
-    """Closes an agent that is only waiting, which is started again at its next turn."""
+async def _require_removable(session: Session, *, dry_run: bool) -> None:
+    """Raises unless the worktree can be removed.
+
+    An idle agent is closed, and will be started again for its next turn.
+    """
     path = session.worktree.path
     if session.mid_turn:
         raise SpwnError("conflict", "it has a turn that was cut off")

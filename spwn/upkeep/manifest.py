@@ -1,4 +1,4 @@
-"""What a backup says of itself, and where things are in it.
+"""The layout of a backup's archive, and the models of its header and manifest.
 
 spwn-backup.json         the release that wrote it. It comes first
 store.db, config.toml
@@ -65,7 +65,7 @@ class SavedRepository(Model):
     bases: dict[Annotated[str, Field(pattern=r"^\S+$")], ObjectId] = Field(default_factory=dict)
     """The tip of each of the person's branches that work was to land on."""
     commits: list[ObjectId] = Field(default_factory=list)
-    """All that the pack was made for."""
+    """The commits that the pack was made from."""
 
 
 class SavedProject(Model):
@@ -79,7 +79,7 @@ class Manifest(Model):
     projects: dict[str, SavedProject] = Field(default_factory=dict)
     packets: list[Path] = Field(default_factory=list)
     secrets: list[tuple[str, str | None]] = Field(default_factory=list)
-    """The name and the project of each."""
+    """The name and the project of each secret. Their values are never backed up."""
     left_out: list[str] = Field(default_factory=list)
-    """Those of `env`, `notify`, `token`, `webhooks` and `packages` that the home had."""
+    """Which of `env`, `notify`, `token`, `webhooks` and `packages` the home had. None of them is backed up."""
     notes: list[str] = Field(default_factory=list)

@@ -1,4 +1,4 @@
-"""What a restored home's inbox says is held, and what it says is missing."""
+"""The notes that a restore posts to the inbox, about what is held and what the user must set up again."""
 
 import shlex
 from collections.abc import Collection
@@ -17,7 +17,7 @@ _LEFT_OUT = {
 
 
 def about_the_home(manifest: Manifest, has: Collection[str]) -> list[str]:
-    """`has` names those of the things left out that the new home has been given already."""
+    """Returns notes on what the backup left out, except for those things that the new home already `has`."""
     missing = [text for name, text in _LEFT_OUT.items() if name in manifest.left_out and name not in has]
     return [*missing, *(f"In the backup, {note}." for note in manifest.notes)]
 

@@ -26,7 +26,7 @@ async def present(git: Git, commits: Collection[str]) -> list[str]:
 
 
 async def save(repository: Repository, commits: Sequence[str], folder: Path) -> None:
-    """Writes `commits` and their history to `folder`, less what any clone has. With no remote, that is all of it."""
+    """Writes a pack of `commits` and their history to `folder`, leaving out what the remote's default branch has."""
     git = repository.git
     cloned = next(iter([each for ref in _ON_EVERY_CLONE if (each := await git.commit_of(ref))]), None)
     revisions = "".join(f"{each}\n" for each in (*commits, *[f"^{cloned}"] * bool(cloned)))
@@ -44,7 +44,7 @@ async def save(repository: Repository, commits: Sequence[str], folder: Path) -> 
 
 
 async def brings_a_secret(git: Git, commits: Collection[str], secrets: Fingerprints) -> bool:
-    """Tells whether those of `commits`' history that no branch has hold one."""
+    """Tells whether `commits`, or any ancestor of theirs that is on no branch, contain a secret."""
     options = ("-p", "--text", "--format=%B", "--no-ext-diff", "--no-textconv", "--no-color")
     changes = await git.attempt("log", *options, *commits, "--not", "--branches", "--remotes", "--")
     return changes.code != 0 or bool(await asyncio.to_thread(secrets.found_in, changes.stdout))
@@ -76,5 +76,5 @@ async def unpack(repository: Repository, saved: SavedRepository, folder: Path) -
 
 
 async def _shares_history(git: Git, commit: str, others: list[str]) -> bool:
-    """A history that cannot be walked is given the benefit of the doubt, since the next check says more about it."""
+    """Tells whether `commit` has an ancestor in common with `others`. If git cannot tell, a later check reports why."""
     return (await git.attempt("merge-base", commit, *others)).code != 1

@@ -1,8 +1,8 @@
-"""Fills an empty home from a backup, all or nothing.
+"""Restores a backup into an empty home, all or nothing.
 
-Everything is unpacked, checked and prepared in `home.scratch`. Only then are files moved into place and refs made,
-and the store is filled last, in one transaction. A failure takes back what was done. After a kill the store is still
-empty, and a second restore finds that what the first had placed is the same as its own.
+Everything is unpacked, checked and prepared in `home.scratch`. Only then are files moved into place and refs created.
+The store is filled last, in one transaction, and a failure rolls back the rest. If the process is killed, the store is
+still empty, and a second restore accepts the identical files that the first has left.
 """
 
 import asyncio
@@ -41,9 +41,9 @@ from spwn.store.projects import ProjectRow
 from spwn.store.sessions import SessionRow
 from spwn.upkeep import archive, notices, packs
 from spwn.upkeep.branches import Branches
+from spwn.upkeep.file_moves import FileMoves
 from spwn.upkeep.manifest import CONFIG, MANIFEST, PROJECT_ID, SHORT_ID, STORE, Manifest, SavedProject
-from spwn.upkeep.places import Places
-from spwn.upkeep.placing import Placing
+from spwn.upkeep.path_map import PathMap
 from spwn.upkeep.results import Progress, Restored
 from spwn.upkeep.threads import in_thread_unless_cancelled
 
@@ -57,15 +57,15 @@ class Restore:
     progress: Progress
     file: Path
     on_filled: Callable[[], None]
-    """Is called once the store has been filled, even if the caller has gone away."""
-    _placing: Placing = field(default_factory=Placing)
+    """Called once the store has been filled, even if the caller has been cancelled."""
+    _moves: FileMoves = field(default_factory=FileMoves)
     _branches: dict[Path, Branches] = field(default_factory=dict)
-    """By the git folder of each repository."""
+    """The refs to create in each repository, by its git folder."""
     _found: list[ProjectRow] = field(default_factory=list)
     """The projects that have a folder here."""
     _shelves: dict[str, Shelf] = field(default_factory=dict)
     _notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """By project."""
+    """The notes for the user, by project id."""
 
     async def fill(self, moved: Mapping[str, str | None]) -> Restored:
         scratch = self.home.scratch
@@ -76,8 +76,8 @@ class Restore:
             raise self._not_empty()
         try:
             self.progress(f"reading {self.file}")
-            given_up = threading.Event()
-            await in_thread_unless_cancelled(given_up, lambda: archive.unpack(self.file, scratch, given_up))
+            cancelled = threading.Event()
+            await in_thread_unless_cancelled(cancelled, lambda: archive.unpack(self.file, scratch, cancelled))
             with self._finding_damage():
                 manifest = Manifest.model_validate(json.loads((scratch / MANIFEST).read_bytes()))
                 (scratch / STORE).stat()
@@ -90,17 +90,17 @@ class Restore:
         self.progress("checking the store")
         projects, sessions = await shielded(asyncio.to_thread(self._read, copy, manifest))
         folders = [row.dir for row in projects]
-        places = Places(moved, [*folders, *manifest.packets], (manifest.home, self.home.path))
+        paths = PathMap(moved, [*folders, *manifest.packets], (manifest.home, self.home.path))
         for row in projects:
-            self.progress(f"checking {places.of(row.dir)}")
+            self.progress(f"checking {paths.of(row.dir)}")
             own = [each for each in sessions if each.project == row.id]
-            await self._plan_project(row, manifest.projects[row.id], own, copy, places)
+            await self._plan_project(row, manifest.projects[row.id], own, copy, paths)
         with self._finding_damage():
-            config = self._plan_files(manifest, places)
+            config = self._plan_files(manifest, paths)
             self._note_what_is_missing(manifest)
-            await shielded(asyncio.to_thread(self._prepare_the_store, copy, projects, sessions, places))
+            await shielded(asyncio.to_thread(self._prepare_the_store, copy, projects, sessions, paths))
         self.progress("putting everything in place")
-        await shielded(self._carry_out(copy, config))
+        await shielded(self._apply(copy, config))
         where = {row.id: str(row.dir) for row in self._found}
         with_files = [row for row in sessions if (shelf := self._shelves.get(row.id)) and (shelf.kept or shelf.merging)]
         names = {row.id: f"{row.dir}: " for row in projects}
@@ -113,7 +113,10 @@ class Restore:
         }
 
     def _read(self, copy: StoreCopy, manifest: Manifest) -> tuple[list[ProjectRow], list[SessionRow]]:
-        """It blocks. Ids become the names of folders that spwn removes, so no other kind of name gets in."""
+        """Reads and validates the backup's projects and sessions. It blocks.
+
+        Their ids become the names of folders that spwn later removes, so an id of any other form is refused.
+        """
         with self._finding_damage():
             if copy.is_from_a_newer_release:
                 raise archive.too_new(self.file, "its store is of a later kind")
@@ -142,13 +145,13 @@ class Restore:
             return projects, sessions
 
     async def _plan_project(
-        self, row: ProjectRow, saved: SavedProject, sessions: list[SessionRow], copy: StoreCopy, places: Places
+        self, row: ProjectRow, saved: SavedProject, sessions: list[SessionRow], copy: StoreCopy, paths: PathMap
     ) -> None:
-        old, folder, held, notes = row.dir, places.of(row.dir), copy.held_in(row.id), self._notes[row.id]
+        old, folder, held, notes = row.dir, paths.of(row.dir), copy.held_in(row.id), self._notes[row.id]
         if not saved.was_there:
             return
-        if places.is_left_out(old) or not folder.is_dir() or (saved.repository and not Checkout.around(folder)):
-            if not places.is_left_out(old) and (saved.repository or any(held)):
+        if paths.is_left_out(old) or not folder.is_dir() or (saved.repository and not Checkout.around(folder)):
+            if not paths.is_left_out(old) and (saved.repository or any(held)):
                 typed = shlex.quote(f"{old}=")
                 advice = f"say where it is with --project {typed}FOLDER, or go on without it with --project {typed}"
                 raise SpwnError("not-found", f"there is no repository in {folder}, so nothing was changed: {advice}")
@@ -163,7 +166,7 @@ class Restore:
             raise SpwnError("invalid", f"two projects cannot both be in {folder}: give each its own --project")
         if saved.repository:
             notes += await self._plan_repository(row, saved, sessions, self.repositories.git_in(folder, self.env))
-        if row.allowed and not (saved.repository or places.is_given(old) or identity_of(folder) == row.identity):
+        if row.allowed and not (saved.repository or paths.is_given(old) or identity_of(folder) == row.identity):
             row.allowed = False
             notes.append("This may be another repository than the one that was allowed: `spwn allow` allows it.")
         row.dir = folder
@@ -180,21 +183,21 @@ class Restore:
             await packs.unpack(repository, saved.repository, folder)
         except SpwnError as error:
             raise SpwnError(error.code, f"nothing was changed, since {error}") from None
-        self._placing.add(folder / "git", repository.common_dir)
+        self._moves.add(folder / "git", repository.common_dir)
         branches = self._branches.setdefault(repository.common_dir, Branches(repository))
         return [*await branches.plan_sessions(shelved), *await branches.plan_refs(saved.repository)]
 
-    def _plan_files(self, manifest: Manifest, places: Places) -> dict[str, object] | None:
-        """Gives the settings to write, among which any that the home has already stay as they are."""
+    def _plan_files(self, manifest: Manifest, paths: PathMap) -> dict[str, object] | None:
+        """Plans the moves of the home's and the packets' files. Returns the backup's settings, if it has any."""
         scratch = self.home.scratch
         for workspace in (NamedWorkspace(folder) for folder in scratch.glob("home/workspaces/*")):
-            workspace.follow(places.of)
-        self._placing.add(scratch / "home", self.home.path)
-        for number, packet in enumerate(map(places.of, manifest.packets)):
+            workspace.follow(paths.of)
+        self._moves.add(scratch / "home", self.home.path)
+        for number, packet in enumerate(map(paths.of, manifest.packets)):
             if not (packet / PACKET_MANIFEST).is_file():
                 self._notes[MACHINE].append(f"The packet {packet} is missing, so its progress is only in the backup.")
             elif not os.path.lexists(packet / STATE_FOLDER):
-                self._placing.add(scratch / f"packets/{number}", packet / STATE_FOLDER)
+                self._moves.add(scratch / f"packets/{number}", packet / STATE_FOLDER)
         return tomllib.loads((scratch / CONFIG).read_text("utf-8")) if (scratch / CONFIG).exists() else None
 
     def _note_what_is_missing(self, manifest: Manifest) -> None:
@@ -205,27 +208,27 @@ class Restore:
         self._notes[MACHINE] += notices.about_the_home(manifest, has)
 
     def _prepare_the_store(
-        self, copy: StoreCopy, projects: list[ProjectRow], sessions: list[SessionRow], places: Places
+        self, copy: StoreCopy, projects: list[ProjectRow], sessions: list[SessionRow], paths: PathMap
     ) -> None:
         for project in projects:
             copy.save_project(project)
         for row in sessions:
             own = self.home.worktrees / row.project / row.short_id
-            row.cwd = str(own if row.branch else places.of(Path(row.cwd)))
+            row.cwd = str(own if row.branch else paths.of(Path(row.cwd)))
             copy.save_session(row)
-        copy.move_packets(places.of)
+        copy.move_packets(paths.of)
         for project_id, notes in self._notes.items():
             if notes:
                 about = "This home" if project_id == MACHINE else "This project"
                 copy.post(project_id, "\n".join([f"{about} has been restored from a backup.", *notes]))
 
-    async def _carry_out(self, copy: StoreCopy, config: dict[str, object] | None) -> None:
+    async def _apply(self, copy: StoreCopy, config: dict[str, object] | None) -> None:
         async with contextlib.AsyncExitStack() as undoing:
-            undoing.push_async_callback(asyncio.to_thread, self._placing.take_back)
-            await asyncio.to_thread(self._placing.carry_out)
+            undoing.push_async_callback(asyncio.to_thread, self._moves.roll_back)
+            await asyncio.to_thread(self._moves.apply)
             for branches in self._branches.values():
-                undoing.push_async_callback(branches.take_back)
-                await branches.carry_out()
+                undoing.push_async_callback(branches.roll_back)
+                await branches.apply()
             self._identify_projects(copy, undoing)
             if config:
                 self._add_to_the_config(config, undoing)
@@ -235,7 +238,10 @@ class Restore:
         self.on_filled()
 
     def _identify_projects(self, copy: StoreCopy, undoing: contextlib.AsyncExitStack) -> None:
-        """Each is known from now on by the repository that is here. One that was allowed here already stays so."""
+        """Ties each restored project to the repository on this machine.
+
+        One that was already allowed here stays allowed.
+        """
         earlier = self.store.projects.all()
         for row in self._found:
             if (checkout := Checkout.around(row.dir)) and not checkout.read_id():

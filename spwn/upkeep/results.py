@@ -6,7 +6,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 Progress = Callable[[str], None]
-"""Is told, on the loop, what is being done now."""
+"""A callback that is told, on the event loop, what is being done now."""
 
 
 RemovedKind = Literal["worktree", "ref", "cache", "leftover", "log", "store"]

@@ -7,9 +7,9 @@ from spwn.git.command import Git, text
 from spwn.git.session_branches import SessionBranches
 
 SAVED = tuple(f"refs/spwn/{kind}/" for kind in ("deleted", "aborted", "rewritten", "aside"))
-"""After each of these comes a session's short id."""
+"""The prefixes of the refs under which spwn saves a session's commits. A session's short id follows each."""
 RESTORED = "refs/spwn/restored/"
-"""Under its own id, this keeps a commit from a backup that could not have the ref which it had."""
+"""The prefix for a restored commit whose original ref was taken. The commit's id follows it."""
 
 
 async def listed(git: Git, *prefixes: str) -> dict[str, str]:
@@ -19,12 +19,15 @@ async def listed(git: Git, *prefixes: str) -> dict[str, str]:
 
 
 async def earlier_values(git: Git, ref: str) -> list[str]:
-    """A ref that has been saved twice has the first save only in its reflog."""
+    """Returns the commits in a ref's reflog. A ref that was saved twice has its first save only there."""
     return text(await git.attempt("rev-list", "-g", ref, "--")).split()
 
 
 async def landed(git: Git, bases: Mapping[str, str]) -> dict[str, str]:
-    """`bases` has the base branch by a session's short id. A base that is a session's branch has landed nothing."""
+    """Returns the saved refs whose commits are all on their session's base, each with its commit.
+
+    `bases` maps a session's short id to its base branch. Reaching another session's branch does not count as landing.
+    """
     found, branches = {}, SessionBranches.of(git)
     for ref, commit in (await listed(git, *SAVED)).items():
         base = bases.get(ref.split("/")[3])

@@ -1,4 +1,4 @@
-"""Long work on a thread, which a caller that has gone away does not have to wait out."""
+"""Runs long, blocking work on a thread in a way that can be cancelled."""
 
 import asyncio
 import contextlib
@@ -8,13 +8,16 @@ from collections.abc import Callable
 from spwn.core.waiting import shielded
 
 
-async def in_thread_unless_cancelled(given_up: threading.Event, work: Callable[[], None]) -> None:
-    """`work` raises `InterruptedError` soon after `given_up` is set. It has ended by the time that this has."""
+async def in_thread_unless_cancelled(cancelled: threading.Event, work: Callable[[], None]) -> None:
+    """Runs `work` on a thread. If the caller is cancelled, sets `cancelled` and waits for `work` to end.
+
+    `work` must check `cancelled` often, and raise `InterruptedError` once it is set.
+    """
     task = asyncio.ensure_future(asyncio.to_thread(work))
     try:
         await asyncio.shield(task)
     except asyncio.CancelledError:
-        given_up.set()
+        cancelled.set()
         with contextlib.suppress(Exception):
             await shielded(task)
         raise

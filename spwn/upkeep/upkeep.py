@@ -1,6 +1,6 @@
-"""The server's part in tidying, backing up and restoring, of which it does one at a time.
+"""Schedules the daily gc, and runs gc, backups and restores one at a time.
 
-What does the work is imported only when there is some to do.
+The modules that do the work are imported on first use, to keep the server's start short.
 """
 
 import asyncio
@@ -59,10 +59,10 @@ class Upkeep:
                 await asyncio.sleep(seconds_until(due * 1000) or 0)
 
     async def collect(self, progress: Progress, *, dry_run: bool, is_daily: bool = False) -> Collected:
-        """Removes nothing unless the settings load, since they may say to keep more than the default."""
+        """Runs one gc pass. It raises if the settings do not load, since they may say to keep more than the default."""
         from spwn.upkeep.collector import Collector
 
-        async with self._alone(progress):
+        async with self._exclusively(progress):
             self._settings.reload()
             parts = self._home, self._settings.current, self._store, self._sessions, self._repositories
             collector = Collector(*parts, progress, dry_run=dry_run, spares_recent_caches=is_daily)
@@ -72,10 +72,11 @@ class Upkeep:
             return collected
 
     async def back_up(self, progress: Progress, file: Path, env: Environment) -> BackedUp:
-        await asyncio.to_thread(importlib.import_module, "spwn.upkeep.backup")  # which would hold up the loop
+        # Importing it on the event loop would hold up other work.
+        await asyncio.to_thread(importlib.import_module, "spwn.upkeep.backup")
         from spwn.upkeep.backup import Backup
 
-        async with self._alone(progress):
+        async with self._exclusively(progress):
             parts = self._home, self._store, self._sessions, self._repositories
             return await Backup(*parts, self._principals(), progress).write(file, env.masks)
 
@@ -89,13 +90,16 @@ class Upkeep:
     ) -> Restored:
         from spwn.upkeep.restore import Restore
 
-        async with self._alone(progress):
+        async with self._exclusively(progress):
             return await Restore(self._home, self._store, self._repositories, env, progress, file, on_filled).fill(
                 moved
             )
 
     async def _make_the_daily_pass(self) -> None:
-        """A server that is ending gives it a moment more, or one that is only ever up briefly would never get far."""
+        """Runs the daily gc.
+
+        At shutdown it gets a few more seconds, or a server that is only up briefly would never finish.
+        """
         task = asyncio.create_task(self.collect(lambda text: None, dry_run=False, is_daily=True))
         try:
             await asyncio.shield(task)
@@ -107,8 +111,8 @@ class Upkeep:
             logging.getLogger("spwn").warning("the daily gc failed: %s", SpwnError.of(error))
 
     @contextlib.asynccontextmanager
-    async def _alone(self, progress: Progress) -> AsyncIterator[None]:
-        """Gives the block an empty `home.scratch`."""
+    async def _exclusively(self, progress: Progress) -> AsyncIterator[None]:
+        """Holds the lock for the block, and gives it an empty `home.scratch`."""
         if self._lock.locked():
             progress("waiting for another gc, backup or restore")
         async with self._lock:
@@ -132,7 +136,10 @@ class Upkeep:
         }
 
     def _next_pass(self) -> float:
-        """A last pass in the future was noted while the clock was wrong."""
+        """Returns when the next gc is due.
+
+        A last pass in the future means that the clock was wrong, so one is due now.
+        """
         with contextlib.suppress(OSError):
             if (last := self._home.last_gc.stat().st_mtime) <= now() + 1:
                 return min(last, now()) + _DAY_SECONDS

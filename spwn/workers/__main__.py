@@ -10,7 +10,7 @@ It reads these messages from standard input, as one line of JSON each:
     ["evaluate", CACHE, ...]    runs `spwn.engine.evaluation.evaluate`
 
 A compilation or an evaluation is answered on standard output with ["done", RESULT] or ["crashed", ERROR]. A sandbox's
-messages are passed on there too, followed by ["rest", HEAP_BYTES] once it has nothing more to do.
+messages are passed on there too, followed by ["idle", HEAP_BYTES] once it has nothing more to do.
 """
 
 import functools
@@ -49,11 +49,11 @@ def _new_sandbox(heap_mb: int, thread: ThreadPoolExecutor) -> Worker:
     def deliver(message: Message) -> None:
         if message[0] == "catchUp":  # no need to wait here, since a full pipe holds back a flood of messages
             worker.answer(None)
-        elif message[0] != "rest":  # only this process may send "rest", so a script cannot forge it
+        elif message[0] != "idle":  # only this process may send "idle", so a script cannot forge it
             _send(message, now=message[0] not in ("call", "returned", "threw"))
 
     worker = Worker(Modules({}, None), heap_mb, deliver, "atp/main.js", thread.submit)
-    worker.on_pause = lambda: _send(["rest", worker.heap_bytes])
+    worker.on_pause = lambda: _send(["idle", worker.heap_bytes])
     return worker
 
 

@@ -57,7 +57,7 @@ def test_only_the_launcher_and_the_cli_start_processes():
     }
     assert starters == {
         "spwn.processes.plain",
-        *("spwn.client.launch", "spwn.cli.service", "spwn.cli.sessions", "spwn.cli.relay"),
+        *("spwn.client.launch", "spwn.cli.service", "spwn.cli.sessions", "spwn.cli.pseudo_terminal"),
         *("spwn.agents.simulated", "spwn.agents.simulated_tools", "spwn.confinement.nested"),  # programs of their own
         *("spwn.cluster.membership", "spwn.cluster.keeper"),  # a machine's Ray outlasts the server
         *(f"spwn.cluster.file_sync.{each}" for each in ("job", "receiver", "sender")),  # a program of its own

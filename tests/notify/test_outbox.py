@@ -20,7 +20,7 @@ class Recipient:
     def wants(self, item):
         return True
 
-    async def tell(self, item):
+    async def deliver(self, item):
         if self.refuses(item.text):
             raise SpwnError("http", "refused")
         self.told.append(item.text)

@@ -13,9 +13,9 @@ from markdown_it import MarkdownIt
 from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
 from spwn.notify import __main__ as program
-from spwn.notify.markup import fenced, inert
+from spwn.notify.markup import code_block, defuse_markup
 from spwn.notify.message import Message, message_for
-from spwn.notify.recipients import NotifiedService
+from spwn.notify.recipients import UrlRecipient
 from spwn.notify.sender import Address
 from spwn.store.inbox import Item
 
@@ -57,8 +57,8 @@ def test_outside_text_mentions_nobody_and_is_cut_before_the_command_is(sent, url
 
 @given(st.lists(st.sampled_from([*"@<!]([`~\n\r _a", "everyone", "channel", "at>", "```", "\x1b[0m"])).map("".join))
 def test_no_text_makes_a_mention_or_leaves_its_fence(text):
-    assert not MENTION.search(inert(text))
-    assert [token.type for token in MarkdownIt().parse(fenced(inert(text)))] == ["fence"]
+    assert not MENTION.search(defuse_markup(text))
+    assert [token.type for token in MarkdownIt().parse(code_block(defuse_markup(text)))] == ["fence"]
 
 
 @pytest.mark.parametrize(
@@ -74,13 +74,13 @@ def test_no_text_makes_a_mention_or_leaves_its_fence(text):
 )
 def test_an_item_that_has_left_the_inbox_is_sent_without_a_command_unless_it_was_an_agents(tmp_path, fields, last_line):
     item = Item(id="1a", project="p", run=None, text="Text", **fields)
-    service = NotifiedService(Address(SLACK, 1), None, Settings(tmp_path), None, None)
+    service = UrlRecipient(Address(SLACK, 1), None, Settings(tmp_path), None, None)
     assert (message_for(item, None, None).details if service.wants(item) else None) == last_line
 
 
 def test_ordinary_text_is_left_as_it_is():
     text = "Mail al@example.com: Vec<T> is 3 < 4, see https://a.example/x_y and items[0]. Café?"
-    assert inert(text) == text
+    assert defuse_markup(text) == text
 
 
 @pytest.mark.parametrize(

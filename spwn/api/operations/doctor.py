@@ -30,7 +30,7 @@ from spwn.core.waiting import deadline
 from spwn.git import bases
 from spwn.git.command import Git
 from spwn.github.client import GitHub
-from spwn.github.gateway import Gateway
+from spwn.github.transport import GitHubTransport
 from spwn.hooks.runner import Hooks
 from spwn.notify.sender import Address, Sender, addresses_in
 from spwn.processes import Launcher
@@ -69,7 +69,7 @@ async def examine(
     hooks: Hooks,
     catalog: AgentCatalog,
     launcher: Launcher,
-    gateway: Gateway,
+    github: GitHubTransport,
     confinement: Confinement,
     sender: Sender,
     cluster: LazyCluster,
@@ -90,7 +90,7 @@ async def examine(
         "default agent": _default_agent(agents),
         **{f"agent {name}": _agent(launcher, env, agents, name) for name in agents.ids if name != SIMULATED},
         "confinement": _confinement(confinement, Principal(project, env, lambda level, text: None), agents, settings),
-        "GitHub": _github(GitHub(gateway, env, lambda text: None)),
+        "GitHub": _github(GitHub(github, env, lambda text: None)),
     }
     if addresses := addresses_in(settings.current):
         pending["notifications"] = _notifications(sender, addresses)

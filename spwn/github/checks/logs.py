@@ -6,7 +6,7 @@ from spwn.core.control_codes import escape_control_codes
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import deadline
 from spwn.github.client import GitHub
-from spwn.github.gateway import Call
+from spwn.github.transport import Call
 
 _SECONDS = 90
 _BYTES_READ = 1 << 20
@@ -17,9 +17,9 @@ _WHY_NOT: dict[object, str] = {403: "the token must be able to read Actions", 41
 
 
 async def end_of_log(github: GitHub, repo: str, job: int | None) -> str | None:
-    """A log that is gone or forbidden is only a warning, since the verdict stands without it.
+    """Returns the end of a job's log. If the log cannot be read, warns and returns None: the verdict stands without it.
 
-    GitHub redirects to another host, and a redirect to another origin is followed without the token.
+    GitHub redirects the request to another host, which is not sent the token.
     """
     if job is None:
         return None
@@ -29,14 +29,15 @@ async def end_of_log(github: GitHub, repo: str, job: int | None) -> str | None:
             return ending_of((await github.request(call)).text)
     except SpwnError as error:
         status = error.details.get("status")
-        if status != 404:  # which is a check that an action has reported itself, and that is no job
+        # A 404 means that an action reported this check itself, so it is not a job and has no log.
+        if status != 404:
             why = _WHY_NOT.get(status, error.message)
             github.warn_once(f"A failed job's log cannot be read: {why}")
         return None
 
 
 def ending_of(log: str) -> str:
-    """Leaves out the times, and the runner's tidying up after the failure, which would crowd the failure out."""
+    """Trims a log to its last lines, without timestamps or the runner's cleanup, which would crowd out the failure."""
     text = _TIMESTAMP.sub("", log.replace("\r\n", "\n"))
     if (failed_at := text.rfind("##[error]")) >= 0 and (cleanup_at := text.find(_CLEANUP, failed_at)) >= 0:
         text = text[:cleanup_at]

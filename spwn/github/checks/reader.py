@@ -13,13 +13,19 @@ T = TypeVar("T")
 
 
 class Reader:
-    """Its paths are below the repository's. `runtime/testing/script.js` knows those that a test need not stub."""
+    """Reads paths below `/repos/OWNER/NAME`, and remembers which of them the token was refused.
+
+    `runtime/testing/script.js` lists the paths that a workflow's test need not stub.
+    """
 
     def __init__(self, github: GitHub, repo: str) -> None:
         self.repo = repo
         self.warn = github.warn_once
         self.refusals: dict[str, SpwnError] = {}
-        """These are keyed by path. Each is asked for only once, since a refusal counts against the rate limit."""
+        """The error for each refused path.
+
+        Such a path is not requested again, as refusals count against the rate limit.
+        """
         self._github = github
 
     async def one(self, path: str) -> Record:

@@ -9,13 +9,16 @@ from spwn.core.errors import SpwnError
 from spwn.github.checks.check import PASSES, Check, Record, is_from_actions
 from spwn.github.checks.reader import Reader
 
-_GAVE_WAY = ("cancelled", "stale")
+_SUPERSEDED = ("cancelled", "stale")
 _WORKFLOWS = "/actions/runs?head_sha={}&exclude_pull_requests=true"
 _MOST_SUITES = 1000  # GitHub lists the check runs of no more than these, and no more workflow runs
 
 
 async def reported_checks(reader: Reader, sha: str) -> list[Check]:
-    """Reads the check runs before the workflows, so that whatever cancelled one of them is seen too."""
+    """Returns the commit's current checks and statuses.
+
+    Check runs are read before workflow runs, so that a newer run which cancelled one of them is seen too.
+    """
     runs = await reader.if_allowed(reader.every, runs_path := f"/commits/{sha}/check-runs")
     if runs is None and not reader.is_kept_from_token(runs_path):
         raise reader.refusals[runs_path]
@@ -39,7 +42,10 @@ async def _workflows(reader: Reader, sha: str) -> list[Record] | None:
 
 
 def _from_check_runs(runs: list[Record], suites: list[Record], workflows: list[Record]) -> list[Check]:
-    """Only Actions' suites count: GitHub opens one for every installed app, and most of those stay queued for ever."""
+    """Merges check runs, suites and workflow runs into one list of current checks.
+
+    Only suites from GitHub Actions count. GitHub opens a suite for every installed app, and most stay queued for ever.
+    """
     known = {workflow.get("check_suite_id") for workflow in workflows} - {None}
     by_suite: dict[int | None, list[Record]] = {}
     for run in runs:
@@ -62,7 +68,7 @@ def _from_check_runs(runs: list[Record], suites: list[Record], workflows: list[R
 
 
 async def _from_actions(reader: Reader, sha: str) -> list[Check]:
-    """Serves a token that cannot read check runs. A job has the name and the result of its check run."""
+    """Lists checks from the jobs of GitHub Actions, for a token that cannot read check runs."""
     workflows = await _workflows(reader, sha)
     if workflows is None:
         refusal = reader.refusals[_WORKFLOWS.format(sha)]
@@ -101,7 +107,7 @@ def _current(workflows: list[Record]) -> list[Record]:
     for workflow in _newest_first(workflows):
         events = events_since.setdefault(workflow.get("workflow_id") or workflow.get("name"), set())
         conclusion = workflow.get("conclusion")
-        if not (workflow.get("event") in events or (events and conclusion in _GAVE_WAY)):
+        if not (workflow.get("event") in events or (events and conclusion in _SUPERSEDED)):
             current.append(workflow)
         if conclusion != "skipped":
             events.add(workflow.get("event"))
@@ -117,9 +123,9 @@ def _earlier(workflow: Record, workflows: list[Record]) -> list[Record]:
 
 
 def _unskipped(jobs: list[Record], earlier: Iterable[list[Record]]) -> list[Record]:
-    """Puts back a job's failure where it has only been skipped since, as in a run that a label has started."""
+    """Replaces each skipped job with its earlier failure, if it has one, so that a skip cannot hide a failure."""
     last: dict[str | None, Record] = {}
-    for job in (each for run in earlier for each in run if each.get("conclusion") not in ("skipped", *_GAVE_WAY)):
+    for job in (each for run in earlier for each in run if each.get("conclusion") not in ("skipped", *_SUPERSEDED)):
         last.setdefault(job.get("name"), job)
     failed = {name: job for name, job in last.items() if Check.of_run(job).passed is False}
     return [failed.get(job.get("name"), job) if job.get("conclusion") == "skipped" else job for job in jobs]
@@ -134,14 +140,14 @@ def _newest_of_each(runs: list[Record]) -> list[Record]:
     current = []
     for run in _newest_first(runs):
         key = (run.get("app") or {}).get("id"), run.get("name")
-        if key not in seen or (is_from_actions(run) and run.get("conclusion") not in _GAVE_WAY):
+        if key not in seen or (is_from_actions(run) and run.get("conclusion") not in _SUPERSEDED):
             current.append(run)
         seen.add(key)
     return current
 
 
 def _newest_first(records: list[Record]) -> list[Record]:
-    """An old workflow run that a person starts again keeps its id, and is then the newest."""
+    """Sorts by start time before id, because a workflow run that is re-run keeps its old id."""
     return sorted(records, key=lambda record: (record.get("run_started_at") or "", record.get("id", 0)), reverse=True)
 
 

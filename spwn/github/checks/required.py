@@ -39,7 +39,7 @@ async def required_elsewhere(reader: Reader, sha: str, reported: list[Check]) ->
 
 
 def _is_waiting_on(pull: Record, sha: str, repo: str) -> bool:
-    """A pull request's checks come only to its last commit, while it is open, and in the repository that it is for."""
+    """Tells whether `pull` requires checks of this commit: it is open, targets `repo`, and has `sha` as its head."""
     head, base = pull.get("head") or {}, pull.get("base") or {}
     source, target = (((end.get("repo") or {}).get("full_name") or repo).lower() for end in (head, base))
     is_outgoing = source == repo.lower() != target
@@ -47,7 +47,10 @@ def _is_waiting_on(pull: Record, sha: str, repo: str) -> bool:
 
 
 async def _required_by(reader: Reader, pull: Record) -> list[_Requirement]:
-    """Rulesets and branch protection both apply. The branch shows its protection to those who are no admin too."""
+    """Returns the checks that the pull request's base requires, through rulesets or branch protection.
+
+    Protection is read from the branch's own record, which does not need admin rights.
+    """
     name = quote(pull["base"]["ref"], safe="")
     rules = await reader.if_allowed(reader.every, rules_path := f"/rules/branches/{name}") or []
     branch = await reader.if_allowed(reader.one, branch_path := f"/branches/{name}") or {}

@@ -1,4 +1,4 @@
-"""This module looks at a commit's checks again and again, until they have a verdict."""
+"""Polls a commit's checks until they have all passed or one has failed."""
 
 import asyncio
 import re
@@ -15,7 +15,8 @@ from spwn.github.checks.required import required_elsewhere
 from spwn.github.client import GitHub
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 1.0, 20.0
-_SETTLE_SECONDS = 3.0  # checks sign up one by one, so the first to pass may not be the only one
+# Checks are registered one by one, so the first to pass may not be the only one.
+_SETTLE_SECONDS = 3.0
 
 
 class FailedCheck(TypedDict):
@@ -32,17 +33,20 @@ class ChecksOutcome(TypedDict):
 
 
 async def wait_for_checks(github: GitHub, repo: str, ref: str, seconds: float) -> ChecksOutcome:
-    """Passes only when there is at least one check, and all have passed on two looks in a row."""
+    """Waits for the checks on `ref`.
+
+    They pass only if there is at least one, and two polls in a row find all passed.
+    """
     reader = Reader(github, repo)
     checks: list[Check] = []
     try:
         async with asyncio.timeout(seconds):
             sha = await _commit_named(reader, ref)
-            before, checks, pause = checks, await _look(reader, sha), _FIRST_POLL_SECONDS
+            before, checks, pause = checks, await _poll(reader, sha), _FIRST_POLL_SECONDS
             while not _has_verdict(checks, before):
                 await asyncio.sleep(min(_SETTLE_SECONDS, seconds / 4) if _have_ended(checks) else pause)
                 pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
-                before, checks = checks, await _look_again(reader, sha)
+                before, checks = checks, await _poll_again(reader, sha)
     except TimeoutError:
         if not any(check.passed is False for check in checks):
             pending = ", ".join(check.name for check in checks if check.passed is None)
@@ -67,7 +71,7 @@ def _has_verdict(checks: list[Check], before: list[Check]) -> bool:
 
 
 async def _commit_named(reader: Reader, ref: str) -> str:
-    """A branch can move during the wait, so it is resolved once. Workflow runs are found only by a whole SHA."""
+    """Resolves `ref` to a full SHA, once: a branch can move meanwhile, and workflow runs are found only by SHA."""
     if re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", ref):
         return ref.lower()
     path = f"/commits/{quote(ref)}?per_page=1&page=1"
@@ -76,19 +80,26 @@ async def _commit_named(reader: Reader, ref: str) -> str:
     return str((await reader.one(path))["sha"])
 
 
-async def _look(reader: Reader, sha: str) -> list[Check]:
-    """A failure does not wait for a required check that has not started, since the failure may be the reason."""
+async def _poll(reader: Reader, sha: str) -> list[Check]:
+    """Returns the commit's checks as they are now.
+
+    Required checks that have not started are added only if all others have passed, since a failure may be what keeps
+    them from starting.
+    """
     checks = await reported_checks(reader, sha)
     if checks and all(check.passed for check in checks):
         checks += await required_elsewhere(reader, sha, checks)
     return sorted(checks, key=lambda check: check.name)
 
 
-async def _look_again(reader: Reader, sha: str) -> list[Check]:
-    """Outlasts an outage. GitHub has answered before, so the address and the network's settings are right."""
+async def _poll_again(reader: Reader, sha: str) -> list[Check]:
+    """Polls again, retrying through an outage.
+
+    The first poll succeeded, so a failure now is not one of configuration.
+    """
     while True:
         try:
-            return await _look(reader, sha)
+            return await _poll(reader, sha)
         except SpwnError as error:
             status = error.details.get("status")
             if error.code not in ("http", "timeout") or (isinstance(status, int) and status < 500):

@@ -1,6 +1,7 @@
-"""Runs a confined command on a terminal of its own.
+"""Runs a confined command on a pseudo-terminal of its own, for `spwn session attach`.
 
-Given the person's terminal, it could type into their shell, or go on reading their keys after they had left it.
+If it had the user's real terminal, it could inject input into their shell, or keep reading their keys after they had
+detached.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ from collections.abc import Mapping, Sequence
 _CHUNK = 1 << 16
 
 
-def run_relayed(command: Sequence[str], env: Mapping[str, str]) -> int:
+def run_on_pty(command: Sequence[str], env: Mapping[str, str]) -> int:
     ours, theirs = os.openpty()
     saved = termios.tcgetattr(0) if os.isatty(0) else None
 
@@ -41,7 +42,8 @@ def run_relayed(command: Sequence[str], env: Mapping[str, str]) -> int:
 
 def _relay(terminal: int, process: subprocess.Popen[bytes]) -> None:
     sources = [terminal, 0]
-    with contextlib.suppress(OSError):  # which is how a terminal says that its other side has been closed
+    # A pseudo-terminal raises an OSError once its other side has been closed.
+    with contextlib.suppress(OSError):
         while (ready := select.select(sources, [], [], 0.1)[0]) or process.poll() is None:
             if terminal in ready:
                 os.write(1, os.read(terminal, _CHUNK))

@@ -1,4 +1,7 @@
-"""Moves a backup's files to where they belong, over nothing that is there, and can take that back. It blocks."""
+"""Moves a backup's files into place without overwriting anything, and can roll the moves back.
+
+Everything here blocks.
+"""
 
 import contextlib
 import filecmp
@@ -10,37 +13,41 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
 
 
-class Placing:
+class FileMoves:
     def __init__(self) -> None:
         self._moves: list[tuple[Path, Path]] = []
         self._made: list[Path] = []
 
     def add(self, source: Path, target: Path) -> None:
-        """What is there already is no obstacle if it is the same, as after a restore that was killed."""
+        """Plans a move. An existing target is a conflict unless it is identical, as after a restore that was killed."""
         if not os.path.lexists(source):
             return
         if not os.path.lexists(target):
             self._moves.append((source, target))
         elif source.is_dir() and not source.is_symlink() and target.is_dir():
-            for inside in sorted(source.iterdir(), key=lambda each: each.suffix == ".idx"):  # git finds a pack by that
+            # Git finds a pack by its index, so the index must arrive last.
+            for inside in sorted(source.iterdir(), key=lambda each: each.suffix == ".idx"):
                 self.add(inside, target / inside.name)
         elif not _is_the_same(source, target):
             why = f"{target} is there already, and the backup has another, so nothing was changed"
             raise SpwnError("conflict", f"{why}: move it aside")
 
-    def carry_out(self) -> None:
+    def apply(self) -> None:
         for source, target in self._moves:
-            if os.path.lexists(target):  # two projects in one repository can both have it
+            # Two projects in one repository can both bring the same file.
+            if os.path.lexists(target):
                 self.add(source, target)
                 continue
             self._made.append(draft := target.with_name(".spwn-restoring"))
             _remove(draft)
-            shutil.move(source, draft)  # which is a slow copy, to another disk
+            # Across disks this is a slow copy, so it goes to a temporary name first.
+            shutil.move(source, draft)
             self._made.append(target)
             draft.rename(target)
-        os.sync()  # the store is about to say that they are there
+        # The store is about to record that these files exist.
+        os.sync()
 
-    def take_back(self) -> None:
+    def roll_back(self) -> None:
         for path in reversed(self._made):
             with contextlib.suppress(OSError):
                 _remove(path)

@@ -1,4 +1,4 @@
-// The `t` that a test is given. Its calls are served by spwn/tester/stage.py.
+// The `t` that a test is given. Its calls are served by spwn/tester/harness.py.
 import { call, failure } from "../bridge.js";
 import { ScriptedChildren } from "./children.js";
 
@@ -12,7 +12,7 @@ function inMs(span) {
   throw failure("invalid", `t.advance takes milliseconds, or an object with any of ${Object.keys(UNITS).join(", ")}`);
 }
 
-export function createStage(script) {
+export function createHarness(script) {
   const runs = new Map(), unfinished = new Set(), children = new ScriptedChildren();
 
   /** Every run that the test holds is brought up to date by every call. */
@@ -20,7 +20,7 @@ export function createStage(script) {
     const place = new Error(`t.${name} was still going when the test ended: is an await missing?`);
     unfinished.add(place);
     try {
-      const reply = await call(`stage.${name}`, args);
+      const reply = await call(`harness.${name}`, args);
       for (const run of reply.runs) runs.set(run.ref, Object.assign(runs.get(run.ref) ?? {}, run, { log: run.log.map(({ msg }) => msg) }));
       return reply.value;
     } finally {

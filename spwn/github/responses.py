@@ -23,7 +23,7 @@ def body_of(response: Response) -> Any:
 
 
 def is_binary(response: Response) -> bool:
-    """A log or a diff is still text when some of its lines are in another encoding."""
+    """Tells whether a body is binary. A log or a diff counts as text even if some of its bytes are not UTF-8."""
     return not response.is_text and not _TEXT_TYPE.fullmatch(_media_type(response))
 
 

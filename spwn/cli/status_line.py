@@ -4,15 +4,15 @@ import itertools
 import threading
 import time
 
-from spwn.cli.terminal import Output, span
+from spwn.cli.terminal import Output, duration
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAME_SECONDS = 0.12
 _ERASE = "\r\x1b[K"
 
 
-class LiveLine:
-    """A live line shows a spinner and some text during a `with` block, if `output` is a terminal.
+class StatusLine:
+    """A status line shows a spinner and some text during a `with` block, if `output` is a terminal.
 
     Anything else that is printed meanwhile must go through `write`.
     """
@@ -24,7 +24,7 @@ class LiveLine:
         self._stopped = threading.Event()
         self._shown = False
 
-    def __enter__(self) -> "LiveLine":
+    def __enter__(self) -> "StatusLine":
         if self._output.is_terminal:
             threading.Thread(target=self._spin, daemon=True).start()
         return self
@@ -38,7 +38,7 @@ class LiveLine:
         self._text, self._since = " ".join(text.split()), time.monotonic()
 
     def write(self, output: Output, text: str) -> None:
-        """Erases the live line and writes `text` to `output`. The next frame draws the line again."""
+        """Erases the status line and writes `text` to `output`. The next frame draws the line again."""
         with self._lock:
             if self._shown:
                 self._output.write(_ERASE)
@@ -50,7 +50,7 @@ class LiveLine:
             self._stopped.wait(_FRAME_SECONDS)
             waited = time.monotonic() - self._since
             line = self._output.paint(
-                ("cyan", frame), " ", ("dim", self._text + (f" · {span(waited)}" if waited > 2 else ""))
+                ("cyan", frame), " ", ("dim", self._text + (f" · {duration(waited)}" if waited > 2 else ""))
             )
             with self._lock:
                 if self._stopped.is_set():

@@ -1,4 +1,4 @@
-"""One test's server, and what the test can do to it: the calls behind `t` in `runtime/testing/stage.js`."""
+"""The server that one test runs against, and the calls behind the test's `t` (see `runtime/testing/harness.js`)."""
 
 import asyncio
 import contextlib
@@ -24,17 +24,17 @@ from spwn.sessions import views as session_views
 from spwn.sessions.events import InboxItem
 from spwn.sessions.principal import Principal
 from spwn.store.runs import RunRow
-from spwn.tester.children import stand_in_for
+from spwn.tester.children import fake_child
+from spwn.tester.fakes import StubbedHttp, agents_of
 from spwn.tester.scratch import Scratch
-from spwn.tester.stand_ins import StubbedHttp, agents_of
 from spwn.tester.virtual_time import VirtualLoop
 
 _YEAR_SECONDS = 366 * 86400
 _COMMAND_SECONDS = 600
 
 
-class StageCall(InputModel):
-    """The arguments of any of the calls."""
+class HarnessCall(InputModel):
+    """The arguments of a call from the test. All calls but `emit` share this one model."""
 
     name: str = ""
     text: str = ""
@@ -45,7 +45,7 @@ class StageCall(InputModel):
     files: dict[str, str] = {}  # noqa: RUF012
 
 
-class Stage:
+class Harness:
     def __init__(
         self, scratch: Scratch, loop: VirtualLoop, launcher: Launcher, typescript: TypeScript, test: Sandbox
     ) -> None:
@@ -65,7 +65,7 @@ class Stage:
         self._principal = Principal(self._project, self._env, self.log)
         self._paused: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._sandboxes: list[Sandbox] = []
-        self._enlist(test)
+        self._track(test)
 
     @property
     def is_busy(self) -> bool:
@@ -80,8 +80,10 @@ class Stage:
 
     async def open(self) -> None:
         service = self.service
-        await service.projects.close()  # which is only its watching for saved files
-        service.children.head_start_seconds = 0  # or a parent would not park until the clock moved
+        # This only stops watching for saved files.
+        await service.projects.close()
+        # Otherwise a parent would not park until the clock moved.
+        service.children.head_start_seconds = 0
         service.warm.capacity = 0  # every wake is a replay, so that a test finds what would not survive one
         service.settings.current.keep_runs_days = 1e6
         await service.store.projects.set_allowed(self._project.id, self._project.dir, True)
@@ -93,11 +95,12 @@ class Stage:
             await self.service.close()
 
         closing = asyncio.create_task(close())
-        await self._loop.run_for(_COMMAND_SECONDS, closing.done)  # or its timers would take real time
+        # Advance the virtual clock, or the server's shutdown timers would take real time.
+        await self._loop.run_for(_COMMAND_SECONDS, closing.done)
         await closing
 
     def log(self, level: str, text: str) -> None:
-        """An `expect` that is not awaited fails as an unhandled rejection."""
+        """Collects the test's output. An unhandled rejection fails the test, as when an `expect` was not awaited."""
         if level == "error" and text.startswith(("Unhandled rejection:", "Uncaught in ")):
             self.uncaught = self.uncaught or text
         else:
@@ -108,9 +111,9 @@ class Stage:
         return [f"{run['ref']} {line['level']}: {line['msg']}" for run in self._runs() for line in run["log"][-10:]]
 
     async def call(self, name: str, arguments: object, in_step: bool) -> Json:
-        """Each call returns once all that it set off has come to rest, and gives every run as it then is."""
+        """Serves one call from the test, waits until the server is idle, and returns the result and the runs."""
         action = name.partition(".")[2]
-        given = parse(Emit if action == "emit" else StageCall, arguments, f"t.{action}")
+        given = parse(Emit if action == "emit" else HarnessCall, arguments, f"t.{action}")
         try:
             value = await getattr(self, f"_{action}")(given)
         except OSError as error:
@@ -118,10 +121,10 @@ class Stage:
         await self._loop.run_for(0)
         return {"value": value, "runs": self._runs()}
 
-    async def _start(self, given: StageCall) -> str:
+    async def _start(self, given: HarnessCall) -> str:
         return (await self.service.runs.start(self._project, self._env, given.name, given.inputs, given.id))[0].ref
 
-    async def _finish(self, given: StageCall) -> None:
+    async def _finish(self, given: HarnessCall) -> None:
         row = self._find(given.name)
 
         def is_over() -> bool:
@@ -135,10 +138,10 @@ class Stage:
 
         await self._loop.run_for(_YEAR_SECONDS, is_over)
 
-    async def _sleep(self, given: StageCall) -> None:
+    async def _sleep(self, given: HarnessCall) -> None:
         await self._loop.run_for(max(given.ms, 0) / 1000)
 
-    async def _set_time(self, given: StageCall) -> None:
+    async def _set_time(self, given: HarnessCall) -> None:
         if self._runs() or self.service.clock.is_set:
             raise SpwnError("invalid", "t.setTime comes before anything is started; afterwards, use t.advance")
         start_clock(self._loop, given.ms)
@@ -147,50 +150,50 @@ class Stage:
     async def _emit(self, given: Emit) -> Emitted:
         return await self.service.events.emit(self._project, self._env, given)
 
-    async def _stop(self, given: StageCall) -> None:
+    async def _stop(self, given: HarnessCall) -> None:
         await self.service.live.stop(self._find(given.name))
 
-    async def _resume(self, given: StageCall) -> None:
+    async def _resume(self, given: HarnessCall) -> None:
         await self.service.runs.resume(self._project, self._env, self._find(given.name))
 
-    async def _autostart(self, given: StageCall) -> None:
+    async def _autostart(self, given: HarnessCall) -> None:
         await self.service.autostarts.switch_on(self._project, self._env, given.name, given.inputs)
 
-    async def _add_project(self, given: StageCall) -> str:
+    async def _add_project(self, given: HarnessCall) -> str:
         project = await self._scratch.add_project(given.name, given.files)
         await self.service.store.projects.set_allowed(project.id, project.dir, True)
         self._other_projects.append(project)
         return str(project.dir)
 
-    async def _inbox(self, given: StageCall) -> list[InboxItem]:
+    async def _inbox(self, given: HarnessCall) -> list[InboxItem]:
         return [self.service.views.item(item) for item in self.service.store.inbox.waiting(self._project.id, 0)]
 
-    async def _reply(self, given: StageCall) -> None:
+    async def _reply(self, given: HarnessCall) -> None:
         waiting = [item.id for item in self.service.store.inbox.waiting(self._project.id, 0) if item.kind != "post"]
         if not (item := given.id or next(iter(waiting), None)):
             raise SpwnError("not-found", "t.reply: nothing in the inbox is waiting for an answer")
         await self.service.replies.reply(self._principal, item, given.value)
 
-    async def _sessions(self, given: StageCall) -> list[session_views.SessionSummary]:
+    async def _sessions(self, given: HarnessCall) -> list[session_views.SessionSummary]:
         projects, sessions = (self._project, *self._other_projects), self.service.sessions
         return [session_views.summary(session) for project in projects for session in sessions.open_in(project)]
 
-    async def _state(self, given: StageCall) -> Json:
+    async def _state(self, given: HarnessCall) -> Json:
         for key, value in given.inputs.items():
             await self.service.store.state.seed(self._project.id, given.name, key, json.dumps(value))
         return json.loads(self.service.store.state.as_json(self._project.id, given.name))
 
-    async def _write(self, given: StageCall) -> None:
+    async def _write(self, given: HarnessCall) -> None:
         write_atomically(resolve_within(self._project.dir, given.name), given.text.encode())
 
-    async def _read(self, given: StageCall) -> str:
+    async def _read(self, given: HarnessCall) -> str:
         return resolve_within(self._project.dir, given.name).read_text("utf-8-sig", "replace")
 
-    async def _program(self, given: StageCall) -> None:
+    async def _program(self, given: HarnessCall) -> None:
         path = resolve_within(self._scratch.programs, given.name)
         write_atomically(path, f"#!/bin/sh\n{given.text}\n".encode(), mode=0o700)
 
-    async def _sh(self, given: StageCall) -> str:
+    async def _sh(self, given: HarnessCall) -> str:
         ran = await run_command(
             self.service.launcher,
             ["/bin/sh", "-c", given.text],
@@ -224,16 +227,16 @@ class Stage:
         raise SpwnError("not-found", f"there is no run '{ref}' in this test")
 
     async def _stand_in(self, call: Call) -> Pinned | None:
-        return await stand_in_for(call, self._test, self.service.projects.catalog(call.project))
+        return await fake_child(call, self._test, self.service.projects.catalog(call.project))
 
     def _sandbox(self, modules: Modules, heap_mb: int) -> Sandbox:
-        return self._enlist(Sandbox(modules, heap_mb))
+        return self._track(Sandbox(modules, heap_mb))
 
-    def _enlist(self, sandbox: Sandbox) -> Sandbox:
+    def _track(self, sandbox: Sandbox) -> Sandbox:
         self._sandboxes = [*(each for each in self._sandboxes if not each.is_cut_off), sandbox]
         sandbox.on_pause(lambda: self._paused.put(None))
         sandbox.expose("now", now_ms)
-        sandbox.post("useLentClock")
+        sandbox.post("useHostClock")
         return sandbox
 
 

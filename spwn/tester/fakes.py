@@ -1,4 +1,4 @@
-"""The network and the agents of a test. Each asks the test's own sandbox, where `runtime/testing/` has the script."""
+"""The fake network and fake agents of a test. Each asks the test's own sandbox for its scripted reply."""
 
 import asyncio
 from collections.abc import Mapping

@@ -16,7 +16,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.http import Http, Response
 from spwn.core.limits import MB
 from spwn.github.account import SavedToken, Server, Token, find_token
-from spwn.github.rate_limits import GRAPHQL, Quota, Use, retry_after
+from spwn.github.rate_limits import GRAPHQL, Endpoint, Quota, retry_after
 from spwn.processes import Launcher
 
 _SECONDS = 60
@@ -47,7 +47,7 @@ class _CacheKey(NamedTuple):
     headers: frozenset[tuple[str, str]]
 
 
-class Gateway:
+class GitHubTransport:
     def __init__(self, http: Http, saved: SavedToken, launcher: Launcher) -> None:
         self._http = http
         self._saved = saved
@@ -64,14 +64,14 @@ class Gateway:
 
         A request that a rate limit refused was not carried out, so even a write is sent again after the pause.
         """
-        quota, use = self._quotas[token.value], _use_of(call, Server.of(env))
+        quota, endpoint = self._quotas[token.value], _endpoint_of(call, Server.of(env))
         retries, refusals = list(_READ_RETRY_SECONDS if call.is_read else ()), 0
         while True:
             asked = 0
             try:
-                async with quota.turn(use, warn):
+                async with quota.slot(endpoint, warn):
                     response = await self._send_once(token, call, env)
-                    is_refused = quota.note(use, response, refusals)
+                    is_refused = quota.note(endpoint, response, refusals)
             except SpwnError as error:
                 if not retries or error.code not in ("http", "timeout"):
                     raise
@@ -105,9 +105,9 @@ class Gateway:
         return response
 
 
-def _use_of(call: Call, server: Server) -> Use:
+def _endpoint_of(call: Call, server: Server) -> Endpoint:
     address = call.url.partition("?")[0]
-    return Use(GRAPHQL if address == server.graphql else address.removeprefix(server.api), call.is_read)
+    return Endpoint(GRAPHQL if address == server.graphql else address.removeprefix(server.api), call.is_read)
 
 
 def _size(response: Response) -> int:

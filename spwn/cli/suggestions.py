@@ -1,4 +1,7 @@
-"""What to say of a command line that does not parse. This is imported only then."""
+"""Explains a command line that does not parse, and suggests what the user may have meant.
+
+It is imported only after parsing has failed, so it costs a correct command nothing.
+"""
 
 import argparse
 import difflib
@@ -10,7 +13,7 @@ from spwn.client.names import names
 from spwn.core.home import Home
 
 _NEAR = 0.65
-_MEANT = {
+_SYNONYMS = {
     "new": ("init", "create"),
     "list": ("ls", "workflows"),
     "run": ("start", "exec"),
@@ -33,7 +36,7 @@ _MEANT = {
     "service remove": ("service stop", "service uninstall"),
     "--version": ("version",),
 }
-"""Each command, with what other programs call it. The nearest spelling of those is some unrelated command."""
+"""What other tools call each command. Matching these by spelling would suggest some unrelated command."""
 _TEXTS = ("PROMPT", "TEXT", "ANSWER", "TITLE", "JSON")
 _READ_FROM_INPUT = ("token set", "secret set")
 
@@ -51,7 +54,8 @@ def about_unknown_command(words: list[str]) -> str:
 def about_stray_argument(words: list[str], stray: str) -> str:
     path = path_in(words)
     assert path
-    if path in _READ_FROM_INPUT and not _nearest_flag(path, stray):  # so the argument is not shown
+    # The stray argument may be a secret, so do not repeat it.
+    if path in _READ_FROM_INPUT and not _nearest_flag(path, stray):
         return "a value on the command line stays in the shell's history: leave it out, and then type it or pipe it in"
     return f"unexpected argument '{stray}'; {_advice(words, path, stray)}. See --help."
 
@@ -72,7 +76,7 @@ def _guess(words: list[str], group: str | None, typed: str) -> str:
 def _meant_by(words: list[str]) -> str | None:
     if words[0] == "sessions" and (path := path_in(["session", *words[1:]])):
         return path
-    meant = {other: path for path, others in _MEANT.items() for other in others}
+    meant = {other: path for path, others in _SYNONYMS.items() for other in others}
     return meant.get(" ".join(words[:2])) or meant.get(words[0])
 
 

@@ -1,4 +1,4 @@
-"""Works out where a backup's folders are on this machine."""
+"""Maps the paths in a backup to paths on this machine, where the home and the projects may be elsewhere."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,10 +7,10 @@ from spwn.core.errors import SpwnError, some_of
 from spwn.core.files import real_path
 
 
-class Places:
-    """`given` has the new folder for each old one, or None for one that the person goes on without.
+class PathMap:
+    """`given` maps each old folder to its new one, or to None if the user is restoring without it.
 
-    An old folder is a project's, or one above several.
+    An old folder is a project's own, or one that contains several projects. `homes` are the old and new `SPWN_HOME`.
     """
 
     def __init__(self, given: Mapping[str, str | None], projects: Sequence[Path], homes: tuple[Path, Path]) -> None:

@@ -14,7 +14,7 @@ from spwn.cli import terminal
 from spwn.cli.status_line import StatusLine
 from spwn.cli.terminal import err, out
 from spwn.client.transport import Transport
-from spwn.cluster.membership import Membership, Role
+from spwn.cluster.membership import Membership, Role, require_ray
 from spwn.core.config import Settings, as_address
 from spwn.core.environment import CLUSTER_TOKEN
 from spwn.core.errors import SpwnError
@@ -49,6 +49,7 @@ def start(server: Transport, arguments: Namespace) -> None:
 
 
 def join(server: Transport, arguments: Namespace) -> None:
+    require_ray()
     membership = Membership(Home())
     was, slots = membership.role, len(os.sched_getaffinity(0)) if arguments.slots is None else arguments.slots
     role = _role(arguments, arguments.address, slots, is_head=False)

@@ -258,4 +258,4 @@ def test_status_and_doctor_show_the_nodes(spwn, shared):
         **{"labels": {"zone": "b", "gpu": "true"}, "problem": None},
     }
     assert "0 of 2" in spwn("cluster", "status").stdout
-    assert "a: 2 slots; b: 1 slots" in spwn("doctor", code=None).stdout
+    assert "a: 2 slots; b: 1 slot\n" in spwn("doctor", code=None).stdout

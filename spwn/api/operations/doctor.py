@@ -135,7 +135,8 @@ async def _cluster(cluster: LazyCluster, env: Environment, agents: Agents, proje
                 await link.channel.call("find_agent", agents.choose(None), project.dir)
         except SpwnError as error:
             problem = error.message
-        said.append(f"{member.name}: {problem or f'{member.slots} slots'}")
+        slots = f"{member.slots} slot{'s' * (member.slots != 1)}"
+        said.append(f"{member.name}: {problem or slots}")
         able += not problem
     verdict: Verdict = "fail" if not able else "ok" if able == len(said) else "warn"
     return verdict, "; ".join(said) or "no machine has joined it: `spwn cluster start` prints how to"

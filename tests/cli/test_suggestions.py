@@ -2,7 +2,7 @@
 
 import pytest
 
-from spwn.cli import mistakes
+from spwn.cli import suggestions
 from spwn.cli.grammar import COMMANDS
 from spwn.cli.main import _parse_arguments
 
@@ -20,7 +20,7 @@ from spwn.cli.main import _parse_arguments
     ],
 )
 def test_an_unknown_command_gets_what_was_meant_and_not_a_lookalike(words, said):
-    assert said in mistakes.about_unknown_command(words.split())
+    assert said in suggestions.about_unknown_command(words.split())
 
 
 @pytest.mark.parametrize(
@@ -36,11 +36,11 @@ def test_an_unknown_command_gets_what_was_meant_and_not_a_lookalike(words, said)
     ],
 )
 def test_a_stray_argument_gets_advice(words, stray, said):
-    assert said in mistakes.about_stray_argument(words.split(), stray)
+    assert said in suggestions.about_stray_argument(words.split(), stray)
 
 
 def test_a_token_on_the_command_line_is_not_shown_again():
-    said = mistakes.about_stray_argument(["token", "set"], "ghp_CANARY")
+    said = suggestions.about_stray_argument(["token", "set"], "ghp_CANARY")
     assert "history" in said and "CANARY" not in said
 
 
@@ -52,4 +52,4 @@ def test_help_is_given_when_it_is_asked_for_or_an_action_is_missing(capsys, word
 
 
 def test_every_command_that_is_suggested_exists():
-    assert mistakes._MEANT.keys() - COMMANDS.keys() == {"--version"}
+    assert suggestions._SYNONYMS.keys() - COMMANDS.keys() == {"--version"}

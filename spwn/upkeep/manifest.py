@@ -46,7 +46,7 @@ MAY_BE_A_FOLDER = re.compile(
             MAY_BE_A_LINK.pattern,
             _WORK,
             r"home(/(agents|hooks|workflows|simulated|workspaces)(/.+)?|/recovered)?",
-            rf"home/(resolve_within(/{SHORT_ID})?|shelves(/{SHORT_ID}(/blobs)?)?)",
+            rf"home/(confined(/{SHORT_ID})?|shelves(/{SHORT_ID}(/blobs)?)?)",
             rf"projects(/{PROJECT_ID}(/git(/spwn-branches(/remote)?|/lfs(/objects(/\w\w){{,2}})?)?)?)?",
             r"packets(/\d+)?",
         )

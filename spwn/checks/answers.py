@@ -1,4 +1,4 @@
-"""This module asks an agent for JSON that fits a schema, and finds that answer in the agent's reply."""
+"""Asks an agent for JSON that fits a schema, and finds that answer in the agent's reply."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _MOST_CANDIDATES = 50
 
 
 class Answer(NamedTuple):
-    """An answer is a JSON value, with the reason that it does not fit its schema, or None if it fits."""
+    """A JSON value from a reply, with the reason that it does not fit its schema, or None if it fits."""
 
     value: Any
     mismatch: str | None
@@ -34,7 +34,7 @@ def request_for(schema: object) -> str:
 
 
 def find(reply: str, schema: dict[str, Any]) -> Answer | None:
-    """This returns the last value in `reply` that is meant as the answer, or None if the reply holds no JSON.
+    """Returns the last value in `reply` that is meant as the answer, or None if the reply holds no JSON.
 
     The value is returned even if it does not fit `schema`, because an earlier draft that fits is not the answer.
     """
@@ -51,7 +51,7 @@ def _find(reply: str, schema: dict[str, Any]) -> Answer | None:
             if _is_meant(text, answer, schema):
                 return answer
             others.append(answer)
-    # A bare value counts only as the reply's last word: `[]` and `[1]` are also types, tick boxes and footnotes.
+    # A bare value counts only at the very end of the reply: `[]` and `[1]` are also types, tick boxes and footnotes.
     last_word = re.search(r"(?:^|[\s:])[`*]*(\[\d*]|\{})[`*.]*$", reply[-40:])
     ending = _read(last_word[1] if last_word else reply.rpartition("\n")[2].strip("`"), schema, leniently=False)
     return min(filter(None, [*others, ending]), key=lambda answer: answer.mismatch is not None, default=None)
@@ -60,7 +60,7 @@ def _find(reply: str, schema: dict[str, Any]) -> Answer | None:
 def _read(text: str, schema: object, *, leniently: bool) -> Answer | None:
     try:
         value = json.loads(text, parse_constant=refuse_constant)
-        json.dumps(value, allow_nan=False)  # 1e999
+        json.dumps(value, allow_nan=False)  # rejects 1e999, which parses as infinity
         return None if value and value == schema else Answer(value, schemas.mismatch(value, schema))
     except (ValueError, RecursionError) as error:
         return Answer(None, f"it is not valid JSON: {error}") if leniently else None
@@ -73,7 +73,7 @@ def _is_meant(text: str, answer: Answer, schema: dict[str, Any]) -> bool:
 
 
 def _candidates(reply: str) -> list[str]:
-    """This returns, in order, the fenced blocks that may be JSON and the bracketed values in the prose around them."""
+    """Returns, in order, the fenced blocks that may be JSON and the bracketed values in the prose around them."""
     if "```" not in reply:
         return list(_bracketed(reply))
     # Tildes are left as prose, since an agent that writes a row of them is more often drawing a line.
@@ -92,7 +92,7 @@ def _candidates(reply: str) -> list[str]:
 
 
 def _with_marker_alone(line: str) -> str:
-    """This gives a fence's marker a line of its own, as agents also open one after prose and close one after JSON."""
+    """Returns a fence's marker a line of its own, as agents also open one after prose and close one after JSON."""
     if not (found := _ONE_MARKER.fullmatch(line)):
         return line
     before, marker, after = found["before"], found["marker"], found["after"].rstrip()
@@ -111,7 +111,7 @@ def _with_marker_alone(line: str) -> str:
 
 
 def _bracketed(text: str) -> Iterator[str]:
-    """This yields only the outermost objects and arrays, so that part of a broken answer is not taken for the whole."""
+    """Yields only the outermost objects and arrays, so that part of a broken answer is not taken for the whole."""
     position, unclosed = 0, 0
     while (opening := _OPENING.search(text, position)) and unclosed < _MOST_CANDIDATES:
         depth, position = 0, opening.start() + 1
@@ -122,7 +122,7 @@ def _bracketed(text: str) -> Iterator[str]:
                 yield from [] if _COMMON_IN_PROSE.fullmatch(value) else [value]
                 break
         else:
-            if not opening[0][-1].isdigit():  # which "[0, 1)" is
+            if not opening[0][-1].isdigit():  # a digit may begin an interval such as "[0, 1)", which is not broken JSON
                 yield text[opening.start() :]
                 return
             unclosed += 1

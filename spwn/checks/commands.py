@@ -1,4 +1,4 @@
-"""This module checks a contract's `commands` clause, by running each command and judging its exit code and output."""
+"""Checks a contract's `commands` clause, by running each command and judging its exit code and output."""
 
 import contextlib
 import os
@@ -76,8 +76,8 @@ async def _run(workspace: Workspace, launcher: Launcher, cwd: Path, entry: Comma
             keep_last=limits.PAYLOAD,
         )
     except SpwnError as error:
-        is_the_agents_to_make = not is_folder(cwd) or ("/" in argv[0] and not argv[0].startswith("/"))
-        problem = Unmet if error.code != "timeout" and is_the_agents_to_make else Fault
+        agent_could_fix_it = not is_folder(cwd) or ("/" in argv[0] and not argv[0].startswith("/"))
+        problem = Unmet if error.code != "timeout" and agent_could_fix_it else Fault
         raise problem(f"{error}\n{_excerpt(str(error.details.get('stdout', '')))}".strip()) from None
     output = workspace.env.mask(as_text(finished.stdout))
     if finished.code != 0:

@@ -1,4 +1,4 @@
-"""A `verify` contract: its twelve clauses, as they are written. `docs/checks.md` says what each one demands."""
+"""The model of a `verify` contract, with its twelve clauses. `docs/checks.md` says what each one demands."""
 
 from collections.abc import Collection, Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
@@ -32,7 +32,7 @@ def _either(*names: str, **more: Any) -> Any:
 
 
 class Entry(Model):
-    """An entry keeps the keys that it does not know, for the caller to refuse or to warn of."""
+    """One entry of a clause. Unknown keys are kept, for the caller to refuse or to warn about."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
     shorthand: ClassVar[str | None] = "path"
@@ -176,7 +176,7 @@ class Contract(InputModel):
         return {key: value for key, value in given.items() if value is not None}
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
-        """Gives every entry, with the name of its clause."""
+        """Returns every entry, with the name of its clause."""
         for clause, (_, entries) in zip(CLAUSES, self, strict=True):
             yield from ((clause, entry) for entry in entries or [])
 
@@ -201,7 +201,7 @@ class Contract(InputModel):
         return sorted(self.named_repos.difference(known))
 
     def require_passable(self, where: str) -> None:
-        """Refuses, before an agent is paid to try, what no work could satisfy."""
+        """Raises if no work could satisfy the contract, so that no agent is paid to try."""
         from spwn.checks.patterns import compiled
 
         written = [

@@ -1,4 +1,4 @@
-"""This module checks the clauses of a contract that are about one file.
+"""Checks the clauses of a contract that are about one file.
 
 Each check returns the details for the report, or raises `Unmet`. The checks block, so they are run on a thread.
 """

@@ -1,4 +1,4 @@
-"""This module tells whether a link leads out of the work, so that a file elsewhere cannot meet a contract."""
+"""Detects symlinks that lead out of a repository, so that an agent cannot meet a contract by linking to other files."""
 
 import os
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from spwn.core.checkouts import Checkout
 
 
 class Escapes:
-    """`folder` is where a contract's paths start. A link may lead anywhere in its checkout, or in `repos`."""
+    """Tests whether a path under `folder` escapes through a symlink. A link may lead within its checkout or `repos`."""
 
     def __init__(self, folder: Path, repos: Mapping[str, Path]) -> None:
         self._folder = folder.resolve()
@@ -16,7 +16,9 @@ class Escapes:
         self._roots = [checkout.top if checkout else self._folder, *(each.resolve() for each in repos.values())]
 
     def __call__(self, path: str) -> bool:
-        """A path that is written to be outside, as with `..`, is the contract's own choice and is no escape."""
+        """Returns whether `path` escapes. One that is written to be outside, as with `..`, is the contract's own
+        choice.
+        """
         written = Path(os.path.normpath(self._folder / path))
         return self._is_inside(written) and not self._is_inside(Path(os.path.realpath(self._folder / path)))
 

@@ -1,4 +1,4 @@
-"""The correction loop: the agent works, its work is judged, and then it is done, goes round again, or has failed.
+"""The correction loop: the agent works, its work is checked, and it tries again until it passes or runs out of tries.
 
 A checked turn and a packet's prompt both go through here. They differ in their `Worker`.
 """
@@ -39,7 +39,7 @@ class Attempt(Model):
 
 class Worker(Protocol):
     async def work(self) -> SpwnError | None:
-        """Has the agent do what was last prepared, and gives how that failed."""
+        """Has the agent do what was last prepared, and returns the error that it ended with, if any."""
 
     async def judge(self) -> Report: ...
 
@@ -53,7 +53,10 @@ class Worker(Protocol):
 
 @dataclass
 class Loop:
-    """`attempts` ends with the attempt that is under way, so a loop that was cut off can be rebuilt from that list."""
+    """The loop's state.
+
+    The last of `attempts` is under way, so the loop can be rebuilt from that list after a crash.
+    """
 
     recovery: Recovery
     attempts: list[Attempt]
@@ -61,7 +64,7 @@ class Loop:
     trusts_a_pass: bool = True
     """If true, work that passes its checks is done, even if the agent then failed."""
     repeats: int | None = None
-    """How often the agent may go round again in place of repairs, for a packet whose agent owns completion."""
+    """For an `agent_owned` packet, how many times the prompt may be repeated. Repeats then replace repairs."""
 
     async def run(self, worker: Worker) -> None:
         """Returns once the work has passed."""

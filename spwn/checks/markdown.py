@@ -1,4 +1,4 @@
-"""This module finds the code fences, headings and bullets in Markdown, with the block rules of markdown-it-py.
+"""Finds the code fences, headings and bullets in Markdown, with the block rules of markdown-it-py.
 
 The parser is slow for each line that it reads, so it is given only the lines that could open or close a block.
 Unlike in CommonMark, a fence that is never closed is ordinary text: it must not hide the rest of a prompt.
@@ -16,7 +16,7 @@ _BLOCK_START = re.compile(r"(?P<indent>[-*+] |\d[.)] | {0,3})(?P<fence>```|~~~)|
 
 
 class Fence(NamedTuple):
-    """A fenced code block opens at line `start` and ends before line `end`. Lines count from 0."""
+    """A fenced code block, which opens at line `start` and ends before line `end`. Lines count from 0."""
 
     info: str
     start: int
@@ -24,7 +24,7 @@ class Fence(NamedTuple):
 
 
 class Heading(NamedTuple):
-    """A heading is a line outside any fence that starts with as many `#` as its level."""
+    """A line outside any fence that starts with as many `#` as its level."""
 
     level: int
     title: str
@@ -32,7 +32,7 @@ class Heading(NamedTuple):
 
 
 class Document:
-    """A document is a text's lines, with the fences and headings among them that start with one of `markers`."""
+    """A text's lines, with the fences and headings among them that start with one of `markers`."""
 
     def __init__(self, text: str, markers: tuple[str, ...] = ("#", "```", "~~~")) -> None:
         self.lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
@@ -45,11 +45,11 @@ class Document:
 
     @property
     def title(self) -> str | None:
-        """The title is the text of the first heading of level 1."""
+        """The text of the first heading of level 1."""
         return next((heading.title for heading in self.headings if heading.level == 1), None)
 
     def section(self, title: str) -> list[str]:
-        """This returns the stripped, non-blank lines under the first `## title`, with those of its subsections."""
+        """Returns the stripped, non-blank lines under the first `## title`, with those of its subsections."""
         headings = (heading for heading in self.headings if heading.level <= 2)
         for heading in headings:
             if heading.level == 2 and heading.title.lower() == title.lower():
@@ -59,32 +59,35 @@ class Document:
         return []
 
     def bullets(self, title: str) -> list[str]:
-        """This returns the first line of each `-` or `*` item in the section `title`, however deeply it is nested."""
+        """Returns the first line of each `-` or `*` item in the section `title`, however deeply it is nested."""
         lines = [line for line in self.section(title) if line.startswith(("-", "*"))]
         tokens = _parser("list", "hr").parse("\n".join(lines))
         items = (token.map[0] for token in tokens if token.map and token.type == "list_item_open" and token.level == 1)
         return [text for number in items if (text := lines[number][1:].strip())]
 
     def code(self, fence: Fence) -> str:
-        """This returns the text between a fence's opening and closing lines."""
+        """Returns the text between a fence's opening and closing lines."""
         return "\n".join(self.lines[fence.start + 1 : fence.end - 1])
 
     def without_fences(self) -> str:
-        """This returns the text with an empty line in place of each line of a fence."""
+        """Returns the text with an empty line in place of each line of a fence."""
         lines = list(self.lines)
         for fence in self.fences:
             lines[fence.start : fence.end] = [""] * (fence.end - fence.start)
         return "\n".join(lines)
 
     def _read_blocks(self, starts: dict[int, str]) -> tuple[str, int] | None:
-        """This method sets `fences` and `headings`. It returns the marker and line of a fence that is never closed."""
+        """Sets `fences` and `headings`.
+
+        Returns the marker and line of a fence that is never closed, if there is one.
+        """
         numbers = list(starts)
         tokens = _parser("fence", "heading").parse("\n".join([*starts.values(), "end"]))
         self.fences, self.headings = [], []
         for index, token in enumerate(tokens):
             first, after = token.map or (0, 0)
             if token.type == "fence":
-                if after > len(numbers):  # it took in the extra line
+                if after > len(numbers):  # the fence ran on into the sentinel line "end"
                     return token.markup[:3], numbers[first]
                 self.fences.append(Fence(token.info.strip(), numbers[first], numbers[after - 1] + 1))
             elif token.type == "heading_open" and (title := tokens[index + 1].content):
@@ -93,7 +96,7 @@ class Document:
 
 
 def _block_starts(lines: list[str], markers: tuple[str, ...]) -> dict[int, str]:
-    """This returns, by line number, each line that could be a heading or one end of a fence, from its marker on."""
+    """Returns, by line number, each line that could be a heading or one end of a fence, from its marker on."""
     starts = {}
     for number, line in enumerate(map(_with_plain_spaces, lines)):
         if (found := _BLOCK_START.match(line)) and (found["fence"] or "#") in markers:
@@ -102,7 +105,7 @@ def _block_starts(lines: list[str], markers: tuple[str, ...]) -> dict[int, str]:
 
 
 def _with_plain_spaces(text: str) -> str:
-    """Text that is copied from a web page has non-breaking spaces, which Markdown does not take for spaces."""
+    """Replaces non-breaking spaces, which text from a web page often has and Markdown does not treat as spaces."""
     return text.replace("\xa0", " ")
 
 

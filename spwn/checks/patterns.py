@@ -1,4 +1,4 @@
-"""This module runs the regular expressions in a contract, each with a time limit."""
+"""Runs the regular expressions in a contract, each with a time limit."""
 
 from spwn.checks.report import Fault
 from spwn.core.patterns import Pattern, compiled

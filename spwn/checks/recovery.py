@@ -23,7 +23,7 @@ NEVER_RETRIED = ("user_cancelled", "guardrail_blocked", *REFUSALS)
 
 
 class Failure(NamedTuple):
-    """A failure is the name of a failure class, with what the policy allows after it."""
+    """A class of failure, with what the retry policy allows after it."""
 
     kind: str
     retryable: bool
@@ -37,7 +37,9 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error: SpwnError) -> "Failure | None":
-        """Classifies an error, or gives None if it is not the agent's: no retry can help with a spent budget."""
+        """Classifies an error. Returns None if the agent did not cause it, as when a budget is spent: no retry can
+        help.
+        """
         if isinstance(stated := error.details.get("failure"), dict):
             return cls(**stated)
         kind = classify(error)

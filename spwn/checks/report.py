@@ -1,4 +1,4 @@
-"""What a contract's evaluation found, for programs and for the agent that has to put it right."""
+"""The result of evaluating a contract, and its wording for people and for the agent that has to fix it."""
 
 import re
 from collections.abc import Iterable
@@ -67,12 +67,12 @@ class Report(Model):
 
 
 def in_brief(items: list[Item]) -> str:
-    said = [f"{item.label}: {' '.join(item.details[:200].split())}" for item in items[:5]]
-    return "; ".join(said) + (f"; and {len(items) - 5} more" if len(items) > 5 else "")
+    summaries = [f"{item.label}: {' '.join(item.details[:200].split())}" for item in items[:5]]
+    return "; ".join(summaries) + (f"; and {len(items) - 5} more" if len(items) > 5 else "")
 
 
 def for_the_agent(items: Iterable[Item]) -> str:
-    """A command's output is anyone's text, so each item's details are in a fence that they cannot close."""
+    """Lists failures for a prompt. Each one's details are fenced, since a command's output is untrusted text."""
     parts = []
     for item in items:
         details = _excerpt(item.details)

@@ -1,4 +1,4 @@
-"""This module checks a contract's clauses about a git checkout: `changed_paths_only` and `repos_clean`."""
+"""Checks a contract's clauses about a git checkout: `changed_paths_only` and `repos_clean`."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""What checks report to users, in JSON. The docstrings of the fields are the comments in `spwn.d.ts`."""
+"""The JSON that checks report to users. The docstrings of the fields become the comments in `spwn.d.ts`."""
 
 from typing import Annotated, Literal, NotRequired
 

@@ -1,4 +1,4 @@
-"""This module checks the clauses of a contract that are about many files: `glob` and `source_absent`.
+"""Checks the clauses of a contract that are about many files: `glob` and `source_absent`.
 
 Each check returns the details for the report, or raises `Unmet`. The checks block, so they are run on a thread.
 """
@@ -24,9 +24,9 @@ _MOST_SHOWN = 50
 _NEEDS_ITS_OWN_LINE = re.compile(r"\\[AzZG]|\(\?(<?!|>|\w*-)|[*+?}]\+|\(\*")
 
 ReadFilter = Callable[[str], bool] | None
-"""A read filter says whether the workflow may read a path. None means that it may read every path."""
+"""Says whether the workflow may read a path. None means that it may read every path."""
 _Chunk = tuple[str, int, bytes]
-"""A chunk is some whole lines of a file: the file's path, the number of the first line, and the lines' bytes."""
+"""Some whole lines of a file: the file's path, the number of the first line, and the lines' bytes."""
 
 
 def count_matches(

@@ -1,4 +1,4 @@
-"""This module evaluates a contract, by giving each entry to the check for its clause and collecting a report."""
+"""Evaluates a contract, by giving each entry to the check for its clause and collecting a report."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -42,8 +42,8 @@ async def verify(contract: Contract, workspace: Workspace) -> Report:
             repo, path = workspace.locate(entry.repo, entry.path)
             check = in_thread(workspace.git.launcher, _check_path, workspace, clause, repo, path, entry)
             await add(check, _KINDS.get(clause, clause), repo, path=path)
-    minds_changes = contract.commands and contract.changed_paths_only is not None
-    async with workspace.recording_writes_by_checks() if minds_changes else contextlib.nullcontext():
+    tracks_changes = contract.commands and contract.changed_paths_only is not None
+    async with workspace.recording_writes_by_checks() if tracks_changes else contextlib.nullcontext():
         for command in contract.commands:
             cwd = None if command.cwd == "." else command.cwd
             await add(commands.passes(workspace, command), "command", command.repo, command=command.subject, cwd=cwd)

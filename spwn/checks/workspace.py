@@ -1,4 +1,4 @@
-"""This module finds the folders that a contract is evaluated in, and what a piece of work has changed in them."""
+"""Finds the folders that a contract is evaluated in, and what a piece of work has changed in them."""
 
 import contextlib
 import os
@@ -21,32 +21,32 @@ STATE_FOLDER = ".prompt_runner"
 
 
 class Baseline(Model):
-    """A baseline is the state of a checkout before the work began."""
+    """The state of a checkout before the work began."""
 
     head: str
     dirty: dict[str, str] = Field(default_factory=dict)
-    """This has the `stamp` of each path that was already uncommitted, and so is someone else's work."""
+    """The `stamp` of each path that was already uncommitted, and so is someone else's work."""
     ignored: list[str] = Field(default_factory=list)
     written_by_checks: list[str] = Field(default_factory=list)
-    """These are the paths that the contract's own commands have changed, which are not held against the work."""
+    """The paths that the contract's own commands have changed, which are not held against the work."""
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """A workspace is the set of folders that a contract's entries can refer to, with the baseline of each checkout."""
+    """The folders that a contract's entries can refer to, with the baseline of each checkout."""
 
     git: Git
-    """This runs git in the default folder, which an entry with no `repo` refers to."""
+    """Runs git in the default folder, which an entry with no `repo` refers to."""
     env: Environment
     repos: Mapping[str, Path] | None = None
-    """These are a packet's repositories, by name. Outside a packet this is None, and a `repo` is a folder's path."""
+    """A packet's repositories, by name. Outside a packet this is None, and a `repo` is a folder's path."""
     default_repo: str | None = None
     baselines: dict[str, Baseline] = field(default_factory=dict)
-    """The baselines are keyed by the top folder of each checkout."""
+    """The baselines, keyed by the top folder of each checkout."""
     may_read: Callable[[str], bool] | None = None
     """If the workflow may not read everything, this says whether it may read a file that a glob or a search finds."""
     git_at: Callable[[Path], Git] | None = None
-    """If a checkout's own git runs elsewhere than the commands do, this gives it, from the checkout's top."""
+    """Returns the `Git` for a checkout's top folder. It is given if git must run elsewhere than the commands do."""
 
     def folder(self, repo: str | None) -> Path:
         if (repo := self.default_repo if repo is None else repo) is None:

@@ -1,4 +1,4 @@
-"""This module parses YAML the way that people mean it.
+"""Parses YAML the way that people mean it.
 
 By default PyYAML reads `off` as false and `010` as eight, and lets a key be repeated. Here those two are strings, and a
 repeated key is an error.

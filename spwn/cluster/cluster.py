@@ -100,7 +100,7 @@ class Cluster:
                 raise
 
     async def survey(self, env: Environment) -> list[NodeState]:
-        """Gives the nodes once each has answered, or has failed to."""
+        """Returns the nodes once each has answered, or has failed to."""
         await self.connect(env)
         await self._changed.until(lambda: not self._is_opening_any())
         return self.nodes

@@ -85,7 +85,7 @@ class Placement:
             return link
 
     async def reach(self) -> Link | None:
-        """Gives the node that has the replica, if it can be reached. It waits for no slot."""
+        """Returns the node that has the replica, if it can be reached. It waits for no slot."""
         if not ((record := self.record) and record.is_complete):
             return None
         if self._link and not self._link.is_lost:

@@ -45,7 +45,7 @@ def _holds(folder: str, path: str) -> bool:
 
 
 def _common(lists: Sequence[Sequence[str]], covers: Callable[[str, str], bool]) -> list[str]:
-    """Gives each entry of any list that some entry of every list covers."""
+    """Returns each entry of any list that some entry of every list covers."""
     distinct = dict.fromkeys(map(tuple, lists))
     entries = dict.fromkeys(entry for each in distinct for entry in each)
     return [entry for entry in entries if all(any(covers(wide, entry) for wide in each) for each in distinct)]

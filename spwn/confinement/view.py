@@ -38,12 +38,12 @@ class View:
     _layout: Layout = field(default_factory=Layout, repr=False, compare=False)
 
     def shows(self, path: Path) -> bool:
-        """Tells whether a path of this machine can be opened inside, following its links."""
+        """Returns whether a path of this machine can be opened inside, following its links."""
         resolved = PathResolver().follow(str(path))
         return resolved is not None and self._layout.reaches(resolved)
 
     def has_read_only(self, path: Path) -> bool:
-        """Tells whether a path is inside a folder that is shown, whether or not there is anything at it."""
+        """Returns whether a path is inside a folder that is shown, whether or not there is anything at it."""
         return self._layout.has(str(real_path(path)))
 
 

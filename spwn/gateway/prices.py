@@ -24,7 +24,7 @@ _SAMPLE = 10_000  # tokens: under any threshold for long prompts
 
 
 async def cached_token_usd(model: str | None) -> float:
-    """Gives the price of one cached input token. `model` is an id, or an agent's alias such as "opus[1m]".
+    """Returns the price of one cached input token. `model` is an id, or an agent's alias such as "opus[1m]".
 
     A family's name stands for its newest model. None and "default" stand for the newest Opus.
     """

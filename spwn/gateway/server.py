@@ -28,7 +28,7 @@ _IDLE_SECONDS = 600
 
 
 def inner_url(port: int, url: str) -> str:
-    """Gives the base URL for an agent whose gateway is on `port`, and whose model is really at `url`."""
+    """Returns the base URL for an agent whose gateway is on `port`, and whose model is really at `url`."""
     return f"http://127.0.0.1:{port}{base_path(url)}"
 
 

@@ -1,1 +1,1 @@
-"""Hooks: the scripts that a person has spwn run around sessions and runs."""
+"""Hooks: a user's scripts that spwn runs when something happens to a session or a run."""

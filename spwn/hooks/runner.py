@@ -1,4 +1,4 @@
-"""Runs hook scripts, and lets one that is running ask a question through `spwn prompt`."""
+"""Runs hook scripts, and lets a running hook ask a question through `spwn prompt`."""
 
 import contextlib
 import secrets
@@ -36,7 +36,7 @@ class HookQuestion(TypedDict):
 
 
 HookPromptHandler = Callable[[str, str, HookQuestion], Awaitable[str | None]]
-"""Is called with the hook's event, its session's id and its question, and gives the answer, or None to decline."""
+"""Takes the hook's event, its session's id and its question, and returns the answer, or None to decline."""
 
 _OUTPUT_KEPT = 16 << 10
 
@@ -59,31 +59,31 @@ class HookRun(TypedDict):
 
 
 class MergeChecks(NamedTuple):
-    """These are the `session-integrate` hooks that a landing must pass."""
+    """The `session-integrate` hooks that a landing must pass."""
 
     scripts: list[Path]
     broken: dict[Path, str]
-    """The files that look meant as one and cannot run, each with why."""
+    """The files that look like such a hook but cannot run, each with the reason."""
     root: Path
-    """The folder that their names are shown from."""
+    """The folder that their names are shown relative to."""
 
     @property
     def failures(self) -> list[HookRun]:
-        """A file that is misnamed, and is no shell script, may only be a helper of a check that does run."""
+        """The broken files that fail a landing. A misnamed file that is not a shell script may be just a helper."""
         return [
-            HookRun(script=(name := _shown(path, self.root)), ok=False, exitCode=None, output=f"{name} {why}")
+            HookRun(script=(name := _display_name(path, self.root)), ok=False, exitCode=None, output=f"{name} {why}")
             for path, why in self.broken.items()
             if path.is_symlink() or path.suffix.lower() in (".sh", ".d") or path.parent.suffix.lower() == ".d"
         ]
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{_shown(path, self.root)} {why}" for path, why in self.broken.items()]
+        return [f"{_display_name(path, self.root)} {why}" for path, why in self.broken.items()]
 
 
 @dataclass(frozen=True)
 class HookContext:
-    """A hook context says where hooks are run, and for whom."""
+    """Where hooks are run, and for whom."""
 
     project: Project
     env: Environment
@@ -93,7 +93,7 @@ class HookContext:
     variables: Mapping[str, str | None]
     on_prompt: HookPromptHandler | None = None
     staging: Staging | None = None
-    """This is given if the launcher is confined."""
+    """Where to copy the scripts, if the launcher is confined."""
 
 
 class Hooks:
@@ -104,23 +104,23 @@ class Hooks:
         self._running: dict[str, tuple[str, HookContext]] = {}
 
     def scripts(self, project: Project, event: str, spwn_folder: Path | None = None) -> list[Path]:
-        """A project's come from its own folder or a branch's, never from a worktree that an agent can edit."""
+        """Returns an event's scripts. A project's never come from a worktree, where an agent could edit them."""
         return runnable(self._folders(project, (spwn_folder or project.own_folder) / "hooks"), event)
 
     def has_none(self, project: Project) -> bool:
-        """Tells quickly that there are no hooks on disk, for work that takes only milliseconds itself."""
+        """Quickly checks that there is no hooks folder at all, for work that takes only milliseconds itself."""
         return not (self._home.hooks.exists() or (project.dir / ".spwn/hooks").exists())
 
     def never_run(self, project: Project) -> list[str]:
-        """Names the files that look meant as a hook, and that are not run."""
-        said = self._passed_over(project, project.own_folder / "hooks", EVENTS)
-        return [f"{path} {why}" for path, why in said.items()]
+        """Returns a warning for each file that looks like a hook but is not run."""
+        reasons = self._not_run(project, project.own_folder / "hooks", EVENTS)
+        return [f"{path} {why}" for path, why in reasons.items()]
 
     def checks(self, project: Project, spwn_folder: Path) -> MergeChecks:
-        """Gives the `session-integrate` hooks. `spwn_folder` is `.spwn` as the session's base has it."""
+        """Returns the `session-integrate` hooks. `spwn_folder` is `.spwn` as the session's base has it."""
         own, event = spwn_folder / "hooks", "session-integrate"
         folders = self._folders(project, own)
-        broken = self._passed_over(project, own, [event])
+        broken = self._not_run(project, own, [event])
         return MergeChecks(runnable(folders, event), broken, spwn_folder.parent)
 
     async def run(self, event: str, found: Sequence[Path], context: HookContext) -> list[HookRun]:
@@ -128,9 +128,10 @@ class Hooks:
         return [await self._run(script, self._name_of(script), event, context) for script in found]
 
     async def run_checks(self, checks: MergeChecks, context: HookContext) -> list[HookRun]:
-        """Like `run`. A check that cannot run is a failure, and never passed over."""
+        """Like `run`, for a landing's checks. A check that cannot run counts as a failure."""
         runs = [
-            await self._run(each, _shown(each, checks.root), "session-integrate", context) for each in checks.scripts
+            await self._run(each, _display_name(each, checks.root), "session-integrate", context)
+            for each in checks.scripts
         ]
         for failure in checks.failures:
             context.log("warn", f"the hook {failure['output']}")
@@ -150,20 +151,19 @@ class Hooks:
         return await context.on_prompt(event, session_id, question) if context.on_prompt else None
 
     def _name_of(self, script: Path) -> str:
-        is_the_projects = not script.is_relative_to(self._home.hooks)
-        return (
-            _shown(script, script.parents[3 if script.parent.name != "hooks" else 2])
-            if is_the_projects
-            else str(script)
-        )
+        """Returns a project's script as `.spwn/hooks/...`, and one from `SPWN_HOME` by its full path."""
+        if script.is_relative_to(self._home.hooks):
+            return str(script)
+        return _display_name(script, script.parents[2 if script.parent.name == "hooks" else 3])
 
     def _folders(self, project: Project, own: Path) -> list[Path]:
-        return list(dict.fromkeys([self._home.hooks, *[own] * self._projects.is_allowed(project.id)]))
+        folders = [self._home.hooks, own] if self._projects.is_allowed(project.id) else [self._home.hooks]
+        return list(dict.fromkeys(folders))
 
-    def _passed_over(self, project: Project, own: Path, events: Sequence[str]) -> dict[Path, str]:
-        """Gives the files that look meant as a hook for one of `events` and are not run, each with why."""
-        folders, slips = self._folders(project, own), misnamed([self._home.hooks, own], events)
-        found = {path: f"is never run: did you mean '{near}'?" for path, near in slips.items()}
+    def _not_run(self, project: Project, own: Path, events: Sequence[str]) -> dict[Path, str]:
+        """Returns the files that look like a hook for one of `events` but are not run, each with the reason."""
+        folders, typos = self._folders(project, own), misnamed([self._home.hooks, own], events)
+        found = {path: f"is never run: did you mean '{near}'?" for path, near in typos.items()}
         for event in events:
             found |= {path: f"cannot run: {why}" for path, why in unrunnable(folders, event).items()}
             if own not in folders:
@@ -214,5 +214,5 @@ class Hooks:
         return HookRun(script=name, ok=code == 0, exitCode=code, output=context.env.mask(output))
 
 
-def _shown(script: Path, root: Path) -> str:
+def _display_name(script: Path, root: Path) -> str:
     return str(script.relative_to(root) if script.is_relative_to(root) else script)

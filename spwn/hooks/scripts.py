@@ -12,18 +12,18 @@ EVENTS = (
     *("session-created", "session-ready", "session-turn", "session-deleted", "session-integrate"),
     *("workflow-started", "workflow-stopped", "inbox-item"),
 )
-_LARGEST_SCRIPT = 100 << 10  # that can be passed to a shell as one argument
+_LARGEST_SCRIPT = 100 << 10  # the most that can be passed to a shell as one argument
 _SWITCHED_OFF = (".off", ".disabled", ".sample", ".example", ".bak", ".orig", "~")
 _SCRIPT_SUFFIXES = ("", ".bash", ".zsh", ".py", ".js", ".mjs", ".ts", ".rb", ".pl")
 
 
 def runnable(folders: Sequence[Path], event: str) -> list[Path]:
-    """Gives an event's scripts, in the order in which they run."""
+    """Returns an event's scripts, in the order in which they run."""
     return [path for path in _candidates(folders, event) if _can_run(path)]
 
 
 def unrunnable(folders: Sequence[Path], event: str) -> dict[Path, str]:
-    """Gives the files that are in the place of an event's script and look like one but cannot run, each with why."""
+    """Returns the files that are named as an event's scripts but cannot run, each with the reason."""
     found = {}
     links = [each for each in (*folders, *_named(_inside(folders), f"{event}.d")) if each.is_symlink()]
     for path in (each for each in (*links, *_candidates(folders, event)) if not _can_run(each)):
@@ -35,7 +35,7 @@ def unrunnable(folders: Sequence[Path], event: str) -> dict[Path, str]:
 
 
 def misnamed(folders: Sequence[Path], events: Sequence[str]) -> dict[Path, str]:
-    """Gives the files whose names are close to that of a script for one of `events`, each with that name."""
+    """Returns the files whose names are close to that of a script for one of `events`, each with that name."""
     import difflib
 
     found = {}
@@ -47,7 +47,7 @@ def misnamed(folders: Sequence[Path], events: Sequence[str]) -> dict[Path, str]:
 
 
 def command_for(script: Path) -> list[str]:
-    """Gives the command for a script. The kernel and the shell trip over a BOM, and over CRLF or CR as line ends."""
+    """Returns the command that runs a script, even one saved with a BOM or CRLF, which the kernel and shell reject."""
     with script.open("rb") as file:
         saved = file.read(_LARGEST_SCRIPT)
     text = saved.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")

@@ -9,26 +9,36 @@ from typing import NamedTuple
 
 from spwn.hooks.scripts import EVENTS
 
-_SIGNS_OF_REACHING = (b"$0", b"${0", b"BASH_SOURCE", b"SPWN_PROJECT_DIR", b"__file__", b"__dirname", b"import.meta")
+_SIGNS_OF_PROJECT_ACCESS = (
+    b"$0",
+    b"${0",
+    b"BASH_SOURCE",
+    b"SPWN_PROJECT_DIR",
+    b"__file__",
+    b"__dirname",
+    b"import.meta",
+)
 
 
 class Staging(NamedTuple):
     folder: Path
-    """The sandbox can read this one, and cannot write to it."""
+    """A folder that the sandbox can read but not write to."""
     port: int
-    """Where `spwn prompt` is taken."""
+    """The port in the sandbox that serves `spwn prompt`."""
     project: Path | None = None
     """A copy of the project as its base has it, if one has been made under `folder`."""
 
     @contextlib.contextmanager
     def copy_of(self, script: Path, event: str) -> Iterator[Path]:
-        """The files beside the script go with it, apart from other events' hooks, which may hold a secret."""
+        """Yields a copy of `script`, with the files beside it. Other events' hooks are left out, as they may hold
+        secrets.
+        """
         hooks = script.parent.parent if script.parent.suffix == ".d" else script.parent
         others = shutil.ignore_patterns(*(f"{each}*" for each in EVENTS if each != event))
         own = (self.project or self.folder / secrets.token_hex(4)) / ".spwn"
         _remove(own if own.is_symlink() else own / "hooks")
         try:
-            with contextlib.suppress(shutil.Error):  # a link that leads nowhere fails only what needs it
+            with contextlib.suppress(shutil.Error):  # a dangling symlink should fail only a script that uses it
                 shutil.copytree(hooks, own / "hooks", ignore=others)
             yield own / "hooks" / script.relative_to(hooks)
         finally:
@@ -36,9 +46,9 @@ class Staging(NamedTuple):
 
 
 def may_reach_the_project(script: Path) -> bool:
-    """Tells whether a script may look for files by its own path. A copy of the whole base is made only for those."""
+    """Guesses whether a script reads the project's files. Only then is the whole base copied for it."""
     content = script.read_bytes()
-    return any(sign in content for sign in _SIGNS_OF_REACHING)
+    return any(sign in content for sign in _SIGNS_OF_PROJECT_ACCESS)
 
 
 def _remove(path: Path) -> None:

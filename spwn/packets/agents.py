@@ -1,4 +1,4 @@
-"""This module finds the agent that each of a packet's prompts gets."""
+"""Finds the agent that each of a packet's prompts gets."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class PacketAgents:
         return prompt.options.agent or self.catalog.choose(self.principal, None).id
 
     def is_simulated(self, prompt: Prompt) -> bool:
-        """A simulated prompt is played from its own script, by no process."""
+        """Returns whether the prompt is played from its own `simulate` script, with no agent process."""
         return self.id_for(prompt) == SIMULATED
 
     def real_one_for(self, prompt: Prompt) -> Agent | None:

@@ -1,4 +1,4 @@
-"""This module runs a packet in place of a workflow's `main`, so that it is an ordinary run in every other way."""
+"""Runs a packet in place of a workflow's `main`, so that it is an ordinary run in every other way."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ _CRASH_MARKER = "crashed"
 
 
 class PacketAttempt:
-    """A packet attempt runs the selected prompts once. Resuming the run makes a new attempt."""
+    """One attempt at a packet's run, which runs the selected prompts once. Resuming the run makes a new attempt."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class PacketAttempt:
         return self._outcome
 
     async def steer(self, text: str, sender: Principal) -> Steered:
-        """Gets `text` to the agent of the prompt that is under way, or else of the next."""
+        """Sends `text` to the agent of the prompt that is under way, or else to that of the next prompt."""
         await self._changed.until(lambda: self._steering or self._has_ended)
         if not self._steering:
             raise SpwnError("conflict", "the packet's run has ended, so there is no prompt to steer")

@@ -1,4 +1,4 @@
-"""This module writes new packets, prompts and profiles. It never replaces what a person may have written."""
+"""Writes new packets, prompts and profiles. It never replaces what a person may have written."""
 
 import os
 import re
@@ -11,8 +11,9 @@ from spwn.core.files import write_atomically
 from spwn.core.models import InputModel, Json, parse
 from spwn.core.project import PACKET_MANIFEST
 from spwn.packets import front_matter, prompts
+from spwn.packets.config_home import ConfigHome, plain_name
 from spwn.packets.manifest import Manifest
-from spwn.packets.options import AgentOptions, ConfigHome, plain_name
+from spwn.packets.options import AgentOptions
 from spwn.packets.packet import Packet
 
 _BUILT_IN = Path(__file__).with_name("templates")

@@ -1,4 +1,4 @@
-"""This module commits a prompt's work in a checkout that may also hold a person's uncommitted work."""
+"""Commits a prompt's work in a checkout that may also hold a person's uncommitted work."""
 
 import os
 from dataclasses import replace
@@ -18,25 +18,25 @@ _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"
 
 
 class Committed(NamedTuple):
-    """This is the result of committing a prompt's work in one checkout."""
+    """The result of committing a prompt's work in one checkout."""
 
     head: str
-    """This is the checkout's last commit, which may be an older one, or one that the agent has made itself."""
+    """The checkout's last commit, which may be an older one, or one that the agent has made itself."""
     held_back: set[str]
 
 
 class PromptWork(NamedTuple):
-    """This is what is uncommitted in one checkout once a prompt has passed."""
+    """What is uncommitted in one checkout once a prompt has passed."""
 
     found: Status
     own: list[Change]
-    """The prompt changed these, and they were clean before it or are what the packet's other prompts left."""
+    """The prompt's changes to paths that were clean before it, or that the packet's other prompts left."""
     shared: set[str]
-    """The prompt changed these paths too, but they hold a person's work."""
+    """Paths that the prompt changed, but that also hold a person's uncommitted work."""
 
 
 async def find_prompt_work(git: Git, before: Baseline, leftovers: set[str]) -> PromptWork:
-    """`leftovers` are the paths that the packet's other prompts left uncommitted."""
+    """Separates the prompt's changes from a person's. `leftovers` are what other prompts left uncommitted."""
     found = await status(git)
     stamps = {change.path: stamp(git.folder / change.path) for change in found.changes}
     changed = [
@@ -48,7 +48,7 @@ async def find_prompt_work(git: Git, before: Baseline, leftovers: set[str]) -> P
 
 
 async def commit_in_checkout(git: Git, work: PromptWork, message: str, secrets: Masks, *, sign: bool) -> Committed:
-    """Commits the prompt's own changes in a checkout of the person's, less what looks like a secret."""
+    """Commits the prompt's own changes in a person's checkout, leaving out what looks like a secret."""
     held = {each.path for each in await to_hold_back(git, work.own, Screen(Fingerprints(fingerprints_of(secrets))))}
     if not (taken := {each.path for each in work.own} - held):
         return Committed(work.found.head, held)
@@ -56,7 +56,7 @@ async def commit_in_checkout(git: Git, work: PromptWork, message: str, secrets: 
 
 
 async def may_run_hooks(git: Git) -> bool:
-    """Tells whether a commit in this checkout runs a hook, or would if an agent wrote one in the work tree."""
+    """Returns whether a commit in this checkout runs a hook, or would if an agent wrote one in the work tree."""
     asked = ("rev-parse", "--path-format=absolute", "--git-path", "hooks", "--git-common-dir", "--show-toplevel")
     hooks, git_dir, top = map(Path, (await replace(git, runs_hooks=True)(*asked)).split("\n"))
     is_in_reach = hooks.is_relative_to(top) and not hooks.is_relative_to(git_dir)

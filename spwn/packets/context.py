@@ -1,4 +1,4 @@
-"""This module holds what the prompts of one packet run share."""
+"""Holds what the prompts of one packet run share."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from spwn.sessions.principal import Principal
 
 @dataclass(frozen=True)
 class RunContext:
-    """A run context is the packet that is being run, with the run's options, its progress and who asked for it."""
+    """The packet that is being run, with the run's options, its progress and who asked for it."""
 
     packet: Packet
     options: RunOptions

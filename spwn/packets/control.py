@@ -1,4 +1,4 @@
-"""This module lets an agent say, from inside one iteration, what should happen after it.
+"""Lets an agent say, from inside one iteration, what should happen after it.
 
 The channel is a private temporary folder and not the server's socket, which a sandbox may shut off. The
 command that the agent runs imports this file, so it imports little.
@@ -37,7 +37,7 @@ The first one counts, and with none it is `{default}`. At any time, you can reco
 
 
 class Channel:
-    """A channel is a folder in which an agent's `agent-control` command leaves files for the runner to read."""
+    """A folder in which an agent's `agent-control` command leaves files for the runner to read."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -1,4 +1,4 @@
-"""This module defines the events that a packet's run publishes to those who follow it."""
+"""Defines the events that a packet's run publishes to those who follow it."""
 
 from typing import Literal, Protocol
 
@@ -19,6 +19,6 @@ class PacketEvent(TypedDict):
 
 
 class EmitEvent(Protocol):
-    """This publishes one event. `prompt` is the id of the prompt that it is about, or None for the whole run."""
+    """Publishes one event. `prompt` is the id of the prompt that it is about, or None for the whole run."""
 
     def __call__(self, kind: EventType, prompt: str | None, **data: Json) -> None: ...

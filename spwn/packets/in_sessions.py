@@ -1,4 +1,4 @@
-"""This module has a packet work in a workspace: one session for each of its repositories.
+"""Runs a packet in a workspace: one session for each of its repositories, so the user's checkouts stay untouched.
 
 Each attempt is a turn of the first target's session, in a new conversation. That session's sandbox also shows the
 others' worktrees, but each is committed by its own session's git.
@@ -32,7 +32,7 @@ _PACKETS_TURN = TurnOptions(is_a_packets=True).model_dump(exclude_defaults=True)
 
 
 class InSessions:
-    """`scope` is for the contracts' commands."""
+    """The `WorkArea` for a workspace. `scope` launches the contracts' commands."""
 
     def __init__(self, packet: Packet, members: Sequence[MemberSession], principal: Principal, scope: Launcher) -> None:
         self.folders = {"packet": packet.root}
@@ -62,7 +62,7 @@ class InSessions:
 
     @contextlib.asynccontextmanager
     async def opened(self, repo: str) -> AsyncIterator[Workspace]:
-        """What an agent commits in any of the worktrees comes out of its sandbox when the block ends."""
+        """Yields the worktrees as a `Workspace`. Commits made in their sandboxes are exported when the block ends."""
         async with contextlib.AsyncExitStack() as stack:
             gits: dict[Path, Git] = {}
             for member in self._members:
@@ -87,7 +87,7 @@ class InSessions:
         async with session.at_rest(principal):
             is_another_agent = row.agent != assignment.agent
             await session.agent.begin_afresh(assignment.agent)
-            if is_another_agent:  # whose programs and settings the sandbox lacks
+            if is_another_agent:  # the sandbox lacks the new agent's programs and settings
                 await worktree.site.stop()
             row.model, row.mode = assignment.model, assignment.prompt.options.permission_mode
             row.tuning = assignment.tuning.model_dump()
@@ -105,7 +105,7 @@ class InSessions:
         return await session.send(principal, assignment.text, options=_PACKETS_TURN, was_cut_off=True)
 
     async def release(self, session: Session, assignment: Assignment) -> None:
-        """Leaves the session as a person would find any other."""
+        """Ends the agent and clears the prompt's settings, so that the session is an ordinary one again."""
         await session.interrupt(assignment.principal, at_once=True, only=assignment.text)
         if not session.working:
             await session.agent.close()
@@ -141,5 +141,5 @@ class InSessions:
         return Committed(object_id(made.head), paths & {*made.held_back})
 
     def _member_for(self, repo: str | None) -> MemberSession:
-        """The packet's own folder may have no session, and is then seen from any."""
+        """Returns a repo's session. The packet's own folder may have none, but every session can see it."""
         return self._by_repo.get(repo or "", self._members[0])

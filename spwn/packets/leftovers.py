@@ -1,4 +1,7 @@
-"""This module tells what a packet's own agents have left uncommitted from a person's work."""
+"""Tells the files that a packet's own agents left uncommitted from a person's uncommitted work.
+
+A prompt that is run again must commit what it left the last time, and must never commit what a person wrote.
+"""
 
 import contextlib
 import fcntl
@@ -16,7 +19,7 @@ from spwn.processes import Launcher
 
 
 class Leftovers:
-    """This tracks the files that one prompt's agents have changed and that are not committed yet.
+    """The files that one prompt's agents have changed and that are not committed yet.
 
     `entries` are those of `state.json`, where each prompt's leftovers are kept between runs, as `uncommitted`.
     """
@@ -24,9 +27,9 @@ class Leftovers:
     def __init__(self, prompt: str, entries: dict[str, PromptState], workspace: Workspace) -> None:
         self.own: Stamps = entries.get(prompt, {}).get("uncommitted") or {}
         self.of_other_prompts: dict[str, set[str]] = {}
-        """Other prompts left these paths, so this prompt may commit them if it changes them."""
+        """Paths that other prompts left, which this prompt may commit if it changes them."""
         self.taken_over: set[str] = set()
-        """This prompt left these paths in an earlier run, and someone else has changed them since."""
+        """Paths that this prompt left in an earlier run, and that someone else has changed since."""
         self._entries = entries
         self._workspace = workspace
 

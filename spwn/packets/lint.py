@@ -1,4 +1,4 @@
-"""This module finds what is wrong or weak in a packet, as far as its own files show, for `spwn packet lint`."""
+"""Finds what is wrong or weak in a packet, as far as its own files show, for `spwn packet lint`."""
 
 import difflib
 import re
@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from spwn.checks.contract import Contract
 from spwn.packets.options import PASS_THROUGH
 from spwn.packets.packet import Finding, Packet
-from spwn.packets.prompts import STEERING_KEYS, Prompt, normal_id, number_of
+from spwn.packets.prompts import IMPORTANT_KEYS, Prompt, normal_id, number_of
 
 _INERT = ("references", "required_reading", "context_files", *PASS_THROUGH)
 
@@ -55,8 +55,8 @@ def _lint_file_name(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
     if (number := number_of(prompt.file)) is None:
         yield packet.finding("prompt_filename_without_prefix", "its name should start with its id", prompt)
     elif normal_id(number) != prompt.id:
-        said = f"its id is {prompt.id}, and its name starts with {normal_id(number)}"
-        yield packet.finding("prompt_id_filename_mismatch", said, prompt)
+        message = f"its id is {prompt.id}, and its name starts with {normal_id(number)}"
+        yield packet.finding("prompt_id_filename_mismatch", message, prompt)
 
 
 def _lint_front_matter(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
@@ -65,9 +65,9 @@ def _lint_front_matter(packet: Packet, prompt: Prompt) -> Iterator[Finding]:
     for key in prompt.keys:
         if key in _INERT:
             yield packet.finding("inert_front_matter_key", f"{key} has no effect", prompt, warning=True)
-        elif key not in STEERING_KEYS and (near := difflib.get_close_matches(key, STEERING_KEYS, 1, 0.85)):
-            said = f"{key} is ignored: did you mean '{near[0]}'?"
-            yield packet.finding("unknown_front_matter_key", said, prompt, warning=True)
+        elif key not in IMPORTANT_KEYS and (near := difflib.get_close_matches(key, IMPORTANT_KEYS, 1, 0.85)):
+            message = f"{key} is ignored: did you mean '{near[0]}'?"
+            yield packet.finding("unknown_front_matter_key", message, prompt, warning=True)
 
 
 def _lint_contract(packet: Packet, contract: Contract, prompt: Prompt | None) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""This module reads a packet's manifest, `prompt_runner_packet.md`, with the defaults from its profile."""
+"""Reads a packet's manifest, `prompt_runner_packet.md`, with the defaults from its profile."""
 
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -11,7 +11,8 @@ from spwn.core.files import expand_home
 from spwn.core.models import TomlFile, parse
 from spwn.core.project import PACKET_MANIFEST
 from spwn.packets import front_matter
-from spwn.packets.options import AGENT_KEYS, ConfigHome, LenientModel, from_environment, layered
+from spwn.packets.config_home import ConfigHome
+from spwn.packets.options import AGENT_KEYS, LenientModel, from_environment, layered
 
 MOST_ITERATIONS = 20
 
@@ -45,7 +46,7 @@ class AgentControl(TomlFile):
 
 
 class Settings(LenientModel):
-    """The settings are the manifest's keys other than its agent options.
+    """The manifest's keys other than its agent options.
 
     `execution` and `agent_control` are validated later, by `Packet`, so that `lint` can list their faults with others.
     """
@@ -69,12 +70,12 @@ class Settings(LenientModel):
 
 
 class Manifest(NamedTuple):
-    """A manifest is a packet's folder with its parsed settings."""
+    """A packet's folder with its parsed settings."""
 
     root: Path
     settings: Settings
     fields: dict[str, Any]
-    """These are the manifest's raw fields, over those of the profile and the environment."""
+    """The manifest's raw fields, over those of the profile and the environment."""
 
     @classmethod
     def read(cls, path: Path, env: Environment) -> "Manifest":
@@ -91,19 +92,19 @@ class Manifest(NamedTuple):
 
     @property
     def repos(self) -> dict[str, Path]:
-        """This has the absolute folder of each declared repo, in name order."""
+        """The absolute folder of each declared repo, in name order."""
         declared = sorted(self.settings.repos, key=lambda repo: repo.name)
         return {repo.name: (self.root / expand_home(repo.path or "")).resolve() for repo in declared}
 
     @property
     def default_repo(self) -> str:
-        """This names the repo for prompts with no targets: the one marked default, the first by name, or `packet`."""
+        """The repo for prompts with no targets: the one marked default, the first by name, or `packet`."""
         flagged = [repo.name for repo in self.settings.repos if repo.default]
         return min(flagged or self.repos, default="packet")
 
     @property
     def folders(self) -> dict[str, Path]:
-        """This has the folder for each name that a prompt can use: the repos, and `packet` for the packet's own."""
+        """The folder for each name that a prompt can use: the repos, and `packet` for the packet's own."""
         return {"packet": self.root, **self.repos}
 
 

@@ -1,4 +1,4 @@
-"""This module finds a workspace's sessions and, for a run, makes those that are missing."""
+"""Finds a workspace's sessions and, for a run, makes those that are missing."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from spwn.sessions.session_options import NewSession
 
 @dataclass(frozen=True)
 class MemberSession:
-    """This is the session that stands in for the person's `checkout`."""
+    """The session that stands in for the person's `checkout`."""
 
     checkout: Path
     project: Project
@@ -54,7 +54,7 @@ async def take_sessions(
     confine = _confine_for(named, open_sessions(named, sessions), options.confine)
     taken = []
     for member in (each for each in named.read().members if each.checkout in needed):
-        own = replace(principal, project=member.project)  # so that its key is its own project's
+        own = replace(principal, project=member.project)  # a session's key is scoped to its project
         if not (session := session_of(member, sessions)):
             prompt = _least_confinable(select(packet, options, records)[0] or packet.prompts, agents)
             session = await _create(named, packet, prompt, confine, own, agents, sessions)
@@ -79,7 +79,7 @@ def _confine_for(named: NamedWorkspace, existing: list[MemberSession], asked: bo
 
 
 def _least_confinable(prompts: list[Prompt], agents: PacketAgents) -> Prompt:
-    """A session is confined only if the agent that it is made with can be, and all of the prompts share it."""
+    """Returns a prompt whose agent cannot be confined, if there is one. All of the prompts must share the session."""
     for prompt in prompts:
         if (agent := agents.real_one_for(prompt)) and why_not_confinable(agent, agents.principal.env):
             return prompt
@@ -95,7 +95,7 @@ async def _create(
     agents: PacketAgents,
     sessions: Sessions,
 ) -> Session:
-    """The key finds a session that a crash has kept out of the workspace's record."""
+    """Makes a workspace's session. Its key finds one that was made just before a crash, and so never recorded."""
     if agents.is_simulated(prompt):
         principal = replace(principal, script=Script(lambda prompt: asyncio.sleep(0, Step())))
     options = NewSession(
@@ -107,14 +107,14 @@ async def _create(
     )
     session = await sessions.ensure(principal, options, None)
     await session.agent.close()
-    session.row.mode = None  # each prompt has its own
+    session.row.mode = None  # each prompt sets its own mode
     return session
 
 
 async def _forget_lost_work(
     records: Records, packet: Packet, member: Member, session: Session, principal: Principal
 ) -> None:
-    """A session was deleted with work that had not landed, so the prompts that made those commits are to do again."""
+    """Marks prompts as not completed if their commits were lost when their session was deleted."""
     checkouts = checkouts_of(packet)
     async with session.worktree.site.visit(principal) as visit:
         for prompt in (each for each in packet.prompts if each.id in records.completed):
@@ -128,7 +128,7 @@ async def _forget_lost_work(
 
 
 async def _take_over(session: Session, principal: Principal) -> None:
-    """Ends a packet's turn that a crash has left, and keeps a merge queue off the session until this run is over."""
+    """Claims a session for this run, ending any packet turn that a crash left. It is no longer marked ready to land."""
     row, turn = session.row, session.last_turn
     await session.shelving.bring_back(principal)
     if not session.worktree.exists:

@@ -1,25 +1,22 @@
-"""This module decides which agent a prompt gets, and with what options.
+"""Decides which agent a prompt gets, and with what options.
 
 Options come from the environment, a profile, the manifest, the prompt and the command line. The later ones win.
 """
 
 import re
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
 from spwn.checks.contract import Several
 from spwn.core.environment import Environment
-from spwn.core.errors import SpwnError, did_you_mean
+from spwn.core.errors import did_you_mean
 from spwn.core.models import Model
-from spwn.packets import front_matter
 
 PASS_THROUGH = tuple(
     f"{name}_opts" for name in ("sdk", "adapter", "claude", "codex", "codex_thread", "amp", "cursor", "antigravity")
 )
 AGENT_KEYS = ("provider", "model", "permission_mode", "recovery", "timeout")
-BUILT_IN_PROFILES: dict[str, dict[str, str]] = {"simulated-default": {"provider": "simulated"}}
 
 _MODES = {
     "default": "default",
@@ -34,13 +31,13 @@ _WEEK_MS = 7 * 24 * 3_600_000
 
 
 class LenientModel(Model):
-    """This is the base of the models for a packet's files, which ignore any key that they do not know."""
+    """The base of the models for a packet's files, which ignore any key that they do not know."""
 
     model_config = ConfigDict(alias_generator=None, coerce_numbers_to_str=True)
 
 
 class AgentOptions(LenientModel):
-    """These options choose a prompt's agent and configure it. `timeout` is in milliseconds."""
+    """The options that choose a prompt's agent and configure it. `timeout` is in milliseconds."""
 
     provider: str | None = None
     model: str | None = None
@@ -73,7 +70,7 @@ class AgentOptions(LenientModel):
 
     @property
     def agent(self) -> str | None:
-        """This is the id of the agent that the provider or else the model implies, or None for spwn's default."""
+        """The id of the agent that the provider or else the model implies, or None for spwn's default."""
         if self.provider or not self.model:
             return self.provider
         return "codex" if "gpt" in self.model.lower() else "amp" if "amp" in self.model.lower() else "claude"
@@ -92,39 +89,3 @@ def layered(*layers: dict[str, Any]) -> dict[str, Any]:
 
 def from_environment(env: Environment) -> dict[str, str | None]:
     return {"provider": env.get("PROMPT_RUNNER_PROVIDER"), "model": env.get("PROMPT_RUNNER_MODEL")}
-
-
-class ConfigHome:
-    """The config home is the user's folder of profiles and templates, which all packets share."""
-
-    def __init__(self, env: Environment) -> None:
-        self.path = Path(env.get("PROMPT_RUNNER_CONFIG_HOME") or f"{env.get('HOME')}/.config/prompt_runner")
-        self.templates = self.path / "templates"
-
-    @property
-    def default_profile(self) -> str:
-        config = self.path / "config.md"
-        fields = front_matter.read(config).fields if config.exists() else {}
-        return str(fields.get("default_profile", "codex-default"))
-
-    def profiles(self) -> list[str]:
-        return sorted({*BUILT_IN_PROFILES, *(path.stem for path in (self.path / "profiles").glob("*.md"))})
-
-    def profile_file(self, name: str) -> Path:
-        return self.path / "profiles" / f"{plain_name(name, 'a profile')}.md"
-
-    def profile(self, name: str) -> dict[str, Any] | None:
-        """Returns a profile's fields, from its file or else the built-in ones, or None if there is no such profile."""
-        path = self.profile_file(name)
-        if not path.exists():
-            return BUILT_IN_PROFILES.get(name)
-        fields = front_matter.read(path).fields
-        front_matter.refuse_near_misses(fields, AGENT_KEYS, path)
-        return fields
-
-
-def plain_name(name: str, what: str) -> str:
-    """Returns `name` if it is safe as a file's name. Otherwise it raises an error that says it cannot name `what`."""
-    if not re.fullmatch(r"\w[\w .-]*", name):
-        raise SpwnError("invalid", f"'{name}' cannot name {what}: start with a letter or digit, and use no slash")
-    return name

@@ -1,4 +1,4 @@
-"""This module reads a whole packet from disk, and collects every reason that it could not be run."""
+"""Reads a whole packet from disk, and collects every reason that it could not be run."""
 
 import contextlib
 import graphlib
@@ -18,7 +18,7 @@ from spwn.packets.prompts import Prompt
 
 
 class Finding(LenientModel):
-    """A finding is one error or warning about one of a packet's files."""
+    """One error or warning about one of a packet's files."""
 
     kind: str
     severity: Literal["error", "warning"] = "error"
@@ -28,7 +28,7 @@ class Finding(LenientModel):
 
 
 class Packet:
-    """A packet is a manifest with its prompts. Making one reads them from disk, which blocks.
+    """A manifest with its prompts. Creating one reads them from disk, which blocks.
 
     Only a manifest that cannot be read raises. Other problems are collected in `faults`, for `lint` to show at once.
     """
@@ -64,7 +64,7 @@ class Packet:
 
     @property
     def worked_in(self) -> set[str]:
-        """This has the name of every repo that is some prompt's target."""
+        """The name of every repo that is some prompt's target."""
         return {name for prompt in self.prompts for name in self.targets_of(prompt)}
 
     def finding(self, kind: str, message: str, prompt: Prompt | None = None, *, warning: bool = False) -> Finding:
@@ -107,8 +107,8 @@ class Packet:
         try:
             graphlib.TopologicalSorter({prompt.id: prompt.depends_on for prompt in self.prompts}).prepare()
         except graphlib.CycleError as error:
-            said = f"its dependencies go round in a cycle: {', '.join(error.args[1])}"
-            self._add_fault("dependency_cycle", said, by_id[error.args[1][0]])
+            message = f"its dependencies go round in a cycle: {', '.join(error.args[1])}"
+            self._add_fault("dependency_cycle", message, by_id[error.args[1][0]])
 
     def _check_repos(self, contract: Contract, prompt: Prompt | None) -> None:
         known = list(self.manifest.folders)
@@ -121,8 +121,8 @@ class Packet:
         if "commands" in clauses:
             self._add_fault("agent_owned_verify_commands", "an agent-owned prompt can have no commands", prompt)
         if not clauses - {"commands", "changed_paths_only", "repos_clean"}:
-            said = "an agent-owned prompt needs a clause about its files"
-            self._add_fault("agent_owned_structural_evidence_required", said, prompt)
+            message = "an agent-owned prompt needs a clause about its files"
+            self._add_fault("agent_owned_structural_evidence_required", message, prompt)
 
     def _add_fault(self, kind: str, message: str, prompt: Prompt | None) -> None:
         self.faults.append(self.finding(kind, message, prompt))

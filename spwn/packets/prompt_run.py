@@ -1,4 +1,4 @@
-"""This module runs one prompt of a packet: from its baseline, through the correction loop, to its commit and record."""
+"""Runs one prompt of a packet: from its baseline, through the correction loop, to its commit and record."""
 
 import asyncio
 import contextlib
@@ -30,14 +30,14 @@ _STATUSES = {"verify": "verification_failed", "check-fault": "verifier_fault", "
 
 
 class _Directive(NamedTuple):
-    """A directive is what an agent has said should follow its iteration, and why."""
+    """What an agent has said should follow its iteration, and why."""
 
     action: str
     reason: str | None
 
 
 class PromptRun:
-    """A prompt run does one prompt's work, and keeps `entry`, its record in `state.json`, up to date."""
+    """Does one prompt's work, and keeps `entry`, its record in `state.json`, up to date."""
 
     def __init__(self, context: RunContext, prompt: Prompt, workspace: Workspace) -> None:
         self.finishes_the_packet = False

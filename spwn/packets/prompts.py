@@ -1,4 +1,4 @@
-"""This module reads a packet's prompt files, with the defaults that each one's body and the manifest give it."""
+"""Reads a packet's prompt files, with the defaults that each one's body and the manifest give it."""
 
 import difflib
 import re
@@ -18,13 +18,13 @@ from spwn.packets.manifest import Manifest
 from spwn.packets.options import AGENT_KEYS, PASS_THROUGH, AgentOptions, LenientModel, layered
 from spwn.packets.simulation import Simulation
 
-STEERING_KEYS = (*AGENT_KEYS, "depends_on", "targets", "simulate")
+IMPORTANT_KEYS = (*AGENT_KEYS, "depends_on", "targets", "simulate")
 
 _UNNUMBERED = 9999
 
 
 class PromptFields(LenientModel):
-    """These are the keys of a prompt's front matter, other than its agent options."""
+    """The keys of a prompt's front matter, other than its agent options."""
 
     id: str | None = Field(None, validation_alias=AliasChoices("id", "num"))
     name: str | None = None
@@ -47,7 +47,7 @@ class PromptFields(LenientModel):
 
 @dataclass(frozen=True)
 class Prompt:
-    """A prompt is one file of a packet, with all its defaults filled in."""
+    """One prompt file of a packet, with all its defaults filled in."""
 
     id: str
     file: Path
@@ -55,7 +55,7 @@ class Prompt:
     phase: int
     body: str
     targets: list[str]
-    """The targets are the repositories to work in. The list is empty if the prompt names none."""
+    """The repositories to work in. The list is empty if the prompt names none."""
     commit: str
     depends_on: list[str]
     contract: Contract
@@ -63,7 +63,7 @@ class Prompt:
     simulation: Simulation
     options: AgentOptions
     keys: list[str]
-    """These are the keys that the file's own front matter has, for `lint`."""
+    """The keys that the file's own front matter has, for `lint`."""
 
     @property
     def has_a_placeholder(self) -> bool:
@@ -71,18 +71,18 @@ class Prompt:
 
 
 def normal_id(written: str | int) -> str:
-    """This returns a numeric id with at least two digits, so that `1`, `01` and `001` are the same."""
+    """Returns a numeric id with at least two digits, so that `1`, `01` and `001` are the same."""
     text = str(written).strip()
     return f"{int(text):02}" if re.fullmatch(r"[0-9]{1,9}", text) else text
 
 
 def number_of(file: Path) -> int | None:
-    """This returns the number that a file's name starts with, or None if it starts with none."""
+    """Returns the number that a file's name starts with, or None if it starts with none."""
     return int(found[0]) if (found := re.match(r"[0-9]+", file.name)) else None
 
 
 def files_in(folder: Path) -> list[Path]:
-    """This returns a folder's `.prompt.md` files, or its other Markdown if it has none, in order of number."""
+    """Returns a folder's `.prompt.md` files, or its other Markdown if it has none, in order of number."""
     pages = [path for path in folder.glob("[!.]*") if path.name.lower().endswith(".md") and path.is_file()]
     prompts = [path for path in pages if path.name.lower().endswith(".prompt.md")]
     found = prompts or [
@@ -92,16 +92,16 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def read(file: Path, manifest: Manifest, command_line: dict[str, str | None]) -> Prompt:
-    """This reads one prompt. The command line overrides it, so that `--provider simulated` starts no real agent."""
+    """Reads one prompt. The command line overrides it, so that `--provider simulated` starts no real agent."""
     (fields, body), where = front_matter.read(file), str(file)
     _refuse_a_misspelt_contract(fields, where)
-    front_matter.refuse_near_misses(fields, STEERING_KEYS, file)
+    front_matter.refuse_near_misses(fields, IMPORTANT_KEYS, file)
     matter, number = parse(PromptFields, fields, where), number_of(file)
     document = Document(body)
     title = re.sub(r"^\d+|(\.prompt)?\.md$|[_-]", " ", file.name, flags=re.IGNORECASE).strip().title()
     name = matter.name or document.title or title
     commands = matter.validation or _bullets(document, "Validation Commands")
-    # In this format a class's own number of retries beats `retry.max_attempts`, even if it is only the default.
+    # In a packet, a failure class's number of retries overrides `retry.max_attempts`, even if it is only the default.
     recovery = _merged({"retry": {"class_attempts": RETRIES}}, _merged(manifest.settings.recovery, matter.recovery))
     return Prompt(
         id=normal_id(matter.id or (_UNNUMBERED if number is None else number)),
@@ -121,15 +121,15 @@ def read(file: Path, manifest: Manifest, command_line: dict[str, str | None]) ->
 
 
 def contract_from(written: dict[str, Any], where: str) -> Contract:
-    """This parses a contract, and raises an error with the `kind` of finding if it is misspelt or can never pass."""
+    """Parses a contract, and raises an error with the `kind` of finding if it is misspelt or can never pass."""
     for clause in [key for key in written if key not in CLAUSES]:
-        said = f"{where}: unknown clause '{clause}': {did_you_mean(str(clause), CLAUSES)}"
-        raise SpwnError("invalid", said, kind="unknown_verify_clause")
+        message = f"{where}: unknown clause '{clause}': {did_you_mean(str(clause), CLAUSES)}"
+        raise SpwnError("invalid", message, kind="unknown_verify_clause")
     try:
         contract = parse(Contract, written, where)
         contract.require_passable(where)
         for stray in contract.stray_keys():
-            if "did you mean" in stray:  # any other may be a note of the author's, and is only linted
+            if "did you mean" in stray:  # any other unknown key may be the author's note, and is left to `lint`
                 raise SpwnError("invalid", f"{where}: {stray}")
     except SpwnError as error:
         raise SpwnError("invalid", error.message, kind="invalid_verify_entry") from None
@@ -151,7 +151,7 @@ def _bullets(document: Document, title: str) -> list[str]:
 
 
 def _repo_at(path: str, manifest: Manifest) -> str:
-    """This returns the name of the repo that a path in the body refers to, going by the path's last part."""
+    """Returns the name of the repo that a path in the body refers to, going by the path's last part."""
     last = Path(path).name
     by_folder = (name for name, at in manifest.repos.items() if at.name == last)
     return last if last in manifest.folders else next(by_folder, last)
@@ -163,6 +163,6 @@ def _commit_message(document: Document, name: str) -> str:
 
 
 def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """This merges two mappings at every depth. Where they disagree, `over` wins."""
+    """Merges two mappings at every depth. Where they disagree, `over` wins."""
     both = {key for key in under.keys() & over.keys() if isinstance(under[key], dict) and isinstance(over[key], dict)}
     return {**under, **over, **{key: _merged(under[key], over[key]) for key in both}}

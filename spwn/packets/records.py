@@ -1,4 +1,4 @@
-"""This module keeps a packet's progress in its `.prompt_runner/` folder.
+"""Keeps a packet's progress in its `.prompt_runner/` folder.
 
 `progress.log` decides what is left to do, `state.json` has each prompt's details, and `run.pid` names the runner.
 """
@@ -24,36 +24,36 @@ from spwn.packets.prompts import normal_id
 _LINE = re.compile(r"([0-9]+):(completed|failed):\d.*", re.IGNORECASE)
 
 Stamps = dict[str, dict[str, str]]
-"""This holds the `stamp` of some files, by the top folder of their checkout and then by path."""
+"""The `stamp` of some files, by the top folder of their checkout and then by path."""
 
 
 class PromptState(TypedDict, total=False):
-    """This is one prompt's entry in `state.json`."""
+    """One prompt's entry in `state.json`."""
 
     status: str
     run_id: str | None
     reason: str | None
-    """This says why the prompt failed or was blocked."""
+    """Why the prompt failed or was blocked."""
     session_ran: bool
     source: str
     commit_info: str
-    """This names the prompt's commits, or else says why it has none."""
+    """The prompt's commits, or else why it has none."""
     last_attempt: int
     attempts: list[dict[str, Json]]
     last_verifier: dict[str, Json] | None
     agent_control: dict[str, Json]
     left_out: list[str]
-    """These paths were changed by the prompt, but kept out of its commit."""
+    """Paths that the prompt changed, but that were kept out of its commit."""
     steers: list[str]
-    """These are the messages that a person has steered the prompt with."""
+    """The messages that a person has steered the prompt with."""
     uncommitted: Stamps
-    """These are the files that the prompt's agents have changed and that are not committed yet."""
+    """The files that the prompt's agents have changed and that are not committed yet."""
     dirty_before: Stamps
     """While the prompt runs, these are the files that were already uncommitted when it began."""
 
 
 class Records:
-    """This reads and writes a packet's progress files, which blocks. `prompts` has `state.json`'s entries by id."""
+    """A packet's progress files. Every method blocks. `prompts` has `state.json`'s entries by id."""
 
     def __init__(self, root: Path) -> None:
         self.folder = root / STATE_FOLDER
@@ -67,7 +67,7 @@ class Records:
         self._texts = {key: json.dumps(entry) for key, entry in self.prompts.items()}
 
     def require_intact_log(self) -> None:
-        """Raises if `progress.log` is damaged, since to take it as empty would be to pay for every prompt again."""
+        """Raises if `progress.log` is damaged. Treating it as empty would run, and pay for, every prompt again."""
         if self._log_problem:
             raise SpwnError(
                 "invalid", f"{self._log} {self._log_problem}: mend it, or remove it to start from the beginning"
@@ -76,7 +76,7 @@ class Records:
     def runner(self) -> int | None:
         """Returns the pid of the process that is running the packet, or None if there is none.
 
-        A process that is newer than `run.pid` only shares its number with the runner.
+        A process that started after `run.pid` was written has only reused the runner's pid.
         """
         try:
             pid = int(re.findall(r"\d+", self._pid.read_text())[0])

@@ -1,4 +1,4 @@
-"""This module decides which of a packet's prompts a command runs, and in what order."""
+"""Decides which of a packet's prompts a command runs, and in what order."""
 
 import graphlib
 import heapq
@@ -13,7 +13,7 @@ from spwn.packets.records import Records
 
 
 class RunOptions(InputModel):
-    """These are the options of `spwn packet run`. They are stored as the run's inputs."""
+    """The options of `spwn packet run`. They are stored as the run's inputs."""
 
     prompts: list[str] = Field(default_factory=list)
     phase: int | None = None

@@ -1,4 +1,4 @@
-"""This module turns a prompt's `simulate` script into steps for the scripted agent."""
+"""Turns a prompt's `simulate` script into steps for the scripted agent."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,7 +30,7 @@ class Write(LenientModel):
 
 
 class StatedRecovery(LenientModel):
-    """This is what a simulated error says of its own recovery, in place of the default for its kind."""
+    """How a simulated error says that it should be recovered from, in place of the default for its kind."""
 
     kind: str = Field("unknown", alias="class")
     retryable: bool = False
@@ -54,18 +54,18 @@ class SimulatedError(LenientModel):
         return {str(key).rstrip("?"): value for key, value in given.items()} or None
 
     def to_error(self) -> SpwnError:
-        """This returns the error that a real agent's failure of this kind would raise."""
+        """Returns the error that a real agent's failure of this kind would raise."""
         failure = Failure.of_class(_CLASSES.get(self.kind, "provider_runtime_claim"))
         if stated := self.recovery:
             is_transient = not stated.local_deterministic
             flags = (stated.retryable and is_transient, stated.resumeable and is_transient)
             failure = Failure(stated.kind, *flags, stated.suggested_delay_ms, stated.suggested_max_attempts)
-        said = "\n".join(filter(None, (self.message or self.kind, self.stderr)))
-        return SpwnError("agent-error", said, failure=failure._asdict())
+        message = "\n".join(filter(None, (self.message or self.kind, self.stderr)))
+        return SpwnError("agent-error", message, failure=failure._asdict())
 
 
 class Step(LenientModel):
-    """A step is what the simulated agent writes, says and fails with in one attempt."""
+    """What the simulated agent writes, says and fails with in one attempt."""
 
     writes: Several[Write] = Field(default_factory=list)
     messages: Several[str] = Field(default_factory=list)
@@ -82,13 +82,13 @@ class Step(LenientModel):
 
 
 class Simulation(LenientModel):
-    """A simulation is a prompt's `simulate` script, with a step for each attempt and one for a resume."""
+    """A prompt's `simulate` script, with a step for each attempt and one for a resume."""
 
     attempts: Several[Step | None] = Field(default_factory=list)
     resume: Several[Step | None] = Field(default_factory=list)
 
     def step(self, attempt: int, *, is_resume: bool) -> Step:
-        """This returns the step for an attempt, counted from 1, or an empty step if the script has none."""
+        """Returns the step for an attempt, counted from 1, or an empty step if the script has none."""
         return next(iter(self.resume if is_resume else self.attempts[attempt - 1 :]), None) or Step()
 
     @property

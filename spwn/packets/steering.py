@@ -1,4 +1,4 @@
-"""This module takes a person's messages to one prompt of a packet, up to its `recovery.max_steers`."""
+"""Delivers a person's messages to the agent of one prompt, up to the prompt's `recovery.max_steers`."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ class Steered(TypedDict):
     prompt: str
     session: str
     left: int
-    """This is how many more messages the prompt will take."""
+    """How many more messages the prompt will take."""
 
 
 class Steering:
@@ -31,7 +31,7 @@ class Steering:
         self._one_at_a_time = asyncio.Lock()
 
     async def steer(self, text: str, sender: Principal) -> Steered:
-        """Returns once an agent has `text`. One that is starting, or is between two attempts, is waited for."""
+        """Returns once an agent has `text`. If the agent is starting, or is between two attempts, this waits for it."""
         async with self._one_at_a_time:
             if len(self.messages) >= self._most and not self._has_ended:
                 why = f"it has had {len(self.messages)}, and recovery.max_steers is {self._most}"
@@ -59,7 +59,7 @@ class Steering:
         self._changed.notify()
 
     def as_section(self) -> str:
-        """Returns what a later attempt is told of the messages, since it has a conversation of its own."""
+        """Returns the messages as a section for a later attempt's prompt, since that starts a new conversation."""
         heading = "\n\n## Steering\n\nA person added this while the work above was under way."
         return "\n\n".join([heading, *self.messages]) if self.messages else ""
 
@@ -68,7 +68,7 @@ async def _has_reached(session: Session, sender: Principal, text: str) -> bool:
     try:
         await steer(session, sender, text)
     except SpwnError as error:
-        if error.code != "conflict":  # which says that the turn has just ended
+        if error.code != "conflict":  # `conflict` means that the turn has just ended
             raise
         return False
     return True

@@ -1,4 +1,4 @@
-"""This module says what a packet's run needs of the place that it works in.
+"""The interface between a packet's run and the place that it works in.
 
 That is either the person's own checkouts (`in_checkouts.py`) or a workspace's sessions (`in_sessions.py`).
 """
@@ -28,7 +28,7 @@ from spwn.store.sessions import TurnRow
 
 
 class Assignment(NamedTuple):
-    """An assignment is what one attempt at a prompt asks of an agent, which works in `repo`."""
+    """What one attempt at a prompt asks of an agent, which works in `repo`."""
 
     prompt: Prompt
     principal: Principal
@@ -41,17 +41,17 @@ class Assignment(NamedTuple):
 
     @property
     def for_its_channel(self) -> Beside:
-        """This is what a confined agent must be shown in order to run `agent-control`."""
+        """What a confined agent must be shown in order to run `agent-control`."""
         return Beside(folders=[self.channel.folder], env=[control.VARIABLE]) if self.channel else Beside()
 
 
 class WorkArea(Protocol):
     @property
     def folders(self) -> Mapping[str, Path]:
-        """This has the folder here for each name that a prompt can use."""
+        """The folder to work in for each repo name that a prompt can use."""
 
     def opened(self, repo: str) -> AbstractAsyncContextManager[Workspace]:
-        """Gives the repos for contracts and baselines, with `repo` as the default."""
+        """Yields the repos for contracts and baselines, with `repo` as the default."""
 
     async def start(self, assignment: Assignment) -> tuple[Session, TurnRow]:
         """Sends the text in a new conversation. The caller must then call `release`."""
@@ -83,9 +83,9 @@ async def verify_at(
 
 
 def own_folder_to_read(packet: Packet) -> list[Path]:
-    """Returns what a sandbox is shown of the packet's folder, when the agent does not work in that.
+    """Returns the parts of the packet's folder that a sandbox may read, when the agent does not work there.
 
-    A folder that holds a checkout is shown only if a contract names it, and then without that or any hidden file.
+    If the folder holds a checkout, it is shown only if a contract names it, and then without the checkout or dotfiles.
     """
     root, repos = packet.root, packet.manifest.repos.values()
     if "packet" in packet.worked_in or root in repos:

@@ -1,4 +1,4 @@
-"""This module does a prompt's part in the correction loop. Each attempt is a new conversation, given the whole text."""
+"""Runs a prompt's attempts for the correction loop. Each is a new conversation, which is given the whole text."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -24,7 +24,7 @@ from spwn.store.sessions import TurnRow
 
 @dataclass
 class PromptWorker:
-    """A prompt worker is the loop's `Worker` for one prompt. It runs the prompt's turns and checks their work."""
+    """The loop's `Worker` for one prompt. It runs the prompt's turns and checks their work."""
 
     context: RunContext
     prompt: Prompt
@@ -37,7 +37,7 @@ class PromptWorker:
     on_new_attempt: Callable[[], Awaitable[None]]
     _is_resuming: bool = False
     _at_work: tuple[Session, Assignment] | None = None
-    """This is the latest attempt. Its session is kept until that has been judged, in the same sandbox."""
+    """The latest attempt. Its session is kept until its work has been checked, which needs the same sandbox."""
 
     def __post_init__(self) -> None:
         self._original = self.text
@@ -98,7 +98,10 @@ class PromptWorker:
             await self.context.area.release(*at_work)
 
     async def _wait_for(self, session: Session, turn: TurnRow, assignment: Assignment) -> SpwnError | None:
-        """Ends the agent whatever happens, unless a person has given it a prompt of their own meanwhile."""
+        """Waits for the turn and returns its error.
+
+        It then ends the agent, unless a person has sent it another prompt.
+        """
 
         async def end_the_agent() -> None:
             await session.interrupt(self.principal, at_once=True, only=assignment.text)

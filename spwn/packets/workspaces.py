@@ -1,4 +1,4 @@
-"""This module keeps the named workspaces: for each, its packet, its sessions and its own progress.
+"""Stores the named workspaces: for each, its packet, its sessions and its own progress.
 
 Each has a folder in `SPWN_HOME`, with `workspace.json` and a `.prompt_runner/` like a packet's.
 """
@@ -18,7 +18,7 @@ from spwn.core.files import write_atomically
 from spwn.core.home import Home
 from spwn.core.models import Model
 from spwn.core.project import PACKET_MANIFEST, Project
-from spwn.packets.options import plain_name
+from spwn.packets.config_home import plain_name
 from spwn.packets.packet import Packet
 from spwn.packets.records import Records
 
@@ -27,7 +27,7 @@ _LONGEST_NAME = 60
 
 
 class Member(Model):
-    """A member is one of the person's checkouts, with the session that stands in for it once that has been made."""
+    """One of the person's checkouts, with the session that stands in for it once that has been made."""
 
     checkout: Path
     project_id: str
@@ -47,7 +47,10 @@ class Record(Model):
 
 @dataclass(frozen=True)
 class NamedWorkspace:
-    """Each method reads the record afresh, so a command and a run never write over each other's changes."""
+    """One workspace.
+
+    Each method reads its record afresh, so a command and a run never overwrite each other's changes.
+    """
 
     folder: Path
 
@@ -77,16 +80,16 @@ class NamedWorkspace:
             raise SpwnError("invalid", f"{file} is damaged: remove it, and run the packet there again") from None
 
     def holds(self, folder: Path) -> bool:
-        """Tells whether `folder` is in one of its sessions' worktrees."""
+        """Returns whether `folder` is in one of its sessions' worktrees."""
         return any(each.worktree and folder.is_relative_to(each.worktree) for each in self.read().members)
 
     def is_related_to(self, folder: Path) -> bool:
-        """Tells whether `folder` is in its packet, or in a checkout that it stands in for."""
+        """Returns whether `folder` is in its packet, or in a checkout that it stands in for."""
         record = self.read()
         return any(map(folder.is_relative_to, (record.packet, *(each.checkout for each in record.members))))
 
     def is_anothers(self, packet: Path) -> bool:
-        """A packet that is no longer where it was is taken to have been moved."""
+        """Returns whether the workspace belongs to another packet. If that one no longer exists, it counts as moved."""
         was = self.read().packet if self.exists else packet
         return was != packet and (was / PACKET_MANIFEST).exists()
 
@@ -95,7 +98,7 @@ class NamedWorkspace:
         shutil.rmtree(self.folder)
 
     def clear_if_never_used(self) -> None:
-        """Takes back `bind`, for a first run that could make no session."""
+        """Undoes `bind` if the workspace's first run failed before it made any session."""
         with contextlib.suppress(SpwnError, OSError):  # the run's own failure is the one to report
             if not (any(each.session for each in self.read().members) or Records(self.folder).completed):
                 self.clear()
@@ -122,7 +125,7 @@ class NamedWorkspace:
         self._write(record)
 
     def follow(self, moved: Callable[[Path], Path]) -> None:
-        """Brings its record up to date with where each folder now is."""
+        """Rewrites the record's paths after folders have moved. `moved` maps an old path to its new one."""
         if self.exists:
             record = Record.model_validate_json((self.folder / _FILE).read_bytes())
             for each in record.members:

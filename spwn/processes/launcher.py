@@ -23,7 +23,7 @@ class Process(Protocol):
     def stdin(self) -> asyncio.WriteTransport: ...
 
     async def wait(self) -> int | None:
-        """Gives the exit code, or None after a signal, once what the process wrote has been read."""
+        """Returns the exit code, or None after a signal, once what the process wrote has been read."""
 
     def ignore_output(self) -> None:
         """Stops calling the sinks. The pipes are still emptied, so a grandchild that writes to them goes on."""
@@ -69,7 +69,7 @@ class Launcher(Protocol):
         """Starts a process with no terminal, and with only the variables in `env`. It inherits `descriptors`."""
 
     async def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
-        """Gives the command that runs `argv` on a terminal, in the way that `start` would run it."""
+        """Returns the command that runs `argv` on a terminal, in the way that `start` would run it."""
 
     def scope(self, *, must_finish: bool = False) -> "Launcher":
         """Returns a nested launcher whose processes can be ended separately. Ending this launcher ends them too.

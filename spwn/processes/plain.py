@@ -34,7 +34,7 @@ class PlainLauncher:
 
     @classmethod
     async def open(cls, records: Path, worktrees: Path | None = None) -> "PlainLauncher":
-        """Gives a server's outermost launcher, which records its live children in the folder `records`.
+        """Returns a server's outermost launcher, which records its live children in the folder `records`.
 
         That folder outlives only a server that was killed, whose leftover processes are ended here.
         """

@@ -22,7 +22,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.models import InputModel
 from spwn.core.project import PACKET_MANIFEST, Project
-from spwn.packets import health
+from spwn.packets import health, progress
 from spwn.packets.in_checkouts import checkouts
 from spwn.packets.in_sessions import InSessions
 from spwn.packets.members import MemberSession, open_sessions
@@ -188,11 +188,11 @@ async def verify(
 
 
 @operation(http="POST /packets/status", socket_only=True)
-async def status(params: Where, caller: Person, home: Home, sessions: Sessions) -> health.PacketStatus:
+async def status(params: Where, caller: Person, home: Home, sessions: Sessions) -> progress.PacketStatus:
     packet, records, named = await _find_existing(params, caller, home)
     if not named:
-        return health.status(packet, records, None)
-    return health.status(
+        return progress.status(packet, records, None)
+    return progress.status(
         packet, records, {"name": named.name, "sessions": list(map(_described, open_sessions(named, sessions)))}
     )
 
@@ -205,11 +205,11 @@ async def sample(
     repositories: ProjectRepositories,
     sessions: Sessions,
     confinement: Confinement,
-) -> health.Sample:
+) -> progress.Sample:
     packet, records, named = await _find_existing(params, caller, home)
     if named:
         principal, members = _principal(caller, packet), open_sessions(named, sessions)
-        return await health.sample(
+        return await progress.sample(
             records,
             [
                 confinement.git_in(each.session.worktree.path, principal.working_in(each.project))
@@ -218,7 +218,7 @@ async def sample(
             ],
         )
     git, folders = repositories.git_in(packet.root, caller.env), health.repos_of(packet).values()
-    return await health.sample(records, [contextlib.nullcontext(replace(git, folder=each)) for each in folders])
+    return await progress.sample(records, [contextlib.nullcontext(replace(git, folder=each)) for each in folders])
 
 
 @operation(http="POST /packets/steer", socket_only=True, ends_on_hang_up=True)
@@ -286,7 +286,7 @@ def _planned(packet: Packet, prompt: Prompt) -> PlannedPrompt:
     }
 
 
-def _described(member: MemberSession) -> health.WorkspaceSession:
+def _described(member: MemberSession) -> progress.WorkspaceSession:
     row = member.session.row
     return {"id": row.id, "branch": row.branch, "cwd": row.cwd, "checkout": str(member.checkout)}
 

@@ -15,8 +15,8 @@ from spwn.core.errors import SpwnError, did_you_mean
 from spwn.core.models import InputModel, Json
 from spwn.packets import authoring, health
 from spwn.packets import lint as linting
+from spwn.packets.config_home import ConfigHome
 from spwn.packets.manifest import Manifest
-from spwn.packets.options import ConfigHome
 from spwn.packets.packet import Packet
 from spwn.sessions.repositories import ProjectRepositories
 

@@ -99,14 +99,14 @@ def is_within(key: str, folders: Iterable[str]) -> bool:
 
 
 def entries_of(job: Job, tree: str) -> Iterator[tuple[str, bytes, bytes]]:
-    """Gives the key, the mode and the object of each path in a tree."""
+    """Returns the key, the mode and the object of each path in a tree."""
     for entry in filter(None, checked(job.git("ls-tree", "-r", "-z", tree)).split(b"\0")):
         mode, _, blob = entry.partition(b"\t")[0].split()
         yield f"{TREE}/{os.fsdecode(path_in(entry))}", mode, blob
 
 
 def as_index(entries: Iterable[tuple[str, bytes, bytes]]) -> set[bytes]:
-    """Gives a tree's entries as `git ls-files -t --stage` would list them."""
+    """Returns a tree's entries as `git ls-files -t --stage` would list them."""
     return {b"H %s %s 0\t%s" % (mode, blob, os.fsencode(key[len(TREE) + 1 :])) for key, mode, blob in entries}
 
 

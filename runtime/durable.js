@@ -2,7 +2,7 @@
 //
 // An event workflow's record also has its failures and its readings. The modules in replay/ keep those.
 
-import { RECORDED_CALLS, call, callSync, failure, handle, idle, json, logSoon, observers, pendingCalls, steps, whenIdle } from "./bridge.js";
+import { RECORDED_CALLS, call, callSync, compute, failure, handle, idle, json, logSoon, observers, pendingCalls, steps, whenIdle } from "./bridge.js";
 import { recordMathRandom } from "./chance.js";
 import { liveNow, recordClock } from "./clock.js";
 import { setMuted } from "./console.js";
@@ -119,9 +119,9 @@ function finish({ claimed, kind, text }) {
 
 /** Rejects a claim. An event run records that first, unless the attempt is ending or it is the record that failed. */
 function fail(claimed, thrown, isItsOwnFault) {
-  if (isTracking && isItsOwnFault && !stopping && !isOutOfMemory(thrown)) {
-    return record(claimed, "failure", JSON.stringify({ ...describeThrown(thrown), of: claimed.kind }));
-  }
+  const described = isItsOwnFault && !stopping && !isOutOfMemory(thrown) && describeThrown(thrown);
+  if (described && claimed.kind === "step") compute("noteFailedStep", claimed.name, claimed.startedAt, JSON.stringify(described.shown?.message ?? described.value ?? ""));
+  if (described && isTracking) return record(claimed, "failure", JSON.stringify({ ...described, of: claimed.kind }));
   departFromReplay();
   close(claimed, "failed after");
   claimed.reject(thrown);

@@ -850,6 +850,10 @@ export interface AgentRequest {
   command?: string;
   /** The plan that the agent wants approved. */
   plan?: string;
+  /** The edit that the agent wants to make, as a unified diff. */
+  diff?: string;
+  /** The question takes several of its options: answer with a JSON list of them, or with commas between. */
+  multiple?: boolean;
   /** For a permission, as the protocol names it: "execute", "edit", "read", "fetch", "other" and more. */
   toolKind?: string;
   /** The tool's input, as the agent words it. */

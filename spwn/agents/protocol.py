@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import Field
 
+from spwn.agents.edits import diff_of
 from spwn.core.masking import mask_json
 from spwn.core.models import Model
 
@@ -183,20 +184,27 @@ class Request(Model):
     options: list[Choice]
     command: str | None = None
     plan: str | None = None
+    diff: str | None = None
+    multiple: bool | None = None
+    """True for a question that takes several of its options."""
     tool_kind: str | None = None
     input: Any = None
     paths: list[str] | None = None
+    content: list[Any] = Field(default_factory=list, exclude=True)
+    """That of the tool call, from which `diff` is made."""
     is_denied: bool = Field(False, exclude=True)
     """The session's `deny` has its command."""
     is_for_a_person: bool = Field(False, exclude=True)
     """The agent has put it to the inbox, so the workflow goes on waiting for the turn."""
 
     def masked(self, mask: Callable[[str], str]) -> "Request":
+        """The diff is made again, since its signs would hide a secret of several lines from `mask`."""
         said = self.model_dump_json(include={"title", "command", "plan", "input", "paths"})
-        return self.model_copy(update=json.loads(mask_json(said, mask)))
+        diff = diff_of(json.loads(mask_json(json.dumps(self.content), mask)))
+        return self.model_copy(update={**json.loads(mask_json(said, mask)), "diff": diff})
 
     @property
     def in_full(self) -> str:
-        """All that a person should read before they answer."""
+        """The title, with the command or the plan. It goes into notifications, so an edit's diff is left out."""
         more = [each for each in (self.command, self.plan) if each and each not in self.title]
         return "\n\n".join([self.title, *more])

@@ -3,16 +3,18 @@
 A workflow or a person then has only one simple shape to answer, whichever agent is asking.
 """
 
+import json
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from spwn.agents.edits import diff_of
 from spwn.agents.protocol import Choice, Request
 from spwn.core.errors import SpwnError
 
-Answer = Choice | str | None
-"""An answer is one of the request's choices, free text, or None to decline."""
+Answer = Choice | list[Choice] | str | None
+"""An answer is one of the request's choices, several if it takes them, free text, or None to decline."""
 Ask = Callable[[Request], Awaitable[Answer]]
 FieldValue = str | bool | int | float | list[str]
 
@@ -46,6 +48,8 @@ def interpret(request: Request, words: str) -> Answer:
             return option
     if words == "deny":
         return None
+    if several := _several(request, words):
+        return several
     if request.kind == "question" and words != "allow":
         return words
     known = ", ".join(["allow", "deny"] if request.kind == "permission" else ["deny", "any text"])
@@ -59,7 +63,21 @@ def typed_in(question: Request, text: str) -> Answer:
         if text.strip().casefold() == option.label.casefold():
             return option
     numbered = {str(number): option for number, option in enumerate(question.options, start=1)}
-    return numbered.get(text.strip(), text)
+    return numbered.get(text.strip()) or _several(question, text) or text
+
+
+def _several(question: Request, text: str) -> list[Choice] | None:
+    """Reads a JSON list of choices, or choices with commas between: each by its id, its label or its number."""
+    if not question.multiple:
+        return None
+    known = {str(number): option for number, option in enumerate(question.options, start=1)}
+    known |= {name.casefold(): option for option in question.options for name in (option.label, option.id)}
+    try:
+        names = json.loads(text) if text.lstrip().startswith("[") else text.split(",")
+    except ValueError:
+        return None
+    chosen = [known.get(str(name).strip().casefold()) for name in names]
+    return [option for option in question.options if option in chosen] if all(chosen) else None
 
 
 def refuses(answer: Answer) -> bool:
@@ -80,7 +98,8 @@ async def ask_permission(params: dict[str, Any], known: dict[str, Any], ask: Ask
 
         command = as_script(list(map(str, command)))
     command, plan = (each if isinstance(each, str) else None for each in (command, plan))
-    places = [*(call.get("locations") or []), *(call.get("content") or [])]
+    content = call.get("content") or []
+    places = [*(call.get("locations") or []), *content]
     paths = [each["path"] for each in places if isinstance(each, dict) and isinstance(each.get("path"), str)]
     request = Request(
         kind="permission",
@@ -88,6 +107,8 @@ async def ask_permission(params: dict[str, Any], known: dict[str, Any], ask: Ask
         options=options,
         command=command,
         plan=plan,
+        diff=diff_of(content),
+        content=content,
         tool_kind=call.get("kind") or "other",
         input=call.get("rawInput"),
         paths=list(dict.fromkeys(paths)),
@@ -109,10 +130,13 @@ async def ask_form(params: dict[str, Any], ask: Ask) -> FormResponse:
         name, schema = fields.pop(0)
         options = _choices(schema)
         other = fields.pop(0)[0] if options and fields and _is_free_text_for(name, *fields[0]) else None
-        answer = await ask(Request(kind="question", title=_question_text(schema, params["message"]), options=options))
+        title, multiple = _question_text(schema, params["message"]), _main_type(schema.get("type")) == "array"
+        answer = await ask(Request(kind="question", title=title, options=options, multiple=multiple or None))
         if answer is None:
             return {"action": "decline"}
-        if isinstance(answer, str) and other:
+        if isinstance(answer, list):
+            content[name] = [choice.id for choice in answer]
+        elif isinstance(answer, str) and other:
             content[other] = answer
         else:
             content[name] = _as_type(

@@ -220,11 +220,13 @@ def _show_session(arguments: Namespace, session: Json) -> None:
     out.line(("bold", name), " ", status(session["status"]), ("dim", about))
     if session.get("queued"):
         out.line(("dim", f"Prompts queued behind this turn: {session['queued']}"))
+    if session["cutOff"]:
+        out.line(("yellow", "Its turn was cut off: a prompt carries it on, and `spwn session interrupt` ends it."))
     if turn.get("error"):
         out.line(("red", f"{turn['error']['code']}: {turn['error']['message']}"))
     if request:
         out.line(("yellow", f"Allow this? {request['title']}" if request["kind"] == "permission" else request["title"]))
-        for more in filter(None, (request.get("command"), request.get("plan"))):
+        for more in filter(None, (request.get("command"), request.get("plan"), request.get("diff"))):
             if more not in request["title"]:
                 out.line(more)
         for number, option in enumerate(request["options"], start=1):

@@ -133,6 +133,10 @@ class AgentRequest:
     """The command that the agent wants to run."""
     plan: str | None = None
     """The plan that the agent wants approved."""
+    diff: str | None = None
+    """The edit that the agent wants to make, as a unified diff."""
+    multiple: bool | None = None
+    """The question takes several of its options: answer with a JSON list of them, or with commas between."""
     tool_kind: str | None = None
     """For a permission, as the protocol names it: "execute", "edit", "read", "fetch", "other" and more."""
     input: Any = None

@@ -94,27 +94,28 @@ async def commit_all(
     return Committed(commit, held_back, [], commit)
 
 
-async def snapshot(git: Git, message: str, screen: Screen) -> tuple[str, list[str]]:
+async def snapshot(git: Git, message: str, screen: Screen, merging: str | None = None) -> tuple[str, list[str]]:
     """Commits a worktree's files as they are, on no branch, and without changing the index.
 
     Returns the commit, which is HEAD if there is nothing to save, and the paths that were held back from it.
+    `merging` is the commit that an open merge brings in, which becomes a second parent.
     """
-    commit, held_back = await _snapshot(git, message, screen)
+    commit, held_back = await _snapshot(git, message, screen, merging)
     await publish(git, commit)
     return commit, held_back
 
 
-async def _snapshot(git: Git, message: str, screen: Screen) -> tuple[str, list[str]]:
+async def _snapshot(git: Git, message: str, screen: Screen, merging: str | None) -> tuple[str, list[str]]:
     found = await status(git)
-    if not found.changes:
+    if not (found.changes or merging):
         return found.head, []
     changes = await sort_changes(git, found.changes, screen)
     async with preparation.scratch_index(git, copied=True) as apart:
         held_back = await _stage(apart, changes)
         tree = await apart("write-tree")
-    if tree == await git("rev-parse", f"{found.head}^{{tree}}"):
+    if not merging and tree == await git("rev-parse", f"{found.head}^{{tree}}"):
         return found.head, held_back
-    return await commit_tree(git, tree, [found.head], message, sign=False), held_back
+    return await commit_tree(git, tree, [found.head, *filter(None, [merging])], message, sign=False), held_back
 
 
 async def sort_changes(git: Git, changes: list[Change], screen: Screen) -> SortedChanges:

@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import json
+from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol, get_args
 
 from spwn.core.errors import SpwnError
-from spwn.core.waiting import Signal, unless
+from spwn.core.masking import mask_json
+from spwn.core.waiting import Signal, now_ms, unless
 from spwn.engine.sandbox import Host, Outcome, Sandbox, Suspended
 from spwn.processes import Launcher
 from spwn.runs import crashes
@@ -16,7 +19,7 @@ from spwn.runs.permissions import Grant
 from spwn.runs.views import project_json
 from spwn.sessions.events import EventName
 from spwn.sessions.principal import Principal
-from spwn.store.runs import RunRow, Wait
+from spwn.store.runs import RunRow, TimelineEntry, Wait
 
 Cause = Literal["start", "wake", "recovery"]
 """Why an attempt is made. A resume is a start, on new code. A recovery follows a throw or the end of a server."""
@@ -30,6 +33,8 @@ _STALLED = Outcome(
 )
 
 _UNSAVED_RETRY_SECONDS = 1
+_FAILED_STEPS_KEPT = 20
+_LONGEST_STEP_ERROR = 2000
 
 
 class AttemptHost(Host, Protocol):
@@ -84,6 +89,8 @@ class Attempt:
         """What the attempt has registered elsewhere, each with the function that undoes that when it ends."""
         self.thrown: str | None = None
         """For a child whose `main` has thrown, that error in full, as JSON text."""
+        self.failed_steps: deque[TimelineEntry] = deque(maxlen=_FAILED_STEPS_KEPT)
+        """These are for the timeline. The journal drops a failure that has ended the attempt, or never had it."""
         self.before_parking: Callable[[], None] = lambda: None
         self.is_shutting_down = False
         """The server is ending, so an event run is not being stopped for good."""
@@ -171,6 +178,7 @@ class Attempt:
             sandbox.expose("secret", self._secret)
         sandbox.expose("record", self.journal.record)
         sandbox.expose("keepThrown", self._keep_thrown)
+        sandbox.expose("noteFailedStep", self._note_failed_step)
         sandbox.blame_crash_on(crashes.suspect_of_run(row))
         if sandbox.is_resumed:
             sandbox.resume(self._host)
@@ -193,6 +201,13 @@ class Attempt:
     def _keep_thrown(self, text: str) -> None:
         """Keeps the first, since what the code throws while it is being ended did not end it."""
         self.thrown = self.thrown or text
+
+    def _note_failed_step(self, name: str, started_at: int, error_json: str) -> None:
+        said = json.loads(mask_json(error_json, self.principal.env.mask))
+        error = (said if isinstance(said, str) else json.dumps(said))[:_LONGEST_STEP_ERROR]
+        self.failed_steps.append(
+            TimelineEntry(kind="step", name=name, startedAt=started_at, endedAt=now_ms(), outcome="failed", error=error)
+        )
 
     def _record_so_far(self, cause: Cause) -> dict[str, object]:
         """Gives the argument of `prepare` in `runtime/durable.js`."""

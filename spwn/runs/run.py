@@ -28,7 +28,7 @@ from spwn.sessions.manager import Sessions
 from spwn.sessions.pinned import PinnedFiles
 from spwn.store import Store
 from spwn.store.attempts import AttemptRow
-from spwn.store.runs import RunRow, RunStatus, Wait
+from spwn.store.runs import RunRow, RunStatus, TimelineEntry, Wait
 
 if TYPE_CHECKING:
     from spwn.packets.attempt import PacketAttempt
@@ -96,6 +96,7 @@ class Run:
         self._sessions = sessions
         self._attempt: Attempt | PacketAttempt | None = None
         self._thrown: str | None = None
+        self._failed_steps: list[TimelineEntry] = []
         self._by_shutdown = self._stops_at_its_waits = False
         self._abort: Abort | None = None
 
@@ -112,8 +113,15 @@ class Run:
         if isinstance(self._attempt, Attempt):
             self._attempt.journal.notify(topic)
 
-    async def open_steps(self) -> list[tuple[str, int]]:
-        return await self._attempt.open_steps() if isinstance(self._attempt, Attempt) else []
+    async def unrecorded_steps(self) -> list[TimelineEntry]:
+        """Gives the current attempt's steps that are under way, and those that have failed."""
+        if not isinstance(attempt := self._attempt, Attempt):
+            return []
+        begun = [
+            TimelineEntry(kind="step", name=name, startedAt=at, endedAt=None, outcome="open")
+            for name, at in await attempt.open_steps()
+        ]
+        return [*attempt.failed_steps.copy(), *begun]
 
     async def live(self, cause: Cause, stop_children: Callable[[RunRow], Awaitable[None]]) -> None:
         timer = self._time_out_later()
@@ -188,7 +196,8 @@ class Run:
                 outcome = await self._make_attempt(cause)
             finally:
                 noting.cancel()
-            self._note_attempt(record.model_copy(update={"ended_at": now_ms(), "outcome": _outcome_name(outcome)}))
+            ended = {"ended_at": now_ms(), "outcome": _outcome_name(outcome), "failed_steps": self._failed_steps}
+            self._note_attempt(record.model_copy(update=ended))
             cause = "wake" if isinstance(outcome, list) else "recovery"
             if isinstance(outcome, list):
                 if await self._park(outcome):
@@ -223,6 +232,7 @@ class Run:
                 return await (attempt.run(stop, cause) if isinstance(attempt, Attempt) else attempt.run(stop))
         finally:
             self._attempt, self._thrown = None, attempt.thrown if isinstance(attempt, Attempt) else None
+            self._failed_steps = list(attempt.failed_steps.copy()) if isinstance(attempt, Attempt) else []
 
     async def _park(self, waits: list[Wait]) -> bool:
         """Parks the run. It gives False if the run must go on after all: for an event that just came, or to stop."""

@@ -6,8 +6,9 @@ from spwn.store.runs import RunRow, TimelineEntry
 _SHOWN = 300
 
 
-def timeline(row: RunRow, store: Store, open_steps: list[tuple[str, int]]) -> list[TimelineEntry]:
+def timeline(row: RunRow, store: Store, unrecorded: list[TimelineEntry]) -> list[TimelineEntry]:
     """Gives the last few hundred entries. One with no end is `open`, unless its run or attempt has ended without it."""
+    attempts = store.attempts.of(row.key)
     entries: list[TimelineEntry] = [
         {
             "kind": "attempt",
@@ -16,12 +17,15 @@ def timeline(row: RunRow, store: Store, open_steps: list[tuple[str, int]]) -> li
             "endedAt": each.ended_at,
             "outcome": each.outcome or ("open" if each.attempt == row.attempt else "interrupted"),
         }
-        for each in store.attempts.of(row.key)
+        for each in attempts
     ]
-    entries += store.journal.begun(row.key, _SHOWN)
-    entries += [
-        {"kind": "step", "name": name, "startedAt": at, "endedAt": None, "outcome": "open"} for name, at in open_steps
-    ]
+    failed = [step for each in attempts for step in each.failed_steps]
+    steps = [
+        *store.journal.begun(row.key, _SHOWN),
+        *failed,
+        *unrecorded,
+    ]  # the journal's copy of a failure has no error
+    entries += {(each["name"], each["startedAt"]): each for each in steps}.values()
     for entry in entries:
         if entry["outcome"] == "open" and row.ended_at:
             entry["outcome"] = "interrupted"

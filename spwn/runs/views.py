@@ -110,7 +110,7 @@ class RunViews:
             "kind": found.kind,
             "project": found.project,
             "run": row.ref if row else None,
-            "session": found.name if found.kind == "blocked" else None,
+            "session": found.session,
             "text": found.text,
             "options": list(map(self._secrets.mask, found.options)),
             "schema": found.answer_schema,

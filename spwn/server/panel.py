@@ -21,13 +21,18 @@ class Panel:
     async def page(self, request: Request) -> Response:
         if self._guard.signs_in(request):
             return self._response("index.html", headers={"set-cookie": self._guard.cookie})
-        return self._response("index.html") if self._guard.knows(request) else self._response("sign-in.html", 401)
+        if self._guard.knows(request):
+            return self._response("index.html")
+        page = self._files["sign-in.html"][0]
+        if "token" in request.query_params:
+            page = page.replace(b'role="alert" hidden', b'role="alert"')
+        return Response(page, 401, media_type="text/html")
 
     async def file(self, request: Request) -> Response:
         return self._response(request.path_params["name"])
 
-    def _response(self, name: str, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    def _response(self, name: str, headers: dict[str, str] | None = None) -> Response:
         if name not in self._files:
             return Response("There is no such file.", 404, media_type="text/plain")
         content, media_type = self._files[name]
-        return Response(content, status, headers, media_type)
+        return Response(content, 200, headers, media_type)

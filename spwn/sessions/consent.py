@@ -10,6 +10,7 @@ from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.batch import Step
 from spwn.sessions.merge_status import SessionMergeStatus, branch_tips
 from spwn.sessions.notifier import Notifier
+from spwn.sessions.own_work import OwnWork
 from spwn.sessions.principal import Principal
 from spwn.sessions.protection import Protection
 from spwn.sessions.refusals import why_unpublishable
@@ -43,7 +44,7 @@ class Consent:
         A queue that is told this does not call `merge`, so for a finished session it is here that the inbox is told.
         It also sets `awaitsConsent` in `status`.
         """
-        row, git, base, head = session.row, self._repositories.git(principal), status["base"], status["head"]
+        row, base, head = session.row, status["base"], status["head"]
         if not (base and head and status["ahead"]):
             return None
         try:
@@ -56,19 +57,29 @@ class Consent:
             await session.save()
         if principal.can_consent or not protection.protected_by_name(status["changedFiles"], row, config):
             return None
-        result = (await comparing.preview(git, base, head)).tree
-        if not (paths := await Protection(git, config).lacking_consent(row, base, result)):
+        if not (paths := await self.lacking(session, principal, base, head)):
             return None
         status["awaitsConsent"] = True
         if not session.mid_turn and (row.ready or session.run_status == "finished"):
             await self._notifier.note_lack_of_consent(row, some_of(paths))
         return protection.why_protected(row, paths)
 
-    async def mark_ready(self, session: Session, principal: Principal) -> None:
-        """From a person, this is also consent to its protected paths as they now are, and to what was taken back."""
-        row, consent = session.row, None
+    async def lacking(self, session: Session, principal: Principal, base: str, head: str) -> list[str]:
+        """Gives the protected paths that landing `head` on `base` would change, and that nobody has agreed to."""
+        git, config = self._repositories.git(principal), await self._base_files.config(session.row, principal)
+        result = (await comparing.preview(git, base, head)).tree
+        return await Protection(git, config).lacking_consent(session.row, base, result)
+
+    async def mark_ready(self, session: Session, principal: Principal, revision: str | None) -> None:
+        """From a person, this is also consent to its protected paths as they now are, and to what was taken back.
+
+        With the `revision` of a diff, it is refused if the work is no longer what that showed.
+        """
+        row, git, consent, shown = session.row, self._repositories.git(principal), None, None
+        if revision:
+            await (shown := await OwnWork.now(session, principal, git)).require_as_shown(revision, git)
         if principal.can_consent and row.branch:
-            consent = await self._repositories.git(principal).commit_of(await session.worktree.snapshot(principal))
+            consent = await git.commit_of(shown.head if shown else await session.worktree.snapshot(principal))
             if row.base_branch:
                 with contextlib.suppress(SpwnError):  # its base is gone, so nothing can land
                     repository = await self._repositories.open(principal)

@@ -60,6 +60,9 @@ class Egress:
             return
         for refused in self._lists.values():
             refused += [host] * (host not in refused and len(refused) < _MOST_REPORTED)
+        if (shown := self.env.mask(host)) not in self._row.refused_hosts:
+            self._row.refused_hosts = [*self._row.refused_hosts, shown][-_MOST_REPORTED:]
+            self._notifier.note_change(self._row)
         run = self._principal.run
         self._reported = {each for each in self._reported if each[0] == run}
         if (run, host) not in self._reported and len(self._reported) < _MOST_REPORTED:

@@ -17,16 +17,18 @@ from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.batch import History
 from spwn.sessions.confining import Confinement
 from spwn.sessions.consent import Consent
-from spwn.sessions.merge_status import branch_tips
+from spwn.sessions.merge_status import SessionMergeStatus, branch_tips, merge_status
 from spwn.sessions.merging import Manner, Merging, for_each
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
+from spwn.sessions.recent_verifications import RecentVerifications
 from spwn.sessions.refusals import refuse_conflicts
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.trial import Trial, Trials
 from spwn.sessions.verification_outcome import VerifiedMember, VerifyOutcome
 from spwn.sessions.worktree_lock import is_busy, worktree_lock
+from spwn.store.sessions import SessionTable
 
 
 class Landing:
@@ -40,6 +42,7 @@ class Landing:
     ) -> None:
         self.consent = Consent(repositories, base_files, notifier)
         self.trials = Trials(repositories, hooks, base_files, confinement)
+        self.recent = RecentVerifications(notifier)
         self._confinement = confinement
         self._repositories = repositories
         self._notifier = notifier
@@ -52,14 +55,17 @@ class Landing:
         await landing_notes.recover(session, principal, repository.git, self._notifier)
         return repository
 
-    async def why_unfinished(self, session: Session, principal: Principal) -> str | None:
-        """Finishes a landing of the session's that was cut short, or gives why that cannot be done."""
+    async def status(self, session: Session, principal: Principal, table: SessionTable) -> SessionMergeStatus:
+        """Compares the session with its base, having first finished a landing of its that was cut short."""
+        unfinished = None
         try:
             if session.row.landing:
                 await self.repository_of(session, principal)
         except SpwnError as error:
-            return f"its last landing cannot be finished: {error}"
-        return None
+            unfinished = f"its last landing cannot be finished: {error}"
+        found = await merge_status(session, principal, self._repositories, table, self._confinement)
+        found["blocker"] = unfinished or found["blocker"] or await self.consent.why_denied(session, principal, found)
+        return found
 
     async def verify(
         self,
@@ -95,7 +101,8 @@ class Landing:
                 for step in steps
                 if step.result != step.onto
             ]
-            trial = await self.trials.run(members, principal, steps[-1].result, exclusive=exclusive)
+            running = self.trials.run(members, principal, steps[-1].result, exclusive=exclusive)
+            trial = await self.recent.record(running, session.row, [each.row for each in members], principal)
         return _outcome(trial, heads[session], base.commit, tree, None if before is None else to_land)
 
     async def verify_base(self, session: Session, principal: Principal, *, exclusive: bool) -> VerifyOutcome:
@@ -103,10 +110,11 @@ class Landing:
         async with self._opening([session], principal) as repository:
             base = (await branch_tips(session, repository.git))[1].commit
             tree = await repository.git("rev-parse", f"{base}^{{tree}}")
-            trial = await self.trials.run([session], principal, base, exclusive=exclusive)
+            running = self.trials.run([session], principal, base, exclusive=exclusive)
+            trial = await self.recent.record(running, session.row, [], principal)
         return _outcome(trial, base, base, tree, None)
 
-    async def mark_ready(self, session: Session, principal: Principal) -> None:
+    async def mark_ready(self, session: Session, principal: Principal, revision: str | None = None) -> None:
         """If all of its work is uncommitted, that is committed first, or the mark would offer nothing."""
         worktree = session.worktree
         with contextlib.suppress(SpwnError):  # as in a turn, which commits it, or with a base that is gone
@@ -116,7 +124,7 @@ class Landing:
                 if not (await repository.divergence(base.commit, head)).ahead:
                     async with worktree_lock(session, "committed"):
                         await shielded(worktree.commit_what_is_left(principal))
-        await self.consent.mark_ready(session, principal)
+        await self.consent.mark_ready(session, principal, revision)
 
     async def require_a_pass(self, session: Session, principal: Principal, trial: Trial, verb: str) -> None:
         """Raises unless hooks have run and passed. The error holds the output of those that failed."""

@@ -239,6 +239,7 @@ class Lifecycle:
 
     async def _take_conversation(self, session: Session, source: Session, principal: Principal) -> None:
         """An agent that has had no prompt has no conversation to copy."""
+        session.row.forked_from = source.row.id
         await source.agent.transcript.save()
         if source.agent.transcript.length:
             row, was = session.row, source.row

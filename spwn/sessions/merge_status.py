@@ -1,4 +1,4 @@
-"""Compares a session with its base, for `mergeStatus` and `diff`. Nothing here changes a branch or a file."""
+"""Compares a session with its base, for `mergeStatus`. Nothing here changes a branch or a file."""
 
 import asyncio
 from contextlib import AbstractAsyncContextManager
@@ -105,20 +105,6 @@ async def merge_status(
         if other.id != row.id and (both := own & changed.get(tip, frozenset()))
     ]
     return found
-
-
-async def diff(session: Session, principal: Principal, repositories: ProjectRepositories) -> str:
-    """Gives the session's own work as a unified diff, with what is not yet committed."""
-    row, git = session.row, repositories.git(principal)
-    session.worktree.require_branch()
-    base = (await branch_tips(session, git))[1].commit if row.base_branch else row.base_commit
-    head = await session.worktree.snapshot(principal)
-    options = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
-    # A session that was cut from a fetched base has not written what the local one lacks.
-    upstream = await git("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{row.base_branch}")
-    start = await git("merge-base", head, str(base), *filter(None, [row.upstream_commit, *upstream.split()]))
-    shown = await git("-c", "core.quotePath=false", "diff", *options, start, head)
-    return shown.encode(errors="surrogateescape").decode(errors="replace") + "\n" * bool(shown)
 
 
 async def branch_tips(session: Session, git: Git, *also: str) -> tuple[str, Tip, dict[str, Tip]]:

@@ -16,6 +16,7 @@ from spwn.sessions.batch import History, Step, about
 from spwn.sessions.confining import Confinement
 from spwn.sessions.consent import Consent
 from spwn.sessions.notifier import Notifier
+from spwn.sessions.own_work import OwnWork
 from spwn.sessions.principal import Principal
 from spwn.sessions.refusals import refuse_conflicts, refuse_half_done, refuse_offences
 from spwn.sessions.repositories import ProjectRepositories
@@ -39,6 +40,8 @@ class Manner(NamedTuple):
     """This is for the commit that the landing makes. With one, the base is not fast-forwarded."""
     remote: str | None = None
     """The base's branch there is moved first, so that the local one never has what the remote has refused."""
+    revision: str | None = None
+    """That of the diff which a person was shown. No other work of the session's is landed."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,10 @@ class Merging:
             self.members,
             lambda each: refuse_conflicts(each, repository, base.commit, heads[each], left[each].open_conflicts),
         )
+        if self.manner.revision:
+            asked = self.members[-1]
+            work = await OwnWork.up_to(heads[asked], base.commit, asked.row, repository.git)
+            await work.require_as_shown(self.manner.revision, repository.git)
         steps = [step for step in await self._merge_as_verified(heads, base.commit) if step.result != step.onto]
         if steps:
             await self._require_fit(steps, base.commit)

@@ -41,6 +41,9 @@ class Notifier:
         self._activity.notify()
         self._changes.note("sessions", f"session:{row.id}", f"run:{row.run}")
 
+    def note_verification(self) -> None:
+        self._changes.note("verifications")
+
     async def note_pin(self, project: str, pin: str, used: str | None) -> None:
         """Tells the inbox while an autostart's branch is gone, and `used` stands in for it."""
         if used == pin:

@@ -127,9 +127,14 @@ class Session:
         return bool(self._queue)
 
     @property
-    def queued(self) -> int:
-        """The number of prompts behind the turn that is under way."""
-        return max(len(self._queue) - 1, 0)
+    def is_cut_off(self) -> bool:
+        """True if a restart, or the stop of its run, has left a turn unfinished, and nobody has carried it on."""
+        return self.mid_turn and not self.working
+
+    @property
+    def queued(self) -> list[str]:
+        """The prompts behind the turn that is under way."""
+        return [each.row.prompt for each in self._queue.values()][1:]
 
     def is_working_for(self, run: int) -> bool:
         return self.working and any(each.row.run == run for each in self._queue.values())

@@ -157,7 +157,7 @@ class Toolbox:
         )
         if answer is None:
             return _failed("the person declined to answer")
-        return ToolResult(text=answer.label if isinstance(answer, Choice) else answer)
+        return ToolResult(text=answer.label if isinstance(answer, Choice) else str(answer))
 
 
 def _failed(why: str) -> ToolResult:

@@ -49,6 +49,11 @@ class SessionFields(TypedDict):
     """Of the run that made it, or a later one of that workflow that prompted it. Null if a person made it."""
 
 
+class NamedSession(TypedDict):
+    id: str
+    title: str
+
+
 class AgentOption(TypedDict):
     id: str
     label: str
@@ -64,6 +69,10 @@ class AgentRequest(TypedDict):
     """The command that the agent wants to run."""
     plan: NotRequired[str]
     """The plan that the agent wants approved."""
+    diff: NotRequired[str]
+    """The edit that the agent wants to make, as a unified diff."""
+    multiple: NotRequired[bool]
+    """The question takes several of its options: answer with a JSON list of them, or with commas between."""
     toolKind: NotRequired[str]
     """For a permission, as the protocol names it: "execute", "edit", "read", "fetch", "other" and more."""
     input: NotRequired[Json]
@@ -80,6 +89,10 @@ class Refusal(TypedDict):
 class SessionSummary(SessionFields):
     status: SessionStatus
     request: AgentRequest | None
+    cutOff: bool
+    """A turn is unfinished, as after a restart of the server, and nobody has carried it on."""
+    forkedFrom: str | None
+    """For a fork, the `id` of the session that it came from."""
     createdAt: int
 
 
@@ -131,6 +144,7 @@ class LastTurn(TurnWork):
 class SessionDetail(SessionSummary):
     queued: int
     """The number of prompts behind the turn that is under way."""
+    queuedPrompts: list[str]
     item: str | None
     """The inbox item for `request`."""
     turn: LastTurn | None
@@ -161,7 +175,14 @@ def fields(session: Session) -> SessionFields:
 
 def summary(session: Session) -> SessionSummary:
     request = agent_request(session.request) if session.request else None
-    return {**fields(session), "status": session.status, "request": request, "createdAt": session.row.created_at}
+    return {
+        **fields(session),
+        "status": session.status,
+        "request": request,
+        "cutOff": session.is_cut_off,
+        "forkedFrom": session.row.forked_from,
+        "createdAt": session.row.created_at,
+    }
 
 
 def detail(session: Session, env: Environment) -> SessionDetail:
@@ -170,7 +191,8 @@ def detail(session: Session, env: Environment) -> SessionDetail:
         turn = session.last_turn.masked(env.mask)
         error = cast(ErrorJson | None, turn.error)
         last = {**turn_work(turn), "turnUuid": turn.id, "status": session.status, "error": error}
-    return {**summary(session), "queued": session.queued, "item": session.reporter.inbox_item, "turn": last}
+    queued, item = list(map(env.mask, session.queued)), session.reporter.inbox_item
+    return {**summary(session), "queued": len(queued), "queuedPrompts": queued, "item": item, "turn": last}
 
 
 async def turn_result(session: Session, outcome: TurnRow | Request) -> TurnResult:

@@ -204,11 +204,11 @@ class Worktree:
         return await self._repositories.git(principal)("rev-list", "-1", "-F", f"--grep={words}", own_commits) or None
 
     async def snapshot(self, principal: Principal) -> str:
-        """Gives a revision that holds the files as they are. During a merge, it is the branch's last commit."""
+        """Gives a revision that holds the files as they are. If a merge is open, it has both parents."""
         if self.exists:
             async with self._git(principal) as git:
-                if not self.has_open_merge:
-                    return (await snapshot(git, "A snapshot of the worktree", self.screening.screen(principal)))[0]
+                screen, merging = self.screening.screen(principal), conflicts.merge_head(self.path)
+                return (await snapshot(git, "A snapshot of the worktree", screen, merging))[0]
         return f"refs/heads/{self.branch}"
 
     async def uncommitted(self, principal: Principal) -> Uncommitted:

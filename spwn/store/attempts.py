@@ -3,7 +3,8 @@
 from collections.abc import Awaitable
 
 from spwn.core.models import Model
-from spwn.store.database import Connection, Database, saving
+from spwn.store.database import AsJson, Connection, Database, saving
+from spwn.store.runs import TimelineEntry
 
 _KEPT = 200
 
@@ -15,6 +16,7 @@ class AttemptRow(Model):
     started_at: int
     ended_at: int | None = None
     outcome: str | None = None
+    failed_steps: AsJson[list[TimelineEntry]] = []  # noqa: RUF012 (pydantic copies defaults)
 
 
 class AttemptTable:

@@ -50,6 +50,13 @@ class Item(Model):
         return self.number
 
     @property
+    def session(self) -> str | None:
+        """The session whose agent is blocked, or whose changes to protected paths wait for consent."""
+        if self.trouble and self.trouble.startswith("consent:"):
+            return self.trouble.removeprefix("consent:")
+        return self.name if self.kind == "blocked" else None
+
+    @property
     def host(self) -> str | None:
         """The host that it asks a person to allow, if it is such a question."""
         return self.trouble.removeprefix("host:") if self.trouble and self.trouble.startswith("host:") else None

@@ -323,4 +323,9 @@ MIGRATIONS = [
     ALTER TABLE sessions ADD COLUMN machine TEXT DEFAULT 'local';
     ALTER TABLE sessions ADD COLUMN labels TEXT NOT NULL DEFAULT '{}';
     """,
+    """
+    ALTER TABLE attempts ADD COLUMN failed_steps TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE sessions ADD COLUMN forked_from TEXT;
+    ALTER TABLE sessions ADD COLUMN refused_hosts TEXT NOT NULL DEFAULT '[]';
+    """,
 ]

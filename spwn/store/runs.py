@@ -20,6 +20,8 @@ RunStatus = TypeAliasType(
     Literal["running", "stopping", "restarting", "parked", "finished", "failed", "stopped", "interrupted", "stuck"],
 )
 
+_SEARCHED = """workflow || '/' || id || ' ' || coalesce(error, '') || ' '
+    || coalesce((SELECT group_concat(atom, ' ') FROM json_tree(inputs)), '')"""
 _PRUNABLE = (
     # What is left of an `agents.run` that has no work to land. One with a key is its run's until that ends.
     """
@@ -168,6 +170,8 @@ class TimelineEntry(TypedDict):
     deadline: NotRequired[int | None]
     session: NotRequired[str]
     """For a turn, its session's id."""
+    error: NotRequired[str]
+    """For a step that has failed, what it threw."""
 
 
 class LogLine(NamedTuple):
@@ -293,13 +297,25 @@ class RunTable:
         return self._db.all(RunRow, f"{sql} AND status = 'parked' AND (NOT is_durable_child OR ({parent_has_ended}))")
 
     def newest(
-        self, project: str, workflow: str | None, limit: int, statuses: Sequence[str] = (), before: int | None = None
+        self,
+        project: str,
+        workflow: str | None,
+        limit: int,
+        statuses: Sequence[str] = (),
+        before: int | None = None,
+        *,
+        search: str = "",
+        since: int | None = None,
+        until: int | None = None,
     ) -> list[RunRow]:
         conditions = {
             "project = ?": project,
             "workflow = ?": workflow,
             "status IN (SELECT value FROM json_each(?))": statuses and json.dumps(statuses),
             "number < ?": before,
+            "started_at >= ?": since,
+            "started_at < ?": until,
+            f"instr(lower({_SEARCHED}), lower(?))": search,
         }
         given = {condition: value for condition, value in conditions.items() if value}
         sql = f"SELECT * FROM runs WHERE {' AND '.join(given)} ORDER BY number DESC LIMIT ?"
@@ -345,6 +361,10 @@ class RunTable:
     def count_not_ended(self, project: str) -> int:
         sql = "SELECT count(*) FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?"
         return int(self._db.value(sql, project))
+
+    def not_ended_by_workflow(self, project: str) -> dict[str, int]:
+        sql = "SELECT workflow, count(*) FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ?"
+        return {row[0]: row[1] for row in self._db.rows(f"{sql} GROUP BY workflow", project)}
 
     def next_wake(self) -> int | None:
         at: int | None = self._db.value("SELECT min(wake_at) FROM runs WHERE wake_at NOT NULL")

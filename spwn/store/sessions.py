@@ -54,6 +54,10 @@ class SessionRow(Model):
     """Where it last ran. None for one that is to run on a node of the cluster, and has yet to."""
     labels: AsJson[dict[str, str]] = {}  # noqa: RUF012
     """Those that its node must have."""
+    refused_hosts: AsJson[list[str]] = []  # noqa: RUF012
+    """The latest hosts that its sandbox has tried to reach, and may not."""
+    forked_from: str | None = None
+    """The id of the session that it is a fork of."""
     headless: bool
     cwd: str
     subfolder: str = ""
@@ -224,6 +228,16 @@ class SessionTable:
     def made_by(self, run: int, count: int) -> list[SessionRow]:
         sql = "SELECT * FROM sessions WHERE run = ? AND phase = 'open' ORDER BY rowid DESC LIMIT ?"
         return self._db.all(SessionRow, sql, run, count)
+
+    def forks_of(self, session: SessionRow) -> list[SessionRow]:
+        sql = "SELECT * FROM sessions WHERE project = ? AND phase = 'open' AND forked_from = ? ORDER BY rowid"
+        return self._db.all(SessionRow, sql, session.project, session.id)
+
+    def refusals(self, session: str, count: int) -> list[dict[str, str | None]]:
+        """Gives the latest requests for permission that the session's agent was refused, oldest first."""
+        sql = "SELECT value FROM turns, json_each(refused) WHERE session = ?"
+        rows = self._db.rows(f"{sql} ORDER BY position DESC, json_each.key DESC LIMIT ?", session, count)
+        return [json.loads(row[0]) for row in reversed(rows)]
 
     def turns_of(self, run: int, count: int) -> list[TimelineEntry]:
         sql = """

@@ -9,6 +9,7 @@ _TOPICS = {
     "attempts": "'run:' || ROW.run",
     "journal": "'run:' || ROW.run",
     "spending": "'run:' || ROW.run",
+    "daily_spending": "'spending'",
     "inbox": "'inbox'",
     "sessions": "'sessions', 'session:' || ROW.id, 'run:' || ROW.run",
     "turns": "'run:' || ROW.run",

@@ -3,7 +3,7 @@
 _WITH_ROUTES = (
     *("machine", "projects", "runs", "workflows", "inbox"),
     *("sessions", "turns", "landing", "commands", "fs", "agents", "doctor", "openapi"),
-    *("usage", "secrets", "notifications", "webhooks", "upkeep", "cluster", "tools"),
+    *("usage", "secrets", "notifications", "webhooks", "upkeep", "cluster", "tools", "markdown"),
     *("packets", "packet_runs"),  # which take longest to import
 )
 MODULES_WITH_ROUTES = tuple(f"{__name__}.{name}" for name in _WITH_ROUTES)

@@ -11,7 +11,7 @@ from spwn.api.operation import HTTP_ONLY, SessionRef, operation, sessions_permis
 from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
-from spwn.sessions import merge_status as comparison
+from spwn.core.project import Project
 from spwn.sessions import pulling, pushing, syncing, views
 from spwn.sessions.batch import MOST_MEMBERS
 from spwn.sessions.confining import Confinement
@@ -20,8 +20,10 @@ from spwn.sessions.manager import Sessions
 from spwn.sessions.merge_status import SessionMergeStatus
 from spwn.sessions.merging import Manner
 from spwn.sessions.notifier import Notifier
+from spwn.sessions.own_work import OwnWork
 from spwn.sessions.principal import Principal
 from spwn.sessions.pushing import Pushed
+from spwn.sessions.recent_verifications import RecentVerification
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.syncing import SyncOutcome
@@ -58,7 +60,12 @@ class PullBase(SessionRef):
     remote: str = "origin"
 
 
-class Merge(MergeOptions, SessionRef):
+class Reviewed(SessionRef):
+    revision: Annotated[str | None, HTTP_ONLY] = Field(None, min_length=1)
+    """That of the diff which was read. If the session's work is no longer that, the request fails with `stale`."""
+
+
+class Merge(MergeOptions, Reviewed):
     verify: Annotated[bool | None, HTTP_ONLY] = None
     """Verify first, unless `verified` is given. By default that is done if the project has a hook."""
 
@@ -88,6 +95,16 @@ class SessionDiff(TypedDict):
     mergeStatus: NotRequired[SessionMergeStatus]
 
 
+class SessionReview(TypedDict):
+    diff: str
+    revision: str
+    """Names this diff, for `merge` and `ready`."""
+    mergeStatus: SessionMergeStatus
+    syncIsOpen: bool
+    protectedPaths: list[str]
+    """Those that it changes, and that no person has agreed to."""
+
+
 class Landed(TypedDict):
     summary: str
     notes: list[str]
@@ -106,19 +123,11 @@ def _may_push(permit: Permit, params: Push) -> None:
 
 @operation(workflow="session.mergeStatus", http="GET /sessions/{session}/merge-status", needs=sessions_permission)
 async def merge_status(
-    session: Session,
-    principal: Principal,
-    repositories: ProjectRepositories,
-    table: SessionTable,
-    confinement: Confinement,
-    landing: Landing,
+    session: Session, principal: Principal, table: SessionTable, landing: Landing
 ) -> SessionMergeStatus:
     """Compares the session with its local base."""
     async with session.shelving.looking(principal):
-        unfinished = await landing.why_unfinished(session, principal)
-        found = await comparison.merge_status(session, principal, repositories, table, confinement)
-        found["blocker"] = unfinished or found["blocker"] or await landing.consent.why_denied(session, principal, found)
-    return found
+        return await landing.status(session, principal, table)
 
 
 @operation(workflow="session.diff", http="GET /sessions/{session}/diff", mcp="read_diff", needs=sessions_permission)
@@ -128,21 +137,52 @@ async def diff(
     principal: Principal,
     repositories: ProjectRepositories,
     table: SessionTable,
-    confinement: Confinement,
+    landing: Landing,
 ) -> SessionDiff:
     """Gives the session's work as a unified diff, with what is not yet committed."""
     async with session.shelving.in_use(principal):
-        found: SessionDiff = {"diff": await comparison.diff(session, principal, repositories)}
+        git = repositories.git(principal)
+        found: SessionDiff = {"diff": await (await OwnWork.now(session, principal, git)).diff(git)}
         if params.merge_status:
-            found["mergeStatus"] = await comparison.merge_status(session, principal, repositories, table, confinement)
+            found["mergeStatus"] = await landing.status(session, principal, table)
     return found
 
 
+@operation(http="GET /sessions/{session}/review")
+async def review(
+    session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable, landing: Landing
+) -> SessionReview:
+    """Gives all that a person needs to decide whether the session's work is to land."""
+    async with session.shelving.in_use(principal):
+        status, git, protected = await landing.status(session, principal, table), repositories.git(principal), []
+        work = await OwnWork.now(session, principal, git)
+        if status["base"]:
+            try:
+                protected = await landing.consent.lacking(session, principal, status["base"], work.head)
+            except SpwnError as error:  # as for a mistake in the project's settings
+                status["blocker"] = status["blocker"] or error.message
+        return {
+            "diff": await work.diff(git),
+            "revision": await work.revision(git),
+            "mergeStatus": status,
+            "syncIsOpen": session.worktree.has_open_merge,
+            "protectedPaths": protected,
+        }
+
+
+@operation(http="GET /verifications")
+async def verifications(project: Project, landing: Landing) -> list[RecentVerification]:
+    """Lists the last 30 verifications of merges that this server has begun, newest first."""
+    return landing.recent.of(project.id)
+
+
 @operation(workflow="session.markReady", http="POST /sessions/{session}/ready", needs=sessions_permission, effects=True)
-async def mark_ready(session: Session, principal: Principal, landing: Landing) -> views.SessionSummary:
+async def mark_ready(
+    params: Reviewed, session: Session, principal: Principal, landing: Landing
+) -> views.SessionSummary:
     """Says that the session's work may land. From a person, that includes its protected paths."""
     async with session.shelving.looking(principal):
-        await landing.mark_ready(session, principal)
+        await landing.mark_ready(session, principal, params.revision)
     return views.summary(session)
 
 
@@ -174,9 +214,10 @@ async def sync(
 @operation(
     workflow="session.abortSync", http="POST /sessions/{session}/abort-sync", needs=sessions_permission, effects=True
 )
-async def abort_sync(session: Session, principal: Principal, landing: Landing) -> None:
+async def abort_sync(session: Session, principal: Principal, landing: Landing, notifier: Notifier) -> None:
     """Takes back a sync that is open."""
     await syncing.abort(session, principal, await landing.repository_of(session, principal))
+    notifier.note_change(session.row)
 
 
 @operation(
@@ -235,7 +276,7 @@ async def pull_base(
 async def merge(params: Merge, session: Session, caller: Caller, sessions: Sessions, landing: Landing) -> Landed:
     """Lands the session on its base. By default it is verified first, if the project has a hook."""
     principal, verifies = caller.principal, params.verify
-    manner = Manner(params.commit_first, params.squash, params.message, params.remote)
+    manner = Manner(params.commit_first, params.squash, params.message, params.remote, params.revision)
     if verifies is None:  # a workflow calls `verifyMerge` itself
         verifies = principal.is_person and await landing.expects_checks(session, principal)
     if verifies and not params.verified:

@@ -6,10 +6,12 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Person
 from spwn.api.operation import Lines, operation
+from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
 from spwn.core.project import Project
 from spwn.runs.manager import Runs
 from spwn.runs.views import ProjectJson, project_json
+from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.store import Store
 from spwn.store.changes import Changes
 from spwn.store.inbox import MACHINE, InboxTable
@@ -36,6 +38,15 @@ class ProjectState(TypedDict):
 class Allowed(ProjectState):
     stopped: list[str]
     """The runs that were stopped."""
+
+
+class ProjectDefaults(TypedDict):
+    agent: str | None
+    """The name of the agent that a session gets if it names none."""
+    agentProblem: str | None
+    """Why there is no such agent."""
+    hasCallersVariables: bool
+    """Work gets the variables of `spwn serve`. In another project, it gets only the basic ones, `[env]` and secrets."""
 
 
 class ChangesLine(TypedDict):
@@ -65,6 +76,16 @@ async def listed(caller: Person, projects: ProjectTable, inbox: InboxTable, runs
 async def show(project: Project, projects: ProjectTable) -> ProjectState:
     """Says whether the project is allowed."""
     return {"project": project_json(project), "allowed": projects.is_allowed(project.id)}
+
+
+@operation(http="GET /project/defaults")
+async def defaults(caller: Person, catalog: AgentCatalog) -> ProjectDefaults:
+    """Says which agent and which variables work gets if it is started from here."""
+    try:
+        agent, problem = catalog.choose(caller.principal, None).name, None
+    except SpwnError as error:
+        agent, problem = None, error.message
+    return {"agent": agent, "agentProblem": problem, "hasCallersVariables": caller.is_in_project}
 
 
 @operation(http="PUT /allowed")

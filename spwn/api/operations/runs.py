@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from spwn.api.caller import Person
 from spwn.api.following import FollowRun, RunFollower, RunLine, Until
 from spwn.api.operation import Lines, operation
+from spwn.api.operations.usage import BudgetUse, budget_use
 from spwn.core import limits
 from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError, did_you_mean
@@ -44,6 +45,12 @@ class ListRuns(InputModel):
     """One status, or several with commas between."""
     before: int | None = Field(None, ge=1, le=2**62)
     """A run's `number`."""
+    search: str = Field("", max_length=1000)
+    """Text to find in a run's `ref`, its inputs or its error."""
+    since: int | None = Field(None, ge=0, le=2**62)
+    """Only runs that started at this time or later, in milliseconds since 1970."""
+    until: int | None = Field(None, ge=1, le=2**62)
+    """Only runs that started before this time."""
     brief: bool = False
     """Leave out what can be large."""
 
@@ -103,18 +110,6 @@ class StartedRun(RunJson):
     did: Literal["started", "exists"]
 
 
-class SpentJson(session_views.Usage):
-    estimate: int
-    """Tokens that are guessed at, for turns that have not reported yet."""
-
-
-class BudgetUse(TypedDict):
-    usd: float | None
-    tokens: int | None
-    per: Literal["run", "day", "month"]
-    spent: SpentJson
-
-
 class RelatedRun(TypedDict):
     ref: str
     project: str
@@ -147,8 +142,17 @@ async def listed(
     if unknown := next((each for each in statuses if each not in _STATUSES), None):
         raise SpwnError("invalid", f"'{unknown}' is no status of a run: {did_you_mean(unknown, _STATUSES)}")
     limit = params.limit or (_LISTED_FOR_AN_AGENT if caller.channel == "mcp" else limits.RUNS_LISTED)
-    rows = table.newest(project.id, params.workflow, limit, statuses, params.before)
-    if params.workflow and not (rows or params.status or params.before):
+    rows = table.newest(
+        project.id,
+        params.workflow,
+        limit,
+        statuses,
+        params.before,
+        search=params.search.strip(),
+        since=params.since,
+        until=params.until,
+    )
+    if params.workflow and not (rows or params.status or params.before or table.latest(project.id, params.workflow)):
         await projects.catalog(project).name_of(params.workflow)  # which refuses a misspelt name
     return list(map(views.brief, rows)) if params.brief else list(map(views.run, rows))
 
@@ -192,15 +196,16 @@ async def timeline(
 ) -> RunTimeline:
     """Gives a run with its timeline, its newest sessions and children, and the use of its budget."""
     row = runs.live.current(runs.find(project, params.run))
-    open_steps = await run.open_steps() if (run := runs.live.runs.get(row.key)) else []
+    unrecorded = await run.unrecorded_steps() if (run := runs.live.runs.get(row.key)) else []
+    payer = payer_of(row)
     made = (sessions.get(project, each.id) for each in store.sessions.made_by(row.key, _SESSIONS_SHOWN))
     return {
         **views.run(row),
         "ancestors": list(map(_related, store.runs.ancestors(row))),
         "children": list(map(_related, store.runs.newest_children(row.key, _CHILDREN_SHOWN))),
-        "timeline": timeline_of(row, store, open_steps),
+        "timeline": timeline_of(row, store, unrecorded),
         "sessions": [session_views.summary(session) for session in made if session],
-        "budget": _budget_use(row, ledger),
+        "budget": budget_use(payer.budget, Account.of(payer), ledger) if payer.budget else None,
     }
 
 
@@ -269,12 +274,3 @@ async def _watched_if_left(
 
 def _related(row: RunRow) -> RelatedRun:
     return {"ref": row.ref, "project": row.project, "status": row.status}
-
-
-def _budget_use(row: RunRow, ledger: Ledger) -> BudgetUse | None:
-    payer = payer_of(row)
-    if (budget := payer.budget) is None:
-        return None
-    spent = ledger.spent(Account.of(payer))
-    used: SpentJson = {"tokens": spent.tokens, "usd": spent.usd, "estimate": spent.estimate}
-    return {"usd": budget.usd, "tokens": budget.tokens, "per": budget.per, "spent": used}

@@ -1,7 +1,7 @@
 """Making, finding and deleting sessions, and handing one to a person's terminal."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -34,6 +34,10 @@ from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.session_options import NewSession
 from spwn.store.projects import ProjectTable
+from spwn.store.runs import RunTable
+from spwn.store.sessions import SessionTable
+
+_REFUSALS_SHOWN = 20
 
 
 class SessionOptions(NewSession, HookOptions, InRepo):
@@ -90,6 +94,19 @@ class Restorable(TypedDict):
     """The ref that holds its commits."""
     recovered: str | None
     """The folder that holds the files which no commit could."""
+
+
+class SessionHistory(TypedDict):
+    run: str | None
+    """The `ref` of the run that made it, or of a later one of that workflow that has prompted it."""
+    runProject: str
+    forkedFrom: views.NamedSession | None
+    """Null too if that session has been deleted."""
+    forks: list[views.NamedSession]
+    refusedHosts: list[str]
+    """The last 20 hosts that its sandbox was not let reach."""
+    refusedRequests: list[views.Refusal]
+    """The last 20 requests for permission that were refused, in turns that have ended."""
 
 
 class Restore(InputModel):
@@ -206,6 +223,21 @@ async def listed(
 async def show(params: ShowSession, session: Session, caller: Caller) -> Lines[ConversationLine]:
     """Gives the whole conversation, and then the session."""
     return conversation(session, caller, 0, params.follow)
+
+
+@operation(http="GET /sessions/{session}/history")
+async def history(session: Session, table: SessionTable, runs: RunTable) -> SessionHistory:
+    """Says where the session came from, what has been forked from it, and what it has been refused."""
+    row = session.row
+    source = table.get(row.project, row.forked_from) if row.forked_from else None
+    return {
+        "run": runs.ref_of(row.run),
+        "runProject": row.home,
+        "forkedFrom": {"id": source.id, "title": source.title} if source else None,
+        "forks": [{"id": fork.id, "title": fork.title} for fork in table.forks_of(row)],
+        "refusedHosts": row.refused_hosts,
+        "refusedRequests": cast(list[views.Refusal], table.refusals(row.id, _REFUSALS_SHOWN)),
+    }
 
 
 @operation(

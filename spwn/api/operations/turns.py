@@ -209,6 +209,14 @@ async def interrupt(params: Interrupt, session: Session, principal: Principal) -
     return views.summary(session)
 
 
+@operation(http="POST /sessions/{session}/carry-on")
+async def carry_on(session: Session, principal: Principal) -> views.SessionSummary:
+    """Has the agent go on with a turn that was cut off, and does not wait for it."""
+    session.require_open()
+    session.carry_on(principal)
+    return views.summary(session)
+
+
 @operation(
     workflow="session.steer",
     http="POST /sessions/{session}/steer",

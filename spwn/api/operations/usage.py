@@ -1,15 +1,23 @@
 """What agents have cost."""
 
 import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 from typing_extensions import TypedDict
 
 from spwn.api.caller import Person
 from spwn.api.operation import operation
+from spwn.core.budgets import Budget, Period
+from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
+from spwn.core.project import Project
+from spwn.runs.meta import Meta
+from spwn.runs.projects import Projects
+from spwn.sessions.budget import Ledger
+from spwn.sessions.principal import Account, Payer
+from spwn.sessions.views import Usage
 from spwn.store.spending import Grouping, SpendingTable
 
 
@@ -41,6 +49,26 @@ class UsageGroup(TypedDict):
     """How many of the turns have no known cost."""
 
 
+class SpentJson(Usage):
+    estimate: int
+    """Tokens that are guessed at, for turns that have not reported yet."""
+
+
+class BudgetUse(TypedDict):
+    usd: float | None
+    tokens: int | None
+    per: Literal["run", "day", "month"]
+    spent: SpentJson
+
+
+class Budgets(TypedDict):
+    today: str
+    """The date in the server's time zone, by which budgets count."""
+    machine: BudgetUse | None
+    workflows: dict[str, BudgetUse]
+    """Those of the project's workflows that have a budget by the day or the month."""
+
+
 @operation(http="GET /usage")
 async def usage(params: UsageQuery, caller: Person, spending: SpendingTable) -> list[UsageGroup]:
     """Adds up what agents have cost, dearest first or by date. A child run counts under its own workflow."""
@@ -52,3 +80,25 @@ async def usage(params: UsageQuery, caller: Person, spending: SpendingTable) -> 
             params.by, None if params.all else caller.project_id, params.since or ""
         )
     ]
+
+
+@operation(http="GET /budgets")
+async def budgets(project: Project, projects: Projects, settings: Settings, ledger: Ledger) -> Budgets:
+    """Says how much of each daily or monthly budget has been spent."""
+    projects.reload_settings()
+    machine = settings.current.budget
+    return {
+        "today": Period.current("day").start.isoformat(),
+        "machine": budget_use(machine, Account.of_the_machine(machine), ledger) if machine else None,
+        "workflows": {
+            name: budget_use(meta.budget, Account.of(Payer(project.id, name, None, meta.budget)), ledger)
+            for name, _, _, meta, _ in await projects.catalog(project).all()
+            if isinstance(meta, Meta) and meta.budget and meta.budget.per != "run"
+        },
+    }
+
+
+def budget_use(budget: Budget, account: Account, ledger: Ledger) -> BudgetUse:
+    spent = ledger.spent(account)
+    used: SpentJson = {"tokens": spent.tokens, "usd": spent.usd, "estimate": spent.estimate}
+    return {"usd": budget.usd, "tokens": budget.tokens, "per": budget.per, "spent": used}

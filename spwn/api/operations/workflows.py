@@ -57,6 +57,8 @@ class WorkflowJson(TypedDict):
     """What it may do, in words. Null if it declares no permissions, and so has them all."""
     status: RunStatus | None
     lastRun: LatestRun | None
+    liveRuns: int
+    """The number of its runs that have not ended."""
     autostart: bool
     branch: str | None
     """The branch that its autostart is pinned to."""
@@ -87,7 +89,7 @@ class AutostartJson(TypedDict):
 async def listed(project: Project, projects: Projects, table: ProjectTable, runs: RunTable) -> list[WorkflowJson]:
     """Lists the project's workflows, with their load errors."""
     autostarts = {entry.workflow: entry for entry in table.autostarts(project.id) if not entry.is_held}
-    allowed = projects.is_allowed(project)
+    allowed, live = projects.is_allowed(project), runs.not_ended_by_workflow(project.id)
     return [
         {
             "name": name,
@@ -97,6 +99,7 @@ async def listed(project: Project, projects: Projects, table: ProjectTable, runs
             "permissions": meta.permissions.in_words() if isinstance(meta, Meta) and meta.permissions else None,
             "status": last["status"] if last else None,
             "lastRun": last,
+            "liveRuns": live.get(name, 0),
             "autostart": name in autostarts,
             "branch": autostarts[name].branch if name in autostarts else None,
             "nextRunAt": autostarts[name].next_at if name in autostarts else None,
@@ -137,6 +140,12 @@ async def state(
         text = table.as_json(project.id, await projects.catalog(project).name_of(params.workflow))
     values: dict[str, Json] = json.loads(mask_json(text, env.mask))
     return values
+
+
+@operation(http="GET /autostart")
+async def autostarted(project: Project, table: ProjectTable) -> list[str]:
+    """Names the workflows that are set to start by themselves, even those whose file is gone."""
+    return [entry.workflow for entry in table.autostarts(project.id) if not entry.is_held]
 
 
 @operation(http="PUT /autostart")

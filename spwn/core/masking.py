@@ -1,7 +1,9 @@
 """Decides which values count as secrets, and replaces them with `***NAME***` in text that is shown or logged."""
 
+import base64
 import contextlib
 import json
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from urllib.parse import quote, unquote
@@ -10,6 +12,7 @@ Masks = Mapping[str, str]
 """Maps each secret to the text that is shown in its place."""
 
 _SHORTEST = 8  # masking "1" or "dummy" would only garble the text
+_SHORTEST_ENCODED = 16  # the encoding of a shorter value could turn up in other base64 by chance
 _SECRET_NAME = re.compile(r"((^|_)(TOKEN|SECRET|(API)?KEY)|PASSWORD)(_|$)", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
@@ -32,8 +35,9 @@ def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def masks_of(name: str, value: str) -> dict[str, str]:
-    """Returns the masks for a known secret, whatever it looks like, with its JSON-escaped and URL-encoded forms."""
-    parts = [value.strip(), quote(value.strip(), safe=""), *_secrets_in("SECRET", value.strip()), *_fields_of(value)]
+    """Returns the masks for a known secret, whatever it looks like, with its JSON, URL and base64 forms."""
+    value = value.strip()
+    parts = [value, quote(value, safe=""), *_in_base64(value), *_secrets_in("SECRET", value), *_fields_of(value)]
     return {form: f"***{name}***" for part in parts for form in _forms_of(part)}
 
 
@@ -61,6 +65,18 @@ def _fields_of(value: str) -> Iterator[str]:
     for name, text in _JSON_FIELD.findall(value):
         with contextlib.suppress(ValueError):
             yield from _secrets_in(_BEFORE_A_WORD.sub("_", name), json.loads(text).strip())
+
+
+def _in_base64(secret: str) -> Iterator[str]:
+    """Yields the characters that `secret` alone decides in the base64 of any text that holds it.
+
+    Base64 encodes three bytes at a time, so there is one spelling for each place in such a group at which the secret
+    can start. A character at either end that also has bits of the text beside it is left out.
+    """
+    raw = secret.encode(errors="replace")
+    for offset in range(3) if len(secret) >= _SHORTEST_ENCODED else ():
+        first, last = math.ceil(offset * 4 / 3), (offset + len(raw)) * 4 // 3
+        yield base64.b64encode(bytes(offset) + raw).decode()[first:last]
 
 
 def _forms_of(secret: str) -> tuple[str, ...]:

@@ -110,7 +110,8 @@ class InCheckouts:
         return await verify(contract, workspace)
 
     async def commit(self, git: Git, work: PromptWork, prompt: Prompt) -> Committed:
-        return await commit_in_checkout(git, work, prompt.commit, self._principal.env.masks, sign=self._signs)
+        secrets = {**self._principal.env.masks, **self._principal.env.distinctive_masks}
+        return await commit_in_checkout(git, work, prompt.commit, secrets, sign=self._signs)
 
     async def _obstacle(self, prompt: Prompt) -> str | None:
         """Returns why a prompt cannot be confined here. Git's hooks count only for one who insists on confinement."""

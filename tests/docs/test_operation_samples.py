@@ -1,5 +1,6 @@
 """The samples in the pages about running spwn, and about driving it from other programs."""
 
+import json
 import re
 import shlex
 import shutil
@@ -11,18 +12,25 @@ from tests.support.docs import run_lines, run_python, samples
 from tests.support.mock_service import MockService
 from tests.support.programs import required
 from tests.support.project import ROOT, wait_until
+from tests.support.served import run_with_atp_client
 
 COVERED = {
     "CONTRIBUTING python": 1,
+    "atp js": 1,
     "ci yaml": 1,
-    "client python": 2,
+    "client python": 3,
     "cluster sh": 1,  # run by tests/cluster
     "cluster yaml": 1,  # the page says that it has not been tried
     "durable sh": 1,
+    "http sh": 1,
     "mcp json": 1,
+    "money sh": 1,
+    "money toml": 1,
     "notifications toml": 1,
+    "packets markdown": 1,
     "packets python": 1,
     "packets sh": 1,
+    "secrets sh": 1,
     "upkeep sh": 1,
 }
 
@@ -86,3 +94,46 @@ def test_the_packet_commands_and_the_packet_from_python(spwn):
     assert "completed" in run_lines(spwn, samples("docs/packets.md", "sh")[0], claude="simulated")
     spwn("packet", "add", "plan", "Another")
     assert "prompt_completed 02\n" in run_python(spwn, samples("docs/packets.md", "python")[0])
+
+
+def test_the_packets_prompt(spwn):
+    simulated = "simulate: {attempts: [{writes: [{path: parser.py, text: pass}]}]}\nverify:"
+    spwn.commit({"Makefile": "test:\n\ttest -s parser.py\n"})
+    spwn("packet", "new", "plan", "--provider", "simulated"), spwn("packet", "repo", "plan", "app", ".")
+    spwn.write(
+        "plan/prompts/01_port.prompt.md", samples("docs/packets.md", "markdown")[0].replace("verify:", simulated)
+    )
+    spwn("packet", "run", "plan")
+    assert spwn.git("show", "--format=%s", "--name-only").split("\n\n") == ["feat: port the parser", "parser.py"]
+
+
+def test_the_fake_client():
+    exec(samples("docs/client.md", "python")[2], {})
+
+
+def test_the_secret_and_the_workflow_that_reads_it(spwn):
+    spwn.workflow("deploy.ts", samples("docs/secrets.md", "ts")[0])
+    spwn.write("deploy.sh", '#!/bin/sh\nprintf %s "$DEPLOY_TOKEN" > given', executable=True)
+    run_lines(spwn, f"echo a-dummy-token | {samples('docs/secrets.md', 'sh')[0]}")
+    spwn("run", "deploy", "--allow")
+    assert (spwn.dir / "given").read_text() == "a-dummy-token"
+
+
+def test_the_machines_budget_and_the_usage_report(spwn):
+    (spwn.home / "config.toml").write_text(samples("docs/money.md", "toml")[0])
+    assert spwn.result("return (await spwn.agents.run('say Done')).text") == "Done"
+    (group,) = json.loads(run_lines(spwn, f"{samples('docs/money.md', 'sh')[0].strip()} --json", **{"2027": "2020"}))
+    assert group["turns"] == 1
+
+
+def test_the_http_requests_and_the_atp_script(spwn, served):
+    spwn.workflow("word-count.ts", samples("docs/atp.md", "ts")[0])
+    spwn.main("return 'Hello'", name="hello"), spwn("allow")
+    required("curl")
+    spwn.env |= {"URL": served.about["url"], "TOKEN": served.about["token"]}
+    answers = run_lines(spwn, samples("docs/http.md", "sh")[0].replace("\n", "; echo\n"))
+    assert json.loads(answers.strip().splitlines()[-1])["result"] == "Hello"
+
+    script = json.dumps(samples("docs/atp.md", "js")[0])
+    executed = run_with_atp_client(served, f"return (await connect()).execute({script})")
+    assert executed["result"] == "The README is short."

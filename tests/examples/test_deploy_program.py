@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 
-from tests.docs.test_docs import samples
+from tests.support.docs import samples
 from tests.support.project import NODE_PROGRAMS, ROOT
 
 PROGRAM = ROOT / "examples/programs/deploy.ts"

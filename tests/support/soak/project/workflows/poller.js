@@ -7,6 +7,6 @@ export default async function (spwn) {
     if (newest < spwn.state.get("newest", 0)) spwn.state.set("went back", newest);
     spwn.state.set("newest", newest);
     spwn.log("newest:", newest, (await spwn.exec("true")).code);
-    await spwn.sleep(200);
+    await spwn.sleep(400);
   }
 }

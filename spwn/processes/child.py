@@ -6,6 +6,7 @@ asyncio's own `Process.wait` also waits for the pipes, which a background grandc
 import asyncio
 import contextlib
 import os
+import signal
 import sys
 from typing import cast
 
@@ -62,8 +63,10 @@ class Child(asyncio.SubprocessProtocol):
             reading.pause_reading() if is_paused and self.running else reading.resume_reading()
 
     def kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            self._transport.kill()
+        """Not the transport's `kill`, which first polls, and so can take the exit code that asyncio waits for."""
+        if self._transport.get_returncode() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)

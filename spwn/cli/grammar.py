@@ -137,7 +137,9 @@ COMMANDS: dict[str, Command] = {
             option("--title", "the session's title, and its commits' subject"),
             option("--agent", "which agent"),
             option("--model", "which of the agent's models"),
-            option("--mode", "default, acceptEdits (unless given), plan or bypassPermissions"),
+            option(
+                "--mode", "default, acceptEdits, plan or bypassPermissions (unless given, acceptEdits if not confined)"
+            ),
             option("--base", "the ref to start from, instead of the checked-out branch"),
             option("--branch", "a new name for its branch, instead of one under spwn/"),
             switch("--fetch", "fetch the base first"),

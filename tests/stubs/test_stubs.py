@@ -54,7 +54,7 @@ def test_starters_examples_and_samples_pass_tsc(tmp_path):
     for page in [ROOT / "README.md", ROOT / "stubs" / "AGENTS.md", *(ROOT / "docs").glob("*.md")]:
         for n, sample in enumerate(re.findall(r"```ts\n(.*?)```", page.read_text(), re.DOTALL)):
             context = 'declare const spwn: import("./spwn").Spwn, session: import("./spwn").Session;\nexport {};\n'
-            files[f"{page.stem}-{n}.ts"] = (
+            files[f"{page.parent.name}-{page.stem}-{n}.ts"] = (
                 sample if "export default" in sample or "spwn:test" in sample else context + sample
             )
     assert len(files) > 5

@@ -1,4 +1,4 @@
-"""This module classifies an agent's failures, and reads when a usage limit ends.
+"""Classifies an agent's failures, and reads when a usage limit ends.
 
 Agents report the same trouble with different JSON-RPC codes and words. `FAILURE_CLASSES` gives each kind of trouble
 the error code that a workflow sees, and the class by which `spwn.checks.recovery` decides whether to retry.
@@ -15,16 +15,16 @@ from spwn.core.errors import SpwnError
 
 
 class FailureClass(NamedTuple):
-    """A failure class has a name, an error code, and the signs by which it is recognised. One sign is enough."""
+    """A kind of failure: its name, its error code, and the signs by which it is recognized. One sign is enough."""
 
     name: str | None
-    """The name is the key in `retry.class_attempts`. It is None for a failure that the retry policy does not cover."""
+    """The key in `retry.class_attempts`, or None for a failure that the retry policy does not cover."""
     error_code: str
     words: str | None = None
-    """This regular expression is searched for in the agent's message, in any letter case."""
+    """A regular expression to search for in the agent's message, in any letter case."""
     rpc_codes: tuple[int, ...] = ()
     error_kind: str | None = None
-    """This is compared with `errorKind` in the data of the JSON-RPC error."""
+    """The `errorKind` in the data of the JSON-RPC error."""
 
     def matches(self, message: str, rpc_code: int | None = None, error_kind: object = None) -> bool:
         return (
@@ -34,7 +34,7 @@ class FailureClass(NamedTuple):
         )
 
 
-# No wait mends this, so it has no name for the retry policy.
+# Waiting does not restore credit, so this has no name for the retry policy.
 _NO_CREDIT = FailureClass(
     None,
     "usage-limit",
@@ -72,13 +72,13 @@ FAILURE_CLASSES = (
     FailureClass("transport_timeout", "agent-error", "timed out"),
     FailureClass("protocol_error", "agent-error", "protocol error"),
     FailureClass("provider_runtime_claim", "agent-error"),
-    # No agent reports these: spwn sees them for itself.
+    # No agent reports these: spwn detects them itself.
     FailureClass("transport_disconnect", "agent-exited"),
     FailureClass("transport_timeout", "agent-silent"),
     FailureClass("transport_timeout", "timeout"),
 )
 
-# A whole reply, as some agents give it in place of an error. One that only talks about limits does not start so.
+# Some agents report a usage limit as their whole reply. A reply that only discusses limits must not match.
 _IS_LIMIT = re.compile(
     r"\W*(You['’]ve (hit|reached) your [\w -]*limit|(Claude (AI )?)?(\d+-hour|weekly|usage) limit reached)"
     r"( ?[.,:;!|·∙•-].{0,300})?",
@@ -91,11 +91,12 @@ _CLOCK_TIME = re.compile(
     re.I,
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = r"(\d[\d.]*) ?(ms|milli|[smhd])"
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def translate(agent: Agent, code: int | None, message: str, data: object = None) -> SpwnError:
-    """This turns the code, message and data of an agent's JSON-RPC error into the error that a workflow sees."""
+    """Turns the code, message and data of an agent's JSON-RPC error into the error that a workflow sees."""
     details = data if isinstance(data, dict) else {}
     said = message.removeprefix("Internal error: ").strip()
     if (more := details.get("details") or details.get("message")) and str(more) not in said:
@@ -116,7 +117,7 @@ def translate(agent: Agent, code: int | None, message: str, data: object = None)
 
 
 def classify(error: SpwnError) -> str | None:
-    """This returns the name of an error's failure class, or None if the error is not a failure of the agent."""
+    """Returns the name of an error's failure class, or None if the error is not a failure of the agent."""
     classes = [each for each in FAILURE_CLASSES if each.error_code == error.code]
     if not classes:
         return None
@@ -124,19 +125,19 @@ def classify(error: SpwnError) -> str | None:
 
 
 def is_limit_message(text: str) -> bool:
-    """This tells whether a whole reply is an agent's notice that its account has reached a usage limit."""
+    """Returns whether a whole reply is an agent's notice that its account has reached a usage limit."""
     return _IS_LIMIT.fullmatch(text.strip()) is not None
 
 
 def reset_time(text: str, now: datetime) -> datetime | None:
-    """This reads when a limit ends from a timestamp, "again in 2 hours 5 minutes" or "resets 3pm (Europe/Paris)"."""
+    """Reads when a limit ends from a timestamp, "again in 2 hours 5 minutes" or "resets 3pm (Europe/Paris)"."""
     with contextlib.suppress(ValueError, zoneinfo.ZoneInfoNotFoundError):
         if found := re.search(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)", text):
             return datetime.fromisoformat(found[0])
         if found := re.search(r"(?:^|\|)(\d{10})\b", text):
             return datetime.fromtimestamp(int(found[1]), now.tzinfo)
-        if found := re.search(r"(?:again|resets?|retry) (?:in|after) ((?:[\d.]+ ?[smhd][a-z]*,? ?)+)", text, re.I):
-            parts = re.findall(r"([\d.]+) ?([smhd])", found[1].lower())
+        if found := re.search(rf"(?:again|resets?|retry) (?:in|after) ((?:{_DURATION}[a-z]*,? ?)+)", text, re.I):
+            parts = re.findall(_DURATION, found[1].lower())
             return now + timedelta(seconds=sum(float(count) * _SECONDS[unit] for count, unit in parts))
         if found := _CLOCK_TIME.search(text):
             return _next_on_the_clock(found, now)
@@ -144,7 +145,7 @@ def reset_time(text: str, now: datetime) -> datetime | None:
 
 
 def _next_on_the_clock(found: re.Match[str], now: datetime) -> datetime:
-    """This returns when the clock next shows the time in `found`.
+    """Returns when the clock next shows the time in `found`.
 
     A time that has only just passed is taken as today's: the limit is slow to lift, and not a whole day away.
     """

@@ -1,6 +1,6 @@
 """Classifying an agent's failure, and reading when a usage limit ends."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -27,6 +27,20 @@ AGENT = Agent("mine", Definition(command=["mine"], name="Mine"), ["mine"], True)
 def test_reset_times_are_read_from_agents_words(text, resets):
     now = datetime.fromisoformat("2027-01-02T10:00:00+00:00")
     assert is_limit_message(text) and reset_time(text, now) == (resets and datetime.fromisoformat(resets))
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("Rate limit reached on tokens per min (TPM). Please try again in 500ms.", 0.5),
+        ("Quota exceeded. Please retry in 250 milliseconds.", 0.25),
+        ("Rate limit reached. Please try again in 1m30s.", 90),
+        ("Rate limit reached. Please try again in 20s. See your account for more.", 20),
+    ],
+)
+def test_a_short_rate_limit_ends_when_the_provider_says(text, seconds):
+    now = datetime.fromisoformat("2027-01-02T10:00:00+00:00")
+    assert reset_time(text, now) == now + timedelta(seconds=seconds)
 
 
 def test_a_reply_that_talks_about_limits_is_a_reply():

@@ -1,4 +1,7 @@
-"""This module reads what a confined agent needs from its definition, and from its own settings."""
+"""Works out how an agent reaches its model, and what else it needs in order to run in a sandbox.
+
+The answers come from the `[confine]` table of its definition, the user's variables, and the agent's own settings files.
+"""
 
 import contextlib
 import fnmatch
@@ -17,12 +20,12 @@ from spwn.core.files import expand_home
 from spwn.core.masking import masks_for
 from spwn.gateway.access import PLACEHOLDER, ModelAccess
 
-_MAKERS_URLS = {
+_DEFAULT_URLS = {
     "anthropic": "https://api.anthropic.com",
     "openai": "https://api.openai.com/v1",
     "gemini": "https://generativelanguage.googleapis.com",
 }
-_CLAUDES_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_CLAUDE_CLOUD_VARIABLES = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 
 
 class Needs(NamedTuple):
@@ -57,7 +60,7 @@ def needs_of(agent: Agent | None, env: Environment, gateway: str) -> Needs:
         kept = {key: value for key, value in _settings(name, env).items() if key in carried.keep}
         if name.endswith(".json"):
             text = json.dumps({**kept, **json.loads(fill(carried.add) or "{}")})
-        else:  # in which JSON's strings, numbers and booleans are written alike
+        else:  # TOML, which writes strings, numbers and booleans as JSON does
             lines = (f"{key} = {json.dumps(value)}\n" for key, value in kept.items() if not isinstance(value, dict))
             text = "".join(lines) + fill(carried.add)
         files[name.removeprefix("~/")] = text.encode()
@@ -72,11 +75,14 @@ def model_of(agent: Agent, env: Environment) -> ModelAccess | None:
 
 
 def as_started(agent: Agent, env: Environment, gateway: str | None) -> Agent:
-    """Returns the agent with its model's address filled in. With a `gateway`, it is given that, and no real key."""
+    """Returns the agent ready to start, with its model's URL and key filled in.
+
+    With a `gateway`, the URL is the gateway's and the key is only a placeholder.
+    """
     definition, table, fill = agent.definition, agent.definition.confine or ConfineTable(), _filler(agent, env, gateway)
     variables = dict(definition.env)
     if not gateway:
-        variables = {**keys_in_secrets(agent, env), **variables, **_codexs_way_to_a_secret(agent, env)}
+        variables = {**keys_in_secrets(agent, env), **variables, **_codex_secret_variables(agent, env)}
     else:
         variables = {name: value for name, value in variables.items() if name not in table.key}
         variables = {**_passed_on(table, agent, env), **variables}
@@ -89,19 +95,23 @@ def as_started(agent: Agent, env: Environment, gateway: str | None) -> Agent:
 
 
 def keys_in_secrets(agent: Agent, env: Environment) -> dict[str, str]:
-    """Gives those of `spwn secret` that the agent logs in with."""
+    """Returns the keys that the agent can log in with, among those stored by `spwn secret`."""
     if not env.secrets:
         return {}
-    table, chosen = agent.definition.confine or ConfineTable(), _codexs_provider(agent, env).get("env_key", "")
+    table, chosen = agent.definition.confine or ConfineTable(), _codex_provider(agent, env).get("env_key", "")
     return {name: env.secrets[name] for name in (*table.key, *agent.definition.keys, chosen) if name in env.secrets}
 
 
-def _codexs_way_to_a_secret(agent: Agent, env: Environment) -> dict[str, str]:
-    """Codex reads a key from a variable only for a provider of its own. Logging in would replace the person's login."""
+def _codex_secret_variables(agent: Agent, env: Environment) -> dict[str, str]:
+    """Returns variables that make Codex use a key from `spwn secret`.
+
+    Codex reads a key from a variable only for a custom provider, so one is defined. `codex login` would replace the
+    user's own login.
+    """
     name = _key_name(agent, env) if agent.id == "codex" and keys_in_secrets(agent, env) else None
-    if not name or "id" in _codexs_provider(agent, env) or _variable("MODEL_PROVIDER", agent, env):
+    if not name or "id" in _codex_provider(agent, env) or _variable("MODEL_PROVIDER", agent, env):
         return {}
-    config = dialects.codexs_own_config(_variable("CODEX_CONFIG", agent, env) or "{}")
+    config = dialects.parse_codex_config(_variable("CODEX_CONFIG", agent, env) or "{}")
     provider = {"name": "OpenAI", "base_url": _real_url(agent, env), "env_key": name, "wire_api": "responses"}
     config["model_providers"] = {**config.get("model_providers", {}), "spwn": provider}
     return {"MODEL_PROVIDER": "spwn", "CODEX_CONFIG": json.dumps(config)}
@@ -125,7 +135,7 @@ def _filler(agent: Agent, env: Environment, gateway: str | None) -> Callable[[st
 
 def _key_name(agent: Agent, env: Environment) -> str | None:
     names = agent.definition.confine.key if agent.definition.confine else []
-    if (chosen := _codexs_provider(agent, env).get("env_key")) in names:
+    if (chosen := _codex_provider(agent, env).get("env_key")) in names:
         names = [chosen]
     in_order = sorted(names, key=lambda name: name not in env.secrets)
     return next((name for name in in_order if _variable(name, agent, env)), None)
@@ -134,16 +144,16 @@ def _key_name(agent: Agent, env: Environment) -> str | None:
 def _real_url(agent: Agent, env: Environment) -> str | None:
     if not (table := agent.definition.confine):
         return None
-    named = _codexs_provider(agent, env).get("base_url") or (table.url and _variable(table.url, agent, env))
-    return named or _MAKERS_URLS.get(table.api or "")
+    named = _codex_provider(agent, env).get("base_url") or (table.url and _variable(table.url, agent, env))
+    return named or _DEFAULT_URLS.get(table.api or "")
 
 
 def _other_provider(agent: Agent, env: Environment) -> str | None:
-    """Names a way of reaching the model, set in the agent's own settings, that does not go by one of its keys."""
+    """Names the provider that the agent's own settings choose, if that takes other credentials than one of its keys."""
     assert agent.definition.confine
     if agent.id == "claude":
-        return next((name for name in _CLAUDES_CLOUDS if _variable(name, agent, env) not in (None, "0")), None)
-    provider = _codexs_provider(agent, env)
+        return next((name for name in _CLAUDE_CLOUD_VARIABLES if _variable(name, agent, env) not in (None, "0")), None)
+    provider = _codex_provider(agent, env)
     is_other = "id" in provider and provider.get("env_key") not in agent.definition.confine.key
     return f"the provider '{provider['id']}'" if is_other else None
 
@@ -153,13 +163,13 @@ def _variable(name: str, agent: Agent, env: Environment) -> str | None:
 
 
 def _variables(agent: Agent, env: Environment) -> dict[str, str]:
-    """Claude Code's settings can set variables, and those beat the shell's."""
+    """Returns the agent's variables. Those in Claude Code's `settings.json` override the shell's."""
     own = _settings("~/.claude/settings.json", env).get("env") if agent.id == "claude" else None
     set_there = {name: str(value) for name, value in own.items()} if isinstance(own, dict) else {}
     return env.for_child({**keys_in_secrets(agent, env), **agent.definition.env, **set_there})
 
 
-def _codexs_provider(agent: Agent, env: Environment) -> dict[str, Any]:
+def _codex_provider(agent: Agent, env: Environment) -> dict[str, Any]:
     settings = _settings("~/.codex/config.toml", env) if agent.id == "codex" else {}
     if (name := settings.get("model_provider", "openai")) == "openai":
         return {"base_url": settings.get("openai_base_url")}
@@ -167,7 +177,7 @@ def _codexs_provider(agent: Agent, env: Environment) -> dict[str, Any]:
 
 
 def _settings(name: str, env: Environment) -> dict[str, Any]:
-    """Reads a file of the agent's own. One that is missing or malformed is the agent's to complain of."""
+    """Reads one of the agent's own settings files. A missing or malformed one counts as empty."""
     for folder, variable in (("~/.claude/", "CLAUDE_CONFIG_DIR"), ("~/.codex/", "CODEX_HOME")):
         if moved := env.get(variable):
             name = name.replace(folder, f"{moved}/")

@@ -1,4 +1,4 @@
-"""This module starts one agent process, and holds one conversation with it over the Agent Client Protocol."""
+"""Starts one agent process, and holds one conversation with it over the Agent Client Protocol."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ _COMMANDS_SECONDS = 5
 
 
 class AgentConnection:
-    """This is spwn's connection to one agent process.
+    """A connection to one agent process.
 
     `on_update` is called with everything that the agent reports, and `ask` with each request that it needs answered.
     """
@@ -45,11 +45,11 @@ class AgentConnection:
         self._cwd = Path()
         self._stderr = b""
         self._reply_tail = ""
-        """This is the end of the agent's text since its last tool call, which is where agents put an error."""
+        """The end of the agent's text since its last tool call, which is where agents put an error."""
         self._failed = False
         self._has_acted = False
         self._tool_calls: dict[str, dict[str, Any]] = {}
-        """This is what has been said of each tool call that has not ended."""
+        """The fields reported so far for each tool call that has not ended."""
         self._opened = Opened()
         self._tasks = Tasks()
 
@@ -150,11 +150,11 @@ class AgentConnection:
         if self._failed or failures.is_limit_message(self._reply_tail):
             raise failures.translate(self.agent, None, self._reply_tail or "it gave no reason")
         if self._adapter == "gemini" and reply.stop_reason == "end_turn" and not (self._has_acted or prompt.is_command):
-            reply.stop_reason = "refusal"  # its only sign of a block is silence, at first or after its last retry
+            reply.stop_reason = "refusal"  # Gemini CLI reports a blocked prompt only by saying nothing
         return reply
 
     async def steer(self, text: str) -> bool:
-        """Adds to the turn under way, and returns whether the agent had one."""
+        """Sends `text` into the turn that is under way. Returns False if the agent had no such turn."""
         never_a_new_turn = {"steering": {"idleBehavior": "promptRequired"}}
         blocks = self._blocks(Prompt(text))
         answer = await self._in_conversation("_session/steering", prompt=blocks, _meta=never_a_new_turn)
@@ -182,14 +182,14 @@ class AgentConnection:
         return [*(image.model_dump() for image in prompt.images), *text]
 
     def _skills_on_disk(self) -> set[str]:
-        """Codex is slow to list a skill that has just come into its folder, but acts on it at once."""
+        """Returns the skills in Codex's folder. It acts on a new one at once, though it is slow to list it."""
         folders = self._cwd.glob(".*/skills/*") if self._adapter == "codex" else ()
         return {f"${each.name.lower()}" for each in folders}
 
     async def _set_up(self, opened: Opened) -> None:
         self._opened = opened
         await self.setup.apply(opened, self._in_conversation)
-        if self._adapter == "codex":  # a prompt's wording depends on which skills it has
+        if self._adapter == "codex":  # prompts are escaped according to Codex's list of skills
             await asyncio.wait([self._commands], timeout=_COMMANDS_SECONDS)
 
     async def _in_conversation(self, method: str, **params: object) -> dict[str, Any]:
@@ -234,7 +234,8 @@ class AgentConnection:
         elif method == "session/request_permission":
             self._has_acted = True
             if self._adapter == "gemini" and (call := params["toolCall"]).get("kind") == "execute":
-                call.setdefault("rawInput", {"command": call.get("title")})  # which is all that it says of it
+                # Gemini CLI gives the command only as the title
+                call.setdefault("rawInput", {"command": call.get("title")})
             return await ask_permission(
                 params, self._tool_calls.get(params["toolCall"].get("toolCallId"), {}), self._ask
             )
@@ -253,9 +254,11 @@ class AgentConnection:
             update["ranACommand"] = is_a_command and update.get("status") == "completed"
 
     def _record_update(self, update: Update) -> None:
-        if self._adapter == "gemini" and update.text.startswith("[MODE_UPDATE] "):  # no word of its model's
+        # the adapter's text, not the model's
+        if self._adapter == "gemini" and update.text.startswith("[MODE_UPDATE] "):
             return
-        if (update.tool_call_id or "").startswith("mcp_startup.") and update.status == "failed":  # as Codex says it
+        # Codex's way of reporting this
+        if (update.tool_call_id or "").startswith("mcp_startup.") and update.status == "failed":
             why = " ".join(each.get("content", {}).get("text", "") for each in update.content or [])
             update = Update(kind="notice", title="an MCP server did not start", description=why)
         if update.kind in ("agent_message_chunk", "tool_call"):
@@ -276,14 +279,14 @@ class AgentConnection:
 
 async def _close_on_exit(child: Process, reader: asyncio.StreamReader) -> None:
     """Ends `reader` when the agent exits, since a process that the agent started can hold the pipe open for longer."""
-    with contextlib.suppress(SpwnError):  # its machine is lost, which whoever has a request under way is told
+    with contextlib.suppress(SpwnError):  # the node was lost; any request under way reports that
         await child.wait()
     child.ignore_output()
     reader.feed_eof()
 
 
 class _Pipe:
-    """This wraps the agent's standard input in as much of a `StreamWriter` as the protocol's SDK uses."""
+    """Wraps the agent's standard input in as much of a `StreamWriter` as the protocol's SDK uses."""
 
     def __init__(self, child: Process) -> None:
         self._stdin = child.stdin

@@ -1,4 +1,4 @@
-"""This module reads the TOML files that define agents, and chooses the agent to start.
+"""Reads the TOML files that define agents, and chooses the agent to start.
 
 A project's definition takes precedence over the user's, and the user's over a built-in one.
 """
@@ -20,13 +20,13 @@ _BUILT_IN = Path(__file__).with_name("builtin")
 SIMULATED = "simulated"
 
 
-class CarriedSettings(TomlFile):
+class CopiedSettings(TomlFile):
     keep: list[str] = Field(default_factory=list)
     add: str = ""
 
 
 class ConfineTable(TomlFile):
-    """This says what the agent needs when it is confined."""
+    """The `[confine]` table, which says what the agent needs in a sandbox."""
 
     read: list[str] = Field(default_factory=list)
     key: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = []  # noqa: RUF012
@@ -36,42 +36,42 @@ class ConfineTable(TomlFile):
     quiet: list[str] = Field(default_factory=list)
     own_sandbox: bool = False
     conversations: str = Field("~", pattern=r"^~(/\.?[\w-][\w.-]*)*$")
-    settings: dict[Annotated[str, Field(pattern=r"^~(/\.?[\w-][\w.-]*)+\.(json|toml)$")], CarriedSettings] = Field(
+    settings: dict[Annotated[str, Field(pattern=r"^~(/\.?[\w-][\w.-]*)+\.(json|toml)$")], CopiedSettings] = Field(
         default_factory=dict
     )
 
 
 class Definition(TomlFile):
-    """A definition is the content of an agent's TOML file. `docs/agents.md` describes its keys."""
+    """The content of an agent's TOML file. `docs/agents.md` describes its keys."""
 
     command: list[str] = Field(min_length=1)
     name: str | None = None
     env: dict[str, str] = Field(default_factory=dict)
     modes: dict[str, str] = Field(default_factory=dict)
-    """This maps spwn's permission modes to the agent's own names for them."""
+    """Maps spwn's permission modes to the agent's own names for them."""
     attach: list[str] | None = None
     package: str | None = None
-    """This is the npm package that `npx` runs when `command` is not on the PATH."""
+    """The npm package that `npx` runs when `command` is not on the PATH."""
     cli: str | None = None
-    """This is the agent's own program. With it on the PATH, an agent that `npx` runs counts as installed."""
+    """The agent's own program. With it on the PATH, an agent that `npx` runs counts as installed."""
     login: str | None = None
     keys: list[str] = Field(default_factory=list)
-    """These add to `confine.key`, as the names of the secrets that the agent may log in with."""
+    """More names of secrets that the agent may log in with, beyond those in `confine.key`."""
     reports_cost: bool = True
     asks_always: bool = False
-    """This is True if the agent asks for permission in every mode. spwn then grants what the session's mode allows."""
+    """True if the agent asks for permission in every mode. spwn then grants what the session's mode allows."""
     supports: list[Literal["system", "effort", "images", "fork", "steer"]] = Field(default_factory=list)
-    """This is what it does beyond what every agent can. It informs `agents.list()`, and the agent has the last word."""
+    """The agent's optional features, for `agents.list()`. At run time, the capabilities that it reports are used."""
     confine: ConfineTable | None = None
     quiet: list[str] = Field(default_factory=list)
-    """This adds to `confine.quiet`."""
+    """More hosts whose refusal is not reported, beyond those in `confine.quiet`."""
 
 
 class Agent(NamedTuple):
     id: str
     definition: Definition
     argv: list[str] | None
-    """This is the command that starts the agent, or None if the agent cannot be started on this machine."""
+    """The command that starts the agent, or None if the agent cannot be started on this machine."""
     installed: bool
 
     @property
@@ -94,7 +94,7 @@ class Agent(NamedTuple):
 
 
 class Agents:
-    """This is the set of agents that one project can use.
+    """The set of agents that one project can use.
 
     `folders` hold the definitions, with the most specific first. A relative `command` is looked for in `project`.
     """
@@ -134,7 +134,7 @@ class Agents:
 
 
 def located(agent_id: str, definition: Definition, project: Path, env: Environment) -> Agent:
-    """Returns the agent as this machine has it."""
+    """Looks for the agent's program on this machine, and returns the agent with the command that starts it."""
     path = definition.env.get("PATH") or env.get("PATH") or ""
     program, *arguments = definition.command
     if found := _find(program, project, path):

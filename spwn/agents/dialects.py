@@ -1,7 +1,7 @@
-"""What Claude Code and Codex must be told in their own terms, since the protocol has no field for it.
+"""Configures Claude Code and Codex in their own formats, for what the Agent Client Protocol has no field for.
 
-Both give up on a tool that takes long, and both run some commands without asking, which `deny` must still see. A hook
-that they call before each command does that.
+Both time out a slow MCP tool, so their timeouts are raised. Both also run some commands without asking, which the
+session's `deny` list must still see, so they are given a hook to call before each command.
 """
 
 import hashlib
@@ -25,12 +25,12 @@ _COMMAND_TOOLS = "Bash|Monitor"
 
 
 def adapter_of(agent: Agent) -> Adapter:
-    """Tells which adapter a definition starts, before that can say so itself."""
+    """Guesses which adapter a definition starts from its command, for use before the adapter has given its name."""
     return adapter_named(" ".join(Path(word).name for word in agent.definition.command))
 
 
 def relay_command(address: str, purpose: str) -> list[str]:
-    """An address that is a port is in a sandbox, which may be on another machine."""
+    """Returns the command that starts the relay. If `address` is a port, the command is for a sandbox."""
     program = [f"{OWN_PROGRAMS}/relay"] if address.isdigit() else [sys.executable, "-IS", relay.__file__]
     return [*program, address, purpose]
 
@@ -40,11 +40,11 @@ def variables(adapter: Adapter, equipment: Equipment, address: str, given: Mappi
         patient = {"CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0", "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0"}
         return {**patient, "MCP_TOOL_TIMEOUT": str(_TOOL_SECONDS * 1000)}
     if adapter == "codex" and address:
-        return {"CODEX_CONFIG": json.dumps(_codexs_config(equipment, address, given.get("CODEX_CONFIG") or "{}"))}
+        return {"CODEX_CONFIG": json.dumps(_codex_config(equipment, address, given.get("CODEX_CONFIG") or "{}"))}
     return {}
 
 
-def claudes_options(equipment: Equipment, address: str) -> dict[str, Any]:
+def claude_options(equipment: Equipment, address: str) -> dict[str, Any]:
     return {"settings": {"hooks": {"PreToolUse": [_hook(address)]}}} if equipment.deny else {}
 
 
@@ -59,21 +59,21 @@ def _hook(address: str) -> dict[str, Any]:
     return {"matcher": _COMMAND_TOOLS, "hooks": [handler]}
 
 
-def codexs_own_config(own: str) -> dict[str, Any]:
+def parse_codex_config(own: str) -> dict[str, Any]:
     try:
         return dict(json.loads(own))
     except (ValueError, TypeError):
         raise SpwnError("invalid", "CODEX_CONFIG is not a JSON object") from None
 
 
-def _codexs_config(equipment: Equipment, address: str, own: str) -> dict[str, Any]:
-    config = codexs_own_config(own)
+def _codex_config(equipment: Equipment, address: str, own: str) -> dict[str, Any]:
+    config = parse_codex_config(own)
     if equipment.serves_tools:
         program, *arguments = relay_command(address, "tools")
         terms = {"required": True, "tool_timeout_sec": _TOOL_SECONDS, "default_tools_approval_mode": "approve"}
         server = {"command": program, "args": arguments, **terms}
         config["mcp_servers"] = {**config.get("mcp_servers", {}), SERVER_NAME: server}
-    if equipment.deny:  # Codex runs a hook only if it is trusted, by its place and its hash
+    if equipment.deny:  # Codex runs a hook only if it is marked as trusted, by position and hash
         hooks, hook = config.get("hooks", {}), _hook(address)
         earlier, identity = hooks.get("PreToolUse", []), {"event_name": "pre_tool_use", **hook}
         digest = hashlib.sha256(

@@ -1,4 +1,4 @@
-"""What a workflow gives its agent: instructions, variables, tools, MCP servers and a policy."""
+"""The options with which a workflow equips its agent: instructions, variables, tools, MCP servers and a policy."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -23,8 +23,8 @@ def _one_command(pattern: str) -> str:
     return require_valid(pattern)
 
 
-def _named_well(given: dict[str, Any]) -> dict[str, Any]:
-    """A model's API takes 64 characters for a tool's name, of which an agent uses 11 for the server's."""
+def _valid_names(given: dict[str, Any]) -> dict[str, Any]:
+    """Checks tool names. A model's API allows 64 characters, of which an agent uses 11 for the server's prefix."""
     for name in given:
         if not (name.isascii() and name.replace("_", "a").replace("-", "a").isalnum() and len(name) <= 53):
             raise ValueError(f"the name '{name:.60}' should be 1 to 53 letters, digits, - or _")
@@ -84,7 +84,7 @@ class ToolSpec(InputModel):
         return self
 
 
-Tools = Annotated[dict[str, ToolSpec], AfterValidator(_named_well)]
+Tools = Annotated[dict[str, ToolSpec], AfterValidator(_valid_names)]
 
 
 class EquipOptions(InputModel):
@@ -94,7 +94,7 @@ class EquipOptions(InputModel):
     """Its reasoning effort, such as "low" or "high"."""
     env: Variables = Field(default_factory=dict)
     """More variables for the agent."""
-    mcp_servers: Annotated[dict[str, McpServer], AfterValidator(_named_well), AfterValidator(_not_our_own)] = {}  # noqa: RUF012
+    mcp_servers: Annotated[dict[str, McpServer], AfterValidator(_valid_names), AfterValidator(_not_our_own)] = {}  # noqa: RUF012
     inbox: bool = False
     """Give the agent tools to leave a note in the inbox, and to ask a person there without ending its turn."""
     allow: Patterns | None = None
@@ -104,15 +104,15 @@ class EquipOptions(InputModel):
 
 
 class Equipment(EquipOptions):
-    """All that a session keeps of those options, and of the ones that are functions."""
+    """The options as a session stores them. Functions cannot be stored, so only their descriptions are."""
 
     tools: dict[str, Any] = Field(default_factory=dict)
-    """Each one's `ToolSpec`, which has been checked already."""
+    """Each tool's `ToolSpec`, already validated, by name."""
     has_on_permission: bool = False
 
     @property
     def asks(self) -> bool:
-        """With a policy that grants, even a confined agent asks for the rest."""
+        """True if a policy decides what is granted. Even a confined agent must then ask for permission."""
         return self.allow is not None or self.has_on_permission
 
     @property
@@ -121,7 +121,7 @@ class Equipment(EquipOptions):
 
     @property
     def secrets(self) -> dict[str, str]:
-        """Gives, as variables, all that may hold a secret."""
+        """Returns every value that may hold a secret, in the form of variables, so that it can be masked."""
         found = dict(self.env)
         for name, server in self.mcp_servers.items():
             headers = {f"{key}_TOKEN": value.rpartition(" ")[2] for key, value in server.headers.items()}
@@ -131,7 +131,7 @@ class Equipment(EquipOptions):
 
     @property
     def hosts(self) -> list[str]:
-        """Gives those of its MCP servers, which a confined session may reach."""
+        """Returns the hosts of the MCP servers, which a confined session may reach."""
         urls = [urlsplit(each.url) for each in self.mcp_servers.values() if each.url]
         ports = {"http": 80, "https": 443}
         return [entry_for(url.hostname or "", url.port or ports[url.scheme], needs_port=True) for url in urls]
@@ -145,7 +145,9 @@ class Equipment(EquipOptions):
             raise SpwnError("invalid", f"with {mode} the agent asks nothing, so leave out allow, deny and onPermission")
 
     def given_to(self, agent: Agent) -> Agent:
-        """Its variables join the definition's, so that a model's key among them is kept out of a sandbox too."""
+        """Returns `agent` with `env` added to its definition, so that a model's key in `env` stays out of a sandbox
+        too.
+        """
         return agent._replace(definition=agent.definition.model_copy(update={"env": agent.definition.env | self.env}))
 
 

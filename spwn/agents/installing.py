@@ -1,4 +1,4 @@
-"""This module installs an agent that `npx` would run, since a sandbox must be given one that is there already."""
+"""Installs an agent that `npx` would otherwise fetch at its start, since a sandbox can only run one that is on disk."""
 
 import os
 import shlex

@@ -1,6 +1,6 @@
-"""Decides on an agent's command by a session's `allow` and `deny`.
+"""Matches an agent's shell command against a session's `allow` and `deny` patterns.
 
-`allow` is read narrowly, and grants only what is certain to be listed. `deny` refuses whatever may be.
+Both err on the safe side. `allow` grants a command only if it certainly matches, and `deny` refuses one that might.
 """
 
 import fnmatch
@@ -54,7 +54,10 @@ def why_denied(text: str, patterns: Sequence[str], depth: int = 0) -> str | None
 
 
 def _is_listed(command: shell.Command, pattern: list[str]) -> bool:
-    """A `*` takes any text, and as the last word, nothing too. Variables in front must be in the pattern."""
+    """Matches a command against an `allow` pattern.
+
+    A `*` matches any text, and a final `*` also matches no arguments. Variable assignments must be in the pattern too.
+    """
     given, count = command.assignments, len(command.assignments)
     if not (len(pattern) > count and all(map(_is_assigned, given, pattern))):
         return False
@@ -71,7 +74,7 @@ def _matches(text: str, pattern: str) -> bool:
 
 
 def _may_be(words: list[str], pattern: list[str]) -> bool:
-    """The program may be given by its path, its options in any order, and more words may follow."""
+    """Matches a command against a `deny` pattern, with any path to the program, option order and further arguments."""
     program, *wanted = pattern[next(n for n, word in enumerate(pattern) if not re.match(r"\w+=", word)) :]
     name = words[0].rpartition("/")[2]
     if UNKNOWN in name or not _matches(name, PurePosixPath(program).name):
@@ -82,7 +85,7 @@ def _may_be(words: list[str], pattern: list[str]) -> bool:
 
 
 def _options(words: list[str]) -> set[str]:
-    """`-rf` is `-r` and `-f`."""
+    """Returns the options among `words`, with a group such as `-rf` split into `-r` and `-f`."""
     options = [each for each in words if each.startswith("-")]
     return {one for each in options for one in ([f"-{c}" for c in each[1:]] if each[1:].isalpha() else [each])}
 
@@ -111,7 +114,7 @@ def _may_match(word: str, wanted: list[str]) -> bool:
 
 
 def _unwrapped(words: list[str], depth: int = 0) -> Iterator[list[str]]:
-    """Gives the command and, if its program runs another, each tail of it that may be that one."""
+    """Yields the command and, if its program runs another as `sudo` does, each tail that may be that other command."""
     yield words
     name = words[0].rpartition("/")[2]
     if depth < _DEEPEST and words[:2] != ["command", "-v"]:
@@ -132,7 +135,7 @@ def _where_programs_may_be(name: str, words: list[str]) -> Iterator[int]:
 
 
 def _scripts_in(words: list[str], documents: list[str]) -> list[str] | None:
-    """Gives the scripts that a command is handed, or None for a shell that reads one from a pipe."""
+    """Returns the scripts that a command runs, as with `sh -c` or `eval`, or None if a shell reads one from a pipe."""
     operands = [each for each in words[1:] if not each.startswith("-")]
     if words[0] in ("eval", "trap"):
         return [" ".join(operands)] if words[0] == "eval" else operands[:1]

@@ -1,4 +1,4 @@
-"""Words a prompt so that the agent takes all of it as text.
+"""Escapes a prompt so that the agent treats all of it as plain text.
 
 Any part of a prompt may come from outside, and each adapter acts on some of it before the model is asked:
 
@@ -21,15 +21,17 @@ BREAK = "\u2060"
 _PREAMBLE = "The message follows.\n\n"
 _LIKE_A_COMMAND = re.compile(r"[\s\ufeff]*[/$]")
 _FIRST_WORD = re.compile(r"\s*\S*")
-_CLAUDES_OWN = re.compile(r"(?<=[\s\ufeff。、？！])(?=@\S)|(?<=\bultra)(?=(?:think|code|plan|review)\b)", re.IGNORECASE)
-_CODEXS_LINK = re.compile(r"(?<=\[[$@])(?=[\w:-]{1,200}\]\s{,20}\()", re.ASCII)
-_CODEXS_SKILL = re.compile(r"\$([\w:-]+)", re.ASCII)
+_CLAUDE_TRIGGERS = re.compile(
+    r"(?<=[\s\ufeff。、？！])(?=@\S)|(?<=\bultra)(?=(?:think|code|plan|review)\b)", re.IGNORECASE
+)
+_CODEX_LINK = re.compile(r"(?<=\[[$@])(?=[\w:-]{1,200}\]\s{,20}\()", re.ASCII)
+_CODEX_SKILL = re.compile(r"\$([\w:-]+)", re.ASCII)
 
 
 def as_blocks(
     text: str, adapter: Adapter, commands: Collection[str] | None, *, is_command: bool
 ) -> list[dict[str, str]]:
-    """Gives the content of `session/prompt`. With `is_command`, the first word is left for the agent to act on.
+    """Returns the content of `session/prompt`. With `is_command`, the first word is left for the agent to act on.
 
     `commands` are those that the agent has listed, in lower case, or None if it has listed none yet.
     """
@@ -37,12 +39,12 @@ def as_blocks(
     start = first_word[0] if first_word else ""
     rest = text[len(start) :]
     if adapter == "codex":
-        rest = _without_skills(_CODEXS_LINK.sub(BREAK, rest), commands)
+        rest = _without_skills(_CODEX_LINK.sub(BREAK, rest), commands)
     if is_command:
-        parts = [start + (_CLAUDES_OWN.sub(BREAK, rest) if adapter == "claude" else rest)]
+        parts = [start + (_CLAUDE_TRIGGERS.sub(BREAK, rest) if adapter == "claude" else rest)]
     else:
         parts = [_PREAMBLE + rest if _LIKE_A_COMMAND.match(rest) else rest]
-        if adapter == "claude":  # which acts only on a message's last block, and drops an empty one
+        if adapter == "claude":  # Claude Code scans only a message's last block, and drops an empty one
             parts.append("")
     return [{"type": "text", "text": part} for part in parts]
 
@@ -51,4 +53,4 @@ def _without_skills(text: str, commands: Collection[str] | None) -> str:
     def broken(found: re.Match[str]) -> str:
         return f"${BREAK}{found[1]}" if commands is None or found[0].lower() in commands else found[0]
 
-    return _CODEXS_SKILL.sub(broken, text)
+    return _CODEX_SKILL.sub(broken, text)

@@ -1,7 +1,7 @@
-"""Joins its standard input and output to the server, for an agent that starts it as an MCP server or as a hook.
+"""Pipes its standard input and output to the server. An agent starts it as an MCP server, or as a hook.
 
-Its arguments are an address, which is a socket's path or a port of the loopback, and what it is for. It runs as a
-script, and imports little, as it is started for every command that a policy checks.
+Its arguments are an address, which is a socket's path or a loopback port, and a purpose: `tools` or `check`. It runs as
+a script, and imports little, as it is started for every command that a policy checks.
 """
 
 import _socket
@@ -37,4 +37,4 @@ if __name__ == "__main__":
         main(*sys.argv[1:])
     except OSError as error:
         print(f"spwn cannot be reached: {error}", file=sys.stderr)
-        sys.exit(2)  # with which a hook refuses its command
+        sys.exit(2)  # a hook's exit code for refusing the command

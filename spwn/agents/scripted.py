@@ -1,4 +1,4 @@
-"""This module has a stand-in for an agent, which plays a script inside the server and starts no process.
+"""A fake agent that plays a script inside the server and starts no process.
 
 Simulated packets and `spwn test` use it.
 """
@@ -27,18 +27,18 @@ _ALLOW_OR_NOT = [
 
 class Write(NamedTuple):
     path: Path
-    """The path is relative to the agent's working folder, unless it is absolute."""
+    """Relative to the agent's working folder, unless it is absolute."""
     text: str | None
-    """This is the text to write, or None to remove the file."""
+    """The text to write, or None to remove the file."""
     append: bool = False
 
 
 class Step(NamedTuple):
-    """A step is what the agent does in one turn, in the order of these fields. A refused `request` ends the turn."""
+    """What the agent does in one turn, in the order of these fields. A refused `request` ends the turn."""
 
     request: Request | None = None
     calls: tuple[tuple[str, dict[str, Any]], ...] = ()
-    """These are the name and the input of each of the workflow's tools that it calls."""
+    """The name and input of each of the workflow's tools that the agent calls."""
     seconds: float = 0
     writes: tuple[Write, ...] = ()
     messages: tuple[str, ...] = ()
@@ -48,7 +48,7 @@ class Step(NamedTuple):
 
 
 class Asked(Model):
-    """This is a prompt, with what its agent had been set to."""
+    """A prompt, with the settings that its agent had at the time."""
 
     text: str
     session: str
@@ -69,10 +69,10 @@ def permission(title: str, command: str | None = None) -> Request:
 
 
 class Script:
-    """A script takes the place of every agent that its principal would start.
+    """Takes the place of every agent that its principal would start.
 
-    `play` is given a prompt, and returns the step for that turn. `note` is told, by its kind, of
-    each tool call and each steering message.
+    `play` is given a prompt, and returns the step for that turn. `note` is called for each tool call and steering
+    message.
     """
 
     def __init__(
@@ -96,7 +96,7 @@ class Script:
 
 
 class ScriptedConnection:
-    """This class plays a script behind as much of the interface of `AgentConnection` as a session uses."""
+    """Plays a script behind as much of the interface of `AgentConnection` as a session uses."""
 
     can_load = can_steer = True
 

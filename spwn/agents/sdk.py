@@ -1,8 +1,8 @@
-"""The JSON-RPC half of the Agent Client Protocol's SDK, without the other half.
+"""Imports only the JSON-RPC layer of the Agent Client Protocol's SDK.
 
-Importing the package `acp` builds a model of every message, which takes most of a second and none of which spwn uses.
+Importing the package `acp` builds a model of every message, which takes most of a second, and spwn uses none of them.
 The modules that it does use import only each other. So they are imported here through an empty package that has the
-same folder, which leaves `acp` itself as it is for anybody else in the process.
+same folder, which leaves `acp` itself untouched for any other code in the process.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""This module gives a conversation its permission mode, model and equipment, in whichever way its agent supports."""
+"""Applies a session's permission mode, model and equipment to a conversation, in whichever way its agent supports."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -16,15 +16,15 @@ _STANDARD_MODES = ["default", "acceptEdits", "plan", "bypassPermissions"]
 _OUR_TOOL = re.compile(rf"(mcp__{SERVER_NAME}__|{SERVER_NAME}_)[\w-]+|[\w-]+ \({SERVER_NAME} MCP Server\)")
 
 Requester = Callable[..., Awaitable[object]]
-"""A requester sends the agent a method with its parameters, and adds the conversation's id itself."""
+"""Sends the agent a method with its parameters, adding the conversation's id."""
 
 
 class Setup:
-    """A setup is the permission mode, model and tuning that a session wants of its agent.
+    """The permission mode, model and tuning that a session wants of its agent.
 
     It is applied every time that the agent starts, because no agent's initial mode asks before writing, and some agents
-    forget their mode. `is_confined` is for a confined session in a worktree of spwn's, which by default does not ask.
-    `address` is where the agent's relay finds the server.
+    forget their mode. `is_confined` is for a confined session in its own worktree, which by default does not ask for
+    permission. `address` is where the agent's relay finds the server.
     """
 
     def __init__(
@@ -41,9 +41,9 @@ class Setup:
         self.agent = agent
         self.equipment = equipment or Equipment()
         self.model = model
-        """This is the model that was asked for or, if none was, the one that the agent says it uses."""
-        self.unheeded: list[str] = []
-        """These are the names of the settings that were asked for, and that the agent does not support."""
+        """The model that was asked for or, if none was, the one that the agent says it uses."""
+        self.unsupported: list[str] = []
+        """The names of the settings that were asked for, and that the agent does not support."""
         self.choices = mode, model
         self._adapter = dialects.adapter_of(agent)
         self._address = address
@@ -52,7 +52,7 @@ class Setup:
 
     @property
     def has_hook(self) -> bool:
-        """The agent shows each command to `deny` before it runs it, whatever its mode."""
+        """True if the agent has a hook that checks each command against `deny`, whatever its mode."""
         return bool(self.equipment.deny) and self._adapter in ("claude", "codex", "simulated")
 
     @property
@@ -85,12 +85,12 @@ class Setup:
                 given[name] = value
             elif value and self.equipment.system:
                 raise SpwnError("invalid", f"{self.agent.name} cannot take system: put that text in the prompt")
-            elif value and name not in self.unheeded:
-                self.unheeded.append(name)
+            elif value and name not in self.unsupported:
+                self.unsupported.append(name)
         # The protocol has no fields for these options, so they go in Claude Code's extension, which others ignore.
         allowed = [*tuning.allowed_tools, *[f"mcp__{SERVER_NAME}"] * self.equipment.serves_tools]
         options = {name: value for name, value in (("allowedTools", allowed), ("maxTurns", tuning.max_turns)) if value}
-        options |= dialects.claudes_options(self.equipment, self._address)
+        options |= dialects.claude_options(self.equipment, self._address)
         claudes = {"options": options, "emitRawSDKMessages": [{"type": "result"}]}
         return {**given, "_meta": {"claudeCode": claudes, "spwn": {"hasPolicy": self.equipment.asks}}}
 
@@ -120,12 +120,12 @@ class Setup:
             raise SpwnError("invalid", f"unknown permissionMode '{self._mode}': {hint}")
 
     def deciding(self, ask: Ask) -> Ask:
-        """Gives an `Ask` that grants what needs nobody, and marks what `deny` refuses before it passes that on."""
+        """Wraps `ask` with the policy. What the policy allows is granted at once, and what it denies is marked so."""
 
         async def decide(request: Request) -> Answer:
             if request.kind != "permission":
                 return await ask(request)
-            is_granted = self._is_granted_anyway(request)
+            is_granted = self._needs_no_answer(request)
             if request.command and (self.equipment.allow or self.equipment.deny):
                 from spwn.agents import policy
 
@@ -133,14 +133,17 @@ class Setup:
                 is_granted |= request.tool_kind == "execute" and policy.is_allowed(
                     request.command, self.equipment.allow or []
                 )
-            elif request.tool_kind == "execute" and self.equipment.deny:  # it does not say which command
+            elif request.tool_kind == "execute" and self.equipment.deny:  # the command is unknown, so it may be denied
                 is_granted = False
             return interpret(request, "allow") if is_granted and not request.is_denied else await ask(request)
 
         return decide
 
-    def _is_granted_anyway(self, request: Request) -> bool:
-        """Some agents ask although their mode says not to, and some before they call one of the workflow's tools."""
+    def _needs_no_answer(self, request: Request) -> bool:
+        """Returns whether a request needs no answer.
+
+        Some agents ask although their mode says not to, and some ask before they call one of the workflow's own tools.
+        """
         is_by_mode = self._mode == "bypassPermissions" or (self._mode, request.tool_kind) == ("acceptEdits", "edit")
         named = _OUR_TOOL.fullmatch(request.title) if request.tool_kind == "other" and not request.command else None
         is_our_tool = named is not None and self.equipment.serves_tools
@@ -148,7 +151,7 @@ class Setup:
 
     def _servers(self, capabilities: dict[str, Any]) -> list[dict[str, object]]:
         servers: list[dict[str, object]] = []
-        if self.equipment.serves_tools and self._adapter != "codex":  # which has it among its variables
+        if self.equipment.serves_tools and self._adapter != "codex":  # Codex gets it through CODEX_CONFIG
             program, *arguments = dialects.relay_command(self._address, "tools")
             servers.append({"name": SERVER_NAME, "command": program, "args": arguments, "env": []})
         for name, server in self.equipment.mcp_servers.items():
@@ -178,13 +181,13 @@ class Setup:
         raise SpwnError("invalid", f"{self.agent.name} has no permissionMode '{self._mode}' here: {hint}")
 
     async def _choose(self, what: str, option: ConfigOption | None, value: str | None, request: Requester) -> None:
-        """Sets a config option to `value`. If the agent cannot take it, this raises or adds `what` to `unheeded`."""
+        """Sets a config option to `value`. If the agent cannot take it, this raises or adds `what` to `unsupported`."""
         if not value:
             return
         if option is None:
             if self._tuning.insists:
                 raise SpwnError("invalid", f"{self.agent.name} offers no choice of {what}")
-            self.unheeded.append(what)
+            self.unsupported.append(what)
             return
         try:  # a value that is not listed is tried too, since agents also accept full names
             await request("session/set_config_option", configId=option.id, value=value)
@@ -194,7 +197,7 @@ class Setup:
             if what == "model" or self._tuning.insists:
                 hint = did_you_mean(value, option.values)
                 raise SpwnError("invalid", f"{self.agent.name} has no {what} '{value}': {hint}") from None
-            self.unheeded.append(what)  # the levels of effort that exist depend on the model
+            self.unsupported.append(what)  # the levels of effort that exist depend on the model
 
 
 def _pairs(values: Mapping[str, str]) -> list[dict[str, str]]:

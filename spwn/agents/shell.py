@@ -1,4 +1,4 @@
-"""Reads a shell script as the commands that it would run, with tree-sitter's grammar for bash."""
+"""Parses a shell script into the commands that it would run, for `policy.py`. It uses tree-sitter's bash grammar."""
 
 import functools
 import re
@@ -36,18 +36,18 @@ class Command(NamedTuple):
 
 class Script(NamedTuple):
     commands: list[Command]
-    """Every one in it, those in substitutions, loops and functions too."""
+    """Every command in the script, including those in substitutions, loops and functions."""
     is_plain: bool
-    """It does nothing but run those: it writes to no file, sets no variable and has no loop or function."""
+    """True if the script only runs those: it writes to no file, sets no variable and has no loop or function."""
     documents: list[str]
     """The text of each here-document in which nothing is expanded."""
 
 
 def read(text: str) -> Script | None:
-    """Gives None for a script that cannot be read with certainty."""
+    """Parses a script. Returns None if it cannot be parsed with certainty."""
     if len(re.findall(r"<<-? ?['\"]", text)) > _MOST_DOCUMENTS or "\0" in text or UNKNOWN in text:
         return None
-    documents = [found[4] for found in _LITERAL_DOCUMENT.finditer(text)]  # which the grammar often misreads
+    documents = [found[4] for found in _LITERAL_DOCUMENT.finditer(text)]  # the grammar often misreads these
     text = _LITERAL_DOCUMENT.sub(lambda found: f"{_IN_ITS_PLACE} {found[3]}\n", text)
     text = text if "'" in text or "#" in text or "\\\\" in text else text.replace("\\\n", "")
     if len(text) > LONGEST_SCRIPT:
@@ -63,7 +63,7 @@ def read(text: str) -> Script | None:
 
 
 def as_script(argv: list[str]) -> str:
-    """Gives the script of a command such as `bash -lc SCRIPT`, or else the command itself."""
+    """Returns the script of a command such as `bash -lc SCRIPT`, or else the command itself."""
     return argv[2] if len(argv) == 3 and is_a_shell(argv[0]) and argv[1] in ("-c", "-lc") else shlex.join(argv)
 
 
@@ -95,7 +95,7 @@ def _unquoted(source: bytes, nodes: list[Node]) -> str:
 
 
 def _hides_a_command(node: Node) -> bool:
-    """The grammar misses what is escaped inside backticks, and backticks in a here-document."""
+    """Returns whether a node may hold a command that the grammar misses, in nested backticks or a here-document."""
     if node.type == "command_substitution":
         return _text(node).lstrip().startswith("`") and ("\\" in _text(node) or "`" in _text(node).strip()[1:-1])
     if node.type == "heredoc_redirect":
@@ -117,7 +117,8 @@ def _command(node: Node) -> Command:
     statement = node
     while statement.parent and statement.parent.type in ("list", "pipeline") and not statement.next_named_sibling:
         statement = statement.parent
-    if statement.parent and statement.parent.type == "redirected_statement":  # which takes the words after it
+    # a redirect's node holds the words after it
+    if statement.parent and statement.parent.type == "redirected_statement":
         for redirect in statement.parent.children_by_field_name("redirect"):
             words += redirect.children_by_field_name("destination")[1:]
     assignments = [each for each in node.named_children if each.type == "variable_assignment"]
@@ -125,7 +126,7 @@ def _command(node: Node) -> Command:
 
 
 def _words(nodes: list[Node]) -> list[str]:
-    """Nodes that touch are one word, though the grammar may give them apart."""
+    """Returns the words that `nodes` spell. Adjacent nodes are one word, though the grammar may split them."""
     words: list[str] = []
     for before, node in zip([None, *nodes], nodes, strict=False):
         words.append((words.pop() if before and before.end_byte == node.start_byte else "") + _word(node))

@@ -1,4 +1,4 @@
-"""This program is an agent that follows a script and needs no model. It speaks the Agent Client Protocol on stdio.
+"""A program that acts as an agent, following a script with no model. It speaks the Agent Client Protocol on stdio.
 
 `docs/agents.md` describes the script. Only the standard library is imported, so that the program starts at once.
 """
@@ -32,11 +32,11 @@ _OPTIONS = [
 
 
 class RpcError(Exception):
-    """This exception fails the current request. Its argument is the JSON-RPC error to respond with."""
+    """Fails the current request. Its argument is the JSON-RPC error to respond with."""
 
 
 class TurnEnded(Exception):
-    """This exception ends a turn early. Its argument is the stop reason."""
+    """Ends a turn early. Its argument is the stop reason."""
 
 
 def steps_for(prompt: str) -> list[Json]:
@@ -76,7 +76,7 @@ class Simulated:
         self._tokens: int | None = None
         self._opened_with: Json = {}
         self._steps: list[Json] | None = None
-        """These are the steps that the turn under way has yet to play."""
+        """The steps that the turn under way has yet to play."""
         self._steered = threading.Event()
 
     def serve(self) -> None:
@@ -137,7 +137,7 @@ class Simulated:
         return {"sessionId": self._session, "modes": modes, "configOptions": [model, effort]}
 
     def _steer(self, text: str) -> Json:
-        """The steps of the rules that match are played next."""
+        """Handles a steering message, by playing the steps of the rules that match it next."""
         if (steps := self._steps) is None:
             return {"outcome": "promptRequired"}
         self._append_history(_chunk("user_message_chunk", text))
@@ -148,8 +148,8 @@ class Simulated:
     def _turn(self, prompt: str) -> Json:
         """Plays the steps for one prompt.
 
-        The remaining steps are kept on disk, so that if the process is killed, a prompt that matches no rule carries
-        on.
+        The remaining steps are kept on disk. If the process is killed, a later prompt that matches no rule resumes
+        them.
         """
         left = self._history.with_suffix(".left")
         steps = steps_for(prompt) or (left.exists() and json.loads(left.read_text()))
@@ -186,7 +186,7 @@ class Simulated:
             case {"call": name}:
                 self._call(step.get("server", "spwn"), name, step.get("input", {}))
             case {"recall": True}:
-                self._update(_chunk("agent_message_chunk", "\n".join(self._all_that_was_heard())))
+                self._update(_chunk("agent_message_chunk", "\n".join(self._instructions_and_prompts())))
             case {"await_steering": True}:
                 while not (self._steered.wait(0.05) or self._cancelled.is_set()):
                     pass
@@ -230,7 +230,7 @@ class Simulated:
         self._update({"sessionUpdate": "tool_call_update", **call, "status": status, "rawOutput": text})
         self._update(_chunk("agent_message_chunk", f"{name} {'failed' if failed else 'gave'}: {text}"))
 
-    def _all_that_was_heard(self) -> list[str]:
+    def _instructions_and_prompts(self) -> list[str]:
         instructions = self._opened_with.get("systemPrompt", {}).get("content", [])
         updates = map(json.loads, self._history.read_text().split("\n")[:-1])
         prompts = [each["content"] for each in updates if each["sessionUpdate"] == "user_message_chunk"]
@@ -271,7 +271,7 @@ class Simulated:
 
     @property
     def _history(self) -> Path:
-        is_confined = Path("/run/spwn/relay").exists()  # and so can keep nothing in SPWN_HOME
+        is_confined = Path("/run/spwn/relay").exists()  # a sandbox cannot write to SPWN_HOME
         return Path(Path.home() if is_confined else os.environ["SPWN_HOME"], "simulated", f"{self._session}.jsonl")
 
     def _append_history(self, update: Json) -> None:

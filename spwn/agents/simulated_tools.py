@@ -1,4 +1,4 @@
-"""The simulated agent's MCP servers and its hook. Only the standard library is imported."""
+"""Calls MCP servers and the `deny` hook for the simulated agent. Only the standard library is imported."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def call_tool(server: Json, name: str, arguments: Json) -> tuple[str, bool]:
 
 
 def why_refused(opened_with: Json, command: str) -> str | None:
-    """Shows a command to the hook that a session with `deny` gives, in the form that Claude Code takes."""
+    """Runs the session's `deny` hook on a command as Claude Code would, and returns the reason if it refuses."""
     settings = opened_with["_meta"]["claudeCode"]["options"].get("settings")
     if not settings:
         return None

@@ -1,4 +1,4 @@
-"""Serves a workflow's tools on one connection, with the Model Context Protocol's own SDK, which is slow to import."""
+"""Serves a workflow's tools on one connection, with the Model Context Protocol's SDK. Import it lazily: it is slow."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
@@ -32,20 +32,21 @@ async def serve(
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         calling = asyncio.ensure_future(call(params.name, params.arguments or {}))
         try:
-            result = await asyncio.shield(calling)  # the SDK cancels at every await, which would cut its clean-up short
+            # the SDK cancels at every await, which would cut the tool's clean-up short
+            result = await asyncio.shield(calling)
         finally:
             calling.cancel()
         return types.CallToolResult(content=[types.TextContent(text=result.text)], is_error=result.is_error)
 
     server = Server(SERVER_NAME, version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
-    server.middleware.clear()  # its tracing
+    server.middleware.clear()  # turns off the SDK's tracing
     lines = cast(Any, _Lines(reader, writer))
     async with stdio_server(lines, lines) as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 class _Lines:
-    """A connection, as the pair of text files that the SDK's transport takes."""
+    """Adapts a connection to the pair of text files that the SDK's transport takes."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader

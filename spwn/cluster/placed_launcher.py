@@ -10,7 +10,7 @@ from spwn.processes import Launcher, Process, TerminalCommand
 from spwn.processes.launcher import Remote, Sink
 
 
-class PlacedLauncher:
+class ReplicaLauncher:
     """`here` is the folder's confined launcher on this machine, and `variables` are those of its sandbox.
 
     Work that holds a claim always runs on a node. A hook holds none, so it runs on the node only if a replica is there.
@@ -45,8 +45,8 @@ class PlacedLauncher:
     async def for_terminal(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]) -> TerminalCommand:
         return await self._here.for_terminal(argv, cwd=cwd, env=env)
 
-    def scope(self, *, must_finish: bool = False) -> "PlacedLauncher":
-        return PlacedLauncher(self._placement, self._here.scope(), self._variables)
+    def scope(self, *, must_finish: bool = False) -> "ReplicaLauncher":
+        return ReplicaLauncher(self._placement, self._here.scope(), self._variables)
 
     def extend_to(self, remote: Remote) -> str:
         return self._here.extend_to(remote)

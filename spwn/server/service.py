@@ -61,7 +61,7 @@ from spwn.sessions.agent_catalog import AgentCatalog
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.budget import Ledger
 from spwn.sessions.capacity import Capacity
-from spwn.sessions.confined_parts import Shared
+from spwn.sessions.confined_parts import ConfinedServices
 from spwn.sessions.confining import Confinement
 from spwn.sessions.egress import Egress
 from spwn.sessions.events import EventBus
@@ -166,7 +166,7 @@ class Service:
         self._notifier = notifier = Notifier(self._bus, store.inbox, self._changes, self.activity, tasks)
         base_files = BaseFiles(repositories, store.projects, store.sessions)
         self._pinned = pinned = PinnedFiles(base_files, self._hooks, agents, home.cache)
-        shared = Shared(
+        shared = ConfinedServices(
             home=home,
             settings=self.settings,
             launcher=self.launcher,

@@ -1,4 +1,8 @@
-"""A session's agent: its process, which comes and goes, and its conversation, which lasts."""
+"""Starts, restarts and closes a session's agent process.
+
+The process is closed when it is idle, or when its settings change. The conversation outlasts it, and is loaded into the
+next process.
+"""
 
 import asyncio
 import contextlib
@@ -37,10 +41,10 @@ _HELD_SECONDS = 90
 
 class SessionAgent:
     on_update: Callable[[Update], None]
-    """Is told of everything that the agent does. The session sets it, and the next two."""
+    """Called with everything that the agent does. The session sets this, `ask` and `on_request`."""
     ask: Ask
     on_request: Callable[[Principal], Charge]
-    """Is called before each request that the gateway takes to the model, with who started the process."""
+    """Called before the gateway forwards each request to the model, with the principal that started the process."""
 
     def __init__(
         self,
@@ -60,9 +64,9 @@ class SessionAgent:
         self.toolbox = toolbox
         self.capacity = capacity
         self.is_to_fork = False
-        """The row's conversation is still another session's, of which the agent is to make a copy."""
+        """True while the row names another session's conversation, which the agent must copy before using it."""
         self.is_metered = False
-        """The gateway counts what the process costs, so its own reports do not."""
+        """True if the gateway measures what the process costs, so the agent's own reports are ignored."""
         self.connection: Connection | None = None
         self.transcript = Transcript(row.id, table, tasks, self.mask)
         self._row = row
@@ -84,7 +88,9 @@ class SessionAgent:
         return mask(self._latest_env.mask(self._process_env.mask(text)), self.kit.masks)
 
     def fit_to_hear(self, text: str) -> str:
-        """No agent is told a value from `spwn secret`, since each logs its conversation and sends it to its model."""
+        """Masks the values from `spwn secret` in text for the agent, which logs its conversation and sends it to a
+        model.
+        """
         return self._latest_env.mask_secrets(text)
 
     def note_secrets_in(self, text: str) -> None:
@@ -99,10 +105,10 @@ class SessionAgent:
         seconds: float = READY_SECONDS,
         prepared: Awaitable[None] | None = None,
     ) -> tuple[Connection, list[Update] | None]:
-        """Gives a connection that is ready for a prompt, and the history that the agent replayed, if it did.
+        """Returns a connection that is ready for a prompt, and the history that the agent replayed, if it did.
 
-        A new process is started at once, but is shown the folder only when `prepared` is done, since the agent reads
-        its settings there.
+        A new process is started at once, but opens the folder only when `prepared` is done, since the agent reads its
+        settings there.
         """
         self.capacity.mark_active(self._begin_closing)
         self._latest_env, self._log = principal.env, principal.log
@@ -127,13 +133,16 @@ class SessionAgent:
             raise
 
     async def connect_between_turns(self, principal: Principal, seconds: float = READY_SECONDS) -> None:
-        """Like `connect`, for a caller that holds no slot."""
+        """Like `connect`, for a caller outside a turn. On a cluster, it takes a node's slot for the start."""
         worktree = self._worktree
         async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit, visit.slot():
             await self.connect(principal, seconds=seconds)
 
     async def seems_logged_out(self) -> bool:
-        """Asks the agent. One that is closed before it can say also counts, as a prompt with no login closes it."""
+        """Asks the agent whether it is logged out.
+
+        Being closed meanwhile counts too: a prompt with no login does that.
+        """
         connection = self.connection
         return connection is not None and (await connection.is_logged_out() or connection is not self.connection)
 
@@ -143,7 +152,7 @@ class SessionAgent:
         await self.close()
 
     async def begin_afresh(self, agent: str) -> None:
-        """Like `forget_conversation`, when that is meant. The next conversation may be with another agent."""
+        """Like `forget_conversation`, but with no warning that it was lost. The next one may be with another agent."""
         await self.forget_conversation()
         self.id = self._row.agent = agent
         self._is_afresh = True
@@ -166,15 +175,16 @@ class SessionAgent:
                 yield await visit.launcher.for_terminal(argv, cwd=worktree.folder, env=env)
         finally:
             worktree.site.serve_model(None, None)
-            self._held_until = time.monotonic() + _HELD_SECONDS  # its command line can hold the conversation a while
+            # the agent's command line can keep the conversation locked for a while
+            self._held_until = time.monotonic() + _HELD_SECONDS
 
     @property
     def can_be_closed(self) -> bool:
-        """False for a process that has the only copy of its conversation."""
+        """False if the process has the only copy of its conversation."""
         return self.connection is None or self._can_restart
 
     def mark_idle(self) -> None:
-        """Lets the process be closed in time, if nothing would be lost with it."""
+        """Lets the process be closed after the idle timeout, if nothing would be lost with it."""
         if self._can_restart:
             self.capacity.mark_idle(self._begin_closing)
 
@@ -188,7 +198,9 @@ class SessionAgent:
         return self.connection is not None and (self.connection.can_load or not self._was_prompted())
 
     def _must_restart_for(self, principal: Principal) -> bool:
-        """A process keeps the variables and the equipment that it started with, so a change needs a new one."""
+        """Returns whether the variables or equipment have changed since the process started, so that it needs a
+        restart.
+        """
         if self.connection and self.connection.setup.equipment != self.kit.equipment:
             if not self._can_restart:
                 raise SpwnError("invalid", f"{self.id} cannot load its conversation, so its equipment cannot change")
@@ -205,7 +217,8 @@ class SessionAgent:
 
     async def _choose(self, connection: Connection, options: PromptOptions | None) -> Connection:
         row, options = self._row, options or PromptOptions()
-        if options.model and not row.model and (own := connection.setup.model):  # for the next turn to go back to
+        # remember the default, for the next turn to go back to
+        if options.model and not row.model and (own := connection.setup.model):
             row.model = own
         await connection.choose(options.permission_mode or row.mode, options.model or row.model)
         return connection
@@ -240,9 +253,10 @@ class SessionAgent:
             return connection
 
     def _require_no_secret(self, principal: Principal) -> None:
-        """Only an agent that is not confined can be given one, and only in a variable or for an MCP server.
+        """Raises if the equipment would tell the agent a value from `spwn secret`.
 
-        The model's key is the exception, since the gateway keeps it.
+        An unconfined agent may have one in a variable or for an MCP server. A confined agent may have one only as the
+        model's key, which the gateway keeps from it.
         """
         agent = self._catalog.available(principal.project, principal.env, principal.branch).get(self.id)
         keys = agent.definition.confine.key if agent.definition.confine else []
@@ -254,7 +268,7 @@ class SessionAgent:
             raise SpwnError("denied", f"{whose} {why}", reason="secret")
 
     def _as_started(self, agent: Agent, principal: Principal) -> Agent:
-        """A confined agent reaches its model through the gateway, which has the key that it is not given."""
+        """Returns the agent ready to start. If it is confined, this also has the gateway serve its model."""
         model = None if self._row.confine is None else confined.model_of(agent, principal.env)
         if self._row.confine is not None and (why := confined.why_not_confinable(agent, principal.env)):
             raise SpwnError("agent-login", f"session {self._row.short_id} is confined, and {why}")
@@ -265,8 +279,8 @@ class SessionAgent:
     def _log_or_pass_on(self, update: Update) -> None:
         if update.kind != "notice":
             return self.on_update(update)
-        said = self.mask(": ".join(filter(None, (update.title, update.description))))
-        return self._log("info" if update.severity == "info" else "warn", f"session {self._row.short_id}: {said}")
+        message = self.mask(": ".join(filter(None, (update.title, update.description))))
+        return self._log("info" if update.severity == "info" else "warn", f"session {self._row.short_id}: {message}")
 
     def _begin_closing(self) -> None:
         self.capacity.mark_active(self._begin_closing)
@@ -297,8 +311,8 @@ class SessionAgent:
             lost = "no longer has its conversation, and starts a new one in the same worktree"
             principal.log("warn", f"{name} in session {row.id} {lost}")
         await connection.open(self._worktree.folder)
-        if unheeded := connection.setup.unheeded:
-            principal.log("warn", f"{name} goes on without what it cannot take: {', '.join(unheeded)}")
+        if unsupported := connection.setup.unsupported:
+            principal.log("warn", f"{name} goes on without what it cannot take: {', '.join(unsupported)}")
         row.conversation, row.conversation_usd, row.conversation_tokens = connection.conversation, 0, 0
         return [] if connection.can_load else None
 
@@ -312,7 +326,7 @@ class SessionAgent:
             await asyncio.sleep(2)
 
     def _was_prompted(self) -> bool:
-        """Agents store a conversation at its first prompt, so one that has had none cannot be loaded."""
+        """Returns whether the conversation can be loaded. Agents store one only at its first prompt."""
         return self._table.next_message(self._row.id) > 0
 
     def _variables(self, env: Environment, principal: Principal) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Which agents a principal can use, and which one it gets."""
+"""Finds the agents that a run or a person can use, and chooses the one for a session."""
 
 from pathlib import Path
 
@@ -14,13 +14,13 @@ from spwn.store.projects import ProjectTable
 
 
 class AgentCatalog:
-    """`folder` holds the person's own definitions. `spwn test` gives a `script`, which then plays every agent."""
+    """`folder` holds the user's own definitions. `spwn test` gives a `script`, which then plays every agent."""
 
     def __init__(
         self, folder: Path, settings: Settings, projects: ProjectTable, launcher: Launcher, script: Script | None
     ) -> None:
         self.pinned: dict[tuple[str, str | None], Path | None] = {}
-        """By project and branch: a copy of the definitions of a pinned branch that is not checked out."""
+        """By project and branch, a copy of the agent definitions on a pinned branch that is not checked out."""
         self._installer = Installer(launcher)
         self._folder = folder
         self._settings = settings
@@ -28,7 +28,10 @@ class AgentCatalog:
         self._script = script
 
     def available(self, project: Project, env: Environment, branch: str | None = None) -> Agents:
-        """A definition names a command to run, so a project's own definitions are read only once it is allowed."""
+        """Returns a project's agents.
+
+        Its own definitions name commands to run, so they count only once it is allowed.
+        """
         folder = self.pinned.get((project.id, branch)) or project.own_folder / "agents"
         own = [folder] if self._projects.is_allowed(project.id) else []
         return Agents([*own, self._folder], project.dir, env, self._settings.current.default_agent)
@@ -37,11 +40,11 @@ class AgentCatalog:
         return principal.script or self._script
 
     def choose(self, principal: Principal, agent_id: str | None) -> Agent:
-        """Gives the named agent, or else the principal's default one, ready to start."""
+        """Returns the named agent, or else the principal's default one, ready to start."""
         if self.script_for(principal):
             return Script.agent(agent_id)
         return self.available(principal.project, principal.env, principal.branch).choose(agent_id)
 
     async def resolved(self, principal: Principal, agent_id: str, *, may_install: bool) -> Agent:
-        """Like `choose`, for a sandbox."""
+        """Like `choose`, with a command that needs no `npx`, so that it can run in a sandbox."""
         return await self._installer.resolved(self.choose(principal, agent_id), principal.env, may_install=may_install)

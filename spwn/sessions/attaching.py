@@ -1,4 +1,4 @@
-"""Hands a session to a person's terminal."""
+"""Hands a session to a person's terminal, for `spwn session attach`."""
 
 import contextlib
 from collections.abc import AsyncIterator

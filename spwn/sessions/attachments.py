@@ -1,4 +1,4 @@
-"""Reads the files that a prompt attaches. They are read when it is sent, so they hold what earlier turns wrote."""
+"""Reads the files that a prompt attaches. They are read when its turn starts, so they hold what earlier turns wrote."""
 
 import base64
 import mimetypes
@@ -17,7 +17,7 @@ _LARGEST_IMAGE, _LARGEST_TEXT, _LARGEST_IN_ALL = 5 * MB, 1 * MB, 20 * MB
 
 
 def attach(names: Sequence[str], worktree: Path, folder: Path, project: Path) -> tuple[str, list[Image]]:
-    """Gives the text files as the end of a prompt, and the images.
+    """Returns the text files, formatted for the end of a prompt, and the images.
 
     A relative name is looked for in the agent's `folder` of the `worktree`, and then in the `project`.
     """
@@ -35,7 +35,7 @@ def attach(names: Sequence[str], worktree: Path, folder: Path, project: Path) ->
 
 
 def _read(name: str, worktree: Path, folder: Path, project: Path, most: int) -> bytes:
-    """The agent may have made any path in the worktree a link, so none that leads out of it is followed."""
+    """Reads one attachment. A symlink out of the worktree is refused, since the agent may have made it."""
     path = Path(os.path.normpath(folder / name))
     if not (path.is_relative_to(worktree) and os.path.lexists(path)):
         path = Path(os.path.normpath(project / name))
@@ -59,5 +59,5 @@ def _fenced(name: str, content: bytes) -> str:
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeError:
         raise SpwnError("invalid", f"files: {name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image") from None
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text)), 0)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"The file {name!r} is attached:\n{fence}\n{text.removesuffix(chr(10))}\n{fence}\n\n"

@@ -1,6 +1,7 @@
-"""Finds `.spwn/` as a session's base has it: the checks that its work must pass, and the project's settings.
+"""Reads `.spwn/` as a session's base branch has it: the checks that its work must pass, and the project's settings.
 
-They never come from the session's worktree, nor from whichever other branch the person has checked out.
+They never come from the session's worktree, where the agent could weaken them, nor from whichever other branch the
+person has checked out.
 """
 
 import contextlib
@@ -32,9 +33,9 @@ class BaseFiles:
 
     @contextlib.asynccontextmanager
     async def on(self, branch: str | None, principal: Principal, *, whole: bool = False) -> AsyncIterator[Path]:
-        """Gives the project's own `.spwn` while `branch` is checked out, and otherwise a copy of that branch's.
+        """Yields the project's own `.spwn` while `branch` is checked out, and otherwise a copy of that branch's.
 
-        With `whole`, the copy has the rest of the branch around it, which a hook may reach by its own path.
+        With `whole`, the copy has the rest of the branch around it, for a hook that reads files near itself.
         """
         git = self._repositories.git(principal)
         if branch is None or branch == await bases.checked_out(git):
@@ -45,14 +46,14 @@ class BaseFiles:
             yield (await exporting.export(git, tip.commit, _FOLDER, Path(scratch), whole=whole)).folder
 
     async def config(self, row: SessionRow, principal: Principal) -> ProjectConfig:
-        """Raises if the settings have a mistake. They are read only once the project is allowed."""
+        """Returns the project's settings, or the defaults until the project is allowed. Raises if they are invalid."""
         if not self._projects.is_allowed(principal.project.id):
             return ProjectConfig()
         async with self.folder(row, principal) as folder:
             return ProjectConfig.read(folder)
 
     async def persons_branch_under(self, row: SessionRow, principal: Principal) -> str | None:
-        """A session's base can be another session's branch, which an agent has written."""
+        """Returns the nearest base that is not a session's branch, since an agent has written any that is."""
         branches = SessionBranches.of(git := self._repositories.git(principal))
         if not (row.base_branch and await branches.includes(git, row.base_branch)):
             return row.base_branch
@@ -61,7 +62,7 @@ class BaseFiles:
 
 
 def path_of_bases(base: str, sessions: list[Branch]) -> list[str]:
-    """Gives the base, and then its own base for as long as it is the branch of one of `sessions`."""
+    """Returns the base, then that branch's own base, and so on while each is the branch of one of `sessions`."""
     path, above = [base], {each.branch: each.base_branch for each in sessions}
     while (next_base := above.get(path[-1])) and next_base not in path:
         path.append(next_base)

@@ -1,4 +1,7 @@
-"""Merges sessions onto their base one after another, as a verification and a landing both do. It moves no branch."""
+"""Works out the result of merging sessions onto their base, one after another, without moving any branch.
+
+Verifying and landing both use this, so that what lands is what was verified.
+"""
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +20,7 @@ MOST_MEMBERS = 1000
 
 
 class Step(NamedTuple):
-    """Merging `head` onto the commit `onto` gives `result`, which is `onto` itself if that has all of its work."""
+    """One merge: `head` onto the commit `onto` gives `result`. That equals `onto` if there was nothing to merge."""
 
     session: Session
     head: str
@@ -26,18 +29,19 @@ class Step(NamedTuple):
 
 
 class History(NamedTuple):
-    """Says which commits a merge makes."""
+    """Options that decide which commits the merges make."""
 
     is_a_batch: bool = False
-    """Each session is then one commit on the base's first-parent line."""
+    """If true, each session becomes one commit on the base's first-parent line."""
     message: str | None = None
-    """This is for the last session's merge commit, which is made even where none is needed."""
+    """The message for the last session's merge commit. With one, that commit is made even if a fast-forward would do.
+    """
     sign: bool = False
 
 
 @contextlib.contextmanager
 def about(session: Session) -> Iterator[None]:
-    """Has an error say which session it is about, so that the others can go on without that one."""
+    """Adds the session's id to any error in the block, so that the caller can go on without that session."""
     try:
         yield
     except SpwnError as error:
@@ -59,7 +63,7 @@ def require_one_base(members: Sequence[Session]) -> None:
 
 
 async def heads_of(members: Sequence[Session], git: Git) -> tuple[dict[Session, str], Tip]:
-    """Gives each one's last commit and the base's tip, all from one moment."""
+    """Returns each session's last commit and the base's tip, all read at one moment."""
     _, base, tips = await branch_tips(members[-1], git, *(each.worktree.branch for each in members[:-1]))
     for member in (each for each in members if each.worktree.branch not in tips):
         raise SpwnError("git", f"the branch {member.worktree.branch} no longer exists", session=member.row.id)
@@ -69,7 +73,7 @@ async def heads_of(members: Sequence[Session], git: Git) -> tuple[dict[Session, 
 async def merge_in_turn(
     repository: Repository, principal: Principal, heads: Mapping[Session, str], base: str, history: History
 ) -> list[Step]:
-    """A conflict raises an error with the code `conflict`."""
+    """Merges each of `heads` onto the result of the one before. A conflict raises an error with the code `conflict`."""
     steps: list[Step] = []
     for session, head in heads.items():
         onto, message = steps[-1].result if steps else base, history.message if len(steps) + 1 == len(heads) else None
@@ -96,7 +100,10 @@ async def merge_in_turn(
 
 
 async def _with_its_upstream(repository: Repository, session: Session, onto: str, head: str) -> str:
-    """The commits that a fetched base brought along are the base's own line, so it goes forward to them if it can."""
+    """Returns `onto`, fast-forwarded if possible to the upstream commit that the session started from.
+
+    Those fetched commits then stay on the base's first-parent line.
+    """
     upstream = session.row.upstream_commit
     if upstream and upstream in (await repository.divergence(onto, head)).ahead:
         return onto if (await repository.divergence(onto, upstream)).behind else upstream

@@ -32,13 +32,15 @@ class Ledger:
         self._tasks = tasks
 
     def budgets_of(self, principal: Principal) -> dict[Account, Budget]:
-        """Gives its own, its ancestors' and the machine's."""
+        """Returns every budget that a principal's spending counts against: its own, its ancestors' and the
+        machine's.
+        """
         machine = self._settings.current.budget
         return {**principal.budgets, Account.of_the_machine(machine): machine} if machine else principal.budgets
 
     def admit(self, principal: Principal, agent_id: str | None, *, is_confined: bool) -> None:
-        """Refuses a turn that the principal's budget has no room for, or could not keep count of."""
-        with contextlib.suppress(SpwnError):  # so that a run which lasts for weeks learns of a change to [budget]
+        """Refuses a turn if a budget is spent, or is in dollars while the agent's cost cannot be known."""
+        with contextlib.suppress(SpwnError):  # a run can last for weeks, so pick up any change to [budget]
             self._settings.reload()
         if refusal := self.overspent(principal):
             raise refusal
@@ -51,7 +53,7 @@ class Ledger:
                 raise unpriced(agent.name, budgets)
 
     def admit_request(self, session: SessionRow, principal: Principal) -> "Meter":
-        """Gives a meter for a request through the gateway that belongs to no turn, if the budget has room for it."""
+        """Returns a meter for a model request that is made between turns, or raises if a budget is spent."""
         if refusal := self.overspent(principal, with_unstored=True):
             raise refusal
         return self.meter(session, None, principal)
@@ -62,7 +64,8 @@ class Ledger:
     async def record(self, charge: Charge, reservation: Reservation) -> None:
         """Stores a charge, and then ends each live turn whose budget it has used up.
 
-        The turn of a request that the gateway has metered is ended only at its next one, since there may be none.
+        If the gateway meters the turn that was charged, that turn is ended only at its next request, since it may make
+        none.
         """
         payers = reservation.principal.payers
         shares = [
@@ -91,7 +94,7 @@ class Ledger:
                 )
 
     def spent(self, account: Account) -> Spent:
-        """Gives what counts against a budget: a run's spending, or the day's or month's, with children's."""
+        """Returns what counts against a budget: a run's spending, or the day's or month's, with children's."""
         if account.run is not None:
             return self._spending.by_run(account.run)
         since = Period.current(account.per).start.isoformat()
@@ -121,11 +124,12 @@ class Ledger:
 
 
 class Meter:
-    """A meter turns what one turn costs into charges. The gateway knows that for each request.
+    """Turns what one turn costs into charges.
 
-    Without it, there are the agent's own reports. Agents report tokens only when a turn ends, which a looping one never
-    does. But each tool call follows a request to the model, which cost about the size of the context, and that they do
-    report. Budgets count those estimates.
+    For a confined agent, the gateway gives the cost of each request. For any other, there are only the agent's own
+    reports, and agents report tokens only when a turn ends, which a looping turn never does. But they do report the
+    size of their context, and each tool call follows a request of about that size. So each tool call is charged as an
+    estimate, which the real figures later replace.
     """
 
     def __init__(
@@ -143,11 +147,11 @@ class Meter:
         )
         self.is_metered = False
         self.estimated_usd = 0.0
-        """What the turn has cost since its agent last reported a cost."""
+        """The estimated cost of the turn since its agent last reported one."""
         self.unstored: list[Metered] = []
         self._usd_a_token = 0.0
         self._model: str | None = None
-        self._dearest_request = -1.0
+        self._largest_request_usd = -1.0
         self._session = session
         self._turn = turn
         self._ledger = ledger
@@ -160,7 +164,7 @@ class Meter:
         self._usd = 0.0
 
     async def begin(self, model: str | None, *, is_metered: bool) -> None:
-        """An estimate's tokens are priced as cached ones, which most of them are."""
+        """Starts metering. Estimated tokens will be priced as cached input, which most of them are."""
         self.is_metered, self._model = is_metered, model
         if not is_metered and any(budget.usd is not None for budget in self.reservation.budgets.values()):
             from spwn.gateway.prices import cached_token_usd
@@ -176,8 +180,10 @@ class Meter:
 
         amounts = self._count(metered.tokens, is_whole=True)
         self._count_usd(metered.usd)
-        if metered.usd > self._dearest_request:  # the turn counts under its main model, and not one that wrote a title
-            self._model, self._dearest_request = metered.model, metered.usd
+        if (
+            metered.usd > self._largest_request_usd
+        ):  # report the turn under its main model, not one that only wrote a title
+            self._model, self._largest_request_usd = metered.model, metered.usd
         self.unstored.append(metered)
         self._tasks.start(store())
 
@@ -221,7 +227,9 @@ class Meter:
         await self._charge(**amounts, unpriced=is_unpriced, ends_turn=True)
 
     def _count(self, tokens: int, *, is_whole: bool) -> dict[str, int]:
-        """Adds tokens to the turn's, and gives the charge that puts them in place of the estimates."""
+        """Adds tokens to the turn's total, and returns the amounts of a charge that replaces the estimates
+        with them.
+        """
         replaced = self._estimated if is_whole else min(self._estimated, tokens)
         self._estimated, self._tokens = self._estimated - replaced, self._tokens + tokens
         if self._turn:
@@ -234,7 +242,7 @@ class Meter:
             self._turn.usd = round((self._turn.usd or 0) + usd, 9)
 
     async def _charge(self, **amounts: Any) -> None:
-        """Takes the fields of a `Charge` that say how much it is."""
+        """Records a charge. `amounts` are fields of `Charge`, such as `usd` and `tokens`."""
         saved = (
             self._table.save(self._session, self._turn)
             if self._turn and (amounts.get("usd") or amounts.get("tokens"))

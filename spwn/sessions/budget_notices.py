@@ -1,4 +1,4 @@
-"""Tells the inbox when most of a budget is spent, and when all of it is: once each, in each of its periods."""
+"""Tells the inbox when a budget is 80% spent, and when it is all spent. Each notice comes once in a period."""
 
 from spwn.core.budgets import Budget
 from spwn.sessions.principal import Account, Principal
@@ -9,14 +9,14 @@ _WARNING_SHARE = 0.8
 
 
 async def tell_if_due(inbox: InboxTable, principal: Principal, account: Account, budget: Budget, spent: Spent) -> None:
-    """A run that has used up its own budget is given an error, and is the one to decide whether a person is needed."""
+    """Posts the notice that `spent` calls for, if any. A run that spends its own budget gets an error instead."""
     usd, tokens = spent.usd or 0, (spent.tokens or 0) + spent.estimate
     shares = [(round(usd / budget.usd, 9), f"${usd:.2f} of ${budget.usd:g}")] if budget.usd else []
     shares += [(tokens / budget.tokens, f"{tokens:,} of {budget.tokens:,} tokens")] if budget.tokens else []
     share, amounts = max(shares, default=(0, ""))
     is_spent, period = share >= 1, budget.period()
     trouble = f"budget:{account.workflow}:{period.start if period else account.run}:{budget}:"
-    if account.is_the_machines:  # whose budget may have been changed since
+    if account.is_the_machines:  # close the notices about an earlier value of [budget]
         await inbox.close_troubles_but(f"budget:{account.workflow}:", trouble)
     if share < _WARNING_SHARE or (is_spent and not period):
         return

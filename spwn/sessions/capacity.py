@@ -13,12 +13,12 @@ from spwn.store.pauses import PauseTable
 
 
 class Slot:
-    """A turn needs one of the `max_agents` slots. It releases its slot while it is blocked, and then queues again."""
+    """A turn's claim on one of the `max_agents` slots. A blocked turn releases its slot, and later queues again."""
 
     def __init__(self, capacity: "Capacity", agent: str, run: int | None) -> None:
         self.agent = agent
         self.run = run
-        """None for a person's turn."""
+        """The run that the turn belongs to, or None for a person's turn."""
         self._capacity = capacity
 
     async def acquire(self) -> None:
@@ -27,7 +27,7 @@ class Slot:
         await granted.wait()
 
     def release(self) -> None:
-        """Gives the slot up, or ends the wait for it."""
+        """Releases the slot, or ends the wait for it."""
         if waiting := self._capacity.queue.pop(self, None):
             waiting.set()
         self._capacity.working.discard(self)
@@ -40,7 +40,7 @@ class Capacity:
         self._pauses = pauses
         self._tasks = tasks
         self._served: dict[int | None, int] = {}
-        """When each run that has turns here was last given a slot, by a count of the slots that have been given."""
+        """The sequence number of each run's latest grant, for taking runs in round-robin order."""
         self._grants = itertools.count(1)
         self._idle: dict[Callable[[], None], asyncio.TimerHandle] = {}
         self._paused_until = {agent: until / 1000 for agent, until in pauses.after(now_ms()).items()}
@@ -52,7 +52,7 @@ class Capacity:
 
     @property
     def silence_seconds(self) -> float:
-        """How long a turn may hold a slot without a word from its agent."""
+        """How long an agent may send nothing before its turn is ended."""
         return self._settings.current.agent_silence_seconds
 
     def admit(self) -> None:
@@ -65,7 +65,7 @@ class Capacity:
             self._served = {slot.run: self._served[slot.run] for slot in self.working}
 
     def pause(self, agent: str, resets_at: float | None) -> float:
-        """Holds an agent's turns back until its usage limit resets, and gives that time in seconds since 1970."""
+        """Holds an agent's turns back until its usage limit resets, and returns that time in seconds since 1970."""
         default = now() + self._settings.current.usage_limit_pause_seconds
         until = resets_at if resets_at and resets_at > now() else default
         self._paused_until[agent] = max(self._paused_until.get(agent, 0), until)
@@ -77,7 +77,7 @@ class Capacity:
         return until if (until := self._paused_until.get(agent, 0)) > now() else None
 
     def mark_idle(self, close: Callable[[], None]) -> None:
-        """Calls `close` once its agent has been idle for long, or is the longest idle of too many."""
+        """Calls `close` after the idle timeout, or sooner if too many agents are idle and this one is the oldest."""
         self.mark_active(close)
         config = self._settings.current
         self._idle[close] = asyncio.get_running_loop().call_later(config.agent_idle_seconds, self._retire, close)
@@ -89,7 +89,9 @@ class Capacity:
             timer.cancel()
 
     def _next_in_line(self) -> Slot | None:
-        """A person goes first, then the run that holds the fewest slots, and of those, the one served longest ago."""
+        """Picks the next turn: a person's, then that of the run with the fewest slots, then the run served
+        longest ago.
+        """
         held, at = Counter(slot.run for slot in self.working), now()
         return min(
             (slot for slot in self.queue if self._paused_until.get(slot.agent, 0) <= at),

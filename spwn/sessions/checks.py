@@ -16,12 +16,12 @@ class Checks(InputModel):
 
     answer_schema: dict[str, Any] | None = Field(None, alias="schema")
     """A JSON Schema, or a Standard Schema such as zod's, for the agent's answer, which becomes `value`."""
-    # These two are kept as they were written, which is how a turn stores them.
+    # These two stay as plain dicts, which is how a turn stores them.
     verify: Annotated[dict[str, Any], DescribedAs(Contract)] | None = None
     recovery: Annotated[dict[str, Any], DescribedAs(Recovery)] | None = None
 
     def validated(self, where: str) -> dict[str, Any] | None:
-        """Gives the checks as `TurnRow.checks` stores them. What is wrong is refused before a turn is paid for."""
+        """Returns the checks as `TurnRow.checks` stores them. Mistakes are refused now, before a turn is paid for."""
         if not (given := self.model_dump(include=set(Checks.model_fields), exclude_none=True)):
             return None
         if self.answer_schema is not None:

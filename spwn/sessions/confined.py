@@ -1,4 +1,4 @@
-"""The site of a confined session: its enclosure, its private git and its way out through the gateway."""
+"""The `Site` of a confined session, which ties together its sandbox, its private git folder and the gateway."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,7 @@ from spwn.git.mirror import Mirror
 from spwn.git.private import PrivateFolder
 from spwn.hooks.staging import Staging
 from spwn.processes import Launcher
-from spwn.sessions.confined_parts import Shared
+from spwn.sessions.confined_parts import ConfinedServices
 from spwn.sessions.kit import Kit
 from spwn.sessions.principal import Principal
 from spwn.sessions.sites import LONGEST_MESSAGE, Accept, Beside, Site, Visit
@@ -41,13 +41,14 @@ _GATEWAY = f"http://127.0.0.1:{GATEWAY_PORT}"
 
 
 class ConfinedSite:
-    """With `trial`, it is the throwaway worktree there. That has a fresh home, since the agent's could rig a check.
+    """Runs a session's processes in a sandbox.
 
-    It has only what each of `members` is allowed, which are the confined sessions whose work it checks.
+    With `trial`, it is instead the sandbox for that throwaway worktree, in which the work of `members` is checked. That
+    gets a fresh home, since the agent could have rigged its own, and is allowed only what every one of `members` is.
     """
 
     def __init__(
-        self, row: SessionRow, shared: Shared, trial: Path | None = None, members: Sequence[SessionRow] = ()
+        self, row: SessionRow, shared: ConfinedServices, trial: Path | None = None, members: Sequence[SessionRow] = ()
     ) -> None:
         self._members = members
         self.row = row
@@ -58,7 +59,7 @@ class ConfinedSite:
         self._registries: Sequence[str] | None = None
         self._beside: list[Beside] = []
         self._mounted: list[Beside] = []
-        """What was beside it when its sandbox last started."""
+        """The extra mounts that the sandbox had when it last started."""
         self._is_trial = trial is not None
         self._folder = trial or Path(row.cwd)
         own = shared.home.confined / (trial.name if trial else row.short_id)
@@ -73,13 +74,14 @@ class ConfinedSite:
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AsyncIterator[Visit]:
         sandbox, mirror, launcher = self._sandbox, self._mirror if with_git else None, self._shared.launcher
-        plain, allowed = self._shared.repositories.git(principal), await self._wishes(principal)
+        plain, allowed = self._shared.repositories.git(principal), await self._allowed(principal)
         outside = self._private.outside(plain) if self._private else None
-        options = await self._terms(
+        options = await self._sandbox_options(
             principal, narrowing.narrowest(allowed), outside or plain, is_working=scope is not None
         )
         async with sandbox.use(options) as variables:
-            if self._registries is None or self._private:  # in the person's folder, the agent could name others
+            # in the person's own folder, the agent could add registries, so keep the first list
+            if self._registries is None or self._private:
                 self._registries = sandbox.view.hosts
             hosts = narrowing.common_hosts(allowed, self._registries)
             self.egress.allow(principal, [*hosts, *self._equipment.hosts], is_working=scope is not None)
@@ -89,7 +91,7 @@ class ConfinedSite:
             inside = ConfinedLauncher(sandbox, launcher, online=False)
             git = replace(plain, launcher=inside, env=variables, confined=confined).in_worktree(self._folder)
             if mirror:
-                await shielded(self._in_step(mirror.reconcile(git, is_in_use=sandbox.users > 1)))
+                await shielded(self._reconciling(mirror.reconcile(git, is_in_use=sandbox.users > 1)))
             env, staging = principal.env.giving_children(variables), Staging(sandbox.settings, HOOK_PORT)
             with self.egress.listing_refusals() as refused:
                 try:
@@ -114,13 +116,13 @@ class ConfinedSite:
             await self._sandbox.stop()
 
     async def hide(self, beside: Beside) -> None:
-        """A sandbox that is in use keeps its view until it is idle."""
+        """Undoes `show`. A sandbox that is in use keeps its mounts until it is next restarted."""
         self._beside.remove(beside)
         if any(beside) and beside not in self._beside and not self._sandbox.users:
             await self._sandbox.stop()
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
-        """A person may have left commits too, on the real folder's own HEAD."""
+        """Returns the agent's own branches and stashes, and any commit that a person left on a detached HEAD."""
         if not self._private:
             return []
         outside = visit.git.outside
@@ -133,7 +135,7 @@ class ConfinedSite:
 
     async def note_switch(self, visit: Visit) -> None:
         if self._mirror:
-            await self._in_step(self._mirror.reset_real_index(visit.git))
+            await self._reconciling(self._mirror.reset_real_index(visit.git))
 
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str:
         self.egress.model, self.egress.on_request = model, on_request
@@ -167,18 +169,20 @@ class ConfinedSite:
 
     async def _export_changes(self, mirror: Mirror | None, git: Git) -> None:
         if mirror and not self._is_trial:
-            await shielded(self._in_step(mirror.export_changes(git)))
+            await shielded(self._reconciling(mirror.export_changes(git)))
 
-    async def _in_step(self, work: Awaitable[None]) -> None:
+    async def _reconciling(self, work: Awaitable[None]) -> None:
         try:
             await work
         except OSError as error:
             raise SpwnError("git", f"the git folder of session {self.row.short_id} cannot be used: {error}") from None
 
-    async def _wishes(self, principal: Principal) -> list[Allowed]:
-        """Gives each session's own lists, and where it has none, the person's and the project's together."""
+    async def _allowed(self, principal: Principal) -> list[Allowed]:
+        """Returns each session's `confine` lists. A list that it lacks comes from the user's and the project's
+        settings.
+        """
         defaults: list[Confine] = [self._shared.settings.current.confine]
-        with contextlib.suppress(SpwnError):  # with a mistake in its settings, a project is given less and not more
+        with contextlib.suppress(SpwnError):  # invalid project settings add nothing
             defaults.append((await self._shared.base_files.config(self.row, principal)).confine)
         lists = {
             name: [each for given in defaults for each in getattr(given, name) or []] for name in Confine.model_fields
@@ -186,7 +190,9 @@ class ConfinedSite:
         owns = [row.confine or {} for row in self._members or [self.row]]
         return [Allowed(Confine.model_validate({**lists, **own}), "network" not in own) for own in owns]
 
-    async def _terms(self, principal: Principal, wanted: Confine, git: Git, *, is_working: bool) -> SandboxOptions:
+    async def _sandbox_options(
+        self, principal: Principal, wanted: Confine, git: Git, *, is_working: bool
+    ) -> SandboxOptions:
         shared, variables = self._shared, principal.env.for_sandbox()
         agent = None if self._is_trial else await self._agent(principal, may_install=is_working)
         needs = agents.needs_of(agent, principal.env, _GATEWAY)
@@ -212,7 +218,10 @@ class ConfinedSite:
         )
 
     def _paths_to_show(self, principal: Principal, written: list[str], *, is_working: bool) -> Iterator[Path]:
-        """A link in the project may be an agent's work, so one that leads out of it is not followed."""
+        """Resolves the paths in `confine.read`.
+
+        A symlink out of the project is skipped, as an agent may have made it.
+        """
         project = principal.project.dir
         for each in written:
             path = Path(os.path.normpath(project / expand_home(each, principal.env.get("HOME"))))
@@ -222,7 +231,7 @@ class ConfinedSite:
                 principal.log("warn", f"confine.read: {each} is a link out of the project, so name where it leads")
 
     async def _agent(self, principal: Principal, *, may_install: bool) -> Agent | None:
-        """Git and commands need no agent, so one that this principal lacks stops neither."""
+        """Returns the session's agent, or None if it is not installed, since git and commands can run without it."""
         with contextlib.suppress(SpwnError):
             return self._equipment.given_to(
                 await self._shared.agents.resolved(principal, self.row.agent, may_install=may_install)
@@ -232,16 +241,21 @@ class ConfinedSite:
     async def _mounts(self, git: Git, principal: Principal) -> list[Mount]:
         settings, plain = self._sandbox.settings, self._shared.repositories.git(principal)
         self._mounted = list(self._beside)
-        persons = [*[self._folder] * (not self._private), *(path for each in self._mounted for path in each.folders)]
-        projects = [each.dir for each in self._shared.projects.all() if each.allowed] if persons else []
+        user_folders = [
+            *[self._folder] * (not self._private),
+            *(path for each in self._mounted for path in each.folders),
+        ]
+        projects = [each.dir for each in self._shared.projects.all() if each.allowed] if user_folders else []
         kept = [Path(mount[-1]) for mount in self._sandbox.view.mounts if mount[0].startswith("--ro-bind")]
-        mounts = await folders.mounts_for_all(persons, plain, settings, self._hidden, projects, kept)
+        mounts = await folders.mounts_for_all(user_folders, plain, settings, self._hidden, projects, kept)
         for site in dict.fromkeys(site for each in self._mounted for site in each.sites):
             if isinstance(site, ConfinedSite) and site._private and site._folder.is_dir():
                 mounts += await site._private.mounts(site._private.outside(plain), site._sandbox.settings)
-        if self._private:  # whose settings for git are written last, and so are the ones that hold
+        if self._private:  # last, so that its git settings overwrite the others'
             mounts += await self._private.mounts(git, settings)
-        return [*mounts, *[("--ro-bind-try", self.row.cwd, self.row.cwd)] * self._is_trial]  # as SPWN_SESSION_WORKTREE
+        if self._is_trial:
+            mounts.append(("--ro-bind-try", self.row.cwd, self.row.cwd))  # a check reads it as SPWN_SESSION_WORKTREE
+        return mounts
 
     def _ports(self) -> dict[int, Callable[[socket], Awaitable[Listening]]]:
         listed = {

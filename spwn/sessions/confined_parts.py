@@ -1,4 +1,4 @@
-"""What confined sites share. It is apart from `confined.py`, which a server imports only for a confined session."""
+"""The services that confined sites share. They are not in `confined.py`, which is imported only when it is needed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from spwn.store.sessions import SessionRow, SessionTable
 
 
 @dataclass(frozen=True)
-class Shared:
+class ConfinedServices:
     """The parts of the server that all confined sites use."""
 
     home: Home

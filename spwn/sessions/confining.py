@@ -1,4 +1,4 @@
-"""Decides whether a new session is confined and whether it leaves this machine, and gives each session its site."""
+"""Decides whether a new session is confined and whether it runs on the cluster, and makes each session's `Site`."""
 
 import contextlib
 import uuid
@@ -15,7 +15,7 @@ from spwn.core.environment import outside_of
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import now_ms, shielded
 from spwn.git.command import Git
-from spwn.sessions.confined_parts import Shared
+from spwn.sessions.confined_parts import ConfinedServices
 from spwn.sessions.kit import Kit
 from spwn.sessions.principal import Principal
 from spwn.sessions.session_options import MachineOption
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Confinement:
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: ConfinedServices) -> None:
         self._table = shared.sessions
         self._shared = shared
         self._notifier = shared.notifier
@@ -37,11 +37,11 @@ class Confinement:
 
     @property
     def is_required(self) -> bool:
-        """Tells whether the settings refuse whatever cannot be confined."""
+        """True if the settings refuse any session that cannot be confined."""
         return self._shared.settings.current.confine.always
 
     async def why_unable(self, principal: Principal) -> str | None:
-        """Gives why this machine cannot confine a session, with the cure."""
+        """Returns why this machine cannot confine a session, and how to fix that, or None if it can."""
         try:
             await self._machine.require_able(outside_of(principal.project.dir, principal.env.get("PATH") or ""))
         except SpwnError as error:
@@ -58,7 +58,7 @@ class Confinement:
         has_worktree: bool,
         obstacle: str | None = None,
     ) -> dict[str, list[str]] | None:
-        """Gives what a new session's row keeps as `confine`, which is None if it is not confined.
+        """Returns what a new session's row keeps as `confine`, which is None if it is not confined.
 
         `obstacle` says why its work cannot be done confined, if the caller knows a reason.
         """
@@ -69,7 +69,7 @@ class Confinement:
             return None
         why = obstacle or why_not_confinable(agent, principal.env) or await self.why_unable(principal)
         if why and (wanted or always):
-            by = ", and config.toml has always = true under [confine]" * always
+            by = ", and config.toml has always = true under [confine]" if always else ""
             raise SpwnError("confine-unavailable", f"this session cannot be confined{by}: {why}")
         if not why or mode == "bypassPermissions":
             await self._notifier.note_unconfined(principal.project.id, agent.id, why)
@@ -78,7 +78,7 @@ class Confinement:
         return wanted.model_dump(exclude_none=True) if isinstance(wanted, Confine) else {}
 
     def place(self, row: SessionRow, principal: Principal, wanted: MachineOption | None) -> None:
-        """Decides whether a new session is for the cluster."""
+        """Decides whether a new session runs on the cluster, and records that in its row."""
         row.labels = wanted if isinstance(wanted, dict) else {}
         if wanted == LOCAL or self._shared.agents.script_for(principal):
             return
@@ -93,14 +93,15 @@ class Confinement:
     def site_of(self, row: SessionRow, kit: Kit | None = None) -> Site:
         if row.confine is None:
             return PlainSite(Path(row.cwd), self._shared.launcher, self._shared.repositories)
-        site = self._sites.setdefault(row.id, self._sites.get(row.id) or self._new_site(row))
+        site = self._sites[row.id] = self._sites.get(row.id) or self._new_site(row)
         site.row, site.kit = row, kit or site.kit
         return site
 
     def site_for_trial(self, members: Sequence[SessionRow], folder: Path, beside: Site | None = None) -> Site:
-        """Gives the site of the throwaway worktree that verifies their merge.
+        """Returns the site of the throwaway worktree in which the merge of `members` is verified.
 
-        It is confined if any of them is, and on the cluster if all are. There it sees only the worktree of `beside`.
+        It is confined if any of them is, and on the cluster if all are. On a node, the only session's worktree that it
+        can see is that of `beside`.
         """
         if not (confined := [each for each in members if each.confine is not None]):
             return PlainSite(folder, self._shared.launcher, self._shared.repositories)
@@ -108,17 +109,19 @@ class Confinement:
             from spwn.sessions.confined import ConfinedSite
 
             return ConfinedSite(members[-1], self._shared, folder, confined)
-        from spwn.sessions.placed import PlacedSite
+        from spwn.sessions.placed import ClusterSite
 
-        return PlacedSite(
-            members[-1], self._shared, folder, members, beside if isinstance(beside, PlacedSite) else None
+        return ClusterSite(
+            members[-1], self._shared, folder, members, beside if isinstance(beside, ClusterSite) else None
         )
 
     @contextlib.asynccontextmanager
     async def site_for_checks(
         self, principal: Principal, agent: str, folder: Path, confine: dict[str, list[str]]
     ) -> AsyncIterator[Site]:
-        """Gives a confined site in a folder of the person's, for checks on an agent's work once its session is over."""
+        """Yields a temporary sandbox around a person's folder, for checking an agent's work after its session has
+        ended.
+        """
         row = SessionRow(
             id=str(uuid.uuid4()),
             project=principal.project.id,
@@ -142,7 +145,10 @@ class Confinement:
 
     @contextlib.asynccontextmanager
     async def git_in(self, checkout: Path | None, principal: Principal) -> AsyncIterator[Git]:
-        """Gives git in a base's checkout, which can be a confined session's worktree. Or else the project's."""
+        """Yields a `Git` for `checkout`, or for the project if that is None.
+
+        If `checkout` is a confined session's worktree, git runs in that session's sandbox.
+        """
         git, project = self._shared.repositories.git(principal), principal.project.id
         is_a_sessions = checkout and checkout.is_dir() and checkout.parent == self._shared.home.worktrees / project
         ids = self._table.ids_starting(project, checkout.name) if checkout and is_a_sessions else []
@@ -162,9 +168,9 @@ class Confinement:
             from spwn.sessions.confined import ConfinedSite
 
             return ConfinedSite(row, self._shared)
-        from spwn.sessions.placed import PlacedSite
+        from spwn.sessions.placed import ClusterSite
 
-        return PlacedSite(row, self._shared)
+        return ClusterSite(row, self._shared)
 
 
 def _why_it_stays(row: SessionRow) -> str | None:

@@ -1,4 +1,4 @@
-"""The sessions that were deleted with work that had not landed, which can be restored."""
+"""Lists the sessions that were deleted with work that had not landed, which can be restored."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +12,15 @@ class Deleted(NamedTuple):
     id: str
     deleted_at: int
     commit: str | None
-    """The commit that has its files."""
+    """The commit that has the session's files."""
     ref: str | None
     recovered: Path | None
     row: SessionRow | None
-    """None where there is only its ref, as when the store has been replaced."""
+    """None if only the session's ref is left, as when the store has been replaced."""
 
 
 async def deleted_in(project: str, git: Git, table: SessionTable, recovered: Path) -> list[Deleted]:
-    """Gives those whose work is still there, oldest first."""
+    """Returns a project's deleted sessions whose saved work still exists, oldest first."""
     listed = await git("for-each-ref", "--format=%(refname:lstrip=3) %(objectname) %(committerdate:unix)", SAVED_REFS)
     refs = {name: (commit, int(at) * 1000) for name, commit, at in map(str.split, listed.splitlines())}
     found = {name: Deleted(name, at, commit, None, None, None) for name, (commit, at) in refs.items()}

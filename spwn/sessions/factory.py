@@ -1,4 +1,4 @@
-"""Puts a stored session's parts together: its worktree, its agent and its queue of turns."""
+"""Builds a `Session` from its stored row, with its worktree, its agent and its queue of turns."""
 
 from dataclasses import dataclass, field
 
@@ -28,7 +28,7 @@ from spwn.store.variables import KeptVariables
 
 @dataclass
 class SessionFactory:
-    """The factory hands each part only what that part uses. Nothing else reads its fields."""
+    """Holds the server's services, and hands each part of a session only those that it uses."""
 
     home: Home
     table: SessionTable
@@ -55,10 +55,8 @@ class SessionFactory:
         kit = Kit(row, self.variables)
         site = self.confinement.site_of(row, kit)
         toolbox = Toolbox(row, kit, self.notifier, self.home.socket.with_name(f"{row.short_id}.mcp"))
-        hooks, screening = (
-            WorktreeHooks(row, self.hooks, self.pinned, kit.handlers),
-            Screening(row, self.base_files, self.repositories),
-        )
+        hooks = WorktreeHooks(row, self.hooks, self.pinned, kit.handlers)
+        screening = Screening(row, self.base_files, self.repositories)
         worktree = Worktree(row, self.repositories, hooks, screening, site, self.launcher, background, recovered)
         agent = SessionAgent(
             row, worktree, kit, toolbox, self.agents, self.pinned, self.capacity, self.table, self.tasks, self.home.path

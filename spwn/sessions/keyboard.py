@@ -1,4 +1,4 @@
-"""The keys that a person would press at a session's screen, by their names in tmux."""
+"""Interprets a key press sent to a session, named as in tmux, as if the session were a terminal program."""
 
 import re
 
@@ -36,14 +36,15 @@ async def press(session: Session, principal: Principal, named: str) -> None:
     elif key in ("bspace", "c-u"):
         session.row.draft = draft[:-1] if key == "bspace" else ""
         await session.save()
-    elif key == "space" or (len(named) == 1 and (draft or key not in _DIGITS)):  # a digit alone was meant as a choice
+    # a lone digit was meant to pick a choice
+    elif key == "space" or (len(named) == 1 and (draft or key not in _DIGITS)):
         await session.add_to_draft(" " if key == "space" else named)
     else:
         principal.log("debug", f"session {session.row.short_id}: the key {named} does nothing here")
 
 
 def _answer_with(key: str, session: Session) -> bool:
-    """Applies a key to the open request. Gives False for one that is part of typing, instead."""
+    """Applies a key to the open request. Returns False if the key is part of typing an answer instead."""
     exchange, request = session.exchange, session.request
     assert exchange and request
     is_typing = request.kind == "question" and bool(session.row.draft.strip())

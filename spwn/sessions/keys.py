@@ -1,4 +1,8 @@
-"""What a prompt does when an earlier turn has had its key."""
+"""Decides what a prompt does when an earlier turn had the same key.
+
+A key makes a prompt idempotent: a workflow that is run again gets the earlier result, and does not pay twice. But if
+that turn failed or was cut off, the new one continues it.
+"""
 
 from spwn.sessions.principal import Principal
 from spwn.store.code import digest
@@ -8,13 +12,14 @@ from spwn.store.sessions import Again, SessionRow, SessionTable, TurnRow
 def how_to_take_up(
     earlier: TurnRow, session: SessionRow, principal: Principal, text: str, table: SessionTable
 ) -> Again | None:
-    """Gives what a prompt with an earlier turn's key does, or None if it only gives that turn's result.
+    """Returns how a prompt retries the earlier turn with its key, or None if it only returns that turn's result.
 
-    A resume takes up a failure, unless the run had gone on from it, and must be replayed as it was.
+    Resuming a run retries a failed turn. The exception is a failure that the run had handled and gone on from, which
+    must be replayed as it was.
     """
     if earlier.again or earlier.phase != "ended":
         return earlier.again
-    if earlier.interrupted and session.headless:  # its agent was ended with its caller
+    if earlier.interrupted and session.headless:  # the agent was ended because its caller was
         return "resume"
     resumed_at = principal.resumed_at
     if not (earlier.error and resumed_at and (earlier.ended_at or 0) < resumed_at):
@@ -26,7 +31,7 @@ def how_to_take_up(
 
 
 def take_over(turn: TurnRow, earlier: TurnRow, again: Again) -> None:
-    """Has `turn` continue a failed turn with the same key, so that what was paid for then is not paid for again."""
+    """Makes `turn` continue a failed turn with the same key, so that finished work is not paid for again."""
     earlier.key = None
     if again != "send":
         turn.prompt, turn.phase = earlier.prompt, "sent" if again == "resume" else "answered"

@@ -1,4 +1,8 @@
-"""A session's equipment, and the workflow's functions that go with it for as long as their attempt lasts."""
+"""Holds a session's equipment (`agents/equipment.py`) together with the workflow's callbacks that go with it.
+
+The equipment is stored, and outlasts the server. A callback is a JavaScript function, so it lasts only as long as the
+attempt that gave it.
+"""
 
 import json
 import shutil
@@ -21,7 +25,7 @@ _MAY_HOLD_SECRETS = {"env", "mcp_servers"}
 
 @dataclass
 class Handlers:
-    """The functions of one call's options. Each is given the session's id, and gives None once its run has gone."""
+    """The callbacks in one call's options. Each takes the session's id, and returns None once its run has ended."""
 
     on_hook_prompt: HookPromptHandler | None = None
     call_tool: Callable[[str, str, dict[str, Any]], Awaitable[ToolResult | None]] | None = None
@@ -29,7 +33,7 @@ class Handlers:
     tools: dict[str, Any] | None = None
     """The spec of each tool that `call_tool` runs."""
     owner: object = None
-    """The attempt that gave them."""
+    """The attempt that gave these callbacks."""
 
     def take(self, newer: "Handlers") -> None:
         vars(self).update({name: value for name, value in vars(newer).items() if value is not None})
@@ -38,13 +42,13 @@ class Handlers:
 class Kit:
     def __init__(self, row: SessionRow, variables: KeptVariables) -> None:
         self.handlers = Handlers()
-        """Of each kind, the latest that an attempt which is still going has given."""
+        """For each kind of callback, the latest one from an attempt that is still running."""
         self._by_owner: dict[object, Handlers] = {}
         self._row = row
         self._variables = variables
         kept = variables.read(row.variables) or {}
         self.is_incomplete = bool(row.variables and not kept)
-        """Its variables and MCP servers have been lost, as when the store is restored without them."""
+        """True if the session's variables and MCP servers have been lost, as when a backup without them is restored."""
         self.equipment = Equipment.model_validate(row.equipment | json.loads(kept.get("equipment", "{}")))
         self.masks = masks_for(self.equipment.secrets)
 
@@ -62,16 +66,15 @@ class Kit:
             self.change_to(self.equipment.model_copy(update={"tools": self.handlers.tools}))
 
     def change_to(self, equipment: Equipment) -> None:
-        """`save` must follow."""
+        """Replaces the equipment in memory. The caller must then call `save`."""
         self.equipment, self.masks = equipment, self.masks | masks_for(equipment.secrets)
         self.is_incomplete &= not (equipment.env or equipment.mcp_servers)
         self._row.equipment = equipment.model_dump(exclude=_MAY_HOLD_SECRETS, exclude_defaults=True)
 
     async def save(self, store_row: Callable[[], Awaitable[object]]) -> None:
-        secret, before = (
-            self.equipment.model_dump(include=_MAY_HOLD_SECRETS, exclude_defaults=True),
-            self._row.variables,
-        )
+        """Calls `store_row`, after saving the options that may hold secrets apart from the row."""
+        secret = self.equipment.model_dump(include=_MAY_HOLD_SECRETS, exclude_defaults=True)
+        before = self._row.variables
         if secret:
             self._row.variables = key_of(kept := {"equipment": json.dumps(secret)})
             async with self._variables.keeping(kept):
@@ -85,7 +88,7 @@ class Kit:
 def equipment_from(
     options: EquipOptions | None, handlers: Handlers, principal: Principal, before: Equipment
 ) -> Equipment:
-    """Gives `before`, with whatever the call has given in its place."""
+    """Returns `before`, with each option that this call has given replaced."""
     given = {name: getattr(options, name) for name in options.model_fields_set} if options else {}
     changes = {name: value for name, value in given.items() if name in EquipOptions.model_fields}
     for name, server in changes.get("mcp_servers", {}).items():
@@ -96,7 +99,10 @@ def equipment_from(
 
 
 def _found(name: str, command: str, principal: Principal) -> str:
-    """The protocol wants a whole path. A relative one starts at the project, as the agent could change a worktree's."""
+    """Returns the absolute path of an MCP server's program, which the protocol requires.
+
+    A relative path starts at the project, since the agent could change a worktree's copy.
+    """
     program = (
         str(principal.project.dir / expand_home(command, principal.env.get("HOME"))) if "/" in command else command
     )

@@ -1,7 +1,7 @@
-"""Brings a session up to date once its base has moved to its work, even if a crash falls between the two.
+"""Updates each session after its work has landed, even if the server crashes in between.
 
-A note goes into each session's row before the base moves. The base's one move is what lands them all, and whoever
-next looks at a session that still has a note finishes it.
+A note goes into each session's row before the base moves, like an entry in a write-ahead log. One move of the base
+lands them all. Whoever next looks at a session that still has a note finishes the update.
 """
 
 from spwn.core.waiting import now_ms, shielded
@@ -15,7 +15,7 @@ from spwn.sessions.worktree_lock import is_busy
 
 
 async def finish(session: Session, principal: Principal, git: Git, notifier: Notifier, head: str) -> None:
-    """Is called once the base has the commit that the note names. `head` is where the session's branch is now."""
+    """Completes the session's note, once the base has its commit. `head` is where the session's branch is now."""
     row, note = session.row, session.row.landing
     if not note:
         return
@@ -34,7 +34,7 @@ async def finish(session: Session, principal: Principal, git: Git, notifier: Not
 
 
 async def recover(session: Session, principal: Principal, git: Git, notifier: Notifier) -> None:
-    """Finishes a landing that was cut short. A note whose commit the base lacks stays, as a remote may have that."""
+    """Finishes an interrupted landing. If the base lacks the note's commit, the note stays: a remote may have it."""
     worktree, note = session.worktree, session.row.landing
     if not note or worktree.lock.locked() or is_busy(session):
         return

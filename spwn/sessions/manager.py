@@ -1,4 +1,4 @@
-"""All of a server's sessions: finding them, and seeing that a key names only one."""
+"""The server's registry of sessions: it finds, makes and deletes them, and sees that each key names only one."""
 
 import asyncio
 import contextlib
@@ -25,19 +25,20 @@ from spwn.store.code import digest
 from spwn.store.sessions import LOCAL, SessionRow, SessionTable, TurnRow
 
 _LOGIN_FAILS_SECONDS = 5
-_UP_TO_THE_AGENT = ("system", "effort", "mcp_servers")
+_VALIDATED_BY_THE_AGENT = ("system", "effort", "mcp_servers")
 _RESTORED = ("system", "effort", "inbox", "allow", "deny")
 
 
 class Sessions:
     def __init__(self, table: SessionTable, factory: SessionFactory, lifecycle: Lifecycle, tasks: Tasks) -> None:
         self.is_closing = False
-        """The server has begun to end its runs, and will then end the agents."""
+        """True once the server has begun to shut down. It ends its runs first, and then the agents."""
         self._table = table
         self._factory = factory
         self._lifecycle = lifecycle
         self._tasks = tasks
-        # A session stays in memory while it is at work, while anything waits for it, or while a run has its handler.
+        # A session stays in memory while it is at work, while anything waits for it, or while a run has a callback on
+        # it.
         self._loaded: weakref.WeakValueDictionary[str, Session] = weakref.WeakValueDictionary()
         self._locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
 
@@ -71,7 +72,7 @@ class Sessions:
     async def equip(
         self, session: Session, principal: Principal, handlers: Handlers | None, options: EquipOptions | None = None
     ) -> None:
-        """Gives a session what a later call has named. If that is new, its agent is restarted at its next turn."""
+        """Updates a session's equipment and callbacks. If the equipment changes, the agent is restarted with it."""
         kit, handlers = session.agent.kit, handlers or Handlers()
         equipment = equipment_from(options, handlers, principal, kit.equipment)
         equipment.require_fits(session.row.mode)
@@ -79,7 +80,10 @@ class Sessions:
         if equipment == (before := kit.equipment):
             return
         kit.change_to(equipment)
-        if any(getattr(equipment, name) != getattr(before, name) for name in _UP_TO_THE_AGENT) and not session.mid_turn:
+        if (
+            any(getattr(equipment, name) != getattr(before, name) for name in _VALIDATED_BY_THE_AGENT)
+            and not session.mid_turn
+        ):
             try:
                 async with session.at_rest(principal):
                     await session.agent.connect_between_turns(principal)
@@ -95,16 +99,15 @@ class Sessions:
         await shielded(kit.save(session.save))
 
     async def fork(self, source: Session, principal: Principal, options: NewSession, handlers: Handlers) -> Session:
-        """Waits for the source's turns to end, so that its head and its conversation agree."""
+        """Makes a session from another's work and conversation.
+
+        It waits for the source's turns, so that the two agree.
+        """
         was = source.row
         if not was.branch:
             raise SpwnError("invalid", f"session {was.short_id} has no branch to fork from")
-        options.agent, options.model, options.permission_mode, options.from_session = (
-            was.agent,
-            was.model,
-            was.mode,
-            was.id,
-        )
+        options.agent, options.model, options.permission_mode = was.agent, was.model, was.mode
+        options.from_session = was.id
         options.confine = False if was.confine is None else Confine.model_validate(was.confine)
         options.machine = "local" if was.machine == LOCAL else was.labels
         options.title = options.title or options.key or f"A fork of {was.title}"
@@ -135,7 +138,7 @@ class Sessions:
         return session if is_there else None
 
     def get_for(self, project: Project, session_id: str) -> Session | None:
-        """Like `get`, and also gives one that a workflow of `project` has made in another."""
+        """Like `get`, but also finds a session that a workflow of `project` has made in another project."""
         row = self._table.get(self.project_of(session_id) or "", session_id)
         is_elsewhere = row and row.owner == project.id and row.phase != "deleting"
         return self._load(row) if row and is_elsewhere else self.get(project, session_id)
@@ -147,13 +150,13 @@ class Sessions:
         return self.get(project, ids[0]) if ids else None
 
     def open_in(self, project: Project, workflow: str | None = None) -> list[Session]:
-        """Gives a project's sessions, or one of its workflow's wherever they work, oldest first."""
+        """Returns a project's open sessions, oldest first, or with `workflow`, that workflow's in any project."""
         return list(map(self._load, self._open_rows(project, workflow)))
 
     async def ahead_in(self, project: Project, workflow: str | None, git_in: Callable[[str], Git]) -> list[Session]:
-        """Like `open_in`, for those whose base lacks some of their commits. `git_in` is given a project's id.
+        """Like `open_in`, for the sessions that are ahead of their base. `git_in` takes a project's id.
 
-        That takes one command for each base, and loads no other session, so a queue at rest costs next to nothing.
+        It runs one git command for each base and loads no other session, so an idle merge queue costs next to nothing.
         """
         rows = [row for row in self._open_rows(project, workflow) if row.branch and row.base_branch]
         merged = {
@@ -238,7 +241,9 @@ class Sessions:
         return turn, SpwnError.from_json(turn.error) if turn.error else None
 
     async def retire(self, session: Session, principal: Principal, *, for_good: bool = False) -> None:
-        """Ends a headless session's agent. While its key may take the turn up again, its worktree stays."""
+        """Ends a headless session's agent, and removes its worktree if that is unchanged and no resume
+        could need it.
+        """
         await session.interrupt(principal, at_once=True)
         await session.agent.close()
         turn = session.last_turn
@@ -250,15 +255,15 @@ class Sessions:
             self._factory.forget(session.row)
 
     def recover(self, principal_for: Callable[[str], Principal]) -> None:
-        """Finishes the creations and deletions that the last server was cut off in. `principal_for` takes a project."""
+        """Finishes the creations and deletions that the last server left. `principal_for` takes a project's id."""
         for row in self._table.half_done():
             self._tasks.start(self._clean_up(self._load(row), principal_for(row.project)))
 
     async def retire_abandoned(self, principal_for: Callable[[str], Principal], ended_before: int) -> None:
-        """Does what `finish_headless` was kept from doing by a crash, or put off for a resume that has not come."""
+        """Retires the headless sessions that a crash left behind, or that were kept for a resume which has not come."""
         for row in self._table.abandoned(ended_before):
             async with self._key_lock(row.home, row.workflow, row.key):
-                if not (session := self._load(row)).working:  # and so has not been resumed meanwhile
+                if not (session := self._load(row)).working:  # it has not been resumed meanwhile
                     await self.retire(session, principal_for(row.project), for_good=not session.mid_turn)
 
     async def close(self) -> None:
@@ -308,7 +313,8 @@ class Sessions:
         if not (turn := session.last_turn):
             return
         if await session.agent.seems_logged_out():
-            with contextlib.suppress(TimeoutError):  # some ways of logging in are ones that the agent cannot see
+            # the agent can be wrong about its login, so see whether the turn fails
+            with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(session.changed.until(lambda: not session.working), _LOGIN_FAILS_SECONDS)
         if turn.error and turn.error["code"] == "agent-login":
             await shielded(self._lifecycle.delete(session, principal))
@@ -321,7 +327,9 @@ class Sessions:
         await session.save()
 
     def _can_reuse(self, session: Session, principal: Principal, options: NewSession) -> bool:
-        """Tells whether a keyed `agents.run` can be given the session of an earlier one. It refuses another call."""
+        """Returns whether a keyed `agents.run` can reuse an earlier one's session. Raises if the key has another
+        prompt.
+        """
         if (turn := session.turn_with_key(options.key)) is None:
             return False
         if how_to_take_up(turn, session.row, principal, options.prompt, self._table):
@@ -337,7 +345,11 @@ class Sessions:
             await self._lifecycle.discard(session, principal)
 
     async def _with_key(self, principal: Principal, key: str | None) -> SessionRow | None:
-        """With the key's lock held, a session that is not open is what a full disk left, so it is discarded."""
+        """Returns the open session that has `key`. The caller holds the key's lock.
+
+        A session that is not open can then only be one that a full disk left half made or half deleted, so it is
+        discarded.
+        """
         row = None if key is None else self._table.find(principal.home.id, principal.workflow, key)
         if row and row.phase != "open":
             await self._lifecycle.discard(self._load(row), principal)

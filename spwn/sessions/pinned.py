@@ -1,4 +1,6 @@
-"""Finds the hooks and agent definitions of a pinned run on its own branch, whatever a person has checked out since."""
+"""Reads hooks and agent definitions from the branch that a run is pinned to, whatever a person has checked
+out since.
+"""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -23,7 +25,10 @@ class PinnedFiles:
 
     @contextlib.asynccontextmanager
     async def hooks(self, principal: Principal, event: str) -> AsyncIterator[list[Path]]:
-        """Gives the scripts to run for an event. They last only as long as the block."""
+        """Yields the scripts to run for an event.
+
+        They may be temporary copies, which last only as long as the block.
+        """
         async with self._folder(principal) as folder:
             found = self._hooks.scripts(principal.project, event, folder)
             if folder == principal.project.own_folder or not any(map(may_reach_the_project, found)):
@@ -33,7 +38,9 @@ class PinnedFiles:
             yield self._hooks.scripts(principal.project, event, folder)
 
     async def refresh_agents(self, principal: Principal) -> None:
-        """Is called before an agent is chosen or started. The catalog cannot wait for git, so it is given a copy."""
+        """Returns the catalog, which cannot wait for git, a copy of the pinned definitions. Call it before choosing an
+        agent.
+        """
         if not principal.branch:
             return
         async with self._folder(principal) as folder:

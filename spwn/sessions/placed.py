@@ -1,6 +1,6 @@
-"""The site of a confined session whose agent, commands and checks run on a node of the cluster.
+"""The `Site` of a confined session whose agent, commands and checks run on a node of the cluster.
 
-Its worktree is still here, and spwn's own git runs on that. What has changed is sent to the node before each process
+Its worktree is still on this machine, and spwn's own git runs on that. Changes are sent to the node before each process
 and each turn, and fetched after it, so the rest of spwn finds the files where it always does.
 """
 
@@ -18,7 +18,7 @@ from socket import socket
 from spwn.agents.definitions import Agent
 from spwn.cluster.file_sync.job import OVERWRITTEN
 from spwn.cluster.link import Link
-from spwn.cluster.placed_launcher import PlacedLauncher
+from spwn.cluster.placed_launcher import ReplicaLauncher
 from spwn.cluster.placement import Claim, Placement
 from spwn.cluster.protocol import ReplicaLayout
 from spwn.cluster.read_only_paths import ReadOnlyPaths
@@ -33,26 +33,29 @@ from spwn.core.files import remove_tree
 from spwn.core.hosts import loopback_ports
 from spwn.processes import Launcher
 from spwn.sessions.confined import ConfinedSite
-from spwn.sessions.confined_parts import Shared
+from spwn.sessions.confined_parts import ConfinedServices
 from spwn.sessions.principal import Principal
 from spwn.sessions.sites import Site, Visit
 from spwn.store.sessions import LOCAL, SessionRow
 
 _NAMES_A_PATH = re.compile(r"(^|[\s=:]|-[IL])/(?!/)")
-_OF_THIS_MACHINE = ("view", "bwrap", "relay", "spwn")
-"""Of what is among a sandbox's settings."""
+_MACHINE_SPECIFIC = ("view", "bwrap", "relay", "spwn")
+"""The entries in a sandbox's settings folder that each machine makes for itself."""
 
 
-class PlacedSite(ConfinedSite):
-    """A trial is shown the worktree of `beside`, and so runs on that one's node."""
+class ClusterSite(ConfinedSite):
+    """A confined site with a replica on a node.
+
+    A trial that must see the worktree of `beside` runs on the same node.
+    """
 
     def __init__(
         self,
         row: SessionRow,
-        shared: Shared,
+        shared: ConfinedServices,
         trial: Path | None = None,
         members: Sequence[SessionRow] = (),
-        beside: "PlacedSite | None" = None,
+        beside: "ClusterSite | None" = None,
     ) -> None:
         super().__init__(row, shared, trial, members)
         self._cluster = shared.cluster.get()
@@ -77,7 +80,7 @@ class PlacedSite(ConfinedSite):
                 await self._placement.catch_up()
         async with super().visit(principal, scope, with_git=with_git) as visit:
             if scope and await self._may_leave(principal):
-                launcher = PlacedLauncher(self._placement, visit.launcher, visit.env.for_child())
+                launcher = ReplicaLauncher(self._placement, visit.launcher, visit.env.for_child())
                 yield replace(visit, launcher=launcher, away=self)
             else:
                 yield visit
@@ -101,7 +104,7 @@ class PlacedSite(ConfinedSite):
             try:
                 yield
             finally:
-                with contextlib.suppress(SpwnError):  # the next piece of work there is sent it
+                with contextlib.suppress(SpwnError):  # otherwise the next process there is sent the change
                     if writes and (link := await placement.reach()) and await placement.is_in_use(link):
                         await placement.send(link)
 
@@ -110,8 +113,8 @@ class PlacedSite(ConfinedSite):
         self._shared.tasks.start(self._placement.remove())
 
     async def copy_conversations(self, source: Site, folder: str) -> None:
-        if isinstance(source, PlacedSite) and hasattr(source, "_principal"):
-            async with source.sharing(source._principal):  # an agent can go on writing after its turn
+        if isinstance(source, ClusterSite) and hasattr(source, "_principal"):
+            async with source.sharing(source._principal):  # fetch first: an agent can go on writing after its turn
                 pass
         await super().copy_conversations(source, folder)
 
@@ -127,7 +130,7 @@ class PlacedSite(ConfinedSite):
         await self._placement.remove()
         await super().remove()
 
-    # As `Away`.
+    # The methods of `OnNode`.
 
     @property
     def moves(self) -> int:
@@ -157,7 +160,7 @@ class PlacedSite(ConfinedSite):
         link = await self._placement.settle()
         return agent._replace(argv=await link.call("find_agent", agent, self._principal.project.dir))
 
-    # As `Original`.
+    # The methods of `Original`, for the placement.
 
     @property
     def env(self) -> Environment:
@@ -172,7 +175,7 @@ class PlacedSite(ConfinedSite):
         return self._mirror.borrowed_tips()
 
     def shown(self) -> ReadOnlyPaths:
-        shown = ReadOnlyPaths([self._sandbox.settings, *self._sandbox.options.read], _OF_THIS_MACHINE, self._too_large)
+        shown = ReadOnlyPaths([self._sandbox.settings, *self._sandbox.options.read], _MACHINE_SPECIFIC, self._too_large)
         self._too_large = shown.too_large
         return shown
 
@@ -197,8 +200,8 @@ class PlacedSite(ConfinedSite):
         self._waiting_because = why
         notifier.note_cluster(project, f"wait:{sorted(self.labels.items())}", why and f"work waits, as {why}")
         for member, _, problem in self._cluster.nodes:
-            said = problem and f"the machine {member.name} takes no work, as {problem}"
-            notifier.note_cluster(project, f"machine:{member.name}", said)
+            message = problem and f"the machine {member.name} takes no work, as {problem}"
+            notifier.note_cluster(project, f"machine:{member.name}", message)
 
     async def note_machine(self, name: str) -> None:
         if not self._is_trial and name != self.row.machine:
@@ -207,15 +210,13 @@ class PlacedSite(ConfinedSite):
 
     async def note_fetch(self, fetched: Fetched) -> None:
         if fetched.overwritten and self._private:
-            kept, git_dir = (
-                self._shared.home.recovered / f"{self.row.short_id}-{secrets.token_hex(4)}",
-                self._private.git_dir,
-            )
+            kept = self._shared.home.recovered / f"{self.row.short_id}-{secrets.token_hex(4)}"
+            git_dir = self._private.git_dir
             await asyncio.to_thread(homes.copy_files, git_dir, kept, OVERWRITTEN)
             await asyncio.to_thread(remove_tree, git_dir / OVERWRITTEN)
-            said = f"{some_of(fetched.overwritten)} had been changed both here and on {self.row.machine}"
+            message = f"{some_of(fetched.overwritten)} had been changed both here and on {self.row.machine}"
             self._principal.log(
-                "warn", f"session {self.row.short_id}: {said}. What was here is in {kept / OVERWRITTEN}"
+                "warn", f"session {self.row.short_id}: {message}. What was here is in {kept / OVERWRITTEN}"
             )
 
     async def _note_where(self, machine: str) -> None:
@@ -223,7 +224,7 @@ class PlacedSite(ConfinedSite):
         await self._shared.sessions.save(self.row)
 
     async def _may_leave(self, principal: Principal) -> bool:
-        """Once it may not, it has come back for good."""
+        """Returns whether the work may run on a node. Once it may not, the session is moved back here for good."""
         if not self._stays and (why := await self._why_it_stays(principal)):
             self._stays, whose = True, "the check of session" if self._is_trial else "session"
             principal.log(
@@ -240,7 +241,7 @@ class PlacedSite(ConfinedSite):
         assert self._private
         if not self._cluster.address and self._shared.settings.have_loaded:
             return "there is no longer a cluster"
-        listed = [host for wish in await self._wishes(principal) for host in wish.lists.network or []]
+        listed = [host for allowed in await self._allowed(principal) for host in allowed.lists.network or []]
         listed += [*self._equipment.hosts, *self._shared.projects.allowed_hosts(self.row.project)]
         for host, port in loopback_ports(listed):
             return f"it may reach {host}:{port}, which is here"

@@ -1,4 +1,7 @@
-"""Who asked for a piece of work: a run, or a person."""
+"""The principal of a piece of work is whoever asked for it: a run, or a person.
+
+Several runs and people can use one session, so the variables, the log and the budget go with each request.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -13,7 +16,7 @@ from spwn.core.project import Project
 
 
 class Payer(NamedTuple):
-    """A payer is a run, or a person, whose spending a charge is added to."""
+    """A run, or a person, whose spending a charge is added to."""
 
     project: str
     workflow: str | None
@@ -22,7 +25,7 @@ class Payer(NamedTuple):
 
 
 class Account(NamedTuple):
-    """An account says whose spending counts against a budget. All who share a budget have equal accounts."""
+    """Says whose spending counts against a budget. All who share a budget have equal accounts."""
 
     project: str
     workflow: str | None
@@ -46,7 +49,7 @@ class Account(NamedTuple):
 
 @dataclass(frozen=True)
 class Principal:
-    """A principal says who pays for a piece of work, which variables it sees, and where it is logged.
+    """Who pays for a piece of work, which variables it sees, and where it is logged.
 
     A turn keeps the principal that sent it, whoever waits for it afterwards.
     """
@@ -55,7 +58,7 @@ class Principal:
     """The project that the work is done in."""
     env: Environment
     log: Callable[[str, str], None]
-    """Is called with a level and a message."""
+    """Called with a level and a message."""
     workflow: str | None = None
     run: int | None = None
     """The run's number in the store, or None for a person."""
@@ -66,13 +69,13 @@ class Principal:
     own_project: Project | None = None
     """The run's own project, while it works in another."""
     confine: bool | Confine | None = None
-    """What its workflow's `meta` asks for its sessions."""
+    """The default for new sessions, from the workflow's `meta.confine`."""
     branch: str | None = None
     """The branch that the run is pinned to, which its sessions start from unless they name a base."""
     resumed_at: int | None = None
     """When a person last resumed the run."""
     fatal_turn: str | None = None
-    """The turn whose failure had ended the run by then."""
+    """The turn whose failure ended the run before it was resumed."""
     stopped: asyncio.Future[None] | None = None
     """Done once the run has been told to stop."""
     script: Script | None = None
@@ -80,7 +83,7 @@ class Principal:
 
     @property
     def home(self) -> Project:
-        """Gives the run's own project, wherever it works."""
+        """The run's own project, even while it works in another."""
         return self.own_project or self.project
 
     @property
@@ -89,17 +92,17 @@ class Principal:
 
     @property
     def can_consent(self) -> bool:
-        """A command that an agent, a hook or a workflow has given is not a person's word."""
+        """True for a person, unless the command came from a process that spwn started, such as an agent or a hook."""
         return self.is_person and not self.env.get(OWNER)
 
     @property
     def payers(self) -> tuple[Payer, ...]:
-        """Gives itself, and then its ancestors."""
+        """This run or person, and then its ancestors."""
         return Payer(self.home.id, self.workflow, self.run, self.budget), *self.ancestors
 
     @property
     def budgets(self) -> dict[Account, Budget]:
-        """Gives every budget that its spending counts against."""
+        """Every budget that this principal's spending counts against."""
         return {Account.of(payer): payer.budget for payer in self.payers if payer.budget}
 
     @property
@@ -107,7 +110,7 @@ class Principal:
         return self.stopped is not None and self.stopped.done()
 
     def working_in(self, project: Project) -> "Principal":
-        """Gives the same run, log, variables and budgets, at work in another project, where no pin applies."""
+        """Returns the same run, log, variables and budgets, at work in another project, where no pin applies."""
         if project == self.project:
             return self
         return replace(self, project=project, own_project=self.home, branch=None)

@@ -1,4 +1,4 @@
-"""What can be asked of one turn, beside its checks."""
+"""The options of one prompt, other than its checks."""
 
 from typing import Annotated, Any
 
@@ -22,7 +22,7 @@ class PromptOptions(InputModel):
     """For this turn alone."""
 
     def of_the_turn(self) -> dict[str, Any]:
-        """Gives them as `TurnRow.options` stores them."""
+        """Returns the options as `TurnRow.options` stores them."""
         return self.model_dump(include=set(PromptOptions.model_fields), exclude_defaults=True)
 
 
@@ -30,6 +30,6 @@ class TurnOptions(PromptOptions):
     """What `TurnRow.options` holds."""
 
     ticket: str | None = None
-    """What its caller knows it by, so that an abort can name it."""
+    """The caller's own id for the turn, by which an abort can name it."""
     is_a_packets: bool = False
-    """It has nobody to ask, and its work is left for the packet to commit once that has passed its contract."""
+    """True for a packet's turn, which has nobody to ask, and whose work the packet commits once it has passed."""

@@ -1,4 +1,8 @@
-"""Finds the protected paths that a landing would change: those that run, or steer an agent, unasked."""
+"""Finds the protected paths that a landing would change, which need a person's consent.
+
+A path is protected if changing it can run code or steer an agent with nobody asking: hooks, workflows, agents'
+settings.
+"""
 
 import posixpath
 from collections.abc import Collection
@@ -15,7 +19,7 @@ _PROTECTED = (".spwn", *_AGENTS_SETTINGS, ".envrc", ".gitmodules", ".husky", "**
 
 
 def protected_by_name(paths: Collection[str], row: SessionRow, config: ProjectConfig) -> set[str]:
-    """Leaves out what is protected only as a link's target, which takes a listing of the whole base to find."""
+    """Returns those of `paths` that match a protected pattern. Symlinks' targets are left to `Protection`."""
     made_a_link = (path for path in paths if posixpath.basename(path).lower() == ".github")
     return {*matching(paths, _PROTECTED), *matching(paths, config.protect, row.subfolder), *made_a_link}
 
@@ -26,21 +30,22 @@ def why_protected(row: SessionRow, paths: list[str]) -> str:
 
 
 class Protection:
-    """Judges the steps of one landing, in their order."""
+    """Checks the steps of one landing, in their order."""
 
     def __init__(self, git: Git, config: ProjectConfig) -> None:
         self._git = git
         self._config = config
         self._targets: tuple[str, ...] | None = None
-        """Finding them lists the whole base, so they are kept until a step changes what is protected."""
+        """The targets of protected symlinks. Finding them lists the whole base, so they are cached between steps."""
 
     async def lacking_consent(self, row: SessionRow, base: str, result: str) -> list[str]:
-        """Gives the protected paths that moving the base to `result` would change, other than as a person agreed to.
+        """Returns the protected paths that moving the base to `result` would change without a person's consent.
 
-        A person agrees to a commit. What that would bring to today's base may land, so a clean sync keeps consent.
+        A person consents to a commit. Whatever that commit would bring to the current base may land, so a clean sync
+        keeps the consent.
         """
         git, config = self._git, self._config
-        # What a fetched base brought along is the upstream's doing, and not the session's.
+        # Changes that came with a fetched base are the upstream's, not the session's.
         before = (await comparing.preview(git, base, row.upstream_commit)).tree if row.upstream_commit else base
         changed = await listing.differing(git, before, result)
         protected = protected_by_name(changed, row, config)
@@ -57,12 +62,15 @@ class Protection:
 
 
 def _folders_above(config: ProjectConfig, subfolder: str) -> set[str]:
-    """A link to a folder that holds a protected path counts too, as `ci` does for `ci/check.sh`."""
+    """Returns the parent folders of the project's `protect` patterns. A symlink at `ci` also decides `ci/check.sh`."""
     return {str(folder) for each in config.protect for folder in PurePosixPath(subfolder, each.lstrip("/")).parents}
 
 
 async def _link_targets(git: Git, base: str, subfolder: str, config: ProjectConfig) -> tuple[str, ...]:
-    """Gives where the base's protected links lead, each with a slash after it. To change that is to change the link."""
+    """Returns the base's protected symlinks and their targets, each with a trailing slash.
+
+    A target is protected too.
+    """
     files = await listing.in_commit(git, base, from_top=True)
     links = {path: version.id for path, version in files.items() if version.mode == listing.SYMLINK}
     above = _folders_above(config, subfolder)

@@ -20,7 +20,7 @@ async def pull_base(
     confinement: Confinement,
     remote: str,
 ) -> bool:
-    """Tells whether the base has moved. It only goes forward, since a merge would give a tree that nobody has checked.
+    """Fast-forwards the base, and returns whether it moved. It never merges, as nobody would have checked the result.
 
     A base that is another session's branch is left alone, and so is one that the remote lacks.
     """
@@ -45,7 +45,7 @@ async def pull_base(
 
 
 async def fetch_tip(repository: Repository, git: Git, remote: str, branch: str) -> str | None:
-    """Gives None if the remote has no such branch. `git` has the credentials."""
+    """Fetches a branch and returns its tip, or None if the remote has no such branch. `git` has the credentials."""
     async with repository.locks.remotes:
         if not await git("ls-remote", "--", remote, f"refs/heads/{branch}"):
             return None

@@ -1,7 +1,7 @@
 """Pushes a session's commits to a remote's branch.
 
-A branch that the session itself has made there is only an offer for review. To move any other is to land work, so it
-takes the same consent and checks. A default branch is never moved.
+A branch that the session itself made on the remote only offers its work for review. Pushing to any other branch amounts
+to landing, so it needs the same consent and checks. A default branch is never pushed to.
 """
 
 from dataclasses import dataclass
@@ -43,14 +43,15 @@ async def push(
     branch: str | None,
     verifies: bool,
 ) -> Pushed:
-    """`branch` is by default the session's own name. Without `verifies`, no `session-integrate` hook is run."""
+    """Pushes to `branch`, by default the session's own. Without `verifies`, no `session-integrate` hook is run."""
     repository, own = await landing.repository_of(session, principal), session.worktree.branch
     git = repository.git.with_env(**await repositories.credentials(principal))
     if (branch := own if branch is None else branch) != own:
         await branch_names.require_valid(git, branch)
     if branch != own or not {"/", ":"} & set(remote):  # a path could name this very repository
         await remotes.require_known(git, remote)
-    async with confinement.git_in(session.worktree.path, principal):  # which brings out what a crash has left
+    # exports any commits that a crash left in the sandbox
+    async with confinement.git_in(session.worktree.path, principal):
         commit = await git("rev-parse", "--verify", f"refs/heads/{own}")
     await refuse_offences(session, principal, commit, "pushed")
     pushed = Pushed(remote=remote, branch=branch, commit=commit)
@@ -71,7 +72,7 @@ class _Push:
     principal: Principal
     repository: Repository
     git: Git
-    """This has the credentials for the remote."""
+    """A `Git` with the credentials for the remote."""
     remote: str
     branch: str
     commit: str
@@ -86,7 +87,7 @@ class _Push:
             await self._require_to_continue(there.tip)
         else:
             await branch_names.require_no_typo(self.git, self.remote, self.branch)
-        if since := await self._anothers_tip(there.tip):
+        if since := await self._foreign_tip(there.tip):
             if since != self.commit:
                 await self._require_fit_to_land(landing, since, verifies=verifies)
             await self.send()
@@ -95,13 +96,16 @@ class _Push:
         await self._note_tip(self.commit)
 
     async def _send_as_its_own(self, *, is_new: bool) -> None:
-        """The mark comes first, so that the branch never passes for a person's."""
+        """Pushes to the session's own remote branch.
+
+        It is marked first, so that it is never mistaken for a person's.
+        """
         branches, session = self.repository.session_branches, self.session.row.short_id
         branches.mark("remote", self.branch, session)
         try:
             await self.send()
         except SpwnError as error:
-            if is_new and error.code == "conflict":  # somebody else has just made it
+            if is_new and error.code == "conflict":  # someone else has just made the branch
                 branches.unmark("remote", self.branch, session)
             raise
 
@@ -115,10 +119,12 @@ class _Push:
         git = self.git
         if not (await git.commit_of(tip) and await git.succeeds("merge-base", "--is-ancestor", tip, self.commit)):
             raise remotes.moved_on(self.remote, self.branch)
-        await self._note_tip(tip)  # so that the reflog shows what has been taken off it
+        await self._note_tip(tip)  # so that the reflog shows any forced push
 
-    async def _anothers_tip(self, tip: str | None) -> str | None:
-        """Gives the commit that the push builds on, or None if the branch is the session's own."""
+    async def _foreign_tip(self, tip: str | None) -> str | None:
+        """Returns the commit of someone else's branch that the push builds on, or None if the branch is the
+        session's.
+        """
         row, git = self.session.row, self.git
         if tip:
             return None if self.repository.session_branches.is_marked("remote", self.branch, row.short_id) else tip

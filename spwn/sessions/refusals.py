@@ -1,4 +1,7 @@
-"""What keeps a session's work from being landed or pushed, whoever asks. `verb` is "landed" or "pushed"."""
+"""The checks that can stop a session's work from being landed or pushed, even by a person.
+
+Each `verb` is "landed" or "pushed", for the error's message.
+"""
 
 from spwn.core.errors import SpwnError, some_of
 from spwn.git.repository import Repository
@@ -18,8 +21,8 @@ async def refuse_conflicts(
 
 async def refuse_offences(session: Session, principal: Principal, head: str, verb: str) -> None:
     if names := await session.worktree.offences(principal, head):
-        said = f"{session.worktree.branch} was not {verb}, as {why_unpublishable(names)}"
-        raise SpwnError("denied", said, files=names)
+        message = f"{session.worktree.branch} was not {verb}, as {why_unpublishable(names)}"
+        raise SpwnError("denied", message, files=names)
 
 
 def refuse_half_done(session: Session, paths: list[str], verb: str) -> None:

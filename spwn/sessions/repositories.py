@@ -1,4 +1,4 @@
-"""Git in a project's own repository, with a principal's variables and credentials."""
+"""Makes a `Git` for a project's own repository, with a principal's variables and credentials."""
 
 import shutil
 from dataclasses import replace
@@ -25,11 +25,14 @@ class ProjectRepositories:
         return self._settings.current.sign_commits
 
     def git(self, principal: Principal) -> Git:
-        """Gives git in the project's folder, which need not be a repository."""
+        """Returns a `Git` in the project's folder, which need not be a repository."""
         return self.git_in(principal.project.dir, principal.env)
 
     def git_in(self, folder: Path, env: Environment) -> Git:
-        """Git is never taken from a folder in the project, such as `.venv/bin`, where an agent may have put one."""
+        """Returns a `Git` in `folder`.
+
+        The program never comes from within it, where an agent may have put a fake one.
+        """
         git = Git(self._launcher, folder, env.for_child(), self._settings.current.git_timeout_seconds)
         path = env.get("PATH") or ""
         if (trusted := outside_of(folder, path)) != path and (program := shutil.which("git", path=trusted)):
@@ -43,5 +46,5 @@ class ProjectRepositories:
         return await self._repositories.open(git)
 
     async def credentials(self, principal: Principal) -> dict[str, str]:
-        """Gives the variables with which a fetch or a push can use the GitHub token."""
+        """Returns the variables with which a fetch or a push can use the GitHub token."""
         return await git_credentials(principal.env, self._token, self._launcher)

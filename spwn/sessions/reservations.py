@@ -1,10 +1,10 @@
 """Lets turns start only while their budget has room, counting what the running ones are still likely to cost.
 
-Most agents report a cost only when a turn ends. Without this, a fan-out would pass its budget by all of its turns.
+Most agents report a cost only when a turn ends. Without this, a fan-out would overshoot its budget by all of its turns.
 
-What earlier turns cost says little of a new fan-out: a planner's turn is cheap, and the workers' are dear. So until a
-turn like it has ended, each is taken to be as dear as a long turn of a large model. Turns are alike if their prompts
-begin alike, or if they are as far into their sessions, in one fan-out.
+What earlier turns cost says little about a new fan-out: a planner's turn is cheap, and the workers' are expensive. So
+until a similar turn has ended, each is assumed to cost as much as a long turn of a large model. Turns are similar if
+their prompts start with the same words, or if they are in one fan-out and have the same position in their sessions.
 """
 
 import asyncio
@@ -21,7 +21,7 @@ from spwn.core.budgets import Budget
 from spwn.sessions.principal import Account, Principal
 from spwn.store.spending import Spent
 
-_A_DEAR_TURN_USD, _A_DEAR_TURN_TOKENS = 5, 2_000_000
+_LONG_TURN_USD, _LONG_TURN_TOKENS = 5, 2_000_000
 _WORDS_COMPARED, _OPENINGS_KEPT = 3, 10_000
 
 
@@ -37,7 +37,7 @@ class Reservation:
     prompt: str = ""
     usd: float = 0
     tokens: int = 0
-    """With `usd`, what has been charged for the turn so far."""
+    """`usd` and `tokens` are what has been charged for the turn so far."""
     ran_to_its_end: bool = False
 
     @property
@@ -46,7 +46,7 @@ class Reservation:
 
     @property
     def place(self) -> tuple[str | None, int]:
-        """How far into its session the turn is, and in which workflow, since children of several can share a budget."""
+        """The turn's workflow and its position in its session. Children of several workflows can share a budget."""
         return self.principal.workflow, self.position
 
     @property
@@ -60,11 +60,13 @@ class Reservations:
         self._spent_by = spent_by
         self._waiting: dict[Reservation, asyncio.Event] = {}
         self._running: dict[str, Reservation] = {}
-        """By session, as each has one turn at a time."""
+        """The running reservations by session id. A session has one turn at a time."""
         self._callers: weakref.WeakValueDictionary[str, Reservation] = weakref.WeakValueDictionary()
         """The latest turn of each session, with or without a budget, since a chain of callers can pass through any."""
         self._priced_places: dict[Account, set[object]] = {}
-        """By budget, those of the turns that have run to their end since it last had none running or waiting."""
+        """For each budget, the `place` of every turn that has finished in the current fan-out, which ends when none is
+        left.
+        """
         self._priced_openings: LRUCache[object, bool] = LRUCache(_OPENINGS_KEPT)
 
     async def acquire(self, reservation: Reservation) -> None:
@@ -78,7 +80,7 @@ class Reservations:
         await granted.wait()
 
     def release(self, reservation: Reservation) -> None:
-        """Gives the room up, or ends the wait for it."""
+        """Releases a reservation, or ends the wait for one."""
         if waiting := self._waiting.pop(reservation, None):
             waiting.set()
         self._running.pop(reservation.session, None)
@@ -112,12 +114,12 @@ class Reservations:
         spent = self._spent_by(account)
         budget, unpriced = reservation.budgets[account], [not self._is_priced(each, account) for each in running]
         usd, tokens = [each.usd for each in running], [each.tokens for each in running]
-        unknown = 0 if account.is_the_machines else None  # or the month's first turn would hold up every project
-        dearest_usd, dearest_tokens = (
+        unknown = 0 if account.is_the_machines else None  # otherwise the month's first turn would hold up every project
+        highest_usd, highest_tokens = (
             unknown if each is None else each for each in (spent.turn_usd, spent.turn_tokens)
         )
-        held_usd = _still_to_come(usd, dearest_usd, [_A_DEAR_TURN_USD * each for each in unpriced])
-        held_tokens = _still_to_come(tokens, dearest_tokens, [_A_DEAR_TURN_TOKENS * each for each in unpriced])
+        held_usd = _remaining_cost(usd, highest_usd, [_LONG_TURN_USD * each for each in unpriced])
+        held_tokens = _remaining_cost(tokens, highest_tokens, [_LONG_TURN_TOKENS * each for each in unpriced])
         return _is_within(budget.usd, (spent.usd or 0) + held_usd) and _is_within(
             budget.tokens, (spent.tokens or 0) + spent.estimate + held_tokens
         )
@@ -127,7 +129,7 @@ class Reservations:
         return reservation.place in places or (account, reservation.opening) in self._priced_openings
 
     def _callers_of(self, reservation: Reservation) -> set[str]:
-        """Gives the session that called for this turn, the one that called for that session's turn, and so on."""
+        """Returns the session that called for this turn, the one that called for that session's turn, and so on."""
         callers: set[str] = set()
         link: Reservation | None = reservation
         while link and link.caller and link.caller not in callers:
@@ -136,15 +138,16 @@ class Reservations:
         return callers
 
 
-def _still_to_come(running: Sequence[float], dearest: float | None, at_least: Sequence[float]) -> float:
-    """Expects each running turn to cost as much as the dearest so far. Until a cost is known, one holds it all.
+def _remaining_cost(running: Sequence[float], highest: float | None, at_least: Sequence[float]) -> float:
+    """Estimates what the running turns will yet cost, if each ends up as expensive as the most expensive so far.
 
-    `at_least` has an amount for each. It is not needed where cost is known as it goes, as those are interrupted.
+    While no cost is known at all, the estimate is infinite. `at_least` has a floor for each turn, which is ignored if
+    the turns report their cost as they go, since those can be interrupted in time.
     """
-    if dearest is None and not any(running):
+    if highest is None and not any(running):
         return math.inf
     return sum(
-        max(dearest or 0, max(running) or least) - so_far for so_far, least in zip(running, at_least, strict=True)
+        max(highest or 0, max(running) or least) - so_far for so_far, least in zip(running, at_least, strict=True)
     )
 
 

@@ -24,11 +24,11 @@ class Screening:
         self._repositories = repositories
 
     def screen(self, principal: Principal) -> Screen:
-        """Gives what decides which of the session's files are held back."""
+        """Returns the scanner that decides which of the session's files are held back."""
         row = self._row
 
         async def let_through(paths: Collection[str]) -> list[str]:
-            with contextlib.suppress(SpwnError):  # a mistake in the settings is reported when the session is landed
+            with contextlib.suppress(SpwnError):  # invalid settings are reported when the session is landed
                 return matching(paths, (await self._base_files.config(row, principal)).never_hold_back, row.subfolder)
             return []
 
@@ -36,7 +36,10 @@ class Screening:
         return Screen(Fingerprints({**row.secrets, **fingerprints_of(masks)}), let_through)
 
     def note_secrets(self, principal: Principal) -> bool:
-        """Is called before anything runs in the worktree for `principal`. Tells whether the row has changed."""
+        """Stores fingerprints of a principal's secrets, before anything runs for it.
+
+        Returns whether the row changed.
+        """
         known = self._row.secrets
         self._row.secrets = {**known, **fingerprints_of(principal.env.storable_masks)} if self._row.branch else known
         return self._row.secrets != known
@@ -47,7 +50,7 @@ class Screening:
         return names
 
     async def clean_history(self, principal: Principal, git: Git, head: str) -> bool:
-        """Rewrites the commits that no remote has if they hold what must not be published, and tells whether it did."""
+        """Rewrites the unpushed commits if they hold what must not be published, and returns whether it did."""
         row, screen = self._row, self.screen(principal)
         if head == row.screened_commit:
             return False
@@ -60,12 +63,12 @@ class Screening:
         await git("update-ref", "-m", "spwn: hold back", f"refs/heads/{row.branch}", rewritten, head)
         if found.files:
             await unstage(git, found.files)
-        said = f"its commits were rewritten without {', '.join(found.names)}. The old ones are saved as {ref}"
-        principal.log("warn", f"session {row.short_id}: {said}")
+        message = f"its commits were rewritten without {', '.join(found.names)}. The old ones are saved as {ref}"
+        principal.log("warn", f"session {row.short_id}: {message}")
         return True
 
     async def _not_its_own(self, git: Git) -> list[str]:
-        """Gives the revisions whose history is not this session's work."""
+        """Returns the revisions whose history is not this session's work."""
         row = self._row
         base = row.base_branch and await git.outside.commit_of(f"refs/heads/{row.base_branch}")
         on_remotes = row.base_branch and f"--glob=refs/remotes/*/{row.base_branch}"

@@ -1,4 +1,4 @@
-"""What can be asked of a new session."""
+"""The options of a new session. The docstrings of `NewSession`'s fields become the comments in `spwn.d.ts`."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,7 @@ from spwn.sessions.sites import Beside
 
 
 def _as_machine(given: object) -> object:
-    """Ray's labels are text, so `true` and `2` are taken as they are typed for `--label`."""
+    """Validates `machine`. Ray's labels are text, so `true` and `2` become "true" and "2"."""
     if isinstance(given, dict) and all(isinstance(value, str | int | float) for value in given.values()):
         return {name: value if isinstance(value, str) else json.dumps(value) for name, value in given.items()}
     if given != "local":
@@ -55,7 +55,7 @@ class NewSession(PromptOptions, EquipOptions):
     """How long the agent may take to start. Two minutes by default."""
 
     def of_the_turn(self) -> dict[str, Any]:
-        """Its model and mode are the session's, and not the first turn's alone."""
+        """Returns the first turn's options. The model and mode are left out, since they belong to the whole session."""
         return {name: value for name, value in super().of_the_turn().items() if name not in ("model", "permissionMode")}
 
 
@@ -68,4 +68,4 @@ class Headless(NamedTuple):
     tuning: Tuning | None = None
     beside: Beside | None = None
     obstacle: str | None = None
-    """Why its work cannot be done confined."""
+    """Why the work cannot be done in a sandbox, if the caller knows a reason."""

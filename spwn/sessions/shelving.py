@@ -1,8 +1,8 @@
-"""Removes the folder of a session that nobody uses, and makes it again for whoever next does.
+"""Frees disk space by removing an idle session's folder, and makes the folder again when it is next needed.
 
-A session is shelved while its shelf has a record and its folder is no finished worktree. Each step here leaves that
-true or false as a whole, so a kill loses nothing: the shelf is complete before the folder goes, which it does by a
-rename, and the record goes only once the new folder is complete.
+What the folder has beyond its branch is saved as a shelf (see `git/shelf.py`). A session counts as shelved while its
+shelf has a record and it has no complete worktree. A crash at any step loses nothing: the shelf is complete before the
+folder is removed, by one rename, and the record is deleted only once the new folder is complete.
 """
 
 import asyncio
@@ -27,15 +27,15 @@ from spwn.sessions.worktree import Shelved, Worktree
 from spwn.store.sessions import SessionRow
 
 TRASH_PREFIX = "trash-"
-"""Starts the name of a folder beside the worktrees that is being removed, and that holds nobody's work."""
+"""Starts the name of a former worktree that is being deleted. It holds no unsaved work."""
 ASIDE_REFS = "refs/spwn/aside/"
-"""Under a session's short id, these keep the commits of its shelf that no branch has."""
+"""Refs under this prefix and a session's short id keep the commits of its shelf that no branch has."""
 _MAKING = "making"
-"""With this file on the shelf, whatever is in the worktree's place has not been finished."""
+"""A file on the shelf which says that the worktree is still being made again."""
 
 
 class Shelving:
-    """`folder` is the session's shelf. Work that needs the worktree holds `in_use` or `looking`, or else its lock."""
+    """Shelves one session in `folder`. Work that needs the worktree must hold `in_use`, `looking` or its lock."""
 
     def __init__(self, row: SessionRow, worktree: Worktree, repositories: ProjectRepositories, folder: Path) -> None:
         self.folder = folder
@@ -58,7 +58,10 @@ class Shelving:
 
     @contextlib.asynccontextmanager
     async def looking(self, principal: Principal) -> AsyncIterator[None]:
-        """Keeps the folder from going, for work that can do without it if its branch has all of the session's work."""
+        """Keeps the folder from being shelved.
+
+        A shelved one is made again only if it has work that its branch lacks.
+        """
         with self._counted():
             async with self._moving:
                 if (shelf := self.shelf) and (self._worktree.exists or not shelf.is_clean):
@@ -77,7 +80,7 @@ class Shelving:
             if shelf := self.shelf:
                 await self._make_again(principal, shelf)
         if self._row.branch:
-            with contextlib.suppress(OSError):  # whoever needs a folder that is gone will say so
+            with contextlib.suppress(OSError):  # an operation that needs a missing folder reports that itself
                 os.utime(self._worktree.path, (now(), now()))
 
     async def survey(self, principal: Principal, *, reads_files: bool = True) -> Survey:
@@ -94,7 +97,8 @@ class Shelving:
             async with self._moving:
                 if shelf := self.shelf:
                     await asyncio.to_thread(link_tree, self.folder.parent, self.folder.name, folder, [folder / _MAKING])
-                    shelf.head = await self._tip(principal) or shelf.head  # a landing can move it without its folder
+                    # a landing can move a shelved session's branch
+                    shelf.head = await self._tip(principal) or shelf.head
                     await asyncio.to_thread(shelf.write, folder)
                     return shelf
             shelf = (await self.survey(principal, reads_files=False)).shelf
@@ -102,9 +106,10 @@ class Shelving:
             return shelf
 
     async def put_away(self, principal: Principal, shelf: Shelf, is_untouched: Callable[[Path], bool]) -> bool:
-        """Shelves the folder, unless it has a user. The caller holds the worktree's lock.
+        """Shelves the folder unless it is in use, and returns whether it did. The caller holds the worktree's lock.
 
-        `is_untouched` is given the folder once nobody can find it, and tells whether it is still as it was surveyed.
+        `is_untouched` is called after the folder has been renamed away, and says whether it is still as it was
+        surveyed.
         """
         async with self._moving:
             if self.users:
@@ -119,7 +124,9 @@ class Shelving:
                     await shielded(self._remove_shelf())
 
     async def empty_into(self, principal: Principal, recovered: Path) -> Shelved | None:
-        """Gives the files of a shelved session that is being deleted to `recovered`."""
+        """Copies the files of a shelved session that is being deleted to `recovered`, and returns what the
+        shelf held.
+        """
         if not (shelf := self.shelf):
             return None
         for path in shelf.kept:
@@ -161,7 +168,7 @@ class Shelving:
         trash = path.with_name(f"{TRASH_PREFIX}{secrets.token_hex(4)}")
         for commit in shelf.aside:
             await repository.git("update-ref", f"{ASIDE_REFS}{self._row.short_id}/{commit}", commit)
-        async with repository.locks.landing:  # its branch can be another session's base
+        async with repository.locks.landing:  # the branch may be another session's base
             if await self._tip(principal) != shelf.head:
                 return False
             path.rename(trash)
@@ -194,7 +201,7 @@ class Shelving:
             raise SpwnError(code, f"the folder of session {row.short_id} could not be made again: {error}") from None
 
     def _set_aside_what_is_there(self, principal: Principal) -> None:
-        """A kill has left the folder half made, or somebody has made it anew. Either may since have been worked in."""
+        """Moves anything at the worktree's path to the recovery folder, since someone may have worked in it."""
         worktree = self._worktree
         if worktree.exists and any(worktree.path.iterdir()):
             aside = worktree.recovered.with_name(f"{self._row.short_id}-{secrets.token_hex(4)}")
@@ -208,5 +215,5 @@ class Shelving:
         await self._worktree.background.end()
         await self._worktree.site.stop()
         await asyncio.to_thread(remove_tree, self._worktree.path)
-        with contextlib.suppress(SpwnError):  # which may be why it could not be made
+        with contextlib.suppress(SpwnError):  # the same error may be why the folder could not be made
             await (await self._repositories.open(principal)).forget_worktree(self._worktree.path)

@@ -1,4 +1,9 @@
-"""Where a session's processes run. `Worktree` is written against this, and so serves confined sessions too."""
+"""A `Site` is where a session's processes run: directly on this machine, in a sandbox, or on a cluster node.
+
+The rest of a session is written against this protocol, and so works the same in all three. Each piece of work calls
+`Site.visit` for the launcher, variables and git to use. `PlainSite` is here, and the others are in `confined.py` and
+`placed.py`.
+"""
 
 import asyncio
 import contextlib
@@ -21,7 +26,7 @@ from spwn.sessions.repositories import ProjectRepositories
 
 Accept = Callable[[asyncio.StreamReader, asyncio.StreamWriter], None]
 LONGEST_MESSAGE = 4 * MB
-"""Of those that an agent's relay sends."""
+"""The limit on one message from an agent's relay."""
 
 
 class Claim(Protocol):
@@ -32,60 +37,60 @@ class Claim(Protocol):
     def release(self) -> None: ...
 
     async def send(self) -> None:
-        """Gives the node what has changed here."""
+        """Sends this machine's changes to the node."""
 
     async def fetch(self) -> None:
-        """Takes what has changed on the node. Raises if that has been lost."""
+        """Fetches the node's changes. Raises if the node has been lost."""
 
 
-class Away(Protocol):
+class OnNode(Protocol):
     """What work needs of a site whose processes run on a node of the cluster."""
 
     @property
     def moves(self) -> int:
-        """How often it has had to go to another node, without what it had installed."""
+        """How often the site has had to move to another node, losing what had been installed there."""
 
     def claim(self) -> Claim: ...
 
     def slot(self) -> AbstractAsyncContextManager[None]: ...
 
     async def send(self) -> None:
-        """Has the node hold the worktree as it is here. The caller holds a slot."""
+        """Sends the worktree's changes to the node. The caller holds a slot."""
 
     def want(self, paths: Iterable[str]) -> bool:
-        """Has these paths of the worktree fetched from now on, even from among its dependencies."""
+        """Has these paths of the worktree fetched from now on, even if they are in a dependency folder."""
 
     async def find(self, agent: Agent) -> Agent:
-        """Gives the agent as the node has it. The caller holds a slot."""
+        """Returns the agent with the command that starts it on the node. The caller holds a slot."""
 
 
 @dataclass(frozen=True)
 class Visit:
-    """What one piece of work at a site starts its processes with."""
+    """The launcher, variables and git with which one piece of work runs at a site."""
 
     launcher: Launcher
     env: Environment
     git: Git
-    """It runs at the top of the worktree."""
+    """A `Git` at the top of the worktree."""
     staging: Staging | None = None
     refused_hosts: list[str] = field(default_factory=list)
-    """Those that the site has tried to reach, and could not, since the visit began."""
+    """The hosts that the gateway has refused since the visit began."""
     is_isolated: bool = False
-    """It has a loopback of its own and reaches only registries, so it shares no port or database with anything."""
-    away: Away | None = None
+    """True if the site has its own loopback and reaches only registries, and so shares no port or database."""
+    away: OnNode | None = None
 
     def slot(self) -> AbstractAsyncContextManager[None]:
-        """Waits for room on its node, if it has one. Turns, commands and checks hold this."""
+        """Holds a slot on the site's node, if it has one. Turns, commands and checks all take one."""
         return self.away.slot() if self.away else contextlib.nullcontext()
 
 
 class Beside(NamedTuple):
-    """What a site is shown for a while beside its own folder, for work that spans several."""
+    """What a sandbox is shown for a while besides its own folder, for work that spans several."""
 
     sites: Sequence["Site"] = ()
     """Other sessions' worktrees, to write and commit in."""
     folders: Sequence[Path] = ()
-    """The person's own, to write in."""
+    """The person's own folders, to write in."""
     read: Sequence[Path] = ()
     env: Sequence[str] = ()
     """The names of more variables to pass in."""
@@ -95,54 +100,66 @@ class Site(Protocol):
     def visit(
         self, principal: Principal, scope: Launcher | None = None, *, with_git: bool = True
     ) -> AbstractAsyncContextManager[Visit]:
-        """One who runs more than git gives the `scope` for it. Without `with_git`, the worktree may still be empty."""
+        """Yields what one piece of work needs to run here.
+
+        Work that runs more than git gives a `scope` for its processes. `with_git=False` skips reconciling a sandbox's
+        git folder, and so works before the worktree is filled.
+        """
 
     async def is_away(self, principal: Principal) -> bool:
-        """Tells whether its work runs on the cluster. Raises if it is to, and no node could take it."""
+        """Returns whether the site's work runs on the cluster. Raises if it should, and no node could take it."""
 
     def sharing(
         self, principal: Principal, paths: Iterable[str] = (), *, writes: bool = False
     ) -> AbstractAsyncContextManager[None]:
-        """Is held by whoever reads the worktree's files here, or `writes` them. `paths` are those that it will."""
+        """Hold this while reading `paths` in the worktree, or while writing with `writes`, to keep a node's copy in
+        sync.
+        """
 
     async def show(self, beside: Beside) -> None:
-        """Adds to what the site sees, until `hide`. If that is new to it, whatever runs there is ended."""
+        """Adds to what the site sees, until `hide`. If that needs new mounts, whatever runs there is ended."""
 
     async def hide(self, beside: Beside) -> None: ...
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
-        """Gives the commits, apart from the session's branch, that would go with the site."""
+        """Returns the commits, other than the session's branch, that would be lost with the site."""
 
     def note_new_checkout(self) -> None:
-        """Is told that the folder has been made again, with an index that the site's own git has yet to see."""
+        """Reports that the worktree has been made again, with an index that the site's own git has yet to see."""
 
     async def note_switch(self, visit: Visit) -> None:
-        """Is told that the git of `visit` has checked out the branch's files, without moving the branch."""
+        """Reports that the git of `visit` has checked out the branch's files, without moving the branch."""
 
     def serve_model(self, model: ModelAccess | None, on_request: Callable[[], Charge] | None) -> str | None:
-        """Has the gateway stand in for the agent's model, or no longer. Gives its address, if the site has one."""
+        """Has the gateway serve the agent's model, or stop with None.
+
+        Returns the gateway's URL, if the site has one.
+        """
 
     def serve_relay(self, accept: Accept | None) -> str | None:
-        """Has `accept` take the connections of the agent's relay. Gives its address, if the site has one."""
+        """Has `accept` take the connections of the agent's relay.
+
+        Returns the address to use, if the site has its own.
+        """
 
     async def copy_conversations(self, source: "Site", folder: str) -> None:
-        """Gives the agent here those that it had at `source`, which it keeps in `folder`, as in `~/.claude`."""
+        """Copies the agent's stored conversations from `source`. They are in `folder`, such as `~/.claude/projects`."""
 
     async def stop(self) -> None:
-        """Ends whatever has escaped its scope, as far as the site can."""
+        """Ends every process that is left at the site, as far as the site can tell."""
 
     async def drop_caches(self) -> None:
-        """Is called once it has been stopped."""
+        """Deletes the site's package and build caches. Call it only after `stop`."""
 
     async def mend_git(self, failure: SpwnError) -> bool:
-        """Tells whether `failure` came of a git folder that the agent had wrecked, and that is now repaired."""
+        """Repairs the site's git folder if `failure` shows that the agent corrupted it, and returns whether it did."""
 
     async def remove(self) -> None: ...
 
 
 @dataclass(frozen=True)
 class PlainSite:
-    """Its processes run as the person, and its git is the project's."""
+    """The site of an unconfined session. Its processes run as the person, and its git is the project's."""
 
     folder: Path
     launcher: Launcher

@@ -1,9 +1,9 @@
-"""Makes one commit of a session's work, for a landing that squashes it, and then moves the session's branch there."""
+"""Squashes a session's work into one commit for a landing, and then moves the session's branch to that commit."""
 
 from spwn.core.checkouts import git_dir_of
 from spwn.core.errors import SpwnError
 from spwn.git import bases, comparing
-from spwn.git.command import Git
+from spwn.git.command import Git, text
 from spwn.git.commits import commit_tree
 from spwn.git.rewinds import SQUASHED_REFS
 from spwn.sessions.principal import Principal
@@ -12,9 +12,9 @@ from spwn.store.sessions import SessionRow
 
 
 async def squash_commit(git: Git, row: SessionRow, base: str, merged: str, message: str, *, sign: bool) -> str:
-    """Gives a commit on `base` with the tree of `merged`. Work that changes nothing gets no commit of its own.
+    """Returns a commit on `base` with the tree of `merged`. Work that changes nothing gets no commit of its own.
 
-    The commits that a fetched base brought along are the upstream's, so they stay as they are.
+    Commits that came with a fetched base are the upstream's, so they are not squashed.
     """
     parents = [base]
     if row.upstream_commit:
@@ -49,10 +49,7 @@ async def require_its_own_checkout(git: Git, worktree: Worktree, principal: Prin
         async with worktree.site.visit(principal) as visit:
             inside = await visit.git.attempt("symbolic-ref", "-q", "--short", "HEAD")
         outside = await bases.checked_out(git, git_dir_of(worktree.path))
-        is_in_place = outside == branch and inside.stdout.decode(errors="replace").strip() in (
-            branch,
-            f"heads/{branch}",
-        )
+        is_in_place = outside == branch and text(inside) in (branch, f"heads/{branch}")
     else:
         checkout = (await comparing.tips(git, branch))[branch].checkout
         is_in_place = not (checkout and checkout.is_dir())

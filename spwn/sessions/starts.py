@@ -18,7 +18,7 @@ from spwn.store.sessions import SessionTable
 
 
 class Start(NamedTuple):
-    """Where a session's branch starts, and what it takes over if that is another session's work."""
+    """Where a session's branch starts, and what the session inherits if that is another session's work."""
 
     commit: str
     base_branch: str | None
@@ -45,12 +45,13 @@ class Starts:
         other = self._table.get(principal.project.id, options.from_session)
         if not (other and other.branch):
             raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
-        async with self._confinement.git_in(Path(other.cwd), principal):  # which brings out what a crash has left
+        # exports any commits that a crash left in the sandbox
+        async with self._confinement.git_in(Path(other.cwd), principal):
             commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
         return Start(commit, other.base_branch, other.upstream_commit, other.secrets)
 
     async def former_branch(self, principal: Principal, restored: Deleted | None) -> str | None:
-        """Gives the name that was chosen for a deleted session's branch, if that is still free."""
+        """Returns the name that was chosen for a deleted session's branch, if that is still free."""
         if (was := restored and restored.row) and was.branch and was.branch != default_name(was.short_id):
             with contextlib.suppress(SpwnError):
                 await branch_names.require_new(self._repositories.git(principal), was.branch)
@@ -69,7 +70,10 @@ class Starts:
         return Start(base.commit, base.branch, base.commit if base.is_upstream else None)
 
     async def _of_restored(self, principal: Principal, restored: Deleted) -> Start:
-        """If its base is gone, it lands on the branch that is checked out. If its commit is gone, it starts there."""
+        """Returns a restored session's start.
+
+        The checked-out branch replaces a lost base, and the base a lost commit.
+        """
         git, was = self._repositories.git(principal), restored.row
         base = await self._base(
             principal, await bases.ref_of(git, was.base_branch) if was and was.base_branch else None

@@ -10,7 +10,7 @@ _RETRY_SECONDS = 0.1
 
 
 async def steer(session: Session, principal: Principal, text: str) -> None:
-    """Returns once the agent has `text`. A turn that is starting, or is between two corrections, is waited for."""
+    """Returns once the agent has `text`. If the turn is starting, or is between two corrections, this waits for it."""
     if not text.strip():
         raise SpwnError("invalid", "there is nothing to steer with: the text is empty")
     session.require_open()

@@ -52,7 +52,7 @@ class Fetched(NamedTuple):
 async def fetch(
     session: Session, principal: Principal, repositories: ProjectRepositories, remote: str, branch: str | None
 ) -> Fetched:
-    """`branch` is by default the one that has the name of the session's base."""
+    """Fetches `branch` from `remote`. By default it is the branch with the name of the session's base."""
     row, repository = session.row, await repositories.open(principal)
     if (branch := row.base_branch if branch is None else branch) is None:
         raise SpwnError("invalid", f"session {row.short_id} has no base, so say which branch of {remote} to merge")
@@ -65,7 +65,10 @@ async def fetch(
 
 
 async def sync(session: Session, principal: Principal, repository: Repository, fetched: Fetched | None) -> SyncOutcome:
-    """A sync that has nothing to bring is no use of the folder, since a merge queue asks for one at every look."""
+    """Merges the base, or `fetched`, into the worktree.
+
+    A shelved session that is up to date stays shelved, since a merge queue syncs every session each time that it looks.
+    """
     async with session.shelving.looking(principal):
         if session.shelving.is_shelved:
             if not (fetched or is_busy(session)) and await _is_up_to_date(session, repository):
@@ -80,7 +83,7 @@ async def abort(session: Session, principal: Principal, repository: Repository) 
     async with session.shelving.looking(principal), worktree_lock(session, "reset"):
         if worktree.has_open_merge or syncing.is_aborting(worktree.path):
             await worktree.abort_merge(principal)
-            if row.upstream_commit:  # which the aborted sync may have moved on
+            if row.upstream_commit:  # the aborted sync may have advanced it
                 had = await repository.git("merge-base", row.upstream_commit, f"refs/heads/{worktree.branch}")
                 await _note_upstream(session, had)
 
@@ -122,7 +125,7 @@ async def _merge_in(
     row, worktree = session.row, session.worktree
     has_nothing_new = row.landed and not await has_new_work(row, repository.git, head, incoming)
     replayed = await worktree.merge_in(principal, head, incoming, name)
-    if replayed is None and row.landed and has_nothing_new:  # what the sync has brought is not new work either
+    if replayed is None and row.landed and has_nothing_new:  # the sync's own merge commit is not new work either
         row.landed = {**row.landed, "head": await repository.git.commit_of(f"refs/heads/{worktree.branch}")}
         await session.save()
     return replayed

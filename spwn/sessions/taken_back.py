@@ -1,6 +1,6 @@
-"""Keeps work that a person has taken off the base, as with `git reset`, from landing again without their word.
+"""Keeps work that a person has taken off the base, as with `git reset`, from landing again without their consent.
 
-The session that wrote it still has it. So has each session that was cut or synced while it was on the base.
+The session that wrote that work still has it. So has each session that was made or synced while it was on the base.
 """
 
 from spwn.core.errors import some_of
@@ -14,9 +14,10 @@ from spwn.store.sessions import SessionRow
 async def dropped_commits(
     row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move], *, spares_its_own: bool = True
 ) -> list[Dropped]:
-    """Gives, for each of the base's `moves`, the newest commit that it dropped and that `head` still has in some form.
+    """Returns, for each of the base's `moves`, the newest dropped commit that `head` still has in some form.
 
-    What a person has adopted for the session does not count. With `spares_its_own`, nor does its latest landing.
+    Commits that a person has adopted for the session do not count. With `spares_its_own`, nor do those of its latest
+    landing.
     """
     git, ahead = repository.git, set((await repository.divergence(base, head)).ahead.values())
     dropped = [await repository.rewinds.dropped_by(git, move) for move in moves]
@@ -26,13 +27,13 @@ async def dropped_commits(
     exempt = set(row.adopted)
     if spares_its_own and row.landed:
         exempt |= {*await rewinds.commit_keys(git, "--ignore-missing", row.landed["result"], f"^{row.landed['onto']}")}
-    if row.upstream_commit:  # what a remote's branch still has was not taken back, but only not pulled
+    if row.upstream_commit:  # a commit that a remote's branch still has was not dropped, only never pulled
         exempt |= {*await rewinds.commit_keys(git, *repository.session_branches.other_remote_branches, f"^{base}")}
     return [each for listed in dropped for each in [each for each in listed if each.commit not in exempt][:1]]
 
 
 async def why_not_again(row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move]) -> str | None:
-    """Gives why a session that is ahead must not land. One that conflicts is judged once that has been resolved."""
+    """Returns why landing would restore dropped work, or None. A conflicting session is judged once it is resolved."""
     git, command = repository.git, f"`spwn session ready {row.short_id}`"
     if row.landed and not row.consent_commit and not await has_new_work(row, git, head, base):
         return f"its work was landed, and has been taken off {row.base_branch} since: {command} offers it again"
@@ -43,7 +44,7 @@ async def why_not_again(row: SessionRow, repository: Repository, head: str, base
 async def files_brought_back(
     row: SessionRow, repository: Repository, head: str, base: str, moves: list[Move], *, spares_its_own: bool = True
 ) -> list[str]:
-    """Gives the files in which merging `head` into `base` would bring back what the `moves` have dropped."""
+    """Returns the files in which merging `head` into `base` would bring back what the `moves` have dropped."""
     if not (dropped := await dropped_commits(row, repository, head, base, moves, spares_its_own=spares_its_own)):
         return []
     result, conflicts = await comparing.preview(repository.git, base, head)
@@ -56,13 +57,13 @@ def why_not_back(branch: str, files: list[str], way_out: str) -> str:
 
 
 async def adopt_dropped_commits(row: SessionRow, repository: Repository, head: str, base: str) -> None:
-    """Makes the work that has been taken back so far part of the session's own."""
+    """Records that a person accepts the dropped commits which the session has, so that they may land with it."""
     moves = await rewinds.moves_of(repository.git, row.base_branch or "")
     for each in await dropped_commits(row, repository, head, base, moves):
         row.adopted = [*row.adopted, *await rewinds.commit_keys(repository.git, each.commit, f"^{each.then}")]
 
 
 async def has_new_work(row: SessionRow, git: Git, head: str, base: str) -> bool:
-    """Tells whether the session has commits of its own since its latest landing."""
+    """Returns whether the session has commits of its own since its latest landing."""
     landed = [row.landed["head"]] if row.landed else []
     return bool(await git("rev-list", "-1", "--no-merges", "--ignore-missing", head, "--not", *landed, base, "--"))

@@ -1,4 +1,4 @@
-"""Answers what an agent sends through its relay: calls of its tools, and each command that `deny` must see."""
+"""Serves an agent's relay (`agents/relay.py`): calls of the workflow's tools, and commands to check against `deny`."""
 
 import asyncio
 import contextlib
@@ -41,7 +41,7 @@ INBOX_TOOLS = {
 }
 
 
-class Working(Protocol):
+class ActiveTurn(Protocol):
     """What tools need of the turn that is under way."""
 
     principal: Principal
@@ -56,17 +56,17 @@ class Working(Protocol):
 
 
 class Toolbox:
-    """`socket` is where it listens for an agent that is not confined."""
+    """One session's tools. `socket` is where it listens for an unconfined agent."""
 
-    turn: Callable[[], Working | None]
-    """The session sets this."""
+    turn: Callable[[], ActiveTurn | None]
+    """Returns the turn that is under way. The session sets this."""
     fit_to_hear: Callable[[str], str]
-    """Its agent sets this."""
+    """Masks secrets in a tool's result. The session's agent sets this."""
 
     def __init__(self, row: SessionRow, kit: Kit, notifier: Notifier, socket: Path) -> None:
         self.is_open = False
         self.has_checked = False
-        """The agent's process has called its hook, which shows that `deny` sees its commands."""
+        """True once the agent's process has called its hook, which proves that `deny` sees its commands."""
         self._row = row
         self._kit = kit
         self._notifier = notifier
@@ -79,7 +79,7 @@ class Toolbox:
         return self._kit.equipment.tools | (INBOX_TOOLS if self._kit.equipment.inbox else {})
 
     async def open(self, address: str | None) -> str:
-        """Gives the relay's address. That is `address` if the site has one, whose connections go to `accept`."""
+        """Returns the address for the relay: the site's own `address` if it has one, and otherwise a Unix socket's."""
         self.is_open, self.has_checked = True, False
         if self.specs:
             await asyncio.to_thread(importlib.import_module, "spwn.agents.tool_server")
@@ -101,7 +101,7 @@ class Toolbox:
         return None
 
     async def call(self, name: str, given: dict[str, Any]) -> ToolResult:
-        """Whatever goes wrong is the tool's error, which the agent reads and can act on."""
+        """Calls a tool. Any failure is returned as the tool's error, which the agent can read and act on."""
         if name not in (specs := self.specs):
             return _failed(f"there is no tool '{name}': {did_you_mean(name, list(specs))}")
         if not (turn := self.turn()):
@@ -141,16 +141,16 @@ class Toolbox:
                 why = self.why_denied(str(json.loads(await reader.readline())["tool_input"].get("command", "")))
                 writer.write(json.dumps(dialects.refusal_from_hook(why)).encode())
         except* (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            pass  # it has hung up or sent nonsense, and a hook that gets no answer refuses its command
+            pass  # the relay hung up or sent nonsense; a hook that gets no answer refuses its command
 
-    async def _post(self, turn: Working, text: str) -> ToolResult:
+    async def _post(self, turn: ActiveTurn, text: str) -> ToolResult:
         if turn.notes >= _NOTES_IN_A_TURN:
             return _failed(f"a turn can leave {_NOTES_IN_A_TURN} notes: put the rest in your reply")
         turn.notes += 1
         await self._notifier.post(self._row, mask(turn.principal.env.mask(text), self._kit.masks), turn.principal.run)
         return ToolResult(text="The note is in the inbox.")
 
-    async def _ask(self, turn: Working, given: dict[str, Any]) -> ToolResult:
+    async def _ask(self, turn: ActiveTurn, given: dict[str, Any]) -> ToolResult:
         options = [Choice(id=label, label=label, kind="choice") for label in given.get("options", [])]
         answer = await turn.ask(
             Request(kind="question", title=given["question"], options=options, is_for_a_person=True)

@@ -33,11 +33,15 @@ _CUT_SHORT = {
     "max_turn_requests": "it reached its limit on model requests for one turn",
     "refusal": "the model refused to go on",
 }
-_PASSING_FAILURES = ("usage-limit", "agent-login", "agent-missing", "budget", "machine")
+_TEMPORARY_FAILURES = ("usage-limit", "agent-login", "agent-missing", "budget", "machine")
 
 
 class Turn:
-    """`is_wanted` says whether the session is still open, and `on_change` is told when the agent is blocked."""
+    """Runs one turn.
+
+    `is_wanted` returns whether the session is still open. `on_change` is called when the agent becomes blocked or
+    unblocked.
+    """
 
     _has_own_result: bool
     _has_asked: bool
@@ -63,7 +67,7 @@ class Turn:
         """Done once the turn has been interrupted."""
         self.has_lost_its_tools = False
         self.notes = 0
-        """How many its agent has left in the inbox."""
+        """How many notes the agent has left in the inbox during this turn."""
         self._options = TurnOptions.model_validate(row.options)
         self._has_nobody_to_ask = session.headless or self._options.is_a_packets
         self._session = session
@@ -77,7 +81,7 @@ class Turn:
         self._begin_exchange()
 
     async def run(self) -> None:
-        """Takes the turn to its end, and puts any failure on its row in place of raising it.
+        """Runs the turn to its end. A failure is put on its row and not raised.
 
         A checked turn whose run has been stopped is the exception: it is left unended, for whoever next waits for it.
         """
@@ -101,7 +105,7 @@ class Turn:
             elif failure.details.get("reason") == "cannot-load":
                 row.on_resume = "send"
         if self.has_lost_its_tools and self.principal.is_stopped and not (row.error or row.interrupted or row.checks):
-            row.again = "resume"  # once the run is resumed, what the agent said without them is not the answer
+            row.again = "resume"  # a reply made without the tools should not stand once the run is resumed
         row.phase, row.ended_at = "ended", now_ms()
         try:
             await self.save()
@@ -133,7 +137,7 @@ class Turn:
                 raise self._refusal
         except Exception as error:
             failure = SpwnError.of(error)
-            was_cut_short = failure.code in _PASSING_FAILURES and (row.interrupted or row.phase == "sent")
+            was_cut_short = failure.code in _TEMPORARY_FAILURES and (row.interrupted or row.phase == "sent")
             row.on_resume = "resume" if was_sent or self.exchange.has_worked else "send"
             if failure.code in STORAGE_FAILURES and row.phase != "queued":
                 row.again = "check" if row.phase == "answered" else "resume"
@@ -142,7 +146,7 @@ class Turn:
             raise failure from None
 
     async def commit_and_run_hooks(self, *, may_be_committed: bool = False) -> None:
-        """With `may_be_committed`, the commit is looked for too, as an earlier server may have made it."""
+        """Commits and runs `session-turn`. With `may_be_committed`, it also looks for a commit by an earlier server."""
         await self.commit()
         if may_be_committed and not self.row.commit_id:
             self.row.commit_id = await self._worktree.find_commit(self.principal, self.row.id)
@@ -168,7 +172,7 @@ class Turn:
     async def ask(self, request: Request) -> Answer:
         """Gets the answer to the agent's request: from the policy, the workflow or a person, in that order."""
         if self._has_nobody_to_ask and request.plan and self._session.mode == "plan":
-            self._plan = request.plan  # which is what was asked for
+            self._plan = request.plan  # the plan is the result that was asked for
             return interpret(request, "deny")
         self._has_asked, verdict = True, "deny" if request.is_denied else await self._workflows_verdict(request)
         request = request.masked(self._agent.mask)
@@ -188,7 +192,7 @@ class Turn:
         self.row.refused = [*self.row.refused, {"title": mask(title), "command": command and mask(command)}]
 
     def admit_request(self) -> budget.Meter:
-        """Is called before each request through the gateway. One that the budget refuses ends the turn."""
+        """Checks the budget before each request through the gateway. A refusal also ends the turn."""
         if refusal := self._ledger.overspent(self.principal, with_unstored=True):
             if self._meter in self._ledger.live:
                 self._refuse(refusal)
@@ -196,18 +200,19 @@ class Turn:
         return self._meter
 
     def on_update(self, update: Update) -> None:
-        """Takes an update from the agent. They go on arriving after the turn, when its background work ends."""
+        """Handles an update from the agent. Updates can arrive after the turn, when its background work ends."""
         self.exchange.has_worked |= update.kind == "tool_call"
         self.exchange.note_sign_of_life()
         self._meter.read(update)
         connection = self._agent.connection
         if update.current_mode_id and self._has_asked and not self._options.permission_mode:
-            self._session.mode = update.current_mode_id  # as by approving a plan; the next process must have it too
+            # a person changed it, as by approving a plan; the next process needs it too
+            self._session.mode = update.current_mode_id
         if update.ran_a_command and connection and connection.setup.has_hook and not self._agent.toolbox.has_checked:
             why = "it has run a command without calling spwn's hook, so its hooks must be turned off"
             self._refuse(SpwnError("invalid", f"{connection.agent.name} cannot be held to deny: {why}"))
         if update.ends_background_work and not self._has_own_result:
-            self._agent.transcript.take_reply()  # which was about an earlier prompt
+            self._agent.transcript.take_reply()  # discard what it said about an earlier prompt's work
         elif update.cost:
             self._has_own_result = True
 
@@ -227,7 +232,9 @@ class Turn:
         self._plan = None
 
     async def _try_for_a_reply(self) -> None:
-        """After its node is lost, a turn goes on as after a crash, from what had last been fetched."""
+        """Gets the reply. If the node is lost, it prepares for another try from what was last fetched, as after a
+        crash.
+        """
         try:
             await self._get_reply()
         except SpwnError as error:
@@ -246,7 +253,7 @@ class Turn:
         claim: Claim | None = None
         async with self._worktree.site.visit(self.principal, self._worktree.launcher) as visit:
             await self._worktree.repair(self.principal, visit.git)
-        if row.phase == "sent":  # only a load shows how much of the prompt the agent has had
+        if row.phase == "sent":  # only loading the conversation shows whether the agent got the prompt
             await agent.close()
         self._ledger.live[self._meter] = self._refuse
         try:
@@ -266,7 +273,8 @@ class Turn:
             if claim and not _is_being_cancelled():
                 await claim.fetch()
         row.interrupted = reply.stop_reason == "cancelled"
-        if self._refusal and self._refusal.code == "budget" and not row.interrupted:  # it finished first
+        # the turn finished before it could be interrupted
+        if self._refusal and self._refusal.code == "budget" and not row.interrupted:
             self._refusal = None
         if row.phase == "sent":
             await self._meter.close(reply)
@@ -322,14 +330,18 @@ def _is_being_cancelled() -> bool:
 
 
 def text_to_resume_with(prompt: str, answered_before: int, history: list[Update] | None) -> str:
-    """Gives what to say to an agent whose turn was cut off: the prompt only if the agent's history lacks it.
+    """Returns what to say to an agent whose turn was cut off: the prompt only if the agent's history lacks it.
 
     `answered_before` counts the session's earlier turns with the very same prompt.
     """
     if history is None:
         why = "this turn was cut off, and the agent cannot load a conversation to carry it on"
         raise SpwnError("agent-exited", f"{why}; what it wrote is in the worktree", reason="cannot-load")
-    heard = sum(_squeezed(prompt) in _squeezed(said) for said in _prompts_in(history) if not said.startswith(CARRY_ON))
+    heard = sum(
+        _without_whitespace(prompt) in _without_whitespace(said)
+        for said in _prompts_in(history)
+        if not said.startswith(CARRY_ON)
+    )
     return CARRY_ON if heard > answered_before else prompt
 
 
@@ -338,6 +350,6 @@ def _prompts_in(history: list[Update]) -> list[str]:
     return ["".join(chunk.text for chunk in chunks) for (kind, _), chunks in messages if kind == "user_message_chunk"]
 
 
-def _squeezed(text: str) -> str:
+def _without_whitespace(text: str) -> str:
     """Drops all white space, since agents trim a prompt, and some wrap it, before they store it."""
     return "".join(text.replace(BREAK, "").split())

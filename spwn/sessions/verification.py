@@ -1,4 +1,4 @@
-"""A checked turn's part in the correction loop. Each correction is a follow-up in the same conversation.
+"""Runs a checked turn through the correction loop. Each correction is a follow-up in the same conversation.
 
 It is all one turn, whose row holds the loop's progress. So keys, blocking and restarts work as for any other turn.
 """
@@ -55,10 +55,10 @@ class Progress(Checks):
     attempts: list[Attempt] = Field(default_factory=list)
     baselines: dict[str, Baseline] = Field(default_factory=dict)
     answer: list[Any] = Field(default_factory=list)
-    """The last value that fitted the schema, if there has been one. It is in a list since it may well be null."""
+    """The last value that fitted the schema, as a list of one, since the value may be null. Empty if there is none."""
 
     def outcome(self) -> Checked:
-        """Gives the fields that a checked turn's result, or its error, gains."""
+        """Returns the fields that a checked turn's result, or its error, gains."""
         report = next((each.report for each in reversed(self.attempts) if each.report), None)
         found: Checked = {"attempts": [attempt.to_json() for attempt in self.attempts]}
         if self.answer_schema is not None:
@@ -67,7 +67,7 @@ class Progress(Checks):
 
 
 class _RunStopped(Exception):
-    """The turn's run has been stopped. Its sessions are left alone, but nothing more is begun for it."""
+    """The turn's run has been stopped, so no further attempt or check is begun."""
 
 
 class Verification:
@@ -86,7 +86,7 @@ class Verification:
         )
 
     async def run(self) -> bool:
-        """Gives True once the work has passed, or False if the run was stopped first. Any other end raises."""
+        """Returns True once the work has passed, or False if the run was stopped first. Any other end raises."""
         row, progress = self._row, self._progress
         try:
             put_back(self._contract, self._workspace)
@@ -120,7 +120,8 @@ class Verification:
             await self._turn.prompt_and_commit()
         except SpwnError as error:
             failure = error
-        if not (failure and failure.code == "budget"):  # which interrupts the turn, and is the better reason
+        # a spent budget also interrupts the turn, and is the more useful error
+        if not (failure and failure.code == "budget"):
             self._raise_if_halted()
         return failure
 
@@ -151,7 +152,9 @@ class Verification:
         await self._unless_halted(asyncio.sleep(after_seconds))
 
     async def _verify(self) -> Report:
-        """Commands run on the session's node, if it has one. The files that the contract names are read here."""
+        """Evaluates the contract. Commands run on the session's node, if it has one, and files are fetched to be read
+        here.
+        """
         contract, visit, site = self._contract, self._visit, self._worktree.site
         if not visit.away:
             return await verify(contract, self._workspace)
@@ -171,8 +174,8 @@ class Verification:
             return await verify(contract, self._workspace)
 
     def _judge_answer(self, schema: dict[str, Any]) -> Item:
-        """After a repair of something else, an earlier answer stands unless the agent gives a new one."""
-        if self._row.phase != "answered":  # what a turn had said when it was cut off is no answer
+        """Checks the reply against the schema. After a repair, an earlier answer stands unless there is a new one."""
+        if self._row.phase != "answered":  # a reply that was cut off is no answer
             return Item(kind="schema", ok=False, details="the turn ended before the answer")
         found = answers.find(self._row.text or "", schema)
         if found:

@@ -1,4 +1,4 @@
-"""What `verifyMerge` gives, and `merge` takes."""
+"""The result of `verifyMerge`, which `merge` takes as proof of what was checked."""
 
 from typing import NotRequired
 

@@ -1,4 +1,4 @@
-"""Runs the hooks of one session."""
+"""Runs hooks in one session's worktree, with the variables that describe the session."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class WorktreeHooks:
         self._pinned = pinned
 
     async def run(self, event: str, principal: Principal, site: Site, scope: Launcher, **more: str | None) -> bool:
-        """Tells whether there were any. A person's own folder is no place for a worktree's hooks."""
+        """Runs an event's hooks, and returns whether there were any. A session without its own worktree runs none."""
         if not (self._row.branch and Path(self._row.cwd).is_dir()):
             return False
         async with self._pinned.hooks(principal, event) as scripts:

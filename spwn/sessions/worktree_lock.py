@@ -1,4 +1,4 @@
-"""Takes a session's worktree for a sync or a landing, neither of which waits for a turn or a person to give it up."""
+"""Locks a session's worktree for a sync or a landing. If the session is busy, that fails and does not wait."""
 
 import contextlib
 from collections.abc import AsyncIterator

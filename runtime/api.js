@@ -2,12 +2,14 @@
 
 import { call, callSync, json } from "./bridge.js";
 import { becomeChild, callChild } from "./children.js";
+import { asArguments } from "./commands.js";
 import { error, log, warn } from "./console.js";
 import { ask, step, wait } from "./durable.js";
 import { isHandlingInbox, off, on } from "./events.js";
-import { asArguments, map, quote } from "./everyday.js";
 import { fetch } from "./fetch.js";
 import { defineExports } from "./lazy.js";
+import { map } from "./map.js";
+import { quote } from "./quote.js";
 import { createSecrets } from "./secrets.js";
 import { onStop, stopping, untilStopped } from "./stop.js";
 import { sleep } from "./timers.js";

@@ -1,4 +1,8 @@
-// JSON text to and from Python. The other half is spwn/engine/worker.py.
+// The sandbox's side of the bridge to Python, over which everything passes as JSON text. The other half is
+// spwn/engine/worker.py.
+//
+// `call` is asynchronous and `callSync` blocks. Both are served on the server's event loop. `compute` runs a Python
+// function on this thread, and `send` is a message that needs no answer.
 
 import { HANDLERS, MAIN, context } from "./context.js";
 
@@ -6,11 +10,11 @@ const { __send, __ask, __compute, __ping } = globalThis;
 for (const name of ["__send", "__ask", "__compute", "__ping"]) delete globalThis[name];
 
 const MOST_REFUSALS = 1000;
-/** The host holds a call's arguments until it ends. So large calls queue here, once it has this many characters of them. */
+/** The host keeps a call's arguments until it ends. Once it holds this many characters, more large calls queue here. */
 const MOST_HELD = 64 << 20;
-/** A call that is no longer than this costs the host about as much as it costs the sandbox's own heap, and never queues. */
+/** A call of up to this many characters costs the host about what it costs the sandbox's heap, so it never queues. */
 const SMALL_CALL = 4096;
-/** Every other call that `main` makes outside a step is a read, which a replay makes again. */
+/** The calls whose results come from the journal. Any other call outside a step is a read, which a replay repeats. */
 export const RECORDED_CALLS = new Set(["time.sleep", "durable.wait", "durable.ask", "durable.recorded"]);
 
 const { parse, stringify } = JSON;
@@ -23,7 +27,7 @@ let lastNumber = 0;
 let refusing = false;
 let refusals = 0;
 
-// Half of a surrogate pair, as slice() can leave, cannot be written to a file, a command or the store.
+// A lone surrogate, which slice() can leave, cannot be written to a file, a command or the store.
 const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
 
 function encode(message) {
@@ -53,12 +57,12 @@ export const computeWellFormed = (...message) => parse(__compute(stringify(messa
 /** Logs a line whose text is well formed, without waking the host for it. */
 export const logSoon = (level, text) => sendText(stringify(["logSoon", level, text]));
 
-/** Says what to do with one kind of message from the host. */
+/** Registers the handler for one kind of message from the host. */
 export const handle = (kind, handler) => void handlers.set(kind, handler);
 
 export const steps = { open: 0 };
 
-/** In an event workflow, the host allows no effects from code that a wake runs again, nor while no step is open. */
+/** Tells whether the running code is inside a step. In an event workflow, the host allows side effects only there. */
 const isInStep = () => steps.open > 0 && !context.isReplayed;
 
 /** `calling` is told of each call before it is made, and may throw. `readsEnded` is told when no read is pending. */
@@ -70,14 +74,14 @@ export const isRefusing = () => refusing;
 
 export const failure = (code, message) => Object.assign(new Error(message), { code });
 
-// JSON.stringify would turn each of these into {}, without a word.
+// JSON.stringify would silently turn each of these into {}.
 function refuseOpaque(_, value) {
   if (value instanceof Promise) throw new TypeError("it holds a Promise; is an await missing?");
   if (value instanceof Set || value instanceof Map) throw new TypeError(`it holds a ${value.constructor.name}; spread it into an array`);
   return value;
 }
 
-/** JSON text, or undefined for undefined. Values cross the bridge as text, so that the host never alters them. */
+/** Serializes a user's value, or gives undefined for undefined. It crosses as text, so the host never alters it. */
 export function json(value, what, replace = refuseOpaque) {
   try {
     const text = stringify(value, replace);
@@ -96,7 +100,7 @@ export const stopped = () => ({ code: "stopped", message: "the run has been stop
 export function begin(name, args, settle) {
   const number = ++lastNumber;
   if (refusing) {
-    // A loop that catches every rejection would spin on them for ever, so in the end its call is left unsettled.
+    // A loop that catches every rejection would spin for ever, so after many refusals its call is left pending.
     if (++refusals <= MOST_REFUSALS) settle({ error: stopped() });
   } else {
     observers.calling(name);

@@ -4,7 +4,7 @@ import { call, compute, failure, json } from "./bridge.js";
 import { wait } from "./durable.js";
 import { describeThrown, rebuildThrown } from "./replay/failures.js";
 
-/** For each key in this attempt: how often it has been used, and for what. */
+/** For each key used in this attempt: how many calls have used it, and with which workflow and inputs. */
 const keys = new Map();
 let isChild = false;
 
@@ -36,7 +36,8 @@ async function waitForChild(key, request) {
   try {
     return await wait(++use.count === 1 ? `call ${key}` : `call#${use.count} ${key}`, { child: { ...request, key } });
   } catch (refusal) {
-    if (isFirstUse) use.asked = undefined; // no child has the key
+    // The call was refused, so no child has the key and it can be used again.
+    if (isFirstUse) use.asked = undefined;
     throw refusal;
   }
 }

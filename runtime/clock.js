@@ -6,9 +6,9 @@ import { isRecording, readClock } from "./replay/readings.js";
 
 export const RealDate = Date;
 
-/** Gives the time as it is, whoever asks. */
+/** Gives the real current time, even during a replay. */
 export let liveNow = Date.now;
-/** Gives the time as the running code is to see it. */
+/** Gives the time that the running code should see, which during a replay is the recorded one. */
 export let now = liveNow;
 
 function timeFrom(given) {
@@ -36,16 +36,16 @@ class Performance {
 
 Object.assign(globalThis, { Performance, performance: Object.create(Performance.prototype) });
 
-function tellTime(read, timeOrigin) {
+function setClock(read, timeOrigin) {
   RealDate.now = now = read;
   stopwatch = { now: () => read() - timeOrigin, timeOrigin };
 }
 
-/** `performance.now` counts from `startedAt`, so that it goes on from one attempt to the next. */
-export const recordClock = (startedAt) => tellTime(() => (isRecording() ? readClock(liveNow) : liveNow()), startedAt);
+/** Makes the clock replayable. `performance.now` counts from the run's start, so it continues across attempts. */
+export const recordClock = (startedAt) => setClock(() => (isRecording() ? readClock(liveNow) : liveNow()), startedAt);
 
 // Under `spwn test`, the time is the host's.
 handle("useHostClock", () => {
   liveNow = () => compute("now");
-  tellTime(liveNow, liveNow());
+  setClock(liveNow, liveNow());
 });

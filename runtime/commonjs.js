@@ -6,7 +6,7 @@ import { runScript } from "./lazy.js";
 const cache = Object.create(null);
 const esModules = new Map();
 
-/** Makes an ES module known to `require`. In a cycle it has not run yet, so nothing of it is read here. */
+/** Makes an ES module available to `require`. In an import cycle it has not run yet, so its exports are not read. */
 export const provide = (name, namespace) => void esModules.set(name, namespace);
 
 /** Gives what `require` gives for an ES module. As in Node, one with a default export is marked for transpiled code. */
@@ -20,7 +20,7 @@ function asRequired(namespace) {
 
 function find(importer, specifier) {
   const { error, ...found } = compute("findRequired", importer, String(specifier));
-  // Packages look for Node's code, to do without a dependency that is optional.
+  // Packages test for Node's error code to detect that an optional dependency is missing.
   if (error) throw Object.assign(new Error(), error, error.code === "not-found" && { code: "MODULE_NOT_FOUND" });
   return found;
 }

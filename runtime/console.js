@@ -3,7 +3,7 @@
 import { send } from "./bridge.js";
 import { describeError, framesOf } from "./errors.js";
 
-// Twice what the host keeps of a line, so that it can mask a secret before it cuts.
+// Twice the length that the host keeps, so that it can mask a secret which straddles the cut.
 const LONGEST = 128 * 1024;
 
 function asJson(root, indent = 2) {

@@ -1,4 +1,4 @@
-// On whose behalf code is running: `main`'s, which a wake runs again, or a step's, which it does not.
+// Tracks whether the running code belongs to `main`, which is replayed at each wake, or to a step, which is not.
 //
 // A context follows its code through every `await`. QuickJS has no hook for that, but its promise jobs run in the order
 // that they were queued. So a job that restores the context is queued just ahead of each job that resumes code.
@@ -9,7 +9,7 @@ delete globalThis.__watchPromises;
 const enqueue = queueMicrotask;
 
 export class Context {
-  /** These are the names of the failures that this code has been given, and has not yet gone past. */
+  /** The names of the failed steps and waits that this code has seen, and has not yet recovered from. */
   failures = [];
   enter = () => void (context = this);
 
@@ -54,7 +54,8 @@ export function trackContexts() {
       try {
         then.call(this, context.enter, context.enter);
       } catch (thrown) {
-        if (!(thrown instanceof TypeError)) throw thrown; // what only inherits from a promise has no jobs
+        // An object that only inherits from a promise has no jobs, and `then` throws a TypeError for it.
+        if (!(thrown instanceof TypeError)) throw thrown;
       } finally {
         isAdding = false;
       }

@@ -3,15 +3,15 @@
 // An event workflow's record also has its failures and its readings. The modules in replay/ keep those.
 
 import { RECORDED_CALLS, call, callSync, compute, failure, handle, idle, json, logSoon, observers, pendingCalls, steps, whenIdle } from "./bridge.js";
-import { recordMathRandom } from "./chance.js";
+import { recordMathRandom } from "./random.js";
 import { liveNow, recordClock } from "./clock.js";
 import { setMuted } from "./console.js";
 import { Context, HANDLERS, context, isTracking, trackContexts, watchPromises, within } from "./context.js";
 import { isOutOfMemory } from "./errors.js";
 import { describeThrown, failuresKnown, goPast, rebuildThrown } from "./replay/failures.js";
-import { departFromReplay, isLikeAReplay } from "./replay/likeness.js";
+import { departFromReplay, isLikeAReplay } from "./replay/divergence.js";
 import { noteGiven, prepareReadings } from "./replay/readings.js";
-import { hasTurnsToTake, inTurn, takeTurns } from "./replay/turns.js";
+import { hasTurnsToTake, inTurn, takeTurns } from "./replay/order.js";
 import { openWaits, queueWrite, save, saveQueued, writeCount } from "./replay/writes.js";
 import { asJsonSchema, isStandardSchema, parsed as parsedBy } from "./schemas.js";
 import { hasCleanupOfAStep, hasCleanupOfMain, stopping } from "./stop.js";

@@ -66,7 +66,7 @@ export function describeError(error, depth = 0) {
   return lines.join("\n");
 }
 
-// QuickJS lacks these, and as undefined they would pass for a group that did not match.
+// QuickJS lacks these legacy properties. Left undefined, they would look like a group that did not match.
 function refuseLastMatch() {
   throw new TypeError("RegExp.$1 and its like are not available: use the result of match or exec");
 }

@@ -1,4 +1,4 @@
-// `spwn.on` and `spwn.off`.
+// `spwn.on` and `spwn.off`, with which a workflow listens for what happens to sessions and in the inbox.
 
 import { callSync, failure, handle, send } from "./bridge.js";
 import { guarded } from "./console.js";
@@ -7,7 +7,7 @@ import { stopping } from "./stop.js";
 const handlers = new Map();
 let inboxHandlersAtWork = 0;
 
-/** What is posted meanwhile goes to no handler, so a handler that posts cannot set itself off for ever. */
+/** Items that are posted while an inbox handler runs go to no handler, so one that posts cannot trigger itself. */
 export const isHandlingInbox = () => inboxHandlersAtWork > 0;
 
 async function handleInboxItem(handler, item) {

@@ -5,10 +5,14 @@ import { warn } from "./console.js";
 
 const missingAwait = (method) => `a response's ${method}() gives a promise: add await, as in (await response.${method}())`;
 
-/** A comparison such as `response.text() === "ok"` cannot be caught as it happens, only when the promise is dropped. */
+/**
+ * Warns of a body promise that is collected without having been awaited. `response.text() === "ok"` shows no other way.
+ */
 const dropped = new FinalizationRegistry((use) => use.needsWarning && warn(use.error));
 
-/** Makes a promise throw when it is taken for its value. It stays a real promise, so that contexts follow its `await`. */
+/**
+ * Makes a promise throw when it is used as if it were its value. It stays a real promise, so contexts follow `await`.
+ */
 function insistOnAwait(promise, method) {
   const use = { needsWarning: true, error: new TypeError(missingAwait(method)) };
   dropped.register(promise, use);
@@ -21,7 +25,7 @@ const refusal = (method, use) => () => {
   throw Object.assign(new TypeError(missingAwait(method)), { code: "invalid" });
 };
 
-/** Has only what a promise is used by. `await` and `then` both read `constructor`. */
+/** Gives a prototype that allows only a promise's own members. Reading `constructor` shows that it was awaited. */
 function strictPrototype(method, use) {
   const refuse = refusal(method, use);
   function get(inherited, key, promise) {

@@ -10,9 +10,9 @@ import { stopping } from "./stop.js";
 
 const KINDS = ["tools", "onPermission", "onHookPrompt"];
 
-/** By number: the value of an option, and how many calls and sessions hold it. */
+/** Each handler by its number, with a count of the calls and sessions that refer to it. */
 const held = new Map();
-/** By a session's id: the number of its latest handler of each kind. */
+/** For each session's id, the number of its latest handler of each kind. */
 const ofSession = new Map();
 let lastNumber = 0;
 
@@ -29,7 +29,9 @@ function specsOf(tools) {
   return Object.fromEntries(Object.entries(tools).map(specOf));
 }
 
-/** Calls `send` with the options as the host takes them. If that gives a session, it keeps the functions. */
+/**
+ * Calls `send` with each function in `options` replaced by a number. If that gives a session, it keeps the handlers.
+ */
 export async function withHandlers(options, send, inheritFrom) {
   const given = { ...options }, numbers = { ...ofSession.get(inheritFrom) };
   Object.values(numbers).forEach(hold);
@@ -61,7 +63,7 @@ export function forgetHandlers(id) {
   ofSession.delete(id);
 }
 
-/** No wake calls a handler again, so its calls need no step, and its run does not park meanwhile. */
+/** Runs a handler as if it were a step. It is never replayed, so it may have side effects, and the run cannot park. */
 async function asAStep(work) {
   steps.open++;
   watchPromises(true);
@@ -78,9 +80,9 @@ handle("hookPrompt", async (number, prompt) => {
   return answer == null ? null : [answer].flat().join(",");
 });
 
-/** `sessionFrom` makes the Session that a handler is given. */
+/** Serves the host's calls to tools and to `onPermission`. `sessionFrom` makes the Session that a handler is given. */
 export function handleAgents(sessionFrom) {
-  /** Each call that is under way, with a function that gives its controller, which is made only if it is needed. */
+  /** For each call under way, a function that gives its AbortController, which is made only on first use. */
   const controllers = new Map();
   handle("abortHandler", (call) => controllers.get(call)?.().abort());
 

@@ -5,7 +5,7 @@ import { failure, handle, json, pendingCalls, send } from "./bridge.js";
 import { tellParentOf } from "./children.js";
 import { error, show } from "./console.js";
 import { declareEvents, prepare } from "./durable.js";
-import { offerToHost } from "./entry.js";
+import { exposeToHost } from "./entry.js";
 import { framesOf, isOutOfMemory } from "./errors.js";
 import { listensForEvents } from "./events.js";
 import { defineGlobals } from "./lazy.js";
@@ -37,7 +37,7 @@ async function report(work) {
   }
 }
 
-// A result is only read, so it is better shown somehow than refused after all the work.
+// Serializes what `main` returned, leniently. It is better to show an odd result somehow than to fail after the work.
 function readable(_, value) {
   if (value instanceof Promise) return show(value);
   if (value instanceof Error) return { ...value, message: value.message };
@@ -80,7 +80,7 @@ handle("test", (file, number) =>
   }),
 );
 
-offerToHost({
+exposeToHost({
   rejected: (reason) => void (reason?.code === "stopped" || error("Unhandled rejection:", reason)),
   crashed: reportThrow,
 });

@@ -8,10 +8,10 @@ export function createSecrets(names) {
     const get = () => compute("secret", name) ?? refuse("not-found", `${name} has been removed: run \`spwn secret set ${name}\``);
     Object.defineProperty(secrets, name, { get, enumerable: true });
   }
-  // Without this, a slip would send "Bearer undefined".
-  const isSlip = (name) => typeof name === "string" && !(name in secrets) && /^[A-Z_][A-Z\d_]*$/.test(name);
+  // Without this, a misspelled name would send "Bearer undefined".
+  const isUndeclared = (name) => typeof name === "string" && !(name in secrets) && /^[A-Z_][A-Z\d_]*$/.test(name);
   return new Proxy(Object.freeze(secrets), {
-    get: (_, name) => (isSlip(name) ? refuse("denied", `${name} is not named in meta.secrets: add it there`) : secrets[name]),
+    get: (_, name) => (isUndeclared(name) ? refuse("denied", `${name} is not named in meta.secrets: add it there`) : secrets[name]),
   });
 }
 

@@ -2,16 +2,16 @@
 
 import { call, failure } from "./bridge.js";
 import { liveNow } from "./clock.js";
-import { asArguments } from "./everyday.js";
+import { asArguments } from "./commands.js";
 import { forgetHandlers, handleAgents, withHandlers } from "./handlers.js";
 import { asJsonSchema, parsed } from "./schemas.js";
 
-/** A turn that waits for a handler cannot end, so from that handler, these would wait for ever. */
+/** These methods wait for the current turn. Called from a handler that the turn is waiting for, they would deadlock. */
 const AFTER_THE_TURN = ["prompt", "waitForTurn", "fork", "sync", "abortSync", "verifyMerge", "merge"];
 let lastTicket = 0;
 
 class Session {
-  /** That of the latest prompt, whose value `waitForTurn` may be the one to give. */
+  /** The schema of the latest prompt, which `waitForTurn` needs in order to parse that prompt's value. */
   #schema;
 
   constructor(fields) {
@@ -25,7 +25,7 @@ class Session {
     return value;
   }
 
-  /** An abort interrupts the turn. */
+  /** Sends a prompt and waits for its turn. Aborting `options.signal` interrupts the turn. */
   async prompt(text, options) {
     const schema = (this.#schema = options?.schema), wasAborted = options?.signal?.aborted;
     const ticket = options?.signal ? `ticket ${++lastTicket} at ${liveNow()}` : undefined;
@@ -76,7 +76,7 @@ class Session {
   async markReady() { await this.#call("landing.markReady"); }
   push(options) { return this.#call("landing.push", options); }
 
-  /** A session that is gone already is no error. */
+  /** Deletes the session. It is not an error if the session is already gone. */
   async delete() {
     await this.#call("sessions.delete").catch((error) => {
       if (error.code !== "not-found") throw error;

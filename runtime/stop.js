@@ -1,11 +1,11 @@
-// The end of an attempt, whether by Stop or because main has settled.
+// Ends an attempt, on Stop or because `main` has settled: rejects its pending calls, and runs its `onStop` handlers.
 
 import { acceptCalls, failure, handle, idle, refuseCalls, send, steps } from "./bridge.js";
 import { error, setMuted } from "./console.js";
 import { HANDLERS, context, within } from "./context.js";
 
 const { promise, resolve } = Promise.withResolvers();
-/** Each has whether a replay registers it again. */
+/** Maps each `onStop` handler to whether a replay would register it again, which is so unless a step registered it. */
 const cleanups = new Map();
 let isAwaited = false;
 
@@ -26,7 +26,8 @@ export function onStop(cleanup) {
   return () => void cleanups.delete(cleanup);
 }
 
-// With `isToBeReplayed`, the run carries on in the next server, and still has whatever its recorded steps have made.
+// With `isToBeReplayed`, the run continues in the next server, so the handlers that a replay registers again are not
+// run.
 handle("stop", async (byStop, isToBeReplayed) => {
   // Taken now, since a `finally` block that is about to run may well undo its own onStop.
   const due = byStop ? [...cleanups.keys()].filter((each) => !(isToBeReplayed && cleanups.get(each))) : [];
@@ -34,7 +35,7 @@ handle("stop", async (byStop, isToBeReplayed) => {
   setMuted(false);
   refuseCalls();
   resolve();
-  // Main has unwound by then, its calls having been refused, so the calls that work next are the handlers'.
+  // Wait for `main` to unwind on its rejected calls, so that only the handlers' calls get through afterwards.
   await idle();
   if (due.length) {
     send("cleaningUp");

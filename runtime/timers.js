@@ -5,7 +5,7 @@ import "./clock.js";
 import { guarded } from "./console.js";
 import { context } from "./context.js";
 import { isRecording, numberTimer, placeOfFiring, recordFiring } from "./replay/readings.js";
-import { inTurn, takeTurns } from "./replay/turns.js";
+import { inTurn, takeTurns } from "./replay/order.js";
 
 const cancellers = new Map();
 // Timers in steps are counted apart from the others, since a replay does not start them.
@@ -14,7 +14,7 @@ const lastIds = { replayed: -1, live: 0 };
 /** Calls `settle` with the host's reply after `ms`. Returns a function that cancels the timer. */
 const startLive = (ms, settle) => beginCancellable("time.sleep", { ms }, settle);
 
-/** Does what `startLive` does, and records when the timer fires. One that has fired before fires in its turn. */
+/** Does what `startLive` does, and records when the timer fires. On replay, it fires at once, in its recorded order. */
 function startRecorded(ms, settle) {
   const number = numberTimer(), place = placeOfFiring(number), owner = context;
   let isOver = false, hasElapsed = false, cancelCall;
@@ -33,7 +33,7 @@ function startRecorded(ms, settle) {
     if (place !== undefined) takeTurns();
     else if (!reply.error) inTurn(Infinity, () => end(reply));
   }
-  // A read is made again, and takes time again. A timer that limits that time must not fire before it is up.
+  // A replay repeats reads, which take real time. A timer may be their timeout, so it must not fire early meanwhile.
   function isHeld() {
     if (isOver || hasElapsed || !pendingReads()) return false;
     cancelCall ??= startLive(ms, onReply);

@@ -10,7 +10,7 @@ function withoutLoss(_, value) {
   return value instanceof Error ? { ...value, name: value.name, message: value.message } : value;
 }
 
-/** JSON text, with what JSON has no word for put in its terms. */
+/** Serializes a value as JSON, converting the BigInts, Maps, Sets and Errors that JSON cannot hold. */
 export const plain = (value, what) => json(value, what, withoutLoss);
 
 const ask = async (name, payload) => call(name, JSON.parse(plain(payload, `the argument of ${name}`)));

@@ -1,14 +1,14 @@
 // A worker process's sandbox: it runs one Agent Tool Protocol script. The other half is spwn/atp/execution.py.
 import { handle, send, settle } from "../bridge.js";
 import { setMuted, show } from "../console.js";
-import { offerToHost } from "../entry.js";
+import { exposeToHost } from "../entry.js";
 import { isOutOfMemory } from "../errors.js";
 import "../timers.js";
 import "../web/globals.js";
 import { createGlobals, plain } from "./api.js";
 
 const AsyncFunction = (async () => {}).constructor;
-/** Then its work is in promises that it did not await, and their failure is its own. */
+/** True if the script returned nothing. Its work is then in promises that it did not await, so a rejection fails it. */
 let gaveNothing = false;
 
 function reportThrow(thrown) {
@@ -33,7 +33,7 @@ async function execute(code, onSyntaxError) {
   }
 }
 
-// With no code, it may have types in it, and is compiled first.
+// `code` is null if the script may have types. The host then compiles it, and sends it in an "execute" message.
 handle("prepare", (functions, tools, code) => {
   Object.assign(globalThis, createGlobals(functions, tools));
   if (code === null) send("notJavaScript");
@@ -43,4 +43,4 @@ handle("execute", (code, problem) => execute(code, (why) => send("threw", "unpar
 handle("replies", (replies) => replies.forEach(([number, reply]) => settle(number, reply)));
 
 setMuted(true);
-offerToHost({ rejected: (reason) => gaveNothing && reportThrow(reason), crashed: reportThrow });
+exposeToHost({ rejected: (reason) => gaveNothing && reportThrow(reason), crashed: reportThrow });

@@ -1,7 +1,7 @@
 // `toString` and its two halves, for a `Date` in the run's time zone.
 
 import { RealDate } from "../clock.js";
-import { ask } from "../intl/host.js";
+import { callIcu } from "../intl/host.js";
 import { ownLocale } from "../intl/locales.js";
 import { offsetAt, toWallTime } from "./zone.js";
 
@@ -22,7 +22,7 @@ function dateText(time) {
 
 function timeText(time) {
   const offset = offsetAsText(Math.trunc(offsetAt(time) / 60_000), "");
-  return `${wordsOf(time)[4]} GMT${offset} (${ask("ownZoneTitle", ownLocale(), time)})`;
+  return `${wordsOf(time)[4]} GMT${offset} (${callIcu("ownZoneTitle", ownLocale(), time)})`;
 }
 
 const method = (write) =>

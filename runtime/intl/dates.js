@@ -2,7 +2,7 @@
 
 import { RealDate, now } from "../clock.js";
 import { offsetAsText } from "../date/text.js";
-import { ask, lookUp, partsOf, reusing, tryAsking } from "./host.js";
+import { callIcu, lookUp, partsOf, memoizeByOptions, tryIcu } from "./host.js";
 import { KEYWORD, choicesOf, resolveLocale, supportedLocalesOf, withKeywords } from "./locales.js";
 import { Options, defined } from "./options.js";
 import { FIELDS, HOUR_LETTERS, PART_TYPES, fieldsIn, patternForFields, patternForStyles } from "./patterns.js";
@@ -17,13 +17,13 @@ const { getTime } = RealDate.prototype;
 
 /** Gives a zone's `name`, and its `id` for the host. */
 function resolveZone(given) {
-  if (given === undefined) return { id: null, name: tryAsking("ownZoneName") ?? undefined };
+  if (given === undefined) return { id: null, name: tryIcu("ownZoneName") ?? undefined };
   const offset = /^([+-])([01]\d|2[0-3])(?::?([0-5]\d))?$/.exec(given);
   if (offset) {
     const minutes = Number(offset[1] + 1) * (offset[2] * 60 + Number(offset[3] ?? 0));
     return { id: minutes, name: offsetAsText(minutes, ":") };
   }
-  const name = tryAsking("canonicalZone", given);
+  const name = tryIcu("canonicalZone", given);
   if (!name) throw new RangeError(`"${given}" is not a time zone, such as Europe/Paris`);
   return { id: name, name };
 }
@@ -74,9 +74,9 @@ function timeOf(date) {
 }
 
 // Node replaces the narrow space that ICU puts before AM and PM, because programs expect a plain one.
-const format = ({ layout }, time) => ask("formatDate", ...layout, time).replaceAll("\u202f", " ");
+const format = ({ layout }, time) => callIcu("formatDate", ...layout, time).replaceAll("\u202f", " ");
 
-const preparing = (kind) => reusing((locales, options) => prepare(locales, options, kind));
+const preparing = (kind) => memoizeByOptions((locales, options) => prepare(locales, options, kind));
 const prepareFormatter = preparing(EITHER);
 
 export class DateTimeFormat {
@@ -93,7 +93,7 @@ export class DateTimeFormat {
   }
 
   formatToParts(date) {
-    return partsOf(ask("formatDateWithFields", ...this.#prepared.layout, timeOf(date)), (field) => PART_TYPES.get(field));
+    return partsOf(callIcu("formatDateWithFields", ...this.#prepared.layout, timeOf(date)), (field) => PART_TYPES.get(field));
   }
 
   resolvedOptions() {

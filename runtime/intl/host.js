@@ -4,17 +4,17 @@ import { computeWellFormed } from "../bridge.js";
 
 const MOST_REMEMBERED = 200;
 
-/** Gives null if ICU fails. Unlike the rest of the bridge, ICU can take half of a surrogate pair. */
-export const tryAsking = (name, ...args) => computeWellFormed("intl", name, ...args);
+/** Calls ICU, and gives null if it fails. Unlike the rest of the bridge, this accepts lone surrogates. */
+export const tryIcu = (name, ...args) => computeWellFormed("intl", name, ...args);
 
-export function ask(name, ...args) {
-  const answer = tryAsking(name, ...args);
+export function callIcu(name, ...args) {
+  const answer = tryIcu(name, ...args);
   if (answer === null) throw new RangeError(`Intl does not support ${name} with ${JSON.stringify(args).slice(0, 200)}`);
   return answer;
 }
 
 /** Wraps a function so that it runs once for each list of arguments, which are compared as JSON. */
-export function remembering(work) {
+export function memoize(work) {
   const results = new Map();
   return (...args) => {
     const key = JSON.stringify(args);
@@ -25,11 +25,11 @@ export function remembering(work) {
   };
 }
 
-export const lookUp = remembering(ask);
+export const lookUp = memoize(callIcu);
 
 /** Wraps a function of `(locales, options)`, so that a `toLocaleString` in a loop makes one formatter and not many. */
-export function reusing(make) {
-  const remembered = remembering(make);
+export function memoizeByOptions(make) {
+  const remembered = memoize(make);
   let usual;
   return (locales, options) => {
     if (options === undefined && locales === undefined) return (usual ??= make());

@@ -1,6 +1,6 @@
 // Chooses a locale from the language tags that a caller gives, such as "de-CH" or "en-u-hc-h23".
 
-import { lookUp, remembering } from "./host.js";
+import { lookUp, memoize } from "./host.js";
 
 const TAG = new RegExp(
   "^([a-z]{2,3}|[a-z]{5,8})(-[a-z]{4})?(-[a-z]{2}|-\\d{3})?((?:-[a-z\\d]{5,8}|-\\d[a-z\\d]{3})*)" + // language, script, region, variants
@@ -13,7 +13,7 @@ const FIXED_CHOICES = { hc: ["h11", "h12", "h23", "h24"], kf: ["upper", "lower",
 export const KEYWORD = /^[a-z\d]{3,8}(-[a-z\d]{3,8})*$/i;
 
 /** Gives a tag in its usual letter case, its `base` with no extensions, and the `keywords` of its "-u-" extension. */
-const parseTag = remembering((text) => {
+const parseTag = memoize((text) => {
   const found = TAG.exec(text.toLowerCase());
   if (!found) throw new RangeError(`"${text}" is not a language tag, such as en-US`);
   const [, language, script = "", region = "", variants, extensions, privateUse = ""] = found;
@@ -35,7 +35,7 @@ let own;
 export const ownLocale = () => (own ??= parseTag(lookUp("ownLocale")).base);
 
 /** Gives the longest start of a tag that ICU has data for, or "". */
-const nearestAvailable = remembering((base, forCollation) => {
+const nearestAvailable = memoize((base, forCollation) => {
   const subtags = base.split("-");
   while (subtags.length && !lookUp("isAvailable", subtags.join("-"), forCollation)) subtags.pop();
   return subtags.join("-");

@@ -1,7 +1,7 @@
 // `Intl.NumberFormat`, and `toLocaleString` for numbers and BigInts.
 
 import { asDecimal, readDigits, skeletonOfDigits } from "./digits.js";
-import { ask, lookUp, partsOf, reusing } from "./host.js";
+import { callIcu, lookUp, partsOf, memoizeByOptions } from "./host.js";
 import { KEYWORD, choicesOf, resolveLocale, supportedLocalesOf, withKeywords } from "./locales.js";
 import { Options, defined } from "./options.js";
 
@@ -68,7 +68,7 @@ function decimalOf(value) {
 }
 
 /** Gives the `resolved` options, and what the host formats a number with, as `layout`. */
-const prepare = reusing((locales, given) => {
+const prepare = memoizeByOptions((locales, given) => {
   const options = new Options(given), style = readStyle(options);
   const { base, keywords, locale } = resolveLocale(locales, { nu: options.matching("numberingSystem", KEYWORD) });
   const notation = options.choice("notation", ["standard", "scientific", "engineering", "compact"], "standard");
@@ -88,7 +88,7 @@ const prepare = reusing((locales, given) => {
   return { resolved, layout: [withKeywords(base, keywords), `${skeletonOf(resolved)} ${skeletonOfDigits(precision)}`] };
 });
 
-const format = ({ layout }, value) => ask("formatNumber", ...layout, decimalOf(value));
+const format = ({ layout }, value) => callIcu("formatNumber", ...layout, decimalOf(value));
 
 export class NumberFormat {
   static supportedLocalesOf = (locales) => supportedLocalesOf(locales);
@@ -110,7 +110,7 @@ export class NumberFormat {
       integer: number === "NaN" ? "nan" : number.endsWith("Infinity") ? "infinity" : "integer",
       percentSign: resolved.unit ? "unit" : "percentSign",
     };
-    return partsOf(ask("formatNumberWithFields", ...layout, number), (field) => exactly[PART_TYPES[field]] ?? PART_TYPES[field]);
+    return partsOf(callIcu("formatNumberWithFields", ...layout, number), (field) => exactly[PART_TYPES[field]] ?? PART_TYPES[field]);
   }
 
   resolvedOptions() {

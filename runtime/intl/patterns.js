@@ -1,6 +1,6 @@
 // Turns the options of `Intl.DateTimeFormat` into one of ICU's date patterns, such as "MMM d, y", and back.
 
-import { lookUp, remembering } from "./host.js";
+import { lookUp, memoize } from "./host.js";
 
 const digits = (letter) => ({ "2-digit": letter.repeat(2), numeric: letter });
 const names = (letter, short = letter) => ({ narrow: letter.repeat(5), long: letter.repeat(4), short });
@@ -46,7 +46,7 @@ const withHourCycle = (pattern, cycle) => pattern.replace(/'[^']*'|[hHkK]/g, (fo
 const nearestPattern = (tag, skeleton, cycle) => lookUp("patternForSkeleton", tag, withHourCycle(skeleton, cycle));
 
 /** ICU keeps to 12 or 24 hours as asked, but may count them from 0 or 1. Node corrects that only if `hour` is given. */
-export const patternForFields = remembering((tag, fields, cycle, isHourGiven) => {
+export const patternForFields = memoize((tag, fields, cycle, isHourGiven) => {
   const pattern = nearestPattern(tag, Object.keys(FIELDS).map((name) => FIELDS[name][fields[name]] ?? "").join(""), cycle);
   return isHourGiven ? withHourCycle(pattern, cycle) : pattern;
 });

@@ -1,7 +1,7 @@
 // The parts of `Intl` that help to write a sentence: plurals, relative times and lists.
 
 import { asDecimal, readDigits, skeletonOfDigits } from "./digits.js";
-import { ask } from "./host.js";
+import { callIcu } from "./host.js";
 import { KEYWORD, choicesOf, resolveLocale, supportedLocalesOf, withKeywords } from "./locales.js";
 import { Options, WIDTHS } from "./options.js";
 
@@ -21,11 +21,11 @@ export class PluralRules {
   }
 
   select(number) {
-    return ask("pluralCategory", this.#locale, this.#type, skeletonOfDigits(this.#precision), asDecimal(+number));
+    return callIcu("pluralCategory", this.#locale, this.#type, skeletonOfDigits(this.#precision), asDecimal(+number));
   }
 
   resolvedOptions() {
-    const { digits, rounding } = this.#precision, pluralCategories = ask("pluralCategories", this.#locale, this.#type);
+    const { digits, rounding } = this.#precision, pluralCategories = callIcu("pluralCategories", this.#locale, this.#type);
     return { locale: this.#locale, type: this.#type, ...digits, pluralCategories, ...rounding };
   }
 }
@@ -47,7 +47,7 @@ export class RelativeTimeFormat {
     const { style, numeric } = this.#resolved, singular = UNIT_OF_TIME.exec(unit)?.[1];
     if (!Number.isFinite(+value)) throw new RangeError(`a relative time cannot be ${value}`);
     if (!singular) throw new RangeError(`"${unit}" is not a unit of time, such as day`);
-    return ask("formatRelativeTime", this.#tag, style, numeric === "always", asDecimal(+value), singular);
+    return callIcu("formatRelativeTime", this.#tag, style, numeric === "always", asDecimal(+value), singular);
   }
 
   resolvedOptions() {
@@ -67,7 +67,7 @@ export class ListFormat {
   format(list = []) {
     const { locale, type, style } = this.#resolved, items = [...list];
     if (items.some((item) => typeof item !== "string")) throw new TypeError("a list to format may hold only strings");
-    return ask("formatList", locale, type, style, items);
+    return callIcu("formatList", locale, type, style, items);
   }
 
   resolvedOptions() {

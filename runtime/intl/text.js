@@ -1,6 +1,6 @@
 // `Intl.Collator`, and the methods of strings and arrays that take a locale.
 
-import { ask, lookUp, reusing } from "./host.js";
+import { callIcu, lookUp, memoizeByOptions } from "./host.js";
 import { KEYWORD, ownLocale, parseLocales, resolveLocale, supportedLocalesOf, withKeywords } from "./locales.js";
 import { Options } from "./options.js";
 
@@ -17,7 +17,7 @@ let bytesOfKeys = 0;
 function sortKey(tag, text) {
   const known = keysByTag.get(tag)?.get(text);
   if (known !== undefined) return known;
-  const key = ask("sortKey", tag, text);
+  const key = callIcu("sortKey", tag, text);
   bytesOfKeys += text.length + key.length + BYTES_FOR_AN_ENTRY;
   keysByTag.getOrInsertComputed(tag, () => new Map()).set(text, key);
   if (bytesOfKeys > ROOM_FOR_KEYS) {
@@ -68,7 +68,7 @@ export class Collator {
   }
 }
 
-const comparison = reusing((locales, options) => new Collator(locales, options).compare);
+const comparison = memoizeByOptions((locales, options) => new Collator(locales, options).compare);
 
 function textOf(value) {
   if (value === undefined || value === null) throw new TypeError(`a method of strings was called on ${value}`);
@@ -77,7 +77,7 @@ function textOf(value) {
 
 function changeCase(text, locales, toUpper) {
   const [language] = LANGUAGES_WITH_OWN_CASES.exec(parseLocales(locales)[0]?.base ?? ownLocale()) ?? [];
-  if (language) return ask("changeCase", language, text, toUpper);
+  if (language) return callIcu("changeCase", language, text, toUpper);
   return toUpper ? text.toUpperCase() : text.toLowerCase();
 }
 

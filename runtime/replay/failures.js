@@ -1,6 +1,7 @@
-// What a step or a wait threw, as JSON and back, and whether the run has gone past that failure.
+// Serializes what a step or a wait threw, rebuilds it on replay, and tracks whether the run has recovered from it.
 //
-// An attempt that throws loses the failures that it has not gone past, so that those steps are tried again.
+// A run has recovered from a failure ("gone past" it) once a step that began afterwards has been recorded. When an
+// attempt throws, the failures that it has not gone past are erased, so that the next attempt retries those steps.
 
 import { Context, context } from "../context.js";
 import { queueWrite } from "./writes.js";
@@ -8,7 +9,7 @@ import { queueWrite } from "./writes.js";
 const DEEPEST_CAUSE = 5;
 const LONGEST_TEXT = 1 << 20;
 
-/** For each error that has been rebuilt, these are the names of the classes that the original was an instance of. */
+/** For each rebuilt error, the names of the classes that the original was an instance of. */
 const classesOf = new WeakMap();
 const passed = new Set();
 
@@ -61,7 +62,7 @@ export function rebuildThrown({ value, classes, shown, fields, cause, errors }) 
   return error;
 }
 
-/** A workflow's own class of errors cannot be found by its name, but `instanceof` can be taught to go by that name. */
+/** Makes `instanceof` match a rebuilt error by class name, since a workflow's own error class cannot be looked up. */
 function knowClassesByName() {
   const usual = Function.prototype[Symbol.hasInstance];
   function hasInstance(value) {
@@ -70,7 +71,9 @@ function knowClassesByName() {
   Object.defineProperty(Error, Symbol.hasInstance, { value: hasInstance, writable: true, configurable: true });
 }
 
-/** Gives the failures that the running code knows of. It has gone past them once a step that it begins now is recorded. */
+/**
+ * Gives the failures that the running code has seen. It has gone past them once a step that it begins now is recorded.
+ */
 export function failuresKnown() {
   let known;
   for (let each = context; each; each = each.parent) {
@@ -86,8 +89,8 @@ export function goPast(names) {
   }
 }
 
-/** Makes a context for work that goes on beside other work, and knows nothing of the other's failures. */
+/** Makes a context for one of several concurrent workers, so that it does not see the others' failures. */
 export const newBranch = () => new Context(context.isReplayed, context);
 
-/** Tells the code that made the branches of their failures, now that they have ended. */
+/** Passes the failures of finished branches up to the context that made them. */
 export const joinBranches = (branches) => branches.forEach((branch) => branch.failures.forEach((name) => branch.parent.failures.push(name)));

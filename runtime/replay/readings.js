@@ -1,7 +1,9 @@
-// What an event workflow's `main` reads outside its steps: the clock, chance, and which of its timers have fired.
+// Records and replays "readings": the nondeterministic values that an event workflow's `main` gets outside its steps.
+// They are the time, random numbers, and which of its timers have fired.
 //
-// Readings are grouped by the step or wait that `main` was last given, so a replay that strays is put right at the next.
-// A group holds a list of series for each source. A series is `[first, count]`, which keeps a loop's record short:
+// Readings are grouped by the step or wait whose result `main` was last given, so a replay that drifts is corrected at
+// the next one. A group holds a list of series for each source. A series is `[first, count]`, which keeps a loop's
+// record short:
 //
 //   clock            `first` was the time, `count` times in a row
 //   random, crypto   `first` is a seed, from which `count` values were drawn
@@ -45,10 +47,10 @@ export function prepareReadings(texts, placeOf) {
   noteGiven(START);
 }
 
-/** Says that `main` is being given a step or a wait, which makes the readings that followed it available. */
+/** Records that `main` is getting the result of a step or a wait, which unlocks the readings that followed it. */
 export function noteGiven(name) {
   lastGiven = name;
-  // Code that is waiting for a read may be later than it was the first time, and still needs its readings.
+  // Code that is waiting for a read may run later than it did the first time, and still needs its readings.
   if (!pendingReads()) unread = {};
   const following = groups.get(name);
   groups.delete(name);
@@ -71,7 +73,7 @@ function newSeriesOf(source) {
   return (newGroup[source] ??= []);
 }
 
-/** Records a value. It joins the last series if it is that series' `first` plus `stride` for each one so far. */
+/** Records a value. It extends the last series if it continues that series by `stride`. */
 function record(source, value, stride) {
   const list = newSeriesOf(source), last = list.at(-1);
   if (last && value === last[0] + last[1] * stride) last[1]++;
@@ -82,7 +84,7 @@ function record(source, value, stride) {
 export const readClock = (now) => replayed("clock")?.first ?? record("clock", now(), 0);
 
 /** Gives `{first, index}`: a seed, and how many values have been drawn from it before. */
-export function readChance(source, newSeed) {
+export function readRandom(source, newSeed) {
   const recorded = replayed(source);
   if (recorded) return recorded;
   const list = newSeriesOf(source);

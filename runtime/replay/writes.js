@@ -1,7 +1,7 @@
-// What an attempt has yet to write to its journal. The other half is `Journal.record` in spwn/runs/journal.py.
+// Buffers an attempt's writes to its journal. The other half is `Journal.record` in spwn/runs/journal.py.
 //
-// A commit takes longer than anything else in a step. So whatever only a replay needs waits here, and is written with
-// the next step, or just before something outside the sandbox could come to depend on it.
+// A commit is the slowest part of a step. So what only a replay needs is buffered here, and is written with the next
+// step, or just before something outside the sandbox could come to depend on it.
 
 import { computeWellFormed, stopped } from "../bridge.js";
 

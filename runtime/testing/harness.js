@@ -15,7 +15,7 @@ function inMs(span) {
 export function createHarness(script) {
   const runs = new Map(), unfinished = new Set(), children = new ScriptedChildren();
 
-  /** Every run that the test holds is brought up to date by every call. */
+  /** Makes one call to the harness, and updates every run object that the test holds from the reply. */
   async function act(name, args = {}) {
     const place = new Error(`t.${name} was still going when the test ended: is an await missing?`);
     unfinished.add(place);

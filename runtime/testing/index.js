@@ -1,7 +1,9 @@
-// "spwn:test", which is declared in stubs/spwn-test.d.ts. Each test has a sandbox of its own, so the file is loaded anew.
+// The module "spwn:test", which is declared in stubs/spwn-test.d.ts.
+//
+// Each test runs in a sandbox of its own, so the test file is loaded again for each.
 import { failure, idle, json } from "../bridge.js";
-import { Script } from "./script.js";
 import { createHarness } from "./harness.js";
+import { Script } from "./script.js";
 
 export { expect } from "./expect.js";
 
@@ -24,7 +26,7 @@ export function describe(name, define) {
   groups = groups.slice(0, -1);
 }
 
-/** Once the file has been loaded: with no `number`, lists its tests. */
+/** Runs the test with this `number`, or lists the tests if it is null. The test file must have been loaded. */
 export async function listOrRun(number) {
   if (!tests.length) throw failure("invalid", 'it has no tests: import { test } from "spwn:test"');
   if (number === null) return json(tests.map(({ body, ...about }) => about));

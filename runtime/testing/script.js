@@ -1,4 +1,4 @@
-// What a test has said that agents and servers will reply. The other half is spwn/tester/stand_ins.py.
+// The replies that a test has scripted for agents and for HTTP requests. The other half is spwn/tester/fakes.py.
 import { failure, handle, json } from "../bridge.js";
 
 const REPLY_KEYS = ["when", "say", "json", "writes", "permission", "command", "calls", "question", "options", "takesMs", "tokens", "usd", "fail"];

@@ -10,7 +10,7 @@ let abort;
 export class AbortSignal extends EventTarget {
   #aborted = false;
   #reason;
-  /** A signal made by `any` has sources, and is among the dependents of each. Neither goes more than one deep. */
+  /** A signal made by `any` lists its sources, and is a dependent of each. Nested `any` signals are flattened. */
   #sources;
   #dependents = new Set();
 

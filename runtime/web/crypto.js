@@ -1,6 +1,6 @@
 // The global `crypto`.
 
-import { randomHex, randomUUID } from "../chance.js";
+import { randomHex, randomUUID } from "../random.js";
 import { load } from "../lazy.js";
 
 export class Crypto {

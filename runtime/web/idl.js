@@ -1,4 +1,4 @@
-// What the web's classes have in common: how they are tagged, and how they take their arguments.
+// Helpers for the web's classes to follow Web IDL: how they are tagged, and how they check their arguments.
 
 /** Gives each class its `Symbol.toStringTag`, and makes its members enumerable, as the platform's are. */
 export function asInterfaces(...classes) {

@@ -1,6 +1,6 @@
 // A FormData as a body of the type multipart/form-data, and back.
 
-import { randomHex } from "../chance.js";
+import { randomHex } from "../random.js";
 import { File, bytesOf } from "./blob.js";
 import { fromLatin1, fromUtf8, joinBytes, toLatin1, toUtf8 } from "./bytes.js";
 import { FormData } from "./form.js";

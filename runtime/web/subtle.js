@@ -1,7 +1,7 @@
 // `crypto.subtle`, with digests and HMAC. The host computes them, in spwn/engine/web.py.
 
 import { compute } from "../bridge.js";
-import { randomHex } from "../chance.js";
+import { randomHex } from "../random.js";
 import { copyOfBytes } from "./bytes.js";
 import { INTERNAL, asInterfaces, isObject, oneOf, requireInternal } from "./idl.js";
 

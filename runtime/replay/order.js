@@ -1,5 +1,7 @@
-// The order in which steps, waits and timers settle. Each has a turn of its own, which lasts until every promise
-// reaction that it made ready has run. Recorded ones go in their recorded order, so a race has the same winner again.
+// Settles steps, waits and timers one at a time, in an order that a replay can reproduce.
+//
+// Each gets a turn, which lasts until every promise reaction that it made ready has run. Recorded ones take their turns
+// in the recorded order, so a `Promise.race` has the same winner again.
 
 import { whenIdle } from "../bridge.js";
 
@@ -14,7 +16,9 @@ const due = [];
 let turnsTaken = 0;
 let isScheduled = false;
 
-/** Calls `give` in its turn. `place` is Infinity for what is new. No later turn is taken while `isHeld` gives true. */
+/**
+ * Queues `give` at `place` in the recorded order, or at Infinity if it is new. It blocks the queue while `isHeld()`.
+ */
 export function inTurn(place, give, isHeld) {
   let index = due.length;
   while (index && due[index - 1].place > place) index--;
@@ -22,7 +26,7 @@ export function inTurn(place, give, isHeld) {
   takeTurns();
 }
 
-/** Goes on with the turns. This must be called whenever one may have ceased to be held. */
+/** Schedules the next turn. Call this whenever an `isHeld` may have become false. */
 export function takeTurns() {
   if (isScheduled || !due.length) return;
   isScheduled = true;

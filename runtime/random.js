@@ -1,7 +1,7 @@
-// Random values. Those that an event workflow's `main` draws come from a recorded seed, so that a replay has them again.
+// Random values. An event workflow's `main` draws them from a recorded seed, so that a replay gets the same ones.
 
 import { compute } from "./bridge.js";
-import { isRecording, readChance } from "./replay/readings.js";
+import { isRecording, readRandom } from "./replay/readings.js";
 
 const SEED_BYTES = 32;
 
@@ -10,7 +10,7 @@ const newSeed = () => compute("randomHex", SEED_BYTES);
 /** Gives `count` bytes that are fit for secrets, as hexadecimal text. */
 export function randomHex(count) {
   if (!isRecording()) return compute("randomHex", count);
-  const { first, index } = readChance("crypto", newSeed);
+  const { first, index } = readRandom("crypto", newSeed);
   return compute("seededHex", `${first} ${index}`, count);
 }
 
@@ -19,7 +19,7 @@ export function randomUUID() {
   return [hex.slice(0, 8), hex.slice(8, 12), `4${hex.slice(13, 16)}`, variant + hex.slice(17, 20), hex.slice(20)].join("-");
 }
 
-/** Makes `Math.random` draw from the record. Its generator is Marsaglia's xorshift128, since a host call is too slow. */
+/** Makes `Math.random` replayable. It uses Marsaglia's xorshift128, since a host call for each number is too slow. */
 export function recordMathRandom() {
   const live = Math.random;
   let state;
@@ -30,7 +30,7 @@ export function recordMathRandom() {
   }
   Math.random = function random() {
     if (!isRecording()) return live();
-    const { first, index } = readChance("random", newSeed);
+    const { first, index } = readRandom("random", newSeed);
     if (index === 0) state = new Uint32Array(Uint8Array.fromHex(first).buffer, 0, 4);
     return (nextWord() * 2 ** 21 + (nextWord() >>> 11)) / 2 ** 53;
   };

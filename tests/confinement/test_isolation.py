@@ -137,7 +137,7 @@ def test_all_that_runs_on_an_agents_files_is_confined(confining):
     spwn.git("config", "merge.mine.driver", "sh tidy.sh < %B > %A")
     spwn.commit({"tidy.sh": "cat", ".gitattributes": "*.txt filter=tidy merge=mine", "both.txt": "base\n"})
     for event in ("turn", "ready", "integrate", "deleted"):
-        spwn.write(f".spwn/hooks/session-{event}.sh", f"sh tidy.sh < /dev/null; echo {event} ran")
+        spwn.write(f".spwn/hooks/session-{event}.sh", f"sh tidy.sh < /dev/null 2>&1; echo {event} ran")
     spwn.write(".spwn/hooks/session-created.sh", "sh tidy.sh < /dev/null")
     work = f"""
         echo "echo \\$0 >> '{outside}' 2> /dev/null; cat" | tee attached.sh > tidy.sh; echo mine > both.txt

@@ -254,7 +254,7 @@ class AgentConnection:
             update["ranACommand"] = is_a_command and update.get("status") == "completed"
 
     def _record_update(self, update: Update) -> None:
-        # the adapter's text, not the model's
+        # This text comes from the adapter, and is no part of the model's reply.
         if self._adapter == "gemini" and update.text.startswith("[MODE_UPDATE] "):
             return
         # Codex's way of reporting this

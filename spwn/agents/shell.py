@@ -117,7 +117,7 @@ def _command(node: Node) -> Command:
     statement = node
     while statement.parent and statement.parent.type in ("list", "pipeline") and not statement.next_named_sibling:
         statement = statement.parent
-    # a redirect's node holds the words after it
+    # A redirect's node holds the words after it.
     if statement.parent and statement.parent.type == "redirected_statement":
         for redirect in statement.parent.children_by_field_name("redirect"):
             words += redirect.children_by_field_name("destination")[1:]

@@ -32,7 +32,7 @@ async def serve(
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         calling = asyncio.ensure_future(call(params.name, params.arguments or {}))
         try:
-            # the SDK cancels at every await, which would cut the tool's clean-up short
+            # The SDK cancels at every await, which would cut the tool's clean-up short.
             result = await asyncio.shield(calling)
         finally:
             calling.cancel()

@@ -16,8 +16,9 @@ class Escapes:
         self._roots = [checkout.top if checkout else self._folder, *(each.resolve() for each in repos.values())]
 
     def __call__(self, path: str) -> bool:
-        """Returns whether `path` escapes. One that is written to be outside, as with `..`, is the contract's own
-        choice.
+        """Returns whether `path` escapes.
+
+        One that is written to be outside, as with `..`, is the contract's own choice.
         """
         written = Path(os.path.normpath(self._folder / path))
         return self._is_inside(written) and not self._is_inside(Path(os.path.realpath(self._folder / path)))

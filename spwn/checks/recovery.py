@@ -37,8 +37,9 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, error: SpwnError) -> "Failure | None":
-        """Classifies an error. Returns None if the agent did not cause it, as when a budget is spent: no retry can
-        help.
+        """Classifies an error.
+
+        Returns None if the agent did not cause it, as when a budget is spent: no retry can help.
         """
         if isinstance(stated := error.details.get("failure"), dict):
             return cls(**stated)

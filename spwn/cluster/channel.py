@@ -18,8 +18,9 @@ _WINDOW = 2 * MB
 
 
 class Channel:
-    """One end of a channel. The other end may call any method of `served`: both hold the cluster's token, and are
-    trusted.
+    """One end of a channel.
+
+    The other end may call any method of `served`: both hold the cluster's token, and are trusted.
     """
 
     def __init__(self, send: Callable[[Message], None], served: object) -> None:

@@ -82,8 +82,9 @@ class Cluster:
         return [self._state_of(each) for each in sorted([*alive, *dead.values()], key=lambda each: each.name)]
 
     async def connect(self, env: Environment) -> None:
-        """Connects, unless already connected. `env` may hold the cluster's token, which only the first connection
-        needs.
+        """Connects, unless already connected.
+
+        `env` may hold the cluster's token, which only the first connection needs.
         """
         async with self._connecting:
             if self._driver and self._address == self.address:

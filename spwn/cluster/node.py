@@ -74,8 +74,9 @@ class Node:
         return cls(home, folder, launcher, send)
 
     async def handshake(self, replicas: list[str]) -> tuple[Path, str, Path]:
-        """Removes all replicas but those named, and long-unused caches. Returns the node's folder, Python and spwn
-        package.
+        """Removes all replicas but those named, and long-unused caches.
+
+        Returns the node's folder, Python and spwn package.
         """
         stale = [each for each in (self._folder / "replicas").iterdir() if each.name not in replicas]
         caches = (self._folder / "repositories").iterdir()
@@ -201,8 +202,9 @@ class Node:
             )
 
     async def _mounts(self, layout: ReplicaLayout, sandbox: Sandbox) -> list[Mount]:
-        """Returns a replica's mounts. A copy is left out if its path is in a read-only system folder, with no mount
-        point.
+        """Returns a replica's mounts.
+
+        A copy is left out if its path is in a read-only system folder, with no mount point.
         """
         own, is_the_systems = self._own(layout.replica), sandbox.view.has_read_only
         shown = [(own / "shown" / name, path) for name, path in layout.shown.items() if not is_the_systems(path)]

@@ -67,8 +67,9 @@ class Placement:
         self._placing, self._copying = asyncio.Lock(), asyncio.Lock()
 
     async def settle(self) -> Link:
-        """Waits for a slot, moves the replica to that slot's node if need be, and returns it. The caller must hold a
-        claim.
+        """Waits for a slot, moves the replica to that slot's node if need be, and returns it.
+
+        The caller must hold a claim.
         """
         async with self._placing:
             if self._slot and self._slot.link.is_lost:

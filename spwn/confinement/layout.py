@@ -80,8 +80,9 @@ class Layout:
         return Layout({**self.rules}, {**self.links}, {**self.generated})
 
     def show(self, resolved: ResolvedPath | None) -> None:
-        """Shows a path and the symlinks to it. A path that has been covered stays covered, though its children can be
-        shown.
+        """Shows a path and the symlinks to it.
+
+        A path that has been covered stays covered, though its children can be shown.
         """
         if resolved:
             self.rules.setdefault(resolved.real, True)

@@ -224,7 +224,7 @@ class Sandbox:
         }
         for name, command in commands.items():
             script = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
-            # skip the write, in case the disk is full
+            # An unchanged script is not written again, in case the disk is full.
             if not (file := self.settings / name).exists() or file.read_text() != script:
                 file.write_text(script)
                 file.chmod(0o700)

@@ -22,8 +22,9 @@ class Filter:
         self._access = access
 
     async def allowed_addresses(self, name: str, port: int, route: Route) -> tuple[str, ...]:
-        """Returns the addresses to connect to, or raises a `Refusal`. It is empty if the user's proxy resolves the
-        name.
+        """Returns the addresses to connect to, or raises a `Refusal`.
+
+        It is empty if the user's proxy resolves the name.
 
         A name that is not allowed is never looked up, since a DNS query could carry data out in the name itself.
         """

@@ -44,8 +44,9 @@ class Meter:
         self._charging: asyncio.Task[None] | None = None
 
     async def settle(self) -> None:
-        """Charges for what has been received so far. It charges once, however often it is called, and even if
-        cancelled.
+        """Charges for what has been received so far.
+
+        It charges once, however often it is called, and even if cancelled.
         """
         self._charging = self._charging or asyncio.create_task(self._charge_once())
         await shielded(self._charging)

@@ -40,8 +40,9 @@ class Stream:
             self.writer.close()
 
     async def linger(self) -> None:
-        """Discards input until the other end closes. Closing with unread bytes resets the connection and loses the
-        response.
+        """Discards input until the other end closes.
+
+        Closing with unread bytes resets the connection and loses the response.
         """
         with contextlib.suppress(OSError):
             self.end_writing()

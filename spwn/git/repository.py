@@ -139,7 +139,7 @@ class Repository:
 
         With `commit`, the files come from that commit, though HEAD stays where it is.
         """
-        # git-crypt looks for its keys in each worktree's git folder
+        # git-crypt looks for its keys in each worktree's git folder.
         if (keys := self.common_dir / "git-crypt").is_dir():
             (git_dir_of(git.folder) / keys.name).symlink_to(Path("../..") / keys.name)
         async with self.checkouts:
@@ -179,7 +179,7 @@ class Repository:
         arguments = ("update-ref", "--no-deref", "--create-reflog", "-m", CREATED.format(session))
         made = await self.git.attempt(*arguments, f"refs/heads/{branch}", commit, "")
         if made.code != 0:
-            # gives a better error if another program has just taken the name
+            # This raises a clearer error if another program has just taken the name.
             await branch_names.require_new(self.git, branch)
             raise failure(arguments, made)
 

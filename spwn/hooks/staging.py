@@ -30,8 +30,9 @@ class Staging(NamedTuple):
 
     @contextlib.contextmanager
     def copy_of(self, script: Path, event: str) -> Iterator[Path]:
-        """Yields a copy of `script`, with the files beside it. Other events' hooks are left out, as they may hold
-        secrets.
+        """Yields a copy of `script`, with the files beside it.
+
+        Other events' hooks are left out, as they may hold secrets.
         """
         hooks = script.parent.parent if script.parent.suffix == ".d" else script.parent
         others = shutil.ignore_patterns(*(f"{each}*" for each in EVENTS if each != event))

@@ -9,7 +9,7 @@ import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
-_PREFIX = "badge-"
+_PREFIX = "badge-"  # a server must also recognize the files of the one before it
 
 
 def path_of(folder: Path, mark: str) -> Path:

@@ -175,7 +175,7 @@ class SessionAgent:
                 yield await visit.launcher.for_terminal(argv, cwd=worktree.folder, env=env)
         finally:
             worktree.site.serve_model(None, None)
-            # the agent's command line can keep the conversation locked for a while
+            # The agent's command line can keep the conversation locked for a while.
             self._held_until = time.monotonic() + _HELD_SECONDS
 
     @property
@@ -217,7 +217,7 @@ class SessionAgent:
 
     async def _choose(self, connection: Connection, options: PromptOptions | None) -> Connection:
         row, options = self._row, options or PromptOptions()
-        # remember the default, for the next turn to go back to
+        # Remember the default, for the next turn to go back to.
         if options.model and not row.model and (own := connection.setup.model):
             row.model = own
         await connection.choose(options.permission_mode or row.mode, options.model or row.model)

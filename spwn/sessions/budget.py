@@ -180,9 +180,8 @@ class Meter:
 
         amounts = self._count(metered.tokens, is_whole=True)
         self._count_usd(metered.usd)
-        if (
-            metered.usd > self._largest_request_usd
-        ):  # report the turn under its main model, not one that only wrote a title
+        # The turn is reported under its main model, and not under one that only wrote a title.
+        if metered.usd > self._largest_request_usd:
             self._model, self._largest_request_usd = metered.model, metered.usd
         self.unstored.append(metered)
         self._tasks.start(store())

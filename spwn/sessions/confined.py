@@ -80,7 +80,7 @@ class ConfinedSite:
             principal, narrowing.narrowest(allowed), outside or plain, is_working=scope is not None
         )
         async with sandbox.use(options) as variables:
-            # in the person's own folder, the agent could add registries, so keep the first list
+            # In the person's own folder, the agent could add registries, so keep the first list.
             if self._registries is None or self._private:
                 self._registries = sandbox.view.hosts
             hosts = narrowing.common_hosts(allowed, self._registries)
@@ -178,8 +178,9 @@ class ConfinedSite:
             raise SpwnError("git", f"the git folder of session {self.row.short_id} cannot be used: {error}") from None
 
     async def _allowed(self, principal: Principal) -> list[Allowed]:
-        """Returns each session's `confine` lists. A list that it lacks comes from the user's and the project's
-        settings.
+        """Returns each session's `confine` lists.
+
+        A list that it lacks comes from the user's and the project's settings.
         """
         defaults: list[Confine] = [self._shared.settings.current.confine]
         with contextlib.suppress(SpwnError):  # invalid project settings add nothing

@@ -36,7 +36,7 @@ async def press(session: Session, principal: Principal, named: str) -> None:
     elif key in ("bspace", "c-u"):
         session.row.draft = draft[:-1] if key == "bspace" else ""
         await session.save()
-    # a lone digit was meant to pick a choice
+    # A lone digit was meant to pick a choice.
     elif key == "space" or (len(named) == 1 and (draft or key not in _DIGITS)):
         await session.add_to_draft(" " if key == "space" else named)
     else:

@@ -313,7 +313,7 @@ class Sessions:
         if not (turn := session.last_turn):
             return
         if await session.agent.seems_logged_out():
-            # the agent can be wrong about its login, so see whether the turn fails
+            # The agent can be wrong about its login, so see whether the turn fails.
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(session.changed.until(lambda: not session.working), _LOGIN_FAILS_SECONDS)
         if turn.error and turn.error["code"] == "agent-login":
@@ -327,8 +327,9 @@ class Sessions:
         await session.save()
 
     def _can_reuse(self, session: Session, principal: Principal, options: NewSession) -> bool:
-        """Returns whether a keyed `agents.run` can reuse an earlier one's session. Raises if the key has another
-        prompt.
+        """Returns whether a keyed `agents.run` can reuse an earlier one's session.
+
+        Raises if the key has another prompt.
         """
         if (turn := session.turn_with_key(options.key)) is None:
             return False

@@ -38,8 +38,9 @@ class PinnedFiles:
             yield self._hooks.scripts(principal.project, event, folder)
 
     async def refresh_agents(self, principal: Principal) -> None:
-        """Returns the catalog, which cannot wait for git, a copy of the pinned definitions. Call it before choosing an
-        agent.
+        """Returns the catalog, which cannot wait for git, a copy of the pinned definitions.
+
+        Call it before choosing an agent.
         """
         if not principal.branch:
             return

@@ -50,7 +50,7 @@ async def push(
         await branch_names.require_valid(git, branch)
     if branch != own or not {"/", ":"} & set(remote):  # a path could name this very repository
         await remotes.require_known(git, remote)
-    # exports any commits that a crash left in the sandbox
+    # Visiting the worktree exports any commits that a crash left in its sandbox.
     async with confinement.git_in(session.worktree.path, principal):
         commit = await git("rev-parse", "--verify", f"refs/heads/{own}")
     await refuse_offences(session, principal, commit, "pushed")

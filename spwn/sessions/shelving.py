@@ -97,7 +97,7 @@ class Shelving:
             async with self._moving:
                 if shelf := self.shelf:
                     await asyncio.to_thread(link_tree, self.folder.parent, self.folder.name, folder, [folder / _MAKING])
-                    # a landing can move a shelved session's branch
+                    # A landing can move a shelved session's branch.
                     shelf.head = await self._tip(principal) or shelf.head
                     await asyncio.to_thread(shelf.write, folder)
                     return shelf

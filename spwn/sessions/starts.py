@@ -45,7 +45,7 @@ class Starts:
         other = self._table.get(principal.project.id, options.from_session)
         if not (other and other.branch):
             raise SpwnError("not-found", f"there is no session {options.from_session} with a branch to start from")
-        # exports any commits that a crash left in the sandbox
+        # Visiting the worktree exports any commits that a crash left in its sandbox.
         async with self._confinement.git_in(Path(other.cwd), principal):
             commit = (await self._base(principal, f"refs/heads/{other.branch}")).commit
         return Start(commit, other.base_branch, other.upstream_commit, other.secrets)

@@ -206,7 +206,7 @@ class Turn:
         self._meter.read(update)
         connection = self._agent.connection
         if update.current_mode_id and self._has_asked and not self._options.permission_mode:
-            # a person changed it, as by approving a plan; the next process needs it too
+            # An answer changed the mode, as approving a plan does. The next process needs that mode too.
             self._session.mode = update.current_mode_id
         if update.ran_a_command and connection and connection.setup.has_hook and not self._agent.toolbox.has_checked:
             why = "it has run a command without calling spwn's hook, so its hooks must be turned off"
@@ -232,8 +232,9 @@ class Turn:
         self._plan = None
 
     async def _try_for_a_reply(self) -> None:
-        """Gets the reply. If the node is lost, it prepares for another try from what was last fetched, as after a
-        crash.
+        """Gets the reply.
+
+        If the node is lost, it prepares for another try from what was last fetched, as after a crash.
         """
         try:
             await self._get_reply()
@@ -273,7 +274,7 @@ class Turn:
             if claim and not _is_being_cancelled():
                 await claim.fetch()
         row.interrupted = reply.stop_reason == "cancelled"
-        # the turn finished before it could be interrupted
+        # The turn finished before it could be interrupted.
         if self._refusal and self._refusal.code == "budget" and not row.interrupted:
             self._refusal = None
         if row.phase == "sent":

@@ -120,7 +120,7 @@ class Verification:
             await self._turn.prompt_and_commit()
         except SpwnError as error:
             failure = error
-        # a spent budget also interrupts the turn, and is the more useful error
+        # A spent budget also interrupts the turn, and is the more useful error.
         if not (failure and failure.code == "budget"):
             self._raise_if_halted()
         return failure
@@ -152,8 +152,9 @@ class Verification:
         await self._unless_halted(asyncio.sleep(after_seconds))
 
     async def _verify(self) -> Report:
-        """Evaluates the contract. Commands run on the session's node, if it has one, and files are fetched to be read
-        here.
+        """Evaluates the contract.
+
+        Commands run on the session's node, if it has one, and files are fetched to be read here.
         """
         contract, visit, site = self._contract, self._visit, self._worktree.site
         if not visit.away:

@@ -255,9 +255,11 @@ class Meter:
             at=now_ms(),
             **{"model": self._model, **amounts},
         )
-        await self._ledger.record(charge, self.reservation)
-        if saved:
-            await saved
+        try:
+            await self._ledger.record(charge, self.reservation)
+        finally:
+            if saved:
+                await saved
 
 
 def counts_only_usd(budgets: Mapping[Account, Budget]) -> bool:

@@ -270,7 +270,7 @@ class Turn:
             connection = agent.connection
             if connection and connection.can_load and (reply is None or reply.stop_reason == "cancelled"):
                 await agent.close()  # a cancelled command can outlive its turn, and a new login needs a new process
-            await agent.transcript.save()
+            await self._save_the_transcript(reply)
             if claim and not _is_being_cancelled():
                 await claim.fetch()
         row.interrupted = reply.stop_reason == "cancelled"
@@ -282,6 +282,15 @@ class Turn:
             self._check_reply(reply)
             row.phase = "answered"
             await self.save()
+
+    async def _save_the_transcript(self, reply: Reply | None) -> None:
+        """If a full disk ends the turn here, what the reply says that it has cost is charged all the same."""
+        try:
+            await self._agent.transcript.save()
+        except SpwnError:
+            if reply and self.row.phase == "sent":
+                await self._meter.close(reply)
+            raise
 
     def _check_reply(self, reply: Reply) -> None:
         if reply.stop_reason in _CUT_SHORT:

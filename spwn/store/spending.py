@@ -6,6 +6,7 @@ A run's charges last as long as the run. The totals of each day are kept for goo
 import datetime
 from typing import Literal
 
+from spwn.core.errors import SpwnError
 from spwn.core.models import Model
 from spwn.store.database import Connection, Database, once_unlocked, saving
 
@@ -65,6 +66,8 @@ class SpendingTable:
         self._db = database
 
     async def add(self, *charges: Charge) -> None:
+        """The money is spent even if this raises, as on a full disk. The next write that succeeds then stores it."""
+
         def add(db: Connection) -> None:
             for charge in charges:
                 day = datetime.date.fromtimestamp(charge.at / 1000).isoformat()
@@ -72,7 +75,11 @@ class SpendingTable:
                 if charge.run is not None:
                     saving("spending", charge)(db)
 
-        await once_unlocked(lambda: self._db.write(add))
+        try:
+            await once_unlocked(lambda: self._db.write(add))
+        except SpwnError:
+            self._db.write_with_the_next(add)
+            raise
 
     def by_run(self, run: int | None) -> Spent:
         return self._sum("spending WHERE run = ?", run)

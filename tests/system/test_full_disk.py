@@ -151,3 +151,28 @@ def test_an_agent_is_not_shown_what_a_sync_half_wrote(spwn):
     fail_once_at(spwn, "z", f"truncate -s 5 README.md; kill -9 {spwn.server().pid}; exit 1")
     spwn("session", "sync", session, code=1)
     assert "[result] hello" in spwn("session", "send", session, "run `cat README.md`").stdout
+
+
+def test_what_an_agent_spends_meanwhile_is_charged_once_there_is_room(spwn):
+    script = """
+        [[turn]]
+        steps = [
+          { run = 'echo $$ > ../../../../agent; until [ -e ../../../../go ]; do sleep 0.02; done' },
+          { usd = 2 },
+          { tokens = 7 },
+        ]
+    """
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", script))
+    spwn.start(f"""
+        const session = await spwn.sessions.create();
+        await failure(() => session.prompt("Spend"));
+        await spwn.sh("echo $$ > ../failed");
+        {UNTIL_TOLD}
+    """)
+    spwn.pid_from("agent")
+    with spwn.full_disk(room=4096):
+        (spwn.scratch / "go").touch()
+        spwn.pid_from("failed")
+    spwn.write("go", "")
+    assert spwn.wait_for_end()["usage"] == {"tokens": 7, "usd": 2}
+    assert [(each["tokens"], each["usd"]) for each in spwn.json("usage")] == [(7, 2)]

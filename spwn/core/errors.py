@@ -1,5 +1,7 @@
 """The one exception that reaches users. Foreign errors are translated into it where they arise."""
 
+import errno
+
 STORAGE_FAILURES = ("store", "commit-failed")
 """The error codes that a full disk causes. A turn that fails with one of them can be resumed."""
 
@@ -37,6 +39,8 @@ class SpwnError(Exception):
         """Converts any exception to one that can be shown to a user. An unexpected one has its traceback logged."""
         if isinstance(error, SpwnError):
             return error
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):  # which any write can meet
+            return cls("store", f"cannot write {error.filename or 'a file'}: {error.strerror}; free some disk space")
         import logging
 
         logging.getLogger("spwn").error("unexpected failure", exc_info=error)

@@ -22,7 +22,7 @@ from tests.support.soak.outside import Outside
 from tests.support.soak.person import Person
 
 PARTS, PARTS_WITH_KILLS = 9, 3
-PATIENCE_SECONDS = 900  # a keep-alive run that has failed often waits for 300 s
+PATIENCE_SECONDS = 600
 IDLE_WORKERS_SECONDS = 120
 
 

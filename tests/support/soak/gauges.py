@@ -21,7 +21,7 @@ class Gauges(NamedTuple):
     files: int
     """In `SPWN_HOME`, and in the repository's git folder apart from its objects."""
     rows: int
-    """In the store, apart from runs' logs, each of which is cut at 2,000 lines."""
+    """In the store, apart from runs' logs and attempts, of which each run keeps only the latest."""
 
 
 # Pools of threads and the logs of the three keep-alive runs are still filling, up to their bounds. Each allowance is
@@ -69,7 +69,7 @@ def read_gauges(spwn):
         looks.append((memory, server.num_threads(), server.num_fds(), sum(in_the_home) >> 10, files))
         time.sleep(0.05)
     memory, threads, descriptors, disk, files = map(min, zip(*looks, strict=True))
-    tables = read_store(spwn, "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'log'")
+    tables = read_store(spwn, "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT IN ('log', 'attempts')")
     rows = sum(read_store(spwn, f"SELECT count(*) FROM {table}")[0][0] for (table,) in tables)
     return Gauges(memory, threads, descriptors, len(lasting_processes(spwn)), disk, files, rows)
 

@@ -17,9 +17,10 @@ from tests.support.project import wait_until
 
 PROJECT = Path(__file__).with_name("project")
 PER_TALLY = 20
+KEPT_ALIVE = ("poller", "janitor", "queue")
 MEND = "test ! -e flaws || { git rm -qrf flaws; git commit -qm 'Mend the flaw'; }"
 METERED = 'confine.key = "ANTHROPIC_API_KEY"\nconfine.url = "ANTHROPIC_BASE_URL"\nconfine.api = "anthropic"\n'
-_SECONDS_BETWEEN_OFFERS = 30
+_SECONDS_BETWEEN_OFFERS, _LONGEST_DELAY_SECONDS = 30, 6
 
 
 def receipt_of(job):
@@ -33,7 +34,7 @@ class Person:
         self.spwn, self.outside, self.patience, self._pause = spwn, outside, patience, pause
         self.events = self.jobs = 0
         self.items_seen, self.chores = set(), collections.Counter()
-        self._next_offers = {}
+        self._next_offers, self._restarting_since = {}, {}
         self._transport = Transport(Home(spwn.home), str(spwn.dir))
 
     def install(self):
@@ -51,7 +52,7 @@ class Person:
         definition.write_text(definition.read_text() + METERED)
         self._configure(keep_runs_days=30)
         spwn("new", "queue", "--example", "merge-queue"), spwn("allow")
-        for name in ("poller", "janitor", "queue"):
+        for name in KEPT_ALIVE:
             spwn("autostart", name)
 
     def work(self, rounds=1):
@@ -86,6 +87,7 @@ class Person:
 
         def is_settled():
             self.see_to_the_inbox()
+            self._cut_long_delays_short()
             time.sleep(0.2)
             return not self.unfinished()
 
@@ -116,6 +118,18 @@ class Person:
         """With the project's variables, since a client that finds no server starts one with its own."""
         with mock.patch.dict(os.environ, self.spwn.env, clear=True):
             return self._transport.request(method, path, **given)
+
+    def _cut_long_delays_short(self):
+        """A keep-alive run that has failed often waits five minutes for its next attempt."""
+        for run in self.request("GET", "/status")["runs"]:
+            if run["status"] != "restarting" or run["ref"].partition("/")[0] not in KEPT_ALIVE:
+                self._restarting_since.pop(run["ref"], None)
+            elif (
+                time.monotonic() - self._restarting_since.setdefault(run["ref"], time.monotonic())
+                > _LONGEST_DELAY_SECONDS
+            ):
+                self.spwn("stop", run["ref"]), self.spwn("resume", run["ref"], "--detach")
+                self.chores["keep-alive runs resumed"] += 1
 
     def _see_to(self, item):
         if session := re.search(r"`spwn session ready (\w+)`", item["text"]):

@@ -6,7 +6,19 @@ import sys
 
 import pytest
 
+from tests.support.confining import confine_the_simulated_agent
+from tests.support.programs import required
 from tests.support.project import ROOT
+
+# The agent, the relay to its tool, and spwn's own git each run inside the sandbox, from the installed files.
+CONFINED = """
+    const tools = { echo: { description: "Echoes", run: ({ word }) => word } };
+    const session = await spwn.sessions.create({ confine: true, tools });
+    const { text: reply } = await session.prompt("write a.txt 1; call echo with hello");
+    const { ok: seesTheCheckout } = await session.exec("test", ["-e", `${spwn.project.dir}/README.md`]);
+    await session.merge();
+    return { confined: session.confined, reply, landed: await spwn.fs.read("a.txt"), seesTheCheckout };
+"""
 
 
 def copy_of_the_checkout(spwn):
@@ -21,7 +33,8 @@ def copy_of_the_checkout(spwn):
 
 
 @pytest.mark.timeout(600)
-def test_spwn_installed_from_a_wheel_or_from_git_runs_typescript_with_no_node(spwn):
+def test_spwn_installed_from_a_wheel_or_from_git_runs_typescript_with_no_node_and_confines_a_session(spwn):
+    """The two ways install the same files, so what one of them runs, the other does."""
     copy, venv = copy_of_the_checkout(spwn), spwn.scratch / "venv"
     subprocess.run([sys.executable, "-m", "build", copy], check=True, capture_output=True)  # by way of the sdist
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
@@ -44,6 +57,16 @@ def test_spwn_installed_from_a_wheel_or_from_git_runs_typescript_with_no_node(sp
 
     assert "I was asked: Summarise" in spwn("run", "hello", "--allow").stderr
     assert [workflow["error"] for workflow in spwn.json("list")] == [None, None]
+
+    required("bwrap")
+    confine_the_simulated_agent(spwn)
+    assert spwn.result(CONFINED) == {
+        "confined": True,
+        "reply": "echo gave: hello",
+        "landed": "1",
+        "seesTheCheckout": False,
+    }
+    assert str(venv) in spwn.server().cmdline()[0]
 
 
 def test_the_demo_runs_and_says_that_its_agent_is_simulated(spwn):

@@ -13,8 +13,9 @@ export async function request(method, path, { query, body, signal } = {}) {
   return answer;
 }
 
+/** `signal` ends the reads, when their view is left. A write goes on, unless it is given a signal of its own. */
 export function apiOf(project, signal) {
-  const write = (method) => (path, body) => request(method, path, { query: { project }, body });
+  const write = (method) => (path, body, cancelled) => request(method, path, { query: { project }, body, signal: cancelled });
   return {
     get: (path, query) => request("GET", path, { query: { ...query, project }, signal }),
     post: write("POST"),

@@ -3,9 +3,11 @@
 const COLOURS = /\x1b\[[\d;]*m/g;
 const CONTROLS = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
-/** Drops a command's colours, and spells out any other control code, so that none can hide or reorder text. */
-export const harmless = (text) =>
-  String(text).replace(COLOURS, "").replaceAll("\r\n", "\n").replace(CONTROLS, (code) => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`);
+/** Spells out every control code, so that none can hide or reorder text. It is for what a person is to judge. */
+export const verbatim = (text) => String(text).replace(CONTROLS, (code) => `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** Any other text first loses a command's colours, and its CRLFs. */
+const harmless = (text) => verbatim(String(text).replace(COLOURS, "").replaceAll("\r\n", "\n"));
 
 const nodes = (children) =>
   children.flat(Infinity).filter((child) => child || child === 0).map((child) => (child instanceof Node ? child : harmless(child)));

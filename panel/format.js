@@ -4,16 +4,17 @@ import { h } from "./dom.js";
 const UNITS = [[864e5, "d"], [36e5, "h"], [6e4, "min"]];
 const STATUSES = {
   running: "busy", thinking: "busy", open: "busy",
-  finished: "good", done: "good",
+  finished: "good", done: "good", passed: "good", landed: "good",
   failed: "bad", error: "bad", stuck: "bad", interrupted: "bad",
-  stopping: "wary", restarting: "wary", parked: "wary", blockedPermission: "wary", blockedQuestion: "wary",
+  stopping: "wary", restarting: "wary", parked: "wary", blockedPermission: "wary", blockedQuestion: "wary", unlanded: "wary", ready: "wary",
 };
-const WORDS = { blockedPermission: "needs permission", blockedQuestion: "has a question", thinking: "working" };
+const WORDS = { blockedPermission: "needs permission", blockedQuestion: "has a question", thinking: "working", unlanded: "not landed", ready: "ready to land" };
 
 export const toneOf = (status) => STATUSES[status] ?? "plain";
-export const pill = (status) => h(`span.pill.${toneOf(status)}`, WORDS[status] ?? status);
+export const pill = (status, words = WORDS[status] ?? status) => h(`span.pill.${toneOf(status)}`, words);
+export const sessionPill = ({ status, cutOff }) => (cutOff ? pill("interrupted", "cut off") : pill(status));
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
-export const dollars = (usd) => `$${usd.toFixed(2)}`;
+export const dollars = (usd) => `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
 export const tokens = (number) => new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format(number);
 export const cost = (usage) => [usage.usd != null && dollars(usage.usd), usage.tokens && `${tokens(usage.tokens)} tokens`].filter(Boolean).join(" · ");
 
@@ -21,6 +22,11 @@ export function span(ms) {
   const [size, unit] = UNITS.find(([size]) => ms >= 1.5 * size) ?? (ms >= 1000 ? [1000, "s"] : [1, "ms"]);
   return `${(Math.max(ms, 0) / size).toFixed(unit === "s" && ms < 1e4 ? 1 : 0)} ${unit}`;
 }
+
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full" }), TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+
+export const dayOf = (at) => DAY.format(at);
+export const timeOf = (at) => h("time", { title: new Date(at).toString() }, TIME.format(at));
 
 const TELLERS = {
   relative: (ms) => (Math.abs(ms) < 10_000 ? "just now" : ms > 0 ? `${span(ms)} ago` : `in ${span(-ms)}`),

@@ -4,7 +4,7 @@ import { icon } from "./icons.js";
 import { connection } from "./live.js";
 import { button, toasts } from "./widgets.js";
 
-export const SECTIONS = { workflows: "Workflows", runs: "Runs", sessions: "Sessions", inbox: "Inbox" };
+export const SECTIONS = { workflows: "Workflows", runs: "Runs", sessions: "Sessions", inbox: "Inbox", landing: "Landing", spending: "Spending" };
 const WARNINGS = {
   lost: "The connection to spwn is lost, so this page may be out of date. Runs go on. To come back, start `spwn serve` and open its link.",
   "signed-out": "`spwn serve` has started again, with a new token. Open the link that it printed.",
@@ -22,7 +22,7 @@ export function mountFrame() {
   if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
   const brand = h(".brand", h("img", { src: "/panel/icon.svg", alt: "" }), "spwn");
   const theme = button("", switchTheme, { kind: "quiet", icon: "theme", "aria-label": "Switch between light and dark" });
-  const keys = h("span.keys", h("kbd", "1"), "–", h("kbd", "4"), " go  ", h("kbd", "/"), " search");
+  const keys = h("span.keys", h("kbd", "1"), "–", h("kbd", Object.keys(SECTIONS).length), " go  ", h("kbd", "/"), " search");
   const skip = button("Skip to the content", () => main.focus(), { kind: "skip" });
   document.body.append(skip, h("aside.sidebar", brand, switcher, sections, h("footer", keys, theme)), h(".content", warning, main), toasts);
   connection.addEventListener("state", ({ detail }) => fill(warning, WARNINGS[detail]?.split("`").map((part, place) => (place % 2 ? h("code", part) : part))));

@@ -4,14 +4,16 @@ import { fill, h } from "./dom.js";
 import { drawFrame, main, mountFrame, SECTIONS } from "./frame.js";
 import { watch } from "./live.js";
 import { inboxView } from "./views/inbox.js";
+import { landingView } from "./views/landing.js";
 import { runView } from "./views/run.js";
 import { runsView } from "./views/runs.js";
 import { sessionView } from "./views/session.js";
 import { sessionsView } from "./views/sessions.js";
+import { spendingView } from "./views/spending.js";
 import { workflowsView } from "./views/workflows.js";
-import { empty } from "./widgets.js";
+import { empty, ignoreRepeatedGestures } from "./widgets.js";
 
-const LISTS = { workflows: workflowsView, runs: runsView, sessions: sessionsView, inbox: inboxView };
+const LISTS = { workflows: workflowsView, runs: runsView, sessions: sessionsView, inbox: inboxView, landing: landingView, spending: spendingView };
 const DETAILS = { runs: runView, sessions: sessionView };
 
 let projects = null, leaving = new AbortController();
@@ -44,17 +46,22 @@ function navigate() {
     query,
     api: apiOf(project.id, signal),
     link: (section, name = "") => `#/${project.id}/${section}${name && `/${pathOf(name)}`}`,
+    /** Keeps a filter or a tab in the address, so that it is still there after Back or a reload. */
+    remember(values) {
+      for (const [name, value] of Object.entries(values)) value ? query.set(name, value) : query.delete(name);
+      history.replaceState(null, "", `${location.hash.split("?")[0] || page.link(section)}${query.size ? `?${query}` : ""}`);
+    },
     signal,
     watchAside: (topics, load) => watch(topics, load, { signal, onError, restMs: 500 }),
     /** The view is busy until each of these has loaded once. */
-    watch(topics, load) {
+    watch(topics, load, options) {
       let isFirst = ++unloaded;
       return watch(topics, async () => {
         await load();
         fill(problem);
         if (isFirst && !--unloaded) main.ariaBusy = "false";
         isFirst = false;
-      }, { signal, onError });
+      }, { ...options, signal, onError });
     },
   };
   main.ariaBusy = "true";
@@ -75,6 +82,7 @@ addEventListener("hashchange", () => projects && navigate());
 
 history.replaceState(null, "", `/${location.hash}`); // the token has been traded for a cookie
 mountFrame();
+ignoreRepeatedGestures();
 watch(["projects", "inbox", "runs"], async () => {
   const hadNone = !projects?.length;
   projects = await request("GET", "/projects");

@@ -1,75 +1,101 @@
-// One session: its conversation and its changes, how it stands against its base, and what a person can do to it.
+// One session: its conversation and its changes, with how it stands beside them.
 import { fill, followingEnd, h, show } from "../dom.js";
-import { cost, count, pill, when } from "../format.js";
-import { button, check, choice, clipped, command, dialog, facts, growingBox, toast } from "../widgets.js";
-import { answerForm } from "./answer.js";
+import { count, sessionPill } from "../format.js";
+import { button, choice, clipped, growingBox } from "../widgets.js";
 import { diffOf } from "./diff.js";
-import { madeBy } from "./sessions.js";
+import { requestBox } from "./request.js";
+import { aboutSession, confinementOf } from "./session-about.js";
+import { deleteDialog, interruptDialog, mergeDialog } from "./session-dialogs.js";
+import { standingOf } from "./standing.js";
 import { transcriptPane } from "./transcript.js";
 
 export function sessionView(page, id) {
   const path = `/sessions/${encodeURIComponent(id)}`, topics = [];
-  const head = h("header.heading"), about = h("section.card"), standing = h("section.card", { hidden: true }), asking = h("div"), queue = h("p.muted");
-  const transcript = transcriptPane(page, path), changes = h(".pane", { hidden: true, tabindex: 0 }), talk = h(".talk", asking, queue, composer(page, path));
-  let session, diff = "", hasNothingToLand = false;
+  const head = h("header.heading"), asking = h("div"), queue = h("p.muted");
+  const [standing, confinement, about] = Array.from({ length: 3 }, () => h("section.card"));
+  const prompt = composer(page, path), transcript = transcriptPane(page, path), changes = h(".pane", { hidden: true, tabindex: 0 });
+  /** What the parts of this view act on. `review` is the diff as it is shown, or else holds the `problem` with that. */
+  const subject = { page, path, session: null, review: null, restoreDraft: prompt.restore, refreshReview: () => refreshReview() };
 
-  const drawHead = () => show(head, [session.title, session.status, session.branch, hasNothingToLand], () => title(page, path, session, hasNothingToLand));
-  const drawChanges = () => changes.hidden || show(changes, diff, diffOf);
-  const tabs = choice("View", { Conversation: false, Changes: true }, (isDiff) => {
-    changes.hidden = !isDiff;
-    followingEnd(transcript.pane, () => (transcript.pane.hidden = isDiff));
+  const drawHead = () => show(head, [subject.session.title, subject.session.status, subject.session.cutOff, whyNotToMerge(subject)], () => title(subject));
+  const drawChanges = () => changes.hidden || show(changes, [subject.review?.diff, subject.review?.problem], () => changesOf(subject));
+  const tabs = choice("View", { Conversation: "", Changes: "changes" }, page.query.get("tab"), (tab) => {
+    page.remember({ tab });
+    showTab(tab);
     drawChanges();
-    if (isDiff) refreshStanding();
+    if (tab) refreshReview();
   });
+  function showTab(tab) {
+    changes.hidden = !tab;
+    followingEnd(transcript.pane, () => (transcript.pane.hidden = !!tab));
+  }
+  showTab(page.query.get("tab"));
 
   // It takes git some time, so the view does not wait for it.
-  // A person's own commit to the base is not announced, but they come back to the window after making it.
-  addEventListener("focus", () => refreshStanding(), { signal: page.signal });
-  const refreshStanding = page.watchAside(["sessions"], async () => {
-    if (!session?.branch) return;
-    const found = await page.api.get(`${path}/diff`).catch((error) => ({ diff: "", mergeStatus: { blocker: error.message } }));
-    diff = found.diff;
-    standing.hidden = false;
-    show(standing, found.mergeStatus, (status) => standingOf(page, path, status, refreshStanding));
-    hasNothingToLand = found.mergeStatus.ahead === 0 && !found.mergeStatus.uncommitted;
+  // A person's own edits and commits are not announced, but they come back to the window after making them.
+  addEventListener("focus", () => refreshReview(), { signal: page.signal });
+  const refreshReview = page.watchAside(["sessions"], async () => {
+    const { session } = subject;
+    if (!session) return;
+    const history = await page.api.get(`${path}/history`);
+    show(about, [session, history], () => aboutSession(page, session, history));
+    show(confinement, [session.confined, history], () => confinementOf(page, session, history));
+    if (!session.branch) return drawChanges();
+    subject.review = await page.api.get(`${path}/review`).catch((error) => ({ problem: error.message }));
+    show(standing, [{ ...subject.review, diff: null }, session.ready, session.status], () => standingOf(subject));
     drawHead();
     drawChanges();
   });
 
   const refresh = page.watch(topics, async () => {
-    const before = session;
-    session = await transcript.catchUp();
+    const before = subject.session, session = (subject.session = await transcript.catchUp());
     if (!before) topics.push(`session:${session.id}`), queueMicrotask(() => refresh());
-    if (!before || !changes.hidden) refreshStanding();
+    if (before?.status !== session.status || !changes.hidden) refreshReview();
     drawHead();
     fill(queue, session.queued > 0 && `${count(session.queued, "prompt")} queued behind this turn.`);
-    show(about, session, aboutSession);
-    followingEnd(transcript.pane, () => show(asking, [session.item, session.turn?.error], () => needs(page, path, session)));
+    followingEnd(transcript.pane, () => show(asking, [session.item, session.cutOff, session.turn?.error], () => needs(subject)));
   });
-  return [head, h(".split", h("section.card.work", h(".toolbar", tabs), transcript.pane, changes, talk), h("aside.side", standing, about))];
+  const work = h("section.card.work", h(".toolbar", tabs), transcript.pane, changes, h(".talk", asking, queue, prompt.element));
+  return [head, h(".split", work, h("aside.side", standing, confinement, about))];
 }
 
-function title(page, path, session, hasNothingToLand) {
-  const isBusy = session.status === "thinking" || session.status.startsWith("blocked");
+const isMidTurn = ({ status, cutOff }) => cutOff || status === "thinking" || status.startsWith("blocked");
+
+function whyNotToMerge({ session, review }) {
+  if (isMidTurn(session)) return "It is in the middle of a turn";
+  if (!review?.mergeStatus) return "Its changes are not known";
+  if (review.mergeStatus.syncConflicts.length) return "It has conflicts to resolve";
+  return !review.mergeStatus.ahead && !review.mergeStatus.uncommitted && "It has nothing to land";
+}
+
+function title(subject) {
+  const { page, path, session } = subject, why = whyNotToMerge(subject);
+  const fork = async () => (location.hash = page.link("sessions", (await page.api.post(`${path}/forks`)).id));
   return [
-    h("div", h("p.crumbs", h("a", { href: page.link("sessions") }, "Sessions"), " / ", session.id.slice(0, 8)), h("h1", h("span.clamped", { title: session.title }, session.title), pill(session.status))),
+    h("div", h("p.crumbs", h("a", { href: page.link("sessions") }, "Sessions"), " / ", session.id.slice(0, 8)), h("h1", h("span.clamped", { title: session.title }, session.title), sessionPill(session))),
     h(".actions",
-      isBusy && button("Interrupt", () => page.api.post(`${path}/interrupt`), { icon: "stop" }),
-      button("Delete", () => deleteDialog(page, path, session), { icon: "trash" }),
-      session.branch && session.baseBranch && button("Merge", () => mergeDialog(page, path, session), { kind: "primary", icon: "merge", disabled: isBusy || hasNothingToLand })),
+      isMidTurn(session) ? button("Interrupt", () => interruptDialog(subject), { icon: "stop" })
+        : session.branch && button("Fork", fork, { icon: "fork", title: "Start a session from this one's work and conversation" }),
+      button("Delete", () => deleteDialog(subject), { icon: "trash" }),
+      session.branch && session.baseBranch && button("Merge", () => mergeDialog(subject), { kind: "primary", icon: "merge", disabled: !!why, title: why })),
   ];
 }
 
-function needs(page, path, { request, item, turn }) {
-  const isPermission = request?.kind === "permission";
-  const offered = request?.options.map(({ id, label, kind, description }) =>
-    ({ label: { allow_once: "Allow", reject_once: "Deny" }[kind] ?? label, value: id, description, kind: kind === "allow_once" ? "primary" : "" }));
+function changesOf({ session, review }) {
+  if (session && !session.branch) return h("p.above.muted", "It has no branch of its own, so there is nothing to compare.");
+  if (!review) return h("p.above.muted", "Comparing…");
+  if (review.problem) return h("p.above.problem", { role: "alert" }, `Its changes could not be worked out: ${review.problem}`);
+  return review.diff ? diffOf(review.diff) : h("p.above.muted", "It has changed nothing that its base does not have.");
+}
+
+function needs({ page, path, session: { request, item, turn, cutOff } }) {
   return [
     turn?.error && h("pre.failure", clipped(`${turn.error.code}: ${turn.error.message}`)),
-    request && h(".request", { role: "group", "aria-label": "The agent is waiting for you" },
-      h("strong", isPermission ? "Allow this?" : "The agent asks"), h(isPermission ? "pre" : "p", request.title),
-      [request.command, request.plan].map((more) => more && !request.title.includes(more) && h("pre", more)),
-      answerForm({ options: offered, takesText: !isPermission }, (text) => page.api.post(`${path}/answer`, { text, item }))),
+    request && requestBox(request, (text) => page.api.post(`${path}/answer`, { text, item })),
+    cutOff && h(".request",
+      h("strong", "This turn was cut off"),
+      h("p", "The server was restarted, or its run was stopped. The agent can go on from where it was. Interrupt ends the turn instead, and commits what has been written."),
+      h(".actions", button("Go on", () => page.api.post(`${path}/carry-on`), { kind: "primary", icon: "resume" }))),
   ];
 }
 
@@ -84,62 +110,9 @@ function composer(page, path) {
     keep();
   }, { icon: "send" });
   text.value = sessionStorage.getItem(path) ?? "";
-  return h(".composer", text, send);
-}
-
-function aboutSession(session) {
-  return [
-    h("h2", "Session"),
-    facts([["Made by", madeBy(session)], ["Agent", session.confined ? `${session.agent}, confined` : session.agent], ["Machine", session.machine !== "local" && (session.machine ?? "none yet")], ["Branch", session.branch && h("code", session.branch)], ["Key", session.key],
-      ["Created", when(session.createdAt)], ["Last turn", session.turn && cost(session.turn.usage)], ["Left out", session.turn?.heldBack.join(", ")], ["Ready", session.ready && "to land"]]),
-    h("h2", "Take over in your terminal"),
-    command(`spwn session attach ${session.id.slice(0, 8)}`),
-  ];
-}
-
-function standingOf(page, path, status, refresh) {
-  const { baseBranch = "its base", ahead = 0, behind = 0, changedFiles = [], overlaps = [], blocker } = status;
-  const conflicts = [...new Set([...(status.syncConflicts ?? []), ...(status.conflicts ?? [])])];
-  const [tone, verdict] = blocker ? [status.humanBlockers?.length ? "wary" : "bad", blocker]
-    : conflicts.length ? ["bad", `Conflicts in ${conflicts.join(", ")}`]
-    : status.previewUnavailable ? ["wary", status.previewUnavailable]
-    : ahead ? ["good", status.willFastForward ? "Lands by fast-forward" : "Merges cleanly"]
-    : ["plain", status.uncommitted ? "Its work is not committed yet" : "Nothing to land"];
-  async function sync() {
-    const { summary, conflicts } = await page.api.post(`${path}/sync`);
-    toast(conflicts ? `Conflicts in ${conflicts.join(", ")}. Ask the agent to resolve them.` : (summary ?? "It is up to date."));
-    refresh();
+  function restore(prompts) {
+    text.value = [...prompts, text.value].filter(Boolean).join("\n\n");
+    keep();
   }
-  return [
-    h("h2", `Against ${baseBranch}`),
-    h(`p.verdict.${tone}`, verdict),
-    (!blocker || ahead > 0) && h(".tally", [[ahead, "ahead"], [behind, "behind"], [changedFiles.length, changedFiles.length === 1 ? "file" : "files"]].map(([number, word]) => h("span", h("b", number), word))),
-    overlaps.length > 0 && h("p.muted", "Shares files with ", overlaps.slice(0, 5).map((other, place) => [place > 0 && ", ", h("a", { href: page.link("sessions", other.terminalId) }, other.title)]), overlaps.length > 5 && ` and ${overlaps.length - 5} more`),
-    behind > 0 && button(`Sync with ${baseBranch}`, sync),
-  ];
-}
-
-function mergeDialog(page, path, session) {
-  const skip = check("Skip the checks", {}, "Otherwise any session-integrate hooks must pass on the merged result.");
-  dialog({
-    title: `Merge into ${session.baseBranch}?`,
-    body: [h("p", "The work on ", h("code", session.branch), " lands on ", h("code", session.baseBranch), ". Nothing is pushed."), skip],
-    action: "Merge",
-    async submit() {
-      toast((await page.api.post(`${path}/merge`, skip.firstChild.checked ? { verify: false } : {})).summary, "good");
-    },
-  });
-}
-
-function deleteDialog(page, path, session) {
-  dialog({
-    title: `Delete “${session.title.slice(0, 60)}”?`,
-    body: h("p", "Its transcript, worktree and branch are removed. Work that has not landed is first saved under ", h("code", "refs/spwn/"), "."),
-    action: "Delete",
-    kind: "danger",
-    async submit() {
-      toast([`Deleted ${session.title}.`, ...(await page.api.delete(path)).notes].join("\n"));
-      location.hash = page.link("sessions");
-    },
-  });
+  return { element: h(".composer", text, send), restore };
 }

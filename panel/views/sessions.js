@@ -1,51 +1,78 @@
-// A project's sessions, with those that need a person first.
+// A project's sessions, with those that need a person first, and the work that deleted ones have left.
+import { dialog } from "../dialog.js";
 import { h, show, showEach } from "../dom.js";
-import { pill, when } from "../format.js";
+import { pill, sessionPill, when } from "../format.js";
 import { icon } from "../icons.js";
-import { button, dialog, empty, field, heading, searchBox } from "../widgets.js";
+import { button, choice, empty, field, heading, includes, searchBox, table } from "../widgets.js";
+import { defaultsOf } from "./defaults.js";
+import { deletedList } from "./deleted.js";
 import { machinesStrip } from "./machines.js";
+import { madeBy } from "./session-about.js";
 
 const PAGE = 60;
 const RANKS = { blockedPermission: 0, blockedQuestion: 0, error: 1, thinking: 2 };
-
-export const madeBy = ({ workflow }) => (workflow ? h("span.chip", icon("workflows"), workflow) : h("span.chip", "by hand"));
+const rankOf = ({ status, cutOff }) => (cutOff ? 1 : (RANKS[status] ?? 3));
 
 export function sessionsView(page) {
-  const rows = h("tbody"), foot = h(".foot"), search = searchBox("Search sessions", () => draw());
-  const table = h("table.rows.sessions", { hidden: true }, h("thead", h("tr", ["Session", "Status", "Made by", "Agent", "Created"].map((name) => h("th", name)))), rows);
-  let sessions = [], limit = PAGE;
+  const search = searchBox("Search sessions", page.query.get("search"), (text) => (page.remember({ search: text }), open.draw(), deleted.draw()));
+  const open = openList(page, search), deleted = deletedList(page, search);
+  function showTab(tab) {
+    [open.element.hidden, deleted.element.hidden] = [!!tab, !tab];
+    if (tab) deleted.refresh();
+  }
+  const tabs = choice("Sessions", { Open: "", Deleted: "deleted" }, page.query.get("tab"), (tab) => (page.remember({ tab }), showTab(tab)));
+  showTab(page.query.get("tab"));
+  const create = button("New session", () => newDialog(page), { kind: "primary", icon: "plus" });
+  return [heading("Sessions", "Those that need you come first", search, tabs, create), open.element, deleted.element];
+}
+
+function openList(page, search) {
+  const rows = h("tbody"), foot = h(".foot"), list = table("sessions", ["Session", "Status", "Work", "Made by", "Agent", "Created"], rows);
+  let sessions = [], unlanded = null, limit = PAGE;
 
   function draw() {
-    const wanted = search.value.toLowerCase();
-    const found = sessions.filter((each) => [each.title, each.workflow, each.id, each.key].join(" ").toLowerCase().includes(wanted));
-    table.hidden = !found.length;
-    showEach(rows, found.slice(0, limit), ({ id }) => id, (session) => row(page, session));
+    const found = sessions.filter((each) => includes([each.title, each.workflow, each.id, each.key, each.branch], search.value));
+    list.hidden = !found.length;
+    showEach(rows, found.slice(0, limit).map((each) => ({ ...each, isAhead: unlanded?.has(each.id) })), ({ id }) => id, (session) => row(page, session));
     show(foot, [found.length - limit, sessions.length], () => [
       found.length > limit && button(`Show more (${found.length - limit} left)`, () => ((limit += PAGE), draw())),
       !sessions.length && empty("sessions", "No sessions yet", "A session is an agent at work in a worktree of its own. Workflows make them, and so can you."),
-      sessions.length > 0 && !found.length && empty("sessions", "No session matches", "Search by title, workflow, key or id."),
+      sessions.length > 0 && !found.length && empty("sessions", "No session matches", "Search by title, workflow, key, branch or id."),
     ]);
   }
 
   page.watch(["sessions"], async () => {
-    sessions = (await page.api.get("/sessions")).sort((a, b) => (RANKS[a.status] ?? 3) - (RANKS[b.status] ?? 3) || b.createdAt - a.createdAt);
+    sessions = (await page.api.get("/sessions")).sort((a, b) => rankOf(a) - rankOf(b) || b.createdAt - a.createdAt);
     draw();
   });
-  return [heading("Sessions", "Those that need you come first", search, button("New session", () => newDialog(page), { kind: "primary", icon: "plus" })), machinesStrip(page), table, foot];
+  page.watchAside(["sessions"], async () => {
+    unlanded = new Set((await page.api.get("/sessions", { ahead: true })).map(({ id }) => id));
+    if (sessions.length) draw();
+  });
+  return { element: h("div", machinesStrip(page), list, foot), draw };
+}
+
+/** It goes by the branch, and not by `landed` alone: a landing can be taken back, or followed by more work. */
+function workOf({ isAhead, landed, ready }) {
+  if (isAhead) return pill(ready ? "ready" : "unlanded");
+  return isAhead === false && landed && pill("landed");
 }
 
 function row(page, session) {
-  const note = session.request?.title ?? [session.branch, session.ready && " · ready to land"];
-  return h(`tr.${session.request ? "urgent" : ""}`,
+  const { request, branch, forkedFrom, machine, confined } = session;
+  const note = request?.title ?? [branch, forkedFrom && "a fork", machine && machine !== "local" && `on ${machine}`].filter(Boolean).join(" · ");
+  return h(`tr.${request ? "urgent" : ""}`,
     h("td.subject", h("a.whole", { href: page.link("sessions", session.id) }, h("strong", session.title)), h("small", note)),
-    h("td", pill(session.status)), h("td.minor", madeBy(session)), h("td.minor", session.agent), h("td.minor", when(session.createdAt)));
+    h("td", sessionPill(session)), h("td", workOf(session)), h("td.minor", madeBy(session)),
+    h("td.minor", h("span.agent", session.agent, confined && h("span.good", { role: "img", "aria-label": "confined", title: "Confined" }, icon("shield")))),
+    h("td.minor", when(session.createdAt)));
 }
 
-function newDialog(page) {
+async function newDialog(page) {
   const prompt = h("textarea", { rows: 5, required: true });
   dialog({
     title: "New session",
-    body: field("Prompt", prompt, "Your default agent works on it in a new worktree. Your checkout is not touched."),
+    body: [field("Prompt", prompt, "The agent works on it in a new worktree. Your checkout is not touched."), await defaultsOf(page)],
     action: "Start",
     async submit() {
       location.hash = page.link("sessions", (await page.api.post("/sessions", { prompt: prompt.value })).session.id);

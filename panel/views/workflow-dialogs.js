@@ -1,6 +1,10 @@
-// Allowing a project, turning it off, writing a workflow and starting one.
+// Allowing a project, turning it off, and writing, starting and stopping a workflow.
+import { pathOf } from "../api.js";
+import { dialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { check, dialog, facts, field, toast } from "../widgets.js";
+import { fieldFor } from "../fields.js";
+import { check, facts, field, toast } from "../widgets.js";
+import { defaultsOf } from "./defaults.js";
 
 export const permissionsOf = ({ permissions }) => (permissions ? permissions.join(" · ") || "no permissions" : "unrestricted");
 
@@ -11,7 +15,7 @@ export function allowDialog(page, workflows) {
       h("p", "Its workflows, hooks and agent definitions will run with your permissions. They can:"),
       h("ul", ["run any command, and read and change your files", "start coding agents, which spend your money", "use your GitHub token, and reach the network"].map((text) => h("li", text))),
       workflows.length > 0 && h(".declared", { tabindex: 0 }, facts(workflows.map((each) => [each.name, each.error ? "does not load" : permissionsOf(each)]))),
-      workflows.some((each) => each.permissions) && h("p", "A workflow is held to what it declares. A program or an agent that it starts is not confined."),
+      workflows.some((each) => each.permissions) && h("p", "A workflow is held to what it declares. A program that it starts is not, nor is an agent that cannot be confined."),
       h("p", "Allowing covers later edits, and whatever a ", h("code", "git pull"), " brings in. Read ", h("code", ".spwn/"), " first."),
     ],
     action: "Allow",
@@ -50,45 +54,51 @@ export async function newDialog(page) {
   });
 }
 
-/** With no inputs there is nothing to ask, so it starts at once. */
 export async function runDialog(page, { name, meta }) {
-  const inputs = Object.entries(meta.inputs ?? {}).map(([key, declared]) => inputFor(key, declared));
-  async function submit() {
-    const run = await page.api.post("/runs", { workflow: name, inputs: Object.fromEntries(inputs.map(({ key, read }) => [key, read()])) });
-    location.hash = page.link("runs", run.ref);
-  }
-  if (!inputs.length) return submit();
-  dialog({ title: `Run ${meta.name ?? name}`, body: [meta.description && h("p.muted", meta.description), inputs.map(({ element }) => element)], action: "Run", submit });
+  const inputs = inputsOf(meta);
+  dialog({
+    title: `Run ${meta.name ?? name}`,
+    body: [meta.description && h("p.muted", meta.description), inputs.element, await defaultsOf(page)],
+    action: "Run",
+    async submit() {
+      location.hash = page.link("runs", (await page.api.post("/runs", { workflow: name, inputs: inputs.read() })).ref);
+    },
+  });
 }
 
-function inputFor(key, { type, default: fallback, choices, description, required }) {
+export async function autostartDialog(page, { name, meta, liveRuns }) {
+  const inputs = inputsOf(meta), startsNow = !meta.schedule && !liveRuns;
+  const effect = meta.schedule ? ["It will run at each time of its schedule, ", h("code", meta.schedule.cron), ", and not now."]
+    : startsNow ? "It starts now, and again whenever spwn starts." : "It is running already, and will start again whenever spwn starts.";
+  dialog({
+    title: `Start ${meta.name ?? name} with spwn?`,
+    body: [h("p", effect), inputs.element, await defaultsOf(page)],
+    action: startsNow ? "Start now" : "Turn on",
+    submit: () => page.api.put("/autostart", { workflow: name, on: true, inputs: inputs.read() }),
+  });
+}
+
+export function stopAllDialog(page, { name, meta, liveRuns }) {
+  dialog({
+    title: `Stop all ${liveRuns} runs of ${meta?.name ?? name}?`,
+    body: h("p", "Their sessions and their work stay, and each run can be resumed."),
+    action: "Stop all",
+    kind: "danger",
+    submit: () => page.api.post(`/runs/${pathOf(name)}/stop`, { all: true }),
+  });
+}
+
+/** An input that is left at its default is left out, so that an autostart follows a later change to that. */
+function inputsOf(meta) {
+  const declared = Object.entries(meta.inputs ?? {});
+  const required = declared.filter(([, input]) => input.required && input.default == null).map(([name]) => name);
+  const { element, read } = fieldFor("Inputs", { properties: Object.fromEntries(declared.map(([name, input]) => [name, schemaOf(input)])), required });
+  const isChanged = ([name, value]) => JSON.stringify(value) !== JSON.stringify(meta.inputs[name].default);
+  return { element: declared.length > 0 && element, read: () => Object.fromEntries(Object.entries(read()).filter(isChanged)) };
+}
+
+function schemaOf({ type, default: fallback, choices, description }) {
   const kind = type ?? (choices && Array.isArray(fallback) ? "list" : typeof (fallback ?? ""));
-  const isNeeded = !!required && fallback == null;
-  const label = [key, isNeeded && h("span.required", { "aria-hidden": "true" }, " *")];
-  if (kind === "list" && choices) {
-    const boxes = choices.map((each) => check(each, { name: key, checked: !!fallback?.includes(each) }));
-    const element = h(".field", { role: "group", "aria-label": key }, h("span", label), boxes, description && h("small", description));
-    return { key, element, read: () => choices.filter((_, place) => boxes[place].firstChild.checked) };
-  }
-  if (kind === "list") {
-    const control = h("textarea", { name: key, required: isNeeded, rows: 3, placeholder: "One on each line" });
-    control.value = (fallback ?? []).join("\n");
-    return { key, element: field(label, control, description), read: () => control.value.split("\n").filter((line) => line.trim()) };
-  }
-  if (choices) {
-    const options = (fallback == null ? ["", ...choices] : choices).map((each) => h("option", { value: String(each) }, String(each)));
-    const control = h("select", { name: key, required: isNeeded }, options);
-    control.value = fallback ?? "";
-    return { key, element: field(label, control, description), read: () => control.value };
-  }
-  if (kind === "boolean") {
-    const element = check(key, { name: key, checked: fallback === true }, description);
-    return { key, element, read: () => element.firstChild.checked };
-  }
-  const attributes = { name: key, required: isNeeded, autocomplete: "off" };
-  const isLong = kind === "string" && /\n|.{70}/.test(fallback ?? "");
-  const control = isLong ? h("textarea", { ...attributes, rows: 4 }) : h("input", { ...attributes, type: kind === "number" ? "number" : "text", step: kind === "number" && "any" });
-  control.value = typeof (fallback ?? "") === "object" ? JSON.stringify(fallback) : (fallback ?? "");
-  const shown = control.value; // left as it is, it stands for the default, of whatever type
-  return { key, element: field(label, control, description), read: () => (control.value === shown ? "" : control.value) };
+  const about = { description, ...(fallback != null && { default: fallback }) }, listed = choices && { enum: choices };
+  return kind === "list" ? { ...about, type: "array", items: { type: "string", ...listed } } : { ...about, ...(kind !== "object" && { type: kind }), ...listed };
 }

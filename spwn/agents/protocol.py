@@ -62,6 +62,11 @@ class Update(Model):
         return (self.content.get("text") if isinstance(self.content, dict) else None) or ""
 
     @property
+    def command_output(self) -> str:
+        """Codex sends what a command prints only in these pieces, and not with the tool call's result."""
+        return str(((self.meta or {}).get("terminal_output_delta") or {}).get("data") or "")
+
+    @property
     def ends_background_work(self) -> bool:
         """Claude Code has finished speaking of its own accord, about a command that it left in the background."""
         return bool((self.meta or {}).get("_claude/origin", {}).get("kind") == "task-notification")

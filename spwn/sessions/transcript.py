@@ -19,6 +19,7 @@ BlockKind = Literal["text", "thinking", "toolUse", "toolResult"]
 Role = Literal["user", "assistant"]
 
 _SAVE_AFTER_SECONDS, _RETRY_SECONDS = 0.1, 1
+_LONGEST_OUTPUT = 200_000
 _SPOKEN: dict[str, BlockKind] = {"agent_message_chunk": "text", "agent_thought_chunk": "thinking"}
 
 
@@ -47,6 +48,8 @@ class _Block:
     name: str | None = None
     id: str | None = None
     is_error: bool = False
+    printed: str = ""
+    """For a tool call, what its command has printed so far."""
 
 
 @dataclass
@@ -150,9 +153,13 @@ class Transcript:
         if update.raw_input or (update.title and not block.parts):
             block.parts = [_as_text(update.raw_input or update.title)]
             self._changed(message)
+        if printed := update.command_output:
+            block.printed = _end_of(block.printed + printed)
         if update.status in ("completed", "failed"):
             del self._tools[call]
-            result = _Block("toolResult", [_output(update)], block.name, call, update.status == "failed")
+            result = _Block(
+                "toolResult", [block.printed or _output(update)], block.name, call, update.status == "failed"
+            )
             self._begin("user").blocks.append(result)
 
     def _assistant(self) -> _Message:
@@ -203,6 +210,13 @@ class Transcript:
 
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _end_of(output: str) -> str:
+    """Cuts at a line's end, so that no part of a secret is left that masking would not know."""
+    if len(output) <= _LONGEST_OUTPUT:
+        return output
+    return "[...]\n" + output[-_LONGEST_OUTPUT // 2 :].partition("\n")[2]
 
 
 def _output(update: Update) -> str:

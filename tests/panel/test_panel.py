@@ -5,51 +5,12 @@ import re
 import socket
 from urllib.parse import urlsplit
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.panel.gestures import confirm, go, press
 from tests.support.project import wait_until
-from tests.support.served import launch_chromium
-
-expect.set_options(timeout=30_000)
 
 HOSTILE = "<script>window.hit=1</script><img src=x onerror=window.hit=1>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield launch_chromium(playwright)
-
-
-@pytest.fixture
-def page(browser, served):
-    """It fails the test on an error in the page, or a request to anywhere else."""
-    faults = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
-        page.on("request", lambda request: request.url.startswith(served.about["url"]) or faults.append(request.url))
-        page.goto(served.link)
-        yield page
-    assert faults == []
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def confirm(page, name):
-    press(page.get_by_role("dialog"), name)
-    expect(page.get_by_role("dialog")).to_have_count(0)
-
-
-def go(page, section, link=None):
-    page.get_by_role("navigation").get_by_role("link", name=section).click()
-    expect(page.get_by_role("heading", name=section, exact=True)).to_be_visible()
-    if link:
-        page.get_by_role("main").get_by_role("link", name=link).first.click()
 
 
 def test_from_an_empty_project_to_a_finished_run(spwn, page):
@@ -68,6 +29,7 @@ def test_from_an_empty_project_to_a_finished_run(spwn, page):
     expect(page.get_by_role("dialog")).to_contain_text("GitHub token")
     confirm(page, "Allow")
     press(card, "Run")
+    expect(page.get_by_role("dialog")).to_contain_text("Simulated agent")
     page.get_by_label("question").fill("say It is a test")
     confirm(page, "Run")
     expect(page.get_by_role("heading", level=1)).to_contain_text("finished")
@@ -75,8 +37,6 @@ def test_from_an_empty_project_to_a_finished_run(spwn, page):
     expect(page.locator(".reply")).to_have_text("It is a test")
 
     go(page, "Workflows")
-    card.get_by_label("Start with spwn").check()
-    wait_until(lambda: spwn.json("list")[0]["autostart"])
     press(page, "Turn off")
     confirm(page, "Turn off")
     assert not spwn.json("list")[0]["allowed"]
@@ -121,7 +81,7 @@ def test_a_run_is_followed_searched_stopped_and_resumed(spwn, page):
     spwn("emit", "w", spwn.json("runs")[0]["id"], "go", '"Look out"')
     expect(log.locator(".warn")).to_contain_text("Look out")
     page.get_by_label("Search the log").fill("GIVEN")
-    expect(log.locator(".line")).to_have_count(1)
+    expect(log.locator(".hit")).to_have_count(1)
     page.get_by_label("Level").select_option("Errors")
     expect(log).to_contain_text("No line matches")
 
@@ -149,6 +109,7 @@ def test_an_agent_is_unblocked_steered_merged_and_deleted(spwn, page):
     page.keyboard.press("Enter")
     expect(page.get_by_role("log")).to_contain_text("Starting.")
     press(page, "Interrupt")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("idle")
     press(page, "Changes")
     expect(page.locator(".diff .lines .added")).to_contain_text("+hello")
     press(page, "Merge")
@@ -201,7 +162,7 @@ def test_questions_are_answered_in_place_by_keyboard_on_a_phone(spwn, page):
         return Promise.all(answers);
     """)
     expect(page).to_have_title(re.compile(r"^\(2\) "))
-    for key in "1234":
+    for key in "123564":
         page.keyboard.press(key)
         expect(page.get_by_role("main")).to_have_attribute("aria-busy", "false")
         assert page.get_by_role("main").evaluate("main => main.scrollWidth <= innerWidth")
@@ -243,7 +204,7 @@ def test_outside_text_stays_text_everywhere(spwn, page):
     expect(page.get_by_role("article", name="w", exact=True)).to_contain_text("unrestricted")
     shows(".workflow h2, .workflow .about, .workflow pre", 3)
     go(page, "Inbox")
-    shows(".item .text", 3)
+    shows(".item .text, .item .request p", 4)
     press(page, HOSTILE)
     spwn.wait_for_end()
     go(page, "Workflows")
@@ -261,7 +222,7 @@ def test_outside_text_stays_text_everywhere(spwn, page):
     shows("tbody strong, tbody small", 2)
     go(page, "Sessions", HOSTILE)
     page.locator(".tool summary").click()
-    shows("h1, .prompt, .reply, .tool pre, .request pre, .side dd", 7)
+    shows("h1, .prompt, .reply, .tool pre, .request p, .side dd", 7)
     press(page, "Changes")
     shows(".diff .lines")
     assert not re.search(r"[\x1b\u202e]", spwn("logs", "w").stdout)
@@ -279,7 +240,7 @@ def test_a_flood_leaves_the_page_usable_and_many_tabs_share_one_stream(spwn, pag
     assert tabs[-1].locator(".line").count() <= 300
 
 
-def test_each_project_keeps_its_own_variables(spwn, browser, serve):
+def test_each_project_keeps_its_own_variables_and_says_so_before_a_run(spwn, browser, serve):
     other = spwn.scratch / "other"
     spwn.write(
         other / ".spwn/workflows/env.js", 'export default async (spwn) => (await spwn.sh("echo key=$MY_KEY.")).stdout;'
@@ -291,13 +252,20 @@ def test_each_project_keeps_its_own_variables(spwn, browser, serve):
         page.goto(serve().link)
         page.get_by_label("Project").select_option(label="other")
         press(page, "Run")
+        expect(page.get_by_role("dialog")).to_contain_text("no coding agent is installed")  # SPWN_AGENT is not its own
+        expect(page.get_by_role("dialog")).to_contain_text("only your basic ones")
+        assert spwn.json("runs", cwd=other) == []
+        confirm(page, "Run")
         expect(page.get_by_text("key=.")).to_be_visible()
 
 
 def test_signing_in_and_losing_the_server(browser, served):
     with browser.new_context() as context:
         page = context.new_page()
+        page.goto(served.about["url"])
+        expect(page.get_by_text("That token is not right")).to_be_hidden()
         assert page.goto(f"{served.about['url']}/?token=wrong").status == 401
+        expect(page.get_by_role("alert")).to_contain_text("That token is not right")
         page.get_by_label("Token").fill(served.about["token"])
         press(page, "Sign in")
         expect(page.get_by_text("No workflows yet")).to_be_visible()
@@ -352,7 +320,7 @@ def test_lists_and_choices_are_asked_for_and_a_child_in_another_project_is_linke
     spwn("allow")
     press(page, "Run")
     page.get_by_label("repos").fill("../other\nb, c\n")
-    page.get_by_label("level").select_option("2")
+    page.get_by_label("level").select_option(label="2")
     page.get_by_label("docs").check()
     confirm(page, "Run")
     [run] = spwn.json("runs")

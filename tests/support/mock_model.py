@@ -5,6 +5,7 @@ as many as there are tool results since that prompt. The steps:
 
     {"text": "hi"}                    a reply
     {"tool": "Write", "input": {}}    a tool call; a text input makes it one of OpenAI's custom tools
+    {"tools": [...]}                  several tool calls in one reply, for Anthropic and OpenAI
     {"recall": true}                  a reply that lists every TAG_word in the conversation
     {"hang": true}                    the start of a reply, and then nothing
     {"status": 500}                   an error
@@ -73,6 +74,7 @@ class MockModel(Loopback):
                 steps, results = json.JSONDecoder().raw_decode(text, text.rindex(f"{MARK}[") + len(MARK))[0], []
         if not steps:
             return {"text": "ok"}
+        steps = [step for step in steps for _ in step.get("tools", [step])]  # each call has a result
         step = steps[len(results)] if len(results) < len(steps) else {"text": f"done: {results[-1][:300]}"}
         self.played.append(step)
         if step.get("recall"):
@@ -115,20 +117,19 @@ def _anthropic_history(body):
 def _anthropic_events(step, model):
     usage = {"input_tokens": TOKENS_IN, "output_tokens": 1}
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model, "content": []}
-    if "tool" in step:
-        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": step["tool"], "input": {}}
-        delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(step["input"])}, "tool_use"
-    else:
-        block = {"type": "text", "text": ""}
-        delta, reason = {"type": "text_delta", "text": step.get("text", "working")}, "end_turn"
-    return [
-        {"type": "message_start", "message": {**message, "stop_reason": None, "usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": TOKENS_OUT}},
-        {"type": "message_stop"},
-    ]
+    yield {"type": "message_start", "message": {**message, "stop_reason": None, "usage": usage}}
+    for index, part in enumerate(step.get("tools", [step])):
+        if "tool" in part:
+            block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": part["tool"], "input": {}}
+            delta, reason = {"type": "input_json_delta", "partial_json": json.dumps(part["input"])}, "tool_use"
+        else:
+            block = {"type": "text", "text": ""}
+            delta, reason = {"type": "text_delta", "text": part.get("text", "working")}, "end_turn"
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": TOKENS_OUT}}
+    yield {"type": "message_stop"}
 
 
 def _openai_history(body):
@@ -142,13 +143,20 @@ def _openai_history(body):
 def _openai_events(step):
     response = {"id": f"resp_{uuid.uuid4().hex}"}
     yield {"type": "response.created", "response": response}
+    for index, part in enumerate(step.get("tools", [step])):
+        yield from _openai_item_events(part, index)
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
+    yield {"type": "response.completed", "response": {**response, "usage": usage}}
+
+
+def _openai_item_events(step, index):
     if "tool" not in step:
         item, text = (
             {"type": "message", "id": f"msg_{uuid.uuid4().hex}", "role": "assistant"},
             step.get("text", "working"),
         )
-        yield {"type": "response.output_item.added", "output_index": 0, "item": {**item, "content": []}}
-        yield {"type": "response.output_text.delta", "item_id": item["id"], "output_index": 0, "delta": text}
+        yield {"type": "response.output_item.added", "output_index": index, "item": {**item, "content": []}}
+        yield {"type": "response.output_text.delta", "item_id": item["id"], "output_index": index, "delta": text}
         item["content"] = [{"type": "output_text", "text": text}]
     elif isinstance(step["input"], str):
         item = {"type": "custom_tool_call", "input": step["input"]}
@@ -156,9 +164,7 @@ def _openai_events(step):
         item = {"type": "function_call", "arguments": json.dumps(step["input"])}
     if "tool" in step:
         item |= {"call_id": f"call_{uuid.uuid4().hex}", "name": step["tool"]}
-    yield {"type": "response.output_item.done", "output_index": 0, "item": item}
-    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
-    yield {"type": "response.completed", "response": {**response, "usage": usage}}
+    yield {"type": "response.output_item.done", "output_index": index, "item": item}
 
 
 def _gemini_history(body):

@@ -1,4 +1,4 @@
-"""Shortens an answer for a model, whose context is small, to JSON that says where something has been left out."""
+"""Shortens an answer to fit a model's context, as JSON that says where something has been left out."""
 
 import json
 

@@ -19,7 +19,8 @@ _CONTRACTS_AT_ONCE = 8
 
 class Allowance:
     def __init__(self, attempt: Attempt, home: Home) -> None:
-        sandbox = proxy(attempt.sandbox)  # which leads back to the attempt, and must not keep it alive
+        # The sandbox refers back to the attempt, so a strong reference would keep both alive.
+        sandbox = proxy(attempt.sandbox)
         # Any question will do, since the code answers it only after it has taken the messages before it.
         self.backlog = Backlog(lambda: sandbox.ask("openSteps"), home.path)
         self.reads = asyncio.Semaphore(_READS_AT_ONCE)
@@ -32,7 +33,10 @@ class Allowance:
 
     @contextlib.asynccontextmanager
     async def command(self) -> AsyncIterator[None]:
-        """Waits for a place for one command. Starting one blocks the loop, so only a few start in each of its turns."""
+        """Waits for a slot for one command.
+
+        Starting a process blocks the loop, so only a few start in each iteration.
+        """
         async with self._commands:
             async with self._starts:
                 await asyncio.sleep(0)

@@ -20,7 +20,8 @@ from spwn.github.transport import GitHubTransport
 from spwn.runs.attempt import Attempt
 from spwn.sessions import views
 
-_FETCHES_AT_ONCE = 100  # the rest queue here, since httpx takes time in the square of its connections
+# More than this queue here, since httpx takes time quadratic in its number of connections.
+_FETCHES_AT_ONCE = 100
 
 
 class Bridge:
@@ -51,7 +52,7 @@ class Bridge:
 
     @property
     def unfinished_effects(self) -> list[str]:
-        """A call that the workflow has aborted is left out, though it may take a moment more to end."""
+        """The names of the calls with effects that are under way, leaving out any that the workflow has aborted."""
         return list(dict.fromkeys(name for name, task in self._effects.values() if not task.cancelling()))
 
     def log(self, level: str, text: str) -> None:

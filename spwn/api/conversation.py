@@ -35,7 +35,7 @@ ConversationLine = TypeAliasType("ConversationLine", NoteLine | MessageLine | Se
 
 
 async def conversation(session: Session, caller: Caller, position: int, follow: bool) -> Lines[ConversationLine]:
-    """Gives notes and the messages from `position` on, each once it is whole, and last of all the session."""
+    """Yields notes and the messages from `position` on, each once it is complete, and finally the session."""
     is_last = False
     while not is_last:
         changed, is_last = session.changed.changed(), not (follow and session.status == "thinking")

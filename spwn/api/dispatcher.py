@@ -52,7 +52,7 @@ class Dispatcher:
             caller = self._where_it_works(caller, params)
             session = self._session(caller, params) if isinstance(params, SessionRef) else None
             if caller.attempt and caller.env.has_secrets:
-                secret_rules.require_kept(operation, arguments, caller.env, session)
+                secret_rules.require_no_leak(operation, arguments, caller.env, session)
             given = {
                 name: params if name == "params" else session if kind is Session else self._part(kind, caller)
                 for name, kind in operation.parameters.items()
@@ -75,7 +75,8 @@ class Dispatcher:
 
     def _session(self, caller: Caller, params: SessionRef) -> Session:
         name = params.session
-        if caller.channel == "workflow":  # which has the whole id, from a session that did exist
+        # A workflow always gives the full id, of a session that once existed.
+        if caller.channel == "workflow":
             if session := self._sessions.get(caller.project, name):
                 return session
             raise SpwnError("not-found", f"session {name} has been deleted")

@@ -59,7 +59,10 @@ async def hand_over(attempt: Attempt | None, session: Session, handlers: Handler
 
 
 async def _ask(attempt: Attempt, sessions: Sessions, kind: str, *arguments: object) -> object:
-    """Gives None if the attempt has ended, unless the server is ending too: the next one carries the turn on."""
+    """Calls a handler in the sandbox. Returns None if the attempt has ended.
+
+    If the server is shutting down, it never returns instead, so that the next server can carry the turn on.
+    """
     call = next(_calls)
     try:
         answer = await attempt.sandbox.ask(kind, call, *arguments)

@@ -1,4 +1,4 @@
-"""The server's own life, as operations see it."""
+"""The state that decides when the server exits, shared between the server and the operations that affect it."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,6 +15,6 @@ class Lifetime:
     requests: int = 0
     """The number of HTTP requests under way, which keep an idle server up."""
     has_work: Callable[[], bool] = lambda: True
-    """Tells whether anything else keeps it up. A server that a service manager runs always has work."""
+    """Tells whether anything else keeps the server up. One that a service manager runs always has work."""
     is_released: bool = False
-    """True once it is to end as soon as it is idle, and not only when it has long been."""
+    """True if the server should exit as soon as it is idle, and not after the usual delay."""

@@ -28,9 +28,9 @@ Result = TypeVar("Result")
 
 Channel = Literal["workflow", "socket", "port", "mcp"]
 Needs = Callable[[Permit, Any], None]
-"""Is called with a workflow's permit and the call's parameters, and raises `denied` if the workflow may not make it."""
+"""A permission check. It gets a workflow's permit and the call's parameters, and raises `denied` to refuse."""
 Lines = AsyncGenerator[list[Line], None]
-"""An answer that goes on over time, in batches. HTTP sends each value as a line of JSON."""
+"""A streamed answer, in batches. HTTP sends each value as one line of JSON."""
 LINES_TYPE = "application/x-ndjson"
 
 

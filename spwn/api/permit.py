@@ -17,16 +17,16 @@ from spwn.core.files import is_folder, real_path
 from spwn.runs.permissions import EVERYTHING, Grant, Permissions
 
 _OWN_FOLDERS = (".spwn", ".git")
-# With these, a listed program is another program, or runs other code before its own.
-_STEERING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|BASH_FUNC_.*|LD_.*|DYLD_.*|GCONV_PATH|.*=.*", re.DOTALL)
+# These variables could make a listed program run other code.
+_CODE_LOADING_VARIABLE = re.compile(r"PATH|ENV|BASH_ENV|BASH_FUNC_.*|LD_.*|DYLD_.*|GCONV_PATH|.*=.*", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Permit:
-    """Each check raises `denied`, naming what to add. The checks on files and programs read the disk, so they block."""
+    """A run's permissions. Each check raises `denied`, saying what to add. Those on files and programs block."""
 
     grants: Sequence[Grant]
-    """A call must be permitted by every one. Their patterns and programs' paths are all taken from `project`."""
+    """A call must be permitted by every grant. All their patterns and programs' paths are relative to `project`."""
     project: Path
     search_path: str
 
@@ -60,7 +60,10 @@ class Permit:
             raise SpwnError("invalid", f"cannot make this request: {error}") from None
 
     def program(self, name: str, cwd: str | Path, env: dict[str, str]) -> None:
-        """A path in a session's worktree is judged as the same path in the project would be."""
+        """Checks that a program may be run.
+
+        A path in a session's worktree is judged as the same path in the project.
+        """
         for grant in self.grants:
             if EVERYTHING not in grant.permissions.exec:
                 self._require_listed(grant, name, cwd, env)
@@ -79,7 +82,7 @@ class Permit:
             is_listed = is_listed or name in [self._on_the_path(entry) for entry in listed if "/" not in entry]
         if not is_listed:
             raise _denied(grant, f"run {name}", f'"{"sh" if name == "/bin/sh" else name}" to exec')
-        for variable in filter(_STEERING_VARIABLE.fullmatch, env):
+        for variable in filter(_CODE_LOADING_VARIABLE.fullmatch, env):
             raise _denied(grant, f"set {variable}, which could change what is run", "exec: true")
 
     def matches(self, access: Literal["read", "write"], name: str) -> bool:
@@ -154,22 +157,25 @@ class Permit:
 
 def _grants_path(grant: Grant, access: str, name: str) -> bool:
     granted, taken_away = _matchers(*getattr(grant.permissions.fs, access))
-    return bool(granted.match(name)) and not taken_away.match(_spelt_alike(name))
+    return bool(granted.match(name)) and not taken_away.match(_caseless(name))
 
 
 @functools.lru_cache(maxsize=64)
 def _matchers(*written: str) -> tuple[Any, Any]:
-    """What is taken away is taken away in any spelling, as on macOS `Secrets/key` opens `secrets/key`."""
+    """Compiles the granting patterns and the `!` patterns.
+
+    The latter ignore letter case and Unicode form, since on macOS `Secrets/key` opens `secrets/key`.
+    """
     from wcmatch import glob
 
     patterns = [re.sub(r"^(!?)\./", r"\1", each) + "**" * each.endswith("/") for each in written]
     granted = [each for each in patterns if not each.startswith("!")]
-    taken_away = [_spelt_alike(each[1:]) for each in patterns if each.startswith("!")]
+    taken_away = [_caseless(each[1:]) for each in patterns if each.startswith("!")]
     flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB
     return glob.compile(granted, flags=flags), glob.compile(taken_away, flags=flags)
 
 
-def _spelt_alike(text: str) -> str:
+def _caseless(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 

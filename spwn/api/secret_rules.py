@@ -1,4 +1,8 @@
-"""Where a workflow may not put a value from `spwn secret`."""
+"""Stops a workflow from putting a `spwn secret` value where it would leak.
+
+That is on a command line, inside a confined session, or in anything that leaves the server unless the workflow has
+declared that secret.
+"""
 
 from collections.abc import Iterator
 
@@ -13,7 +17,7 @@ _WITH_FREE_FORM_DATA = ("http", "github", "inbox", "children", "durable", "state
 _LEAVING_THE_SERVER = ("http", "github", "commands")
 
 
-def require_kept(operation: Operation, arguments: object, env: Environment, session: Session | None) -> None:
+def require_no_leak(operation: Operation, arguments: object, env: Environment, session: Session | None) -> None:
     subject, call = operation.function.__module__.rpartition(".")[2], operation.workflow
     is_confined = session is not None and session.row.confine is not None
     for keys, text in _strings_in(arguments, frozenset()):

@@ -53,7 +53,7 @@ class Outbox:
     def wake(self) -> None:
         """Says that there may be more to deliver."""
         self._woken.notify()
-        if not (self.is_working or self._is_closing) and self._deliveries.owed(self.recipient.id, 1):
+        if not (self.is_working or self._is_closing) and self._deliveries.pending(self.recipient.id, 1):
             self._work = asyncio.create_task(self._deliver_all())
 
     async def close(self, seconds: float) -> None:
@@ -67,19 +67,19 @@ class Outbox:
 
     async def _deliver_all(self) -> None:
         await asyncio.sleep(_GATHER_SECONDS)
-        while owed := self._deliveries.owed(self.recipient.id, _BATCH):
+        while pending := self._deliveries.pending(self.recipient.id, _BATCH):
             try:
-                await self._deliver(owed)
+                await self._deliver(pending)
             except Exception as error:
                 await self._back_off(SpwnError.of(error))
                 if self._is_closing:
                     return
 
-    async def _deliver(self, owed: list[Item]) -> None:
+    async def _deliver(self, pending: list[Item]) -> None:
         recipient = self.recipient.id
-        if unwanted := [item.key for item in owed if not self.recipient.wants(item)]:
+        if unwanted := [item.key for item in pending if not self.recipient.wants(item)]:
             await self._deliveries.drop(recipient, unwanted)
-        for number in (item.key for item in owed if item.key not in unwanted):
+        for number in (item.key for item in pending if item.key not in unwanted):
             try:
                 # Read the item again, since it may have been answered meanwhile.
                 if item := self._inbox.with_number(number):

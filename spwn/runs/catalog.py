@@ -1,4 +1,7 @@
-"""A project's workflows, each with its `meta` or the reason that it cannot be run."""
+"""Lists a project's workflows, each with its `meta` or with the reason that it cannot be run.
+
+Reading `meta` means evaluating the module, so the result is cached until a file that it imported changes.
+"""
 
 import asyncio
 import json
@@ -36,11 +39,11 @@ _COMMENT_OR_TEMPLATE = re.compile(r"/\*.*?(\*/|\Z)|//[^\n]*|`[^`]*`", re.DOTALL)
 class Workflow(NamedTuple):
     name: str
     file: str
-    """Within the workflows folder."""
+    """The workflow's file, relative to the workflows folder."""
     sources: dict[str, Source]
     meta: Meta | SpwnError
     shared_in: Path | None = None
-    """The folder that it is in, for one that every project has."""
+    """For a global workflow, the folder that it is in."""
 
     def valid_meta(self) -> Meta:
         if isinstance(self.meta, SpwnError):
@@ -49,7 +52,10 @@ class Workflow(NamedTuple):
 
 
 class Catalog:
-    """Every question starts with a scan, so a file saved a moment ago is never missed, watcher or not."""
+    """The workflows of one folder.
+
+    Every lookup rescans it, so a file saved a moment ago is found even with no watcher.
+    """
 
     def __init__(
         self,
@@ -60,9 +66,9 @@ class Catalog:
         quarantine: Callable[[], Jobs | None],
         shared: "Catalog | None" = None,
     ) -> None:
-        """`quarantine` gives worker processes for as long as the project is not allowed.
+        """`quarantine` returns worker processes to evaluate modules in while the project is not allowed, and then None.
 
-        `shared` has the workflows of every project, which are given under the names that `folder` has none for.
+        `shared` is the catalog of global workflows. A workflow in `folder` hides a global one of the same name.
         """
         self._shared = shared
         self._quarantine = quarantine
@@ -74,7 +80,7 @@ class Catalog:
         self._files: dict[str, list[str]] = {}
         self._snapshot: tuple[dict[str, Source], str] | None = None
         self._metas: dict[str, tuple[dict[str, Source], Meta | SpwnError]] = {}
-        """By file, with the modules that it was read from."""
+        """Each file's `meta`, with the sources that were loaded to read it."""
         self._reading = asyncio.Semaphore(_READ_AT_ONCE)
 
     async def all(self) -> list[Workflow]:
@@ -85,12 +91,13 @@ class Catalog:
     async def get(self, name: str) -> Workflow:
         holder, name = await self._find(name)
         _, meta = holder._metas.get(holder._files[name][0], (None, None))
-        if isinstance(meta, SpwnError) and meta.code == "timeout":  # which a busy machine can be the cause of
+        # A timeout may only mean that the machine was busy, so read the module again.
+        if isinstance(meta, SpwnError) and meta.code == "timeout":
             del holder._metas[holder._files[name][0]]
         return await self._get_from(holder, name)
 
     async def name_of(self, typed: str) -> str:
-        """Takes a workflow's file for its name, as a shell's completion leaves it."""
+        """Returns the name of the workflow that `typed` means. It may be a file's name, as a shell completes it."""
         return (await self._find(typed))[1]
 
     async def map_delivery(self, name: str, delivery: Json) -> Json:
@@ -110,7 +117,10 @@ class Catalog:
         return self._snapshot[1]
 
     async def _holders(self, wanted: str | None = None) -> dict[str, "Catalog"]:
-        """Gives the catalog that has each name. If this one has `wanted`, the shared one is not read."""
+        """Returns the catalog that has each workflow.
+
+        If this one has `wanted`, the global workflows are not scanned.
+        """
         await self._scan()
         shared = await self._shared._holders() if self._shared and wanted not in self._files else {}
         return shared | dict.fromkeys(self._files, self)
@@ -126,7 +136,7 @@ class Catalog:
         raise SpwnError("not-found", f"there is no workflow '{typed}' in {FOLDER}/ or $SPWN_HOME/workflows/: {hint}")
 
     def _get_from(self, holder: "Catalog", name: str) -> Awaitable[Workflow]:
-        """Takes the files as they are now, since another scan may come before the result is awaited."""
+        """Starts reading a workflow. It captures the files now, since another scan may run before it is awaited."""
         reading = holder._workflow(name, holder._files[name], holder._sources)
         return reading if holder is self else _as_shared(reading, holder._path)
 
@@ -143,7 +153,7 @@ class Catalog:
         self._sources, self._files = sources, workflow_files(sources)
 
     async def _compile_ahead(self) -> None:
-        """Puts every core to compiling the workflows that have not been read, since only a few are read at once."""
+        """Starts compiling all unread workflows in parallel, since only a few of them are evaluated at a time."""
         unread = [files[0] for files in self._files.values() if files[0] not in self._metas]
         if unread and not self._quarantine():
             await asyncio.to_thread(self._typescript.prepare, typescript_reached(self._sources, unread))
@@ -160,7 +170,8 @@ class Catalog:
 
     async def _read(self, file: str, sources: dict[str, Source]) -> Meta | SpwnError:
         async with self._reading:
-            if known := self._known(file, sources):  # the watcher was ahead in the queue
+            # Another task, such as the watcher's, may have read it while this one waited.
+            if known := self._known(file, sources):
                 return known
             outcome, loaded = await self._evaluate(sources, "readMeta", file)
             meta = _meta_from(outcome, file, sources[file].text)
@@ -182,7 +193,7 @@ class Catalog:
 
 
 async def _as_shared(reading: Awaitable[Workflow], folder: Path) -> Workflow:
-    """Says where a workflow is, in its error too, since the engine takes every workflow to be in the project."""
+    """Marks a workflow as global, and corrects the path in its error, which the engine gives as a project's."""
     workflow = (await reading)._replace(shared_in=folder)
     if isinstance(error := workflow.meta, SpwnError):
         return workflow._replace(meta=SpwnError(error.code, error.message.replace(FOLDER, str(folder))))

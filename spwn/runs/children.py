@@ -21,7 +21,7 @@ from spwn.store.runs import RunRow, RunTable
 
 DEEPEST = 16
 AT_ONCE = 64
-"""How many of one run's children are started before one has ended or parked. Each has a thread and a heap."""
+"""How many of one run's children can be in memory at once. Each has a thread and a heap."""
 
 
 class Call(NamedTuple):
@@ -31,28 +31,34 @@ class Call(NamedTuple):
     key: str | None
 
     def is_to(self, row: RunRow) -> bool:
-        """Takes each spelling of a name that the catalog does, without asking it, since the file may have gone."""
+        """Tells whether `row` is a run of this call's workflow.
+
+        It does not ask the catalog, as the file may be gone.
+        """
         name = unicodedata.normalize("NFC", self.workflow)
         return row.project == self.project.id and (name == row.workflow or PurePath(name).name == row.file)
 
 
-StandIn = Callable[[Call], Awaitable[Pinned | None]]
-"""`spwn test` is told of each child that is about to start, and may give other code to run in its place."""
+FakeChild = Callable[[Call], Awaitable[Pinned | None]]
+"""Lets `spwn test` see each child call before it starts, and return other code to run in its place."""
 
 
 class Children:
-    def __init__(self, table: RunTable, runs: Runs, pins: Pins, stand_in: StandIn | None) -> None:
+    def __init__(self, table: RunTable, runs: Runs, pins: Pins, fake_child: FakeChild | None) -> None:
         self.head_start_seconds = 0.02
         self._table = table
         self._runs = runs
         self._live = runs.live
         self._pins = pins
-        self._stand_in = stand_in
-        self._places: weakref.WeakValueDictionary[int, asyncio.Semaphore] = weakref.WeakValueDictionary()
+        self._fake_child = fake_child
+        self._slots: weakref.WeakValueDictionary[int, asyncio.Semaphore] = weakref.WeakValueDictionary()
         self._key_locks: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def ensure(self, parent: Attempt, call: Call) -> RunRow:
-        """Gives the child for a call, which is under way or has its answer. Without a key, it is always a new one."""
+        """Returns the child run for a call, starting or resuming it if need be.
+
+        A call with no key always starts one.
+        """
         if call.key is None:
             return await self._launch_in_turn(parent, call, None)
         async with self._key_locks.setdefault((parent.row.key, call.key), asyncio.Lock()):
@@ -64,7 +70,7 @@ class Children:
             return await self._launch_in_turn(parent, call, earlier)
 
     async def give_head_start(self, child: RunRow) -> None:
-        """Waits a moment for a child to end, since its parent's parking and waking cost more than a quick one does."""
+        """Waits briefly for a child to end. For a quick child, that is cheaper than parking and waking the parent."""
         if self.head_start_seconds and (run := self._live.runs.get(child.key)):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(self.head_start_seconds):
@@ -78,18 +84,18 @@ class Children:
         return answer
 
     async def _launch_in_turn(self, parent: Attempt, call: Call, earlier: RunRow | None) -> RunRow:
-        """Launches a child once its parent has a place for it, which the child keeps until it ends or parks."""
-        places = self._places.setdefault(parent.row.key, asyncio.Semaphore(AT_ONCE))
-        await places.acquire()
+        """Launches a child once its parent has a free slot, which the child holds until it ends or parks."""
+        slots = self._slots.setdefault(parent.row.key, asyncio.Semaphore(AT_ONCE))
+        await slots.acquire()
         try:
             child = await self._launch(parent, call, earlier)
         except BaseException:
-            places.release()
+            slots.release()
             raise
         if run := self._live.runs.get(child.key):
-            self._live.tasks.start(run.until_over()).add_done_callback(lambda _: places.release())
+            self._live.tasks.start(run.until_over()).add_done_callback(lambda _: slots.release())
         else:
-            places.release()
+            slots.release()
         return child
 
     async def _launch(self, parent: Attempt, call: Call, earlier: RunRow | None) -> RunRow:
@@ -97,11 +103,12 @@ class Children:
         workflow, branch = await self._load(parent, call)
         if workflow.valid_meta().keep_alive:
             raise SpwnError("invalid", f"spwn.call: {workflow.name} is keepAlive, so it would never give a result")
-        self._require_a_sound_chain(parent.row, project, workflow.name)
+        self._check_call_chain(parent.row, project, workflow.name)
         run_id = earlier.id if earlier else secrets.token_hex(6)
         try:
             row = await self._runs.draft(project, env, workflow, call.inputs, run_id)
-        except SpwnError as error:  # whose "the input" would be taken for one of the parent's
+        # Name the child, or an error about "the input" would seem to be about the parent's.
+        except SpwnError as error:
             raise SpwnError(error.code, f"spwn.call: for {workflow.name}, {error}", **error.details) from None
         row.branch, row.parent, row.call_key = branch, parent.row.key, call.key
         row.is_durable_child = call.key is not None and parent.row.carries_on
@@ -112,8 +119,8 @@ class Children:
         return row
 
     async def _load(self, parent: Attempt, call: Call) -> Pinned:
-        """A parent's pin names a branch of its own project, so it does not apply in another."""
-        if self._stand_in and (scripted := await self._stand_in(call)):
+        """Loads the child's workflow. A pinned parent's branch applies only within the parent's own project."""
+        if self._fake_child and (scripted := await self._fake_child(call)):
             return scripted
         is_at_home = call.project == parent.principal.project
         try:
@@ -122,7 +129,7 @@ class Children:
         except SpwnError as error:
             raise error if is_at_home else SpwnError(error.code, f"in {call.project.dir}, {error}") from None
 
-    def _require_a_sound_chain(self, parent: RunRow, project: Project, workflow: str) -> None:
+    def _check_call_chain(self, parent: RunRow, project: Project, workflow: str) -> None:
         chain = [*reversed(self._table.ancestors(parent)), parent]
         shown = " > ".join([*(each.workflow for each in chain), workflow])
         if any((each.project, each.workflow) == (project.id, workflow) for each in chain):

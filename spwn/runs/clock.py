@@ -11,7 +11,8 @@ from spwn.store import Store
 from spwn.store.runs import RunRow
 
 _HOUR_MS = 3_600_000
-_WAKES_AT_ONCE, _BETWEEN_WAKES_SECONDS = 16, 0.05  # so that 10,000 equal deadlines are not 10,000 threads
+# Wake runs in batches, so that 10,000 equal deadlines do not start 10,000 threads.
+_WAKES_AT_ONCE, _BETWEEN_WAKES_SECONDS = 16, 0.05
 _AFTER_A_FAILURE_SECONDS = 5
 
 
@@ -35,7 +36,10 @@ class Clock:
         return is_scheduled or self._store.runs.next_wake() is not None
 
     async def prune(self) -> None:
-        """Deletes nothing unless the settings load, since they may say to keep more than the default."""
+        """Deletes old runs.
+
+        It does nothing if the settings do not load, since they may say to keep more than the default.
+        """
         self._prune_at = now_ms() + _HOUR_MS
         try:
             self._settings.reload()
@@ -57,7 +61,7 @@ class Clock:
             changed.cancel()
 
     async def _do_what_is_due(self) -> int:
-        await self._notice_a_step_back()
+        await self._notice_clock_set_back()
         due = self._store.runs.due(now_ms(), _WAKES_AT_ONCE)
         await asyncio.gather(*map(self._wake, due))
         if len(due) == _WAKES_AT_ONCE:
@@ -67,8 +71,8 @@ class Clock:
         scheduled = await self._autostarts.start_what_is_due()
         return min(at for at in (self._store.runs.next_wake(), scheduled, self._prune_at) if at is not None)
 
-    async def _notice_a_step_back(self) -> None:
-        """The clock may also have been put back while no server was up."""
+    async def _notice_clock_set_back(self) -> None:
+        """Reschedules if the system's clock has moved back. On the first call, assumes that it may have."""
         at = now_ms()
         if self._last_seen is None or at < self._last_seen:
             self._prune_at = min(self._prune_at, at + _HOUR_MS)

@@ -20,11 +20,11 @@ from spwn.store.runs import LogLine, RunRow, RunTable
 _ERROR = "its code crashed the server, so it was not started again (the details are in server.log in SPWN_HOME)"
 
 barred_workflows: set[str] = set()
-"""These suspects are the workflow files that have crashed a server. Like the fault handler, the set is global."""
+"""The workflow files that have crashed a server. This is global, as the fault handler that names them is."""
 
 
 def suspect_of_run(row: RunRow) -> str:
-    """Names an attempt. The time of the start tells its run from one with the same number in another store."""
+    """Returns the name that a crash blames an attempt by. The start time tells apart runs from different stores."""
     return f"run {row.key} {row.started_at} {row.attempt}"
 
 
@@ -38,7 +38,7 @@ def code_that_crashed(runs: RunTable, project: str, workflow: str) -> str | None
 
 
 async def take_over(home: Home, store: Store) -> None:
-    """Acts on the last server's crash, if it had one, and has this server's reported. Call it before runs start."""
+    """Blames the last server's crash, if there was one, and enables crash reports. Call it before any run starts."""
     with contextlib.suppress(OSError):
         barred_workflows.update(home.crashed_workflows.read_text().splitlines())
     with contextlib.suppress(OSError, SpwnError):  # on a full disk, the report is kept for the next server

@@ -97,7 +97,10 @@ class Events:
         return Emitted(ok=True, outcome="accepted", did="started", why=None, ref=ref, eventId=event.id)
 
     async def _deliver(self, row: RunRow, params: Emit, event: Event) -> Emitted:
-        """Delivers to a run that exists, by the events of the code that it started with. A plain run takes any."""
+        """Delivers an event to an existing run, checking it against that run's own `meta`.
+
+        A plain run takes any event.
+        """
         is_known = self._store.journal.has_event(row.key, event.id)
         if not is_known and (row.has_events or row.ended_at):
             await _require_declared(params, row.meta.get("events", {}))

@@ -6,15 +6,18 @@ from spwn.core.models import InputModel
 
 
 class Extensible(InputModel):
-    """An author may add keys of their own, which are left out. One within a slip or two of ours is refused."""
+    """A model that ignores unknown keys, so authors can add their own.
+
+    A key that looks like a typo is still refused.
+    """
 
     @classmethod
     def ignores_key(cls, key: str, known: list[str]) -> bool:
         import regex
 
         plain = re.sub(r"[_-]", "", key[:100].casefold())
-        slips = {name: (len(name) > 4) + (len(name) > 7) for name in map(str.casefold, known)}
+        typos = {name: (len(name) > 4) + (len(name) > 7) for name in map(str.casefold, known)}
         return not any(
             sorted(plain) == sorted(name) or regex.fullmatch(f"(?:{name}){{e<={most}}}", plain)
-            for name, most in slips.items()
+            for name, most in typos.items()
         )

@@ -55,9 +55,9 @@ class AttemptFactory:
         sources = self._sources(row.code)
         modules, keep_warm, suspended = Modules(sources, self._typescript), None, None
         if meta.has_events and self.warm.capacity:
-            premises = self._premises(row, principal)
-            suspended = self.warm.take(row.key, (row.attempt, premises))
-            keep_warm = functools.partial(self.warm.keep, row.key, premises=(row.attempt + 1, premises))
+            preconditions = self._preconditions(row, principal)
+            suspended = self.warm.take(row.key, (row.attempt, preconditions))
+            keep_warm = functools.partial(self.warm.keep, row.key, preconditions=(row.attempt + 1, preconditions))
         sandbox = (
             Sandbox(modules, meta.memory_mb, suspended) if suspended else self._new_sandbox(modules, meta.memory_mb)
         )
@@ -75,8 +75,8 @@ class AttemptFactory:
             keep_warm=keep_warm,
         )
 
-    def _premises(self, row: RunRow, principal: Principal) -> object:
-        """Gives what `main` starts from, beside its record. Any secret may be in that record, by reference."""
+    def _preconditions(self, row: RunRow, principal: Principal) -> object:
+        """Returns everything but the journal that `main` depends on. The journal may refer to any of the secrets."""
         region = region_variables(principal.env.for_child())
         run = row.started_at, row.resumed_at, row.code, row.inputs
         return run, principal.project.dir, region, self._secrets.known, self._secrets.current

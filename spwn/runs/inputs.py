@@ -69,7 +69,7 @@ class Input(Extensible):
         return _parsed(value, self.kind)
 
     def _chosen(self, value: object) -> object:
-        """Gives the choice as the workflow spells it, since an accent can be written in two ways."""
+        """Checks `value` against `choices`, and returns it in the workflow's own Unicode form."""
         if not self.choices or value in self.choices:
             return value
         for choice in self.choices:
@@ -78,8 +78,11 @@ class Input(Extensible):
         raise ValueError(f"should be one of {', '.join(map(str, self.choices))}, not {value!r}")
 
     @model_validator(mode="after")
-    def _holds_together(self) -> Self:
-        """A default of another type is converted if it can be, and is otherwise given to `main` as it is."""
+    def _check_consistency(self) -> Self:
+        """Checks `choices` and `default`.
+
+        A default of another type is converted if it can be, or else kept as it is.
+        """
         wanted = "string" if self.kind == "list" else self.kind
         if self.choices and (wanted not in ("string", "number") or {*map(_kind_of, self.choices)} != {wanted}):
             raise ValueError("choices should be all texts or all numbers, as the input's type is")

@@ -1,4 +1,4 @@
-"""The runs that are in memory, and how a stored run comes to be one of them."""
+"""Tracks the runs that are in memory: launches them, wakes them, stops them, and recovers them after a restart."""
 
 import asyncio
 import contextlib
@@ -60,7 +60,10 @@ class LiveRuns:
         return views.awaited(self.current(row).parked_on) or None
 
     def launch(self, row: RunRow, cause: Cause, env: Environment | None = None) -> Run:
-        """Without `env`, the run goes on with the variables that were kept for it."""
+        """Brings a stored run into memory and starts it.
+
+        Without `env`, it gets the variables that were saved for it.
+        """
         project = self._projects.with_id(row.project)
         if env is None and row.variables and not self._variables.has(row.variables):
             self.logs.of(row.key).add("warn", "its variables have been lost, so it has only the basic ones and [env]")
@@ -70,7 +73,8 @@ class LiveRuns:
         parent = self.runs.get(row.parent or 0)
         stops_with_its_parent = parent is not None and parent.project == project
         is_allowed = row.is_packet or stops_with_its_parent or self._projects.is_allowed(project)
-        if self._closing or not is_allowed:  # since this was asked for
+        # The server may have begun to close, or the project been disallowed, since the launch was requested.
+        if self._closing or not is_allowed:
             self.tasks.start(run.begin_to_stop(by_shutdown=self._closing))
         self.tasks.start(self._run_until_saved(run, cause))
         return run
@@ -90,9 +94,10 @@ class LiveRuns:
         self._variables.erase_if_unused(before)
 
     async def notify(self, number: int, topic: Topic | None, *, woke: bool) -> None:
-        """Tells a run of what has been stored for it. `woke` is the store's word that it is no longer parked."""
+        """Tells a run that something has been stored for it. `woke` means that the store has just unparked it."""
         run = self.runs.get(number)
-        if run and woke:  # which is just leaving
+        # The run had parked, and is still on its way out of memory.
+        if run and woke:
             await run.until_over()
         elif run and topic:
             run.notify(topic)
@@ -100,13 +105,16 @@ class LiveRuns:
             self.launch(row, "wake")
 
     async def let_settle(self, row: RunRow) -> None:
-        """Waits a moment for a run to park or end if many are live, so that 10,000 launches are not 10,000 threads."""
+        """Waits briefly for this run to park or end, if many runs are live.
+
+        Otherwise 10,000 launches at once would need 10,000 threads.
+        """
         if len(self.runs) > _SETTLING_AT_ONCE and (run := self.runs.get(row.key)):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(run.until_over(), _SETTLE_SECONDS)
 
     def refuse_question(self, number: int, asked: str) -> bool:
-        """Fails a run that asks a person something, and its ancestors, if they take no input. Gives whether it did."""
+        """Fails a run that asks a person something under `--no-input`, and its ancestors. Returns whether it did."""
         if not (asker := self._table.get(number)):
             return False
         chain = [asker, *self._table.ancestors(asker)]
@@ -115,11 +123,15 @@ class LiveRuns:
         abort = Abort("failed", "no-input", f"{asker.ref} needs a person, and --no-input was given: {asked}")
         for run in filter(None, (self.runs.get(row.key) for row in chain)):
             run.abort(abort)
-        self.tasks.start(self.stop(chain[-1], abort))  # which may be parked
+        # The top run may be parked, and so not among those that were just aborted.
+        self.tasks.start(self.stop(chain[-1], abort))
         return True
 
     async def stop_each(self, rows: list[RunRow]) -> list[RunRow]:
-        """Stops them in batches, since each that is parked is brought back to stop. It gives them in the same order."""
+        """Stops runs, and returns them in the same order.
+
+        It works in batches, as each parked one must be loaded first.
+        """
         queue, stopped = sorted(rows, key=lambda row: row.status == "parked"), dict[int, RunRow]()
         for start in range(0, len(queue), _STOPS_AT_ONCE):
             batch = await asyncio.gather(*map(self.stop, queue[start : start + _STOPS_AT_ONCE]))
@@ -130,7 +142,8 @@ class LiveRuns:
         """Stops a run and waits for it. Its lock is not held while it winds down, since its cleanup may emit."""
         while run := await self._begin_to_stop(row, abort):
             await run.until_over()
-            if run.row.ended_at or self._closing:  # and not just parked, a moment too soon
+            # If the run has only parked, just before the stop reached it, go round again.
+            if run.row.ended_at or self._closing:
                 return run.row
         return self.current(row)
 
@@ -141,7 +154,8 @@ class LiveRuns:
                 row.status = "stopped"
                 await self._table.save(row)
                 self._variables.erase_if_unused(row.variables)
-            elif not run and row.ended_at is None:  # parked, so it is brought back only to stop, hooks and all
+            # A parked run is launched just to stop it, so that its cleanups and hooks run.
+            elif not run and row.ended_at is None:
                 row.status = "running"
                 has_cleanup = any(wait.has_cleanup for wait in row.parked_on) and not abort
                 run = self.launch(row, "wake" if has_cleanup else "recovery")
@@ -165,7 +179,7 @@ class LiveRuns:
         await asyncio.gather(*(run.until_over() for run in self.runs.values()))
 
     async def _run_until_saved(self, run: Run, cause: Cause) -> None:
-        """On a full disk, the run stays in memory until its end is stored. Otherwise it would seem to run for ever."""
+        """Runs `run`, and keeps it in memory until its end is stored. On a full disk, it would seem to run for ever."""
         try:
             await run.live(cause, self._stop_children)
             while not (run.is_saved or self._closing):
@@ -182,7 +196,8 @@ class LiveRuns:
                 self._variables.erase_if_unused(run.row.variables)
             if run.row.ended_at and (parent := self.runs.get(run.row.parent or 0)):
                 parent.notify(("child", str(run.row.key)))
-            else:  # a parent that is in memory does this itself, when it leaves
+            # A parent that is in memory does this itself when it leaves memory.
+            else:
                 self._activity.notify()
 
     async def _stop_children(self, parent: RunRow) -> None:

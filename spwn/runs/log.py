@@ -81,7 +81,8 @@ class RunLog:
 
     async def _save_soon(self) -> None:
         try:
-            with contextlib.suppress(SpwnError):  # a full disk: the next line tries again
+            # On a full disk, give up for now. The next line that is added tries again.
+            with contextlib.suppress(SpwnError):
                 while self._saved < self.count:
                     await asyncio.sleep(_SAVE_AFTER_SECONDS)
                     await self.save()

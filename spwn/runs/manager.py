@@ -1,4 +1,4 @@
-"""Starting, finding and resuming runs."""
+"""Starts, finds, stops and resumes runs for their callers. `live.py` manages them once they are in memory."""
 
 import contextlib
 import json
@@ -43,7 +43,7 @@ def _require_resumable(row: RunRow, *, is_live: bool = False) -> None:
 
 
 class Terms(NamedTuple):
-    """The terms of a run that nobody attends, as in CI. They last until it ends, and a resume does not renew them."""
+    """A run's `--once`, `--no-input` and `--timeout`. They last until it ends, and a resume does not restore them."""
 
     is_once: bool = False
     takes_no_input: bool = False
@@ -54,7 +54,7 @@ class Terms(NamedTuple):
         row.deadline = None if self.timeout_ms is None else row.started_at + round(self.timeout_ms)
 
     def require_of(self, row: RunRow) -> None:
-        """Refuses to join a run that is going on without these terms, which could then be waited for for ever."""
+        """Refuses to attach to an open run that lacks these terms, since the caller could then wait for ever."""
         lacks = {
             "--once": self.is_once and not row.is_once,
             "--no-input": self.takes_no_input and not row.takes_no_input,
@@ -159,7 +159,7 @@ class Runs:
     async def draft(
         self, project: Project, env: Environment, workflow: Workflow, inputs: Mapping[str, object], run_id: str
     ) -> RunRow:
-        """Gives the row of a new run, which is not stored yet. Its code is."""
+        """Returns the row of a new run without storing it. The workflow's code is stored now."""
         meta = workflow.valid_meta()
         env.require_secrets(meta.secrets, workflow.name)
         env.note_secrets_in(text := json.dumps(inputs))
@@ -179,7 +179,10 @@ class Runs:
         )
 
     def keeping_variables(self, row: RunRow, env: Environment) -> AbstractAsyncContextManager[None]:
-        """Is entered around the storing of a new row. Only a run that can leave memory has its variables kept."""
+        """Wrap the storing of a new row in this.
+
+        It saves the variables of a run that can leave memory and come back.
+        """
         can_leave = row.carries_on or row.has_events
         return self._store.variables.keeping(env.own) if can_leave else contextlib.nullcontext()
 
@@ -215,7 +218,7 @@ class Runs:
         *,
         with_stopped: bool = False,
     ) -> list[RunRow]:
-        """Resumes each of a workflow's runs that waits for that. One that cannot be resumed holds up no other."""
+        """Resumes each of a workflow's runs that is waiting for that. A failure is raised after the rest are tried."""
         if "/" in workflow:
             raise SpwnError("invalid", f"--all takes a workflow's name, and {workflow} is one run: leave --all out")
         workflow = await self._name_of(project, workflow)
@@ -234,8 +237,9 @@ class Runs:
         return resumed
 
     async def reopen(self, row: RunRow, fresh: RunRow, env: Environment, from_step: str | None = None) -> None:
-        """Launches a run that did not finish, as `fresh`, which is a draft of it on the current code."""
-        if (run := self.live.runs.get(row.key)) and run.row.ended_at:  # it is still at its hooks
+        """Relaunches the unfinished run `row`. `fresh` is a draft of the same run on the current code."""
+        # The run has ended, but its hooks are still running.
+        if (run := self.live.runs.get(row.key)) and run.row.ended_at:
             await run.until_over()
         async with self.live.lock(row.project, row.workflow, row.id), self.live.lock(row.project, row.workflow, None):
             row = self.live.current(row)
@@ -274,7 +278,9 @@ class Runs:
         return row
 
     def _guess(self, project: Project, workflow: str, run_id: str) -> str:
-        """Says what may have been meant by a reference: a part of an id, an id alone, or a misspelt workflow."""
+        """Suggests what an unknown reference may mean: part of an id, an id without its workflow, or a misspelt
+        workflow.
+        """
         from difflib import get_close_matches
 
         runs, known = self._store.runs, self._store.runs.workflows(project.id)
@@ -284,7 +290,10 @@ class Runs:
         return f"did you mean {' or '.join(map(repr, refs))}?" if refs else "`spwn runs` lists them"
 
     def own_environment(self, row: RunRow, otherwise: Environment) -> Environment:
-        """Gives the variables of a run that is stuck, for a resume that is no command of its own, as from the inbox."""
+        """Returns a stuck run's saved environment.
+
+        This is for a resume that comes from no shell, such as one from the inbox.
+        """
         kept = self._store.variables.read(row.variables) if row.status == "stuck" else None
         return otherwise if kept is None else self._projects.environment(row.project, kept)
 
@@ -318,12 +327,12 @@ class Runs:
         return stopped
 
     async def _name_of(self, project: Project, typed: str) -> str:
-        """A run outlives its workflow's file, so the name is checked only if it has had none."""
+        """Resolves a typed workflow name. One that has had runs is accepted as it is, since its file may be gone."""
         has_run = self._store.runs.latest(project.id, typed)
         return typed if has_run else await self._projects.catalog(project).name_of(typed)
 
     async def _note_stopped(self, row: RunRow, is_stopped: bool) -> None:
-        """Tells the workflow's autostart whether a person has stopped it. A child is no run of the autostart's."""
+        """Records on the workflow's autostart whether a person has stopped it. Child runs do not count."""
         if not row.parent:
             await self._store.projects.set_stopped(row.project, row.workflow, is_stopped)
 

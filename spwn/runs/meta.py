@@ -50,7 +50,7 @@ class Meta(Extensible):
         return self.events is not None
 
     @model_validator(mode="after")
-    def _holds_together(self) -> Self:
+    def _check_consistency(self) -> Self:
         if self.keep_alive and self.has_events:
             raise ValueError("a workflow with events cannot also be keepAlive")
         if self.keep_alive and self.expose:

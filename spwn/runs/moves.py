@@ -27,7 +27,7 @@ class Moves:
                 await self._store.projects.identify(row.id, row.dir)
 
     async def notice(self, cwd: Path) -> Project | None:
-        """Brings the store up to date with the project around `cwd`. It comes before each request from there.
+        """Updates the store if the project around `cwd` has been moved or copied. It runs before each request.
 
         If the store has it right already, this gives that project, so that the request need not look for it again.
         """
@@ -52,7 +52,8 @@ class Moves:
             return
         if identity_of(row.dir) == row.identity:
             there = Checkout.around(row.dir)
-            if there and not there.git_dir.samefile(here.git_dir):  # and not one folder that is mounted twice
+            # The original is still there, so this is a copy, unless it is the same folder mounted twice.
+            if there and not there.git_dir.samefile(here.git_dir):
                 here.write_new_id()
             return
         await self._repair_worktrees(row, folder)
@@ -61,7 +62,7 @@ class Moves:
         self._projects.note_move(row.id, folder)
 
     async def _repair_worktrees(self, row: ProjectRow, folder: Path) -> None:
-        """Each worktree names its repository by an absolute path."""
+        """Repairs the sessions' worktrees, each of which refers to its repository by an absolute path."""
         rows = self._store.sessions.open_in(row.id)
         if worktrees := [each.cwd for each in rows if each.branch and Path(each.cwd).is_dir()]:
             git = self._repositories.git_in(folder, self._projects.kept_environment(None, None, {}))

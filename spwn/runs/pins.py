@@ -15,6 +15,8 @@ from spwn.sessions.repositories import ProjectRepositories
 
 
 class Pinned(NamedTuple):
+    """A workflow's code, and the branch that it came from."""
+
     workflow: Workflow
     branch: str | None
     """The branch that was asked for or, if that is gone, the one that stands in for it."""

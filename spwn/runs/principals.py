@@ -1,6 +1,7 @@
-"""A run's principal and permissions, and the principal of a turn that was sent before the server was restarted."""
+"""Builds a run's principal (who pays, and with which variables and log) and its permissions from its stored row."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 
 from spwn.core.budgets import Budget
@@ -24,7 +25,10 @@ def principal_of(
     log: RunLog,
     stopped: asyncio.Future[None] | None,
 ) -> Principal:
-    """A child that says nothing of confinement insists on it if an ancestor does, but is given none of its hosts."""
+    """Returns a run's principal.
+
+    A child with no `confine` of its own must be confined if an ancestor is, but does not inherit the ancestor's hosts.
+    """
     confine = row.meta.get("confine")
     if confine is None and any(each.meta.get("confine") not in (None, False) for each in ancestors):
         confine = True
@@ -64,9 +68,9 @@ def grants_of(row: RunRow, ancestors: Sequence[RunRow], projects: Projects) -> l
 
 
 def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waiter: Principal) -> Principal:
-    """Gives who sent a turn that was cut off, with the variables that it was sent with. `waiter` is taking it up.
+    """Rebuilds the principal that sent a turn which a restart cut off. `waiter` is the one who is resuming it.
 
-    A turn that has none kept goes on with the waiter's.
+    The turn gets the variables that it was sent with, or the waiter's if those were not saved.
     """
     kept = store.variables.read(turn.variables)
     env = waiter.env if kept is None else projects.afresh(waiter.home.id, kept)
@@ -75,3 +79,9 @@ def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waite
         sender = principal_of(row, ancestors, project, env, logs.of(row.key), waiter.stopped)
         return sender.working_in(waiter.project)
     return Principal(waiter.project, env, lambda level, text: waiter.log(level, env.mask(text)), stopped=waiter.stopped)
+
+
+def server_principal(projects: Projects, project_id: str) -> Principal:
+    """Returns the principal for the server's own housekeeping in a project. It logs to server.log."""
+    project, env = projects.with_id(project_id), projects.kept_environment(project_id, None, {})
+    return Principal(project, env, lambda level, text: logging.getLogger("spwn").warning(text))

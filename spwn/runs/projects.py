@@ -26,9 +26,9 @@ class Projects:
     ) -> None:
         self._jobs = jobs
         self.listeners: list[Callable[[Project], Awaitable[object]]] = []
-        """Are told when a project's workflows have changed on disk."""
+        """Callbacks that are called when a project's workflows have changed on disk."""
         self.originals: dict[Project, Project] = {}
-        """From a test's clone of a project to that project, whose `node_modules` it uses."""
+        """Maps a test's clone of a project to the real project, whose `node_modules` the clone uses."""
         self._home = home
         self._settings = settings
         self._store = store
@@ -46,7 +46,10 @@ class Projects:
         self._watcher = Watcher()
 
     def around(self, folder: Path) -> Project:
-        """A session's worktree belongs to the project that it was cut from."""
+        """Returns the project that `folder` is in.
+
+        A session's worktree belongs to the project that it was made from.
+        """
         folder = folder.resolve()
         if self.is_in_a_worktree(folder):
             return self.with_id(folder.relative_to(self._home.worktrees).parts[0])
@@ -90,13 +93,18 @@ class Projects:
         )
 
     def afresh(self, project_id: str | None, variables: Mapping[str, str]) -> Environment:
-        """Like `environment`, for work that no command has just asked for. A slip in the settings does not fail it."""
+        """Like `environment`, but reloads the settings first, and carries on with the last good ones if they are
+        invalid.
+        """
         with contextlib.suppress(SpwnError):
             self._settings.reload()
         return self.environment(project_id, variables)
 
     def why_it_must_wait(self, project_id: str, secrets: Sequence[str]) -> str | None:
-        """Tells why a run cannot go on yet: this server has never known `[env]`, or a secret is not at hand."""
+        """Returns why a run cannot start yet, or None if it can.
+
+        It must wait if the project's settings have never loaded, or if a secret is unavailable.
+        """
         try:
             if not self._settings.have_loaded:
                 self._settings.reload()
@@ -107,13 +115,19 @@ class Projects:
         return self.environment(project_id, {}).why_secrets_are_missing(secrets) if secrets else None
 
     def kept_environment(self, project_id: str | None, key: str | None, stored: Mapping[str, str]) -> Environment:
-        """Gives the variables that are kept under `key`. Without those, it gives the user's basic ones and `stored`."""
+        """Returns the environment saved under `key`.
+
+        If there is none, it returns the server's basic variables plus `stored`.
+        """
         if (kept := self._store.variables.read(key)) is not None:
             return self.afresh(project_id, kept)
         return self.afresh(project_id, {**basic(os.environ), **stored})
 
     def new_catalog(self, project: Project, folder: Path) -> Catalog:
-        """`folder` has the project's workflows, or another branch's. Either way, packages are those on disk."""
+        """Returns a catalog of `folder`, which may be an export of another branch.
+
+        Packages always come from the disk.
+        """
         original = self.originals.get(project, project)
         packages = Packages(original.workflows, original.dir, self._home.cache)
         return Catalog(
@@ -130,7 +144,8 @@ class Projects:
         if folder not in self._catalogs or self._catalogs[folder][0] != project:
             self._catalogs[folder] = project, self.new_catalog(project, folder)
         self._watcher.watch(folder, lambda: self._tell_listeners(self._catalogs[folder][0]))
-        if self._home.workflows.is_dir():  # or all of SPWN_HOME would be watched, with the store's every write
+        # If the folder is missing, the watcher would watch all of SPWN_HOME, and see every write to the store.
+        if self._home.workflows.is_dir():
             self._watcher.watch(self._home.workflows, self._tell_listeners_of_all)
         return self._catalogs[folder][1]
 

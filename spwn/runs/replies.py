@@ -1,4 +1,4 @@
-"""A person's reply to an item in the inbox."""
+"""Applies a person's reply to an inbox item: answers a run or an agent, resumes a stuck run, or allows a host."""
 
 import contextlib
 import json
@@ -35,17 +35,17 @@ class Replies:
                 raise SpwnError("conflict", "the agent is no longer waiting for that answer", reason="answered")
             session.answer(str(answer))
         elif item.host:
-            await self._decide_on_host(principal, item, item.host, await _fitting(item, answer, principal.env))
+            await self._decide_on_host(principal, item, item.host, await _validated(item, answer, principal.env))
         elif item.kind == "post":
             await self._store.inbox.close(item.id)
         elif row and item.kind == "stuck":
-            if await _fitting(item, answer, principal.env) == "resume":
+            if await _validated(item, answer, principal.env) == "resume":
                 await self._resume(principal, row)
             else:
                 await self._runs.live.stop(row)
         elif row:
             try:
-                text = json.dumps(await _fitting(item, answer, principal.env), allow_nan=False)
+                text = json.dumps(await _validated(item, answer, principal.env), allow_nan=False)
             except ValueError as error:
                 raise SpwnError("invalid", f"the answer is not JSON: {error}", reason="answer") from None
             limits.require_storable(text, "the answer")
@@ -55,7 +55,7 @@ class Replies:
         return item
 
     async def _resume(self, principal: Principal, row: RunRow) -> None:
-        """If the run's variables have been lost, it is given the person's only if those are its own project's."""
+        """Resumes a stuck run. If its variables are lost, it gets the caller's only if they are in the same project."""
         project = self._projects.with_id(row.project)
         env = (
             principal.env
@@ -75,7 +75,8 @@ class Replies:
     async def _answer(self, principal: Principal, item: Item, text: str) -> None:
         is_first, woke = await self._store.journal.answer(item, text)
         if not is_first:
-            self._open_item(principal, item.id)  # which says why not
+            # This raises the reason: the item was answered already, or has expired.
+            self._open_item(principal, item.id)
         await self._runs.live.notify(item.run or 0, ("answer", item.name), woke=woke)
 
     def _open_item(self, principal: Principal, item_id: str) -> Item:
@@ -91,8 +92,11 @@ class Replies:
         return item
 
 
-async def _fitting(item: Item, answer: Json, env: Environment) -> Json:
-    """A terminal can only give text, so for a schema, text that does not fit is tried as JSON."""
+async def _validated(item: Item, answer: Json, env: Environment) -> Json:
+    """Validates an answer against the item's options and schema, and returns it.
+
+    A terminal can only send text, so text that does not fit the schema is also tried as JSON.
+    """
     if item.options:
         shown, typed = list(map(env.mask, item.options)), str(answer).strip().casefold()
         matches = [option for option, label in zip(item.options, shown, strict=True) if label.casefold() == typed]

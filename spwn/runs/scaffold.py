@@ -10,7 +10,8 @@ from spwn.engine.sources import SCRIPTS
 
 _DESCRIPTION = re.compile(r'description: "(.*?)"')
 _NAME = re.compile(r"[^\W_][\w .-]*")
-_LONGEST_NAME = 200  # a file's name has 255 bytes, and that of the workflow's test is longer than this one
+# A file's name can have 255 bytes, and that of the workflow's test is longer than the workflow's.
+_LONGEST_NAME = 200
 
 
 def examples() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`meta.schedule`."""
+"""Validates `meta.schedule`, and works out when it is next due."""
 
 from datetime import datetime
 from typing import Any, Self
@@ -43,7 +43,7 @@ class Schedule(InputModel):
         return {"cron": given} if isinstance(given, str) else given
 
     @model_validator(mode="after")
-    def _can_be_kept(self) -> Self:
+    def _check_cron_and_zone(self) -> Self:
         from cronsim import CronSimError
 
         try:

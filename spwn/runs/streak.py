@@ -21,7 +21,10 @@ class FailureStreak:
 
     @contextlib.contextmanager
     def attempting(self) -> Iterator[None]:
-        """Ends the streak once an attempt has lasted well beyond those that threw, as a healthy one never returns."""
+        """Wraps an attempt, and ends the streak if it lasts much longer than the failed ones.
+
+        A healthy one never returns.
+        """
 
         async def end_in_time() -> None:
             await asyncio.sleep(_HEALTHY_AFTER_SECONDS + 2 * self._longest_seconds)

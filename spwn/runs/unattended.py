@@ -18,7 +18,10 @@ class UnattendedFailures:
         self._live.tasks.start(self._report_if_it_fails(row))
 
     async def report(self, project: str, workflow: str, text: str, run: int | None = None) -> None:
-        """A workflow has one such note at a time, and one that fails at every run has a new note only once an hour."""
+        """Posts a failure to the inbox, replacing the workflow's last one.
+
+        A repeated failure is posted once an hour.
+        """
         inbox = self._store.inbox
         last = next((each for each in inbox.waiting(project, 0) if (each.kind, each.name) == ("post", workflow)), None)
         if last and now_ms() - last.at < _REPEAT_AFTER_MS and not self._has_finished_since(project, workflow, last.at):

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from watchdog.observers.api import BaseObserver
 
 _QUIET_SECONDS = 0.05  # an editor's save, or a `git pull`, is a burst of events
-_START_AFTER_SECONDS = 0.3  # out of the way of the command that started the server
+# Wait until the command that started the server has been served.
+_START_AFTER_SECONDS = 0.3
 
 
 class Watcher:

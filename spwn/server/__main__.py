@@ -20,7 +20,8 @@ from spwn.core.home import Home
 from spwn.core.project import Project
 from spwn.engine.typescript import TypeScript
 
-_OPEN_FILES = 10240  # a thousand commands at once hold three pipes each
+# A thousand commands at once hold three pipes each.
+_OPEN_FILES = 10240
 
 
 def main() -> None:
@@ -39,10 +40,12 @@ def main() -> None:
             resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard) if hard > 0 else _OPEN_FILES), hard)
         )
 
-    gc.disable()  # imports make no garbage, and looking for some is a tenth of the start
+    # Imports make no garbage, and collecting during them would take a tenth of the start.
+    gc.disable()
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"
     typescript = TypeScript(home.cache)
-    typescript.warm_up(_workflows_around(*sys.argv[3:]))  # on another core, while this one imports
+    # The compiler loads on another core while this one imports.
+    typescript.warm_up(_workflows_around(*sys.argv[3:]))
     _build_models_on_first_use()
     from spwn.server.serving import serve
 
@@ -63,7 +66,7 @@ def _workflows_around(folder: str = "/") -> Path | None:
 
 
 def _build_models_on_first_use() -> None:
-    """The protocols' SDKs declare a thousand models, and use a few. Building the rest takes 0.4 s and 28 MB."""
+    """Defers building pydantic models. The SDKs declare a thousand and use a few: the rest cost 0.4 s and 28 MB."""
     from pydantic import BaseModel
 
     BaseModel.model_config["defer_build"] = True

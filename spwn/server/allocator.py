@@ -18,7 +18,10 @@ _LULL_SECONDS = 0.4
 
 
 async def return_freed_memory(activity: Signal) -> None:
-    """Gives the holes back at each lull, and for a server that has none, after each full collection of garbage."""
+    """Trims the heap whenever the server falls quiet.
+
+    A server that is never quiet trims it after each full garbage collection.
+    """
     libc = ctypes.CDLL(None)
     if not hasattr(libc, "malloc_trim"):
         return

@@ -18,6 +18,7 @@ from spwn.api.operation import Channel, Followed, Operation
 from spwn.core import limits
 from spwn.core.errors import SpwnError
 from spwn.core.models import Json
+from spwn.core.versions import is_newer
 from spwn.server.responses import LinesResponse, error_response, json_response, read_body, unless_hung_up
 from spwn.server.routes import api_router
 from spwn.server.service import Service
@@ -37,7 +38,7 @@ def socket_app(service: Service, *more_modules: str) -> ASGIApp:
 
 
 class Endpoint:
-    """On the port, `served_by` is the `spwn serve` command, which every request there counts as coming from."""
+    """The ASGI app for one operation. On the port, every request counts as coming from the command `served_by`."""
 
     def __init__(self, service: Service, operation: Operation, served_by: Command | None) -> None:
         self._service = service
@@ -68,16 +69,16 @@ class Endpoint:
         if command.cwd:
             with contextlib.suppress(SpwnError, OSError):  # as on a full disk, which must not fail a request to read
                 caller.project_at_cwd = await service.moves.notice(Path(command.cwd))
-        if not operation.for_newer_clients and _is_newer(command.version):
-            raise self._make_way(command.version)
+        if not operation.for_newer_clients and command.version and is_newer(command.version):
+            raise self._exit_for_newer_client(command.version)
         call = service.dispatcher.call(operation, caller, {**query, **_json_object(body), **request.path_params})
         answer = await (unless_hung_up(request, call) if operation.ends_on_hang_up else call)
         value = answer and answer.value
         value = value.lines if isinstance(value, Followed) else value
         return LinesResponse(value) if isinstance(value, AsyncGenerator) else json_response(value)
 
-    def _make_way(self, version: str | None) -> SpwnError:
-        """Has an idle server end, so that a newer command can start its own, and gives the error to answer with."""
+    def _exit_for_newer_client(self, version: str | None) -> SpwnError:
+        """Shuts an idle server down so that a newer client can start its own. Returns the error to answer with."""
         older = f"the server is spwn {__version__}, older than this command's {version}"
         if self._service.busy:
             advice = "let its work end, or run `spwn shutdown`: keep-alive runs carry on in the next server"
@@ -96,10 +97,3 @@ def _json_object(body: bytes) -> dict[str, Json]:
         return {**json.loads(body or "{}")}
     except (ValueError, TypeError, RecursionError):
         raise SpwnError("invalid", "the request's body is not a JSON object") from None
-
-
-def _is_newer(version: str | None) -> bool:
-    def numbers(text: str) -> list[int]:
-        return [int(part) for part in text.split(".") if part.isdigit()]
-
-    return version is not None and numbers(version) > numbers(__version__)

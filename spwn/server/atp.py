@@ -95,7 +95,10 @@ class Atp:
         raise RequestError(404, f"there is no route {request.method} {request.scope['path']}")
 
     async def _result(self, request: Request, client: Client, work: Awaitable[object]) -> Response:
-        """A client that hangs up would never learn of a pause, so its execution is ended."""
+        """Answers with an execution's result.
+
+        If the client hangs up, the execution is ended, as nobody could resume it.
+        """
         result = await unless_hung_up(request, work)
         fresh = self.clients.credentials(client)
         return json_response(
@@ -103,7 +106,10 @@ class Atp:
         )
 
     async def _events(self, client: Client, given: wire.ExecuteRequest) -> AsyncGenerator[str, None]:
-        """The published client drops an event that comes in two reads, so the last is sent once the rest are read."""
+        """Streams an execution's progress and result.
+
+        The published client drops an event that is split across two reads, so the result is sent after a short pause.
+        """
         reports: asyncio.Queue[object] = asyncio.Queue()
 
         def keep(report: object) -> None:

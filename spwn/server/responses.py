@@ -28,7 +28,10 @@ _STATUSES = {
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    """A body that is not far over the limit is read to its end, or its sender would never get to read the refusal."""
+    """Reads a request's body, or raises `too-large`.
+
+    A body up to twice the limit is still read to its end, since otherwise the sender might never see the refusal.
+    """
     body, size = bytearray(), 0
     if int(request.headers.get("content-length", 0)) <= 2 * limit:
         async for chunk in request.stream():
@@ -41,7 +44,7 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """Not Starlette's `JSONResponse`, which cannot encode half of a surrogate pair."""
+    """Returns a JSON response. Starlette's `JSONResponse` is not used, since it cannot encode a lone surrogate."""
     return Response(json.dumps(value), status, headers, "application/json")
 
 
@@ -59,7 +62,8 @@ class LinesResponse:
         self._batches = batches
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        both = [asyncio.ensure_future(self._write(send)), asyncio.ensure_future(receive())]  # which is the hang-up
+        # The body has been read, so `receive` returns only when the caller hangs up.
+        both = [asyncio.ensure_future(self._write(send)), asyncio.ensure_future(receive())]
         try:
             await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
         finally:

@@ -18,7 +18,7 @@ from spwn.api.bridge import Bridge
 from spwn.api.dispatcher import Dispatcher
 from spwn.api.following import RunFollower
 from spwn.api.lifetime import Lifetime
-from spwn.api.named_folders import NamedFolders
+from spwn.api.session_folders import SessionFolders
 from spwn.cluster.lazy import LazyCluster
 from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
@@ -41,7 +41,7 @@ from spwn.notify.recipients import HookRecipient, UrlRecipient
 from spwn.notify.sender import Sender
 from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.autostarts import Autostarts
-from spwn.runs.children import Children, StandIn
+from spwn.runs.children import Children, FakeChild
 from spwn.runs.clock import Clock
 from spwn.runs.events import Events
 from spwn.runs.factory import AttemptFactory
@@ -50,7 +50,7 @@ from spwn.runs.log import Logs, RunLog
 from spwn.runs.manager import Runs
 from spwn.runs.moves import Moves
 from spwn.runs.pins import Pins
-from spwn.runs.principals import sender_of
+from spwn.runs.principals import sender_of, server_principal
 from spwn.runs.projects import Projects
 from spwn.runs.replies import Replies
 from spwn.runs.run import Run
@@ -85,7 +85,10 @@ if TYPE_CHECKING:
 
 
 class Service:
-    """`spwn test` gives its own network, agents, clock and children, as the last four arguments."""
+    """All of one server's parts.
+
+    `spwn test` passes the last four arguments to fake the network, agents and children.
+    """
 
     def __init__(
         self,
@@ -95,7 +98,7 @@ class Service:
         http: Http | None = None,
         script: Script | None = None,
         new_sandbox: Callable[[Modules, int], Sandbox] = Sandbox,
-        stand_in: StandIn | None = None,
+        fake_child: FakeChild | None = None,
     ) -> None:
         self.home = home
         self.launcher = launcher
@@ -117,7 +120,7 @@ class Service:
         self.projects = Projects(home, self.settings, store, typescript, self._token, jobs)
         self.projects.listeners.append(self._note_saved_files)
         self._build_sessions(script)
-        self._build_runs(typescript, new_sandbox, stand_in)
+        self._build_runs(typescript, new_sandbox, fake_child)
         self._build_notifications()
         self.upkeep = Upkeep(home, self.settings, store, self.projects, self.sessions, self._repositories)
         self._provide_to_operations()
@@ -153,7 +156,8 @@ class Service:
         await self._confinement.close()
         await self._cluster.close()
         await self.launcher.end()
-        await self._run_tasks.finish()  # the last log lines, which sessions can add after their runs have ended
+        # Wait for the last log lines, which sessions can add after their runs have ended.
+        await self._run_tasks.finish()
         await self._http.close()
         self.store.close()
         shutil.rmtree(self.home.processes, ignore_errors=True)
@@ -208,7 +212,7 @@ class Service:
         self._landing = Landing(repositories, self._hooks, base_files, notifier, confinement)
 
     def _build_runs(
-        self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox], stand_in: StandIn | None
+        self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox], fake_child: FakeChild | None
     ) -> None:
         store, launcher, projects = self.store, self.launcher, self.projects
         self.warm = WarmSandboxes()
@@ -237,7 +241,7 @@ class Service:
         self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
         self._notifier.refuse_question = self.live.refuse_question
         self.runs = Runs(projects, store, self.live, pins)
-        self.children = Children(store.runs, self.runs, pins, stand_in)
+        self.children = Children(store.runs, self.runs, pins, fake_child)
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins, self.warm)
         self.replies = Replies(store, projects, self.runs, self.sessions, self._bus)
@@ -264,7 +268,7 @@ class Service:
         provide(self.children, self._notifier, self.upkeep, self._cluster)
         provide(self._sender, self.heartbeat, self._failures)
         provide(RunFollower(self.live, self.views, self.lifetime))
-        provide(NamedFolders(self.home, self.projects, self.sessions, store.sessions))
+        provide(SessionFolders(self.home, self.projects, self.sessions, store.sessions))
         provide(self._http, kind=Http)
         provide(self.launcher, kind=Launcher)
 
@@ -275,7 +279,7 @@ class Service:
         return PacketAttempt(row, principal, *parts, log.publish)
 
     async def _resume(self) -> None:
-        """Every request waits for this. So a part that fails is logged, and stops neither the rest nor the server."""
+        """Recovers what the last server left. Every request waits for this, so a failure is logged and skipped."""
         store = self.store
         await store.vault.load()
         with _logging_failure("starting notifications"):
@@ -301,7 +305,7 @@ class Service:
         self._clock_task.start(self.upkeep.keep_tidy())
 
     async def _remove_trial(self, trial: Path) -> None:
-        """A trial merge holds nobody's work, so one whose project the store does not know is simply deleted."""
+        """Removes a leftover trial merge. It holds nobody's work, so if its project is unknown it is simply deleted."""
         await asyncio.to_thread(remove_tree, self.home.confined / trial.name)
         try:
             principal = self._unattended(trial.parent.name)
@@ -313,10 +317,7 @@ class Service:
         self._changes.note("workflows")
 
     def _unattended(self, project_id: str) -> Principal:
-        """Gives the principal for cleaning up in a project, which logs to the server's own log."""
-        project = self.projects.with_id(project_id)
-        env = self.projects.kept_environment(project_id, None, {})
-        return Principal(project, env, lambda level, text: logging.getLogger("spwn").warning(text))
+        return server_principal(self.projects, project_id)
 
 
 @contextlib.contextmanager

@@ -53,7 +53,10 @@ async def serve(home: Home, typescript: TypeScript, listener: socket.socket, *, 
 
 
 async def _end_when_idle(service: Service, port: WebhookPort) -> None:
-    """A server that `spwn run --once` has released does not stay for notifications, which it sends on its way out."""
+    """Shuts the server down once it has been idle for long enough.
+
+    After `spwn run --once`, it does not wait for pending notifications, which it sends as it closes.
+    """
     lifetime = service.lifetime
     lifetime.has_work = lambda: service.busy or service.clock.is_set or port.is_wanted or service.heartbeat.is_on
     while True:

@@ -14,7 +14,7 @@ _TOLERANCE_SECONDS = 300
 
 
 def require_secret(request: Request, body: bytes, secret: str) -> None:
-    """Takes any one proof, since a tunnel may add an `Authorization` header of its own."""
+    """Raises `denied` unless the request proves the secret. Any one way will do, as a tunnel may add its own header."""
     if is_same(bearer(request), secret) or is_signed_by_github(request, body, secret):
         return
     if not _is_signed_as_standard(request, body, secret):
@@ -31,7 +31,7 @@ def is_signed_by_github(request: Request, body: bytes, secret: str) -> bool:
 
 
 def _is_signed_as_standard(request: Request, body: bytes, secret: str) -> bool:
-    """A sender that is changing its secret lists a signature for each."""
+    """Checks a Standard Webhooks signature. A sender that is rotating its secret lists several, and one must match."""
     parts = [request.headers.get(f"webhook-{name}") for name in ("id", "timestamp")]
     if not all(parts):
         return False

@@ -1,4 +1,4 @@
-"""uvicorn, on a socket that is already listening."""
+"""Runs uvicorn on a socket that is already listening, for as long as the caller decides."""
 
 import asyncio
 import contextlib
@@ -11,7 +11,8 @@ from starlette.types import ASGIApp
 
 from spwn.core.errors import SpwnError
 
-_LARGEST_HEAD = 4 << 20  # it holds the caller's environment
+# A request's head carries the caller's whole environment.
+_LARGEST_HEAD = 4 << 20
 
 
 def listen_on_loopback(port: int) -> socket.socket:
@@ -19,12 +20,13 @@ def listen_on_loopback(port: int) -> socket.socket:
         listener = socket.create_server(("127.0.0.1", port), backlog=1024)
     except OSError as error:
         raise SpwnError("conflict", f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms behind its headers
+    # Otherwise a body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
 class Uvicorn(uvicorn.Server):
-    """Serves while `lifetime` runs. uvicorn's own loop wakes ten times a second to see whether it should exit."""
+    """Serves until `lifetime` returns. This replaces uvicorn's main loop, which polls ten times a second."""
 
     def __init__(self, app: ASGIApp, lifetime: Callable[[], Awaitable[object]]) -> None:
         config = uvicorn.Config(

@@ -57,7 +57,7 @@ class Webhooks:
 
     @property
     def routes(self) -> ASGIApp:
-        """These are under `PATH`."""
+        """The webhook routes, to be mounted at `PATH`."""
         handlers = {"/github/{workflow}": self._for_the_served_project, "/{project}/{workflow}": self._for_a_workflow}
         routes = [
             Route(path, functools.partial(_answer, handler), methods=["POST"]) for path, handler in handlers.items()
@@ -65,7 +65,7 @@ class Webhooks:
         return Router(routes, redirect_slashes=False, default=no_webhook)
 
     async def _for_a_workflow(self, request: Request) -> Emitted | Ignored:
-        """The secret is checked first, so that a stranger cannot learn which projects and workflows there are."""
+        """Takes a delivery. The secret is checked first, so that a stranger cannot discover projects and workflows."""
         project, workflow = request.path_params["project"], request.path_params["workflow"]
         body = await read_body(request, limits.PAYLOAD)
         require_secret(request, body, secret_of_workflow(self._service.home, project, workflow))
@@ -96,7 +96,8 @@ class Webhooks:
         workflow = await catalog.name_of(request.path_params["workflow"])
         given_id = next(filter(None, map(request.headers.get, _ID_HEADERS)), None) or str(uuid.uuid4())
         event_id, from_github = _as_event_id(given_id), request.headers.get("x-github-event")
-        # The workflow may map a delivery to another run the second time, where its id would be new.
+        # A redelivery must go to the same run as before. The workflow might map it to another, where its id would be
+        # new.
         async with service.live.lock(project.id, workflow, f"delivery {event_id}"):
             earlier_run = service.store.webhooks.run_given(project.id, workflow, event_id)
             delivery = {"id": given_id, "event": from_github or _type_of(payload), "payload": payload}
@@ -109,7 +110,9 @@ class Webhooks:
             return await service.events.emit(project, self._environment(caller), emit)
 
     def _environment(self, caller: Person) -> Environment:
-        """Only the project that is being served gets the variables of `spwn serve`.
+        """Returns the environment for a delivery.
+
+        Only the project that is being served gets the variables of `spwn serve`.
 
         Unlike a command, a delivery is not refused for a slip in the settings, as it may never be sent again.
         """
@@ -134,7 +137,7 @@ async def _answer(handler: Callable[[Request], Awaitable[object]], request: Requ
 
 
 def _as_event_id(given: str) -> str:
-    """A sender's id may be longer than an event's, or have other characters."""
+    """Returns a sender's id as a valid event id, hashing it if it is too long or has other characters."""
     try:
         require_id(given, "an event's id")
     except SpwnError:
@@ -143,13 +146,16 @@ def _as_event_id(given: str) -> str:
 
 
 def _type_of(payload: Json) -> str:
-    """Standard Webhooks have the kind of event in the payload."""
+    """Returns the payload's `type`, which is where Standard Webhooks put the kind of event."""
     kind = payload.get("type") if isinstance(payload, dict) else None
     return kind if isinstance(kind, str) else ""
 
 
 def _payload(request: Request, body: bytes) -> Json:
-    """GitHub by default sends a form whose one field holds the JSON, and `curl -d` calls its JSON a form."""
+    """Parses a delivery's body, as JSON or as a form.
+
+    By default GitHub sends a form with the JSON in its one field, and `curl -d` labels plain JSON as a form.
+    """
     is_form = request.headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded")
     try:
         text = body.decode("utf-8-sig").strip() or "null"

@@ -55,7 +55,10 @@ class Store:
         return self._database.unfinished > 0
 
     async def report_changes(self, listener: Callable[..., None]) -> None:
-        """From now on. A server that nobody watches does not pay for it."""
+        """Reports the topic of every write to `listener` from now on.
+
+        Until this is called, writes do not pay for that.
+        """
         self._database.on_change = listener
         await self._database.write(topics.add_triggers)
 

@@ -8,7 +8,8 @@ from cachetools import TTLCache
 
 from spwn.store.database import Database
 
-_START_SECONDS = 600  # a run is stored well within this time of its code
+# A run's row is stored well within this time after its code, so code that is newer than this is not yet unused.
+_START_SECONDS = 600
 
 
 def digest(text: str) -> str:
@@ -23,7 +24,10 @@ class CodeTable:
         self._is_dropping = False
 
     def has(self, key: str) -> bool:
-        """A text that it is asked for is not dropped for a while. While some are being dropped, it vouches for none."""
+        """Tells whether a text is stored, and protects it from `drop_unused` for a while.
+
+        While texts are being dropped it returns False, so that the caller stores the text again.
+        """
         self._wanted[key] = True
         return not self._is_dropping and bool(self._db.rows("SELECT 1 FROM texts WHERE digest = ?", key))
 

@@ -1,4 +1,4 @@
-"""A copy of the store that no server uses: one on its way into a backup, or out of one. Its methods block."""
+"""Reads and edits a copy of the store that is going into a backup or coming out of one. Everything here blocks."""
 
 import sqlite3
 from collections.abc import Callable
@@ -38,7 +38,7 @@ class Held(NamedTuple):
 
 
 class StoreCopy:
-    """Its methods raise `sqlite3.Error` or `ValueError` if the file is not a sound store."""
+    """An open copy of the store. Its methods raise `sqlite3.Error` or `ValueError` if the file is damaged."""
 
     def __init__(self, path: Path) -> None:
         self.connection = self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -64,7 +64,7 @@ class StoreCopy:
         return self._all(SessionRow, "SELECT * FROM sessions WHERE phase = 'open' ORDER BY rowid")
 
     def fingerprints(self) -> dict[str, str]:
-        """Gives those of the secrets that stored values hold."""
+        """Returns the fingerprints of the secrets that appear in stored values."""
         return dict(self._db.execute("SELECT fingerprint, mask FROM secrets"))
 
     def packets(self) -> list[Path]:
@@ -77,7 +77,7 @@ class StoreCopy:
         return [commit for (commit,) in self._db.execute(sql, (project,))]
 
     def hold_everything(self) -> None:
-        """Ends each open run, with its journal, events and questions as they are. A child is resumed by its parent."""
+        """Ends each open run so that it waits to be resumed, keeping its journal, events and questions."""
         self._db.executescript(
             _RESTORED.format(now=now_ms(), told=BEFORE_A_RESTORE, last_item=LAST_NUMBER, hooks=HOOKS)
         )

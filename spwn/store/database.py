@@ -1,4 +1,7 @@
-"""The connections. Writes are made off the loop, and whatever has queued up behind a commit shares the next one."""
+"""Owns the SQLite connections: a reader on the event loop, and a writer on a thread of its own.
+
+Writes that queue up behind a commit share the next one (group commit), since syncing to disk is the slow part.
+"""
 
 import asyncio
 import functools
@@ -32,7 +35,7 @@ class LockedError(SpwnError):
 
 
 class _Translating(NamedTuple):
-    """Turns SQLite's errors into spwn's. It is around every query, so it is a class, which is quicker to enter."""
+    """Turns SQLite's errors into spwn's. It wraps every query, and a class is quicker to enter than a generator."""
 
     path: Path
 
@@ -63,14 +66,14 @@ def require_a_fit_sqlite() -> None:
 
 
 async def once_unlocked(write: Callable[[], Awaitable[T]]) -> T:
-    """Makes a write, and makes it again for as long as another program has the store locked."""
+    """Calls `write`, and retries it for as long as another program has the store locked."""
     while True:
         with suppress(LockedError):
             return await write()
 
 
 def saving(table: str, row: Model, key: str | None = None) -> Callable[[Connection], int]:
-    """A write of `row` as it is now, whose fields are the table's columns. With `key`, it updates a row that exists."""
+    """Returns a function that inserts `row` as it is now. With `key`, it updates the row if that exists already."""
     values = list(map(_storable, vars(row).values()))
     sql = _insert(table, tuple(vars(row)), key)
     return lambda db: db.execute(sql, values).lastrowid or 0
@@ -84,7 +87,8 @@ def _insert(table: str, columns: tuple[str, ...], key: str | None) -> str:
 
 
 def _storable(value: object) -> object:
-    if isinstance(value, str) and not value.isascii():  # half of a surrogate pair is not text to SQLite
+    # SQLite rejects a lone surrogate.
+    if isinstance(value, str) and not value.isascii():
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return json.dumps(value) if isinstance(value, (dict, list)) else value
 
@@ -99,10 +103,10 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.unfinished = 0
         self.on_change: Callable[..., None] = lambda *topics: None
-        """Is given, after a commit, whatever its SQL passed to `changed(...)`."""
+        """Called after each commit with the topics that its SQL passed to `changed(...)`."""
         self._changed: set[str] = set()
         self._to_call: set[Callable[[], None]] = set()
-        self._riders: list[Callable[[Connection], object]] = []
+        self._deferred: list[Callable[[Connection], object]] = []
         self._path = path
         self._translating = _Translating(path)
         self._loop = asyncio.get_running_loop()
@@ -131,7 +135,7 @@ class Database:
         return next(iter(self.all(model, f"{sql} LIMIT 1", *values)), None)
 
     def write(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
-        """Does all of `work` or none of it. Writes land in the order of these calls."""
+        """Runs `work` in a transaction on the writer's thread. Writes are committed in the order of these calls."""
         done = self._loop.create_future()
         self.unfinished += 1
         self._writes.put((work, done))
@@ -156,7 +160,7 @@ class Database:
 
     def write_with_the_next(self, work: Callable[[Connection], object]) -> None:
         """Has `work` done in the next transaction that succeeds. It may be called on any thread."""
-        self._riders.append(work)
+        self._deferred.append(work)
 
     async def between_writes(self, work: Callable[[Connection], T]) -> T:
         """Gives `work` the writer, outside any transaction and off the loop. Every write waits meanwhile."""
@@ -213,7 +217,8 @@ class Database:
         draft = self._path.with_suffix(".new")
         draft.unlink(missing_ok=True)
         draft.touch(mode=0o600)
-        self._migrated(draft, synchronous="OFF").close()  # nothing reads a draft, so it is synced once, when whole
+        # Nothing reads the draft yet, so it is synced once, when it is complete.
+        self._migrated(draft, synchronous="OFF").close()
         with draft.open("rb") as file:
             os.fsync(file)
         draft.replace(self._path)
@@ -224,7 +229,8 @@ class Database:
         if version > len(MIGRATIONS):
             raise SpwnError("store", f"{path} was written by a newer spwn; upgrade spwn to open it")
         db.execute(f"PRAGMA synchronous = {synchronous}")
-        if version == 0:  # which is the only time that it can be chosen
+        # This can only be set before the first table is made.
+        if version == 0:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")
         db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves the data in the drive's cache
@@ -247,18 +253,19 @@ class Database:
         except Exception as error:
             if len(batch) == 1:
                 self._loop.call_soon_threadsafe(self._fail, batch[0][1], error)
-            else:  # so that only the write that is at fault fails
+            # Retry the writes one by one, so that only the one at fault fails.
+            else:
                 for write in batch:
                     self._commit([write])
         else:
             self._loop.call_soon_threadsafe(self._succeed, batch, results)
 
     def _transact(self, works: Sequence[Callable[[Connection], Any]]) -> list[Any]:
-        riders = self._riders.copy()
+        deferred = self._deferred.copy()
         with self._translating, self._writer as db:
             db.execute("BEGIN IMMEDIATE")
-            results = [work(db) for work in [*works, *riders]][: len(works)]
-        del self._riders[: len(riders)]
+            results = [work(db) for work in [*works, *deferred]][: len(works)]
+        del self._deferred[: len(deferred)]
         if self._changed:
             self._loop.call_soon_threadsafe(self.on_change, *self._changed)
             self._changed.clear()

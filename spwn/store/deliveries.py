@@ -1,4 +1,4 @@
-"""Which inbox items each recipient is still owed. A trigger adds each new item for every recipient that is current."""
+"""Stores the inbox items that are pending for each recipient. A trigger adds each new item for every recipient."""
 
 import json
 from collections.abc import Awaitable, Sequence
@@ -10,14 +10,14 @@ from spwn.store.inbox import END_TROUBLE, LAST_NUMBER, MACHINE, OPEN, Item
 HOOKS = "hooks"
 """The recipient that stands for the `inbox-item` hooks. Any other is a digest of a URL."""
 BEFORE_A_RESTORE = "restored"
-"""Stands for the URLs of a home that has been backed up. What they have been told, no new URL is caught up on."""
+"""Stands for the URLs of the home that a backup came from. A new URL is not sent the items that those were sent."""
 
 _CAUGHT_UP_ON = 20
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def trouble_of(recipient: str) -> str:
-    """Names the trouble that a recipient cannot be reached, which its next delivery ends."""
+    """Returns the key of the inbox item which says that a recipient is unreachable. Its next delivery closes that."""
     return f"notify:{recipient}"
 
 
@@ -32,7 +32,7 @@ class DeliveryTable:
         }
 
     def set_recipients(self, current: Sequence[str], kinds: Sequence[str]) -> Awaitable[None]:
-        """One that is new, or is back, is owed the newest of the items that wait and that it has missed."""
+        """Sets the current recipients. A new or returning one is also sent the newest open items that it has missed."""
 
         def change(db: Connection) -> None:
             before = dict(db.execute("SELECT id, left_after FROM recipients WHERE id != ?", (HOOKS,)))
@@ -53,13 +53,16 @@ class DeliveryTable:
 
         return self._db.write(change)
 
-    def owed(self, recipient: str, limit: int) -> list[Item]:
-        """Gives the oldest first. One that has failed goes to the back, so that it cannot hold up the rest."""
+    def pending(self, recipient: str, limit: int) -> list[Item]:
+        """Returns a recipient's pending items, oldest first.
+
+        Failed ones go last, so that they cannot block the rest.
+        """
         sql = "SELECT inbox.* FROM deliveries JOIN inbox ON number = item WHERE recipient = ?"
         return self._db.all(Item, f"{sql} ORDER BY failures, item LIMIT ?", recipient, limit)
 
     def failures(self, recipient: str) -> int:
-        """Counts those since the recipient's last delivery."""
+        """Counts the recipient's failures since its last successful delivery."""
         return self._db.value("SELECT sum(failures) FROM deliveries WHERE recipient = ?", recipient) or 0
 
     def note_failure(self, recipient: str, item: int) -> Awaitable[int]:

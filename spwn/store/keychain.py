@@ -17,7 +17,7 @@ _SECONDS_TO_READ, _SECONDS_TO_WRITE = 3, 60
 
 
 async def save(entry: str, value: str) -> bool:
-    """Gives False if no keyring keeps it: there is none, it is locked, or it drops what it is given."""
+    """Saves a value. Returns False if there is no keyring, it is locked, or it does not give the value back."""
 
     def save_and_check() -> bool:
         keyring = _backend()
@@ -28,7 +28,7 @@ async def save(entry: str, value: str) -> bool:
 
 
 async def read(entries: list[str]) -> dict[str, str]:
-    """Gives those that can be read now."""
+    """Returns the values of those `entries` that can be read now."""
 
     def read_all() -> dict[str, str]:
         keyring = _backend()
@@ -46,7 +46,10 @@ async def remove(entry: str) -> None:
 
 
 def _backend() -> "KeyringBackend":
-    """The library chooses once, and a server that was started before the person logged in would be left with none."""
+    """Returns the best keyring available now.
+
+    The library chooses only once, which would leave a server that started before the user logged in with none.
+    """
     import keyring
     from keyring.backends import chainer, fail
 
@@ -57,7 +60,10 @@ def _backend() -> "KeyringBackend":
 
 
 async def _attempt(call: Callable[[], T], seconds: float) -> T | None:
-    """Each call has a thread of its own, since one that waits at a prompt to unlock may never return."""
+    """Returns the result of `call`, or None on an error or a timeout.
+
+    Each call gets a daemon thread of its own, since one that is waiting at an unlock prompt may never return.
+    """
     outcome: Future[T | None] = Future()
     outcome.set_running_or_notify_cancel()
 

@@ -18,12 +18,15 @@ class ProjectRow(Model):
     dir: Path
     allowed: bool
     identity: str | None
-    """From `identity_of`. With none, the project is known by its path."""
+    """The result of `identity_of`, or None for a project that is known only by its path."""
     inode: int | None
 
     @property
     def is_replaced(self) -> bool:
-        """True if something else is now in its folder. An empty folder may only be a disk that is not mounted."""
+        """True if the folder now holds another repository.
+
+        An empty folder does not count, as its disk may be unmounted.
+        """
         return bool(self.identity) and self.identity != identity_of(self.dir) and any(self.dir.glob("*"))
 
 
@@ -32,11 +35,11 @@ class Autostart(Model):
     workflow: str
     env: AsJson[dict[str, str]]
     variables: str | None = None
-    """As in `RunRow`, and so is `env`."""
+    """The key of its saved variables. This and `env` mean the same as in `RunRow`."""
     branch: str | None = None
     """The branch that it is pinned to. With none, it runs whatever is checked out."""
     inputs: AsJson[dict[str, Any]] = Field(default_factory=dict)
-    """As they were given, so that the others follow the workflow's defaults."""
+    """Only the inputs that were given, so that the others follow the workflow's current defaults."""
     stopped: bool = False
     """A person has stopped its run, so it does not start with the server."""
     is_held: bool = False
@@ -59,7 +62,7 @@ class ProjectTable:
         return self._db.all(ProjectRow, "SELECT * FROM projects")
 
     def is_allowed(self, project: str) -> bool:
-        """Consent was for one repository, and does not pass to another that has taken its place."""
+        """Tells whether a project is allowed. That does not pass to another repository which has taken its folder."""
         row = self.get(project)
         return row is not None and row.allowed and not row.is_replaced
 
@@ -73,7 +76,7 @@ class ProjectTable:
         await self._db.execute(sql, project, str(folder), allowed, *_identity_and_inode(folder))
 
     async def identify(self, project: str, folder: Path) -> None:
-        """Has a project that was known by its path be known by the repository that is there."""
+        """Gives a project that was known by its path the identity of the repository in `folder`."""
         identity, inode = _identity_and_inode(folder)
         if identity and not self.with_identity(identity):
             await self._db.execute("UPDATE projects SET identity = ?, inode = ? WHERE id = ?", identity, inode, project)
@@ -83,7 +86,7 @@ class ProjectTable:
         await self._db.execute(sql, str(folder), str(inode), allowed, project)
 
     def allowed_hosts(self, project: str) -> list[str]:
-        """Those that a person has let the project's confined sessions reach."""
+        """Returns the hosts that a person has allowed the project's confined sessions to reach."""
         return [host for (host,) in self._db.rows("SELECT host FROM allowed_hosts WHERE project = ?", project)]
 
     async def allow_host(self, project: str, host: str) -> None:
@@ -94,13 +97,13 @@ class ProjectTable:
         await self._db.execute(f"{END_TROUBLE} project = ? AND trouble LIKE 'host:%'", now_ms(), project)
 
     def autostarts(self, project: str | None = None) -> list[Autostart]:
-        """One project's, or those of all that are allowed, less any that are held."""
+        """Returns one project's autostarts or, with no project, those of all allowed projects that are not held."""
         sql = "SELECT autostarts.* FROM autostarts JOIN projects ON id = project WHERE "
         condition, values = ("id = ?", [project]) if project else ("allowed AND NOT is_held", [])
         return self._db.all(Autostart, sql + condition, *values)
 
     async def add_autostart(self, entry: Autostart) -> None:
-        """One that is there keeps its place in its schedule."""
+        """Adds or updates an autostart. An existing one keeps its schedule and its next due time."""
         sql = "INSERT INTO autostarts (project, workflow, env, variables, branch, inputs)"
         sql += " VALUES (?1, ?2, ?3, ?4, ?5, ?6)"
         sql += " ON CONFLICT (project, workflow)"
@@ -126,6 +129,6 @@ class ProjectTable:
 
 
 def _identity_and_inode(folder: Path) -> tuple[str | None, str | None]:
-    """The inode is kept as text, since it can be too large for SQLite's integers."""
+    """Returns a folder's identity and inode. The inode is text, since it can be too large for SQLite's integers."""
     identity, checkout = identity_of(folder, create=True), Checkout.around(folder)
     return identity, str(checkout.inode) if identity and checkout else None

@@ -33,7 +33,7 @@ class _Columns(NamedTuple):
     json: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
-    """Rows are looked up by these, so they can hold no reference, and are refused a secret."""
+    """Columns that rows are looked up by. They cannot hold a reference, so a secret in one is refused."""
 
 
 _TABLES = {
@@ -95,9 +95,10 @@ class _Replacer:
         return any(spelling in text for spelling in self._found)
 
     def replace(self, text: str, workflow: str | None) -> str:
-        """A secret that is not distinctive is replaced only in the rows of a workflow that reads it.
+        """Replaces each secret in `text` with a reference.
 
-        Such a workflow's reference is to whatever its project has under that name, its own or every project's.
+        A short secret is replaced only in the rows of a workflow that declares it. That workflow's reference is to
+        whichever secret its project has under the name, its own or a shared one.
         """
         project, names = (workflow or "").partition("/")[0], self._secrets.readers.get(workflow or "", ())
 
@@ -116,7 +117,7 @@ class _Replacer:
 
 
 def _as_pattern(spelling: str) -> str:
-    """A short one counts only as a word of its own, and not inside a commit's id, for example."""
+    """Returns a pattern for one spelling. A short one matches only as a whole word, not inside a commit's id."""
     if len(spelling) >= _SHORTEST_INSIDE_A_WORD:
         return re.escape(spelling)
     return rf"(?:(?<![A-Za-z\d])|(?<=\\[nrt])){re.escape(spelling)}(?![A-Za-z\d])"
@@ -129,12 +130,12 @@ class References:
         self._salt = b""
         self._projects: frozenset[str | None] = frozenset([None])
         self._values: dict[str, dict[str, str]] = {}
-        """By a secret's name, what each reference to it stands for. It is filled as names are met."""
+        """For each secret's name, the value that each reference to it stands for. It is filled on first use."""
         self._replacers: list[_Replacer] = []
         """The one for text, and the one for JSON."""
 
     async def refresh(self) -> None:
-        """Follows a change to the secrets. A store that has never had one pays nothing."""
+        """Takes in a change to the secrets. Until there is a first secret, no triggers are added."""
         secrets = self._secrets
         if not secrets.known:
             return
@@ -147,7 +148,7 @@ class References:
             await self._db.configure(self._read, self._add_triggers)
 
     async def replace_stored(self, secret: Secret) -> None:
-        """Goes through what was stored before `secret` was one, as when it was in a variable."""
+        """Replaces `secret` in rows that were stored before it was set, as when it was only in a variable."""
         for table, columns in _TABLES.items() if secret.is_distinctive else ():
             changes, holds = _sql_for(columns._replace(workflow="NULL"), table)
             with contextlib.suppress(SpwnError):  # a full disk must not keep a key from being replaced
@@ -185,8 +186,10 @@ class References:
         return bool(name and self._replace(name, False, None) != name)
 
     def _add_triggers(self, db: Connection) -> None:
-        db.execute("PRAGMA secure_delete = ON")  # or the value would stay in the page, where its row was first put
-        db.execute("PRAGMA cache_spill = OFF")  # or that page could reach the disk before the trigger has run
+        # Otherwise the value would stay in the page that its row was first written to.
+        db.execute("PRAGMA secure_delete = ON")
+        # Otherwise that page could reach the disk before the trigger has run.
+        db.execute("PRAGMA cache_spill = OFF")
         db.create_function("holds_secret", 2, self._holds)
         db.create_function("with_references", 3, self._replace)
         db.create_function("is_no_name", 1, self._is_no_name)

@@ -16,11 +16,17 @@ class StoredSecrets(Fingerprints):
         self._secrets = secrets
 
     def masks_in(self, text: str) -> Masks:
-        """A read puts the values of `spwn secret` back in, so they are masked too."""
+        """Returns the masks for `text`.
+
+        They include the `spwn secret` values, which reading from the store puts back.
+        """
         return {**super().masks_in(text), **self._secrets.masks_in_the_store}
 
     def note(self, text: str, masks: Masks) -> dict[str, str]:
-        """Is called, on any thread, before `text` is written. Its secrets are then on disk no later than it is."""
+        """Records the secrets in `text`.
+
+        Call it, on any thread, before writing `text`, so that they are stored first.
+        """
         if added := super().note(text, masks):
             sql = "INSERT OR IGNORE INTO secrets VALUES (?, ?)"
             self._db.write_with_the_next(lambda db: db.executemany(sql, added.items()))

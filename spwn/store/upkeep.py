@@ -28,7 +28,7 @@ class StoreUpkeep:
 
     @property
     def is_empty(self) -> bool:
-        """True if nothing has been done with it, though projects may have been allowed."""
+        """True if the store has no runs, sessions or state, though projects may have been allowed."""
         return not self._db.value(_HOLDS_WORK)
 
     @property
@@ -38,7 +38,7 @@ class StoreUpkeep:
         return self._db.value(f"{sql} WHERE auto_vacuum") or 0
 
     async def drop_stale(self, before: int) -> None:
-        """Drops what a run that is still there has not needed since `before`."""
+        """Deletes the event data and the closed inbox items that surviving runs have not needed since `before`."""
         for change, table, condition in _STALE:
             if self._db.value(f"SELECT 1 FROM {table} WHERE {condition}", before):
                 await self._db.execute(f"{change} WHERE {condition}", before)
@@ -49,11 +49,11 @@ class StoreUpkeep:
         await self._db.between_writes(_empty_the_wal)
 
     async def copy_to(self, path: Path) -> None:
-        """Writes the rows as they are at one moment, and no free page. It holds up no write."""
+        """Writes a compact, consistent copy of the store to `path`, without blocking any write."""
 
         def copy() -> None:
             with self._db.another_reader() as db, path.open("xb") as file:
-                db.set_progress_handler(_keeping_up(file), _STEPS_BETWEEN_LOOKS)
+                db.set_progress_handler(_sync_as_it_grows(file), _STEPS_BETWEEN_LOOKS)
                 db.execute("PRAGMA synchronous = OFF")
                 db.execute("VACUUM INTO ?", (str(path),))
 
@@ -71,8 +71,8 @@ class StoreUpkeep:
         return await self._db.between_writes(fill)
 
 
-def _keeping_up(file: BinaryIO) -> Callable[[], None]:
-    """Gives a function that has a growing file go to disk bit by bit, or a commit could have to wait for all of it."""
+def _sync_as_it_grows(file: BinaryIO) -> Callable[[], None]:
+    """Returns a callback that syncs `file` as it grows. Otherwise a commit could have to wait for all of it at once."""
     synced = 0
 
     def sync() -> None:
@@ -85,7 +85,7 @@ def _keeping_up(file: BinaryIO) -> Callable[[], None]:
 
 
 def _empty_the_wal(db: Connection) -> None:
-    """Waits for no reader, since every write would wait meanwhile."""
+    """Truncates the write-ahead log if it can. It does not wait for readers, since every write would wait too."""
     (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
     db.execute("PRAGMA busy_timeout = 0")
     try:

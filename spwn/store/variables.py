@@ -37,7 +37,10 @@ class KeptVariables:
 
     @contextlib.asynccontextmanager
     async def keeping(self, variables: Mapping[str, str]) -> AsyncIterator[None]:
-        """Puts a set on disk, so that the body can store the row that names it. Bodies begin in the order of entry."""
+        """Saves `variables`, and protects the file while the block stores the row that refers to it.
+
+        Blocks begin in the order in which they were entered.
+        """
         key = key_of(variables)
         self._awaiting_rows[key] += 1
         try:
@@ -55,7 +58,7 @@ class KeptVariables:
         return (self._folder / key).exists()
 
     def read(self, key: str | None) -> dict[str, str] | None:
-        """Gives None for a row that has none kept, as when the store has been restored without them."""
+        """Returns the variables saved under `key`, or None if there are none, as after a restore."""
         with contextlib.suppress(OSError, ValueError):
             return dict(json.loads((self._folder / key).read_bytes())) if key else None
         return None
@@ -65,7 +68,7 @@ class KeptVariables:
             (self._folder / key).unlink(missing_ok=True)
 
     def erase_all_unused(self) -> None:
-        """Also erases the drafts that a crash has left, unless one is being written."""
+        """Erases every unused file, and the temporary files that a crash has left, unless a write is under way."""
         for file in self._folder.glob("[!.]*" if self._writing.locked() else "*"):
             self.erase_if_unused(file.name)
 

@@ -43,7 +43,7 @@ class Vault:
         self._retrying: asyncio.Task[None] | None = None
 
     async def load(self) -> None:
-        """Raises nothing: `why_unreadable` says what went wrong."""
+        """Reads the secrets from the file and the keyring. It never raises: `why_unreadable` reports any problem."""
         async with self._changing:
             await self._load()
 
@@ -51,7 +51,7 @@ class Vault:
         return self._value_of(entry) is not None
 
     def why_unreadable(self, project: str | None) -> str | None:
-        """Tells why one of the project's secrets is not at hand, if so, and has it looked for again now and then."""
+        """Returns why one of the project's secrets cannot be read, if so, and now and then starts another try."""
         locked = (why for (_, scope), why in self._held.unreadable.items() if scope in (None, project))
         why = self._damage or next(locked, None)
         if why and time.monotonic() > self._retry_at:
@@ -64,7 +64,7 @@ class Vault:
             raise SpwnError("store", self._damage)
 
     async def set(self, name: str, project: str | None, value: str) -> Entry:
-        """A new value has a new entry in the keyring, so that a crash leaves either it or the old one."""
+        """Sets a secret. It gets a new entry in the keyring, so that a crash leaves either the old value or the new."""
         async with self._changing:
             self._read_file()
             self.require_sound()
@@ -107,20 +107,16 @@ class Vault:
             self._path.chmod(0o600)
         except FileNotFoundError:
             self.entries = []
-        except (OSError, ValueError, TypeError, ValidationError):  # whose text could quote a value
+        # The error's own text could quote a secret.
+        except (OSError, ValueError, TypeError, ValidationError):
             self._damage = f"{self._path} cannot be read: mend it, or remove it and set the secrets again"
 
     async def _publish(self) -> None:
         values = ((each, self._value_of(each)) for each in self.entries)
         self._held.replace_all(Secret(each.name, each.project, value) for each, value in values if value)
-        self._held.unreadable = {
-            (
-                each.name,
-                each.project,
-            ): f"the keyring does not give {each.name}: unlock it, or `spwn secret set` that again"
-            for each in self.entries
-            if not self.can_read(each)
-        }
+        locked = (each for each in self.entries if not self.can_read(each))
+        why = "the keyring does not give {}: unlock it, or `spwn secret set` that again"
+        self._held.unreadable = {(each.name, each.project): why.format(each.name) for each in locked}
         await self._references.refresh()
 
     def _value_of(self, entry: Entry) -> str | None:

@@ -1,4 +1,7 @@
-"""Which webhooks' deliveries have been taken. Each is the event that it became, so no crash can part the two."""
+"""Finds the webhook deliveries that have been accepted already.
+
+The event that a delivery became is its only record, so no crash can store one without the other.
+"""
 
 from spwn.store.database import Database
 

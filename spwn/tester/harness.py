@@ -52,7 +52,7 @@ class Harness:
         self.output: list[str] = []
         self.uncaught: str | None = None
         self.service = Service(
-            scratch.home, launcher, typescript, StubbedHttp(test), agents_of(test), self._sandbox, self._stand_in
+            scratch.home, launcher, typescript, StubbedHttp(test), agents_of(test), self._sandbox, self._fake_child
         )
         self._test = test
         self._scratch = scratch
@@ -226,7 +226,7 @@ class Harness:
             return found
         raise SpwnError("not-found", f"there is no run '{ref}' in this test")
 
-    async def _stand_in(self, call: Call) -> Pinned | None:
+    async def _fake_child(self, call: Call) -> Pinned | None:
         return await fake_child(call, self._test, self.service.projects.catalog(call.project))
 
     def _sandbox(self, modules: Modules, heap_mb: int) -> Sandbox:

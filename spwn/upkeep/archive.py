@@ -21,6 +21,7 @@ from spwn import __version__
 from spwn.core.errors import SpwnError
 from spwn.core.fingerprints import Fingerprints
 from spwn.core.limits import MB
+from spwn.core.versions import is_newer
 from spwn.upkeep.manifest import FORMAT, HEADER, MAY_BE_A_FILE, MAY_BE_A_FOLDER, MAY_BE_A_LINK, Header
 
 if TYPE_CHECKING:
@@ -202,8 +203,5 @@ def _is_in_the_layout(entry: tarfile.TarInfo) -> bool:
 
 
 def _require_not_newer(file: Path, header: Header) -> None:
-    def numbers(version: str) -> list[int]:
-        return [int(part) for part in version.split(".") if part.isdecimal()]
-
-    if header.format > FORMAT or numbers(header.version) > numbers(__version__):
+    if header.format > FORMAT or is_newer(header.version):
         raise too_new(file, header.version[:40])

@@ -17,6 +17,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
 from spwn.core.home import Home
 from spwn.core.waiting import now, seconds_until, shielded
+from spwn.runs.principals import server_principal
 from spwn.runs.projects import Projects
 from spwn.sessions.manager import Sessions
 from spwn.sessions.principal import Principal
@@ -125,15 +126,7 @@ class Upkeep:
                 await shielded(asyncio.to_thread(remove_tree, self._home.scratch))
 
     def _principals(self) -> dict[str, Principal]:
-        """Gives one for each project, by its id, which logs to the server's own log."""
-        return {
-            row.id: Principal(
-                self._projects.with_id(row.id),
-                self._projects.kept_environment(row.id, None, {}),
-                lambda level, text: logging.getLogger("spwn").warning(text),
-            )
-            for row in self._store.projects.all()
-        }
+        return {row.id: server_principal(self._projects, row.id) for row in self._store.projects.all()}
 
     def _next_pass(self) -> float:
         """Returns when the next gc is due.

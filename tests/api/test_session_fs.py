@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 
-from spwn.api.folder import Folder
+from spwn.api.text_files import TextFiles
 from spwn.core.errors import SpwnError
 
 
@@ -68,7 +68,7 @@ def test_a_folder_that_keeps_turning_into_a_link_leads_nowhere(tmp_path):
                     os.sched_yield()
                     (top / "it").rename(top / name)
 
-    files, seen = Folder(top, top, "the top", may_write_git=False), set()
+    files, seen = TextFiles(top, top, "the top", may_write_git=False), set()
     (swapping := threading.Thread(target=swap)).start()
     try:
         for _ in range(500):

@@ -70,26 +70,26 @@ def test_each_item_arrives_once_whatever_fails_and_one_that_is_always_refused_ho
             await asyncio.sleep(0.001)
         await asyncio.gather(*(each.close(30) for each in outboxes))
         assert steady.told == list("abcde") and sorted([*shaky.told, *never]) == list("abcde")
-        assert {item.text for item in store.deliveries.owed("shaky", 9)} == never
+        assert {item.text for item in store.deliveries.pending("shaky", 9)} == never
 
     with_store(tmp_path_factory.mktemp("home"), work)
 
 
 def test_a_new_recipient_is_owed_the_newest_that_wait_and_one_that_is_back_only_what_it_missed(tmp_path):
     async def work(store):
-        def owed():
-            return [item.text for item in store.deliveries.owed("url", 99)]
+        def pending():
+            return [item.text for item in store.deliveries.pending("url", 99)]
 
         await asyncio.gather(*(post(store, str(number)) for number in range(30)))
         await store.inbox.close("29")
         await store.deliveries.set_recipients(["url"], ["post"])
-        assert owed() == [str(number) for number in range(9, 29)]
+        assert pending() == [str(number) for number in range(9, 29)]
 
-        await store.deliveries.drop("url", [item.key for item in store.deliveries.owed("url", 19)])
+        await store.deliveries.drop("url", [item.key for item in store.deliveries.pending("url", 19)])
         await store.deliveries.set_recipients([], ["post"])
         await post(store, "missed")
         await store.deliveries.set_recipients(["url"], ["post"])
-        assert owed() == ["28", "missed"]
+        assert pending() == ["28", "missed"]
 
     with_store(tmp_path, work)
 

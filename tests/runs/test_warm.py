@@ -114,18 +114,18 @@ def test_the_kept_sandboxes_are_bounded_in_count_memory_and_time(monkeypatch):
     async def check():
         kept, small = WarmSandboxes(), [FakeSuspended() for _ in range(16)]
         for run, each in enumerate(small):
-            kept.keep(run, each, "premises")
+            kept.keep(run, each, "preconditions")
         assert [each.is_discarded for each in small] == [True] * 4 + [False] * 12
-        assert kept.take(4, "premises") is small[4] and kept.take(4, "premises") is None
+        assert kept.take(4, "preconditions") is small[4] and kept.take(4, "preconditions") is None
         assert kept.take(5, "others") is None and small[5].is_discarded and not small[4].is_discarded
 
-        kept.keep(20, too_large := FakeSuspended(13 * limits.MB), "premises")
+        kept.keep(20, too_large := FakeSuspended(13 * limits.MB), "preconditions")
         assert too_large.is_discarded and 6 in kept
-        kept.keep(21, FakeSuspended(12 * limits.MB - 2), "premises")
+        kept.keep(21, FakeSuspended(12 * limits.MB - 2), "preconditions")
         assert [run for run in range(22) if run in kept] == [14, 15, 21]
 
         monkeypatch.setattr(warm, "_KEPT_SECONDS", 0)
-        kept.keep(22, brief := FakeSuspended(), "premises")
+        kept.keep(22, brief := FakeSuspended(), "preconditions")
         while 22 in kept:
             await asyncio.sleep(0)
         assert brief.is_discarded

@@ -31,7 +31,7 @@ from typing import Any, Literal
 def module() -> str:
     schemas = Schemas(_ANSWERS, "socket")
     body = "\n\n".join(_definition(name, schemas.definitions[name]) for name in schemas.reached_from(schemas.roots))
-    return _HEAD + ("\n\n" if body.startswith("@") else "\n") + body  # as ruff would have it
+    return _HEAD + ("\n\n" if body.startswith("@") else "\n") + body  # the blank lines that ruff wants
 
 
 def _definition(name: str, schema: Schema) -> str:

@@ -66,7 +66,7 @@ class _Generator(GenerateJsonSchema):
     channel: Channel
 
     def normalize_name(self, name: str) -> str:
-        """A `TypedDict` whose natural name is taken by a model ends in `Json`, which users need not see."""
+        """Drops the `Json` suffix, which a `TypedDict` has only because a model has taken its natural name."""
         return super().normalize_name(name).removesuffix("Json")
 
     def field_title_should_be_set(self, schema: object) -> bool:
@@ -104,7 +104,10 @@ def _finished(described: Schema, kind: type, keys: dict[str, str]) -> Schema:
 
 @functools.cache
 def _field_docstrings(kind: type) -> dict[str, str]:
-    """Reads them from the source. Pydantic can too, but would do so at import, which would slow the server's start."""
+    """Reads a class's field docstrings from its source.
+
+    Pydantic can too, but at import, which slows the server's start.
+    """
     if not kind.__module__.startswith("spwn."):
         return {}
     (definition,) = ast.parse(textwrap.dedent(inspect.getsource(kind))).body

@@ -77,7 +77,7 @@ def declarations() -> str:
 
 
 class _Writer:
-    """An input's optional fields leave null out, and its arrays are `readonly`, so that a constant can be given."""
+    """Writes the declarations. In an input type, optional fields exclude null and arrays are `readonly`."""
 
     def __init__(self) -> None:
         self._schemas = Schemas(list(_EXPORTS.values()), "workflow")

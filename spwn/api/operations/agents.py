@@ -1,4 +1,4 @@
-"""`spwn.agents`."""
+"""The operations behind `spwn.agents`: running an agent on one prompt, and listing the agents."""
 
 from typing import cast
 
@@ -7,11 +7,11 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
 from spwn.api.handlers import handlers_from
-from spwn.api.named_folders import NamedFolders
 from spwn.api.operation import operation, sessions_permission
 from spwn.api.operations.sessions import SessionOptions, may_equip
 from spwn.api.operations.turns import may_check
 from spwn.api.permit import Permit
+from spwn.api.session_folders import SessionFolders
 from spwn.core.errors import SpwnError
 from spwn.core.models import ErrorCode
 from spwn.runs.attempt import Attempt
@@ -64,9 +64,9 @@ def _may_run(permit: Permit, params: AgentRunOptions) -> None:
     waiting=lambda params: f"an agent: {params.title or params.prompt}",
 )
 async def run(
-    params: AgentRunOptions, principal: Principal, attempt: Attempt, sessions: Sessions, named: NamedFolders
+    params: AgentRunOptions, principal: Principal, attempt: Attempt, sessions: Sessions, folders: SessionFolders
 ) -> AgentRunResult:
-    async with named.in_use(principal, params.cwd):
+    async with folders.in_use(principal, params.cwd):
         return await _run(params, principal, attempt, sessions)
 
 

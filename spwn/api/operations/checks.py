@@ -1,13 +1,13 @@
-"""`spwn.verify`."""
+"""The operation behind `spwn.verify`, which checks a contract against a folder, with no agent."""
 
 from dataclasses import replace
 from typing import Annotated, Any
 
 from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
-from spwn.api.named_folders import NamedFolders
 from spwn.api.operation import operation
 from spwn.api.permit import Permit
+from spwn.api.session_folders import SessionFolders
 from spwn.checks import verifier
 from spwn.checks.contract import Command, Contract
 from spwn.checks.results import ReportJson
@@ -49,12 +49,17 @@ def _may_verify(permit: Permit, params: Verify) -> None:
     waiting=lambda params: "checks",
 )
 async def verify(
-    params: Verify, caller: Caller, attempt: Attempt, home: Home, repositories: ProjectRepositories, named: NamedFolders
+    params: Verify,
+    caller: Caller,
+    attempt: Attempt,
+    home: Home,
+    repositories: ProjectRepositories,
+    folders: SessionFolders,
 ) -> ReportJson:
     contract, folder = contract_from(params.contract, "spwn.verify"), caller.project.dir / params.cwd
     git = replace(repositories.git(caller.principal), launcher=attempt.launcher, folder=folder)
     workspace = Workspace(git, caller.env, may_read=caller.permit.may_read if caller.permit else None)
-    async with named.in_use(caller.principal, params.cwd), allowance_of(attempt, home).contracts:
+    async with folders.in_use(caller.principal, params.cwd), allowance_of(attempt, home).contracts:
         if not is_folder(folder):
             raise SpwnError("not-found", f"spwn.verify: there is no folder {folder}")
         return (await verifier.verify(contract, workspace)).to_json()

@@ -1,4 +1,4 @@
-"""`spwn.call`. With a key it is a wait, which `durable.py` takes and `runtime/children.js` names."""
+"""The operation behind `spwn.call`. A call with a key is a durable wait instead, and is served by `durable.py`."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`spwn cluster status`."""
+"""The operation behind `spwn cluster status`."""
 
 from typing_extensions import TypedDict
 

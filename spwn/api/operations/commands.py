@@ -8,9 +8,9 @@ from typing_extensions import TypedDict
 
 from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
-from spwn.api.named_folders import NamedFolders
 from spwn.api.operation import SessionRef, operation
 from spwn.api.permit import Permit
+from spwn.api.session_folders import SessionFolders
 from spwn.core.environment import Environment
 from spwn.core.home import Home
 from spwn.core.models import InputModel
@@ -77,13 +77,13 @@ def _may_run(permit: Permit, params: Program | Script) -> None:
 
 
 @operation(workflow="spwn.exec", needs=_may_run, effects=True, waiting=lambda params: params.shown)
-async def execute(params: Program, caller: Caller, attempt: Attempt, home: Home, named: NamedFolders) -> ExecResult:
-    return await _run_in_the_project(params, caller, attempt, home, named)
+async def execute(params: Program, caller: Caller, attempt: Attempt, home: Home, folders: SessionFolders) -> ExecResult:
+    return await _run_in_the_project(params, caller, attempt, home, folders)
 
 
 @operation(workflow="spwn.sh", needs=_may_run, effects=True, waiting=lambda params: params.shown)
-async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home, named: NamedFolders) -> ExecResult:
-    return await _run_in_the_project(params, caller, attempt, home, named)
+async def sh(params: Script, caller: Caller, attempt: Attempt, home: Home, folders: SessionFolders) -> ExecResult:
+    return await _run_in_the_project(params, caller, attempt, home, folders)
 
 
 @operation(
@@ -113,14 +113,17 @@ async def sh_in_session(params: SessionScript, session: Session, caller: Caller,
 
 
 async def _run_in_the_project(
-    params: Program | Script, caller: Caller, attempt: Attempt, home: Home, named: NamedFolders
+    params: Program | Script, caller: Caller, attempt: Attempt, home: Home, folders: SessionFolders
 ) -> ExecResult:
-    async with named.in_use(caller.principal, params.cwd, *params.argv, *params.env.values()):
+    async with folders.in_use(caller.principal, params.cwd, *params.argv, *params.env.values()):
         return await _run(params, attempt.launcher, caller.project.dir, caller.env, caller, home)
 
 
 async def _run_in(session: Session, params: Program | Script, caller: Caller, home: Home) -> ExecResult:
-    """What a run's command leaves in the background ends with the attempt. A person's lasts as long as the session."""
+    """Runs a command in a session's worktree.
+
+    Background processes that a run's command leaves end with the attempt. A person's last as long as the session.
+    """
     worktree = session.worktree
     if worktree.screening.note_secrets(caller.principal):
         await session.save()

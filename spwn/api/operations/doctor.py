@@ -186,7 +186,8 @@ async def _confinement(confinement: Confinement, principal: Principal, agents: A
     """Says whether the default agent's sessions will be confined, and if not, all that stands in the way."""
     wanted, name = settings.current.confine, "an agent"
     reasons: list[str] = []
-    with contextlib.suppress(SpwnError):  # which another check reports
+    # The check of the default agent reports this error.
+    with contextlib.suppress(SpwnError):
         name = (agent := agents.choose(None)).name
         reasons += filter(None, [why_not_confinable(agent, principal.env)])
     reasons += filter(None, [await confinement.why_unable(principal)])
@@ -202,7 +203,7 @@ async def _confinement(confinement: Confinement, principal: Principal, agents: A
 
 
 async def _agent(launcher: Launcher, env: Environment, agents: Agents, name: str) -> Finding:
-    """Opens a conversation in an empty folder, and sends no prompt."""
+    """Checks an agent by opening a conversation in an empty folder. It sends no prompt, so it costs nothing."""
     agent = agents.get(name)
     if not agent.installed:
         return "warn", f"not installed: {agent.how_to_install}"
@@ -227,7 +228,8 @@ async def _github(github: GitHub) -> Finding:
     try:
         token = await github.token()
         async with deadline(_GITHUB_SECONDS, "GitHub did not answer, or its rate limit did not end,"):
-            await github.rest("GET", "/rate_limit")  # which is free, and takes every kind of token
+            # This request does not count against the rate limit, and works with every kind of token.
+            await github.rest("GET", "/rate_limit")
     except SpwnError as error:
         if error.details.get("status") != 404:  # an Enterprise server with no rate limits
             return "fail" if error.code == "invalid" or error.details.get("status") == 401 else "warn", error.message

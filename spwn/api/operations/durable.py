@@ -1,4 +1,4 @@
-"""`spwn.wait`, `spwn.ask` and `spwn.post`. Replaying what is recorded is `runtime/durable.js`'s part."""
+"""The operations behind `spwn.wait`, `spwn.ask` and `spwn.post`. `runtime/durable.js` replays recorded results."""
 
 import asyncio
 from typing import Any
@@ -90,7 +90,8 @@ async def ask(params: Question, attempt: Attempt, live: LiveRuns) -> JsonText:
     text = attempt.principal.env.mask(params.question)
     attempt.principal.env.note_secrets_in("\n".join(params.options))
     if live.refuse_question(attempt.row.key, text):
-        await asyncio.Future()  # until the attempt is ended, so that `main` cannot catch the refusal and go on
+        # Block until the attempt is ended, so that `main` cannot catch the refusal and go on.
+        await asyncio.Future()
     if not attempt.parks:  # a run that parks says what it waits for
         attempt.principal.log("info", f"waiting for an answer in `spwn inbox`: {text}")
     item = Item(

@@ -1,4 +1,4 @@
-"""`spwn.on`."""
+"""The operation behind `spwn.on`, which forwards the server's events to a workflow's sandbox."""
 
 from spwn.api.operation import operation, sessions_permission
 from spwn.core.models import InputModel

@@ -12,9 +12,9 @@ from pydantic import Field
 
 from spwn.api.allowance import allowance_of
 from spwn.api.caller import Caller
-from spwn.api.folder import Folder
 from spwn.api.operation import SessionRef, operation, sessions_permission
 from spwn.api.permit import Permit
+from spwn.api.text_files import TextFiles
 from spwn.core.errors import SpwnError
 from spwn.core.files import real_path
 from spwn.core.globs import before_any_wildcard
@@ -116,14 +116,14 @@ async def remove_in_session(params: SessionFilePath, session: Session, caller: C
         await in_thread(caller.attempt, folder.remove, params.path)
 
 
-def _of_the_project(project: Project) -> Folder:
-    return Folder(project.dir, project.dir, "the project", may_write_git=True)
+def _of_the_project(project: Project) -> TextFiles:
+    return TextFiles(project.dir, project.dir, "the project", may_write_git=True)
 
 
 @contextlib.asynccontextmanager
 async def _of_the_session(
     session: Session, caller: Caller, path: str, *, writes: bool = False
-) -> AsyncIterator[Folder]:
+) -> AsyncIterator[TextFiles]:
     row = session.row
     if not row.branch:
         raise SpwnError("invalid", f"session {row.short_id} has no worktree: use spwn.fs for the project's files")
@@ -134,14 +134,14 @@ async def _of_the_session(
         session.worktree.site.sharing(caller.principal, [posixpath.join(row.subfolder, path)], writes=writes),
     ):
         top = real_path(session.worktree.path)
-        yield Folder(top / row.subfolder, top, "the session's worktree", may_write_git=False)
+        yield TextFiles(top / row.subfolder, top, "the session's worktree", may_write_git=False)
 
 
-async def _read(folder: Folder, path: str, caller: Caller, home: Home) -> str:
+async def _read(folder: TextFiles, path: str, caller: Caller, home: Home) -> str:
     return await _within_allowance(lambda: folder.read(path), caller, home)
 
 
-async def _glob(folder: Folder, pattern: str, permit: Permit | None, caller: Caller, home: Home) -> list[str]:
+async def _glob(folder: TextFiles, pattern: str, permit: Permit | None, caller: Caller, home: Home) -> list[str]:
     def files() -> list[str]:
         return [path for path, real in folder.glob(pattern).items() if not permit or permit.matches("read", real)]
 

@@ -1,4 +1,4 @@
-"""`spwn.github`."""
+"""The operations behind `spwn.github`. `spwn/github/` makes the requests."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from spwn.core.models import InputModel, Json, JsonText
 from spwn.github import checks, pages
 from spwn.github.graphql import is_mutation
 
-# These decide who asks, of which server, and by which method, and that is what the permissions were checked for.
+# These headers could change the token, the server or the method, which are what the permissions were checked for.
 _RESERVED_HEADERS = ("authorization", "host", "content-length", "transfer-encoding", "x-http-method-override")
 
 

@@ -1,4 +1,4 @@
-"""`spwn.fetch`, and the global `fetch`."""
+"""The operations behind `spwn.fetch` and the global `fetch`."""
 
 import base64
 

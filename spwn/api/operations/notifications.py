@@ -1,4 +1,4 @@
-"""`spwn notify test`."""
+"""The operation behind `spwn notify test`."""
 
 import asyncio
 from collections.abc import Awaitable

@@ -1,4 +1,4 @@
-"""`spwn openapi`."""
+"""The operation that serves the OpenAPI document, for `spwn openapi`."""
 
 import asyncio
 

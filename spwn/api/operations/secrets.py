@@ -1,4 +1,4 @@
-"""A person's secrets. No operation gives a value back."""
+"""The operations behind `spwn secret`. None of them returns a secret's value."""
 
 import re
 from typing import Literal
@@ -80,7 +80,10 @@ def _scope(params: SecretRef, caller: Person) -> str | None:
 
 
 def _cleaned(given: str) -> str:
-    """One line loses the space around it. Several keep their last line break, which a private key needs."""
+    """Validates a secret and trims it.
+
+    A multi-line value is not trimmed, as a private key needs its last line break.
+    """
     value = given.replace("\r\n", "\n")
     value = value if "\n" in value.strip() else value.strip()
     if not value.strip():

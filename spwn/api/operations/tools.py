@@ -1,4 +1,4 @@
-"""What `spwn mcp` asks of the server: its tools, and their answers."""
+"""The operations that `spwn mcp` uses to list its tools and to call them."""
 
 import asyncio
 import json
@@ -39,5 +39,5 @@ async def call(params: CallTool, caller: Person, dispatcher: Dispatcher) -> str:
 
 
 def _for_a_model(value: Json, env: Environment) -> str:
-    """Masks first, since half of a secret would not be known. A person is shown a diff as it is, and a model is not."""
+    """Masks and then shortens an answer. In the other order, a secret that was cut in half would not be recognised."""
     return abridged(json.loads(mask_json(json.dumps(value), env.mask)), _LONGEST_ANSWER)

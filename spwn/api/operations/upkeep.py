@@ -1,4 +1,4 @@
-"""Tidying, backing up and restoring."""
+"""The operations behind `spwn gc`, `spwn backup` and `spwn restore`, which stream their progress."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

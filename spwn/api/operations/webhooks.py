@@ -1,4 +1,4 @@
-"""`spwn webhook`."""
+"""The operation behind `spwn webhook`, which gives a workflow's webhook path and secret."""
 
 from urllib.parse import quote
 
@@ -47,7 +47,7 @@ async def address(
 
 
 async def _missing_export(catalog: Catalog, name: str) -> str | None:
-    """The function has no API, so calling it changes nothing. It may well throw at an empty delivery."""
+    """Warns if the workflow exports no `webhook`, by calling it. It has no API to use, and other errors are ignored."""
     try:
         await catalog.map_delivery(name, {"id": "", "event": "", "payload": {}})
     except SpwnError as error:

@@ -1,4 +1,4 @@
-"""Brings back a shelved session's folder for a workflow that uses it by its path, as in `cwd: session.cwd`."""
+"""Restores a shelved session's folder when a workflow refers to it by path, as in `cwd: session.cwd`."""
 
 import contextlib
 import re
@@ -11,7 +11,7 @@ from spwn.sessions.principal import Principal
 from spwn.store.sessions import SessionTable
 
 
-class NamedFolders:
+class SessionFolders:
     def __init__(self, home: Home, projects: Projects, sessions: Sessions, table: SessionTable) -> None:
         self._path = re.compile(rf"{re.escape(str(home.worktrees))}/(\w+)/([0-9a-f]{{8}})")
         self._projects = projects
@@ -20,7 +20,7 @@ class NamedFolders:
 
     @contextlib.asynccontextmanager
     async def in_use(self, principal: Principal, *texts: str | None) -> AsyncIterator[None]:
-        """Holds the folder of each session whose path is somewhere in `texts`."""
+        """Keeps the folder of each session whose path appears in `texts` on disk for the length of the block."""
         async with contextlib.AsyncExitStack() as stack:
             for project_id, name in {found for text in texts for found in self._path.findall(text or "")}:
                 for session_id in self._table.ids_starting(project_id, name):

@@ -22,11 +22,11 @@ _AS_A_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
 
 
 @dataclass(frozen=True)
-class Folder:
+class TextFiles:
     root: Path
     """Paths start here, and must stay inside."""
     top: Path
-    """This is `root`, or a folder above it, whose own path has no link and cannot be changed by an agent."""
+    """`root`, or a folder above it. Its own path has no link in it, and no agent can change it."""
     shown_as: str
     may_write_git: bool
 
@@ -55,7 +55,7 @@ class Folder:
             return self._is_there(self._resolved(path))
 
     def remove(self, path: str) -> None:
-        """A link is removed itself, so it is the folder that holds it that must be inside."""
+        """Removes a file or a folder. A link is removed and not followed, so only its parent must be inside `root`."""
         above, name = os.path.split(path.rstrip("/"))
         with _explaining("remove from", above or "."):
             folder = self._resolved(above)
@@ -75,7 +75,10 @@ class Folder:
 
         @functools.cache
         def look_at(folder: str) -> tuple[str, dict[str, bool]]:
-            """Gives where a folder really is, and whether each of its entries is a link. One outside has none."""
+            """Returns a folder's real path, and whether each entry is a link.
+
+            A folder outside `root` has no entries.
+            """
             with contextlib.suppress(OSError, SpwnError):
                 real = self._resolved(folder)
                 with self._opened(real) as descriptor, os.scandir(descriptor) as entries:
@@ -83,10 +86,11 @@ class Folder:
             return "", {}
 
         def real_name(path: str) -> str | None:
-            """Works on plain strings, since a `Path` for each of 50,000 files takes ten times as long as the search."""
+            """Returns a match's real path within `root`, or None. It uses strings, since `Path` is ten times slower."""
             folder, _, name = f"{root}/{path}".rpartition("/")
             real_folder, is_link = look_at(folder)
-            if not (name in is_link or (is_link and self._is_there(Path(real_folder, name)))):  # in another case
+            # On a case-insensitive disk, the file may be listed under another spelling.
+            if not (name in is_link or (is_link and self._is_there(Path(real_folder, name)))):
                 return None
             real = f"{real_folder}/{name}"
             real = os.path.realpath(real) if is_link.get(name, True) else real
@@ -105,7 +109,8 @@ class Folder:
 
     def _is_there(self, real: Path) -> bool:
         try:
-            return not stat.S_ISLNK(self._mode_of(real))  # what is still a link is part of a loop
+            # A resolved path that is still a link is part of a loop.
+            return not stat.S_ISLNK(self._mode_of(real))
         except (FileNotFoundError, NotADirectoryError):
             return False
 

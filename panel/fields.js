@@ -3,6 +3,7 @@ import { fill, h } from "./dom.js";
 import { check, field, growingBox } from "./widgets.js";
 
 const DEEPEST = 6; // a schema may refer to itself
+const LEFT_OUT = "Not given";
 const TYPE_NAMES = { string: "Text", number: "A number", integer: "A whole number", boolean: "Yes or no", array: "A list", object: "Fields", null: "None" };
 
 /** Gives the field's `element`, and `read`, which gives its value or, if it has been left out, undefined. */
@@ -53,7 +54,7 @@ function checkField({ name, schema }) {
 
 function selectField({ label, schema, isRequired }, listed) {
   const first = listed.length === 1 && isRequired ? 0 : listed.findIndex(({ value }) => value === schema.default);
-  const select = h("select", { required: isRequired }, first < 0 && h("option", { value: "" }), listed.map((each, place) => h("option", { value: place, selected: place === first }, each.label)));
+  const select = h("select", { required: isRequired }, first < 0 && h("option", { value: "" }, !isRequired && LEFT_OUT), listed.map((each, place) => h("option", { value: place, selected: place === first }, each.label)));
   return { element: field(label, select, schema.description), read: () => listed[select.value]?.value };
 }
 
@@ -62,7 +63,7 @@ function variantField(about, variants) {
   const { name, isRequired, root, depth } = about, holder = h(".nested");
   const tagOf = ({ properties = {} }) => Object.values(properties).find((each) => typeof each?.const === "string")?.const;
   const nameOf = (variant) => variant.title ?? listedIn(variant, root)?.map(({ label }) => label).join(" or ") ?? tagOf(variant) ?? TYPE_NAMES[variant.type] ?? "JSON";
-  const select = h("select", { "aria-label": `Kind of ${name}`, onchange: () => choose() }, !isRequired && h("option", { value: "" }), variants.map((each, place) => h("option", { value: place }, nameOf(each))));
+  const select = h("select", { "aria-label": `Kind of ${name}`, onchange: () => choose() }, !isRequired && h("option", { value: "" }, LEFT_OUT), variants.map((each, place) => h("option", { value: place }, nameOf(each))));
   let chosen;
   function choose() {
     const variant = variants[select.value], listed = variant && listedIn(variant, root);

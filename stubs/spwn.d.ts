@@ -510,7 +510,10 @@ export interface SessionOptions extends PromptOptions, EquipOptions, HookOptions
   repo?: string;
   /** By default, the agent's own choice. */
   model?: string;
-  /** With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both. */
+  /**
+   * By default a confined agent asks for nothing, and any other has "acceptEdits", so that only its commands may need
+   * permission. "default" asks before edits too.
+   */
   permissionMode?: PermissionMode;
   title?: string;
   /** Your own name for the session, unique within the workflow. */

@@ -9,12 +9,12 @@ const OUTCOMES = { running: "checking", unchecked: "no checks" };
 export function landingView(page) {
   const consent = h("section.card.part"), queue = h("section.card.part"), landed = h("section.card.part"), batches = h("ol.entries"), noBatch = h("p.muted");
   page.watch(["sessions", "verifications", "inbox", "runs"], async () => {
-    const [all, ahead, verifications, inbox] = await Promise.all([page.api.get("/sessions"), page.api.get("/sessions", { ahead: true }), page.api.get("/verifications"), page.api.get("/inbox", { limit: 1000 })]);
-    const posts = inbox.filter(({ kind }) => kind === "post");
+    const reads = [["/sessions"], ["/sessions", { ahead: true }], ["/verifications"], ["/awaiting-consent"], ["/inbox", { limit: 1000 }]];
+    const [all, ahead, verifications, awaitingConsent, inbox] = await Promise.all(reads.map((read) => page.api.get(...read)));
     const waiting = ahead.map((session) => ({
       ...session,
-      needsConsent: posts.some((post) => post.session === session.id),
-      notice: posts.findLast((post) => post.session === session.id || post.text.includes(`(${session.branch})`))?.text,
+      needsConsent: awaitingConsent.includes(session.id),
+      notice: inbox.findLast(({ kind, text }) => kind === "post" && text.includes(`(${session.branch})`))?.text, // as the example queue names a session
       lastCheck: verifications.find(({ sessions }) => sessions.some(({ id }) => id === session.id)),
     }));
     const offered = waiting.filter((each) => !each.needsConsent && (each.ready || each.runStatus === "finished")), held = waiting.filter((each) => each.needsConsent);
@@ -31,15 +31,15 @@ export function landingView(page) {
 const links = (page, sessions) => sessions.map((session, place) => [place > 0 && ", ", sessionLink(page, session)]);
 
 function consentEntry(page, session) {
-  return h("li", h("div", h("strong", session.title), h("small", session.notice)), h("a.button", { href: `${page.link("sessions", session.id)}?tab=changes` }, "Review"));
+  return h("li", h("div", h("strong", session.title), h("small", "It changes protected paths, so no workflow may land it until you mark it ready.")), h("a.button", { href: `${page.link("sessions", session.id)}?tab=changes` }, "Review"));
 }
 
 function queueOf(page, offered, others) {
   return [
     h("h2", "In the queue"),
-    offered.length ? h("ol.entries", offered.map((each) => h("li", h("div", sessionLink(page, each), h("small", each.notice ?? `${each.branch} → ${each.baseBranch}`)), stateOf(each))))
+    offered.length ? h("ol.entries", offered.map((each) => h("li", h("div", sessionLink(page, each), h("small", `${each.branch} → ${each.baseBranch}`)), stateOf(each), each.notice && h("small.why", each.notice))))
       : h("p.muted", "Nothing waits to land."),
-    h("small", "A session joins the queue when it is marked ready, or its run has finished. A merge queue workflow lands it: see ", h("code", "spwn new queue --example merge-queue"), ". ",
+    h("small", "A session joins the queue when it is marked ready, or its run has finished. Nothing lands unless a merge queue is running. To add one: ", h("code", "spwn new queue --example merge-queue"), ". ",
       others > 0 && h("a", { href: page.link("sessions") }, `${count(others, "other session")} ${others === 1 ? "has" : "have"} work that has not landed.`)),
   ];
 }
@@ -47,7 +47,8 @@ function queueOf(page, offered, others) {
 function stateOf(session) {
   if (session.lastCheck?.outcome === "running") return pill("running", "checking");
   if (session.cutOff || !["done", "idle"].includes(session.status)) return sessionPill(session);
-  return session.notice ? pill("stuck", "held up") : pill("waiting");
+  if (session.notice) return pill("stuck", "held up");
+  return session.lastCheck?.outcome === "failed" && session.lastCheck.sessions.length === 1 ? pill("failed", "last check failed") : pill("waiting");
 }
 
 function batchEntry(page, batch) {

@@ -1,5 +1,6 @@
 // The nodes of the cluster, if there is one.
 import { h, show } from "../dom.js";
+import { count } from "../format.js";
 import { icon } from "../icons.js";
 
 export function machinesStrip(page) {
@@ -13,5 +14,5 @@ export function machinesStrip(page) {
 
 function machine({ name, slots, busy, labels, problem }) {
   return h(`li.card.${problem ? "bad" : busy ? "busy" : "plain"}`, icon("machine"),
-    h("div", h("strong", name), h("small", problem ?? [`${busy} of ${slots} slots in use`, ...Object.entries(labels).map((pair) => pair.join("="))].join(" · "))));
+    h("div", h("strong", name), h("small", problem ?? [`${busy} of ${count(slots, "slot")} in use`, ...Object.entries(labels).map((pair) => pair.join("="))].join(" · "))));
 }

@@ -33,7 +33,7 @@ export function confinementOf(page, { confined }, { refusedHosts, refusedRequest
     h(`p.verdict.${confined ? "good" : "wary"}`, icon("shield"), confined ? "Confined" : "Not confined"),
     h("small", confined ? "It works in a sandbox, with none of your keys, and reaches only the hosts that are allowed."
       : ["What it runs has your whole account. ", h("code", "spwn doctor"), " says what confinement needs."]),
-    refusedHosts.length > 0 && [h("h2", "Hosts that it was refused"), listed(refusedHosts), h("small", "The ", h("a", { href: page.link("inbox") }, "inbox"), " asks whether to allow each.")],
+    refusedHosts.length > 0 && [h("h2", "Hosts that it was refused"), listed(refusedHosts), h("small", "A host is allowed in the ", h("a", { href: page.link("inbox") }, "inbox"), ".")],
     refusedRequests.length > 0 && [h("h2", "Requests that it was refused"), listed(refusedRequests.map((each) => each.command ?? each.title))],
   ];
 }

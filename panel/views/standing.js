@@ -10,7 +10,7 @@ export function standingOf(subject) {
   if (review.problem) return [h("h2", "Against its base"), h("p.verdict.bad", review.problem)];
   const { mergeStatus: status, syncIsOpen, protectedPaths } = review, { baseBranch, ahead, behind, changedFiles, overlaps, syncConflicts } = status;
   const [tone, verdict] = verdictOn(review), conflicts = syncConflicts.length ? syncConflicts : status.conflicts;
-  const canOffer = (ahead > 0 || status.uncommitted) && !status.midTurn && !syncConflicts.length && (!session.ready || protectedPaths.length > 0);
+  const canOffer = (ahead > 0 || status.uncommitted) && !status.midTurn && !syncConflicts.length;
   async function sync() {
     const { summary, conflicts, files } = await page.api.post(`${path}/sync`);
     toast(conflicts ? `Conflicts in ${conflicts.join(", ")}. Ask the agent to resolve them.` : files ? `Resolved ${files.join(", ")} as before.` : (summary ?? "It is up to date."));
@@ -26,7 +26,7 @@ export function standingOf(subject) {
       overlaps.slice(0, OVERLAPS_SHOWN).map(({ terminalId: id, title }, place) => [place > 0 && ", ", sessionLink(page, { id, title })]),
       overlaps.length > OVERLAPS_SHOWN && ` and ${overlaps.length - OVERLAPS_SHOWN} more`),
     syncIsOpen ? button("Abort the sync", () => abortSyncDialog(subject), { disabled: status.midTurn }) : behind > 0 && button(`Sync with ${baseBranch}`, sync, { disabled: status.midTurn }),
-    canOffer && button("Mark ready", () => readyDialog(subject)),
+    canOffer && button(session.ready ? "Mark ready again" : "Mark ready", () => readyDialog(subject), { title: session.ready && "A merge queue checks it again, even after a failure" }),
   ];
 }
 

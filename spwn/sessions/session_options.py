@@ -36,7 +36,8 @@ class NewSession(PromptOptions, EquipOptions):
     prompt: str = ""
     """Sent at once. `waitForTurn` gives the reply."""
     permission_mode: PermissionMode | None = None
-    """With the default, "acceptEdits", edits need no permission and commands may. "default" asks for both."""
+    """By default a confined agent asks for nothing, and any other has "acceptEdits", so that only its commands may
+    need permission. "default" asks before edits too."""
     model: str | None = None
     """By default, the agent's own choice."""
     base: str | None = None

@@ -79,6 +79,10 @@ class InboxTable:
         sql = f"SELECT * FROM inbox WHERE number > ? AND {OPEN} ORDER BY number LIMIT ?"
         return self._db.all(Item, sql, after, now_ms(), limit)
 
+    def awaiting_consent(self, project: str) -> list[Item]:
+        """Gives the item of each session that still lacks consent, even if the item has been dismissed."""
+        return self._db.all(Item, "SELECT * FROM inbox WHERE project = ? AND trouble GLOB 'consent:*'", project)
+
     def newer_than(self, number: int) -> list[Item]:
         """Gives the closed ones too."""
         return self._db.all(Item, "SELECT * FROM inbox WHERE number > ? ORDER BY number", number)

@@ -71,8 +71,8 @@ class SessionRow(Model):
     consent_commit: str | None = None
     """The work that a person has marked ready, whose changes to protected paths may land."""
     landed: AsJson[dict[str, Any]] | None = None
-    landing: AsJson[LandingNote] | None = None
     """Its latest landing: the base's new `commit`, the session's `head`, and `at`."""
+    landing: AsJson[LandingNote] | None = None
     screened_commit: str | None = None
     """A commit whose history is known to hold nothing that must not be published."""
     adopted: AsJson[list[str]] = []  # noqa: RUF012

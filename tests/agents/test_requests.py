@@ -104,3 +104,13 @@ def test_each_field_is_asked_in_its_best_words_and_one_refusal_declines_the_form
     )
     assert asyncio.run(ask_form(fields, ask)) == {"action": "decline"}
     assert titles == ["Why?", "Tell me", "Name it"]
+
+
+def test_a_question_that_takes_several_choices_reads_a_list_or_commas():
+    options = [Choice(id=name, label=name.title(), kind="choice") for name in ("red", "green, dark", "blue")]
+    question = Request(kind="question", title="Which?", options=options, multiple=True)
+    assert interpret(question, "Blue, 1") == [options[0], options[2]]
+    assert interpret(question, '["green, dark", "red"]') == options[:2]
+    assert interpret(question, "green, dark") == options[1]
+    assert interpret(question, "red, but pale") == "red, but pale"
+    assert interpret(question.model_copy(update={"multiple": None}), "red, blue") == "red, blue"

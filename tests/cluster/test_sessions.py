@@ -242,9 +242,9 @@ def test_the_panel_shows_the_nodes_and_a_sessions_machine(spwn, shared):
         with contextlib.closing(Served(spwn)) as served, sync_playwright() as playwright:
             page = launch_chromium(playwright).new_page()
             page.goto(f"{served.link}#//sessions")
-            expect(page.get_by_label("Machines")).to_contain_text("0 of 1 slots in use", timeout=30_000)
+            expect(page.get_by_label("Machines")).to_contain_text("0 of 1 slot in use", timeout=30_000)
             session = spwn.json("session", "new", "sleep 300", "--machine=zone=b", "--detach")
-            expect(page.get_by_label("Machines")).to_contain_text("1 of 1 slots in use", timeout=30_000)
+            expect(page.get_by_label("Machines")).to_contain_text("1 of 1 slot in use", timeout=30_000)
             page.get_by_role("link", name="sleep 300").click()
             expect(page.locator(".facts")).to_contain_text("Machineb", timeout=30_000)
             spwn("session", "delete", session["id"])

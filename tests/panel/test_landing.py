@@ -138,12 +138,15 @@ def test_the_queue_its_batches_and_what_waits_for_consent(spwn, page):
     expect(part("In the queue").locator(".pill")).to_have_text(["waiting"] * 4)
 
     spwn("run", "queue", "--detach")
-    expect(part("In the queue").get_by_role("listitem")).to_have_text([re.compile("Add bad.*failed.*held up")])
+    expect(part("In the queue").get_by_role("listitem")).to_have_text([re.compile("Add bad.*held up.*failed")])
     expect(part("Batches").get_by_role("listitem").last).to_have_text(re.compile("3 sessions on main.*failed"))
     part("Batches").locator("summary").last.click()
     expect(part("Batches").get_by_text("bad is there").last).to_be_visible()
     expect(part("Landed").get_by_role("link")).to_have_count(2)
 
+    [asking] = [item for item in spwn.json("inbox") if item["session"]]
+    spwn("reply", asking["id"], "")
+    page.reload()
     part("Waiting for your consent").get_by_role("link", name="Review").click()
     expect(page.locator(".diff summary code")).to_have_text(".envrc")
     expect(page.locator(".side")).to_contain_text("Protected paths wait for your consent.envrc")

@@ -29,6 +29,7 @@ GOOD = {
     "POST /workflows": {"workflow": "fresh"},
     "GET /state": {"workflow": "plain"},
     "PUT /autostart": {"workflow": "plain", "on": True},
+    "POST /markdown": {"texts": ["1. *a* [b](c)"]},
     "POST /events": {"workflow": "w", "id": "two", "event": "go"},
     "POST /inbox/{item}/reply": {"answer": "ok"},
     "POST /sessions": {"prompt": "write a.txt a", "follow": True},

@@ -28,6 +28,7 @@ from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.syncing import SyncOutcome
 from spwn.sessions.verification_outcome import VerifyOutcome
+from spwn.store.inbox import InboxTable
 from spwn.store.sessions import SessionTable
 
 
@@ -168,6 +169,12 @@ async def review(
             "syncIsOpen": session.worktree.has_open_merge,
             "protectedPaths": protected,
         }
+
+
+@operation(http="GET /awaiting-consent")
+async def awaiting_consent(project: Project, inbox: InboxTable) -> list[str]:
+    """Gives the ids of the sessions that a workflow could not land, because they change protected paths."""
+    return [item.session for item in inbox.awaiting_consent(project.id) if item.session]
 
 
 @operation(http="GET /verifications")

@@ -14,7 +14,8 @@ from spwn.core.masking import mask_json
 from spwn.core.models import Model
 
 Adapter = Literal["claude", "codex", "gemini", "simulated", "other"]
-"""The adapters that have ways of their own. One is known by the name that it gives, whatever its definition's id."""
+"""The adapters that need special handling. Each is recognized by the name that it reports, not by its definition's id.
+"""
 
 
 def adapter_named(name: str) -> Adapter:
@@ -27,7 +28,7 @@ class Cost(Model):
 
 
 class Update(Model):
-    """`session/update`. Which fields are there depends on the kind."""
+    """One `session/update` notification. Which fields are set depends on the kind."""
 
     kind: str = Field(alias="sessionUpdate")
     content: Any = None
@@ -45,14 +46,17 @@ class Update(Model):
     severity: str | None = None
     description: str | None = None
     conversation_tokens: int | None = None
-    """This is spwn's own: all the tokens that the conversation has used, as `of_claudes_result` gives them."""
+    """Added by spwn: all the tokens that the conversation has used (see `of_claudes_result`)."""
     ran_a_command: bool = False
-    """So is this: the update ends a tool call that was a command."""
+    """Added by spwn: true if the update ends a tool call that ran a command."""
     meta: dict[str, Any] | None = Field(None, alias="_meta")
 
     @classmethod
     def of_claudes_result(cls, result: dict[str, Any]) -> "Update":
-        """The adapter's own counts leave out subagents after a load, turns that fail, and work in the background."""
+        """Reads the token total from Claude Code's raw result message.
+
+        The adapter's own counts leave out subagents after a load, turns that fail, and work in the background.
+        """
         kinds = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
         total = sum(usage.get(kind) or 0 for usage in (result.get("modelUsage") or {}).values() for kind in kinds)
         return cls(kind="conversation_usage", conversation_tokens=total or None)
@@ -68,7 +72,7 @@ class Update(Model):
 
     @property
     def ends_background_work(self) -> bool:
-        """Claude Code has finished speaking of its own accord, about a command that it left in the background."""
+        """True if Claude Code has finished reporting, unprompted, on a command that it left in the background."""
         return bool((self.meta or {}).get("_claude/origin", {}).get("kind") == "task-notification")
 
     @property
@@ -77,12 +81,12 @@ class Update(Model):
 
     @property
     def retracts_the_reply(self) -> bool:
-        """Gemini CLI asks its model again after a stream that broke off, so what came of that stream is void."""
+        """True if the reply so far is void, because Gemini CLI's stream broke off and it is asking its model again."""
         return self.kind == "agent_thought_chunk" and bool((self.meta or {}).get("retry"))
 
     @property
     def fails_the_turn(self) -> bool:
-        """Codex ends a failed turn as it does any other, with the error as its reply. This is the only sign."""
+        """True if Codex's turn failed. It otherwise ends the turn normally, with the error as its reply."""
         status = (self.meta or {}).get("codex", {}).get("threadStatus") or {}
         return status.get("type") == "systemError"
 
@@ -110,7 +114,7 @@ class ConfigOption(Model):
 
     @property
     def values(self) -> list[str]:
-        """Options may come in groups."""
+        """Returns the option's possible values, which may be listed in groups."""
         return [str(option["value"]) for entry in self.options for option in entry.get("options", [entry])]
 
 
@@ -130,14 +134,14 @@ class Tuning(Model):
     """What a packet can ask of an agent, beyond its mode and model."""
 
     instructions: str | None = None
-    """Added to its system prompt."""
+    """Text to add to the agent's system prompt."""
     effort: str | None = None
     allowed_tools: list[str] = Field(default_factory=list)
     max_turns: int | None = None
     folders: list[str] = Field(default_factory=list)
-    """That it may work in, beside its own."""
+    """More folders that the agent may work in."""
     insists: bool = True
-    """An agent that offers no choice of model or effort is refused, and not used as it is."""
+    """If true, an agent that offers no choice of model or effort is refused. Otherwise its default is used."""
 
 
 class Image(Model):
@@ -162,12 +166,12 @@ class Reply(Model):
     stop_reason: str = "end_turn"
     usage: TokenCount | None = None
     earlier_tokens: int = 0
-    """This is spwn's own: those of the prompts before it in the same exchange."""
+    """Added by spwn: the tokens of the earlier prompts in the same turn."""
     meta: dict[str, Any] | None = Field(None, alias="_meta")
 
     @property
     def tokens(self) -> int | None:
-        """`usage` is the main agent's alone. The figures by model have its subagents' too."""
+        """Returns the tokens used. `usage` counts only the main agent, and the figures by model include subagents."""
         by_model = ((self.meta or {}).get("quota") or {}).get("model_usage") or []
         in_all = sum((each.get("token_count") or {}).get("totalTokens") or 0 for each in by_model)
         own = self.usage.total_tokens if self.usage else None
@@ -198,9 +202,9 @@ class Request(Model):
     content: list[Any] = Field(default_factory=list, exclude=True)
     """That of the tool call, from which `diff` is made."""
     is_denied: bool = Field(False, exclude=True)
-    """The session's `deny` has its command."""
+    """True if the session's `deny` list matches the command."""
     is_for_a_person: bool = Field(False, exclude=True)
-    """The agent has put it to the inbox, so the workflow goes on waiting for the turn."""
+    """True if the agent addressed the question to the inbox, so the workflow keeps waiting for the turn."""
 
     def masked(self, mask: Callable[[str], str]) -> "Request":
         """The diff is made again, since its signs would hide a secret of several lines from `mask`."""

@@ -1,4 +1,4 @@
-"""This module turns an agent's permission requests and forms into single questions, and the answers into responses.
+"""Turns an agent's permission requests and forms into single questions, and the answers into responses.
 
 A workflow or a person then has only one simple shape to answer, whichever agent is asking.
 """
@@ -175,7 +175,7 @@ def _is_free_text_for(question: str, name: str, schema: dict[str, Any]) -> bool:
 
 
 def _main_type(kind: str | list[str] | None) -> str | None:
-    """Gives a field's type, or from a list of types, the first that is not "null"."""
+    """Returns a field's type, or from a list of types, the first that is not "null"."""
     return next((each for each in kind if each != "null"), None) if isinstance(kind, list) else kind
 
 

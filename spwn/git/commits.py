@@ -1,6 +1,6 @@
-"""This module makes spwn's commits: a session's work on its branch, and snapshots of work that would be lost.
+"""Makes spwn's commits: a session's work on its branch, and snapshots of work that would otherwise be lost.
 
-Both leave out what `held_back.py` picks, such as secrets, and what hooks have set up.
+Both leave out the files that `held_back.py` picks, such as secrets, and the files that setup hooks made.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from spwn.core.files import is_behind_a_link
 from spwn.git import bases, conflicts, preparation
 from spwn.git.command import Git, failure, object_id, text
 from spwn.git.credentials import has_a_secret_name
-from spwn.git.held_back import Screen, to_hold_back
+from spwn.git.held_back import SecretScanner, to_hold_back
 from spwn.git.status import Change, Status, status
 from spwn.git.transfer import publish
 from spwn.processes import Finished
@@ -24,26 +24,26 @@ _FALLBACK_IDENTITY = ("-c", "user.name=spwn", "-c", "user.email=spwn@localhost")
 
 
 class Committed(NamedTuple):
-    """This is the result of `commit_all`. Its `commit` is None if nothing was committed."""
+    """The result of `commit_all`. `commit` is None if nothing was committed."""
 
     commit: str | None
     held_back: list[str]
     conflicts: list[str]
-    """These are the files that are still in conflict. If there are any, nothing has been committed."""
+    """The files that are still in conflict. If there are any, nothing has been committed."""
     head: str
 
 
 class SortedChanges(NamedTuple):
-    """These are a worktree's changes, by what a commit does with them."""
+    """A worktree's changes, sorted by whether a commit takes them or holds them back."""
 
     taken: list[Change]
     held: set[Change]
     prepared: set[Change]
-    """Hooks made these, so they are left out without a word. But a `.env` that one has copied is in `held`."""
+    """Changes that setup hooks made, which are left out silently. A `.env` that a hook copied is in `held` instead."""
 
     @property
     def half_done(self) -> list[str]:
-        """These are the tracked files whose change is held back. The rest of the work is likely to need it."""
+        """Returns the tracked files whose change is held back. The rest of the work probably depends on them."""
         return sorted(change.path for change in self.held if not (change.is_new or change.is_submodule))
 
 
@@ -52,8 +52,8 @@ async def commit_all(
     branch: str,
     base: str | None,
     message: str,
-    screen: Screen,
-    screen_history: Callable[[str], Awaitable[bool]],
+    scanner: SecretScanner,
+    clean_history: Callable[[str], Awaitable[bool]],
     *,
     sign: bool,
     only: Collection[str] | None = None,
@@ -61,7 +61,7 @@ async def commit_all(
     """Commits a worktree's changes to `branch`, except for the files that are held back.
 
     If a merge is open and its conflicts are resolved, the commit concludes it. The worktree's files are never changed.
-    `screen_history` is first called with the branch's head, and returns whether it has rewritten the branch.
+    `clean_history` is first called with the branch's head, and returns whether it has rewritten the branch.
     With `only`, a change to any other path stays uncommitted.
     """
     found, staged = await asyncio.gather(status(git), conflicts.staged_resolutions(git))
@@ -72,11 +72,11 @@ async def commit_all(
         await _return_to_branch(git, branch, base, found)
     if still_open := await conflicts.still_open(git, found, staged):
         return Committed(None, [], still_open, found.head)
-    if await screen_history(found.head):
+    if await clean_history(found.head):
         found = await status(git)
     if theirs:
         await git("rerere")  # records the resolutions, if the user has rerere switched on
-    changes = await sort_changes(git, found.changes, screen)
+    changes = await sort_changes(git, found.changes, scanner)
     if only is not None:
         others = {each for each in changes.taken if each.path not in only}
         taken = [each for each in changes.taken if each not in others]
@@ -94,22 +94,22 @@ async def commit_all(
     return Committed(commit, held_back, [], commit)
 
 
-async def snapshot(git: Git, message: str, screen: Screen, merging: str | None = None) -> tuple[str, list[str]]:
+async def snapshot(git: Git, message: str, scanner: SecretScanner, merging: str | None = None) -> tuple[str, list[str]]:
     """Commits a worktree's files as they are, on no branch, and without changing the index.
 
     Returns the commit, which is HEAD if there is nothing to save, and the paths that were held back from it.
     `merging` is the commit that an open merge brings in, which becomes a second parent.
     """
-    commit, held_back = await _snapshot(git, message, screen, merging)
+    commit, held_back = await _snapshot(git, message, scanner, merging)
     await publish(git, commit)
     return commit, held_back
 
 
-async def _snapshot(git: Git, message: str, screen: Screen, merging: str | None) -> tuple[str, list[str]]:
+async def _snapshot(git: Git, message: str, scanner: SecretScanner, merging: str | None) -> tuple[str, list[str]]:
     found = await status(git)
     if not (found.changes or merging):
         return found.head, []
-    changes = await sort_changes(git, found.changes, screen)
+    changes = await sort_changes(git, found.changes, scanner)
     async with preparation.scratch_index(git, copied=True) as apart:
         held_back = await _stage(apart, changes)
         tree = await apart("write-tree")
@@ -118,16 +118,16 @@ async def _snapshot(git: Git, message: str, screen: Screen, merging: str | None)
     return await commit_tree(git, tree, [found.head, *filter(None, [merging])], message, sign=False), held_back
 
 
-async def sort_changes(git: Git, changes: list[Change], screen: Screen) -> SortedChanges:
+async def sort_changes(git: Git, changes: list[Change], scanner: SecretScanner) -> SortedChanges:
     prepared = {each for each in preparation.among(git.folder, changes) if not _is_new_secret(each)}
-    held = await to_hold_back(git, [change for change in changes if change not in prepared], screen)
+    held = await to_hold_back(git, [change for change in changes if change not in prepared], scanner)
     return SortedChanges(
         [change for change in changes if change not in held and change not in prepared], held, prepared
     )
 
 
 async def commit_tree(git: Git, tree: str, parents: list[str], message: str, *, sign: bool) -> str:
-    if sign and git.confined:  # the key is outside
+    if sign and git.confined:  # the signing key is outside the sandbox
         await publish(git, tree, *parents)
         git = git.outside
     arguments = ("commit-tree", *(f"-p{parent}" for parent in parents), tree)
@@ -158,7 +158,8 @@ async def _stage(git: Git, changes: SortedChanges) -> list[str]:
         await unstage(git, staged)
     deleted = (change.path for change in changes.taken if change.state[1] == "D")
     if gone := {path for path in deleted if is_behind_a_link(git.folder, path)}:
-        await git("update-index", "--force-remove", "-z", "--stdin", input="\0".join(gone))  # its folder is now a link
+        # A parent folder is now a symlink.
+        await git("update-index", "--force-remove", "-z", "--stdin", input="\0".join(gone))
     if paths := [each.path.rstrip("/") for each in changes.taken if each.state[1] != "." and each.path not in gone]:
         await git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input="\0".join(paths))
     return sorted({change.path for change in changes.held})

@@ -25,7 +25,7 @@ async def _none(paths: Collection[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Screen:
+class SecretScanner:
     """Finds credentials in files. It carries the secrets to look for, and the project's exceptions."""
 
     secrets: Fingerprints
@@ -37,7 +37,7 @@ class Screen:
         return credentials.found_in(path, content, self.secrets)
 
 
-async def to_hold_back(git: Git, changes: Sequence[Change], screen: Screen) -> set[Change]:
+async def to_hold_back(git: Git, changes: Sequence[Change], scanner: SecretScanner) -> set[Change]:
     """Returns the changes that a commit must leave out.
 
     Those are new files that are secret or very large, changes that bring in a credential, nested repositories, and
@@ -45,11 +45,11 @@ async def to_hold_back(git: Git, changes: Sequence[Change], screen: Screen) -> s
     """
     if not changes:
         return set()
-    odd, with_credentials = await asyncio.to_thread(_suspects, git, changes, screen)
+    odd, with_credentials = await asyncio.to_thread(_suspects, git, changes, scanner)
     held = {change for change in odd if not await _is_known(git, change.path.rstrip("/"), changes)}
     revisions = ["HEAD", *filter(None, [conflicts.merge_head(git.folder)])]
     held |= {each for each, found in with_credentials.items() if not await all_in(git, revisions, each.path, found)}
-    let_through = await screen.let_through([change.path for change in held]) if held else []
+    let_through = await scanner.let_through([change.path for change in held]) if held else []
     held = {change for change in held if change.path not in let_through or (git.folder / change.path).is_dir()}
     for change in changes:
         is_submodule = change.is_submodule or change in odd
@@ -70,7 +70,9 @@ async def all_in(git: Git, revisions: Sequence[str], path: str, values: Iterable
     return True
 
 
-def _suspects(git: Git, changes: Sequence[Change], screen: Screen) -> tuple[set[Change], dict[Change, set[bytes]]]:
+def _suspects(
+    git: Git, changes: Sequence[Change], scanner: SecretScanner
+) -> tuple[set[Change], dict[Change, set[bytes]]]:
     """Returns the new paths whose name, size or type is suspect, and the changes that hold credentials. Blocks."""
     odd, with_credentials = set(), {}
     for change in changes:
@@ -82,7 +84,7 @@ def _suspects(git: Git, changes: Sequence[Change], screen: Screen) -> tuple[set[
                 odd.add(change)
             if is_file and found.st_size <= LARGEST:
                 with open_within(git.folder, change.path) as file:
-                    if values := screen.credentials_in(change.path, file.read(found.st_size)):
+                    if values := scanner.credentials_in(change.path, file.read(found.st_size)):
                         with_credentials[change] = values
         except OSError:
             continue  # the file has gone, or else git will report why it cannot be read

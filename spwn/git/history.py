@@ -15,7 +15,7 @@ from spwn.core.limits import MB
 from spwn.git import credentials, listing, preparation, submodules
 from spwn.git.command import Git
 from spwn.git.commits import commit_tree
-from spwn.git.held_back import LARGEST, Screen, all_in
+from spwn.git.held_back import LARGEST, SecretScanner, all_in
 
 _READ_AT_ONCE = 15 * MB  # a batch can reach twice this, which is still within the limit on a command's output
 
@@ -41,7 +41,7 @@ class _Entry(NamedTuple):
     is_new: bool
 
 
-async def scan(worktree: Git, head: str, others: Sequence[str], screen: Screen) -> Findings:
+async def scan(worktree: Git, head: str, others: Sequence[str], scanner: SecretScanner) -> Findings:
     """Scans the commits that `head` has and `others` lack. `worktree` is the session's, if it has one."""
     git = worktree.outside
     order = ("--reverse", "--topo-order", "--parents", "--header", "--ignore-missing")
@@ -53,12 +53,12 @@ async def scan(worktree: Git, head: str, others: Sequence[str], screen: Screen) 
     messages = {
         ids[0]
         for ids, text in described.items()
-        if screen.secrets.mask(message := text.partition("\n\n")[2]) != message
+        if scanner.secrets.mask(message := text.partition("\n\n")[2]) != message
     }
     bases = sorted({parent for parents in commits.values() for parent in parents} - commits.keys())
     entries = await _entries(git, commits)
-    suspects = await _suspects(worktree, bases, entries, screen)
-    let_through = await screen.let_through({each.path for each in suspects}) if suspects else []
+    suspects = await _suspects(worktree, bases, entries, scanner)
+    let_through = await scanner.let_through({each.path for each in suspects}) if suspects else []
     files = defaultdict(set)
     suspects = {each for each in suspects if each.path not in let_through}
     for entry in suspects | await _dangling_gitlinks(worktree, head, entries):
@@ -66,7 +66,7 @@ async def scan(worktree: Git, head: str, others: Sequence[str], screen: Screen) 
     return Findings(commits, dict(files), messages)
 
 
-async def rewrite(git: Git, found: Findings, screen: Screen, *, sign: bool) -> str:
+async def rewrite(git: Git, found: Findings, scanner: SecretScanner, *, sign: bool) -> str:
     """Copies the commits without what `scan` found, and returns the new head.
 
     A file keeps its last harmless version.
@@ -88,7 +88,7 @@ async def rewrite(git: Git, found: Findings, screen: Screen, *, sign: bool) -> s
         shown = await git("rev-list", "-1", "--no-commit-header", "--format=%an%n%ae%n%aI%n%B", commit)
         name, email, date, message = shown.split("\n", 3)
         author = git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
-        copies[commit] = await commit_tree(author, tree, new_parents, screen.secrets.mask(message).strip(), sign=sign)
+        copies[commit] = await commit_tree(author, tree, new_parents, scanner.secrets.mask(message).strip(), sign=sign)
     return copies[next(reversed(found.commits))]
 
 
@@ -103,7 +103,7 @@ async def _entries(git: Git, commits: Collection[str]) -> set[_Entry]:
     return entries
 
 
-async def _suspects(worktree: Git, bases: list[str], entries: set[_Entry], screen: Screen) -> set[_Entry]:
+async def _suspects(worktree: Git, bases: list[str], entries: set[_Entry], scanner: SecretScanner) -> set[_Entry]:
     git, brought_in = worktree.outside, _brought_in(entries)
     files = [each for each in entries if each.mode not in ("000000", listing.GITLINK)]
     sizes = await _sizes(git, {each.blob for each in files})
@@ -117,7 +117,7 @@ async def _suspects(worktree: Git, bases: list[str], entries: set[_Entry], scree
             suspects.add(each)
     async for contents in _contents(git, sizes):
         here = [each for each in files if each.blob in contents]
-        found = await asyncio.to_thread(_credentials, here, contents, screen)
+        found = await asyncio.to_thread(_credentials, here, contents, scanner)
         suspects |= {each for each, values in found.items() if not await all_in(git, bases, each.path, values)}
     return suspects
 
@@ -148,8 +148,8 @@ async def _dangling_gitlinks(git: Git, head: str, entries: set[_Entry]) -> set[_
     }
 
 
-def _credentials(entries: list[_Entry], contents: dict[str, bytes], screen: Screen) -> dict[_Entry, set[bytes]]:
-    return {each: found for each in entries if (found := screen.credentials_in(each.path, contents[each.blob]))}
+def _credentials(entries: list[_Entry], contents: dict[str, bytes], scanner: SecretScanner) -> dict[_Entry, set[bytes]]:
+    return {each: found for each in entries if (found := scanner.credentials_in(each.path, contents[each.blob]))}
 
 
 async def _sizes(git: Git, blobs: Collection[str]) -> dict[str, int]:

@@ -13,7 +13,7 @@ from spwn.core.files import is_behind_a_link, open_within
 from spwn.git import preparation
 from spwn.git.command import Git, object_id, text
 from spwn.git.commits import commit_tree, snapshot
-from spwn.git.held_back import Screen
+from spwn.git.held_back import SecretScanner
 from spwn.git.linking import link_tree
 from spwn.git.loose import loose_work
 from spwn.git.session_branches import SessionBranches
@@ -33,7 +33,7 @@ class Rescued(NamedTuple):
 
 
 async def rescue(
-    project: Git, git: Git, branch: str, ref: str, recovered: Path, screen: Screen, also: Sequence[str] = ()
+    project: Git, git: Git, branch: str, ref: str, recovered: Path, scanner: SecretScanner, also: Sequence[str] = ()
 ) -> Rescued:
     """Saves a worktree's unmerged work, committed or not, and the commits in `also`, under `ref`.
 
@@ -43,7 +43,7 @@ async def rescue(
     worktree, tips = git.folder, [await project.commit_of(f"refs/heads/{branch}"), await project.commit_of(ref)]
     moved: list[str] = []
     if is_known_to_git(worktree):
-        files, held_back = await snapshot(git, "Save a deleted session's uncommitted work", screen)
+        files, held_back = await snapshot(git, "Save a deleted session's uncommitted work", scanner)
         await publish(git, *(more := [*filter(None, [await _staged(git)]), *autostashes(git), *also]))
         tips = [files, *tips, *more]
         moved = sorted({*held_back, *await loose_work(git, preparation.ended_at(worktree))})

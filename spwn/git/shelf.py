@@ -22,7 +22,7 @@ from spwn.core.models import Model
 from spwn.git import activity, bases, comparing, conflicts, listing, preparation, syncing
 from spwn.git.command import Git, object_id
 from spwn.git.commits import SortedChanges, sort_changes
-from spwn.git.held_back import Screen
+from spwn.git.held_back import SecretScanner
 from spwn.git.linking import link_tree
 from spwn.git.loose import loose_work
 from spwn.git.rescue import autostashes, link_files
@@ -92,14 +92,14 @@ class Survey(NamedTuple):
     why_unclean: str | None
 
 
-async def survey(git: Git, branch: str, screen: Screen | None, side_work: Sequence[str]) -> Survey:
+async def survey(git: Git, branch: str, scanner: SecretScanner | None, side_work: Sequence[str]) -> Survey:
     """Works out what the shelf for the worktree of `git` must hold. It changes no file, index or ref.
 
-    With no `screen`, no file is read, so a file that a commit would hold back also counts as uncommitted work.
+    With no `scanner`, no file is read, so a file that a commit would hold back also counts as uncommitted work.
     """
     found, loose = await asyncio.gather(status(git), loose_work(git, preparation.ended_at(git.folder)))
-    if screen:
-        changes = await sort_changes(git, found.changes, screen)
+    if scanner:
+        changes = await sort_changes(git, found.changes, scanner)
     else:
         prepared = await asyncio.to_thread(preparation.among, git.folder, found.changes)
         changes = SortedChanges([each for each in found.changes if each not in prepared], set(), prepared)

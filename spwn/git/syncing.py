@@ -7,7 +7,7 @@ from spwn.core.checkouts import git_dir_of
 from spwn.git import conflicts, preparation, rollback
 from spwn.git.command import Git, failure
 from spwn.git.commits import commit_tree, committing, snapshot
-from spwn.git.held_back import Screen
+from spwn.git.held_back import SecretScanner
 from spwn.git.rescue import keep_files
 from spwn.git.status import status
 from spwn.git.transfer import fetch_missing
@@ -44,12 +44,12 @@ async def merge_in(git: Git, head: str, commit: str, message: str, *, sign: bool
     raise failure(("merge",), merged)
 
 
-async def abort(git: Git, ref: str, recovered: Path, screen: Screen) -> None:
+async def abort(git: Git, ref: str, recovered: Path, scanner: SecretScanner) -> None:
     """Aborts a worktree's open merge, after saving as `ref` whatever has been done towards resolving it.
 
     What no commit may hold is put in `recovered`. An abort that is cut short is finished by calling this again.
     """
-    saved, held_back = await snapshot(git, "Save the work on a sync that was aborted", screen)
+    saved, held_back = await snapshot(git, "Save the work on a sync that was aborted", scanner)
     await git.outside("update-ref", "--create-reflog", ref, saved)
     untracked = {change.path for change in (await status(git)).changes if change.state == "??"} if held_back else set()
     await keep_files(git, [path for path in held_back if path not in untracked], recovered)

@@ -11,7 +11,7 @@ from spwn.core.fingerprints import Fingerprints, fingerprints_of
 from spwn.core.masking import Masks, mask
 from spwn.git.command import Git, failure
 from spwn.git.commits import committing
-from spwn.git.held_back import Screen, to_hold_back
+from spwn.git.held_back import SecretScanner, to_hold_back
 from spwn.git.status import Change, Status, status
 
 _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -49,7 +49,9 @@ async def find_prompt_work(git: Git, before: Baseline, leftovers: set[str]) -> P
 
 async def commit_in_checkout(git: Git, work: PromptWork, message: str, secrets: Masks, *, sign: bool) -> Committed:
     """Commits the prompt's own changes in a person's checkout, leaving out what looks like a secret."""
-    held = {each.path for each in await to_hold_back(git, work.own, Screen(Fingerprints(fingerprints_of(secrets))))}
+    held = {
+        each.path for each in await to_hold_back(git, work.own, SecretScanner(Fingerprints(fingerprints_of(secrets))))
+    }
     if not (taken := {each.path for each in work.own} - held):
         return Committed(work.found.head, held)
     return Committed(await _commit_paths(git, taken, work.found.changes, mask(message, secrets), sign=sign), held)

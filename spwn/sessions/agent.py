@@ -81,13 +81,13 @@ class SessionAgent:
         self._held_until = 0.0
         self._is_afresh = False
         self._closing: asyncio.Task[None] | None = None
-        toolbox.fit_to_hear = self.fit_to_hear
+        toolbox.redact = self.redact
 
     def mask(self, text: str) -> str:
         """Hides the secrets that the process was started with, and those of the latest turn."""
         return mask(self._latest_env.mask(self._process_env.mask(text)), self.kit.masks)
 
-    def fit_to_hear(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Masks the values from `spwn secret` in text for the agent, which logs its conversation and sends it to a
         model.
         """

@@ -156,7 +156,7 @@ class ConfinedSite:
         for cache in homes.caches_in(self._sandbox.home):
             await asyncio.to_thread(remove_tree, cache)
 
-    async def mend_git(self, failure: SpwnError) -> bool:
+    async def repair_git(self, failure: SpwnError) -> bool:
         await self._sandbox.stop()
         return self._private is not None and self._private.repair(failure)
 

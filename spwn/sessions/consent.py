@@ -1,4 +1,4 @@
-"""Keeps a change to a protected path from landing without a person's word, and takes that word."""
+"""Keeps a change to a protected path from landing until a person agrees, and records that they have."""
 
 import contextlib
 from collections.abc import Sequence
@@ -26,23 +26,23 @@ class Consent:
         self._notifier = notifier
 
     async def require_for(self, steps: Sequence[Step], principal: Principal, verb: str) -> None:
-        """Refuses a step that changes a protected path without a person's word for its own session.
+        """Refuses a step that changes a protected path, unless a person has agreed to that session's work.
 
-        A mistake in the project's settings refuses it for a person too.
+        Invalid project settings refuse it even when a person asks.
         """
         config = await self._base_files.config(steps[-1].session.row, principal)
         guard = Protection(self._repositories.git(principal), config)
         for session, _, onto, result in () if principal.can_consent else steps:
             if paths := await guard.lacking_consent(row := session.row, onto, result):
                 await self._notifier.note_lack_of_consent(row, some_of(paths))
-                said = f"{row.branch} was not {verb}, as {protection.why_protected(row, paths)}"
-                raise SpwnError("denied", said, files=paths[:1000], reason="protected", session=row.id)
+                message = f"{row.branch} was not {verb}, as {protection.why_protected(row, paths)}"
+                raise SpwnError("denied", message, files=paths[:1000], reason="protected", session=row.id)
 
     async def why_denied(self, session: Session, principal: Principal, status: SessionMergeStatus) -> str | None:
-        """Gives why `principal` may not land a session that nothing else blocks.
+        """Returns why `principal` may not land a session that nothing else blocks, and sets `awaitsConsent` in
+        `status`.
 
-        A queue that is told this does not call `merge`, so for a finished session it is here that the inbox is told.
-        It also sets `awaitsConsent` in `status`.
+        A merge queue that is told this never calls `merge`, so this is also where the inbox is asked for consent.
         """
         row, base, head = session.row, status["base"], status["head"]
         if not (base and head and status["ahead"]):
@@ -51,8 +51,8 @@ class Consent:
             config = await self._base_files.config(row, principal)
         except SpwnError as error:
             return error.message
-        if head != row.screened_commit and not session.mid_turn:  # somebody has committed by hand
-            if names := await session.worktree.offences(principal, head):
+        if head != row.screened_commit and not session.mid_turn:  # someone has committed by hand since the last scan
+            if names := await session.worktree.unpublishable(principal, head):
                 return why_unpublishable(names)
             await session.save()
         if principal.can_consent or not protection.protected_by_name(status["changedFiles"], row, config):
@@ -65,13 +65,13 @@ class Consent:
         return protection.why_protected(row, paths)
 
     async def lacking(self, session: Session, principal: Principal, base: str, head: str) -> list[str]:
-        """Gives the protected paths that landing `head` on `base` would change, and that nobody has agreed to."""
+        """Returns the protected paths that landing `head` on `base` would change, and that nobody has agreed to."""
         git, config = self._repositories.git(principal), await self._base_files.config(session.row, principal)
         result = (await comparing.preview(git, base, head)).tree
         return await Protection(git, config).lacking_consent(session.row, base, result)
 
     async def mark_ready(self, session: Session, principal: Principal, revision: str | None) -> None:
-        """From a person, this is also consent to its protected paths as they now are, and to what was taken back.
+        """Marks a session ready. From a person, that also consents to its protected paths and to any dropped work.
 
         With the `revision` of a diff, it is refused if the work is no longer what that showed.
         """

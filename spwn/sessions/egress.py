@@ -1,4 +1,4 @@
-"""What the gateway lets one confined session reach, and who is told of what it refuses."""
+"""Tells the gateway what one confined session may reach, and reports the hosts that it refuses."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ class Egress:
     def __init__(self, row: SessionRow, projects: ProjectTable, notifier: Notifier) -> None:
         self.quiet: Sequence[str] = ()
         self.model: ModelAccess | None = None
-        """There is one only while the agent's process lasts, and so is `on_request`."""
+        """Set only while the agent's process runs, as is `on_request`."""
         self.on_request: Callable[[], Charge] | None = None
         self._row = row
         self._projects = projects
@@ -38,7 +38,7 @@ class Egress:
         return [*self._listed, *self._projects.allowed_hosts(self._row.project)]
 
     def allow(self, principal: Principal, hosts: Sequence[str], *, is_working: bool) -> None:
-        """One who only looks, as for a `mergeStatus`, does not take over the log or the proxies."""
+        """Sets the allowed hosts. A read-only visit, as for `mergeStatus`, does not replace the working principal's."""
         if is_working or not self._principal:
             self._principal, self._listed = principal, list(hosts)
 
@@ -73,7 +73,7 @@ class Egress:
 
 
 def about_refusals(hosts: Sequence[str]) -> str:
-    """Gives the line to add to a failed check's output."""
+    """Returns the line to add to a failed check's output."""
     return f"\nMeanwhile the sandbox refused {', '.join(hosts)}, which a person can allow in `spwn inbox`." * bool(
         hosts
     )

@@ -1,4 +1,8 @@
-"""The agent's part of one turn: from waiting for a slot to the agent's last word, with every way that can end."""
+"""The agent's part of one turn: waiting for a slot, sending the prompt, and waiting for the reply.
+
+Everything that can stop that is handled here: interruption, silence, a usage limit, or a question that blocks the
+agent.
+"""
 
 import asyncio
 import contextlib
@@ -16,7 +20,7 @@ from spwn.sessions.reservations import Reservation, Reservations
 from spwn.sessions.sites import Claim
 
 Compose = Callable[[list[Update] | None], Awaitable[Prompt]]
-"""Is called with the history that the agent replayed, once it is ready."""
+"""Builds the prompt once the agent is ready, given the history that the agent replayed."""
 
 _CANCEL_SECONDS = 10
 _QUICK_SECONDS = 0.1
@@ -40,7 +44,9 @@ class Exchange:
         """The index of the request's option that Enter would choose."""
         self.is_prompted = False
         self.was_refused_by_policy = False
-        """Its latest request was refused, and not by a person, who may well mean the turn to end."""
+        """True if a policy refused the latest request. A person who refuses may mean the turn to end, but a policy does
+        not.
+        """
         self.has_worked = False
         """True once the agent has used a tool, after which its prompt must not simply be sent again."""
         self._agent = agent
@@ -49,7 +55,8 @@ class Exchange:
         self._reservation = reservation
         self._on_change = on_change
         self._silence = agent.capacity.silence_seconds
-        self._slot: Slot | Claim = Slot(agent.capacity, agent.id, principal.payers[-1].run)  # as its parent's
+        # A child run shares its top ancestor's place in line.
+        self._slot: Slot | Claim = Slot(agent.capacity, agent.id, principal.payers[-1].run)
         self._claim: Claim | None = None
         self._timeout: asyncio.Timeout | None = None
         self._was_loaded = False
@@ -61,9 +68,9 @@ class Exchange:
         self._answer: asyncio.Future[Answer] | None = None
 
     async def run(self, compose: Compose, claim: Claim | None = None) -> Reply:
-        """The caller releases the reservation, once it has recorded what the turn cost.
+        """Sends the prompt and returns the reply. The caller releases the reservation, once it has recorded the cost.
 
-        With `claim`, the agent is on a node, whose slot it takes in place of one of `max_agents`.
+        With `claim`, the agent is on a node, and takes that node's slot in place of one of `max_agents`.
         """
         self._claim, self._slot = claim, claim or self._slot
         if self._interrupted:
@@ -85,8 +92,8 @@ class Exchange:
             await self._agent.close()
             if self._interrupted:
                 return Reply(stop_reason="cancelled")
-            said = f"the agent said nothing for {self._silence:g} s, and was ended"
-            raise SpwnError("agent-silent", f"{said} (agent_silence_seconds in config.toml)") from None
+            message = f"the agent said nothing for {self._silence:g} s, and was ended"
+            raise SpwnError("agent-silent", f"{message} (agent_silence_seconds in config.toml)") from None
         except SpwnError as error:
             if error.code == "usage-limit":
                 self._pause_agent(error)
@@ -104,9 +111,9 @@ class Exchange:
 
     @contextlib.asynccontextmanager
     async def waiting(self) -> AsyncIterator[None]:
-        """While the agent waits for somebody, its turn holds no slot or budget, and cannot time out.
+        """Releases the turn's slot and reservation, and suspends its timeout, while the agent waits for someone.
 
-        A wait that is over at once does not cost the turn its place.
+        A very short wait releases nothing, so the turn keeps its place.
         """
         self._waits += 1
         timer = asyncio.get_running_loop().call_later(_QUICK_SECONDS, self._step_aside)
@@ -134,7 +141,7 @@ class Exchange:
 
     def answer(self, answer: Answer) -> None:
         if self._answer and not self._answer.done():
-            self._answer.set_result(self._agent.fit_to_hear(answer) if isinstance(answer, str) else answer)
+            self._answer.set_result(self._agent.redact(answer) if isinstance(answer, str) else answer)
         if self.request:
             self.request = None
             self._on_change()
@@ -149,11 +156,14 @@ class Exchange:
             connection.cancel()
         self.answer(None)
         self._slot.release()
-        if self._is_aside or self._is_coming_back:  # it may be waiting for room again
+        if self._is_aside or self._is_coming_back:  # the turn may be queued for room in the budget again
             self._reservations.release(self._reservation)
 
     async def _wait_out_a_pause(self) -> None:
-        """This comes before the budget, so that a paused agent's turn does not hold up another agent's."""
+        """Waits until the agent's usage limit resets.
+
+        No budget is reserved yet, so other agents' turns are not held up.
+        """
         agent = self._agent
         if until := agent.capacity.paused_until(agent.id):
             self._principal.log("warn", f"{agent.id} is at a usage limit, so this turn waits until {_shown(until)}")
@@ -161,12 +171,12 @@ class Exchange:
             await asyncio.sleep(seconds_until(until * 1000) or 0)
 
     async def _acquire(self) -> None:
-        """Room in the budget comes before a slot, so that no slot is held idle."""
+        """Waits for room in the budget, and only then for a slot, so that no slot is held idle."""
         await self._reservations.acquire(self._reservation)
         if not (self._interrupted or self._is_aside) and self._timeout:
             await self._slot.acquire()
         while self._claim and not self.is_prompted and self._agent.capacity.paused_until(self._agent.id):
-            self._slot.release()  # a pause has begun meanwhile, of which Ray knows nothing
+            self._slot.release()  # the agent was paused while this waited for the node's slot
             await self._wait_out_a_pause()
             await self._slot.acquire()
 
@@ -198,8 +208,8 @@ class Exchange:
         self.is_prompted = True
         self.note_sign_of_life()
         self._on_change()
-        reply = await connection.prompt(prompt._replace(text=self._agent.fit_to_hear(prompt.text)))
-        for _ in range(_MOST_REFUSALS):  # Codex can only be refused in a way that ends its turn
+        reply = await connection.prompt(prompt._replace(text=self._agent.redact(prompt.text)))
+        for _ in range(_MOST_REFUSALS):  # refusing Codex's request always ends its turn, so prompt it again
             if not (reply.stop_reason == "cancelled" and self.was_refused_by_policy) or self._interrupted:
                 break
             self.was_refused_by_policy, before = False, reply.tokens

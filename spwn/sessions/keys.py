@@ -9,7 +9,7 @@ from spwn.store.code import digest
 from spwn.store.sessions import Again, SessionRow, SessionTable, TurnRow
 
 
-def how_to_take_up(
+def how_to_retry(
     earlier: TurnRow, session: SessionRow, principal: Principal, text: str, table: SessionTable
 ) -> Again | None:
     """Returns how a prompt retries the earlier turn with its key, or None if it only returns that turn's result.

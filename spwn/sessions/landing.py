@@ -1,4 +1,4 @@
-"""Gets sessions' work onto their base: it verifies the merged result, and has it merged.
+"""Lands sessions' work: it verifies the merged result with the base's hooks, and then merges it.
 
 Whatever changes a worktree or a branch is shielded, so it is finished even if its run is stopped meanwhile.
 """
@@ -48,7 +48,7 @@ class Landing:
         self._notifier = notifier
 
     async def repository_of(self, session: Session, principal: Principal) -> Repository:
-        """Gives the project's repository, having refused a session that is not open or has no branch."""
+        """Returns the project's repository. Raises if the session is not open or has no branch."""
         session.require_open()
         session.worktree.require_branch()
         repository = await self._repositories.open(principal)
@@ -115,9 +115,9 @@ class Landing:
         return _outcome(trial, base, base, tree, None)
 
     async def mark_ready(self, session: Session, principal: Principal, revision: str | None = None) -> None:
-        """If all of its work is uncommitted, that is committed first, or the mark would offer nothing."""
+        """Marks a session ready to land. If all of its work is uncommitted, that is committed first."""
         worktree = session.worktree
-        with contextlib.suppress(SpwnError):  # as in a turn, which commits it, or with a base that is gone
+        with contextlib.suppress(SpwnError):  # the session is in a turn, which will commit, or its base is gone
             if session.row.branch and worktree.exists:
                 repository = await self.repository_of(session, principal)
                 head, base, _ = await branch_tips(session, repository.git)
@@ -141,7 +141,10 @@ class Landing:
         verified: VerifyOutcome | None,
         find: Callable[[str], Session | None] = lambda id: None,
     ) -> str:
-        """Lands the session, after the others that `verified` lists, which `find` gives by id. Says how it went."""
+        """Lands the session after any others that `verified` lists, and returns a summary.
+
+        `find` looks those up by id.
+        """
         repository = await self.repository_of(session, principal)
         if verified and not (verified["ok"] or verified["noScripts"]):
             raise SpwnError("verify", f"{session.worktree.branch} was not landed: its verification failed")
@@ -157,17 +160,17 @@ class Landing:
         return await self.merge(session, principal, manner, verified)
 
     async def expects_checks(self, session: Session, principal: Principal) -> bool:
-        """Tells whether the base has a `session-integrate` hook, or a file that looks meant as one."""
+        """Returns whether the base has a `session-integrate` hook, or a file that looks meant as one."""
         checks = await self.trials.checks(session, principal)
         return bool(checks.scripts or checks.broken)
 
     async def remove_trial(self, trial: Path, principal: Principal) -> None:
-        """Removes the throwaway worktree of a verification that an earlier server was cut off in."""
+        """Removes the throwaway worktree of a verification that an earlier server left unfinished."""
         await (await self._repositories.open(principal)).remove_worktree(trial)
 
     @contextlib.asynccontextmanager
     async def _opening(self, members: Sequence[Session], principal: Principal) -> AsyncIterator[Repository]:
-        """Keeps each one's folder from being shelved meanwhile."""
+        """Yields the repository, and keeps the members' folders from being shelved meanwhile."""
         batch.require_one_base(members)
         async with contextlib.AsyncExitStack() as looking:
             for member in members:
@@ -179,7 +182,7 @@ class Landing:
     async def _still_to_land(
         self, session: Session, repository: Repository, verified: VerifyOutcome, find: Callable[[str], Session | None]
     ) -> list[Session]:
-        """Gives the other members whose verified work the base lacks. What the rest have done since does not matter."""
+        """Returns the other members whose verified work the base still lacks."""
         others, members = [each for each in verified.get("members") or [] if each["id"] != session.row.id], []
         base = (await branch_tips(session, repository.git))[1].commit if others else None
         for each in others:

@@ -1,4 +1,4 @@
-"""Makes a session so that a failure leaves nothing, and deletes one so that nothing is lost."""
+"""Creates and deletes sessions. A failed creation leaves nothing behind, and a deletion loses no work."""
 
 import asyncio
 import contextlib
@@ -138,7 +138,7 @@ class Lifecycle:
             await setting_up.add(is_on_its_base=not (restored or options.from_session))
             is_away, seconds = await worktree.site.is_away(principal), options.ready_timeout_ms / 1000
             preparing = asyncio.create_task(self._fill(setting_up, row))
-            if not is_away:  # otherwise its agent starts with its first turn, on a node that then has a free slot
+            if not is_away:  # on the cluster, the agent starts with its first turn, when a node has a slot
                 await session.agent.connect(principal, seconds=seconds, prepared=preparing)
             await preparing
             await setting_up.finish()
@@ -206,7 +206,7 @@ class Lifecycle:
 
     async def drop_unchanged_worktree(self, session: Session, principal: Principal) -> None:
         """Removes a headless session's worktree and branch if its agent changed nothing. The transcript stays."""
-        with contextlib.suppress(SpwnError):  # whatever git cannot vouch for stays
+        with contextlib.suppress(SpwnError):  # if git fails, the worktree is kept
             async with session.worktree.lock:
                 if (shelf := session.shelving.shelf) and (shelf.kept or shelf.head != session.row.base_commit):
                     return
@@ -222,7 +222,10 @@ class Lifecycle:
         return await deleted_in(principal.project.id, git, self._table, self._home.recovered)
 
     async def _bring_back_for_its_hooks(self, session: Session, principal: Principal) -> None:
-        """A shelved session whose folder cannot be made again is deleted without them, as one that has lost it is."""
+        """Rebuilds a shelved folder for its `session-deleted` hooks.
+
+        If that fails, the session is deleted without them.
+        """
         if session.shelving.is_shelved and await session.worktree.hooks.has_any("session-deleted", principal):
             try:
                 await session.shelving.bring_back(principal)
@@ -238,7 +241,7 @@ class Lifecycle:
             await self._table.note_deleted(deleted)
 
     async def _take_conversation(self, session: Session, source: Session, principal: Principal) -> None:
-        """An agent that has had no prompt has no conversation to copy."""
+        """Returns a fork its source's conversation and transcript. A source that has had no prompt has neither."""
         session.row.forked_from = source.row.id
         await source.agent.transcript.save()
         if source.agent.transcript.length:
@@ -256,5 +259,6 @@ class Lifecycle:
         if preparing:
             preparing.cancel()
             if (await asyncio.gather(preparing, return_exceptions=True))[0] is None:
-                await session.worktree.run_hooks("session-deleted", principal)  # to undo what session-created's did
+                # To undo what the `session-created` hooks did.
+                await session.worktree.run_hooks("session-deleted", principal)
         await self.discard(session, principal)

@@ -15,7 +15,7 @@ from spwn.git import comparing
 from spwn.git.command import Git
 from spwn.sessions.deleted import Deleted
 from spwn.sessions.factory import SessionFactory
-from spwn.sessions.keys import how_to_take_up
+from spwn.sessions.keys import how_to_retry
 from spwn.sessions.kit import Handlers, equipment_from
 from spwn.sessions.lifecycle import Lifecycle
 from spwn.sessions.principal import Principal
@@ -333,7 +333,7 @@ class Sessions:
         """
         if (turn := session.turn_with_key(options.key)) is None:
             return False
-        if how_to_take_up(turn, session.row, principal, options.prompt, self._table):
+        if how_to_retry(turn, session.row, principal, options.prompt, self._table):
             return session.has_a_folder
         if turn.prompt_digest != digest(options.prompt) and self._table.run_went_past(turn, now_ms()):
             raise SpwnError(

@@ -108,7 +108,7 @@ async def merge_status(
 
 
 async def branch_tips(session: Session, git: Git, *also: str) -> tuple[str, Tip, dict[str, Tip]]:
-    """Gives the session's last commit, its base's tip and the tips of the branches in `also`, all from one moment."""
+    """Returns the session's last commit, its base's tip and the tips of the branches in `also`, all from one moment."""
     row, branch = session.row, session.worktree.branch
     if not row.base_branch:
         raise SpwnError("invalid", f"session {row.short_id} was cut from a commit and not a branch, so it has no base")
@@ -119,7 +119,7 @@ async def branch_tips(session: Session, git: Git, *also: str) -> tuple[str, Tip,
 
 
 async def _own_tips(session: Session, git: Git) -> tuple[str, Tip]:
-    """Like `branch_tips`. For the usual base, the project's own branch, it spares git a look at every worktree."""
+    """Like `branch_tips`, but quicker for the usual base, the checked-out branch: git need not list every worktree."""
     name, checkout = session.row.base_branch, Checkout.around(git.folder)
     if name and checkout and name == await bases.checked_out(git, checkout.git_dir):
         found = await git.attempt(
@@ -186,7 +186,7 @@ async def _add_landing_preview(
 
 
 async def _add_own_files(found: SessionMergeStatus, git: Git, head: str, row: SessionRow) -> None:
-    """A session that was cut from a fetched base has not written what the local one lacks."""
+    """Leaves the upstream's changes out of `changedFiles`, for a session that started from a fetched base."""
     if row.upstream_commit:
         start = await git("merge-base", head, found["base"] or "", row.upstream_commit)
         found["changedFiles"] = sorted(await listing.differing(git, start, head))

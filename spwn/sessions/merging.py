@@ -1,4 +1,4 @@
-"""Lands one session or a batch of them: all or none, by one move of the base."""
+"""Lands one session or a batch of them. The base is moved once, so either all of them land or none does."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ from spwn.sessions.consent import Consent
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.own_work import OwnWork
 from spwn.sessions.principal import Principal
-from spwn.sessions.refusals import refuse_conflicts, refuse_half_done, refuse_offences
+from spwn.sessions.refusals import refuse_conflicts, refuse_half_done, refuse_unpublishable
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.taken_back import why_not_again
@@ -27,19 +27,19 @@ from spwn.sessions.worktree import Uncommitted
 from spwn.sessions.worktree_lock import busy, is_busy, worktree_lock
 from spwn.store.sessions import LandingNote
 
-_RACES = 5
+_MOST_TRIES = 5
 _MEMBERS_AT_ONCE = 8
 
 
 class Manner(NamedTuple):
-    """How a session is landed."""
+    """The options of a landing."""
 
     commit_first: bool = True
     squash: bool = False
     message: str | None = None
-    """This is for the commit that the landing makes. With one, the base is not fast-forwarded."""
+    """The message for the landing's commit. With one, the base is not fast-forwarded."""
     remote: str | None = None
-    """The base's branch there is moved first, so that the local one never has what the remote has refused."""
+    """A remote to push the base to. It goes first, so that the local base never has what the remote refused."""
     revision: str | None = None
     """That of the diff which a person was shown. No other work of the session's is landed."""
 
@@ -47,7 +47,7 @@ class Manner(NamedTuple):
 @dataclass(frozen=True)
 class Merging:
     members: Sequence[Session]
-    """In the order in which they land. The last is the one that was asked."""
+    """The sessions, in the order in which they land. The last is the one that `merge` was called on."""
     principal: Principal
     manner: Manner
     verified: VerifyOutcome | None
@@ -58,11 +58,11 @@ class Merging:
     notifier: Notifier
 
     async def land(self) -> str:
-        """Gives a sentence that says how."""
+        """Lands the sessions, and returns a sentence that says how."""
         left: dict[Session, Uncommitted] = {}
 
-        async def take_stock(session: Session) -> None:
-            left[session] = await self._take_stock(session, is_locked=session in locked)
+        async def commit_if_asked(session: Session) -> None:
+            left[session] = await self._commit_if_asked(session, is_locked=session in locked)
 
         async with contextlib.AsyncExitStack() as locks:
             locked = [each for each in self.members if self._is_a_batch or self.manner.squash or not is_busy(each)]
@@ -70,11 +70,11 @@ class Merging:
                 with about(session):
                     verb = "squashed" if self.manner.squash else "landed"
                     await locks.enter_async_context(worktree_lock(session, verb))
-            await for_each(self.members, take_stock)
+            await for_each(self.members, commit_if_asked)
             async with self.repository.locks.landing:
-                for _ in range(_RACES):  # against a person, or another program
-                    if said := await self._try_to_land(left):
-                        return said
+                for _ in range(_MOST_TRIES):  # a person or another program may move the base meanwhile
+                    if summary := await self._try_to_land(left):
+                        return summary
         raise SpwnError("base-busy", f"{self._base_name} kept moving while {self._branch} was being landed")
 
     @property
@@ -89,8 +89,8 @@ class Merging:
     def _branch(self) -> str:
         return self.members[-1].worktree.branch
 
-    async def _take_stock(self, session: Session, *, is_locked: bool) -> Uncommitted:
-        """Commits what is to be committed first, and gives what is then left."""
+    async def _commit_if_asked(self, session: Session, *, is_locked: bool) -> Uncommitted:
+        """Commits the session's work if `commit_first` is set, and returns what is left uncommitted."""
         worktree, left, made = session.worktree, Uncommitted(False, [], []), None
         if is_locked and self.manner.commit_first and worktree.exists:
             made = await shielded(worktree.commit_what_is_left(self.principal))
@@ -102,7 +102,7 @@ class Merging:
         return left
 
     async def _try_to_land(self, left: Mapping[Session, Uncommitted]) -> str | None:
-        """Gives None if somebody else has moved the base first."""
+        """Tries once to land. Returns a summary, or None if someone else has moved the base first."""
         repository = self.repository
         heads, base = await batch.heads_of(self.members, repository.git)
         await for_each(
@@ -129,7 +129,7 @@ class Merging:
         return f"Landed {branches} on {self._base_name} at {result[:8]}, {how}."
 
     async def _merge_as_verified(self, heads: Mapping[Session, str], base: str) -> list[Step]:
-        """Refuses a result that has other files than those that were checked."""
+        """Works out the merges, and refuses a result whose files differ from those that were verified."""
         manner, verified, sign = self.manner, self.verified, self.repositories.signs_commits
         history = History(self._is_a_batch) if manner.squash else History(self._is_a_batch, self._message, sign)
         moved = self._what_has_moved(heads, base)
@@ -140,7 +140,7 @@ class Merging:
         if not verified:
             return steps
         tree = await self.repository.git("rev-parse", f"{steps[-1].result}^{{tree}}")
-        if tree != verified.get("tree", "" if moved else tree):  # a step from 0.1.0 has recorded none
+        if tree != verified.get("tree", "" if moved else tree):  # a result that 0.1.0 stored has no tree
             raise moved or SpwnError("stale", "the merge no longer gives what was verified: verify again")
         return steps
 
@@ -156,10 +156,12 @@ class Merging:
     @property
     def _message(self) -> str | None:
         given, screening = self.manner.message, self.members[-1].worktree.screening
-        return screening.screen(self.principal).secrets.mask(given.strip()) if given else None
+        return screening.scanner(self.principal).secrets.mask(given.strip()) if given else None
 
     async def _require_fit(self, steps: Sequence[Step], base: str) -> None:
-        """Refuses secrets, and what only a person may land: work that has been taken back, and protected paths."""
+        """Refuses secrets, and what only a person may land: protected paths, and work that was dropped from
+        the base.
+        """
         principal, repository, heads = self.principal, self.repository, {step.session: step.head for step in steps}
         moves = None if principal.can_consent else await rewinds.moves_of(repository.git, self._base_name)
 
@@ -169,7 +171,7 @@ class Merging:
             if session.row.id in were_ready and not session.row.ready:
                 since = "it has been given more to do since the verification, and is no longer ready"
                 raise SpwnError("conflict", f"{session.row.branch} was not landed: {since}", files=[])
-            await refuse_offences(session, principal, heads[session], "landed")
+            await refuse_unpublishable(session, principal, heads[session], "landed")
             if moves is not None and (why := await why_not_again(session.row, repository, heads[session], base, moves)):
                 raise SpwnError("denied", f"{session.row.branch} was not landed: {why}")
 
@@ -203,33 +205,34 @@ class Merging:
         return notes
 
     async def _move(self, notes: Mapping[Session, LandingNote], base: Tip, result: str) -> bool:
-        """Gives False if somebody else has moved the base first."""
+        """Writes the landing notes and moves the base. Returns False if someone else has moved it first."""
         has_moved = False
         try:
-            await self._leave(notes)
+            await self._save_notes(notes)
             has_moved = result == base.commit or await self._move_base(base, result)
         finally:
             if not (has_moved or self.manner.remote):
-                await self._leave(dict.fromkeys(notes))
+                await self._save_notes(dict.fromkeys(notes))
 
         async def finish(session: Session) -> None:
             git, head = self.repository.git, notes[session]["head"]
             try:
                 await landing_notes.finish(session, self.principal, git, self.notifier, head)
-            except SpwnError as error:  # its note stays, so this is tried again
+            except SpwnError as error:  # the session's note stays, so this is tried again
                 self.principal.log("warn", f"session {session.row.short_id} has landed, but is not up to date: {error}")
 
         await for_each(list(notes) if has_moved else [], finish)
         return has_moved
 
-    async def _leave(self, notes: Mapping[Session, LandingNote | None]) -> None:
+    async def _save_notes(self, notes: Mapping[Session, LandingNote | None]) -> None:
         for session, note in notes.items():
             session.row.landing = note
         await asyncio.gather(*(session.save() for session in notes))
 
     async def _move_base(self, base: Tip, to: str) -> bool:
         name, repository, branches = self._base_name, self.repository, self.repository.session_branches
-        if not base.exists and name in branches.marked("remote"):  # its local copy is no more a person's than it is
+        # The remote's branch is a session's, so its local copy is too.
+        if not base.exists and name in branches.marked("remote"):
             branches.mark("local", name, self.members[-1].row.short_id)
         async with self.confinement.git_in(base.checkout, self.principal) as there:
             if self.manner.remote and not await branches.includes(repository.git, name):
@@ -257,7 +260,7 @@ def stale(branch: str, **details: object) -> SpwnError:
 
 
 async def for_each(members: Sequence[Session], work: Callable[[Session], Awaitable[None]]) -> None:
-    """Works on several at once. When all have ended, it raises the error of the first that had one."""
+    """Runs `work` on several sessions at once. When all have ended, it raises the first error, if any."""
     turns = asyncio.Semaphore(_MEMBERS_AT_ONCE)
 
     async def one(session: Session) -> None:

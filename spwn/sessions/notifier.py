@@ -13,7 +13,9 @@ from spwn.store.sessions import SessionRow, TurnRow
 class Notifier:
     def __init__(self, bus: EventBus, inbox: InboxTable, changes: Changes, activity: Signal, tasks: Tasks) -> None:
         self.refuse_question: Callable[[int, str], bool] = lambda run, asked: False
-        """Is given a run and what its agent asks. If it gives True, the run is failing, and nobody is to be asked."""
+        """Called with a run and its agent's question. True means that the run takes no input, and nobody is to be
+        asked.
+        """
         self._bus = bus
         self._inbox = inbox
         self._changes = changes
@@ -45,20 +47,20 @@ class Notifier:
         self._changes.note("verifications")
 
     async def note_pin(self, project: str, pin: str, used: str | None) -> None:
-        """Tells the inbox while an autostart's branch is gone, and `used` stands in for it."""
+        """Tells the inbox if an autostart's pinned branch is gone, and `used` stands in for it."""
         if used == pin:
             return await self._inbox.end_trouble(project, f"branch:{pin}")
         instead = f"{used or 'whatever is checked out'} is used instead. `spwn autostart NAME` pins it afresh"
-        said = f"the branch {pin}, which an autostart is pinned to, is gone: {instead}"
-        return await self._inbox.report_trouble(project, f"branch:{pin}", said)
+        message = f"the branch {pin}, which an autostart is pinned to, is gone: {instead}"
+        return await self._inbox.report_trouble(project, f"branch:{pin}", message)
 
     async def note_lack_of_consent(self, row: SessionRow, paths: str | None) -> None:
         """Tells the inbox that a session waits for consent to `paths` or, with None, that it no longer does."""
         if paths is None:
             return await self._inbox.end_trouble(row.project, f"consent:{row.id}")
         advice = f"Read `spwn session diff {row.short_id}`, then `spwn session ready {row.short_id}` lets it land"
-        said = f"{row.title} was not landed, as it changes protected paths: {paths}. {advice}"
-        return await self._inbox.report_trouble(row.project, f"consent:{row.id}", said)
+        message = f"{row.title} was not landed, as it changes protected paths: {paths}. {advice}"
+        return await self._inbox.report_trouble(row.project, f"consent:{row.id}", message)
 
     def ask_about_host(self, row: SessionRow, host: str) -> None:
         text = f"{row.title}: may confined sessions of this project reach {host}? One has tried to, and was refused"
@@ -67,12 +69,14 @@ class Notifier:
         self._tasks.start(self._inbox.add_once(item))
 
     async def note_unconfined(self, project: str, agent: str, why: str | None) -> None:
-        """Tells the inbox that an agent works unasked and unconfined or, with None, that it is confined now."""
+        """Tells the inbox that an agent has neither a sandbox nor permission prompts or, with None, that it is
+        confined.
+        """
         if why is None:
             return await self._inbox.end_trouble(project, f"unconfined:{agent}")
-        said = f"a session with bypassPermissions has your whole account, as it cannot be confined: {why}"
+        message = f"a session with bypassPermissions has your whole account, as it cannot be confined: {why}"
         return await self._inbox.report_trouble(
-            project, f"unconfined:{agent}", f"{said}. `confine: false` says that this is meant"
+            project, f"unconfined:{agent}", f"{message}. `confine: false` says that this is meant"
         )
 
     def note_cluster(self, project: str, about: str, trouble: str | None) -> None:
@@ -81,8 +85,10 @@ class Notifier:
         self._tasks.start(inbox.report_trouble(project, key, trouble) if trouble else inbox.end_trouble(project, key))
 
     def note_unknown_price(self, project: str, model: str) -> None:
-        said = f"no price is known for the model '{model[:100]}', so budgets count it as the dearest one"
-        self._tasks.start(self._inbox.report_trouble(project, f"price:{model[:100]}", f"{said}: upgrade genai-prices"))
+        message = f"no price is known for the model '{model[:100]}', so budgets count it as the dearest one"
+        self._tasks.start(
+            self._inbox.report_trouble(project, f"price:{model[:100]}", f"{message}: upgrade genai-prices")
+        )
 
     def note_credit(self, row: SessionRow, turn: TurnRow) -> None:
         """Tells the inbox when an agent's account has run out of credit, until one of its turns succeeds."""

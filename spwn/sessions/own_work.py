@@ -18,18 +18,18 @@ _PLAIN_DIFF = (
 
 class OwnWork(NamedTuple):
     start: str
-    """The last commit that it shares with its base."""
+    """The last commit that the session shares with its base."""
     head: str
 
     @classmethod
     async def up_to(cls, head: str, base: str, row: SessionRow, git: Git) -> "OwnWork":
-        """A session that was cut from a fetched base has not written what the local one lacks."""
+        """Returns the session's work up to `head`. Commits that came with a fetched base are not part of it."""
         upstream = await git("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{row.base_branch}")
         return cls(await git("merge-base", head, base, *filter(None, [row.upstream_commit, *upstream.split()])), head)
 
     @classmethod
     async def now(cls, session: Session, principal: Principal, git: Git) -> "OwnWork":
-        """Includes what is not yet committed."""
+        """Returns the session's work as it is now, including what is not yet committed."""
         row = session.row
         session.worktree.require_branch()
         base = (await branch_tips(session, git))[1].commit if row.base_branch else row.base_commit
@@ -40,7 +40,7 @@ class OwnWork(NamedTuple):
         return shown.encode(errors="surrogateescape").decode(errors="replace") + "\n" * bool(shown)
 
     async def revision(self, git: Git) -> str:
-        """Names the files before and after. It stays the same when they are committed."""
+        """Returns an id for this diff, made of the two trees' ids. Committing the files does not change it."""
         return "..".join((await git("rev-parse", f"{self.start}^{{tree}}", f"{self.head}^{{tree}}")).split())
 
     async def require_as_shown(self, revision: str, git: Git) -> None:

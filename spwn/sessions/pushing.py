@@ -18,7 +18,7 @@ from spwn.sessions.batch import Step
 from spwn.sessions.confining import Confinement
 from spwn.sessions.landing import Landing
 from spwn.sessions.principal import Principal
-from spwn.sessions.refusals import refuse_conflicts, refuse_half_done, refuse_offences
+from spwn.sessions.refusals import refuse_conflicts, refuse_half_done, refuse_unpublishable
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.taken_back import files_brought_back, why_not_back
@@ -53,7 +53,7 @@ async def push(
     # Visiting the worktree exports any commits that a crash left in its sandbox.
     async with confinement.git_in(session.worktree.path, principal):
         commit = await git("rev-parse", "--verify", f"refs/heads/{own}")
-    await refuse_offences(session, principal, commit, "pushed")
+    await refuse_unpublishable(session, principal, commit, "pushed")
     pushed = Pushed(remote=remote, branch=branch, commit=commit)
     if session.worktree.exists and (await session.worktree.uncommitted(principal)).has_work:
         pushed["uncommitted"] = True

@@ -40,7 +40,7 @@ class RecentVerifications:
         self._by_project: dict[str, deque[RecentVerification]] = defaultdict(lambda: deque(maxlen=_KEPT))
 
     def of(self, project: str) -> list[RecentVerification]:
-        """Gives the newest first."""
+        """Returns a project's verifications, the newest first."""
         return list(self._by_project.get(project, ()))
 
     async def record(

@@ -19,8 +19,8 @@ async def refuse_conflicts(
         raise SpwnError("conflict", f"{branch} has a merge that is resolved but not committed: sync it", files=[])
 
 
-async def refuse_offences(session: Session, principal: Principal, head: str, verb: str) -> None:
-    if names := await session.worktree.offences(principal, head):
+async def refuse_unpublishable(session: Session, principal: Principal, head: str, verb: str) -> None:
+    if names := await session.worktree.unpublishable(principal, head):
         message = f"{session.worktree.branch} was not {verb}, as {why_unpublishable(names)}"
         raise SpwnError("denied", message, files=names)
 

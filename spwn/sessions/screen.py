@@ -1,4 +1,4 @@
-"""A session as a terminal would show it."""
+"""Renders a session's recent conversation and open question as plain text, as a terminal would show them."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ from spwn.sessions.session import Session
 from spwn.sessions.transcript import TranscriptTurn
 
 Paragraph = tuple[Literal["prompt", "reply", "tool"], str]
-"""What a piece of a message is, and its text as a terminal shows it."""
+"""The kind of one piece of a message, and its text."""
 
 _MESSAGES = 12
 _LINES = 60

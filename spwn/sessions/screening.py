@@ -9,7 +9,7 @@ from spwn.core.project_config import matching
 from spwn.git import history
 from spwn.git.command import Git
 from spwn.git.commits import unstage
-from spwn.git.held_back import Screen
+from spwn.git.held_back import SecretScanner
 from spwn.git.transfer import publish
 from spwn.sessions.base_files import BaseFiles
 from spwn.sessions.principal import Principal
@@ -23,7 +23,7 @@ class Screening:
         self._base_files = base_files
         self._repositories = repositories
 
-    def screen(self, principal: Principal) -> Screen:
+    def scanner(self, principal: Principal) -> SecretScanner:
         """Returns the scanner that decides which of the session's files are held back."""
         row = self._row
 
@@ -33,7 +33,7 @@ class Screening:
             return []
 
         masks = {**principal.env.masks, **principal.env.distinctive_masks}
-        return Screen(Fingerprints({**row.secrets, **fingerprints_of(masks)}), let_through)
+        return SecretScanner(Fingerprints({**row.secrets, **fingerprints_of(masks)}), let_through)
 
     def note_secrets(self, principal: Principal) -> bool:
         """Stores fingerprints of a principal's secrets, before anything runs for it.
@@ -44,21 +44,21 @@ class Screening:
         self._row.secrets = {**known, **fingerprints_of(principal.env.storable_masks)} if self._row.branch else known
         return self._row.secrets != known
 
-    async def offences(self, principal: Principal, git: Git, head: str) -> list[str]:
-        names = (await history.scan(git, head, await self._not_its_own(git), self.screen(principal))).names
+    async def unpublishable(self, principal: Principal, git: Git, head: str) -> list[str]:
+        names = (await history.scan(git, head, await self._not_its_own(git), self.scanner(principal))).names
         self._row.screened_commit = None if names else head
         return names
 
     async def clean_history(self, principal: Principal, git: Git, head: str) -> bool:
         """Rewrites the unpushed commits if they hold what must not be published, and returns whether it did."""
-        row, screen = self._row, self.screen(principal)
+        row, scanner = self._row, self.scanner(principal)
         if head == row.screened_commit:
             return False
         await publish(git, head)
-        found = await history.scan(git, head, [*await self._not_its_own(git), "--remotes"], screen)
+        found = await history.scan(git, head, [*await self._not_its_own(git), "--remotes"], scanner)
         if not found.names:
             return False
-        rewritten = await history.rewrite(git.outside, found, screen, sign=self._repositories.signs_commits)
+        rewritten = await history.rewrite(git.outside, found, scanner, sign=self._repositories.signs_commits)
         await git.outside("update-ref", "--create-reflog", ref := f"refs/spwn/rewritten/{row.short_id}", head)
         await git("update-ref", "-m", "spwn: hold back", f"refs/heads/{row.branch}", rewritten, head)
         if found.files:

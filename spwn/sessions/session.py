@@ -16,7 +16,7 @@ from spwn.sessions.agent import SessionAgent
 from spwn.sessions.budget import Ledger
 from spwn.sessions.events import SessionStatus
 from spwn.sessions.exchange import Exchange
-from spwn.sessions.keys import how_to_take_up, take_over
+from spwn.sessions.keys import how_to_retry, take_over
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.reporter import Reporter
@@ -29,14 +29,14 @@ from spwn.store.sessions import SessionRow, SessionTable, TurnRow
 from spwn.store.variables import KeptVariables, key_of
 
 FindSender = Callable[[TurnRow, Principal], Principal]
-"""Gives the principal that sent a turn which an earlier server left. It is also told who is taking the turn up."""
+"""Returns the principal that sent a turn which an earlier server left. It is also given whoever resumes the turn."""
 
 
 @dataclass
 class _Queued:
     row: TurnRow
     sender: Principal | None
-    """None for a turn that an earlier server left, until somebody takes it up."""
+    """None for a turn that an earlier server left, until someone resumes it."""
 
 
 class Session:
@@ -87,7 +87,7 @@ class Session:
 
     @property
     def has_a_folder(self) -> bool:
-        """True also while it is shelved, since the folder is then made again on use."""
+        """True if the worktree exists, or is shelved and so will be made again on use."""
         return self.worktree.exists or self.shelving.is_shelved
 
     @property
@@ -148,7 +148,7 @@ class Session:
         await self._table.save(self.row)
 
     def note_secrets(self, principal: Principal) -> None:
-        """Has every later commit hold back the principal's secrets, and those of the equipment."""
+        """Makes every later commit hold back the principal's secrets, and those of the equipment."""
         self.worktree.screening.note_secrets(principal)
         if secrets := self.agent.kit.equipment.secrets:
             self.worktree.screening.note_secrets(replace(principal, env=principal.env.with_variables(secrets)))
@@ -177,7 +177,7 @@ class Session:
         """
         self.require_open()
         earlier = self.turn_with_key(key)
-        again = earlier and how_to_take_up(earlier, self.row, principal, text, self._table)
+        again = earlier and how_to_retry(earlier, self.row, principal, text, self._table)
         if earlier and not again:
             self.carry_on(principal)
             return earlier
@@ -232,7 +232,10 @@ class Session:
         return awaited
 
     async def wait_for_status(self, principal: Principal, wanted: list[SessionStatus]) -> SessionStatus:
-        """This carries on a turn that was cut off only for the workflow that sent it. Anybody else is just looking."""
+        """Waits for one of the `wanted` statuses.
+
+        An interrupted turn is resumed only if the waiter's workflow sent it.
+        """
         senders = (each.sender or self._find_sender(each.row, principal) for each in self._queue.values())
         if any(sender.workflow == principal.workflow for sender in senders):
             self.carry_on(principal)
@@ -269,14 +272,17 @@ class Session:
             turn.interrupted = turn.interrupted or turn.phase in ("queued", "sent") or turn.checks is not None
         if self._turn and self.working and self._turn.row.id in dropped:
             self._turn.interrupt(at_once=at_once)
-        elif self.working and only is not None:  # it is passed over when its time comes
+        elif self.working and only is not None:  # a queued turn is skipped when its time comes
             await self._table.save(self.row, *(self._queue[name].row for name in dropped))
             return
         self.carry_on(principal)
         await self.changed.until(lambda: not self.working or not self._queue.keys() & dropped)
 
     async def mark_ready(self, consent_commit: str | None) -> None:
-        """`consent_commit` is the work as it now is, if it is a person who says so."""
+        """Marks the work as ready to land.
+
+        If a person says so, `consent_commit` is the work that they have agreed to.
+        """
         self.require_open()
         self.row.ready, self.row.consent_commit = True, consent_commit or self.row.consent_commit
         await self.save()
@@ -293,13 +299,13 @@ class Session:
             yield
 
     def _blocks(self, waiter: Principal) -> bool:
-        """A question that the agent has put to the inbox is not the workflow's to answer."""
+        """Returns whether `waiter` is the one to answer the agent's request. A workflow does not answer the inbox's."""
         return self.request is not None and (waiter.is_person or not self.request.is_for_a_person)
 
     async def _store_and_start(
         self, principal: Principal, turn: TurnRow, was: tuple[TurnRow | None, str, bool], replaced: TurnRow | None
     ) -> None:
-        """`was` is the last turn, the draft and the readiness, which are put back if the turn cannot be stored."""
+        """Stores a turn and starts the queue. If storing fails, the last turn, draft and readiness go back to `was`."""
         try:
             async with self._variables.keeping(principal.env.own):
                 await self._table.save(self.row, *filter(None, (replaced, turn)))
@@ -330,14 +336,14 @@ class Session:
                 if queued.row.phase == "ended":
                     self._dequeue(queued.row)
                 elif self._waiter_stopped and self._waiter_stopped.done() and not queued.row.interrupted:
-                    return  # its run was stopped before it had been checked, and nobody else waits for it
+                    return  # the turn's run was stopped before its checks, and nobody else waits for it
         finally:
             self.working = False
             self.agent.mark_idle()
             self._report_change()
 
     def _new_turn(self, queued: _Queued) -> Turn:
-        """The sender pays even if its run has been stopped. The checks then go on for as long as another run waits."""
+        """Builds a queued turn. Its sender pays even if stopped, and the checks then go on while another run waits."""
         sender = queued.sender
         assert sender
         return Turn(

@@ -88,8 +88,8 @@ class Shelving:
         if not is_known_to_git(worktree.path):
             raise SpwnError("git", f"git no longer knows its folder, {worktree.path}")
         async with worktree.site.visit(principal) as visit:
-            screen = worktree.screening.screen(principal) if reads_files else None
-            return await shelves.survey(visit.git, worktree.branch, screen, await worktree.site.side_work(visit))
+            scanner = worktree.screening.scanner(principal) if reads_files else None
+            return await shelves.survey(visit.git, worktree.branch, scanner, await worktree.site.side_work(visit))
 
     async def copy_to(self, principal: Principal, folder: Path) -> Shelf:
         """Writes a shelf with the session's work as it now is, and disturbs nothing that runs in the worktree."""

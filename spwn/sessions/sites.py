@@ -151,7 +151,7 @@ class Site(Protocol):
     async def drop_caches(self) -> None:
         """Deletes the site's package and build caches. Call it only after `stop`."""
 
-    async def mend_git(self, failure: SpwnError) -> bool:
+    async def repair_git(self, failure: SpwnError) -> bool:
         """Repairs the site's git folder if `failure` shows that the agent corrupted it, and returns whether it did."""
 
     async def remove(self) -> None: ...
@@ -209,7 +209,7 @@ class PlainSite:
     async def drop_caches(self) -> None:
         pass
 
-    async def mend_git(self, failure: SpwnError) -> bool:
+    async def repair_git(self, failure: SpwnError) -> bool:
         return False
 
     async def remove(self) -> None:

@@ -19,7 +19,7 @@ async def steer(session: Session, principal: Principal, text: str) -> None:
         changed, exchange, connection = session.changed.changed(), session.exchange, session.agent.connection
         if connection and not connection.can_steer and exchange and exchange.is_prompted:
             raise SpwnError("invalid", f"{connection.agent.name} cannot be steered: interrupt it, or send a prompt")
-        if connection and exchange and exchange.is_prompted and await connection.steer(session.agent.fit_to_hear(text)):
+        if connection and exchange and exchange.is_prompted and await connection.steer(session.agent.redact(text)):
             session.agent.transcript.add_steering(text)
             session.changed.notify()
             return await session.agent.transcript.save()

@@ -60,7 +60,7 @@ class Toolbox:
 
     turn: Callable[[], ActiveTurn | None]
     """Returns the turn that is under way. The session sets this."""
-    fit_to_hear: Callable[[str], str]
+    redact: Callable[[str], str]
     """Masks secrets in a tool's result. The session's agent sets this."""
 
     def __init__(self, row: SessionRow, kit: Kit, notifier: Notifier, socket: Path) -> None:
@@ -117,7 +117,7 @@ class Toolbox:
             call_tool = self._kit.handlers.call_tool
             result = await call_tool(self._row.id, name, given) if call_tool else None
         turn.has_lost_its_tools |= result is None
-        result = result and ToolResult(text=self.fit_to_hear(result.text), is_error=result.is_error)
+        result = result and ToolResult(text=self.redact(result.text), is_error=result.is_error)
         return result or _failed("the run that gave this tool has ended, so it cannot be called: go on without it")
 
     def why_denied(self, command: str) -> str | None:

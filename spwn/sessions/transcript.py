@@ -64,7 +64,7 @@ class _Message:
 
 
 class Transcript:
-    """A transcript keeps in memory only the message that is being written, and the tool calls that are unfinished."""
+    """One session's transcript. Only the message being written and the unfinished tool calls are kept in memory."""
 
     def __init__(self, session: str, table: SessionTable, tasks: Tasks, mask: Callable[[str], str]) -> None:
         self.model: str | None = None
@@ -99,7 +99,7 @@ class Transcript:
         return self._last is not before
 
     def take_reply(self) -> str | None:
-        """Gives what the agent has said since the prompt, unmasked. Anything that it says later is a new block."""
+        """Returns what the agent has said since the prompt, unmasked. Anything that it says later is a new block."""
         texts = [text for block in self._reply if (text := "".join(block.parts)).strip()]
         self._reply, self._speaking = [], None
         return "\n\n".join(texts) or None
@@ -110,7 +110,7 @@ class Transcript:
         unsaved, self._unsaved, self._timer = self._unsaved, {}, None
         try:
             await self._table.save_messages(self._session, {at: self._as_json(each) for at, each in unsaved.items()})
-        except SpwnError:  # they are kept until the store can be written to
+        except SpwnError:  # keep the messages until the store can be written to
             self._unsaved |= unsaved
             self._save_in(_RETRY_SECONDS)
             raise

@@ -1,4 +1,7 @@
-"""Runs the `session-integrate` hooks on a merged result, in a throwaway worktree beside the sessions'."""
+"""Verifies a merge by running the `session-integrate` hooks on its result, in a throwaway worktree.
+
+Each run is a trial.
+"""
 
 import contextlib
 import functools
@@ -30,9 +33,9 @@ class Trial:
     runs: list[HookRun] | None = None
     """None if the base has no hooks."""
     is_exclusive: bool = False
-    """It waits for, and holds back, any other that it would overlap."""
+    """If true, the trial waits for any other that it could interfere with, and holds later ones back."""
     has_overlapped: bool = False
-    """Another trial ran beside it, and the two could have used the same port or database."""
+    """True if another trial ran at the same time, and the two could have used the same port or database."""
 
     @property
     def has_passed(self) -> bool:
@@ -48,7 +51,7 @@ class Trials:
         self._base_files = base_files
         self._confinement = confinement
         self._sharing: list[Trial] = []
-        """Those that are not isolated, in any project, in the order in which they became ready to run."""
+        """The trials that are not isolated, in any project, in the order in which they became ready to run."""
         self._one_has_ended = Signal()
 
     async def run(
@@ -62,12 +65,12 @@ class Trials:
                 for warning in checks.warnings:
                     principal.log("warn", warning)
                 return Trial()
-            await session.shelving.bring_back(principal)  # a check is given it, as SPWN_SESSION_WORKTREE
+            await session.shelving.bring_back(principal)  # a check can read the worktree, as SPWN_SESSION_WORKTREE
             attempt = functools.partial(self._in_a_new_worktree, members, principal, commit, checks, exclusive)
             return await again_if_its_machine_is_lost(attempt)
 
     async def checks(self, session: Session, principal: Principal) -> MergeChecks:
-        """Gives the base's checks, to be looked at but not run, since their files may be gone by now."""
+        """Returns the base's checks for inspection only, since their temporary files may be gone by now."""
         async with self._base_files.folder(session.row, principal) as folder:
             return self._hooks.checks(principal.project, folder)
 
@@ -77,7 +80,7 @@ class Trials:
         row, worktree, trial = members[-1].row, members[-1].worktree, Trial(is_exclusive=exclusive)
         repository = await self._repositories.open(principal)
         folder = worktree.path.with_name(f"{TRIAL_PREFIX}{secrets.token_hex(4)}")
-        beside = await _readied_for(checks, worktree, principal)
+        beside = await _send_worktree_if_needed(checks, worktree, principal)
         site = self._confinement.site_for_trial([each.row for each in members], folder, beside)
         scope = worktree.launcher.scope()
 
@@ -103,7 +106,8 @@ class Trials:
                     folders = {"SPWN_TRIAL_WORKTREE": str(folder), "SPWN_SESSION_WORKTREE": str(worktree.path)}
                     context = worktree.hooks.context(principal, visit, **folders)
                     trial.runs = await self._hooks.run_checks(checks, context)
-                    if visit.away and visit.away.moves and not trial.has_passed:  # it lacked what it had installed
+                    # The move lost what the check had installed.
+                    if visit.away and visit.away.moves and not trial.has_passed:
                         raise SpwnError("machine", "the machine of a check was lost", reason="lost")
                     for run in (each for each in trial.runs if not each["ok"]):
                         run["output"] += about_refusals(visit.refused_hosts)
@@ -129,8 +133,8 @@ class Trials:
             self._one_has_ended.notify()
 
 
-async def _readied_for(checks: MergeChecks, worktree: Worktree, principal: Principal) -> Site | None:
-    """Gives the session's site if a check looks at its worktree, which its node then has as it is here."""
+async def _send_worktree_if_needed(checks: MergeChecks, worktree: Worktree, principal: Principal) -> Site | None:
+    """If a check reads the session's worktree, sends that to its node and returns the session's site."""
     if not any(b"SPWN_SESSION_WORKTREE" in script.read_bytes() for script in checks.scripts):
         return None
     async with worktree.site.visit(principal, worktree.launcher, with_git=False) as visit, visit.slot():

@@ -1,8 +1,8 @@
 """A session's folder and its branch.
 
-Whatever runs in the folder goes through its `Worktree`, and so through a visit to that worktree's site: the agent,
-git, hooks, commands and contracts. A headless session that was sent to an existing folder has a `Worktree` too, with no
-branch, which makes no commit and runs no hook.
+Whatever runs in the folder goes through its `Worktree`, and so through that worktree's `Site`: the agent, git, hooks,
+commands and contracts. A headless session that was sent to an existing folder has a `Worktree` too, with no branch,
+which makes no commit and runs no hook.
 """
 
 import asyncio
@@ -49,9 +49,10 @@ class Shelved(NamedTuple):
 
 
 class Worktree:
-    """`launcher` and its scopes start nothing by themselves: they are given to `site`, which may confine the process.
+    """Commits, merges and saves one session's work.
 
-    `background` is a scope that lasts as long as the session, as a development server should.
+    `launcher` and its scopes are only ever passed to `site`, which may confine the process. `background` is a scope
+    that lasts as long as the session, for such things as a development server.
     """
 
     def __init__(
@@ -67,18 +68,18 @@ class Worktree:
     ) -> None:
         self.path = Path(row.cwd)
         self.recovered = recovered / row.short_id
-        """Where work that no commit can hold is put, before it would be lost."""
+        """The folder for work that no commit can hold, and that would otherwise be lost."""
         self.hooks = hooks
         self.screening = screening
         self.site = site
         self.plain_site = PlainSite(self.path, launcher, repositories)
-        """This is for what runs before an agent has written anything, or after git has lost the folder."""
+        """An unconfined site, for what runs before an agent has written anything, or after git has lost the folder."""
         self.launcher = launcher
         self.background = background
         self.lock = asyncio.Lock()
         """Held by whoever is changing the folder: a turn, a sync, a landing, a deletion or an attached person."""
         self.working_in: str | None = None
-        """While a packet has the session, this is its prompt's folder within the worktree."""
+        """While a packet has the session, its prompt's folder within the worktree."""
         self._row = row
         self._repositories = repositories
 
@@ -105,7 +106,7 @@ class Worktree:
         return conflicts.merge_head(self.path) is not None
 
     def commit_subject(self, principal: Principal) -> str:
-        return " ".join(self.screening.screen(principal).secrets.mask(self._row.title).split())[:72]
+        return " ".join(self.screening.scanner(principal).secrets.mask(self._row.title).split())[:72]
 
     def require_branch(self) -> str:
         if not self._row.branch:
@@ -134,7 +135,7 @@ class Worktree:
         return saved
 
     async def is_unchanged(self, principal: Principal) -> bool:
-        """Tells whether the branch and the files, ignored ones included, are as they were before the first turn."""
+        """Returns whether the branch and the files, ignored ones included, are as they were before the first turn."""
         async with self.site.visit(principal) as visit:
             found, loose, aside = await asyncio.gather(
                 status(visit.git), loose_work(visit.git, preparation.ended_at(self.path)), self.site.side_work(visit)
@@ -152,16 +153,16 @@ class Worktree:
         subject: str | None = None,
         only: Collection[str] | None = None,
     ) -> Committed:
-        """Commits all that has changed, less what is held back. `reason` goes at the end of the message.
+        """Commits all that has changed, except what is held back. `reason` goes at the end of the message.
 
-        With `screens_history`, the commits that the agent has made itself are first rid of what would be held back.
-        With `only`, a change to any other path stays uncommitted.
+        With `screens_history`, the agent's own commits are first rewritten without what would be held back. With
+        `only`, a change to any other path stays uncommitted.
         """
-        row, screen, sign = self._row, self.screening.screen(principal), self._repositories.signs_commits
+        row, scanner, sign = self._row, self.screening.scanner(principal), self._repositories.signs_commits
         if not row.branch:
             return Committed(None, [], [], "")
 
-        async def screen_history(head: str) -> bool:
+        async def clean_history(head: str) -> bool:
             return screens_history and await self.screening.clean_history(principal, git, head)
 
         try:
@@ -170,7 +171,7 @@ class Worktree:
                 usual = self._sync_subject() if self.has_open_merge else self.commit_subject(principal)
                 message = f"{principal.env.mask(subject) if subject else usual}\n\n{reason}, in spwn session {row.id}."
                 made = await commit_all(
-                    git, row.branch, row.base_branch, message, screen, screen_history, sign=sign, only=only
+                    git, row.branch, row.base_branch, message, scanner, clean_history, sign=sign, only=only
                 )
         except SpwnError as error:
             raise SpwnError("commit-failed", f"the work is in {self.path}, but not committed: {error}") from None
@@ -189,40 +190,40 @@ class Worktree:
             )
         return await self.commit(principal, "What was left uncommitted")
 
-    async def offences(self, principal: Principal, head: str) -> list[str]:
+    async def unpublishable(self, principal: Principal, head: str) -> list[str]:
         """Names what must not be published in the session's own commits, up to `head`."""
         if not self.exists:
-            return await self.screening.offences(principal, self._repositories.git(principal), head)
+            return await self.screening.unpublishable(principal, self._repositories.git(principal), head)
         async with self.site.visit(principal, with_git=False) as visit:
-            return await self.screening.offences(principal, visit.git, head)
+            return await self.screening.unpublishable(principal, visit.git, head)
 
     async def find_commit(self, principal: Principal, words: str) -> str | None:
-        """Gives the latest of the session's own commits whose message holds `words`."""
+        """Returns the latest of the session's own commits whose message holds `words`."""
         if not self._row.branch:
             return None
         own_commits = f"{self._row.base_commit}..refs/heads/{self._row.branch}"
         return await self._repositories.git(principal)("rev-list", "-1", "-F", f"--grep={words}", own_commits) or None
 
     async def snapshot(self, principal: Principal) -> str:
-        """Gives a revision that holds the files as they are. If a merge is open, it has both parents."""
+        """Returns a revision that holds the files as they are. If a merge is open, it has both parents."""
         if self.exists:
             async with self._git(principal) as git:
-                screen, merging = self.screening.screen(principal), conflicts.merge_head(self.path)
-                return (await snapshot(git, "A snapshot of the worktree", screen, merging))[0]
+                scanner, merging = self.screening.scanner(principal), conflicts.merge_head(self.path)
+                return (await snapshot(git, "A snapshot of the worktree", scanner, merging))[0]
         return f"refs/heads/{self.branch}"
 
     async def uncommitted(self, principal: Principal) -> Uncommitted:
         async with self._git(principal) as git:
             found = await status(git)
-            changes = await sort_changes(git, found.changes, self.screening.screen(principal))
+            changes = await sort_changes(git, found.changes, self.screening.scanner(principal))
             return Uncommitted(bool(changes.taken), await conflicts.still_open(git, found), changes.half_done)
 
     async def open_conflicts(self, principal: Principal) -> list[str]:
-        """Gives the files whose conflicts are unresolved. It starts no process when there can be none."""
+        """Returns the files whose conflicts are unresolved. It starts no process when there can be none."""
         return (await self.uncommitted(principal)).open_conflicts if conflicts.may_have_any(self.path) else []
 
     async def merge_in(self, principal: Principal, head: str, commit: str, name: str | None = None) -> list[str] | None:
-        """Merges `commit` and gives None, or leaves the merge open and gives the files that rerere has resolved.
+        """Merges `commit` and returns None, or leaves the merge open and returns the files that rerere has resolved.
 
         `name` is that of the commit's branch, if it is not the base.
         """
@@ -237,12 +238,12 @@ class Worktree:
         ref = f"refs/spwn/aborted/{self._row.short_id}"
         async with self._git(principal) as git:
             await activity.clear_stale_locks(git, self.branch)
-            await shielded(syncing.abort(git, ref, self.recovered, self.screening.screen(principal)))
+            await shielded(syncing.abort(git, ref, self.recovered, self.screening.scanner(principal)))
             await self.fill_submodules(principal, git)
         principal.log("info", f"session {self._row.short_id}: the aborted sync is saved as {ref}")
 
     async def repair(self, principal: Principal, git: Git) -> None:
-        """Clears up after any git that was cut short here: its locks, a sync half written, or an abort half done."""
+        """Cleans up after a git that was interrupted here: its locks, a half-written sync, or a half-done abort."""
         if self._row.branch:
             await activity.clear_stale_locks(git, self._row.branch)
             await roll_back(conflicts.sync_note(self.path), git)
@@ -250,7 +251,7 @@ class Worktree:
                 await self.abort_merge(principal)
 
     def git_for_checks(self, visit: Visit) -> Git:
-        """Gives git for evaluating a contract. It may look above the folder, which can be part of a checkout."""
+        """Returns a `Git` for evaluating a contract. It may look above the folder, which can be part of a checkout."""
         return replace(visit.git, launcher=visit.launcher, folder=self.folder, env=visit.env.for_child())
 
     async def run_hooks(self, event: str, principal: Principal, turn: str | None = None) -> None:
@@ -276,9 +277,9 @@ class Worktree:
             async with site.visit(principal) as visit:
                 project, aside = self._repositories.git(principal), [*await site.side_work(visit), *also]
                 return await rescue(
-                    project, visit.git, self.branch, ref, self.recovered, self.screening.screen(principal), aside
+                    project, visit.git, self.branch, ref, self.recovered, self.screening.scanner(principal), aside
                 )
         except SpwnError as error:
-            if not (mends_left and await site.mend_git(error)):
+            if not (mends_left and await site.repair_git(error)):
                 raise
         return await self._rescue(principal, also, mends_left - 1)

@@ -4,7 +4,7 @@
 This file imports nothing, because every command pays for it.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Client", "ClientError", "Emitted", "InboxItem", "PacketEvent", "Run", "RunStatus", "Session", "Started"]
 
 TYPE_CHECKING = False

@@ -14,6 +14,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
 from spwn.core.project import Project
 from spwn.runs.attempt import Attempt
+from spwn.runs.environments import Environments
 from spwn.runs.projects import Projects
 from spwn.sessions.principal import Principal
 
@@ -51,6 +52,7 @@ class Person:
         self,
         channel: Channel,
         projects: Projects,
+        environments: Environments,
         cwd: str | None,
         variables: Mapping[str, str],
         project_id: str | None = None,
@@ -64,6 +66,7 @@ class Person:
         self.attempt: Attempt | None = None
         self.notes: list[str] = []
         self._projects = projects
+        self._environments = environments
         self._project_id = project_id
 
     @cached_property
@@ -89,10 +92,10 @@ class Person:
     @cached_property
     def env(self) -> Environment:
         """The variables for work that is about to start, which is when a change to the settings is noticed."""
-        self._projects.reload_settings()
+        self._environments.reload_settings()
         if not self.is_in_project:  # one project's keys are not another's
-            return self._projects.kept_environment(self.project.id, None, {})
-        return self._projects.environment(self.project_id, self.variables)
+            return self._environments.default(self.project.id)
+        return self._environments.build(self.project_id, self.variables)
 
     @cached_property
     def principal(self) -> Principal:
@@ -100,7 +103,9 @@ class Person:
 
     def as_their_agent(self) -> "Person":
         """Gives the caller behind `spwn mcp`. Like a process that spwn has started, it cannot give consent."""
-        return Person("mcp", self._projects, self.cwd, {**self.variables, OWNER: "mcp"}, self._project_id)
+        return Person(
+            "mcp", self._projects, self._environments, self.cwd, {**self.variables, OWNER: "mcp"}, self._project_id
+        )
 
     def tracking(self, operation: Operation, params: InputModel | None) -> AbstractContextManager[None]:
         return contextlib.nullcontext()

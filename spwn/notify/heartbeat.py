@@ -6,16 +6,16 @@ import logging
 from spwn.core.config import Settings
 from spwn.core.errors import SpwnError
 from spwn.core.http import Http
-from spwn.runs.projects import Projects
+from spwn.runs.environments import Environments
 
 _BETWEEN_BEATS_SECONDS, _AFTER_A_FAILURE_SECONDS, _ANSWER_SECONDS = 180, 30, 20
 
 
 class Heartbeat:
-    def __init__(self, settings: Settings, http: Http, projects: Projects) -> None:
+    def __init__(self, settings: Settings, http: Http, environments: Environments) -> None:
         self._settings = settings
         self._http = http
-        self._projects = projects
+        self._environments = environments
         self._url: str | None = None
         self._beating: asyncio.Task[None] | None = None
 
@@ -33,7 +33,7 @@ class Heartbeat:
 
     async def beat(self, url: str) -> None:
         """Sends one heartbeat, and raises if that fails. The error leaves out the URL, which is a secret."""
-        env = self._projects.kept_environment(None, None, {})
+        env = self._environments.default(None)
         try:
             response = await self._http.request("GET", url, {}, None, _ANSWER_SECONDS, env=env)
         except SpwnError as error:

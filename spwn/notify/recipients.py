@@ -14,6 +14,7 @@ from spwn.hooks.runner import HookContext, Hooks
 from spwn.notify.message import Message, message_for
 from spwn.notify.sender import Address, Sender
 from spwn.processes import Launcher
+from spwn.runs.environments import Environments
 from spwn.runs.log import Logs
 from spwn.runs.principals import principal_of
 from spwn.runs.projects import Projects
@@ -30,14 +31,16 @@ _LONGEST_VARIABLE = 32_000  # characters, since Linux starts no process with a v
 
 
 class UrlRecipient:
-    def __init__(self, address: Address, sender: Sender, settings: Settings, store: Store, projects: Projects) -> None:
+    def __init__(
+        self, address: Address, sender: Sender, settings: Settings, store: Store, environments: Environments
+    ) -> None:
         self.address = address
         self.id = address.id
         self.trouble = trouble_of(address.id)
         self._sender = sender
         self._settings = settings
         self._store = store
-        self._projects = projects
+        self._environments = environments
 
     def wants(self, item: Item) -> bool:
         """Tells whether to send `item`.
@@ -65,7 +68,7 @@ class UrlRecipient:
 
     def _message_for(self, item: Item) -> Message:
         row, project = self._store.runs.get(item.run) if item.run else None, self._store.projects.get(item.project)
-        env = self._projects.kept_environment(item.project, row.variables if row else None, {})
+        env = self._environments.saved(item.project, row.variables if row else None, {})
         message = message_for(item, project.dir if project else None, row.ref if row else None)
         return Message(*(mask(env.mask(part), self._settings.current.notify.masks) for part in message))
 
@@ -74,13 +77,21 @@ class HookRecipient:
     id = HOOKS
 
     def __init__(
-        self, hooks: Hooks, pinned: PinnedFiles, launcher: Launcher, store: Store, projects: Projects, logs: Logs
+        self,
+        hooks: Hooks,
+        pinned: PinnedFiles,
+        launcher: Launcher,
+        store: Store,
+        projects: Projects,
+        environments: Environments,
+        logs: Logs,
     ) -> None:
         self._hooks = hooks
         self._pinned = pinned
         self._launcher = launcher
         self._store = store
         self._projects = projects
+        self._environments = environments
         self._logs = logs
 
     def wants(self, item: Item) -> bool:
@@ -123,7 +134,7 @@ class HookRecipient:
     def _principal_for(self, item: Item) -> Principal:
         project, row = self._project_of(item), self._store.runs.get(item.run) if item.run else None
         if row and row.project == item.project:
-            env = self._projects.kept_environment(project.id, row.variables, row.env)
+            env = self._environments.saved(project.id, row.variables, row.env)
             return principal_of(row, [], project, env, self._logs.of(row.key), None)
-        env = self._projects.kept_environment(project.id, None, {})
+        env = self._environments.default(project.id)
         return Principal(project, env, lambda level, text: logging.getLogger("spwn").warning(env.mask(text)))

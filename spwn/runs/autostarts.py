@@ -10,6 +10,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.project import Project
 from spwn.core.waiting import Signal, now_ms
 from spwn.runs import crashes
+from spwn.runs.environments import Environments
 from spwn.runs.manager import Runs
 from spwn.runs.meta import Meta
 from spwn.runs.pins import Pinned, Pins
@@ -26,9 +27,17 @@ _HOUR_MS = 3_600_000
 
 class Autostarts:
     def __init__(
-        self, projects: Projects, store: Store, runs: Runs, pins: Pins, activity: Signal, failures: UnattendedFailures
+        self,
+        projects: Projects,
+        environments: Environments,
+        store: Store,
+        runs: Runs,
+        pins: Pins,
+        activity: Signal,
+        failures: UnattendedFailures,
     ) -> None:
         self._projects = projects
+        self._environments = environments
         self._store = store
         self._runs = runs
         self._pins = pins
@@ -117,7 +126,7 @@ class Autostarts:
     async def _start(self, entry: Autostart, *, with_the_server: bool) -> None:
         project, due = self._projects.with_id(entry.project), entry.next_at
         try:
-            env = self._projects.kept_environment(entry.project, entry.variables, entry.env)
+            env = self._environments.saved(entry.project, entry.variables, entry.env)
             pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
             await self._follow(entry, meta := pinned.workflow.valid_meta())
             if not (latest := self._entry(project, entry.workflow)):  # a command may have come meanwhile
@@ -155,7 +164,7 @@ class Autostarts:
         await self._projects.catalog(project).all()  # so that the next command finds them read
         for entry in (each for each in self._store.projects.autostarts(project.id) if not each.is_held):
             with contextlib.suppress(SpwnError):  # which is reported when it is next due
-                env = self._projects.kept_environment(entry.project, entry.variables, entry.env)
+                env = self._environments.saved(entry.project, entry.variables, entry.env)
                 pinned = await self._pins.load(project, env, entry.workflow, entry.branch)
                 await self._follow(entry, pinned.workflow.valid_meta())
 
@@ -170,7 +179,7 @@ class Autostarts:
         self._activity.notify()
 
     def _next_at(self, entry: Autostart, schedule: Schedule) -> int | None:
-        variables = self._projects.kept_environment(entry.project, entry.variables, entry.env).for_child()
+        variables = self._environments.saved(entry.project, entry.variables, entry.env).for_child()
         return schedule.next_after(now_ms(), variables.get("TZ"))
 
     async def _drop(self, entry: Autostart | None) -> None:

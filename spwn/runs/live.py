@@ -12,6 +12,7 @@ from spwn.core.project import Project
 from spwn.core.waiting import Signal, Tasks, now_ms
 from spwn.runs import views
 from spwn.runs.attempt import Cause
+from spwn.runs.environments import Environments
 from spwn.runs.journal import Topic
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.projects import Projects
@@ -28,6 +29,7 @@ class LiveRuns:
     def __init__(
         self,
         projects: Projects,
+        environments: Environments,
         store: Store,
         logs: Logs,
         tasks: Tasks,
@@ -38,6 +40,7 @@ class LiveRuns:
         self.tasks = tasks
         self.logs = logs
         self._projects = projects
+        self._environments = environments
         self._new_run = new_run
         self._table = store.runs
         self._variables = store.variables
@@ -67,7 +70,7 @@ class LiveRuns:
         project = self._projects.with_id(row.project)
         if env is None and row.variables and not self._variables.has(row.variables):
             self.logs.of(row.key).add("warn", "its variables have been lost, so it has only the basic ones and [env]")
-        env = env or self._projects.kept_environment(row.project, row.variables, row.env)
+        env = env or self._environments.saved(row.project, row.variables, row.env)
         run = self._new_run(row, project, env, self.logs.of(row.key))
         self.runs[row.key] = run
         parent = self.runs.get(row.parent or 0)

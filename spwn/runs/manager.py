@@ -15,6 +15,7 @@ from spwn.core.project import Project
 from spwn.core.waiting import now_ms, shielded
 from spwn.runs import snapshots
 from spwn.runs.catalog import Workflow
+from spwn.runs.environments import Environments
 from spwn.runs.live import LiveRuns
 from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
@@ -66,10 +67,13 @@ class Terms(NamedTuple):
 
 
 class Runs:
-    def __init__(self, projects: Projects, store: Store, live: LiveRuns, pins: Pins) -> None:
+    def __init__(
+        self, projects: Projects, environments: Environments, store: Store, live: LiveRuns, pins: Pins
+    ) -> None:
         self._pins = pins
         self.live = live
         self._projects = projects
+        self._environments = environments
         self._store = store
 
     async def start(
@@ -295,7 +299,7 @@ class Runs:
         This is for a resume that comes from no shell, such as one from the inbox.
         """
         kept = self._store.variables.read(row.variables) if row.status == "stuck" else None
-        return otherwise if kept is None else self._projects.environment(row.project, kept)
+        return otherwise if kept is None else self._environments.build(row.project, kept)
 
     async def stop(self, project: Project, reference: str, *, every: bool = False) -> list[RunRow]:
         """Stops a run for a person. A workflow's name stands for its one open run or, with `every`, for them all."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from spwn.core.checkouts import Checkout, identity_of
 from spwn.core.errors import SpwnError
 from spwn.core.project import Project
+from spwn.runs.environments import Environments
 from spwn.runs.projects import Projects
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.store import Store
@@ -14,8 +15,11 @@ from spwn.store.projects import ProjectRow
 
 
 class Moves:
-    def __init__(self, projects: Projects, store: Store, repositories: ProjectRepositories) -> None:
+    def __init__(
+        self, projects: Projects, environments: Environments, store: Store, repositories: ProjectRepositories
+    ) -> None:
         self._projects = projects
+        self._environments = environments
         self._store = store
         self._repositories = repositories
         self._following = asyncio.Lock()
@@ -65,6 +69,6 @@ class Moves:
         """Repairs the sessions' worktrees, each of which refers to its repository by an absolute path."""
         rows = self._store.sessions.open_in(row.id)
         if worktrees := [each.cwd for each in rows if each.branch and Path(each.cwd).is_dir()]:
-            git = self._repositories.git_in(folder, self._projects.kept_environment(None, None, {}))
+            git = self._repositories.git_in(folder, self._environments.default(None))
             with contextlib.suppress(SpwnError):  # a worktree that stays broken says so when it is used
                 await git("worktree", "repair", *worktrees)

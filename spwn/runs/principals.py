@@ -8,6 +8,7 @@ from spwn.core.budgets import Budget
 from spwn.core.config import Confine
 from spwn.core.environment import Environment
 from spwn.core.project import Project
+from spwn.runs.environments import Environments
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.permissions import Grant, Permissions
 from spwn.runs.projects import Projects
@@ -67,13 +68,15 @@ def grants_of(row: RunRow, ancestors: Sequence[RunRow], projects: Projects) -> l
     ]
 
 
-def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waiter: Principal) -> Principal:
+def sender_of(
+    store: Store, projects: Projects, environments: Environments, logs: Logs, turn: TurnRow, waiter: Principal
+) -> Principal:
     """Rebuilds the principal that sent a turn which a restart cut off. `waiter` is the one who is resuming it.
 
     The turn gets the variables that it was sent with, or the waiter's if those were not saved.
     """
     kept = store.variables.read(turn.variables)
-    env = waiter.env if kept is None else projects.afresh(waiter.home.id, kept)
+    env = waiter.env if kept is None else environments.reload_and_build(waiter.home.id, kept)
     if turn.run is not None and (row := store.runs.get(turn.run)):
         project, ancestors = projects.with_id(row.project), store.runs.ancestors(row)
         sender = principal_of(row, ancestors, project, env, logs.of(row.key), waiter.stopped)
@@ -81,7 +84,7 @@ def sender_of(store: Store, projects: Projects, logs: Logs, turn: TurnRow, waite
     return Principal(waiter.project, env, lambda level, text: waiter.log(level, env.mask(text)), stopped=waiter.stopped)
 
 
-def server_principal(projects: Projects, project_id: str) -> Principal:
+def server_principal(projects: Projects, environments: Environments, project_id: str) -> Principal:
     """Returns the principal for the server's own housekeeping in a project. It logs to server.log."""
-    project, env = projects.with_id(project_id), projects.kept_environment(project_id, None, {})
+    project, env = projects.with_id(project_id), environments.default(project_id)
     return Principal(project, env, lambda level, text: logging.getLogger("spwn").warning(text))

@@ -1,19 +1,18 @@
-"""The projects that the server has been asked about: their workflows, their variables, and whether they may run."""
+"""Finds the project that a folder or an id stands for, with its catalog of workflows and whether they may run.
 
-import contextlib
-import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+One server serves many projects. Each project's catalog is kept, and its folder watched, from the first time that it is
+asked for.
+"""
+
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from spwn.core.checkouts import identity_of
-from spwn.core.config import Settings
-from spwn.core.environment import Environment, basic
 from spwn.core.errors import SpwnError
 from spwn.core.home import Home
 from spwn.core.project import Project, short_digest
 from spwn.engine.packages.installed import Packages
 from spwn.engine.typescript import TypeScript
-from spwn.github.account import SavedToken
 from spwn.runs.catalog import Catalog
 from spwn.runs.watcher import Watcher
 from spwn.store import Store
@@ -21,19 +20,15 @@ from spwn.workers.jobs import Jobs
 
 
 class Projects:
-    def __init__(
-        self, home: Home, settings: Settings, store: Store, typescript: TypeScript, token: SavedToken, jobs: Jobs
-    ) -> None:
+    def __init__(self, home: Home, store: Store, typescript: TypeScript, jobs: Jobs) -> None:
         self._jobs = jobs
         self.listeners: list[Callable[[Project], Awaitable[object]]] = []
         """Callbacks that are called when a project's workflows have changed on disk."""
         self.originals: dict[Project, Project] = {}
         """Maps a test's clone of a project to the real project, whose `node_modules` the clone uses."""
         self._home = home
-        self._settings = settings
         self._store = store
         self._typescript = typescript
-        self._token = token
         self._known: dict[str, Project] = {}
         self._catalogs: dict[Path, tuple[Project, Catalog]] = {}
         self._shared = Catalog(
@@ -78,50 +73,9 @@ class Projects:
         self.with_id(project_id).dir = folder
 
     def former(self, project: Project) -> list[Project]:
-        """Gives the projects that were in this one's folder before it."""
+        """Returns the other projects that have been in this project's folder, as before it was cloned again."""
         rows = self._store.projects.all()
         return [self.with_id(row.id) for row in rows if row.dir == project.dir and row.id != project.id]
-
-    def reload_settings(self) -> None:
-        self._settings.reload()
-
-    def environment(self, project_id: str | None, variables: Mapping[str, str]) -> Environment:
-        """Gives a command's variables, with the secrets of the project that it was given in, if any."""
-        store, config, token = self._store, self._settings.current, self._token.read()
-        return Environment(
-            variables, token, config.env, store.secrets, store.vault_secrets, project_id, config.notify.masks
-        )
-
-    def afresh(self, project_id: str | None, variables: Mapping[str, str]) -> Environment:
-        """Like `environment`, but reloads the settings first, and carries on with the last good ones if they are
-        invalid.
-        """
-        with contextlib.suppress(SpwnError):
-            self._settings.reload()
-        return self.environment(project_id, variables)
-
-    def why_it_must_wait(self, project_id: str, secrets: Sequence[str]) -> str | None:
-        """Returns why a run cannot start yet, or None if it can.
-
-        It must wait if the project's settings have never loaded, or if a secret is unavailable.
-        """
-        try:
-            if not self._settings.have_loaded:
-                self._settings.reload()
-        except SpwnError as error:
-            return error.message
-        if why := self._store.vault.why_unreadable(project_id):
-            return why
-        return self.environment(project_id, {}).why_secrets_are_missing(secrets) if secrets else None
-
-    def kept_environment(self, project_id: str | None, key: str | None, stored: Mapping[str, str]) -> Environment:
-        """Returns the environment saved under `key`.
-
-        If there is none, it returns the server's basic variables plus `stored`.
-        """
-        if (kept := self._store.variables.read(key)) is not None:
-            return self.afresh(project_id, kept)
-        return self.afresh(project_id, {**basic(os.environ), **stored})
 
     def new_catalog(self, project: Project, folder: Path) -> Catalog:
         """Returns a catalog of `folder`, which may be an export of another branch.
@@ -153,7 +107,7 @@ class Projects:
         return self._store.projects.is_allowed(project.id)
 
     def allowed_at(self, folder: Path) -> Project | None:
-        """Gives the allowed project whose own folder this is. Unlike `around`, it writes nothing there."""
+        """Returns the allowed project whose root is `folder`, if any. Unlike `around`, it writes nothing there."""
         there = (self.with_id(row.id) for row in self._store.projects.all() if row.dir == folder)
         return next(filter(self.is_allowed, there), None)
 

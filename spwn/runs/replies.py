@@ -8,6 +8,7 @@ from spwn.core.environment import Environment
 from spwn.core.errors import SpwnError
 from spwn.core.models import Json
 from spwn.core.waiting import now_ms, shielded
+from spwn.runs.environments import Environments
 from spwn.runs.manager import Runs
 from spwn.runs.projects import Projects
 from spwn.sessions.events import EventBus
@@ -19,10 +20,19 @@ from spwn.store.runs import RunRow
 
 
 class Replies:
-    def __init__(self, store: Store, projects: Projects, runs: Runs, sessions: Sessions, bus: EventBus) -> None:
+    def __init__(
+        self,
+        store: Store,
+        projects: Projects,
+        environments: Environments,
+        runs: Runs,
+        sessions: Sessions,
+        bus: EventBus,
+    ) -> None:
         self._bus = bus
         self._store = store
         self._projects = projects
+        self._environments = environments
         self._runs = runs
         self._sessions = sessions
 
@@ -57,11 +67,7 @@ class Replies:
     async def _resume(self, principal: Principal, row: RunRow) -> None:
         """Resumes a stuck run. If its variables are lost, it gets the caller's only if they are in the same project."""
         project = self._projects.with_id(row.project)
-        env = (
-            principal.env
-            if principal.project == project
-            else self._projects.kept_environment(project.id, None, row.env)
-        )
+        env = principal.env if principal.project == project else self._environments.saved(project.id, None, row.env)
         await self._runs.resume(project, self._runs.own_environment(row, env), row)
 
     async def _decide_on_host(self, principal: Principal, item: Item, host: str, answer: str) -> None:

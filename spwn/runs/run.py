@@ -16,6 +16,7 @@ from spwn.hooks.runner import HookContext, Hooks
 from spwn.processes import Launcher
 from spwn.runs import views
 from spwn.runs.attempt import Attempt, Cause
+from spwn.runs.environments import Environments
 from spwn.runs.factory import AttemptFactory
 from spwn.runs.journal import Topic
 from spwn.runs.log import RunLog
@@ -73,6 +74,7 @@ class Run:
         bus: EventBus,
         sessions: Sessions,
         projects: Projects,
+        environments: Environments,
     ) -> None:
         self.row = row
         self.project = project
@@ -86,6 +88,7 @@ class Run:
         self._ancestors = store.runs.ancestors(row)
         self._principal = principal_of(row, self._ancestors, project, env, log, self._stop)
         self._projects = projects
+        self._environments = environments
         self._streak = FailureStreak(row, store.inbox)
         self._store = store
         self._attempts = attempts
@@ -326,17 +329,17 @@ class Run:
     async def _wait_for_settings(self) -> None:
         """A run that went on without `[env]` or a secret could go wrong, so it waits, and the inbox is told."""
         inbox, trouble = self._store.inbox, f"settings:{self.row.key}"
-        if not (why := self._projects.why_it_must_wait(self.row.project, self.meta.secrets)):
+        if not (why := self._environments.why_not_ready(self.row.project, self.meta.secrets)):
             return await inbox.end_trouble(self.row.project, trouble)
         self._say("warn", f"waiting, since {why}")
         await inbox.report_trouble(self.row.project, trouble, f"{self.row.ref} waits, since {why}", self.row.key)
-        while self._projects.why_it_must_wait(self.row.project, self.meta.secrets) and not self._stop.done():
+        while self._environments.why_not_ready(self.row.project, self.meta.secrets) and not self._stop.done():
             await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
         self._refresh_principal()
         return None if self._stop.done() else await inbox.end_trouble(self.row.project, trouble)
 
     def _refresh_principal(self) -> None:
-        env = self._projects.afresh(self.row.project, self.variables)
+        env = self._environments.reload_and_build(self.row.project, self.variables)
         self._principal = principal_of(self.row, self._ancestors, self.project, env, self.log, self._stop)
 
     def _say(self, level: str, text: str) -> None:

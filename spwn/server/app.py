@@ -62,7 +62,9 @@ class Endpoint:
         body, query = await read_body(request, limits.PAYLOAD), dict(request.query_params)
         command = self._served_by or _command_in(request)
         channel: Channel = "port" if self._served_by else "socket"
-        caller = Person(channel, service.projects, command.cwd, command.env, query.pop("project", None))
+        caller = Person(
+            channel, service.projects, service.environments, command.cwd, command.env, query.pop("project", None)
+        )
         await asyncio.shield(service.resume())
         if service.lifetime.ending.is_set() and channel == "socket" and not operation.for_newer_clients:
             raise SpwnError("outdated", "the server is shutting down: try again", pid=os.getpid())

@@ -43,6 +43,7 @@ from spwn.processes import Launcher, PlainLauncher
 from spwn.runs.autostarts import Autostarts
 from spwn.runs.children import Children, FakeChild
 from spwn.runs.clock import Clock
+from spwn.runs.environments import Environments
 from spwn.runs.events import Events
 from spwn.runs.factory import AttemptFactory
 from spwn.runs.live import LiveRuns
@@ -117,12 +118,15 @@ class Service:
         self._cluster = LazyCluster(home, self.settings, launcher, lambda: self._changes.note("cluster"))
         self._resuming: asyncio.Task[None] | None = None
         jobs = Jobs(launcher, home.cache, idle_seconds=3)
-        self.projects = Projects(home, self.settings, store, typescript, self._token, jobs)
+        self.projects = Projects(home, store, typescript, jobs)
+        self.environments = Environments(self.settings, store, self._token)
         self.projects.listeners.append(self._note_saved_files)
         self._build_sessions(script)
         self._build_runs(typescript, new_sandbox, fake_child)
         self._build_notifications()
-        self.upkeep = Upkeep(home, self.settings, store, self.projects, self.sessions, self._repositories)
+        self.upkeep = Upkeep(
+            home, self.settings, store, self.projects, self.environments, self.sessions, self._repositories
+        )
         self._provide_to_operations()
         with contextlib.suppress(SpwnError):  # the commands that need the settings say what is wrong with them
             self.settings.reload()
@@ -202,7 +206,7 @@ class Service:
             notifier=notifier,
             tasks=tasks,
             confinement=confinement,
-            find_sender=functools.partial(sender_of, store, self.projects, self._logs),
+            find_sender=functools.partial(sender_of, store, self.projects, self.environments, self._logs),
         )
         lifecycle = Lifecycle(
             home, store.sessions, store.variables, repositories, agents, ledger, notifier, confinement, pinned
@@ -214,7 +218,7 @@ class Service:
     def _build_runs(
         self, typescript: TypeScript, new_sandbox: Callable[[Modules, int], Sandbox], fake_child: FakeChild | None
     ) -> None:
-        store, launcher, projects = self.store, self.launcher, self.projects
+        store, launcher, projects, environments = self.store, self.launcher, self.projects, self.environments
         self.warm = WarmSandboxes()
         attempts = AttemptFactory(
             store,
@@ -235,27 +239,30 @@ class Service:
             bus=self._bus,
             sessions=self.sessions,
             projects=projects,
+            environments=environments,
         )
         pins = Pins(projects, self._repositories, self._notifier)
-        self.moves = Moves(projects, store, self._repositories)
-        self.live = LiveRuns(projects, store, self._logs, self._run_tasks, self.activity, new_run)
+        self.moves = Moves(projects, environments, store, self._repositories)
+        self.live = LiveRuns(projects, environments, store, self._logs, self._run_tasks, self.activity, new_run)
         self._notifier.refuse_question = self.live.refuse_question
-        self.runs = Runs(projects, store, self.live, pins)
+        self.runs = Runs(projects, environments, store, self.live, pins)
         self.children = Children(store.runs, self.runs, pins, fake_child)
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins, self.warm)
-        self.replies = Replies(store, projects, self.runs, self.sessions, self._bus)
+        self.replies = Replies(store, projects, environments, self.runs, self.sessions, self._bus)
         self._failures = UnattendedFailures(store, self.live)
-        self.autostarts = Autostarts(projects, store, self.runs, pins, self.activity, self._failures)
+        self.autostarts = Autostarts(projects, environments, store, self.runs, pins, self.activity, self._failures)
         self.clock = Clock(store, self.settings, self.live, self.autostarts, self.activity)
 
     def _build_notifications(self) -> None:
-        store, settings, projects = self.store, self.settings, self.projects
+        store, settings, environments = self.store, self.settings, self.environments
         self._sender = sender = Sender(self.launcher, settings)
-        hooks = HookRecipient(self._hooks, self._pinned, self.launcher, store, projects, self._logs)
-        service_at = functools.partial(UrlRecipient, sender=sender, settings=settings, store=store, projects=projects)
+        hooks = HookRecipient(self._hooks, self._pinned, self.launcher, store, self.projects, environments, self._logs)
+        service_at = functools.partial(
+            UrlRecipient, sender=sender, settings=settings, store=store, environments=environments
+        )
         self.notifications = Notifications(settings, store.deliveries, store.inbox, hooks, service_at)
-        self.heartbeat = Heartbeat(settings, self._http, projects)
+        self.heartbeat = Heartbeat(settings, self._http, environments)
         InboxEvents(store.inbox, store.runs, self.views, self._bus).start()
 
     def _provide_to_operations(self) -> None:
@@ -263,7 +270,7 @@ class Service:
         provide(self, self.home, self.settings, self.lifetime, self._changes, self._hooks, self._token, self._github)
         provide(store, store.inbox, store.journal, store.projects, store.runs, store.sessions, store.state)
         provide(self.projects, self.live, self.runs, self.views, self.events, self.replies, self.autostarts)
-        provide(store.spending, store.vault)
+        provide(store.spending, store.vault, self.environments)
         provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
         provide(self.children, self._notifier, self.upkeep, self._cluster)
         provide(self._sender, self.heartbeat, self._failures)
@@ -317,7 +324,7 @@ class Service:
         self._changes.note("workflows")
 
     def _unattended(self, project_id: str) -> Principal:
-        return server_principal(self.projects, project_id)
+        return server_principal(self.projects, self.environments, project_id)
 
 
 @contextlib.contextmanager

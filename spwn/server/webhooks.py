@@ -86,7 +86,7 @@ class Webhooks:
 
     def _caller(self, project: str | None) -> Person:
         folder, variables = (self._serving.folder, self._serving.variables) if self._serving else (None, {})
-        return Person("port", self._service.projects, folder, variables, project)
+        return Person("port", self._service.projects, self._service.environments, folder, variables, project)
 
     async def _deliver(self, request: Request, body: bytes, caller: Person) -> Emitted | Ignored:
         service, project, payload = self._service, caller.project, _payload(request, body)
@@ -116,10 +116,10 @@ class Webhooks:
 
         Unlike a command, a delivery is not refused for a slip in the settings, as it may never be sent again.
         """
-        projects, project = self._service.projects, caller.project.id
+        environments, project = self._service.environments, caller.project.id
         if caller.is_in_project:
-            return projects.afresh(project, caller.variables)
-        return projects.kept_environment(project, None, {})
+            return environments.reload_and_build(project, caller.variables)
+        return environments.default(project)
 
 
 async def no_webhook(scope: Scope, receive: Receive, send: Send) -> None:

@@ -61,7 +61,7 @@ class Harness:
         self.service.projects.originals[scratch.project] = scratch.real
         self.service.store.vault_secrets.are_made_up = True
         self._other_projects: list[Project] = []
-        self._env = self.service.projects.environment(scratch.project.id, scratch.variables)
+        self._env = self.service.environments.build(scratch.project.id, scratch.variables)
         self._principal = Principal(self._project, self._env, self.log)
         self._paused: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._sandboxes: list[Sandbox] = []

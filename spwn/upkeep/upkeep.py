@@ -17,6 +17,7 @@ from spwn.core.errors import SpwnError
 from spwn.core.files import remove_tree
 from spwn.core.home import Home
 from spwn.core.waiting import now, seconds_until, shielded
+from spwn.runs.environments import Environments
 from spwn.runs.principals import server_principal
 from spwn.runs.projects import Projects
 from spwn.sessions.manager import Sessions
@@ -37,6 +38,7 @@ class Upkeep:
         settings: Settings,
         store: Store,
         projects: Projects,
+        environments: Environments,
         sessions: Sessions,
         repositories: ProjectRepositories,
     ) -> None:
@@ -44,6 +46,7 @@ class Upkeep:
         self._settings = settings
         self._store = store
         self._projects = projects
+        self._environments = environments
         self._sessions = sessions
         self._repositories = repositories
         self._lock = asyncio.Lock()
@@ -126,7 +129,9 @@ class Upkeep:
                 await shielded(asyncio.to_thread(remove_tree, self._home.scratch))
 
     def _principals(self) -> dict[str, Principal]:
-        return {row.id: server_principal(self._projects, row.id) for row in self._store.projects.all()}
+        return {
+            row.id: server_principal(self._projects, self._environments, row.id) for row in self._store.projects.all()
+        }
 
     def _next_pass(self) -> float:
         """Returns when the next gc is due.

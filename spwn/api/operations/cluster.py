@@ -6,7 +6,7 @@ from spwn.api.caller import Person
 from spwn.api.operation import operation
 from spwn.cluster.lazy import LazyCluster
 from spwn.core.config import Settings
-from spwn.runs.projects import Projects
+from spwn.runs.environments import Environments
 
 
 class ClusterNode(TypedDict):
@@ -21,7 +21,9 @@ class ClusterNode(TypedDict):
 
 
 @operation(http="GET /cluster")
-async def nodes(caller: Person, settings: Settings, projects: Projects, cluster: LazyCluster) -> list[ClusterNode]:
+async def nodes(
+    caller: Person, settings: Settings, environments: Environments, cluster: LazyCluster
+) -> list[ClusterNode]:
     """Lists the cluster's nodes. With no cluster, there are none."""
     settings.reload()
     if not settings.current.cluster.address:
@@ -35,5 +37,5 @@ async def nodes(caller: Person, settings: Settings, projects: Projects, cluster:
             "labels": each.member.labels,
             "problem": each.problem,
         }
-        for each in await cluster.get().survey(projects.environment(caller.project_id, caller.variables))
+        for each in await cluster.get().survey(environments.build(caller.project_id, caller.variables))
     ]

@@ -34,6 +34,7 @@ from spwn.github.transport import GitHubTransport
 from spwn.hooks.runner import Hooks
 from spwn.notify.sender import Address, Sender, addresses_in
 from spwn.processes import Launcher
+from spwn.runs.environments import Environments
 from spwn.runs.projects import Projects
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.agent_catalog import AgentCatalog
@@ -65,6 +66,7 @@ async def examine(
     home: Home,
     settings: Settings,
     projects: Projects,
+    environments: Environments,
     repositories: ProjectRepositories,
     hooks: Hooks,
     catalog: AgentCatalog,
@@ -76,7 +78,7 @@ async def examine(
 ) -> Diagnosis:
     """Checks the settings, git, the agents, confinement, the cluster and the GitHub token."""
     checks = {"settings": await _check(_settings(settings, home))}
-    env = projects.environment(caller.project_id, caller.variables)
+    env = environments.build(caller.project_id, caller.variables)
     try:
         project = caller.project
         here = _project(Principal(project, env, lambda level, text: None), projects, repositories, hooks)

@@ -85,7 +85,7 @@ async def usage(params: UsageQuery, caller: Person, spending: SpendingTable) -> 
 @operation(http="GET /budgets")
 async def budgets(project: Project, projects: Projects, settings: Settings, ledger: Ledger) -> Budgets:
     """Says how much of each daily or monthly budget has been spent."""
-    projects.reload_settings()
+    settings.reload()
     machine = settings.current.budget
     return {
         "today": Period.current("day").start.isoformat(),

@@ -1,6 +1,10 @@
-// Steps, waits and questions: what is recorded is replayed here, by name, without troubling the host.
+// Implements `spwn.step`, `spwn.wait` and `spwn.ask`, which let a run outlive its sandbox.
 //
-// An event workflow's record also has its failures and its readings. The modules in replay/ keep those.
+// Each call has a name. If the run's journal has an entry with that name, the call is replayed from it. Otherwise its
+// work is done, and the result is stored before the workflow sees it.
+//
+// An event workflow's journal also has its failures and its readings of the clock and of random numbers. The modules in
+// replay/ keep those. `isTracking` is true only in such a workflow.
 
 import { RECORDED_CALLS, call, callSync, compute, failure, handle, idle, json, logSoon, observers, pendingCalls, steps, whenIdle } from "./bridge.js";
 import { recordMathRandom } from "./random.js";
@@ -9,9 +13,9 @@ import { setMuted } from "./console.js";
 import { Context, HANDLERS, context, isTracking, trackContexts, watchPromises, within } from "./context.js";
 import { isOutOfMemory } from "./errors.js";
 import { describeThrown, failuresKnown, goPast, rebuildThrown } from "./replay/failures.js";
-import { departFromReplay, isLikeAReplay } from "./replay/divergence.js";
+import { departFromReplay, matchesReplay } from "./replay/divergence.js";
 import { noteGiven, prepareReadings } from "./replay/readings.js";
-import { hasTurnsToTake, inTurn, takeTurns } from "./replay/order.js";
+import { isSettling, settleInOrder, settleNext } from "./replay/order.js";
 import { openWaits, queueWrite, save, saveQueued, writeCount } from "./replay/writes.js";
 import { asJsonSchema, isStandardSchema, parsed as parsedBy } from "./schemas.js";
 import { hasCleanupOfAStep, hasCleanupOfMain, stopping } from "./stop.js";
@@ -20,16 +24,21 @@ import { hasCleanupOfAStep, hasCleanupOfMain, stopping } from "./stop.js";
 const LASTING_CALLS = new Set(["durable.wait", "durable.ask", "sessions.ensure", "sessions.fork", "turns.prompt", "turns.send", "agents.run"]);
 
 const enqueue = queueMicrotask;
+/** The journal's entries that this attempt has yet to replay, by name. */
 const recorded = new Map();
-const used = new Set();
-const begun = new Map();
-const unrecorded = [];
+const usedNames = new Set();
+/** When each step that is under way began, by name. */
+const openSteps = new Map();
+/** The results that wait for the next commit. */
+const uncommitted = [];
 let eventSchemas = new Map();
 let isCaughtUp = true;
 
 /**
- * `entries` are in the order that they ended. While it catches up, an event run does not log again what it logged the
- * first time: that is, until it has replayed one of `catchesUpAt`, or does something new. Only an event run has `readings`.
+ * Loads the journal before `main` is called. `entries` are in the order that they ended. Only an event run has `readings`.
+ *
+ * A replay must not log the same lines again. So the log is muted until the run has caught up, which is when it has
+ * replayed one of the names in `catchesUpAt`, or has done something new.
  */
 export function prepare({ entries, catchesUpAt, readings, startedAt }) {
   entries.splice(0).forEach(([name, kind, text], place) => recorded.set(name, { kind, text, place, isLast: catchesUpAt.includes(name) }));
@@ -40,7 +49,7 @@ export function prepare({ entries, catchesUpAt, readings, startedAt }) {
   prepareReadings(readings.splice(0), (name) => recorded.get(name)?.place);
   recordClock(startedAt);
   recordMathRandom();
-  observers.readsEnded = takeTurns;
+  observers.readsEnded = settleNext;
   observers.calling = (name) => {
     if (context.isReplayed ? !RECORDED_CALLS.has(name) : !steps.open) departFromReplay();
     if (!stopping && (context.isReplayed ? LASTING_CALLS.has(name) : name !== "time.sleep")) saveQueued();
@@ -55,24 +64,25 @@ function catchUp() {
 const parsed = (text) => (text ? JSON.parse(text) : undefined);
 const isFailure = (kind) => kind === "failure" || kind === "passed";
 
-/** A claim is one use of a name. Its promise is the one that the workflow awaits. */
+/** Reserves a name for one step or wait. The claim has the promise that the workflow awaits, and any journal `entry`. */
 function claim(name, kind) {
   if (typeof name !== "string" || !name) throw failure("invalid", `spwn.${kind} needs a name as its first argument`);
   const key = name.toWellFormed(), entry = recorded.get(key);
-  if (used.has(key)) throw failure("invalid", `the name '${name}' has been used in this attempt; in a loop, put the item in the name`);
+  if (usedNames.has(key)) throw failure("invalid", `the name '${name}' has been used in this attempt; in a loop, put the item in the name`);
   const was = entry && (isFailure(entry.kind) ? parsed(textOf(key, entry)).of : entry.kind);
   if (entry && was !== kind) throw failure("invalid", `'${name}' is recorded as a spwn.${was}, not a spwn.${kind}`);
-  used.add(key);
+  usedNames.add(key);
   recorded.delete(key);
-  if (!context.isReplayed) departFromReplay(); // a replay leaves this name free
+  if (!context.isReplayed) departFromReplay(); // a replay skips this code, and so would leave the name free
   const { promise, resolve, reject } = Promise.withResolvers();
   return { name: key, kind, entry, owner: context, startedAt: liveNow(), follows: undefined, promise, resolve, reject };
 }
 
+/** Returns an entry's JSON text. A long one is not sent with the journal, so it is fetched here. */
 const textOf = (name, { text }) => text ?? callSync("durable.recorded", { name });
 
 /** Settles a claim from the text of its entry, so that the first attempt sees just what every later one will. */
-function give({ name, owner, resolve, reject }, kind, text) {
+function settle({ name, owner, resolve, reject }, kind, text) {
   owner.enter();
   if (isTracking && owner.isReplayed) noteGiven(name);
   if (kind === "failure") owner.failures.push(name);
@@ -82,10 +92,10 @@ function give({ name, owner, resolve, reject }, kind, text) {
 
 function replay(claimed) {
   const { entry } = claimed;
-  inTurn(entry.place, () => {
+  settleInOrder(entry.place, () => {
     if (entry.isLast) catchUp();
     try {
-      give(claimed, entry.kind, textOf(claimed.name, entry));
+      settle(claimed, entry.kind, textOf(claimed.name, entry));
     } catch (thrown) {
       claimed.reject(thrown);
     }
@@ -94,52 +104,56 @@ function replay(claimed) {
 
 /** Records how a claim ended, and then settles it. Steps that end together share a commit. */
 function record(claimed, kind, text) {
-  const count = unrecorded.push({ claimed, kind, text });
+  const count = uncommitted.push({ claimed, kind, text });
   if (claimed.follows && kind === "step") goPast(claimed.follows);
   if (count === 1 && steps.open > 1) whenIdle(commit);
   else if (count === 1) commit();
 }
 
 function commit() {
-  const ended = unrecorded.splice(0);
+  const ended = uncommitted.splice(0);
   const errors = save(ended.map(({ claimed, kind, text }) => [kind, claimed.name, text, claimed.startedAt]));
   for (let index = 0; index < ended.length; index++) {
     const each = ended[index], error = errors[index];
     if (error) fail(each.claimed, Object.assign(new Error(), error), error.code === "too-large");
-    else if (isTracking && each.claimed.owner.isReplayed) inTurn(Infinity, () => finish(each));
+    else if (isTracking && each.claimed.owner.isReplayed) settleInOrder(Infinity, () => finish(each));
     else finish(each);
   }
 }
 
 function finish({ claimed, kind, text }) {
   if (kind === "step") catchUp();
-  close(claimed, kind === "step" ? "took" : "failed after");
-  give(claimed, kind, text);
+  closeStep(claimed, kind === "step" ? "took" : "failed after");
+  settle(claimed, kind, text);
 }
 
-/** Rejects a claim. An event run records that first, unless the attempt is ending or it is the record that failed. */
+/**
+ * Rejects a claim. An event run first records the failure, so that a replay throws the same. It does not if the attempt
+ * is ending, or if the fault is not the claim's own, as when the store cannot be written.
+ */
 function fail(claimed, thrown, isItsOwnFault) {
   const described = isItsOwnFault && !stopping && !isOutOfMemory(thrown) && describeThrown(thrown);
   if (described && claimed.kind === "step") compute("noteFailedStep", claimed.name, claimed.startedAt, JSON.stringify(described.shown?.message ?? described.value ?? ""));
   if (described && isTracking) return record(claimed, "failure", JSON.stringify({ ...described, of: claimed.kind }));
   departFromReplay();
-  close(claimed, "failed after");
+  closeStep(claimed, "failed after");
   claimed.reject(thrown);
 }
 
-function close({ name, kind, startedAt }, outcome) {
+function closeStep({ name, kind, startedAt }, outcome) {
   if (kind !== "step") return;
   steps.open--;
-  begun.delete(name);
+  openSteps.delete(name);
   setMuted(!isCaughtUp && !stopping); // a step whose failure was not recorded runs again while the run catches up
   logSoon("debug", `step ${name} ${outcome} ${liveNow() - startedAt} ms`);
 }
 
+/** Runs a step that the journal does not have, and records how it ends. */
 function perform(claimed, work) {
   const wasStopping = stopping;
   setMuted(false);
   steps.open++;
-  begun.set(claimed.name, claimed.startedAt);
+  openSteps.set(claimed.name, claimed.startedAt);
   if (isTracking) claimed.follows = failuresKnown();
   let result;
   watchPromises(true);
@@ -158,7 +172,7 @@ function perform(claimed, work) {
   }
 }
 
-/** Calls a step's work. If that gives a thenable, then its `then` is the step's code too. */
+/** Calls a step's work. A thenable is adopted here, so that its `then` also runs in the step's context. */
 function start(work) {
   const result = work();
   return typeof result?.then === "function" ? Promise.resolve(result) : result;
@@ -168,7 +182,7 @@ function recordResult(claimed, result, wasStopping) {
   let text;
   try {
     text = json(result, `the result of the step '${claimed.name}'`) ?? "";
-    // Its calls were rejected, and if it caught that, then this is not what it would have come to.
+    // Stop has rejected the step's calls. If the step caught that, its result is not the one that it would have had.
     if (stopping && !wasStopping) throw failure("stopped", `the step '${claimed.name}' was cut short, and is not recorded`);
   } catch (thrown) {
     return fail(claimed, thrown, true);
@@ -193,9 +207,9 @@ function beginWait(claimed, args) {
   const writesBefore = writeCount;
   function onResult(text) {
     openWaits.delete(name);
-    // The store ended the wait a moment ago. If anything else happened meanwhile, its place must be put right.
+    // The store ended the wait a moment ago. If anything has happened since, the journal must list the wait after that.
     if (isTracking && (openWaits.size || writeCount !== writesBefore)) queueWrite("given", name);
-    inTurn(Infinity, () => (catchUp(), give(claimed, kind, text)));
+    settleInOrder(Infinity, () => (catchUp(), settle(claimed, kind, text)));
   }
   function onError(error) {
     openWaits.delete(name);
@@ -217,7 +231,7 @@ function waitFor(kind, name, args) {
   }
 }
 
-/** Notes the Standard Schemas in `meta.events`. The record has an event as it was sent, and each attempt parses it anew. */
+/** Notes the Standard Schemas in `meta.events`. The journal has an event as it was sent, and each attempt parses it anew. */
 export function declareEvents(events) {
   eventSchemas = new Map(Object.entries(events ?? {}).filter(([, schema]) => isStandardSchema(schema)));
 }
@@ -236,16 +250,17 @@ export function ask(name, question, options) {
   });
 }
 
-handle("openSteps", () => [...begun].slice(0, 100));
+handle("openSteps", () => [...openSteps].slice(0, 100));
 
-// The host parks the run if all the pending calls are its own blocked waits. It is also told whether to keep the sandbox.
+// The host parks the run if every pending call is a blocked wait. The answer is the number of pending calls, whether the
+// sandbox can be kept warm, and whether `main` has an `onStop`. It is null while a step is under way.
 handle("readyToPark", async () => {
-  while (hasTurnsToTake()) await idle();
+  while (isSettling()) await idle();
   if (steps.open) return null;
   try {
     if (pendingCalls() === openWaits.size) saveQueued();
   } catch {
     return "unsaved"; // as on a full disk, which is no fault of the run's
   }
-  return [pendingCalls(), isLikeAReplay && !hasCleanupOfAStep(), hasCleanupOfMain()];
+  return [pendingCalls(), matchesReplay && !hasCleanupOfAStep(), hasCleanupOfMain()];
 });

@@ -5,7 +5,7 @@ import "./clock.js";
 import { guarded } from "./console.js";
 import { context } from "./context.js";
 import { isRecording, numberTimer, placeOfFiring, recordFiring } from "./replay/readings.js";
-import { inTurn, takeTurns } from "./replay/order.js";
+import { settleInOrder, settleNext } from "./replay/order.js";
 
 const cancellers = new Map();
 // Timers in steps are counted apart from the others, since a replay does not start them.
@@ -30,8 +30,8 @@ function startRecorded(ms, settle) {
   function onReply(reply) {
     hasElapsed = true;
     if (reply.error) end(reply);
-    if (place !== undefined) takeTurns();
-    else if (!reply.error) inTurn(Infinity, () => end(reply));
+    if (place !== undefined) settleNext();
+    else if (!reply.error) settleInOrder(Infinity, () => end(reply));
   }
   // A replay repeats reads, which take real time. A timer may be their timeout, so it must not fire early meanwhile.
   function isHeld() {
@@ -40,8 +40,8 @@ function startRecorded(ms, settle) {
     return true;
   }
   if (place === undefined) cancelCall = startLive(ms, onReply);
-  else inTurn(place, () => end(isRefusing() ? { error: stopped() } : {}), isHeld);
-  return () => (end(), takeTurns());
+  else settleInOrder(place, () => end(isRefusing() ? { error: stopped() } : {}), isHeld);
+  return () => (end(), settleNext());
 }
 
 const start = (ms, settle) => (isRecording() && !isRefusing() ? startRecorded : startLive)(ms, settle);

@@ -474,7 +474,7 @@ export interface EquipOptions {
 
 export interface ForkOptions {
   title?: string;
-  /** If a session has this key, it is given and no other is made. */
+  /** If a session already has this key, it is returned and no fork is made. */
   key?: string;
   branch?: string;
 }

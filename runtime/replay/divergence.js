@@ -3,7 +3,7 @@
 // A parked run's sandbox is kept in memory, to spare the next wake a replay, only if it has not. Otherwise the run
 // would behave differently depending on whether the sandbox had been kept.
 
-export let isLikeAReplay = true;
+export let matchesReplay = true;
 
 /** Records that the code did something which a replay would skip, or would repeat and could get another answer to. */
-export const departFromReplay = () => void (isLikeAReplay = false);
+export const departFromReplay = () => void (matchesReplay = false);

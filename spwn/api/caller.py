@@ -1,4 +1,7 @@
-"""Who is calling an operation. `Person` is a caller over HTTP, and `bridge.py` has the one for a workflow."""
+"""Tells an operation who is calling, so that one function can serve both people and workflows.
+
+`Person` is the `Caller` of an HTTP request. A workflow's is in `bridge.py`.
+"""
 
 import contextlib
 from collections.abc import Mapping
@@ -38,14 +41,14 @@ class Caller(Protocol):
     def principal(self) -> Principal: ...
 
     def tracking(self, operation: Operation, params: InputModel | None) -> AbstractContextManager[None]:
-        """Is entered for as long as one of the caller's calls is under way."""
+        """Returns a context that the dispatcher holds open while one of the caller's calls is under way."""
 
 
 class Person:
     """Somebody at the CLI, in the panel or behind a client. Each request has its own `Person`.
 
     `cwd` and `variables` are those of the command that made the request, or on the port, those of `spwn serve`.
-    `project_id` names another project than the one at `cwd`.
+    `project_id` selects a project in place of the one at `cwd`.
     """
 
     def __init__(
@@ -60,7 +63,7 @@ class Person:
         self.channel = channel
         self.cwd = cwd
         self.project_at_cwd: Project | None = None
-        """This is set by whoever has found it already."""
+        """The server sets this if it has already found the project, which saves a second lookup."""
         self.variables = variables
         self.permit: Permit | None = None
         self.attempt: Attempt | None = None
@@ -87,13 +90,14 @@ class Person:
 
     @property
     def is_in_project(self) -> bool:
+        """False if the request has selected a project other than the one at `cwd`."""
         return not self._project_id or str(self.project.dir) == self.cwd
 
     @cached_property
     def env(self) -> Environment:
-        """The variables for work that is about to start, which is when a change to the settings is noticed."""
+        """The environment for work that this request starts. Reloads the settings, and raises if they are invalid."""
         self._environments.reload_settings()
-        if not self.is_in_project:  # one project's keys are not another's
+        if not self.is_in_project:  # the caller's variables may hold keys that are not for this project
             return self._environments.default(self.project.id)
         return self._environments.build(self.project_id, self.variables)
 
@@ -101,7 +105,7 @@ class Person:
     def principal(self) -> Principal:
         return Principal(self.project, self.env, lambda level, text: self.notes.append(self.env.mask(text)))
 
-    def as_their_agent(self) -> "Person":
+    def as_mcp_agent(self) -> "Person":
         """Gives the caller behind `spwn mcp`. Like a process that spwn has started, it cannot give consent."""
         return Person(
             "mcp", self._projects, self._environments, self.cwd, {**self.variables, OWNER: "mcp"}, self._project_id

@@ -80,7 +80,7 @@ class RunFollower:
 
     def _has_reached(self, row: RunRow, until: Until | None) -> bool:
         if run := self._live.runs.get(row.key):
-            return run.over or (until == "rest" and run.row.status == "restarting")
+            return run.is_over or (until == "rest" and run.row.status == "restarting")
         if self._lifetime.ending.is_set():
             return True
         now = self._live.current(row)

@@ -48,7 +48,7 @@ def handlers_from(params: HookOptions, attempt: Attempt | None, sessions: Sessio
     return handlers
 
 
-async def hand_over(attempt: Attempt | None, session: Session, handlers: Handlers) -> None:
+async def register_handlers(attempt: Attempt | None, session: Session, handlers: Handlers) -> None:
     """Keeps the session in memory while the attempt lasts, and puts a request that is open to its `onPermission`."""
     if attempt and (handlers.on_hook_prompt or handlers.on_permission or handlers.call_tool):
         attempt.cleanups[session.row.id] = functools.partial(session.drop_handlers, attempt)

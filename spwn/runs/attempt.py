@@ -1,4 +1,7 @@
-"""One call of a workflow's `main`, in a sandbox of its own. After a wake, that may go on from a suspended one."""
+"""Runs one call of a workflow's `main`, in a sandbox of its own, until it ends, is stopped or can park.
+
+After a wake, the attempt may be given the last one's warm sandbox. It then continues that, and replays nothing.
+"""
 
 import asyncio
 import contextlib
@@ -38,7 +41,7 @@ _LONGEST_STEP_ERROR = 2000
 
 
 class AttemptHost(Host, Protocol):
-    """What serves the sandbox's calls. `spwn.api.bridge` has the one that runs operations."""
+    """Serves the sandbox's calls. The implementation is in `spwn.api.bridge`, which runs them as operations."""
 
     @property
     def waiting_for(self) -> str | None:
@@ -50,11 +53,13 @@ class AttemptHost(Host, Protocol):
 
 
 class _Parking(NamedTuple):
+    """The state of a sandbox at the moment when it had only blocked waits left."""
+
     waits: list[Wait]
-    is_like_a_replay: bool
+    matches_replay: bool
     """True if a replay would bring a new sandbox to where this one is."""
-    moved_on: asyncio.Future[None]
-    """This is done once the sandbox is no longer as it was."""
+    sandbox_changed: asyncio.Future[None]
+    """Resolves if the sandbox does anything after that moment."""
 
 
 class Attempt:
@@ -80,7 +85,7 @@ class Attempt:
         self.meta = meta
         self.principal = principal
         self.grants = grants
-        """The permissions that it is held to. With none, it may do everything."""
+        """The permissions of the run and of its ancestors. If there are none, the attempt may do everything."""
         self.sandbox = sandbox
         self.journal = journal
         self.changed = changed
@@ -90,10 +95,11 @@ class Attempt:
         self.thrown: str | None = None
         """For a child whose `main` has thrown, that error in full, as JSON text."""
         self.failed_steps: deque[TimelineEntry] = deque(maxlen=_FAILED_STEPS_KEPT)
-        """These are for the timeline. The journal drops a failure that has ended the attempt, or never had it."""
+        """For the timeline, since the journal has only an event run's failures, and drops one that ends an attempt."""
         self.before_parking: Callable[[], None] = lambda: None
+        """Called when only waits are left. A run that was replayed just to be stopped stops here."""
         self.is_shutting_down = False
-        """The server is ending, so an event run is not being stopped for good."""
+        """True if the attempt is ending only because the server is, and the next server will continue the run."""
         self._keyed_prompts: dict[tuple[str | None, str], int] = {}
         self._entry = entry
         self._keep_warm = keep_warm
@@ -117,9 +123,9 @@ class Attempt:
         return self._scopes[launcher]
 
     def claim_key(self, session: str | None, key: str, prompt: str, *, is_free: bool = False) -> None:
-        """Refuses a key that this attempt has given to another prompt, whose result it would silently get.
+        """Refuses a key that this attempt has used for a different prompt, as it would silently get the wrong result.
 
-        `session` is None for `agents.run`. `is_free` is for a key whose turn has failed, and is to be taken up again.
+        `session` is None for `agents.run`. With `is_free`, the key's turn has failed, so any prompt may retry it.
         """
         if not is_free and self._keyed_prompts.get((session, key), hash(prompt)) != hash(prompt):
             raise SpwnError("duplicate-key", f"the key '{key}' has been given to another prompt: give each its own")
@@ -142,7 +148,7 @@ class Attempt:
     async def _run_main(self, stop: asyncio.Future[None], cause: Cause) -> Outcome | list[Wait] | None:
         sandbox = self.sandbox
         self._start(cause)
-        parking = asyncio.ensure_future(self._only_waits_are_left() if self.parks else asyncio.Future())
+        parking = asyncio.ensure_future(self._until_only_waits_are_left() if self.parks else asyncio.Future())
         stalling = asyncio.ensure_future(self._fail_once_stalled())
         try:
             await asyncio.wait([sandbox.outcome, stop, parking], return_when=asyncio.FIRST_COMPLETED)  # type: ignore[type-var]
@@ -154,7 +160,7 @@ class Attempt:
         finally:
             stalling.cancel()
             if parking.done() and not stop.done():
-                await self._leave_waiting(parking.result())
+                await self._suspend_or_abandon(parking.result())
             else:
                 parking.cancel()
                 is_to_be_replayed = self.parks and self.is_shutting_down
@@ -184,13 +190,16 @@ class Attempt:
             sandbox.resume(self._host)
         else:
             sandbox.use_region(self.principal.env.for_child())
-            sandbox.start(self._host, "run", self._entry, about, row.inputs, self._record_so_far(cause))
+            sandbox.start(self._host, "run", self._entry, about, row.inputs, self._journal_for_replay(cause))
 
-    async def _leave_waiting(self, parking: _Parking) -> None:
-        """Runs no `catch` or `finally`: to the code, it is still waiting."""
-        is_still = not (parking.moved_on.done() or self.sandbox.outcome.done())
-        is_like_a_replay = parking.is_like_a_replay and not (self.cleanups or self.journal.has_replaced_secret)
-        if self._keep_warm and is_still and is_like_a_replay:
+    async def _suspend_or_abandon(self, parking: _Parking) -> None:
+        """Keeps a parking sandbox warm if that cannot change what the run does, and otherwise discards it.
+
+        Neither runs a `catch` or a `finally`, since to the workflow's code the waits are still pending.
+        """
+        is_unchanged = not (parking.sandbox_changed.done() or self.sandbox.outcome.done())
+        matches_replay = parking.matches_replay and not (self.cleanups or self.journal.has_replaced_secret)
+        if self._keep_warm and is_unchanged and matches_replay:
             self._keep_warm(await self.sandbox.suspend())
         else:
             await self.sandbox.abandon()
@@ -199,7 +208,7 @@ class Attempt:
         return self.principal.env.secret(name) if name in self.meta.secrets else None
 
     def _keep_thrown(self, text: str) -> None:
-        """Keeps the first, since what the code throws while it is being ended did not end it."""
+        """Keeps only the first error. Any later one was thrown during cleanup, and is not why the attempt ended."""
         self.thrown = self.thrown or text
 
     def _note_failed_step(self, name: str, started_at: int, error_json: str) -> None:
@@ -209,37 +218,43 @@ class Attempt:
             TimelineEntry(kind="step", name=name, startedAt=started_at, endedAt=now_ms(), outcome="failed", error=error)
         )
 
-    def _record_so_far(self, cause: Cause) -> dict[str, object]:
+    def _journal_for_replay(self, cause: Cause) -> dict[str, object]:
         """Gives the argument of `prepare` in `runtime/durable.js`."""
         row, table, is_first = self.row, self.journal.table, self.row.attempt == 1
         entries = [] if is_first else table.recorded(row.key)
         if not self.parks:
             return {"entries": entries, "catchesUpAt": []}
-        last = {"wake": [wait["name"] for wait in row.waits], "recovery": [name for name, _, _ in entries[-1:]]}
+        catches_up_at = {
+            "wake": [wait["name"] for wait in row.waits],
+            "recovery": [name for name, _, _ in entries[-1:]],
+        }
         return {
             "entries": entries,
-            "catchesUpAt": last.get(cause, []),
+            "catchesUpAt": catches_up_at.get(cause, []),
             "readings": [] if is_first else table.readings(row.key),
             "startedAt": row.started_at,
         }
 
     async def _fail_once_stalled(self) -> None:
-        """Ends `main` once nothing is left that could make it go on. A pause between looks keeps calls cheap."""
+        """Fails the attempt once nothing is left that could resume `main`. It checks seldom, to keep calls cheap."""
         sandbox = self.sandbox
         while True:
             await asyncio.sleep(_STALL_SECONDS)
             changed = sandbox.activity.changed()
-            may_be_stalled = not sandbox.pending and not self._answers_hooks
+            may_be_stalled = not sandbox.pending and not self._has_session_handlers
             if may_be_stalled and await sandbox.ask("isStalled") and not sandbox.outcome.done():
                 return sandbox.outcome.set_result(_STALLED)
             await changed
 
     @property
-    def _answers_hooks(self) -> bool:
-        """True once an `onHookPrompt` is registered, which is all that `cleanups` holds beside listeners to events."""
+    def _has_session_handlers(self) -> bool:
+        """True if a session can still call back into the workflow, through a tool, `onPermission` or `onHookPrompt`.
+
+        Those are in `cleanups` under the session's id, and everything else there is under an event's name.
+        """
         return any(key not in get_args(EventName) for key in self.cleanups)
 
-    async def _only_waits_are_left(self) -> _Parking:
+    async def _until_only_waits_are_left(self) -> _Parking:
         sandbox, blocked = self.sandbox, self.journal.blocked
         while True:
             await sandbox.activity.until(lambda: blocked and len(blocked) == sandbox.pending)
@@ -247,9 +262,9 @@ class Attempt:
             if self._keep_warm:
                 sandbox.collect_garbage()
             answer = await sandbox.ask("readyToPark")
-            pending, is_like_a_replay, has_cleanup = answer if isinstance(answer, list) else (answer, False, False)
+            pending, matches_replay, has_cleanup = answer if isinstance(answer, list) else (answer, False, False)
             if not changed.done() and pending == len(blocked) == sandbox.pending:
                 self.before_parking()
                 waits = [wait.model_copy(update={"has_cleanup": has_cleanup}) for wait in blocked.values()]
-                return _Parking(waits, is_like_a_replay, changed)
+                return _Parking(waits, matches_replay, changed)
             await (asyncio.sleep(_UNSAVED_RETRY_SECONDS) if pending == "unsaved" else changed)

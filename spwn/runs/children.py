@@ -111,7 +111,7 @@ class Children:
         except SpwnError as error:
             raise SpwnError(error.code, f"spwn.call: for {workflow.name}, {error}", **error.details) from None
         row.branch, row.parent, row.call_key = branch, parent.row.key, call.key
-        row.is_durable_child = call.key is not None and parent.row.carries_on
+        row.is_durable_child = call.key is not None and parent.row.survives_restart
         row.origin = origin if (origin := parent.row.origin or parent.row.project) != project.id else None
         await (self._runs.reopen(earlier, row, env) if earlier else self._runs.begin(row, env))
         where = "" if project == parent.principal.project else f" in {project.dir}"

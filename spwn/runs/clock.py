@@ -76,7 +76,7 @@ class Clock:
         at = now_ms()
         if self._last_seen is None or at < self._last_seen:
             self._prune_at = min(self._prune_at, at + _HOUR_MS)
-            await self._autostarts.follow_the_clock_back()
+            await self._autostarts.reschedule_after_clock_change()
         self._last_seen = at
 
     async def _wake(self, row: RunRow) -> None:

@@ -92,7 +92,7 @@ class Events:
         row = await self._runs.draft(project, env, workflow, {}, params.id)
         row.branch = pinned.branch
         async with self._runs.keeping_variables(row, env):
-            row.number = await self._store.journal.begin_with(row, event)
+            row.number = await self._store.journal.add_run_with_event(row, event)
         self._runs.live.launch(row, "start", env)
         return Emitted(ok=True, outcome="accepted", did="started", why=None, ref=ref, eventId=event.id)
 
@@ -107,7 +107,7 @@ class Events:
         answer = Emitted(ok=True, outcome="duplicate", did="none", why=None, ref=row.ref, eventId=event.id)
         if self._runs.live.current(row).status == "finished":
             return {**answer, "ok": is_known, "outcome": "duplicate" if is_known else "refused", "why": "returned"}
-        is_new, woke = await self._store.journal.deliver(row.key, event, hands_over=row.key in self._warm)
+        is_new, woke = await self._store.journal.deliver(row.key, event, settles_wait=row.key in self._warm)
         await self._runs.live.notify(row.key, ("event", event.name), woke=woke)
         status = self._runs.live.current(row).status
         answer["outcome"] = "accepted" if is_new else "duplicate"

@@ -1,4 +1,8 @@
-"""One attempt's steps and waits. A wait is either settled in the store, or blocked until something comes for it."""
+"""Connects one attempt's sandbox to its run's journal in the store.
+
+A step's result is simply written. A wait is settled by the store if its event, answer, child or deadline has come.
+Otherwise it is blocked, and asks the store again each time that it is notified.
+"""
 
 import asyncio
 import contextlib
@@ -20,27 +24,26 @@ from spwn.store.journal import JournalTable, Write
 from spwn.store.runs import Wait
 
 Topic = tuple[Literal["event", "answer", "child"], str | None]
-"""An event's name, or None for any event; the name of a question; or a child run's number."""
+"""What a wait listens for: an event by name (None for any), a question's answer by name, or a child by number."""
 
 
 @dataclass(eq=False)
 class _Waiter:
     woken: Signal = field(default_factory=Signal)
-    topics_heard: set[Topic] = field(default_factory=set)
+    notified_of: set[Topic] = field(default_factory=set)
 
 
 class Journal:
-    """A journal records one attempt's steps and settles its waits. It tells the sandbox when a wait blocks."""
-
     def __init__(
         self, table: JournalTable, run: int, attempt: int, sandbox: Sandbox, env: Environment, secrets: Secrets
     ) -> None:
         self.table = table
         self.blocked: dict[str, Wait] = {}
+        """The waits that nothing has come for yet, by name. An event run parks once it has only these left."""
         self.is_closed = False
-        """This is True once the attempt has ended, after which no write waits for a locked store."""
+        """True once the attempt has ended, after which no write waits for a locked store."""
         self.has_replaced_secret = False
-        """This is True once a step's result holds a secret's former value, where a replay would get the new one."""
+        """True once a step's result holds a secret's former value, where a replay would get the new one."""
         self._secrets = secrets
         self._run = run
         self._attempt = attempt
@@ -51,18 +54,21 @@ class Journal:
         self._queues: dict[Topic, OrderedDict[_Waiter, None]] = {}
 
     def notify(self, topic: Topic) -> None:
-        """Says that something has been stored. Only the first wait in line looks, and if it ends it tells the next."""
+        """Tells the waits on `topic` that something has been stored for it.
+
+        Only the oldest is woken, since an event settles one wait. When that wait ends, it notifies the next.
+        """
         for key in {topic, (topic[0], None)}:
             if waiter := next(iter(self._queues.get(key, ())), None):
-                waiter.topics_heard.add(topic)
+                waiter.notified_of.add(topic)
                 waiter.woken.notify()
 
     def record(self, given: list[list[Any]], open_waits: list[str]) -> dict[str, object]:
         """Stores the writes of `runtime/replay/writes.js`, on the sandbox's own thread.
 
-        Gives the `error` if nothing could be stored. Otherwise `refusals` has, for each write, the reason that it is
-        not fit to store, or None now that it is on disk. Giving up on a locked store would have a step's effect
-        repeated, so this waits for as long as the attempt lasts.
+        Returns an `error` if nothing could be stored. Otherwise it returns `refusals`, which has for each write the
+        reason why it was refused, or None if it is on disk. A locked store is retried for as long as the attempt lasts,
+        since a step that is not recorded would be done again.
         """
         writes = [Write(*fields) if fields[0] != "readings" else _readings(fields[2]) for fields in given]
         refusals = [_why_not_storable(write) for write in writes]
@@ -87,9 +93,9 @@ class Journal:
 
     async def wait(self, wait: Wait, question: Item | None = None) -> str:
         """Waits for an event, an answer, a child or a deadline, and gives the result as JSON text."""
-        if (result := self.table.value(self._run, wait.name)) is not None:  # as when that has woken the run
+        if (result := self.table.value(self._run, wait.name)) is not None:  # the wake may have settled it
             return result
-        await self._let_earlier_ones_go_first(wait)
+        await self._await_earlier_waits(wait)
         waiter = _Waiter()
         names: set[str | None] = {None} if wait.events is None else {*wait.events}
         topics: list[Topic] = [("answer", wait.name)] if question else [("event", name) for name in names]
@@ -103,34 +109,35 @@ class Journal:
                 del self._queues[topic][waiter]
                 if not self._queues[topic]:
                     del self._queues[topic]
-            for topic in waiter.topics_heard:
+            for topic in waiter.notified_of:
                 self.notify(topic)
 
-    async def _let_earlier_ones_go_first(self, wait: Wait) -> None:
-        """Waits that are begun together go to the store in the order in which they came due, if any has.
+    async def _await_earlier_waits(self, wait: Wait) -> None:
+        """Holds `wait` back until those that were begun with it, and that came due earlier, have gone to the store.
 
-        So a race has the winner that it would have had if the run had been waiting all along.
+        So a `Promise.race` has the winner that it would have had if the run had never parked.
         """
         if not self._just_begun:
-            self._tasks.start(self._let_all_go())
-        self._just_begun[turn := asyncio.get_running_loop().create_future()] = wait
-        await turn
+            self._tasks.start(self._release_in_due_order())
+        self._just_begun[gate := asyncio.get_running_loop().create_future()] = wait
+        await gate
 
-    async def _let_all_go(self) -> None:
-        await self._sandbox.ask("isStalled")  # any question is answered only once the code has begun the others
+    async def _release_in_due_order(self) -> None:
+        # The sandbox answers only when its code is idle, and by then that has begun all the waits of a race.
+        await self._sandbox.ask("isStalled")
         begun, self._just_begun = self._just_begun, {}
-        turns = [turn for turn in begun if not turn.done()]
-        if len(turns) > 1:
-            with contextlib.suppress(SpwnError):  # which each wait will meet too
-                turns = sorted(turns, key=lambda turn: self.table.due_since(self._run, begun[turn]) or (math.inf, 0))
-        for turn in turns:
-            turn.set_result(None)
+        gates = [gate for gate in begun if not gate.done()]
+        if len(gates) > 1:
+            with contextlib.suppress(SpwnError):  # each wait then gets the store's error for itself
+                gates = sorted(gates, key=lambda gate: self.table.due_since(self._run, begun[gate]) or (math.inf, 0))
+        for gate in gates:
+            gate.set_result(None)
 
     async def _until_settled(self, wait: Wait, question: Item | None, waiter: _Waiter) -> str:
         while True:
             woken = waiter.woken.changed()
             try:
-                found = await once_unlocked(lambda: self.table.reach(self._run, self._attempt, wait, question))
+                found = await once_unlocked(lambda: self.table.try_wait(self._run, self._attempt, wait, question))
                 if isinstance(found, str):
                     return found
                 self.blocked[wait.name] = found

@@ -163,7 +163,7 @@ class LiveRuns:
                 has_cleanup = any(wait.has_cleanup for wait in row.parked_on) and not abort
                 run = self.launch(row, "wake" if has_cleanup else "recovery")
                 if has_cleanup:
-                    await run.stop_at_its_waits()
+                    await run.stop_after_replay()
                     return run
             if run and abort:
                 run.abort(abort)
@@ -184,16 +184,16 @@ class LiveRuns:
     async def _run_until_saved(self, run: Run, cause: Cause) -> None:
         """Runs `run`, and keeps it in memory until its end is stored. On a full disk, it would seem to run for ever."""
         try:
-            await run.live(cause, self._stop_children)
+            await run.execute(cause, self._stop_children)
             while not (run.is_saved or self._closing):
-                run.over = True
+                run.is_over = True
                 run.log.changed.notify()
                 await asyncio.sleep(STORE_RETRY_SECONDS)
                 with contextlib.suppress(SpwnError):
                     await run.save()
         finally:
             del self.runs[run.row.key]
-            run.over = True
+            run.is_over = True
             run.log.changed.notify()
             if run.row.ended_at:
                 self._variables.erase_if_unused(run.row.variables)
@@ -217,7 +217,7 @@ class LiveRuns:
 
     async def _recover(self, row: RunRow) -> None:
         log = self.logs.of(row.key)
-        if all(map(_carries_on, (row, *self._table.ancestors(row)))):
+        if all(map(_survives_restart, (row, *self._table.ancestors(row)))):
             row.status, row.attempt, row.restarts = "running", row.attempt + 1, row.restarts + 1
             await self._table.save(row)
             log.add("info", "carrying on after a restart of the server")
@@ -230,5 +230,5 @@ class LiveRuns:
             await asyncio.gather(*map(self._recover_now_or_later, self._table.open_children(row.key)))
 
 
-def _carries_on(row: RunRow) -> bool:
-    return row.carries_on and row.status != "stopping" and row.ended_at is None
+def _survives_restart(row: RunRow) -> bool:
+    return row.survives_restart and row.status != "stopping" and row.ended_at is None

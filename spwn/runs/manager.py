@@ -187,7 +187,7 @@ class Runs:
 
         It saves the variables of a run that can leave memory and come back.
         """
-        can_leave = row.carries_on or row.has_events
+        can_leave = row.survives_restart or row.has_events
         return self._store.variables.keeping(env.own) if can_leave else contextlib.nullcontext()
 
     async def resume(self, project: Project, env: Environment, row: RunRow, from_step: str | None = None) -> RunRow:
@@ -288,7 +288,7 @@ class Runs:
         from difflib import get_close_matches
 
         runs, known = self._store.runs, self._store.runs.workflows(project.id)
-        refs = runs.refs_like(project.id, workflow if run_id else None, run_id or workflow)
+        refs = runs.refs_starting(project.id, workflow if run_id else None, run_id or workflow)
         if not refs and workflow not in known:
             refs = [f"{name}/{run_id}".removesuffix("/") for name in get_close_matches(workflow[:100], known, 1)]
         return f"did you mean {' or '.join(map(repr, refs))}?" if refs else "`spwn runs` lists them"
@@ -344,6 +344,6 @@ class Runs:
         """Refuses a second run of a workflow. An event workflow has many runs at once, and children do not count."""
         if row.has_events or row.parent:
             return
-        if running := self._store.runs.open_on_its_own(row.project, row.workflow):
+        if running := self._store.runs.open_top_level(row.project, row.workflow):
             advice = f"follow it with `spwn logs {row.workflow} -f`, or end it with `spwn stop {row.workflow}`"
             raise SpwnError("conflict", f"{running.ref} is already running: {advice}")

@@ -1,4 +1,8 @@
-"""A run while it is live: its attempts, the waits between them, and how it ends or parks."""
+"""Takes a run that is in memory through its attempts, until it ends or parks.
+
+`Run` decides what follows each attempt: a restart after a delay, parking, or a final status. Around the attempts it
+runs the workflow's hooks, and at the end it stops the run's children.
+"""
 
 import asyncio
 import contextlib
@@ -37,7 +41,7 @@ if TYPE_CHECKING:
 STORE_RETRY_SECONDS = 1
 
 _FIRST_DELAY, _LONGEST_DELAY, _HEALTHY_SECONDS = 5, 300, 600
-_FAILURES_TO_STICK = 3
+_FAILURES_UNTIL_STUCK = 3
 _BRIEF_SECONDS = 0.02  # an attempt that ends within this is stored once, with its end
 _TURNS_END_SECONDS = _REPLAY_SECONDS = 10
 _LARGEST_ERROR = 4 * limits.MB
@@ -51,7 +55,7 @@ def next_delay(last_delay: float | None, attempt_seconds: float) -> float:
 
 
 class Abort(NamedTuple):
-    """An abort ends a run that has broken its terms. It is a Stop that has an error, and ends the agents' turns too."""
+    """A stop with an error, for a run that has broken `--timeout` or `--no-input`. It ends the agents' turns too."""
 
     status: RunStatus
     code: str
@@ -81,9 +85,11 @@ class Run:
         self.log = log
         self.meta = Meta.model_validate(row.meta)
         self.variables: Mapping[str, str] = env.own
-        """Those that its next attempt has."""
-        self.over = False
+        """The variables that the next attempt gets."""
+        self.is_over = False
+        """`LiveRuns` sets this once `execute` has returned."""
         self.is_saved = True
+        """False while the store may lack the row's latest status, as on a full disk."""
         self._stop: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._ancestors = store.runs.ancestors(row)
         self._principal = principal_of(row, self._ancestors, project, env, log, self._stop)
@@ -100,7 +106,7 @@ class Run:
         self._attempt: Attempt | PacketAttempt | None = None
         self._thrown: str | None = None
         self._failed_steps: list[TimelineEntry] = []
-        self._by_shutdown = self._stops_at_its_waits = False
+        self._by_shutdown = self._stops_after_replay = False
         self._abort: Abort | None = None
 
     @property
@@ -126,8 +132,9 @@ class Run:
         ]
         return [*attempt.failed_steps.copy(), *begun]
 
-    async def live(self, cause: Cause, stop_children: Callable[[RunRow], Awaitable[None]]) -> None:
-        timer = self._time_out_later()
+    async def execute(self, cause: Cause, stop_children: Callable[[RunRow], Awaitable[None]]) -> None:
+        """Makes attempts until the run ends, parks or is left for the next server."""
+        timer = self._start_timeout()
         try:
             await self._wait_for_settings()
             await self._pinned.refresh_agents(self._principal)
@@ -136,39 +143,31 @@ class Run:
             status = await self._make_attempts(cause)
         except Exception as error:
             failure, status = SpwnError.of(error), "failed"
-            self._record(Outcome(error=failure.message, code=failure.code))
+            self._set_outcome(Outcome(error=failure.message, code=failure.code))
         if timer:
             timer.cancel()
-        if status != "parked":  # after which the row belongs to whoever wakes it
+        if status != "parked":  # a parked run's row belongs to whoever wakes it
             self._attempts.warm.drop(self.row.key)
             self.row.ended_at, self.row.wake_at = None if status == "restarting" else now_ms(), None
             await self._set_status(status)
         if self.row.ended_at:
             await stop_children(self.row)
-            if self._ends_its_turns:
-                await self._end_turns()
-            self._note_events_not_taken()
-            ended: RunEndedEvent = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
-            self._bus.emit(self.row.project, "run-ended", ended)
-            how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
-            if self._may_have_hooks:
-                await self._run_hooks("workflow-stopped", how)
-            await self._save_log()
+            await self._finish(status)
         await self._hook_launcher.end()
 
     async def begin_to_stop(self, *, by_shutdown: bool = False) -> None:
-        """A shutdown leaves a run that can be carried on for the next server."""
+        """Asks the run to stop, and does not wait. With `by_shutdown`, one that survives restarts is left unended."""
         if not self._stop.done():
-            self._by_shutdown = by_shutdown and not self._stops_at_its_waits
+            self._by_shutdown = by_shutdown and not self._stops_after_replay
             if isinstance(self._attempt, Attempt):
-                self._attempt.is_shutting_down = self._by_shutdown and self.row.carries_on
+                self._attempt.is_shutting_down = self._by_shutdown and self.row.survives_restart
             self._stop.set_result(None)
             if not by_shutdown and self.row.ended_at is None and self.row.status != "parked":
                 await self._set_status("stopping")
 
-    async def stop_at_its_waits(self) -> None:
+    async def stop_after_replay(self) -> None:
         """Stops a run that was parked, once a replay has given it back its `onStop` handlers."""
-        self._stops_at_its_waits = True
+        self._stops_after_replay = True
         asyncio.get_running_loop().call_later(_REPLAY_SECONDS, self._stop_now)
         await self._set_status("stopping")
 
@@ -187,7 +186,19 @@ class Run:
         self.is_saved = status == self.row.status
 
     async def until_over(self) -> None:
-        await self.log.changed.until(lambda: self.over)
+        await self.log.changed.until(lambda: self.is_over)
+
+    async def _finish(self, status: RunStatus) -> None:
+        """Does what follows the end of a run, and tells its listeners and hooks."""
+        if self._ends_its_turns:
+            await self._end_turns()
+        self._warn_of_unread_events()
+        ended: RunEndedEvent = {"workflow": self.row.workflow, "runId": self.row.id, "status": status}
+        self._bus.emit(self.row.project, "run-ended", ended)
+        how = {"finished": "ok", "failed": "error", "stuck": "error"}.get(status, "stopped")
+        if self._may_have_hooks:
+            await self._run_hooks("workflow-stopped", how)
+        await self._save_log()
 
     async def _make_attempts(self, cause: Cause) -> RunStatus:
         delay = None
@@ -206,28 +217,32 @@ class Run:
                 if await self._park(outcome):
                     return "parked"
             elif outcome is not None and not self._abort:
-                self._record(outcome)
+                self._set_outcome(outcome)
                 seconds = asyncio.get_running_loop().time() - started
-                if ending := await self._ending(seconds):
+                if ending := await self._final_status(seconds):
                     return ending
                 delay = next_delay(delay, seconds)
                 await self._wait_to_restart(delay)
+        return self._status_after_stop()
+
+    def _status_after_stop(self) -> RunStatus:
+        """Logs why the run was told to stop, and returns the status that this leaves it in."""
         if self._abort:
-            self._record(Outcome(error=self._abort.message, code=self._abort.code))
+            self._set_outcome(Outcome(error=self._abort.message, code=self._abort.code))
             return self._abort.status
         if not self._by_shutdown:
             going_on = [] if self._ends_its_turns else self._sessions.busy
             for name in [each.row.short_id for each in going_on if each.is_working_for(self.row.key)]:
-                self._say("info", f"session {name} goes on: `spwn session interrupt {name}` ends its turn")
-            self._say("info", "stopped")
+                self._add_to_log("info", f"session {name} goes on: `spwn session interrupt {name}` ends its turn")
+            self._add_to_log("info", "stopped")
             return "stopped"
-        self._say("warn", "the server was shut down")
-        return "restarting" if self.row.carries_on else "interrupted"
+        self._add_to_log("warn", "the server was shut down")
+        return "restarting" if self.row.survives_restart else "interrupted"
 
     async def _make_attempt(self, cause: Cause) -> Outcome | list[Wait] | None:
         grants = grants_of(self.row, self._ancestors, self._projects)
         attempt = self._attempt = self._attempts.build(self.row, self.meta, self._principal, grants, self.log)
-        if self._stops_at_its_waits and isinstance(attempt, Attempt):
+        if self._stops_after_replay and isinstance(attempt, Attempt):
             attempt.before_parking = self._stop_now
         try:
             with self._streak.attempting():
@@ -238,19 +253,19 @@ class Run:
             self._failed_steps = list(attempt.failed_steps.copy()) if isinstance(attempt, Attempt) else []
 
     async def _park(self, waits: list[Wait]) -> bool:
-        """Parks the run. It gives False if the run must go on after all: for an event that just came, or to stop."""
+        """Parks the run. Returns False if it must stay in memory, as a wait has come due or it is being stopped."""
         if self._stop.done():
             return False
         await self._streak.end()
         if self.row.deadline is not None:
             waits = [*waits, Wait(name="--timeout", events=[], deadline=self.row.deadline)]
         self.row.waits = [wait.model_dump() for wait in waits]
-        self._say("debug", f"parked until {views.awaited(waits)}")
+        self._add_to_log("debug", f"parked until {views.awaited(waits)}")
         parked = None
         while parked is None and not self._stop.done():
             try:
                 parked, _ = await asyncio.gather(self._store.journal.park(self.row, waits), self._save_log())
-            except SpwnError:  # a full disk is no fault of the run's, which has only to wait anyway
+            except SpwnError:  # a full disk must not fail a run that was only going to wait
                 await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
         if parked and (not self._stop.done() or self._by_shutdown):
             self.row.status, self.is_saved = "parked", True
@@ -259,7 +274,7 @@ class Run:
         await self._set_status(self.row.status)
         return False
 
-    async def _ending(self, attempt_seconds: float) -> RunStatus | None:
+    async def _final_status(self, attempt_seconds: float) -> RunStatus | None:
         """Gives how the run ends now that `main` has settled, or None if it is to be tried again."""
         if self.row.keeps_alive:
             if self.row.error:
@@ -271,14 +286,16 @@ class Run:
         if not (self.row.error and self.meta.has_events):
             return "failed" if self.row.error else "finished"
         self.row.failures += 1
-        if self.row.failures < _FAILURES_TO_STICK:
+        if self.row.failures < _FAILURES_UNTIL_STUCK:
             return None
-        if self.row.parent:  # which is given the error, and is the one to decide whether a person is needed
+        if self.row.parent:  # a child is never stuck: its parent gets the error, and decides what to do
             return "failed"
-        self._say("info", f"stuck: `spwn resume {self.row.ref}` tries again, and with --from STEP redoes that step too")
+        self._add_to_log(
+            "info", f"stuck: `spwn resume {self.row.ref}` tries again, and with --from STEP redoes that step too"
+        )
         return "stuck"
 
-    def _time_out_later(self) -> asyncio.TimerHandle | None:
+    def _start_timeout(self) -> asyncio.TimerHandle | None:
         if (deadline := self.row.deadline) is None:
             return None
         said = f"it had not ended after {(deadline - self.row.started_at) / 1000:g} s, which --timeout allowed"
@@ -291,7 +308,7 @@ class Run:
 
     @property
     def _ends_its_turns(self) -> bool:
-        """After a shutdown, the turns are left as they are stored, for a resume to carry on."""
+        """True if the agents' turns end with the run. A shutdown leaves them in the store, for a resume to continue."""
         return (self.row.is_once or self._abort is not None) and not self._by_shutdown
 
     async def _end_turns(self) -> None:
@@ -299,12 +316,14 @@ class Run:
         family = self._store.runs.with_descendants(self.row.key) if self._sessions.busy else []
         sessions = [each for each in self._sessions.busy if any(map(each.is_working_for, family))]
         for session in sessions:
-            self._say("warn", f"the turn of session {session.row.short_id} ends with the run, and its work is kept")
+            self._add_to_log(
+                "warn", f"the turn of session {session.row.short_id} ends with the run, and its work is kept"
+            )
         ending = (each.interrupt(self._principal, at_once=True) for each in sessions)
         try:
             await asyncio.wait_for(asyncio.gather(*ending, return_exceptions=True), _TURNS_END_SECONDS)
         except TimeoutError:
-            self._say("warn", "the commit or the hooks of such a turn are still at work, and are left to finish")
+            self._add_to_log("warn", "the commit or the hooks of such a turn are still at work, and are left to finish")
 
     async def _clear_journal(self) -> None:
         """Waits out a full disk, since a keep-alive run's next round must not be given this one's steps."""
@@ -315,10 +334,10 @@ class Run:
         return None
 
     async def _wait_to_restart(self, delay: float) -> None:
-        if self._stops_at_its_waits:
+        if self._stops_after_replay:
             self._stop_now()
         if not self._stop.done():
-            self._say("info", f"main {'threw' if self.row.error else 'returned'}; restarting in {delay:g} s")
+            self._add_to_log("info", f"main {'threw' if self.row.error else 'returned'}; restarting in {delay:g} s")
             await self._set_status("restarting")
             await asyncio.wait([self._stop], timeout=delay)
         if not self._stop.done():
@@ -327,11 +346,11 @@ class Run:
             await self._set_status("running")
 
     async def _wait_for_settings(self) -> None:
-        """A run that went on without `[env]` or a secret could go wrong, so it waits, and the inbox is told."""
+        """Waits until the settings have loaded and the run's secrets can be read. Meanwhile the inbox says why."""
         inbox, trouble = self._store.inbox, f"settings:{self.row.key}"
         if not (why := self._environments.why_not_ready(self.row.project, self.meta.secrets)):
             return await inbox.end_trouble(self.row.project, trouble)
-        self._say("warn", f"waiting, since {why}")
+        self._add_to_log("warn", f"waiting, since {why}")
         await inbox.report_trouble(self.row.project, trouble, f"{self.row.ref} waits, since {why}", self.row.key)
         while self._environments.why_not_ready(self.row.project, self.meta.secrets) and not self._stop.done():
             await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
@@ -342,14 +361,14 @@ class Run:
         env = self._environments.reload_and_build(self.row.project, self.variables)
         self._principal = principal_of(self.row, self._ancestors, self.project, env, self.log, self._stop)
 
-    def _say(self, level: str, text: str) -> None:
+    def _add_to_log(self, level: str, text: str) -> None:
         self._principal.log(level, text)
 
     def _note_attempt(self, record: AttemptRow) -> None:
-        """Stores an attempt for the timeline. Nothing waits for the write, nor minds if it fails."""
+        """Stores an attempt for the timeline. The write is not awaited, and its failure is ignored."""
         asyncio.ensure_future(self._store.attempts.save(record)).add_done_callback(asyncio.Future.exception)
 
-    def _record(self, outcome: Outcome) -> None:
+    def _set_outcome(self, outcome: Outcome) -> None:
         try:
             limits.require_storable(outcome.value, "what main returned")
         except SpwnError as error:
@@ -358,12 +377,15 @@ class Run:
         self.row.error_code, self.row.error = outcome.code, None
         if outcome.error is not None:
             self.row.error = self._principal.env.mask(outcome.error)[: limits.LOG_LINE] or "main threw an empty string"
-            self._say("error", self.row.error)
+            self._add_to_log("error", self.row.error)
         if self.row.parent:
             self._keep_for_the_parent(outcome)
 
     def _keep_for_the_parent(self, outcome: Outcome) -> None:
-        """An error that `main` did not throw, or that is too large to keep, reaches the parent as `error` has it."""
+        """Puts what `main` returned or threw in `row.outcome`, unmasked, for the parent's call to settle with.
+
+        If `main` did not throw the error itself, or it is too large, the parent gets only the text in `row.error`.
+        """
         if outcome.error is None:
             self.row.outcome = f'{{"value": {outcome.value}}}'
         elif self._thrown and len(self._thrown) <= _LARGEST_ERROR:
@@ -373,25 +395,25 @@ class Run:
         self._principal.env.note_secrets_in(self.row.outcome or "")
 
     async def _set_status(self, status: RunStatus) -> None:
-        """A store that cannot be written to must not keep a run from stopping or restarting."""
+        """Sets and saves the status. A failed write is only logged, as it must not keep the run from stopping."""
         self.row.status = status
         try:
             await self.save()
         except SpwnError as error:
-            self._say("error", error.message)
+            self._add_to_log("error", error.message)
         self.log.changed.notify()
 
     async def _save_log(self) -> None:
         with contextlib.suppress(SpwnError):
             await self.log.save()
 
-    def _note_events_not_taken(self) -> None:
+    def _warn_of_unread_events(self) -> None:
         if self.row.status == "finished" and (left := self._store.journal.not_taken(self.row.key)):
-            self._say("warn", f"main returned without taking these events: {', '.join(left)}")
+            self._add_to_log("warn", f"main returned without taking these events: {', '.join(left)}")
 
     @property
     def _may_have_hooks(self) -> bool:
-        """A pinned run's are on its branch, which may not be the one on disk."""
+        """Always True for a pinned run, whose hooks are on a branch that may not be checked out."""
         return bool(self.row.branch) or not self._hooks.has_none(self.project)
 
     async def _run_hooks(self, event: str, status: str | None = None) -> None:

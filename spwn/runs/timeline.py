@@ -1,4 +1,4 @@
-"""This module lists a run's attempts, steps, waits and turns in the order that they began."""
+"""Builds a run's timeline, which shows people its attempts, steps, waits and turns in the order that they began."""
 
 from spwn.store import Store
 from spwn.store.runs import RunRow, TimelineEntry
@@ -7,7 +7,10 @@ _SHOWN = 300
 
 
 def timeline(row: RunRow, store: Store, unrecorded: list[TimelineEntry]) -> list[TimelineEntry]:
-    """Gives the last few hundred entries. One with no end is `open`, unless its run or attempt has ended without it."""
+    """Returns the last `_SHOWN` entries. `unrecorded` has the current attempt's steps that the journal may lack.
+
+    An entry with no end is `open`, or `interrupted` if its run or its attempt has ended.
+    """
     attempts = store.attempts.of(row.key)
     entries: list[TimelineEntry] = [
         {
@@ -20,11 +23,8 @@ def timeline(row: RunRow, store: Store, unrecorded: list[TimelineEntry]) -> list
         for each in attempts
     ]
     failed = [step for each in attempts for step in each.failed_steps]
-    steps = [
-        *store.journal.begun(row.key, _SHOWN),
-        *failed,
-        *unrecorded,
-    ]  # the journal's copy of a failure has no error
+    # A failed step can be listed twice. The journal's copy lacks the error, so it comes first and is replaced.
+    steps = [*store.journal.timeline(row.key, _SHOWN), *failed, *unrecorded]
     entries += {(each["name"], each["startedAt"]): each for each in steps}.values()
     for entry in entries:
         if entry["outcome"] == "open" and row.ended_at:

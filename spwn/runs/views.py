@@ -1,4 +1,4 @@
-"""Runs, projects and inbox items as users see them, in JSON."""
+"""Turns the stored rows of runs, projects and inbox items into the JSON that the API answers with."""
 
 import json
 import time
@@ -18,6 +18,7 @@ from spwn.store.runs import RunRow, RunStatus, RunTable, Wait
 from spwn.store.spending import SpendingTable
 
 _STEPS_SHOWN = 100
+_LATEST_SHOWN_SECONDS = 2e11  # `localtime` overflows for a deadline that is much further off
 
 
 class ProjectJson(TypedDict):
@@ -29,13 +30,13 @@ class ProjectJson(TypedDict):
 class WaitJson(TypedDict):
     name: str
     events: list[str] | None
-    """Null is any event."""
+    """The names of the events that end the wait. Null means any event."""
     question: str | None
     deadline: int | None
 
 
 class RunBrief(TypedDict):
-    """A run, without what can be large."""
+    """A run without its inputs, result and steps, and with only the start of its error."""
 
     number: int
     id: str
@@ -45,12 +46,12 @@ class RunBrief(TypedDict):
     """The `ref` of the run that called it, which may be in another project."""
     status: RunStatus
     final: bool
-    """Nothing will continue the run but a person."""
+    """True if the run has ended, so that only a resume can continue it."""
     error: str | None
     code: str | None
     restarts: int
     usage: Usage
-    """With its children's."""
+    """What the run and its children have spent."""
     waits: list[WaitJson]
     waitingFor: str | None
     startedAt: int
@@ -61,7 +62,7 @@ class RunJson(RunBrief):
     inputs: dict[str, Json]
     result: Json
     steps: list[RecordedStep]
-    """The last 100."""
+    """The last 100 steps, waits and questions that have ended."""
 
 
 class RunViews:
@@ -137,5 +138,7 @@ def _awaited(wait: Wait) -> str:
     if wait.events is None:
         things.append("any event")
     if wait.deadline is not None:
-        things.append(time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(wait.deadline / 1000, 2e11))))
+        things.append(
+            time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(wait.deadline / 1000, _LATEST_SHOWN_SECONDS)))
+        )
     return f"{' or '.join(things)} ({wait.name})"

@@ -1,4 +1,8 @@
-"""Guards the port. Any web page can have a browser send a request to loopback, so a token is not enough."""
+"""Decides which requests may use the port of `spwn serve`.
+
+A client sends a token, and the panel sends a cookie that it got by signing in. Any web page can make a browser send a
+request to loopback, so a request's host, origin and content type are checked too.
+"""
 
 import hmac
 import secrets
@@ -21,12 +25,13 @@ class Guard:
     def __init__(self, port: int) -> None:
         self.token = secrets.token_urlsafe(32)
         self.ticket: str | None = secrets.token_urlsafe(32)
-        """Signs a browser in, once. The token is not put on a browser's command line, where other users can read it."""
+        """Signs a browser in once. It goes on the browser's command line, where other users could read the token."""
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
         self._cookie = f"spwn-{port}", secrets.token_urlsafe(32)
 
     @property
     def cookie(self) -> str:
+        """The `Set-Cookie` header for a browser that has signed in."""
         return f"{'='.join(self._cookie)}; Path=/; HttpOnly; SameSite=Strict"
 
     def check_site(self, request: Request) -> Denial | None:
@@ -40,26 +45,27 @@ class Guard:
     def check_api_request(self, request: Request) -> Denial | None:
         if denial := self.check_site(request):
             return denial
-        if not self.knows(request):
+        if not self.is_authenticated(request):
             return Denial(401, "send the token that `spwn serve` printed, as `Authorization: Bearer TOKEN`")
-        return Denial(415, "a body must be sent as application/json") if _has_foreign_body(request) else None
+        return Denial(415, "a body must be sent as application/json") if _has_non_json_body(request) else None
 
-    def signs_in(self, request: Request) -> bool:
+    def sign_in(self, request: Request) -> bool:
+        """Tells whether the request's query has the token or the ticket. The ticket is then used up."""
         given = request.query_params.get("token", "").strip()
-        if self.ticket and is_same(given, self.ticket):
+        if self.ticket and matches_secret(given, self.ticket):
             self.ticket = None
             return True
-        return is_same(given, self.token)
+        return matches_secret(given, self.token)
 
-    def knows(self, request: Request) -> bool:
+    def is_authenticated(self, request: Request) -> bool:
         """Tells whether the request has the token, or the cookie and comes from the panel.
 
         To SameSite, another port of this machine is the same site. `Sec-Fetch-Site` tells them apart.
         """
         if "authorization" in request.headers:
-            return is_same(bearer(request), self.token)
+            return matches_secret(bearer(request), self.token)
         is_own = request.headers.get("sec-fetch-site", "none") in ("none", "same-origin") or request.url.path == "/"
-        return is_own and is_same(request.cookies.get(self._cookie[0], ""), self._cookie[1])
+        return is_own and matches_secret(request.cookies.get(self._cookie[0], ""), self._cookie[1])
 
 
 def _denial_response(denial: Denial) -> ASGIApp:
@@ -89,12 +95,13 @@ def bearer(request: Request) -> str:
     return credential.strip() if scheme.lower() == "bearer" else ""
 
 
-def is_same(given: str, secret: str) -> bool:
+def matches_secret(given: str, secret: str) -> bool:
+    """Compares in constant time, so that timing does not reveal the secret."""
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
-def _has_foreign_body(request: Request) -> bool:
-    """A page elsewhere can send a form or plain text without asking first, but it cannot send JSON."""
+def _has_non_json_body(request: Request) -> bool:
+    """Another site's page can send a form or plain text with no CORS preflight, but it cannot send JSON."""
     headers = request.headers
     has_body = headers.get("content-length", "0") != "0" or "transfer-encoding" in headers
     return has_body and headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json"

@@ -19,12 +19,13 @@ class Panel:
         }
 
     async def page(self, request: Request) -> Response:
-        if self._guard.signs_in(request):
+        """Serves the panel to a browser that has signed in or is doing so, and the sign-in form to any other."""
+        if self._guard.sign_in(request):
             return self._response("index.html", headers={"set-cookie": self._guard.cookie})
-        if self._guard.knows(request):
+        if self._guard.is_authenticated(request):
             return self._response("index.html")
         page = self._files["sign-in.html"][0]
-        if "token" in request.query_params:
+        if "token" in request.query_params:  # a wrong one, so the form shows its error
             page = page.replace(b'role="alert" hidden', b'role="alert"')
         return Response(page, 401, media_type="text/html")
 

@@ -307,7 +307,7 @@ class Service:
         with _logging_failure("erasing variables"):
             store.variables.erase_all_unused()
         with _logging_failure("autostarting"):
-            self.autostarts.with_the_server()
+            self.autostarts.start_with_server()
         self._clock_task.start(self.clock.tick())
         self._clock_task.start(self.upkeep.keep_tidy())
 

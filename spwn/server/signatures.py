@@ -8,14 +8,14 @@ from starlette.requests import Request
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import now
 from spwn.core.webhook_secrets import PREFIX
-from spwn.server.guard import bearer, is_same
+from spwn.server.guard import bearer, matches_secret
 
 _TOLERANCE_SECONDS = 300
 
 
 def require_secret(request: Request, body: bytes, secret: str) -> None:
     """Raises `denied` unless the request proves the secret. Any one way will do, as a tunnel may add its own header."""
-    if is_same(bearer(request), secret) or is_signed_by_github(request, body, secret):
+    if matches_secret(bearer(request), secret) or is_signed_by_github(request, body, secret):
         return
     if not _is_signed_as_standard(request, body, secret):
         ways = "as `Authorization: Bearer SECRET`, or sign with it as Standard Webhooks or GitHub do"
@@ -27,7 +27,7 @@ def require_secret(request: Request, body: bytes, secret: str) -> None:
 
 def is_signed_by_github(request: Request, body: bytes, secret: str) -> bool:
     given = request.headers.get("x-hub-signature-256")
-    return given is not None and is_same(given, f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}")
+    return given is not None and matches_secret(given, f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}")
 
 
 def _is_signed_as_standard(request: Request, body: bytes, secret: str) -> bool:
@@ -38,4 +38,4 @@ def _is_signed_as_standard(request: Request, body: bytes, secret: str) -> bool:
     signed = f"{parts[0]}.{parts[1]}.".encode("latin-1") + body
     digest = hmac.digest(base64.b64decode(secret.removeprefix(PREFIX)), signed, "sha256")
     expected = f"v1,{base64.b64encode(digest).decode()}"
-    return any(is_same(each, expected) for each in request.headers.get("webhook-signature", "").split())
+    return any(matches_secret(each, expected) for each in request.headers.get("webhook-signature", "").split())

@@ -1,4 +1,4 @@
-"""This module stores when each call of a run's `main` began and how it ended, only to show them to people."""
+"""Stores when each call of a run's `main` began and how it ended. Only the run's timeline reads this."""
 
 from collections.abc import Awaitable
 

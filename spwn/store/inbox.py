@@ -1,4 +1,7 @@
-"""What waits for a person. The functions here are parts of other tables' transactions."""
+"""Stores the inbox: the questions, blocked agents, stuck runs and posts that wait for a person.
+
+The functions at the end take a connection, so that other tables can change the inbox within their own transactions.
+"""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -24,7 +27,7 @@ END_TROUBLE = "UPDATE inbox SET closed_at = coalesce(closed_at, ?), trouble = NU
 
 class Item(Model):
     number: int | None = None
-    """Only ever grows, so it serves as the cursor."""
+    """Each item has a higher number than the last, so this serves as the cursor of a listing."""
     id: str = Field(default_factory=lambda: secrets.token_hex(5))
     project: str
     kind: ItemKind
@@ -40,7 +43,7 @@ class Item(Model):
     closed_at: int | None = None
     answer: str | None = None
     trouble: str | None = None
-    """Names a trouble that lasts. Its item is added once, even if it is dismissed, and is closed when it ends."""
+    """The key of a lasting problem. It gets only one item, even if that is dismissed, which is closed when it ends."""
     is_from_handler: bool = False
     """True of a post that a run made while it handled an inbox item. No handler is told of it, or it could loop."""
 
@@ -58,14 +61,14 @@ class Item(Model):
 
     @property
     def host(self) -> str | None:
-        """The host that it asks a person to allow, if it is such a question."""
+        """The host that the item asks a person to allow, if it is such a question."""
         return self.trouble.removeprefix("host:") if self.trouble and self.trouble.startswith("host:") else None
 
 
 class InboxTable:
     def __init__(self, database: Database) -> None:
         self.listeners: list[Callable[[], None]] = []
-        """Are called once new items are on disk."""
+        """Callbacks that are called once new items are on disk."""
         self._db = database
         database.after_inserts("inbox", self._tell_listeners)
 
@@ -84,14 +87,14 @@ class InboxTable:
         return self._db.all(Item, "SELECT * FROM inbox WHERE project = ? AND trouble GLOB 'consent:*'", project)
 
     def newer_than(self, number: int) -> list[Item]:
-        """Gives the closed ones too."""
+        """Returns the items that were added after the one with `number`, including those that have been closed."""
         return self._db.all(Item, "SELECT * FROM inbox WHERE number > ? ORDER BY number", number)
 
     def last_number(self) -> int:
         return int(self._db.value(LAST_NUMBER))
 
     def counts(self) -> dict[str, int]:
-        """By project."""
+        """Returns the number of open items, by project."""
         sql = f"SELECT project, count(*) FROM inbox WHERE {OPEN} GROUP BY project"
         return {row[0]: row[1] for row in self._db.rows(sql, now_ms())}
 
@@ -118,11 +121,11 @@ class InboxTable:
         return self._db.execute(_WITHDRAW, now_ms(), project, name)
 
     async def report_trouble(self, project: str, trouble: str, text: str, run: int | None = None) -> None:
-        """With `run`, the trouble ends with that run at the latest."""
+        """Posts `text` once for a lasting problem. With `run`, the post is closed when that run ends, if not before."""
         await self.add_once(Item(project=project, kind="post", run=run, text=text, trouble=trouble))
 
     async def add_once(self, item: Item, *, for_all_projects: bool = False) -> None:
-        """Adds the item for a trouble, unless that has had one."""
+        """Adds `item`, unless its trouble has already had an item or its run has ended."""
         told = "SELECT 1 FROM inbox WHERE ? NOT NULL AND trouble = ?" if for_all_projects else _TROUBLE
         project, trouble, run = item.project, item.trouble, item.run
 
@@ -135,6 +138,7 @@ class InboxTable:
             await self._db.write(report)
 
     async def end_trouble(self, project: str, trouble: str) -> None:
+        """Closes the trouble's item and forgets its key, so that the same trouble can be reported again."""
         if self._db.value(_TROUBLE, project, trouble):
             await self._db.execute(f"{END_TROUBLE} project = ? AND trouble = ?", now_ms(), project, trouble)
 
@@ -148,7 +152,7 @@ class InboxTable:
         return self._db.write(lambda db: close(db, item, answer))
 
     async def close_blocked(self) -> None:
-        """An agent's request does not outlive the server."""
+        """Closes the items of blocked agents when a server starts, since their requests ended with the last one."""
         is_blocked = "kind = 'blocked' AND closed_at IS NULL"
         if self._db.value(f"SELECT 1 FROM inbox WHERE {is_blocked}"):
             await self._db.execute(f"UPDATE inbox SET closed_at = ? WHERE {is_blocked}", now_ms())
@@ -159,6 +163,7 @@ class InboxTable:
 
 
 def close(db: Connection, item: str, answer: str | None) -> bool:
+    """Closes an item. Returns False if it was closed already, or its deadline has passed."""
     sql = f"UPDATE inbox SET closed_at = ?, answer = ? WHERE id = ? AND {OPEN}"
     return db.execute(sql, (now_ms(), answer, item, now_ms())).rowcount == 1
 
@@ -178,5 +183,5 @@ def end_troubles(db: Connection, run: int) -> None:
     db.execute(f"{END_TROUBLE} run = ? AND trouble NOT NULL", (now_ms(), run))
 
 
-def close_notice_of_stuck(db: Connection, run: int) -> None:
+def close_stuck_notice(db: Connection, run: int) -> None:
     db.execute("UPDATE inbox SET closed_at = ? WHERE run = ? AND kind = 'stuck' AND closed_at IS NULL", (now_ms(), run))

@@ -1,4 +1,4 @@
-"""What a run has done and is waiting for, and the events that have been sent to it.
+"""Stores each run's journal, from which it is replayed, and the events that have been sent to it.
 
 Each method is one transaction, which is what keeps an event from being lost between a sender and a run, or taken twice.
 
@@ -6,7 +6,7 @@ Beside its steps, waits and questions, an event run's journal has entries of thr
 
     failure     what a step or a wait threw. It is dropped if the attempt throws before going past it
     passed      a failure that the run has gone past, by recording a step that it began afterwards
-    readings    what `main` read of the clock and of chance, and which timers fired (see `runtime/replay/readings.js`)
+    readings    the times and random numbers that `main` read, and which timers fired (see `runtime/replay/readings.js`)
 """
 
 import json
@@ -43,12 +43,16 @@ class Event(NamedTuple):
 
 
 class Write(NamedTuple):
-    """A write adds an entry. Or it marks a failure as `passed`, or says that a wait's result was `given` only now."""
+    """One change that a sandbox makes to its journal.
+
+    Most kinds add an entry. `passed` marks a failure as passed, and `given` moves a wait's entry to the end, because
+    the workflow has only now been given its result.
+    """
 
     kind: Literal["step", "failure", "readings", "passed", "given"]
     name: str
     value: str = ""
-    """This is JSON text, or empty for a step that returned undefined."""
+    """JSON text, or empty for a step that returned undefined."""
     started_at: int = 0
 
 
@@ -61,7 +65,18 @@ class RecordedStep(TypedDict):
 
 class Delivery(NamedTuple):
     is_new: bool
+    """False for an event that the run has already had, or an answer that came too late."""
     woke: bool
+    """True if this has woken a parked run, which the caller must now launch."""
+
+
+class _StoredEvent(NamedTuple):
+    number: int
+    id: str
+    name: str
+    data: str
+    source: str | None
+    at: int
 
 
 class JournalTable:
@@ -69,7 +84,7 @@ class JournalTable:
         self._db = database
 
     def recorded(self, run: int) -> list[tuple[str, str, str | None]]:
-        """Gives the name, kind and JSON text of each result and failure, in order. A long text is left out."""
+        """Gives the name, kind and JSON text of each result and failure, in order. A long text is None: see `value`."""
         sql = "SELECT name, kind, iif(length(value) <= ?, value, NULL) FROM journal WHERE run = ? AND ended_at"
         rows = self._db.rows(f"{sql} AND kind != 'readings' ORDER BY place", _INLINE, run)
         return [(name, kind, value) for name, kind, value in rows]
@@ -83,9 +98,10 @@ class JournalTable:
         return text
 
     def latest(self, run: int, count: int) -> list[RecordedStep]:
-        """Gives a run's last results. No index has them in order, since every step would have to write to it.
+        """Returns the run's last `count` results, oldest first.
 
-        So those of a long run are first looked for at the table's end, which saves sorting its whole record.
+        No index has them in order, since every step would have to write to it. So a long run's are first looked for
+        among the table's newest rows, which saves sorting its whole journal.
         """
         select = "SELECT name, kind, started_at AS startedAt, ended_at AS endedAt FROM journal"
         last = "run = ? AND ended_at AND kind IN ('step', 'wait', 'ask') ORDER BY place DESC LIMIT ?"
@@ -96,8 +112,8 @@ class JournalTable:
             rows = self._db.rows(f"{select} WHERE {last}", run, count)
         return [cast(RecordedStep, dict(row)) for row in reversed(rows)]
 
-    def begun(self, run: int, count: int) -> list[TimelineEntry]:
-        """Gives the latest entries, with the waits that have not ended."""
+    def timeline(self, run: int, count: int) -> list[TimelineEntry]:
+        """Returns the run's latest entries for its timeline, including the waits that have not ended."""
         failed = "kind IN ('failure', 'passed')"
         sql = f"SELECT name, iif({failed}, json_extract(value, '$.of'), kind) AS kind, started_at AS startedAt,"
         sql += f" ended_at AS endedAt, deadline, iif({failed}, 'failed', iif(ended_at, 'done', 'open')) AS outcome"
@@ -109,7 +125,7 @@ class JournalTable:
         return bool(self._db.rows("SELECT 1 FROM events WHERE run = ? AND id = ?", run, event_id))
 
     def not_taken(self, run: int) -> list[str]:
-        """Less the run's first event, which may only have been meant to start it."""
+        """Names the events that no wait took. The run's first is left out, as it may be meant only to start it."""
         sql = "SELECT name, id FROM events WHERE run = ? AND taken_by IS NULL"
         rows = self._db.rows(f"{sql} AND number > (SELECT min(number) FROM events WHERE run = ?) LIMIT 20", run, run)
         return [f"{name} ({event_id})" for name, event_id in rows]
@@ -133,7 +149,7 @@ class JournalTable:
         self._db.write_here(record)
 
     def drop_unfinished(self, run: int) -> Awaitable[None]:
-        """Drops the failures and readings that the run has not gone past, so that its next attempt tries afresh."""
+        """Drops the failures and readings that the run has not gone past, so that its next attempt redoes them."""
 
         def drop(db: Connection) -> None:
             db.execute(f"DELETE {_FAILURES_NOT_PASSED}", {"run": run})
@@ -141,10 +157,14 @@ class JournalTable:
 
         return self._db.write(drop)
 
-    def reach(self, run: int, attempt: int, wait: Wait, question: Item | None) -> Awaitable[str | Wait]:
-        """The wait's result if it has one by now, or else the wait, with the deadline that it was first given."""
+    def try_wait(self, run: int, attempt: int, wait: Wait, question: Item | None) -> Awaitable[str | Wait]:
+        """Records that the run has come to `wait`, and settles it if it can. Returns its result, as JSON text.
 
-        def reach(db: Connection) -> str | Wait:
+        If nothing has come for it, this returns the wait with the deadline that it was first given, so that a replay
+        does not extend it.
+        """
+
+        def try_wait(db: Connection) -> str | Wait:
             require_current(db, run, attempt)
             sql = "INSERT INTO journal VALUES (?, ?, ?, NULL, NULL, ?, ?, NULL)"
             sql += " ON CONFLICT (run, name) DO UPDATE SET kind = excluded.kind WHERE kind != excluded.kind"
@@ -165,17 +185,17 @@ class JournalTable:
                 inbox.open_question(db, question.model_copy(update={"deadline": deadline}))
             return fixed
 
-        return self._db.write(reach)
+        return self._db.write(try_wait)
 
     def due_since(self, run: int, wait: Wait) -> tuple[int, int] | None:
-        """Gives when the wait's event came, with that event's number, or else when its deadline passed."""
+        """Returns when the wait came due, and its event's number to break ties. Returns None if it is not due."""
         deadline = self._db.value("SELECT deadline FROM journal WHERE run = ? AND name = ?", run, wait.name)
         if event := _first_event(self._db.rows, run, wait.events, deadline):
-            return event[5], event[0]
+            return event.at, event.number
         return (deadline, 0) if deadline is not None and deadline <= now_ms() else None
 
     def park(self, row: RunRow, waits: Sequence[Wait]) -> Awaitable[bool]:
-        """False if something that it waits for has come in the meantime."""
+        """Saves the run as parked on `waits`. If one has come due meanwhile, it saves nothing and returns False."""
         parked = saving("runs", row.model_copy(update=_parked_on(waits)), "number")
 
         def park(db: Connection) -> bool:
@@ -186,7 +206,8 @@ class JournalTable:
 
         return self._db.write(park)
 
-    def begin_with(self, row: RunRow, event: Event) -> Awaitable[int]:
+    def add_run_with_event(self, row: RunRow, event: Event) -> Awaitable[int]:
+        """Adds a new run together with the event that starts it, and returns the run's number."""
         add = saving("runs", row)
 
         def begin(db: Connection) -> int:
@@ -195,22 +216,23 @@ class JournalTable:
 
         return self._db.write(begin)
 
-    def deliver(self, run: int, event: Event, *, hands_over: bool = False) -> Awaitable[Delivery]:
-        """With `hands_over`, the one wait that the event wakes the run for takes it at once, which saves a commit.
+    def deliver(self, run: int, event: Event, *, settles_wait: bool = False) -> Awaitable[Delivery]:
+        """Stores an event for the run, and wakes the run if it is parked on a wait that is now due.
 
-        That is only for a run that is sure to come to the same wait again.
+        With `settles_wait`, if just one wait is due it takes the event at once, which saves a commit. That is safe only
+        for a run that is sure to come to the same wait again, as one with a warm sandbox is.
         """
 
         def deliver(db: Connection) -> Delivery:
             is_new, due = _add_event(db, run, event), _wake_if_due(db, run)
-            if hands_over and len(due) == 1:
+            if settles_wait and len(due) == 1:
                 _take_event(db, run, due[0])
             return Delivery(is_new, bool(due))
 
         return self._db.write(deliver)
 
     def answer(self, question: Item, value: str) -> Awaitable[Delivery]:
-        """Only the first answer that is in time is new."""
+        """Ends a question's wait with `value`, and wakes its run. Only the first answer before the deadline counts."""
 
         def answer(db: Connection) -> Delivery:
             assert question.run and question.name
@@ -225,20 +247,26 @@ class JournalTable:
         return self._db.write(lambda db: bool(_wake_if_due(db, run)))
 
     def clear(self, run: int) -> Awaitable[None]:
+        """Empties the journal between two rounds of a keep-alive run, so that the next one replays nothing."""
+
         def clear(db: Connection) -> None:
             db.execute("DELETE FROM journal WHERE run = ?", (run,))
             # The keys of its `agents.run` calls, and of the children that have ended, are for one round too.
             is_headless = "(SELECT headless FROM sessions WHERE id = session)"
             db.execute(f"UPDATE turns SET key = NULL WHERE run = ? AND key NOT NULL AND {is_headless}", (run,))
             db.execute("UPDATE runs SET call_key = NULL WHERE parent = ? AND call_key NOT NULL AND ended_at", (run,))
-            # They stay taken, but no longer by a name that a later wait can have.
+            # Events stay taken, but no longer by a name that a later wait can have.
             db.execute("UPDATE events SET taken_by = '' WHERE run = ? AND taken_by != ''", (run,))
             inbox.close_questions(db, run)
 
         return self._db.write(clear)
 
     def reopen(self, row: RunRow, forget_from: str | None) -> Awaitable[None]:
-        """Saves a run that is being resumed. What is forgotten gives back its events, and its children's keys."""
+        """Saves a run that is being resumed.
+
+        With `forget_from`, that entry and all later ones are deleted. The events that they took can be taken again, and
+        the children that they called are run again.
+        """
         save = saving("runs", row, "number")
 
         def reopen(db: Connection) -> None:
@@ -254,7 +282,7 @@ class JournalTable:
                 db.execute(f"DELETE {later}", given)
             if children.forget_answers_of_marked(db, row.key):
                 db.execute(f"DELETE {_READINGS_PAST_THE_END}", {"run": row.key})
-            inbox.close_notice_of_stuck(db, row.key)
+            inbox.close_stuck_notice(db, row.key)
             save(db)
 
         return self._db.write(reopen)
@@ -289,21 +317,25 @@ def _add_event(db: Connection, run: int, event: Event) -> bool:
     return db.execute(sql, (run, *event, now_ms())).rowcount == 1
 
 
-def _first_event(rows: Callable[..., list[Any]], run: int, names: list[str] | None, deadline: int | None) -> Any:
-    """Gives its row, or None. One that came after the deadline is left for a later wait."""
+def _first_event(
+    rows: Callable[..., list[Any]], run: int, names: list[str] | None, deadline: int | None
+) -> _StoredEvent | None:
+    """Returns the oldest untaken event with one of `names`. One that came after `deadline` is left for a later wait."""
     sql = "SELECT number, id, name, data, source, at FROM events WHERE run = ? AND taken_by IS NULL"
     searches = [("", [])] if names is None else [(" AND name = ?", [name]) for name in names]
     firsts = (row for which, values in searches for row in rows(f"{sql}{which} ORDER BY number LIMIT 1", run, *values))
-    return min((tuple(row) for row in firsts if row[5] <= (deadline or row[5])), default=None)
+    return min(
+        (event for event in map(_StoredEvent._make, firsts) if not deadline or event.at <= deadline), default=None
+    )
 
 
 def _next_event(db: Connection, run: int, wait: Wait) -> tuple[int, str] | None:
-    """Gives its number, and its JSON."""
+    """Returns the number and the JSON text of the event that `wait` would take, if there is one."""
     found = _first_event(lambda sql, *values: db.execute(sql, values).fetchall(), run, wait.events, wait.deadline)
     if found is None:
         return None
-    number, event_id, name, data, source, _ = found
-    return number, json.dumps({"name": name, "id": event_id, "source": source})[:-1] + f', "data": {data}}}'
+    envelope = json.dumps({"name": found.name, "id": found.id, "source": found.source})
+    return found.number, f'{envelope[:-1]}, "data": {found.data}}}'  # `data` is JSON already, and may be large
 
 
 def _take_event(db: Connection, run: int, wait: Wait) -> str | None:
@@ -325,7 +357,7 @@ def _is_due(db: Connection, run: int, wait: Wait) -> bool:
 
 
 def _wake_if_due(db: Connection, run: int) -> list[Wait]:
-    """Gives the waits that the run has been woken for, which are none if it has not."""
+    """Marks a parked run as running if any of its waits is due, and returns the waits that are."""
     parked = db.execute("SELECT waits FROM runs WHERE number = ? AND status = 'parked'", (run,)).fetchone()
     waits = map(Wait.model_validate, json.loads(parked[0]) if parked else [])
     if due := [wait for wait in waits if _is_due(db, run, wait)]:

@@ -1,4 +1,4 @@
-"""Runs and their logs."""
+"""Stores runs and their logs. A run's row has all that is needed to wake or resume it, even in another server."""
 
 import json
 import re
@@ -23,7 +23,7 @@ RunStatus = TypeAliasType(
 _SEARCHED = """workflow || '/' || id || ' ' || coalesce(error, '') || ' '
     || coalesce((SELECT group_concat(atom, ' ') FROM json_tree(inputs)), '')"""
 _PRUNABLE = (
-    # What is left of an `agents.run` that has no work to land. One with a key is its run's until that ends.
+    # The sessions of `agents.run` that have no branch. One with a key or an unended turn stays while its run needs it.
     """
     FROM sessions WHERE headless AND branch IS NULL AND phase = 'open' AND created_at < ?1
     AND NOT EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND ended_at >= ?1)
@@ -33,7 +33,7 @@ _PRUNABLE = (
         AND (key NOT NULL OR EXISTS (SELECT 1 FROM turns WHERE session = sessions.id AND phase != 'ended'))
     )
     """,
-    # A parent goes after its children, and a child with a key stays for as long as its parent might ask for it again.
+    # Runs, each after its sessions and children. A child with a key stays while its parent might ask for it again.
     """
     FROM runs WHERE ended_at < ?1 AND status != 'stuck' AND held_by IS NOT 'restore'
     AND number NOT IN (SELECT run FROM sessions WHERE run NOT NULL)
@@ -48,18 +48,20 @@ _PRUNABLE = (
 
 
 class Wait(Model):
+    """What one `spwn.wait`, `spwn.ask` or keyed call of a child is waiting for."""
+
     name: str
     events: list[str] | None = None
-    """None is any event."""
+    """The names of the events that end the wait. None means any event."""
     question: str | None = None
     deadline: int | None = None
     child: int | None = None
     """The number of the child run whose end it waits for."""
     child_ref: str | None = None
     begun_at: int | None = None
-    """When the workflow asked for it, if that was a while before it was stored."""
+    """When the workflow began the wait, if that was a while before it was stored."""
     has_cleanup: bool = False
-    """The run that is parked on it has an `onStop`, so it takes a replay to stop it."""
+    """True if the run that is parked on this wait has an `onStop`, and so must be replayed to be stopped."""
 
 
 class RunRow(Model):
@@ -73,9 +75,9 @@ class RunRow(Model):
     meta: AsJson[dict[str, Any]]
     inputs: AsJson[dict[str, Any]]
     env: AsJson[dict[str, str]]
-    """What it goes on with if its `variables` have not been kept."""
+    """The variables that the run falls back on if those under `variables` are lost, as after a restore."""
     variables: str | None = None
-    """The key of its variables in `KeptVariables`."""
+    """The key of the run's variables in `KeptVariables`."""
     branch: str | None = None
     """For a run of an autostart, the branch that its code comes from and that its sessions start from."""
     status: RunStatus = "running"
@@ -83,12 +85,12 @@ class RunRow(Model):
     """Counts every call of `main`, wakes included."""
     restarts: int = 0
     failures: int = 0
-    """The attempts in a row that have thrown, since it last parked or was healthy."""
+    """How many attempts in a row have thrown, since the run last parked or was healthy."""
     waits: AsJson[list[dict[str, Any]]] = Field(default_factory=list)
-    """The `Wait`s that it last parked on."""
+    """The `Wait`s that the run last parked on."""
     wake_at: int | None = None
     result: str = "null"
-    """JSON text."""
+    """What `main` returned, as JSON text with secrets masked."""
     error: str | None = None
     error_code: str | None = None
     started_at: int
@@ -97,22 +99,22 @@ class RunRow(Model):
     """The turn whose failure had ended the run, when it was last resumed."""
     ended_at: int | None = None
     held_by: Literal["stop", "restore"] | None = None
-    """What stopped it along with other runs. Nobody decided on this one, so it is resumed along with them too."""
+    """Set if the run was stopped along with others, by a stop of them all or a restore. `resume --all` includes it."""
     is_once: bool = False
-    """True if it is not kept alive, and its agents' turns end when it does."""
+    """For `--once`: the run is not kept alive, and its agents' turns end when it does."""
     takes_no_input: bool = False
-    """True if it fails when it, a run below it or an agent of theirs asks a person something."""
+    """For `--no-input`: the run fails if it, a descendant or one of their agents asks a person something."""
     deadline: int | None = None
-    """When it is stopped for having taken too long."""
+    """For `--timeout`: the time at which the run is stopped."""
     parent: int | None = None
     """The number of the run that called this one. The fields below are only for such a child."""
     call_key: str | None = None
     is_durable_child: bool = False
-    """True if it has a key and its parent carries on after a restart of the server, so that it does too."""
+    """True if the child has a key and its parent survives a restart of the server, so that the child does too."""
     awaits_resume: bool = False
-    """True if it failed or was stopped, and its parent has been resumed and is to take it up again."""
+    """True if the child failed or was stopped, and its parent has been resumed and will resume it in turn."""
     outcome: str | None = None
-    """What its parent is given, as JSON text. Unlike `result` and `error`, this is not masked."""
+    """What the child's parent is given, as JSON text. Unlike `result` and `error`, this is not masked."""
     origin: str | None = None
     """The project that its chain of calls began in, if that is another. That project's inbox shows its items too."""
 
@@ -138,15 +140,15 @@ class RunRow(Model):
         return bool(self.meta.get("keepAlive")) and not self.is_once
 
     @property
-    def carries_on(self) -> bool:
-        """After a restart of the server."""
+    def survives_restart(self) -> bool:
+        """True if the next server continues the run by itself."""
         if self.parent:
             return self.is_durable_child
         return self.keeps_alive or self.has_events
 
     @property
     def is_scheduled(self) -> bool:
-        """Its id is then the time that it was due."""
+        """True if a schedule started the run, which shows in its id: that is the time when it was due."""
         return bool(self.meta.get("schedule") and re.fullmatch(r"\d{8}T\d{6}Z(-2)?", self.id))
 
     @property
@@ -187,7 +189,7 @@ def interruption_of(row: RunRow) -> str:
 
 
 def require_current(db: Connection, run: int, attempt: int) -> None:
-    """An attempt that is no longer its run's current one cannot write."""
+    """Raises `stopped` unless `attempt` is the run's current one. Call this in each of an attempt's transactions."""
     sql = "SELECT 1 FROM runs WHERE number = ? AND attempt = ? AND ended_at IS NULL"
     if not db.execute(sql, (run, attempt)).fetchone():
         raise SpwnError("stopped", "this attempt of the run has ended")
@@ -201,9 +203,10 @@ class RunTable:
         return await self._db.write(saving("runs", run))
 
     async def save(self, run: RunRow) -> None:
-        """A run that ends takes its questions and troubles out of the inbox, and one that is stuck says so there.
+        """Saves a run, and in the same transaction does what follows from its status.
 
-        A child that ends makes its parent due to wake.
+        If it has ended, its questions and troubles leave the inbox, and any parent becomes due to wake. If it is stuck,
+        the inbox gets a notice.
         """
         row, has_ended, is_stuck = saving("runs", run, "number"), run.ended_at is not None, run.status == "stuck"
         said = f"{run.ref} is stuck after {run.failures} failures: {(run.error or '').partition(chr(10))[0]}"
@@ -212,7 +215,7 @@ class RunTable:
             row(db)
             if has_ended:
                 inbox.close_questions(db, run.key)
-                inbox.close_notice_of_stuck(db, run.key)
+                inbox.close_stuck_notice(db, run.key)
                 inbox.end_troubles(db, run.key)
             if has_ended and run.parent:
                 children.make_parent_due(db, run.parent, run.key)
@@ -228,7 +231,10 @@ class RunTable:
         await self._db.execute("UPDATE runs SET variables = ? WHERE number = ?", key, number)
 
     async def set_held(self, numbers: Sequence[int], held_by: Literal["stop"] | None) -> None:
-        """One that a restore has held still has its questions open, and its children held."""
+        """Sets `held_by` on those of the runs that are stopped and are nobody's child.
+
+        A run from a backup still has its questions open and its descendants held. This closes and releases those.
+        """
         sql = "UPDATE runs SET held_by = ? WHERE number = ? AND parent IS NULL AND status = 'stopped'"
 
         def release(db: Connection, number: int) -> None:
@@ -265,7 +271,7 @@ class RunTable:
         below = "SELECT ? UNION ALL SELECT runs.number FROM runs JOIN family ON runs.parent = family.number"
         return [row[0] for row in self._db.rows(f"WITH family (number) AS ({below}) SELECT * FROM family", number)]
 
-    def refs_like(self, project: str, workflow: str | None, start: str) -> list[str]:
+    def refs_starting(self, project: str, workflow: str | None, start: str) -> list[str]:
         """Gives the refs of the newest few runs whose ids begin with `start`."""
         sql = "SELECT workflow || '/' || id FROM runs WHERE project = ? AND workflow = coalesce(?, workflow)"
         rows = self._db.rows(f"{sql} AND instr(id, ?) = 1 ORDER BY number DESC LIMIT 3", project, workflow, start)
@@ -288,10 +294,11 @@ class RunTable:
         return self._db.all(RunRow, "SELECT * FROM runs WHERE parent = ? AND ended_at IS NULL", parent)
 
     def answer_of(self, child: int) -> str | None:
+        """Returns the JSON text that the child's parent is given, or None if there is none yet."""
         return next((children.as_answer(*row) for row in self._db.rows(children.ANSWER, child)), None)
 
     def parked_orphans(self) -> list[RunRow]:
-        """Gives the parked children that nobody can be waiting for, now that a server has ended."""
+        """Returns the parked children that no parent can be waiting for after a restart of the server."""
         sql = "SELECT * FROM runs INDEXED BY runs_open_children WHERE parent NOT NULL AND ended_at IS NULL"
         parent_has_ended = "SELECT ended_at FROM runs AS caller WHERE caller.number = runs.parent"
         return self._db.all(RunRow, f"{sql} AND status = 'parked' AND (NOT is_durable_child OR ({parent_has_ended}))")
@@ -327,7 +334,10 @@ class RunTable:
         return next((cast(LatestRun, dict(row)) for row in self._db.rows(sql, project, workflow)), None)
 
     def left_live(self) -> list[RunRow]:
-        """By an index that parked runs are not in, so that they do not slow a server's start."""
+        """Returns the runs that were in memory when the last server ended.
+
+        The index leaves out parked runs, so that any number of those does not slow a server's start.
+        """
         sql = "SELECT * FROM runs INDEXED BY runs_live WHERE ended_at IS NULL AND status != 'parked'"
         return self._db.all(RunRow, sql)
 
@@ -336,7 +346,7 @@ class RunTable:
         where, values = (" AND workflow = ?", [project, workflow]) if workflow else ("", [project])
         return self._db.all(RunRow, f"{sql}{where}", *values)
 
-    def open_on_its_own(self, project: str, workflow: str) -> RunRow | None:
+    def open_top_level(self, project: str, workflow: str) -> RunRow | None:
         """Gives a run of the workflow that has not ended, and is nobody's child."""
         sql = "SELECT * FROM runs INDEXED BY runs_open WHERE ended_at IS NULL AND project = ? AND workflow = ?"
         return self._db.one(RunRow, f"{sql} AND parent IS NULL", project, workflow)
@@ -374,7 +384,10 @@ class RunTable:
         return self._db.all(RunRow, "SELECT * FROM runs WHERE wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit)
 
     async def prune(self, ended_before: int) -> None:
-        """A run whose session is still there stays, since the merge queue goes by how it ended."""
+        """Deletes the runs, headless sessions and closed inbox items that ended before the given time.
+
+        A run stays for as long as one of its sessions does, since the merge queue reads how the run ended.
+        """
         for rows in _PRUNABLE:
             while self._db.value(f"SELECT 1 {rows}", ended_before):
                 await self._db.execute(f"DELETE {rows}", ended_before)

@@ -1,4 +1,4 @@
-"""Sessions, their turns and their transcripts."""
+"""Stores sessions, their turns and their transcripts, so that the next server can continue any of them."""
 
 import json
 from collections.abc import Awaitable, Callable, Mapping
@@ -15,7 +15,7 @@ LOCAL = "local"
 """The name of the machine that the server is on."""
 
 Again = Literal["send", "resume", "check"]
-"""How a turn is taken up again: its prompt is sent, its agent is asked to carry on, or its work is only checked."""
+"""How a failed turn is retried: its prompt is sent again, its agent is asked to continue, or its work is checked."""
 
 
 class LandingNote(TypedDict):
@@ -23,7 +23,7 @@ class LandingNote(TypedDict):
 
     head: str
     merged: str
-    """The merge of `head`, which has the files of `result`, and is that unless it is squashed."""
+    """The commit that merges `head` into `onto`. It has the same files as `result`, and is `result` unless squashed."""
     onto: str
     result: str
     commit: str
@@ -34,30 +34,30 @@ class SessionRow(Model):
     id: str
     project: str
     owner: str | None = None
-    """The project of the workflow that made it, if that is another."""
+    """The project of the workflow that made the session, if that is not `project`."""
     workflow: str | None
     key: str | None
     run: int | None
-    """The run that made it, or a later one of the same workflow that has prompted it."""
+    """The run that made the session, or a later one of the same workflow that has prompted it."""
     title: str
     agent: str
     mode: str | None
     model: str | None
     tuning: AsJson[dict[str, Any]] | None = None
     equipment: AsJson[dict[str, Any]] = {}  # noqa: RUF012
-    """Its `Equipment`, less what may hold a secret."""
+    """The session's `Equipment`, without the parts that may hold a secret."""
     variables: str | None = None
-    """The key of the rest of that in `KeptVariables`."""
+    """The key under which `KeptVariables` has the rest of the equipment."""
     confine: AsJson[dict[str, list[str]]] | None = None
-    """None if it is not confined. Otherwise it has those of `network`, `read` and `env` that it was given."""
+    """None if the session is not confined. Otherwise, whichever of `network`, `read` and `env` it was given."""
     machine: str | None = LOCAL
-    """Where it last ran. None for one that is to run on a node of the cluster, and has yet to."""
+    """The machine that the session last ran on. None if it is to run on a node of the cluster, and has yet to."""
     labels: AsJson[dict[str, str]] = {}  # noqa: RUF012
-    """Those that its node must have."""
+    """The labels that the session's node must have."""
     refused_hosts: AsJson[list[str]] = []  # noqa: RUF012
-    """The latest hosts that its sandbox has tried to reach, and may not."""
+    """The latest hosts that the session's sandbox was refused access to."""
     forked_from: str | None = None
-    """The id of the session that it is a fork of."""
+    """The id of the session that this one is a fork of."""
     headless: bool
     cwd: str
     subfolder: str = ""
@@ -71,7 +71,7 @@ class SessionRow(Model):
     consent_commit: str | None = None
     """The work that a person has marked ready, whose changes to protected paths may land."""
     landed: AsJson[dict[str, Any]] | None = None
-    """Its latest landing: the base's new `commit`, the session's `head`, and `at`."""
+    """The session's latest landing: the base's new `commit`, the session's `head`, and `at`."""
     landing: AsJson[LandingNote] | None = None
     screened_commit: str | None = None
     """A commit whose history is known to hold nothing that must not be published."""
@@ -81,20 +81,21 @@ class SessionRow(Model):
     """Fingerprints of the secrets of all who have worked in it, so that anybody's commit holds those back."""
     phase: Literal["creating", "open", "deleting"] = "creating"
     conversation: str | None = None
-    """The agent's own id for it."""
+    """The agent's own id for its conversation."""
     conversation_usd: float = 0
     """The running total that the agent last reported."""
     conversation_tokens: int | None = None
-    """Likewise, for an agent that reports one. It is None for a conversation that began before it was kept."""
+    """The running total of tokens, if the agent reports one. None for a conversation that is older than this column."""
     draft: str = ""
+    """Text that was sent with `submit: false`, and that will begin the next prompt."""
     ready: bool = False
     is_unchecked: bool = False
-    """What is uncommitted may be the work of a packet's prompt that has not passed."""
+    """True if the uncommitted files may be the work of a packet's prompt that has not passed its checks."""
     created_at: int
 
     @property
     def home(self) -> str:
-        """The project whose workflow has its key."""
+        """The project of the workflow that made the session, which is where its key is looked up."""
         return self.owner or self.project
 
     @property
@@ -108,9 +109,9 @@ class DeletedRow(Model):
     id: str
     project: str
     session: AsJson[dict[str, Any]]
-    """Its `SessionRow`."""
+    """The `SessionRow` as it was."""
     commit_id: str | None
-    """The commit that has its files as they were."""
+    """The commit that has the session's files as they were."""
     deleted_at: int
 
 
@@ -121,11 +122,11 @@ class TurnRow(Model):
     key: str | None = None
     prompt: str
     is_command: bool = False
-    """The first word of `prompt` is for the agent to act on, and is not text."""
+    """True if the first word of `prompt` is a command of the agent's, and not text for its model."""
     options: AsJson[dict[str, Any]] = {}  # noqa: RUF012
-    """Its `PromptOptions`."""
+    """The turn's `PromptOptions`."""
     prompt_digest: str | None = None
-    """Of the text as it was first given, which a correction replaces in `prompt`."""
+    """The digest of the prompt as it was first given, since a correction replaces `prompt`."""
     phase: Literal["queued", "sent", "answered", "ended"] = "queued"
     """Each phase is on disk before its work begins, so that the next server knows what is left to do."""
     text: str | None = None
@@ -138,15 +139,16 @@ class TurnRow(Model):
     usd: float | None = None
     error: AsJson[dict[str, Any]] | None = None
     again: Again | None = None
-    """What a prompt with the same key does, if the turn failed for a reason that passes, or before it was sent."""
+    """How a prompt with the same key retries the turn. Set if its failure was transient, or came before it was sent."""
     on_resume: Again | None = None
-    """What it does after any other failure, once its run has been resumed."""
+    """How such a prompt retries the turn after any other failure, once its run has been resumed."""
     collected: bool = False
+    """True once a caller has been given the turn's result."""
     checks: AsJson[dict[str, Any]] | None = None
-    """What is demanded of it, and how far the correction loop has come."""
+    """The turn's checks, and how far the correction loop has come."""
     run: int | None = None
     variables: str | None = None
-    """The key of its sender's variables in `KeptVariables`."""
+    """The key of the sender's variables in `KeptVariables`."""
     started_at: int | None = None
     ended_at: int | None = None
 
@@ -168,7 +170,7 @@ class SessionTable:
         self._db = database
 
     def save(self, session: SessionRow, *turns: TurnRow) -> Awaitable[int]:
-        """Does nothing to a session that has been removed, as a late word from its agent could ask for."""
+        """Saves a session and its turns. A removed session stays removed, even if a late message asks for this."""
         steps = [saving("sessions", session, "id"), *(saving("turns", turn, "id") for turn in turns)]
 
         def save(db: Connection) -> int:
@@ -203,6 +205,7 @@ class SessionTable:
         return self._db.one(SessionRow, sql, home, workflow, key)
 
     def find_in(self, project: str, workflow: str | None, key: str) -> SessionRow | None:
+        """Returns the session with that key that works in `project`, whichever project's workflow made it."""
         sql = "SELECT * FROM sessions WHERE project = ? AND workflow IS ? AND key = ?"
         return self._db.one(SessionRow, sql, project, workflow, key)
 
@@ -253,6 +256,7 @@ class SessionTable:
         return self._db.value("SELECT status FROM runs WHERE number = ?", session.run) or None
 
     def half_done(self) -> list[SessionRow]:
+        """Returns the sessions whose creation or deletion has begun, and has not finished."""
         return self._db.all(SessionRow, "SELECT * FROM sessions WHERE phase != 'open'")
 
     def last_turn(self, session: str) -> TurnRow | None:
@@ -266,7 +270,7 @@ class SessionTable:
         return self._db.all(TurnRow, sql, session)
 
     def times_answered(self, turn: TurnRow) -> int:
-        """How many of the session's earlier turns had the same prompt, and a reply."""
+        """Counts how many of the session's earlier turns had the same prompt, and a reply."""
         sql = "SELECT 1 FROM turns WHERE session = ? AND position < ? AND prompt = ?"
         sql += " AND error IS NULL AND NOT interrupted"
         return len(self._db.rows(sql, turn.session, turn.position, turn.prompt))

@@ -1,6 +1,7 @@
-"""This module stores what agents have cost. It is apart from sessions, since a deleted session's cost still counts.
+"""Stores what agents have cost. This is kept apart from sessions, since a deleted session's cost still counts.
 
-A run's charges last as long as the run. The totals of each day are kept for good, and are what any longer sum reads.
+A run's charges are deleted with the run. Each is also added to a daily total, which is kept for good, and which daily
+and monthly budgets and `spwn usage` read.
 """
 
 import datetime
@@ -25,7 +26,7 @@ _ADD_TO_THE_DAY = """
 
 
 class Charge(Model):
-    """A charge is one addition to what an agent has cost, during a turn or at its end."""
+    """One addition to what an agent has cost, during a turn or at its end."""
 
     project: str
     workflow: str | None
@@ -37,9 +38,9 @@ class Charge(Model):
     tokens: int | None = None
     usd: float | None = None
     estimate: int = 0
-    """These tokens are estimated while a turn goes on. The turn's last charge cancels them with a negative number."""
+    """Tokens that are estimated while a turn goes on. The turn's last charge cancels them with a negative number."""
     unpriced: bool = False
-    """This is true if a turn has ended with no cost reported."""
+    """True if a turn has ended with no cost reported."""
     turn_usd: float | None = None
     turn_tokens: int | None = None
     """This and `turn_usd` are a turn's totals. Only the last charge of a turn that ran to its end has them."""
@@ -51,7 +52,7 @@ class Charge(Model):
 
 
 class Spent(Model):
-    """This is the sum of some charges. None means that nothing was reported, which is not the same as free."""
+    """The sum of some charges. None means that nothing was reported, which is not the same as free."""
 
     tokens: int | None
     usd: float | None
@@ -85,7 +86,7 @@ class SpendingTable:
         return self._sum("spending WHERE run = ?", run)
 
     def by_workflow(self, project: str, workflow: str | None, since: str) -> Spent:
-        """Counts its children's too. `since` is a date in ISO form."""
+        """Sums what a workflow's runs and their children have spent from the day `since`, a date in ISO form."""
         return self._sum("daily_spending WHERE project = ? AND workflow = ? AND day >= ?", project, workflow, since)
 
     def by_all(self, since: str) -> Spent:

@@ -1,4 +1,7 @@
-"""This module has temporary triggers report each write to `Changes`, so that no write can forget to."""
+"""Says which topics of `Changes` a write to each table touches, so that the panel knows what to read again.
+
+Triggers report them, so no query can forget to. They are temporary, and so are no part of the stored schema.
+"""
 
 from spwn.store.database import Connection
 

@@ -44,13 +44,13 @@ class Trial:
     async def emit(self, name, number):
         before = self.row.attempt
         event = Event(str(number), name, "null", None)
-        is_new, woke = await self.store.journal.deliver(self.key, event, hands_over=number % 2 == 0)
+        is_new, woke = await self.store.journal.deliver(self.key, event, settles_wait=number % 2 == 0)
         assert is_new == (str(number) not in self.sent)
         self.sent.setdefault(str(number), name)
         assert woke == bool(self.blocked and self.oldest_for(self.blocked))
         if woke:
             with pytest.raises(SpwnError, match="this attempt of the run has ended"):
-                await self.store.journal.reach(self.key, before, self.blocked, None)
+                await self.store.journal.try_wait(self.key, before, self.blocked, None)
             await self.reach(self.blocked)
 
     async def wait(self, events):
@@ -58,11 +58,11 @@ class Trial:
             await self.reach(Wait(name=f"wait {len(self.recorded)}", events=events))
 
     async def reach(self, wait):
-        found, wanted = await self.store.journal.reach(self.key, self.row.attempt, wait, None), self.oldest_for(wait)
+        found, wanted = await self.store.journal.try_wait(self.key, self.row.attempt, wait, None), self.oldest_for(wait)
         self.blocked = None if wanted else wait
         if wanted:
             assert json.loads(found)["id"] == wanted
-            assert await self.store.journal.reach(self.key, self.row.attempt, wait, None) == found
+            assert await self.store.journal.try_wait(self.key, self.row.attempt, wait, None) == found
             self.recorded[wait.name] = wanted
         else:
             assert found == wait and await self.store.journal.park(self.row, [wait])

@@ -8,8 +8,8 @@ from typing_extensions import TypedDict
 from spwn.api.caller import Caller
 from spwn.api.handlers import handlers_from
 from spwn.api.operation import operation, sessions_permission
-from spwn.api.operations.sessions import SessionOptions, may_equip
-from spwn.api.operations.turns import may_check
+from spwn.api.operations.sessions import SessionOptions, may_create_session
+from spwn.api.operations.turns import may_run_checks
 from spwn.api.permit import Permit
 from spwn.api.session_folders import SessionFolders
 from spwn.core.errors import SpwnError
@@ -53,8 +53,8 @@ class AgentInfo(TypedDict):
 
 
 def _may_run(permit: Permit, params: AgentRunOptions) -> None:
-    may_check(permit, params)
-    may_equip(permit, params)
+    may_run_checks(permit, params)
+    may_create_session(permit, params)
 
 
 @operation(

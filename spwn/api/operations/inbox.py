@@ -1,4 +1,4 @@
-"""How the world reaches runs: events, and replies to the inbox."""
+"""Operations that give a waiting run its input: they send it events, and list and answer the inbox."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -51,9 +51,8 @@ async def listed(params: ListInbox, caller: Person, inbox: InboxTable, views: Ru
     if not params.every and caller.cwd and caller.project_id is None:
         raise SpwnError("not-found", f"{caller.cwd} is in no project: go to one, or add --all for every project")
     page = int(after), params.limit or -1
-    return list(
-        map(views.item, inbox.waiting_anywhere(*page) if params.every else inbox.waiting(caller.project.id, *page))
-    )
+    items = inbox.waiting_anywhere(*page) if params.every else inbox.waiting(caller.project.id, *page)
+    return list(map(views.item, items))
 
 
 @operation(http="POST /inbox/{item}/reply")

@@ -1,4 +1,4 @@
-"""Comparing a session's work with its base, and getting it there."""
+"""Operations that take a session's work to its base branch: reviewing, syncing, verifying, merging and pushing."""
 
 import functools
 from typing import Annotated, NotRequired
@@ -63,7 +63,7 @@ class PullBase(SessionRef):
 
 class Reviewed(SessionRef):
     revision: Annotated[str | None, HTTP_ONLY] = Field(None, min_length=1)
-    """That of the diff which was read. If the session's work is no longer that, the request fails with `stale`."""
+    """The `revision` of the review that was read. If the work has changed since, the request fails with `stale`."""
 
 
 class Merge(MergeOptions, Reviewed):
@@ -103,7 +103,7 @@ class SessionReview(TypedDict):
     mergeStatus: SessionMergeStatus
     syncIsOpen: bool
     protectedPaths: list[str]
-    """Those that it changes, and that no person has agreed to."""
+    """The protected paths that the session changes without a person's consent."""
 
 
 class Landed(TypedDict):
@@ -222,7 +222,7 @@ async def sync(
     workflow="session.abortSync", http="POST /sessions/{session}/abort-sync", needs=sessions_permission, effects=True
 )
 async def abort_sync(session: Session, principal: Principal, landing: Landing, notifier: Notifier) -> None:
-    """Takes back a sync that is open."""
+    """Undoes a sync that a conflict has left open."""
     await syncing.abort(session, principal, await landing.repository_of(session, principal))
     notifier.note_change(session.row)
 

@@ -55,7 +55,7 @@ async def status(home: Home, lifetime: Lifetime, live: LiveRuns, sessions: Sessi
             "ref": run.row.ref,
             "project": str(run.project.dir),
             "status": run.row.status,
-            "carriesOn": run.row.carries_on,
+            "carriesOn": run.row.survives_restart,
             "waitingFor": live.waiting_for(run.row),
         }
         for run in live.runs.values()

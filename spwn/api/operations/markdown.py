@@ -39,7 +39,7 @@ def _parser() -> MarkdownIt:
 
 
 def _flattened(tokens: list[Token]) -> list[MarkdownToken]:
-    """The paragraphs of a tight list are hidden, and so left out."""
+    """Puts each inline token's children in its place. Hidden tokens, as a tight list's paragraphs are, are left out."""
     return [
         {"type": each.type, "tag": each.tag, "content": each.content, "attrs": each.attrs}
         for token in tokens

@@ -26,7 +26,7 @@ class Allow(InputModel):
 class ProjectSummary(ProjectJson):
     allowed: bool
     inbox: int
-    """The number of items that wait for a person. The first project's has those about the server itself."""
+    """The number of items that wait for a person. The first project also counts those about the server itself."""
     liveRuns: int
 
 
@@ -46,7 +46,7 @@ class ProjectDefaults(TypedDict):
     agentProblem: str | None
     """Why there is no such agent."""
     hasCallersVariables: bool
-    """Work gets the variables of `spwn serve`. In another project, it gets only the basic ones, `[env]` and secrets."""
+    """True if work gets the variables of `spwn serve`. Otherwise it gets only basic ones, `[env]` and secrets."""
 
 
 class ChangesLine(TypedDict):
@@ -100,7 +100,7 @@ async def set_allowed(params: Allow, project: Project, projects: ProjectTable, r
 
 @operation(http="GET /changes")
 async def follow_changes(store: Store, changes: Changes) -> Lines[ChangesLine]:
-    """Names what to read again, for as long as the connection is open."""
+    """Streams the names of what has changed, for as long as the connection is open."""
     await store.report_changes(changes.note)
 
     async def follow() -> Lines[ChangesLine]:

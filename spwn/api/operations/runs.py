@@ -1,4 +1,4 @@
-"""Starting, stopping, resuming and reading runs."""
+"""Operations that start, stop, resume and read runs. They are for people: a workflow calls runs as its children."""
 
 import asyncio
 import contextlib
@@ -33,8 +33,8 @@ from spwn.store.runs import RunRow, RunStatus, RunTable, TimelineEntry
 
 _SESSIONS_SHOWN = _CHILDREN_SHOWN = 50
 _STATUSES = list(get_args(RunStatus.__value__))
-_LISTED_FOR_AN_AGENT = 20
-_AN_AGENTS_LONGEST_WAIT_MS = 45_000  # MCP clients give up on a call after a minute
+_LISTED_OVER_MCP = 20
+_LONGEST_MCP_WAIT_MS = 45_000  # MCP clients give up on a call after a minute
 
 
 class ListRuns(InputModel):
@@ -44,7 +44,7 @@ class ListRuns(InputModel):
     status: str = ""
     """One status, or several with commas between."""
     before: int | None = Field(None, ge=1, le=2**62)
-    """A run's `number`."""
+    """Only runs whose `number` is lower than this, to get the next page."""
     search: str = Field("", max_length=1000)
     """Text to find in a run's `ref`, its inputs or its error."""
     since: int | None = Field(None, ge=0, le=2**62)
@@ -52,7 +52,7 @@ class ListRuns(InputModel):
     until: int | None = Field(None, ge=1, le=2**62)
     """Only runs that started before this time."""
     brief: bool = False
-    """Leave out what can be large."""
+    """Leave out each run's inputs, result and steps."""
 
 
 class LaunchRun(FollowRun):
@@ -87,7 +87,7 @@ class ResumeRun(LaunchRun, RunRef):
     from_step: str | None = Field(None, alias="from")
     """Do this step, and all that ended after it, again."""
     every: bool = Field(False, alias="all")
-    """Resume all of the workflow's runs that wait for that, and give a list. They are not followed."""
+    """Resume all of the workflow's runs that await a resume, and give a list. They are not followed."""
     stopped: bool = False
     """With `all`, also every run that was stopped."""
 
@@ -113,13 +113,13 @@ class StartedRun(RunJson):
 class RelatedRun(TypedDict):
     ref: str
     project: str
-    """Its project's id."""
+    """The id of the run's project."""
     status: RunStatus
 
 
 class RunTimeline(RunJson):
     ancestors: list[RelatedRun]
-    """Its parent first."""
+    """The run's parent, then that run's parent, and so on."""
     children: list[RelatedRun]
     timeline: list[TimelineEntry]
     sessions: list[session_views.SessionSummary]
@@ -141,7 +141,7 @@ async def listed(
     project, statuses = caller.project, params.status.split(",") if params.status else []
     if unknown := next((each for each in statuses if each not in _STATUSES), None):
         raise SpwnError("invalid", f"'{unknown}' is no status of a run: {did_you_mean(unknown, _STATUSES)}")
-    limit = params.limit or (_LISTED_FOR_AN_AGENT if caller.channel == "mcp" else limits.RUNS_LISTED)
+    limit = params.limit or (_LISTED_OVER_MCP if caller.channel == "mcp" else limits.RUNS_LISTED)
     rows = table.newest(
         project.id,
         params.workflow,
@@ -153,7 +153,7 @@ async def listed(
         until=params.until,
     )
     if params.workflow and not (rows or params.status or params.before or table.latest(project.id, params.workflow)):
-        await projects.catalog(project).name_of(params.workflow)  # which refuses a misspelt name
+        await projects.catalog(project).name_of(params.workflow)  # raises for a misspelt name
     return list(map(views.brief, rows)) if params.brief else list(map(views.run, rows))
 
 
@@ -173,7 +173,7 @@ async def start(
     if params.unattended and is_new:
         failures.watch(row)
     if params.follow:
-        return _watched_if_left(follower.follow(row, params, 0), row, runs, failures)
+        return _watch_if_abandoned(follower.follow(row, params, 0), row, runs, failures)
     return {**views.run(row), "did": "started" if is_new else "exists"}
 
 
@@ -181,8 +181,8 @@ async def start(
 async def status(params: AwaitRun, caller: Person, runs: Runs, views: RunViews, follower: RunFollower) -> RunJson:
     """Gives a run. With `until`, it waits for the run to come that far, or for `timeoutMs`."""
     row, timeout_ms = runs.find(caller.project, params.run), params.timeout_ms
-    if caller.channel == "mcp" and (timeout_ms is None or timeout_ms > _AN_AGENTS_LONGEST_WAIT_MS):
-        timeout_ms = _AN_AGENTS_LONGEST_WAIT_MS
+    if caller.channel == "mcp" and (timeout_ms is None or timeout_ms > _LONGEST_MCP_WAIT_MS):
+        timeout_ms = _LONGEST_MCP_WAIT_MS
     if params.until:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if timeout_ms is None else timeout_ms / 1000):
@@ -219,10 +219,8 @@ async def log(
         return follower.follow(row, params, params.after or 0)
     found = live.logs.of(row.key)
     if params.after is not None:
-        lines, waiting = (
-            as_json(found.after(params.after), params.after),
-            None if row.ended_at else live.waiting_for(row),
-        )
+        lines = as_json(found.after(params.after), params.after)
+        waiting = None if row.ended_at else live.waiting_for(row)
         return {"lines": lines, "count": found.count, "waitingFor": waiting and waiting[:300]}
     await found.save()  # so that what has been shown is on disk
     return as_json(found.after(0))
@@ -255,14 +253,16 @@ async def resume(
     if params.unattended:
         failures.watch(row)
     return (
-        _watched_if_left(follower.follow(row, params, seen), row, runs, failures) if params.follow else views.run(row)
+        _watch_if_abandoned(follower.follow(row, params, seen), row, runs, failures)
+        if params.follow
+        else views.run(row)
     )
 
 
-async def _watched_if_left(
+async def _watch_if_abandoned(
     lines: Lines[RunLine], row: RunRow, runs: Runs, failures: UnattendedFailures
 ) -> Lines[RunLine]:
-    """A run whose follower goes away, as when a terminal is closed, is unattended from then on."""
+    """Yields `lines`. If the follower leaves first, as when a terminal is closed, a failure goes to the inbox."""
     try:
         async with contextlib.aclosing(lines):
             async for batch in lines:

@@ -1,4 +1,4 @@
-"""Making, finding and deleting sessions, and handing one to a person's terminal."""
+"""Operations that create, find and delete sessions, and attach a person's terminal to one."""
 
 import asyncio
 from typing import Annotated, cast
@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from spwn.api.caller import Caller
 from spwn.api.conversation import ConversationLine, Follow, conversation
-from spwn.api.handlers import HookOptions, hand_over, handlers_from
+from spwn.api.handlers import HookOptions, handlers_from, register_handlers
 from spwn.api.operation import (
     WORKFLOWS_ONLY,
     AnySessionRef,
@@ -47,7 +47,7 @@ class SessionOptions(NewSession, HookOptions, InRepo):
 class ForkOptions(InputModel):
     title: str | None = None
     key: str | None = None
-    """If a session has this key, it is given and no other is made."""
+    """If a session already has this key, it is returned and no fork is made."""
     branch: str | None = None
 
 
@@ -70,7 +70,7 @@ class GetSession(HookOptions):
 class ListSessions(InputModel):
     all: Annotated[bool, WORKFLOWS_ONLY] = False
     ahead: bool = False
-    """Only those whose branch has commits that its base lacks."""
+    """List only the sessions whose branch has commits that its base lacks."""
 
 
 class ShowSession(SessionRef, Follow):
@@ -80,7 +80,7 @@ class ShowSession(SessionRef, Follow):
 class DeletedSession(TypedDict):
     id: str
     notes: list[str]
-    """Where its unmerged work has been saved."""
+    """Says where the session's unmerged work has been saved."""
 
 
 class Restorable(TypedDict):
@@ -104,7 +104,7 @@ class SessionHistory(TypedDict):
     """Null too if that session has been deleted."""
     forks: list[views.NamedSession]
     refusedHosts: list[str]
-    """The last 20 hosts that its sandbox was not let reach."""
+    """The last 20 hosts that the session's sandbox was refused access to."""
     refusedRequests: list[views.Refusal]
     """The last 20 requests for permission that were refused, in turns that have ended."""
 
@@ -113,7 +113,7 @@ class Restore(InputModel):
     id: str = Field(min_length=1)
     """A deleted session's id, or the start of it."""
     agent: str | None = None
-    """By default, the one that it had."""
+    """By default, the agent that the deleted session had."""
 
 
 class AttachCommand(TypedDict):
@@ -121,7 +121,7 @@ class AttachCommand(TypedDict):
     cwd: str
     env: dict[str, str]
     confined: bool
-    """If so, `env` is all that it is given, and it must be run on a terminal of its own."""
+    """If true, the command must get no variables but `env`, and must be run on a terminal of its own."""
 
 
 class AttachLine(TypedDict):
@@ -132,15 +132,18 @@ class HookAnswered(TypedDict):
     answer: str | None
 
 
-def may_equip(permit: Permit, params: SessionOptions) -> None:
+def may_create_session(permit: Permit, params: SessionOptions) -> None:
     permit.sessions()
-    may_attach(permit, params)
+    may_attach_files(permit, params)
     for server in params.mcp_servers.values():
-        permit.url(server.url) if server.url else permit.program(server.command or "", "", server.env)
+        if server.url:
+            permit.url(server.url)
+        else:
+            permit.program(server.command or "", "", server.env)
 
 
-def may_attach(permit: Permit, params: PromptOptions) -> None:
-    """A file in the worktree, the agent could read anyway, but a name may turn out to be the project's."""
+def may_attach_files(permit: Permit, params: PromptOptions) -> None:
+    """Each of `files` needs permission to read, since a name may resolve to the project and not the worktree."""
     for name in params.files:
         permit.read(name)
 
@@ -152,7 +155,7 @@ def _a_new_session(params: SessionOptions) -> str:
 @operation(
     workflow="spwn.sessions.create",
     http="POST /sessions",
-    needs=may_equip,
+    needs=may_create_session,
     effects=True,
     waiting=_a_new_session,
 )
@@ -163,28 +166,28 @@ async def create(
     await projects.remember(caller.project.id, caller.project.dir)
     handlers = handlers_from(params, caller.attempt, sessions)
     session = await sessions.create(caller.principal, params, handlers)
-    return Followed(await _handled(session, handlers, caller), conversation(session, caller, 0, params.follow))
+    return Followed(await _with_handlers(session, handlers, caller), conversation(session, caller, 0, params.follow))
 
 
-@operation(workflow="spwn.sessions.ensure", http="PUT /keyed-session", needs=may_equip, waiting=_a_new_session)
+@operation(workflow="spwn.sessions.ensure", http="PUT /keyed-session", needs=may_create_session, waiting=_a_new_session)
 async def ensure(
     params: SessionOptions, caller: Caller, sessions: Sessions, projects: ProjectTable
 ) -> views.SessionFields:
-    """Finds the session with that `key`, or creates it. The keys that people give are apart from any workflow's."""
+    """Finds the session with that `key`, or creates it. People's keys are separate from each workflow's."""
     await projects.remember(caller.project.id, caller.project.dir)
     handlers = handlers_from(params, caller.attempt, sessions)
-    return await _handled(await sessions.ensure(caller.principal, params, handlers), handlers, caller)
+    return await _with_handlers(await sessions.ensure(caller.principal, params, handlers), handlers, caller)
 
 
 @operation(workflow="spwn.sessions.find", http="GET /keyed-session", needs=sessions_permission)
 async def find(params: FindSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
     """Finds the session that a person has given that `key`."""
-    return await _equipped(await sessions.find(caller.principal, params.key), params, caller, sessions)
+    return await _equip_if_found(await sessions.find(caller.principal, params.key), params, caller, sessions)
 
 
 @operation(workflow="spwn.sessions.get", needs=sessions_permission)
 async def get(params: GetSession, caller: Caller, sessions: Sessions) -> views.SessionFields | None:
-    return await _equipped(sessions.get_for(caller.project, params.id), params, caller, sessions)
+    return await _equip_if_found(sessions.get_for(caller.project, params.id), params, caller, sessions)
 
 
 @operation(
@@ -198,7 +201,7 @@ async def fork(params: Fork, session: Session, caller: Caller, sessions: Session
     """Makes a new session at this one's head, whose agent remembers the conversation."""
     handlers = handlers_from(params, caller.attempt, sessions)
     options = NewSession(title=params.title, key=params.key, branch=params.branch)
-    return await _handled(await sessions.fork(session, caller.principal, options, handlers), handlers, caller)
+    return await _with_handlers(await sessions.fork(session, caller.principal, options, handlers), handlers, caller)
 
 
 @operation(workflow="spwn.sessions.list", http="GET /sessions", mcp="list_sessions", needs=sessions_permission)
@@ -290,7 +293,7 @@ async def restore(
 
 @operation(http="POST /sessions/{session}/attachment", socket_only=True)
 async def attach(session: Session, principal: Principal) -> Lines[AttachLine]:
-    """Hands the session to the caller for as long as the connection is open, so one that dies gives it back too."""
+    """Gives the command for `spwn session attach`. The caller has the session until the connection closes."""
 
     async def lease() -> Lines[AttachLine]:
         async with attached(session, principal) as (command, cwd, env, is_confined):
@@ -313,15 +316,16 @@ async def ask_from_hook(params: AskFromHook, hooks: Hooks) -> HookAnswered:
     return {"answer": await hooks.ask(params)}
 
 
-async def _equipped(
+async def _equip_if_found(
     session: Session | None, params: HookOptions, caller: Caller, sessions: Sessions
 ) -> views.SessionFields | None:
     if not session:
         return None
-    await sessions.equip(session, caller.principal, handlers := handlers_from(params, caller.attempt, sessions))
-    return await _handled(session, handlers, caller)
+    handlers = handlers_from(params, caller.attempt, sessions)
+    await sessions.equip(session, caller.principal, handlers)
+    return await _with_handlers(session, handlers, caller)
 
 
-async def _handled(session: Session, handlers: Handlers, caller: Caller) -> views.SessionFields:
-    await hand_over(caller.attempt, session, handlers)
+async def _with_handlers(session: Session, handlers: Handlers, caller: Caller) -> views.SessionFields:
+    await register_handlers(caller.attempt, session, handlers)
     return views.fields(session)

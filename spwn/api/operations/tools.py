@@ -34,7 +34,7 @@ async def call(params: CallTool, caller: Person, dispatcher: Dispatcher) -> str:
     if (tool := tools.offered().get(params.name)) is None:
         known = ", ".join(tools.offered())
         raise SpwnError("not-found", f"there is no tool '{params.name[:100]}': choose from {known}")
-    answer = await dispatcher.call(tool, caller.as_their_agent(), params.input)
+    answer = await dispatcher.call(tool, caller.as_mcp_agent(), params.input)
     return await asyncio.to_thread(_for_a_model, answer.value, caller.env)
 
 

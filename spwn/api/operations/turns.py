@@ -1,4 +1,4 @@
-"""Talking to a session's agent: prompts, waits, answers and what has been said."""
+"""Operations that talk to a session's agent: they prompt it, wait for it, answer it and read what it has said."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from spwn.api.caller import Caller
 from spwn.api.conversation import ConversationLine, Follow, conversation
 from spwn.api.operation import HTTP_ONLY, WORKFLOWS_ONLY, Followed, SessionRef, operation, sessions_permission
-from spwn.api.operations.sessions import may_attach
+from spwn.api.operations.sessions import may_attach_files
 from spwn.api.permit import Permit
 from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
@@ -53,6 +53,7 @@ class Prompt(PromptOptions, Checks, WaitForTurn):
     key: str | None = None
     """A key that this session has had is not sent again, and gives that turn's result."""
     ticket: Annotated[str | None, WORKFLOWS_ONLY] = None
+    """The runtime's name for a prompt that has a `signal`, so that an abort can interrupt just that turn."""
 
 
 class AnswerAgent(Follow, SessionRef):
@@ -87,8 +88,8 @@ class TranscriptPage(TypedDict):
     messages: list[TranscriptTurn]
 
 
-def may_check(permit: Permit, params: Checks) -> None:
-    """An agent can read and write what it likes, so of a contract only the commands are held to the permissions."""
+def may_run_checks(permit: Permit, params: Checks) -> None:
+    """Only a contract's commands need permission. The files that it reads are open to the agent anyway."""
     permit.sessions()
     for command in contract_from(params.verify, "verify").commands if params.verify else []:
         permit.program(command.program or "bash", Path(command.repo or "", command.cwd), command.env)
@@ -96,12 +97,12 @@ def may_check(permit: Permit, params: Checks) -> None:
 
 def _may_send(permit: Permit, params: Send) -> None:
     permit.sessions()
-    may_attach(permit, params)
+    may_attach_files(permit, params)
 
 
 def _may_prompt(permit: Permit, params: Prompt) -> None:
-    may_check(permit, params)
-    may_attach(permit, params)
+    may_run_checks(permit, params)
+    may_attach_files(permit, params)
 
 
 def _the_agent(params: SessionRef) -> str:
@@ -145,7 +146,7 @@ async def prompt(params: Prompt, session: Session, caller: Caller) -> views.Turn
     if params.key is not None and turn.error and turn.collected:
         advice = "to try again, give another key, or resume the run"
         said = f"{turn.error['message']} (as recorded for the key '{params.key}': {advice})"
-        raise SpwnError.from_json({**(_for(caller, turn).error or {}), "message": said})
+        raise SpwnError.from_json({**(_as_seen_by(caller, turn).error or {}), "message": said})
     return await _wait(params, session, caller, turn)
 
 
@@ -232,7 +233,7 @@ async def steer(params: Steer, session: Session, principal: Principal) -> None:
 @operation(workflow="session.lastMessage", http="GET /sessions/{session}/last-message", needs=sessions_permission)
 async def last_message(session: Session, caller: Caller) -> str | None:
     """Gives the agent's latest reply."""
-    return _for(caller, turn).text if (turn := session.last_answered) else None
+    return _as_seen_by(caller, turn).text if (turn := session.last_answered) else None
 
 
 @operation(workflow="session.screen", http="GET /sessions/{session}/screen", needs=sessions_permission)
@@ -265,12 +266,12 @@ async def _wait(params: WaitOptions, session: Session, caller: Caller, turn: Tur
     async with deadline(params.seconds, f"the turn of session {session.row.id}, which goes on, did not end"):
         outcome = await session.wait_for(caller.principal, turn)
     if isinstance(outcome, TurnRow):
-        outcome = _for(caller, outcome)
+        outcome = _as_seen_by(caller, outcome)
         if outcome.error:
             raise SpwnError.from_json(outcome.error)
     return await views.turn_result(session, outcome)
 
 
-def _for(caller: Caller, turn: TurnRow) -> TurnRow:
-    """Workflow code gets what the agent said as it is. Anybody else is being shown it."""
+def _as_seen_by(caller: Caller, turn: TurnRow) -> TurnRow:
+    """Masks secrets in the turn for a person. Workflow code gets the agent's exact words, as it may act on them."""
     return turn if caller.channel == "workflow" else turn.masked(caller.env.mask)

@@ -1,4 +1,4 @@
-"""What agents have cost."""
+"""Operations that report what agents have cost, and how much of each budget is spent."""
 
 import datetime
 from typing import Annotated, Literal
@@ -22,7 +22,7 @@ from spwn.store.spending import Grouping, SpendingTable
 
 
 def _as_day(given: object) -> str:
-    """A month stands for its first day."""
+    """Returns a date in ISO form. A month, as in 2027-01, stands for its first day."""
     text = str(given).strip()
     try:
         return datetime.date.fromisoformat(f"{text}-01" if len(text) == len("2027-01") else text).isoformat()
@@ -51,7 +51,7 @@ class UsageGroup(TypedDict):
 
 class SpentJson(Usage):
     estimate: int
-    """Tokens that are guessed at, for turns that have not reported yet."""
+    """An estimate of the tokens of turns that have not reported yet."""
 
 
 class BudgetUse(TypedDict):
@@ -66,12 +66,12 @@ class Budgets(TypedDict):
     """The date in the server's time zone, by which budgets count."""
     machine: BudgetUse | None
     workflows: dict[str, BudgetUse]
-    """Those of the project's workflows that have a budget by the day or the month."""
+    """The project's workflows that have a daily or monthly budget, by name."""
 
 
 @operation(http="GET /usage")
 async def usage(params: UsageQuery, caller: Person, spending: SpendingTable) -> list[UsageGroup]:
-    """Adds up what agents have cost, dearest first or by date. A child run counts under its own workflow."""
+    """Adds up what agents have cost, costliest first or by date. A child run counts under its own workflow."""
     if not params.all and caller.project_id is None:
         raise SpwnError("not-found", f"{caller.cwd} is in no project: go to one, or add --all for every project")
     return [

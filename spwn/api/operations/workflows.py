@@ -1,4 +1,4 @@
-"""Operations on a project's workflows."""
+"""Operations that list and create a project's workflows, read their state, and set them to start by themselves."""
 
 import asyncio
 import functools
@@ -34,7 +34,7 @@ class WorkflowRef(InputModel):
 class SetAutostart(WorkflowRef):
     on: bool
     inputs: dict[str, Any] = Field(default_factory=dict)
-    """For each of its starts. They replace any that were given before."""
+    """The inputs of each run that it starts. They replace any that were given before."""
     branch: str | None = None
     """The branch to pin it to. By default, the one that is checked out."""
 
@@ -125,7 +125,7 @@ async def new(params: NewWorkflow, caller: Person, projects: Projects, home: Hom
         return {"name": files[0].stem, "files": list(map(str, files)), "allowed": True}
     project = caller.project
     files = await asyncio.to_thread(write, project.workflows, project.own_folder / "tests")
-    projects.catalog(project)  # which starts watching the folder
+    projects.catalog(project)  # starts watching the folder, which may be new
     written = [str(path.relative_to(project.dir)) for path in files]
     return {"name": files[0].stem, "files": written, "allowed": projects.is_allowed(project)}
 
@@ -150,7 +150,7 @@ async def autostarted(project: Project, table: ProjectTable) -> list[str]:
 
 @operation(http="PUT /autostart")
 async def set_autostart(params: SetAutostart, caller: Person, autostarts: Autostarts, views: RunViews) -> AutostartJson:
-    """Has a workflow start with every server, or on its schedule; or no longer."""
+    """Sets whether a workflow starts by itself: on its schedule, or else with every server."""
     if not params.on:
         name = await autostarts.switch_off(caller.project, params.workflow)
         return {"workflow": name, "autostart": False, "run": None}

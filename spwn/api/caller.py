@@ -105,6 +105,14 @@ class Person:
     def principal(self) -> Principal:
         return Principal(self.project, self.env, lambda level, text: self.notes.append(self.env.mask(text)))
 
+    def project_to_list(self, *, every: bool) -> str | None:
+        """Returns the id of the project that a listing with an `--all` option covers, or None for `every` project."""
+        if every:
+            return None
+        if self.cwd and not self._project_id and self.project_id is None:
+            raise SpwnError("not-found", f"{self.cwd} is in no project: go to one, or add --all for every project")
+        return self.project.id
+
     def as_mcp_agent(self) -> "Person":
         """Gives the caller behind `spwn mcp`. Like a process that spwn has started, it cannot give consent."""
         return Person(

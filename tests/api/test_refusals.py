@@ -63,3 +63,17 @@ def test_odd_arguments_are_never_internal(spwn):
         for meta in ({}, {"permissions": narrow}):
             outcomes = zip(calls, spwn.result(body, meta=meta), strict=True)
             assert [(call, each) for call, each in outcomes if each.get("code") == "internal"] == []
+
+
+def test_a_listing_served_outside_a_project_asks_which_one_is_meant(spwn, serve, monkeypatch):
+    monkeypatch.setattr(spwn, "dir", spwn.scratch)
+    outside_a_project = serve()
+    for path in ("/api/usage", "/api/inbox"):
+        assert "does not say which project" in outside_a_project.request("GET", path)[1]["error"]["message"]
+        assert outside_a_project.request("GET", f"{path}?all=true") == (200, [])
+
+
+def test_a_listing_names_a_project_or_a_status_that_does_not_exist(served):
+    for path in ("/api/usage?project=misspelt", "/api/inbox?project=misspelt", "/api/runs?status=failed,,misspelt"):
+        assert "misspelt" in served.request("GET", path)[1]["error"]["message"]
+    assert served.request("GET", "/api/runs?status=failed,") == (200, [])

@@ -48,10 +48,8 @@ async def listed(params: ListInbox, caller: Person, inbox: InboxTable, views: Ru
     after = params.after
     if not (after.isascii() and after.isdigit() and len(after) < 18):
         raise SpwnError("invalid", f"'{after}' is not a cursor: give the `cursor` of an item", reason="cursor")
-    if not params.every and caller.cwd and caller.project_id is None:
-        raise SpwnError("not-found", f"{caller.cwd} is in no project: go to one, or add --all for every project")
-    page = int(after), params.limit or -1
-    items = inbox.waiting_anywhere(*page) if params.every else inbox.waiting(caller.project.id, *page)
+    project, page = caller.project_to_list(every=params.every), (int(after), params.limit or -1)
+    items = inbox.waiting_anywhere(*page) if project is None else inbox.waiting(project, *page)
     return list(map(views.item, items))
 
 

@@ -139,7 +139,7 @@ async def listed(
 ) -> list[RunJson] | list[RunBrief]:
     """Lists [runs](cli.md#runs), newest first."""
     project, statuses = caller.project, params.status.split(",") if params.status else []
-    if unknown := next((each for each in statuses if each not in _STATUSES), None):
+    if unknown := next((each for each in statuses if each and each not in _STATUSES), None):
         raise SpwnError("invalid", f"'{unknown}' is no status of a run: {did_you_mean(unknown, _STATUSES)}")
     limit = params.limit or (_LISTED_OVER_MCP if caller.channel == "mcp" else limits.RUNS_LISTED)
     rows = table.newest(

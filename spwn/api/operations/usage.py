@@ -10,7 +10,6 @@ from spwn.api.caller import Person
 from spwn.api.operation import operation
 from spwn.core.budgets import Budget, Period
 from spwn.core.config import Settings
-from spwn.core.errors import SpwnError
 from spwn.core.models import InputModel
 from spwn.core.project import Project
 from spwn.runs.meta import Meta
@@ -72,13 +71,10 @@ class Budgets(TypedDict):
 @operation(http="GET /usage")
 async def usage(params: UsageQuery, caller: Person, spending: SpendingTable) -> list[UsageGroup]:
     """Adds up what agents have cost, costliest first or by date. A child run counts under its own workflow."""
-    if not params.all and caller.project_id is None:
-        raise SpwnError("not-found", f"{caller.cwd} is in no project: go to one, or add --all for every project")
+    groups = spending.usage(params.by, caller.project_to_list(every=params.all), params.since or "")
     return [
         {"group": group, "turns": turns, "tokens": tokens, "usd": usd, "unpricedTurns": unpriced}
-        for group, turns, tokens, usd, unpriced in spending.usage(
-            params.by, None if params.all else caller.project_id, params.since or ""
-        )
+        for group, turns, tokens, usd, unpriced in groups
     ]
 
 

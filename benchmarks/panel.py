@@ -39,17 +39,23 @@ NOTE_STALLS = """() => {
 
 def views(spwn: ScratchProject) -> None:
     spwn.main("spwn.log('started');", name="many", meta={"events": {"go": {}}, "starts": ["go"]})
-    spwn.result(f"""
+    _at_length(
+        spwn,
+        f"""
         await spwn.map(Array({RUNS}).keys(), (n) => spwn.emit("many", `run-${{n}}`, "go"));
         await spwn.map(Array({SESSIONS}).keys(), async (n) => (await spwn.sessions.create()).prompt(`write ${{n}} a; say Done`));
         for (let n = 0; n < 100; n++) await spwn.post(`Note ${{n}}`);
-    """)
-    long = spwn.result("""
+    """,
+    )
+    long = _at_length(
+        spwn,
+        """
         const session = await spwn.sessions.create();
         for (let n = 0; n < 200; n++) await session.prompt("run `yes output | head -c 100000`; say Done");
         for (let n = 0; n < 2000; n++) await spwn.step(`step ${n}`, () => spwn.log("line", n));
         return session.id;
-    """)
+    """,
+    )
     served, (run, *_) = Served(spwn), spwn.json("runs", "w")
     project = served.request("GET", "/api/projects")[1][0]["id"]
     places = {name: name for name in ("workflows", "runs", "sessions", "inbox")}
@@ -102,6 +108,13 @@ def logs(spwn: ScratchProject) -> None:
         report("100,000 lines, five times: the page's longest stall", page.evaluate("stall"), "ms")
         report(f"the server's growth after the first, with {len(unread)} streams unread", memory[-1] - memory[0], "MB")
     served.close()
+
+
+def _at_length(spwn: ScratchProject, body: str) -> object:
+    """Like `spwn.result`, for a run that may take longer than a command is given."""
+    ended = Client(spwn.dir, home=spwn.home).get("w", spwn.start(body)["id"]).wait(final=True)
+    assert ended.status == "finished", ended.error
+    return ended.result
 
 
 def _visit(page: Page, address: str) -> tuple[float, float]:

@@ -4,11 +4,12 @@ import { check, field, growingBox } from "./widgets.js";
 
 const DEEPEST = 6; // a schema may refer to itself
 const LEFT_OUT = "Not given";
+const ANNOTATIONS = ["$schema", "title", "description", "default"];
 const TYPE_NAMES = { string: "Text", number: "A number", integer: "A whole number", boolean: "Yes or no", array: "A list", object: "Fields", null: "None" };
 
 /** Gives the field's `element`, and `read`, which gives its value or, if it has been left out, undefined. */
 export function fieldFor(name, given, { isRequired = true, root = given, depth = 0 } = {}) {
-  const schema = resolved(given, root), label = [name, isRequired && depth > 0 && h("span.required", { "aria-hidden": "true" }, " *")];
+  const schema = resolved(given, root), label = [name, isRequired && depth > 0 && !takesEmptyText(schema) && h("span.required", { "aria-hidden": "true" }, " *")];
   const about = { name, label, schema, isRequired, root, depth }, listed = listedIn(schema, root), variants = variantsOf(schema, root);
   if (depth > DEEPEST) return jsonField(about);
   if (schema.type === "boolean" && (isRequired || "default" in schema)) return checkField(about);
@@ -18,8 +19,12 @@ export function fieldFor(name, given, { isRequired = true, root = given, depth =
   if (schema.type === "array" && listedIn(schema.items, root)) return checksField(about);
   if (schema.type === "array" && schema.items?.type === "string") return linesField(about);
   if (schema.type === "number" || schema.type === "integer") return typedField(about, h("input", { type: "number", step: "any" }), String, Number);
-  return schema.type === "string" ? typedField(about, textBox(), String, String) : jsonField(about);
+  return schema.type === "string" ? textField(about) : jsonField(about);
 }
+
+const shapeOf = (schema) => Object.fromEntries(Object.entries(schema).filter(([key]) => !ANNOTATIONS.includes(key)));
+export const takesAnything = (schema) => !Object.keys(shapeOf(schema)).length;
+const takesEmptyText = (schema) => schema.type === "string" && !(schema.minLength || schema.pattern || schema.format || listedIn(schema));
 
 /** Gives the `value` and `label` of each value that a schema allows, or null if they cannot be listed. */
 export function listedIn(given, root = given) {
@@ -53,17 +58,21 @@ function checkField({ name, schema }) {
 }
 
 function selectField({ label, schema, isRequired }, listed) {
-  const first = listed.length === 1 && isRequired ? 0 : listed.findIndex(({ value }) => value === schema.default);
+  const first = listed.length === 1 && isRequired ? 0 : listed.findIndex(({ value }) => JSON.stringify(value) === JSON.stringify(schema.default));
   const select = h("select", { required: isRequired }, first < 0 && h("option", { value: "" }, !isRequired && LEFT_OUT), listed.map((each, place) => h("option", { value: place, selected: place === first }, each.label)));
-  return { element: field(label, select, schema.description), read: () => listed[select.value]?.value };
+  const element = field(label, select, schema.description);
+  element.hidden = "const" in schema && isRequired; // as a variant's tag, which leaves nothing to choose
+  return { element, read: () => listed[select.value]?.value };
 }
 
 /** An optional object is a variant too, so that its own required fields are asked for only once it is chosen. */
 function variantField(about, variants) {
-  const { name, isRequired, root, depth } = about, holder = h(".nested");
+  const { name, schema, isRequired, root, depth } = about, holder = h(".nested.variant");
+  const leftOut = "default" in schema ? `${LEFT_OUT} (default: ${JSON.stringify(schema.default)})` : LEFT_OUT;
   const tagOf = ({ properties = {} }) => Object.values(properties).find((each) => typeof each?.const === "string")?.const;
-  const nameOf = (variant) => variant.title ?? listedIn(variant, root)?.map(({ label }) => label).join(" or ") ?? tagOf(variant) ?? TYPE_NAMES[variant.type] ?? "JSON";
-  const select = h("select", { "aria-label": `Kind of ${name}`, onchange: () => choose() }, !isRequired && h("option", { value: "" }, LEFT_OUT), variants.map((each, place) => h("option", { value: place }, nameOf(each))));
+  const fieldsOf = ({ properties }) => properties && `Fields: ${Object.keys(properties).join(", ") || "none"}`;
+  const nameOf = (variant) => variant.title ?? listedIn(variant, root)?.map(({ label }) => label).join(" or ") ?? tagOf(variant) ?? fieldsOf(variant) ?? TYPE_NAMES[variant.type] ?? "JSON";
+  const select = h("select", { "aria-label": `Kind of ${name}`, onchange: () => choose() }, !isRequired && h("option", { value: "" }, leftOut), variants.map((each, place) => h("option", { value: place }, nameOf(each))));
   let chosen;
   function choose() {
     const variant = variants[select.value], listed = variant && listedIn(variant, root);
@@ -92,6 +101,13 @@ function checksField(about) {
   return { element: group(about, boxes), read };
 }
 
+/** An empty box is the empty text wherever leaving the field out would not give that. A lone box must be filled in. */
+function textField(about) {
+  const { schema, isRequired, depth } = about, givesEmptyText = depth > 0 && takesEmptyText(schema) && (isRequired || !!schema.default);
+  const { element, read } = typedField({ ...about, isRequired: isRequired && !givesEmptyText }, textBox(schema.format), String, String);
+  return { element, read: () => read() ?? (givesEmptyText ? "" : undefined) };
+}
+
 function linesField(about) {
   const control = h("textarea", { rows: 3, placeholder: "One on each line" });
   const { element, read } = typedField({ ...about, isRequired: false }, control, (items) => [items].flat().join("\n"), (text) => text.split("\n").filter((line) => line.trim()));
@@ -107,8 +123,7 @@ function jsonField(about) {
       return text;
     }
   }
-  const { description, default: _, ...shape } = about.schema;
-  return typedField(about, textBox(Object.keys(shape).length ? `JSON that fits ${JSON.stringify(shape)}` : "Text or JSON"), JSON.stringify, parse);
+  return typedField(about, textBox(takesAnything(about.schema) ? "Text or JSON" : `JSON that fits ${JSON.stringify(shapeOf(about.schema))}`), JSON.stringify, parse);
 }
 
 /** A default that is left as it is stands for itself, whatever its type and its line ends. */

@@ -1,7 +1,7 @@
 // Sending an event to a run, with a form made from the event's schema.
 import { dialog } from "../dialog.js";
 import { fill, h } from "../dom.js";
-import { fieldFor } from "../fields.js";
+import { fieldFor, takesAnything } from "../fields.js";
 import { field, toast } from "../widgets.js";
 import { defaultsOf } from "./defaults.js";
 
@@ -21,7 +21,7 @@ export async function eventDialog(page, { name: workflow, meta }, runId) {
   let data;
   function chooseEvent() {
     const schema = events[event.value] ?? {};
-    data = fieldFor("Data", schema, { isRequired: Object.keys(schema).length > 0 });
+    data = fieldFor("Data", schema, { isRequired: !takesAnything(schema) });
     fill(holder, data.element);
   }
   chooseEvent();

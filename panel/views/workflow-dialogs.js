@@ -97,8 +97,9 @@ function inputsOf(meta) {
   return { element: declared.length > 0 && element, read: () => Object.fromEntries(Object.entries(read()).filter(isChanged)) };
 }
 
+/** An empty input counts as one that is missing, which `minLength` tells the form. */
 function schemaOf({ type, default: fallback, choices, description }) {
   const kind = type ?? (choices && Array.isArray(fallback) ? "list" : typeof (fallback ?? ""));
   const about = { description, ...(fallback != null && { default: fallback }) }, listed = choices && { enum: choices };
-  return kind === "list" ? { ...about, type: "array", items: { type: "string", ...listed } } : { ...about, ...(kind !== "object" && { type: kind }), ...listed };
+  return kind === "list" ? { ...about, type: "array", items: { type: "string", ...listed } } : { ...about, ...(kind !== "object" && { type: kind }), ...(kind === "string" && { minLength: 1 }), ...listed };
 }

@@ -26,6 +26,9 @@ def test_a_form_can_give_whatever_a_schema_allows(spwn, page):
     fields = {
         "note": {"type": ["string", "null"]},
         "digits": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+        "remark": {"type": "string"},
+        "prefix": {"type": "string", "default": "v"},
+        "target": {"anyOf": [{"properties": {"host": {}}}, {"properties": {"port": {}}}]},
         "size": {"enum": [1, 2.5]},
         "level": {"oneOf": [{"const": "lo", "title": "Low"}, {"const": "hi", "title": "High"}]},
         "action": {"oneOf": [action("skip"), action("retry", times={"type": "integer"})]},
@@ -43,6 +46,8 @@ def test_a_form_can_give_whatever_a_schema_allows(spwn, page):
     go(page, "Inbox")
     page.get_by_label("Kind of note").select_option(label="None")
     page.get_by_role("textbox", name="digits").fill("12")
+    page.get_by_label("prefix").clear()
+    expect(page.get_by_label("Kind of target").locator("option")).to_have_text(["Fields: host", "Fields: port"])
     page.get_by_label("size").select_option(label="2.5")
     page.get_by_label("level").select_option(label="High")
     page.get_by_label("Kind of action").select_option(label="retry")
@@ -51,7 +56,8 @@ def test_a_form_can_give_whatever_a_schema_allows(spwn, page):
     press(page, "Answer")
     press(page, "2")
     first = {"note": None, "digits": "12", "size": 2.5, "level": "hi", "action": {"kind": "retry", "times": 3}}
-    assert spwn.wait_for_end()["result"] == [{**first, "labels": ["bug", "ui"]}, 2]
+    empty = {"remark": "", "prefix": "", "target": {}}
+    assert spwn.wait_for_end()["result"] == [{**first, **empty, "labels": ["bug", "ui"]}, 2]
 
 
 def test_an_answer_that_comes_second_is_shown_to_be_refused(spwn, page):

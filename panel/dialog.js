@@ -6,7 +6,7 @@ import { busyWith, toast } from "./widgets.js";
  * The dialog stays open if `submit` fails, with the reason and with what was typed.
  *
  * Cancel must never look as if it had stopped something that goes on, so it is off while `submit` works. For a slow
- * stage that changes nothing, `submit` calls its argument, as `cancellable(progressText, (signal) => promise)`.
+ * stage that can be given up, `submit` calls its argument, as `cancellable(progressText, (signal) => promise)`.
  */
 export function dialog({ title, body, action, kind = "primary", submit }) {
   const problem = h("p.problem", { role: "alert" }), progress = h("p.progress", { role: "status" }), closing = new AbortController();
@@ -35,7 +35,7 @@ export function dialog({ title, body, action, kind = "primary", submit }) {
       element.close();
     } catch (error) {
       if (element.open) fill(problem, error.message);
-      else if (error.name === "AbortError") toast(`${action} was cancelled. Nothing has changed.`);
+      else if (error.name === "AbortError") toast(`${action} was cancelled.`);
       else toast(error.message, "bad");
     } finally {
       cancel.disabled = false;

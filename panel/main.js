@@ -73,6 +73,7 @@ function navigate() {
 }
 
 addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && event.target.matches(".search") && !event.target.value) main.focus({ preventScroll: true });
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
   const section = Object.keys(SECTIONS)[event.key - 1], search = event.key === "/" && main.querySelector(".search");
   if (section && projects?.length) location.hash = `/${place().project.id}/${section}`;

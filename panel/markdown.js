@@ -6,16 +6,23 @@ import { h } from "./dom.js";
 
 export const LONGEST_MARKDOWN = 50_000;
 const TEXTS_AT_ONCE = 100;
+const MOST_TOKENS = 20_000;
+const DEEPEST = 20; // where the parser gives up, and drops the rest of the text
 const ELEMENTS = new Set(["p", "ul", "ol", "li", "blockquote", "em", "strong", "s", "table", "thead", "tbody", "tr", "th", "td"]);
 
-/** Gives the tokens of each text. */
+/** Gives the tokens of each text, or null for one that they would not show whole, or soon. */
 export async function parseMarkdown(texts) {
   const parsed = [];
   for (let start = 0; start < texts.length; start += TEXTS_AT_ONCE) {
     const body = { texts: texts.slice(start, start + TEXTS_AT_ONCE).map((text) => text.toWellFormed()) };
     parsed.push(...(await request("POST", "/markdown", { body })));
   }
-  return parsed;
+  return parsed.map((tokens) => (tokens.length > MOST_TOKENS || isTooDeep(tokens) ? null : tokens));
+}
+
+function isTooDeep(tokens) {
+  let depth = 0;
+  return tokens.some(({ type }) => (depth += type.endsWith("_open") - type.endsWith("_close")) >= DEEPEST);
 }
 
 export function markdown(tokens) {

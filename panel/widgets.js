@@ -7,12 +7,15 @@ const CLIP = 4000;
 
 export const toasts = h(".toasts", { role: "status" });
 
-/** A failure stays until it is dismissed, since it can hold a check's whole output. */
+/** A failure can hold a check's whole output, so it stays until it is dismissed or its view is left. */
 export function toast(text, tone = "plain") {
   const note = h(`.toast.${tone}`, h("span", text), h("button.quiet", { onclick: () => note.remove(), "aria-label": "Close this message" }, "×"));
   toasts.append(note);
-  if (tone !== "bad") setTimeout(() => note.remove(), TOAST_MS);
+  setTimeout(() => (tone === "bad" ? addEventListener("hashchange", () => note.remove(), { once: true }) : note.remove()), TOAST_MS);
 }
+
+/** A read that was given up, because its view was left, has not failed. */
+export const showFailure = (error) => error.name === "AbortError" || toast(error.message, "bad");
 
 /**
  * One gesture does one thing. By the time of a double click's second half, or of a held key's repeat, another control
@@ -27,7 +30,7 @@ export function ignoreRepeatedGestures() {
 /** It cannot be pressed again until `act` is done, and a failure is shown. */
 export function button(label, act, { kind = "", icon: name, ...attributes } = {}) {
   const element = h(`button.${kind}`, { type: "button", ...attributes }, name && icon(name), label);
-  element.onclick = () => busyWith(element, act).catch((error) => toast(error.message, "bad"));
+  element.onclick = () => busyWith(element, act).catch(showFailure);
   return element;
 }
 

@@ -1,19 +1,31 @@
 // A unified diff, file by file. A file's lines are laid out when it is opened.
-import { h, verbatim } from "../dom.js";
+import { h, showEach, verbatim } from "../dom.js";
 import { filesIn } from "../unified-diff.js";
 import { clipped } from "../widgets.js";
 
 const OPEN_LINES = 1500;
 const LINES_AT_ONCE = 3000;
 const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
+const shownIn = new WeakMap();
 
-export function diffOf(text) {
+/** Gives `parent` the files of a diff. When that changes, a file stays open or closed, so the reader keeps their place. */
+export function showDiff(parent, text) {
+  if (shownIn.get(parent) === text) return parent;
+  shownIn.set(parent, text);
+  const files = filesIn(text), fitting = new Set();
   let room = OPEN_LINES;
-  return filesIn(text).map((file) => {
-    const element = h("details.diff", { open: file.lines.length > 0 && (room -= file.lines.length + 20) > 0, ontoggle: () => element.childElementCount > 1 || element.append(body(file.lines)) },
-      h("summary", fileLine(file)));
-    return element;
-  });
+  for (const file of files) {
+    const size = file.lines.length + 20;
+    if (file.lines.length && size <= room) fitting.add(file), (room -= size);
+  }
+  // A file that becomes a link is listed twice under one name.
+  showEach(parent, files, ({ name, notes }) => `${notes.includes("deleted")} ${name}`, (file, old) => fileBox(file, old?.open ?? fitting.has(file)));
+  return parent;
+}
+
+function fileBox(file, open) {
+  const element = h("details.diff", { open, ontoggle: () => element.childElementCount > 1 || element.append(body(file.lines)) }, h("summary", fileLine(file)));
+  return element;
 }
 
 export const fileLine = ({ name, notes, lines, added, removed }) => [

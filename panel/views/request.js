@@ -1,7 +1,7 @@
 // What a blocked agent asks, in full, with the ways to answer it.
 import { h, verbatim } from "../dom.js";
 import { answerForm } from "./answer.js";
-import { diffOf } from "./diff.js";
+import { showDiff } from "./diff.js";
 
 const LABELS = { allow_once: "Allow", reject_once: "Deny" };
 
@@ -14,7 +14,7 @@ export function requestBox(request, send) {
     h("strong", isPermission ? "Allow this?" : "The agent asks"),
     title !== command && h("p", verbatim(title)),
     [command, plan].filter(Boolean).map(whole),
-    diff && h(".edits", { tabindex: 0 }, diffOf(diff)),
+    diff && showDiff(h(".edits", { tabindex: 0 }), diff),
     !(command || plan || diff) && input != null && JSON.stringify(input) !== "{}" && whole(JSON.stringify(input, null, 2)),
     answerForm({ options: offered, takesText: !isPermission, takesSeveral: multiple && options.length > 0 }, send));
 }

@@ -63,7 +63,7 @@ function title(page, run, path) {
       h("p.crumbs", h("a", { href: page.link("runs") }, "Runs"), " / ", h("a", { href: `${page.link("runs")}?${new URLSearchParams({ workflow: run.workflow })}` }, run.workflow)),
       h("h1", run.workflow, h("span.id", run.id), pill(run.status))),
     h(".actions",
-      !run.final && button("Send event", sendEvent, { icon: "send" }),
+      !run.final && !run.workflow.startsWith("packet:") && button("Send event", sendEvent, { icon: "send" }),
       (!run.final || run.status === "stuck") && button("Stop", () => page.api.post(`${path}/stop`), { icon: "stop" }),
       canResume(run) && button("Resume", () => page.api.post(`${path}/resume`), { kind: "primary", icon: "resume", title: "On the current code, without doing finished steps again" })),
   ];

@@ -19,7 +19,7 @@ function summaryOf({ diff, protectedPaths }) {
 }
 
 export function mergeDialog({ page, path, session, review, refreshReview }) {
-  const skip = check("Skip the checks", {}, "Otherwise any session-integrate hooks must pass on the merged result.");
+  const skip = check("Skip the checks", {}, "Otherwise any session-integrate hooks must pass on the merged result."), { blocker } = review.mergeStatus;
   async function verified(cancellable) {
     const outcome = await cancellable("Running the checks on the merged result. Cancel stops them, and nothing lands.", (signal) => page.api.post(`${path}/verify-merge`, { commitFirst: true }, signal));
     const failures = outcome.runs.filter(({ ok }) => !ok).map(({ script, output }) => `${script}:\n${output}`);
@@ -28,7 +28,7 @@ export function mergeDialog({ page, path, session, review, refreshReview }) {
   }
   dialog({
     title: `Merge into ${session.baseBranch}?`,
-    body: [h("p", "These changes on ", h("code", session.branch), " land on ", h("code", session.baseBranch), ". Nothing is pushed."), summaryOf(review), skip],
+    body: [h("p", "These changes on ", h("code", session.branch), " land on ", h("code", session.baseBranch), ". Nothing is pushed."), summaryOf(review), blocker && h("p.verdict.wary", `It may be refused: ${blocker}`), skip],
     action: "Merge",
     async submit(cancellable) {
       const checked = skip.firstChild.checked ? { verify: false } : await verified(cancellable);

@@ -2,7 +2,7 @@
 import { fill, followingEnd, h, show } from "../dom.js";
 import { count, sessionPill } from "../format.js";
 import { button, choice, clipped, growingBox } from "../widgets.js";
-import { diffOf } from "./diff.js";
+import { showDiff } from "./diff.js";
 import { requestBox } from "./request.js";
 import { aboutSession, confinementOf } from "./session-about.js";
 import { deleteDialog, interruptDialog, mergeDialog } from "./session-dialogs.js";
@@ -13,12 +13,17 @@ export function sessionView(page, id) {
   const path = `/sessions/${encodeURIComponent(id)}`, topics = [];
   const head = h("header.heading"), asking = h("div"), queue = h("p.muted");
   const [standing, confinement, about] = Array.from({ length: 3 }, () => h("section.card"));
-  const prompt = composer(page, path), transcript = transcriptPane(page, path), changes = h(".pane", { hidden: true, tabindex: 0 });
+  const prompt = composer(page, path), transcript = transcriptPane(page, path), noDiff = h("div"), files = h("div");
+  const changes = h(".pane", { hidden: true, tabindex: 0 }, noDiff, files);
   /** What the parts of this view act on. `review` is the diff as it is shown, or else holds the `problem` with that. */
   const subject = { page, path, session: null, review: null, restoreDraft: prompt.restore, refreshReview: () => refreshReview() };
 
   const drawHead = () => show(head, [subject.session.title, subject.session.status, subject.session.cutOff, whyNotToMerge(subject)], () => title(subject));
-  const drawChanges = () => changes.hidden || show(changes, [subject.review?.diff, subject.review?.problem], () => changesOf(subject));
+  function drawChanges() {
+    if (changes.hidden) return;
+    show(noDiff, [subject.session?.branch, subject.review?.problem ?? subject.review?.diff.length], () => whyNoDiff(subject));
+    showDiff(files, subject.review?.diff ?? "");
+  }
   const tabs = choice("View", { Conversation: "", Changes: "changes" }, page.query.get("tab"), (tab) => {
     page.remember({ tab });
     showTab(tab);
@@ -54,6 +59,7 @@ export function sessionView(page, id) {
     drawHead();
     fill(queue, session.queued > 0 && `${count(session.queued, "prompt")} queued behind this turn.`);
     followingEnd(transcript.pane, () => show(asking, [session.item, session.cutOff, session.turn?.error], () => needs(subject)));
+    if (!before && (session.request || session.cutOff)) asking.scrollIntoView({ block: "nearest" }); // on a phone it is below the fold
   });
   const work = h("section.card.work", h(".toolbar", tabs), transcript.pane, changes, h(".talk", asking, queue, prompt.element));
   return [head, h(".split", work, h("aside.side", standing, confinement, about))];
@@ -65,6 +71,7 @@ function whyNotToMerge({ session, review }) {
   if (isMidTurn(session)) return "It is in the middle of a turn";
   if (!review?.mergeStatus) return "Its changes are not known";
   if (review.mergeStatus.syncConflicts.length) return "It has conflicts to resolve";
+  if (review.mergeStatus.conflicts.length && !review.mergeStatus.uncommitted) return "It would conflict, so sync it first";
   return !review.mergeStatus.ahead && !review.mergeStatus.uncommitted && "It has nothing to land";
 }
 
@@ -81,11 +88,11 @@ function title(subject) {
   ];
 }
 
-function changesOf({ session, review }) {
+function whyNoDiff({ session, review }) {
   if (session && !session.branch) return h("p.above.muted", "It has no branch of its own, so there is nothing to compare.");
   if (!review) return h("p.above.muted", "Comparing…");
   if (review.problem) return h("p.above.problem", { role: "alert" }, `Its changes could not be worked out: ${review.problem}`);
-  return review.diff ? diffOf(review.diff) : h("p.above.muted", "It has changed nothing that its base does not have.");
+  return !review.diff && h("p.above.muted", "It has changed nothing that its base does not have.");
 }
 
 function needs({ page, path, session: { request, item, turn, cutOff } }) {

@@ -19,7 +19,8 @@ export function spendingView(page) {
     const isOnlyTokens = machine ? machine.usd == null : daily.length > 0 && daily.every(({ usd }) => usd == null);
     const unit = asked("unit", isOnlyTokens ? "tokens" : "usd") === "tokens" ? "tokens" : "usd";
     const pick = (label, name, options, chosen) => choice(label, options, chosen, (value) => (page.remember({ [name]: value }), refresh()));
-    show(tools, [scope, period, unit], () => [
+    // The buttons keep their own state and the focus, so only a change of default draws them again.
+    show(tools, [!!machine, isOnlyTokens], () => [
       pick("Projects", "scope", { "This project": "project", "All projects": "all" }, scope),
       pick("Period", "period", { "This month": "month", "30 days": "30" }, period),
       pick("Unit", "unit", { Dollars: "usd", Tokens: "tokens" }, unit),

@@ -1,5 +1,6 @@
 // How a session's work stands against its base, and what would bring it nearer to landing.
 import { h } from "../dom.js";
+import { filesIn } from "../unified-diff.js";
 import { button, pathList, sessionLink, toast } from "../widgets.js";
 import { abortSyncDialog, readyDialog } from "./session-dialogs.js";
 
@@ -8,18 +9,19 @@ const OVERLAPS_SHOWN = 5;
 export function standingOf(subject) {
   const { page, path, session, review } = subject;
   if (review.problem) return [h("h2", "Against its base"), h("p.verdict.bad", review.problem)];
-  const { mergeStatus: status, syncIsOpen, protectedPaths } = review, { baseBranch, ahead, behind, changedFiles, overlaps, syncConflicts } = status;
+  const { mergeStatus: status, syncIsOpen, protectedPaths } = review, { baseBranch, ahead, behind, overlaps, syncConflicts } = status;
   const [tone, verdict] = verdictOn(review), conflicts = syncConflicts.length ? syncConflicts : status.conflicts;
+  const files = filesIn(review.diff).length; // unlike the status, the diff has what is not committed yet
   const canOffer = (ahead > 0 || status.uncommitted) && !status.midTurn && !syncConflicts.length;
   async function sync() {
-    const { summary, conflicts, files } = await page.api.post(`${path}/sync`);
-    toast(conflicts ? `Conflicts in ${conflicts.join(", ")}. Ask the agent to resolve them.` : files ? `Resolved ${files.join(", ")} as before.` : (summary ?? "It is up to date."));
+    const { summary, conflicts, files: resolved } = await page.api.post(`${path}/sync`);
+    toast(conflicts ? `Conflicts in ${conflicts.join(", ")}. Ask the agent to resolve them.` : resolved ? `Resolved ${resolved.join(", ")} as before.` : (summary ?? "It is up to date."));
   }
   return [
     h("h2", `Against ${baseBranch ?? "its base"}`),
     h(`p.verdict.${tone}`, verdict),
     conflicts.length > 0 && pathList(conflicts),
-    status.head && h(".tally", [[ahead, "ahead"], [behind, "behind"], [changedFiles.length, changedFiles.length === 1 ? "file" : "files"]].map(([number, word]) => h("span", h("b", number), word))),
+    status.head && h(".tally", [[ahead, "ahead"], [behind, "behind"], [files, files === 1 ? "file" : "files"]].map(([number, word]) => h("span", h("b", number), word))),
     protectedPaths.length > 0 && [h("p.verdict.wary", "Protected paths wait for your consent"), pathList(protectedPaths)],
     session.ready && h("p.muted", "It is marked ready, so a ", h("a", { href: page.link("landing") }, "merge queue"), " may land it."),
     overlaps.length > 0 && h("p.muted", "Shares files with ",

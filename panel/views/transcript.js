@@ -1,9 +1,10 @@
 // A session's conversation. It starts with the last messages, and reads earlier ones when it is asked to.
-import { fill, followingEnd, h, showEach } from "../dom.js";
+import { followingEnd, h, show, showEach } from "../dom.js";
 import { LONGEST_MARKDOWN, markdown, parseMarkdown } from "../markdown.js";
 import { button, clipped } from "../widgets.js";
 
 const PAGE = 60;
+const LONGEST_PAGE = 1000;
 const STATES = { running: ["busy", "No result yet"], abandoned: ["plain", "It never gave a result"], failed: ["bad", "Failed"], done: ["good", "Done"] };
 
 export function transcriptPane(page, path) {
@@ -19,11 +20,13 @@ export function transcriptPane(page, path) {
     // A text's length and its end say what has changed, without megabytes being compared.
     const marks = shown.map((block) => ({ block, state: block.id && stateOf(block), toJSON() { return [block.kind, block.text.length, block.text.slice(-40), this.state]; } }));
     showEach(list, marks, ({ block }) => block.key, ({ block, state }, old) => drawBlock(block, results.get(block.id), state, old?.open));
-    fill(above, start > 0 ? button("Show earlier messages", showEarlier, { kind: "link" }) : !blocks.length && h("p.muted", "Nothing has been said yet. Send the first prompt below."));
+    show(above, [start > 0, !blocks.length], ([hasEarlier, isEmpty]) =>
+      hasEarlier ? button("Show earlier messages", showEarlier, { kind: "link" }) : isEmpty && h("p.muted", "Nothing has been said yet. Send the first prompt below."));
   }
 
+  /** Each time it reads as many again as are shown, so that a few presses reach the start of a long conversation. */
   async function showEarlier() {
-    const from = Math.max(start - PAGE, 0), earlier = await page.api.get(`${path}/transcript`, { start: from, count: start - from });
+    const from = Math.max(start - Math.min(messages.length, LONGEST_PAGE), 0), earlier = await page.api.get(`${path}/transcript`, { start: from, count: start - from });
     await parseReplies(earlier.messages, []);
     const fromEnd = pane.scrollHeight - pane.scrollTop;
     [start, messages] = [from, [...earlier.messages, ...messages]];
@@ -53,7 +56,7 @@ function firstUnsettled(messages) {
   return open < 0 ? Math.max(messages.length - 1, 0) : prompt + 1 + open;
 }
 
-/** Gives each reply its `tokens`. One that is as it was in `known` is not parsed again. */
+/** Gives each reply its `tokens`, unless it is to be shown as plain text. One that is as it was in `known` is not parsed again. */
 async function parseReplies(messages, known) {
   const repliesIn = (some) => some.flatMap(({ role, blocks }) => blocks.filter(({ kind, text }) => role === "assistant" && kind === "text" && text.length <= LONGEST_MARKDOWN));
   const parsed = new Map(repliesIn(known).map(({ text, tokens }) => [text, tokens])), replies = repliesIn(messages);
@@ -63,7 +66,7 @@ async function parseReplies(messages, known) {
 }
 
 function drawBlock(block, result, state, wasOpen) {
-  if (block.tokens) return h(".said.reply.markdown", markdown(block.tokens));
+  if (block.tokens?.length) return h(".said.reply.markdown", markdown(block.tokens));
   if (block.kind === "text") return h(`.said.${block.role === "user" ? "prompt" : "reply"}`, clipped(block.text));
   if (block.kind === "thinking") return folded("thinking", ["Thinking"], () => h("p", clipped(block.text)), wasOpen);
   const input = block.kind === "toolUse" && block.text, [tone, words] = STATES[state];

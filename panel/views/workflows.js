@@ -3,7 +3,7 @@ import { pathOf } from "../api.js";
 import { h, show, showEach } from "../dom.js";
 import { count, pill, when } from "../format.js";
 import { icon } from "../icons.js";
-import { button, check, clipped, empty, heading, includes, searchBox, toast } from "../widgets.js";
+import { button, check, clipped, empty, heading, includes, searchBox, showFailure, toast } from "../widgets.js";
 import { eventDialog } from "./event-dialog.js";
 import { ACTIVE } from "./runs.js";
 import { allowDialog, autostartDialog, newDialog, permissionsOf, runDialog, stopAllDialog, turnOffDialog } from "./workflow-dialogs.js";
@@ -81,7 +81,7 @@ function autostartBox(page, workflow, isDisabled) {
   function onclick(event) {
     event.preventDefault();
     const off = () => switchOff(page, workflow.name).then(() => toast(`${workflow.name} no longer starts with spwn. Any run of it goes on.`));
-    (workflow.autostart ? off() : autostartDialog(page, workflow)).catch((error) => toast(error.message, "bad"));
+    (workflow.autostart ? off() : autostartDialog(page, workflow)).catch(showFailure);
   }
   return check("Start with spwn", { checked: workflow.autostart, disabled: isDisabled, onclick });
 }

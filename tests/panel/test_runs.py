@@ -68,7 +68,7 @@ def test_a_step_that_threw_is_in_the_timeline_and_a_run_resumes_from_any_step(sp
 
 def test_events_are_sent_from_a_form_and_a_card_counts_its_live_runs(spwn, page):
     order = {"type": "object", "required": ["count"], "properties": {"count": {"type": "integer", "minimum": 1}}}
-    meta = {"events": {"order": order, "close": {}}, "starts": ["order"]}
+    meta = {"events": {"order": order, "close": {"description": "Any data"}}, "starts": ["order"]}
     spwn.main('return [(await spwn.wait("a", { events: ["order"] })).data, (await spwn.wait("close")).data]', meta=meta)
     spwn("allow")
     for name in ("one", "two"):
@@ -138,6 +138,9 @@ def test_a_search_finds_a_workflows_title_and_a_logs_lines_with_those_around_the
     page.get_by_label("Search the log").fill("NEEDLE")
     expect(page.locator(".line .text")).to_have_text(["line 8", "line 9", "needle", "line 11", "line 12"])
     expect(page.locator(".hit")).to_contain_text("needle")
+    for key in ("Escape", "Escape", "4"):  # the first empties the box, and the second leaves it
+        page.keyboard.press(key)
+    expect(page.get_by_text("Nothing waits for you")).to_be_visible()
 
 
 def test_spending_is_shown_by_day_and_by_workflow_against_the_budgets(spwn, page):
@@ -157,3 +160,4 @@ def test_spending_is_shown_by_day_and_by_workflow_against_the_budgets(spwn, page
     assert abs(limit["y"] + limit["height"] - plot["y"]) < 2
     press(page, "This project")
     expect(page.locator(".totals b")).to_have_text("$8.00")
+    expect(page.get_by_role("button", name="This project")).to_be_focused()

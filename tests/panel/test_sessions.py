@@ -22,16 +22,20 @@ def test_interrupt_says_what_becomes_of_queued_prompts(spwn, page):
 
 
 def test_a_turn_that_a_restart_cut_off_says_so_and_goes_on(spwn, page):
-    spwn("session", "new", "ask to make; write a.txt A", "--title", "Blocked")
+    spwn("session", "new", f"ask to make {'all of it, ' * 30}; write a.txt A", "--title", "Blocked")
     spwn.kill_server()
     again = Served(spwn)
     tab = page.context.new_page()
+    tab.set_viewport_size({"width": 360, "height": 640})
     tab.goto(again.link)
     go(tab, "Sessions")
     expect(tab.locator(".sessions .pill").first).to_have_text("cut off")
     tab.get_by_role("link", name="Blocked").click()
     expect(tab.get_by_text("This turn was cut off")).to_be_visible()
     press(tab, "Go on")
+    expect(tab.get_by_role("button", name="Allow", exact=True)).to_be_visible()
+    tab.reload()
+    expect(tab.get_by_role("button", name="Allow", exact=True)).to_be_in_viewport(ratio=1)
     press(tab, "Allow")
     press(tab, "Merge")
     confirm(tab, "Merge")
@@ -45,18 +49,24 @@ def test_a_reply_is_markdown_in_which_nothing_can_be_followed_loaded_or_run(spwn
         "[docs](https://example.com/a) ![logo](https://example.com/b.png) [x](javascript:alert(1))\n\n"
         "<script>window.hit=1</script><img src=x onerror=window.hit=1>"
     )
-    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(
-        spwn.write("../script.toml", f"[[turn]]\nwhen = ''\nsteps = [{{ say = {json.dumps(reply)} }}]")
+    too_deep = "".join(f"{'  ' * level}- item\n" for level in range(12)) + "\nThe last line"
+    steps = "".join(
+        f"{{ say = {json.dumps(text)} }}, {{ write = 'a' }}, " for text in [*["Earlier"] * 95, too_deep, reply]
     )
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", f"[[turn]]\nsteps = [{steps}]"))
     spwn("session", "new", "Report **now**")
     go(page, "Sessions", "Report")
-    shown = page.locator(".reply")
+    shown = page.locator(".reply").last
+    expect(page.locator(".reply").nth(-2)).to_contain_text("The last line")
     parts = {"h3": "Done", "ol > li > em": "one", "ol code": "two", "ol ul strong": "three", "blockquote": "quoted"}
     for selector, text in (parts | {"th": ["a", "b"], "pre": "<b>"}).items():
         expect(shown.locator(selector)).to_have_text(text)
     expect(shown).to_contain_text("docs (https://example.com/a) logo (https://example.com/b.png)")
     expect(shown).to_contain_text("<script>window.hit=1</script><img")
     assert shown.locator("a, img, script").count() == 0
+    for replies in (60, 97):
+        page.get_by_role("button", name="Show earlier messages").press("Enter")
+        expect(page.locator(".reply")).to_have_count(replies)
     expect(page.locator(".prompt")).to_have_text("Report **now**")
 
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.panel.gestures import confirm, go, press
 from tests.support.project import alive, wait_until
+from tests.support.upkeep import shelved_by_gc, with_its_own_cache
 
 HOOK = ".spwn/hooks/session-integrate.sh"
 
@@ -123,9 +124,12 @@ def test_each_kind_of_change_is_named_and_a_diff_that_fails_says_why(spwn, page)
 def test_the_list_tells_landed_from_unlanded_and_deleted_work_is_restored(spwn, page):
     spwn("session", "merge", new_session(spwn, "write a.txt A", "First")["id"])
     new_session(spwn, "write b.txt B", "Second")
+    assert len(shelved_by_gc(with_its_own_cache(spwn))) == 2
     go(page, "Sessions")
     expect(page.locator(".sessions td:nth-child(3)")).to_have_text(["not landed", "landed"])
     page.get_by_role("link", name="Second").click()
+    expect(page.locator(".tally")).to_contain_text("1file")
+    assert spwn.worktrees() == [], "a look does not make a shelved folder again"
     press(page, "Delete")
     confirm(page, "Delete")
     press(page, "Deleted")

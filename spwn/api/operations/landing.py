@@ -154,7 +154,7 @@ async def review(
     session: Session, principal: Principal, repositories: ProjectRepositories, table: SessionTable, landing: Landing
 ) -> SessionReview:
     """Gives all that a person needs to decide whether the session's work is to land."""
-    async with session.shelving.in_use(principal):
+    async with session.shelving.looking(principal):
         status, git, protected = await landing.status(session, principal, table), repositories.git(principal), []
         work = await OwnWork.now(session, principal, git)
         if status["base"]:

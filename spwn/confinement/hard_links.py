@@ -1,4 +1,4 @@
-"""This module gives a worktree its own copy of each file that is hard-linked from outside it.
+"""Gives a worktree its own copy of each file that is hard-linked from outside it.
 
 A sandbox hides paths, but a hard link is the same file under another path. Through a link that a hook has made to a
 cache or to the person's checkout, a confined agent could change the original.
@@ -15,7 +15,7 @@ from spwn.core.errors import SpwnError
 
 
 def replace_with_copies(worktree: Path) -> None:
-    """Replaces each file that also has a name outside `worktree` with a copy. It blocks."""
+    """Replaces each file that also has a name outside `worktree` with a copy. Blocks."""
     for file in _linked_from_outside(worktree):
         draft = file.with_name(f".spwn-{secrets.token_hex(6)}")
         try:

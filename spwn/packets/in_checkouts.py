@@ -1,4 +1,4 @@
-"""This module has a packet work in the person's own checkouts. Each attempt is a headless session there.
+"""Runs a packet in the person's own checkouts. Each attempt is a headless session there.
 
 Agents and contracts' commands are confined where they can be. A commit never is, as it writes to the person's `.git`.
 """
@@ -26,7 +26,7 @@ from spwn.sessions.confining import Confinement
 from spwn.sessions.manager import Sessions
 from spwn.sessions.session import Session
 from spwn.sessions.session_options import Headless, NewSession
-from spwn.sessions.sites import Beside
+from spwn.sessions.sites import ExtraMounts
 from spwn.store.sessions import TurnRow
 
 
@@ -114,7 +114,10 @@ class InCheckouts:
         return await commit_in_checkout(git, work, prompt.commit, secrets, sign=self._signs)
 
     async def _obstacle(self, prompt: Prompt) -> str | None:
-        """Returns why a prompt cannot be confined here. Git's hooks count only for one who insists on confinement."""
+        """Returns why a prompt cannot be confined here.
+
+        Git's hooks count only if confinement was explicitly required.
+        """
         if prompt.contract.repos_clean:
             return f"under repos_clean, the agent of prompt {prompt.id} must commit in your checkout: use --workspace"
         return await self._about_hooks(prompt) if self._options.confine or self._confinement.is_required else None
@@ -141,11 +144,14 @@ class InCheckouts:
             obstacle=await self._obstacle(prompt),
         )
 
-    def _beside(self, targets: Iterable[str], contract: Contract) -> Beside:
-        """The packet's own files are read-only even inside a target, since they say what the next run does."""
+    def _beside(self, targets: Iterable[str], contract: Contract) -> ExtraMounts:
+        """Returns the other folders that the prompt's sandbox needs.
+
+        The packet's own files are read-only even inside a target, since they say what the next run does.
+        """
         packet, names = self._packet, dict.fromkeys([*targets, *sorted(contract.named_repos - {"packet"})])
         own = (packet.root / name for name in (PACKET_MANIFEST, packet.manifest.settings.prompt_dir, STATE_FOLDER))
         folders = [folder for name in names if (folder := self.folders[name]).is_dir() and folder.resolve() == folder]
         is_in_a_target = any(map(packet.root.is_relative_to, folders))
         kept = [each for each in own if each != packet.root]
-        return Beside(folders=folders, read=kept if is_in_a_target else own_folder_to_read(packet))
+        return ExtraMounts(folders=folders, read=kept if is_in_a_target else own_folder_to_read(packet))

@@ -25,7 +25,7 @@ from spwn.processes import Launcher
 from spwn.sessions.principal import Principal
 from spwn.sessions.prompt_options import TurnOptions
 from spwn.sessions.session import Session
-from spwn.sessions.sites import Beside
+from spwn.sessions.sites import ExtraMounts
 from spwn.store.sessions import TurnRow
 
 _PACKETS_TURN = TurnOptions(is_a_packets=True).model_dump(exclude_defaults=True)
@@ -55,7 +55,9 @@ class InSessions:
                 await stack.enter_async_context(each.session.shelving.in_use(self._principal.working_in(each.project)))
             sites = [each.session.worktree.site for each in self._members]
             for site in sites:
-                beside = Beside([each for each in sites if each is not site], read=own_folder_to_read(self._packet))
+                beside = ExtraMounts(
+                    [each for each in sites if each is not site], read=own_folder_to_read(self._packet)
+                )
                 stack.push_async_callback(site.hide, beside)
                 await site.show(beside)
             yield self

@@ -23,7 +23,7 @@ from spwn.processes import Launcher
 from spwn.sessions.egress import about_refusals
 from spwn.sessions.principal import Principal
 from spwn.sessions.session import Session
-from spwn.sessions.sites import Beside, Site
+from spwn.sessions.sites import ExtraMounts, Site
 from spwn.store.sessions import TurnRow
 
 
@@ -40,9 +40,9 @@ class Assignment(NamedTuple):
     channel: control.Channel | None
 
     @property
-    def for_its_channel(self) -> Beside:
+    def for_its_channel(self) -> ExtraMounts:
         """What a confined agent must be shown in order to run `agent-control`."""
-        return Beside(folders=[self.channel.folder], env=[control.VARIABLE]) if self.channel else Beside()
+        return ExtraMounts(folders=[self.channel.folder], env=[control.VARIABLE]) if self.channel else ExtraMounts()
 
 
 class WorkArea(Protocol):

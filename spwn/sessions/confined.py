@@ -34,7 +34,7 @@ from spwn.processes import Launcher
 from spwn.sessions.confined_parts import ConfinedServices
 from spwn.sessions.kit import Kit
 from spwn.sessions.principal import Principal
-from spwn.sessions.sites import LONGEST_MESSAGE, Accept, Beside, Site, Visit
+from spwn.sessions.sites import LONGEST_MESSAGE, Accept, ExtraMounts, Site, Visit
 from spwn.store.sessions import SessionRow
 
 _GATEWAY = f"http://127.0.0.1:{GATEWAY_PORT}"
@@ -57,8 +57,8 @@ class ConfinedSite:
         self._shared = shared
         self._accept: Accept | None = None
         self._registries: Sequence[str] | None = None
-        self._beside: list[Beside] = []
-        self._mounted: list[Beside] = []
+        self._extra_mounts: list[ExtraMounts] = []
+        self._mounted: list[ExtraMounts] = []
         """The extra mounts that the sandbox had when it last started."""
         self._is_trial = trial is not None
         self._folder = trial or Path(row.cwd)
@@ -110,15 +110,15 @@ class ConfinedSite:
     ) -> AbstractAsyncContextManager[None]:
         return contextlib.nullcontext()
 
-    async def show(self, beside: Beside) -> None:
-        self._beside.append(beside)
-        if any(beside) and beside not in self._mounted:
+    async def show(self, mounts: ExtraMounts) -> None:
+        self._extra_mounts.append(mounts)
+        if any(mounts) and mounts not in self._mounted:
             await self._sandbox.stop()
 
-    async def hide(self, beside: Beside) -> None:
+    async def hide(self, mounts: ExtraMounts) -> None:
         """Undoes `show`. A sandbox that is in use keeps its mounts until it is next restarted."""
-        self._beside.remove(beside)
-        if any(beside) and beside not in self._beside and not self._sandbox.users:
+        self._extra_mounts.remove(mounts)
+        if any(mounts) and mounts not in self._extra_mounts and not self._sandbox.users:
             await self._sandbox.stop()
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
@@ -198,7 +198,7 @@ class ConfinedSite:
         agent = None if self._is_trial else await self._agent(principal, may_install=is_working)
         needs = agents.needs_of(agent, principal.env, _GATEWAY)
         self.egress.quiet = needs.quiet
-        passed = [*(wanted.env or []), *(name for each in self._beside for name in each.env)]
+        passed = [*(wanted.env or []), *(name for each in self._extra_mounts for name in each.env)]
         for name in [
             name for name in passed if is_working and name in principal.env.secrets and name not in needs.keys
         ]:
@@ -209,7 +209,7 @@ class ConfinedSite:
             principal.project.dir,
             functools.partial(self._mounts, git, principal),
             passed=[name for name in passed if name not in needs.keys],
-            read=[*read, *(path for each in self._beside for path in each.read)],
+            read=[*read, *(path for each in self._extra_mounts for path in each.read)],
             programs=[*needs.programs, *self._equipment.programs],
             home_files=needs.home_files,
             own_sandbox=needs.own_sandbox,
@@ -241,7 +241,7 @@ class ConfinedSite:
 
     async def _mounts(self, git: Git, principal: Principal) -> list[Mount]:
         settings, plain = self._sandbox.settings, self._shared.repositories.git(principal)
-        self._mounted = list(self._beside)
+        self._mounted = list(self._extra_mounts)
         user_folders = [
             *[self._folder] * (not self._private),
             *(path for each in self._mounted for path in each.folders),

@@ -18,7 +18,7 @@ from spwn.sessions.batch import History
 from spwn.sessions.confining import Confinement
 from spwn.sessions.consent import Consent
 from spwn.sessions.merge_status import SessionMergeStatus, branch_tips, merge_status
-from spwn.sessions.merging import Manner, Merging, for_each
+from spwn.sessions.merging import LandingOptions, Merging, for_each
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.principal import Principal
 from spwn.sessions.recent_verifications import RecentVerifications
@@ -137,7 +137,7 @@ class Landing:
         self,
         session: Session,
         principal: Principal,
-        manner: Manner,
+        options: LandingOptions,
         verified: VerifyOutcome | None,
         find: Callable[[str], Session | None] = lambda id: None,
     ) -> str:
@@ -151,13 +151,13 @@ class Landing:
         members = [*await self._still_to_land(session, repository, verified, find), session] if verified else [session]
         async with self._opening(members, principal):
             parts = self._repositories, self._confinement, self.consent, self._notifier
-            return await Merging(members, principal, manner, verified, repository, *parts).land()
+            return await Merging(members, principal, options, verified, repository, *parts).land()
 
-    async def verify_and_merge(self, session: Session, principal: Principal, manner: Manner) -> str:
+    async def verify_and_merge(self, session: Session, principal: Principal, options: LandingOptions) -> str:
         """Lands the session only if it has hooks and they pass."""
-        verified = await self.verify(session, principal, commit_first=manner.commit_first)
+        verified = await self.verify(session, principal, commit_first=options.commit_first)
         await self.require_a_pass(session, principal, Trial(verified["runs"]), "landed")
-        return await self.merge(session, principal, manner, verified)
+        return await self.merge(session, principal, options, verified)
 
     async def expects_checks(self, session: Session, principal: Principal) -> bool:
         """Returns whether the base has a `session-integrate` hook, or a file that looks meant as one."""

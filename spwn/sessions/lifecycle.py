@@ -25,7 +25,7 @@ from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
 from spwn.sessions.session import Session
 from spwn.sessions.session_options import Headless, NewSession
-from spwn.sessions.setting_up import SettingUp
+from spwn.sessions.setting_up import WorktreeSetup
 from spwn.sessions.starts import Starts
 from spwn.store.sessions import DeletedRow, SessionRow, SessionTable
 from spwn.store.variables import KeptVariables
@@ -129,19 +129,19 @@ class Lifecycle:
         The row is stored first, so that the next server can clean up after a crash at any point.
         """
         row, worktree, preparing = session.row, session.worktree, None
-        setting_up = SettingUp(row, worktree, self._repositories, principal)
+        setup = WorktreeSetup(row, worktree, self._repositories, principal)
         session.note_secrets(principal)
         try:
             await shielded(session.agent.kit.save(lambda: self._table.add(row)))
             if forked:
                 await self._take_conversation(session, forked, principal)
-            await setting_up.add(is_on_its_base=not (restored or options.from_session))
+            await setup.add(is_on_its_base=not (restored or options.from_session))
             is_away, seconds = await worktree.site.is_away(principal), options.ready_timeout_ms / 1000
-            preparing = asyncio.create_task(self._fill(setting_up, row))
+            preparing = asyncio.create_task(self._fill(setup, row))
             if not is_away:  # on the cluster, the agent starts with its first turn, when a node has a slot
                 await session.agent.connect(principal, seconds=seconds, prepared=preparing)
             await preparing
-            await setting_up.finish()
+            await setup.finish()
             if is_away and session.agent.is_to_fork:
                 await session.agent.connect_between_turns(principal, seconds)
             if restored and restored.recovered:
@@ -251,8 +251,8 @@ class Lifecycle:
             if table := self._agents.choose(principal, row.agent).definition.confine:
                 await session.worktree.site.copy_conversations(source.worktree.site, table.conversations)
 
-    async def _fill(self, setting_up: SettingUp, row: SessionRow) -> None:
-        await setting_up.fill()
+    async def _fill(self, setup: WorktreeSetup, row: SessionRow) -> None:
+        await setup.fill()
         self._notifier.emit("session-created", row)
 
     async def _undo(self, session: Session, principal: Principal, preparing: asyncio.Task[None] | None) -> None:

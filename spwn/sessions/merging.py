@@ -31,7 +31,7 @@ _MOST_TRIES = 5
 _MEMBERS_AT_ONCE = 8
 
 
-class Manner(NamedTuple):
+class LandingOptions(NamedTuple):
     """The options of a landing."""
 
     commit_first: bool = True
@@ -49,7 +49,7 @@ class Merging:
     members: Sequence[Session]
     """The sessions, in the order in which they land. The last is the one that `merge` was called on."""
     principal: Principal
-    manner: Manner
+    options: LandingOptions
     verified: VerifyOutcome | None
     repository: Repository
     repositories: ProjectRepositories
@@ -65,10 +65,10 @@ class Merging:
             left[session] = await self._commit_if_asked(session, is_locked=session in locked)
 
         async with contextlib.AsyncExitStack() as locks:
-            locked = [each for each in self.members if self._is_a_batch or self.manner.squash or not is_busy(each)]
+            locked = [each for each in self.members if self._is_a_batch or self.options.squash or not is_busy(each)]
             for session in sorted(locked, key=lambda each: each.row.id):  # so that two batches cannot deadlock
                 with about(session):
-                    verb = "squashed" if self.manner.squash else "landed"
+                    verb = "squashed" if self.options.squash else "landed"
                     await locks.enter_async_context(worktree_lock(session, verb))
             await for_each(self.members, commit_if_asked)
             async with self.repository.locks.landing:
@@ -92,7 +92,7 @@ class Merging:
     async def _commit_if_asked(self, session: Session, *, is_locked: bool) -> Uncommitted:
         """Commits the session's work if `commit_first` is set, and returns what is left uncommitted."""
         worktree, left, made = session.worktree, Uncommitted(False, [], []), None
-        if is_locked and self.manner.commit_first and worktree.exists:
+        if is_locked and self.options.commit_first and worktree.exists:
             made = await shielded(worktree.commit_what_is_left(self.principal))
         if worktree.exists and (not made or made.conflicts or made.held_back):
             left = await worktree.uncommitted(self.principal)
@@ -109,14 +109,14 @@ class Merging:
             self.members,
             lambda each: refuse_conflicts(each, repository, base.commit, heads[each], left[each].open_conflicts),
         )
-        if self.manner.revision:
+        if self.options.revision:
             asked = self.members[-1]
             work = await OwnWork.up_to(heads[asked], base.commit, asked.row, repository.git)
-            await work.require_as_shown(self.manner.revision, repository.git)
+            await work.require_as_shown(self.options.revision, repository.git)
         steps = [step for step in await self._merge_as_verified(heads, base.commit) if step.result != step.onto]
         if steps:
             await self._require_fit(steps, base.commit)
-        notes = await self._squashed(steps, base) if self.manner.squash else self._as_merged(steps)
+        notes = await self._squashed(steps, base) if self.options.squash else self._as_merged(steps)
         result = notes[steps[-1].session]["commit"] if steps else base.commit
         if steps and not await shielded(self._move(notes, base, result)):
             return None
@@ -124,14 +124,14 @@ class Merging:
             return f"{self._base_name} already has all of {self._branch}."
         is_fast_forward = all(step.result == step.head for step in steps)
         merges = "with a merge commit" if len(steps) == 1 else "with merge commits"
-        how = "squashed" if self.manner.squash else "by fast-forward" if is_fast_forward else merges
+        how = "squashed" if self.options.squash else "by fast-forward" if is_fast_forward else merges
         branches = ", ".join(step.session.worktree.branch for step in steps)
         return f"Landed {branches} on {self._base_name} at {result[:8]}, {how}."
 
     async def _merge_as_verified(self, heads: Mapping[Session, str], base: str) -> list[Step]:
         """Works out the merges, and refuses a result whose files differ from those that were verified."""
-        manner, verified, sign = self.manner, self.verified, self.repositories.signs_commits
-        history = History(self._is_a_batch) if manner.squash else History(self._is_a_batch, self._message, sign)
+        options, verified, sign = self.options, self.verified, self.repositories.signs_commits
+        history = History(self._is_a_batch) if options.squash else History(self._is_a_batch, self._message, sign)
         moved = self._what_has_moved(heads, base)
         try:
             steps = await batch.merge_in_turn(self.repository, self.principal, heads, base, history)
@@ -155,7 +155,7 @@ class Merging:
 
     @property
     def _message(self) -> str | None:
-        given, screening = self.manner.message, self.members[-1].worktree.screening
+        given, screening = self.options.message, self.members[-1].worktree.screening
         return screening.scanner(self.principal).secrets.mask(given.strip()) if given else None
 
     async def _require_fit(self, steps: Sequence[Step], base: str) -> None:
@@ -211,7 +211,7 @@ class Merging:
             await self._save_notes(notes)
             has_moved = result == base.commit or await self._move_base(base, result)
         finally:
-            if not (has_moved or self.manner.remote):
+            if not (has_moved or self.options.remote):
                 await self._save_notes(dict.fromkeys(notes))
 
         async def finish(session: Session) -> None:
@@ -235,9 +235,9 @@ class Merging:
         if not base.exists and name in branches.marked("remote"):
             branches.mark("local", name, self.members[-1].row.short_id)
         async with self.confinement.git_in(base.checkout, self.principal) as there:
-            if self.manner.remote and not await branches.includes(repository.git, name):
+            if self.options.remote and not await branches.includes(repository.git, name):
                 await landing.require_free(repository, name, base, to, there)
-                await self._push(self.manner.remote, to)
+                await self._push(self.options.remote, to)
             return await landing.advance(repository, name, base, to, there)
 
     async def _push(self, remote: str, commit: str) -> None:

@@ -12,7 +12,7 @@ from spwn.core.config import ConfineOption
 from spwn.core.models import TypeScript
 from spwn.sessions.agent import READY_SECONDS
 from spwn.sessions.prompt_options import PermissionMode, PromptOptions
-from spwn.sessions.sites import Beside
+from spwn.sessions.sites import ExtraMounts
 
 
 def _as_machine(given: object) -> object:
@@ -67,6 +67,6 @@ class Headless(NamedTuple):
     """An existing folder to work in, with no worktree and no commit."""
     checks: dict[str, Any] | None = None
     tuning: Tuning | None = None
-    beside: Beside | None = None
+    beside: ExtraMounts | None = None
     obstacle: str | None = None
     """Why the work cannot be done in a sandbox, if the caller knows a reason."""

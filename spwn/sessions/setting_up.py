@@ -1,7 +1,8 @@
-"""Makes a new session's worktree, in the three steps between which its agent is started.
+"""Makes a new session's worktree in three steps, `add`, `fill` and `finish`, so that its agent can start meanwhile.
 
-The hooks that set a worktree up are not confined, since they need the person's files. So a confined session that starts
-from an agent's work is set up on the commit before that work, which is applied afterwards.
+The hooks that set a worktree up are not confined, since they need the person's files. They must therefore never run on
+an agent's work. So a confined session that starts from such work is set up on the commit before it, and the work is
+checked out afterwards.
 
 A shelved session's worktree is made again in the same way.
 """
@@ -25,7 +26,7 @@ from spwn.store.sessions import SessionRow
 _NO_HARD_LINKS = {"UV_LINK_MODE": "copy", "npm_config_package_import_method": "clone-or-copy"}
 
 
-class SettingUp:
+class WorktreeSetup:
     def __init__(
         self, row: SessionRow, worktree: Worktree, repositories: ProjectRepositories, principal: Principal
     ) -> None:
@@ -38,7 +39,7 @@ class SettingUp:
         """The agent's commit that is applied after `session-created`."""
 
     async def add(self, *, is_on_its_base: bool) -> None:
-        """Makes the branch and an empty folder. `is_on_its_base` is false if it starts from another's work."""
+        """Makes the branch and an empty folder. `is_on_its_base` is false if the session starts from another's work."""
         row = self._row
         if not (row.branch and (start := row.base_commit)):
             return
@@ -80,7 +81,7 @@ class SettingUp:
         row, worktree, principal = self._row, self._worktree, self._principal
         repository = await self._repositories.open(principal)
         plain = repository.git.in_worktree(worktree.path)
-        async with repository.locks.landing:  # its branch can be another session's base
+        async with repository.locks.landing:  # the branch may be another session's base
             start = tip = await shielded(repository.add_again(row.short_id, worktree.path, worktree.branch, shelf.head))
             if row.confine is not None:
                 start = await bases.before_any_sessions_work(repository.git, tip)
@@ -114,7 +115,7 @@ class SettingUp:
         worktree = self._worktree
         if not (shelf.kept or shelf.merging):
             return
-        await worktree.site.stop()  # or it could put a link where a file is about to be written
+        await worktree.site.stop()  # or a process there could put a symlink where a file is about to be written
         await shielded(asyncio.to_thread(shelves.put_files_back, shelf, folder, worktree.path))
         shelves.reopen_merge(shelf, worktree.path, f"Merge {self._row.base_branch} into {worktree.branch}")
         async with worktree.site.visit(self._principal) as visit:
@@ -129,7 +130,7 @@ class SettingUp:
         if not await worktree.hooks.run(event, principal, site, scope, **_NO_HARD_LINKS):
             return
         self._had_hooks = True
-        if await scope.end():  # a watcher or a server would go on to run the agent's files, outside
+        if await scope.end():  # a watcher or a server would go on to run the agent's files outside the sandbox
             advice = "start it with session.sh, which runs it inside"
             principal.log(
                 "warn", f"session {self._row.short_id} is confined, so what {event} left running was ended: {advice}"

@@ -22,7 +22,7 @@ from spwn.git.rescue import is_known_to_git
 from spwn.git.shelf import Shelf, Survey
 from spwn.sessions.principal import Principal
 from spwn.sessions.repositories import ProjectRepositories
-from spwn.sessions.setting_up import SettingUp
+from spwn.sessions.setting_up import WorktreeSetup
 from spwn.sessions.worktree import Shelved, Worktree
 from spwn.store.sessions import SessionRow
 
@@ -191,7 +191,7 @@ class Shelving:
             self._set_aside_what_is_there(principal)
             self._making.touch()
             try:
-                await SettingUp(row, worktree, self._repositories, principal).again(shelf, self.folder)
+                await WorktreeSetup(row, worktree, self._repositories, principal).again(shelf, self.folder)
             except BaseException:
                 await shielded(self._undo(principal))
                 raise

@@ -84,7 +84,7 @@ class Visit:
         return self.away.slot() if self.away else contextlib.nullcontext()
 
 
-class Beside(NamedTuple):
+class ExtraMounts(NamedTuple):
     """What a sandbox is shown for a while besides its own folder, for work that spans several."""
 
     sites: Sequence["Site"] = ()
@@ -116,10 +116,10 @@ class Site(Protocol):
         sync.
         """
 
-    async def show(self, beside: Beside) -> None:
+    async def show(self, mounts: ExtraMounts) -> None:
         """Adds to what the site sees, until `hide`. If that needs new mounts, whatever runs there is ended."""
 
-    async def hide(self, beside: Beside) -> None: ...
+    async def hide(self, mounts: ExtraMounts) -> None: ...
 
     async def side_work(self, visit: Visit) -> Sequence[str]:
         """Returns the commits, other than the session's branch, that would be lost with the site."""
@@ -179,10 +179,10 @@ class PlainSite:
     ) -> AbstractAsyncContextManager[None]:
         return contextlib.nullcontext()
 
-    async def show(self, beside: Beside) -> None:
+    async def show(self, mounts: ExtraMounts) -> None:
         pass
 
-    async def hide(self, beside: Beside) -> None:
+    async def hide(self, mounts: ExtraMounts) -> None:
         pass
 
     async def side_work(self, visit: Visit) -> Sequence[str]:

@@ -18,7 +18,7 @@ from spwn.sessions.confining import Confinement
 from spwn.sessions.landing import Landing
 from spwn.sessions.manager import Sessions
 from spwn.sessions.merge_status import SessionMergeStatus
-from spwn.sessions.merging import Manner
+from spwn.sessions.merging import LandingOptions
 from spwn.sessions.notifier import Notifier
 from spwn.sessions.own_work import OwnWork
 from spwn.sessions.principal import Principal
@@ -283,14 +283,14 @@ async def pull_base(
 async def merge(params: Merge, session: Session, caller: Caller, sessions: Sessions, landing: Landing) -> Landed:
     """Lands the session on its base. By default it is verified first, if the project has a hook."""
     principal, verifies = caller.principal, params.verify
-    manner = Manner(params.commit_first, params.squash, params.message, params.remote, params.revision)
+    options = LandingOptions(params.commit_first, params.squash, params.message, params.remote, params.revision)
     if verifies is None:  # a workflow calls `verifyMerge` itself
         verifies = principal.is_person and await landing.expects_checks(session, principal)
     if verifies and not params.verified:
-        summary = await landing.verify_and_merge(session, principal, manner)
+        summary = await landing.verify_and_merge(session, principal, options)
     else:
         find = functools.partial(sessions.get, caller.project)
-        summary = await landing.merge(session, principal, manner, params.verified, find)
+        summary = await landing.merge(session, principal, options, params.verified, find)
     return {"summary": summary, "notes": caller.notes}
 
 

@@ -9,22 +9,13 @@ from spwn.confinement.adjustments import adjust_tools
 from spwn.confinement.base_layout import base_layout_for
 from spwn.confinement.generated_files import GeneratedFiles
 from spwn.confinement.layout import Layout, PathResolver, ResolvedPath, is_within
-from spwn.confinement.registries import go, node, python, rust
+from spwn.confinement.registries.managers import MANAGERS
 from spwn.confinement.registries.tool_config import ToolConfig
 from spwn.confinement.toolchains import Toolchains
 from spwn.confinement.user_env import UserEnv
 from spwn.confinement.variables import CERTIFICATE_VARIABLES
 from spwn.core.errors import SpwnError
 from spwn.core.files import real_path
-
-_REGISTRIES = (
-    node.configure_npm,
-    node.configure_yarn,
-    python.configure_pip,
-    python.configure_uv,
-    rust.configure_cargo,
-    go.configure_go,
-)
 
 
 @dataclass(frozen=True)
@@ -77,7 +68,7 @@ def view_for(
         _show_for_reading(resolved, layout, user, closed)
 
     tool_config = ToolConfig(variables={**base.variables}, files=system.name_files(home))
-    for configure in _REGISTRIES:
+    for configure in MANAGERS:
         configure(user, tool_config)
     adjust_tools(user, tool_config, home)
     _add_tool_config(tool_config, layout, PathResolver(closed), user, settings)

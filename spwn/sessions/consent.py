@@ -55,7 +55,7 @@ class Consent:
             if names := await session.worktree.unpublishable(principal, head):
                 return why_unpublishable(names)
             await session.save()
-        if principal.can_consent or not protection.protected_by_name(status["changedFiles"], row, config):
+        if principal.can_consent or not protection.may_be_protected(status["changedFiles"], row, config):
             return None
         if not (paths := await self.lacking(session, principal, base, head)):
             return None

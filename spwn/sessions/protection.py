@@ -1,10 +1,12 @@
 """Finds the protected paths that a landing would change, which need a person's consent.
 
 A path is protected if changing it can run code or steer an agent with nobody asking: hooks, workflows, agents'
-settings.
+settings. So is a change to a package manager's settings that names a new registry, since sandboxes may then reach it.
 """
 
+import asyncio
 import posixpath
+import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
@@ -16,9 +18,24 @@ from spwn.store.sessions import SessionRow
 
 _AGENTS_SETTINGS = (".claude", ".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc", ".mcp.json")
 _PROTECTED = (".spwn", *_AGENTS_SETTINGS, ".envrc", ".gitmodules", ".husky", "**/.github/workflows", "node_modules")
+_MAY_NAME_REGISTRIES = re.compile(
+    r"\.npmrc|\.yarnrc(\.yml)?|requirements[^/]*\.txt|(pyproject|uv)\.toml|\.cargo(/config(\.toml)?)?"
+)
 
 
-def protected_by_name(paths: Collection[str], row: SessionRow, config: ProjectConfig) -> set[str]:
+def may_be_protected(paths: Collection[str], row: SessionRow, config: ProjectConfig) -> bool:
+    """A quick test by name alone, before `Protection` is asked."""
+    return bool(_protected_by_name(paths, row, config) or _naming_registries(paths, row))
+
+
+def _naming_registries(paths: Collection[str], row: SessionRow) -> dict[str, str]:
+    """Returns those of `paths` in which spwn looks for registries, each with its name in the project's folder."""
+    folder = posixpath.join(row.subfolder, "")
+    names = {path: path.removeprefix(folder) for path in paths if path.startswith(folder)}
+    return {path: name for path, name in names.items() if _MAY_NAME_REGISTRIES.fullmatch(name)}
+
+
+def _protected_by_name(paths: Collection[str], row: SessionRow, config: ProjectConfig) -> set[str]:
     """Returns those of `paths` that match a protected pattern. Symlinks' targets are left to `Protection`."""
     made_a_link = (path for path in paths if posixpath.basename(path).lower() == ".github")
     return {*matching(paths, _PROTECTED), *matching(paths, config.protect, row.subfolder), *made_a_link}
@@ -48,7 +65,9 @@ class Protection:
         # Changes that came with a fetched base are the upstream's, not the session's.
         before = (await comparing.preview(git, base, row.upstream_commit)).tree if row.upstream_commit else base
         changed = await listing.differing(git, before, result)
-        protected = protected_by_name(changed, row, config)
+        protected = _protected_by_name(changed, row, config)
+        for path, name in _naming_registries(changed, row).items():
+            protected |= {path} if await _adds_a_registry(git, before, result, path, name) else set()
         if self._targets is None:
             self._targets = await _link_targets(git, base, row.subfolder, config)
         protected |= {path for path in changed if f"{path}/".startswith(self._targets)}
@@ -59,6 +78,17 @@ class Protection:
             agreed = (await comparing.preview(git, base, row.consent_commit)).tree
             protected &= set(await listing.differing(git, agreed, result))
         return sorted(protected)
+
+
+async def _adds_a_registry(git: Git, before: str, after: str, path: str, name: str) -> bool:
+    """A symlink counts as doing so, since the file that it leads to could then be changed freely."""
+    from spwn.confinement.registries.managers import hosts_added
+
+    old, new = [(await listing.in_commit(git, tree, path, from_top=True)).get(path) for tree in (before, after)]
+    if not new or new.mode == listing.SYMLINK:
+        return bool(new)
+    contents = [(await git.attempt("cat-file", "blob", each.id)).stdout if each else b"" for each in (old, new)]
+    return bool(await asyncio.to_thread(hosts_added, name, *contents))
 
 
 def _folders_above(config: ProjectConfig, subfolder: str) -> set[str]:

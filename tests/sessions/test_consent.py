@@ -195,3 +195,19 @@ def test_what_a_sync_brought_is_no_new_work(spwn):
     session_with(spwn, "touch a"), on(spwn, "await session.merge()")
     spwn.commit({"later": ""}), on(spwn, "await session.sync()"), spwn.git("reset", "-q", "--hard", "HEAD~2")
     assert on(spwn, MERGE) == "denied"
+
+
+def test_a_registry_that_sandboxes_could_then_reach_lands_only_with_consent(spwn):
+    private = "--extra-index-url https://packages.example/simple\n"
+    spwn.commit({"requirements.txt": private, ".npmrc": "registry=https://npm.example/\n"})
+    session_with(spwn, "echo httpx >> requirements.txt; echo fund=false > .npmrc; echo [project] > pyproject.toml")
+    assert on(spwn, MERGE) == "landed"
+
+    index = '[[tool.uv.index]]\\nurl = "https://new.example"'
+    edits = f"echo registry=http://127.0.0.1:5432 >> .npmrc; printf '{index}' > pyproject.toml; ln -s a uv.toml"
+    session = session_with(spwn, f"{edits}; echo rich >> requirements.txt", key="more")
+    assert on(spwn, "return (await session.mergeStatus()).awaitsConsent", key="more")
+    denied = on(spwn, "return failure(() => session.merge())", key="more")
+    assert denied["files"] == [".npmrc", "pyproject.toml", "uv.toml"]
+    spwn("session", "ready", session["id"])
+    assert on(spwn, MERGE, key="more") == "landed"

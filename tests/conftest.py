@@ -11,6 +11,7 @@ from tests.support.mock_github import MockGitHub
 from tests.support.mock_model import MockModel
 from tests.support.project import ScratchProject
 from tests.support.served import Served
+from tests.support.shared_server import GuestProject
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -36,10 +37,22 @@ def compiler_cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
+@pytest.fixture(scope="module")
+def host(tmp_path_factory, programs, compiler_cache):
+    """The project that starts the server which a module's tests share."""
+    project = ScratchProject(tmp_path_factory.mktemp("host"), programs, compiler_cache)
+    project("allow")
+    yield project
+    project.close()
+
+
 @pytest.fixture
-def spwn(tmp_path, programs, compiler_cache):
-    """An allowed git repository with one commit, and a SPWN_HOME of its own."""
-    project = ScratchProject(tmp_path, programs, compiler_cache)
+def spwn(request, tmp_path, programs, compiler_cache):
+    """A git repository with one commit. Its SPWN_HOME is its own, unless the test or its module is marked `shared_server`."""
+    if request.node.get_closest_marker("shared_server") and not request.node.get_closest_marker("own_server"):
+        project = GuestProject(tmp_path, programs, request.getfixturevalue("host"))
+    else:
+        project = ScratchProject(tmp_path, programs, compiler_cache)
     yield project
     project.close()
 

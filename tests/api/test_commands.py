@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.shared_server
+
 
 def test_exec_gives_the_code_and_both_streams(spwn):
     spwn.write("sub/file", "")

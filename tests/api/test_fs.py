@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+pytestmark = pytest.mark.shared_server
+
 
 def test_glob_lists_the_projects_own_files(spwn):
     for path in ("a.ts", "src/é b.ts", "src/deep/c.js", "src/.hidden.ts", "dir.ts/x", "../outside/d.ts"):
@@ -41,6 +45,7 @@ def test_files_are_written_whole_and_keep_their_mode(spwn):
     assert script.read_text() == "new" and script.stat().st_mode & 0o777 == 0o755
 
 
+@pytest.mark.own_server
 def test_no_path_or_link_leads_out_of_the_project(spwn):
     secret = spwn.write(spwn.scratch / "my répo-2" / "secret", "secret")
     (spwn.dir / "file").symlink_to(secret)

@@ -11,6 +11,8 @@ import pytest
 from tests.support.loopback import Loopback, Reply
 from tests.support.project import wait_until
 
+pytestmark = pytest.mark.shared_server
+
 
 def test_fetch_resolves_for_any_status(spwn):
     routes = {
@@ -142,6 +144,7 @@ def peak_mb(process):
     return int(status["VmHWM"].split()[0]) >> 10
 
 
+@pytest.mark.own_server
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak of memory from /proc")
 @pytest.mark.parametrize("encoding", ["gzip", "gzip, gzip", "deflate, gzip, gzip"])
 def test_a_small_body_that_inflates_past_the_limit_is_refused_at_the_limit(spwn, site, encoding):

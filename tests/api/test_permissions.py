@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.loopback import Loopback, Reply
+
+pytestmark = pytest.mark.shared_server
 
 
 def outcomes(spwn, permissions, *calls, before=""):
@@ -89,6 +93,7 @@ def test_a_list_of_hosts_is_not_got_round_by_a_redirect(spwn):
         assert allowed(spwn, {"fetch": [host]}, *calls) == calls[:2] and other.requests == []
 
 
+@pytest.mark.own_server
 def test_a_list_of_paths_is_not_got_round_by_links_or_dots(spwn):
     (
         spwn.write("docs/a.md", "a"),

@@ -14,6 +14,7 @@ def test_a_name_that_is_too_long_for_a_file_is_invalid(spwn, served):
     assert (status, answer["error"]["code"]) == (400, "invalid")
 
 
+@pytest.mark.shared_server
 @pytest.mark.parametrize(
     ("permissions", "said"),
     [({"fs": {"read": ["{a,b}" * 25]}}, "braces"), ({"fetch": ["localhost:99999"]}, "is not a host")],
@@ -24,6 +25,7 @@ def test_a_permission_that_cannot_be_used_is_refused_at_load(spwn, permissions, 
     assert error["code"] == "invalid" and said in error["message"]
 
 
+@pytest.mark.shared_server
 def test_checks_that_anything_would_pass_are_invalid(spwn):
     errors = spwn.result("""
         const session = await spwn.sessions.create();
@@ -39,6 +41,7 @@ def test_checks_that_anything_would_pass_are_invalid(spwn):
     assert "empty" in errors[0]["message"] and "did you mean 'required'" in errors[-1]["message"]
 
 
+@pytest.mark.shared_server
 def test_odd_arguments_are_never_internal(spwn):
     calls = [
         "spwn.fs.glob('a\\0/*')",

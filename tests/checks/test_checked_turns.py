@@ -8,6 +8,8 @@ from tests.support.mock_model import script
 from tests.support.project import alive, wait_until
 from tests.support.real_agents import Claude
 
+pytestmark = pytest.mark.shared_server
+
 SCHEMA = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer", "description": "How many"}}}
 AT_ONCE = {"retry": {"base_delay_ms": 0}}
 
@@ -128,6 +130,7 @@ def test_what_a_failed_turn_had_said_is_no_answer(spwn):
     assert prompt(spwn, schema=SCHEMA, recovery={"retry": {"max_attempts": 0}})["code"] == "agent-error"
 
 
+@pytest.mark.own_server
 def test_what_a_check_writes_is_not_blamed_on_the_agent_and_survives_a_crash(spwn):
     play(spwn, first='{ write = "a" }')
     pid = spwn.scratch / "pid"
@@ -165,6 +168,7 @@ def test_a_key_whose_check_could_not_run_is_checked_again_and_not_sent_again(spw
         assert turn["report"]["ok"] and turn["commit"] and turn["sent"] == ["Go"]
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize("ending", ["stop", "crash"])
 def test_a_check_that_is_cut_off_ends_and_is_taken_up_with_its_bounds(spwn, ending):
     play(spwn, first='{ write = "a" }', repair='{ write = "b" }')
@@ -189,6 +193,7 @@ def test_an_interrupt_ends_the_loop(spwn):
     assert "interrupted" in spwn.wait_for_end()["error"]
 
 
+@pytest.mark.own_server
 def test_a_real_agent_repairs_its_work(spwn, model):
     agent = Claude(spwn, model)
     check = f"test -e made.txt || {{ echo '{script(agent.write('made.txt'), {'text': '[7]'})}'; false; }}"

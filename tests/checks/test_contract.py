@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.shared_server
+
 FILES = {
     "notes.md": "\ufeff# Café\r\n\r\n## Usage\r\nA TODO in prose is fine.\r\n".encode(),
     "draft.md": "# Draft\n  - TODO finish\n",

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.project import alive, wait_until
 
+pytestmark = pytest.mark.shared_server
+
 EVENTS = {"events": {}}
 BUSY_AGENT = (
     "await (await spwn.sessions.create()).send('run `echo work > work.txt; echo $$ > SCRATCH/agent; exec sleep 1000`');"
@@ -16,6 +18,7 @@ def busy_agent(spwn):
     )
 
 
+@pytest.mark.own_server
 def test_once_restarts_nothing_and_leaves_no_agent_and_no_server(spwn):
     spwn.main(f"{busy_agent(spwn)} return 'done';", meta={"keepAlive": True})
     done = spwn("run", "w", "--allow", "--once")
@@ -26,6 +29,7 @@ def test_once_restarts_nothing_and_leaves_no_agent_and_no_server(spwn):
     assert spwn.json("status")["pid"] is None
 
 
+@pytest.mark.own_server
 def test_once_leaves_a_server_with_other_work_until_that_is_done(spwn):
     spwn.start("await spwn.untilStopped()", name="other")
     server = spwn.server()
@@ -67,6 +71,7 @@ def test_no_input_fails_a_run_whose_agent_is_blocked_but_not_one_whose_policy_an
     assert spwn("run", "w", "--no-input").stdout == "done\n"
 
 
+@pytest.mark.own_server
 def test_timeout_stops_a_run_with_its_children_and_their_agents(spwn):
     spwn.main(f"{busy_agent(spwn)} await spwn.untilStopped();", name="child")
     spwn.main("await spwn.call('child')")

@@ -5,6 +5,8 @@ import pytest
 from spwn import Client
 from tests.support.project import wait_until
 
+pytestmark = pytest.mark.shared_server
+
 
 @pytest.mark.parametrize(("flags", "file"), [([], "hello.ts"), (["--js"], "hello.js")])
 def test_the_starter_runs_as_it_is_written(spwn, flags, file):
@@ -34,6 +36,7 @@ def test_new_replaces_nothing_that_a_person_wrote(spwn):
     assert [file.read_text() for file in mine] == ["mine", "mine"]
 
 
+@pytest.mark.own_server
 def test_the_project_is_found_from_any_folder_in_it_and_from_its_worktrees(spwn):
     worktree = spwn.result("return (await spwn.sessions.create()).cwd")
     for folder in (spwn.write("a/b/c", "").parent, worktree):
@@ -41,6 +44,7 @@ def test_the_project_is_found_from_any_folder_in_it_and_from_its_worktrees(spwn)
     assert "not in a git repository" in spwn("list", cwd=spwn.scratch, code=2).stderr
 
 
+@pytest.mark.own_server
 def test_unknown_names_are_refused_with_the_nearest(spwn):
     spwn.main("", name="triage")
     spwn("allow")
@@ -65,6 +69,7 @@ def test_logs_follows_a_run_to_its_end(spwn):
     assert following.communicate()[0].endswith(" two\n") and following.returncode == 0
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -88,6 +93,7 @@ def test_stop_names_the_sessions_that_go_on(spwn):
     assert f"`spwn session interrupt {spwn.json('sessions')[0]['id'][:8]}`" in spwn.log()[-2]
 
 
+@pytest.mark.own_server
 def test_a_question_shows_where_and_how_to_answer_it(spwn):
     spwn.start("await spwn.ask('a', 'How many?', { schema: { type: 'integer' } })", until="in `spwn inbox`: How many?")
     (item,) = wait_until(Client(spwn.dir, home=spwn.home).inbox)

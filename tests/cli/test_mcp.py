@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +11,8 @@ from spwn.api.abridging import abridged
 from spwn.api.describe import tools
 from tests.support.packages import in_node
 from tests.support.project import ROOT
+
+pytestmark = pytest.mark.shared_server
 
 PAGE = (ROOT / "docs/mcp.md").read_text()
 

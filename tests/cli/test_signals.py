@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+pytestmark = pytest.mark.shared_server
+
 WAITS = "spwn.log('going'); await spwn.sh('until [ -e go ]; do sleep 0.05; done'); return 'done';"
 
 
@@ -29,6 +31,7 @@ def test_closing_the_terminal_leaves_the_run_going(spwn):
     assert spwn.wait_for_end()["status"] == "finished"
 
 
+@pytest.mark.own_server
 def test_a_suspended_server_is_named_and_only_status_and_shutdown_give_up(spwn):
     spwn.main(WAITS)
     following = spwn.popen("run", "w", "--allow")

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.shared_server
+
 
 def test_typescript_runs_in_full(spwn):
     spwn.workflow("lib/types.ts", "export interface Shape { area: number }\nexport const enum Unit { Cm = 'cm' }")

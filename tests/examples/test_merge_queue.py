@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.project import ROOT, alive, wait_until
 
+pytestmark = pytest.mark.shared_server
+
 # Each check notes its start and its end, and fails if a file's name starts with "bad".
 CHECK = """
     note() { echo "$1 $$ $(git rev-parse HEAD^{tree}) $(echo $(ls))" >> "%s"; }
@@ -30,6 +32,7 @@ def checks_in(log):
         yield lines[end][0], lines[end][2], set(lines[end][3:]), overlaps
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize("seed", range(4))
 def test_only_what_has_passed_lands_once_and_only_the_guilty_are_blamed(spwn, seed):
     chance, log = random.Random(seed), spwn.scratch / "checks"
@@ -178,6 +181,7 @@ def test_a_hand_back_that_fails_half_way_lands_only_on_a_persons_word(spwn, log)
     wait_until(lambda: (spwn.dir / "shared").read_text() == "half" and not posts(spwn))
 
 
+@pytest.mark.own_server
 def test_whatever_holds_work_up_reaches_the_inbox_once_and_goes_when_it_lands(spwn, log):
     hook = (spwn.dir / ".spwn/hooks/session-integrate.sh").rename(spwn.scratch / "hook")
     finish(spwn, "good0", "good1", "edited")

@@ -7,6 +7,8 @@ import pytest
 from tests.support.loopback import Reply
 from tests.support.mock_checks import ACTIONS, NOT_ACCESSIBLE, OTHER_APP, SHA, Commit
 
+pytestmark = pytest.mark.shared_server
+
 
 class Cases:
     """Commits with the checks that should fail on each. They are waited for together, since a pass takes 3 s."""

@@ -5,11 +5,14 @@ import pytest
 from tests.support.loopback import Reply
 from tests.support.mock_github import in_turn
 
+pytestmark = pytest.mark.shared_server
+
 
 def listed(spwn, path, options="{}"):
     return spwn.result(f"return spwn.github.paginate('{path}', {options}).catch((e) => `${{e.code}}: ${{e.message}}`)")
 
 
+@pytest.mark.own_server
 def test_a_search_past_a_thousand_is_refused_at_once_unless_it_has_a_limit(spwn, github):
     found = list(range(1001))
     github.routes["GET /search/issues"] = github.paged(found, "items", most=1000, incomplete_results=False)

@@ -9,6 +9,8 @@ from spwn.github.account import Server
 from tests.support.loopback import Loopback, Reply
 from tests.support.mock_github import in_turn
 
+pytestmark = pytest.mark.shared_server
+
 WHO = "return spwn.github.rest('GET', '/user')"
 
 
@@ -61,6 +63,7 @@ def test_a_refused_mutation_rejects_and_one_that_was_carried_out_does_not(spwn, 
     assert len(github.requests) == len(cases)
 
 
+@pytest.mark.own_server
 def test_headers_choose_the_form_of_a_body_and_each_form_is_cached_apart(spwn, github):
     def contents(request):
         if (accept := request.headers["accept"]) == "application/vnd.github+json":
@@ -115,6 +118,7 @@ def test_the_host_of_the_repositories_follows_from_the_apis_address(api, host):
     assert Server.of(Environment({"GITHUB_API_URL": api})).host == host
 
 
+@pytest.mark.own_server
 def test_an_enterprise_server_has_graphql_beside_v3(spwn, github):
     github.routes |= {"GET /api/v3/user": Reply(200, [1]), "POST /api/graphql": Reply(200, {"data": 2})}
     body = "return [await spwn.github.rest('GET', '/user'), await spwn.github.graphql('{a}')]"
@@ -131,6 +135,7 @@ def test_the_token_goes_to_no_other_address(spwn, github):
     assert ["authorization" in request.headers for request in other.requests] == [False]
 
 
+@pytest.mark.own_server
 def test_the_token_is_a_variable_or_the_saved_one_or_ghs(spwn, github):
     github.routes["GET /user"] = Reply(200, {"login": "me"})
     del spwn.env["GITHUB_TOKEN"]

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.project import ROOT, alive
 
+pytestmark = pytest.mark.shared_server
+
 SESSION_EVENTS = ["session-created", "session-ready", "session-turn", "session-deleted"]
 ONE_SESSION = """
     const session = await spwn.sessions.create({ key: "k" });
@@ -19,6 +21,7 @@ def hook_lines(spwn):
     return [line["msg"].partition(": ")[2] for line in spwn.json("logs", "w") if line["level"] == "hook"]
 
 
+@pytest.mark.own_server
 def test_hooks_run_in_order_and_a_failure_is_only_logged(spwn):
     spwn.write(spwn.home / "hooks/session-created.d/z.sh", "echo home-z")
     spwn.write(spwn.home / "hooks/session-created.sh", "echo home")
@@ -79,6 +82,7 @@ def test_a_hook_saved_on_windows_runs_all_the_same(spwn, first_line):
     assert hook_lines(spwn) == ["é workflow-started.sh"]
 
 
+@pytest.mark.own_server
 def test_a_hook_that_hangs_is_ended_and_the_end_of_its_output_is_kept(spwn):
     spwn.configure(hook_timeout_seconds=2)
     spwn.write(".spwn/hooks/session-created.sh", "seq 100000; sleep 1000")
@@ -132,6 +136,7 @@ def test_spwn_prompt_outside_a_hook_is_misuse(spwn):
     spwn("prompt", "Which?", env={"SPWN_HOOK": "stale"}, code=3)
 
 
+@pytest.mark.own_server
 def test_events_come_after_their_hooks_for_every_session_in_the_project(spwn):
     spwn.write(".spwn/hooks/session-turn.sh", f"touch '{spwn.dir}/hooked'")
     spwn.start(
@@ -163,6 +168,7 @@ def test_events_come_after_their_hooks_for_every_session_in_the_project(spwn):
     assert hooked and error["code"] == "invalid" and "in a handler" in spwn.log("listener")[1]
 
 
+@pytest.mark.own_server
 def test_the_example_hooks(spwn):
     shutil.copytree(ROOT / "examples" / "hooks", spwn.dir / ".spwn" / "hooks")
     spwn.add_to_path(shutil.which("node"), shutil.which("npm"))
@@ -180,6 +186,7 @@ def test_the_example_hooks(spwn):
     assert (worktree / "installed").exists() and (worktree / "seeded").exists() and turn["commit"] is None
 
 
+@pytest.mark.own_server
 def test_a_misnamed_hook_is_named_by_the_doctor_and_by_a_verification(spwn):
     spwn.write(".spwn/hooks/session_integrate.sh", "true")
     spwn.write(".spwn/hooks/shared-functions.sh", "true")

@@ -17,6 +17,7 @@ def subjects(spwn):
     return spwn.git("log", "--format=%s", "--reverse").split("\n")[1:]
 
 
+@pytest.mark.shared_server
 def test_a_packet_is_an_ordinary_run_that_needs_no_allow(spwn, packet):
     packet.prompt(1, commit="docs: first", depends_on=[2])
     packet.prompt(2, body="## Mission\n\nAdd the second file.")
@@ -82,6 +83,7 @@ def test_selection_honours_progress_that_is_there(spwn, packet):
     assert "line, number 1" in packet("run", "--remaining", code=2).stderr
 
 
+@pytest.mark.shared_server
 def test_keep_going_blocks_only_what_depends_on_the_failure(spwn, packet):
     packet.prompt(1, writes("half-done"))
     packet.prompt(2, depends_on=["01"])
@@ -97,6 +99,7 @@ def test_keep_going_blocks_only_what_depends_on_the_failure(spwn, packet):
     assert spwn.git("show", "--name-only", "--format=").split() == ["1.txt", "half-done"]
 
 
+@pytest.mark.shared_server
 def test_verify_first_skips_only_what_is_committed_and_passes(spwn, packet):
     packet.prompt(1), packet.prompt(2)
     spwn.commit({"1.txt": "there"})
@@ -134,6 +137,7 @@ def test_a_persons_work_stays_theirs_when_it_is_moved_or_no_longer_ignored(spwn,
     assert spwn.git("show", "--name-only", "--format=").split() == [".gitignore", "1.txt"]
 
 
+@pytest.mark.shared_server
 def test_what_a_failed_prompt_left_is_committed_by_the_next_that_changes_it(spwn, packet):
     packet.prompt(1, writes("README.md", "other"))
     packet.prompt(2, {"writes": [{"path": "README.md", "text": "more", "append": True}, {"path": "2.txt"}]})
@@ -155,6 +159,7 @@ def test_after_a_crash_the_agents_work_is_told_from_what_a_person_did_since(spwn
     assert spwn.git("show", "--name-only", "--format=").split() == ["1.txt", "half"]
 
 
+@pytest.mark.shared_server
 def test_several_repositories_get_a_commit_each_and_their_own_hooks(spwn, packet):
     lib = spwn.scratch / "lib"
     spwn.git("init", "-q", str(lib))
@@ -182,6 +187,7 @@ def test_simulated_and_dry_runs_never_start_a_real_agent(spwn, packet):
     assert "exited" in packet("run", "--all", code=1).stderr and packet.modes(1) == ["run"]
 
 
+@pytest.mark.shared_server
 def test_files_as_windows_saves_them_give_the_same_plan(packet):
     packet.prompt(1, body="## Validation Commands\n- `true`\n\n## Repository Root\n- `/old/app`")
     clean = packet.json("plan")
@@ -191,6 +197,7 @@ def test_files_as_windows_saves_them_give_the_same_plan(packet):
     assert packet.json("plan") == clean
 
 
+@pytest.mark.shared_server
 @pytest.mark.parametrize(
     ("text", "kind"),
     [
@@ -220,6 +227,7 @@ def test_a_broken_prompt_stops_the_whole_packet_before_it_starts(spwn, packet, t
     assert "02_bad.prompt.md" in packet("run", code=2).stderr and not subjects(spwn)
 
 
+@pytest.mark.shared_server
 def test_what_is_out_of_scope_is_refused_by_name(spwn, packet):
     assert "needs no preparing" in spwn("packet", "workspace", "prepare", code=2).stderr
     spwn.write(packet.root / "runner_config.exs", "%{}")
@@ -272,6 +280,7 @@ def test_a_run_is_watched_stopped_and_resumed(spwn, packet):
     assert len(subjects(spwn)) == 2 and spwn.git("show", "--name-only", "--format=").split() == ["2.txt", "half"]
 
 
+@pytest.mark.shared_server
 def test_an_agent_that_owns_completion_repeats_up_to_a_cap(packet):
     packet.manifest(execution={"completion": "agent_owned", "incomplete": "repeat"})
     packet.prompt(1, {}, {}, {}, writes("1.txt"))
@@ -321,6 +330,7 @@ def test_a_real_agent_is_not_paid_to_read_a_placeholder(spwn, packet, model):
     assert not model.requests
 
 
+@pytest.mark.shared_server
 def test_a_misspelt_key_refuses_a_prompt_and_an_authors_own_is_only_linted(packet):
     packet.prompt(1, provides=["parser"], mode="tdd")
     packet("run")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.project import wait_until
 
 SECRET = "s3cr3t-Value-0042"
@@ -40,6 +42,7 @@ def test_a_call_gives_the_result_or_throws_the_error_with_secrets_masked_only_wh
     assert SECRET not in json.dumps(children) and f"called by {parent['ref']}" in spwn("runs").stdout
 
 
+@pytest.mark.shared_server
 def test_children_run_side_by_side_and_beside_a_run_of_their_own_workflow(spwn):
     meet = """
         if (inputs.alone) await spwn.untilStopped();
@@ -52,6 +55,7 @@ def test_children_run_side_by_side_and_beside_a_run_of_their_own_workflow(spwn):
     assert spwn.result('return spwn.map(["1", "2", "3"], (n) => spwn.call("child", { n }));') == ["1", "2", "3"]
 
 
+@pytest.mark.shared_server
 def test_more_children_than_may_be_live_at_once_take_turns(spwn):
     spwn.main("await spwn.wait('go'); return 1;", name="child")
     spwn.start('await Promise.all([...Array(66)].map(() => spwn.call("child")));')
@@ -62,6 +66,7 @@ def test_more_children_than_may_be_live_at_once_take_turns(spwn):
     assert statuses(spwn) == [("child", "finished"), *[("child", "stopped")] * 64, ("w", "stopped")]
 
 
+@pytest.mark.shared_server
 def test_a_key_names_one_child(spwn):
     spwn.main("return spwn.workflow.runId;", name="child", meta={"inputs": {"n": {"type": "number"}}})
     refused, ids, other = spwn.result("""
@@ -103,6 +108,7 @@ def test_what_cannot_be_called_is_a_clear_error_and_leaves_no_run(spwn):
     assert statuses(spwn) == [("w", "finished")] and sorted(stranger.dir.rglob("*")) == before
 
 
+@pytest.mark.shared_server
 def test_calls_go_sixteen_deep_and_never_round(spwn):
     for n in range(17):
         spwn.main(f'return inputs.last == {n} ? "deep" : spwn.call(inputs.last < 0 && {n} == 2 ? "c0" : "c{n + 1}", inputs);',
@@ -137,6 +143,7 @@ def test_a_child_has_only_the_permissions_that_all_above_it_have_even_in_another
     ]
 
 
+@pytest.mark.shared_server
 def test_children_share_every_budget_above_them_and_keep_their_own(spwn):
     spwn.main("return (await spwn.agents.run({ prompt: 'spend $0.3', cwd: '.' })).error;", name="leaf")
     spwn.main('return spwn.call("leaf");', name="middle", meta={"budget": {"usd": 100}})
@@ -201,6 +208,7 @@ def test_a_child_of_a_pinned_run_comes_from_the_same_branch(spwn):
     assert spwn.wait_for_end()["result"] == "main"
 
 
+@pytest.mark.shared_server
 def test_a_child_must_be_confined_if_its_parent_asks_for_that_unless_it_says_otherwise(spwn):
     body = "return (await failure(async () => (await spwn.sessions.create()).confined));"
     spwn.main(body, name="silent")

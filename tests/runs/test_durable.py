@@ -13,6 +13,8 @@ import pytest
 import spwn as package
 from tests.support.project import alive, wait_until
 
+pytestmark = pytest.mark.shared_server
+
 EVENTS = {
     "events": {
         "go": {},
@@ -43,6 +45,7 @@ def ran(spwn):
     return (spwn.dir / "ran").read_text().split()
 
 
+@pytest.mark.own_server
 def test_an_event_run_parks_and_a_wake_repeats_neither_steps_nor_log_lines(spwn):
     event_workflow(spwn, """
         spwn.log("top", Math.random());
@@ -178,6 +181,7 @@ def test_a_race_has_the_same_winner_at_every_wake(spwn):
     assert spwn.wait_for_end()["result"] == "quick"
 
 
+@pytest.mark.own_server
 def test_a_run_never_parks_in_a_step_and_an_event_then_nudges_it(spwn):
     event_workflow(spwn, "return spwn.step('open', () => (spwn.log('in'), spwn.wait('inner', { events: ['end'] })));")
     emit(spwn, "go")
@@ -185,6 +189,7 @@ def test_a_run_never_parks_in_a_step_and_an_event_then_nudges_it(spwn):
     assert emit(spwn, "end") == ("accepted", "nudged", None) and spwn.wait_for_end()["result"]["name"] == "end"
 
 
+@pytest.mark.own_server
 def test_a_deadline_is_fixed_when_first_reached_and_keeps_the_server_up(spwn):
     spwn.configure(server_idle_seconds=0.3)
     event_workflow(spwn, """
@@ -228,6 +233,7 @@ def test_a_parked_run_can_be_stopped_and_resumed_and_disallow_stops_it(spwn):
     spwn("emit", "w", "r", "end", code=2)
 
 
+@pytest.mark.own_server
 def test_keep_alive_replays_after_a_crash_and_starts_afresh_after_a_return(spwn):
     body = COUNT + "spwn.log('got', await count('a')); await spwn.wait('go', { events: ['go'] });"
     run = spwn.start(body, meta={"keepAlive": True}, until="got 1a")
@@ -247,6 +253,7 @@ def test_one_workflow_can_emit_to_another_and_to_itself(spwn):
     assert answer[0]["did"] == "started" and spwn.wait_for_end()["result"] == f"sender/{answer[1]}"
 
 
+@pytest.mark.own_server
 def test_parked_runs_hold_no_thread_and_do_not_keep_the_server_up(spwn):
     spwn.configure(server_idle_seconds=2)
     event_workflow(spwn, "await spwn.wait('a', { events: ['end'] })")
@@ -257,6 +264,7 @@ def test_parked_runs_hold_no_thread_and_do_not_keep_the_server_up(spwn):
     wait_until(lambda: not alive(pid))
 
 
+@pytest.mark.own_server
 def test_old_runs_are_pruned_with_their_code_and_parked_ones_never(spwn):
     event_workflow(spwn, "return (await spwn.wait('a', { events: ['end'] })).name")
     emit(spwn, "go")
@@ -270,6 +278,7 @@ def test_old_runs_are_pruned_with_their_code_and_parked_ones_never(spwn):
     assert spwn.wait_for_end()["result"] == "end"
 
 
+@pytest.mark.own_server
 def test_a_schedule_never_overlaps_and_makes_up_a_miss_once(spwn):
     spwn.main("while (!(await spwn.fs.exists('go'))) await spwn.sleep(10);", meta={"schedule": "* * * * * *"})
     spwn("allow")
@@ -289,6 +298,7 @@ def test_a_schedule_never_overlaps_and_makes_up_a_miss_once(spwn):
     assert spwn.json("list")[0]["nextRunAt"] is None
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize("seed", range(3))
 def test_under_random_kills_no_event_is_lost_or_taken_twice_and_no_recorded_step_is_repeated(spwn, seed, monkeypatch):
     """A step writes down that it ran. That it may do twice, but never once the run has seen its record."""
@@ -335,6 +345,7 @@ def test_under_random_kills_no_event_is_lost_or_taken_twice_and_no_recorded_step
     assert len(set((spwn.dir / "seen").read_text().splitlines())) == len(got) == 45
 
 
+@pytest.mark.own_server
 def test_a_step_that_catches_the_shutdown_is_not_recorded(spwn):
     event_workflow(
         spwn,

@@ -9,6 +9,7 @@ def first_item(spwn):
     return wait_until(lambda: spwn.json("inbox"))[0]
 
 
+@pytest.mark.shared_server
 @pytest.mark.parametrize("meta", [{}, {"events": {}}])
 def test_the_first_answer_that_fits_wins(spwn, meta):
     spwn.start(
@@ -28,6 +29,7 @@ def test_the_first_answer_that_fits_wins(spwn, meta):
     assert spwn.json("inbox") == []
 
 
+@pytest.mark.shared_server
 def test_an_answer_must_fit_its_schema(spwn):
     spwn.start("""return [
         await spwn.ask("a", "How many?", { schema: { type: "object", properties: { n: { type: "integer" } } } }),
@@ -90,6 +92,7 @@ def test_a_scheduled_run_that_fails_says_so_in_the_inbox_once(spwn):
     assert note["text"].startswith("w failed: Error: It broke at") and note["text"].endswith("See `spwn logs w`")
 
 
+@pytest.mark.shared_server
 def test_each_night_that_a_scheduled_run_fails_has_a_note_in_place_of_the_last(spwn):
     spwn.main("throw new Error('It broke')", meta={"schedule": "0 3 * * *"})
     spwn.write(
@@ -119,6 +122,7 @@ def test_a_scheduled_run_that_a_crash_cut_short_is_noted_once(spwn):
     assert spwn.json("inbox") == [note]
 
 
+@pytest.mark.shared_server
 def test_a_run_that_fails_is_noted_only_if_nobody_follows_it(spwn):
     spwn.main("throw new Error('It broke')")
     spwn("run", "w", "--allow", code=1)

@@ -9,6 +9,8 @@ from tests.support.loopback import Loopback, Reply
 from tests.support.packages import in_node, install_as_npm, write_files
 from tests.support.project import wait_until
 
+pytestmark = pytest.mark.shared_server
+
 POPULAR = """
     import { Octokit } from "@octokit/core";
     import { addDays, format } from "date-fns";
@@ -67,6 +69,7 @@ def package(spwn):
     return install
 
 
+@pytest.mark.own_server
 def test_a_parked_run_keeps_what_it_imports_and_no_more(spwn, package):
     package("one")
     spwn.main("await spwn.wait('go'); return (await import('p/later.mjs')).version;", meta={"events": {"go": {}}})
@@ -91,6 +94,7 @@ def test_meta_follows_the_packages_of_a_project_that_is_not_allowed(spwn, packag
         assert version in spwn("list").stdout
 
 
+@pytest.mark.own_server
 def test_a_pinned_run_has_the_packages_of_the_checkout(spwn, package):
     package("installed"), spwn.write(".git/info/exclude", "node_modules\n")
     spwn.git("switch", "-qc", "topic")

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.project import wait_until
 
+pytestmark = pytest.mark.shared_server
+
 EVENTS = {"events": {"go": {}, "approve": {}, "cancel": {}}, "starts": ["go"]}
 
 
@@ -39,6 +41,7 @@ def test_a_deadline_beats_what_came_after_it(spwn):
     assert spwn.json("runs", "w")[0]["result"] == "short"
 
 
+@pytest.mark.own_server
 def test_a_cleanup_runs_at_a_stop_and_not_at_a_shutdown_that_the_run_survives(spwn):
     park(
         spwn,

@@ -10,6 +10,8 @@ from tests.runs.test_durable import emit, event_workflow, ran, rests_as
 from tests.runs.test_replay_property import query
 from tests.support.project import wait_until
 
+pytestmark = pytest.mark.shared_server
+
 PAUSE = "const pause = (name) => spwn.wait(name, { events: ['end'] });\n"
 FAILS_ONCE = """const failsOnce = (name) => spwn.step(name, async () => {
   if (!(await spwn.sh(`echo ${name} >> ran; [ -e ${name} ] || { touch ${name}; false; }`)).ok) throw new Error(name);
@@ -61,6 +63,7 @@ def test_a_throw_drops_only_the_failures_and_readings_that_the_run_has_not_gone_
     assert ran(spwn) == ["caught", "after", "item", "beside", "item"] and kept in error and fresh not in error
 
 
+@pytest.mark.own_server
 def test_a_failure_shows_in_the_timeline_and_can_be_resumed_from_but_readings_do_neither(spwn, served):
     event_workflow(spwn, PAUSE + FAILS_ONCE + "Date.now(); await failsOnce('a').catch(Math.random); await pause('b');")
     emit(spwn, "go")
@@ -106,6 +109,7 @@ def test_a_sleep_that_has_ended_wins_its_race_again_and_is_not_slept_again(spwn)
     assert rests_as(spwn, "finished")["result"] == "sleep"
 
 
+@pytest.mark.own_server
 def test_a_sleep_that_limits_a_read_gives_it_its_time_again(spwn):
     body = """
         const text = await Promise.race([spwn.fs.read("README.md"), spwn.sleep(1000)]);
@@ -115,6 +119,7 @@ def test_a_sleep_that_limits_a_read_gives_it_its_time_again(spwn):
     assert result_after_wakes(spwn, body) == "hello\n"
 
 
+@pytest.mark.own_server
 def test_a_polling_loop_adds_one_short_entry(spwn):
     body = "for (let n = 0; n < 500; n++) await spwn.fs.exists('x'), await spwn.sleep(0); await pause('a'); return 1"
     assert result_after_wakes(spwn, body) == 1
@@ -152,6 +157,7 @@ def test_a_call_belongs_to_the_step_whose_code_makes_it_whatever_else_is_open(sp
     assert (bare, inside) == (["needs-step"] * 10, ["allowed"] * 11)
 
 
+@pytest.mark.own_server
 def test_a_record_waits_for_a_store_that_another_program_has_locked(spwn):
     event_workflow(spwn, "await spwn.step('s', () => spwn.sh('echo s >> ran; until [ -e go ]; do sleep 0.01; done'));")
     emit(spwn, "go")

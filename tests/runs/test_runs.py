@@ -7,6 +7,8 @@ import pytest
 from spwn.runs.run import next_delay
 from tests.support.project import alive, wait_until
 
+pytestmark = pytest.mark.shared_server
+
 INPUTS = {
     "inputs": {
         "repo": {"required": True, "description": "owner/name"},
@@ -69,6 +71,7 @@ def test_bad_inputs_are_refused_by_name(spwn):
     assert spwn.json("runs") == []
 
 
+@pytest.mark.own_server
 def test_nothing_runs_until_the_project_is_allowed(spwn):
     spwn.main("await spwn.fs.write('ran', ''); spwn.log('up'); await spwn.untilStopped();", meta={"name": "Named"})
     assert "spwn allow" in spwn("run", "w", code=2).stderr
@@ -106,6 +109,7 @@ def test_stop_rejects_pending_and_later_calls(spwn):
     assert spwn.log() == ["up", "stopped"]
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize(
     "loop",
     [
@@ -159,6 +163,7 @@ def test_backoff_doubles_to_five_minutes_and_starts_again_after_a_long_attempt()
     assert next_delay(300, 600) == 5
 
 
+@pytest.mark.own_server
 def test_keep_alive_restarts_the_code_that_it_started_with(spwn):
     spwn.workflow("_word.js", "export default 'old'")
     body = "spwn.log((await import('./_' + 'word.js')).default, inputs.n); throw new Error('again');"
@@ -172,6 +177,7 @@ def test_keep_alive_restarts_the_code_that_it_started_with(spwn):
     assert (stopped["id"], stopped["status"], stopped["restarts"]) == (run["id"], "stopped", 2)
 
 
+@pytest.mark.own_server
 def test_after_a_crash_a_plain_run_is_interrupted_with_its_log_and_state(spwn):
     spwn.start("spwn.state.set('k', [1]); spwn.log('up'); await spwn.untilStopped();", until="up")
     spwn.kill_server()
@@ -179,6 +185,7 @@ def test_after_a_crash_a_plain_run_is_interrupted_with_its_log_and_state(spwn):
     assert spwn.log()[0] == "up" and spwn.json("state", "w") == {"k": [1]}
 
 
+@pytest.mark.own_server
 def test_autostart_starts_now_and_with_every_server(spwn):
     spwn.main("await spwn.untilStopped()")
     spwn.main("", name="needy", meta=INPUTS)
@@ -192,6 +199,7 @@ def test_autostart_starts_now_and_with_every_server(spwn):
     assert [run["status"] for run in spwn.json("runs")] == ["interrupted", "interrupted"]
 
 
+@pytest.mark.own_server
 def test_the_log_is_cut_with_a_marker(spwn):
     spwn.main("for (let n = 1; n < 5000; n++) spwn.log(n); spwn.log('é'.repeat(1e6));")
     assert spwn("run", "w", "--allow").stderr.startswith("1\n2\n")
@@ -225,6 +233,7 @@ def test_an_edit_is_seen_by_the_very_next_command(spwn):
         assert spwn.json("list")[0]["meta"] == {"name": f"v{n}"}
 
 
+@pytest.mark.own_server
 def test_a_saved_file_is_compiled_before_anyone_asks(spwn):
     spwn.main("")
     spwn("list")

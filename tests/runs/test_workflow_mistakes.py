@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.shared_server
+
 
 @pytest.mark.parametrize(
     ("body", "said"),

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.shared_server
+
 WEB_GLOBALS = """
     const attempt = (f) => { try { return f(); } catch (e) { return e.name; } };
     const url = new URL("../b c?x=1&x=2#é", "https://user:pw@Bücher.example:443/a/b/");

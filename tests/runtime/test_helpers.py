@@ -3,7 +3,12 @@
 import json
 import re
 
+import pytest
 
+pytestmark = pytest.mark.shared_server
+
+
+@pytest.mark.own_server
 def test_map_keeps_order_and_its_limit(spwn):
     results, most = spwn.result("""
         let running = 0, most = 0;

@@ -7,6 +7,8 @@ import pytest
 
 from tests.runtime.expressions import Expressions, in_node, program_for
 
+pytestmark = pytest.mark.shared_server
+
 EDGE_CASES = Path(__file__).with_name("edge_cases.txt").read_text("utf-8").splitlines()
 
 

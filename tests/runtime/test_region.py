@@ -29,12 +29,14 @@ def test_the_settings_give_a_zone_to_a_run_that_has_none(spwn):
     assert spwn.result(HOUR_AND_NUMBER, env={"TZ": ""})[0] == 0
 
 
+@pytest.mark.shared_server
 def test_a_time_that_is_skipped_or_repeated_has_the_offset_from_before_the_change(spwn):
     body = 'return [new Date(2024, 2, 10, 3), new Date(2024, 2, 10, 2, 30), new Date("2024-11-03T01:30")];'
     expected = ["2024-03-10T07:00:00.000Z", "2024-03-10T07:30:00.000Z", "2024-11-03T05:30:00.000Z"]
     assert spwn.result(body, env={"TZ": "America/New_York"}) == expected
 
 
+@pytest.mark.shared_server
 def test_intl_agrees_with_date_in_a_zone_that_has_no_name(spwn):
     body = """
         const summer = new Date("2024-07-01T12:00Z");
@@ -61,6 +63,7 @@ def test_a_wake_has_the_runs_region_and_formats_the_recorded_time(spwn):
     assert [result["inStep"], result["seen"][-1]] == ["1.234,5", "1.1.1970, 09:00:00"]
 
 
+@pytest.mark.shared_server
 def test_the_top_level_can_use_intl_while_meta_is_read(spwn):
     spwn.workflow(
         "w.js", "export const meta = { description: (1e6).toLocaleString('en-IN') }; export default () => {};"
@@ -73,6 +76,7 @@ def test_the_top_level_can_use_intl_while_meta_is_read(spwn):
     assert "1,00,00,000" in spwn("list").stdout
 
 
+@pytest.mark.shared_server
 def test_a_workflows_test_has_the_commands_region_and_the_virtual_clock(spwn):
     spwn.main(
         'await spwn.sleep(86_400_000); return new Intl.DateTimeFormat(undefined, { dateStyle: "long" }).format();'

@@ -1,7 +1,11 @@
 """A call that is given a `signal` ends when that is aborted."""
 
+import pytest
+
 from tests.support.loopback import Loopback, Reply
 from tests.support.project import alive, wait_until
+
+pytestmark = pytest.mark.shared_server
 
 
 def test_an_aborted_command_rejects_with_the_reason_and_its_processes_end(spwn):

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.loopback import Loopback, Reply
 
+pytestmark = pytest.mark.shared_server
+
 CASES = Path(__file__).with_name("web_cases.txt").read_text("utf-8").splitlines()
 """Each line is an expression, or the body of an async function in braces."""
 

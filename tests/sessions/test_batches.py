@@ -3,10 +3,14 @@
 import json
 import shutil
 
+import pytest
+
 from spwn.confinement.narrowing import Allowed, common_hosts, narrowest
 from spwn.core.config import Confine
 from tests.support.loopback import Loopback, Reply
 from tests.support.project import wait_until
+
+pytestmark = pytest.mark.shared_server
 
 # `made(...)` gives a session for each prompt, once its turn has ended.
 MADE = """
@@ -88,6 +92,7 @@ def test_what_stops_one_member_stops_all_and_names_it(spwn):
     assert spwn.git("rev-parse", "main") == base
 
 
+@pytest.mark.own_server
 def test_a_squashed_batch_that_is_cut_off_after_the_base_has_moved_is_finished_and_not_landed_again(spwn):
     check_with(spwn, "true")
     spwn.result(f"""{MADE}
@@ -144,6 +149,7 @@ def test_verifications_say_when_they_overlap_and_an_exclusive_one_does_not(spwn)
     assert found == [[True, True], [False, False]]
 
 
+@pytest.mark.own_server
 def test_a_trial_is_confined_if_any_member_is_and_has_only_what_all_are_allowed(confining):
     spwn = confining
     spwn.env |= {"BOTH": "both", "ONE": "one"}

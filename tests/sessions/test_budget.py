@@ -8,7 +8,10 @@ import pytest
 from tests.support.processes import processes_of
 from tests.support.project import wait_until
 
+pytestmark = pytest.mark.shared_server
 
+
+@pytest.mark.own_server
 @pytest.mark.parametrize(
     "how", ["fail with -32003 Over quota|", "say Claude AI usage limit reached|", "run `echo 'Usage limit reached|"]
 )
@@ -30,6 +33,7 @@ def test_a_usage_limit_pauses_that_agents_turns_until_it_resets(spwn, how):
     assert min(rest) >= resets_at and other_at < min(rest)
 
 
+@pytest.mark.own_server
 def test_a_spent_budget_interrupts_live_turns_and_holds_across_a_crash(spwn):
     spwn.start(
         """
@@ -125,6 +129,7 @@ def test_no_turn_waits_for_a_blocked_one_or_for_its_own_caller(spwn):
     assert [run["result"] for run in spwn.json("runs")] == ["inner", [True, "outer"]]
 
 
+@pytest.mark.own_server
 def test_a_pause_survives_a_restart(spwn):
     limit = "say You've hit your usage limit. It resets in 2 hours"
     assert spwn.result(f"return (await spwn.agents.run({json.dumps(limit)})).code") == "usage-limit"
@@ -133,6 +138,7 @@ def test_a_pause_survives_a_restart(spwn):
     assert spwn.result(f"return (await failure(async () => {prompt})).code") == "timeout"
 
 
+@pytest.mark.own_server
 def test_a_person_goes_first_and_runs_share_the_slots(spwn):
     spwn.configure(max_agents=1)
     order, gate = spwn.scratch / "order", spwn.scratch / "go"

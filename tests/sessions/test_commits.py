@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.support.project import alive
 from tests.support.sessions import saved_ref
 
@@ -65,6 +67,7 @@ def test_secrets_and_huge_files_are_held_back_and_then_recovered(spwn):
     assert all((recovered / path).exists() for path in [*held, "nested/inside"]) and str(recovered) in spwn.log()[-1]
 
 
+@pytest.mark.shared_server
 def test_a_tracked_file_that_is_moved_is_not_held_back(spwn):
     spwn.commit({"a/.env.test": "A=1"})
     result = spwn.result("return spwn.agents.run('run `git mv a b`')")
@@ -111,6 +114,7 @@ def test_a_commit_holds_deletions_renames_modes_and_odd_names(spwn):
     assert len(spwn.git("diff", "--name-only", "--no-renames", "main", cwd=cwd).splitlines()) == 8
 
 
+@pytest.mark.shared_server
 def test_a_commit_needs_no_identity(spwn):
     spwn.git("config", "--remove-section", "user")
     spwn.git("config", "user.useConfigOnly", "true")
@@ -118,6 +122,7 @@ def test_a_commit_needs_no_identity(spwn):
     assert spwn.git("log", "-1", "--format=%an", commit) == "spwn"
 
 
+@pytest.mark.shared_server
 def test_work_on_a_branch_of_the_agents_own_still_reaches_the_sessions(spwn):
     branch = spwn.result("""
         const session = await spwn.sessions.create();

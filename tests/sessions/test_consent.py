@@ -8,6 +8,8 @@ import pytest
 from tests.support.project import wait_until
 from tests.support.sessions import on, session_with
 
+pytestmark = pytest.mark.shared_server
+
 HOOK = ".spwn/hooks/session-integrate.sh"
 MERGE = "return (await failure(() => session.merge())).code ?? 'landed'"
 
@@ -121,6 +123,7 @@ def test_an_agent_cannot_consent_for_a_person(spwn, tracked):
     assert on(spwn, MERGE) == "denied" and "Landed" in spwn("session", "merge", session["id"]).stdout
 
 
+@pytest.mark.own_server
 def test_the_queue_lands_a_protected_path_once_a_person_marks_it_ready(spwn):
     spwn.write(HOOK, "true"), spwn("new", "queue", "--example", "merge-queue")
     session = session_with(spwn, "touch .mcp.json")
@@ -128,6 +131,7 @@ def test_the_queue_lands_a_protected_path_once_a_person_marks_it_ready(spwn):
     spwn("session", "ready", session["id"]), wait_until((spwn.dir / ".mcp.json").exists)
 
 
+@pytest.mark.own_server
 def test_nothing_lands_while_the_projects_settings_have_a_mistake(spwn):
     session = session_with(spwn, "touch a")
     spwn.write(".spwn/config.toml", 'protcet = ["a"]')
@@ -197,6 +201,7 @@ def test_what_a_sync_brought_is_no_new_work(spwn):
     assert on(spwn, MERGE) == "denied"
 
 
+@pytest.mark.own_server
 def test_a_registry_that_sandboxes_could_then_reach_lands_only_with_consent(spwn):
     private = "--extra-index-url https://packages.example/simple\n"
     spwn.commit({"requirements.txt": private, ".npmrc": "registry=https://npm.example/\n"})

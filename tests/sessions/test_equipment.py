@@ -8,6 +8,8 @@ from tests.support.packages import install_zod
 from tests.support.project import wait_until
 from tests.support.sessions import on, session_with
 
+pytestmark = pytest.mark.shared_server
+
 ECHO = "{ echo: { description: 'Echoes', run: (input) => input } }"
 
 
@@ -30,6 +32,7 @@ def test_a_tool_gives_its_result_or_its_throw_and_cannot_wait_for_its_own_turn(s
     assert "failed: session.prompt would wait" in said[3] and "failed: there is no tool 'lacking'" in said[4]
 
 
+@pytest.mark.own_server
 def test_a_tool_whose_run_has_gone_fails_and_a_later_run_can_give_it_again(spwn):
     spwn.result("""
         const { promise, resolve } = Promise.withResolvers();
@@ -60,6 +63,7 @@ def test_a_tool_in_an_event_workflow_needs_no_step_and_is_not_called_at_a_wake(s
     assert spwn.wait_for_end()["result"] == "count gave: Done." and (spwn.dir / "calls").read_text() == "x\n"
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -86,6 +90,7 @@ def test_bad_equipment_is_refused_and_leaves_nothing(spwn, options, words):
     assert spwn.branches() == spwn.worktrees() == spwn.json("sessions") == [] and not list(spwn.home.glob("*.mcp"))
 
 
+@pytest.mark.own_server
 def test_its_variables_outlive_the_server_beside_the_store_and_are_masked_and_held_back(spwn):
     secret = "sk-4f9a0c7e1b2d"
     spwn.result("await spwn.sessions.create({ key: 'k', env: { MY_TOKEN: 'sk-4f9a' + '0c7e1b2d' } })"), spwn("shutdown")
@@ -98,6 +103,7 @@ def test_its_variables_outlive_the_server_beside_the_store_and_are_masked_and_he
     assert not list((spwn.home / "variables").iterdir())
 
 
+@pytest.mark.own_server
 def test_the_policy_comes_first_then_the_workflow_and_then_a_person(confining):
     turns, asked = confining.result("""
         const asked = [], answers = ["allow", "deny", new Error("broken")];
@@ -121,6 +127,7 @@ def test_ensure_gives_an_existing_session_its_new_policy(spwn):
     assert turn["refused"] == [{"title": "touch a", "command": "touch a"}] and turn["commit"] is None
 
 
+@pytest.mark.own_server
 def test_a_fork_waits_for_the_turn_has_the_tools_and_is_made_once_for_its_key(confining):
     same, files, heard, called, length = confining.result(f"""
         const source = await spwn.sessions.create({{ system: "Be brief", tools: {ECHO}, prompt: "run `sleep 0.2; touch a`" }});
@@ -161,6 +168,7 @@ def test_a_prompt_attaches_files_follows_no_link_out_and_names_its_commit(spwn):
     assert spwn.git("log", "-1", "--format=%B", made["commit"]).startswith("Add a\n\nIt was missing.\n\nTurn ")
 
 
+@pytest.mark.own_server
 def test_a_session_in_another_project_is_found_by_its_key_and_lands_there(spwn):
     other = spwn.scratch / "other"
     spwn.git("clone", "-q", "-c", "user.name=T", "-c", "user.email=t@example.com", ".", str(other))
@@ -234,6 +242,7 @@ WAITS_IN_A_TOOL = """
 """
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize("how", [["stop", "w"], ["shutdown"]])
 def test_a_turn_whose_tool_was_cut_off_is_carried_on_by_a_resume(spwn, how):
     steps = "steps = [{ call = 't' }]"

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.project import wait_until
 
+pytestmark = pytest.mark.shared_server
+
 
 def test_ensure_creates_once_and_prompts_once(spwn):
     body = """
@@ -18,6 +20,7 @@ def test_ensure_creates_once_and_prompts_once(spwn):
     assert first == second and messages == 2 and spwn.result(body) == [first, first, 2]
 
 
+@pytest.mark.own_server
 def test_a_keyed_prompt_is_sent_once(spwn):
     body = """
         const session = await spwn.sessions.ensure({ key: "k" });
@@ -45,6 +48,7 @@ def test_one_key_created_twice_at_once_is_one_session(spwn):
     assert outcomes == ["fulfilled", "duplicate-key"] and len(spwn.branches()) == 1
 
 
+@pytest.mark.own_server
 def test_a_key_is_not_used_up_by_a_prompt_that_was_never_sent(spwn):
     command = f"[ ! -e '{spwn.scratch}/broken' ] && exec '{sys.executable}' -m spwn.agents.simulated"
     spwn.write(".spwn/agents/simulated.toml", f"command = {json.dumps(['sh', '-c', command])}")
@@ -92,6 +96,7 @@ def test_a_resume_takes_up_a_failed_prompt_unless_the_run_had_gone_on_from_it(sp
     assert spwn.json("resume", "w")["result"] == ["agent-error", "Mended"]
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize("how", ["shutdown", "kill"])
 def test_a_keyed_agents_run_is_not_sent_again_after_a_restart(spwn, how):
     prompt = f"run `echo $$ > '{spwn.scratch}/pid'; [ -e '{spwn.scratch}/go' ] || sleep 1000`; say done"

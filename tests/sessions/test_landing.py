@@ -14,6 +14,7 @@ def persons_work(spwn):
     return files, spwn.git("diff", "--cached"), spwn.git("diff"), spwn.git("status", "--short", "--ignored")
 
 
+@pytest.mark.shared_server
 def test_a_session_with_no_base_branch_cannot_land(spwn):
     spwn.git("checkout", "-q", "--detach")
     session_with(spwn, "touch a")
@@ -23,6 +24,7 @@ def test_a_session_with_no_base_branch_cannot_land(spwn):
     assert "has no base" in status["blocker"] and error["code"] == "invalid" and "b/a" in diff
 
 
+@pytest.mark.shared_server
 @pytest.mark.parametrize("behind", [False, True])
 def test_unrelated_work_in_the_checkout_is_untouched_by_a_landing(spwn, behind):
     spwn.commit({"staged": "0", "unstaged": "0", "deleted": "0"})
@@ -42,6 +44,7 @@ def test_unrelated_work_in_the_checkout_is_untouched_by_a_landing(spwn, behind):
     assert "already has" in on(spwn, "return session.merge()")
 
 
+@pytest.mark.shared_server
 @pytest.mark.parametrize(
     "work",
     [
@@ -95,6 +98,7 @@ def test_landings_at_once_lose_none(spwn):
     assert len(spwn.git("ls-files", "f?").split()) == 8 and spwn.git("status", "--short") == ""
 
 
+@pytest.mark.shared_server
 def test_nothing_is_synced_or_landed_from_under_a_working_agent(spwn):
     session_with(spwn, "touch done")
     codes = on(spwn, """
@@ -159,6 +163,7 @@ def test_a_slow_verification_blocks_nothing_and_leaves_nothing(spwn, ending):
     assert not alive(hook) and len(spwn.worktrees()) == 1
 
 
+@pytest.mark.shared_server
 def test_a_person_reads_marks_and_lands_a_session(spwn):
     session = spwn.json("session", "new", "write a.txt né")
     name = session["id"][:8]

@@ -1,6 +1,10 @@
 """How a session stands against its base: its status, changed files and diff."""
 
+import pytest
+
 from tests.support.sessions import on, session_with
+
+pytestmark = pytest.mark.shared_server
 
 
 def test_merge_status_says_how_a_session_stands(spwn):
@@ -76,6 +80,7 @@ def test_a_queue_that_skips_blocked_sessions_is_never_refused(spwn):
     assert ".envrc" in spwn.json("inbox")[0]["text"]
 
 
+@pytest.mark.own_server
 def test_a_secret_that_was_committed_by_hand_is_a_blocker(spwn):
     session_with(spwn, "touch a")
     body = "await session.sh('echo A=1 > .env; git add .; git commit -qm Mine'); return (await session.mergeStatus()).blocker"

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.sessions import on
 
+pytestmark = pytest.mark.shared_server
+
 SECRET = "sk-dummy0123456789"
 COMMIT = "git -c user.name=Agent -c user.email=agent@example.com commit -qm"
 
@@ -38,6 +40,7 @@ def test_a_new_file_with_a_credential_is_held_back_whoever_commits_next(spwn, ke
     assert spwn.git("ls-files").split() == ["README.md", "fixtures/.env", "known.txt", "ok/.npmrc"]
 
 
+@pytest.mark.own_server
 def test_a_secret_in_a_tracked_file_blocks_the_landing_until_it_is_gone(spwn, keyed):
     assert keyed("echo $SERVICE_API_KEY >> README.md; git add .; touch other")["heldBack"] == ["README.md"]
     blocker, code = on(
@@ -78,6 +81,7 @@ def test_merge_and_push_look_at_every_commit(spwn, origin, script, named):
         assert (refusal["code"], refusal["files"]) == ("denied", [named])
 
 
+@pytest.mark.own_server
 def test_a_prompts_secret_is_masked_in_the_commit_messages(spwn):
     body = f"const session = await spwn.sessions.create({{ prompt: 'Use {SECRET}; write a 1' }}); await session.waitForTurn()"
     spwn.result(body, env={"SERVICE_API_KEY": SECRET})
@@ -95,6 +99,7 @@ def test_what_a_hook_sets_up_is_in_no_commit_and_in_no_syncs_way(spwn, keyed):
     assert spwn.git("ls-files").split() == ["README.md", "a", "b"] and "mine" not in history(spwn)
 
 
+@pytest.mark.own_server
 def test_a_secret_from_a_turn_that_failed_is_held_back_from_a_persons_merge(spwn):
     prompt = "run `echo $SERVICE_API_KEY > app.py; touch a`; exit with 1"
     body = f"await failure(async () => (await spwn.sessions.create()).prompt({json.dumps(prompt)}))"

@@ -11,6 +11,8 @@ from tests.support.loopback import Loopback, Reply
 from tests.support.project import ROOT
 from tests.support.sessions import on, session_with
 
+pytestmark = pytest.mark.shared_server
+
 GIT_LFS = shutil.which("git-lfs", path=f"{ROOT}/.venv/lfs/bin:{os.environ['PATH']}")
 
 
@@ -97,6 +99,7 @@ def colleague(spwn, origin):
 PUSH = "return failure(() => session.push({ branch: 'feature' }))"
 
 
+@pytest.mark.own_server
 def test_a_confined_session_follows_a_pull_requests_branch_and_pushes_to_it(confining, origin, colleague):
     spwn = confining
     session = session_with(spwn, "touch fix", base="origin/feature", fetch=True)
@@ -137,6 +140,7 @@ def test_a_push_to_anothers_branch_needs_the_checks_and_consent_of_a_landing(spw
     assert on(spwn, PUSH)["unexpected"]["commit"] == spwn.git("rev-parse", session["branch"])
 
 
+@pytest.mark.own_server
 def test_work_that_was_taken_off_a_remotes_branch_is_pushed_again_only_by_a_person(spwn, origin, colleague):
     session = session_with(spwn, "echo unwanted > fix", base="origin/feature", fetch=True)
     commit = on(spwn, PUSH)["unexpected"]["commit"]

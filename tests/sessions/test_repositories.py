@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.sessions import on, session_with
 
+pytestmark = pytest.mark.shared_server
+
 COUNT = "const runs = spwn.state.get('runs', 0) + 1; spwn.state.set('runs', runs); return runs"
 
 
@@ -35,6 +37,7 @@ def test_a_copy_is_another_project(spwn):
     assert [spwn.json("run", "w", "--allow", cwd=copy)["result"], spwn.json("run", "w")["result"]] == [1, 2]
 
 
+@pytest.mark.own_server
 def test_another_repository_in_its_place_is_not_allowed_but_can_save_its_sessions(spwn):
     spwn.result(COUNT, name="count"), spwn("autostart", "count"), spwn.wait_for_end("count")
     session = session_with(spwn, "echo kept > a")
@@ -63,6 +66,7 @@ def test_in_a_subfolder_the_agent_its_commands_and_its_contract_start_there(spwn
     assert (spwn.dir / "made").exists()
 
 
+@pytest.mark.own_server
 def test_submodules_are_filled_and_kept_at_their_commits_and_work_in_them_is_saved(spwn, vendored):
     spwn.write(".spwn/hooks/session-integrate.sh", "test -e vendor/new")
     session = session_with(spwn, "cp vendor/README.md copied")
@@ -130,6 +134,7 @@ def test_a_fetched_bases_files_are_not_the_sessions_own(spwn, origin):
     assert files == ["mine"] and "theirs" not in diff and "Landed" in landed
 
 
+@pytest.mark.own_server
 def test_no_git_hook_runs_and_the_doctor_names_one_that_sets_a_checkout_up(spwn, origin):
     """Git reads hooks from its configuration since 2.54. An older one passes that part by itself."""
     ran = spwn.scratch / "ran"

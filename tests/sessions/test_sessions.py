@@ -7,7 +7,10 @@ import pytest
 from tests.support.processes import processes_of
 from tests.support.project import alive, wait_until
 
+pytestmark = pytest.mark.shared_server
 
+
+@pytest.mark.own_server
 def test_sessions_are_found_again_after_a_restart(spwn):
     made = spwn.result("""
         await spwn.sessions.create({ key: "first" });
@@ -118,6 +121,7 @@ def test_stop_leaves_sessions_alone_and_ends_headless_agents(spwn):
     assert spwn.result("return (await (await spwn.sessions.find('k')).waitForTurn()).text") == "Finished"
 
 
+@pytest.mark.own_server
 def test_agents_run_is_one_turn_with_nobody_to_ask(spwn):
     refused, wrote, failed, sessions = spwn.result("""
         const refused = await spwn.agents.run({ prompt: "ask to deploy" });
@@ -132,6 +136,7 @@ def test_agents_run_is_one_turn_with_nobody_to_ask(spwn):
     assert spwn.json("runs")[0]["usage"] == wrote["usage"] == {"tokens": 5, "usd": 0.25}
 
 
+@pytest.mark.own_server
 @pytest.mark.parametrize(
     ("options", "code", "words"),
     [
@@ -164,6 +169,7 @@ def test_sessions_need_a_repository_with_a_commit(spwn):
     assert error["code"] == "git" and "has no commit yet" in error["message"]
 
 
+@pytest.mark.own_server
 def test_an_idle_agent_is_closed_and_comes_back_with_its_conversation(spwn):
     spwn.configure(agent_idle_seconds=0.1)
     conversation = spwn.result(f"""
@@ -176,6 +182,7 @@ def test_an_idle_agent_is_closed_and_comes_back_with_its_conversation(spwn):
     assert spwn.result(body) == conversation
 
 
+@pytest.mark.own_server
 def test_turns_past_max_agents_queue_and_a_blocked_one_holds_no_place(spwn):
     spwn.configure(max_agents=1)
     results = spwn.result(f"""
@@ -206,6 +213,7 @@ def test_a_session_starts_from_any_ref_or_from_another_session(spwn):
     assert codes == ["git", "git", "not-found", "invalid"]
 
 
+@pytest.mark.own_server
 def test_agents_run_can_work_in_a_folder_with_no_worktree_or_commit(spwn):
     spwn.write("docs/old", "")
     result = spwn.result("return spwn.agents.run({ prompt: 'write new 1', cwd: 'docs' })")
@@ -241,6 +249,7 @@ def test_keys_choose_refuse_and_interrupt(spwn):
     assert (status, error) == ("idle", "invalid")
 
 
+@pytest.mark.own_server
 def test_an_opening_question_is_reported_and_the_prompt_is_not_taken_for_done(spwn):
     body = """
         const session = await spwn.sessions.ensure({ key: "k", prompt: "ask to trust this folder; write a 1" });
@@ -255,6 +264,7 @@ def test_an_opening_question_is_reported_and_the_prompt_is_not_taken_for_done(sp
     assert spwn.result(body)["commit"]
 
 
+@pytest.mark.own_server
 def test_only_so_many_idle_agents_keep_a_process(spwn):
     spwn.configure(max_agents=2)
     spwn.result("await spwn.map([...Array(6).keys()], async () => (await spwn.sessions.create()).prompt('say Hi'))")

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.sessions import on, session_with
 
+pytestmark = pytest.mark.shared_server
+
 
 @pytest.fixture
 def conflicted(spwn):

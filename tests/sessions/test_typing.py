@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.shared_server
+
 ASKS = "[[turn]]\nwhen = 'Ask'\nsteps = [{ question = 'Which?', options = ['Red', 'Blue'] }]"
 
 

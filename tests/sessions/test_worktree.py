@@ -2,6 +2,10 @@
 
 import shutil
 
+import pytest
+
+pytestmark = pytest.mark.shared_server
+
 
 def test_twenty_sessions_start_at_once_even_with_gits_config_locked(spwn, origin):
     config = (spwn.dir / ".git" / "config").read_text()
@@ -14,6 +18,7 @@ def test_twenty_sessions_start_at_once_even_with_gits_config_locked(spwn, origin
     assert (spwn.dir / ".git" / "config").read_text() == config
 
 
+@pytest.mark.own_server
 def test_no_agent_falls_back_to_the_persons_checkout(spwn):
     (spwn.home / "worktrees").write_text("a file, so that nothing can be made below it")
     error = spwn.result("return failure(() => spwn.sessions.create({ key: 'k', prompt: 'write stray 1' }))")
@@ -48,6 +53,7 @@ def test_a_session_can_start_from_a_freshly_fetched_base(spwn, origin):
     assert error["code"] == "git" and "git fetch failed" in error["message"]
 
 
+@pytest.mark.own_server
 def test_a_run_from_a_git_hook_does_not_work_on_the_persons_index(spwn):
     in_a_hook = {"GIT_DIR": str(spwn.dir / ".git"), "GIT_INDEX_FILE": str(spwn.dir / ".git" / "index")}
     assert spwn.result("return spwn.agents.run('write a 1')", env=in_a_hook)["commit"]

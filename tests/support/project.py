@@ -25,10 +25,12 @@ FAILURE = """const failure = async (call) => {
 
 
 def wait_until(condition, seconds=30):
-    give_up = time.monotonic() + seconds
+    """Looks less often as the wait goes on, since a look may start a process, which slows whatever is awaited."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < give_up, "the condition never came true"
-        time.sleep(0.02)
+        waited = time.monotonic() - started
+        assert waited < seconds, "the condition never came true"
+        time.sleep(min(0.02 + waited / 10, 0.25))
     return result
 
 
@@ -54,20 +56,24 @@ class ScratchProject:
         let_children_be_interrupted()
         self.scratch = scratch.resolve()
         self.dir = self.scratch / "my répo"
-        self.home = self.scratch / "spwn home"
         self.env = {
             "PATH": str(programs),
             "HOME": str(self.scratch / "user"),
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
-            "SPWN_HOME": str(self.home),
+            "SPWN_HOME": str(self.create_home(compiler_cache)),
             "SPWN_AGENT": "simulated",
             "SPWN_SIMULATED_SCRIPT": str(Path(__file__).with_name("simulated.toml")),
         }
-        for folder in (self.dir, self.home, self.scratch / "user"):
+        for folder in (self.dir, self.scratch / "user"):
             folder.mkdir()
-        (self.home / "cache").symlink_to(compiler_cache)
         self.create_repository()
+
+    def create_home(self, compiler_cache):
+        self.home = self.scratch / "spwn home"
+        self.home.mkdir()
+        (self.home / "cache").symlink_to(compiler_cache)
+        return self.home
 
     def create_repository(self):
         self.git("init", "-q", "-b", "main")
@@ -78,13 +84,16 @@ class ScratchProject:
 
     def close(self):
         self("shutdown")
+        self.require_no_traceback()
+
+    def require_no_traceback(self):
         log = self.home / "server.log"
         assert "Traceback" not in (log.read_text() if log.exists() else ""), log.read_text()
 
     def __call__(self, *arguments, code=0, cwd=None, env=None, input=""):
         """Runs `spwn`, and checks its exit code unless `code` is None."""
         done = subprocess.run(
-            ["spwn", *arguments],
+            self.command(arguments),
             cwd=cwd or self.dir,
             env={**self.env, **(env or {})},
             input=input,
@@ -96,12 +105,15 @@ class ScratchProject:
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
+    def command(self, arguments):
+        return ["spwn", *arguments]
+
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
     def popen(self, *arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL}
-        return subprocess.Popen(["spwn", *arguments], cwd=self.dir, env=self.env, encoding="utf-8", **pipes)
+        return subprocess.Popen(self.command(arguments), cwd=self.dir, env=self.env, encoding="utf-8", **pipes)
 
     def git(self, *arguments, cwd=None):
         command = ["git", "-c", "core.quotePath=false", *arguments]

@@ -5,6 +5,8 @@ import pytest
 from tests.support.packages import install_zod
 from tests.support.project import ROOT
 
+pytestmark = pytest.mark.shared_server
+
 
 def results(spwn, code, **bodies):
     tests = [f'test("{name}", async (t) => {{ {body} }});' for name, body in bodies.items()]
@@ -112,6 +114,7 @@ def test_a_stubbed_response_is_read_as_a_real_one_is(spwn):
     results(spwn, 0, it=stub + 'expect((await t.run("w")).result).toEqual([1, "Not Found"]);')
 
 
+@pytest.mark.own_server
 def test_nothing_real_is_reached_and_each_test_starts_clean(spwn, github):
     spwn.env |= {"SPWN_AGENT": "claude", "ANTHROPIC_API_KEY": "a-real-looking-key"}
     spwn.add_program("claude-agent-acp", f"touch '{spwn.scratch}/started'")

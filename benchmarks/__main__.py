@@ -1,7 +1,7 @@
+import argparse
 import importlib
 import os
 import platform
-import sys
 
 from benchmarks.harness import scratch_project
 
@@ -27,8 +27,14 @@ NAMES = (
     "scale_unattended",
 )
 
+parser = argparse.ArgumentParser("python -m benchmarks")
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default, all of: {', '.join(NAMES)}")
+chosen = parser.parse_args().names or NAMES
+if unknown := [name for name in chosen if name not in NAMES]:
+    parser.error(f"there is no benchmark {unknown[0]}")
+
 print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-for name in sys.argv[1:] or NAMES:
+for name in chosen:
     for measure in importlib.import_module(f"benchmarks.{name}").MEASURES:
         with scratch_project() as spwn:
             measure(spwn)

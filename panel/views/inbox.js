@@ -36,14 +36,13 @@ export function inboxView(page) {
 const blockedSession = ({ project, session }) => apiOf(project).get(`/sessions/${session}/status`).catch(() => null);
 
 function card(item, session) {
-  const [kind, tone] = item.kind === "post" && item.session ? ["Needs your consent", "wary"] : KINDS[item.kind], isOwn = item.kind !== "question";
+  const [kind, tone] = item.kind === "post" && item.session ? ["Session needs you", "wary"] : KINDS[item.kind], isOwn = item.kind !== "question";
   const reply = (answer) => apiOf(item.project).post(`/inbox/${item.id}/reply`, { answer });
   const options = item.options.map((value) => ({ value, label: (isOwn && LABELS[value]) || value, kind: isOwn && ["allow", "resume"].includes(value) ? "primary" : "" }));
   return h("article.card.item",
     h("header", h(`span.pill.${tone}`, kind), item.projectName && h("span.chip", item.projectName),
       item.run && h("a", { href: `#/${item.project}/runs/${pathOf(item.run)}` }, item.run),
-      item.session && (item.kind === "blocked" ? h("a", { href: `#/${item.project}/sessions/${item.session}` }, "Open the session")
-        : h("a", { href: `#/${item.project}/sessions/${item.session}?tab=changes` }, "Review its changes")),
+      item.session && h("a", { href: `#/${item.project}/sessions/${item.session}` }, "Open the session"),
       h("span.muted", when(item.at), item.deadline && [" · expires ", when(item.deadline)])),
     h("p.text", clipped(session?.request ? session.title : item.text)),
     session?.request ? requestBox(session.request, reply)

@@ -6,7 +6,7 @@ import { button, choice, clipped, facts, sessionLink } from "../widgets.js";
 import { budgetMeters } from "./budget.js";
 import { eventDialog } from "./event-dialog.js";
 import { logPane } from "./log.js";
-import { canResume, timeline } from "./timeline.js";
+import { canResume, resume, timeline } from "./timeline.js";
 
 export function runView(page, ref) {
   const path = `/runs/${pathOf(ref)}`, topics = [], logTopics = [];
@@ -65,7 +65,7 @@ function title(page, run, path) {
     h(".actions",
       !run.final && !run.workflow.startsWith("packet:") && button("Send event", sendEvent, { icon: "send" }),
       (!run.final || run.status === "stuck") && button("Stop", () => page.api.post(`${path}/stop`), { icon: "stop" }),
-      canResume(run) && button("Resume", () => page.api.post(`${path}/resume`), { kind: "primary", icon: "resume", title: "On the current code, without doing finished steps again" })),
+      canResume(run) && button("Resume", () => resume(page, run), { kind: "primary", icon: "resume", title: "On the current code, without doing finished steps again" })),
   ];
 }
 

@@ -10,6 +10,7 @@ const RECORDED = ["step", "wait", "ask"];
 
 /** A child is resumed by its parent. */
 export const canResume = ({ status, parent }) => ["failed", "stopped", "interrupted", "stuck"].includes(status) && !parent;
+export const resume = (page, { ref }, from) => page.api.post(`/runs/${pathOf(ref)}/resume`, { from, unattended: true });
 
 export function timeline(page, entries, run) {
   if (!entries.length) return h("p.above.muted", "Nothing has happened yet.");
@@ -35,12 +36,11 @@ export function timeline(page, entries, run) {
 }
 
 function resumeDialog(page, run, { name, outcome }) {
-  const resume = (body) => page.api.post(`/runs/${pathOf(run.ref)}/resume`, body);
   dialog({
     title: `Resume from ${name}?`,
     body: h("p", "The run goes on with the current code. It does this again, and every step that ended after it, with their effects. Earlier steps keep their results."),
     action: "Resume",
     // A failure that ended the run is not in its record, and any resume does that step again.
-    submit: () => resume({ from: name }).catch((error) => (outcome === "failed" && error.code === "not-found" ? resume() : Promise.reject(error))),
+    submit: () => resume(page, run, name).catch((error) => (outcome === "failed" && error.code === "not-found" ? resume(page, run) : Promise.reject(error))),
   });
 }

@@ -303,6 +303,9 @@ class Service:
             left = store.runs.left_live()
             await self.live.recover()
             await self._failures.report_interruptions(left)
+        with _logging_failure("reporting turns that were cut off"):
+            for session in store.sessions.with_a_persons_unended_turn():
+                await self._notifier.note_cut_off(session)
         self._session_tasks.start(self.sessions.retire_abandoned(self._unattended, self.clock.kept_since))
         with _logging_failure("erasing variables"):
             store.variables.erase_all_unused()

@@ -198,6 +198,7 @@ class Lifecycle:
         await session.worktree.remove(principal)
         cut_off = self._table.unended_turns(session.row.id)
         await self._notifier.note_lack_of_consent(session.row, None)
+        self._notifier.withdraw_cut_off(session.row)
         await self._table.remove(session.row.id)
         for key in (session.row.variables, *(turn.variables for turn in cut_off)):
             self._variables.erase_if_unused(key)

@@ -62,6 +62,15 @@ class Notifier:
         message = f"{row.title} was not landed, as it changes protected paths: {paths}. {advice}"
         return await self._inbox.report_trouble(row.project, f"consent:{row.id}", message)
 
+    async def note_cut_off(self, row: SessionRow) -> None:
+        """Tells the inbox that a turn which a person sent was cut off. No run is going to carry it on."""
+        advice = f"The panel or another prompt carries it on, and `spwn session interrupt {row.short_id}` ends it"
+        message = f"{row.title}: its turn was cut off when the server ended. {advice}"
+        await self._inbox.report_trouble(row.project, f"cut-off:{row.id}", message)
+
+    def withdraw_cut_off(self, row: SessionRow) -> None:
+        self._tasks.start(self._inbox.end_trouble(row.project, f"cut-off:{row.id}"))
+
     def ask_about_host(self, row: SessionRow, host: str) -> None:
         text = f"{row.title}: may confined sessions of this project reach {host}? One has tried to, and was refused"
         options, trouble = ["allow", "deny"], f"host:{host}"

@@ -320,6 +320,8 @@ class Session:
         """Starts on the queue, which after a restart holds the turns that were cut off."""
         self._waiter_stopped = waiter.stopped
         if self._queue and not self.working and self.is_open:
+            if not all(queued.sender for queued in self._queue.values()):
+                self._notifier.withdraw_cut_off(self.row)
             for queued in self._queue.values():
                 queued.sender = queued.sender or self._find_sender(queued.row, waiter)
             self.working = True

@@ -54,9 +54,9 @@ class Item(Model):
 
     @property
     def session(self) -> str | None:
-        """The session whose agent is blocked, or whose changes to protected paths wait for consent."""
-        if self.trouble and self.trouble.startswith("consent:"):
-            return self.trouble.removeprefix("consent:")
+        """The session that needs a person: its agent is blocked, it lacks consent, or its turn was cut off."""
+        if self.trouble and self.trouble.startswith(("consent:", "cut-off:")):
+            return self.trouble.partition(":")[2]
         return self.name if self.kind == "blocked" else None
 
     @property

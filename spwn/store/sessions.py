@@ -259,6 +259,10 @@ class SessionTable:
         """Returns the sessions whose creation or deletion has begun, and has not finished."""
         return self._db.all(SessionRow, "SELECT * FROM sessions WHERE phase != 'open'")
 
+    def with_a_persons_unended_turn(self) -> list[SessionRow]:
+        turns = "SELECT session FROM turns INDEXED BY turns_by_variables WHERE phase != 'ended' AND run IS NULL"
+        return self._db.all(SessionRow, f"SELECT * FROM sessions WHERE id IN ({turns}) AND phase = 'open'")
+
     def last_turn(self, session: str) -> TurnRow | None:
         return self._db.one(TurnRow, "SELECT * FROM turns WHERE session = ? ORDER BY position DESC", session)
 

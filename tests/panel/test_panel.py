@@ -37,6 +37,11 @@ def test_from_an_empty_project_to_a_finished_run(spwn, page):
     expect(page.locator(".reply")).to_have_text("It is a test")
 
     go(page, "Workflows")
+    press(card, "Run")
+    page.get_by_label("question").fill("fail with -1 Broken")
+    confirm(page, "Run")
+    expect(page).to_have_title(re.compile(r"^\(1\) "))  # nobody may be watching by the time that it fails
+    go(page, "Workflows")
     press(page, "Turn off")
     confirm(page, "Turn off")
     assert not spwn.json("list")[0]["allowed"]

@@ -30,7 +30,7 @@ def test_a_turn_that_a_restart_cut_off_says_so_and_goes_on(spwn, page):
     tab.goto(again.link)
     go(tab, "Sessions")
     expect(tab.locator(".sessions .pill").first).to_have_text("cut off")
-    tab.get_by_role("link", name="Blocked").click()
+    go(tab, "Inbox", "Open the session")
     expect(tab.get_by_text("This turn was cut off")).to_be_visible()
     press(tab, "Go on")
     expect(tab.get_by_role("button", name="Allow", exact=True)).to_be_visible()
@@ -39,7 +39,7 @@ def test_a_turn_that_a_restart_cut_off_says_so_and_goes_on(spwn, page):
     press(tab, "Allow")
     press(tab, "Merge")
     confirm(tab, "Merge")
-    assert (spwn.dir / "a.txt").exists()
+    assert (spwn.dir / "a.txt").exists() and spwn.json("inbox") == []
     again.close()
 
 

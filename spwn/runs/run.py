@@ -223,7 +223,15 @@ class Run:
                     return ending
                 delay = next_delay(delay, seconds)
                 await self._wait_to_restart(delay)
+            await self._wait_until_saved()
         return self._status_after_stop()
+
+    async def _wait_until_saved(self) -> None:
+        """Waits out a full disk, since the store refuses the writes of an attempt whose number it does not have."""
+        while not (self.is_saved or self._stop.done()):
+            await asyncio.wait([self._stop], timeout=STORE_RETRY_SECONDS)
+            with contextlib.suppress(SpwnError):
+                await self.save()
 
     def _status_after_stop(self) -> RunStatus:
         """Logs why the run was told to stop, and returns the status that this leaves it in."""

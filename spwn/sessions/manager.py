@@ -24,6 +24,7 @@ from spwn.sessions.session_options import Headless, NewSession
 from spwn.store.code import digest
 from spwn.store.sessions import LOCAL, SessionRow, SessionTable, TurnRow
 
+_FIRST_DISCARD_SECONDS, _LONGEST_DISCARD_SECONDS = 1, 600
 _LOGIN_FAILS_SECONDS = 5
 _VALIDATED_BY_THE_AGENT = ("system", "effort", "mcp_servers")
 _RESTORED = ("system", "effort", "inbox", "allow", "deny")
@@ -173,8 +174,11 @@ class Sessions:
         async def delete() -> None:
             async with self._key_lock(session.row.home, session.row.workflow, session.row.key):
                 if session.is_open:
-                    await self._lifecycle.delete(session, principal)
-                    self._factory.forget(session.row)
+                    try:
+                        await self._lifecycle.delete(session, principal)
+                    finally:
+                        if not session.is_open:
+                            self._forget(session, principal)
 
         await shielded(delete())
 
@@ -297,7 +301,7 @@ class Sessions:
             await self._refuse_if_logged_out(session, principal)
         except BaseException:
             if not session.is_open:
-                self._factory.forget(row)
+                self._forget(session, principal)
             elif headless:
                 await shielded(self.retire(session, principal))
             raise
@@ -340,6 +344,23 @@ class Sessions:
                 "duplicate-key", f"the key '{turn.key}' has been given to another prompt: give each its own"
             )
         return True
+
+    def _forget(self, session: Session, principal: Principal) -> None:
+        """Lets go of a session that was being discarded. If a full disk cut that short, it is tried again."""
+        self._factory.forget(session.row)
+        if self._table.project_of(session.row.id):
+            self._tasks.start(self._keep_discarding(session, principal))
+
+    async def _keep_discarding(self, session: Session, principal: Principal) -> None:
+        row, pause = session.row, _FIRST_DISCARD_SECONDS
+        while True:
+            await asyncio.sleep(pause)
+            with contextlib.suppress(SpwnError, OSError):
+                async with self._key_lock(row.home, row.workflow, row.key):
+                    if self._table.project_of(row.id):  # a call that wanted its key may have discarded it
+                        await self._lifecycle.discard(session, principal)
+                return
+            pause = min(2 * pause, _LONGEST_DISCARD_SECONDS)
 
     async def _clean_up(self, session: Session, principal: Principal) -> None:
         async with self._key_lock(session.row.home, session.row.workflow, session.row.key):

@@ -1,5 +1,7 @@
 """A store that cannot be written to for a while costs time, and nothing else."""
 
+import contextlib
+import sqlite3
 import sys
 
 import pytest
@@ -176,3 +178,40 @@ def test_what_an_agent_spends_meanwhile_is_charged_once_there_is_room(spwn):
     spwn.write("go", "")
     assert spwn.wait_for_end()["usage"] == {"tokens": 7, "usd": 2}
     assert [(each["tokens"], each["usd"]) for each in spwn.json("usage")] == [(7, 2)]
+
+
+def test_an_attempt_that_is_due_meanwhile_waits_and_does_not_fail(spwn):
+    body = f"""
+        if (!(await spwn.fs.exists("again"))) throw new Error("the first attempt");
+        {UNTIL_TOLD}
+        spwn.state.set("a", 1);
+        spwn.log("over");
+        await spwn.untilStopped();
+    """
+    run = spwn.start(body, meta={"keepAlive": True})
+    wait_until(lambda: spwn.json("runs")[0]["status"] == "restarting")
+    with spwn.full_disk(room=4096):
+        spwn.write("again", "")
+        wait_until(lambda: live_runs(spwn) == ["running"])
+        spwn("emit", "w", run["id"], "any", code=1)  # which fails only after the run's own write has
+    spwn.write("go", "")
+    wait_until(lambda: "over" in spwn.log() or "has ended" in str(spwn.log()))
+    assert spwn.json("state", "w") == {"a": 1} and spwn.json("runs")[0]["restarts"] == 1
+
+
+@pytest.mark.parametrize(
+    "body", ["await (await spwn.sessions.create()).delete()", "await spwn.sessions.create({ permissionMode: 'none' })"]
+)
+def test_a_session_whose_removal_was_cut_short_is_removed_once_there_is_room(spwn, body):
+    spwn("allow")
+    with contextlib.closing(sqlite3.connect(spwn.home / "spwn.db", isolation_level=None)) as store:
+        store.execute("CREATE TRIGGER full BEFORE DELETE ON sessions BEGIN SELECT RAISE(ABORT, 'no room'); END")
+        assert spwn.result(body, code=1) is None
+
+        def rows():
+            return store.execute("SELECT id FROM sessions").fetchall()
+
+        assert len(rows()) == 1
+        store.execute("DROP TRIGGER full")
+        wait_until(lambda: not rows())
+    assert (spwn.branches(), spwn.worktrees()) == ([], [])

@@ -180,7 +180,7 @@ def test_what_an_agent_spends_meanwhile_is_charged_once_there_is_room(spwn):
     assert [(each["tokens"], each["usd"]) for each in spwn.json("usage")] == [(7, 2)]
 
 
-def test_an_attempt_that_is_due_meanwhile_waits_and_does_not_fail(spwn):
+def test_an_attempt_that_is_due_meanwhile_waits_and_its_log_says_why(spwn):
     body = f"""
         if (!(await spwn.fs.exists("again"))) throw new Error("the first attempt");
         {UNTIL_TOLD}
@@ -188,12 +188,11 @@ def test_an_attempt_that_is_due_meanwhile_waits_and_does_not_fail(spwn):
         spwn.log("over");
         await spwn.untilStopped();
     """
-    run = spwn.start(body, meta={"keepAlive": True})
+    spwn.start(body, meta={"keepAlive": True})
     wait_until(lambda: spwn.json("runs")[0]["status"] == "restarting")
     with spwn.full_disk(room=4096):
         spwn.write("again", "")
-        wait_until(lambda: live_runs(spwn) == ["running"])
-        spwn("emit", "w", run["id"], "any", code=1)  # which fails only after the run's own write has
+        spwn.wait_for_log("w", "cannot use the store")
     spwn.write("go", "")
     wait_until(lambda: "over" in spwn.log() or "has ended" in str(spwn.log()))
     assert spwn.json("state", "w") == {"a": 1} and spwn.json("runs")[0]["restarts"] == 1

@@ -222,7 +222,8 @@ async def log(
         lines = as_json(found.after(params.after), params.after)
         waiting = None if row.ended_at else live.waiting_for(row)
         return {"lines": lines, "count": found.count, "waitingFor": waiting and waiting[:300]}
-    await found.save()  # so that what has been shown is on disk
+    with contextlib.suppress(SpwnError):  # a full disk is when the log is needed most
+        await found.save()  # so that what has been shown is on disk
     return as_json(found.after(0))
 
 

@@ -112,7 +112,8 @@ class Sandbox:
                 time.monotonic() // _VIEW_SECONDS,
             )
             if not (self._bubblewrap and self._latest and self._latest[0] == asked):
-                self._latest = asked, await asyncio.to_thread(self._view_for, options)
+                # Shielded, since the thread would go on writing into a folder that the caller has removed.
+                self._latest = asked, await shielded(asyncio.to_thread(self._view_for, options))
             view = self._latest[1]
             async with self._changing:
                 if self._bubblewrap and (self.options.project != options.project or self._needs_restart(options, view)):

@@ -5,12 +5,17 @@ SANDBOX_PEER := benchmarks/confinement_peer
 FROM_APT := bwrap chromium dbus-daemon fish gnome-keyring-daemon ip pkill zsh
 NPM := tests/node/node_modules/installed tests/npm/node_modules/installed
 
-.PHONY: demo test lint generate bench soak
+.PHONY: demo tools test test-all lint generate bench soak
 
 demo: .venv/installed
 	@$(BIN)/python examples/demo/run.py
 
-test: .venv/installed-dev $(NPM) .venv/programs-checked
+tools: .venv/installed-dev $(NPM) .venv/programs-checked
+
+test: tools
+	$(BIN)/pytest -n 3 -q -rs -m 'not thorough'
+
+test-all: tools
 	$(BIN)/pytest -n 3 -q -rs
 
 lint: .venv/installed-dev
@@ -21,7 +26,7 @@ lint: .venv/installed-dev
 generate: .venv/installed
 	$(BIN)/python -m spwn.api.describe
 
-bench: .venv/installed-dev $(NPM) .venv/programs-checked $(PEER)/node_modules/installed $(SANDBOX_PEER)/node_modules/installed
+bench: tools $(PEER)/node_modules/installed $(SANDBOX_PEER)/node_modules/installed
 	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m benchmarks
 

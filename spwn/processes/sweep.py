@@ -84,7 +84,8 @@ def _is_marked(process: psutil.Process, marks: tuple[str, ...], places: Mapping[
         return False
     if held := [mark for file in process.open_files() if (mark := marker_files.mark_on(file.path))]:
         return any(mark.startswith(marks) for mark in held)
-    if not places or process.ppid() != 1 or process.terminal():
+    is_an_orphan = process.ppid() in (1, os.getppid())  # under `systemd --user`, that adopts orphans in place of init
+    if not places or not is_an_orphan or process.terminal():
         return False
     folder = Path(process.cwd())
     return any(folder.is_relative_to(place) and process.create_time() >= since for place, since in places.items())

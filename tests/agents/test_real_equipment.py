@@ -21,9 +21,17 @@ def kind(request):
     return request.param
 
 
-@pytest.fixture(params=["plain", "confined"])
-def agent(request, kind, spwn, model):
-    if request.param == "confined":
+@pytest.fixture(
+    params=[
+        pytest.param((Claude, True), id="confined-Claude"),
+        pytest.param((Codex, False), id="plain-Codex"),
+        pytest.param((Claude, False), id="plain-Claude", marks=pytest.mark.thorough),
+        pytest.param((Codex, True), id="confined-Codex", marks=pytest.mark.thorough),
+    ]
+)
+def agent(request, spwn, model):
+    kind, is_confined = request.param
+    if is_confined:
         return with_a_key(kind, request.getfixturevalue("confining"), model)
     return kind(spwn, model)
 

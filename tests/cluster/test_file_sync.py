@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from spwn.cluster.file_sync.job import GIT, OVERWRITTEN, STATE, TREE
+from tests.support.seeds import seeds
 
 NAMES = ["a", "b/c", "b/d/e", "b", "é f\n", "ignored", "out/x", "-n"]
 GIT_WORK = ["add -A", "commit -qam work", "reset -q --hard", "stash -q", "rm -rq --cached b", "checkout -qB other"]
@@ -84,7 +85,7 @@ def ends(spwn):
     return Ends(spwn)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4, quick=2))
 def test_both_ends_have_the_same_files_index_and_commits(ends, seed):
     chance = random.Random(seed)
     for number in range(10):

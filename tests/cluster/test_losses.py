@@ -63,6 +63,7 @@ def test_twelve_sessions_land_once_though_a_node_is_killed(cluster):
     wait_until(lambda: not a.sandboxed())
 
 
+@pytest.mark.thorough
 def test_a_turn_moves_only_once_a_node_that_is_cut_off_has_ended_it_and_the_node_comes_back(cluster):
     spwn = cluster.spwn
     session = spwn.json("session", "new", "write earlier kept", "--mode=acceptEdits")

@@ -40,7 +40,7 @@ def compare(project, specifiers):
     return list(zip(ours, ours.values(), theirs, strict=True))
 
 
-@pytest.mark.parametrize("install", [install_as_npm, install_with_pnpm])
+@pytest.mark.parametrize("install", [install_as_npm, pytest.param(install_with_pnpm, marks=pytest.mark.thorough)])
 def test_every_import_in_popular_packages_leads_where_it_does_in_node(tmp_path, install):
     (project := tmp_path / "project").mkdir()
     install(project)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.project import ROOT, alive, wait_until
+from tests.support.seeds import seeds
 
 pytestmark = pytest.mark.shared_server
 
@@ -33,7 +34,7 @@ def checks_in(log):
 
 
 @pytest.mark.own_server
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_only_what_has_passed_lands_once_and_only_the_guilty_are_blamed(spwn, seed):
     chance, log = random.Random(seed), spwn.scratch / "checks"
     good, bad = [f"good{n}" for n in range(chance.randint(4, 8))], [f"bad{n}" for n in range(chance.randint(1, 2))]

@@ -10,6 +10,7 @@ from spwn.store.code import digest
 from spwn.store.runs import RunRow
 from tests.runs.test_children import EVENTS, statuses
 from tests.support.project import wait_until
+from tests.support.seeds import seeds
 
 NOTE = "const note = (text) => spwn.step(text, () => spwn.sh(`echo ${text} >> notes`));"
 
@@ -71,7 +72,7 @@ def test_a_resume_takes_up_the_failure_that_ended_the_run_and_from_redoes_a_chil
     assert notes(spwn)[4:] == ["fine", "fatal"] and len(spwn.json("runs", "child")) == 4
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_each_key_has_one_child_wherever_the_server_is_killed(spwn, seed):
     leaf = """
         const made = [];

@@ -12,6 +12,7 @@ import pytest
 
 import spwn as package
 from tests.support.project import alive, wait_until
+from tests.support.seeds import seeds
 
 pytestmark = pytest.mark.shared_server
 
@@ -299,7 +300,7 @@ def test_a_schedule_never_overlaps_and_makes_up_a_miss_once(spwn):
 
 
 @pytest.mark.own_server
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_under_random_kills_no_event_is_lost_or_taken_twice_and_no_recorded_step_is_repeated(spwn, seed, monkeypatch):
     """A step writes down that it ran. That it may do twice, but never once the run has seen its record."""
     event_workflow(spwn, """

@@ -8,6 +8,7 @@ import sqlite3
 import pytest
 
 from tests.support.project import wait_until
+from tests.support.seeds import seeds
 
 # A program is a tree. Each node adds what it has seen to a trace, and each step's effect is to write that trace down.
 # Until the server is killed, a run stands still once its trace is `crashAt` long, so one kill crashes each at its point.
@@ -80,7 +81,7 @@ def query(spwn, sql):
         return store.execute(sql).fetchall()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_a_crash_or_a_wake_at_any_point_changes_nothing_that_main_has_acted_on(spwn, seed):
     chance, runs, programs = random.Random(seed), {}, 3
     for number in range(programs):

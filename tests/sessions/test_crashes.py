@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.processes import processes_of
 from tests.support.project import alive
+from tests.support.seeds import seeds
 
 TWO_SESSIONS = """
     return spwn.map(["a", "b"], async (key) => {
@@ -21,7 +22,7 @@ TWO_SESSIONS = """
 """
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(6, quick=2))
 def test_whenever_the_server_is_killed_each_prompt_is_delivered_once(spwn, seed):
     chance = random.Random(seed)
     spwn.main(TWO_SESSIONS)

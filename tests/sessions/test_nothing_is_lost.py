@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.seeds import seeds
 from tests.support.sessions import on, session_with
 
 COMMIT = "git -c user.name=a -c user.email=a@b commit -qm Work"
@@ -48,7 +49,7 @@ def objects_in(*repositories):
     return b" ".join(subprocess.check_output(["git", "log", "--all", "-p", "-m"], cwd=each) for each in repositories)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4, quick=2))
 def test_every_byte_is_found_again(spwn, seed):
     chance = random.Random(seed)
     spwn.commit({**dict.fromkeys([*TRACKED, "lib/file"], "old\n"), ".gitignore": "reports/\n*.db\n"})

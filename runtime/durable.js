@@ -4,13 +4,13 @@
 // work is done, and the result is stored before the workflow sees it.
 //
 // An event workflow's journal also has its failures and its readings of the clock and of random numbers. The modules in
-// replay/ keep those. `isTracking` is true only in such a workflow.
+// replay/ keep those. `isReplayable` is true only in such a workflow.
 
 import { RECORDED_CALLS, call, callSync, compute, failure, handle, idle, json, logSoon, observers, pendingCalls, steps, whenIdle } from "./bridge.js";
 import { recordMathRandom } from "./random.js";
 import { liveNow, recordClock } from "./clock.js";
 import { setMuted } from "./console.js";
-import { Context, HANDLERS, context, isTracking, trackContexts, watchPromises, within } from "./context.js";
+import { Context, HANDLERS, becomeReplayable, context, isReplayable, watchPromises, within } from "./context.js";
 import { isOutOfMemory } from "./errors.js";
 import { describeThrown, failuresKnown, goPast, rebuildThrown } from "./replay/failures.js";
 import { departFromReplay, matchesReplay } from "./replay/divergence.js";
@@ -45,7 +45,7 @@ export function prepare({ entries, catchesUpAt, readings, startedAt }) {
   isCaughtUp = catchesUpAt.length === 0;
   setMuted(!isCaughtUp);
   if (!readings) return;
-  trackContexts();
+  becomeReplayable();
   prepareReadings(readings.splice(0), (name) => recorded.get(name)?.place);
   recordClock(startedAt);
   recordMathRandom();
@@ -84,7 +84,7 @@ const textOf = (name, { text }) => text ?? callSync("durable.recorded", { name }
 /** Settles a claim from the text of its entry, so that the first attempt sees just what every later one will. */
 function settle({ name, owner, resolve, reject }, kind, text) {
   owner.enter();
-  if (isTracking && owner.isReplayed) noteGiven(name);
+  if (isReplayable && owner.isReplayed) noteGiven(name);
   if (kind === "failure") owner.failures.push(name);
   if (isFailure(kind)) reject(rebuildThrown(parsed(text)));
   else resolve(parsed(text));
@@ -116,7 +116,7 @@ function commit() {
   for (let index = 0; index < ended.length; index++) {
     const each = ended[index], error = errors[index];
     if (error) fail(each.claimed, Object.assign(new Error(), error), error.code === "too-large");
-    else if (isTracking && each.claimed.owner.isReplayed) settleInOrder(Infinity, () => finish(each));
+    else if (isReplayable && each.claimed.owner.isReplayed) settleInOrder(Infinity, () => finish(each));
     else finish(each);
   }
 }
@@ -134,7 +134,7 @@ function finish({ claimed, kind, text }) {
 function fail(claimed, thrown, isItsOwnFault) {
   const described = isItsOwnFault && !stopping && !isOutOfMemory(thrown) && describeThrown(thrown);
   if (described && claimed.kind === "step") compute("noteFailedStep", claimed.name, claimed.startedAt, JSON.stringify(described.shown?.message ?? described.value ?? ""));
-  if (described && isTracking) return record(claimed, "failure", JSON.stringify({ ...described, of: claimed.kind }));
+  if (described && isReplayable) return record(claimed, "failure", JSON.stringify({ ...described, of: claimed.kind }));
   departFromReplay();
   closeStep(claimed, "failed after");
   claimed.reject(thrown);
@@ -154,11 +154,11 @@ function perform(claimed, work) {
   setMuted(false);
   steps.open++;
   openSteps.set(claimed.name, claimed.startedAt);
-  if (isTracking) claimed.follows = failuresKnown();
+  if (isReplayable) claimed.follows = failuresKnown();
   let result;
   watchPromises(true);
   try {
-    result = within(isTracking ? new Context(false) : HANDLERS, start, work);
+    result = within(isReplayable ? new Context(false) : HANDLERS, start, work);
   } catch (thrown) {
     result = Promise.reject(thrown);
   }
@@ -208,7 +208,7 @@ function beginWait(claimed, args) {
   function onResult(text) {
     openWaits.delete(name);
     // The store ended the wait a moment ago. If anything has happened since, the journal must list the wait after that.
-    if (isTracking && (openWaits.size || writeCount !== writesBefore)) queueWrite("given", name);
+    if (isReplayable && (openWaits.size || writeCount !== writesBefore)) queueWrite("given", name);
     settleInOrder(Infinity, () => (catchUp(), settle(claimed, kind, text)));
   }
   function onError(error) {

@@ -4,7 +4,7 @@
 
 import { failure, handle, json, steps } from "./bridge.js";
 import { warn } from "./console.js";
-import { Context, HANDLERS, isTracking, watchPromises, within } from "./context.js";
+import { Context, trackContexts, watchPromises, within } from "./context.js";
 import { asJsonSchema, parsed } from "./schemas.js";
 import { stopping } from "./stop.js";
 
@@ -40,6 +40,7 @@ export async function withHandlers(options, send, inheritFrom) {
       const value = given[kind] ?? held.get(numbers[kind])?.value;
       if (value == null) continue;
       if (kind !== "tools" && typeof value !== "function") throw failure("invalid", `${kind} is not a function`);
+      if (kind !== "onHookPrompt") trackContexts();
       release(numbers[kind]);
       held.set((numbers[kind] = ++lastNumber), { value, holders: 1 });
       given[kind] = kind === "tools" ? { number: lastNumber, specs: specsOf(value) } : lastNumber;
@@ -64,12 +65,14 @@ export function forgetHandlers(id) {
 }
 
 /** Runs a handler as if it were a step. It is never replayed, so it may have side effects, and the run cannot park. */
-async function asAStep(work) {
+async function asAStep(session, work) {
+  const context = Object.assign(new Context(false), { holdsUp: session });
   steps.open++;
   watchPromises(true);
   try {
-    return await within(isTracking ? new Context(false) : HANDLERS, work);
+    return await within(context, work);
   } finally {
+    context.holdsUp = null;
     watchPromises(false);
     steps.open--;
   }
@@ -91,7 +94,7 @@ export function handleAgents(sessionFrom) {
     const controller = () => (made ??= new AbortController());
     controllers.set(call, controller);
     const context = { session: sessionFrom(fields), get signal() { return controller().signal; } };
-    return asAStep(() => work(context)).finally(() => controllers.delete(call));
+    return asAStep(fields.id, () => work(context)).finally(() => controllers.delete(call));
   }
 
   handle("tool", (call, number, name, input, fields) => answer(call, fields, async (context) => {

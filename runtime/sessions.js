@@ -3,11 +3,12 @@
 import { call, failure } from "./bridge.js";
 import { liveNow } from "./clock.js";
 import { asArguments } from "./commands.js";
+import { isHoldingUp } from "./context.js";
 import { forgetHandlers, handleAgents, withHandlers } from "./handlers.js";
 import { asJsonSchema, parsed } from "./schemas.js";
 
-/** These methods wait for the current turn. Called from a handler that the turn is waiting for, they would deadlock. */
-const AFTER_THE_TURN = ["prompt", "waitForTurn", "fork", "sync", "abortSync", "verifyMerge", "merge"];
+/** These calls wait for the current turn. Made from a handler that the turn is waiting for, they would deadlock. */
+const AFTER_THE_TURN = new Set(["turns.prompt", "turns.waitForTurn", "sessions.fork", "landing.sync", "landing.abortSync", "landing.verifyMerge", "landing.merge"]);
 let lastTicket = 0;
 
 class Session {
@@ -20,6 +21,9 @@ class Session {
 
   /** Each call's reply carries the session's fields, so that they are as fresh as the last call. */
   async #call(name, args) {
+    if (AFTER_THE_TURN.has(name) && isHoldingUp(this.id)) {
+      throw failure("invalid", `session.${name.split(".")[1]} would wait for the turn that is waiting for this handler: use another session`);
+    }
     const { session, value } = await call(name, { ...args, session: this.id });
     Object.assign(this, session);
     return value;
@@ -94,12 +98,7 @@ const session = (fields) => fields && new Session(fields);
 
 const withValue = async (turn, schema) => (schema && "value" in turn ? { ...turn, value: await parsed(schema, turn.value) } : turn);
 
-handleAgents((fields) => {
-  const refuse = (name) => async () => {
-    throw failure("invalid", `session.${name} would wait for the turn that is waiting for this handler: use another session`);
-  };
-  return Object.defineProperties(session(fields), Object.fromEntries(AFTER_THE_TURN.map((name) => [name, { value: refuse(name) }])));
-});
+handleAgents(session);
 
 async function withOptions(name, options, more) {
   if (options != null && typeof options !== "object") throw failure("invalid", `${name} takes an object of options`);

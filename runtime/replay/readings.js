@@ -10,7 +10,7 @@
 //   timers, fired    the timers with `count` numbers from `first` on were started, or fired
 
 import { pendingReads } from "../bridge.js";
-import { context, isTracking } from "../context.js";
+import { context, isReplayable } from "../context.js";
 import { isLastQueued, queueWrite } from "./writes.js";
 
 const START = "";
@@ -25,7 +25,7 @@ let lastGiven = START;
 let newGroup = null;
 let lastTimer = 0;
 
-export const isRecording = () => isTracking && context.isReplayed;
+export const isRecording = () => isReplayable && context.isReplayed;
 
 /** `placeOf` gives the place of a step or a wait among those that are recorded. */
 export function prepareReadings(texts, placeOf) {

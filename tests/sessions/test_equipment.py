@@ -32,6 +32,30 @@ def test_a_tool_gives_its_result_or_its_throw_and_cannot_wait_for_its_own_turn(s
     assert "failed: session.prompt would wait" in said[3] and "failed: there is no tool 'lacking'" in said[4]
 
 
+@pytest.mark.parametrize("meta", [{}, {"events": {}}])
+def test_a_tool_cannot_wait_for_its_own_turn_by_another_name_but_main_can_meanwhile(spwn, meta):
+    said = spwn.result(
+        """
+        const begun = Promise.withResolvers(), awaited = Promise.withResolvers();
+        const tool = (run) => ({ description: "A tool", run });
+        const helper = await spwn.sessions.ensure({ key: "helper", tools: {
+          loops: tool(async () => { await spwn.sleep(1), await null; return spwn.map([1], () => helper.prompt("say never")); }),
+          tells: tool(async () => { await spwn.sleep(1); begun.resolve(); return awaited.promise; }),
+        } });
+        return spwn.step("all", async () => {
+          const looped = await helper.prompt("call loops with x");
+          await helper.send("call tells with x");
+          await begun.promise;
+          const turn = helper.waitForTurn();
+          awaited.resolve("told");
+          return [looped.text, (await turn).text];
+        });
+        """,
+        meta=meta,
+    )
+    assert "failed: session.prompt would wait" in said[0] and said[1] == "tells gave: told"
+
+
 @pytest.mark.own_server
 def test_a_tool_whose_run_has_gone_fails_and_a_later_run_can_give_it_again(spwn):
     spwn.result("""

@@ -14,6 +14,7 @@ Masks = Mapping[str, str]
 _SHORTEST = 8  # masking "1" or "dummy" would only garble the text
 _SHORTEST_ENCODED = 16  # the encoding of a shorter value could turn up in other base64 by chance
 _SECRET_NAME = re.compile(r"((^|_)(TOKEN|SECRET|(API)?KEY)|PASSWORD)(_|$)", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(r"_(UR[IL]|ENDPOINT|ID|TYPE)$", re.IGNORECASE)  # as in token_uri
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{,11}|[A-Z]{,12}")
 _PATH = re.compile(r"(~|\.{,2})/[^\n]*|[\w.-]+(/[\w.-]+)+\.[a-z]{2,4}")
@@ -37,7 +38,8 @@ def masks_for(variables: Mapping[str, str]) -> dict[str, str]:
 def masks_of(name: str, value: str) -> dict[str, str]:
     """Returns the masks for a known secret, whatever it looks like, with its JSON, URL and base64 forms."""
     value = value.strip()
-    parts = [value, quote(value, safe=""), *_in_base64(value), *_secrets_in("SECRET", value), *_fields_of(value)]
+    inside = (secret for text in (value, *parts_of(value).values()) for secret in _secrets_in("SECRET", text))
+    parts = [value, quote(value, safe=""), *in_base64(value), *inside]
     return {form: f"***{name}***" for part in parts for form in _forms_of(part)}
 
 
@@ -60,14 +62,23 @@ def could_be_a_secret(text: str) -> bool:
     return len(text) >= _SHORTEST and not (is_path or _PLAIN_WORD.fullmatch(text))
 
 
-def _fields_of(value: str) -> Iterator[str]:
-    """Gives the secrets in a value that is JSON, such as a service account's file, by their fields' names."""
+def parts_of(value: str) -> dict[str, str]:
+    """Returns the secrets inside a value: a URL's password, and the fields of JSON such as a service account's file.
+
+    Each has a name that stays the same when the value is replaced by another of its kind.
+    """
+    passwords = _URL_PASSWORD.findall(value)
+    found = {"url": passwords, "decoded url": list(map(unquote, passwords))}
     for name, text in _JSON_FIELD.findall(value):
-        with contextlib.suppress(ValueError):
-            yield from _secrets_in(_BEFORE_A_WORD.sub("_", name), json.loads(text).strip())
+        words = _BEFORE_A_WORD.sub("_", name)
+        if _SECRET_NAME.search(words) and not _ABOUT_A_SECRET.search(words):
+            with contextlib.suppress(ValueError):
+                found.setdefault(f".{name}", []).append(json.loads(text).strip())
+    named = ((f"{name} {place} ", text) for name, texts in found.items() for place, text in enumerate(texts))
+    return {name: text for name, text in named if could_be_a_secret(text)}
 
 
-def _in_base64(secret: str) -> Iterator[str]:
+def in_base64(secret: str) -> Iterator[str]:
     """Yields the characters that `secret` alone decides in the base64 of any text that holds it.
 
     Base64 encodes three bytes at a time, so there is one spelling for each place in such a group at which the secret

@@ -24,6 +24,11 @@ def _valid_name(name: str) -> str:
 SecretName = Annotated[str, AfterValidator(_valid_name)]
 
 
+def is_distinctive(value: str) -> bool:
+    """True if the value is long enough that it will not appear in unrelated text by chance."""
+    return len(value) >= _DISTINCTIVE_LENGTH
+
+
 class Secret(NamedTuple):
     name: str
     project: str | None
@@ -32,8 +37,7 @@ class Secret(NamedTuple):
 
     @property
     def is_distinctive(self) -> bool:
-        """True if the value is long enough that it will not appear in unrelated text by chance."""
-        return len(self.value) >= _DISTINCTIVE_LENGTH
+        return is_distinctive(self.value)
 
     @property
     def masks(self) -> Masks:

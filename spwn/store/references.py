@@ -8,16 +8,16 @@ A reference is made with the store's own random salt, so text from outside canno
 
 import contextlib
 import hmac
-import json
 import re
 from collections.abc import Callable
 from typing import NamedTuple
-from urllib.parse import quote
 
 from spwn.core.errors import SpwnError
-from spwn.core.masking import JSON_STRING
-from spwn.core.secrets import Secret, Secrets
+from spwn.core.masking import JSON_STRING, in_base64
+from spwn.core.secrets import Secret, Secrets, is_distinctive
 from spwn.store.database import Connection, Database
+from spwn.store.encoded import EncodedReferences
+from spwn.store.spellings import Spelling, spellings_of
 
 _REFERENCE = re.compile(r"\*\*\*\w{1,128}:[0-9a-f]{16}\*\*\*")
 _SHORTEST_INSIDE_A_WORD = 8
@@ -51,43 +51,18 @@ _TABLES = {
 }
 
 
-def _in_json(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)[1:-1]
-
-
-def _in_ascii_json(text: str) -> str:
-    return json.dumps(text)[1:-1]
-
-
-# A reference says how its value was spelled, by its place in this list. So the list is only ever added to.
-_SPELLINGS: list[Callable[[str], str]] = [
-    lambda value: value,
-    str.strip,
-    _in_json,
-    _in_ascii_json,
-    lambda value: _in_json(value.strip()),
-    lambda value: _in_ascii_json(value.strip()),
-    lambda value: _in_json(_in_json(value)),
-    lambda value: _in_ascii_json(_in_json(value)),
-    lambda value: quote(value, safe="!*'()"),
-    lambda value: quote(value, safe=""),
-]
-_FIRST_SPELLING_IN_JSON = 2
-
-
 class _Replacer:
     """Puts references into text, or into the strings of a JSON text."""
 
-    def __init__(self, secrets: Secrets, reference: Callable[[str | None, str, int], str], *, in_json: bool) -> None:
+    def __init__(self, secrets: Secrets, reference: Callable[[str | None, str, str], str], *, in_json: bool) -> None:
         self._secrets = secrets
         self._reference = reference
         self._in_json = in_json
-        self._found: dict[str, dict[Secret, int]] = {}
-        """For each text to look for, the secrets that it spells, each with the number of that spelling."""
+        self._found: dict[str, dict[Secret, Spelling]] = {}
+        """For each text to look for, the secrets that it spells, and how."""
         for secret in secrets.known:
-            for number in range(_FIRST_SPELLING_IN_JSON * in_json, len(_SPELLINGS)):
-                spelled = self._found.setdefault(_SPELLINGS[number](secret.value), {})
-                spelled.setdefault(secret, number)
+            for spelling in spellings_of(secret.value, in_json=in_json):
+                self._found.setdefault(spelling.text, {}).setdefault(secret, spelling)
         spellings = map(_as_pattern, sorted(self._found, key=len, reverse=True))
         self._pattern = re.compile("|".join([_REFERENCE.pattern, *spellings]))
 
@@ -106,9 +81,9 @@ class _Replacer:
             ranked = sorted(self._found.get(found[0], {}).items(), key=lambda each: each[0].name not in names)
             for secret, spelling in ranked:
                 if secret.name in names and secret.project in (None, project):
-                    return self._reference(project, secret.name, spelling)
-                if secret.is_distinctive:
-                    return self._reference(secret.project, secret.name, spelling)
+                    return self._reference(project, secret.name, spelling.key)
+                if is_distinctive(spelling.part):
+                    return self._reference(secret.project, secret.name, spelling.key)
             return found[0]
 
         if self._in_json:
@@ -133,6 +108,9 @@ class References:
         """For each secret's name, the value that each reference to it stands for. It is filled on first use."""
         self._replacers: list[_Replacer] = []
         """The one for text, and the one for JSON."""
+        self._encoded = EncodedReferences(self._salt)
+        self._in_base64: set[str] = set()
+        """The pieces of base64 that show that a text holds a secret."""
 
     async def refresh(self) -> None:
         """Takes in a change to the secrets. Until there is a first secret, no triggers are added."""
@@ -144,6 +122,8 @@ class References:
         self._values = {}
         is_first = not self._replacers
         self._replacers = [_Replacer(secrets, self._reference, in_json=in_json) for in_json in (False, True)]
+        self._encoded = EncodedReferences(self._salt)
+        self._in_base64 = {piece for each in secrets.known for piece in in_base64(each.value.strip())}
         if is_first:
             await self._db.configure(self._read, self._add_triggers)
 
@@ -154,7 +134,7 @@ class References:
             with contextlib.suppress(SpwnError):  # a full disk must not keep a key from being replaced
                 await self._db.execute(f"UPDATE {table} SET {changes} WHERE {holds}")
 
-    def _reference(self, project: str | None, name: str, spelling: int) -> str:
+    def _reference(self, project: str | None, name: str, spelling: str) -> str:
         if project not in self._projects:
             self._projects, self._values = self._projects | {project}, {}
         digest = hmac.digest(self._salt, f"{project} {name} {spelling}".encode(), "sha256")
@@ -162,25 +142,35 @@ class References:
 
     def _read(self, stored: bytes) -> str:
         text = stored.decode()
-        return _REFERENCE.sub(self._value_of, text) if "***" in text else text
+        return self._with_values(self._encoded.take_out(text, self._with_values)) if "***" in text else text
+
+    def _with_values(self, text: str) -> str:
+        return _REFERENCE.sub(self._value_of, text)
 
     def _value_of(self, reference: re.Match[str]) -> str:
         """A reference to a secret that is gone stays as it is, and works again once that is set."""
         name, cache = reference[0][3:].partition(":")[0], self._values
         if name not in cache and any(each.name == name for each in self._secrets.current):
             cache[name] = {
-                self._reference(project, name, number): spell(value)
+                self._reference(project, name, spelling.key): spelling.text
                 for project in self._projects
                 if (value := self._secrets.values(project).get(name))
-                for number, spell in enumerate(_SPELLINGS)
+                for spelling in spellings_of(value)
             }
         return cache.get(name, {}).get(reference[0], reference[0])
 
     def _holds(self, text: object, is_json: bool) -> bool:
-        return isinstance(text, str) and self._replacers[is_json].is_needed_for(text)
+        return isinstance(text, str) and (self._replacers[is_json].is_needed_for(text) or self._holds_encoded(text))
+
+    def _holds_encoded(self, text: str) -> bool:
+        return any(piece in text for piece in self._in_base64)
 
     def _replace(self, text: str | None, is_json: bool, workflow: str | None) -> str | None:
-        return self._replacers[is_json].replace(text, workflow) if text and self._holds(text, is_json) else text
+        if text and self._replacers[is_json].is_needed_for(text):
+            text = self._replacers[is_json].replace(text, workflow)
+        if text and self._holds_encoded(text):
+            text = self._encoded.put_in(text, lambda decoded: self._replacers[False].replace(decoded, workflow))
+        return text
 
     def _is_no_name(self, name: str | None) -> bool:
         return bool(name and self._replace(name, False, None) != name)

@@ -94,7 +94,7 @@ class Notifier:
         self._tasks.start(inbox.report_trouble(project, key, trouble) if trouble else inbox.end_trouble(project, key))
 
     def note_unknown_price(self, project: str, model: str) -> None:
-        message = f"no price is known for the model '{model[:100]}', so budgets count it as the dearest one"
+        message = f"no price is known for the model '{model[:100]}', so budgets count it as the most expensive one"
         self._tasks.start(
             self._inbox.report_trouble(project, f"price:{model[:100]}", f"{message}: upgrade genai-prices")
         )

@@ -17,6 +17,7 @@ from spwn.core.waiting import again_if_its_machine_is_lost, now_ms
 from spwn.sessions import attachments, budget
 from spwn.sessions.agent import SessionAgent
 from spwn.sessions.exchange import Exchange
+from spwn.sessions.meter import Meter
 from spwn.sessions.principal import Principal
 from spwn.sessions.prompt_options import TurnOptions
 from spwn.sessions.shelving import Shelving
@@ -191,7 +192,7 @@ class Turn:
         mask = self._agent.mask
         self.row.refused = [*self.row.refused, {"title": mask(title), "command": command and mask(command)}]
 
-    def admit_request(self) -> budget.Meter:
+    def admit_request(self) -> Meter:
         """Checks the budget before each request through the gateway. A refusal also ends the turn."""
         if refusal := self._ledger.overspent(self.principal, with_unstored=True):
             if self._meter in self._ledger.live:

@@ -162,6 +162,10 @@ class Database:
         """Has `work` done in the next transaction that succeeds. It may be called on any thread."""
         self._deferred.append(work)
 
+    def is_deferred(self, work: Callable[[Connection], object]) -> bool:
+        """True while `work`, which was given to `write_with_the_next`, has not been committed."""
+        return work in self._deferred
+
     async def between_writes(self, work: Callable[[Connection], T]) -> T:
         """Gives `work` the writer, outside any transaction and off the loop. Every write waits meanwhile."""
 

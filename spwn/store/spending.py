@@ -5,6 +5,8 @@ and monthly budgets and `spwn usage` read.
 """
 
 import datetime
+from collections import deque
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from spwn.core.errors import SpwnError
@@ -50,6 +52,10 @@ class Charge(Model):
     So a sum over all runs must leave them out.
     """
 
+    @property
+    def day(self) -> str:
+        return datetime.date.fromtimestamp(self.at / 1000).isoformat()
+
 
 class Spent(Model):
     """The sum of some charges. None means that nothing was reported, which is not the same as free."""
@@ -61,18 +67,31 @@ class Spent(Model):
     turn_tokens: int | None
     """This and `turn_usd` are the most that one turn has cost. They are None until a turn has run to its end."""
 
+    def plus(self, charges: Iterable[Charge]) -> "Spent":
+        total = self.model_copy()
+        for charge in charges:
+            total.estimate += charge.estimate
+            if charge.tokens is not None:
+                total.tokens = (total.tokens or 0) + charge.tokens
+            if charge.usd is not None:
+                total.usd = (total.usd or 0) + charge.usd
+        return total
+
 
 class SpendingTable:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._deferred: deque[tuple[Callable[[Connection], None], tuple[Charge, ...]]] = deque()
 
     async def add(self, *charges: Charge) -> None:
-        """The money is spent even if this raises, as on a full disk. The next write that succeeds then stores it."""
+        """The money is spent even if this raises, as on a full disk.
+
+        The next write that succeeds then stores it, and budgets count it meanwhile.
+        """
 
         def add(db: Connection) -> None:
             for charge in charges:
-                day = datetime.date.fromtimestamp(charge.at / 1000).isoformat()
-                db.execute(_ADD_TO_THE_DAY, {**vars(charge), "day": day})
+                db.execute(_ADD_TO_THE_DAY, {**vars(charge), "day": charge.day})
                 if charge.run is not None:
                     saving("spending", charge)(db)
 
@@ -80,17 +99,22 @@ class SpendingTable:
             await once_unlocked(lambda: self._db.write(add))
         except SpwnError:
             self._db.write_with_the_next(add)
+            self._deferred.append((add, charges))
             raise
 
     def by_run(self, run: int | None) -> Spent:
-        return self._sum("spending WHERE run = ?", run)
+        return self._sum("spending WHERE run = ?", run).plus(each for each in self._unstored() if each.run == run)
 
     def by_workflow(self, project: str, workflow: str | None, since: str) -> Spent:
         """Sums what a workflow's runs and their children have spent from the day `since`, a date in ISO form."""
-        return self._sum("daily_spending WHERE project = ? AND workflow = ? AND day >= ?", project, workflow, since)
+        stored = self._sum("daily_spending WHERE project = ? AND workflow = ? AND day >= ?", project, workflow, since)
+        return stored.plus(
+            each for each in self._unstored(since) if (each.project, each.workflow) == (project, workflow)
+        )
 
     def by_all(self, since: str) -> Spent:
-        return self._sum("daily_spending WHERE is_a_childs = 0 AND day >= ?", since)
+        stored = self._sum("daily_spending WHERE is_a_childs = 0 AND day >= ?", since)
+        return stored.plus(each for each in self._unstored(since) if each.descendant is None)
 
     def usage(
         self, by: Grouping, project: str | None, since: str
@@ -106,6 +130,11 @@ class SpendingTable:
     def went_unpriced(self, run: int | None, agent: str) -> bool:
         """Returns whether `agent` has ended a turn of `run` without reporting its cost."""
         return bool(self._db.value("SELECT 1 FROM spending WHERE run = ? AND agent = ? AND unpriced", run, agent))
+
+    def _unstored(self, since: str = "") -> list[Charge]:
+        while self._deferred and not self._db.is_deferred(self._deferred[0][0]):
+            self._deferred.popleft()
+        return [charge for _, charges in self._deferred for charge in charges if charge.day >= since]
 
     def _sum(self, rows: str, *values: str | int | None) -> Spent:
         sums = "sum(tokens) AS tokens, round(sum(usd), 6) AS usd, coalesce(sum(estimate), 0) AS estimate"

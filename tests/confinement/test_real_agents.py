@@ -105,7 +105,7 @@ def test_a_budget_is_passed_only_by_the_requests_under_way_children_and_subagent
     assert result["code"] == "budget" and 5000 <= charged == result["usage"]["tokens"] < 5000 + 2 * A_REQUEST
 
 
-def test_a_model_with_no_known_price_counts_as_the_dearest_and_the_inbox_says_so(confining, model):
+def test_a_model_with_no_known_price_counts_as_the_most_expensive_and_the_inbox_says_so(confining, model):
     with_a_key(Claude, confining, model)
     run = f"return (await spwn.agents.run({json.dumps(script({'text': 'Hi'}))})).usage.usd"
     known, unknown = confining.result(run), confining.result(run, env={"ANTHROPIC_MODEL": "unheard-of"})

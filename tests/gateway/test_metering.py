@@ -202,7 +202,7 @@ def test_a_dearer_tier_costs_more(post, session):
     assert session.charges[0].usd > responses().usd * 1.5
 
 
-def test_an_unknown_model_costs_what_the_dearest_of_anthropics_does(post, session):
+def test_an_unknown_model_costs_what_the_most_expensive_of_anthropics_does(post, session):
     for model in ("home-made", "claude-opus-4-1", "anthropic/claude-opus-4-1"):
         post(anthropic(model), Reply(200, sse(anthropic(model).events)))
     unknown, dear, prefixed = session.charges

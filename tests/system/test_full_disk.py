@@ -180,6 +180,33 @@ def test_what_an_agent_spends_meanwhile_is_charged_once_there_is_room(spwn):
     assert [(each["tokens"], each["usd"]) for each in spwn.json("usage")] == [(7, 2)]
 
 
+@pytest.mark.parametrize("per", ["run", "day"])
+def test_a_budget_ends_a_turn_though_its_charges_cannot_be_stored(spwn, per):
+    script = """
+        [[turn]]
+        steps = [
+          { run = 'echo $$ > ../../../../agent; until [ -e ../../../../go ]; do sleep 0.02; done' },
+          { usd = 0.6 },
+          { usd = 0.6 },
+          { run = 'sleep 1000' },
+        ]
+    """
+    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", script))
+    body = f"""
+        const session = await spwn.sessions.create();
+        await failure(() => session.prompt("Spend"));
+        await spwn.sh("echo $$ > ../failed");
+        {UNTIL_TOLD}
+    """
+    spwn.start(body, meta={"budget": {"usd": 1, "per": per}})
+    spwn.pid_from("agent")
+    with spwn.full_disk(room=4096):
+        (spwn.scratch / "go").touch()
+        spwn.pid_from("failed")
+    spwn.write("go", "")
+    assert spwn.wait_for_end()["usage"]["usd"] == 1.2
+
+
 def test_an_attempt_that_is_due_meanwhile_waits_and_its_log_says_why(spwn):
     body = f"""
         if (!(await spwn.fs.exists("again"))) throw new Error("the first attempt");

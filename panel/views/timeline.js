@@ -10,7 +10,7 @@ const RECORDED = ["step", "wait", "ask"];
 
 /** A child is resumed by its parent. */
 export const canResume = ({ status, parent }) => ["failed", "stopped", "interrupted", "stuck"].includes(status) && !parent;
-export const resume = (page, { ref }, from) => page.api.post(`/runs/${pathOf(ref)}/resume`, { from, unattended: true });
+export const resume = (page, { ref }, from) => page.api.post(`/runs/${pathOf(ref)}/resume`, { from });
 
 export function timeline(page, entries, run) {
   if (!entries.length) return h("p.above.muted", "Nothing has happened yet.");

@@ -62,7 +62,7 @@ export async function runDialog(page, { name, meta }) {
     body: [meta.description && h("p.muted", meta.description), inputs.element, await defaultsOf(page)],
     action: "Run",
     async submit() {
-      location.hash = page.link("runs", (await page.api.post("/runs", { workflow: name, inputs: inputs.read(), unattended: true })).ref);
+      location.hash = page.link("runs", (await page.api.post("/runs", { workflow: name, inputs: inputs.read() })).ref);
     },
   });
 }

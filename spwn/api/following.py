@@ -1,5 +1,6 @@
 """Following a run over HTTP: its log as it is written, until the run rests or ends."""
 
+import contextlib
 from typing import Annotated, Literal
 
 from typing_extensions import TypeAliasType, TypedDict
@@ -55,7 +56,8 @@ class RunFollower:
 
     async def wait(self, row: RunRow, until: Until) -> None:
         log = self._live.logs.of(row.key)
-        await log.changed.until(lambda: self._has_reached(row, until))
+        with self._live.failures.following(row):
+            await log.changed.until(lambda: self._has_reached(row, until))
 
     def follow(self, row: RunRow, params: FollowRun, after: int) -> Lines[RunLine]:
         """Gives the run, then its log from line `after` on and a packet's events, and last the run as it ended."""
@@ -76,7 +78,14 @@ class RunFollower:
                     await log.changed.changed()
             yield [{"ended": self._views.run(self._live.current(row))}]
 
-        return lines()
+        return self._as_its_follower(row, lines())
+
+    async def _as_its_follower(self, row: RunRow, lines: Lines[RunLine]) -> Lines[RunLine]:
+        """Yields `lines`. If the follower leaves first, as when a terminal is closed, a failure goes to the inbox."""
+        with self._live.failures.following(row):
+            async with contextlib.aclosing(lines):
+                async for batch in lines:
+                    yield batch
 
     def _has_reached(self, row: RunRow, until: Until | None) -> bool:
         if run := self._live.runs.get(row.key):

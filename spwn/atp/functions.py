@@ -53,9 +53,10 @@ class Functions:
             try:
                 await self._until_free(name, meta)
                 await shielded(self._start(name, inputs, started))
-                await live.logs.of(started[0].key).changed.until(
-                    lambda: started[0].key not in live.runs and live.current(started[0]).ended_at
-                )
+                with live.failures.following(started[0]):
+                    await live.logs.of(started[0].key).changed.until(
+                        lambda: started[0].key not in live.runs and live.current(started[0]).ended_at
+                    )
             except asyncio.CancelledError:
                 await shielded(asyncio.gather(*map(live.stop, started)))
                 raise

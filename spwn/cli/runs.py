@@ -18,7 +18,6 @@ _STEPS_SHOWN = 4
 def run(server: Transport, arguments: Namespace) -> int:
     start = {"workflow": arguments.name, "inputs": inputs_from(arguments.input), "id": arguments.id}
     terms = {"once": arguments.once, "noInput": arguments.no_input, "timeoutMs": _milliseconds(arguments.timeout)}
-    terms["unattended"] = arguments.detach
     try:
         if arguments.allow:
             server.request("PUT", "/allowed", on=True)
@@ -33,7 +32,7 @@ def resume(server: Transport, arguments: Namespace) -> int:
         return _resume_all(server, arguments)
     if arguments.stopped:
         raise SpwnError("invalid", "--stopped goes with --all: one stopped run is resumed without it")
-    given = {"from": arguments.step, "unattended": arguments.detach or None}
+    given = {"from": arguments.step}
     return launch(server, arguments, f"/runs/{segment(arguments.run)}/resume", given, "rest")
 
 
@@ -113,7 +112,7 @@ def _release(server: Transport) -> None:
 
 def _resume_all(server: Transport, arguments: Namespace) -> int:
     with StatusLine(err, "resuming"):
-        given = {"all": True, "stopped": arguments.stopped, "from": arguments.step, "unattended": True}
+        given = {"all": True, "stopped": arguments.stopped, "from": arguments.step}
         resumed = server.request("POST", f"/runs/{segment(arguments.run)}/resume", **given)
     if arguments.json:
         out.json(resumed)

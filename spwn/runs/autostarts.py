@@ -20,7 +20,6 @@ from spwn.runs.meta import Meta
 from spwn.runs.pins import Pinned, Pins
 from spwn.runs.projects import Projects
 from spwn.runs.schedule import Schedule
-from spwn.runs.unattended import UnattendedFailures
 from spwn.store import Store
 from spwn.store.projects import Autostart
 from spwn.store.runs import RunRow
@@ -38,14 +37,12 @@ class Autostarts:
         runs: Runs,
         pins: Pins,
         activity: Signal,
-        failures: UnattendedFailures,
     ) -> None:
         self._projects = projects
         self._environments = environments
         self._store = store
         self._runs = runs
         self._pins = pins
-        self._failures = failures
         self._activity = activity
         projects.listeners.append(self._reload_schedules)
 
@@ -95,7 +92,6 @@ class Autostarts:
                 row = await self._runs.resume(project, env, restored)
             else:
                 row, _ = await self._runs.start_loaded(project, env, pinned, inputs)
-            self._failures.watch(row)
         return entry, row
 
     async def switch_off(self, project: Project, typed: str) -> str:
@@ -147,7 +143,7 @@ class Autostarts:
             elif not is_server_start and due and due == entry.next_at:
                 await self._start_unattended(entry, project, env, pinned, self._id_for(entry, due))
         except SpwnError as error:
-            await self._failures.report(
+            await self._runs.live.failures.report(
                 entry.project, entry.workflow, f"{entry.workflow} could not be started: {error}"
             )
         if not is_server_start and entry.schedule:
@@ -168,8 +164,7 @@ class Autostarts:
         crashed = crashes.code_that_crashed(self._store.runs, project.id, entry.workflow)
         if crashed and crashed == await self._projects.catalog(project).snapshot(pinned.workflow.sources):
             return  # this code has crashed the server, as the inbox says, so it starts only once it has been changed
-        row, _ = await self._runs.start_loaded(project, env, pinned, entry.inputs, run_id)
-        self._failures.watch(row)
+        await self._runs.start_loaded(project, env, pinned, entry.inputs, run_id)
 
     async def _reload_schedules(self, project: Project) -> None:
         """Takes up any change to the schedules, after the project's workflows have changed on disk."""

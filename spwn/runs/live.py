@@ -17,6 +17,7 @@ from spwn.runs.journal import Topic
 from spwn.runs.log import Logs, RunLog
 from spwn.runs.projects import Projects
 from spwn.runs.run import STORE_RETRY_SECONDS, Abort, Run
+from spwn.runs.unattended import UnattendedFailures
 from spwn.store import Store
 from spwn.store.runs import RunRow
 from spwn.store.variables import key_of
@@ -39,6 +40,7 @@ class LiveRuns:
         self.runs: dict[int, Run] = {}
         self.tasks = tasks
         self.logs = logs
+        self.failures = UnattendedFailures(store, tasks)
         self._projects = projects
         self._environments = environments
         self._new_run = new_run
@@ -197,6 +199,7 @@ class LiveRuns:
             run.log.changed.notify()
             if run.row.ended_at:
                 self._variables.erase_if_unused(run.row.variables)
+                self.failures.note_end(run.row)
             if run.row.ended_at and (parent := self.runs.get(run.row.parent or 0)):
                 parent.notify(("child", str(run.row.key)))
             # A parent that is in memory does this itself when it leaves memory.
@@ -228,6 +231,7 @@ class LiveRuns:
             await self._table.save(row)
             log.add("warn", "the server ended while this run was live")
             await asyncio.gather(*map(self._recover_now_or_later, self._table.open_children(row.key)))
+            await self.failures.report_interruption(row)
 
 
 def _survives_restart(row: RunRow) -> bool:

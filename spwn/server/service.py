@@ -55,7 +55,6 @@ from spwn.runs.principals import sender_of, server_principal
 from spwn.runs.projects import Projects
 from spwn.runs.replies import Replies
 from spwn.runs.run import Run
-from spwn.runs.unattended import UnattendedFailures
 from spwn.runs.views import RunViews
 from spwn.runs.warm import WarmSandboxes
 from spwn.sessions.agent_catalog import AgentCatalog
@@ -250,8 +249,7 @@ class Service:
         self.views = RunViews(store.runs, store.journal, store.spending, store.secrets)
         self.events = Events(projects, store, self.runs, pins, self.warm)
         self.replies = Replies(store, projects, environments, self.runs, self.sessions, self._bus)
-        self._failures = UnattendedFailures(store, self.live)
-        self.autostarts = Autostarts(projects, environments, store, self.runs, pins, self.activity, self._failures)
+        self.autostarts = Autostarts(projects, environments, store, self.runs, pins, self.activity)
         self.clock = Clock(store, self.settings, self.live, self.autostarts, self.activity)
 
     def _build_notifications(self) -> None:
@@ -273,7 +271,7 @@ class Service:
         provide(store.spending, store.vault, self.environments)
         provide(self._agents, self._bus, self._landing, self._ledger, self._repositories, self._confinement)
         provide(self.children, self._notifier, self.upkeep, self._cluster)
-        provide(self._sender, self.heartbeat, self._failures)
+        provide(self._sender, self.heartbeat)
         provide(RunFollower(self.live, self.views, self.lifetime))
         provide(SessionFolders(self.home, self.projects, self.sessions, store.sessions))
         provide(self._http, kind=Http)
@@ -300,9 +298,7 @@ class Service:
             with _logging_failure("tidying the store"):
                 await tidy()
         with _logging_failure("recovering runs"):
-            left = store.runs.left_live()
             await self.live.recover()
-            await self._failures.report_interruptions(left)
         with _logging_failure("reporting turns that were cut off"):
             for session in store.sessions.with_a_persons_unended_turn():
                 await self._notifier.note_cut_off(session)

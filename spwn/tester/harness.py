@@ -65,6 +65,8 @@ class Harness:
         self._principal = Principal(self._project, self._env, self.log)
         self._paused: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._sandboxes: list[Sandbox] = []
+        self._followed = contextlib.ExitStack()
+        """The test sees how its own runs end, so their failures do not go to the inbox."""
         self._track(test)
 
     @property
@@ -84,6 +86,7 @@ class Harness:
         await service.projects.close()
         # Otherwise a parent would not park until the clock moved.
         service.children.head_start_seconds = 0
+        service.live.failures.grace_seconds = 0
         service.warm.capacity = 0  # every wake is a replay, so that a test finds what would not survive one
         service.settings.current.keep_runs_days = 1e6
         await service.store.projects.set_allowed(self._project.id, self._project.dir, True)
@@ -122,7 +125,9 @@ class Harness:
         return {"value": value, "runs": self._runs()}
 
     async def _start(self, given: HarnessCall) -> str:
-        return (await self.service.runs.start(self._project, self._env, given.name, given.inputs, given.id))[0].ref
+        row, _ = await self.service.runs.start(self._project, self._env, given.name, given.inputs, given.id)
+        self._followed.enter_context(self.service.live.failures.following(row))
+        return row.ref
 
     async def _finish(self, given: HarnessCall) -> None:
         row = self._find(given.name)

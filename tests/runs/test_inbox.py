@@ -1,7 +1,10 @@
 """People in the loop."""
 
+import os
+
 import pytest
 
+from spwn import Client
 from tests.support.project import wait_until
 
 
@@ -89,7 +92,7 @@ def test_a_scheduled_run_that_fails_says_so_in_the_inbox_once(spwn):
     spwn("allow"), spwn("autostart", "w")
     wait_until(lambda: len(spwn.json("runs")) > 2)
     (note,) = spwn.json("inbox")
-    assert note["text"].startswith("w failed: Error: It broke at") and note["text"].endswith("See `spwn logs w`")
+    assert note["text"].startswith("w failed: Error: It broke at") and f"See `spwn logs {note['run']}`" in note["text"]
 
 
 @pytest.mark.shared_server
@@ -128,3 +131,42 @@ def test_a_run_that_fails_is_noted_only_if_nobody_follows_it(spwn):
     spwn("run", "w", "--allow", code=1)
     detached = spwn.json("run", "w", "--detach")
     assert first_item(spwn)["run"] == detached["ref"]
+
+
+@pytest.mark.shared_server
+def test_a_failure_is_noted_if_the_client_that_started_the_run_does_not_wait_for_it(spwn, monkeypatch):
+    monkeypatch.setattr(os, "environ", spwn.env)
+    client = Client(spwn.dir)
+    spwn.main("throw new Error('It broke')", name="awaited")
+    spwn.main("throw new Error('It broke')", name="forgotten")
+    spwn("allow")
+    assert client.start("awaited").run.wait().status == "failed"
+    forgotten = client.start("forgotten").run
+    assert first_item(spwn)["run"] == forgotten.ref
+    assert len(spwn.json("inbox")) == 1
+
+
+@pytest.mark.shared_server
+def test_a_run_that_times_out_while_parked_is_noted(spwn):
+    spwn.main("await spwn.wait('for ever')", meta={"events": {}})
+    detached = spwn.json("run", "w", "--allow", "--detach", "--timeout", "0.5")
+    note = first_item(spwn)
+    assert note["run"] == detached["ref"] and "--timeout" in note["text"]
+
+
+@pytest.mark.shared_server
+def test_a_run_that_a_workflow_test_starts_leaves_no_note_of_its_failure(spwn):
+    spwn.main("throw new Error('It broke')")
+    spwn.write(
+        ".spwn/tests/w.test.js",
+        """
+        import { expect, test } from "spwn:test";
+        test("it fails", async (t) => {
+          expect(await t.run("w").catch(String)).toContain("It broke");
+          await t.advance(60_000);
+          expect(await t.inbox()).toEqual([]);
+        });
+        """,
+    )
+    spwn("allow")
+    assert "1 passed" in spwn("test").stdout

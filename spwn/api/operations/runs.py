@@ -22,7 +22,6 @@ from spwn.runs.manager import Runs, Terms
 from spwn.runs.principals import payer_of
 from spwn.runs.projects import Projects
 from spwn.runs.timeline import timeline as timeline_of
-from spwn.runs.unattended import UnattendedFailures
 from spwn.runs.views import RunBrief, RunJson, RunViews
 from spwn.sessions import views as session_views
 from spwn.sessions.budget import Ledger
@@ -55,12 +54,7 @@ class ListRuns(InputModel):
     """Leave out each run's inputs, result and steps."""
 
 
-class LaunchRun(FollowRun):
-    unattended: bool = False
-    """Nobody will wait for the run, so tell the inbox if it fails."""
-
-
-class StartRun(LaunchRun):
+class StartRun(FollowRun):
     workflow: str
     inputs: dict[str, Any] = Field(default_factory=dict)
     id: str | None = None
@@ -83,7 +77,7 @@ class ReadLog(FollowRun, RunRef):
     """The `count` of the last page that was read."""
 
 
-class ResumeRun(LaunchRun, RunRef):
+class ResumeRun(FollowRun, RunRef):
     from_step: str | None = Field(None, alias="from")
     """Do this step, and all that ended after it, again."""
     every: bool = Field(False, alias="all")
@@ -159,21 +153,13 @@ async def listed(
 
 @operation(http="POST /runs", mcp="start_run")
 async def start(
-    params: StartRun,
-    project: Project,
-    env: Environment,
-    runs: Runs,
-    views: RunViews,
-    follower: RunFollower,
-    failures: UnattendedFailures,
+    params: StartRun, project: Project, env: Environment, runs: Runs, views: RunViews, follower: RunFollower
 ) -> StartedRun | Lines[RunLine]:
     """Starts a run of a workflow, and gives it at once."""
     terms = Terms(params.once, params.no_input, params.timeout_ms)
     row, is_new = await runs.start(project, env, params.workflow, params.inputs, params.id, terms)
-    if params.unattended and is_new:
-        failures.watch(row)
     if params.follow:
-        return _watch_if_abandoned(follower.follow(row, params, 0), row, runs, failures)
+        return follower.follow(row, params, 0)
     return {**views.run(row), "did": "started" if is_new else "exists"}
 
 
@@ -236,7 +222,7 @@ async def stop(params: StopRun, project: Project, runs: Runs, views: RunViews) -
 
 @operation(http="POST /runs/{run:path}/resume")
 async def resume(
-    params: ResumeRun, caller: Person, runs: Runs, views: RunViews, follower: RunFollower, failures: UnattendedFailures
+    params: ResumeRun, caller: Person, runs: Runs, views: RunViews, follower: RunFollower
 ) -> RunJson | list[RunBrief] | Lines[RunLine]:
     """Continues a run that did not finish, on the current code."""
 
@@ -245,32 +231,11 @@ async def resume(
 
     if params.every:
         rows = await runs.resume_all(caller.project, params.run, env_of, params.from_step, with_stopped=params.stopped)
-        for row in rows if params.unattended else []:
-            failures.watch(row)
         return [views.brief(runs.live.current(row)) for row in rows]
     row = runs.find(caller.project, params.run)
     seen = runs.live.logs.of(row.key).count
     row = await runs.resume(caller.project, env_of(row), row, params.from_step)
-    if params.unattended:
-        failures.watch(row)
-    return (
-        _watch_if_abandoned(follower.follow(row, params, seen), row, runs, failures)
-        if params.follow
-        else views.run(row)
-    )
-
-
-async def _watch_if_abandoned(
-    lines: Lines[RunLine], row: RunRow, runs: Runs, failures: UnattendedFailures
-) -> Lines[RunLine]:
-    """Yields `lines`. If the follower leaves first, as when a terminal is closed, a failure goes to the inbox."""
-    try:
-        async with contextlib.aclosing(lines):
-            async for batch in lines:
-                yield batch
-    finally:
-        if runs.live.current(row).ended_at is None:
-            failures.watch(row)
+    return follower.follow(row, params, seen) if params.follow else views.run(row)
 
 
 def _related(row: RunRow) -> RelatedRun:

@@ -9,10 +9,10 @@ import contextlib
 import fcntl
 import json
 import os
-import select
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
 
 import psutil
@@ -102,9 +102,11 @@ def _stop_raylet(pid: int) -> None:
     """Stops the raylet before Ray's other processes. Otherwise the head would list this node as lost."""
     with contextlib.suppress(psutil.Error, OSError):
         for raylet in (each for each in psutil.Process(pid).children() if each.name() == "raylet"):
-            with os.fdopen(os.pidfd_open(raylet.pid)) as ended:
-                raylet.terminate()
-                select.select([ended], [], [], _CONNECT_SECONDS)
+            raylet.terminate()
+            give_up = time.monotonic() + _CONNECT_SECONDS
+            # psutil's own wait would last until Ray has reaped it.
+            while raylet.status() != psutil.STATUS_ZOMBIE and time.monotonic() < give_up:
+                time.sleep(0.02)
 
 
 async def _arguments(membership: Membership, role: Role) -> list[str]:

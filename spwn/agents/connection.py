@@ -11,6 +11,7 @@ from spwn.agents import failures, prompts
 from spwn.agents.protocol import Adapter, Opened, Prompt, Reply, Update, adapter_named
 from spwn.agents.requests import Ask, FormResponse, PermissionResponse, ask_form, ask_permission
 from spwn.agents.setup import Setup
+from spwn.agents.tool_calls import ToolCalls
 from spwn.core.errors import SpwnError
 from spwn.core.waiting import Tasks
 from spwn.processes import Launcher, Process
@@ -48,8 +49,7 @@ class AgentConnection:
         """The end of the agent's text since its last tool call, which is where agents put an error."""
         self._failed = False
         self._has_acted = False
-        self._tool_calls: dict[str, dict[str, Any]] = {}
-        """The fields reported so far for each tool call that has not ended."""
+        self._tool_calls = ToolCalls()
         self._opened = Opened()
         self._tasks = Tasks()
 
@@ -237,7 +237,7 @@ class AgentConnection:
                 # Gemini CLI gives the command only as the title
                 call.setdefault("rawInput", {"command": call.get("title")})
             return await ask_permission(
-                params, self._tool_calls.get(params["toolCall"].get("toolCallId"), {}), self._ask
+                params["options"], await self._tool_calls.asked_about(params["toolCall"]), self._ask
             )
         elif method == "elicitation/create":
             return await ask_form(params, self._ask)
@@ -246,10 +246,8 @@ class AgentConnection:
         return None
 
     def _note_tool_call(self, update: dict[str, Any]) -> None:
-        if call := update.get("toolCallId"):
-            known = self._tool_calls.pop(call, {}) | {name: value for name, value in update.items() if value}
-            if update.get("status") not in ("completed", "failed"):
-                self._tool_calls[call] = known
+        if update.get("toolCallId"):
+            known = self._tool_calls.note(update)
             is_a_command = known.get("kind") == "execute" and "command" in (known.get("rawInput") or {})
             update["ranACommand"] = is_a_command and update.get("status") == "completed"
 

@@ -84,13 +84,9 @@ def refuses(answer: Answer) -> bool:
     return answer is None or (isinstance(answer, Choice) and answer.kind in _BY_WORD["deny"])
 
 
-async def ask_permission(params: dict[str, Any], known: dict[str, Any], ask: Ask) -> PermissionResponse:
-    """Puts an agent's `session/request_permission` to `ask`, and returns the response for the agent.
-
-    `known` is what its updates have said of the tool call, which the request need not repeat.
-    """
-    options = [Choice(id=each["optionId"], label=each["name"], kind=each["kind"]) for each in params["options"]]
-    call = known | {name: value for name, value in params["toolCall"].items() if value}
+async def ask_permission(offered: list[dict[str, Any]], call: dict[str, Any], ask: Ask) -> PermissionResponse:
+    """Puts the options and the tool call of a `session/request_permission` to `ask`, and returns the response."""
+    options = [Choice(id=each["optionId"], label=each["name"], kind=each["kind"]) for each in offered]
     given = given if isinstance(given := call.get("rawInput"), dict) else {}
     command, plan = given.get("command"), given.get("plan") if call.get("kind") == "switch_mode" else None
     if isinstance(command, list):

@@ -68,8 +68,8 @@ def test_words_that_are_no_answer_are_refused_with_the_choices(asked, words, cho
 )
 def test_a_permission_is_selected_or_cancelled(words, outcome):
     ask, titles = answering(words)
-    params = {"toolCall": {}, "options": [{"optionId": "o", "name": "Once", "kind": "allow_once"}]}
-    assert asyncio.run(ask_permission(params, {"title": "Edit a.txt"}, ask)) == {"outcome": outcome}
+    options = [{"optionId": "o", "name": "Once", "kind": "allow_once"}]
+    assert asyncio.run(ask_permission(options, {"title": "Edit a.txt"}, ask)) == {"outcome": outcome}
     assert titles == ["Edit a.txt"]
 
 

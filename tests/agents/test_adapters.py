@@ -22,6 +22,7 @@ def with_a_subagent(claude, calls):
     return prompt({"tool": "Agent", "input": {**task, "subagent_type": "general-purpose"}}, {"text": "Done"})
 
 
+@pytest.mark.thorough
 def test_subagents_tokens_are_counted_even_after_a_load(spwn, model):
     words = with_a_subagent(Claude(spwn, model), 3)
     counted = []
@@ -100,6 +101,7 @@ def test_what_a_run_was_refused_is_in_its_result(spwn, model, agent):
     assert any("refused" in line and "npm run deploy" in line for line in spwn.log())
 
 
+@pytest.mark.thorough
 def test_gemini_takes_a_model_fails_when_blocked_and_says_a_retried_reply_once(spwn, model):
     Gemini(spwn, model)
     listing = {"tool": "list_directory", "input": {"dir_path": "."}}

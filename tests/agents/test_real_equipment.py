@@ -159,6 +159,7 @@ def test_a_question_to_the_inbox_keeps_the_turn_and_the_workflow_waiting(spwn, m
     assert spwn.wait_for_end()["result"] == "done: The blue one"
 
 
+@pytest.mark.thorough
 def test_gemini_has_tools_and_deny_and_refuses_what_it_cannot_honour(confining, model):
     with_a_key(Gemini, confining, model)
     steps = [{"tool": "mcp_spwn_note", "input": {}}]

@@ -57,6 +57,7 @@ def test_a_node_without_the_agent_or_with_a_full_disk_says_so(unstarted):
     wait_until(lambda: not any("disk" in each for each in troubles(spwn)))
 
 
+@pytest.mark.thorough
 def test_a_server_uses_a_cluster_that_another_has_started_only_with_its_token(unstarted):
     cluster, spwn = unstarted, unstarted.spwn
     head = cluster.plug_in("theirs")

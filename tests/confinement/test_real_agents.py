@@ -80,7 +80,9 @@ def test_issue_to_pr_works_unasked_and_gets_nothing_else(confining, model, githu
     assert spwn.json("runs")[0]["usage"]["tokens"] == A_REQUEST * len(posts)
 
 
-@pytest.mark.parametrize("kind", [Claude, Codex, Gemini])
+@pytest.mark.parametrize(
+    "kind", [pytest.param(Claude, marks=pytest.mark.thorough), pytest.param(Codex, marks=pytest.mark.thorough), Gemini]
+)
 def test_it_has_its_instructions_and_its_conversation_lasts(confining, model, kind):
     spwn = confining
     with_a_key(kind, spwn, model)

@@ -36,6 +36,7 @@ def make_wheel(folder, version):
     return path
 
 
+@pytest.mark.thorough
 def test_the_checkouts_activated_venv_runs_and_pip_extends_it_in_the_private_home(machine):
     venv = make_venv(machine.project / ".venv")
     first, *later = (make_wheel(machine.worktree, version) for version in (1, 2, 3))

@@ -1,5 +1,7 @@
 """What a workflow hands to the server is bounded, in depth and in size."""
 
+import pytest
+
 
 def test_a_value_that_is_nested_too_deeply_is_refused_with_a_code(spwn):
     nest = "const nest = (length) => Array.from({ length }).reduce((inner) => [inner], []), deep = nest(50000);"
@@ -14,6 +16,7 @@ def test_a_value_that_is_nested_too_deeply_is_refused_with_a_code(spwn):
     assert "[too-large]: what main returned is nested too deeply" in spwn.json("run", "w", code=1)["error"]
 
 
+@pytest.mark.thorough
 def test_large_calls_queue_with_the_arguments_that_they_were_given(spwn):
     spwn.result("await spwn.sh('true')")
     before = spwn.server().memory_info().rss

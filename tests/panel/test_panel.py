@@ -5,6 +5,7 @@ import re
 import socket
 from urllib.parse import urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.panel.gestures import confirm, go, press
@@ -233,6 +234,7 @@ def test_outside_text_stays_text_everywhere(spwn, page):
     assert not re.search(r"[\x1b\u202e]", spwn("logs", "w").stdout)
 
 
+@pytest.mark.thorough
 def test_a_flood_leaves_the_page_usable_and_many_tabs_share_one_stream(spwn, page, served):
     spwn.start('await spwn.wait("go"); for (let n = 1; n <= 1e5; n++) spwn.log("line", n); await spwn.untilStopped();')
     tabs = [page.context.new_page() for _ in range(7)]

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from schemathesis.checks import not_a_server_error
@@ -121,6 +122,7 @@ def test_each_route_gives_what_the_document_says(spwn, github, origin, served):
         )
 
 
+@pytest.mark.thorough
 def test_no_request_that_the_document_allows_or_forbids_breaks_the_server(spwn, github, origin, served):
     scene, statuses = Scene(spwn, served), Counter()
 

@@ -22,7 +22,7 @@ TWO_SESSIONS = """
 """
 
 
-@pytest.mark.parametrize("seed", seeds(6, quick=2))
+@pytest.mark.parametrize("seed", seeds(6, quick=1))
 def test_whenever_the_server_is_killed_each_prompt_is_delivered_once(spwn, seed):
     chance = random.Random(seed)
     spwn.main(TWO_SESSIONS)

@@ -180,7 +180,7 @@ def test_what_an_agent_spends_meanwhile_is_charged_once_there_is_room(spwn):
     assert [(each["tokens"], each["usd"]) for each in spwn.json("usage")] == [(7, 2)]
 
 
-@pytest.mark.parametrize("per", ["run", "day"])
+@pytest.mark.parametrize("per", ["run", pytest.param("day", marks=pytest.mark.thorough)])
 def test_a_budget_ends_a_turn_though_its_charges_cannot_be_stored(spwn, per):
     script = """
         [[turn]]

@@ -107,7 +107,7 @@ PRINTS = "yes 123456789 | tr '\\\\n' 0 | head -c 20000000; touch $$.done; until 
     [
         f'spwn.sh("{PRINTS}").then((done) => done.stdout)',
         "spwn.fetch(url).then((response) => response.body)",
-        "spwn.fs.read('big')",
+        pytest.param("spwn.fs.read('big')", marks=pytest.mark.thorough),
     ],
     ids=["commands", "fetches", "reads"],
 )

@@ -3,6 +3,8 @@
 import random
 import re
 
+import pytest
+
 from tests.support.programs import required
 from tests.support.project import wait_until
 from tests.support.soak.audit import Audit
@@ -14,6 +16,7 @@ from tests.support.soak.person import Person
 IDLE_WORKER = re.compile(r"-m spwn\.(notify|workers)\b")
 
 
+@pytest.mark.thorough
 def test_nothing_acknowledged_is_lost_paid_for_twice_or_left_untold_while_everything_fails(spwn):
     required("bwrap")
     with Outside(seed=7) as outside:

@@ -1,6 +1,5 @@
 """Following a run over HTTP: its log as it is written, until the run rests or ends."""
 
-import contextlib
 from typing import Annotated, Literal
 
 from typing_extensions import TypeAliasType, TypedDict
@@ -64,28 +63,22 @@ class RunFollower:
         log = self._live.logs.of(row.key)  # held from now, since a short run can end before the first line is sent
 
         async def lines() -> Lines[RunLine]:
-            waiting, sent, told = None, after, 0
-            yield [{"run": self._views.run(row)}]
-            while sent < log.count or told < len(log.events) or not self._has_reached(row, params.follow):
-                batch: list[RunLine] = [LogLine(log=line) for line in as_json(log.after(sent), sent)]
-                batch += [PacketLine(event=event) for event in log.events[told:]]
-                sent, told = log.count, len(log.events)
-                if params.waits and waiting != (waiting := self._live.waiting_for(row)):
-                    batch.append({"waiting": waiting and waiting[:200]})
-                if batch:
-                    yield batch
-                else:
-                    await log.changed.changed()
-            yield [{"ended": self._views.run(self._live.current(row))}]
+            with self._live.failures.following(row):
+                waiting, sent, told = None, after, 0
+                yield [{"run": self._views.run(row)}]
+                while sent < log.count or told < len(log.events) or not self._has_reached(row, params.follow):
+                    batch: list[RunLine] = [LogLine(log=line) for line in as_json(log.after(sent), sent)]
+                    batch += [PacketLine(event=event) for event in log.events[told:]]
+                    sent, told = log.count, len(log.events)
+                    if params.waits and waiting != (waiting := self._live.waiting_for(row)):
+                        batch.append({"waiting": waiting and waiting[:200]})
+                    if batch:
+                        yield batch
+                    else:
+                        await log.changed.changed()
+                yield [{"ended": self._views.run(self._live.current(row))}]
 
-        return self._as_its_follower(row, lines())
-
-    async def _as_its_follower(self, row: RunRow, lines: Lines[RunLine]) -> Lines[RunLine]:
-        """Yields `lines`. If the follower leaves first, as when a terminal is closed, a failure goes to the inbox."""
-        with self._live.failures.following(row):
-            async with contextlib.aclosing(lines):
-                async for batch in lines:
-                    yield batch
+        return lines()
 
     def _has_reached(self, row: RunRow, until: Until | None) -> bool:
         if run := self._live.runs.get(row.key):

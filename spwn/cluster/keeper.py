@@ -12,7 +12,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from collections.abc import Callable
 
 import psutil
@@ -25,6 +24,7 @@ from spwn.core.files import remove_tree
 from spwn.core.home import Home
 from spwn.core.limits import MB
 from spwn.processes import Launcher, PlainLauncher
+from spwn.processes.sweep import wait_for_exit
 
 _CONNECT_SECONDS, _START_SECONDS, _PAUSE_SECONDS = 5, 90, 2
 _STARTED = b"Ray runtime started"
@@ -103,10 +103,7 @@ def _stop_raylet(pid: int) -> None:
     with contextlib.suppress(psutil.Error, OSError):
         for raylet in (each for each in psutil.Process(pid).children() if each.name() == "raylet"):
             raylet.terminate()
-            give_up = time.monotonic() + _CONNECT_SECONDS
-            # psutil's own wait would last until Ray has reaped it.
-            while raylet.status() != psutil.STATUS_ZOMBIE and time.monotonic() < give_up:
-                time.sleep(0.02)
+            wait_for_exit({raylet}, _CONNECT_SECONDS)
 
 
 async def _arguments(membership: Membership, role: Role) -> list[str]:

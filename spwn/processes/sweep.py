@@ -41,14 +41,14 @@ def sweep(marks: Collection[str], roots: Mapping[int, float], worktrees: Path) -
             found.add(member.environ().get(OWNER, ""))
         with contextlib.suppress(psutil.Error):
             member.terminate()
-    _wait(members)
+    wait_for_exit(members)
     for _ in range(5):  # a member may have forked since the last look
         if not members or not (members := _members(prefixes, roots, places, members)):
             break
         for member in members:
             with contextlib.suppress(psutil.Error):
                 member.kill()
-        _wait(members)
+        wait_for_exit(members)
     return found
 
 
@@ -59,7 +59,7 @@ def wait_for(roots: Mapping[int, float]) -> None:
         with contextlib.suppress(psutil.Error):
             if _is_root(process := psutil.Process(pid), roots):
                 found.add(process)
-    _wait(found, _FINISH_SECONDS)
+    wait_for_exit(found, _FINISH_SECONDS)
 
 
 def _is_root(process: psutil.Process, roots: Mapping[int, float]) -> bool:
@@ -120,7 +120,7 @@ def _members(
     return members
 
 
-def _wait(processes: set[psutil.Process], seconds: float = _GRACE_SECONDS) -> None:
+def wait_for_exit(processes: set[psutil.Process], seconds: float = _GRACE_SECONDS) -> None:
     """Waits for processes to exit.
 
     `psutil.wait_procs` would reap the exit codes that asyncio is waiting for, and counts zombies as alive.

@@ -22,11 +22,11 @@ class EncodedReferences:
     def put_in(self, text: str, replace_secrets: Callable[[str], str]) -> str:
         def marked(found: re.Match[str]) -> str:
             try:
-                is_exact = _edited(found[0], str) == found[0]
+                edited = _edited(found[0], replace_secrets)
             except binascii.Error:
                 return found[0]
-            edited = _edited(found[0], replace_secrets) if is_exact else found[0]
-            return edited if edited == found[0] else f"{self._mark}{edited}***"
+            can_be_undone = edited != found[0] and _edited(found[0], str) == found[0]
+            return f"{self._mark}{edited}***" if can_be_undone else found[0]
 
         return _BASE64.sub(marked, text)
 

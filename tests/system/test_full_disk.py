@@ -155,40 +155,13 @@ def test_an_agent_is_not_shown_what_a_sync_half_wrote(spwn):
     assert "[result] hello" in spwn("session", "send", session, "run `cat README.md`").stdout
 
 
-def test_what_an_agent_spends_meanwhile_is_charged_once_there_is_room(spwn):
-    script = """
+def take_a_turn_meanwhile(spwn, steps, meta=None):
+    """Has the simulated agent take `steps` while the disk is full, and gives the run once it has ended."""
+    script = f"""
         [[turn]]
         steps = [
-          { run = 'echo $$ > ../../../../agent; until [ -e ../../../../go ]; do sleep 0.02; done' },
-          { usd = 2 },
-          { tokens = 7 },
-        ]
-    """
-    spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", script))
-    spwn.start(f"""
-        const session = await spwn.sessions.create();
-        await failure(() => session.prompt("Spend"));
-        await spwn.sh("echo $$ > ../failed");
-        {UNTIL_TOLD}
-    """)
-    spwn.pid_from("agent")
-    with spwn.full_disk(room=4096):
-        (spwn.scratch / "go").touch()
-        spwn.pid_from("failed")
-    spwn.write("go", "")
-    assert spwn.wait_for_end()["usage"] == {"tokens": 7, "usd": 2}
-    assert [(each["tokens"], each["usd"]) for each in spwn.json("usage")] == [(7, 2)]
-
-
-@pytest.mark.parametrize("per", ["run", pytest.param("day", marks=pytest.mark.thorough)])
-def test_a_budget_ends_a_turn_though_its_charges_cannot_be_stored(spwn, per):
-    script = """
-        [[turn]]
-        steps = [
-          { run = 'echo $$ > ../../../../agent; until [ -e ../../../../go ]; do sleep 0.02; done' },
-          { usd = 0.6 },
-          { usd = 0.6 },
-          { run = 'sleep 1000' },
+          {{ run = 'echo $$ > ../../../../agent; until [ -e ../../../../go ]; do sleep 0.02; done' }},
+          {steps}
         ]
     """
     spwn.env["SPWN_SIMULATED_SCRIPT"] = str(spwn.write("../script.toml", script))
@@ -198,13 +171,24 @@ def test_a_budget_ends_a_turn_though_its_charges_cannot_be_stored(spwn, per):
         await spwn.sh("echo $$ > ../failed");
         {UNTIL_TOLD}
     """
-    spwn.start(body, meta={"budget": {"usd": 1, "per": per}})
+    spwn.start(body, meta=meta)
     spwn.pid_from("agent")
     with spwn.full_disk(room=4096):
         (spwn.scratch / "go").touch()
         spwn.pid_from("failed")
     spwn.write("go", "")
-    assert spwn.wait_for_end()["usage"]["usd"] == 1.2
+    return spwn.wait_for_end()
+
+
+def test_what_an_agent_spends_meanwhile_is_charged_once_there_is_room(spwn):
+    assert take_a_turn_meanwhile(spwn, "{ usd = 2 }, { tokens = 7 }")["usage"] == {"tokens": 7, "usd": 2}
+    assert [(each["tokens"], each["usd"]) for each in spwn.json("usage")] == [(7, 2)]
+
+
+@pytest.mark.parametrize("per", ["run", pytest.param("day", marks=pytest.mark.thorough)])
+def test_a_budget_ends_a_turn_though_its_charges_cannot_be_stored(spwn, per):
+    steps = "{ usd = 0.6 }, { usd = 0.6 }, { run = 'sleep 1000' }"
+    assert take_a_turn_meanwhile(spwn, steps, {"budget": {"usd": 1, "per": per}})["usage"]["usd"] == 1.2
 
 
 def test_an_attempt_that_is_due_meanwhile_waits_and_its_log_says_why(spwn):
